@@ -1,0 +1,44 @@
+cmake_minimum_required(VERSION 3.21)
+project(tideline VERSION 0.1.0 LANGUAGES C)
+
+option(TIDELINE_TESTS "Build the tests, and the switches that remove safety mechanisms" OFF)
+option(TIDELINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(TIDELINE_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE TL_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wstrict-prototypes -Wmissing-prototypes
+                    -Wformat=2 -Wno-format-nonliteral -Wvla)
+if(TIDELINE_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(TIDELINE_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+if(TIDELINE_TESTS)
+  add_compile_definitions(TL_SABOTAGE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/Dependencies.cmake)
+include(cmake/Layer.cmake)
+
+foreach(folder base oracle timeline raft sql rpc node cli)
+  add_subdirectory(${folder})
+endforeach()
+
+if(TIDELINE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,44 @@
+/* A growing run of bytes, appended at the back and consumed from the front. Zeroed is empty. */
+#ifndef TL_BASE_BUF_H
+#define TL_BASE_BUF_H
+
+#include "base/check.h"
+#include "base/str.h"
+
+struct tl_buf {
+    char *data; /* the first unconsumed byte; appending may move it */
+    size_t size;
+    size_t capacity; /* from `data` on */
+    size_t consumed; /* bytes of the allocation before `data` */
+};
+
+void tl_buf_grow(struct tl_buf *buf, size_t more);
+
+/* Makes room for `more` bytes and returns where they go. The caller adds to `size`. */
+static inline char *tl_buf_reserve(struct tl_buf *buf, size_t more) {
+    if (buf->data == NULL || buf->capacity - buf->size < more) {
+        tl_buf_grow(buf, more);
+    }
+    return buf->data + buf->size;
+}
+
+static inline void tl_buf_append(struct tl_buf *buf, const void *bytes, size_t size) {
+    if (size > 0) {
+        memcpy(tl_buf_reserve(buf, size), bytes, size);
+        buf->size += size;
+    }
+}
+
+static inline struct tl_str tl_buf_str(const struct tl_buf *buf) {
+    return (struct tl_str){buf->data, buf->size};
+}
+
+/* Leaves a NUL after the text, which `size` does not count. */
+void tl_buf_printf(struct tl_buf *buf, const char *format, ...) TL_PRINTF(2, 3);
+
+/* Drops the first `size` bytes. A buffer that was large gives its memory back once it is empty. */
+void tl_buf_consume(struct tl_buf *buf, size_t size);
+
+void tl_buf_free(struct tl_buf *buf);
+
+#endif

@@ -1,0 +1,15 @@
+/* The server's log: one line per event on standard error. Control characters are escaped, so
+ * text from a client cannot forge a line. */
+#ifndef TL_BASE_LOG_H
+#define TL_BASE_LOG_H
+
+#include "base/check.h"
+
+enum tl_log_level { TL_LOG_DEBUG, TL_LOG_INFO, TL_LOG_WARNING, TL_LOG_ERROR, TL_LOG_NOTHING };
+
+/* Lines below `level` are dropped; at first it is TL_LOG_INFO. Set it before starting threads. */
+void tl_log_set_level(enum tl_log_level level);
+
+void tl_log(enum tl_log_level level, const char *format, ...) TL_PRINTF(2, 3);
+
+#endif

@@ -1,0 +1,21 @@
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+pkg_check_modules(RAFT REQUIRED IMPORTED_TARGET raft)
+if(NOT RAFT_VERSION VERSION_EQUAL 0.15.0)
+  message(FATAL_ERROR
+    "Tideline needs libraft 0.15.0 and found ${RAFT_VERSION}. The library can commit different "
+    "histories on different nodes unless it is guarded, and the guards in raft/ were proved on "
+    "0.15.0 alone: other versions change the messages and the behaviour that the guards rely on. "
+    "Install Debian 12's libraft-dev, or point PKG_CONFIG_PATH at a build of 0.15.0. "
+    "See docs/raft.md.")
+endif()
+
+pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core>=2.1)
+pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
+# Named msgpack up to version 5, and msgpack-c from 6.
+pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
+find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)

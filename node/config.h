@@ -1,0 +1,34 @@
+/* What an operator chooses about a node. Zero in a number means its default. */
+#ifndef TL_NODE_CONFIG_H
+#define TL_NODE_CONFIG_H
+
+#include "base/error.h"
+
+/* Each is a flag of `tideline serve`: X(field, flag, default, least, most, help). */
+#define TL_CONFIG_NUMBERS(X)                                                                      \
+    X(election_timeout_ms, "election-timeout-ms", 300, 20, 60000,                                 \
+      "silence before a follower campaigns; keep it above a few disk syncs")                      \
+    X(snapshot_entries, "snapshot-entries", 4096, 4, 1000000000, "log entries between snapshots") \
+    X(max_message_bytes, "max-message-bytes", 16777216, 1024, 1073741824,                         \
+      "largest message or statement")                                                             \
+    X(max_collections_per_call, "max-collections-per-call", 100000, 1, 10000000,                  \
+      "most collections that one call may name")                                                  \
+    X(max_connections, "max-connections", 20000, 1, 1000000, "most client connections")           \
+    X(max_session_objects, "max-session-objects", 200000, 1, 100000000,                           \
+      "most holds, waiting reads, watches and temporary timelines of a session")                  \
+    X(idle_transaction_timeout_ms, "idle-transaction-timeout-ms", 120000, 1, 4000000000,          \
+      "how long a transaction may be idle before its hold is ended")                              \
+    X(session_hold_timeout_ms, "session-hold-timeout-ms", 3600000, 1, 4000000000,                 \
+      "how long a session's hold may last")
+
+struct tl_config {
+    const char *data_directory;
+    const char *listen;       /* HOST:PORT */
+    const char *const *peers; /* all first members, this one included; none for a cluster of one */
+    size_t peer_count;
+#define TL_CONFIG_FIELD(field, flag, preset, least, most, help) uint32_t field;
+    TL_CONFIG_NUMBERS(TL_CONFIG_FIELD)
+#undef TL_CONFIG_FIELD
+};
+
+#endif

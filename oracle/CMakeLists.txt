@@ -1,0 +1,1 @@
+tl_layer(tl_oracle USES tl_base)

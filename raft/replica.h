@@ -1,0 +1,109 @@
+/* One member of a Raft cluster: canonical/raft behind its guards, and leadership confirmation.
+ * It moves opaque bytes and knows nothing of timestamps.
+ *
+ * The owner polls. After every pass of its loop it calls tl_replica_run() and then looks at what
+ * changed; the only calls back are those of `tl_machine`, which must not call the replica. */
+#ifndef TL_RAFT_REPLICA_H
+#define TL_RAFT_REPLICA_H
+
+#include "base/buf.h"
+#include "base/error.h"
+
+enum { TL_MEMBERS_MAX = 9 };
+
+struct tl_env; /* disk, network, clocks and randomness: raft/env.h */
+struct tl_replica;
+
+/* The replicated state. Returning false means that the bytes cannot be read, and stops the node. */
+struct tl_machine {
+    void *context;
+    bool (*apply)(void *context, struct tl_str entry); /* every committed entry, in order */
+    void (*snapshot)(void *context, struct tl_buf *out);
+    bool (*restore)(void *context, struct tl_str snapshot); /* replaces the whole state */
+};
+
+/* Zero in a number means its default. The strings are copied. */
+struct tl_replica_config {
+    const char *address;      /* this member's, as the others and clients reach it */
+    const char *const *peers; /* all first members, this one included; none for a cluster of one */
+    size_t peer_count;
+
+    /* Silence before a follower campaigns. Lower shortens a failover; below a few syncs or
+     * network round trips it deposes healthy leaders. It never affects safety. */
+    uint32_t election_timeout_ms;
+
+    /* Entries between snapshots. Lower keeps the log short; higher writes the state less often. */
+    uint32_t snapshot_entries;
+};
+
+enum tl_role { TL_ROLE_FOLLOWER, TL_ROLE_CANDIDATE, TL_ROLE_LEADER };
+
+/* The strings are valid until the loop runs again. */
+struct tl_replica_status {
+    const char *address;
+    enum tl_role role;  /* a leader that knows itself replaced is a follower */
+    const char *leader; /* or NULL */
+    uint64_t term;
+    const char *members[TL_MEMBERS_MAX];
+    size_t member_count;
+    const char *waiting; /* why this node takes no part yet, as a sentence; or NULL */
+    uint64_t applied_index;
+    uint64_t snapshot_index;
+};
+
+/* Loads the stored state into `machine` and starts. Returns NULL with `fault` if it cannot. */
+struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_config *config,
+                                   struct tl_machine machine, struct tl_fault *fault);
+
+/* Releases everything before it returns. Close the environment afterwards. */
+void tl_replica_close(struct tl_replica *replica);
+
+/* Does what is due: ticks, queued messages, a round that was asked for. Returns the monotonic
+ * time, in nanoseconds, by which it must be called again. It is cheap when nothing is due. */
+int64_t tl_replica_run(struct tl_replica *replica);
+
+/* Why the replica has stopped for good (a failed write, a damaged record), naming the file and
+ * the remedy; or NULL. A stopped replica sends nothing and has no reign. The owner should exit. */
+const char *tl_replica_failure(const struct tl_replica *replica);
+
+void tl_replica_status(const struct tl_replica *replica, struct tl_replica_status *status);
+
+/* Names this spell as leader, or is 0. It is not 0 only once the barrier has been applied, so the
+ * machine holds every earlier entry, and a first round has been confirmed, so the wall clocks are
+ * known. Each spell has a higher number, and none comes back after it has ended. */
+uint64_t tl_replica_reign(const struct tl_replica *replica);
+
+/* Proposing. One entry is in flight at a time; the caller gathers the rest into the next. */
+
+bool tl_replica_can_propose(const struct tl_replica *replica);
+
+/* Only when tl_replica_can_propose(). Copies `entry`. If it cannot commit, the reign ends. */
+void tl_replica_propose(struct tl_replica *replica, struct tl_str entry);
+
+/* How many of this reign's proposals have been committed and applied. */
+uint64_t tl_replica_committed(const struct tl_replica *replica);
+
+/* Confirming leadership. Only during a reign. */
+
+/* Returns the number of a round that has not begun, and makes the next tl_replica_run() that
+ * finds no round in flight begin it. Once that round is confirmed, this node was still the only
+ * leader at some moment after this call. */
+uint64_t tl_replica_request_round(struct tl_replica *replica);
+
+/* The highest round that a majority has answered in this reign. */
+uint64_t tl_replica_confirmed_round(const struct tl_replica *replica);
+
+/* The voters' wall clocks, this node's included, each as its distance from this node's monotonic
+ * clock. A voter that has not answered lately is left out. */
+struct tl_wall_clocks {
+    int64_t offsets_ns[TL_MEMBERS_MAX];
+    size_t count;
+    size_t voters;
+};
+
+void tl_replica_wall_clocks(const struct tl_replica *replica, struct tl_wall_clocks *clocks);
+
+/* Asks the voter at `address` (NULL: any that is up to date) to take over. */
+bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct tl_fault *fault);
+
+#endif

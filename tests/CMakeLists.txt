@@ -1,0 +1,22 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# tl_unit_tests([USES targets...]) makes a cmocka program of each test_*.c in the current folder.
+function(tl_unit_tests)
+  cmake_parse_arguments(TESTS "" "" "USES" ${ARGN})
+  cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
+  file(GLOB sources CONFIGURE_DEPENDS test_*.c)
+  foreach(source ${sources})
+    cmake_path(GET source STEM stem)
+    string(REGEX REPLACE "^test" "test_${folder}" name ${stem})
+    add_executable(${name} ${source})
+    target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
+    target_link_libraries(${name} PRIVATE ${TESTS_USES} PkgConfig::CMOCKA)
+    add_test(NAME ${name} COMMAND ${name})
+  endforeach()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt)
+foreach(suite ${suites})
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+tl_layer(tl_timeline USES tl_oracle)

@@ -1,0 +1,219 @@
+/* The one typed request that every front end produces, so that each rule is written once.
+ *
+ * A request borrows its strings and arrays for the length of the call. Zeroed fields are
+ * absent ones. Names are exact: folding their case is the statement parser's business. */
+#ifndef TL_TIMELINE_REQUEST_H
+#define TL_TIMELINE_REQUEST_H
+
+#include "oracle/type.h"
+
+enum { TL_NAME_SIZE_MAX = 255 };
+
+/* In a list of collections, "schema.*" stands for all of that schema. */
+struct tl_names {
+    const struct tl_str *items;
+    size_t count;
+};
+
+/* A distance in time. Which forms make sense depends on the domain where it is used. */
+struct tl_amount {
+    enum tl_amount_form {
+        TL_AMOUNT_ABSENT,
+        TL_AMOUNT_TICKS,
+        TL_AMOUNT_DURATION, /* in nanoseconds */
+        TL_AMOUNT_FOREVER,  /* FOREVER, NONE or OFF: no bound */
+    } form;
+    int64_t value;
+};
+
+/* A timestamp as it was written. It takes the domain of the place where it stands. */
+struct tl_time_expr {
+    enum tl_time_form {
+        TL_TIME_ABSENT,
+        TL_TIME_PAIR,    /* domain_id and ticks, from RPC */
+        TL_TIME_INTEGER, /* ticks */
+        TL_TIME_TEXT,    /* text, without its quotes */
+        TL_TIME_TS,      /* ts(), or ts('timeline') with the name in text */
+        TL_TIME_NOW,     /* now() */
+    } form;
+    uint32_t domain_id;
+    int64_t ticks;
+    struct tl_str text;
+    struct tl_str cast;      /* the name after :: */
+    struct tl_amount offset; /* added to it; negative after a minus sign */
+};
+
+enum tl_switch { TL_SWITCH_ABSENT, TL_SWITCH_ON, TL_SWITCH_OFF };
+enum tl_policy { TL_POLICY_ABSENT, TL_POLICY_FRESH, TL_POLICY_FAST };
+
+/* The list in parentheses of a CREATE or an ALTER. The parser lets through only those that the
+ * statement takes. */
+struct tl_options {
+    struct tl_time_type type; /* CREATE TIME DOMAIN, where it is required */
+    struct tl_amount max_drift;
+    struct tl_amount max_jump;
+
+    struct tl_str domain; /* CREATE TIMELINE and CREATE COLLECTION */
+
+    enum tl_policy policy; /* a timeline's */
+    struct tl_amount max_staleness;
+    bool has_collections; /* with an empty list, from COLLECTIONS ALL: the whole domain */
+    struct tl_names collections;
+    enum tl_switch read_holds;
+    struct tl_amount max_hold_lag;
+
+    struct tl_time_expr since; /* a collection's */
+    struct tl_time_expr upper; /* CREATE only */
+    struct tl_amount retain_history;
+    bool has_inputs; /* the list may be empty */
+    struct tl_names inputs;
+
+    struct tl_amount ttl; /* a hold's */
+};
+
+/* One collection's progress. */
+struct tl_report {
+    struct tl_str collection;
+    struct tl_time_expr upper; /* absent: the collection is closed */
+    bool through;              /* the upper is one more than this */
+};
+
+/* A piece of a leased session's state, as the client keeps it. Empty bytes: the piece is gone. */
+struct tl_piece {
+    uint64_t key;
+    struct tl_str bytes;
+};
+
+struct tl_hello {
+    struct tl_str application;
+    int64_t lease_ms;
+    uint64_t session; /* to resume; or 0 */
+    uint64_t attempt;
+    bool abandon_holds;
+    const struct tl_piece *pieces;
+    size_t piece_count;
+};
+
+enum tl_as_of {
+    TL_AS_OF_ABSENT,
+    TL_AS_OF_EXACTLY,  /* `time`; also CREATE HOLD's AT */
+    TL_AS_OF_AT_LEAST, /* `time` */
+    TL_AS_OF_HOLD,     /* the hold in `name` */
+    TL_AS_OF_EARLIEST, /* CREATE HOLD's AT EARLIEST */
+};
+
+enum tl_setting {
+    TL_SETTING_ALL, /* RESET ALL and SHOW ALL */
+    TL_SETTING_TIMELINE,
+    TL_SETTING_SESSION_TIMELINE,
+    TL_SETTING_TRANSACTION_ISOLATION,
+    TL_SETTING_STATEMENT_TIMEOUT,
+    TL_SETTING_APPLICATION_NAME,
+};
+
+/* These numbers are in the state that a client keeps. */
+enum tl_isolation { TL_STRICT_SERIALIZABLE = 0, TL_SERIALIZABLE = 1, TL_STRONG_SESSION = 2 };
+
+enum tl_listing {
+    TL_LIST_DOMAINS,
+    TL_LIST_TIMELINES,
+    TL_LIST_COLLECTIONS,
+    TL_LIST_HOLDS,
+    TL_LIST_SESSIONS,
+    TL_LIST_MEMBERS,
+};
+
+/* The outcomes that make a comparison true: `<=` is TL_LESS | TL_EQUAL. */
+enum { TL_LESS = 1, TL_EQUAL = 2, TL_GREATER = 4 };
+
+/* Beside each kind, the fields that it uses. */
+enum tl_request_kind {
+    TL_REQUEST_PING,   /* also a statement that is empty or only a comment */
+    TL_REQUEST_STATUS, /* answered by any node */
+    TL_REQUEST_HELLO,  /* hello */
+    TL_REQUEST_BYE,
+    TL_REQUEST_CANCEL, /* number: the request's id */
+
+    TL_REQUEST_TS,       /* name: the timeline, or empty for the session's */
+    TL_REQUEST_NEXT,     /* name; number: how many */
+    TL_REQUEST_FINALIZE, /* name, time */
+
+    TL_REQUEST_READ,               /* names, as_of, time, name, no_wait */
+    TL_REQUEST_ACQUIRE,            /* as READ */
+    TL_REQUEST_EXPLAIN_TIMESTAMP,  /* as READ */
+    TL_REQUEST_RELEASE,            /* number: the hold */
+    TL_REQUEST_ADVANCE,            /* reports; also CLOSE COLLECTION */
+    TL_REQUEST_FRONTIERS,          /* names */
+    TL_REQUEST_WATCH,              /* names; also SUBSCRIBE */
+    TL_REQUEST_EXPLAIN_COMPACTION, /* names */
+
+    /* name, options (never NULL), lenient */
+    TL_REQUEST_CREATE_DOMAIN,
+    TL_REQUEST_CREATE_TIMELINE,   /* temporary */
+    TL_REQUEST_CREATE_COLLECTION, /* constant */
+    TL_REQUEST_CREATE_HOLD,       /* names, as_of, time, no_wait */
+    TL_REQUEST_ALTER_TIMELINE,
+    TL_REQUEST_ALTER_COLLECTION,
+    TL_REQUEST_ALTER_HOLD,
+
+    /* name, lenient, cascade */
+    TL_REQUEST_DROP_DOMAIN,
+    TL_REQUEST_DROP_TIMELINE,
+    TL_REQUEST_DROP_COLLECTION,
+    TL_REQUEST_DROP_HOLD,
+
+    TL_REQUEST_ADVANCE_HOLD, /* name, time */
+
+    /* setting, and its value:
+     *   timeline, session_timeline   names
+     *   transaction_isolation        isolation; names, if timelines follow the level
+     *   statement_timeout            number: nanoseconds, or 0 for none
+     *   application_name             name */
+    TL_REQUEST_SET,
+    TL_REQUEST_RESET,        /* setting; also SET ... TO DEFAULT */
+    TL_REQUEST_SHOW_SETTING, /* setting */
+    TL_REQUEST_SHOW,         /* listing; name: the LIKE pattern, whose data is NULL without one */
+
+    TL_REQUEST_BEGIN, /* names, for ACQUIRE READ HOLDS */
+    TL_REQUEST_COMMIT,
+    TL_REQUEST_ROLLBACK,
+
+    TL_REQUEST_ECHO,     /* number: SELECT of an integer with no cast and no offset */
+    TL_REQUEST_EVALUATE, /* time: SELECT t */
+    TL_REQUEST_COMPARE,  /* time, other; number: TL_LESS, TL_EQUAL and TL_GREATER */
+
+    TL_REQUEST_KINDS
+};
+
+/* Which request a reply answers, and in what shape. It outlives a request that waits. */
+struct tl_ticket {
+    uint64_t id;
+    enum tl_request_kind kind;
+    bool statement; /* it came as text, and its reply is a table */
+};
+
+struct tl_request {
+    struct tl_ticket ticket;
+    struct tl_str name;
+    int64_t number;
+    int64_t timeout_ns; /* how long it may wait; or 0 for the session's statement_timeout */
+    bool progress;      /* after a second's wait, say what for */
+    bool no_wait;
+    bool lenient; /* IF EXISTS, or IF NOT EXISTS */
+    bool cascade;
+    bool temporary;
+    bool constant;
+    enum tl_as_of as_of;
+    enum tl_setting setting;
+    enum tl_isolation isolation;
+    enum tl_listing listing;
+    struct tl_names names;
+    const struct tl_time_expr *time;  /* or NULL */
+    const struct tl_time_expr *other; /* or NULL */
+    const struct tl_report *reports;
+    size_t report_count;
+    const struct tl_options *options;
+    const struct tl_hello *hello;
+};
+
+#endif
