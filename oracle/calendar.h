@@ -1,0 +1,15 @@
+/* Clock timestamps as text, in the proleptic Gregorian calendar and without leap seconds.
+ *
+ * Years are numbered as in ISO 8601, so the one before 0001 is 0000. The C library's calendar is
+ * not used: its years end at 32 bits, and it reads the time zone database. */
+#ifndef TL_ORACLE_CALENDAR_H
+#define TL_ORACLE_CALENDAR_H
+
+#include "oracle/type.h"
+
+/* The halves of tl_time_print() and tl_time_parse() for a clock `type`. */
+struct tl_text tl_calendar_print(struct tl_time_type type, int64_t ticks);
+bool tl_calendar_parse(struct tl_time_type type, struct tl_str text, int64_t *ticks,
+                       struct tl_fault *fault);
+
+#endif
