@@ -1,0 +1,83 @@
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "cli/flags.h"
+#include "cli/text.h"
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"dev", tl_cli_dev, "open the shell on a throwaway local cluster"},
+    {"serve", tl_cli_serve, "run a node"},
+    {"sql", tl_cli_sql, "open the shell on a cluster, or run statements"},
+    {"status", tl_cli_status, "show the state of each member"},
+    {"bench", tl_cli_bench, "measure rate and latency, and check order"},
+};
+
+static void print_help(FILE *out) {
+    fprintf(out, "Usage: tideline COMMAND [FLAG]...\n\n"
+                 "Tideline is a replicated timestamp oracle and session-timeline coordinator.\n\n");
+    for (size_t i = 0; i < TL_COUNT(commands); i++) {
+        fprintf(out, "  %-8s%s\n", commands[i].name, commands[i].summary);
+    }
+    fprintf(out,
+            "\n'tideline COMMAND --help' lists a command's flags, and 'tideline --version' "
+            "prints the version.\n"
+            "Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 no cluster reached.\n");
+}
+
+static int run_command(int argc, char **argv) {
+    struct tl_guess guess = {.typed = argv[0]};
+    for (size_t i = 0; i < TL_COUNT(commands); i++) {
+        if (strcmp(argv[0], commands[i].name) == 0) {
+            return commands[i].run(argc, argv);
+        }
+        tl_guess_consider(&guess, commands[i].name);
+    }
+    if (argv[0][0] == '-') {
+        return tl_cli_fail(NULL, TL_EXIT_USAGE, "name a command before the flag %s", argv[0]);
+    }
+    if (guess.best == NULL) {
+        return tl_cli_fail(NULL, TL_EXIT_USAGE, "unknown command \"%s\"", argv[0]);
+    }
+    return tl_cli_fail(NULL, TL_EXIT_USAGE, "unknown command \"%s\"; did you mean \"%s\"?", argv[0],
+                       guess.best);
+}
+
+static int run(int argc, char **argv) {
+    if (argc < 2) {
+        print_help(stderr);
+        return TL_EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("tideline " TL_VERSION);
+        return TL_EXIT_DONE;
+    }
+    bool help = strcmp(argv[1], "help") == 0;
+    if (help && argc > 2) {
+        return run_command(2, (char *[]){argv[2], "--help", NULL});
+    }
+    if (help || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+        print_help(stdout);
+        return TL_EXIT_DONE;
+    }
+    return run_command(argc - 1, argv + 1);
+}
+
+int main(int argc, char **argv) {
+    /* Statements and results are UTF-8 whatever the environment says, and both line editing and
+     * the widths of characters follow the locale. */
+    if (setlocale(LC_CTYPE, "C.UTF-8") == NULL) {
+        setlocale(LC_CTYPE, "");
+    }
+    signal(SIGPIPE, SIG_IGN);
+    int status = run(argc, argv);
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == TL_EXIT_DONE) {
+        return tl_cli_fail(NULL, TL_EXIT_FAILED, "cannot write the output: %s", strerror(errno));
+    }
+    return status;
+}
