@@ -5,3 +5,17 @@ set(public ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${public})
 file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/tideline.h ${public}/tideline.h SYMBOLIC)
 target_include_directories(tl_client PUBLIC ${public})
+
+# The same objects make the shared library. Only names marked TL_API are visible in it.
+add_library(tideline_shared SHARED $<TARGET_OBJECTS:tl_client>)
+target_link_libraries(tideline_shared PRIVATE tl_wire PkgConfig::EVENT Threads::Threads)
+target_link_options(tideline_shared PRIVATE
+                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(tideline_shared INTERFACE $<BUILD_INTERFACE:${public}>
+                                                     $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(tideline_shared PROPERTIES
+  OUTPUT_NAME tideline EXPORT_NAME tideline LINKER_LANGUAGE C
+  VERSION ${PROJECT_VERSION} SOVERSION 0
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

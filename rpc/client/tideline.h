@@ -11,6 +11,8 @@
  *   may skip timestamps, and `advance` may find its own report stale. A statement that creates,
  *   alters or drops something lasting is never repeated once it may have taken effect.
  * - A hold is only as good as the lease. Ask tl_trusted_ms() after the read that it protects.
+ * - TL_ERR_WENT_BACK is never a false alarm. So it is not raised for a `ts` on a timeline that
+ *   another client may have dropped and created anew: one that is neither global nor temporary.
  * - No timestamp is cached, since that would break real-time order: every call reaches the leader.
  * - A host name is looked up with getaddrinfo(), which blocks the event loop or the client's thread
  *   and is not bound by a deadline. Numeric addresses never block.
@@ -208,7 +210,9 @@ struct tl_canceller;
 /* Every call takes these, or NULL. A call ignores the fields that are not for it. */
 struct tl_call_options {
     size_t size;
-    int64_t timeout_ms; /* the default is the client's */
+
+    /* The default is the client's. It takes the place of the session's statement_timeout. */
+    int64_t timeout_ms;
 
     struct tl_timestamp as_of;    /* read, acquire: exactly this timestamp */
     struct tl_timestamp at_least; /* read, acquire: this one, or the earliest valid after it */
@@ -220,8 +224,8 @@ struct tl_call_options {
 
     /* Required by watch and by a SUBSCRIBE statement. It is given the present `frontiers` or
      * `rows`, and then each change; after a leader change, all of them again. The deadline covers
-     * only the first, and each spell without a leader is waited out. Return false to end the call
-     * with TL_OK. */
+     * only the first. A spell without a leader is waited out, or with TL_TIMEOUT_SESSION is bound
+     * by the client's `timeout_ms`. Return false to end the call with TL_OK. */
     bool (*on_update)(void *context, const struct tl_result *update);
 
     void *context; /* of the two callbacks above */
@@ -340,7 +344,7 @@ TL_API void tl_canceller_reset(struct tl_canceller *canceller);
  * The same calls on your libevent loop. Use a client only from the thread that runs the loop, and
  * keep the loop turning, or the lease lapses. Calls take effect in the order made. Those made in
  * one pass of the loop go out in one write, where neighbouring `ts` or `next` calls on the same
- * timeline become one request.
+ * timeline can become one request.
  *
  * Each function returns the call's id, and `done` is then called exactly once, never before the
  * function returns. Or it returns 0, tl_last_error() says why, and `done` is not called. A callback
@@ -361,7 +365,8 @@ TL_API enum tl_code tl_async_open(struct event_base *base, const char *addresses
  * Close the client before freeing its loop. Does nothing for NULL. */
 TL_API void tl_async_close(struct tl_async *async);
 
-/* Ends the call with TL_ERR_CANCELLED, in a later callback. Does nothing if it has ended. */
+/* Ends the call with TL_ERR_CANCELLED in a later callback, unless its reply comes first. Does
+ * nothing if it has ended. */
 TL_API void tl_async_cancel(struct tl_async *async, uint64_t call);
 
 TL_API int64_t tl_async_trusted_ms(struct tl_async *async, uint64_t hold);

@@ -1,0 +1,307 @@
+/* Drives the core with sockets and timers on a libevent loop. */
+#include "rpc/client/async.h"
+
+#include <errno.h>
+#include <event2/event.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/mem.h"
+#include "base/number.h"
+#include "rpc/client/failure.h"
+
+enum { READ_SIZE = 64 * 1024, REASON_SIZE = 128 };
+
+struct tl_async {
+    struct tl_core *core;
+    struct event_base *base;
+    struct event *soon; /* a turn in this pass of the loop */
+    struct event *timer;
+    int64_t timer_ns; /* when it fires; or TL_NEVER */
+    bool turn_coming;
+    bool in_core; /* so a callback may be running */
+    bool closing;
+};
+
+/* The `driver` of a link. */
+struct wire {
+    struct tl_async *async;
+    struct tl_core_link *link;
+    int descriptor;
+    struct event *readable;
+    struct event *writable;
+    bool blocked;    /* it waits to become writable */
+    int write_error; /* reported only once the node's last words have been read */
+};
+
+static void turn(struct tl_async *async);
+
+static void report(struct tl_async *async, struct tl_core_link *link, int error) {
+    char room[REASON_SIZE];
+    const char *why =
+        error != 0 ? strerror_r(error, room, sizeof room) : "it closed the connection";
+    tl_core_broken(async->core, link, why, tl_monotonic_ns());
+}
+
+static void on_readable(evutil_socket_t descriptor, short events, void *argument) {
+    (void)events;
+    struct wire *wire = argument;
+    struct tl_async *async = wire->async;
+    struct tl_buf *in = &wire->link->in;
+    ssize_t size = recv(descriptor, tl_buf_reserve(in, READ_SIZE), READ_SIZE, 0);
+    if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+        return;
+    }
+    async->in_core = true;
+    async->turn_coming = true;
+    if (size > 0) {
+        in->size += (size_t)size;
+        tl_core_received(async->core, wire->link, tl_monotonic_ns());
+    } else {
+        report(async, wire->link, size < 0 ? errno : wire->write_error);
+    }
+    turn(async);
+}
+
+static void on_writable(evutil_socket_t descriptor, short events, void *argument) {
+    (void)descriptor;
+    (void)events;
+    struct wire *wire = argument;
+    wire->blocked = false;
+    turn(wire->async);
+}
+
+static void on_soon(evutil_socket_t descriptor, short events, void *async) {
+    (void)descriptor;
+    (void)events;
+    turn(async);
+}
+
+static void on_timer(evutil_socket_t descriptor, short events, void *argument) {
+    struct tl_async *async = argument;
+    async->timer_ns = TL_NEVER;
+    on_soon(descriptor, events, async);
+}
+
+static struct event *new_event(struct event_base *base, int descriptor, short events,
+                               event_callback_fn callback, void *argument) {
+    struct event *event = event_new(base, descriptor, events, callback, argument);
+    TL_ASSERT(event != NULL);
+    return event;
+}
+
+static void dial(struct tl_async *async, struct tl_core_link *link) {
+    struct tl_endpoint endpoint;
+    struct tl_fault fault;
+    if (!tl_endpoint_resolve(link->address, &endpoint, &fault)) {
+        tl_core_broken(async->core, link, fault.message, tl_monotonic_ns());
+        return;
+    }
+    int descriptor = tl_endpoint_dial(&endpoint);
+    if (descriptor < 0) {
+        report(async, link, errno);
+        return;
+    }
+    struct wire *wire = TL_NEW(struct wire);
+    wire->async = async;
+    wire->link = link;
+    wire->descriptor = descriptor;
+    wire->readable = new_event(async->base, descriptor, EV_READ | EV_PERSIST, on_readable, wire);
+    wire->writable = new_event(async->base, descriptor, EV_WRITE, on_writable, wire);
+    event_add(wire->readable, NULL);
+    link->driver = wire;
+}
+
+static void hang_up(struct tl_core_link *link) {
+    struct wire *wire = link->driver;
+    if (wire != NULL) {
+        event_free(wire->readable);
+        event_free(wire->writable);
+        close(wire->descriptor);
+        free(wire);
+        link->driver = NULL;
+    }
+}
+
+static void flush(struct wire *wire) {
+    enum { LARGE_SIZE = 256 * 1024 };
+    struct tl_buf *out = &wire->link->out;
+    if (out->size == 0 || wire->blocked || wire->write_error != 0) {
+        return;
+    }
+    ssize_t sent = send(wire->descriptor, out->data, out->size, MSG_NOSIGNAL);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+        wire->write_error = errno;
+        return;
+    }
+    tl_buf_consume(out, sent > 0 ? (size_t)sent : 0);
+    /* After a large write the core may have more, which it kept back for lack of room. */
+    if (out->size > 0 || sent >= LARGE_SIZE) {
+        wire->blocked = true;
+        event_add(wire->writable, NULL);
+    }
+}
+
+/* Returns false if a dial failed, which gives the core more to do. */
+static bool serve_links(struct tl_async *async) {
+    bool settled = true;
+    struct tl_core_link *next;
+    for (struct tl_core_link *link = TAILQ_FIRST(tl_core_links(async->core)); link != NULL;
+         link = next) {
+        if (!link->dropped && link->driver == NULL) {
+            dial(async, link);
+            settled &= !link->dropped;
+        }
+        next = TAILQ_NEXT(link, entry);
+        if (link->dropped) {
+            hang_up(link);
+            tl_core_forget(async->core, link);
+        } else {
+            flush(link->driver);
+        }
+    }
+    return settled;
+}
+
+/* A timer that is early only costs a turn, so it is moved only to bring it forward. */
+static void wake_by(struct tl_async *async, int64_t due_ns) {
+    if (due_ns < async->timer_ns) {
+        async->timer_ns = due_ns;
+        int64_t delay_us =
+            tl_max(0, tl_sub_clamped(due_ns, tl_monotonic_ns())) / TL_MICROSECOND_NS + 1;
+        struct timeval delay = {delay_us / 1000000, delay_us % 1000000};
+        event_add(async->timer, &delay);
+    }
+}
+
+static void destroy(struct tl_async *async) {
+    struct tl_core_link *link;
+    TAILQ_FOREACH (link, tl_core_links(async->core), entry) {
+        hang_up(link);
+    }
+    tl_core_free(async->core);
+    event_free(async->soon);
+    event_free(async->timer);
+    free(async);
+}
+
+static void say_bye(struct tl_async *async) {
+    async->in_core = true;
+    tl_core_close(async->core, tl_monotonic_ns());
+    serve_links(async);
+}
+
+static void turn(struct tl_async *async) {
+    async->in_core = true;
+    async->turn_coming = false;
+    if (!async->closing) {
+        int64_t due_ns = tl_core_run(async->core, tl_monotonic_ns());
+        wake_by(async, serve_links(async) ? due_ns : INT64_MIN);
+    }
+    async->in_core = false;
+    if (async->closing) {
+        say_bye(async);
+        destroy(async);
+    }
+}
+
+/* From within a turn, the next one waits for the loop's next pass, so that it starves no socket. */
+static void ask_for_turn(struct tl_async *async) {
+    if (async->turn_coming) {
+        return;
+    }
+    async->turn_coming = true;
+    if (async->in_core) {
+        wake_by(async, INT64_MIN);
+    } else {
+        event_active(async->soon, 0, 0);
+    }
+}
+
+/* A host that is unknown now may be known later, but a malformed address never will be right. */
+static enum tl_code check_addresses(const struct tl_core *core) {
+    const char *address;
+    for (size_t i = 0; (address = tl_core_member(core, i)) != NULL; i++) {
+        struct tl_endpoint endpoint;
+        struct tl_fault fault;
+        if (!tl_endpoint_resolve(address, &endpoint, &fault) &&
+            fault.code == TL_FAULT_INVALID_ARGUMENT) {
+            return TL_REFUSE(INVALID_ARGUMENT, "%s", fault.message);
+        }
+    }
+    return TL_OK;
+}
+
+static const char *default_addresses(void) {
+    const char *variable = getenv("TIDELINE_CONNECT");
+    return variable != NULL && variable[0] != '\0' ? variable : TL_DEFAULT_ADDRESS;
+}
+
+enum tl_code tl_async_open(struct event_base *base, const char *addresses,
+                           const struct tl_client_options *options, struct tl_async **opened) {
+    *opened = NULL;
+    if (base == NULL) {
+        return TL_REFUSE(INVALID_ARGUMENT, "the event_base is NULL");
+    }
+    struct tl_core *core;
+    enum tl_code code =
+        tl_core_open(addresses != NULL ? addresses : default_addresses(), options, &core);
+    if (code != TL_OK) {
+        return code;
+    }
+    code = check_addresses(core);
+    if (code != TL_OK) {
+        tl_core_free(core);
+        return code;
+    }
+    struct tl_async *async = TL_NEW(struct tl_async);
+    async->core = core;
+    async->base = base;
+    async->soon = new_event(base, -1, 0, on_soon, async);
+    async->timer = new_event(base, -1, 0, on_timer, async);
+    async->timer_ns = TL_NEVER;
+    *opened = async;
+    return TL_OK;
+}
+
+void tl_async_close(struct tl_async *async) {
+    if (async != NULL) {
+        async->closing = true;
+        if (!async->in_core) {
+            turn(async);
+        }
+    }
+}
+
+void tl_async_close_and_wait(struct tl_async *async, int64_t patience_ns) {
+    say_bye(async);
+    int64_t until_ns = tl_monotonic_ns() + patience_ns;
+    while (!TAILQ_EMPTY(tl_core_links(async->core)) && tl_monotonic_ns() < until_ns) {
+        wake_by(async, until_ns);
+        event_base_loop(async->base, EVLOOP_ONCE);
+    }
+    destroy(async);
+}
+
+uint64_t tl_async_submit(struct tl_async *async, const struct tl_core_order *order,
+                         tl_done_fn *done, void *context) {
+    ask_for_turn(async);
+    return tl_core_submit(async->core, order, done, context);
+}
+
+void tl_async_cancel(struct tl_async *async, uint64_t call) {
+    ask_for_turn(async);
+    tl_core_cancel(async->core, call);
+}
+
+int64_t tl_async_trusted_until_ns(const struct tl_async *async, uint64_t hold) {
+    return tl_core_trusted_until_ns(async->core, hold);
+}
+
+int64_t tl_async_ms_until(int64_t until_ns) {
+    return tl_max(0, tl_sub_clamped(until_ns, tl_monotonic_ns()) / TL_MILLISECOND_NS);
+}
+
+int64_t tl_async_trusted_ms(struct tl_async *async, uint64_t hold) {
+    return tl_async_ms_until(tl_async_trusted_until_ns(async, hold));
+}

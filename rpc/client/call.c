@@ -1,0 +1,235 @@
+/* A call from its submission to its callback, and its deadline. */
+#include <inttypes.h>
+
+#include "rpc/client/state.h"
+
+/* Calls are recycled and never freed, so a steady load allocates nothing. */
+static struct tl_core_call *take_spare(struct tl_core *core) {
+    struct tl_core_call *call = TAILQ_FIRST(&core->spare);
+    if (call != NULL) {
+        TAILQ_REMOVE(&core->spare, call, entry);
+        return call;
+    }
+    if (core->call_count == core->call_capacity) {
+        core->call_capacity = core->call_capacity * 2 + 16;
+        core->calls = tl_resize(core->calls, core->call_capacity, sizeof *core->calls);
+    }
+    call = TL_NEW(struct tl_core_call);
+    call->id = core->call_count;
+    core->calls[core->call_count++] = call;
+    return call;
+}
+
+static uint64_t next_id(uint64_t id) {
+    uint64_t uses = (id >> 32) % UINT32_MAX + 1;
+    return uses << 32 | (id & UINT32_MAX);
+}
+
+static bool accepts(const struct tl_core *core, const struct tl_core_order *order) {
+    if (core->phase == TL_CORE_CLOSED) {
+        (void)TL_REFUSE(CLOSED, "the client is closed");
+        return false;
+    }
+    if (core->session.lost && order->method != TL_CORE_STATUS) {
+        tl_core_session_lost(tl_failure_last());
+        return false;
+    }
+    /* A cancel takes the place of the subscription that it ends. */
+    if (TAILQ_EMPTY(&core->spare) && core->call_count >= core->calls_max &&
+        order->method != TL_CORE_CANCEL) {
+        (void)TL_REFUSE(LIMIT_EXCEEDED,
+                        "%zu calls are under way: let some finish, or raise the option calls_max",
+                        core->calls_max);
+        return false;
+    }
+    return true;
+}
+
+uint64_t tl_core_submit(struct tl_core *core, const struct tl_core_order *order, tl_done_fn *done,
+                        void *context) {
+    static const struct tl_call_options defaults;
+    const struct tl_call_options *options = &defaults;
+    struct tl_call_options widened;
+    if (order->options != NULL) {
+        if (!tl_core_widen_options(&widened, sizeof widened, order->options)) {
+            return 0;
+        }
+        options = &widened;
+    }
+    if (!tl_core_check_order(order, options) || !accepts(core, order)) {
+        return 0;
+    }
+    bool mergeable = order->method == TL_CORE_TS || order->method == TL_CORE_NEXT;
+    bool plain = mergeable && options->on_waiting == NULL;
+
+    struct tl_core_call *call = take_spare(core);
+    call->id = next_id(call->id);
+    call->method = order->method;
+    call->count = order->count;
+    call->done = done;
+    call->context = context;
+    call->timeout_ns = options->timeout_ms > 0
+                           ? tl_mul_clamped(options->timeout_ms, TL_MILLISECOND_NS)
+                           : core->timeout_ns;
+    call->deadline_ns = TL_NEVER;
+    call->open_ended = options->timeout_ms == TL_TIMEOUT_SESSION;
+    call->alone = !plain || !core->merging || call->open_ended;
+    call->resent = false;
+    call->in_doubt = false;
+    call->cancelled = false;
+    call->detail = plain ? NULL : tl_core_detail_new(order, options);
+    call->line = NULL;
+    if (mergeable || order->method == TL_CORE_FINALIZE) {
+        call->line = tl_core_line_of(core, order->text);
+        call->line->users++;
+    }
+    call->request = NULL;
+    call->list = &core->fresh;
+    TAILQ_INSERT_TAIL(&core->fresh, call, entry);
+    return call->id;
+}
+
+void tl_core_cancel(struct tl_core *core, uint64_t id) {
+    size_t index = id & UINT32_MAX;
+    if (index < core->call_count && core->calls[index]->id == id &&
+        core->calls[index]->list != NULL) {
+        core->calls[index]->cancelled = true;
+        core->expiry_ns = INT64_MIN;
+    }
+}
+
+void tl_core_set_deadline(struct tl_core *core, struct tl_core_call *call, int64_t deadline_ns) {
+    call->deadline_ns = deadline_ns;
+    core->expiry_ns = tl_min(core->expiry_ns, deadline_ns);
+}
+
+void tl_core_admit(struct tl_core *core) {
+    struct tl_core_call *call;
+    while ((call = TAILQ_FIRST(&core->fresh)) != NULL) {
+        /* A subscription outlives any outage in the session's state, so its cancel must too. */
+        if (call->method != TL_CORE_CANCEL) {
+            tl_core_set_deadline(core, call, tl_add_clamped(core->now_ns, call->timeout_ns));
+        }
+        if (call->method == TL_CORE_STATUS) {
+            tl_core_move(call, &core->status_calls);
+            call->detail->link = tl_core_ask_status(core, call->detail->address);
+            call->detail->link->call = call;
+        } else {
+            tl_core_move(call, &core->queue);
+        }
+    }
+}
+
+void tl_core_requeue(struct tl_core *core, struct tl_core_calls *calls) {
+    struct tl_core_call *call;
+    while ((call = TAILQ_LAST(calls, tl_core_calls)) != NULL) {
+        TAILQ_REMOVE(calls, call, entry);
+        TAILQ_INSERT_HEAD(&core->queue, call, entry);
+        call->list = &core->queue;
+        call->request = NULL;
+        call->resent = true;
+        if (call->open_ended) {
+            tl_core_set_deadline(core, call, tl_add_clamped(core->now_ns, call->timeout_ns));
+        }
+    }
+}
+
+void tl_core_finish(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error,
+                    const struct tl_result *result) {
+    if (call->line != NULL) {
+        call->line->users--;
+    }
+    if (call->detail != NULL) {
+        if (call->detail->link != NULL) {
+            call->detail->link->dropped = true;
+            call->detail->link->call = NULL;
+        }
+        tl_core_detail_free(call->detail);
+    }
+    TAILQ_REMOVE(call->list, call, entry);
+    call->list = NULL;
+    TAILQ_INSERT_HEAD(&core->spare, call, entry);
+    if (call->done != NULL) {
+        call->done(call->context, error, result);
+    }
+}
+
+void tl_core_fail_all(struct tl_core *core, struct tl_core_calls *calls,
+                      const struct tl_error *error) {
+    while (!TAILQ_EMPTY(calls)) {
+        tl_core_finish(core, TAILQ_FIRST(calls), error, NULL);
+    }
+}
+
+static void unsubscribe(struct tl_core *core, uint64_t request_id) {
+    if (core->phase != TL_CORE_CLOSED && !core->session.lost) {
+        struct tl_core_order order = {.method = TL_CORE_CANCEL, .number = request_id};
+        tl_core_submit(core, &order, NULL, NULL);
+    }
+}
+
+void tl_core_abandon(struct tl_core *core, struct tl_core_call *call,
+                     const struct tl_error *error) {
+    const struct tl_core_request *request = call->request;
+    if (call->list == &core->subscriptions) {
+        unsubscribe(core, call->detail->number);
+    } else if (request != NULL && request->effect == TL_EFFECT_SUBSCRIBES) {
+        unsubscribe(core, request->id);
+    } else if (request != NULL && request->waits_until_ns > core->now_ns &&
+               TAILQ_FIRST(&request->calls) == TAILQ_LAST(&request->calls, tl_core_calls)) {
+        tl_core_send_aside(core, TL_CORE_CANCEL, request->id);
+    }
+    tl_core_finish(core, call, error, error == NULL ? &tl_core_blank_result(core)->result : NULL);
+}
+
+static void explain_expiry(const struct tl_core *core, const struct tl_core_call *call,
+                           struct tl_failure *failure) {
+    int64_t timeout_ms = call->timeout_ns / TL_MILLISECOND_NS;
+    const struct tl_core_search *search = &core->search;
+    bool reached = search->reached_ns >= call->deadline_ns - call->timeout_ns;
+    const char *trouble = search->trouble[0] != '\0' ? search->trouble : "it is silent";
+    if (call->cancelled) {
+        tl_failure_set(failure, TL_ERR_CANCELLED, "the call was cancelled");
+    } else if (call->method == TL_CORE_STATUS) {
+        tl_failure_set(failure, TL_ERR_UNREACHABLE, "%s did not answer within %" PRId64 " ms",
+                       call->detail->address, timeout_ms);
+    } else if (call->request != NULL || core->phase == TL_CORE_READY) {
+        tl_failure_set(failure, TL_ERR_TIMEOUT,
+                       "%s did not answer within %" PRId64 " ms: try again, or allow more time",
+                       search->leader, timeout_ms);
+    } else if (reached || call->in_doubt) {
+        tl_failure_set(failure, TL_ERR_UNAVAILABLE,
+                       "no leader was found within %" PRId64
+                       " ms (%s): check that a majority of the nodes is running",
+                       timeout_ms, trouble);
+    } else {
+        tl_failure_set(failure, TL_ERR_UNREACHABLE,
+                       "no node answered within %" PRId64
+                       " ms (%s): check the addresses, and that `tideline serve` is running",
+                       timeout_ms, trouble);
+    }
+}
+
+/* Nearly every call ends long before its deadline. So deadlines are kept in no order, which costs a
+ * call nothing, and all are scanned when the earliest that was ever set comes up. */
+void tl_core_expire(struct tl_core *core) {
+    if (core->expiry_ns > core->now_ns) {
+        return;
+    }
+    core->expiry_ns = TL_NEVER;
+    size_t count = core->call_count;
+    for (size_t i = 0; i < count; i++) {
+        struct tl_core_call *call = core->calls[i];
+        if (call->list == NULL) {
+            continue;
+        }
+        if (call->cancelled || call->deadline_ns <= core->now_ns) {
+            struct tl_failure failure;
+            explain_expiry(core, call, &failure);
+            tl_core_abandon(core, call, &failure.error);
+        } else {
+            int64_t due_ns = tl_max(call->deadline_ns, core->now_ns + TL_MILLISECOND_NS);
+            core->expiry_ns = tl_min(core->expiry_ns, due_ns);
+        }
+    }
+}

@@ -1,0 +1,113 @@
+/* The client's side of the protocol, with no socket, clock or thread. Calls, bytes and the time go
+ * in. Bytes, the connections that it wants, and completions come out.
+ *
+ * A driver repeats this:
+ *   1. Tell the core what happened: submit, cancel, received, broken.
+ *   2. Call tl_core_run().
+ *   3. Go through tl_core_links(). Hang up on a dropped link and forget it, dial one that is new,
+ *      and send and consume the `out` of the rest.
+ *   4. Sleep until something happens, or until the time that tl_core_run() returned.
+ *
+ * Callbacks run inside the functions that take `now_ns`. They may call only those that do not. */
+#ifndef TL_RPC_CLIENT_CORE_H
+#define TL_RPC_CLIENT_CORE_H
+
+#include <sys/queue.h>
+
+#include "base/buf.h"
+#include "rpc/client/tideline.h"
+#include "rpc/frame.h"
+
+enum tl_core_method {
+    TL_CORE_PING,
+    TL_CORE_TS,
+    TL_CORE_NEXT,
+    TL_CORE_FINALIZE,
+    TL_CORE_READ,
+    TL_CORE_ACQUIRE,
+    TL_CORE_RELEASE,
+    TL_CORE_ADVANCE,
+    TL_CORE_FRONTIERS,
+    TL_CORE_WATCH,
+    TL_CORE_SQL,
+    TL_CORE_STATUS,
+
+    /* Only the core makes these. */
+    TL_CORE_HELLO,
+    TL_CORE_CANCEL,
+    TL_CORE_BYE,
+};
+
+/* A call's arguments, all borrowed. */
+struct tl_core_order {
+    enum tl_core_method method;
+    const char *text; /* the timeline, the statement, or the address for `status` */
+    int64_t count;    /* of `next` */
+    uint64_t number;  /* the hold to release, or the request to cancel */
+    struct tl_timestamp ts;
+    const char *const *collections;
+    const struct tl_upper *uppers;
+    size_t item_count; /* of `collections` or `uppers` */
+    const struct tl_call_options *options;
+};
+
+/* One connection. Its `out` may fill before it is established. */
+struct tl_core_link {
+    TAILQ_ENTRY(tl_core_link) entry;
+    char *address;
+    struct tl_buf in; /* the driver appends to this */
+    struct tl_buf out;
+    bool dropped;
+    void *driver; /* the driver's own; NULL in a new link */
+
+    /* The core's own. */
+    struct tl_frame_scan scan;
+    struct tl_core_call *call; /* the `status` call that it serves; or NULL */
+};
+
+TAILQ_HEAD(tl_core_links, tl_core_link);
+
+struct tl_core;
+
+/* `addresses` is separated by commas. On failure, tl_last_error() says why. */
+enum tl_code tl_core_open(const char *addresses, const struct tl_client_options *options,
+                          struct tl_core **core);
+
+/* Ends every call, and says `bye`. The core has finished once all of its links are dropped. */
+void tl_core_close(struct tl_core *core, int64_t now_ns);
+
+/* Only after tl_core_close(). It frees the links that are left. */
+void tl_core_free(struct tl_core *core);
+
+/* Returns the call's id; or 0, and tl_last_error() says why. The deadline counts from the next
+ * tl_core_run(), which spares each call a look at the clock. `done` may be NULL. */
+uint64_t tl_core_submit(struct tl_core *core, const struct tl_core_order *order, tl_done_fn *done,
+                        void *context);
+void tl_core_cancel(struct tl_core *core, uint64_t id);
+
+/* There are new bytes in the link's `in`. */
+void tl_core_received(struct tl_core *core, struct tl_core_link *link, int64_t now_ns);
+
+/* The link could not be established, or has ended. */
+void tl_core_broken(struct tl_core *core, struct tl_core_link *link, const char *why,
+                    int64_t now_ns);
+
+/* Does all that is due, and returns when it is next needed: perhaps at once, or TL_NEVER. */
+int64_t tl_core_run(struct tl_core *core, int64_t now_ns);
+
+struct tl_core_links *tl_core_links(struct tl_core *core);
+
+/* Frees a dropped link. */
+void tl_core_forget(struct tl_core *core, struct tl_core_link *link);
+
+/* Until when the hold is sure to stand; INT64_MIN if it is not. */
+int64_t tl_core_trusted_until_ns(const struct tl_core *core, uint64_t hold);
+
+/* The addresses that it knows, by index; NULL past the last. */
+const char *tl_core_member(const struct tl_core *core, size_t index);
+
+/* Fills `whole` from a caller's options of any version, or from NULL. False, with
+ * tl_last_error() set, if they have no size or ask for what this version does not know. */
+bool tl_core_widen_options(void *whole, size_t whole_size, const void *given);
+
+#endif

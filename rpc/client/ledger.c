@@ -1,0 +1,149 @@
+#include "rpc/client/ledger.h"
+
+#include <uthash.h>
+
+#include "base/codec.h"
+#include "base/mem.h"
+#include "rpc/pack.h"
+
+enum { SIZE_LIMIT = 1 << 30 };
+
+struct tl_ledger_piece {
+    uint64_t key;
+    char *bytes; /* NULL for a hold that the server has sent no piece for */
+    size_t size;
+    enum tl_ledger_hold hold;
+    UT_hash_handle hh;
+};
+
+static struct tl_ledger_piece *find(const struct tl_ledger *ledger, uint64_t key) {
+    struct tl_ledger_piece *piece;
+    HASH_FIND(hh, ledger->pieces, &key, sizeof key, piece);
+    return piece;
+}
+
+static struct tl_ledger_piece *find_or_add(struct tl_ledger *ledger, uint64_t key) {
+    struct tl_ledger_piece *piece = find(ledger, key);
+    if (piece == NULL) {
+        piece = TL_NEW(struct tl_ledger_piece);
+        piece->key = key;
+        HASH_ADD(hh, ledger->pieces, key, sizeof piece->key, piece);
+        ledger->size += sizeof *piece;
+    }
+    return piece;
+}
+
+static void remove_piece(struct tl_ledger *ledger, struct tl_ledger_piece *piece) {
+    ledger->size -= sizeof *piece + piece->size;
+    ledger->hold_count -= piece->hold != TL_LEDGER_NO_HOLD;
+    HASH_DEL(ledger->pieces, piece);
+    free(piece->bytes);
+    free(piece);
+}
+
+static void put(struct tl_ledger *ledger, uint64_t key, struct tl_str bytes) {
+    struct tl_ledger_piece *piece = find_or_add(ledger, key);
+    if (piece->hold == TL_LEDGER_HELD &&
+        !tl_str_equal(bytes, (struct tl_str){piece->bytes, piece->size})) {
+        piece->hold = TL_LEDGER_LOST;
+    }
+    ledger->size = ledger->size - piece->size + bytes.size;
+    free(piece->bytes);
+    piece->bytes = tl_copy(bytes);
+    piece->size = bytes.size;
+}
+
+bool tl_ledger_stage(struct tl_ledger *ledger, const msgpack_object *changes) {
+    if (changes->type != MSGPACK_OBJECT_MAP) {
+        return false;
+    }
+    for (size_t i = 0; i < changes->via.map.size; i++) {
+        const msgpack_object_kv *change = &changes->via.map.ptr[i];
+        struct tl_str bytes = {0};
+        bool present = tl_unpack_str(&change->val, &bytes);
+        if (change->key.type != MSGPACK_OBJECT_POSITIVE_INTEGER ||
+            (!present && change->val.type != MSGPACK_OBJECT_NIL)) {
+            return false;
+        }
+        tl_put_uint(&ledger->staged, change->key.via.u64);
+        tl_put_uint(&ledger->staged, present);
+        tl_put_bytes(&ledger->staged, bytes);
+    }
+    return ledger->size + ledger->staged.size <= SIZE_LIMIT;
+}
+
+void tl_ledger_commit(struct tl_ledger *ledger) {
+    struct tl_reader in = {.rest = tl_buf_str(&ledger->staged)};
+    while (in.rest.size > 0) {
+        uint64_t key = tl_get_uint(&in);
+        bool present = tl_get_bool(&in);
+        struct tl_str bytes = tl_get_bytes(&in);
+        TL_ASSERT(!in.failed);
+        if (present) {
+            put(ledger, key, bytes);
+            continue;
+        }
+        struct tl_ledger_piece *piece = find(ledger, key);
+        if (piece != NULL) {
+            remove_piece(ledger, piece);
+        }
+    }
+    tl_ledger_discard(ledger);
+}
+
+void tl_ledger_discard(struct tl_ledger *ledger) {
+    tl_buf_consume(&ledger->staged, ledger->staged.size);
+}
+
+void tl_ledger_pack(const struct tl_ledger *ledger, msgpack_packer *packer) {
+    size_t count = 0;
+    for (struct tl_ledger_piece *piece = ledger->pieces; piece != NULL; piece = piece->hh.next) {
+        count += piece->bytes != NULL;
+    }
+    msgpack_pack_map(packer, count);
+    for (struct tl_ledger_piece *piece = ledger->pieces; piece != NULL; piece = piece->hh.next) {
+        if (piece->bytes != NULL) {
+            msgpack_pack_uint64(packer, piece->key);
+            msgpack_pack_bin_with_body(packer, piece->bytes, piece->size);
+        }
+    }
+}
+
+void tl_ledger_add_hold(struct tl_ledger *ledger, uint64_t hold) {
+    struct tl_ledger_piece *piece = find_or_add(ledger, hold);
+    ledger->hold_count += piece->hold == TL_LEDGER_NO_HOLD;
+    piece->hold = TL_LEDGER_HELD;
+}
+
+enum tl_ledger_hold tl_ledger_find_hold(const struct tl_ledger *ledger, uint64_t hold) {
+    const struct tl_ledger_piece *piece = find(ledger, hold);
+    return piece != NULL ? piece->hold : TL_LEDGER_NO_HOLD;
+}
+
+void tl_ledger_remove_hold(struct tl_ledger *ledger, uint64_t hold) {
+    struct tl_ledger_piece *piece = find(ledger, hold);
+    if (piece != NULL && piece->hold != TL_LEDGER_NO_HOLD) {
+        remove_piece(ledger, piece);
+    }
+}
+
+void tl_ledger_lose_holds(struct tl_ledger *ledger) {
+    for (struct tl_ledger_piece *piece = ledger->pieces; piece != NULL; piece = piece->hh.next) {
+        if (piece->hold == TL_LEDGER_HELD) {
+            piece->hold = TL_LEDGER_LOST;
+        }
+    }
+}
+
+void tl_ledger_free(struct tl_ledger *ledger) {
+    struct tl_ledger_piece *piece = ledger->pieces;
+    HASH_CLEAR(hh, ledger->pieces);
+    while (piece != NULL) {
+        struct tl_ledger_piece *next = piece->hh.next;
+        free(piece->bytes);
+        free(piece);
+        piece = next;
+    }
+    tl_buf_free(&ledger->staged);
+    *ledger = (struct tl_ledger){0};
+}

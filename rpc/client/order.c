@@ -1,0 +1,149 @@
+/* Checks a call's arguments, and copies them in the form in which they are sent. */
+#include "rpc/client/state.h"
+#include "rpc/pack.h"
+
+static bool refuse(const char *message) {
+    (void)TL_REFUSE(INVALID_ARGUMENT, "%s", message);
+    return false;
+}
+
+static bool check_collections(const struct tl_core_order *order) {
+    for (size_t i = 0; i < order->item_count; i++) {
+        if (order->collections == NULL || order->collections[i] == NULL) {
+            return refuse("a collection's name is NULL");
+        }
+    }
+    return true;
+}
+
+static bool check_uppers(const struct tl_core_order *order) {
+    for (size_t i = 0; i < order->item_count; i++) {
+        if (order->uppers == NULL || order->uppers[i].collection == NULL) {
+            return refuse("a collection's name is NULL");
+        }
+        if (!order->uppers[i].close && order->uppers[i].ts.domain_id == 0) {
+            return refuse("an upper has no timestamp: give one with its domain, or set `close`");
+        }
+    }
+    return true;
+}
+
+bool tl_core_check_order(const struct tl_core_order *order, const struct tl_call_options *options) {
+    if (options->timeout_ms < TL_TIMEOUT_SESSION) {
+        return refuse("timeout_ms is negative: give a time, 0 or TL_TIMEOUT_SESSION");
+    }
+    switch (order->method) {
+    case TL_CORE_NEXT:
+        return order->count > 0 || refuse("next needs a count of at least 1");
+    case TL_CORE_FINALIZE:
+        return order->ts.domain_id != 0 || refuse("the timestamp to finalize has no domain");
+    case TL_CORE_READ:
+    case TL_CORE_ACQUIRE:
+    case TL_CORE_FRONTIERS:
+        return check_collections(order);
+    case TL_CORE_WATCH:
+        return options->on_update != NULL ? check_collections(order)
+                                          : refuse("watch needs the option on_update");
+    case TL_CORE_ADVANCE:
+        return check_uppers(order);
+    case TL_CORE_SQL:
+        if (order->text == NULL) {
+            return refuse("the statement is NULL");
+        }
+        return options->on_update != NULL ||
+               tl_core_effect_of(order->text) != TL_EFFECT_SUBSCRIBES ||
+               refuse("SUBSCRIBE needs the option on_update");
+    case TL_CORE_STATUS:
+        return order->text != NULL || refuse("the address is NULL");
+    default:
+        return true;
+    }
+}
+
+static void pack_collections(msgpack_packer *packer, const struct tl_core_order *order) {
+    msgpack_pack_array(packer, order->item_count);
+    for (size_t i = 0; i < order->item_count; i++) {
+        tl_pack_text(packer, order->collections[i]);
+    }
+}
+
+static void pack_uppers(msgpack_packer *packer, const struct tl_core_order *order) {
+    msgpack_pack_array(packer, order->item_count);
+    for (size_t i = 0; i < order->item_count; i++) {
+        const struct tl_upper *upper = &order->uppers[i];
+        msgpack_pack_array(packer, 2);
+        tl_pack_text(packer, upper->collection);
+        if (upper->close) {
+            msgpack_pack_nil(packer);
+        } else {
+            tl_pack_timestamp(packer, upper->ts.domain_id, upper->ts.ticks);
+        }
+    }
+}
+
+/* Returns how many parameters it packed. Those of `ts` and `next` are settled only when they are
+ * sent, since they may merge. */
+static size_t pack_params(msgpack_packer *packer, const struct tl_core_order *order) {
+    switch (order->method) {
+    case TL_CORE_FINALIZE:
+        tl_pack_text(packer, order->text);
+        tl_pack_timestamp(packer, order->ts.domain_id, order->ts.ticks);
+        return 2;
+    case TL_CORE_READ:
+    case TL_CORE_ACQUIRE:
+    case TL_CORE_FRONTIERS:
+    case TL_CORE_WATCH:
+        pack_collections(packer, order);
+        return 1;
+    case TL_CORE_ADVANCE:
+        pack_uppers(packer, order);
+        return 1;
+    case TL_CORE_RELEASE:
+    case TL_CORE_CANCEL:
+        msgpack_pack_uint64(packer, order->number);
+        return 1;
+    case TL_CORE_SQL:
+        tl_pack_text(packer, order->text);
+        return 1;
+    default:
+        return 0;
+    }
+}
+
+static int compare_patterns(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void keep_patterns(struct tl_core_detail *detail, const struct tl_core_order *order) {
+    detail->pattern_count = order->item_count;
+    detail->patterns = tl_arena_alloc(&detail->arena, order->item_count, sizeof *detail->patterns);
+    for (size_t i = 0; i < order->item_count; i++) {
+        detail->patterns[i] = tl_arena_copy(&detail->arena, tl_str_of(order->collections[i])).data;
+    }
+    qsort(detail->patterns, detail->pattern_count, sizeof *detail->patterns, compare_patterns);
+}
+
+struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
+                                          const struct tl_call_options *options) {
+    struct tl_core_detail *detail = TL_NEW(struct tl_core_detail);
+    detail->options = *options;
+    detail->ts = order->ts;
+    detail->number = order->number;
+    msgpack_packer packer = tl_packer(&detail->params);
+    detail->param_count = pack_params(&packer, order);
+    if (order->method == TL_CORE_SQL) {
+        detail->effect = tl_core_effect_of(order->text);
+    } else if (order->method == TL_CORE_WATCH) {
+        detail->effect = TL_EFFECT_SUBSCRIBES;
+        keep_patterns(detail, order);
+    } else if (order->method == TL_CORE_STATUS) {
+        detail->address = tl_arena_copy(&detail->arena, tl_str_of(order->text)).data;
+    }
+    return detail;
+}
+
+void tl_core_detail_free(struct tl_core_detail *detail) {
+    tl_buf_free(&detail->params);
+    tl_arena_free(&detail->arena);
+    free(detail);
+}

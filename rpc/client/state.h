@@ -1,0 +1,286 @@
+/* The core's state, and what its files ask of each other.
+ *
+ * A call is what the user asked for, and lasts until its callback. A request is one message on the
+ * present connection, and lasts until its reply. It carries one call, many merged ones, or none:
+ * it is then the core's own, or its callers have given up. */
+#ifndef TL_RPC_CLIENT_STATE_H
+#define TL_RPC_CLIENT_STATE_H
+
+#include <uthash.h>
+
+#include "base/host.h"
+#include "base/number.h"
+#include "rpc/client/core.h"
+#include "rpc/client/effect.h"
+#include "rpc/client/failure.h"
+#include "rpc/client/ledger.h"
+#include "rpc/client/result.h"
+
+enum { TL_CORE_MEMBERS_MAX = 64 };
+
+/* What a timeline has already given, in one domain, and so may not go below. */
+struct tl_core_floor {
+    uint32_t domain_id; /* 0: nothing yet */
+    uint64_t epoch;     /* of the name's meaning, when `seen` was true */
+    int64_t seen;       /* the highest timestamp returned or finalized; or INT64_MIN */
+    int64_t written;    /* the highest from `next`, which binds the whole domain; or INT64_MIN */
+};
+
+/* What is known of one timeline name. */
+struct tl_core_line {
+    char *name; /* NULL for the session's timeline */
+    struct tl_core_floor floor;
+    int64_t merge_max; /* the largest merged `n` to ask for */
+    bool merge_max_found;
+    size_t users; /* calls and requests */
+    UT_hash_handle hh;
+};
+
+/* The parts of a call that a plain `ts` or `next` does without. */
+struct tl_core_detail {
+    struct tl_buf params; /* packed, without the options */
+    size_t param_count;
+    struct tl_call_options options;
+    enum tl_core_effect effect;
+    struct tl_timestamp ts; /* of `finalize` */
+    uint64_t number;        /* the hold to release; or the id of a subscription's request */
+    bool hold_was_lost;
+    const char *address;       /* of `status` */
+    struct tl_core_link *link; /* of `status`, once it has one */
+    struct tl_arena arena;     /* holds the address and the patterns */
+    const char **patterns;     /* of `watch`, sorted */
+    size_t pattern_count;
+};
+
+TAILQ_HEAD(tl_core_calls, tl_core_call);
+
+struct tl_core_call {
+    TAILQ_ENTRY(tl_core_call) entry;
+    struct tl_core_calls *list;      /* the one that it is in; NULL while it is spare */
+    struct tl_core_request *request; /* while it is in that one's list */
+    struct tl_core_line *line;       /* of ts, next and finalize */
+    struct tl_core_detail *detail;   /* or NULL */
+    tl_done_fn *done;
+    void *context;
+    uint64_t id; /* its index in the low half, and how often that was used in the high half */
+    int64_t count;
+    int64_t timeout_ns;
+    int64_t deadline_ns;
+    enum tl_core_method method;
+    bool open_ended; /* the deadline applies only while there is no leader */
+    bool alone;      /* it merges with no other */
+    bool resent;
+    bool in_doubt; /* an earlier attempt may have taken effect */
+    bool cancelled;
+};
+
+/* A timestamp that looks as if it went back, while the server is asked about its timeline. */
+struct tl_core_inquiry {
+    struct tl_timestamp ts;
+    char *timeline; /* NULL while asking which one is the session's */
+};
+
+struct tl_core_request {
+    uint64_t id;
+    enum tl_core_method method;
+    enum tl_core_effect effect;
+    struct tl_core_calls calls;
+    int64_t sent_ns;
+    int64_t waits_until_ns; /* how long the server may make it wait; or 0 */
+    struct tl_core_line *line;
+    struct tl_core_floor floor; /* the line's, when this was sent */
+    int64_t count;              /* the `n` of `next` */
+    struct tl_core_inquiry *inquiry;
+    UT_hash_handle hh;
+};
+
+enum tl_core_phase {
+    TL_CORE_SEEKING,  /* no connection */
+    TL_CORE_GREETING, /* `hello` is sent */
+    TL_CORE_READY,
+    TL_CORE_DRAINING, /* the leader is deposed, and may yet say which requests it never saw */
+    TL_CORE_CLOSED,
+};
+
+/* The search for the leader. */
+struct tl_core_search {
+    char *members[TL_CORE_MEMBERS_MAX]; /* those given first, and then those learnt */
+    size_t given_count;
+    size_t member_count;
+    size_t next_member;
+    char hint[TL_ADDRESS_SIZE];   /* whom to try next; or empty */
+    char leader[TL_ADDRESS_SIZE]; /* the connected node, as the cluster spells it */
+    char trouble[512];            /* why the latest attempt failed */
+    size_t attempts;              /* since the latest pause */
+    int64_t pause_ns;
+    int64_t paused_ns;  /* when the present pause began; or INT64_MIN */
+    int64_t reached_ns; /* when any node last answered; or INT64_MIN */
+};
+
+/* Whether the connected node is alive. */
+struct tl_core_pulse {
+    int64_t sent_ns;   /* the latest request */
+    int64_t quiet_ns;  /* since when nothing has been heard, with something expected */
+    int64_t survey_ns; /* when to ask the members about a silent node; or TL_NEVER */
+    unsigned surveys;  /* since the latest sign of life */
+};
+
+struct tl_core_session {
+    uint64_t id; /* to resume; or 0 */
+    uint64_t attempt;
+    struct tl_ledger ledger;
+    int64_t trusted_until_ns;
+    bool abandon_holds;
+    bool has_settings; /* or temporary timelines */
+    bool in_transaction;
+    bool lost;
+};
+
+struct tl_core {
+    char *application;
+    int64_t timeout_ns;
+    int64_t lease_ns; /* 0: none */
+    bool merging;
+    size_t calls_max;
+
+    int64_t now_ns;
+    enum tl_core_phase phase;
+    int64_t drained_ns; /* when DRAINING ends */
+    struct tl_core_links links;
+    struct tl_core_link *link; /* the session's; every other one asks for `status` */
+    struct tl_core_search search;
+    struct tl_core_pulse pulse;
+    struct tl_core_session session;
+
+    struct tl_core_call **calls; /* by index, spare ones too */
+    size_t call_count;
+    size_t call_capacity;
+    struct tl_core_calls spare;
+    struct tl_core_calls fresh; /* submitted since the latest run */
+    struct tl_core_calls queue; /* to be sent, in order */
+    struct tl_core_calls subscriptions;
+    struct tl_core_calls status_calls;
+    int64_t expiry_ns; /* no deadline is earlier */
+
+    struct tl_core_request *requests; /* by id, and in the order sent */
+    uint64_t request_id;              /* the latest */
+    /* A merged `next` may come back to be split, so nothing passes it: that would break order. */
+    struct tl_core_request *barrier;
+
+    struct tl_core_line own_line;
+    struct tl_core_line *lines;
+    struct tl_core_line *recent_line;
+    size_t lines_in_use;  /* at the latest sweep */
+    uint64_t own_epoch;   /* rises when the session's timeline may have become another */
+    uint64_t names_epoch; /* rises when this session may have given a name to another timeline */
+
+    msgpack_zone *zone;
+    struct tl_owned_result reply;
+};
+
+/* A reply, pointing into the message. */
+struct tl_core_reply {
+    uint64_t id;
+    const msgpack_object *error; /* or NULL */
+    const msgpack_object *result;
+};
+
+/* core.c */
+struct tl_core_link *tl_core_dial(struct tl_core *core, const char *address);
+struct tl_owned_result *tl_core_blank_result(struct tl_core *core);
+
+/* order.c */
+bool tl_core_check_order(const struct tl_core_order *order, const struct tl_call_options *options);
+struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
+                                          const struct tl_call_options *options);
+void tl_core_detail_free(struct tl_core_detail *detail);
+
+/* call.c */
+static inline void tl_core_move(struct tl_core_call *call, struct tl_core_calls *list) {
+    TAILQ_REMOVE(call->list, call, entry);
+    TAILQ_INSERT_TAIL(list, call, entry);
+    call->list = list;
+    call->request = NULL;
+}
+void tl_core_set_deadline(struct tl_core *core, struct tl_core_call *call, int64_t deadline_ns);
+void tl_core_admit(struct tl_core *core);
+void tl_core_expire(struct tl_core *core);
+/* Puts `calls` back at the front of the queue. */
+void tl_core_requeue(struct tl_core *core, struct tl_core_calls *calls);
+void tl_core_finish(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error,
+                    const struct tl_result *result);
+void tl_core_fail_all(struct tl_core *core, struct tl_core_calls *calls,
+                      const struct tl_error *error);
+/* Ends a call that the server has not ended, and tells the server to stop working on it. With no
+ * error, the call succeeds. */
+void tl_core_abandon(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error);
+
+/* send.c */
+void tl_core_pack_head(msgpack_packer *packer, uint64_t id, enum tl_core_method method,
+                       size_t param_count);
+/* Starts a request on the session's link. The caller packs its parameters. */
+struct tl_core_request *tl_core_request_new(struct tl_core *core, enum tl_core_method method,
+                                            size_t param_count, msgpack_packer *packer);
+struct tl_core_request *tl_core_request_find(struct tl_core *core, uint64_t id);
+void tl_core_request_free(struct tl_core *core, struct tl_core_request *request);
+/* Sends a request of one integer ahead of the queue, and ignores its reply. */
+void tl_core_send_aside(struct tl_core *core, enum tl_core_method method, uint64_t number);
+bool tl_core_has_room(const struct tl_core *core);
+void tl_core_send_queue(struct tl_core *core);
+
+/* reply.c */
+void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply);
+/* Gives each of the request's calls its share of `first`. */
+void tl_core_hand_out(struct tl_core *core, struct tl_core_request *request,
+                      struct tl_timestamp first);
+
+/* notification.c */
+/* False if it is malformed. */
+bool tl_core_on_notification(struct tl_core *core, struct tl_str method,
+                             const msgpack_object *params);
+/* The call's request has been answered with `first`, and updates will follow. */
+void tl_core_subscribe(struct tl_core *core, struct tl_core_call *call,
+                       const struct tl_result *first);
+
+/* line.c */
+void tl_core_line_init(struct tl_core_line *line);
+struct tl_core_line *tl_core_line_of(struct tl_core *core, const char *name);
+void tl_core_lines_free(struct tl_core *core);
+void tl_core_line_accepted(struct tl_core_line *line, int64_t count, uint32_t domain_id);
+void tl_core_line_refused(struct tl_core_line *line, int64_t count, bool merged);
+
+/* floor.c */
+struct tl_core_floor tl_core_floor_now(const struct tl_core *core, const struct tl_core_line *line);
+void tl_core_floor_raise(struct tl_core *core, const struct tl_core_request *request,
+                         struct tl_timestamp ts);
+/* Hands out the answer to a `ts` or `next`, unless it went back. */
+void tl_core_check_and_hand_out(struct tl_core *core, struct tl_core_request *request,
+                                struct tl_timestamp first);
+/* `rows` is NULL if the server refused the question. */
+void tl_core_on_inquiry(struct tl_core *core, struct tl_core_request *request,
+                        const struct tl_rowset *rows);
+
+/* leader.c */
+int64_t tl_core_seek(struct tl_core *core);
+void tl_core_set_hint(struct tl_core *core, struct tl_str address);
+/* It frees the request. */
+void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
+                      const struct tl_core_reply *reply, const struct tl_error *error);
+/* The node answered `not_leader`, if `refused`, or else `unavailable`. */
+void tl_core_on_deposed(struct tl_core *core, const struct tl_core_request *request,
+                        const msgpack_object *error, bool refused);
+/* Hangs up, and sorts out the requests under way. Those from `unseen_id` on took no effect. */
+void tl_core_disconnect(struct tl_core *core, const char *why, uint64_t unseen_id);
+const struct tl_error *tl_core_session_lost(struct tl_failure *failure);
+
+/* pulse.c */
+int64_t tl_core_keep_pulse(struct tl_core *core);
+/* An answer that the node should give at once has been asked for. */
+void tl_core_expect(struct tl_core *core);
+void tl_core_heard(struct tl_core *core);
+struct tl_core_link *tl_core_ask_status(struct tl_core *core, const char *address);
+/* `reply` is NULL if the link broke for the reason `why`. */
+void tl_core_on_status(struct tl_core *core, struct tl_core_link *link,
+                       const struct tl_core_reply *reply, const char *why);
+
+#endif
