@@ -1,0 +1,154 @@
+/* CREATE, ALTER, DROP, ADVANCE and CLOSE. */
+#include "sql/grammar.h"
+
+static void refuse_other_objects(struct tl_parser *parser) {
+    static const char *const relations[] = {"TABLE", "VIEW", "MATERIALIZED VIEW", "SOURCE",
+                                            "OR REPLACE VIEW"};
+    tl_unsupported(parser, "ROLE", "roles");
+    tl_unsupported(parser, "USER", "roles");
+    for (size_t i = 0; i < TL_COUNT(relations); i++) {
+        if (tl_at(parser, relations[i])) {
+            tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
+                      "expected COLLECTION, found %s: Tideline stores no rows, and tracks the "
+                      "progress of a table, view or source as a collection; use CREATE COLLECTION",
+                      relations[i]);
+        }
+    }
+}
+
+/* The condition, such as IF EXISTS, and the name. */
+static void parse_subject(struct tl_parser *parser, struct tl_request *request,
+                          const char *condition) {
+    enum tl_request_kind kind = request->ticket.kind;
+    bool collection = kind == TL_REQUEST_CREATE_COLLECTION || kind == TL_REQUEST_ALTER_COLLECTION ||
+                      kind == TL_REQUEST_DROP_COLLECTION;
+    request->lenient = tl_accept(parser, condition);
+    request->name = tl_parse_name(parser, collection ? TL_NAME_COLLECTION : TL_NAME_PLAIN);
+}
+
+static struct tl_options *new_options(struct tl_parser *parser, struct tl_request *request) {
+    struct tl_options *options = tl_arena_alloc(parser->arena, 1, sizeof *options);
+    request->options = options;
+    return options;
+}
+
+static void parse_created_kind(struct tl_parser *parser, struct tl_request *request) {
+    request->temporary = tl_skip(parser, "TEMP") || tl_accept(parser, "TEMPORARY");
+    refuse_other_objects(parser);
+    if (tl_accept(parser, "TIMELINE")) {
+        request->ticket.kind = TL_REQUEST_CREATE_TIMELINE;
+    } else if (request->temporary) {
+        tl_unexpected(parser, NULL);
+    } else if (tl_accept(parser, "TIME DOMAIN")) {
+        request->ticket.kind = TL_REQUEST_CREATE_DOMAIN;
+    } else if (tl_accept(parser, "HOLD")) {
+        request->ticket.kind = TL_REQUEST_CREATE_HOLD;
+    } else {
+        request->ticket.kind = TL_REQUEST_CREATE_COLLECTION;
+        request->constant = tl_accept(parser, "CONSTANT");
+        tl_expect(parser, "COLLECTION");
+    }
+}
+
+static void parse_hold_place(struct tl_parser *parser, struct tl_request *request) {
+    tl_expect(parser, "ON");
+    request->names = tl_parse_collections(parser);
+    if (!tl_accept(parser, "AT")) {
+        return;
+    }
+    if (tl_accept(parser, "EARLIEST")) {
+        request->as_of = TL_AS_OF_EARLIEST;
+    } else {
+        request->as_of = TL_AS_OF_EXACTLY;
+        request->time = tl_parse_time(parser);
+    }
+}
+
+void tl_parse_create(struct tl_parser *parser, struct tl_request *request) {
+    struct tl_options *options = new_options(parser, request);
+    parse_created_kind(parser, request);
+    parse_subject(parser, request, "IF NOT EXISTS");
+    enum tl_request_kind kind = request->ticket.kind;
+    if (kind == TL_REQUEST_CREATE_HOLD) {
+        parse_hold_place(parser, request);
+    }
+    if (request->constant) {
+        return;
+    }
+    if (tl_skip(parser, "WITH") || tl_at(parser, "(")) {
+        tl_parse_options(parser, kind, options);
+    } else if (kind == TL_REQUEST_CREATE_DOMAIN) {
+        tl_unexpected(parser, "a type in parentheses, such as (TYPE COUNTER)");
+    } else {
+        tl_note_expected(parser, "options in parentheses");
+    }
+    request->no_wait = kind == TL_REQUEST_CREATE_HOLD && tl_accept(parser, "NOWAIT");
+}
+
+void tl_parse_alter(struct tl_parser *parser, struct tl_request *request) {
+    refuse_other_objects(parser);
+    if (tl_accept(parser, "TIMELINE")) {
+        request->ticket.kind = TL_REQUEST_ALTER_TIMELINE;
+    } else if (tl_accept(parser, "COLLECTION")) {
+        request->ticket.kind = TL_REQUEST_ALTER_COLLECTION;
+    } else {
+        tl_expect(parser, "HOLD");
+        request->ticket.kind = TL_REQUEST_ALTER_HOLD;
+    }
+    parse_subject(parser, request, "IF EXISTS");
+    tl_expect(parser, "SET");
+    tl_parse_options(parser, request->ticket.kind, new_options(parser, request));
+}
+
+void tl_parse_drop(struct tl_parser *parser, struct tl_request *request) {
+    refuse_other_objects(parser);
+    if (tl_accept(parser, "TIME DOMAIN")) {
+        request->ticket.kind = TL_REQUEST_DROP_DOMAIN;
+    } else if (tl_accept(parser, "TIMELINE")) {
+        request->ticket.kind = TL_REQUEST_DROP_TIMELINE;
+    } else if (tl_accept(parser, "COLLECTION")) {
+        request->ticket.kind = TL_REQUEST_DROP_COLLECTION;
+    } else {
+        tl_expect(parser, "HOLD");
+        request->ticket.kind = TL_REQUEST_DROP_HOLD;
+    }
+    parse_subject(parser, request, "IF EXISTS");
+    request->cascade = !tl_skip(parser, "RESTRICT") && tl_accept(parser, "CASCADE");
+}
+
+static void parse_reports(struct tl_parser *parser, struct tl_request *request, bool closing) {
+    struct tl_report *reports = NULL;
+    size_t count = 0;
+    tl_expect(parser, "COLLECTION");
+    do {
+        tl_check_room(parser, count);
+        reports = tl_arena_grow(parser->arena, reports, count, sizeof *reports);
+        struct tl_report *report = &reports[count++];
+        report->collection = tl_parse_name(parser, TL_NAME_COLLECTION);
+        if (!closing) {
+            report->through = !tl_accept(parser, "TO");
+            if (report->through) {
+                tl_expect(parser, "THROUGH");
+            }
+            report->upper = *tl_parse_time(parser);
+        }
+    } while (tl_accept(parser, ","));
+    request->ticket.kind = TL_REQUEST_ADVANCE;
+    request->reports = reports;
+    request->report_count = count;
+}
+
+void tl_parse_advance(struct tl_parser *parser, struct tl_request *request) {
+    if (!tl_accept(parser, "HOLD")) {
+        parse_reports(parser, request, false);
+        return;
+    }
+    request->ticket.kind = TL_REQUEST_ADVANCE_HOLD;
+    request->name = tl_parse_name(parser, TL_NAME_PLAIN);
+    tl_expect(parser, "TO");
+    request->time = tl_parse_time(parser);
+}
+
+void tl_parse_close(struct tl_parser *parser, struct tl_request *request) {
+    parse_reports(parser, request, true);
+}

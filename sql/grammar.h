@@ -1,0 +1,70 @@
+/* The rules that more than one file of the grammar uses. Private to sql/. */
+#ifndef TL_SQL_GRAMMAR_H
+#define TL_SQL_GRAMMAR_H
+
+#include "sql/parser.h"
+
+/* The quotes that tl_value_begin() opens. Around a name, double quotes are the name's own. */
+#define TL_NAME_QUOTES "'"
+#define TL_ANY_QUOTES "'\""
+
+/* names.c */
+
+enum tl_name_form {
+    TL_NAME_PLAIN,
+    TL_NAME_COLLECTION, /* or schema.name */
+    TL_NAME_PATTERN,    /* or schema.* too */
+};
+
+struct tl_str tl_parse_name(struct tl_parser *parser, enum tl_name_form form);
+
+/* A plain name that may stand in a string. */
+struct tl_str tl_parse_name_value(struct tl_parser *parser);
+
+/* One or more, with commas between. Any of them may stand together in a string. */
+struct tl_names tl_parse_names(struct tl_parser *parser, enum tl_name_form form);
+
+/* A list of collections, with or without parentheses. */
+struct tl_names tl_parse_collections(struct tl_parser *parser);
+
+/* Refuses a name that is empty or too long, and a list of `count` that cannot take another. */
+void tl_check_name(struct tl_parser *parser, size_t offset, struct tl_str name);
+void tl_check_room(struct tl_parser *parser, size_t count);
+
+/* times.c */
+
+int64_t tl_parse_integer(struct tl_parser *parser);
+struct tl_time_expr *tl_parse_time(struct tl_parser *parser);
+struct tl_time_type tl_parse_type(struct tl_parser *parser);
+
+/* The value of an option or a setting. Without quotes it runs to the next comma or parenthesis. */
+struct tl_time_expr tl_parse_time_value(struct tl_parser *parser);
+struct tl_amount tl_parse_amount_value(struct tl_parser *parser);
+
+/* options.c: the list in parentheses of a statement of this kind. */
+void tl_parse_options(struct tl_parser *parser, enum tl_request_kind kind,
+                      struct tl_options *options);
+
+/* Each of these reads a statement after its first keyword. */
+
+/* catalog.c */
+void tl_parse_create(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_alter(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_drop(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_advance(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_close(struct tl_parser *parser, struct tl_request *request);
+
+/* query.c */
+void tl_parse_select(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_explain(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_subscribe(struct tl_parser *parser, struct tl_request *request);
+
+/* session.c */
+void tl_parse_set(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_reset(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_show(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_begin(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_commit(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_rollback(struct tl_parser *parser, struct tl_request *request);
+
+#endif

@@ -1,0 +1,130 @@
+/* SELECT, EXPLAIN and SUBSCRIBE. */
+#include "sql/grammar.h"
+
+/* What follows `ts() FROM`. */
+static void parse_read(struct tl_parser *parser, struct tl_request *request) {
+    request->names = tl_parse_collections(parser);
+    if (tl_accept(parser, "AS OF")) {
+        if (tl_accept(parser, "HOLD")) {
+            request->as_of = TL_AS_OF_HOLD;
+            request->name = tl_parse_name_value(parser);
+        } else {
+            request->as_of = tl_accept(parser, "AT LEAST") ? TL_AS_OF_AT_LEAST : TL_AS_OF_EXACTLY;
+            request->time = tl_parse_time(parser);
+        }
+    }
+    request->no_wait = tl_accept(parser, "NOWAIT");
+}
+
+/* The optional last argument of a call, and its closing parenthesis. */
+static void parse_timeline_argument(struct tl_parser *parser, struct tl_request *request) {
+    if (tl_accept(parser, ",")) {
+        request->name = tl_parse_name_value(parser);
+    }
+    tl_expect(parser, ")");
+}
+
+static void parse_next(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_NEXT;
+    request->number = 1;
+    tl_expect(parser, "(");
+    if (!tl_accept(parser, ")")) {
+        request->number = tl_parse_integer(parser);
+        parse_timeline_argument(parser, request);
+    }
+    tl_unsupported(parser, "FOR", "tracked writes (next_ts() FOR)");
+}
+
+static void parse_finalize(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_FINALIZE;
+    tl_expect(parser, "(");
+    request->time = tl_parse_time(parser);
+    parse_timeline_argument(parser, request);
+}
+
+/* The outcomes that make it true; or 0 if no comparison comes next. */
+static int parse_comparison(struct tl_parser *parser) {
+    static const struct {
+        const char *symbol;
+        int outcomes;
+    } comparisons[] = {
+        {"<", TL_LESS},
+        {"<=", TL_LESS | TL_EQUAL},
+        {"=", TL_EQUAL},
+        {">=", TL_GREATER | TL_EQUAL},
+        {">", TL_GREATER},
+        {"<>", TL_LESS | TL_GREATER},
+        {"!=", TL_LESS | TL_GREATER},
+    };
+    for (size_t i = 0; i < TL_COUNT(comparisons); i++) {
+        if (tl_skip(parser, comparisons[i].symbol)) {
+            return comparisons[i].outcomes;
+        }
+    }
+    return 0;
+}
+
+static void parse_expression(struct tl_parser *parser, struct tl_request *request) {
+    const struct tl_time_expr *time = tl_parse_time(parser);
+    bool alone = time->cast.size == 0 && time->offset.form == TL_AMOUNT_ABSENT;
+    int outcomes = parse_comparison(parser);
+    if (outcomes != 0) {
+        request->ticket.kind = TL_REQUEST_COMPARE;
+        request->number = outcomes;
+        request->time = time;
+        request->other = tl_parse_time(parser);
+    } else if (alone && time->form == TL_TIME_TS) {
+        request->ticket.kind = TL_REQUEST_TS;
+        request->name = time->text;
+        if (request->name.size == 0) {
+            tl_note_expected(parser, "FROM");
+        }
+    } else if (alone && time->form == TL_TIME_INTEGER) {
+        request->ticket.kind = TL_REQUEST_ECHO;
+        request->number = time->ticks;
+    } else {
+        request->ticket.kind = TL_REQUEST_EVALUATE;
+        request->time = time;
+    }
+    if (tl_at(parser, "FROM")) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
+                  "expected the end of the statement, found FROM: a read is SELECT ts() FROM a, b, "
+                  "on the timelines chosen by SET timeline");
+    }
+}
+
+void tl_parse_select(struct tl_parser *parser, struct tl_request *request) {
+    tl_unsupported(parser, "reclock", "reclocking (reclock and BIND)");
+    if (tl_at(parser, "*")) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
+                  "expected ts(), found \"*\": Tideline stores no rows, and SELECT ts() FROM a "
+                  "gives the timestamp at which to read a");
+    } else if (tl_accept(parser, "next_ts")) {
+        parse_next(parser, request);
+    } else if (tl_accept(parser, "finalize")) {
+        parse_finalize(parser, request);
+    } else if (tl_skip(parser, "ts ( ) FROM")) {
+        request->ticket.kind = TL_REQUEST_READ;
+        parse_read(parser, request);
+    } else {
+        parse_expression(parser, request);
+    }
+}
+
+void tl_parse_explain(struct tl_parser *parser, struct tl_request *request) {
+    if (tl_accept(parser, "TIMESTAMP")) {
+        request->ticket.kind = TL_REQUEST_EXPLAIN_TIMESTAMP;
+        tl_expect(parser, "FOR SELECT ts ( ) FROM");
+        parse_read(parser, request);
+    } else {
+        request->ticket.kind = TL_REQUEST_EXPLAIN_COMPACTION;
+        tl_expect(parser, "COMPACTION FOR");
+        request->names = tl_parse_collections(parser);
+    }
+}
+
+void tl_parse_subscribe(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_WATCH;
+    tl_skip(parser, "TO");
+    request->names = tl_parse_collections(parser);
+}

@@ -1,0 +1,195 @@
+/* SET, RESET, SHOW and transactions. */
+#include "base/number.h"
+#include "sql/grammar.h"
+
+static enum tl_setting parse_setting(struct tl_parser *parser) {
+    static const char *const names[] = {
+        [TL_SETTING_TIMELINE] = "timeline",
+        [TL_SETTING_SESSION_TIMELINE] = "session_timeline",
+        [TL_SETTING_TRANSACTION_ISOLATION] = "transaction_isolation",
+        [TL_SETTING_STATEMENT_TIMEOUT] = "statement_timeout",
+        [TL_SETTING_APPLICATION_NAME] = "application_name",
+    };
+    for (enum tl_setting setting = TL_SETTING_TIMELINE; setting < TL_COUNT(names); setting++) {
+        if (tl_accept(parser, names[setting])) {
+            return setting;
+        }
+    }
+    tl_unexpected(parser, NULL);
+    return TL_SETTING_ALL;
+}
+
+static void refuse_weak_levels(struct tl_parser *parser) {
+    static const char *const levels[] = {"read uncommitted", "read committed", "repeatable read"};
+    for (size_t i = 0; i < TL_COUNT(levels); i++) {
+        if (tl_at(parser, levels[i])) {
+            tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
+                      "Tideline has no isolation level '%s': use 'serializable', 'strict "
+                      "serializable' or 'strong session serializable'",
+                      levels[i]);
+        }
+    }
+}
+
+static void parse_isolation(struct tl_parser *parser, struct tl_request *request) {
+    struct tl_parser inner;
+    struct tl_parser *value = tl_value_begin(parser, &inner, TL_ANY_QUOTES);
+    refuse_weak_levels(value);
+    if (tl_accept(value, "serializable")) {
+        request->isolation = TL_SERIALIZABLE;
+    } else if (tl_accept(value, "strict serializable")) {
+        request->isolation = TL_STRICT_SERIALIZABLE;
+    } else {
+        tl_expect(value, "strong session serializable");
+        request->isolation = TL_STRONG_SESSION;
+        if (value->token.kind != TL_TOKEN_END && !tl_at(value, ";")) {
+            request->names = tl_parse_names(value, TL_NAME_PLAIN);
+        }
+    }
+    tl_value_end(parser, value);
+}
+
+/* A bare number is milliseconds, as in PostgreSQL. No bound is 0. */
+static int64_t parse_timeout_ns(struct tl_parser *parser) {
+    size_t start = parser->token.start;
+    struct tl_amount amount = tl_parse_amount_value(parser);
+    if (amount.form == TL_AMOUNT_TICKS &&
+        __builtin_mul_overflow(amount.value, TL_MILLISECOND_NS, &amount.value)) {
+        tl_refuse(parser, start, TL_FAULT_OUT_OF_RANGE,
+                  "this many milliseconds are over the longest duration, 292 years: use 0 for no "
+                  "timeout");
+    }
+    return amount.value;
+}
+
+/* Free text if it is in a string. */
+static struct tl_str parse_application(struct tl_parser *parser) {
+    if (parser->token.kind != TL_TOKEN_STRING) {
+        return tl_parse_name(parser, TL_NAME_PLAIN);
+    }
+    struct tl_str name = tl_token_content(parser, parser->token);
+    if (name.size > 0) {
+        tl_check_name(parser, parser->token.start, name);
+    }
+    tl_advance(parser);
+    return name;
+}
+
+static void parse_setting_value(struct tl_parser *parser, struct tl_request *request) {
+    if (tl_skip(parser, "DEFAULT")) {
+        request->ticket.kind = TL_REQUEST_RESET;
+    } else if (request->setting == TL_SETTING_TRANSACTION_ISOLATION) {
+        parse_isolation(parser, request);
+    } else if (request->setting == TL_SETTING_STATEMENT_TIMEOUT) {
+        request->number = parse_timeout_ns(parser);
+    } else if (request->setting == TL_SETTING_APPLICATION_NAME) {
+        request->name = parse_application(parser);
+    } else {
+        request->names = tl_parse_names(parser, TL_NAME_PLAIN);
+    }
+}
+
+static void refuse_transaction_level(struct tl_parser *parser) {
+    size_t start = parser->token.start;
+    if (tl_skip(parser, "ISOLATION LEVEL")) {
+        refuse_weak_levels(parser);
+        tl_refuse(parser, start, TL_FAULT_INVALID_ARGUMENT,
+                  "this version does not support an isolation level for one transaction: use SET "
+                  "transaction_isolation");
+    }
+}
+
+void tl_parse_set(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_SET;
+    tl_unsupported(parser, "LOCAL", "SET LOCAL: use SET, and RESET afterwards");
+    if (tl_skip(parser, "SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL")) {
+        request->setting = TL_SETTING_TRANSACTION_ISOLATION;
+        parse_isolation(parser, request);
+        return;
+    }
+    tl_skip(parser, "SESSION");
+    if (tl_at(parser, "TRANSACTION ISOLATION LEVEL")) {
+        tl_advance(parser);
+        refuse_transaction_level(parser);
+    }
+    request->setting = parse_setting(parser);
+    if (!tl_accept(parser, "=")) {
+        tl_expect(parser, "TO");
+    }
+    parse_setting_value(parser, request);
+}
+
+void tl_parse_reset(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_RESET;
+    request->setting = tl_accept(parser, "ALL") ? TL_SETTING_ALL : parse_setting(parser);
+}
+
+static void parse_like(struct tl_parser *parser, struct tl_request *request) {
+    if (!tl_accept(parser, "LIKE")) {
+        return;
+    }
+    if (parser->token.kind != TL_TOKEN_STRING) {
+        tl_unexpected(parser, "a pattern in single quotes");
+    }
+    request->name = tl_token_content(parser, parser->token);
+    tl_advance(parser);
+}
+
+void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {
+    static const char *const listings[] = {
+        [TL_LIST_DOMAINS] = "TIME DOMAINS",    [TL_LIST_TIMELINES] = "TIMELINES",
+        [TL_LIST_COLLECTIONS] = "COLLECTIONS", [TL_LIST_HOLDS] = "HOLDS",
+        [TL_LIST_SESSIONS] = "SESSIONS",       [TL_LIST_MEMBERS] = "MEMBERS",
+    };
+    tl_unsupported(parser, "WRITES", "tracked writes (SHOW WRITES)");
+    tl_unsupported(parser, "ROLES", "roles");
+    for (enum tl_listing listing = 0; listing < TL_COUNT(listings); listing++) {
+        if (tl_accept(parser, listings[listing])) {
+            request->ticket.kind = TL_REQUEST_SHOW;
+            request->listing = listing;
+            parse_like(parser, request);
+            return;
+        }
+    }
+    request->ticket.kind = TL_REQUEST_SHOW_SETTING;
+    if (tl_skip(parser, "TRANSACTION ISOLATION LEVEL")) {
+        request->setting = TL_SETTING_TRANSACTION_ISOLATION;
+    } else {
+        request->setting = tl_accept(parser, "ALL") ? TL_SETTING_ALL : parse_setting(parser);
+    }
+}
+
+static void skip_transaction_word(struct tl_parser *parser) {
+    if (!tl_skip(parser, "TRANSACTION")) {
+        tl_skip(parser, "WORK");
+    }
+}
+
+/* A transaction only ever reads, so its access mode changes nothing. */
+static void skip_access_mode(struct tl_parser *parser) {
+    if (tl_skip(parser, "READ ONLY") || tl_skip(parser, "READ WRITE")) {
+        tl_skip(parser, ",");
+    }
+    refuse_transaction_level(parser);
+}
+
+void tl_parse_begin(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_BEGIN;
+    skip_transaction_word(parser);
+    skip_access_mode(parser);
+    if (tl_accept(parser, "ACQUIRE READ HOLDS")) {
+        request->names = tl_parse_collections(parser);
+        skip_access_mode(parser);
+    }
+}
+
+void tl_parse_commit(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_COMMIT;
+    skip_transaction_word(parser);
+}
+
+void tl_parse_rollback(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_ROLLBACK;
+    skip_transaction_word(parser);
+    tl_unsupported(parser, "TO", "savepoints");
+}

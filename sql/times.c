@@ -1,0 +1,238 @@
+/* Integers, timestamps, distances in time, and time types. */
+#include "oracle/duration.h"
+#include "sql/grammar.h"
+
+enum { POSTGRESQL_PRECISION = 6, MILLISECOND_PRECISION = 3 };
+
+static const struct tl_time_type counter = {.kind = TL_KIND_COUNTER};
+
+static bool is_spelled(struct tl_str text, enum tl_time_kind kind) {
+    enum tl_time_kind found;
+    return tl_time_spelling(text, &found) && found == kind;
+}
+
+static int64_t integer_of(struct tl_parser *parser, size_t offset, struct tl_str text) {
+    int64_t value = 0;
+    if (!parser->failed && !tl_time_parse(counter, text, &value, parser->fault)) {
+        tl_refuse_as_told(parser, offset);
+    }
+    return value;
+}
+
+int64_t tl_parse_integer(struct tl_parser *parser) {
+    size_t start = parser->token.start;
+    bool negative = !tl_skip(parser, "+") && tl_skip(parser, "-");
+    struct tl_str digits = tl_token_text(parser, parser->token);
+    if (!is_spelled(digits, TL_KIND_COUNTER)) {
+        tl_unexpected(parser, "an integer");
+        return 0;
+    }
+    if (negative) {
+        digits = tl_arena_printf(parser->arena, "-%.*s", (int)digits.size, digits.data);
+    }
+    int64_t value = integer_of(parser, start, digits);
+    tl_advance(parser);
+    return value;
+}
+
+/* Ticks or a duration. */
+static struct tl_amount amount_of(struct tl_parser *parser, size_t offset, struct tl_str text) {
+    if (is_spelled(text, TL_KIND_COUNTER)) {
+        return (struct tl_amount){TL_AMOUNT_TICKS, integer_of(parser, offset, text)};
+    }
+    struct tl_amount amount = {TL_AMOUNT_DURATION, 0};
+    if (!parser->failed && !tl_duration_parse(text, &amount.value, parser->fault)) {
+        tl_refuse_as_told(parser, offset);
+    }
+    return amount;
+}
+
+static struct tl_amount parse_offset(struct tl_parser *parser, bool negative) {
+    tl_skip(parser, "INTERVAL");
+    struct tl_token token = parser->token;
+    struct tl_amount amount = {TL_AMOUNT_TICKS, 0};
+    if (token.kind == TL_TOKEN_STRING || token.kind == TL_TOKEN_NUMBER) {
+        amount = amount_of(parser, token.start, tl_token_content(parser, token));
+        tl_advance(parser);
+    } else if (tl_at(parser, "-")) {
+        amount.value = tl_parse_integer(parser);
+    } else {
+        tl_unexpected(parser, "ticks or a duration such as '5s'");
+    }
+    if (negative && __builtin_sub_overflow(0, amount.value, &amount.value)) {
+        tl_refuse(parser, token.start, TL_FAULT_OUT_OF_RANGE, "the offset does not fit in 64 bits");
+    }
+    return amount;
+}
+
+/* The tokens from here to the end of a value, as they were written. */
+static struct tl_str bare_text(const struct tl_parser *parser) {
+    size_t start = parser->token.start;
+    size_t end = start;
+    for (struct tl_token token = parser->token;
+         token.kind == TL_TOKEN_WORD || token.kind == TL_TOKEN_NUMBER ||
+         (token.kind == TL_TOKEN_SYMBOL && token.end - token.start == 1 &&
+          strchr("+-./:", parser->text.data[token.start]) != NULL);
+         token = tl_peek(parser, token)) {
+        end = token.end;
+    }
+    return (struct tl_str){parser->text.data + start, end - start};
+}
+
+/* Consumes the tokens of what bare_text() returned. */
+static void take_bare(struct tl_parser *parser, struct tl_str text) {
+    size_t end = parser->token.start + text.size;
+    while (parser->token.kind != TL_TOKEN_END && parser->token.start < end) {
+        tl_advance(parser);
+    }
+}
+
+static bool is_date_or_lsn(struct tl_str text) {
+    return is_spelled(text, TL_KIND_CLOCK) || is_spelled(text, TL_KIND_LSN);
+}
+
+static void parse_base(struct tl_parser *parser, struct tl_time_expr *time) {
+    struct tl_str bare = bare_text(parser);
+    if (is_date_or_lsn(bare)) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
+                  "expected a timestamp, found %.*s: put a date or an LSN in single quotes",
+                  TL_SHOWN(bare));
+    } else if (parser->token.kind == TL_TOKEN_STRING) {
+        time->form = TL_TIME_TEXT;
+        time->text = tl_token_content(parser, parser->token);
+        tl_advance(parser);
+    } else if (parser->token.kind == TL_TOKEN_NUMBER || tl_at(parser, "-") || tl_at(parser, "+")) {
+        time->form = TL_TIME_INTEGER;
+        time->ticks = tl_parse_integer(parser);
+    } else if (tl_accept(parser, "now ( )")) {
+        time->form = TL_TIME_NOW;
+    } else if (tl_accept(parser, "ts ( )")) {
+        time->form = TL_TIME_TS;
+    } else if (tl_skip(parser, "ts (")) {
+        time->form = TL_TIME_TS;
+        time->text = tl_parse_name_value(parser);
+        tl_expect(parser, ")");
+    } else {
+        tl_unexpected(parser, "a timestamp");
+    }
+}
+
+struct tl_time_expr *tl_parse_time(struct tl_parser *parser) {
+    struct tl_time_expr *time = tl_arena_alloc(parser->arena, 1, sizeof *time);
+    parse_base(parser, time);
+    if (tl_skip(parser, "::")) {
+        time->cast = tl_parse_name(parser, TL_NAME_PLAIN);
+    }
+    bool negative = tl_at(parser, "-");
+    if (tl_skip(parser, "-") || tl_skip(parser, "+")) {
+        time->offset = parse_offset(parser, negative);
+    }
+    return time;
+}
+
+struct tl_time_expr tl_parse_time_value(struct tl_parser *parser) {
+    size_t start = parser->token.start;
+    struct tl_str bare = bare_text(parser);
+    if (is_date_or_lsn(bare)) {
+        take_bare(parser, bare);
+        return (struct tl_time_expr){.form = TL_TIME_TEXT, .text = bare};
+    }
+    struct tl_time_expr time = *tl_parse_time(parser);
+    if (time.form == TL_TIME_TEXT && is_spelled(time.text, TL_KIND_COUNTER)) {
+        time.form = TL_TIME_INTEGER;
+        time.ticks = integer_of(parser, start, time.text);
+        time.text = (struct tl_str){0};
+    }
+    return time;
+}
+
+struct tl_amount tl_parse_amount_value(struct tl_parser *parser) {
+    tl_skip(parser, "INTERVAL");
+    struct tl_token token = parser->token;
+    struct tl_str text = bare_text(parser);
+    if (token.kind == TL_TOKEN_STRING || token.kind == TL_TOKEN_QUOTED) {
+        text = tl_token_content(parser, token);
+        tl_advance(parser);
+    } else if (text.size > 0) {
+        take_bare(parser, text);
+    } else {
+        tl_unexpected(parser, "ticks or a duration such as '5s'");
+    }
+    if (tl_str_is_word(text, "FOREVER") || tl_str_is_word(text, "NONE") ||
+        tl_str_is_word(text, "OFF")) {
+        return (struct tl_amount){TL_AMOUNT_FOREVER, 0};
+    }
+    struct tl_amount amount = amount_of(parser, token.start, text);
+    if (amount.value < 0) {
+        tl_refuse(parser, token.start, TL_FAULT_INVALID_ARGUMENT,
+                  "%.*s is negative, and this value must be 0 or more", TL_SHOWN(text));
+    }
+    return amount;
+}
+
+static unsigned parse_precision(struct tl_parser *parser) {
+    size_t start = parser->token.start;
+    int64_t precision = tl_parse_integer(parser);
+    if (precision < 0 || precision > TL_PRECISION_MAX) {
+        tl_refuse(parser, start, TL_FAULT_INVALID_ARGUMENT,
+                  "a precision is from 0 (seconds) to %d (nanoseconds)", TL_PRECISION_MAX);
+    }
+    return (unsigned)precision;
+}
+
+static struct tl_time_type parse_timestamp_type(struct tl_parser *parser,
+                                                enum tl_clock_style style) {
+    struct tl_time_type type = {TL_KIND_CLOCK, style, POSTGRESQL_PRECISION};
+    if (tl_accept(parser, "(")) {
+        type.precision = parse_precision(parser);
+        tl_expect(parser, ")");
+    }
+    if (style == TL_STYLE_TIMESTAMP && !tl_skip(parser, "WITHOUT TIME ZONE") &&
+        tl_accept(parser, "WITH TIME ZONE")) {
+        type.style = TL_STYLE_WITH_ZONE;
+    }
+    return type;
+}
+
+static void parse_zone(struct tl_parser *parser) {
+    struct tl_str zone = tl_token_content(parser, parser->token);
+    if (parser->token.kind != TL_TOKEN_STRING) {
+        tl_unexpected(parser, "a time zone in single quotes");
+    } else if (!tl_str_is_word(zone, "UTC")) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
+                  "this version does not support the time zone '%.*s': use 'UTC'", TL_SHOWN(zone));
+    }
+    tl_advance(parser);
+}
+
+static struct tl_time_type parse_datetime_type(struct tl_parser *parser) {
+    tl_expect(parser, "(");
+    struct tl_time_type type = {TL_KIND_CLOCK, TL_STYLE_DATETIME64, parse_precision(parser)};
+    if (tl_accept(parser, ",")) {
+        parse_zone(parser);
+    }
+    tl_expect(parser, ")");
+    return type;
+}
+
+struct tl_time_type tl_parse_type(struct tl_parser *parser) {
+    if (tl_accept(parser, "TIMESTAMP")) {
+        return parse_timestamp_type(parser, TL_STYLE_TIMESTAMP);
+    }
+    if (tl_skip(parser, "TIMESTAMPTZ")) {
+        return parse_timestamp_type(parser, TL_STYLE_WITH_ZONE);
+    }
+    if (tl_accept(parser, "DateTime64")) {
+        return parse_datetime_type(parser);
+    }
+    if (tl_accept(parser, "EpochMillis")) {
+        return (struct tl_time_type){TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, MILLISECOND_PRECISION};
+    }
+    if (tl_accept(parser, "PG_LSN") || tl_skip(parser, "PostgresLsn")) {
+        return (struct tl_time_type){.kind = TL_KIND_LSN};
+    }
+    if (!tl_skip(parser, "BIGINT")) {
+        tl_expect(parser, "COUNTER");
+    }
+    return counter;
+}
