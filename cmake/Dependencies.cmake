@@ -15,7 +15,6 @@ pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core>=2.1)
 pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 pkg_check_modules(EDIT REQUIRED IMPORTED_TARGET libedit)
-pkg_check_modules(CJSON REQUIRED IMPORTED_TARGET libcjson)
 # Named msgpack up to version 5, and msgpack-c from 6.
 pkg_search_module(MSGPACK REQUIRED IMPORTED_TARGET msgpack-c msgpack)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)

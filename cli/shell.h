@@ -1,0 +1,66 @@
+/* The shell that `sql` and `dev` share: one session, fed from a terminal, a file or a pipe. */
+#ifndef TL_CLI_SHELL_H
+#define TL_CLI_SHELL_H
+
+#include <stdio.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+#include "cli/output.h"
+#include "sql/split.h"
+
+struct tl_shell {
+    /* Chosen by flags. */
+    const char *command; /* "sql" or "dev" */
+    const char *text;
+    const char *file;
+    unsigned format;
+    bool echo;
+    bool continue_on_error;
+
+    struct tl_client *client;
+    bool interactive;
+    bool timing;
+    bool done;  /* nothing more is to be run */
+    int status; /* the exit status so far */
+};
+
+/* The entries of a table of flags that fill `shell`. */
+#define TL_SHELL_FLAGS(shell)                                                              \
+    {"command", 'c', "TEXT", "run these statements and exit", .text = &(shell).text},      \
+        {"file", 'f', "FILE", "run this script and exit; - is standard input",             \
+         .text = &(shell).file},                                                           \
+        tl_flag_format(&(shell).format),                                                   \
+        {"echo", .help = "print each statement before its result", .on = &(shell).echo}, { \
+        "continue-on-error", .help = "go on after an error; the exit status is still 1",   \
+                             .on = &(shell).continue_on_error                              \
+    }
+
+/* Connects, runs all of the input and returns the exit status. On a terminal it greets with
+ * `banner`. Call tl_signals_catch() first. */
+int tl_shell_run(struct tl_shell *shell, const char *addresses, const char *banner);
+
+/* Input that has arrived and has not been run. Zeroed but for `name` is the start. */
+struct tl_source {
+    const char *name; /* of a script; or NULL */
+    struct tl_buf pending;
+    struct tl_splitter splitter;
+    size_t lines_before; /* `pending` */
+};
+
+/* Runs the statements and commands that are whole, and all that is left if this is the `last`. */
+void tl_shell_drain(struct tl_shell *shell, struct tl_source *source, bool last);
+
+/* script.c: runs UTF-8 or UTF-16 text as it arrives. */
+void tl_shell_read(struct tl_shell *shell, int descriptor, const char *name);
+
+/* editor.c: runs what is typed. */
+void tl_shell_converse(struct tl_shell *shell);
+
+/* backslash.c: runs a line such as "\timing on". Returns false, and what is wrong in `fault`. */
+bool tl_shell_backslash(struct tl_shell *shell, struct tl_str line, struct tl_fault *fault);
+
+/* Where all but rows and errors go: standard output only while that has a table's format. */
+FILE *tl_shell_remarks(const struct tl_shell *shell);
+
+#endif
