@@ -1,0 +1,23 @@
+/* The ordered records of raft/env.h in one LMDB file. Every call blocks, and the caller lets one
+ * thread in at a time. An error is a phrase; NULL is success. */
+#ifndef TL_RAFT_DATABASE_H
+#define TL_RAFT_DATABASE_H
+
+#include "base/error.h"
+#include "raft/env.h"
+
+struct tl_database;
+
+/* `directory` exists, and the caller has locked it. Creates the file if there is none. */
+struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault);
+void tl_database_close(struct tl_database *database);
+
+const char *tl_database_path(const struct tl_database *database);
+
+/* Returns once the batch is durable. */
+const char *tl_database_write(struct tl_database *database, const struct tl_batch *batch);
+
+const char *tl_database_scan(struct tl_database *database, uint64_t key, uint64_t last_key,
+                             tl_visitor *visit, void *context);
+
+#endif

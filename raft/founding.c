@@ -1,0 +1,269 @@
+#include "raft/founding.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/log.h"
+#include "base/number.h"
+
+#define GREETING_INTERVAL_NS (100 * TL_MILLISECOND_NS)
+
+static int by_address(const void *a, const void *b) {
+    return strcmp(((const struct tl_member *)a)->address, ((const struct tl_member *)b)->address);
+}
+
+static bool list_peers(const struct tl_replica_config *config, struct tl_roster *peers,
+                       struct tl_fault *fault) {
+    const char *const *addresses = config->peer_count > 0 ? config->peers : &config->address;
+    size_t count = config->peer_count > 0 ? config->peer_count : 1;
+    if (count > TL_MEMBERS_MAX) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "--peers lists %zu members, and a cluster has at most %d", count,
+                       TL_MEMBERS_MAX);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct tl_str address = tl_str_of(addresses[i]);
+        if (tl_roster_find_address(peers, address) < peers->count) {
+            return TL_FAIL(fault, INVALID_ARGUMENT, "--peers lists %s twice: name each member once",
+                           addresses[i]);
+        }
+        if (!tl_roster_add(peers, 0, RAFT_VOTER, address)) {
+            return TL_FAIL(fault, INVALID_ARGUMENT,
+                           "\"%.*s\" is not a member's address: write HOST:PORT, without spaces",
+                           TL_SHOWN(address));
+        }
+    }
+    if (tl_roster_find_address(peers, tl_str_of(config->address)) == peers->count) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "--peers does not list this node's own address, %s: name all first members, "
+                       "and spell this one as in --listen",
+                       config->address);
+    }
+    qsort(peers->members, peers->count, sizeof peers->members[0], by_address);
+    return true;
+}
+
+static bool matches_founding(const struct tl_founding *founding, const struct tl_roster *founders,
+                             bool peers_given, struct tl_fault *fault) {
+    const struct tl_self *self = founding->self;
+    if (founders->count == 1 && founding->founders.count == 1) {
+        return true; /* nobody else needs to find it */
+    }
+    if (peers_given && !tl_roster_same_addresses(founders, &founding->founders)) {
+        struct tl_roster_text then;
+        struct tl_roster_text now;
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "%s belongs to a cluster founded by %s, but --peers is %s: give the first "
+                       "list or none, or use an empty directory for a new cluster",
+                       self->env->store_name, tl_roster_show(founders, &then),
+                       tl_roster_show(&founding->founders, &now));
+    }
+    const char *address = founders->members[tl_roster_find_id(founders, self->id)].address;
+    if (strcmp(address, self->address) != 0) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "%s belongs to the member at %s, not %s: listen on that address, or give "
+                       "this node its own directory",
+                       self->env->store_name, address, self->address);
+    }
+    return true;
+}
+
+static void found(struct tl_founding *founding) {
+    struct tl_identity identity = {founding->self->id, founding->founders};
+    if (tl_store_write_identity(founding->store, &identity)) {
+        struct tl_roster_text members;
+        founding->self->cluster_id = tl_roster_digest(&founding->founders);
+        tl_log(TL_LOG_INFO, "%s: founded cluster %016" PRIx64 " of %s", founding->self->address,
+               founding->self->cluster_id, tl_roster_show(&founding->founders, &members));
+    }
+}
+
+/* Members that have not been met come first: the others only wait for them too. */
+static void list_missing(const struct tl_founding *founding, struct tl_roster *missing) {
+    bool complete = tl_roster_complete(&founding->founders);
+    uint64_t digest = tl_roster_digest(&founding->founders);
+    missing->count = 0;
+    for (size_t i = 0; i < founding->founders.count; i++) {
+        const struct tl_member *member = &founding->founders.members[i];
+        bool agrees = member->id == founding->self->id || founding->views[i] == digest;
+        if (complete ? !agrees : member->id == 0) {
+            missing->members[missing->count++] = *member;
+        }
+    }
+}
+
+static void explain_wait(struct tl_founding *founding, const struct tl_roster *missing) {
+    bool objected = founding->objector[0] != '\0';
+    struct tl_buf text = {0};
+    struct tl_roster_text names;
+    if (!founding->replaced) {
+        tl_buf_printf(&text, "waiting for %s: a new cluster starts once all of --peers have met%s",
+                      tl_roster_show(missing, &names), objected ? ". " : "");
+    }
+    if (objected) {
+        tl_buf_printf(&text, "%s", founding->objection.message);
+    }
+    if (!tl_str_equal(tl_buf_str(&text), tl_buf_str(&founding->waiting))) {
+        tl_log(objected ? TL_LOG_ERROR : TL_LOG_INFO, "%s: %s", founding->self->address, text.data);
+    }
+    tl_buf_free(&founding->waiting);
+    founding->waiting = text;
+}
+
+static void found_if_agreed(struct tl_founding *founding) {
+    struct tl_roster missing;
+    list_missing(founding, &missing);
+    if (missing.count == 0) {
+        found(founding);
+    } else {
+        explain_wait(founding, &missing);
+    }
+}
+
+static bool start_founding(struct tl_founding *founding, struct tl_identity *identity) {
+    struct tl_self *self = founding->self;
+    if (identity->id == 0) {
+        identity->id = self->env->random(self->env) | 1;
+        if (!tl_store_write_identity(founding->store, identity)) {
+            return false;
+        }
+    }
+    self->id = identity->id;
+    size_t place = tl_roster_find_address(&founding->founders, tl_str_of(self->address));
+    founding->founders.members[place].id = self->id;
+    found_if_agreed(founding);
+    return !self->stopped;
+}
+
+bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
+                      const struct tl_replica_config *config, struct tl_fault *fault) {
+    *founding = (struct tl_founding){.self = self, .store = store};
+    if (!list_peers(config, &founding->founders, fault)) {
+        return false;
+    }
+    snprintf(self->address, sizeof self->address, "%s", config->address);
+    struct tl_identity identity;
+    if (!tl_store_read_identity(store, &identity) ||
+        (identity.founders.count == 0 && !start_founding(founding, &identity))) {
+        *fault = self->failure;
+        return false;
+    }
+    if (identity.founders.count > 0) {
+        self->id = identity.id;
+        if (!matches_founding(founding, &identity.founders, config->peer_count > 0, fault)) {
+            return false;
+        }
+        founding->founders = identity.founders;
+        self->cluster_id = tl_roster_digest(&identity.founders);
+    }
+    return true;
+}
+
+void tl_founding_close(struct tl_founding *founding) {
+    tl_buf_free(&founding->waiting);
+}
+
+static void send_founders(struct tl_founding *founding, const char *address, uint64_t to) {
+    bool founded = founding->self->cluster_id != 0;
+    struct tl_message message = {.kind = founded ? TL_MESSAGE_FOUNDED : TL_MESSAGE_HELLO, .to = to};
+    tl_put_roster(tl_self_compose(founding->self, message), &founding->founders);
+    tl_self_send(founding->self, address, TL_LANE_URGENT);
+}
+
+static void greet_all(struct tl_founding *founding) {
+    for (size_t i = 0; i < founding->founders.count; i++) {
+        if (founding->founders.members[i].id != founding->self->id) {
+            send_founders(founding, founding->founders.members[i].address, 0);
+        }
+    }
+}
+
+int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns) {
+    if (now_ns >= founding->next_greeting_ns) {
+        founding->next_greeting_ns = now_ns + GREETING_INTERVAL_NS;
+        greet_all(founding);
+    }
+    return founding->next_greeting_ns;
+}
+
+static void object_to_list(struct tl_founding *founding, const char *sender,
+                           const struct tl_roster *theirs) {
+    if (founding->objector[0] != '\0' && strcmp(founding->objector, sender) != 0) {
+        return;
+    }
+    struct tl_roster_text their_text;
+    struct tl_roster_text our_text;
+    snprintf(founding->objector, sizeof founding->objector, "%s", sender);
+    founding->replaced = false;
+    tl_fault_set(&founding->objection, TL_FAULT_INVALID_ARGUMENT,
+                 "%s was started with --peers %s, and this node with --peers %s: restart the one "
+                 "that is wrong, so that all have the same list",
+                 sender, tl_roster_show(theirs, &their_text),
+                 tl_roster_show(&founding->founders, &our_text));
+}
+
+static void object_to_directory(struct tl_founding *founding, const char *sender) {
+    snprintf(founding->objector, sizeof founding->objector, "%s", sender);
+    founding->replaced = true;
+    tl_fault_set(&founding->objection, TL_FAULT_UNAVAILABLE,
+                 "this node has lost its data: the cluster was founded with another data directory "
+                 "at %s than that of %s. It takes no part, because it has forgotten its votes and "
+                 "its log. Restart it with the directory that it had",
+                 founding->self->address, founding->self->env->store_name);
+}
+
+static void meet(struct tl_founding *founding, size_t place, const struct tl_roster *theirs) {
+    struct tl_member *member = &founding->founders.members[place];
+    uint64_t id = theirs->members[place].id;
+    if (member->id != id) {
+        if (member->id == founding->self->id ||
+            tl_roster_find_id(&founding->founders, id) < founding->founders.count) {
+            return; /* two nodes claim one address, or share a copied directory */
+        }
+        member->id = id;
+        greet_all(founding);
+    }
+    founding->views[place] = tl_roster_digest(theirs);
+    if (strcmp(founding->objector, member->address) == 0) {
+        founding->objector[0] = '\0';
+        founding->replaced = false;
+    }
+}
+
+void tl_founding_receive(struct tl_founding *founding, const struct tl_message *message) {
+    struct tl_self *self = founding->self;
+    struct tl_reader in = {.rest = message->payload};
+    struct tl_roster theirs;
+    tl_get_roster(&in, &theirs);
+    size_t place = tl_roster_find_id(&theirs, message->from);
+    bool asks = message->kind == TL_MESSAGE_HELLO && message->to == 0;
+    if (place == theirs.count || (!asks && message->to != self->id)) {
+        return;
+    }
+    const char *sender = theirs.members[place].address;
+    bool same_list = tl_roster_same_addresses(&theirs, &founding->founders);
+    if (asks && (self->cluster_id != 0 || !same_list)) {
+        send_founders(founding, sender, message->from);
+    }
+    if (self->cluster_id != 0) {
+        return;
+    }
+    if (!same_list) {
+        object_to_list(founding, sender, &theirs);
+    } else if (message->kind == TL_MESSAGE_HELLO) {
+        meet(founding, place, &theirs);
+    } else if (tl_roster_find_id(&theirs, self->id) ==
+               tl_roster_find_address(&theirs, tl_str_of(self->address))) {
+        founding->founders = theirs;
+        found(founding);
+        return;
+    } else {
+        founding->views[place] = 0;
+        object_to_directory(founding, sender);
+    }
+    found_if_agreed(founding);
+}
+
+const char *tl_founding_waiting(const struct tl_founding *founding) {
+    return founding->self->cluster_id == 0 ? founding->waiting.data : NULL;
+}

@@ -1,0 +1,40 @@
+/* Identities, and the founding of a cluster.
+ *
+ * A data directory has a random id. Until its cluster is founded, a node greets the other first
+ * members with the ids that it knows. It founds the cluster once every one of them has greeted it
+ * with the same complete list, or once a founded member shows it a list with its own id. A founded
+ * node greets nobody, so a directory that was emptied can gather no such agreement again. */
+#ifndef TL_RAFT_FOUNDING_H
+#define TL_RAFT_FOUNDING_H
+
+#include "raft/store.h"
+
+struct tl_founding {
+    struct tl_self *self;
+    struct tl_store *store;
+    struct tl_roster founders;      /* in the order of their addresses */
+    uint64_t views[TL_MEMBERS_MAX]; /* the digest of the list that each last greeted with */
+    int64_t next_greeting_ns;
+
+    char objector[TL_ADDRESS_SIZE]; /* a node that stands in the way, or empty */
+    struct tl_fault objection;
+    bool replaced; /* the objection is that this address had another directory */
+    struct tl_buf waiting;
+};
+
+/* Reads or creates the identity, checks `config` against it, and founds a cluster of one at once.
+ * Fills in `self`, whose cluster id is 0 until the cluster is founded. */
+bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
+                      const struct tl_replica_config *config, struct tl_fault *fault);
+void tl_founding_close(struct tl_founding *founding);
+
+/* Before the founding only. Returns when it is next due. */
+int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns);
+
+/* A HELLO or a FOUNDED, at any time. */
+void tl_founding_receive(struct tl_founding *founding, const struct tl_message *message);
+
+/* Why the cluster is not founded yet, or NULL. */
+const char *tl_founding_waiting(const struct tl_founding *founding);
+
+#endif

@@ -1,0 +1,177 @@
+#include "raft/io.h"
+
+#include "base/number.h"
+#include "raft/translate.h"
+
+enum {
+    HEARTBEATS_PER_TIMEOUT = 6,
+    TICKS_PER_HEARTBEAT = 3,
+    /* A follower refuses votes until its own timer fires, so a failover takes as long as the later
+     * of two timers. The library would draw each from up to twice the timeout. */
+    TIMEOUT_SPREAD_PERCENT = 40,
+};
+
+static int on_init(struct raft_io *methods, raft_id id, const char *address) {
+    (void)methods;
+    (void)id;
+    (void)address;
+    return 0;
+}
+
+static int on_start(struct raft_io *methods, unsigned heartbeat_ms, raft_io_tick_cb tick,
+                    raft_io_recv_cb receive) {
+    struct tl_io *io = methods->impl;
+    (void)heartbeat_ms;
+    io->tick = tick;
+    io->receive = receive;
+    return 0;
+}
+
+static void on_close(struct raft_io *methods, raft_io_close_cb closed) {
+    struct tl_io *io = methods->impl;
+    tl_inbox_clear(&io->inbox);
+    tl_io_disk_close(io);
+    tl_io_complete_sends(io);
+    closed(methods);
+}
+
+static raft_time on_time(struct raft_io *methods) {
+    struct tl_io *io = methods->impl;
+    return (raft_time)(tl_self_now_ns(io->self) / TL_MILLISECOND_NS);
+}
+
+static int on_random(struct raft_io *methods, int least, int most) {
+    struct tl_env *env = ((struct tl_io *)methods->impl)->self->env;
+    uint64_t spread = (uint64_t)(most - least) * TIMEOUT_SPREAD_PERCENT / 100;
+    return least + (int)(env->random(env) % (spread + 1));
+}
+
+void tl_io_open(struct tl_io *io, struct tl_self *self, struct tl_store *store,
+                struct raft_fsm *fsm) {
+    io->self = self;
+    io->store = store;
+    io->methods = (struct raft_io){
+        .version = 1,
+        .impl = io,
+        .init = on_init,
+        .start = on_start,
+        .close = on_close,
+        .time = on_time,
+        .random = on_random,
+    };
+    tl_io_disk_init(io);
+    tl_io_send_init(io);
+    TL_ASSERT(raft_init(&io->raft, &io->methods, fsm, self->id, self->address) == 0);
+
+    unsigned timeout_ms = (unsigned)(self->election_timeout_ns / TL_MILLISECOND_NS);
+    raft_set_election_timeout(&io->raft, timeout_ms);
+    raft_set_heartbeat_timeout(&io->raft, (unsigned)tl_max(timeout_ms / HEARTBEATS_PER_TIMEOUT, 1));
+    raft_set_pre_vote(&io->raft, true);
+    int status = raft_start(&io->raft);
+    if (status != 0) {
+        tl_self_stop(self, "cannot start from %s: %s. " TL_STORE_REMEDY, self->env->store_name,
+                     raft_strerror(status));
+    }
+    tl_io_settle(io);
+}
+
+void tl_io_close(struct tl_io *io) {
+    raft_close(&io->raft, NULL);
+}
+
+void tl_io_settle(struct tl_io *io) {
+    tl_io_complete_sends(io);
+    if (io->raft.state == RAFT_UNAVAILABLE) {
+        tl_self_stop(io->self,
+                     "Raft has shut down, because a leader contradicts what is committed in %s or "
+                     "memory ran out. " TL_STORE_REMEDY,
+                     io->self->env->store_name);
+    }
+    if (!io->self->stopped) {
+        tl_guards_raise_barrier(&io->guards, &io->raft);
+        tl_io_complete_sends(io);
+    }
+}
+
+/* The library rejects for ever a message that starts in the compacted part of its log, or, if it
+ * starts at index 1, appends it at the end. That part is committed, so it matches any leader's. */
+static void skip_compacted(const struct raft *raft, struct tl_message *message) {
+    uint64_t compacted = raft->log.snapshot.last_index;
+    if (message->append.previous_index >= compacted || message->term < raft->current_term) {
+        return;
+    }
+    struct tl_reader in = {.rest = message->payload};
+    for (uint64_t index = message->append.previous_index;
+         index < compacted && message->append.count > 0; index++) {
+        tl_get_entry(&in);
+        message->append.count--;
+    }
+    message->payload = in.rest;
+    message->append.previous_index = compacted;
+    message->append.previous_term = raft->log.snapshot.last_term;
+}
+
+/* Told of another leader in its own term, the library would write over its leader's state. */
+static bool claims_our_term(const struct raft *raft, const struct tl_message *message) {
+    return (message->kind == TL_MESSAGE_APPEND || message->kind == TL_MESSAGE_SNAPSHOT) &&
+           raft->state == RAFT_LEADER && message->term == raft->current_term;
+}
+
+static void deliver(struct tl_io *io, struct tl_message *message) {
+    const struct raft_server *sender = tl_library_member(&io->raft, message->from);
+    if (sender == NULL || claims_our_term(&io->raft, message)) {
+        return;
+    }
+    if (message->kind == TL_MESSAGE_APPEND) {
+        skip_compacted(&io->raft, message);
+    }
+    if (tl_guards_inbound(&io->guards, &io->raft, message)) {
+        /* A copy, because the message may replace the configuration. */
+        char address[TL_ADDRESS_SIZE];
+        snprintf(address, sizeof address, "%s", sender->address);
+        struct raft_message translated = tl_translate_inbound(message, address);
+        io->receive(&io->methods, &translated);
+    }
+}
+
+/* Messages come before the tick, so that time spent behind the gate is not taken for silence. */
+static bool step(struct tl_io *io, int64_t now_ns) {
+    if (tl_io_complete_storage(io)) {
+        return true;
+    }
+    if (tl_io_gated(io)) {
+        return false;
+    }
+    if (io->inbox.count > 0) {
+        struct tl_letter letter = tl_inbox_take(&io->inbox);
+        deliver(io, &letter.message);
+        tl_buf_free(&letter.payload);
+        return true;
+    }
+    if (now_ns >= io->next_tick_ns) {
+        io->next_tick_ns =
+            now_ns + io->raft.heartbeat_timeout * TL_MILLISECOND_NS / TICKS_PER_HEARTBEAT;
+        io->tick(&io->methods);
+        return true;
+    }
+    return false;
+}
+
+bool tl_io_run(struct tl_io *io, int64_t now_ns) {
+    bool worked = false;
+    /* Nothing arrives meanwhile, so this ends with the inbox. */
+    while (!io->self->stopped && step(io, now_ns)) {
+        tl_io_settle(io);
+        worked = true;
+    }
+    return worked;
+}
+
+int64_t tl_io_deadline_ns(const struct tl_io *io) {
+    return tl_io_gated(io) ? TL_NEVER : io->next_tick_ns;
+}
+
+void tl_io_step_down(struct tl_io *io, uint64_t witness, uint64_t term) {
+    struct tl_message result = {.kind = TL_MESSAGE_APPEND_RESULT, .from = witness, .term = term};
+    tl_inbox_put(&io->inbox, &result);
+}

@@ -1,0 +1,84 @@
+/* Our `struct raft_io`, and the only way into the library.
+ *
+ * Events are recorded when they come. tl_io_run() gives them to the library one at a time, as the
+ * guards allow, so no request is completed inside the call that made it. io.c drives the library,
+ * io_disk.c serves its storage requests, and io_send.c its messages. */
+#ifndef TL_RAFT_IO_H
+#define TL_RAFT_IO_H
+
+#include <sys/queue.h>
+
+#include "raft/guards.h"
+#include "raft/inbox.h"
+#include "raft/store.h"
+
+/* Storage requests in the library's order. The gate keeps these queues to a few elements. */
+STAILQ_HEAD(tl_writes, tl_write);
+STAILQ_HEAD(tl_reads, tl_read);
+STAILQ_HEAD(tl_sends, tl_send);
+
+struct tl_io {
+    struct raft raft;
+    struct raft_io methods;
+    struct tl_self *self;
+    struct tl_store *store;
+    struct tl_guards guards;
+    struct tl_inbox inbox;
+
+    raft_io_tick_cb tick;
+    raft_io_recv_cb receive;
+    int64_t next_tick_ns;
+
+    struct tl_writes unwritten;  /* the first is with the disk */
+    struct tl_writes unreported; /* durable */
+    int64_t write_due_ns;        /* when the first unwritten one is overdue */
+    struct tl_reads reads;
+
+    struct tl_sends sends;
+    int64_t next_large_probe_ns[TL_MEMBERS_MAX]; /* by position in the configuration */
+    bool wants_fresh_snapshot;
+};
+
+/* Loads the store into `fsm` and starts the library. If that fails the replica has stopped.
+ * Call tl_io_close() either way. */
+void tl_io_open(struct tl_io *io, struct tl_self *self, struct tl_store *store,
+                struct raft_fsm *fsm);
+void tl_io_close(struct tl_io *io);
+
+/* Does what is due. Returns whether it called the library, which may have taken some time. */
+bool tl_io_run(struct tl_io *io, int64_t now_ns);
+
+/* When tl_io_run() is next due, unless an event comes first. */
+int64_t tl_io_deadline_ns(const struct tl_io *io);
+
+/* Must follow every call of the library from outside this module. */
+void tl_io_settle(struct tl_io *io);
+
+/* Queues word of a later term, so that a leader steps down once the gate is open. */
+void tl_io_step_down(struct tl_io *io, uint64_t witness, uint64_t term);
+
+/* The time that a healthy disk or network may need for so many bytes. */
+static inline int64_t tl_io_allowance_ns(size_t bytes) {
+    enum { BYTE_NS = 60 }; /* 16 MiB a second */
+    return (int64_t)bytes * BYTE_NS;
+}
+
+/* io_disk.c */
+
+void tl_io_disk_init(struct tl_io *io);
+void tl_io_written(struct tl_io *io, const char *error); /* the environment's event */
+bool tl_io_gated(const struct tl_io *io);
+
+/* For how long the write in progress has been overdue, or 0. */
+int64_t tl_io_stalled_ns(const struct tl_io *io, int64_t now_ns);
+
+/* Completes one storage request, if one can be. */
+bool tl_io_complete_storage(struct tl_io *io);
+void tl_io_disk_close(struct tl_io *io);
+
+/* io_send.c */
+
+void tl_io_send_init(struct tl_io *io);
+void tl_io_complete_sends(struct tl_io *io);
+
+#endif

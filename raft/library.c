@@ -1,0 +1,51 @@
+#include "raft/library.h"
+
+void *tl_library_alloc(size_t count, size_t size) {
+    void *block = raft_calloc(count > 0 ? count : 1, size);
+    TL_ASSERT(block != NULL);
+    return block;
+}
+
+struct raft_buffer tl_library_copy(struct tl_str bytes) {
+    struct raft_buffer copy = {raft_malloc(bytes.size + 1), bytes.size};
+    TL_ASSERT(copy.base != NULL);
+    if (bytes.size > 0) {
+        memcpy(copy.base, bytes.data, bytes.size);
+    }
+    return copy;
+}
+
+const struct raft_server *tl_library_member(const struct raft *raft, raft_id id) {
+    for (unsigned i = 0; i < raft->configuration.n; i++) {
+        if (raft->configuration.servers[i].id == id) {
+            return &raft->configuration.servers[i];
+        }
+    }
+    return NULL;
+}
+
+struct raft_progress *tl_library_progress(const struct raft *raft, raft_id id) {
+    const struct raft_server *member = tl_library_member(raft, id);
+    if (raft->state != RAFT_LEADER || member == NULL) {
+        return NULL;
+    }
+    return &raft->leader_state.progress[tl_library_place(raft, member)];
+}
+
+size_t tl_library_voters(const struct raft *raft) {
+    size_t voters = 0;
+    for (unsigned i = 0; i < raft->configuration.n; i++) {
+        voters += raft->configuration.servers[i].role == RAFT_VOTER;
+    }
+    return voters;
+}
+
+const struct raft_entry *tl_library_entry(const struct raft *raft, raft_index index) {
+    const struct raft_log *log = &raft->log;
+    if (log->size == 0 || index <= log->offset) {
+        return NULL;
+    }
+    size_t count = (log->back + log->size - log->front) % log->size;
+    size_t position = index - log->offset - 1;
+    return position < count ? &log->entries[(log->front + position) % log->size] : NULL;
+}

@@ -1,0 +1,169 @@
+#include "raft/receiver.h"
+
+#include <endian.h>
+#include <event2/event.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/number.h"
+#include "raft/wire.h"
+
+#define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
+
+enum { READ_BYTES_MIN = 16 * 1024, READ_BYTES_MAX = 1024 * 1024 };
+
+struct connection {
+    struct tl_receiver *receiver;
+    struct event *readable; /* NULL in a free place */
+    struct tl_buf input;
+    bool past_preface;
+    bool has_spoken; /* a whole message has come */
+    unsigned silent_sweeps;
+};
+
+struct tl_receiver {
+    struct event_base *loop;
+    const struct tl_env_listener *listener;
+    int64_t next_complaint_ns;
+    struct connection connections[TL_RECEIVER_CONNECTIONS_MAX];
+};
+
+static void drop(struct connection *connection) {
+    if (connection->readable != NULL) {
+        int descriptor = event_get_fd(connection->readable);
+        event_free(connection->readable);
+        close(descriptor);
+        tl_buf_free(&connection->input);
+        *connection = (struct connection){0};
+    }
+}
+
+static void refuse(struct connection *connection, const char *defect) {
+    struct tl_receiver *receiver = connection->receiver;
+    int64_t now_ns = tl_monotonic_ns();
+    if (now_ns >= receiver->next_complaint_ns) {
+        receiver->next_complaint_ns = now_ns + COMPLAINT_INTERVAL_NS;
+        tl_log(TL_LOG_WARNING, "closed a peer's connection: %s", defect);
+    }
+    drop(connection);
+}
+
+static size_t buffered_bytes(const struct tl_receiver *receiver) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < TL_RECEIVER_CONNECTIONS_MAX; i++) {
+        bytes += receiver->connections[i].input.size;
+    }
+    return bytes;
+}
+
+/* Returns NULL, or why the connection must end. */
+static const char *deliver_frames(struct connection *connection) {
+    const struct tl_env_listener *listener = connection->receiver->listener;
+    struct tl_buf *input = &connection->input;
+    if (!connection->past_preface && input->size >= TL_WIRE_PREFACE_SIZE) {
+        if (memcmp(input->data, TL_WIRE_PREFACE, TL_WIRE_PREFACE_SIZE) != 0) {
+            return "it speaks another version of the peer protocol; run one release on every "
+                   "member";
+        }
+        tl_buf_consume(input, TL_WIRE_PREFACE_SIZE);
+        connection->past_preface = true;
+    }
+    while (connection->past_preface && input->size >= TL_WIRE_HEAD_SIZE) {
+        uint32_t size;
+        memcpy(&size, input->data, sizeof size);
+        size = le32toh(size);
+        if (size > TL_WIRE_MESSAGE_MAX) {
+            return "it announces a message that is too large";
+        }
+        if (input->size - TL_WIRE_HEAD_SIZE < size) {
+            break;
+        }
+        if (size > 0 && listener->received != NULL) {
+            connection->has_spoken = true;
+            listener->received(listener->context,
+                               (struct tl_str){input->data + TL_WIRE_HEAD_SIZE, size});
+        }
+        tl_buf_consume(input, (size_t)TL_WIRE_HEAD_SIZE + size);
+    }
+    if (input->size > READ_BYTES_MIN &&
+        buffered_bytes(connection->receiver) > (size_t)TL_WIRE_MESSAGE_MAX + READ_BYTES_MAX) {
+        return "unfinished messages take too much memory";
+    }
+    return NULL;
+}
+
+static void on_readable(evutil_socket_t descriptor, short what, void *context) {
+    struct connection *connection = context;
+    struct tl_buf *input = &connection->input;
+    (void)what;
+    size_t room = input->size < READ_BYTES_MIN ? READ_BYTES_MIN : READ_BYTES_MAX;
+    ssize_t size = recv(descriptor, tl_buf_reserve(input, room), room, 0);
+    if (size > 0) {
+        input->size += (size_t)size;
+        connection->silent_sweeps = 0;
+        const char *defect = deliver_frames(connection);
+        if (defect != NULL) {
+            refuse(connection, defect);
+        }
+    } else if (size == 0 || !tl_wire_would_block()) {
+        drop(connection);
+    }
+}
+
+/* A free place is the best to take, then one that has never brought a message. */
+static unsigned dispensability(const struct connection *connection) {
+    enum { MUTE = TL_WIRE_SILENT_SWEEPS_MAX + 1, FREE = 2 * MUTE };
+    if (connection->readable == NULL) {
+        return FREE;
+    }
+    return connection->silent_sweeps + (connection->has_spoken ? 0 : MUTE);
+}
+
+void tl_receiver_adopt(struct tl_receiver *receiver, int descriptor) {
+    struct connection *connection = &receiver->connections[0];
+    for (size_t i = 1; i < TL_RECEIVER_CONNECTIONS_MAX; i++) {
+        if (dispensability(&receiver->connections[i]) > dispensability(connection)) {
+            connection = &receiver->connections[i];
+        }
+    }
+    drop(connection);
+    tl_socket_no_delay(descriptor);
+    connection->receiver = receiver;
+    connection->readable =
+        event_new(receiver->loop, descriptor, EV_READ | EV_PERSIST, on_readable, connection);
+    TL_ASSERT(connection->readable != NULL);
+    event_add(connection->readable, NULL);
+}
+
+void tl_receiver_sweep(struct tl_receiver *receiver) {
+    for (size_t i = 0; i < TL_RECEIVER_CONNECTIONS_MAX; i++) {
+        struct connection *connection = &receiver->connections[i];
+        if (connection->readable == NULL) {
+            continue;
+        }
+        if (connection->silent_sweeps == 0 && connection->past_preface) {
+            /* If this fails, reading finds out why. */
+            send(event_get_fd(connection->readable), "", 1, MSG_NOSIGNAL);
+        }
+        if (++connection->silent_sweeps > TL_WIRE_SILENT_SWEEPS_MAX) {
+            drop(connection);
+        }
+    }
+}
+
+struct tl_receiver *tl_receiver_open(struct event_base *loop,
+                                     const struct tl_env_listener *listener) {
+    struct tl_receiver *receiver = TL_NEW(struct tl_receiver);
+    receiver->loop = loop;
+    receiver->listener = listener;
+    return receiver;
+}
+
+void tl_receiver_close(struct tl_receiver *receiver) {
+    for (size_t i = 0; i < TL_RECEIVER_CONNECTIONS_MAX; i++) {
+        drop(&receiver->connections[i]);
+    }
+    free(receiver);
+}

@@ -1,0 +1,23 @@
+/* Connections from peers, read into whole messages. Memory grows only with what has arrived. */
+#ifndef TL_RAFT_RECEIVER_H
+#define TL_RAFT_RECEIVER_H
+
+#include "raft/env.h"
+
+/* Beyond this, the connection that has been silent longest makes room. */
+enum { TL_RECEIVER_CONNECTIONS_MAX = 64 };
+
+struct event_base;
+struct tl_receiver;
+
+/* Messages go to whoever is in `*listener` when they arrive. */
+struct tl_receiver *tl_receiver_open(struct event_base *loop,
+                                     const struct tl_env_listener *listener);
+void tl_receiver_close(struct tl_receiver *receiver);
+
+void tl_receiver_adopt(struct tl_receiver *receiver, int descriptor);
+
+/* Call every TL_WIRE_SWEEP_MS. */
+void tl_receiver_sweep(struct tl_receiver *receiver);
+
+#endif

@@ -1,0 +1,313 @@
+#include "raft/replica.h"
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/number.h"
+#include "base/sabotage.h"
+#include "raft/founding.h"
+#include "raft/fsm.h"
+#include "raft/rounds.h"
+
+#define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
+
+enum { DEFAULT_ELECTION_TIMEOUT_MS = 300, DEFAULT_SNAPSHOT_ENTRIES = 4096, TIMEOUTS_PER_HANG = 2 };
+
+struct tl_replica {
+    struct tl_self self;
+    struct tl_store store;
+    struct tl_founding founding;
+    struct tl_fsm fsm;
+    int64_t next_complaint_ns;
+
+    bool started; /* the cluster is founded, and what follows is in use */
+    struct tl_io io;
+    struct tl_rounds rounds;
+
+    uint64_t reigns; /* how many have begun */
+    bool reigning;
+    uint64_t reign_lapses; /* the rounds' count when this one began */
+    bool hung;             /* the disk is so late that the others are electing a successor */
+
+    bool proposing;
+    uint64_t committed;
+    struct raft_apply proposal;
+    struct raft_transfer transfer;
+};
+
+/* A reign begins only when no proposal is in flight, so the machine holds all that was proposed. */
+static void update_reign(struct tl_replica *replica) {
+    bool fit = replica->rounds.in_touch && !replica->hung &&
+               tl_guards_may_serve(&replica->io.guards, &replica->io.raft);
+    if (replica->reigning && (!fit || replica->reign_lapses != replica->rounds.lapses)) {
+        replica->reigning = false;
+        tl_log(TL_LOG_INFO, "%s: no longer leading", replica->self.address);
+    }
+    if (!replica->reigning && fit && !replica->proposing) {
+        replica->reigning = true;
+        replica->reigns++;
+        replica->reign_lapses = replica->rounds.lapses;
+        replica->committed = 0;
+        tl_log(TL_LOG_INFO, "%s: leading in term %llu", replica->self.address,
+               replica->io.raft.current_term);
+    }
+}
+
+static void complain(struct tl_replica *replica, const char *defect) {
+    int64_t now_ns = tl_self_now_ns(&replica->self);
+    if (now_ns >= replica->next_complaint_ns) {
+        replica->next_complaint_ns = now_ns + COMPLAINT_INTERVAL_NS;
+        tl_log(TL_LOG_WARNING, "%s: ignored a peer's message: it %s", replica->self.address,
+               defect);
+    }
+}
+
+static void route(struct tl_replica *replica, const struct tl_message *message) {
+    const struct raft_server *sender = tl_library_member(&replica->io.raft, message->from);
+    if (message->cluster_id != replica->self.cluster_id) {
+        complain(replica, "is from another cluster; check the --peers and --data of each node");
+    } else if (message->to != replica->self.id) {
+        complain(replica, "is meant for another member; check where each address leads");
+    } else if (sender == NULL || sender->id == replica->self.id) {
+        complain(replica, "is not from another member");
+    } else if (message->kind == TL_MESSAGE_PROBE || message->kind == TL_MESSAGE_ANSWER) {
+        tl_rounds_receive(&replica->rounds, sender, message);
+    } else {
+        tl_inbox_put(&replica->io.inbox, message);
+    }
+}
+
+static void on_received(void *context, struct tl_str bytes) {
+    struct tl_replica *replica = context;
+    if (replica->self.stopped) {
+        return;
+    }
+    struct tl_message message;
+    const char *defect = tl_message_decode(bytes, &message);
+    if (defect != NULL) {
+        complain(replica, defect);
+    } else if (message.kind == TL_MESSAGE_HELLO || message.kind == TL_MESSAGE_FOUNDED) {
+        tl_founding_receive(&replica->founding, &message);
+    } else if (replica->started) {
+        route(replica, &message);
+    }
+}
+
+static void on_written(void *context, const char *error) {
+    struct tl_replica *replica = context;
+    tl_io_written(&replica->io, error);
+}
+
+static void start_if_founded(struct tl_replica *replica) {
+    if (replica->self.cluster_id != 0 && !replica->self.stopped) {
+        replica->started = true;
+        tl_io_open(&replica->io, &replica->self, &replica->store, &replica->fsm.methods);
+        tl_rounds_init(&replica->rounds, &replica->io);
+    }
+}
+
+static uint32_t or_default(uint32_t value, uint32_t preset) {
+    return value != 0 ? value : preset;
+}
+
+struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_config *config,
+                                   struct tl_machine machine, struct tl_fault *fault) {
+    struct tl_replica *replica = TL_NEW(struct tl_replica);
+    replica->self.env = env;
+    replica->self.election_timeout_ns =
+        or_default(config->election_timeout_ms, DEFAULT_ELECTION_TIMEOUT_MS) * TL_MILLISECOND_NS;
+    replica->store.self = &replica->self;
+    tl_fsm_init(&replica->fsm, machine, &replica->io,
+                or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES));
+    env->listener = (struct tl_env_listener){replica, on_received, on_written};
+    if (tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
+        start_if_founded(replica);
+        if (!replica->self.stopped) {
+            return replica;
+        }
+        *fault = replica->self.failure;
+    }
+    tl_replica_close(replica);
+    return NULL;
+}
+
+void tl_replica_close(struct tl_replica *replica) {
+    replica->self.env->listener = (struct tl_env_listener){0};
+    replica->self.stopped = true;
+    if (replica->started) {
+        tl_io_close(&replica->io);
+    }
+    tl_founding_close(&replica->founding);
+    tl_buf_free(&replica->self.outgoing);
+    free(replica);
+}
+
+int64_t tl_replica_run(struct tl_replica *replica) {
+    struct tl_self *self = &replica->self;
+    if (!replica->started) {
+        start_if_founded(replica);
+    }
+    int64_t now_ns = tl_self_now_ns(self);
+    if (replica->started && tl_io_run(&replica->io, now_ns)) {
+        now_ns = tl_self_now_ns(self);
+    }
+    if (self->stopped) {
+        return TL_NEVER;
+    }
+    if (!replica->started) {
+        return tl_founding_run(&replica->founding, now_ns);
+    }
+    int64_t deadline_ns = tl_rounds_run(&replica->rounds, now_ns);
+    replica->hung =
+        tl_io_stalled_ns(&replica->io, now_ns) > TIMEOUTS_PER_HANG * self->election_timeout_ns &&
+        tl_library_voters(&replica->io.raft) > 1;
+    update_reign(replica);
+    return tl_min(deadline_ns, tl_io_deadline_ns(&replica->io));
+}
+
+const char *tl_replica_failure(const struct tl_replica *replica) {
+    return replica->self.stopped ? replica->self.failure.message : NULL;
+}
+
+static void describe_role(const struct tl_replica *replica, struct tl_replica_status *status) {
+    const struct raft *raft = &replica->io.raft;
+    const struct tl_rounds *rounds = &replica->rounds;
+    uint64_t leader = 0;
+    if (rounds->highest_term > raft->current_term) {
+        leader = rounds->successor;
+    } else if (raft->state == RAFT_FOLLOWER) {
+        leader = raft->follower_state.current_leader.id;
+    } else if (raft->state == RAFT_CANDIDATE) {
+        status->role = TL_ROLE_CANDIDATE;
+    } else if (!rounds->cut_off && !replica->hung) {
+        status->role = TL_ROLE_LEADER;
+        leader = raft->id;
+    }
+    const struct raft_server *member = tl_library_member(raft, leader);
+    if (member != NULL) {
+        status->leader = status->members[tl_library_place(raft, member)];
+    }
+}
+
+void tl_replica_status(const struct tl_replica *replica, struct tl_replica_status *status) {
+    *status = (struct tl_replica_status){
+        .address = replica->self.address,
+        .role = TL_ROLE_FOLLOWER,
+        .waiting = tl_founding_waiting(&replica->founding),
+    };
+    if (!replica->started) {
+        const struct tl_roster *founders = &replica->founding.founders;
+        for (size_t i = 0; i < founders->count; i++) {
+            status->members[status->member_count++] = founders->members[i].address;
+        }
+        return;
+    }
+    const struct raft *raft = &replica->io.raft;
+    for (unsigned i = 0; i < raft->configuration.n; i++) {
+        const struct raft_server *member = &raft->configuration.servers[i];
+        /* A cluster of one may have moved. */
+        status->members[status->member_count++] =
+            member->id == raft->id ? replica->self.address : member->address;
+    }
+    status->term = raft->current_term;
+    status->applied_index = raft->last_applied;
+    status->snapshot_index = raft->log.snapshot.last_index;
+    if (!replica->self.stopped) {
+        describe_role(replica, status);
+    }
+}
+
+uint64_t tl_replica_reign(const struct tl_replica *replica) {
+    /* A later term ends it on arrival, before tl_replica_run() takes note. */
+    bool lasts = replica->reigning && replica->reign_lapses == replica->rounds.lapses;
+    return lasts && !replica->self.stopped ? replica->reigns : 0;
+}
+
+bool tl_replica_can_propose(const struct tl_replica *replica) {
+    return tl_replica_reign(replica) != 0 && !replica->proposing &&
+           replica->io.raft.transfer == NULL && !tl_io_gated(&replica->io);
+}
+
+/* It fails only when the library stops leading, which ends the reign. */
+static void on_applied(struct raft_apply *proposal, int status, void *result) {
+    struct tl_replica *replica = TL_OWNER(proposal, struct tl_replica, proposal);
+    (void)result;
+    replica->proposing = false;
+    replica->committed += status == 0;
+}
+
+void tl_replica_propose(struct tl_replica *replica, struct tl_str entry) {
+    TL_ASSERT(tl_replica_can_propose(replica));
+    struct raft_buffer copy = tl_library_copy(entry);
+    replica->proposing = true;
+    /* Nothing but a lack of memory can make it fail here. */
+    TL_ASSERT(raft_apply(&replica->io.raft, &replica->proposal, &copy, 1, on_applied) == 0);
+    tl_io_settle(&replica->io);
+}
+
+uint64_t tl_replica_committed(const struct tl_replica *replica) {
+    return replica->committed;
+}
+
+uint64_t tl_replica_request_round(struct tl_replica *replica) {
+    replica->rounds.requested = replica->rounds.begun + 1;
+    return replica->rounds.requested;
+}
+
+uint64_t tl_replica_confirmed_round(const struct tl_replica *replica) {
+    const struct tl_rounds *rounds = &replica->rounds;
+    if (TL_SABOTAGED("confirmation") && rounds->requested > rounds->confirmed) {
+        return rounds->requested;
+    }
+    return rounds->confirmed;
+}
+
+void tl_replica_wall_clocks(const struct tl_replica *replica, struct tl_wall_clocks *clocks) {
+    if (replica->started) {
+        tl_rounds_wall_clocks(&replica->rounds, clocks);
+    } else {
+        *clocks = (struct tl_wall_clocks){.voters = replica->founding.founders.count};
+    }
+}
+
+/* The voter at `address`, or for NULL the one that has the most of the log and is answering. */
+static const struct raft_server *choose_successor(const struct tl_replica *replica,
+                                                  const char *address) {
+    const struct raft *raft = &replica->io.raft;
+    int64_t now_ns = tl_self_now_ns(&replica->self);
+    const struct raft_server *best = NULL;
+    raft_index best_index = 0;
+    for (unsigned i = 0; i < raft->configuration.n; i++) {
+        const struct raft_server *member = &raft->configuration.servers[i];
+        raft_index index = raft->leader_state.progress[i].match_index;
+        bool suits = address != NULL ? strcmp(member->address, address) == 0
+                                     : tl_rounds_heard(&replica->rounds, i, now_ns,
+                                                       replica->self.election_timeout_ns);
+        if (suits && member->role == RAFT_VOTER && member->id != raft->id && index >= best_index) {
+            best = member;
+            best_index = index;
+        }
+    }
+    return best;
+}
+
+bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct tl_fault *fault) {
+    if (tl_replica_reign(replica) == 0) {
+        return TL_FAIL(fault, NOT_LEADER, "%s is not the leader: ask the leader to hand over",
+                       replica->self.address);
+    }
+    if (replica->io.raft.transfer != NULL) {
+        return TL_FAIL(fault, UNAVAILABLE, "leadership is being handed over already: try again");
+    }
+    const struct raft_server *successor = choose_successor(replica, address);
+    if (successor == NULL && address == NULL) {
+        return TL_FAIL(fault, UNAVAILABLE, "no other voter is answering, so none can take over");
+    }
+    if (successor == NULL) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "\"%.*s\" is not another voter: give an address as the status shows it",
+                       TL_SHOWN(tl_str_of(address)));
+    }
+    TL_ASSERT(raft_transfer(&replica->io.raft, &replica->transfer, successor->id, NULL) == 0);
+    tl_io_settle(&replica->io);
+    return true;
+}

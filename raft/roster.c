@@ -1,0 +1,170 @@
+#include "raft/roster.h"
+
+#include <endian.h>
+#include <xxhash.h>
+
+/* The library's encoding: a format byte and a 64-bit count; then for each member a 64-bit id, an
+ * address with its NUL, and a role byte; then padding to 8 bytes. */
+enum { ENTRY_FORMAT = 1, WORD_SIZE = 8, ENTRY_HEAD_SIZE = 1 + WORD_SIZE };
+
+static bool is_address(struct tl_str address) {
+    for (size_t i = 0; i < address.size; i++) {
+        if (address.data[i] <= ' ' || address.data[i] > '~') {
+            return false;
+        }
+    }
+    return address.size > 0 && address.size < TL_ADDRESS_SIZE;
+}
+
+bool tl_roster_add(struct tl_roster *roster, uint64_t id, int role, struct tl_str address) {
+    if (roster->count == TL_MEMBERS_MAX || role < RAFT_STANDBY || role > RAFT_SPARE ||
+        !is_address(address) || tl_roster_find_address(roster, address) < roster->count ||
+        (id != 0 && tl_roster_find_id(roster, id) < roster->count)) {
+        return false;
+    }
+    struct tl_member *member = &roster->members[roster->count++];
+    *member = (struct tl_member){.id = id, .role = role};
+    memcpy(member->address, address.data, address.size);
+    return true;
+}
+
+size_t tl_roster_find_id(const struct tl_roster *roster, uint64_t id) {
+    size_t place = 0;
+    while (place < roster->count && roster->members[place].id != id) {
+        place++;
+    }
+    return place;
+}
+
+size_t tl_roster_find_address(const struct tl_roster *roster, struct tl_str address) {
+    size_t place = 0;
+    while (place < roster->count && !tl_str_is(address, roster->members[place].address)) {
+        place++;
+    }
+    return place;
+}
+
+bool tl_roster_complete(const struct tl_roster *roster) {
+    return tl_roster_find_id(roster, 0) == roster->count;
+}
+
+static bool has_voter(const struct tl_roster *roster) {
+    for (size_t i = 0; i < roster->count; i++) {
+        if (roster->members[i].role == RAFT_VOTER) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool tl_roster_same_addresses(const struct tl_roster *a, const struct tl_roster *b) {
+    bool same = a->count == b->count;
+    for (size_t i = 0; same && i < a->count; i++) {
+        same = strcmp(a->members[i].address, b->members[i].address) == 0;
+    }
+    return same;
+}
+
+uint64_t tl_roster_digest(const struct tl_roster *roster) {
+    uint64_t ids[TL_MEMBERS_MAX] = {0};
+    for (size_t i = 0; i < roster->count; i++) {
+        ids[i] = htole64(roster->members[i].id);
+    }
+    return XXH3_64bits(ids, roster->count * sizeof ids[0]) | 1;
+}
+
+const char *tl_roster_show(const struct tl_roster *roster, struct tl_roster_text *out) {
+    size_t size = 0;
+    out->text[0] = '\0';
+    for (size_t i = 0; i < roster->count; i++) {
+        size += (size_t)snprintf(out->text + size, sizeof out->text - size, "%s%s",
+                                 i > 0 ? "," : "", roster->members[i].address);
+    }
+    return out->text;
+}
+
+void tl_put_roster(struct tl_buf *out, const struct tl_roster *roster) {
+    tl_put_uint(out, roster->count);
+    for (size_t i = 0; i < roster->count; i++) {
+        tl_put_uint(out, roster->members[i].id);
+        tl_put_uint(out, (uint64_t)roster->members[i].role);
+        tl_put_bytes(out, tl_str_of(roster->members[i].address));
+    }
+}
+
+void tl_get_roster(struct tl_reader *in, struct tl_roster *roster) {
+    roster->count = 0;
+    uint64_t count = tl_get_bounded(in, TL_MEMBERS_MAX);
+    bool valid = true;
+    for (uint64_t i = 0; valid && i < count; i++) {
+        uint64_t id = tl_get_uint(in);
+        int role = (int)tl_get_bounded(in, RAFT_SPARE);
+        valid = tl_roster_add(roster, id, role, tl_get_bytes(in));
+    }
+    if (!valid || !has_voter(roster)) {
+        *in = (struct tl_reader){.failed = true};
+    }
+}
+
+void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from) {
+    roster->count = 0;
+    for (unsigned i = 0; i < from->n; i++) {
+        const struct raft_server *server = &from->servers[i];
+        TL_ASSERT(tl_roster_add(roster, server->id, server->role, tl_str_of(server->address)));
+    }
+}
+
+struct raft_configuration tl_roster_to_library(const struct tl_roster *roster) {
+    struct raft_configuration configuration;
+    raft_configuration_init(&configuration);
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct tl_member *member = &roster->members[i];
+        int status =
+            raft_configuration_add(&configuration, member->id, member->address, member->role);
+        TL_ASSERT(status == 0);
+    }
+    return configuration;
+}
+
+struct raft_buffer tl_roster_to_entry(const struct tl_roster *roster) {
+    struct raft_configuration configuration = tl_roster_to_library(roster);
+    struct raft_buffer payload;
+    TL_ASSERT(raft_configuration_encode(&configuration, &payload) == 0);
+    raft_configuration_close(&configuration);
+
+    /* The library leaves the padding uninitialised. */
+    size_t used = ENTRY_HEAD_SIZE;
+    for (size_t i = 0; i < roster->count; i++) {
+        used += WORD_SIZE + strlen(roster->members[i].address) + 2;
+    }
+    TL_ASSERT(used <= payload.len);
+    memset((char *)payload.base + used, 0, payload.len - used);
+    return payload;
+}
+
+static uint64_t word_at(const char *bytes) {
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return le64toh(word);
+}
+
+bool tl_roster_entry_valid(struct tl_str payload) {
+    if (payload.size < ENTRY_HEAD_SIZE || payload.data[0] != ENTRY_FORMAT) {
+        return false;
+    }
+    struct tl_roster roster = {0};
+    size_t at = ENTRY_HEAD_SIZE;
+    for (uint64_t left = word_at(payload.data + 1); left > 0; left--) {
+        if (payload.size - at < WORD_SIZE) {
+            return false;
+        }
+        uint64_t id = word_at(payload.data + at);
+        at += WORD_SIZE;
+        struct tl_str address = {payload.data + at, strnlen(payload.data + at, payload.size - at)};
+        at += address.size + 2;
+        if (at > payload.size || !tl_roster_add(&roster, id, payload.data[at - 1], address)) {
+            return false;
+        }
+    }
+    return payload.size - at < WORD_SIZE && has_voter(&roster) && tl_roster_complete(&roster);
+}

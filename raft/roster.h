@@ -1,0 +1,59 @@
+/* A list of members, in our encoding and in the library's.
+ *
+ * A valid roster has 1 to TL_MEMBERS_MAX members, a voter among them, and no id or address twice.
+ * An id of 0 stands for a member that has not been met, and only while a cluster is founded. */
+#ifndef TL_RAFT_ROSTER_H
+#define TL_RAFT_ROSTER_H
+
+#include "base/codec.h"
+#include "base/host.h"
+#include "raft/library.h"
+#include "raft/replica.h"
+
+struct tl_member {
+    uint64_t id;
+    int role; /* RAFT_VOTER, RAFT_STANDBY or RAFT_SPARE */
+    char address[TL_ADDRESS_SIZE];
+};
+
+struct tl_roster {
+    size_t count;
+    struct tl_member members[TL_MEMBERS_MAX];
+};
+
+/* The addresses with commas between, as --peers takes them. */
+struct tl_roster_text {
+    char text[TL_MEMBERS_MAX * TL_ADDRESS_SIZE];
+};
+
+/* Returns false if the roster is full, the id or address is taken, or the address is empty, too
+ * long, or not all visible ASCII. */
+bool tl_roster_add(struct tl_roster *roster, uint64_t id, int role, struct tl_str address);
+
+/* The member's position, or `count`. */
+size_t tl_roster_find_id(const struct tl_roster *roster, uint64_t id);
+size_t tl_roster_find_address(const struct tl_roster *roster, struct tl_str address);
+
+/* Every id is known. */
+bool tl_roster_complete(const struct tl_roster *roster);
+
+bool tl_roster_same_addresses(const struct tl_roster *a, const struct tl_roster *b);
+
+/* A hash of the ids that is never 0. That of the first members is the cluster's id. */
+uint64_t tl_roster_digest(const struct tl_roster *roster);
+
+const char *tl_roster_show(const struct tl_roster *roster, struct tl_roster_text *out);
+
+void tl_put_roster(struct tl_buf *out, const struct tl_roster *roster);
+void tl_get_roster(struct tl_reader *in, struct tl_roster *roster); /* fails unless valid */
+
+void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from);
+struct raft_configuration tl_roster_to_library(const struct tl_roster *roster);
+
+/* The payload of a RAFT_CHANGE entry. Release it with raft_free(). */
+struct raft_buffer tl_roster_to_entry(const struct tl_roster *roster);
+
+/* Whether the library's decoder, which checks no bounds, can be given this payload. */
+bool tl_roster_entry_valid(struct tl_str payload);
+
+#endif

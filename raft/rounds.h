@@ -1,0 +1,57 @@
+/* Confirming leadership, in rounds of probes that the voters answer from memory.
+ *
+ * A round is confirmed when a majority, the leader included, has answered its number with the
+ * leader's term. No later leader can have been elected before that round began. One round is in
+ * flight at a time, and it allocates nothing.
+ *
+ * Probes and answers bypass the gate. They also count as Raft's heartbeats while the sender's disk
+ * is not overdue, so a long write causes no election and a hung one does. */
+#ifndef TL_RAFT_ROUNDS_H
+#define TL_RAFT_ROUNDS_H
+
+#include "raft/io.h"
+
+/* What a voter last answered. */
+struct tl_witness {
+    uint64_t id;
+    uint64_t round;
+    int64_t heard_ns;
+    int64_t wall_offset_ns;
+};
+
+struct tl_rounds {
+    struct tl_io *io;
+    uint64_t incarnation; /* tells this process's round numbers from those before a restart */
+
+    uint64_t term;   /* in which this node leads, or 0 */
+    bool in_touch;   /* a round was confirmed in that term, and none has gone unanswered since */
+    uint64_t lapses; /* how often `in_touch` has been lost */
+    bool cut_off;    /* it was lost in this term, and not regained */
+
+    uint64_t highest_term; /* of any probe or answer */
+    uint64_t successor;    /* who probed in that term, or 0 */
+
+    uint64_t requested;
+    uint64_t begun;
+    uint64_t confirmed;
+    bool in_flight;
+    int64_t begun_ns;
+    int64_t sent_ns;
+    struct tl_witness witnesses[TL_MEMBERS_MAX]; /* by position in the configuration */
+};
+
+void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io);
+
+/* Follows the library's role, and begins, repeats or gives up a round. Returns when it is due. */
+int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns);
+
+/* A PROBE or an ANSWER. */
+void tl_rounds_receive(struct tl_rounds *rounds, const struct raft_server *sender,
+                       const struct tl_message *message);
+
+/* Whether the voter at this position has answered within `age_ns`. */
+bool tl_rounds_heard(const struct tl_rounds *rounds, size_t place, int64_t now_ns, int64_t age_ns);
+
+void tl_rounds_wall_clocks(const struct tl_rounds *rounds, struct tl_wall_clocks *clocks);
+
+#endif

@@ -1,0 +1,32 @@
+/* What every part of a replica shares: who it is, how it speaks, and whether it has stopped. */
+#ifndef TL_RAFT_SELF_H
+#define TL_RAFT_SELF_H
+
+#include "raft/env.h"
+#include "raft/message.h"
+
+struct tl_self {
+    struct tl_env *env;
+    uint64_t id;
+    uint64_t cluster_id; /* 0 until the cluster is founded */
+    char address[TL_ADDRESS_SIZE];
+    int64_t election_timeout_ns;
+    bool stopped;
+    struct tl_fault failure; /* why it has stopped */
+    struct tl_buf outgoing;
+};
+
+static inline int64_t tl_self_now_ns(const struct tl_self *self) {
+    return self->env->monotonic_ns(self->env);
+}
+
+/* Stops the replica for good. The first reason is the one that is kept. */
+void tl_self_stop(struct tl_self *self, const char *format, ...) TL_PRINTF(2, 3);
+
+/* Signs and encodes `message`, and returns the buffer to which more payload may be added. */
+struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message);
+
+/* Sends what was composed, unless the replica has stopped. */
+void tl_self_send(struct tl_self *self, const char *address, enum tl_lane lane);
+
+#endif

@@ -1,0 +1,95 @@
+#include "raft/store.h"
+
+bool tl_store_check_write(struct tl_store *store, const char *error) {
+    if (error != NULL) {
+        tl_self_stop(store->self,
+                     "cannot write to %s: %s. Free some space or repair the disk, then start this "
+                     "node again; it has lost nothing that it acknowledged",
+                     store->self->env->store_name, error);
+    }
+    return error == NULL;
+}
+
+static bool write_now(struct tl_store *store, struct tl_batch batch) {
+    if (store->self->stopped) {
+        tl_batch_free(&batch);
+        return false;
+    }
+    return tl_store_check_write(store, store->self->env->write_now(store->self->env, batch));
+}
+
+static void put_vote(struct tl_batch *batch, uint64_t term, uint64_t vote) {
+    struct tl_buf *out = tl_record_begin(batch, TL_KEY_VOTE);
+    tl_put_uint(out, term);
+    tl_put_uint(out, vote);
+    tl_record_seal(batch);
+}
+
+bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote) {
+    struct tl_batch batch = {0};
+    put_vote(&batch, term, vote);
+    store->term = term;
+    return write_now(store, batch);
+}
+
+static struct tl_batch first_batch(struct tl_store *store, const struct tl_roster *founders) {
+    struct raft_entry entry = {.term = 1, .type = RAFT_CHANGE, .buf = tl_roster_to_entry(founders)};
+    store->first_index = 1;
+    put_vote(&store->staged, entry.term, 0);
+    tl_store_append(store, &entry);
+    raft_free(entry.buf.base);
+    return tl_store_take(store);
+}
+
+bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity) {
+    bool founded = identity->founders.count > 0;
+    struct tl_batch batch =
+        founded ? first_batch(store, &identity->founders) : (struct tl_batch){0};
+    struct tl_buf *out = tl_record_begin(&batch, TL_KEY_IDENTITY);
+    tl_put_uint(out, identity->id);
+    tl_put_uint(out, founded);
+    if (founded) {
+        tl_put_roster(out, &identity->founders);
+    }
+    tl_record_seal(&batch);
+    return write_now(store, batch);
+}
+
+void tl_store_append(struct tl_store *store, const struct raft_entry *entry) {
+    store->last_index++;
+    tl_put_entry(tl_record_begin(&store->staged, TL_KEY_LOG + store->last_index), entry);
+    tl_record_seal(&store->staged);
+}
+
+void tl_store_truncate(struct tl_store *store, uint64_t index) {
+    TL_ASSERT(index > store->snapshot_index && index <= store->last_index);
+    tl_batch_erase(&store->staged, TL_KEY_LOG + index, UINT64_MAX);
+    store->last_index = index - 1;
+}
+
+void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *snapshot,
+                           unsigned trailing) {
+    tl_put_snapshot(tl_record_begin(&store->staged, TL_KEY_SNAPSHOT), snapshot);
+    tl_record_seal(&store->staged);
+    store->snapshot_index = snapshot->index;
+    if (trailing == 0) {
+        tl_batch_erase(&store->staged, TL_KEY_LOG, UINT64_MAX);
+        store->first_index = snapshot->index + 1;
+        store->last_index = snapshot->index;
+    } else if (snapshot->index >= store->first_index + trailing) {
+        store->first_index = snapshot->index - trailing + 1;
+        tl_batch_erase(&store->staged, TL_KEY_LOG, TL_KEY_LOG + store->first_index - 1);
+    }
+}
+
+/* Every batch says what the store should hold, so that a lost record is noticed. */
+struct tl_batch tl_store_take(struct tl_store *store) {
+    struct tl_buf *out = tl_record_begin(&store->staged, TL_KEY_EXTENT);
+    tl_put_uint(out, store->first_index);
+    tl_put_uint(out, store->last_index);
+    tl_put_uint(out, store->snapshot_index);
+    tl_record_seal(&store->staged);
+    struct tl_batch batch = store->staged;
+    store->staged = (struct tl_batch){0};
+    return batch;
+}

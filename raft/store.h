@@ -1,0 +1,54 @@
+/* A replica's durable state as records: its identity, its vote, the log and the snapshot.
+ *
+ * A call that returns false or NULL has stopped the replica with the reason. */
+#ifndef TL_RAFT_STORE_H
+#define TL_RAFT_STORE_H
+
+#include "raft/record.h"
+
+struct tl_identity {
+    uint64_t id;               /* 0 in a new directory */
+    struct tl_roster founders; /* empty until the cluster is founded */
+};
+
+/* The indexes are as they will be once every staged and pending batch is written. */
+struct tl_store {
+    struct tl_self *self;
+    uint64_t term;
+    uint64_t first_index;
+    uint64_t last_index; /* first_index - 1 when the log is empty */
+    uint64_t snapshot_index;
+    struct tl_batch staged;
+};
+
+/* What the library loads. It comes from the library's heap. */
+struct tl_stored {
+    uint64_t vote;
+    struct raft_snapshot *snapshot; /* or NULL */
+    struct raft_entry *entries;
+    size_t entry_count;
+};
+
+bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity);
+bool tl_store_load(struct tl_store *store, struct tl_stored *stored);
+struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store);
+
+/* These block until the write is durable. An identity with founders is written together with the
+ * first term and the first entry. */
+bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity);
+bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote);
+
+/* These stage changes, which tl_store_take() hands over as one batch. */
+void tl_store_append(struct tl_store *store, const struct raft_entry *entry);
+void tl_store_truncate(struct tl_store *store, uint64_t index); /* from `index` on */
+
+/* Keeps `trailing` entries up to the snapshot's index and all after it. With 0 it keeps none. */
+void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *snapshot,
+                           unsigned trailing);
+
+struct tl_batch tl_store_take(struct tl_store *store);
+
+/* Takes the outcome of a write, and stops the replica if it failed. */
+bool tl_store_check_write(struct tl_store *store, const char *error);
+
+#endif

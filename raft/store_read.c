@@ -1,0 +1,156 @@
+/* The reading half of raft/store.h. */
+#include "raft/store.h"
+
+struct loading {
+    struct tl_store *store;
+    struct tl_stored *stored;
+    size_t capacity; /* of the entries */
+};
+
+static bool read_identity(void *context, uint64_t key, struct tl_reader *in) {
+    struct tl_identity *identity = context;
+    (void)key;
+    identity->id = tl_get_uint(in);
+    if (!tl_get_bool(in)) {
+        return identity->id != 0;
+    }
+    tl_get_roster(in, &identity->founders);
+    return tl_roster_complete(&identity->founders) &&
+           tl_roster_find_id(&identity->founders, identity->id) < identity->founders.count;
+}
+
+/* Before the founding there is nothing but the identity. */
+static bool read_unfounded(void *context, uint64_t key, struct tl_reader *in) {
+    in->rest.size = 0;
+    return key == TL_KEY_IDENTITY || tl_record_damaged(context, TL_KEY_IDENTITY, "is missing");
+}
+
+bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity) {
+    *identity = (struct tl_identity){0};
+    if (!tl_record_scan(store->self, TL_KEY_IDENTITY, TL_KEY_IDENTITY, read_identity, identity)) {
+        return false;
+    }
+    return identity->founders.count > 0 ||
+           tl_record_scan(store->self, 0, UINT64_MAX, read_unfounded, store->self);
+}
+
+static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
+    (void)key;
+    struct tl_snapshot_view view;
+    tl_get_snapshot(in, &view);
+    if (!tl_reader_done(in)) {
+        return false;
+    }
+    struct raft_snapshot *snapshot = tl_library_alloc(1, sizeof *snapshot);
+    *snapshot = (struct raft_snapshot){
+        .index = view.index,
+        .term = view.term,
+        .configuration = tl_roster_to_library(&view.roster),
+        .configuration_index = view.roster_index,
+        .bufs = tl_library_alloc(1, sizeof *snapshot->bufs),
+        .n_bufs = 1,
+    };
+    snapshot->bufs[0] = tl_library_copy(view.data);
+    *(struct raft_snapshot **)context = snapshot;
+    return true;
+}
+
+struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store) {
+    struct raft_snapshot *snapshot = NULL;
+    tl_record_scan(store->self, TL_KEY_SNAPSHOT, TL_KEY_SNAPSHOT, read_snapshot, &snapshot);
+    if (snapshot == NULL) {
+        tl_record_damaged(store->self, TL_KEY_SNAPSHOT, "is missing");
+    }
+    return snapshot;
+}
+
+static bool read_extent(struct tl_store *store, struct tl_reader *in) {
+    store->first_index = tl_get_bounded(in, TL_INDEX_MAX);
+    store->last_index = tl_get_bounded(in, TL_INDEX_MAX);
+    store->snapshot_index = tl_get_bounded(in, store->last_index);
+    return store->first_index > 0 && store->first_index <= store->snapshot_index + 1 &&
+           store->last_index > 0;
+}
+
+/* Names the first record that should have come before `key` and did not. */
+static bool none_missing_before(const struct loading *loading, uint64_t key) {
+    const struct tl_store *store = loading->store;
+    uint64_t next_index = store->first_index + loading->stored->entry_count;
+    uint64_t expected = TL_KEY_LOG + next_index;
+    if (store->term == 0) {
+        expected = TL_KEY_VOTE;
+    } else if (store->first_index == 0) {
+        expected = TL_KEY_EXTENT;
+    } else if (store->snapshot_index > 0 && loading->stored->snapshot == NULL) {
+        expected = TL_KEY_SNAPSHOT;
+    } else if (next_index > store->last_index) {
+        return true;
+    }
+    return key <= expected || tl_record_damaged(store->self, expected, "is missing");
+}
+
+static bool read_entry(struct loading *loading, uint64_t key, struct tl_reader *in) {
+    const struct tl_store *store = loading->store;
+    struct tl_stored *stored = loading->stored;
+    uint64_t index = store->first_index + stored->entry_count;
+    struct tl_entry_view entry = tl_get_entry(in);
+    if (key != TL_KEY_LOG + index || index > store->last_index || entry.term > store->term) {
+        return false;
+    }
+    if (stored->entry_count == loading->capacity) {
+        loading->capacity = 2 * loading->capacity + 16;
+        stored->entries =
+            raft_realloc(stored->entries, loading->capacity * sizeof *stored->entries);
+        TL_ASSERT(stored->entries != NULL);
+    }
+    stored->entries[stored->entry_count++] = (struct raft_entry){
+        .term = entry.term, .type = entry.type, .buf = tl_library_copy(entry.data)};
+    return true;
+}
+
+static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
+    struct loading *loading = context;
+    struct tl_store *store = loading->store;
+    if (!none_missing_before(loading, key)) {
+        return false;
+    }
+    switch (key) {
+    case TL_KEY_VOTE:
+        store->term = tl_get_bounded(in, TL_INDEX_MAX);
+        loading->stored->vote = tl_get_uint(in);
+        return store->term > 0;
+    case TL_KEY_EXTENT:
+        return read_extent(store, in);
+    case TL_KEY_SNAPSHOT:
+        return read_snapshot(&loading->stored->snapshot, key, in) &&
+               loading->stored->snapshot->index == store->snapshot_index;
+    default:
+        return read_entry(loading, key, in);
+    }
+}
+
+static void discard(struct tl_stored *stored) {
+    if (stored->snapshot != NULL) {
+        raft_configuration_close(&stored->snapshot->configuration);
+        raft_free(stored->snapshot->bufs[0].base);
+        raft_free(stored->snapshot->bufs);
+        raft_free(stored->snapshot);
+    }
+    for (size_t i = 0; i < stored->entry_count; i++) {
+        raft_free(stored->entries[i].buf.base);
+    }
+    raft_free(stored->entries);
+    *stored = (struct tl_stored){0};
+}
+
+bool tl_store_load(struct tl_store *store, struct tl_stored *stored) {
+    *store = (struct tl_store){.self = store->self};
+    *stored = (struct tl_stored){0};
+    struct loading loading = {.store = store, .stored = stored};
+    if (tl_record_scan(store->self, TL_KEY_VOTE, UINT64_MAX, read_any, &loading) &&
+        none_missing_before(&loading, UINT64_MAX)) {
+        return true;
+    }
+    discard(stored);
+    return false;
+}
