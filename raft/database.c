@@ -178,16 +178,21 @@ static bool create(const char *directory, const char *path, struct tl_fault *fau
                    path, mdb_strerror(status));
 }
 
+/* Reads every byte of a table, and compares the number of records with the one that it states. */
 static bool touch_all(MDB_cursor *cursor) {
+    MDB_stat table;
+    int status = mdb_stat(mdb_cursor_txn(cursor), mdb_cursor_dbi(cursor), &table);
     MDB_val key;
     MDB_val value;
-    int status;
-    while ((status = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)) == 0) {
+    size_t count = 0;
+    while (status == 0 && count <= table.ms_entries &&
+           (status = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)) == 0) {
         volatile uint64_t digest =
             XXH3_64bits(key.mv_data, key.mv_size) ^ XXH3_64bits(value.mv_data, value.mv_size);
         (void)digest;
+        count++;
     }
-    return status == MDB_NOTFOUND;
+    return status == MDB_NOTFOUND && count == table.ms_entries;
 }
 
 static void end_trial(int signal_number) {

@@ -1,0 +1,1 @@
+tl_layer(tl_sim USES tl_raft)

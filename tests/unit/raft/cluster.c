@@ -1,0 +1,239 @@
+#include "cluster.h"
+
+#include <xxhash.h>
+
+#include "base/log.h"
+#include "base/mem.h"
+#include "unit.h"
+
+#define PATIENCE_NS (60 * SECOND)
+
+static void violate(struct cluster *cluster, const char *violation) {
+    if (cluster->violation == NULL) {
+        cluster->violation = violation;
+    }
+}
+
+static void check_history(struct member *member) {
+    struct cluster *cluster = member->cluster;
+    if (member->applied == cluster->history_size + 1) {
+        cluster->history = tl_resize(cluster->history, member->applied, sizeof *cluster->history);
+        cluster->history[cluster->history_size++] = member->digest;
+    } else if (member->applied > 0 && cluster->history[member->applied - 1] != member->digest) {
+        violate(cluster, "two members applied different entries");
+    }
+}
+
+static bool apply(void *context, struct tl_str entry) {
+    struct member *member = context;
+    if (member->unreadable) {
+        return false;
+    }
+    member->applied++;
+    member->digest = XXH3_64bits_withSeed(entry.data, entry.size, member->digest);
+    check_history(member);
+    return true;
+}
+
+static void put_padding(struct tl_buf *out, size_t size) {
+    tl_put_uint(out, size);
+    memset(tl_buf_reserve(out, size), 'x', size);
+    out->size += size;
+}
+
+static void snapshot(void *context, struct tl_buf *out) {
+    struct member *member = context;
+    tl_put_uint(out, member->applied);
+    tl_put_uint(out, member->digest);
+    put_padding(out, member->cluster->snapshot_bytes);
+}
+
+static bool restore(void *context, struct tl_str image) {
+    struct member *member = context;
+    struct tl_reader in = {.rest = image};
+    member->applied = tl_get_bounded(&in, member->cluster->history_size);
+    member->digest = tl_get_uint(&in);
+    tl_get_bytes(&in);
+    member->restores++;
+    check_history(member);
+    return tl_reader_done(&in) && !member->unreadable;
+}
+
+static void propose(struct member *member) {
+    struct tl_buf entry = {0};
+    tl_put_uint(&entry, ++member->cluster->proposals);
+    put_padding(&entry, member->cluster->entry_bytes);
+    tl_replica_propose(member->replica, tl_buf_str(&entry));
+    tl_buf_free(&entry);
+}
+
+static void watch_reign(struct member *member, uint64_t reign) {
+    struct cluster *cluster = member->cluster;
+    if (reign != member->read_reign && reign != 0) {
+        if (reign <= member->last_reign) {
+            violate(cluster, "a reign came back");
+        }
+        member->last_reign = reign;
+        cluster->reigns++;
+    }
+    if (reign != member->read_reign) {
+        member->read_round = 0;
+    }
+    member->read_reign = reign;
+}
+
+/* Returns whether it began a read. */
+static bool serve_reads(struct member *member) {
+    struct cluster *cluster = member->cluster;
+    if (member->read_round != 0 &&
+        tl_replica_confirmed_round(member->replica) >= member->read_round) {
+        if (member->applied < member->read_must_see) {
+            violate(cluster, "a confirmed read was stale");
+        }
+        member->read_round = 0;
+        cluster->reads++;
+        return false;
+    }
+    if (member->read_round != 0 || member->read_reign == 0 || !cluster->reading) {
+        return false;
+    }
+    member->read_round = tl_replica_request_round(member->replica);
+    member->read_must_see = cluster->history_size;
+    return true;
+}
+
+static int64_t run(void *context) {
+    struct member *member = context;
+    int64_t deadline_ns = tl_replica_run(member->replica);
+    watch_reign(member, tl_replica_reign(member->replica));
+    if (member->cluster->proposing && tl_replica_can_propose(member->replica)) {
+        propose(member);
+    }
+    return serve_reads(member) ? 0 : deadline_ns;
+}
+
+bool member_start_with(struct member *member, struct tl_replica_config config) {
+    assert_null(member->replica);
+    *member = (struct member){
+        .cluster = member->cluster, .host = member->host, .unreadable = member->unreadable};
+    struct tl_machine machine = {member, apply, snapshot, restore};
+    member->replica = tl_replica_open(&member->host->env, &config, machine, &member->fault);
+    if (member->replica != NULL) {
+        tl_sim_boot(member->host, (struct tl_sim_process){member, run});
+    } else {
+        tl_sim_crash(member->host);
+    }
+    return member->replica != NULL;
+}
+
+bool member_start(struct member *member) {
+    struct cluster *cluster = member->cluster;
+    struct tl_replica_config config = {
+        .address = member->host->address,
+        .peers = cluster->addresses,
+        .peer_count = cluster->size,
+        .snapshot_entries = cluster->snapshot_entries,
+    };
+    return member_start_with(member, config);
+}
+
+void member_crash(struct member *member) {
+    if (member->replica != NULL) {
+        tl_sim_crash(member->host);
+        tl_replica_close(member->replica);
+        member->replica = NULL;
+    }
+}
+
+void member_wipe(struct member *member) {
+    member_crash(member);
+    tl_sim_disk_erase(&member->host->disk, 0, UINT64_MAX);
+}
+
+uint64_t member_reign(const struct member *member) {
+    return member->replica != NULL ? tl_replica_reign(member->replica) : 0;
+}
+
+struct tl_replica_status member_status(const struct member *member) {
+    struct tl_replica_status status;
+    tl_replica_status(member->replica, &status);
+    return status;
+}
+
+struct member *member_after(const struct member *member, size_t distance) {
+    return &member->cluster->members[(member->host->number + distance) % member->cluster->size];
+}
+
+struct cluster *cluster_new(uint64_t seed, size_t size) {
+    tl_log_set_level(TL_LOG_NOTHING);
+    struct cluster *cluster = TL_NEW(struct cluster);
+    cluster->sim = tl_sim_open(seed, size);
+    cluster->size = size;
+    for (size_t i = 0; i < size; i++) {
+        cluster->members[i] = (struct member){.cluster = cluster, .host = &cluster->sim->hosts[i]};
+        cluster->addresses[i] = cluster->sim->hosts[i].address;
+    }
+    return cluster;
+}
+
+struct member *cluster_start(struct cluster *cluster) {
+    for (size_t i = 0; i < cluster->size; i++) {
+        assert_true(cluster->members[i].replica != NULL || member_start(&cluster->members[i]));
+    }
+    return cluster_await_leader(cluster, NULL);
+}
+
+void cluster_free(struct cluster *cluster) {
+    const char *violation = cluster->violation;
+    for (size_t i = 0; i < cluster->size; i++) {
+        member_crash(&cluster->members[i]);
+    }
+    tl_sabotage(NULL);
+    tl_sim_close(cluster->sim);
+    free(cluster->history);
+    free(cluster);
+    if (violation != NULL) {
+        fail_msg("%s", violation);
+    }
+}
+
+void cluster_run(struct cluster *cluster, int64_t duration_ns) {
+    for (size_t i = 0; i < cluster->size; i++) {
+        tl_sim_wake(cluster->members[i].host);
+    }
+    tl_sim_run(cluster->sim, duration_ns);
+}
+
+struct member *cluster_await_leader(struct cluster *cluster, const struct member *except) {
+    int64_t until_ns = cluster->sim->now_ns + PATIENCE_NS;
+    do {
+        for (size_t i = 0; i < cluster->size; i++) {
+            if (&cluster->members[i] != except && member_reign(&cluster->members[i]) != 0) {
+                return &cluster->members[i];
+            }
+        }
+    } while (tl_sim_step(cluster->sim, until_ns));
+    fail_msg("no leader was elected");
+    abort();
+}
+
+void cluster_commit(struct cluster *cluster, uint64_t count) {
+    int64_t until_ns = cluster->sim->now_ns + PATIENCE_NS;
+    uint64_t goal = cluster->history_size + count;
+    uint64_t last_proposal = cluster->proposals + count;
+    while (cluster->history_size < goal) {
+        cluster->proposing = cluster->proposals < last_proposal;
+        assert_true(tl_sim_step(cluster->sim, until_ns));
+    }
+    cluster->proposing = false;
+}
+
+bool cluster_in_step(const struct cluster *cluster) {
+    for (size_t i = 0; i < cluster->size; i++) {
+        const struct member *member = &cluster->members[i];
+        if (member->replica != NULL && member->applied != cluster->history_size) {
+            return false;
+        }
+    }
+    return true;
+}

@@ -1,0 +1,84 @@
+/* Real replicas in the simulator, over a machine that notices when two of them diverge. */
+#ifndef TL_TESTS_RAFT_CLUSTER_H
+#define TL_TESTS_RAFT_CLUSTER_H
+
+#include "base/sabotage.h"
+#include "raft/message.h"
+#include "tests/sim/sim.h"
+
+#define MS TL_MILLISECOND_NS
+#define SECOND TL_SECOND_NS
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
+struct member {
+    struct cluster *cluster;
+    struct tl_sim_host *host;
+    struct tl_replica *replica; /* NULL while it is down */
+    struct tl_fault fault;      /* why it did not start */
+
+    /* The machine. */
+    uint64_t applied; /* entries */
+    uint64_t digest;  /* of them all */
+    unsigned restores;
+    bool unreadable; /* it refuses entries and snapshots */
+
+    /* A read that waits for a round. It must see every entry applied anywhere before it began. */
+    uint64_t read_reign;
+    uint64_t read_round;
+    uint64_t read_must_see;
+    uint64_t last_reign;
+};
+
+struct cluster {
+    struct tl_sim *sim;
+    size_t size;
+    struct member members[TL_MEMBERS_MAX];
+    const char *addresses[TL_MEMBERS_MAX];
+    uint32_t snapshot_entries;
+    size_t snapshot_bytes; /* of padding */
+
+    /* The load that every leader is put under. */
+    bool proposing;
+    bool reading;
+    size_t entry_bytes; /* of padding */
+    uint64_t proposals;
+    uint64_t reads;
+
+    uint64_t *history; /* the digest after each entry, as first applied */
+    uint64_t history_size;
+    const char *violation; /* the first, or NULL */
+    unsigned reigns;
+};
+
+/* All members are down and have empty disks. */
+struct cluster *cluster_new(uint64_t seed, size_t size);
+
+/* Starts them all and waits for a reign. */
+struct member *cluster_start(struct cluster *cluster);
+
+/* Fails the test if there was a violation, and ends any sabotage. */
+void cluster_free(struct cluster *cluster);
+
+void cluster_run(struct cluster *cluster, int64_t duration_ns);
+
+/* Runs until a member other than `except`, which may be NULL, reigns. */
+struct member *cluster_await_leader(struct cluster *cluster, const struct member *except);
+
+/* Runs until `count` more entries have been committed. */
+void cluster_commit(struct cluster *cluster, uint64_t count);
+
+/* Every member that is up has applied every entry. */
+bool cluster_in_step(const struct cluster *cluster);
+
+/* The member `distance` places after this one, going round. */
+struct member *member_after(const struct member *member, size_t distance);
+
+bool member_start_with(struct member *member, struct tl_replica_config config);
+bool member_start(struct member *member);
+void member_crash(struct member *member);
+void member_wipe(struct member *member); /* crashes it first */
+uint64_t member_reign(const struct member *member);
+struct tl_replica_status member_status(const struct member *member);
+
+#endif

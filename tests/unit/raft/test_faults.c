@@ -1,0 +1,220 @@
+/* Seeded runs of 3 and 5 replicas under every fault, then under none, when they must recover.
+ *
+ *     test_raft_faults [FIRST_SEED COUNT]
+ */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "cluster.h"
+#include "unit.h"
+
+enum { FAULTS_PER_RUN = 60 };
+
+static uint64_t first_seed = 0;
+static uint64_t seed_count = 200;
+
+static int64_t up_to(struct tl_sim *sim, int64_t most_ns) {
+    return tl_sim_between(sim, (struct tl_sim_range){0, most_ns});
+}
+
+static struct member *any_member(struct cluster *cluster) {
+    return &cluster->members[tl_sim_random(cluster->sim, cluster->size)];
+}
+
+/* A leader as often as not, because that is where faults matter. */
+static struct member *pick_victim(struct cluster *cluster) {
+    for (size_t i = 0; i < cluster->size; i++) {
+        struct member *member = &cluster->members[i];
+        if (member->replica != NULL && member_status(member).role == TL_ROLE_LEADER &&
+            tl_sim_chance(cluster->sim, 50)) {
+            return member;
+        }
+    }
+    return any_member(cluster);
+}
+
+/* Only a full disk is a reason to stop. */
+static void revive(struct member *member) {
+    const char *failure = member->replica != NULL ? tl_replica_failure(member->replica) : NULL;
+    if (failure != NULL) {
+        if (strstr(failure, "No space left") == NULL) {
+            member->cluster->violation = "a replica stopped";
+        }
+        member_crash(member);
+    }
+    member->host->disk.hung = false;
+    member->host->disk.full_at = 0;
+    if (member->replica == NULL && !member_start(member)) {
+        member->cluster->violation = "a replica did not start";
+    }
+}
+
+static void revive_all(struct cluster *cluster) {
+    for (size_t i = 0; i < cluster->size; i++) {
+        revive(&cluster->members[i]);
+    }
+}
+
+static void transfer(struct member *from, const struct member *to) {
+    struct tl_fault fault;
+    if (from->replica != NULL) {
+        tl_replica_transfer(from->replica, from == to ? NULL : to->host->address, &fault);
+    }
+}
+
+static void inject_fault(struct cluster *cluster) {
+    struct tl_sim *sim = cluster->sim;
+    struct member *victim = pick_victim(cluster);
+    struct tl_sim_host *host = victim->host;
+    switch (tl_sim_random(sim, 16)) {
+    case 0:
+        member_crash(victim);
+        break;
+    case 1:
+        member_crash(victim);
+        revive(victim);
+        break;
+    case 2:
+    case 3:
+        tl_sim_heal(sim);
+        tl_sim_isolate(host);
+        break;
+    case 4:
+        sim->network.cut[host->number][any_member(cluster)->host->number] = true;
+        break;
+    case 5:
+        sim->network.cut[any_member(cluster)->host->number][host->number] = true;
+        break;
+    case 6:
+        tl_sim_pause(host, up_to(sim, SECOND));
+        break;
+    case 7:
+        host->disk.hung = true;
+        break;
+    case 8:
+        host->disk.full_at = host->disk.writes + 1 + tl_sim_random(sim, 5);
+        break;
+    case 9:
+        host->disk.sync.most_ns = 2 * MS + up_to(sim, 150 * MS);
+        tl_sim_drift(host, (int64_t)tl_sim_random(sim, 200000) - 100000);
+        break;
+    case 10:
+    case 11:
+        transfer(victim, any_member(cluster));
+        break;
+    case 12:
+        cluster->proposing = tl_sim_chance(sim, 70);
+        break;
+    case 13:
+        tl_sim_heal(sim);
+        revive_all(cluster);
+        break;
+    default:
+        revive_all(cluster);
+    }
+}
+
+static void spoil_network(struct tl_sim *sim) {
+    sim->network.delay.most_ns = 2 * MS + up_to(sim, 20 * MS);
+    sim->network.loss_percent = (unsigned)tl_sim_random(sim, 15);
+    sim->network.repeat_percent = (unsigned)tl_sim_random(sim, 5);
+    sim->network.straggle_percent = (unsigned)tl_sim_random(sim, 10);
+    sim->network.straggle_ns = SECOND;
+}
+
+static void recover(struct cluster *cluster) {
+    struct tl_sim *sim = cluster->sim;
+    tl_sim_heal(sim);
+    revive_all(cluster);
+    sim->network.loss_percent = 0;
+    sim->network.straggle_percent = 0;
+    for (size_t i = 0; i < cluster->size; i++) {
+        cluster->members[i].host->disk.sync.most_ns = 20 * MS;
+    }
+    cluster->proposing = false;
+    cluster_run(cluster, 4 * SECOND);
+    uint64_t entries = cluster->history_size;
+    uint64_t reads = cluster->reads;
+    cluster->proposing = true;
+    cluster_run(cluster, 500 * MS);
+    cluster->proposing = false;
+    cluster_run(cluster, 3 * SECOND);
+    if (cluster->violation == NULL && (cluster->history_size == entries ||
+                                       cluster->reads == reads || !cluster_in_step(cluster))) {
+        cluster->violation = "the cluster did not recover";
+    }
+}
+
+struct outcome {
+    const char *violation;
+    uint64_t digest; /* of the whole history */
+    unsigned reigns;
+};
+
+static struct outcome run_seed(uint64_t seed, const char *sabotage) {
+    struct cluster *cluster = cluster_new(seed, seed % 4 == 3 ? 5 : 3);
+    struct tl_sim *sim = cluster->sim;
+    tl_sabotage(sabotage);
+    cluster->snapshot_entries = 4U << tl_sim_random(sim, 6);
+    cluster->proposing = true;
+    cluster->reading = true;
+    spoil_network(sim);
+    revive_all(cluster);
+    for (int i = 0; i < FAULTS_PER_RUN && cluster->violation == NULL; i++) {
+        cluster_run(cluster, up_to(sim, tl_sim_chance(sim, 30) ? 30 * MS : 700 * MS));
+        inject_fault(cluster);
+    }
+    if (cluster->violation == NULL) {
+        recover(cluster);
+    }
+    struct outcome outcome = {cluster->violation, cluster->members[0].digest, cluster->reigns};
+    cluster->violation = NULL;
+    cluster_free(cluster);
+    return outcome;
+}
+
+TEST(replicas_never_diverge_and_always_recover) {
+    uint64_t failures = 0;
+    uint64_t reigns = 0;
+    for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++) {
+        struct outcome outcome = run_seed(seed, getenv("TIDELINE_SABOTAGE"));
+        reigns += outcome.reigns;
+        if (outcome.violation != NULL) {
+            print_error("seed %" PRIu64 ": %s\n", seed, outcome.violation);
+            failures++;
+        }
+    }
+    print_message("%" PRIu64 " runs, %" PRIu64 " reigns\n", seed_count, reigns);
+    assert_int_equal(failures, 0);
+}
+
+TEST(a_seed_replays_its_run) {
+    assert_int_equal(run_seed(1, NULL).digest, run_seed(1, NULL).digest);
+    assert_int_not_equal(run_seed(1, NULL).digest, run_seed(2, NULL).digest);
+}
+
+TEST(the_runs_notice_a_missing_mechanism) {
+    enum { SEEDS_MAX = 500 };
+    static const char *const mechanisms[] = {"confirmation", "sync"};
+    for (size_t i = 0; i < TL_COUNT(mechanisms); i++) {
+        uint64_t seed = 0;
+        while (seed < SEEDS_MAX && run_seed(seed, mechanisms[i]).violation == NULL) {
+            seed++;
+        }
+        print_message("without %s: seed %" PRIu64 " fails\n", mechanisms[i], seed);
+        assert_true(seed < SEEDS_MAX);
+    }
+}
+
+int main(int count, char **arguments) {
+    if (count == 3) {
+        first_seed = strtoull(arguments[1], NULL, 10);
+        seed_count = strtoull(arguments[2], NULL, 10);
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(replicas_never_diverge_and_always_recover),
+        cmocka_unit_test(a_seed_replays_its_run),
+        cmocka_unit_test(the_runs_notice_a_missing_mechanism),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,168 @@
+/* The peer codec, and the queue behind the gate. */
+#include "base/mem.h"
+#include "raft/inbox.h"
+#include "unit.h"
+
+static const struct tl_roster roster = {2, {{11, RAFT_VOTER, "a:1"}, {12, RAFT_SPARE, "b:1"}}};
+
+/* Decodes from a block of exactly that size, so that the sanitizer sees any overrun. */
+static const char *defect_of(struct tl_str bytes) {
+    char *copy = memcpy(tl_alloc(bytes.size, 1), bytes.data, bytes.size);
+    struct tl_message message;
+    const char *defect = tl_message_decode((struct tl_str){copy, bytes.size}, &message);
+    free(copy);
+    return defect;
+}
+
+static void put_payload(struct tl_buf *out, enum tl_message_kind kind) {
+    struct raft_buffer data = {"data", 4};
+    if (kind == TL_MESSAGE_APPEND) {
+        struct raft_entry change = {2, RAFT_CHANGE, tl_roster_to_entry(&roster), NULL};
+        tl_put_entry(out, &change);
+        tl_put_entry(out, &(struct raft_entry){3, RAFT_COMMAND, data, NULL});
+        raft_free(change.buf.base);
+    } else if (kind == TL_MESSAGE_SNAPSHOT) {
+        struct raft_snapshot snapshot = {9, 2, tl_roster_to_library(&roster), 1, &data, 1};
+        tl_put_snapshot(out, &snapshot);
+        raft_configuration_close(&snapshot.configuration);
+    } else if (kind >= TL_MESSAGE_HELLO) {
+        tl_put_roster(out, &roster);
+    }
+}
+
+static struct tl_buf encode(struct tl_message message) {
+    struct tl_buf bytes = {0};
+    message.from = 11;
+    message.to = 12;
+    message.cluster_id = message.kind == TL_MESSAGE_HELLO ? 0 : tl_roster_digest(&roster);
+    tl_message_encode(&bytes, &message);
+    put_payload(&bytes, message.kind);
+    return bytes;
+}
+
+static const struct tl_message samples[] = {
+    {TL_MESSAGE_APPEND, .term = 3, .append = {700, 2, 600, 2}},
+    {TL_MESSAGE_APPEND_RESULT, .term = 3, .result = {5, 4}},
+    {TL_MESSAGE_VOTE, .term = 3, .campaign = {8, 2, true, false}},
+    {TL_MESSAGE_VOTE_RESULT, .term = 3, .ballot = {false, true}},
+    {TL_MESSAGE_SNAPSHOT, .term = 3},
+    {TL_MESSAGE_TIMEOUT_NOW, .term = 3, .campaign = {8, 3, false, false}},
+    {TL_MESSAGE_PROBE, .term = 3, .probe = {UINT64_MAX, 6, 0, true}},
+    {TL_MESSAGE_ANSWER, .term = 3, .probe = {5, 6, INT64_MIN, false}},
+    {TL_MESSAGE_HELLO, .term = 0},
+    {TL_MESSAGE_FOUNDED, .term = 0},
+};
+
+TEST(every_kind_comes_back_as_it_was_sent) {
+    for (size_t i = 0; i < TL_COUNT(samples); i++) {
+        struct tl_buf bytes = encode(samples[i]);
+        struct tl_buf again = {0};
+        struct tl_message decoded;
+        assert_null(tl_message_decode(tl_buf_str(&bytes), &decoded));
+        tl_message_encode(&again, &decoded);
+        assert_true(tl_str_equal(tl_buf_str(&bytes), tl_buf_str(&again)));
+        tl_buf_free(&bytes);
+        tl_buf_free(&again);
+    }
+}
+
+TEST(the_layout_of_version_1_is_fixed) {
+    struct tl_buf bytes = {0};
+    struct tl_message answer = {TL_MESSAGE_ANSWER, 300, 2, 3, 4, .probe = {5, 6, -1, true}};
+    tl_message_encode(&bytes, &answer);
+    assert_true(tl_str_is(tl_buf_str(&bytes), "\1\10\254\2\2\3\4\5\6\1\1"));
+    bytes.data[0] = 2;
+    assert_contains(defect_of(tl_buf_str(&bytes)), "another version");
+    tl_buf_free(&bytes);
+}
+
+TEST(a_message_cut_short_or_with_more_after_it_is_refused) {
+    for (size_t i = 0; i < TL_COUNT(samples); i++) {
+        struct tl_buf bytes = encode(samples[i]);
+        for (size_t size = 0; size < bytes.size; size++) {
+            assert_non_null(defect_of((struct tl_str){bytes.data, size}));
+        }
+        tl_buf_append(&bytes, "", 1);
+        assert_non_null(defect_of(tl_buf_str(&bytes)));
+        tl_buf_free(&bytes);
+    }
+}
+
+TEST(impossible_fields_are_refused) {
+    static const struct tl_message impossible[] = {
+        {TL_MESSAGE_APPEND, .term = 2, .append = {700, 2, 600, 2}}, /* an entry above the term */
+        {TL_MESSAGE_APPEND, .term = 3, .append = {700, 3, 600, 2}}, /* terms that fall */
+        {TL_MESSAGE_APPEND, .term = 3, .append = {700, 0, 600, 2}},
+        {TL_MESSAGE_APPEND, .term = 3, .append = {UINT64_MAX, 2, 600, 2}},
+        {TL_MESSAGE_APPEND, .term = 3, .append = {700, 2, 600, UINT32_MAX}},
+        {TL_MESSAGE_SNAPSHOT, .term = 1},
+        {TL_MESSAGE_VOTE, .term = UINT64_MAX},
+        {TL_MESSAGE_PROBE, .term = 0},
+        {0, .term = 1},
+        {TL_MESSAGE_FOUNDED + 1, .term = 1},
+    };
+    for (size_t i = 0; i < TL_COUNT(impossible); i++) {
+        struct tl_buf bytes = encode(impossible[i]);
+        assert_non_null(defect_of(tl_buf_str(&bytes)));
+        tl_buf_free(&bytes);
+    }
+}
+
+TEST(a_configuration_that_the_library_would_overrun_is_refused) {
+    enum { COUNT_AT = 1, FIRST_ID_AT = 9, FIRST_ROLE_AT = 21, USED = 35 };
+    struct raft_buffer entry = tl_roster_to_entry(&roster);
+    char *bytes = entry.base;
+    assert_true(tl_roster_entry_valid(tl_library_str(entry)));
+    for (size_t size = 0; size < USED; size++) {
+        assert_false(tl_roster_entry_valid((struct tl_str){bytes, size}));
+    }
+    static const struct {
+        size_t at;
+        char value;
+    } damage[] = {{0, 2},           {COUNT_AT, 0},     {COUNT_AT, 3},      {COUNT_AT + 7, 1},
+                  {FIRST_ID_AT, 0}, {FIRST_ID_AT, 12}, {FIRST_ROLE_AT, 3}, {FIRST_ROLE_AT, 0}};
+    for (size_t i = 0; i < TL_COUNT(damage); i++) {
+        char before = bytes[damage[i].at];
+        bytes[damage[i].at] = damage[i].value;
+        assert_false(tl_roster_entry_valid(tl_library_str(entry)));
+        bytes[damage[i].at] = before;
+    }
+    raft_free(entry.base);
+}
+
+TEST(the_inbox_is_bounded_in_messages_and_in_bytes) {
+    enum { CHUNK_BYTES = TL_INBOX_BYTES_MAX / 4 };
+    struct tl_inbox *inbox = TL_NEW(struct tl_inbox);
+    for (int i = 0; i < 1000; i++) {
+        tl_inbox_put(inbox, &samples[1]);
+    }
+    assert_int_equal(inbox->count, TL_INBOX_MESSAGES_MAX);
+    tl_inbox_clear(inbox);
+
+    char *chunk = tl_alloc(CHUNK_BYTES, 1);
+    for (uint64_t i = 0; i < 10; i++) {
+        struct tl_message next = {TL_MESSAGE_APPEND, .append = {i, 1, i, 1},
+                                  .payload = {chunk, CHUNK_BYTES}};
+        tl_inbox_put(inbox, &next);
+    }
+    struct tl_letter joined = tl_inbox_take(inbox);
+    assert_int_equal(inbox->count, 0);
+    assert_int_equal(joined.message.append.count, 4);
+    assert_int_equal(joined.message.append.commit_index, 3);
+    assert_int_equal(joined.message.payload.size, TL_INBOX_BYTES_MAX);
+    tl_buf_free(&joined.payload);
+    free(chunk);
+    free(inbox);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_kind_comes_back_as_it_was_sent),
+        cmocka_unit_test(the_layout_of_version_1_is_fixed),
+        cmocka_unit_test(a_message_cut_short_or_with_more_after_it_is_refused),
+        cmocka_unit_test(impossible_fields_are_refused),
+        cmocka_unit_test(a_configuration_that_the_library_would_overrun_is_refused),
+        cmocka_unit_test(the_inbox_is_bounded_in_messages_and_in_bytes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,224 @@
+/* Confirming leadership, reigns, and the wall clocks that answers carry. */
+#include "script.h"
+#include "unit.h"
+
+static uint64_t begin_round(struct script *script) {
+    uint64_t round = tl_replica_request_round(script->a->replica);
+    cluster_run(script->cluster, MS);
+    return round;
+}
+
+static bool is_confirmed(const struct script *script, uint64_t round) {
+    return tl_replica_confirmed_round(script->a->replica) >= round;
+}
+
+TEST(only_an_answer_to_this_round_term_and_incarnation_confirms) {
+    struct script *script = script_open(NULL);
+    script_crown(script);
+    begin_round(script);
+    struct tl_message held_back = script_answer(script);
+    /* Asked for while that round is in flight, so it needs one of its own. */
+    uint64_t round = tl_replica_request_round(script->a->replica);
+    script_say(script, script->b, script->a, held_back);
+    assert_true(is_confirmed(script, round - 1));
+    script_say(script, script->c, script->a, held_back);
+    assert_false(is_confirmed(script, round));
+
+    struct tl_message right = script_answer(script);
+    struct tl_message wrong[] = {right, right, right, right, right, right};
+    wrong[0].term--;
+    wrong[1].probe.incarnation++;
+    wrong[2].probe.round++;
+    wrong[3].cluster_id = 7;
+    wrong[4].from = 7;
+    wrong[5].to = script->ids[2];
+    for (size_t i = 0; i < TL_COUNT(wrong); i++) {
+        script_say(script, script->b, script->a, wrong[i]);
+        assert_false(is_confirmed(script, round));
+    }
+    script_say(script, script->b, script->a, right);
+    assert_true(is_confirmed(script, round));
+    script_close(script);
+}
+
+TEST(an_answer_from_before_a_restart_begins_no_reign) {
+    struct script *script = script_open(NULL);
+    script_elect(script);
+    struct tl_message old = script_answer(script);
+    member_crash(script->a);
+    assert_true(member_start(script->a));
+    old.term = script_elect(script);
+    script_settle(script);
+    script_acknowledge(script, TL_INDEX_MAX);
+    struct tl_message fresh = script_answer(script);
+    assert_int_equal(old.probe.round, fresh.probe.round);
+    script_say(script, script->b, script->a, old);
+    assert_int_equal(member_reign(script->a), 0);
+    script_say(script, script->b, script->a, fresh);
+    assert_int_not_equal(member_reign(script->a), 0);
+    script_close(script);
+}
+
+TEST(a_lost_probe_is_sent_again) {
+    struct script *script = script_open(NULL);
+    script_crown(script);
+    uint64_t round = begin_round(script);
+    script_answer(script);
+    cluster_run(script->cluster, 50 * MS);
+    script_say(script, script->b, script->a, script_answer(script));
+    assert_true(is_confirmed(script, round));
+    script_close(script);
+}
+
+TEST(a_later_term_ends_the_reign_even_behind_the_gate) {
+    struct script *script = script_open(NULL);
+    uint64_t term = script_crown(script);
+    script->a->host->disk.hung = true;
+    tl_replica_propose(script->a->replica, TL_STR("stuck"));
+    uint64_t round = begin_round(script);
+    script_say(script, script->b, script->a, script_answer(script));
+    assert_true(is_confirmed(script, round));
+
+    begin_round(script);
+    struct tl_message answer = script_answer(script);
+    answer.term++;
+    script_say(script, script->b, script->a, answer);
+    assert_int_equal(member_reign(script->a), 0);
+    assert_int_equal(member_status(script->a).role, TL_ROLE_FOLLOWER);
+    assert_int_equal(member_status(script->a).term, term);
+    script_say(script, script->c, script->a,
+               (struct tl_message){.kind = TL_MESSAGE_PROBE, .term = term + 1});
+    assert_string_equal(member_status(script->a).leader, script->c->host->address);
+
+    script->a->host->disk.hung = false;
+    script_settle(script);
+    assert_int_equal(member_status(script->a).term, term + 1);
+    script_close(script);
+}
+
+/* Raft's own messages get through, so the library goes on leading. */
+TEST(after_a_lapse_a_reign_begins_only_once_the_proposal_is_applied) {
+    struct script *script = script_open(NULL);
+    script_crown(script);
+    uint64_t first = member_reign(script->a);
+    tl_replica_propose(script->a->replica, TL_STR("slow"));
+    for (int i = 0; i < 8; i++) {
+        cluster_run(script->cluster, 100 * MS);
+        script_acknowledge(script, 2);
+    }
+    assert_int_equal(member_reign(script->a), 0);
+    assert_int_equal(member_status(script->a).role, TL_ROLE_FOLLOWER);
+    script_say(script, script->b, script->a, script_answer(script));
+    assert_int_equal(member_reign(script->a), 0);
+    script_acknowledge(script, 3);
+    assert_true(member_reign(script->a) > first);
+    assert_int_equal(script->a->applied, 1);
+    assert_int_equal(tl_replica_committed(script->a->replica), 0);
+    script_close(script);
+}
+
+/* The old leader wakes, cut off, and reads before its timers tell it anything. */
+static bool deposed_leader_confirms(const char *sabotage) {
+    struct cluster *cluster = cluster_new(1, 3);
+    tl_sabotage(sabotage);
+    struct member *old = cluster_start(cluster);
+    tl_sim_isolate(old->host);
+    tl_sim_pause(old->host, 2 * SECOND);
+    cluster_await_leader(cluster, old);
+    cluster_commit(cluster, 1);
+    assert_int_not_equal(member_reign(old), 0);
+    uint64_t round = tl_replica_request_round(old->replica);
+    cluster_run(cluster, 3 * SECOND);
+    assert_int_equal(member_reign(old), 0);
+    bool confirmed = tl_replica_confirmed_round(old->replica) >= round;
+    cluster_free(cluster);
+    return confirmed;
+}
+
+TEST(a_deposed_leader_confirms_nothing) {
+    assert_false(deposed_leader_confirms(NULL));
+    assert_true(deposed_leader_confirms("confirmation"));
+}
+
+TEST(a_cluster_of_one_confirms_within_the_call) {
+    struct cluster *cluster = cluster_new(1, 1);
+    struct member *only = cluster_start(cluster);
+    for (int i = 0; i < 3; i++) {
+        uint64_t round = tl_replica_request_round(only->replica);
+        assert_true(tl_replica_confirmed_round(only->replica) < round);
+        tl_replica_run(only->replica);
+        assert_int_equal(tl_replica_confirmed_round(only->replica), round);
+    }
+    cluster_free(cluster);
+}
+
+/* How far the reading at `position` is behind the member's true wall clock. */
+static int64_t reading_error_ns(const struct member *leader, size_t position) {
+    struct tl_wall_clocks clocks;
+    tl_replica_wall_clocks(leader->replica, &clocks);
+    assert_int_equal(clocks.count, 3);
+    struct tl_env *own = &leader->host->env;
+    struct tl_env *other = &leader->cluster->members[position].host->env;
+    return other->wall_ns(other) - (own->monotonic_ns(own) + clocks.offsets_ns[position]);
+}
+
+TEST(wall_clocks_stay_fresh_when_idle_and_are_never_overstated) {
+    struct cluster *cluster = cluster_new(1, 3);
+    cluster->sim->network.delay = (struct tl_sim_range){MS, 5 * MS};
+    struct member *leader = cluster_start(cluster);
+    member_after(leader, 1)->host->wall_offset_ns += 3600 * SECOND;
+    member_after(leader, 2)->host->wall_offset_ns -= 60 * SECOND;
+    cluster_run(cluster, 150 * MS);
+    for (size_t i = 0; i < cluster->size; i++) {
+        assert_in_range(reading_error_ns(leader, i), 0, 6 * MS);
+    }
+    member_crash(member_after(leader, 1));
+    cluster_run(cluster, 2100 * MS);
+    struct tl_wall_clocks clocks;
+    tl_replica_wall_clocks(leader->replica, &clocks);
+    assert_int_equal(clocks.count, 2);
+    assert_int_equal(clocks.voters, 3);
+    cluster_free(cluster);
+}
+
+TEST(a_transfer_stops_proposals_and_then_moves_the_reign) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *leader = cluster_start(cluster);
+    struct member *heir = member_after(leader, 1);
+    struct tl_fault fault;
+    assert_false(tl_replica_transfer(heir->replica, NULL, &fault));
+    assert_int_equal(fault.code, TL_FAULT_NOT_LEADER);
+    assert_false(tl_replica_transfer(leader->replica, "nowhere:1", &fault));
+    assert_contains(fault.message, "nowhere:1");
+
+    member_crash(member_after(leader, 2));
+    cluster_run(cluster, SECOND);
+    assert_true(
+        tl_replica_transfer(leader->replica, member_after(leader, 2)->host->address, &fault));
+    cluster_run(cluster, 100 * MS);
+    assert_int_equal(member_reign(leader), 1);
+    assert_false(tl_replica_can_propose(leader->replica));
+    cluster_run(cluster, 300 * MS);
+    assert_true(tl_replica_can_propose(leader->replica));
+
+    assert_true(tl_replica_transfer(leader->replica, NULL, &fault));
+    cluster_run(cluster, 20 * MS);
+    assert_int_equal(member_reign(leader), 0);
+    assert_int_not_equal(member_reign(heir), 0);
+    cluster_free(cluster);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(only_an_answer_to_this_round_term_and_incarnation_confirms),
+        cmocka_unit_test(an_answer_from_before_a_restart_begins_no_reign),
+        cmocka_unit_test(a_lost_probe_is_sent_again),
+        cmocka_unit_test(a_later_term_ends_the_reign_even_behind_the_gate),
+        cmocka_unit_test(after_a_lapse_a_reign_begins_only_once_the_proposal_is_applied),
+        cmocka_unit_test(a_deposed_leader_confirms_nothing),
+        cmocka_unit_test(a_cluster_of_one_confirms_within_the_call),
+        cmocka_unit_test(wall_clocks_stay_fresh_when_idle_and_are_never_overstated),
+        cmocka_unit_test(a_transfer_stops_proposals_and_then_moves_the_reign),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

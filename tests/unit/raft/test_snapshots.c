@@ -1,0 +1,118 @@
+/* Compaction, and catching up. */
+#include "raft/record.h"
+#include "script.h"
+#include "unit.h"
+
+TEST(the_log_is_compacted_by_count_and_a_restart_restores_it) {
+    struct cluster *cluster = cluster_new(1, 3);
+    cluster->snapshot_entries = 16;
+    struct member *leader = cluster_start(cluster);
+    cluster_commit(cluster, 200);
+    assert_int_equal(tl_replica_committed(leader->replica), 200);
+    assert_true(member_status(leader).snapshot_index > 180);
+    for (size_t i = 0; i < cluster->size; i++) {
+        assert_in_range(cluster->members[i].host->disk.count, 4, 32);
+        member_crash(&cluster->members[i]);
+    }
+    leader = cluster_start(cluster);
+    assert_int_equal(leader->restores, 1);
+    assert_int_equal(leader->applied, 200);
+    cluster_free(cluster);
+}
+
+TEST(the_log_is_compacted_by_bytes) {
+    struct cluster *cluster = cluster_new(1, 1);
+    cluster->entry_bytes = 3 * MIB;
+    struct member *only = cluster_start(cluster);
+    for (int i = 0; i < 20; i++) {
+        cluster_commit(cluster, 1);
+        assert_true(tl_sim_disk_bytes(&only->host->disk) < 16 * MIB);
+    }
+    cluster_free(cluster);
+}
+
+TEST(a_follower_far_behind_catches_up_by_snapshot) {
+    struct cluster *cluster = cluster_new(1, 3);
+    cluster->snapshot_entries = 16;
+    struct member *laggard = member_after(cluster_start(cluster), 1);
+    member_crash(laggard);
+    cluster_commit(cluster, 100);
+    assert_true(member_start(laggard));
+    cluster_run(cluster, SECOND);
+    assert_int_equal(laggard->restores, 1);
+    assert_int_equal(laggard->applied, 100);
+
+    member_crash(laggard);
+    assert_true(member_start(laggard));
+    assert_true(laggard->applied > 80);
+    cluster_free(cluster);
+}
+
+static bool note_largest(void *context, size_t from, size_t to, struct tl_str message) {
+    size_t *largest = context;
+    (void)from;
+    (void)to;
+    *largest = message.size > *largest ? message.size : *largest;
+    return true;
+}
+
+TEST(a_follower_catches_up_from_the_log_in_bounded_messages) {
+    struct cluster *cluster = cluster_new(1, 3);
+    size_t largest = 0;
+    cluster->entry_bytes = 100 * KIB;
+    cluster->sim->network.tap = note_largest;
+    cluster->sim->network.tap_context = &largest;
+    struct member *laggard = member_after(cluster_start(cluster), 1);
+    member_crash(laggard);
+    cluster_commit(cluster, 70);
+    assert_true(member_start(laggard));
+    cluster_run(cluster, 200 * MS);
+    assert_int_equal(laggard->restores, 0);
+    assert_int_equal(laggard->applied, 70);
+    assert_in_range(largest, MIB / 2, MIB + KIB);
+    cluster_free(cluster);
+}
+
+/* The leader has missed acknowledgements, and repeats what `a` has since compacted. */
+TEST(an_append_into_the_compacted_part_is_acknowledged) {
+    struct script *script = script_open(NULL);
+    script->cluster->snapshot_entries = 4;
+    member_crash(script->a);
+    assert_true(member_start(script->a));
+    struct append append = {
+        .term = 2, .previous_index = 1, .previous_term = 1, .commit_index = 21, .count = 20};
+    script_append(script, script->b, script->a, append);
+    script_settle(script);
+    assert_int_equal(member_status(script->a).snapshot_index, 21);
+
+    append.commit_index = 23;
+    append.count = 22;
+    script_append(script, script->b, script->a, append);
+    script_settle(script);
+    struct tl_message result = script_take(script, script->b, TL_MESSAGE_APPEND_RESULT);
+    assert_int_equal(result.result.rejected, 0);
+    assert_int_equal(result.result.last_index, 23);
+    assert_int_equal(script->a->applied, 22);
+    script_close(script);
+}
+
+TEST(a_barrier_holds_only_zeroes) {
+    struct cluster *cluster = cluster_new(1, 1);
+    struct member *only = cluster_start(cluster);
+    const struct tl_buf *barrier = tl_sim_disk_find(&only->host->disk, TL_KEY_LOG + 2);
+    static const char tail[] = {RAFT_BARRIER, 8, 0, 0, 0, 0, 0, 0, 0, 0};
+    assert_memory_equal(barrier->data + barrier->size - sizeof tail, tail, sizeof tail);
+    cluster_free(cluster);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_log_is_compacted_by_count_and_a_restart_restores_it),
+        cmocka_unit_test(the_log_is_compacted_by_bytes),
+        cmocka_unit_test(a_follower_far_behind_catches_up_by_snapshot),
+        cmocka_unit_test(a_follower_catches_up_from_the_log_in_bounded_messages),
+        cmocka_unit_test(an_append_into_the_compacted_part_is_acknowledged),
+        cmocka_unit_test(a_barrier_holds_only_zeroes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
