@@ -1,0 +1,121 @@
+"""Starts the servers that benchmarks need, on free loopback ports, and always stops them."""
+
+import contextlib
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+RELEASE_PROGRAM = ROOT / "build" / "release" / "tideline"
+HOST = "127.0.0.1"
+START_TIMEOUT_S = 30
+
+
+def require(program: Path, packages: dict[str, str]) -> None:
+    """Exits with a list of what is missing. `packages` names the package of each command."""
+    missing = [
+        f"{command} is missing: run `apt-get install {package}`"
+        for command, package in packages.items()
+        if shutil.which(command) is None
+    ]
+    if not program.is_file():
+        missing.append(
+            f"{program} is missing: run `cmake --preset release && cmake --build --preset release`"
+        )
+    if missing:
+        sys.exit("\n".join(missing))
+
+
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        listeners = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
+        ports = [listener.getsockname()[1] for listener in listeners]
+    return ports
+
+
+def output_of(command: list[str], timeout_s: float) -> str:
+    """Runs a command to its end, and exits with what it said if it fails."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=timeout_s)
+    except subprocess.TimeoutExpired:
+        sys.exit(f"{' '.join(command)} did not finish within {timeout_s:.0f} s")
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}")
+    return done.stdout
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def resident_mib(self) -> float:
+        lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
+        fields = dict(line.split(":", 1) for line in lines)
+        return int(fields["VmRSS"].split()[0]) / 1024
+
+
+@contextlib.contextmanager
+def running(command: list[str], log: Path) -> Iterator[Server]:
+    with log.open("wb") as file:
+        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+    try:
+        yield Server(process, log)
+    finally:
+        process.kill()
+        process.wait()
+
+
+def wait_until(ready: Callable[[], bool], servers: list[Server]) -> None:
+    deadline = time.monotonic() + START_TIMEOUT_S
+    while not ready():
+        if time.monotonic() > deadline or any(s.process.poll() is not None for s in servers):
+            logs = "".join(server.log.read_text(errors="replace") for server in servers)
+            sys.exit(f"a server did not start:\n{logs}")
+        time.sleep(0.1)
+
+
+def succeeds(command: list[str]) -> bool:
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
+@dataclass
+class Cluster:
+    addresses: str
+    nodes: list[Server]
+
+
+@contextlib.contextmanager
+def tideline_cluster(program: Path, size: int = 3) -> Iterator[Cluster]:
+    """A new cluster, once it has a leader."""
+    addresses = [f"{HOST}:{port}" for port in free_ports(size)]
+    peers = ",".join(addresses)
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tideline-bench-")))
+        nodes = []
+        for index, address in enumerate(addresses):
+            data = str(folder / f"node{index}")
+            command = [str(program), "serve", "--data", data, "--listen", address, "--peers", peers]
+            nodes.append(stack.enter_context(running(command, folder / f"node{index}.log")))
+        probe = [str(program), "sql", "--connect", peers, "-c", "SELECT ts()"]
+        wait_until(lambda: succeeds(probe), nodes)
+        yield Cluster(peers, nodes)
+
+
+@contextlib.contextmanager
+def redis_server() -> Iterator[int]:
+    """Redis with persistence off. Gives its port."""
+    (port,) = free_ports(1)
+    with tempfile.TemporaryDirectory(prefix="redis-bench-") as folder:
+        command = ["redis-server", "--bind", HOST, "--port", str(port), "--dir", folder]
+        command += ["--save", "", "--appendonly", "no"]
+        with running(command, Path(folder) / "redis.log") as server:
+            probe = ["redis-cli", "-h", HOST, "-p", str(port), "ping"]
+            wait_until(lambda: succeeds(probe), [server])
+            yield port

@@ -1,0 +1,182 @@
+/* `tideline bench`: its flags, the preparation of a run, and its pace. */
+#include "cli/bench.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/host.h"
+#include "cli/flags.h"
+#include "cli/text.h"
+
+enum {
+    OPS_MAX = 16,
+    CALLS_MAX = 1 << 22, /* under way at once, on all connections */
+    STATUS_TIMEOUT_MS = 2000,
+    SETUP_TIMEOUT_MS = 10000,
+    TICK_US = 20000,
+};
+
+enum format { FORMAT_TABLE, FORMAT_JSON };
+
+bool tl_bench_turn(struct tl_bench *bench) {
+    struct tl_bench_tally *tally = &bench->tally;
+    TL_ASSERT(event_base_loop(bench->base, EVLOOP_ONCE) == 0);
+    int64_t now_ns = tl_monotonic_ns();
+    int64_t elapsed_s = (now_ns - tally->started_ns) / TL_SECOND_NS;
+    if (elapsed_s > (tally->shown_ns - tally->started_ns) / TL_SECOND_NS) {
+        double rate = (double)(tally->calls - tally->shown_calls) * (double)TL_SECOND_NS /
+                      (double)(now_ns - tally->shown_ns);
+        tl_tell("%3" PRId64 " of %" PRIu32 " s: %.0f calls per second", elapsed_s, bench->seconds,
+                rate);
+        tally->shown_ns = now_ns;
+        tally->shown_calls = tally->calls;
+    }
+    tally->ended_ns = now_ns;
+    return elapsed_s < bench->seconds && tally->failure[0] == '\0';
+}
+
+static int fail_with_last_error(void) {
+    const struct tl_error *error = tl_last_error();
+    return tl_cli_fail("bench",
+                       error->code == TL_ERR_UNREACHABLE ? TL_EXIT_UNREACHED : TL_EXIT_FAILED, "%s",
+                       error->message);
+}
+
+/* Takes the status of the first node that answers, and so gives up quickly if none is there. */
+static int find_cluster(const char *list, struct tl_result **status) {
+    struct tl_arena arena = {0};
+    struct tl_addresses addresses = tl_addresses_split(list, &arena);
+    for (size_t i = 0; *status == NULL && i < addresses.count; i++) {
+        tl_status(addresses.items[i], TL_CALL_OPTIONS(.timeout_ms = STATUS_TIMEOUT_MS), status);
+    }
+    tl_arena_free(&arena);
+    if (*status == NULL) {
+        return tl_cli_fail("bench", TL_EXIT_UNREACHED,
+                           "no node answered (%s): check --connect, and that `tideline serve` is "
+                           "running",
+                           tl_last_error()->message);
+    }
+    return TL_EXIT_DONE;
+}
+
+/* Waits for a leader, and sees to it that the timeline exists. */
+static int prepare(struct tl_bench *bench, struct tl_client *client) {
+    if (bench->timeline == NULL) {
+        bench->timeline = bench->op->timeline;
+    }
+    if (bench->op->setup != NULL && strcmp(bench->timeline, bench->op->timeline) == 0 &&
+        tl_sql(client, bench->op->setup, NULL, NULL) != TL_OK) {
+        return fail_with_last_error();
+    }
+    return tl_ts(client, bench->timeline, NULL, NULL) == TL_OK ? TL_EXIT_DONE
+                                                               : fail_with_last_error();
+}
+
+static int connect_and_prepare(struct tl_bench *bench, struct tl_result **cluster) {
+    struct tl_client *client;
+    enum tl_code code =
+        tl_client_open(bench->addresses,
+                       TL_CLIENT_OPTIONS(.application = "tideline bench", .lease_ms = TL_NO_LEASE,
+                                         .timeout_ms = SETUP_TIMEOUT_MS),
+                       &client);
+    if (code != TL_OK) {
+        return tl_cli_fail("bench",
+                           code == TL_ERR_INVALID_ARGUMENT ? TL_EXIT_USAGE : TL_EXIT_FAILED, "%s",
+                           tl_last_error()->message);
+    }
+    int status = find_cluster(bench->addresses, cluster);
+    if (status == TL_EXIT_DONE) {
+        status = prepare(bench, client);
+    }
+    tl_client_close(client);
+    return status;
+}
+
+/* It only wakes the loop, so that the run ends on time when no reply comes. */
+static void on_tick(evutil_socket_t descriptor, short events, void *argument) {
+    (void)descriptor;
+    (void)events;
+    (void)argument;
+}
+
+static void measure(struct tl_bench *bench) {
+    bench->base = event_base_new();
+    TL_ASSERT(bench->base != NULL);
+    struct event *tick = event_new(bench->base, -1, EV_PERSIST, on_tick, NULL);
+    TL_ASSERT(tick != NULL);
+    event_add(tick, &(struct timeval){.tv_usec = TICK_US});
+
+    struct tl_bench_tally *tally = &bench->tally;
+    tl_bench_tally_start(tally, bench->op->unique, tl_monotonic_ns());
+    if (bench->merge) {
+        tl_bench_drive_library(bench);
+    } else {
+        tl_bench_drive_wire(bench);
+    }
+    tally->longest_gap_ns = tl_max(tally->longest_gap_ns, tally->ended_ns - tally->replied_ns);
+    if (tally->calls == 0) {
+        tl_bench_fail(tally, "no call was answered: check the cluster with `tideline status`");
+    }
+    event_free(tick);
+    event_base_free(bench->base);
+}
+
+static int run(struct tl_bench *bench, enum format format) {
+    struct tl_result *cluster = NULL;
+    int status = connect_and_prepare(bench, &cluster);
+    if (status == TL_EXIT_DONE && cluster != NULL) {
+        bench->cluster = cluster->status;
+        measure(bench);
+        if (bench->tally.failure[0] != '\0') {
+            status = tl_cli_fail("bench", TL_EXIT_FAILED, "%s", bench->tally.failure);
+        } else if (format == FORMAT_JSON) {
+            tl_bench_print_json(bench);
+        } else {
+            tl_bench_print_table(bench);
+        }
+    }
+    tl_result_free(cluster);
+    return status;
+}
+
+int tl_cli_bench(int argc, char **argv) {
+    static const char *const formats[] = {[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", NULL};
+    const char *op_names[OPS_MAX + 1] = {0};
+    for (size_t i = 0; i < OPS_MAX && tl_bench_op(i) != NULL; i++) {
+        op_names[i] = tl_bench_op(i)->name;
+    }
+    struct tl_bench bench = {.connections = 16, .pipeline = 64, .seconds = 5};
+    unsigned op = 0;
+    unsigned format = FORMAT_TABLE;
+    const struct tl_flag flags[] = {
+        tl_flag_connect(&bench.addresses),
+        {"connections", .value = "N", .number = &bench.connections, .least = 1, .most = 10000,
+         .help = "how many connections to open"},
+        {"pipeline", .value = "N", .number = &bench.pipeline, .least = 1, .most = 1000000,
+         .help = "calls under way on each connection"},
+        {"seconds", .value = "N", .number = &bench.seconds, .least = 1, .most = 1000000,
+         .help = "how long to run"},
+        {"op", .choice = &op, .choices = op_names, .help = "what to call"},
+        {"timeline", .value = "NAME", .text = &bench.timeline,
+         .help = "by default mz_system for ts; for next bench_ns, a TIMESTAMP(9) domain that is "
+                 "created if missing"},
+        {"merge", .on = &bench.merge,
+         .help = "call through libtideline, which merges calls; otherwise each is a request"},
+        {"format", .choice = &format, .choices = formats, .help = "how to print the result"},
+    };
+    const struct tl_usage usage = {
+        "bench",
+        "Measures rate and latency, through leader changes too. It fails if a timestamp is out\n"
+        "of order, on one connection or in real time across all of them.",
+        flags, TL_COUNT(flags)};
+    int status;
+    if (!tl_flags_parse(&usage, argc, argv, &status)) {
+        return status;
+    }
+    if ((uint64_t)bench.connections * bench.pipeline > CALLS_MAX) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "--connections times --pipeline may be at most %d", CALLS_MAX);
+    }
+    bench.op = tl_bench_op(op);
+    return run(&bench, format);
+}
