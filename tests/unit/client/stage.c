@@ -1,6 +1,5 @@
 #include "stage.h"
 
-#include <cJSON.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -168,12 +167,6 @@ struct tl_core_link *session_link(void) {
     return core->link;
 }
 
-static void replace(char *text, char from, char to) {
-    for (char *at = strchr(text, from); at != NULL; at = strchr(at, from)) {
-        *at = to;
-    }
-}
-
 static uint64_t take_request(struct tl_core_link *link, char *text) {
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
@@ -183,7 +176,9 @@ static uint64_t take_request(struct tl_core_link *link, char *text) {
     uint64_t id = parts[1].via.u64;
     int used = snprintf(text, TEXT_SIZE, "%.*s ", (int)parts[2].via.str.size, parts[2].via.str.ptr);
     msgpack_object_print_buffer(text + used, (size_t)(TEXT_SIZE - used), parts[3]);
-    replace(text, '"', '\'');
+    for (char *quote = text; (quote = strchr(quote, '"')) != NULL;) {
+        *quote = '\'';
+    }
     msgpack_unpacked_destroy(&unpacked);
     tl_buf_consume(&link->out, size);
     return id;
@@ -207,26 +202,36 @@ void expect_nothing(void) {
     expect("nothing");
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): as deep as a test's own literal */
-static void pack_json(msgpack_packer *packer, const cJSON *json) {
-    if (cJSON_IsNumber(json)) {
-        msgpack_pack_int64(packer, (int64_t)json->valuedouble);
-    } else if (cJSON_IsBool(json)) {
-        tl_pack_bool(packer, cJSON_IsTrue(json));
-    } else if (cJSON_IsArray(json)) {
-        msgpack_pack_array(packer, (size_t)cJSON_GetArraySize(json));
-    } else if (cJSON_IsObject(json)) {
-        msgpack_pack_map(packer, (size_t)cJSON_GetArraySize(json));
-    } else {
-        tl_pack_text(packer, json->valuestring);
+/* The values in the array or map that `text` is inside of, keys too. No string holds a bracket, a
+ * comma or a colon. */
+static size_t count_values(const char *text) {
+    size_t count = strchr("]}", *text) == NULL;
+    for (int depth = 0; depth >= 0; text++) {
+        TL_ASSERT(*text != '\0');
+        depth += (strchr("[{", *text) != NULL) - (strchr("]}", *text) != NULL);
+        count += depth == 0 && strchr(",:", *text) != NULL;
     }
-    for (const cJSON *child = json->child; child != NULL; child = child->next) {
-        if (child->string != NULL && child->string[0] <= '9') {
-            msgpack_pack_uint64(packer, strtoull(child->string, NULL, 10));
-        } else if (child->string != NULL) {
-            tl_pack_text(packer, child->string);
+    return count;
+}
+
+static void pack_script(msgpack_packer *packer, const char *text) {
+    while (*(text += strspn(text, ",:]}")) != '\0') {
+        size_t size = strchr("[{", *text) != NULL ? 1 : strcspn(text, ",:]}");
+        struct tl_str token = {text, size};
+        if (*text == '[') {
+            msgpack_pack_array(packer, count_values(text + 1));
+        } else if (*text == '{') {
+            msgpack_pack_map(packer, count_values(text + 1) / 2);
+        } else if (*text == '\'') {
+            tl_pack_str(packer, (struct tl_str){text + 1, size - 2});
+        } else if (tl_str_is(token, "null")) {
+            msgpack_pack_nil(packer);
+        } else if (tl_str_is(token, "true") || tl_str_is(token, "false")) {
+            tl_pack_bool(packer, *text == 't');
+        } else {
+            msgpack_pack_int64(packer, strtoll(text, NULL, 10));
         }
-        pack_json(packer, child);
+        text += size;
     }
 }
 
@@ -237,18 +242,15 @@ void deliver_on(struct tl_core_link *link, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    replace(text, '\'', '"');
-    cJSON *json = cJSON_Parse(text);
-    TL_ASSERT(json != NULL && link != NULL);
+    TL_ASSERT(link != NULL);
     struct tl_buf bytes = {0};
     msgpack_packer packer = tl_packer(&bytes);
-    pack_json(&packer, json);
+    pack_script(&packer, text);
     for (size_t i = 0; i < bytes.size; i++) {
         tl_buf_append(&link->in, &bytes.data[i], 1);
         tl_core_received(core, link, now_ns);
     }
     tl_buf_free(&bytes);
-    cJSON_Delete(json);
 }
 
 void notify(const char *method, const char *params) {

@@ -1,6 +1,6 @@
 /* Plays the cluster to one protocol core, with scripted bytes and a clock that the test moves.
  *
- * Messages are written as JSON with single quotes. A key made of digits is an integer. */
+ * Messages are written as JSON without spaces, with single quotes, and with any value as a key. */
 #ifndef TL_TESTS_CLIENT_STAGE_H
 #define TL_TESTS_CLIENT_STAGE_H
 

@@ -15,7 +15,7 @@ static const struct tl_core_order release = {.method = TL_CORE_RELEASE, .number 
 static void take_hold(void) {
     struct outcome *call = submit(acquire);
     uint64_t id = expect("acquire [['orders'], *");
-    notify("session", "[{'5':'hold'}]");
+    notify("session", "[{5:'hold'}]");
     answer(id, HOLD_5);
     assert_int_equal(call->result.hold, 5);
 }
@@ -48,15 +48,15 @@ TEST(a_change_counts_only_with_the_reply_behind_it) {
     stage_open_ready(NULL);
     struct outcome *call = submit(acquire);
     expect("acquire *");
-    notify("session", "[{'4':'lost reply'}]");
+    notify("session", "[{4:'lost reply'}]");
     break_session();
     welcome(RESUME("'attempt'=>1, 'state'=>{}"));
     uint64_t id = expect("acquire *");
-    notify("session", "[{'4':'deposed'}]");
+    notify("session", "[{4:'deposed'}]");
     refuse(id, UNAVAILABLE);
     welcome(RESUME("'attempt'=>2, 'state'=>{}"));
     id = expect("acquire *");
-    notify("session", "[{'5':'hold'}]");
+    notify("session", "[{5:'hold'}]");
     answer(id, HOLD_5);
     assert_got(call, 40);
     break_session();
@@ -66,7 +66,7 @@ TEST(a_change_counts_only_with_the_reply_behind_it) {
 TEST(a_change_with_no_reply_counts_with_the_next_message) {
     stage_open_ready(NULL);
     take_hold();
-    notify("session", "[{'0':'settings','5':null}]");
+    notify("session", "[{0:'settings',5:null}]");
     notify("frontiers", "[]");
     assert_int_equal(trusted_ms(), 0);
     break_session();
@@ -95,7 +95,7 @@ TEST(a_hold_is_trusted_for_a_lease_from_the_sending) {
 TEST(a_hold_that_the_server_ends_is_not_trusted) {
     stage_open_ready(NULL);
     take_hold();
-    notify("session", "[{'5':'ended'}]");
+    notify("session", "[{5:'ended'}]");
     notify("frontiers", "[]");
     assert_int_equal(trusted_ms(), 0);
 }
@@ -136,7 +136,7 @@ TEST(only_a_repeated_release_may_find_no_hold) {
 
 TEST(releasing_what_is_no_hold_leaves_the_state_alone) {
     stage_open_ready(NULL);
-    notify("session", "[{'5':'a timeline'}]");
+    notify("session", "[{5:'a timeline'}]");
     notify("frontiers", "[]");
     submit(release);
     break_session();
@@ -149,7 +149,7 @@ TEST(a_hold_that_comes_too_late_is_released) {
     uint64_t id = expect("acquire [['orders'], {'timeout_ms'=>80}]");
     pass_ms(100);
     assert_ended(call, TL_ERR_TIMEOUT);
-    notify("session", "[{'5':'hold'}]");
+    notify("session", "[{5:'hold'}]");
     answer(id, HOLD_5);
     expect("release [5]");
     break_session();
