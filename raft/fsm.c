@@ -11,14 +11,12 @@ static void stop_unreadable(struct tl_fsm *fsm, const char *what, raft_index ind
 static void schedule_snapshot(struct tl_fsm *fsm) {
     bool heavy =
         fsm->applied_bytes >= TL_SNAPSHOT_AFTER_BYTES && fsm->applied_bytes >= fsm->snapshot_bytes;
-    bool due = heavy || fsm->io->wants_fresh_snapshot;
-    raft_set_snapshot_threshold(&fsm->io->raft, due ? 1 : fsm->snapshot_entries);
+    raft_set_snapshot_threshold(&fsm->io->raft, heavy ? 1 : fsm->snapshot_entries);
 }
 
 static void start_afresh(struct tl_fsm *fsm, size_t snapshot_bytes) {
     fsm->snapshot_bytes = snapshot_bytes;
     fsm->applied_bytes = 0;
-    fsm->io->wants_fresh_snapshot = false;
     schedule_snapshot(fsm);
 }
 

@@ -117,6 +117,16 @@ static bool claims_our_term(const struct raft *raft, const struct tl_message *me
            raft->state == RAFT_LEADER && message->term == raft->current_term;
 }
 
+/* The library acknowledges a snapshot without installing it if its own stale entry at that index
+ * has a later term. So it is shown a still later one, which storing the snapshot puts right. */
+static void force_install(struct tl_io *io, struct raft_install_snapshot *install) {
+    const struct raft_entry *own = tl_library_entry(&io->raft, install->last_index);
+    io->install_term = install->last_term;
+    if (own != NULL && own->term > install->last_term) {
+        install->last_term = own->term + 1;
+    }
+}
+
 static void deliver(struct tl_io *io, struct tl_message *message) {
     const struct raft_server *sender = tl_library_member(&io->raft, message->from);
     if (sender == NULL || claims_our_term(&io->raft, message)) {
@@ -130,6 +140,9 @@ static void deliver(struct tl_io *io, struct tl_message *message) {
         char address[TL_ADDRESS_SIZE];
         snprintf(address, sizeof address, "%s", sender->address);
         struct raft_message translated = tl_translate_inbound(message, address);
+        if (message->kind == TL_MESSAGE_SNAPSHOT) {
+            force_install(io, &translated.install_snapshot);
+        }
         io->receive(&io->methods, &translated);
     }
 }

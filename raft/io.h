@@ -33,10 +33,10 @@ struct tl_io {
     struct tl_writes unreported; /* durable */
     int64_t write_due_ns;        /* when the first unwritten one is overdue */
     struct tl_reads reads;
+    uint64_t install_term; /* the true term of the snapshot that is being delivered */
 
     struct tl_sends sends;
     int64_t next_large_probe_ns[TL_MEMBERS_MAX]; /* by position in the configuration */
-    bool wants_fresh_snapshot;
 };
 
 /* Loads the store into `fsm` and starts the library. If that fails the replica has stopped.

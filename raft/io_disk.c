@@ -111,7 +111,12 @@ static int on_snapshot_put(struct raft_io *methods, unsigned trailing,
                            struct raft_io_snapshot_put *request,
                            const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done) {
     struct tl_io *io = methods->impl;
-    tl_store_put_snapshot(io->store, snapshot, trailing);
+    struct raft_snapshot stored = *snapshot;
+    if (trailing == 0) {
+        stored.term = io->install_term;
+        io->raft.log.snapshot.last_term = io->install_term;
+    }
+    tl_store_put_snapshot(io->store, &stored, trailing);
     request->cb = done;
     struct tl_write *write = write_staged(io);
     write->put = request;

@@ -47,15 +47,11 @@ static unsigned entries_to_send(struct tl_io *io, const struct raft_message *mes
     return bytes < LARGE_APPEND_BYTES || may_send_large(io, message->server_id) ? count : 0;
 }
 
-static void note_snapshot(struct tl_io *io, const struct raft_install_snapshot *install) {
+/* The library would wait 30 s before it sends a lost snapshot again. */
+static void allow_time_for(struct tl_io *io, const struct raft_install_snapshot *install) {
     int64_t patience_ns = TIMEOUTS_PER_INSTALL * io->self->election_timeout_ns +
                           2 * tl_io_allowance_ns(install->data.len);
     raft_set_install_snapshot_timeout(&io->raft, (unsigned)(patience_ns / TL_MILLISECOND_NS));
-    /* A follower ignores a snapshot if its own stale entry at that index has a later term. None
-     * has a later term than this leader. */
-    if (install->last_term < io->raft.current_term) {
-        io->wants_fresh_snapshot = true;
-    }
 }
 
 /* It never fails, even if the message is dropped: on an error the library frees twice. */
@@ -70,7 +66,7 @@ static int on_send(struct raft_io *methods, struct raft_io_send *request,
         first_unsent = count < message.append.count ? message.append.previous_index + count + 1 : 0;
         message.append.count = count;
     } else if (message.kind == TL_MESSAGE_SNAPSHOT) {
-        note_snapshot(io, &original->install_snapshot);
+        allow_time_for(io, &original->install_snapshot);
     }
     tl_guards_outbound(&io->guards, &io->raft, &message);
     if (original->server_address != NULL) {

@@ -11,6 +11,17 @@ static struct script *open_with_stale_entry(const char *sabotage) {
     return script;
 }
 
+/* The disk of `a` hangs on entry 2. */
+static struct script *open_with_unwritten_entry(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    struct append append = {.term = 2, .previous_index = 1, .previous_term = 1};
+    script_append(script, script->b, script->a, append);
+    script->a->host->disk.hung = true;
+    append.count = 1;
+    script_append(script, script->b, script->a, append);
+    return script;
+}
+
 struct clamp_outcome {
     uint64_t acknowledged;
     uint64_t applied;
@@ -91,12 +102,7 @@ static bool acknowledges_to_the_wrong_leader(const char *sabotage) {
 }
 
 static bool campaigns_on_an_unwritten_entry(const char *sabotage) {
-    struct script *script = script_open(sabotage);
-    struct append append = {.term = 2, .previous_index = 1, .previous_term = 1};
-    script_append(script, script->b, script->a, append);
-    script->a->host->disk.hung = true;
-    append.count = 1;
-    script_append(script, script->b, script->a, append);
+    struct script *script = open_with_unwritten_entry(sabotage);
     cluster_run(script->cluster, SECOND);
     bool campaigned = script_take(script, script->b, TL_MESSAGE_VOTE).campaign.last_index == 2;
     script_close(script);
@@ -153,12 +159,7 @@ TEST(pre_vote_term_lets_a_majority_elect) {
 }
 
 static bool acknowledges_before_the_sync(const char *sabotage) {
-    struct script *script = script_open(sabotage);
-    struct append append = {.term = 2, .previous_index = 1, .previous_term = 1};
-    script_append(script, script->b, script->a, append);
-    script->a->host->disk.hung = true;
-    append.count = 1;
-    script_append(script, script->b, script->a, append);
+    struct script *script = open_with_unwritten_entry(sabotage);
     script_settle(script);
     uint64_t index = script_take(script, script->b, TL_MESSAGE_APPEND_RESULT).result.last_index;
     script_close(script);

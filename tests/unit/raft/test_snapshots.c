@@ -96,6 +96,45 @@ TEST(an_append_into_the_compacted_part_is_acknowledged) {
     script_close(script);
 }
 
+static void say_snapshot(struct script *script, uint64_t term, uint64_t index, uint64_t last_term) {
+    struct tl_roster roster = {0};
+    for (size_t i = 0; i < TL_COUNT(script->ids); i++) {
+        tl_roster_add(&roster, script->ids[i], RAFT_VOTER,
+                      tl_str_of(script->cluster->addresses[i]));
+    }
+    char empty_machine[3] = {0};
+    struct raft_buffer data = {empty_machine, sizeof empty_machine};
+    struct raft_snapshot snapshot = {index, last_term, tl_roster_to_library(&roster), 1, &data, 1};
+    struct tl_buf payload = {0};
+    tl_put_snapshot(&payload, &snapshot);
+    struct tl_message message = {
+        .kind = TL_MESSAGE_SNAPSHOT, .term = term, .payload = tl_buf_str(&payload)};
+    script_say(script, script->c, script->a, message);
+    raft_configuration_close(&snapshot.configuration);
+    tl_buf_free(&payload);
+}
+
+TEST(a_snapshot_replaces_a_stale_entry_of_a_later_term) {
+    struct script *script = script_open(NULL);
+    script_append(script, script->b, script->a,
+                  (struct append){.term = 3, .previous_index = 1, .previous_term = 1, .count = 2});
+    script_settle(script);
+    say_snapshot(script, 4, 3, 2);
+    script_settle(script);
+    assert_int_equal(script->a->restores, 1);
+    for (int life = 0; life < 2; life++) {
+        script_take(script, script->c, TL_MESSAGE_APPEND_RESULT);
+        script_append(script, script->c, script->a,
+                      (struct append){.term = 4, .previous_index = 3, .previous_term = 2});
+        struct tl_message result = script_take(script, script->c, TL_MESSAGE_APPEND_RESULT);
+        assert_int_equal(result.result.rejected, 0);
+        assert_int_equal(result.result.last_index, 3);
+        member_crash(script->a);
+        assert_true(member_start(script->a));
+    }
+    script_close(script);
+}
+
 TEST(a_barrier_holds_only_zeroes) {
     struct cluster *cluster = cluster_new(1, 1);
     struct member *only = cluster_start(cluster);
@@ -112,6 +151,7 @@ int main(void) {
         cmocka_unit_test(a_follower_far_behind_catches_up_by_snapshot),
         cmocka_unit_test(a_follower_catches_up_from_the_log_in_bounded_messages),
         cmocka_unit_test(an_append_into_the_compacted_part_is_acknowledged),
+        cmocka_unit_test(a_snapshot_replaces_a_stale_entry_of_a_later_term),
         cmocka_unit_test(a_barrier_holds_only_zeroes),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
