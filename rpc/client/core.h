@@ -71,7 +71,7 @@ struct tl_core;
 
 /* `addresses` is separated by commas. On failure, tl_last_error() says why. */
 enum tl_code tl_core_open(const char *addresses, const struct tl_client_options *options,
-                          struct tl_core **core);
+                          struct tl_core **opened);
 
 /* Ends every call, and says `bye`. The core has finished once all of its links are dropped. */
 void tl_core_close(struct tl_core *core, int64_t now_ns);

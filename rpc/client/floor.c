@@ -113,23 +113,27 @@ void tl_core_check_and_hand_out(struct tl_core *core, struct tl_core_request *re
     }
 }
 
-/* The text in the column of that name; empty if there is none. */
-static const char *cell(const struct tl_rowset *rows, size_t row, const char *column) {
+/* The value in the column of that name; nil if there is none. */
+static struct tl_datum cell(const struct tl_rowset *rows, size_t row, const char *column) {
     for (size_t i = 0; i < rows->column_count; i++) {
-        const struct tl_datum *value = &rows->values[row * rows->column_count + i];
-        if (strcmp(rows->columns[i], column) == 0 && value->type == TL_DATUM_TEXT) {
-            return value->text;
+        if (strcmp(rows->columns[i], column) == 0) {
+            return rows->values[row * rows->column_count + i];
         }
     }
-    return "";
+    return (struct tl_datum){.type = TL_DATUM_NIL};
+}
+
+static bool is_text(struct tl_datum value, const char *text) {
+    return value.text != NULL && strcmp(value.text, text) == 0;
 }
 
 /* A global timeline lasts as long as its domain, and a temporary one is this session's alone. */
 static bool is_irreplaceable(const struct tl_rowset *timelines, const char *name) {
     for (size_t row = 0; row < timelines->row_count; row++) {
-        if (strcmp(cell(timelines, row, "name"), name) == 0) {
-            return strcmp(cell(timelines, row, "domain"), name) == 0 ||
-                   strcmp(cell(timelines, row, "kind"), "temporary") == 0;
+        if (is_text(cell(timelines, row, "name"), name) &&
+            (is_text(cell(timelines, row, "domain"), name) ||
+             cell(timelines, row, "temporary").integer != 0)) {
+            return true;
         }
     }
     return false;
@@ -139,8 +143,9 @@ void tl_core_on_inquiry(struct tl_core *core, struct tl_core_request *request,
                         const struct tl_rowset *rows) {
     const struct tl_core_inquiry *inquiry = request->inquiry;
     bool current = request->floor.epoch == epoch_of(core, request->line);
-    if (current && rows != NULL && inquiry->timeline == NULL && rows->row_count == 1) {
-        suspect(core, request, inquiry->ts, cell(rows, 0, "timeline"));
+    const char *own = rows != NULL && rows->row_count == 1 ? cell(rows, 0, "timeline").text : NULL;
+    if (current && inquiry->timeline == NULL && own != NULL) {
+        suspect(core, request, inquiry->ts, own);
     } else if (current && (rows == NULL || inquiry->timeline == NULL ||
                            is_irreplaceable(rows, inquiry->timeline))) {
         raise_alarm(core, request, inquiry->ts, request->floor.seen);

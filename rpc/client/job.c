@@ -173,8 +173,10 @@ static void post(struct job *job) {
 /* Returns false if the callback wants no more. */
 static bool tell(const struct tl_call_options *options, const struct news *news) {
     if (news->update != NULL) {
+        TL_ASSERT(options->on_update != NULL);
         return options->on_update(options->context, news->update);
     }
+    TL_ASSERT(options->on_waiting != NULL);
     options->on_waiting(options->context, news->message);
     return true;
 }
@@ -224,6 +226,9 @@ static bool see_through(struct job *job, const struct tl_call_options *options) 
 }
 
 static enum tl_code perform(struct job *job) {
+    if (job->client == NULL) {
+        return TL_REFUSE(INVALID_ARGUMENT, "the client is NULL");
+    }
     struct tl_call_options options;
     if (!tl_core_widen_options(&options, sizeof options, job->order.options)) {
         return TL_ERR_INVALID_ARGUMENT;
@@ -260,8 +265,7 @@ static enum tl_code perform(struct job *job) {
 enum tl_code tl_client_perform(struct tl_client *client, const struct tl_core_order *order,
                                struct tl_result *plain, struct tl_result **whole) {
     struct job job = {.client = client, .order = *order, .wants_whole = whole != NULL};
-    enum tl_code code =
-        client != NULL ? perform(&job) : TL_REFUSE(INVALID_ARGUMENT, "the client is NULL");
+    enum tl_code code = perform(&job);
     if (plain != NULL) {
         *plain = job.plain;
     }

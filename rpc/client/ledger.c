@@ -34,6 +34,7 @@ static struct tl_ledger_piece *find_or_add(struct tl_ledger *ledger, uint64_t ke
 }
 
 static void remove_piece(struct tl_ledger *ledger, struct tl_ledger_piece *piece) {
+    TL_ASSERT(ledger->pieces != NULL);
     ledger->size -= sizeof *piece + piece->size;
     ledger->hold_count -= piece->hold != TL_LEDGER_NO_HOLD;
     HASH_DEL(ledger->pieces, piece);
@@ -43,8 +44,7 @@ static void remove_piece(struct tl_ledger *ledger, struct tl_ledger_piece *piece
 
 static void put(struct tl_ledger *ledger, uint64_t key, struct tl_str bytes) {
     struct tl_ledger_piece *piece = find_or_add(ledger, key);
-    if (piece->hold == TL_LEDGER_HELD &&
-        !tl_str_equal(bytes, (struct tl_str){piece->bytes, piece->size})) {
+    if (piece->hold == TL_LEDGER_HELD && bytes.size == 0) {
         piece->hold = TL_LEDGER_LOST;
     }
     ledger->size = ledger->size - piece->size + bytes.size;

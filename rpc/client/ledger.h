@@ -26,7 +26,7 @@ enum tl_ledger_hold { TL_LEDGER_NO_HOLD, TL_LEDGER_HELD, TL_LEDGER_LOST };
 
 void tl_ledger_add_hold(struct tl_ledger *ledger, uint64_t hold);
 
-/* A hold is lost once the server has changed its piece, which is how it tells of ending one. */
+/* The server tells of a hold that it has ended by emptying its piece. */
 enum tl_ledger_hold tl_ledger_find_hold(const struct tl_ledger *ledger, uint64_t hold);
 
 /* Does nothing for a key that is not a hold's. */

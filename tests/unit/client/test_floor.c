@@ -2,7 +2,7 @@
 #include "stage.h"
 
 #define TIMELINES(rows) \
-    "{'tag':'SHOW','columns':['name','domain','kind'],'notices':[],'rows':[" rows "]}"
+    "{'tag':'SHOW','columns':['name','domain','temporary'],'notices':[],'rows':[" rows "]}"
 #define SETTING(value) "{'tag':'SHOW','columns':['timeline'],'notices':[],'rows':[['" value "']]}"
 
 static struct outcome *ts_gives(const char *timeline, const char *result) {
@@ -88,7 +88,7 @@ TEST(another_client_may_create_a_timeline_anew) {
     stage_open_ready(NULL);
     ts_gives("t", "[1,100]");
     struct outcome *call = ts_gives("t", "[1,0]");
-    answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['t','mz_epoch_ms','named']"));
+    answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['t','mz_epoch_ms',false]"));
     assert_got(call, 0);
     call = ts_gives("t", "[1,1]");
     assert_got(call, 1);
@@ -100,8 +100,7 @@ TEST(no_other_client_can_replace_a_global_or_temporary_timeline) {
     for (size_t i = 0; i < TL_COUNT(names); i++) {
         ts_gives(names[i], "[2,100]");
         struct outcome *call = ts_gives(names[i], "[2,99]");
-        answer(expect("sql ['SHOW TIMELINES']"),
-               TIMELINES("['pg','pg','global'],['mine','pg','temporary']"));
+        answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['pg','pg',false],['mine','pg',true]"));
         assert_ended(call, TL_ERR_WENT_BACK);
     }
 }
@@ -112,7 +111,7 @@ TEST(the_server_is_asked_which_timeline_is_the_sessions) {
     ts_gives(NULL, "[2,100]");
     struct outcome *call = ts_gives(NULL, "[2,99]");
     answer(expect("sql ['SHOW timeline']"), SETTING("pg"));
-    answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['pg','pg','global']"));
+    answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['pg','pg',false]"));
     assert_ended(call, TL_ERR_WENT_BACK);
 }
 

@@ -95,7 +95,10 @@ TEST(a_hold_is_trusted_for_a_lease_from_the_sending) {
 TEST(a_hold_that_the_server_ends_is_not_trusted) {
     stage_open_ready(NULL);
     take_hold();
-    notify("session", "[{5:'ended'}]");
+    notify("session", "[{5:'fewer collections'}]");
+    notify("frontiers", "[]");
+    assert_int_equal(trusted_ms(), 10000);
+    notify("session", "[{5:''}]");
     notify("frontiers", "[]");
     assert_int_equal(trusted_ms(), 0);
 }
