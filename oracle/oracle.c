@@ -1,0 +1,121 @@
+#include "oracle/oracle.h"
+
+#include "base/sabotage.h"
+
+/* How far ahead of the clock the ceiling is put. It is renewed when half is left, which is the
+ * time that a commit has before calls wait for it. Within MAX DRIFT, a successor can inherit the
+ * ceiling without moving its clock. The lower bound keeps a small drift from filling the log. */
+static int64_t window_ns(const struct tl_oracle *oracle) {
+    return tl_max(200 * TL_MILLISECOND_NS, tl_min(oracle->record.max_drift_ns, TL_SECOND_NS));
+}
+
+static int64_t ticks_after(const struct tl_oracle *oracle, int64_t duration_ns) {
+    return tl_floor_div(tl_add_clamped(oracle->now_ns, duration_ns), oracle->tick_ns);
+}
+
+void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
+                     struct tl_moment moment) {
+    *oracle = (struct tl_oracle){.record = record, .last = record.ceiling, .now = record.reported};
+    if (!tl_oracle_is_clock(oracle)) {
+        return;
+    }
+    if (TL_SABOTAGED("ceiling")) {
+        oracle->last = 0;
+    }
+    oracle->tick_ns = tl_tick_ns(record.type);
+    oracle->drift = record.max_drift_ns / oracle->tick_ns;
+    oracle->inherited = oracle->last;
+    oracle->renew_at_ns = INT64_MIN;
+
+    int64_t inherited_ns = tl_mul_clamped(oracle->inherited, oracle->tick_ns);
+    bool far_ahead = inherited_ns > tl_add_clamped(moment.majority_ns, record.max_drift_ns);
+    oracle->clock =
+        (struct tl_clock){far_ahead ? inherited_ns : moment.majority_ns, moment.monotonic_ns};
+    oracle->now_ns = oracle->clock.time_ns;
+    oracle->now = ticks_after(oracle, 0);
+}
+
+void tl_oracle_observe(struct tl_oracle *oracle, struct tl_moment moment) {
+    if (!tl_oracle_is_clock(oracle)) {
+        return;
+    }
+    int64_t now_ns = tl_clock_read(&oracle->clock, moment);
+    TL_ASSERT(now_ns >= oracle->now_ns);
+    if (now_ns > oracle->now_ns) {
+        oracle->now_ns = now_ns;
+        oracle->now = ticks_after(oracle, 0);
+    }
+}
+
+bool tl_oracle_report(struct tl_oracle *oracle, int64_t ticks) {
+    if (oracle->record.type.kind != TL_KIND_LSN || ticks <= oracle->now) {
+        return false;
+    }
+    oracle->now = oracle->record.reported = ticks;
+    tl_oracle_finalize(oracle, ticks);
+    return true;
+}
+
+bool tl_oracle_reserve(struct tl_oracle *oracle) {
+    int64_t before = oracle->record.ceiling;
+    if (!tl_oracle_is_clock(oracle)) {
+        oracle->record.ceiling = oracle->last;
+    } else if (oracle->now_ns >= oracle->renew_at_ns || oracle->last > oracle->renew_above) {
+        /* `last` may run ahead of the clock, and then needs room of its own. A leader earns that
+         * room by what it has used, so that a string of short reigns piles up no lead. */
+        int64_t window = window_ns(oracle);
+        int64_t room = tl_min(window / oracle->tick_ns / 4, oracle->last - oracle->inherited);
+        int64_t wanted = tl_max(ticks_after(oracle, window), tl_add_clamped(oracle->last, room));
+        int64_t ceiling = oracle->record.ceiling = tl_max(before, wanted);
+        oracle->renew_above = ceiling - room / 2;
+        oracle->renew_at_ns =
+            tl_mul_clamped(tl_add_clamped(ceiling, 1), oracle->tick_ns) - window / 2;
+    }
+    TL_ASSERT(oracle->last <= oracle->record.ceiling);
+    return oracle->record.ceiling != before;
+}
+
+int64_t tl_oracle_finalize_limit(const struct tl_oracle *oracle) {
+    if (tl_oracle_is_clock(oracle)) {
+        return tl_max(oracle->last, tl_add_clamped(oracle->now, oracle->drift));
+    }
+    return tl_add_clamped(oracle->last, oracle->record.max_jump);
+}
+
+int64_t tl_oracle_upper_limit(const struct tl_oracle *oracle) {
+    int64_t jump =
+        tl_oracle_is_clock(oracle) ? TL_YEAR_NS / oracle->tick_ns : oracle->record.max_jump;
+    return tl_add_clamped(tl_oracle_peek(oracle), jump);
+}
+
+int64_t tl_oracle_count_limit(const struct tl_oracle *oracle) {
+    if (oracle->record.type.kind == TL_KIND_LSN) {
+        return 0;
+    }
+    return tl_oracle_is_clock(oracle) ? oracle->drift : oracle->record.max_jump;
+}
+
+enum tl_grant tl_oracle_next(struct tl_oracle *oracle, int64_t count, int64_t floor,
+                             int64_t *ticks) {
+    TL_ASSERT(count > 0 && floor <= tl_oracle_peek(oracle));
+    int64_t before = tl_max(tl_max(oracle->last, floor), oracle->now - 1);
+    int64_t end;
+    if (__builtin_add_overflow(before, count, &end)) {
+        return TL_GRANT_OVERFLOW;
+    }
+    if (tl_oracle_is_clock(oracle) && end - oracle->drift > oracle->now) {
+        *ticks = end - oracle->drift;
+        return TL_GRANT_LATER;
+    }
+    oracle->last = end;
+    *ticks = before + 1;
+    return TL_GRANTED;
+}
+
+int64_t tl_oracle_reaches_in_ns(const struct tl_oracle *oracle, int64_t ticks) {
+    return tl_sub_clamped(tl_mul_clamped(ticks, oracle->tick_ns), oracle->now_ns);
+}
+
+int64_t tl_oracle_renewal_in_ns(const struct tl_oracle *oracle) {
+    return tl_sub_clamped(oracle->renew_at_ns, oracle->now_ns);
+}
