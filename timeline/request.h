@@ -78,7 +78,7 @@ struct tl_report {
     bool through;              /* the upper is one more than this */
 };
 
-/* A piece of a leased session's state, as the client keeps it. Empty bytes: the piece is gone. */
+/* A piece of a leased session's state, as the client keeps it. With NULL data it is gone. */
 struct tl_piece {
     uint64_t key;
     struct tl_str bytes;
@@ -142,7 +142,8 @@ enum tl_request_kind {
     TL_REQUEST_ACQUIRE,            /* as READ */
     TL_REQUEST_EXPLAIN_TIMESTAMP,  /* as READ */
     TL_REQUEST_RELEASE,            /* number: the hold */
-    TL_REQUEST_ADVANCE,            /* reports; also CLOSE COLLECTION */
+    TL_REQUEST_ADVANCE,            /* reports */
+    TL_REQUEST_CLOSE,              /* reports without an upper */
     TL_REQUEST_FRONTIERS,          /* names */
     TL_REQUEST_WATCH,              /* names; also SUBSCRIBE */
     TL_REQUEST_EXPLAIN_COMPACTION, /* names */

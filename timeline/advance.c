@@ -1,0 +1,111 @@
+#include "timeline/advance.h"
+
+#include "timeline/collection.h"
+#include "timeline/handlers.h"
+
+struct move {
+    struct tl_collection *collection;
+    int64_t latest;
+};
+
+struct moves {
+    struct move *items;
+    size_t count;
+};
+
+bool tl_upper_resolve(struct tl_call *call, const struct tl_time_expr *expr, bool through,
+                      struct tl_place place, int64_t *latest) {
+    int64_t ticks;
+    if (!tl_expr_resolve(call, expr, place, &ticks)) {
+        return false;
+    }
+    if (ticks == (through ? INT64_MAX : INT64_MIN)) {
+        return TL_REFUSE(call, OUT_OF_RANGE,
+                         "that upper of collection \"%s\" is beyond the ticks of a timestamp; to "
+                         "make it complete for all time, run CLOSE COLLECTION",
+                         place.name);
+    }
+    *latest = through ? ticks : ticks - 1;
+    tl_oracle_observe(&place.domain->oracle, call->engine->moment);
+    return true;
+}
+
+static bool plan(struct tl_call *call, const struct tl_report *report,
+                 struct tl_collection *collection, struct moves *moves) {
+    struct tl_domain *domain = collection->domain;
+    struct tl_place place = {domain, "collection", collection->target.name};
+    int64_t latest = TL_NO_BOUND;
+    if (report->upper.form != TL_TIME_ABSENT) {
+        if (tl_collection_is_constant(collection)) {
+            return TL_REFUSE(call, INVALID_ARGUMENT,
+                             "collection \"%s\" is constant, and has no upper to advance",
+                             place.name);
+        }
+        if (!tl_upper_resolve(call, &report->upper, report->through, place, &latest) ||
+            !tl_check_not_ahead(call, domain, "the upper", latest + 1,
+                                tl_oracle_upper_limit(&domain->oracle))) {
+            return false;
+        }
+    }
+    if (moves->count == call->engine->limits.collections_per_call) {
+        return TL_REFUSE(call, LIMIT_EXCEEDED,
+                         "one call may advance at most %zu collections; split it, or raise "
+                         "--max-collections-per-call",
+                         moves->count);
+    }
+    moves->items =
+        tl_arena_grow(&call->engine->arena, moves->items, moves->count, sizeof *moves->items);
+    moves->items[moves->count++] = (struct move){collection, latest};
+    return true;
+}
+
+static void reply_frontier(struct tl_engine *engine, struct tl_frontier_state **states,
+                           const struct tl_collection *collection) {
+    struct tl_reply *reply = &engine->reply;
+    *states = tl_arena_grow(&engine->arena, *states, reply->frontier_count, sizeof **states);
+    (*states)[reply->frontier_count++] = tl_collection_state(engine, collection);
+    reply->frontiers = *states;
+}
+
+bool tl_run_advance(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    struct moves moves = {0};
+    for (size_t i = 0; i < call->request->report_count; i++) {
+        const struct tl_report *report = &call->request->reports[i];
+        struct tl_collections named;
+        if (!tl_collections_get(call, (struct tl_names){&report->collection, 1}, &named)) {
+            return false;
+        }
+        for (size_t j = 0; j < named.count; j++) {
+            if (!plan(call, report, named.items[j], &moves)) {
+                return false;
+            }
+        }
+    }
+    struct tl_frontier_state *stale = NULL;
+    engine->reply.shape = TL_SHAPE_FRONTIERS;
+    for (size_t i = 0; i < moves.count; i++) {
+        struct move move = moves.items[i];
+        if (move.latest > move.collection->latest.value) {
+            tl_collection_raise_latest(engine, move.collection, move.latest);
+        } else if (move.latest < move.collection->latest.value) {
+            reply_frontier(engine, &stale, move.collection);
+        } else {
+            tl_need(engine, move.collection->latest.batch);
+        }
+    }
+    return true;
+}
+
+bool tl_run_frontiers(struct tl_call *call) {
+    struct tl_collections collections;
+    if (!tl_collections_get(call, call->request->names, &collections)) {
+        return false;
+    }
+    struct tl_frontier_state *states = NULL;
+    call->engine->reply.shape = TL_SHAPE_FRONTIERS;
+    for (size_t i = 0; i < collections.count; i++) {
+        reply_frontier(call->engine, &states, collections.items[i]);
+    }
+    return true;
+}

@@ -1,0 +1,269 @@
+#include "timeline/collection.h"
+
+#include "timeline/names.h"
+#include "timeline/sweep.h"
+#include "timeline/wait.h"
+#include "timeline/watch.h"
+
+bool tl_is_pattern(struct tl_str name) {
+    return name.size >= 2 && memcmp(name.data + name.size - 2, ".*", 2) == 0;
+}
+
+static struct tl_group *schema_of(struct tl_engine *engine, struct tl_domain *domain,
+                                  const char *name) {
+    const char *dot = strrchr(name, '.');
+    if (dot == NULL) {
+        return NULL;
+    }
+    char pattern[TL_NAME_SIZE_MAX + 1];
+    size_t size = (size_t)(dot - name) + 1;
+    memcpy(pattern, name, size);
+    pattern[size] = '*';
+    return tl_group_get(engine, domain, (struct tl_str){pattern, size + 1});
+}
+
+static void rank_in(struct tl_engine *engine, struct tl_group *group, struct tl_heap_node *node,
+                    int64_t latest) {
+    if (group != NULL) {
+        tl_heap_set(&group->members, node, latest);
+        group->batch = engine->journal.open;
+    }
+}
+
+static void rank(struct tl_engine *engine, struct tl_collection *collection) {
+    int64_t latest = collection->latest.value;
+    rank_in(engine, &collection->domain->everything, &collection->in_domain, latest);
+    rank_in(engine, collection->schema, &collection->in_schema, latest);
+    tl_sweep_add_collection(engine, collection);
+}
+
+static void leave(struct tl_engine *engine, struct tl_group *group, struct tl_heap_node *node) {
+    if (group != NULL) {
+        tl_heap_remove(&group->members, node);
+        group->batch = engine->journal.open;
+        tl_group_free_if_unused(group);
+    }
+}
+
+struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name,
+                                        struct tl_domain *domain, int64_t since, int64_t latest,
+                                        int64_t retain) {
+    struct tl_collection *collection = TL_NEW(struct tl_collection);
+    collection->target = (struct tl_target){.name = tl_copy(name), .serial = ++engine->serial};
+    collection->row.kind = TL_ROW_COLLECTION;
+    collection->domain = domain;
+    collection->schema = schema_of(engine, domain, collection->target.name);
+    collection->since = since;
+    collection->latest = tl_rising_at(latest, engine->journal.open);
+    collection->retain = retain;
+    TL_ADD(engine->collections, collection->target.name, collection);
+    rank(engine, collection);
+    return collection;
+}
+
+void tl_collection_free(struct tl_engine *engine, struct tl_collection *collection) {
+    TL_ASSERT(collection->target.pins.count == 0 && collection->waits.count == 0);
+    TL_ASSERT(LIST_EMPTY(&collection->watchers));
+    tl_hold_free(collection->inputs);
+    tl_sweep_remove_collection(engine, collection);
+    leave(engine, &collection->domain->everything, &collection->in_domain);
+    leave(engine, collection->schema, &collection->in_schema);
+    HASH_DEL(engine->collections, collection);
+    tl_heap_free(&collection->target.pins);
+    tl_heap_free(&collection->waits);
+    free(collection->target.name);
+    free(collection);
+}
+
+struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name) {
+    struct tl_collection *collection;
+    TL_FIND(engine->collections, name, collection);
+    return collection;
+}
+
+struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name) {
+    struct tl_collection *collection = tl_collection_find(call->engine, name);
+    if (collection == NULL) {
+        tl_name_unknown(call, "collection", "COLLECTION", name);
+    } else {
+        tl_need(call->engine, collection->latest.earlier_batch); /* at least its creation's */
+    }
+    return collection;
+}
+
+static void append(struct tl_engine *engine, struct tl_collections *list,
+                   struct tl_collection *collection) {
+    list->items = tl_arena_grow(&engine->arena, list->items, list->count, sizeof collection);
+    list->items[list->count++] = collection;
+}
+
+static void append_schema(struct tl_engine *engine, struct tl_collections *list,
+                          const struct tl_domain *domain, struct tl_str pattern) {
+    struct tl_group *group;
+    TL_FIND(domain->schemas, pattern, group);
+    for (uint32_t i = 0; group != NULL && i < group->members.count; i++) {
+        struct tl_heap_node *node = group->members.entries[i].node;
+        append(engine, list, TL_OWNER(node, struct tl_collection, in_schema));
+    }
+}
+
+static int compare_names(const void *left, const void *right) {
+    const struct tl_collection *const *a = left;
+    const struct tl_collection *const *b = right;
+    return strcmp((*a)->target.name, (*b)->target.name);
+}
+
+static bool expand(struct tl_call *call, struct tl_str pattern, struct tl_collections *list) {
+    struct tl_engine *engine = call->engine;
+    size_t first = list->count;
+    append_schema(engine, list, engine->constants, pattern);
+    for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
+        append_schema(engine, list, domain, pattern);
+    }
+    if (list->count == first) {
+        return TL_REFUSE(call, UNKNOWN_OBJECT,
+                         "no collection matches %.*s; SHOW COLLECTIONS lists those that exist",
+                         TL_SHOWN(pattern));
+    }
+    qsort(list->items + first, list->count - first, sizeof *list->items, compare_names);
+    tl_need_everything(engine);
+    return true;
+}
+
+bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_collections *found) {
+    size_t limit = call->engine->limits.collections_per_call;
+    *found = (struct tl_collections){0};
+    if (names.count == 0) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "the list of collections is empty: name one");
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        if (tl_is_pattern(names.items[i])) {
+            if (!expand(call, names.items[i], found)) {
+                return false;
+            }
+        } else {
+            struct tl_collection *collection = tl_collection_get(call, names.items[i]);
+            if (collection == NULL) {
+                return false;
+            }
+            append(call->engine, found, collection);
+        }
+        if (found->count > limit) {
+            return TL_REFUSE(call, LIMIT_EXCEEDED,
+                             "one call may name at most %zu collections, those of schema.* "
+                             "included; split it, or raise --max-collections-per-call",
+                             limit);
+        }
+    }
+    return true;
+}
+
+bool tl_collections_bounding(struct tl_call *call, struct tl_collections collections,
+                             struct tl_targets *targets, struct tl_domain **domain) {
+    *targets = (struct tl_targets){0};
+    *domain = NULL;
+    for (size_t i = 0; i < collections.count; i++) {
+        struct tl_collection *collection = collections.items[i];
+        if (tl_collection_is_constant(collection)) {
+            continue;
+        }
+        if (targets->count > 0 &&
+            !tl_domain_check_same(call, *domain, "collection", targets->items[0]->name,
+                                  collection->domain, "collection", collection->target.name)) {
+            return false;
+        }
+        *domain = collection->domain;
+        tl_targets_add(call->engine, targets, &collection->target);
+    }
+    return true;
+}
+
+bool tl_collections_check_since(struct tl_call *call, struct tl_targets targets, int64_t ts) {
+    const struct tl_collection *highest = NULL;
+    for (size_t i = 0; i < targets.count; i++) {
+        const struct tl_collection *collection = tl_collection_of(targets.items[i]);
+        if (collection->since > (highest != NULL ? highest->since : ts)) {
+            highest = collection;
+        }
+    }
+    if (highest == NULL) {
+        return true;
+    }
+    struct tl_fault *fault = &call->engine->fault;
+    tl_fault_set(fault, TL_FAULT_COMPACTED,
+                 "collection \"%s\" is compacted past %s: the earliest valid time is %s (%lld); "
+                 "use that or later, or keep more with RETAIN HISTORY or a hold",
+                 highest->target.name, TL_PRINTED(highest->domain, ts),
+                 TL_PRINTED(highest->domain, highest->since), (long long)highest->since);
+    fault->earliest.collection = highest->target.name;
+    fault->earliest.domain_id = highest->domain->label.id;
+    fault->earliest.ticks = highest->since;
+    return false;
+}
+
+static void announce(struct tl_engine *engine, struct tl_collection *collection) {
+    tl_journal_write(&engine->journal, &collection->row);
+    if (collection->inputs != NULL) {
+        tl_hold_move(engine, collection->inputs,
+                     tl_inputs_held_at(collection->since, collection->latest.value));
+    }
+    tl_watch_moved(engine, collection);
+}
+
+void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
+                                int64_t latest) {
+    TL_ASSERT(latest > collection->latest.value);
+    tl_rising_raise(&collection->latest, latest, engine->journal.open);
+    rank(engine, collection);
+    announce(engine, collection);
+    if (latest != TL_NO_BOUND) {
+        tl_domain_report(engine, collection->domain, latest);
+    }
+    tl_wait_wake_through(engine, &collection->waits, latest);
+}
+
+void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *collection,
+                               int64_t since) {
+    TL_ASSERT(since > collection->since && since <= tl_collection_lowest_hold(collection));
+    tl_domain_report(engine, collection->domain, since);
+    int64_t present = tl_domain_present(engine, collection->domain);
+    TL_ASSERT(since <= present);
+    collection->since = since;
+    announce(engine, collection);
+}
+
+void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *collection,
+                              struct tl_targets inputs) {
+    tl_hold_free(collection->inputs);
+    collection->inputs = NULL;
+    if (inputs.count > 0) {
+        int64_t ts = tl_inputs_held_at(collection->since, collection->latest.value);
+        collection->inputs =
+            tl_hold_place(engine, TL_HOLDER_INPUTS, collection, collection->domain, inputs, ts);
+    }
+}
+
+int64_t tl_collection_lowest_hold(const struct tl_collection *collection) {
+    int64_t lowest = tl_min(tl_heap_least(&collection->target.pins),
+                            tl_heap_least(&collection->domain->everything.target.pins));
+    return collection->schema != NULL
+               ? tl_min(lowest, tl_heap_least(&collection->schema->target.pins))
+               : lowest;
+}
+
+bool tl_collection_is_held_by(const struct tl_collection *collection,
+                              const struct tl_read_hold *hold) {
+    return tl_hold_pins(hold, &collection->domain->everything.target) ||
+           tl_hold_pins(hold, &collection->target) ||
+           (collection->schema != NULL && tl_hold_pins(hold, &collection->schema->target));
+}
+
+struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
+                                             const struct tl_collection *collection) {
+    tl_need(engine, collection->row.batch);
+    return (struct tl_frontier_state){.name = collection->target.name,
+                                      .domain = &collection->domain->label,
+                                      .since = collection->since,
+                                      .upper = tl_add_clamped(collection->latest.value, 1),
+                                      .closed = tl_collection_is_closed(collection)};
+}

@@ -1,0 +1,97 @@
+/* Collections and their two frontiers. */
+#ifndef TL_TIMELINE_COLLECTION_H
+#define TL_TIMELINE_COLLECTION_H
+
+#include "timeline/domain.h"
+
+struct tl_collection {
+    struct tl_target target;
+    struct tl_row row;
+    struct tl_domain *domain;
+    struct tl_group *schema; /* or NULL */
+
+    int64_t since;               /* the highest proposed */
+    struct tl_rising latest;     /* upper - 1, or TL_NO_BOUND once it is closed */
+    int64_t retain;              /* RETAIN HISTORY, in ticks */
+    struct tl_read_hold *inputs; /* or NULL */
+
+    struct tl_heap_node in_domain, in_schema;
+    struct tl_heap waits; /* for `latest` to reach their key */
+    LIST_HEAD(, tl_watched) watchers;
+    TAILQ_ENTRY(tl_collection) in_sweep;
+    bool is_in_sweep;
+    UT_hash_handle hh;
+};
+
+/* In the engine's arena. */
+struct tl_collections {
+    struct tl_collection **items;
+    size_t count;
+};
+
+static inline struct tl_collection *tl_collection_of(struct tl_target *target) {
+    return TL_OWNER(target, struct tl_collection, target);
+}
+
+static inline bool tl_collection_is_closed(const struct tl_collection *collection) {
+    return collection->latest.value == TL_NO_BOUND;
+}
+
+static inline bool tl_collection_is_constant(const struct tl_collection *collection) {
+    return collection->domain->label.id == 0;
+}
+
+/* Whether the name is "schema.*". */
+bool tl_is_pattern(struct tl_str name);
+
+/* Neither this nor tl_collection_free() touches the journal. */
+struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name,
+                                        struct tl_domain *domain, int64_t since, int64_t latest,
+                                        int64_t retain);
+
+/* Nothing may be pinned to it, wait for it or watch it. */
+void tl_collection_free(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Returns NULL if there is none. */
+struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name);
+
+/* Fails if there is none. */
+struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name);
+
+/* Looks up a list in its order. A pattern gives its schema's collections, by name. */
+bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_collections *found);
+
+/* Checks that all but the constant ones are in one domain, and lists them as targets. `*domain`
+ * is NULL if all are constant. */
+bool tl_collections_bounding(struct tl_call *call, struct tl_collections collections,
+                             struct tl_targets *targets, struct tl_domain **domain);
+
+/* Fails with `compacted` if `ts` is below the `since` of any target, which are collections. */
+bool tl_collections_check_since(struct tl_call *call, struct tl_targets targets, int64_t ts);
+
+/* These log the change and tell everyone who waits for it. The new value is higher. */
+void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
+                                int64_t latest);
+void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *collection,
+                               int64_t since);
+
+/* Where a collection with these frontiers holds its inputs. */
+static inline int64_t tl_inputs_held_at(int64_t since, int64_t latest) {
+    return tl_max(since, latest);
+}
+
+/* Replaces its inputs. */
+void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *collection,
+                              struct tl_targets inputs);
+
+/* The lowest hold on it, or TL_NO_BOUND. */
+int64_t tl_collection_lowest_hold(const struct tl_collection *collection);
+
+bool tl_collection_is_held_by(const struct tl_collection *collection,
+                              const struct tl_read_hold *hold);
+
+/* Its frontiers, for a reply, which then waits until they are committed. */
+struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
+                                             const struct tl_collection *collection);
+
+#endif

@@ -1,0 +1,200 @@
+/* CREATE COLLECTION and ALTER COLLECTION. */
+#include "timeline/advance.h"
+#include "timeline/collection.h"
+#include "timeline/handlers.h"
+#include "timeline/holder.h"
+#include "timeline/names.h"
+#include "timeline/sweep.h"
+
+/* What the collection will be, once every option has been checked. */
+struct plan {
+    struct tl_place place;
+    int64_t since;
+    int64_t latest;
+    int64_t retain;
+    struct tl_targets inputs;
+};
+
+/* In an LSN domain a `since` is news of how far the WAL has come, like an upper. */
+static int64_t since_limit(struct tl_engine *engine, struct tl_domain *domain) {
+    int64_t present = tl_domain_present(engine, domain);
+    if (domain->label.type.kind != TL_KIND_LSN) {
+        return present;
+    }
+    /* MAX JUMP has nothing to count from until the first position is known. */
+    return present == 0 ? INT64_MAX : tl_oracle_upper_limit(&domain->oracle);
+}
+
+static bool read_since(struct tl_call *call, struct plan *plan) {
+    const struct tl_time_expr *since = &call->request->options->since;
+    struct tl_domain *domain = plan->place.domain;
+    if (since->form == TL_TIME_ABSENT) {
+        return true;
+    }
+    if (!tl_expr_resolve(call, since, plan->place, &plan->since)) {
+        return false;
+    }
+    if (plan->since == INT64_MIN) {
+        return TL_REFUSE(call, OUT_OF_RANGE, "SINCE must be above the smallest tick");
+    }
+    int64_t limit = since_limit(call->engine, domain);
+    if (plan->since > limit && domain->label.type.kind != TL_KIND_LSN) {
+        return TL_REFUSE(call, TOO_FAR_AHEAD,
+                         "SINCE %s of collection \"%s\" is ahead of the global timeline \"%s\" at "
+                         "%s, where strict reads happen; give that or less, or finalize() it first",
+                         TL_PRINTED(domain, plan->since), plan->place.name,
+                         tl_domain_global_timeline(domain), TL_PRINTED(domain, limit));
+    }
+    return tl_check_not_ahead(call, domain, "SINCE", plan->since, limit);
+}
+
+static bool read_upper(struct tl_call *call, struct plan *plan) {
+    const struct tl_options *options = call->request->options;
+    struct tl_domain *domain = plan->place.domain;
+    plan->latest = plan->since - 1;
+    if (options->upper.form == TL_TIME_ABSENT) {
+        return true;
+    }
+    if (!tl_upper_resolve(call, &options->upper, false, plan->place, &plan->latest)) {
+        return false;
+    }
+    if (options->since.form != TL_TIME_ABSENT && plan->latest + 1 < plan->since) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "UPPER %s is below SINCE %s; swap them",
+                         TL_PRINTED(domain, plan->latest + 1), TL_PRINTED(domain, plan->since));
+    }
+    int64_t since_ahead = tl_max(0, tl_sub_clamped(plan->since, tl_oracle_peek(&domain->oracle)));
+    return tl_check_not_ahead(call, domain, "UPPER", plan->latest + 1,
+                              tl_add_clamped(tl_oracle_upper_limit(&domain->oracle), since_ahead));
+}
+
+static bool read_inputs(struct tl_call *call, struct plan *plan) {
+    struct tl_names names = call->request->options->inputs;
+    struct tl_collections collections;
+    struct tl_domain *domain;
+    if (names.count == 0) {
+        return true;
+    }
+    if (!tl_collections_get(call, names, &collections) ||
+        !tl_collections_bounding(call, collections, &plan->inputs, &domain)) {
+        return false;
+    }
+    for (size_t i = 0; i < plan->inputs.count; i++) {
+        if (strcmp(plan->inputs.items[i]->name, plan->place.name) == 0) {
+            return TL_REFUSE(call, INVALID_ARGUMENT, "collection \"%s\" cannot be its own input",
+                             plan->place.name);
+        }
+    }
+    return domain == NULL ||
+           (tl_domain_check_same(call, domain, "input", plan->inputs.items[0]->name,
+                                 plan->place.domain, "collection", plan->place.name) &&
+            tl_collections_check_since(call, plan->inputs,
+                                       tl_inputs_held_at(plan->since, plan->latest)));
+}
+
+static bool read_retain(struct tl_call *call, struct plan *plan) {
+    return tl_amount_resolve(call, call->request->options->retain_history, plan->place.domain,
+                             "RETAIN HISTORY", TL_ROUND_UP, &plan->retain);
+}
+
+static bool plan_new(struct tl_call *call, struct plan *plan) {
+    struct tl_domain *domain = tl_domain_get(call, call->request->options->domain);
+    if (domain == NULL) {
+        return false;
+    }
+    plan->place.domain = domain;
+    plan->since = tl_domain_present(call->engine, domain);
+    plan->retain = tl_oracle_is_clock(&domain->oracle) ? TL_SECOND_NS / domain->oracle.tick_ns : 0;
+    return read_since(call, plan) && read_upper(call, plan) && read_retain(call, plan) &&
+           read_inputs(call, plan);
+}
+
+bool tl_run_create_collection(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    struct tl_str name = call->request->name;
+    if (!tl_name_check(call, "a collection", name)) {
+        return false;
+    }
+    if (tl_is_pattern(name) || tl_str_is(name, "*")) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "%.*s stands for many collections, so none can have that name",
+                         TL_SHOWN(name));
+    }
+    if (tl_collection_find(engine, name) != NULL) {
+        return tl_name_taken(call, "collection");
+    }
+    struct plan plan = {
+        .place = {engine->constants, "collection", tl_arena_copy(&engine->arena, name).data},
+        .since = INT64_MIN,
+        .latest = TL_NO_BOUND,
+        .retain = TL_NO_BOUND};
+    if (!call->request->constant && !plan_new(call, &plan)) {
+        return false;
+    }
+    struct tl_collection *collection =
+        tl_collection_add(engine, name, plan.place.domain, plan.since, plan.latest, plan.retain);
+    tl_collection_set_inputs(engine, collection, plan.inputs);
+    tl_journal_write(&engine->journal, &collection->row);
+    if (!call->request->constant) {
+        tl_domain_report(engine, plan.place.domain, tl_max(plan.since, plan.latest));
+    }
+    return true;
+}
+
+static bool check_since_may_rise(struct tl_call *call, struct tl_collection *collection,
+                                 int64_t since) {
+    struct tl_engine *engine = call->engine;
+    const char *name = collection->target.name;
+    if (since < collection->since) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "the since of collection \"%s\" is %s and only rises: what is below it "
+                         "may be gone",
+                         name, TL_PRINTED(collection->domain, collection->since));
+    }
+    if (since == collection->since) {
+        return true;
+    }
+    if (tl_sweep_is_suspended(engine)) {
+        return TL_REFUSE(call, IN_USE,
+                         "sessions of the previous leader may still hold collection \"%s\"; try "
+                         "again when SHOW SESSIONS lists none as absent",
+                         name);
+    }
+    const struct tl_read_hold *hold = tl_holder_lowest(engine, collection);
+    return hold == NULL || hold->ts >= since ||
+           TL_REFUSE(call, IN_USE,
+                     "%s holds collection \"%s\" at %s, so its since cannot go to %s; EXPLAIN "
+                     "COMPACTION lists every hold",
+                     tl_holder_phrase(engine, hold), name, TL_PRINTED(collection->domain, hold->ts),
+                     TL_PRINTED(collection->domain, since));
+}
+
+bool tl_run_alter_collection(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    struct tl_collection *collection = tl_collection_get(call, call->request->name);
+    if (collection == NULL) {
+        return false;
+    }
+    if (tl_collection_is_constant(collection)) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "collection \"%s\" is constant, and has no options",
+                         collection->target.name);
+    }
+    struct plan plan = {.place = {collection->domain, "collection", collection->target.name},
+                        .since = collection->since,
+                        .latest = collection->latest.value,
+                        .retain = collection->retain};
+    if (!read_since(call, &plan) || !check_since_may_rise(call, collection, plan.since) ||
+        !read_retain(call, &plan) || !read_inputs(call, &plan)) {
+        return false;
+    }
+    collection->retain = plan.retain;
+    if (plan.since > collection->since) {
+        tl_collection_raise_since(engine, collection, plan.since);
+    }
+    if (call->request->options->has_inputs) {
+        tl_collection_set_inputs(engine, collection, plan.inputs);
+    }
+    tl_sweep_add_collection(engine, collection);
+    tl_journal_write(&engine->journal, &collection->row);
+    return true;
+}

@@ -1,0 +1,65 @@
+/* CREATE TIME DOMAIN. */
+#include "oracle/duration.h"
+#include "timeline/handlers.h"
+#include "timeline/names.h"
+#include "timeline/timeline.h"
+
+static bool read_clock_options(struct tl_call *call, struct tl_oracle_record *record) {
+    const struct tl_options *options = call->request->options;
+    struct tl_amount drift = options->max_drift;
+    int64_t tick_ns = tl_tick_ns(record->type);
+    if (options->max_jump.form != TL_AMOUNT_ABSENT) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "MAX JUMP is for PG_LSN and COUNTER; a clock takes MAX DRIFT");
+    }
+    record->max_drift_ns = drift.form == TL_AMOUNT_ABSENT ? TL_DEFAULT_MAX_DRIFT_NS
+                           : drift.form == TL_AMOUNT_DURATION
+                               ? drift.value
+                               : tl_mul_clamped(drift.value, tick_ns);
+    return (record->max_drift_ns >= tick_ns && record->max_drift_ns <= TL_YEAR_NS) ||
+           TL_REFUSE(call, INVALID_ARGUMENT, "MAX DRIFT must be from one tick (%s) to 365 days",
+                     tl_duration_print(tick_ns).text);
+}
+
+static bool read_other_options(struct tl_call *call, struct tl_oracle_record *record) {
+    const struct tl_options *options = call->request->options;
+    struct tl_amount jump = options->max_jump;
+    if (options->max_drift.form != TL_AMOUNT_ABSENT) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "MAX DRIFT is for clocks; %s takes MAX JUMP",
+                         tl_type_name(record->type).text);
+    }
+    if (jump.form == TL_AMOUNT_TICKS) {
+        record->max_jump = jump.value;
+    }
+    return (jump.form != TL_AMOUNT_DURATION && record->max_jump > 0) ||
+           TL_REFUSE(call, INVALID_ARGUMENT, "MAX JUMP is a number of ticks above zero");
+}
+
+bool tl_run_create_domain(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    struct tl_str name = call->request->name;
+    if (!tl_name_check(call, "a time domain", name)) {
+        return false;
+    }
+    if (tl_domain_find(engine, name) != NULL) {
+        return tl_name_taken(call, "time domain");
+    }
+    if (tl_timeline_name_is_taken(engine, call->session, name)) {
+        return TL_REFUSE(call, DUPLICATE_OBJECT,
+                         "a time domain's global timeline has its name, and timeline \"%.*s\" "
+                         "already exists; choose another name",
+                         TL_SHOWN(name));
+    }
+    struct tl_oracle_record record = {.type = call->request->options->type,
+                                      .max_jump = TL_NO_BOUND};
+    if (!(record.type.kind == TL_KIND_CLOCK ? read_clock_options : read_other_options)(call,
+                                                                                       &record)) {
+        return false;
+    }
+    if (engine->counters.next_domain_id == UINT32_MAX) {
+        return TL_REFUSE(call, LIMIT_EXCEEDED, "this cluster has used up the ids of time domains");
+    }
+    tl_domain_add(engine, engine->counters.next_domain_id++, name, record);
+    tl_journal_write(&engine->journal, &engine->counters.row);
+    return true;
+}

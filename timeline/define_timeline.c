@@ -1,0 +1,105 @@
+/* CREATE TIMELINE and ALTER TIMELINE. */
+#include "timeline/collection.h"
+#include "timeline/expr.h"
+#include "timeline/handlers.h"
+#include "timeline/names.h"
+#include "timeline/scope.h"
+#include "timeline/timeline.h"
+
+static bool check_collections(struct tl_call *call, const struct tl_domain *domain) {
+    struct tl_names names = call->request->options->collections;
+    const char *timeline = tl_arena_copy(&call->engine->arena, call->request->name).data;
+    for (size_t i = 0; i < names.count; i++) {
+        if (tl_is_pattern(names.items[i])) {
+            if (!tl_name_check(call, "a schema", names.items[i])) {
+                return false;
+            }
+            continue;
+        }
+        const struct tl_collection *collection = tl_collection_get(call, names.items[i]);
+        if (collection == NULL ||
+            (!tl_collection_is_constant(collection) &&
+             !tl_domain_check_same(call, collection->domain, "collection", collection->target.name,
+                                   domain, "timeline", timeline))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Changes those of `options` that the statement gives. */
+static bool read_options(struct tl_call *call, const struct tl_domain *domain,
+                         struct tl_timeline_options *options) {
+    const struct tl_options *given = call->request->options;
+    if (given->policy != TL_POLICY_ABSENT) {
+        options->fast = given->policy == TL_POLICY_FAST;
+    }
+    if (given->read_holds != TL_SWITCH_ABSENT) {
+        options->read_holds = given->read_holds == TL_SWITCH_ON;
+    }
+    return tl_amount_resolve(call, given->max_staleness, domain, "MAX STALENESS", TL_ROUND_DOWN,
+                             &options->max_staleness) &&
+           tl_amount_resolve(call, given->max_hold_lag, domain, "MAX HOLD LAG", TL_ROUND_UP,
+                             &options->max_hold_lag) &&
+           check_collections(call, domain);
+}
+
+static struct tl_targets given_scope(struct tl_call *call, struct tl_domain *domain) {
+    struct tl_names names = call->request->options->collections;
+    return names.count > 0 ? tl_scope_targets(call->engine, domain, names)
+                           : tl_scope_everything(call->engine, domain);
+}
+
+bool tl_run_create_timeline(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    const struct tl_request *request = call->request;
+    if (!tl_name_check(call, "a timeline", request->name)) {
+        return false;
+    }
+    if (tl_timeline_name_is_taken(engine, call->session, request->name)) {
+        return tl_name_taken(call, "timeline");
+    }
+    struct tl_domain *domain = tl_domain_get(call, request->options->domain);
+    if (domain == NULL) {
+        return false;
+    }
+    struct tl_timeline_options options = tl_timeline_default_options(domain);
+    if (!read_options(call, domain, &options) ||
+        (request->temporary && !tl_session_check_room(call))) {
+        return false;
+    }
+    tl_need_everything(engine);
+    tl_timeline_changed(engine,
+                        tl_timeline_add(engine, request->temporary ? call->session : NULL, 0,
+                                        request->name, domain, options, given_scope(call, domain)));
+    return true;
+}
+
+bool tl_run_alter_timeline(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    struct tl_str name = call->request->name;
+    struct tl_timeline *timeline = tl_timeline_find(engine, call->session, name);
+    if (timeline == NULL) {
+        if (tl_timeline_name_is_taken(engine, call->session, name)) {
+            return TL_REFUSE(call, INVALID_ARGUMENT,
+                             "timeline \"%.*s\" has no options; CREATE TIMELINE makes one that has",
+                             TL_SHOWN(name));
+        }
+        tl_name_unknown(call, "timeline", "TIMELINE", name);
+        return false;
+    }
+    struct tl_timeline_options options = timeline->options;
+    if (!read_options(call, timeline->domain, &options)) {
+        return false;
+    }
+    timeline->options = options;
+    if (call->request->options->has_collections) {
+        struct tl_read_hold *former = timeline->hold;
+        timeline->hold = tl_hold_place(engine, TL_HOLDER_TIMELINE, timeline, timeline->domain,
+                                       given_scope(call, timeline->domain), former->ts);
+        tl_hold_free(former);
+    }
+    tl_timeline_move_hold(engine, timeline);
+    tl_timeline_changed(engine, timeline);
+    return true;
+}

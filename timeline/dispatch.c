@@ -1,0 +1,189 @@
+/* The way of a request through the engine, and of the events that follow from it. */
+#include "timeline/handlers.h"
+#include "timeline/pieces.h"
+#include "timeline/wait.h"
+#include "timeline/watch.h"
+
+void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id) {
+    struct tl_wait *wait;
+    HASH_FIND(hh, session->waits, &id, sizeof id, wait);
+    if (wait != NULL) {
+        wait->cancelled = true;
+        tl_wait_wake(engine, wait);
+    }
+    struct tl_watch *watch;
+    HASH_FIND(hh, session->watches, &id, sizeof id, watch);
+    if (watch != NULL) {
+        tl_watch_free(watch);
+    }
+}
+
+static bool run_cancel(struct tl_call *call) {
+    tl_engine_cancel(call->engine, call->session, (uint64_t)call->request->number);
+    return true;
+}
+
+static bool run_ping(struct tl_call *call) {
+    (void)call;
+    return true;
+}
+
+/* LASTING marks the statements whose effect a ROLLBACK might be expected to undo. */
+enum { PASSING, LASTING };
+
+static const struct {
+    tl_handler *run;
+    int effect;
+} kinds[TL_REQUEST_KINDS] = {
+    [TL_REQUEST_PING] = {run_ping, PASSING},
+    [TL_REQUEST_HELLO] = {tl_run_hello, PASSING},
+    [TL_REQUEST_BYE] = {tl_run_bye, PASSING},
+    [TL_REQUEST_CANCEL] = {run_cancel, PASSING},
+    [TL_REQUEST_TS] = {tl_run_ts, PASSING},
+    [TL_REQUEST_NEXT] = {tl_run_next, LASTING},
+    [TL_REQUEST_FINALIZE] = {tl_run_finalize, LASTING},
+    [TL_REQUEST_READ] = {tl_run_read, PASSING},
+    [TL_REQUEST_ACQUIRE] = {tl_run_read, LASTING},
+    [TL_REQUEST_EXPLAIN_TIMESTAMP] = {tl_run_explain_timestamp, PASSING},
+    [TL_REQUEST_RELEASE] = {tl_run_release, LASTING},
+    [TL_REQUEST_ADVANCE] = {tl_run_advance, LASTING},
+    [TL_REQUEST_CLOSE] = {tl_run_advance, LASTING},
+    [TL_REQUEST_FRONTIERS] = {tl_run_frontiers, PASSING},
+    [TL_REQUEST_WATCH] = {tl_run_watch, PASSING},
+    [TL_REQUEST_EXPLAIN_COMPACTION] = {tl_run_explain_compaction, PASSING},
+    [TL_REQUEST_CREATE_DOMAIN] = {tl_run_create_domain, LASTING},
+    [TL_REQUEST_CREATE_TIMELINE] = {tl_run_create_timeline, LASTING},
+    [TL_REQUEST_CREATE_COLLECTION] = {tl_run_create_collection, LASTING},
+    [TL_REQUEST_CREATE_HOLD] = {tl_run_create_hold, LASTING},
+    [TL_REQUEST_ALTER_TIMELINE] = {tl_run_alter_timeline, LASTING},
+    [TL_REQUEST_ALTER_COLLECTION] = {tl_run_alter_collection, LASTING},
+    [TL_REQUEST_ALTER_HOLD] = {tl_run_alter_hold, LASTING},
+    [TL_REQUEST_DROP_DOMAIN] = {tl_run_drop_domain, LASTING},
+    [TL_REQUEST_DROP_TIMELINE] = {tl_run_drop_timeline, LASTING},
+    [TL_REQUEST_DROP_COLLECTION] = {tl_run_drop_collection, LASTING},
+    [TL_REQUEST_DROP_HOLD] = {tl_run_drop_hold, LASTING},
+    [TL_REQUEST_ADVANCE_HOLD] = {tl_run_advance_hold, LASTING},
+    [TL_REQUEST_SET] = {tl_run_set, LASTING},
+    [TL_REQUEST_RESET] = {tl_run_reset, LASTING},
+    [TL_REQUEST_SHOW_SETTING] = {tl_run_show_setting, PASSING},
+    [TL_REQUEST_SHOW] = {tl_run_show, PASSING},
+    [TL_REQUEST_BEGIN] = {tl_run_begin, PASSING},
+    [TL_REQUEST_COMMIT] = {tl_run_commit, PASSING},
+    [TL_REQUEST_ROLLBACK] = {tl_run_rollback, PASSING},
+    [TL_REQUEST_ECHO] = {tl_run_echo, PASSING},
+    [TL_REQUEST_EVALUATE] = {tl_run_evaluate, PASSING},
+    [TL_REQUEST_COMPARE] = {tl_run_compare, PASSING},
+};
+
+static void begin_call(struct tl_engine *engine, struct tl_ticket ticket) {
+    tl_arena_reset(&engine->arena);
+    engine->reply = (struct tl_reply){.ticket = ticket};
+    engine->journal.needs = 0;
+    engine->journal.wrote = false;
+}
+
+/* Returns the reply, or NULL if there is none yet. */
+static const struct tl_reply *end_call(const struct tl_call *call, bool succeeded) {
+    struct tl_engine *engine = call->engine;
+    struct tl_session *session = call->session;
+    struct tl_reply *reply = &engine->reply;
+    if (!succeeded) {
+        reply->shape = TL_SHAPE_FAULT;
+        reply->fault = &engine->fault;
+        tl_need_everything(engine);
+    }
+    /* What a session has seen stays in its temporary timelines and holds, so its needs only grow.
+     */
+    tl_need(engine, session->needs);
+    reply->needs = session->needs = engine->journal.needs;
+    if (engine->journal.wrote) {
+        reply->wrote = engine->journal.open;
+    }
+    if (call->waits && !reply->interim) {
+        return NULL;
+    }
+    if (session->changed.size > 0 && !reply->interim) {
+        tl_pieces_attach(engine, session);
+    }
+    return reply;
+}
+
+static void note_activity(struct tl_call *call, bool succeeded) {
+    struct tl_transaction *transaction = &call->session->transaction;
+    enum tl_request_kind kind = call->request->ticket.kind;
+    if (transaction->phase == TL_NO_TRANSACTION || kind == TL_REQUEST_PING) {
+        return;
+    }
+    transaction->used_ns = call->engine->moment.monotonic_ns;
+    if (succeeded && kinds[kind].effect == LASTING && !transaction->had_effects) {
+        transaction->had_effects = true;
+        tl_session_changed(call->session, TL_KEY_TRANSACTION);
+    }
+}
+
+const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_session *session,
+                                         const struct tl_request *request) {
+    struct tl_call call = {engine, session, request, false};
+    TL_ASSERT(!session->blocked && kinds[request->ticket.kind].run != NULL);
+    begin_call(engine, request->ticket);
+    if (session->ended) {
+        return end_call(&call,
+                        TL_REFUSE(&call, UNAVAILABLE, "this session has ended; connect again"));
+    }
+    tl_engine_heard(engine, session);
+    bool succeeded = kinds[request->ticket.kind].run(&call);
+    note_activity(&call, succeeded);
+    return end_call(&call, succeeded);
+}
+
+const struct tl_reply *tl_engine_news(struct tl_engine *engine, struct tl_session *session) {
+    struct tl_watch *watch = TAILQ_FIRST(&session->stirred_watches);
+    if (watch == NULL) {
+        return NULL;
+    }
+    begin_call(engine, watch->ticket);
+    engine->reply.interim = true;
+    tl_watch_report(engine, watch);
+    return end_call(&(struct tl_call){.engine = engine, .session = session}, true);
+}
+
+static const struct tl_reply *resume(struct tl_engine *engine, struct tl_wait *wait) {
+    struct tl_request request = {.ticket = wait->ticket};
+    struct tl_call call = {engine, wait->session, &request, false};
+    begin_call(engine, wait->ticket);
+    bool succeeded = tl_wait_resume(&call, wait);
+    return end_call(&call, succeeded);
+}
+
+bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event) {
+    /* A timer is always set for later than the present, so this ends. */
+    for (;;) {
+        struct tl_wait *wait = TAILQ_FIRST(&engine->woken);
+        if (wait != NULL) {
+            *event = (struct tl_engine_event){TL_ENGINE_REPLY, wait->session->owner, NULL};
+            event->reply = resume(engine, wait);
+            if (event->reply != NULL) {
+                return true;
+            }
+            continue;
+        }
+        struct tl_heap_node *due = tl_heap_take(&engine->timers, engine->moment.monotonic_ns);
+        if (due == NULL) {
+            break;
+        }
+        struct tl_timer *timer = TL_OWNER(due, struct tl_timer, node);
+        timer->fire(engine, timer);
+    }
+    struct tl_session *session = TAILQ_FIRST(&engine->flagged);
+    if (session != NULL) {
+        tl_session_unflag(engine, session);
+        *event = (struct tl_engine_event){session->ended ? TL_ENGINE_ENDED : TL_ENGINE_NEWS,
+                                          session->owner, NULL};
+    }
+    return session != NULL;
+}
+
+int64_t tl_engine_deadline_ns(const struct tl_engine *engine) {
+    bool idle = TAILQ_EMPTY(&engine->woken) && TAILQ_EMPTY(&engine->flagged);
+    return idle ? tl_heap_least(&engine->timers) : engine->moment.monotonic_ns;
+}

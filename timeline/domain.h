@@ -1,0 +1,89 @@
+/* Time domains: a global oracle tied to the log and to its waiters, and the groups of collections
+ * that can be named at once. */
+#ifndef TL_TIMELINE_DOMAIN_H
+#define TL_TIMELINE_DOMAIN_H
+
+#include "oracle/oracle.h"
+#include "timeline/hold.h"
+
+enum { TL_BUILT_IN_DOMAIN = 1 };
+
+/* The collections of a domain, or of one schema in it. */
+struct tl_group {
+    struct tl_target target;
+    struct tl_domain *domain;
+    struct tl_heap members; /* by `latest` */
+    uint64_t batch;         /* of the last change to the members or their uppers */
+    UT_hash_handle hh;
+};
+
+struct tl_domain {
+    struct tl_domain_label label;
+    struct tl_row row;
+    struct tl_oracle oracle;
+    struct tl_rising ceiling;
+
+    struct tl_group everything;
+    struct tl_group *schemas;
+    TAILQ_HEAD(, tl_read_hold) holds;
+
+    struct tl_heap waits;         /* for G to reach their key */
+    struct tl_wait_queue writers; /* `next` calls in line for the clock */
+    int64_t writers_resume_at;    /* the now() that the first of them needs */
+    struct tl_timer timer;
+
+    UT_hash_handle hh, by_id;
+};
+
+/* Id 0 makes the stand-in for constant collections, which is in no table and has no row. */
+struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl_str name,
+                                struct tl_oracle_record record);
+
+/* It must have no collections, holds or waits left. Its row is the caller's business. */
+void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain);
+
+void tl_domain_add_built_in(struct tl_engine *engine);
+
+/* These return NULL if there is none. */
+struct tl_domain *tl_domain_find(struct tl_engine *engine, struct tl_str name);
+struct tl_domain *tl_domain_find_id(struct tl_engine *engine, uint32_t id);
+struct tl_domain *tl_domain_of_global_timeline(struct tl_engine *engine, struct tl_str timeline);
+
+/* Fails if there is none. An empty name is the built-in domain. */
+struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name);
+
+const char *tl_domain_global_timeline(const struct tl_domain *domain);
+
+/* G, for a check that shows it to no one. */
+int64_t tl_domain_peek(struct tl_engine *engine, struct tl_domain *domain);
+
+/* G, recorded: every later write lands above it. */
+int64_t tl_domain_present(struct tl_engine *engine, struct tl_domain *domain);
+
+/* Call after moving the oracle: logs what must be, and wakes those who waited for the move. */
+void tl_domain_settle(struct tl_engine *engine, struct tl_domain *domain);
+
+/* Tells the domain that a collection is readable at `ticks`. */
+void tl_domain_report(struct tl_engine *engine, struct tl_domain *domain, int64_t ticks);
+
+/* Call after adding a waiter, so that the clock wakes it in time. */
+void tl_domain_set_timer(struct tl_engine *engine, struct tl_domain *domain);
+
+/* Fails with `domain_mismatch` unless the two domains are one. The texts say whose each is. */
+bool tl_domain_check_same(struct tl_call *call, const struct tl_domain *a, const char *a_kind,
+                          const char *a_name, const struct tl_domain *b, const char *b_kind,
+                          const char *b_name);
+
+#define TL_PRINTED(domain, ticks) (tl_time_print((domain)->label.type, ticks).text)
+
+/* Finds or makes the group called `pattern`, "schema.*". A new one must be given a member or a
+ * pin at once, and goes when it has neither. */
+struct tl_group *tl_group_get(struct tl_engine *engine, struct tl_domain *domain,
+                              struct tl_str pattern);
+void tl_group_free_if_unused(struct tl_group *group);
+
+static inline struct tl_group *tl_group_of(struct tl_target *target) {
+    return TL_OWNER(target, struct tl_group, target);
+}
+
+#endif

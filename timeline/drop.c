@@ -1,0 +1,194 @@
+/* The DROP statements, and what becomes of everything that pointed at the dropped object. */
+#include "timeline/acquired.h"
+#include "timeline/handlers.h"
+#include "timeline/holder.h"
+#include "timeline/named_hold.h"
+#include "timeline/names.h"
+#include "timeline/transaction.h"
+#include "timeline/wait.h"
+#include "timeline/watch.h"
+
+/* Whether the hold's owner stands in the way of a DROP without CASCADE. What a session has for
+ * itself does not, except its temporary timelines when it is the one that drops. */
+static bool is_in_the_way(const struct tl_call *call, const struct tl_read_hold *hold) {
+    if (hold->holder == TL_HOLDER_TIMELINE) {
+        const struct tl_timeline *timeline = hold->owner;
+        return timeline->session == NULL || (timeline->session == call->session &&
+                                             strcmp(timeline->name, TL_PRIVATE_TIMELINE) != 0);
+    }
+    return hold->holder == TL_HOLDER_NAMED ||
+           (hold->holder == TL_HOLDER_INPUTS && !tl_collection_is_closed(hold->owner));
+}
+
+static bool refuse_in_use(struct tl_call *call, const char *kind, const char *user) {
+    return TL_REFUSE(call, IN_USE, "%s \"%.*s\" is needed by %s; drop that first, or add CASCADE",
+                     kind, TL_SHOWN(call->request->name), user);
+}
+
+/* Takes a collection out of one hold, and has the hold's owner stored again. */
+static void unpin(struct tl_engine *engine, struct tl_pin *pin) {
+    void *owner = pin->hold->owner;
+    switch (pin->hold->holder) {
+    case TL_HOLDER_READ:
+        tl_wait_doom(engine, owner, "collection", pin->target->name);
+        return;
+    case TL_HOLDER_ACQUIRE: {
+        struct tl_acquired *acquired = owner;
+        tl_session_changed(acquired->session, acquired->asset.key);
+        break;
+    }
+    case TL_HOLDER_TRANSACTION:
+        tl_session_changed(owner, TL_KEY_TRANSACTION);
+        break;
+    case TL_HOLDER_TIMELINE:
+        tl_timeline_changed(engine, owner);
+        break;
+    case TL_HOLDER_NAMED:
+        tl_journal_write(&engine->journal, &((struct tl_named_hold *)owner)->row);
+        break;
+    case TL_HOLDER_INPUTS:
+        tl_journal_write(&engine->journal, &((struct tl_collection *)owner)->row);
+        break;
+    }
+    struct tl_session *session = tl_holder_label(engine, pin->hold).session;
+    if (session != NULL) {
+        session->needs = engine->journal.open;
+    }
+    tl_pin_remove(pin);
+}
+
+static void drop_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    const struct tl_target *target = &collection->target;
+    while (target->pins.count > 0) {
+        unpin(engine, tl_target_pin(target, target->pins.count - 1));
+    }
+    tl_watch_dropped(engine, collection);
+    tl_journal_delete(&engine->journal, &collection->row);
+    tl_collection_free(engine, collection);
+}
+
+bool tl_run_drop_collection(struct tl_call *call) {
+    struct tl_collection *collection = tl_collection_find(call->engine, call->request->name);
+    if (collection == NULL) {
+        return tl_name_missing(call, "collection");
+    }
+    for (uint32_t i = 0; !call->request->cascade && i < collection->target.pins.count; i++) {
+        const struct tl_read_hold *hold = tl_target_pin(&collection->target, i)->hold;
+        if (is_in_the_way(call, hold)) {
+            return refuse_in_use(call, "collection", tl_holder_phrase(call->engine, hold));
+        }
+    }
+    drop_collection(call->engine, collection);
+    return true;
+}
+
+static void drop_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    if (timeline->session == NULL) {
+        tl_journal_delete(&engine->journal, &timeline->row);
+    }
+    tl_timeline_free(engine, timeline);
+}
+
+bool tl_run_drop_timeline(struct tl_call *call) {
+    struct tl_str name = call->request->name;
+    struct tl_timeline *timeline = tl_timeline_find(call->engine, call->session, name);
+    if (timeline != NULL) {
+        drop_timeline(call->engine, timeline);
+        return true;
+    }
+    if (!tl_timeline_name_is_taken(call->engine, call->session, name)) {
+        return tl_name_missing(call, "timeline");
+    }
+    const struct tl_domain *domain = tl_domain_of_global_timeline(call->engine, name);
+    if (domain == NULL || domain->label.id == TL_BUILT_IN_DOMAIN) {
+        return TL_REFUSE(call, PERMISSION_DENIED,
+                         "timeline \"%.*s\" is built in, and cannot be dropped", TL_SHOWN(name));
+    }
+    return TL_REFUSE(call, IN_USE,
+                     "timeline \"%.*s\" is the global timeline of its time domain, and goes only "
+                     "with DROP TIME DOMAIN",
+                     TL_SHOWN(name));
+}
+
+bool tl_run_drop_hold(struct tl_call *call) {
+    struct tl_named_hold *named = tl_named_hold_find(call->engine, call->request->name);
+    if (named == NULL) {
+        return tl_name_missing(call, "hold");
+    }
+    tl_named_hold_drop(call->engine, named);
+    return true;
+}
+
+/* Ends a hold whose domain is being dropped, and with it an owner that cannot do without. */
+static void end_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
+    switch (hold->holder) {
+    case TL_HOLDER_READ:
+        tl_wait_doom(engine, hold->owner, "time domain", hold->domain->label.name);
+        break;
+    case TL_HOLDER_ACQUIRE:
+        tl_acquired_lose(engine, hold->owner);
+        break;
+    case TL_HOLDER_TRANSACTION:
+        tl_transaction_lose(engine, hold->owner);
+        break;
+    case TL_HOLDER_TIMELINE:
+        drop_timeline(engine, hold->owner);
+        break;
+    case TL_HOLDER_NAMED:
+        tl_named_hold_drop(engine, hold->owner);
+        break;
+    case TL_HOLDER_INPUTS:
+        tl_collection_set_inputs(engine, hold->owner, (struct tl_targets){0});
+        break;
+    }
+}
+
+static struct tl_collection *any_collection(const struct tl_domain *domain) {
+    const struct tl_heap *members = &domain->everything.members;
+    return members->count > 0 ? TL_OWNER(members->entries[members->count - 1].node,
+                                         struct tl_collection, in_domain)
+                              : NULL;
+}
+
+static bool check_domain_unused(struct tl_call *call, const struct tl_domain *domain) {
+    const struct tl_collection *collection = any_collection(domain);
+    if (collection != NULL) {
+        return refuse_in_use(
+            call, "time domain",
+            tl_arena_printf(&call->engine->arena, "collection \"%s\"", collection->target.name)
+                .data);
+    }
+    const struct tl_read_hold *hold;
+    TAILQ_FOREACH (hold, &domain->holds, in_domain) {
+        if (is_in_the_way(call, hold)) {
+            return refuse_in_use(call, "time domain", tl_holder_phrase(call->engine, hold));
+        }
+    }
+    return true;
+}
+
+bool tl_run_drop_domain(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    struct tl_domain *domain = tl_domain_find(engine, call->request->name);
+    if (domain == NULL) {
+        return tl_name_missing(call, "time domain");
+    }
+    if (domain->label.id == TL_BUILT_IN_DOMAIN) {
+        return TL_REFUSE(call, PERMISSION_DENIED,
+                         "time domain \"%s\" is built in, and cannot be dropped",
+                         domain->label.name);
+    }
+    if (!call->request->cascade && !check_domain_unused(call, domain)) {
+        return false;
+    }
+    while (!TAILQ_EMPTY(&domain->holds)) {
+        end_hold(engine, TAILQ_FIRST(&domain->holds));
+    }
+    tl_wait_doom_writers(engine, domain);
+    for (struct tl_collection *collection; (collection = any_collection(domain)) != NULL;) {
+        drop_collection(engine, collection);
+    }
+    tl_journal_delete(&engine->journal, &domain->row);
+    tl_domain_free(engine, domain);
+    return true;
+}

@@ -1,0 +1,93 @@
+/* The leader's state machine: every rule about timestamps, frontiers, holds and sessions.
+ *
+ * An engine is built from the committed image when a reign begins, and thrown away when it ends.
+ * It makes no system call: the time comes in as an argument, and replies and log entries go out
+ * as values. Its caller owes each reply two things before sending it: the commit of the batch
+ * that it `needs`, and a confirmation of leadership begun after the reply was made. */
+#ifndef TL_TIMELINE_ENGINE_H
+#define TL_TIMELINE_ENGINE_H
+
+#include "oracle/clock.h"
+#include "timeline/image.h"
+#include "timeline/reply.h"
+
+struct tl_engine;
+struct tl_session;
+
+struct tl_engine_limits {
+    size_t collections_per_call;
+    size_t session_objects;
+    int64_t idle_transaction_ns;
+    int64_t session_hold_ns;
+};
+
+/* Returns NULL if a row cannot be read. The image is not used afterwards. */
+struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_limits limits,
+                                 struct tl_moment moment);
+
+/* Frees the sessions too. */
+void tl_engine_close(struct tl_engine *engine);
+
+/* Sets the time for the calls that follow. */
+void tl_engine_set_time(struct tl_engine *engine, struct tl_moment moment);
+
+/* How far the built-in domain's clock is ahead of the majority's. */
+int64_t tl_engine_clock_lead_ns(struct tl_engine *engine);
+
+/* Sessions. */
+
+/* Begins the session of a connection. `owner` comes back in events; `address` is copied. */
+struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const char *address);
+
+/* Its connection is gone. The caller must not use `session` again. */
+void tl_engine_leave(struct tl_engine *engine, struct tl_session *session);
+
+/* Renews its lease, for a request that has arrived and cannot run yet. */
+void tl_engine_heard(struct tl_engine *engine, struct tl_session *session);
+
+/* Runs a request. Returns NULL if it waits; the reply then comes as an event. */
+const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_session *session,
+                                         const struct tl_request *request);
+
+/* A `next` waits, and the session's later requests must not run before it is answered. */
+bool tl_engine_is_blocked(const struct tl_session *session);
+
+bool tl_engine_is_watching(const struct tl_session *session);
+
+/* Ends the wait or the watch of this request, if there is one. */
+void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id);
+
+/* Calls `visit` for each request of the session that waits. */
+void tl_engine_each_waiting(struct tl_session *session,
+                            void (*visit)(void *owner, struct tl_ticket ticket));
+
+/* One notification of moved frontiers, or NULL when there are no more. Moves merge until they are
+ * asked for, so ask only when the client can take them. */
+const struct tl_reply *tl_engine_news(struct tl_engine *engine, struct tl_session *session);
+
+/* Events. */
+
+struct tl_engine_event {
+    enum tl_engine_event_kind {
+        TL_ENGINE_REPLY, /* reply */
+        TL_ENGINE_NEWS,  /* tl_engine_news() has something */
+        TL_ENGINE_ENDED, /* the session is over: close its connection and leave */
+    } kind;
+    void *owner;
+    const struct tl_reply *reply;
+};
+
+/* Does what is due, and returns false once there is no more to tell. */
+bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event);
+
+/* The monotonic time by which to poll again. */
+int64_t tl_engine_deadline_ns(const struct tl_engine *engine);
+
+/* The log. */
+
+bool tl_engine_has_changes(const struct tl_engine *engine);
+
+/* Appends the changes since the last call to `entry`. The nth entry is batch n. */
+void tl_engine_seal(struct tl_engine *engine, struct tl_buf *entry);
+
+#endif

@@ -1,0 +1,120 @@
+/* EXPLAIN COMPACTION: everything that bounds a collection's `since`, the lowest first. */
+#include "timeline/expr.h"
+#include "timeline/handlers.h"
+#include "timeline/holder.h"
+#include "timeline/lease.h"
+#include "timeline/sweep.h"
+
+/* A collection can be under any number of holds, and only the lowest matter. */
+enum { HOLDS_SHOWN_MAX = 100 };
+
+struct bound {
+    const char *kind;
+    const char *name;
+    const char *holder;
+    int64_t ts;
+    int64_t held_since_ns;
+};
+
+struct explanation {
+    struct tl_table *table;
+    const struct tl_collection *collection;
+    int64_t lowest;
+};
+
+static void add_bound(struct explanation *explanation, struct bound bound) {
+    struct tl_table *table = explanation->table;
+    tl_table_text(table, explanation->collection->target.name);
+    tl_table_text(table, bound.kind);
+    tl_table_text(table, bound.name);
+    tl_table_text(table, bound.holder);
+    tl_table_int(table, bound.ts);
+    tl_table_time_if(table, true, explanation->collection->domain->label.type, bound.ts);
+    tl_table_instant(table, bound.held_since_ns);
+    tl_table_bool(table, bound.ts <= explanation->lowest);
+}
+
+/* What it may compact to when nothing holds it. */
+static struct bound own_bound(struct tl_engine *engine, const struct tl_collection *collection) {
+    struct tl_domain *domain = collection->domain;
+    const char *retain = tl_amount_printed(engine, domain, collection->retain);
+    if (retain == NULL) {
+        return (struct bound){"retention", "forever", NULL, collection->since, TL_NEVER};
+    }
+    int64_t present = tl_domain_present(engine, domain);
+    int64_t latest = collection->latest.value;
+    const char *name = tl_arena_printf(&engine->arena, "%s behind %s", retain,
+                                       latest <= present ? "upper - 1" : "the oracle")
+                           .data;
+    return (struct bound){"retention", name, NULL,
+                          tl_sweep_retained(collection, tl_min(latest, present)), TL_NEVER};
+}
+
+static void add_absent_sessions(struct tl_engine *engine, struct explanation *explanation) {
+    size_t shown = 0;
+    for (const struct tl_lease *lease = engine->leases; lease != NULL && shown < HOLDS_SHOWN_MAX;
+         lease = lease->hh.next) {
+        if (lease->session == NULL) {
+            const char *holder = tl_arena_printf(&engine->arena, "session %llu",
+                                                 (unsigned long long)lease->record.id)
+                                     .data;
+            add_bound(explanation,
+                      (struct bound){"absent session", NULL, holder, explanation->collection->since,
+                                     engine->moment.majority_ns - lease->record.waited_ns});
+            shown++;
+        }
+    }
+}
+
+static void explain(struct tl_engine *engine, struct tl_table *table,
+                    const struct tl_collection *collection) {
+    struct tl_holds holds = tl_holders_of(engine, collection);
+    struct bound own = own_bound(engine, collection);
+    int64_t lowest = tl_min(own.ts, tl_collection_lowest_hold(collection));
+    bool suspended = tl_sweep_is_suspended(engine);
+    struct explanation explanation = {
+        table, collection, suspended ? collection->since : tl_max(lowest, collection->since)};
+    if (suspended) {
+        add_absent_sessions(engine, &explanation);
+    }
+    bool own_added = false;
+    for (size_t i = 0; i < holds.count && i < HOLDS_SHOWN_MAX; i++) {
+        const struct tl_read_hold *hold = holds.items[i];
+        if (!own_added && own.ts < hold->ts) {
+            add_bound(&explanation, own);
+            own_added = true;
+        }
+        struct tl_holder_label label = tl_holder_label(engine, hold);
+        add_bound(&explanation,
+                  (struct bound){label.kind, label.name, label.holder, hold->ts, hold->placed_ns});
+    }
+    if (!own_added) {
+        add_bound(&explanation, own);
+    }
+    if (holds.count > HOLDS_SHOWN_MAX) {
+        engine->reply.notice =
+            "only the lowest 100 holds of a collection are shown; SHOW HOLDS lists all";
+    }
+}
+
+bool tl_run_explain_compaction(struct tl_call *call) {
+    static const struct tl_column columns[] = {
+        TL_TEXT_COLUMN("collection"), TL_TEXT_COLUMN("kind"),    TL_TEXT_COLUMN("name"),
+        TL_TEXT_COLUMN("holder"),     TL_INT_COLUMN("ts"),       TL_TEXT_COLUMN("time"),
+        TL_TEXT_COLUMN("held_since"), TL_BOOL_COLUMN("blocking")};
+    struct tl_collections collections;
+    if (!tl_collections_get(call, call->request->names, &collections)) {
+        return false;
+    }
+    struct tl_table *table = TL_REPLY_TABLE(call->engine, columns);
+    for (size_t i = 0; i < collections.count; i++) {
+        if (tl_collection_is_constant(collections.items[i])) {
+            call->engine->reply.notice =
+                "a constant collection has no since, and is never compacted";
+        } else {
+            explain(call->engine, table, collections.items[i]);
+        }
+    }
+    tl_need_everything(call->engine);
+    return true;
+}

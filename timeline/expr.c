@@ -1,0 +1,254 @@
+#include "timeline/expr.h"
+
+#include "oracle/duration.h"
+#include "timeline/handlers.h"
+#include "timeline/timeline.h"
+
+bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
+                    struct tl_domain **domain) {
+    *domain = NULL;
+    if (expr->form == TL_TIME_PAIR) {
+        *domain = tl_domain_find_id(call->engine, expr->domain_id);
+        return *domain != NULL ||
+               TL_REFUSE(call, UNKNOWN_OBJECT,
+                         "no time domain has the id %u; SHOW TIME DOMAINS lists the ids",
+                         expr->domain_id);
+    }
+    if (expr->cast.size > 0) {
+        *domain = tl_domain_get(call, expr->cast);
+        return *domain != NULL;
+    }
+    if (expr->form == TL_TIME_TS && expr->text.size > 0 &&
+        !tl_str_is(expr->text, TL_PRIVATE_TIMELINE)) {
+        struct tl_timelines set;
+        if (!tl_timelines_of_call(call, expr->text, NULL, &set)) {
+            return false;
+        }
+        *domain = set.domain;
+    }
+    return true;
+}
+
+static bool misspelled(struct tl_call *call, struct tl_place place, struct tl_str text,
+                       const char *spelling) {
+    const struct tl_domain_label *label = &place.domain->label;
+    return TL_REFUSE(call, DOMAIN_MISMATCH,
+                     "%.*s is %s, but %s \"%s\" is in time domain \"%s\" (%s), whose timestamps "
+                     "look like '%s'; write it so, or state its time domain with ::name",
+                     TL_SHOWN(text), spelling, place.kind, place.name, label->name,
+                     tl_type_name(label->type).text,
+                     TL_PRINTED(place.domain, tl_domain_peek(call->engine, place.domain)));
+}
+
+static bool admit_integer(struct tl_call *call, const struct tl_time_expr *expr,
+                          struct tl_place place, int64_t ticks) {
+    if (place.domain->label.type.kind != TL_KIND_LSN || expr->cast.size > 0) {
+        return true;
+    }
+    struct tl_str text = tl_arena_printf(&call->engine->arena, "%lld", (long long)ticks);
+    return misspelled(call, place, text, "a bare integer");
+}
+
+static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
+                         struct tl_place place, int64_t *ticks) {
+    struct tl_time_type type = place.domain->label.type;
+    struct tl_fault *fault = &call->engine->fault;
+    enum tl_time_kind spelling;
+    if (!tl_time_spelling(expr->text, &spelling) || spelling == type.kind) {
+        return tl_time_parse(type, expr->text, ticks, fault);
+    }
+    if (spelling == TL_KIND_COUNTER) {
+        return tl_time_parse((struct tl_time_type){.kind = spelling}, expr->text, ticks, fault) &&
+               admit_integer(call, expr, place, *ticks);
+    }
+    return misspelled(call, place, expr->text, spelling == TL_KIND_LSN ? "an LSN" : "a date");
+}
+
+static bool resolve_ts(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place place,
+                       int64_t *ticks) {
+    struct tl_timelines set;
+    if (!tl_timelines_of_call(call, expr->text, place.domain, &set) ||
+        !tl_domain_check_same(call, set.domain, "timeline", tl_timelines_name(&set), place.domain,
+                              place.kind, place.name)) {
+        return false;
+    }
+    *ticks = tl_timelines_ts(call->engine, &set);
+    return true;
+}
+
+static bool resolve_now(struct tl_call *call, struct tl_domain *domain, int64_t *ticks) {
+    if (domain->label.type.kind == TL_KIND_COUNTER) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "time domain \"%s\" is a counter, which has no now(); use ts()",
+                         domain->label.name);
+    }
+    tl_domain_present(call->engine, domain);
+    *ticks = domain->oracle.now;
+    return true;
+}
+
+static bool needs_clock(struct tl_call *call, const struct tl_domain *domain, const char *what) {
+    return tl_oracle_is_clock(&domain->oracle) ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "%s is a duration, but time domain \"%s\" (%s) is not a clock; give a number "
+                     "of ticks",
+                     what, domain->label.name, tl_type_name(domain->label.type).text);
+}
+
+static bool add_offset(struct tl_call *call, struct tl_amount offset,
+                       const struct tl_domain *domain, int64_t *ticks) {
+    int64_t distance = offset.value;
+    if (offset.form == TL_AMOUNT_DURATION) {
+        if (!needs_clock(call, domain, "the offset")) {
+            return false;
+        }
+        if (distance % domain->oracle.tick_ns != 0) {
+            return TL_REFUSE(call, INVALID_ARGUMENT,
+                             "the offset is not a whole number of the ticks of time domain \"%s\", "
+                             "which are %s long",
+                             domain->label.name, tl_duration_print(domain->oracle.tick_ns).text);
+        }
+        distance /= domain->oracle.tick_ns;
+    }
+    return !__builtin_add_overflow(*ticks, distance, ticks) ||
+           TL_REFUSE(call, OUT_OF_RANGE, "with its offset the timestamp does not fit in 64 bits");
+}
+
+static bool resolve_base(struct tl_call *call, const struct tl_time_expr *expr,
+                         struct tl_place place, int64_t *ticks) {
+    *ticks = expr->ticks;
+    switch (expr->form) {
+    case TL_TIME_INTEGER:
+        return admit_integer(call, expr, place, *ticks);
+    case TL_TIME_TEXT:
+        return resolve_text(call, expr, place, ticks);
+    case TL_TIME_TS:
+        return resolve_ts(call, expr, place, ticks);
+    case TL_TIME_NOW:
+        return resolve_now(call, place.domain, ticks);
+    default:
+        TL_ASSERT(expr->form == TL_TIME_PAIR);
+        return true;
+    }
+}
+
+bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place place,
+                     int64_t *ticks) {
+    struct tl_domain *stated;
+    if (!tl_expr_domain(call, expr, &stated)) {
+        return false;
+    }
+    if (stated != NULL && stated != place.domain) {
+        const char *text =
+            expr->form == TL_TIME_TS    ? "ts()"
+            : expr->form == TL_TIME_NOW ? "now()"
+            : expr->form == TL_TIME_TEXT
+                ? tl_arena_printf(&call->engine->arena, "%.*s", TL_SHOWN(expr->text)).data
+                : tl_arena_printf(&call->engine->arena, "%lld", (long long)expr->ticks).data;
+        tl_domain_check_same(call, stated, "the timestamp", text, place.domain, place.kind,
+                             place.name);
+        return false;
+    }
+    return resolve_base(call, expr, place, ticks) &&
+           add_offset(call, expr->offset, place.domain, ticks);
+}
+
+bool tl_amount_resolve(struct tl_call *call, struct tl_amount amount,
+                       const struct tl_domain *domain, const char *option,
+                       enum tl_rounding rounding, int64_t *ticks) {
+    if (amount.value < 0) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "%s must not be negative", option);
+    }
+    if (amount.form == TL_AMOUNT_DURATION) {
+        if (!needs_clock(call, domain, option)) {
+            return false;
+        }
+        int64_t tick_ns = domain->oracle.tick_ns;
+        *ticks = amount.value / tick_ns + (rounding == TL_ROUND_UP && amount.value % tick_ns != 0);
+    } else if (amount.form != TL_AMOUNT_ABSENT) {
+        *ticks = amount.form == TL_AMOUNT_FOREVER ? TL_NO_BOUND : amount.value;
+    }
+    return true;
+}
+
+const char *tl_amount_printed(struct tl_engine *engine, const struct tl_domain *domain,
+                              int64_t ticks) {
+    int64_t duration_ns;
+    if (ticks == TL_NO_BOUND) {
+        return NULL;
+    }
+    if (tl_oracle_is_clock(&domain->oracle) &&
+        !__builtin_mul_overflow(ticks, domain->oracle.tick_ns, &duration_ns)) {
+        return tl_arena_printf(&engine->arena, "%s", tl_duration_print(duration_ns).text).data;
+    }
+    return tl_arena_printf(&engine->arena, "%lld", (long long)ticks).data;
+}
+
+bool tl_check_not_ahead(struct tl_call *call, struct tl_domain *domain, const char *what,
+                        int64_t ticks, int64_t limit) {
+    if (ticks <= limit) {
+        return true;
+    }
+    return TL_REFUSE(call, TOO_FAR_AHEAD,
+                     "%s %s (%lld) is too far ahead: time domain \"%s\" (%s) is at %s and accepts "
+                     "at most %s (%lld); check the value's unit%s",
+                     what, TL_PRINTED(domain, ticks), (long long)ticks, domain->label.name,
+                     tl_type_name(domain->label.type).text,
+                     TL_PRINTED(domain, tl_oracle_peek(&domain->oracle)), TL_PRINTED(domain, limit),
+                     (long long)limit,
+                     tl_oracle_is_clock(&domain->oracle) ? " and the clock that made it"
+                                                         : " and the domain's MAX JUMP");
+}
+
+/* A timestamp that stands alone has the domain that it or its partner states, or the session's. */
+static bool free_place(struct tl_call *call, struct tl_place *place) {
+    const struct tl_request *request = call->request;
+    struct tl_domain *stated;
+    if (!tl_expr_domain(call, request->time, &stated) ||
+        (stated == NULL && request->other != NULL &&
+         !tl_expr_domain(call, request->other, &stated))) {
+        return false;
+    }
+    if (stated != NULL) {
+        *place = (struct tl_place){stated, "timeline", tl_domain_global_timeline(stated)};
+        return true;
+    }
+    struct tl_timelines set;
+    if (!tl_timelines_of_call(call, TL_STR(""), NULL, &set)) {
+        return false;
+    }
+    *place = (struct tl_place){set.domain, "the session's timeline", tl_timelines_name(&set)};
+    return true;
+}
+
+bool tl_run_evaluate(struct tl_call *call) {
+    struct tl_place place;
+    int64_t ticks;
+    if (!free_place(call, &place) || !tl_expr_resolve(call, call->request->time, place, &ticks)) {
+        return false;
+    }
+    tl_need(call->engine, place.domain->ceiling.earlier_batch); /* at least its creation's */
+    tl_reply_timestamp(call->engine, place.domain, ticks);
+    return true;
+}
+
+bool tl_run_compare(struct tl_call *call) {
+    static const struct tl_column columns[] = {TL_BOOL_COLUMN("?column?")};
+    struct tl_place place;
+    int64_t left;
+    int64_t right;
+    if (!free_place(call, &place) || !tl_expr_resolve(call, call->request->time, place, &left) ||
+        !tl_expr_resolve(call, call->request->other, place, &right)) {
+        return false;
+    }
+    tl_need(call->engine, place.domain->ceiling.earlier_batch);
+    int outcome = left < right ? TL_LESS : left > right ? TL_GREATER : TL_EQUAL;
+    tl_table_bool(TL_REPLY_TABLE(call->engine, columns), (call->request->number & outcome) != 0);
+    return true;
+}
+
+bool tl_run_echo(struct tl_call *call) {
+    static const struct tl_column columns[] = {TL_INT_COLUMN("?column?")};
+    tl_table_int(TL_REPLY_TABLE(call->engine, columns), call->request->number);
+    return true;
+}

@@ -1,0 +1,43 @@
+/* Turns timestamps and distances, as they were written, into the ticks of a domain. */
+#ifndef TL_TIMELINE_EXPR_H
+#define TL_TIMELINE_EXPR_H
+
+#include "timeline/domain.h"
+
+/* Where a timestamp stands: the domain that it must have, and whose domain that is. */
+struct tl_place {
+    struct tl_domain *domain;
+    const char *kind;
+    const char *name;
+};
+
+/* The domain that it states, or NULL if it takes that of its place. */
+bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
+                    struct tl_domain **domain);
+
+bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place place,
+                     int64_t *ticks);
+
+enum tl_rounding { TL_ROUND_DOWN, TL_ROUND_UP };
+
+/* The value of `option`, or TL_NO_BOUND for FOREVER. An absent one leaves `*ticks` as it is. */
+bool tl_amount_resolve(struct tl_call *call, struct tl_amount amount,
+                       const struct tl_domain *domain, const char *option,
+                       enum tl_rounding rounding, int64_t *ticks);
+
+/* A distance as a person reads it, in the engine's arena; NULL for TL_NO_BOUND. */
+const char *tl_amount_printed(struct tl_engine *engine, const struct tl_domain *domain,
+                              int64_t ticks);
+
+/* Fails with `too_far_ahead` if `ticks`, which is `what`, is above `limit`. */
+bool tl_check_not_ahead(struct tl_call *call, struct tl_domain *domain, const char *what,
+                        int64_t ticks, int64_t limit);
+
+static inline void tl_reply_timestamp(struct tl_engine *engine, const struct tl_domain *domain,
+                                      int64_t ticks) {
+    engine->reply.shape = TL_SHAPE_TIMESTAMP;
+    engine->reply.domain = &domain->label;
+    engine->reply.ticks = ticks;
+}
+
+#endif

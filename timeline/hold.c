@@ -1,0 +1,125 @@
+#include "timeline/hold.h"
+
+#include "timeline/domain.h"
+
+enum { NAMES_SHOWN_MAX = 20 };
+
+void tl_targets_add(struct tl_engine *engine, struct tl_targets *targets,
+                    struct tl_target *target) {
+    targets->items = tl_arena_grow(&engine->arena, targets->items, targets->count, sizeof target);
+    targets->items[targets->count++] = target;
+}
+
+void tl_targets_add_held(struct tl_engine *engine, struct tl_targets *targets,
+                         const struct tl_read_hold *hold) {
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        if (hold->pins[i].target != NULL) {
+            tl_targets_add(engine, targets, hold->pins[i].target);
+        }
+    }
+}
+
+static int compare_serials(uint64_t a, uint64_t b) {
+    return (a > b) - (a < b);
+}
+
+static int compare_targets(const void *left, const void *right) {
+    const struct tl_target *const *a = left;
+    const struct tl_target *const *b = right;
+    return compare_serials((*a)->serial, (*b)->serial);
+}
+
+struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder holder, void *owner,
+                                   struct tl_domain *domain, struct tl_targets targets,
+                                   int64_t ts) {
+    struct tl_read_hold *hold = tl_alloc(1, sizeof *hold + targets.count * sizeof hold->pins[0]);
+    hold->holder = holder;
+    hold->owner = owner;
+    hold->domain = domain;
+    hold->ts = ts;
+    hold->placed_ns = engine->moment.majority_ns;
+    TAILQ_INSERT_TAIL(&domain->holds, hold, in_domain);
+
+    if (targets.count > 1) {
+        qsort(targets.items, targets.count, sizeof *targets.items, compare_targets);
+    }
+    for (size_t i = 0; i < targets.count; i++) {
+        struct tl_target *target = targets.items[i];
+        if (i == 0 || target != targets.items[i - 1]) {
+            struct tl_pin *pin = &hold->pins[hold->pin_count++];
+            *pin = (struct tl_pin){.serial = target->serial, .target = target, .hold = hold};
+            tl_heap_set(&target->pins, &pin->node, ts);
+        }
+    }
+    return hold;
+}
+
+void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t ts) {
+    if (ts == hold->ts) {
+        return;
+    }
+    hold->ts = ts;
+    hold->placed_ns = engine->moment.majority_ns;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        if (hold->pins[i].target != NULL) {
+            tl_heap_set(&hold->pins[i].target->pins, &hold->pins[i].node, ts);
+        }
+    }
+}
+
+void tl_pin_remove(struct tl_pin *pin) {
+    struct tl_target *target = pin->target;
+    if (target == NULL) {
+        return;
+    }
+    tl_heap_remove(&target->pins, &pin->node);
+    pin->target = NULL;
+    if (target->is_group) {
+        tl_group_free_if_unused(tl_group_of(target));
+    }
+}
+
+void tl_hold_free(struct tl_read_hold *hold) {
+    if (hold == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        tl_pin_remove(&hold->pins[i]);
+    }
+    TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
+    free(hold);
+}
+
+static int compare_with_pin(const void *target, const void *pin) {
+    return compare_serials(((const struct tl_target *)target)->serial,
+                           ((const struct tl_pin *)pin)->serial);
+}
+
+bool tl_hold_pins(const struct tl_read_hold *hold, const struct tl_target *target) {
+    return bsearch(target, hold->pins, hold->pin_count, sizeof hold->pins[0], compare_with_pin) !=
+           NULL;
+}
+
+static int compare_names(const void *left, const void *right) {
+    const struct tl_target *const *a = left;
+    const struct tl_target *const *b = right;
+    return strcmp((*a)->name, (*b)->name);
+}
+
+const char *tl_hold_target_names(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    struct tl_targets targets = {0};
+    tl_targets_add_held(engine, &targets, hold);
+    if (targets.count > 1) {
+        qsort(targets.items, targets.count, sizeof *targets.items, compare_names);
+    }
+    struct tl_buf list = {0};
+    for (size_t i = 0; i < targets.count && i < NAMES_SHOWN_MAX; i++) {
+        tl_buf_printf(&list, "%s%s", i > 0 ? ", " : "", targets.items[i]->name);
+    }
+    if (targets.count > NAMES_SHOWN_MAX) {
+        tl_buf_printf(&list, " and %zu more", targets.count - NAMES_SHOWN_MAX);
+    }
+    const char *text = tl_arena_copy(&engine->arena, tl_buf_str(&list)).data;
+    tl_buf_free(&list);
+    return text;
+}

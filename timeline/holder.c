@@ -1,0 +1,116 @@
+#include "timeline/holder.h"
+
+#include "timeline/acquired.h"
+#include "timeline/named_hold.h"
+#include "timeline/timeline.h"
+#include "timeline/wait.h"
+
+static const char *number(struct tl_engine *engine, uint64_t value) {
+    return tl_arena_printf(&engine->arena, "%llu", (unsigned long long)value).data;
+}
+
+struct tl_holder_label tl_holder_label(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    struct tl_holder_label label = {.expires_ns = TL_NEVER};
+    int64_t too_old_ns = tl_add_clamped(hold->placed_ns, engine->limits.session_hold_ns);
+    const struct tl_wait *wait = hold->owner;
+    const struct tl_acquired *acquired = hold->owner;
+    const struct tl_timeline *timeline = hold->owner;
+    const struct tl_named_hold *named = hold->owner;
+    const struct tl_collection *collection = hold->owner;
+    switch (hold->holder) {
+    case TL_HOLDER_READ:
+        label = (struct tl_holder_label){"read", number(engine, wait->ticket.id), NULL,
+                                         wait->session, TL_NEVER};
+        break;
+    case TL_HOLDER_ACQUIRE:
+        label = (struct tl_holder_label){"session", number(engine, acquired->asset.key), NULL,
+                                         acquired->session, too_old_ns};
+        break;
+    case TL_HOLDER_TRANSACTION:
+        label =
+            (struct tl_holder_label){"transaction", "transaction", NULL, hold->owner, too_old_ns};
+        break;
+    case TL_HOLDER_TIMELINE:
+        label =
+            (struct tl_holder_label){"timeline", timeline->name, NULL, timeline->session, TL_NEVER};
+        break;
+    case TL_HOLDER_NAMED:
+        label =
+            (struct tl_holder_label){"named", named->name, named->creator, NULL, named->expires_ns};
+        break;
+    case TL_HOLDER_INPUTS:
+        label = (struct tl_holder_label){"input", collection->target.name, NULL, NULL, TL_NEVER};
+        break;
+    }
+    if (label.session != NULL) {
+        label.holder = tl_session_label(engine, label.session);
+    }
+    return label;
+}
+
+const char *tl_holder_phrase(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    static const char *const nouns[] = {[TL_HOLDER_READ] = "the waiting read",
+                                        [TL_HOLDER_ACQUIRE] = "hold",
+                                        [TL_HOLDER_TRANSACTION] = "a transaction",
+                                        [TL_HOLDER_TIMELINE] = "timeline",
+                                        [TL_HOLDER_NAMED] = "hold",
+                                        [TL_HOLDER_INPUTS] = "collection"};
+    struct tl_holder_label label = tl_holder_label(engine, hold);
+    const char *phrase = nouns[hold->holder];
+    if (hold->holder != TL_HOLDER_TRANSACTION) {
+        phrase = tl_arena_printf(&engine->arena, "%s \"%s\"", phrase, label.name).data;
+    }
+    return label.session != NULL
+               ? tl_arena_printf(&engine->arena, "%s of %s", phrase, label.holder).data
+               : phrase;
+}
+
+/* Adds the holds on `targets[index]` that are on none of the targets before it. */
+static void gather(struct tl_engine *engine, const struct tl_target *const *targets, size_t index,
+                   struct tl_holds *holds) {
+    for (uint32_t i = 0; i < targets[index]->pins.count; i++) {
+        struct tl_read_hold *hold = tl_target_pin(targets[index], i)->hold;
+        bool wanted = hold->ts != TL_NO_BOUND;
+        for (size_t earlier = 0; earlier < index; earlier++) {
+            wanted = wanted && !tl_hold_pins(hold, targets[earlier]);
+        }
+        if (wanted) {
+            holds->items = tl_arena_grow(&engine->arena, holds->items, holds->count, sizeof hold);
+            holds->items[holds->count++] = hold;
+        }
+    }
+}
+
+static int compare_holds(const void *left, const void *right) {
+    const struct tl_read_hold *a = *(const struct tl_read_hold *const *)left;
+    const struct tl_read_hold *b = *(const struct tl_read_hold *const *)right;
+    if (a->ts != b->ts) {
+        return a->ts < b->ts ? -1 : 1;
+    }
+    return (int)b->holder - (int)a->holder;
+}
+
+struct tl_holds tl_holders_of(struct tl_engine *engine, const struct tl_collection *collection) {
+    const struct tl_target *targets[] = {
+        &collection->target, &collection->domain->everything.target,
+        collection->schema != NULL ? &collection->schema->target : NULL};
+    struct tl_holds holds = {0};
+    for (size_t i = 0; i < TL_COUNT(targets) && targets[i] != NULL; i++) {
+        gather(engine, targets, i, &holds);
+    }
+    for (size_t i = 0; i < holds.count; i++) {
+        if (holds.items[i]->holder == TL_HOLDER_TIMELINE) {
+            tl_timeline_move_hold(engine, holds.items[i]->owner);
+        }
+    }
+    if (holds.count > 1) {
+        qsort(holds.items, holds.count, sizeof *holds.items, compare_holds);
+    }
+    return holds;
+}
+
+const struct tl_read_hold *tl_holder_lowest(struct tl_engine *engine,
+                                            const struct tl_collection *collection) {
+    struct tl_holds holds = tl_holders_of(engine, collection);
+    return holds.count > 0 ? holds.items[0] : NULL;
+}

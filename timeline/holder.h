@@ -1,0 +1,34 @@
+/* Who is behind a hold, in words. The texts are in the engine's arena, or borrowed. */
+#ifndef TL_TIMELINE_HOLDER_H
+#define TL_TIMELINE_HOLDER_H
+
+#include "timeline/collection.h"
+
+struct tl_holder_label {
+    const char *kind;
+    const char *name;
+    const char *holder;         /* the session that has it or made it; or NULL */
+    struct tl_session *session; /* that it ends with; or NULL */
+    int64_t expires_ns;         /* by the majority's time, or TL_NEVER */
+};
+
+struct tl_holder_label tl_holder_label(struct tl_engine *engine, const struct tl_read_hold *hold);
+
+/* As the subject of a sentence: `timeline "dev"`, `a transaction of session 7`. */
+const char *tl_holder_phrase(struct tl_engine *engine, const struct tl_read_hold *hold);
+
+/* In the engine's arena. */
+struct tl_holds {
+    struct tl_read_hold **items;
+    size_t count;
+};
+
+/* Every hold that keeps the collection from something, once each, the lowest first. The holds of
+ * timelines are brought up to date. */
+struct tl_holds tl_holders_of(struct tl_engine *engine, const struct tl_collection *collection);
+
+/* The first of those, or NULL. */
+const struct tl_read_hold *tl_holder_lowest(struct tl_engine *engine,
+                                            const struct tl_collection *collection);
+
+#endif

@@ -1,0 +1,43 @@
+/* Leases: the log's record that a session exists and may have holds.
+ *
+ * The holds themselves are only in the leader's memory and the client's. So a new leader moves no
+ * `since` while a lease is absent: neither resumed, nor waited for long enough to lapse. */
+#ifndef TL_TIMELINE_LEASE_H
+#define TL_TIMELINE_LEASE_H
+
+#include "timeline/session.h"
+
+enum { TL_LEASE_MS_MIN = 100, TL_LEASE_MS_MAX = 60000 };
+
+/* What is stored of a lease. */
+struct tl_lease_record {
+    uint64_t id; /* the session's */
+    int64_t lease_ms;
+    /* Of the latest resume. A delayed earlier one would put back a state that lacks later holds. */
+    uint64_t attempt;
+    /* Holds that the server ended. A client whose state has a lower count missed one of them, and
+     * would put it back after `since` had passed it. */
+    uint64_t losses;
+    /* By all leaders since it was last seen, so that leader changes cannot keep it alive. */
+    int64_t waited_ns;
+};
+
+struct tl_lease {
+    struct tl_row row;
+    struct tl_lease_record record;
+    struct tl_session *session; /* NULL while it is absent */
+    int64_t counted_ns;         /* monotonic; `waited_ns` runs up to here */
+    struct tl_timer timer;
+    UT_hash_handle hh;
+};
+
+/* As absent. Neither this nor tl_lease_free() touches the journal. */
+struct tl_lease *tl_lease_add(struct tl_engine *engine, struct tl_lease_record record);
+void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease);
+
+struct tl_lease *tl_lease_find(struct tl_engine *engine, uint64_t id);
+
+/* The server has ended the session's hold under `key`. */
+void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, uint64_t key);
+
+#endif

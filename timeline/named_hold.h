@@ -1,0 +1,34 @@
+/* The holds made by CREATE HOLD, which are in the log and outlive their session. */
+#ifndef TL_TIMELINE_NAMED_HOLD_H
+#define TL_TIMELINE_NAMED_HOLD_H
+
+#include "timeline/hold.h"
+
+struct tl_named_hold {
+    char *name;
+    char *creator;
+    struct tl_row row;
+    struct tl_read_hold *hold;
+    int64_t expires_ns; /* by the majority's time, so that a new leader does not start it again */
+    struct tl_heap_node in_expiries;
+    UT_hash_handle hh;
+};
+
+/* Neither this nor tl_named_hold_free() touches the journal. */
+struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str name,
+                                        struct tl_str creator, struct tl_domain *domain,
+                                        struct tl_targets targets, int64_t ts, int64_t expires_ns);
+void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named);
+
+void tl_named_hold_drop(struct tl_engine *engine, struct tl_named_hold *named);
+
+/* Returns NULL if there is none. */
+struct tl_named_hold *tl_named_hold_find(struct tl_engine *engine, struct tl_str name);
+
+/* Fails if there is none. */
+struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name);
+
+/* Drops those whose TTL has run out. */
+void tl_named_holds_expire(struct tl_engine *engine);
+
+#endif

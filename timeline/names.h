@@ -1,0 +1,24 @@
+/* What a name may be, and the refusals that all kinds of object share. */
+#ifndef TL_TIMELINE_NAMES_H
+#define TL_TIMELINE_NAMES_H
+
+#include "timeline/state.h"
+
+bool tl_name_is_valid(struct tl_str name);
+
+/* Fails unless `name` is valid. `kind` is the kind of object, as in "a timeline". */
+bool tl_name_check(struct tl_call *call, const char *kind, struct tl_str name);
+
+/* As it must be written in a statement: quoted if it needs to be. In the engine's arena. */
+const char *tl_name_quoted(struct tl_engine *engine, struct tl_str name);
+
+/* Fails with `unknown_object`, quoting the CREATE `keyword` that would make it. */
+void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword,
+                     struct tl_str name);
+
+/* The outcome of a CREATE whose name is taken, and of a DROP whose name is not: with IF NOT EXISTS
+ * or IF EXISTS a notice, and otherwise a failure. */
+bool tl_name_taken(struct tl_call *call, const char *kind);
+bool tl_name_missing(struct tl_call *call, const char *kind);
+
+#endif

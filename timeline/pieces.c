@@ -1,0 +1,284 @@
+#include "timeline/pieces.h"
+
+#include "timeline/acquired.h"
+#include "timeline/lease.h"
+#include "timeline/names.h"
+#include "timeline/rows.h"
+#include "timeline/scope.h"
+#include "timeline/settings.h"
+#include "timeline/transaction.h"
+#include "timeline/watch.h"
+
+enum { PIECE_FORMAT = 1 };
+
+/* Writing. */
+
+static void write_settings(const struct tl_engine *engine, const struct tl_session *session,
+                           struct tl_buf *out) {
+    const struct tl_settings *settings = &session->settings;
+    tl_put_int(out, engine->counters.founded_ns);
+    tl_put_uint(out, session->lease->record.losses);
+    tl_put_uint(out, settings->isolation);
+    tl_put_uint(out, settings->domain_id);
+    tl_put_uint(out, (uint64_t)settings->timeout_ns);
+    tl_put_bytes(out, tl_str_of(settings->application != NULL ? settings->application : ""));
+    tl_put_uint(out, settings->timelines.count);
+    for (size_t i = 0; i < settings->timelines.count; i++) {
+        tl_put_bytes(out, settings->timelines.items[i]);
+    }
+}
+
+static void write_transaction(const struct tl_transaction *transaction, struct tl_buf *out) {
+    tl_put_uint(out, transaction->phase);
+    tl_put_uint(out, transaction->acquired);
+    tl_put_uint(out, transaction->awaits_present);
+    tl_put_uint(out, transaction->had_effects);
+    if (transaction->hold != NULL) {
+        tl_hold_write(transaction->hold, out);
+    }
+}
+
+static void write_watch(const struct tl_watch *watch, struct tl_buf *out) {
+    struct tl_buf names = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < watch->count; i++) {
+        const struct tl_watched *watched = &watch->items[i];
+        if (watched->collection != NULL || watched->stirred) {
+            tl_put_bytes(&names,
+                         tl_str_of(watched->collection != NULL ? watched->collection->target.name
+                                                               : watched->dropped_name));
+            count++;
+        }
+    }
+    tl_put_uint(out, watch->ticket.id);
+    tl_put_uint(out, watch->ticket.statement);
+    tl_put_uint(out, count);
+    tl_buf_append(out, names.data, names.size);
+    tl_buf_free(&names);
+}
+
+static void write_asset(struct tl_asset *asset, struct tl_buf *out) {
+    tl_put_uint(out, asset->kind);
+    if (asset->kind == TL_ASSET_TIMELINE) {
+        tl_timeline_write(TL_OWNER(asset, struct tl_timeline, asset), out);
+    } else if (asset->kind == TL_ASSET_WATCH) {
+        write_watch(TL_OWNER(asset, struct tl_watch, asset), out);
+    } else if (TL_OWNER(asset, struct tl_acquired, asset)->hold != NULL) {
+        tl_hold_write(TL_OWNER(asset, struct tl_acquired, asset)->hold, out);
+    } else {
+        out->size = 0; /* a lost hold is the one piece that a client can read */
+    }
+}
+
+/* Returns false if there is nothing under the key. */
+static bool write_piece(const struct tl_engine *engine, const struct tl_session *session,
+                        uint64_t key, struct tl_buf *out) {
+    tl_put_uint(out, PIECE_FORMAT);
+    if (key == TL_KEY_SETTINGS) {
+        write_settings(engine, session, out);
+        return true;
+    }
+    if (key == TL_KEY_TRANSACTION) {
+        write_transaction(&session->transaction, out);
+        return session->transaction.phase != TL_NO_TRANSACTION;
+    }
+    struct tl_asset *asset = tl_session_find_asset(session, key);
+    if (asset != NULL) {
+        write_asset(asset, out);
+    }
+    return asset != NULL;
+}
+
+static int compare_keys(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
+void tl_pieces_attach(struct tl_engine *engine, struct tl_session *session) {
+    uint64_t *keys = (uint64_t *)(void *)session->changed.data;
+    size_t key_count = session->changed.size / sizeof *keys;
+    struct tl_piece *pieces = tl_arena_alloc(&engine->arena, key_count, sizeof *pieces);
+    struct tl_buf bytes = {0};
+    size_t count = 0;
+    qsort(keys, key_count, sizeof *keys, compare_keys);
+    for (size_t i = 0; i < key_count; i++) {
+        if (i > 0 && keys[i] == keys[i - 1]) {
+            continue;
+        }
+        bytes.size = 0;
+        pieces[count].key = keys[i];
+        if (write_piece(engine, session, keys[i], &bytes)) {
+            pieces[count].bytes = tl_arena_copy(&engine->arena, tl_buf_str(&bytes));
+        }
+        count++;
+    }
+    tl_buf_free(&bytes);
+    tl_buf_consume(&session->changed, session->changed.size);
+    engine->reply.pieces = pieces;
+    engine->reply.piece_count = count;
+}
+
+/* Reading. A function fails its reader if the piece is malformed. */
+
+struct restore {
+    struct tl_call *call;
+    struct tl_engine *engine;
+    struct tl_session *session;
+    bool holds_kept;
+    bool lost_a_hold;
+};
+
+static struct tl_reader open_piece(struct tl_str bytes) {
+    struct tl_reader in = {.rest = bytes};
+    in.failed |= tl_get_uint(&in) != PIECE_FORMAT;
+    return in;
+}
+
+static struct tl_origin read_origin(struct tl_reader *in) {
+    struct tl_origin origin;
+    origin.founded_ns = tl_get_int(in);
+    origin.losses = tl_get_uint(in);
+    return origin;
+}
+
+struct tl_origin tl_pieces_origin(const struct tl_hello *hello) {
+    for (size_t i = 0; i < hello->piece_count; i++) {
+        if (hello->pieces[i].key == TL_KEY_SETTINGS) {
+            struct tl_reader in = open_piece(hello->pieces[i].bytes);
+            return read_origin(&in);
+        }
+    }
+    return (struct tl_origin){.founded_ns = INT64_MIN};
+}
+
+static void read_settings(struct restore *restore, struct tl_reader *in) {
+    struct tl_settings *settings = &restore->session->settings;
+    read_origin(in);
+    settings->isolation = (enum tl_isolation)tl_get_bounded(in, TL_STRONG_SESSION);
+    settings->domain_id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+    settings->timeout_ns = (int64_t)tl_get_bounded(in, INT64_MAX);
+    struct tl_str application = tl_get_bytes(in);
+    struct tl_names timelines = tl_scope_read(restore->engine, in);
+    in->failed |= (application.size > 0 && !tl_name_is_valid(application)) ||
+                  timelines.count > TL_SESSION_TIMELINES_MAX;
+    if (!in->failed) {
+        tl_settings_set_application(settings, application);
+        tl_settings_set_timelines(settings, timelines);
+    }
+}
+
+/* Returns NULL for a hold that cannot come back. `checked` is whether it was checked against
+ * `since` when it was taken: the automatic read set of a transaction never is. */
+static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader *in,
+                                      enum tl_holder holder, bool checked) {
+    struct tl_engine *engine = restore->engine;
+    struct tl_hold_record record = tl_hold_read(engine, in);
+    if (in->failed || record.domain == NULL || !restore->holds_kept ||
+        restore->call->request->hello->abandon_holds ||
+        (checked && tl_scope_is_compacted(engine, record.domain, record.scope, record.ts))) {
+        return NULL;
+    }
+    struct tl_read_hold *hold =
+        tl_hold_place(engine, holder, restore->session, record.domain,
+                      tl_scope_targets(engine, record.domain, record.scope), record.ts);
+    hold->placed_ns = record.placed_ns;
+    return hold;
+}
+
+static void read_transaction(struct restore *restore, struct tl_reader *in) {
+    struct tl_transaction *transaction = &restore->session->transaction;
+    enum tl_transaction_phase phase =
+        (enum tl_transaction_phase)tl_get_bounded(in, TL_TRANSACTION_LOST);
+    transaction->acquired = tl_get_bool(in);
+    transaction->awaits_present = tl_get_bool(in);
+    transaction->had_effects = tl_get_bool(in);
+    struct tl_read_hold *hold = NULL;
+    if (phase == TL_TRANSACTION_FIXED || (phase == TL_TRANSACTION_OPEN && in->rest.size > 0)) {
+        hold = read_hold(restore, in, TL_HOLDER_TRANSACTION, transaction->acquired);
+    }
+    if (phase == TL_TRANSACTION_FIXED && hold == NULL) {
+        phase = TL_TRANSACTION_LOST;
+        restore->lost_a_hold = true;
+    }
+    tl_transaction_enter(restore->engine, restore->session, phase, hold);
+}
+
+static void read_timeline(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_timeline_record record = tl_timeline_read(restore->engine, in);
+    if (in->failed || record.domain == NULL) {
+        return;
+    }
+    const struct tl_timeline *same =
+        tl_str_is(record.name, TL_PRIVATE_TIMELINE)
+            ? tl_timeline_find_private(restore->session, record.domain)
+            : tl_timeline_find(restore->engine, restore->session, record.name);
+    in->failed |= same != NULL && same->session != NULL;
+    if (!in->failed) {
+        tl_timeline_restore(restore->engine, restore->session, key, &record);
+    }
+}
+
+static void read_watch(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_ticket ticket = {.kind = TL_REQUEST_WATCH};
+    ticket.id = tl_get_uint(in);
+    ticket.statement = tl_get_bool(in);
+    struct tl_names names = tl_scope_read(restore->engine, in);
+    if (names.count > 0) {
+        tl_watch_add(restore->engine, restore->session, key, ticket, names);
+    }
+}
+
+static void read_asset(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    uint64_t kind = tl_get_bounded(in, TL_ASSET_WATCH);
+    if (kind == TL_ASSET_TIMELINE) {
+        read_timeline(restore, in, key);
+    } else if (kind == TL_ASSET_WATCH) {
+        read_watch(restore, in, key);
+    } else {
+        struct tl_read_hold *hold = read_hold(restore, in, TL_HOLDER_ACQUIRE, true);
+        restore->lost_a_hold |= hold == NULL;
+        tl_acquired_add(restore->engine, restore->session, key, hold);
+    }
+}
+
+static bool read_piece(struct restore *restore, const struct tl_piece *piece) {
+    struct tl_reader in = open_piece(piece->bytes);
+    if (piece->key == TL_KEY_SETTINGS) {
+        read_settings(restore, &in);
+    } else if (piece->key == TL_KEY_TRANSACTION) {
+        read_transaction(restore, &in);
+    } else if (piece->key >= INT64_MAX ||
+               tl_session_find_asset(restore->session, piece->key) != NULL) {
+        return false;
+    } else if (piece->bytes.size == 0) {
+        tl_acquired_add(restore->engine, restore->session, piece->key, NULL);
+        return true;
+    } else {
+        read_asset(restore, &in, piece->key);
+    }
+    return tl_reader_done(&in);
+}
+
+bool tl_pieces_restore(struct tl_call *call, bool holds_kept) {
+    const struct tl_hello *hello = call->request->hello;
+    struct restore restore = {call, call->engine, call->session, holds_kept, false};
+    for (size_t i = 0; i < hello->piece_count; i++) {
+        if (hello->pieces[i].key >= TL_KEY_FIRST_ASSET && !tl_session_check_room(call)) {
+            return false;
+        }
+        if (!read_piece(&restore, &hello->pieces[i])) {
+            return TL_REFUSE(call, INVALID_ARGUMENT,
+                             "key %llu of the state to resume is not what a session notification "
+                             "gave; send the bytes back unchanged",
+                             (unsigned long long)hello->pieces[i].key);
+        }
+    }
+    return !restore.lost_a_hold || hello->abandon_holds ||
+           TL_REFUSE(call, HOLD_LOST,
+                     "session %llu %s, so compaction may have passed its holds; resume with "
+                     "abandon_holds, and do not trust what was read under them",
+                     (unsigned long long)hello->session,
+                     tl_lease_find(call->engine, hello->session) == NULL ? "has lapsed"
+                                                                         : "has lost a hold");
+}

@@ -1,0 +1,108 @@
+#include "timeline/read.h"
+
+#include "timeline/acquired.h"
+#include "timeline/expr.h"
+#include "timeline/handlers.h"
+#include "timeline/transaction.h"
+#include "timeline/wait.h"
+
+static void reply_selected(struct tl_engine *engine, const struct tl_domain *domain, int64_t ts,
+                           bool ready) {
+    tl_reply_timestamp(engine, domain, ts);
+    engine->reply.shape = TL_SHAPE_SELECTION;
+    engine->reply.ready = ready;
+}
+
+/* Parks the wait on the first thing that it lacks. Returns false if it lacks nothing. */
+static bool park(struct tl_engine *engine, struct tl_wait *wait) {
+    const struct tl_read_hold *hold = wait->hold;
+    for (; wait->satisfied < hold->pin_count; wait->satisfied++) {
+        struct tl_target *target = hold->pins[wait->satisfied].target;
+        if (!tl_is_readable(engine, target, hold->ts)) {
+            tl_wait_park(wait, &tl_collection_of(target)->waits, hold->ts);
+            return true;
+        }
+    }
+    if (!wait->awaits_present || tl_domain_present(engine, wait->domain) >= hold->ts) {
+        return false;
+    }
+    tl_wait_park(wait, &wait->domain->waits, hold->ts);
+    tl_domain_set_timer(engine, wait->domain);
+    return true;
+}
+
+static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
+    struct tl_engine *engine = call->engine;
+    call->waits = park(engine, wait);
+    if (call->waits) {
+        return true;
+    }
+    reply_selected(engine, wait->domain, wait->hold->ts, true);
+    if (wait->ticket.kind == TL_REQUEST_ACQUIRE) {
+        engine->reply.number = tl_acquired_add(engine, call->session, 0, wait->hold);
+        wait->hold = NULL;
+    }
+    return true;
+}
+
+static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait) {
+    struct tl_domain *domain = wait->domain;
+    const struct tl_read_hold *hold = wait->hold;
+    if (wait->satisfied == hold->pin_count) {
+        return tl_arena_printf(
+                   &engine->arena,
+                   "the global timeline \"%s\" to reach %s (it is at %s); the "
+                   "session's timeline is ahead of it, so wait, or SET another timeline",
+                   tl_domain_global_timeline(domain), TL_PRINTED(domain, hold->ts),
+                   TL_PRINTED(domain, tl_domain_present(engine, domain)))
+            .data;
+    }
+    const struct tl_collection *collection = tl_collection_of(hold->pins[wait->satisfied].target);
+    return tl_arena_printf(&engine->arena,
+                           "the upper of collection \"%s\" to pass %s (it is %s); its owner must "
+                           "ADVANCE COLLECTION, or you can read with NOWAIT or at an earlier time "
+                           "(SET transaction_isolation = serializable)",
+                           collection->target.name, TL_PRINTED(domain, hold->ts),
+                           TL_PRINTED(domain, collection->latest.value + 1))
+        .data;
+}
+
+/* A read that is answered at once needs no hold. Whatever shows a later `since` is made after
+ * this reply and needs a later batch, so it is not sent before it. */
+void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, bool no_wait) {
+    static const struct tl_wait_kind kind = {retry_read, describe_read};
+    struct tl_engine *engine = call->engine;
+    bool ready = tl_selection_is_ready(engine, selection);
+    if (!ready && !no_wait) {
+        struct tl_wait *wait = tl_wait_begin(call, &kind, selection->domain);
+        wait->awaits_present = selection->awaits_present;
+        wait->hold = tl_hold_place(engine, TL_HOLDER_READ, wait, selection->domain,
+                                   selection->targets, selection->ts);
+        bool parked = park(engine, wait);
+        TL_ASSERT(parked);
+        return;
+    }
+    reply_selected(engine, selection->domain, selection->ts, ready);
+    if (call->request->ticket.kind == TL_REQUEST_ACQUIRE) {
+        struct tl_read_hold *hold = tl_hold_place(
+            engine, TL_HOLDER_ACQUIRE, NULL, selection->domain, selection->targets, selection->ts);
+        engine->reply.number = tl_acquired_add(engine, call->session, 0, hold);
+    }
+}
+
+bool tl_run_read(struct tl_call *call) {
+    const struct tl_request *request = call->request;
+    struct tl_selection selection;
+    if (!tl_select(call, true, &selection)) {
+        return false;
+    }
+    bool keeps_nothing = request->ticket.kind == TL_REQUEST_READ &&
+                         (request->no_wait || tl_selection_is_ready(call->engine, &selection));
+    if ((!keeps_nothing && !tl_session_check_room(call)) ||
+        !tl_transaction_first_read(call, &selection)) {
+        return false;
+    }
+    tl_selection_finalize(call->engine, &selection);
+    tl_read_answer(call, &selection, request->no_wait);
+    return true;
+}

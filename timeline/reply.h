@@ -1,0 +1,93 @@
+/* What the engine answers. Everything here is borrowed until the engine is next called. */
+#ifndef TL_TIMELINE_REPLY_H
+#define TL_TIMELINE_REPLY_H
+
+#include "timeline/request.h"
+#include "timeline/table.h"
+
+struct tl_domain_label {
+    uint32_t id; /* 0 for the constant collections, which have no domain */
+    struct tl_time_type type;
+    char *name;
+};
+
+struct tl_frontier_state {
+    const char *name;
+    const struct tl_domain_label *domain;
+    int64_t since;
+    int64_t upper;
+    bool closed;
+    bool dropped;
+};
+
+#define TL_FRONTIER_COLUMNS                                                             \
+    TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("domain"), TL_INT_COLUMN("since"),           \
+        TL_INT_COLUMN("upper"), TL_BOOL_COLUMN("closed"), TL_TEXT_COLUMN("since_time"), \
+        TL_TEXT_COLUMN("upper_time")
+
+/* Adds the cells of TL_FRONTIER_COLUMNS. */
+static inline void tl_table_frontier(struct tl_table *table,
+                                     const struct tl_frontier_state *state) {
+    bool timed = state->domain->id != 0;
+    tl_table_text(table, state->name);
+    tl_table_text(table, timed ? state->domain->name : NULL);
+    tl_table_int_if(table, timed, state->since);
+    tl_table_int_if(table, !state->closed, state->upper);
+    tl_table_bool(table, state->closed);
+    tl_table_time_if(table, timed, state->domain->type, state->since);
+    tl_table_time_if(table, !state->closed, state->domain->type, state->upper);
+}
+
+/* What a node knows of its cluster. The node fills it in, as the engine knows nothing of it. */
+struct tl_cluster_state {
+    const char *address;
+    const char *role;
+    const char *leader;
+    const char *waiting;
+    const char *const *members;
+    size_t member_count;
+    uint64_t term;
+    uint64_t applied_index;
+    uint64_t snapshot_index;
+    bool leading;
+    int64_t clock_lead_ns; /* if `leading` */
+};
+
+enum tl_shape {
+    TL_SHAPE_NOTHING,
+    TL_SHAPE_FAULT,     /* fault */
+    TL_SHAPE_TIMESTAMP, /* domain, ticks */
+    TL_SHAPE_SELECTION, /* domain, ticks, ready; number: the hold of an acquire */
+    TL_SHAPE_FRONTIERS, /* frontiers */
+    TL_SHAPE_TABLE,     /* table */
+    TL_SHAPE_WELCOME,   /* cluster; number: the session */
+    TL_SHAPE_CLUSTER,   /* cluster; pattern: which members SHOW MEMBERS wants */
+    TL_SHAPE_PROGRESS,  /* notice: what the request waits for */
+};
+
+struct tl_reply {
+    struct tl_ticket ticket;
+    enum tl_shape shape;
+    bool interim; /* a notification that belongs to the request, and not its answer */
+    bool ready;
+
+    uint64_t needs; /* it may be sent only once this batch has committed */
+    uint64_t wrote; /* the batch that holds the request's effect, or 0 */
+
+    const struct tl_domain_label *domain;
+    int64_t ticks;
+    uint64_t number;
+    const char *notice; /* or NULL */
+    const struct tl_fault *fault;
+    const struct tl_frontier_state *frontiers;
+    size_t frontier_count;
+    const struct tl_table *table;
+    const struct tl_cluster_state *cluster;
+    struct tl_str pattern;
+
+    /* Changes to a leased session's state, to be sent ahead of this reply. */
+    const struct tl_piece *pieces;
+    size_t piece_count;
+};
+
+#endif

@@ -1,0 +1,292 @@
+#include "timeline/rows.h"
+
+#include "timeline/collection.h"
+#include "timeline/lease.h"
+#include "timeline/named_hold.h"
+#include "timeline/scope.h"
+
+/* Each kind has a function that writes its fields, and one that reads them and returns the row of
+ * the object that it made, or NULL. */
+
+static int64_t get_distance(struct tl_reader *in) {
+    return (int64_t)tl_get_bounded(in, INT64_MAX);
+}
+
+static struct tl_domain *get_domain(struct tl_engine *engine, struct tl_reader *in) {
+    return tl_domain_find_id(engine, (uint32_t)tl_get_bounded(in, UINT32_MAX));
+}
+
+static void write_counters(struct tl_row *row, struct tl_buf *out) {
+    const struct tl_counters *counters = TL_OWNER(row, struct tl_counters, row);
+    tl_put_int(out, counters->founded_ns);
+    tl_put_uint(out, counters->next_domain_id);
+    tl_put_uint(out, counters->session_ceiling);
+}
+
+static struct tl_row *load_counters(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_counters *counters = &engine->counters;
+    counters->founded_ns = tl_get_int(in);
+    counters->next_domain_id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+    counters->session_ceiling = tl_get_bounded(in, INT64_MAX);
+    return counters->row.place == 0 ? &counters->row : NULL;
+}
+
+static void write_domain(struct tl_row *row, struct tl_buf *out) {
+    const struct tl_domain *domain = TL_OWNER(row, struct tl_domain, row);
+    const struct tl_oracle_record *record = &domain->oracle.record;
+    tl_put_uint(out, domain->label.id);
+    tl_put_bytes(out, tl_str_of(domain->label.name));
+    tl_put_uint(out, record->type.kind);
+    tl_put_uint(out, record->type.style);
+    tl_put_uint(out, record->type.precision);
+    tl_put_uint(out, (uint64_t)record->max_drift_ns);
+    tl_put_uint(out, (uint64_t)record->max_jump);
+    tl_put_uint(out, (uint64_t)record->ceiling);
+    tl_put_uint(out, (uint64_t)record->reported);
+}
+
+static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_oracle_record record;
+    uint32_t id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+    struct tl_str name = tl_get_name(in);
+    record.type.kind = (enum tl_time_kind)tl_get_bounded(in, TL_KIND_COUNTER);
+    record.type.style = (enum tl_clock_style)tl_get_bounded(in, TL_STYLE_DATETIME64);
+    record.type.precision = (unsigned)tl_get_bounded(in, TL_PRECISION_MAX);
+    record.max_drift_ns = (int64_t)tl_get_bounded(in, TL_YEAR_NS);
+    record.max_jump = get_distance(in);
+    record.ceiling = get_distance(in);
+    record.reported =
+        (int64_t)tl_get_bounded(in, record.type.kind == TL_KIND_LSN ? (uint64_t)record.ceiling : 0);
+    if (in->failed || id == 0 || id >= engine->counters.next_domain_id ||
+        tl_domain_find_id(engine, id) != NULL || tl_domain_find(engine, name) != NULL) {
+        return NULL;
+    }
+    return &tl_domain_add(engine, id, name, record)->row;
+}
+
+static void write_collection(struct tl_row *row, struct tl_buf *out) {
+    const struct tl_collection *collection = TL_OWNER(row, struct tl_collection, row);
+    tl_put_bytes(out, tl_str_of(collection->target.name));
+    tl_put_uint(out, collection->domain->label.id);
+    tl_put_int(out, collection->since);
+    tl_put_int(out, collection->latest.value);
+    tl_put_uint(out, (uint64_t)collection->retain);
+    tl_scope_write(collection->inputs, out);
+}
+
+struct collection_record {
+    struct tl_str name;
+    struct tl_domain *domain;
+    int64_t since, latest, retain;
+    struct tl_names inputs;
+};
+
+static struct collection_record read_collection(struct tl_engine *engine, struct tl_reader *in) {
+    struct collection_record record;
+    record.name = tl_get_name(in);
+    uint32_t id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+    record.domain = id == 0 ? engine->constants : tl_domain_find_id(engine, id);
+    record.since = tl_get_int(in);
+    record.latest = tl_get_int(in);
+    record.retain = get_distance(in);
+    record.inputs = tl_scope_read(engine, in);
+    in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
+    return record;
+}
+
+static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader *in) {
+    struct collection_record record = read_collection(engine, in);
+    if (in->failed || record.domain == NULL || tl_collection_find(engine, record.name) != NULL ||
+        record.since > tl_oracle_peek(&record.domain->oracle)) {
+        return NULL;
+    }
+    return &tl_collection_add(engine, record.name, record.domain, record.since, record.latest,
+                              record.retain)
+                ->row;
+}
+
+/* Inputs may be in any slot, so they are linked once every collection is there. */
+static struct tl_row *load_inputs(struct tl_engine *engine, struct tl_reader *in) {
+    struct collection_record record = read_collection(engine, in);
+    if (!tl_scope_is_whole(engine, record.domain, record.inputs)) {
+        return NULL;
+    }
+    struct tl_collection *collection = tl_collection_find(engine, record.name);
+    tl_collection_set_inputs(engine, collection,
+                             tl_scope_targets(engine, record.domain, record.inputs));
+    return &collection->row;
+}
+
+void tl_timeline_write(const struct tl_timeline *timeline, struct tl_buf *out) {
+    tl_put_bytes(out, tl_str_of(timeline->name));
+    tl_put_uint(out, timeline->domain->label.id);
+    tl_put_uint(out, timeline->options.fast);
+    tl_put_uint(out, timeline->options.read_holds);
+    tl_put_uint(out, (uint64_t)timeline->options.max_staleness);
+    tl_put_uint(out, (uint64_t)timeline->options.max_hold_lag);
+    tl_put_uint(out, (uint64_t)timeline->last);
+    tl_scope_write(timeline->hold, out);
+}
+
+struct tl_timeline_record tl_timeline_read(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_timeline_record record;
+    record.name = tl_get_name(in);
+    record.domain = get_domain(engine, in);
+    record.options.fast = tl_get_bool(in);
+    record.options.read_holds = tl_get_bool(in);
+    record.options.max_staleness = get_distance(in);
+    record.options.max_hold_lag = get_distance(in);
+    record.last = get_distance(in);
+    record.scope = tl_scope_read(engine, in);
+    return record;
+}
+
+struct tl_timeline *tl_timeline_restore(struct tl_engine *engine, struct tl_session *session,
+                                        uint64_t key, const struct tl_timeline_record *record) {
+    struct tl_timeline *timeline =
+        tl_timeline_add(engine, session, key, record->name, record->domain, record->options,
+                        tl_scope_targets(engine, record->domain, record->scope));
+    timeline->last = record->last;
+    tl_timeline_move_hold(engine, timeline);
+    return timeline;
+}
+
+static void write_timeline(struct tl_row *row, struct tl_buf *out) {
+    tl_timeline_write(TL_OWNER(row, struct tl_timeline, row), out);
+}
+
+static struct tl_row *load_timeline(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_timeline_record record = tl_timeline_read(engine, in);
+    if (in->failed || record.domain == NULL ||
+        tl_timeline_name_is_taken(engine, NULL, record.name) ||
+        !tl_scope_is_whole(engine, record.domain, record.scope)) {
+        return NULL;
+    }
+    return &tl_timeline_restore(engine, NULL, 0, &record)->row;
+}
+
+void tl_hold_write(const struct tl_read_hold *hold, struct tl_buf *out) {
+    tl_put_uint(out, hold->domain->label.id);
+    tl_put_int(out, hold->ts);
+    tl_put_int(out, hold->placed_ns);
+    tl_scope_write(hold, out);
+}
+
+struct tl_hold_record tl_hold_read(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_hold_record record;
+    record.domain = get_domain(engine, in);
+    record.ts = tl_get_int(in);
+    record.placed_ns = tl_get_int(in);
+    record.scope = tl_scope_read(engine, in);
+    return record;
+}
+
+static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
+    const struct tl_named_hold *named = TL_OWNER(row, struct tl_named_hold, row);
+    tl_put_bytes(out, tl_str_of(named->name));
+    tl_put_bytes(out, tl_str_of(named->creator));
+    tl_put_int(out, named->expires_ns);
+    tl_hold_write(named->hold, out);
+}
+
+/* Only a timeline's and a transaction's holds are on groups. */
+static bool names_only_collections(struct tl_engine *engine, struct tl_names names) {
+    for (size_t i = 0; i < names.count; i++) {
+        if (tl_collection_find(engine, names.items[i]) == NULL) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_str name = tl_get_name(in);
+    struct tl_str creator = tl_get_bytes(in);
+    int64_t expires_ns = tl_get_int(in);
+    struct tl_hold_record record = tl_hold_read(engine, in);
+    if (in->failed || record.domain == NULL || tl_named_hold_find(engine, name) != NULL ||
+        !names_only_collections(engine, record.scope) ||
+        !tl_scope_is_whole(engine, record.domain, record.scope)) {
+        return NULL;
+    }
+    struct tl_named_hold *named = tl_named_hold_add(
+        engine, name, creator, record.domain, tl_scope_targets(engine, record.domain, record.scope),
+        record.ts, expires_ns);
+    named->hold->placed_ns = record.placed_ns;
+    return &named->row;
+}
+
+static void write_lease(struct tl_row *row, struct tl_buf *out) {
+    const struct tl_lease_record *record = &TL_OWNER(row, struct tl_lease, row)->record;
+    tl_put_uint(out, record->id);
+    tl_put_uint(out, (uint64_t)record->lease_ms);
+    tl_put_uint(out, record->attempt);
+    tl_put_uint(out, record->losses);
+    tl_put_uint(out, (uint64_t)record->waited_ns);
+}
+
+static struct tl_row *load_lease(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_lease_record record;
+    record.id = tl_get_bounded(in, engine->counters.session_ceiling);
+    record.lease_ms = (int64_t)tl_get_bounded(in, TL_LEASE_MS_MAX);
+    record.attempt = tl_get_uint(in);
+    record.losses = tl_get_uint(in);
+    record.waited_ns = (int64_t)tl_get_bounded(in, TL_YEAR_NS);
+    if (in->failed || tl_lease_find(engine, record.id) != NULL) {
+        return NULL;
+    }
+    return &tl_lease_add(engine, record)->row;
+}
+
+typedef struct tl_row *row_loader(struct tl_engine *engine, struct tl_reader *in);
+
+static const struct {
+    void (*write)(struct tl_row *row, struct tl_buf *out);
+    row_loader *load;
+} kinds[TL_ROW_KINDS] = {
+    [TL_ROW_COUNTERS] = {write_counters, load_counters},
+    [TL_ROW_DOMAIN] = {write_domain, load_domain},
+    [TL_ROW_COLLECTION] = {write_collection, load_collection},
+    [TL_ROW_TIMELINE] = {write_timeline, load_timeline},
+    [TL_ROW_HOLD] = {write_named_hold, load_named_hold},
+    [TL_ROW_LEASE] = {write_lease, load_lease},
+};
+
+void tl_row_write(struct tl_row *row, struct tl_buf *out) {
+    tl_put_uint(out, row->kind);
+    kinds[row->kind].write(row, out);
+}
+
+static bool load_kind(struct tl_engine *engine, const struct tl_image *image, enum tl_row_kind kind,
+                      row_loader *load) {
+    for (uint32_t slot = 0; slot < image->count; slot++) {
+        struct tl_reader in = {.rest = tl_image_row(image, slot)};
+        if (tl_get_uint(&in) != kind) {
+            continue;
+        }
+        struct tl_row *row = load(engine, &in);
+        tl_arena_reset(&engine->arena);
+        if (row == NULL || !tl_reader_done(&in)) {
+            return false;
+        }
+        row->place = slot + 1;
+    }
+    return true;
+}
+
+bool tl_rows_load(struct tl_engine *engine, const struct tl_image *image) {
+    for (uint32_t slot = 0; slot < image->count; slot++) {
+        struct tl_reader in = {.rest = tl_image_row(image, slot)};
+        if (in.rest.size == 0) {
+            tl_journal_add_vacant(&engine->journal, slot);
+        } else if (tl_get_bounded(&in, TL_ROW_KINDS - 1) == 0) {
+            return false;
+        }
+    }
+    for (enum tl_row_kind kind = TL_ROW_COUNTERS; kind < TL_ROW_KINDS; kind++) {
+        if (!load_kind(engine, image, kind, kinds[kind].load)) {
+            return false;
+        }
+    }
+    return load_kind(engine, image, TL_ROW_COLLECTION, load_inputs);
+}

@@ -1,0 +1,46 @@
+/* Choosing the timestamp of a read. docs/timelines.md has the rules as a table. */
+#ifndef TL_TIMELINE_SELECT_H
+#define TL_TIMELINE_SELECT_H
+
+#include "timeline/collection.h"
+#include "timeline/timeline.h"
+
+enum tl_rule {
+    TL_RULE_AS_OF,
+    TL_RULE_AT_LEAST,
+    TL_RULE_SERIALIZABLE,
+    TL_RULE_STRICT,
+    TL_RULE_STRONG_SESSION,
+    TL_RULE_CONSTANTS,
+    TL_RULE_TRANSACTION,
+};
+
+struct tl_selection {
+    struct tl_domain *domain;
+    struct tl_targets targets; /* the collections read, without the constant ones */
+    int64_t since;             /* S: the highest since, or INT64_MIN */
+    int64_t latest;            /* L: the lowest open upper - 1, or TL_NO_BOUND */
+
+    enum tl_rule rule;
+    int64_t asked; /* the time after AS OF */
+    int64_t ts;
+    bool awaits_present;           /* it is ready only once G has reached it */
+    struct tl_timelines timelines; /* to be finalized at it */
+};
+
+/* Selects for the collections and the AS OF of the call's request, and moves no timeline. With
+ * `in_transaction`, a transaction that has its timestamp decides. */
+bool tl_select(struct tl_call *call, bool in_transaction, struct tl_selection *selection);
+
+void tl_selection_finalize(struct tl_engine *engine, const struct tl_selection *selection);
+
+bool tl_selection_is_ready(struct tl_engine *engine, const struct tl_selection *selection);
+
+/* Whether its upper is above `ts`. */
+static inline bool tl_is_readable(struct tl_engine *engine, struct tl_target *target, int64_t ts) {
+    const struct tl_rising *latest = &tl_collection_of(target)->latest;
+    tl_need(engine, tl_rising_batch(latest, ts));
+    return latest->value >= ts;
+}
+
+#endif

@@ -1,0 +1,96 @@
+/* A session: its settings, its transaction, and the assets that end with it. */
+#ifndef TL_TIMELINE_SESSION_H
+#define TL_TIMELINE_SESSION_H
+
+#include "timeline/state.h"
+
+/* Keys of the pieces of a session's state. Assets have the ones after these. */
+enum { TL_KEY_SETTINGS, TL_KEY_TRANSACTION, TL_KEY_FIRST_ASSET };
+
+/* Part of each thing that a session owns. These numbers are in the state that a client keeps. */
+struct tl_asset {
+    enum tl_asset_kind { TL_ASSET_HOLD = 0, TL_ASSET_TIMELINE = 1, TL_ASSET_WATCH = 2 } kind;
+    uint64_t key;
+    UT_hash_handle hh;
+};
+
+struct tl_settings {
+    enum tl_isolation isolation;
+    struct tl_names timelines; /* session_timeline, in one allocation; none is mz_temp */
+    uint32_t domain_id;        /* of the global timeline that SET timeline last named */
+    int64_t timeout_ns;        /* 0 for none */
+    char *application;
+};
+
+struct tl_transaction {
+    /* These numbers are in the state that a client keeps. */
+    enum tl_transaction_phase {
+        TL_NO_TRANSACTION = 0,
+        TL_TRANSACTION_OPEN = 1,  /* no read yet; its hold, if any, is provisional */
+        TL_TRANSACTION_FIXED = 2, /* every read is at its hold */
+        TL_TRANSACTION_LOST = 3,
+    } phase;
+    struct tl_read_hold *hold;
+    bool acquired;       /* its read set was named, and checked against `since` */
+    bool awaits_present; /* its reads are ready only once G has reached them */
+    bool had_effects;    /* which ROLLBACK will not undo */
+    int64_t used_ns;     /* monotonic */
+    int64_t expires_ns;  /* monotonic; when its hold is too old */
+    struct tl_timer timer;
+};
+
+struct tl_session {
+    uint64_t id;
+    void *owner; /* NULL without a connection */
+    char *address;
+    uint64_t needs; /* the batch behind everything that it has been told or has kept */
+
+    struct tl_settings settings;
+    struct tl_transaction transaction;
+
+    struct tl_asset *assets;
+    uint64_t next_key;
+    struct tl_timeline *temporary_timelines;
+    LIST_HEAD(, tl_timeline) private_timelines; /* its mz_temp in each domain */
+    struct tl_watch *watches;                   /* by request id */
+    TAILQ_HEAD(, tl_watch) stirred_watches;     /* those with something to report */
+
+    struct tl_wait *waits; /* by request id */
+    bool blocked;
+
+    struct tl_lease *lease; /* or NULL */
+    int64_t heard_ns;       /* monotonic */
+    struct tl_buf changed;  /* keys that its client has not been told of, as uint64_t */
+
+    bool ended;
+    bool flagged;
+    TAILQ_ENTRY(tl_session) in_engine, in_flagged;
+};
+
+/* A key of 0 takes the next. */
+void tl_session_add_asset(struct tl_session *session, struct tl_asset *asset,
+                          enum tl_asset_kind kind, uint64_t key);
+void tl_session_remove_asset(struct tl_session *session, struct tl_asset *asset);
+struct tl_asset *tl_session_find_asset(const struct tl_session *session, uint64_t key);
+
+/* Fails if the session may own, or wait for, nothing more. */
+bool tl_session_check_room(struct tl_call *call);
+
+/* Notes that the piece under `key` must be sent to the client of a leased session. */
+void tl_session_changed(struct tl_session *session, uint64_t key);
+
+/* Has the owner told that the session has news, or has ended. */
+void tl_session_flag(struct tl_engine *engine, struct tl_session *session);
+void tl_session_unflag(struct tl_engine *engine, struct tl_session *session);
+
+/* Frees all that it owns, and resets its settings. */
+void tl_session_clear(struct tl_engine *engine, struct tl_session *session);
+
+/* Clears it for good. It is freed now if it has no connection, and otherwise when that leaves. It
+ * must have no lease. */
+void tl_session_end(struct tl_engine *engine, struct tl_session *session);
+
+/* "session 7 (application)", in the engine's arena. */
+const char *tl_session_label(struct tl_engine *engine, const struct tl_session *session);
+
+#endif

@@ -1,0 +1,18 @@
+/* A session's settings. */
+#ifndef TL_TIMELINE_SETTINGS_H
+#define TL_TIMELINE_SETTINGS_H
+
+#include "timeline/session.h"
+
+/* Frees what they hold, and gives them their defaults. They may be zeroed. */
+void tl_settings_reset(struct tl_settings *settings);
+
+/* These copy their text. An empty application is none. */
+void tl_settings_set_timelines(struct tl_settings *settings, struct tl_names names);
+void tl_settings_set_application(struct tl_settings *settings, struct tl_str application);
+
+/* As SHOW gives it; in the engine's arena, or borrowed. */
+const char *tl_setting_text(struct tl_engine *engine, struct tl_session *session,
+                            enum tl_setting setting);
+
+#endif

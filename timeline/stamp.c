@@ -1,0 +1,180 @@
+/* The three calls of an oracle: ts, next and finalize. */
+#include "oracle/duration.h"
+#include "timeline/expr.h"
+#include "timeline/handlers.h"
+#include "timeline/timeline.h"
+#include "timeline/wait.h"
+
+bool tl_run_ts(struct tl_call *call) {
+    struct tl_timelines set;
+    if (!tl_timelines_of_call(call, call->request->name, NULL, &set)) {
+        return false;
+    }
+    tl_reply_timestamp(call->engine, set.domain, tl_timelines_ts(call->engine, &set));
+    return true;
+}
+
+bool tl_run_finalize(struct tl_call *call) {
+    const struct tl_request *request = call->request;
+    struct tl_domain *stated;
+    struct tl_timelines set;
+    int64_t ticks;
+    if (!tl_expr_domain(call, request->time, &stated) ||
+        !tl_timelines_of_call(call, request->name, stated, &set) ||
+        !tl_expr_resolve(call, request->time,
+                         (struct tl_place){set.domain, "timeline", tl_timelines_name(&set)},
+                         &ticks)) {
+        return false;
+    }
+    tl_oracle_observe(&set.domain->oracle, call->engine->moment);
+    /* What a timeline has already reached is never too far, whatever the clock has done since. */
+    int64_t limit = tl_max(tl_oracle_finalize_limit(&set.domain->oracle), tl_timelines_last(&set));
+    if (!tl_check_not_ahead(call, set.domain, "the timestamp", ticks, limit)) {
+        return false;
+    }
+    tl_timelines_finalize(call->engine, &set, ticks);
+    tl_reply_timestamp(call->engine, set.domain, ticks);
+    return true;
+}
+
+static bool check_count(struct tl_call *call, const struct tl_domain *domain, int64_t count) {
+    const struct tl_domain_label *label = &domain->label;
+    long long limit = tl_oracle_count_limit(&domain->oracle);
+    if (label->type.kind == TL_KIND_LSN) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "time domain \"%s\" holds LSNs, which only its PostgreSQL server assigns; "
+                         "report them with ADVANCE COLLECTION or finalize()",
+                         label->name);
+    }
+    if (count < 1) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "ask for at least 1 timestamp, not %lld",
+                         (long long)count);
+    }
+    if (count <= limit) {
+        return true;
+    }
+    if (label->type.kind == TL_KIND_COUNTER) {
+        return TL_REFUSE(
+            call, TOO_FAR_AHEAD,
+            "%lld timestamps pass the MAX JUMP of time domain \"%s\": ask for at most %lld",
+            (long long)count, label->name, limit);
+    }
+    return TL_REFUSE(
+        call, TOO_FAR_AHEAD,
+        "%lld timestamps can never fit in the MAX DRIFT (%s) of time domain \"%s\", "
+        "which yields %lld a second: ask for at most %lld, or use a finer type such as "
+        "TIMESTAMP(9), which yields a billion",
+        (long long)count, tl_duration_print(domain->oracle.record.max_drift_ns).text, label->name,
+        (long long)(TL_SECOND_NS / domain->oracle.tick_ns), limit);
+}
+
+static bool retry_next(struct tl_call *call, struct tl_wait *wait);
+
+static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait) {
+    const struct tl_domain *domain = wait->domain;
+    if (wait->heap != NULL) {
+        return tl_arena_printf(&engine->arena,
+                               "the clock of time domain \"%s\" to reach the timeline, which was "
+                               "finalized ahead of it",
+                               domain->label.name)
+            .data;
+    }
+    return tl_arena_printf(&engine->arena,
+                           "the clock of time domain \"%s\", which yields %lld write timestamps a "
+                           "second; a finer type such as TIMESTAMP(9) yields more",
+                           domain->label.name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns))
+        .data;
+}
+
+/* Returns the call's wait, made now if this is its first try; or NULL if it may not wait. */
+static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
+                                struct tl_domain *domain) {
+    static const struct tl_wait_kind kind = {retry_next, describe_next};
+    if (wait == NULL) {
+        if (!tl_session_check_room(call)) {
+            return NULL;
+        }
+        wait = tl_wait_begin(call, &kind, domain);
+        wait->timeline = tl_copy(call->request->name);
+        wait->count = call->request->number;
+    }
+    wait->domain = domain;
+    call->waits = true;
+    return wait;
+}
+
+/* Writing above such a timeline would move G, which only the global timeline may do. */
+static bool await_timeline(struct tl_call *call, struct tl_wait *wait,
+                           const struct tl_timelines *set) {
+    struct tl_domain *domain = set->domain;
+    int64_t last = tl_timelines_last(set);
+    if (!tl_oracle_is_clock(&domain->oracle)) {
+        return TL_REFUSE(call, TOO_FAR_AHEAD,
+                         "timeline \"%s\" is at %lld, ahead of its global timeline \"%s\" at %lld; "
+                         "finalize that one first",
+                         tl_timelines_name(set), (long long)last, tl_domain_global_timeline(domain),
+                         (long long)domain->oracle.last);
+    }
+    wait = postpone(call, wait, domain);
+    if (wait != NULL) {
+        /* If it was first in line, the line must not wait for it. */
+        tl_wait_wake_first_writer(call->engine, domain);
+        tl_wait_park(wait, &domain->waits, last);
+        tl_domain_set_timer(call->engine, domain);
+    }
+    return wait != NULL;
+}
+
+static bool await_clock(struct tl_call *call, struct tl_wait *wait, struct tl_domain *domain,
+                        bool at_front) {
+    wait = postpone(call, wait, domain);
+    if (wait != NULL) {
+        tl_wait_line_up(wait, at_front);
+        tl_domain_set_timer(call->engine, domain);
+    }
+    return wait != NULL;
+}
+
+static bool try_next(struct tl_call *call, struct tl_wait *wait, struct tl_str name,
+                     int64_t count) {
+    struct tl_engine *engine = call->engine;
+    struct tl_timelines set;
+    if (!tl_timelines_of_call(call, name, NULL, &set) || !check_count(call, set.domain, count)) {
+        return false;
+    }
+    struct tl_domain *domain = set.domain;
+    int64_t floor = tl_timelines_last(&set);
+    if (floor > tl_domain_peek(engine, domain)) {
+        return await_timeline(call, wait, &set);
+    }
+    /* First come, first served: small calls must not starve a large one. */
+    if (wait == NULL && !TAILQ_EMPTY(&domain->writers)) {
+        return await_clock(call, wait, domain, false);
+    }
+    int64_t ticks;
+    switch (tl_oracle_next(&domain->oracle, count, floor, &ticks)) {
+    case TL_GRANT_OVERFLOW:
+        return TL_REFUSE(call, OUT_OF_RANGE,
+                         "%lld more timestamps would pass the largest tick of time domain \"%s\"",
+                         (long long)count, domain->label.name);
+    case TL_GRANT_LATER:
+        domain->writers_resume_at = ticks;
+        return await_clock(call, wait, domain, true);
+    case TL_GRANTED:
+        break;
+    }
+    tl_domain_settle(engine, domain);
+    if (set.count > 0) {
+        tl_timelines_finalize(engine, &set, domain->oracle.last);
+    }
+    tl_reply_timestamp(engine, domain, ticks);
+    return true;
+}
+
+static bool retry_next(struct tl_call *call, struct tl_wait *wait) {
+    return try_next(call, wait, tl_str_of(wait->timeline), wait->count);
+}
+
+bool tl_run_next(struct tl_call *call) {
+    return try_next(call, NULL, call->request->name, call->request->number);
+}

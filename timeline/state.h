@@ -1,0 +1,117 @@
+/* The inside of the engine, shared by the files of timeline/ and by no one else. */
+#ifndef TL_TIMELINE_STATE_H
+#define TL_TIMELINE_STATE_H
+
+#include <sys/queue.h>
+#include <uthash.h>
+
+#include "base/heap.h"
+#include "base/number.h"
+#include "timeline/engine.h"
+#include "timeline/journal.h"
+
+/* As a frontier, a hold or a distance: one that bounds nothing. */
+#define TL_NO_BOUND INT64_MAX
+
+struct tl_timer {
+    struct tl_heap_node node;
+    void (*fire)(struct tl_engine *engine, struct tl_timer *timer);
+};
+
+/* The one row that is not an object. */
+struct tl_counters {
+    struct tl_row row;
+    int64_t founded_ns;       /* tells this cluster's sessions from another's */
+    uint32_t next_domain_id;  /* an id is never used again */
+    uint64_t session_ceiling; /* session ids are reserved in blocks, up to here */
+};
+
+struct tl_engine {
+    struct tl_engine_limits limits;
+    struct tl_moment moment;
+    struct tl_journal journal;
+    struct tl_counters counters;
+    struct tl_heap timers; /* by monotonic time */
+    uint64_t serial;       /* the latest given to a target */
+
+    /* The catalog, as hash tables. */
+    struct tl_domain *domains;
+    struct tl_domain *domains_by_id;
+    struct tl_collection *collections;
+    struct tl_timeline *timelines; /* without temporary and global ones */
+    struct tl_named_hold *named_holds;
+    struct tl_lease *leases;
+
+    struct tl_domain *constants; /* stands in for the domain that constant collections lack */
+    struct tl_heap expiries;     /* named holds, by the majority's time */
+
+    struct tl_sweep {
+        struct tl_timer timer;
+        TAILQ_HEAD(, tl_timeline) timelines;     /* all, temporary ones too */
+        TAILQ_HEAD(, tl_collection) collections; /* those whose `since` could move */
+        size_t timeline_count, collection_count;
+        size_t timelines_left, collections_left; /* in the pass under way */
+    } sweep;
+
+    TAILQ_HEAD(, tl_session) sessions;
+    TAILQ_HEAD(, tl_session) flagged; /* their owners have an event coming */
+    TAILQ_HEAD(tl_wait_queue, tl_wait) woken;
+    uint64_t last_session_id;
+    size_t absent_leases; /* sessions of an earlier leader that may still resume */
+
+    /* Of the request in hand. */
+    struct tl_arena arena;
+    struct tl_reply reply;
+    struct tl_fault fault;
+    struct tl_table table;
+};
+
+/* One request being run. Its handler fills engine->reply, or returns false with engine->fault. A
+ * handler that fails has changed nothing. */
+struct tl_call {
+    struct tl_engine *engine;
+    struct tl_session *session;
+    const struct tl_request *request;
+    bool waits; /* set by a handler that will answer later */
+};
+
+#define TL_REFUSE(call, code, ...) TL_FAIL(&(call)->engine->fault, code, __VA_ARGS__)
+
+static inline void tl_need(struct tl_engine *engine, uint64_t batch) {
+    tl_journal_need(&engine->journal, batch);
+}
+
+/* For a reply that shows what is absent, or that has looked at too much to keep track. */
+static inline void tl_need_everything(struct tl_engine *engine) {
+    tl_need(engine, tl_journal_latest(&engine->journal));
+}
+
+static inline void tl_timer_start(struct tl_engine *engine, struct tl_timer *timer,
+                                  int64_t delay_ns) {
+    tl_heap_set(&engine->timers, &timer->node,
+                tl_add_clamped(engine->moment.monotonic_ns, tl_max(delay_ns, 1)));
+}
+
+static inline void tl_timer_stop(struct tl_engine *engine, struct tl_timer *timer) {
+    tl_heap_remove(&engine->timers, &timer->node);
+}
+
+static inline int64_t tl_elapsed_ns(const struct tl_engine *engine, int64_t monotonic_ns) {
+    return engine->moment.monotonic_ns - monotonic_ns;
+}
+
+/* Makes the reply a table, and returns it to be filled. */
+static inline struct tl_table *tl_reply_table(struct tl_engine *engine, struct tl_table table) {
+    engine->table = table;
+    engine->reply.shape = TL_SHAPE_TABLE;
+    engine->reply.table = &engine->table;
+    return &engine->table;
+}
+
+#define TL_REPLY_TABLE(engine, columns) tl_reply_table(engine, TL_TABLE(&(engine)->arena, columns))
+
+/* Hash tables whose key is a name. */
+#define TL_FIND(table, name, found) HASH_FIND(hh, table, (name).data, (unsigned)(name).size, found)
+#define TL_ADD(table, name, item) HASH_ADD_KEYPTR(hh, table, name, (unsigned)strlen(name), item)
+
+#endif

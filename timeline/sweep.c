@@ -1,0 +1,100 @@
+#include "timeline/sweep.h"
+
+#include "base/sabotage.h"
+#include "timeline/collection.h"
+#include "timeline/named_hold.h"
+#include "timeline/timeline.h"
+
+/* Objects visited before requests get a turn. */
+enum { SLICE = 1024 };
+
+void tl_sweep_add_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    if (!collection->is_in_sweep) {
+        collection->is_in_sweep = true;
+        TAILQ_INSERT_TAIL(&engine->sweep.collections, collection, in_sweep);
+        engine->sweep.collection_count++;
+    }
+}
+
+void tl_sweep_remove_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    if (collection->is_in_sweep) {
+        collection->is_in_sweep = false;
+        TAILQ_REMOVE(&engine->sweep.collections, collection, in_sweep);
+        engine->sweep.collection_count--;
+    }
+}
+
+void tl_sweep_add_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    TAILQ_INSERT_TAIL(&engine->sweep.timelines, timeline, in_sweep);
+    engine->sweep.timeline_count++;
+}
+
+void tl_sweep_remove_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    TAILQ_REMOVE(&engine->sweep.timelines, timeline, in_sweep);
+    engine->sweep.timeline_count--;
+}
+
+int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t frontier) {
+    return collection->retain == TL_NO_BOUND ? INT64_MIN
+                                             : tl_sub_clamped(frontier, collection->retain);
+}
+
+bool tl_sweep_is_suspended(const struct tl_engine *engine) {
+    return engine->absent_leases > 0 && !TL_SABOTAGED("lease_wait");
+}
+
+static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    tl_sweep_remove_timeline(engine, timeline);
+    tl_sweep_add_timeline(engine, timeline);
+    tl_timeline_move_hold(engine, timeline);
+}
+
+static void visit_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    tl_sweep_remove_collection(engine, collection);
+    int64_t own_limit = tl_sweep_retained(collection, collection->latest.value);
+    if (own_limit <= collection->since) {
+        return;
+    }
+    int64_t present = tl_domain_peek(engine, collection->domain);
+    int64_t since = tl_min(tl_min(own_limit, tl_sweep_retained(collection, present)),
+                           tl_collection_lowest_hold(collection));
+    if (since > collection->since) {
+        tl_collection_raise_since(engine, collection, since);
+    }
+    if (own_limit > collection->since) {
+        tl_sweep_add_collection(engine, collection);
+    }
+}
+
+/* Each list is a ring: a visit sends its object to the back. Timelines come first, because their
+ * holds bound the collections. */
+static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
+    struct tl_sweep *sweep = &engine->sweep;
+    if (sweep->timelines_left + sweep->collections_left == 0) {
+        tl_named_holds_expire(engine);
+        sweep->timelines_left = sweep->timeline_count;
+        sweep->collections_left = tl_sweep_is_suspended(engine) ? 0 : sweep->collection_count;
+    }
+    size_t budget = SLICE;
+    for (; budget > 0 && sweep->timelines_left > 0; budget--, sweep->timelines_left--) {
+        if (!TAILQ_EMPTY(&sweep->timelines)) {
+            visit_timeline(engine, TAILQ_FIRST(&sweep->timelines));
+        }
+    }
+    for (; budget > 0 && sweep->collections_left > 0; budget--, sweep->collections_left--) {
+        if (!TAILQ_EMPTY(&sweep->collections)) {
+            visit_collection(engine, TAILQ_FIRST(&sweep->collections));
+        }
+    }
+    bool finished = sweep->timelines_left + sweep->collections_left == 0;
+    tl_timer_start(engine, timer, finished ? TL_SWEEP_PERIOD_NS : 0);
+}
+
+void tl_sweep_start(struct tl_engine *engine) {
+    struct tl_sweep *sweep = &engine->sweep;
+    TAILQ_INIT(&sweep->timelines);
+    TAILQ_INIT(&sweep->collections);
+    sweep->timer.fire = sweep_slice;
+    /* Soon, so that compaction goes on even if reigns are short. */
+    tl_timer_start(engine, &sweep->timer, 0);
+}

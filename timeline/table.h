@@ -1,0 +1,64 @@
+/* Rows of values: what SHOW and EXPLAIN produce, and what every statement's result becomes. */
+#ifndef TL_TIMELINE_TABLE_H
+#define TL_TIMELINE_TABLE_H
+
+#include "base/mem.h"
+#include "oracle/type.h"
+
+enum tl_cell_type { TL_CELL_NULL, TL_CELL_BOOL, TL_CELL_INT, TL_CELL_TEXT };
+
+struct tl_column {
+    const char *name;
+    enum tl_cell_type type;
+};
+
+#define TL_BOOL_COLUMN(name) \
+    { name, TL_CELL_BOOL }
+#define TL_INT_COLUMN(name) \
+    { name, TL_CELL_INT }
+#define TL_TEXT_COLUMN(name) \
+    { name, TL_CELL_TEXT }
+
+struct tl_cell {
+    enum tl_cell_type type;
+    union {
+        int64_t number; /* a boolean too */
+        const char *text;
+    };
+};
+
+/* Cells are added in reading order. Text is copied into the arena. */
+struct tl_table {
+    struct tl_arena *arena;
+    const struct tl_column *columns;
+    size_t column_count;
+    struct tl_cell *cells;
+    size_t cell_count;
+};
+
+#define TL_TABLE(arena, columns) ((struct tl_table){arena, columns, TL_COUNT(columns), NULL, 0})
+
+static inline size_t tl_table_rows(const struct tl_table *table) {
+    return table->column_count > 0 ? table->cell_count / table->column_count : 0;
+}
+
+void tl_table_null(struct tl_table *table);
+void tl_table_bool(struct tl_table *table, bool value);
+void tl_table_int(struct tl_table *table, int64_t value);
+void tl_table_text(struct tl_table *table, const char *text); /* NULL is null */
+
+/* Null unless `present`. */
+void tl_table_int_if(struct tl_table *table, bool present, int64_t value);
+void tl_table_time_if(struct tl_table *table, bool present, struct tl_time_type type,
+                      int64_t ticks);
+
+/* A wall-clock time, in UTC to the millisecond; null for TL_NEVER. */
+void tl_table_instant(struct tl_table *table, int64_t time_ns);
+
+/* SQL's LIKE, where a pattern whose data is NULL matches everything. */
+bool tl_like(const char *name, struct tl_str pattern);
+
+/* Orders the rows by their first column, then their second, and so on. */
+void tl_table_sort(struct tl_table *table);
+
+#endif

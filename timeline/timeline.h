@@ -1,0 +1,100 @@
+/* Timelines other than the global ones, and the set of them that a call acts on. */
+#ifndef TL_TIMELINE_TIMELINE_H
+#define TL_TIMELINE_TIMELINE_H
+
+#include "timeline/domain.h"
+#include "timeline/session.h"
+
+#define TL_PRIVATE_TIMELINE "mz_temp"
+
+enum { TL_SESSION_TIMELINES_MAX = 64 };
+
+/* Distances are in ticks. */
+struct tl_timeline_options {
+    bool fast;
+    bool read_holds;
+    int64_t max_staleness;
+    int64_t max_hold_lag;
+};
+
+struct tl_timeline {
+    char *name;
+    struct tl_domain *domain;
+    struct tl_timeline_options options;
+    int64_t last;
+    struct tl_read_hold *hold; /* its targets are the timeline's collections */
+
+    struct tl_session *session; /* of a temporary one, which has an asset and no row */
+    struct tl_asset asset;
+    struct tl_row row;
+
+    TAILQ_ENTRY(tl_timeline) in_sweep;
+    LIST_ENTRY(tl_timeline) in_private;
+    UT_hash_handle hh;
+};
+
+/* With a count of 0 it is the domain's global timeline. */
+struct tl_timelines {
+    struct tl_domain *domain;
+    size_t count;
+    struct tl_timeline *items[TL_SESSION_TIMELINES_MAX];
+};
+
+struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *domain);
+
+/* `session` is NULL for a named one. A temporary one becomes its asset under `key`, or under a new
+ * key for 0. Neither this nor tl_timeline_free() touches the journal. */
+struct tl_timeline *tl_timeline_add(struct tl_engine *engine, struct tl_session *session,
+                                    uint64_t key, struct tl_str name, struct tl_domain *domain,
+                                    struct tl_timeline_options options, struct tl_targets scope);
+void tl_timeline_free(struct tl_engine *engine, struct tl_timeline *timeline);
+
+/* Has its new state logged, or sent to the client that keeps it. */
+void tl_timeline_changed(struct tl_engine *engine, struct tl_timeline *timeline);
+
+/* A temporary one of `session`, or else a named one; or NULL. */
+struct tl_timeline *tl_timeline_find(struct tl_engine *engine, struct tl_session *session,
+                                     struct tl_str name);
+
+/* By a timeline of any kind that `session` can see. */
+bool tl_timeline_name_is_taken(struct tl_engine *engine, struct tl_session *session,
+                               struct tl_str name);
+
+/* The session's mz_temp in a domain, or NULL if it has not been used yet. */
+struct tl_timeline *tl_timeline_find_private(struct tl_session *session,
+                                             const struct tl_domain *domain);
+
+/* Where ts() would take it, apart from `last`; INT64_MIN if nowhere. */
+int64_t tl_timeline_target(struct tl_engine *engine, struct tl_timeline *timeline);
+
+/* What it asks of a read whose lowest open upper - 1 is `latest`; INT64_MIN if nothing. */
+int64_t tl_timeline_wish(struct tl_engine *engine, struct tl_timeline *timeline, int64_t latest);
+
+/* Brings its hold up to date. */
+void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timeline);
+
+/* Looks up timelines by name. They must be of one domain, and a global one must stand alone.
+ * mz_temp alone is taken in `domain`, or for NULL in the session's own. With `items` false, only
+ * the domain and the count are filled in, and mz_temp is not made. */
+bool tl_timelines_named(struct tl_call *call, struct tl_names names, struct tl_domain *domain,
+                        bool items, struct tl_timelines *set);
+
+/* The timeline called `name`, or for an empty name the session's. `domain` is the call's, or NULL
+ * if it has none. It only chooses among global and private timelines: the caller checks it. */
+bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_domain *domain,
+                          struct tl_timelines *set);
+
+/* Of the first. */
+const char *tl_timelines_name(const struct tl_timelines *set);
+
+/* The highest `last` of a set that is not global. */
+int64_t tl_timelines_last(const struct tl_timelines *set);
+
+/* What ts() would return. */
+int64_t tl_timelines_peek(struct tl_engine *engine, const struct tl_timelines *set);
+
+void tl_timelines_finalize(struct tl_engine *engine, const struct tl_timelines *set, int64_t ticks);
+
+int64_t tl_timelines_ts(struct tl_engine *engine, const struct tl_timelines *set);
+
+#endif

@@ -1,0 +1,33 @@
+/* A session's transaction: one timestamp for all of its reads, and one hold on its read set.
+ *
+ *     none --BEGIN--> open --first read, or BEGIN ACQUIRE READ HOLDS--> fixed --timeout--> lost
+ *
+ * COMMIT and ROLLBACK lead back from each. */
+#ifndef TL_TIMELINE_TRANSACTION_H
+#define TL_TIMELINE_TRANSACTION_H
+
+#include "timeline/select.h"
+
+/* Fails with `hold_lost` in a transaction that has lost its hold. */
+bool tl_transaction_check_alive(struct tl_call *call);
+
+/* Fails with `outside_read_set` unless `hold` covers every one of the collections. */
+bool tl_transaction_check_read_set(struct tl_call *call, const struct tl_read_hold *hold,
+                                   struct tl_targets collections);
+
+/* If the transaction is open, fixes it at `selection`. */
+bool tl_transaction_first_read(struct tl_call *call, const struct tl_selection *selection);
+
+/* If the transaction is open, puts its provisional hold where the session's settings say. */
+void tl_transaction_follow_settings(struct tl_call *call);
+
+/* Enters `phase` with `hold`, which may be NULL, in place of any earlier one. */
+void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,
+                          enum tl_transaction_phase phase, struct tl_read_hold *hold);
+
+/* Ends its hold: silently before the first read, and otherwise as lost. */
+void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session);
+
+void tl_transaction_end(struct tl_engine *engine, struct tl_session *session);
+
+#endif

@@ -1,0 +1,43 @@
+/* Watches. A move only marks its watchers; the frontiers are read when the client can take them,
+ * so a slow reader costs one mark per collection however far behind it is. */
+#ifndef TL_TIMELINE_WATCH_H
+#define TL_TIMELINE_WATCH_H
+
+#include "timeline/collection.h"
+#include "timeline/session.h"
+
+struct tl_watched {
+    struct tl_watch *watch;
+    struct tl_collection *collection; /* NULL once it is dropped */
+    char *dropped_name;
+    bool stirred;
+    LIST_ENTRY(tl_watched) in_collection;
+    STAILQ_ENTRY(tl_watched) in_stirred;
+};
+
+struct tl_watch {
+    struct tl_asset asset;
+    struct tl_session *session;
+    struct tl_ticket ticket;
+    STAILQ_HEAD(, tl_watched) stirred;
+    TAILQ_ENTRY(tl_watch) in_stirred;
+    UT_hash_handle hh;
+    size_t count;
+    struct tl_watched items[];
+};
+
+/* A key of 0 takes the next. Every name is reported once, as dropped if it does not exist. */
+struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
+                              struct tl_ticket ticket, struct tl_names names);
+
+void tl_watch_free(struct tl_watch *watch);
+
+void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Call before the collection is freed. */
+void tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Fills the engine's reply with what has moved since the last report. */
+void tl_watch_report(struct tl_engine *engine, struct tl_watch *watch);
+
+#endif
