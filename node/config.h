@@ -31,4 +31,6 @@ struct tl_config {
 #undef TL_CONFIG_FIELD
 };
 
+struct tl_config tl_config_with_defaults(struct tl_config config);
+
 #endif

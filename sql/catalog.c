@@ -133,7 +133,7 @@ static void parse_reports(struct tl_parser *parser, struct tl_request *request, 
             report->upper = *tl_parse_time(parser);
         }
     } while (tl_accept(parser, ","));
-    request->ticket.kind = TL_REQUEST_ADVANCE;
+    request->ticket.kind = closing ? TL_REQUEST_CLOSE : TL_REQUEST_ADVANCE;
     request->reports = reports;
     request->report_count = count;
 }

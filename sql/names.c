@@ -38,7 +38,7 @@ static struct tl_str parse_part(struct tl_parser *parser) {
     }
     struct tl_str part = tl_token_content(parser, token);
     tl_check_name(parser, token.start, part);
-    tl_advance(parser);
+    tl_next_token(parser);
     if (token.kind == TL_TOKEN_QUOTED) {
         return part;
     }

@@ -86,7 +86,7 @@ bool tl_sql_parse(struct tl_str text, size_t list_max, struct tl_arena *arena,
                                .arena = arena,
                                .fault = fault};
     check_encoding(&parser);
-    tl_advance(&parser);
+    tl_next_token(&parser);
     skip_semicolons(&parser);
     if (parser.token.kind != TL_TOKEN_END) {
         parse_statement(&parser, request);

@@ -27,7 +27,7 @@ struct tl_token tl_peek(const struct tl_parser *parser, struct tl_token after) {
     return parser->failed ? parser->token : tl_lex(parser->text, after.end, parser->outer == NULL);
 }
 
-void tl_advance(struct tl_parser *parser) {
+void tl_next_token(struct tl_parser *parser) {
     parser->token = tl_peek(parser, parser->token);
     if (parser->token.kind == TL_TOKEN_BAD) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR, "%s", parser->token.problem);
@@ -101,7 +101,7 @@ static bool consume(struct tl_parser *parser, struct match match) {
         return false;
     }
     for (size_t i = 0; i < match.tokens; i++) {
-        tl_advance(parser);
+        tl_next_token(parser);
     }
     return true;
 }
@@ -217,7 +217,7 @@ struct tl_parser *tl_value_begin(struct tl_parser *parser, struct tl_parser *inn
                                 .arena = parser->arena,
                                 .fault = parser->fault,
                                 .outer = parser};
-    tl_advance(inner);
+    tl_next_token(inner);
     return inner;
 }
 
@@ -231,6 +231,6 @@ void tl_value_end(struct tl_parser *parser, struct tl_parser *value) {
     if (value->failed) {
         stop(parser);
     } else {
-        tl_advance(parser);
+        tl_next_token(parser);
     }
 }

@@ -40,7 +40,7 @@ void tl_expect(struct tl_parser *parser, const char *phrase);
 /* Fails with `invalid_argument` if `phrase` comes next: this version has no `feature`. */
 void tl_unsupported(struct tl_parser *parser, const char *phrase, const char *feature);
 
-void tl_advance(struct tl_parser *parser);
+void tl_next_token(struct tl_parser *parser);
 struct tl_token tl_peek(const struct tl_parser *parser, struct tl_token after);
 
 /* The token as it was written; and its content, if it is in quotes. */

@@ -71,7 +71,7 @@ static struct tl_str parse_application(struct tl_parser *parser) {
     if (name.size > 0) {
         tl_check_name(parser, parser->token.start, name);
     }
-    tl_advance(parser);
+    tl_next_token(parser);
     return name;
 }
 
@@ -109,7 +109,7 @@ void tl_parse_set(struct tl_parser *parser, struct tl_request *request) {
     }
     tl_skip(parser, "SESSION");
     if (tl_at(parser, "TRANSACTION ISOLATION LEVEL")) {
-        tl_advance(parser);
+        tl_next_token(parser);
         refuse_transaction_level(parser);
     }
     request->setting = parse_setting(parser);
@@ -132,7 +132,7 @@ static void parse_like(struct tl_parser *parser, struct tl_request *request) {
         tl_unexpected(parser, "a pattern in single quotes");
     }
     request->name = tl_token_content(parser, parser->token);
-    tl_advance(parser);
+    tl_next_token(parser);
 }
 
 void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {

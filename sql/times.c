@@ -31,7 +31,7 @@ int64_t tl_parse_integer(struct tl_parser *parser) {
         digits = tl_arena_printf(parser->arena, "-%.*s", (int)digits.size, digits.data);
     }
     int64_t value = integer_of(parser, start, digits);
-    tl_advance(parser);
+    tl_next_token(parser);
     return value;
 }
 
@@ -53,7 +53,7 @@ static struct tl_amount parse_offset(struct tl_parser *parser, bool negative) {
     struct tl_amount amount = {TL_AMOUNT_TICKS, 0};
     if (token.kind == TL_TOKEN_STRING || token.kind == TL_TOKEN_NUMBER) {
         amount = amount_of(parser, token.start, tl_token_content(parser, token));
-        tl_advance(parser);
+        tl_next_token(parser);
     } else if (tl_at(parser, "-")) {
         amount.value = tl_parse_integer(parser);
     } else {
@@ -83,7 +83,7 @@ static struct tl_str bare_text(const struct tl_parser *parser) {
 static void take_bare(struct tl_parser *parser, struct tl_str text) {
     size_t end = parser->token.start + text.size;
     while (parser->token.kind != TL_TOKEN_END && parser->token.start < end) {
-        tl_advance(parser);
+        tl_next_token(parser);
     }
 }
 
@@ -100,7 +100,7 @@ static void parse_base(struct tl_parser *parser, struct tl_time_expr *time) {
     } else if (parser->token.kind == TL_TOKEN_STRING) {
         time->form = TL_TIME_TEXT;
         time->text = tl_token_content(parser, parser->token);
-        tl_advance(parser);
+        tl_next_token(parser);
     } else if (parser->token.kind == TL_TOKEN_NUMBER || tl_at(parser, "-") || tl_at(parser, "+")) {
         time->form = TL_TIME_INTEGER;
         time->ticks = tl_parse_integer(parser);
@@ -152,7 +152,7 @@ struct tl_amount tl_parse_amount_value(struct tl_parser *parser) {
     struct tl_str text = bare_text(parser);
     if (token.kind == TL_TOKEN_STRING || token.kind == TL_TOKEN_QUOTED) {
         text = tl_token_content(parser, token);
-        tl_advance(parser);
+        tl_next_token(parser);
     } else if (text.size > 0) {
         take_bare(parser, text);
     } else {
@@ -202,7 +202,7 @@ static void parse_zone(struct tl_parser *parser) {
         tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
                   "this version does not support the time zone '%.*s': use 'UTC'", TL_SHOWN(zone));
     }
-    tl_advance(parser);
+    tl_next_token(parser);
 }
 
 static struct tl_time_type parse_datetime_type(struct tl_parser *parser) {

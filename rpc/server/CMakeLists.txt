@@ -1,0 +1,1 @@
+tl_layer(tl_rpc_server USES tl_wire tl_sql PkgConfig::EVENT)

@@ -55,7 +55,7 @@ static const struct example {
     {"DROP HOLD h RESTRICT", IS(DROP_HOLD), "name=h"},
     {"ADVANCE COLLECTION to TO 5, b THROUGH '0/A'::pg", IS(ADVANCE),
      "report=to to=5 report=b through='0/A' cast=pg"},
-    {"CLOSE COLLECTION a", IS(ADVANCE), "report=a"},
+    {"CLOSE COLLECTION a", IS(CLOSE), "report=a"},
     {"ADVANCE HOLD h TO ts('T') + 5s", IS(ADVANCE_HOLD), "name=h time=ts(t) offset=5s"},
 
     {"SET timeline = a, \"B\"", IS(SET), "timeline [a] [B]"},

@@ -1,0 +1,81 @@
+/* What node.c and link.c share. */
+#ifndef TL_NODE_INTERNAL_H
+#define TL_NODE_INTERNAL_H
+
+#include <sys/queue.h>
+
+#include "node/node.h"
+#include "node/outbox.h"
+#include "rpc/server/decode.h"
+#include "timeline/engine.h"
+
+/* The lists that a link can be on. */
+enum tl_link_list {
+    TL_LINKS_ALL,
+    TL_LINKS_HOLDING,  /* it has replies held back */
+    TL_LINKS_RUNNABLE, /* it may be able to go on with its input or its news */
+    TL_LINKS_PARKED,   /* it waits for this node to take office */
+    TL_LINKS_STIRRED,  /* its owner should look at it */
+    TL_LINK_LISTS
+};
+
+struct tl_link_entry {
+    TAILQ_ENTRY(tl_link_entry) next;
+    struct tl_link *link; /* NULL while it is not on the list */
+};
+
+struct tl_node {
+    struct tl_env *env;
+    struct tl_config config; /* its numbers only */
+    struct tl_replica *replica;
+    int64_t replica_deadline_ns;
+    struct tl_image image;
+    const char *failure;
+
+    /* Of the present reign. */
+    uint64_t reign;
+    struct tl_engine *engine; /* NULL without one */
+    uint64_t proposed;        /* batches */
+    int64_t majority_offset_ns;
+    uint64_t released_round, released_batch;
+
+    int64_t elected_ns; /* since when it leads without a reign, or TL_NEVER */
+
+    TAILQ_HEAD(, tl_link_entry) lists[TL_LINK_LISTS];
+    size_t link_count;
+    size_t buffered_bytes; /* of all links' input */
+
+    struct tl_rpc_decoder decoder;
+    struct tl_frame_limits frame_limits;
+    struct tl_arena scratch;
+    struct tl_replica_status status;
+    struct tl_cluster_state cluster;
+};
+
+int64_t tl_node_time_ns(const struct tl_node *node);
+
+/* Catches up with the replica's reign and with the clocks. Returns the monotonic time. */
+int64_t tl_node_refresh(struct tl_node *node);
+
+/* It has been elected and will serve in a moment, so requests should wait and not be refused. */
+bool tl_node_is_taking_office(const struct tl_node *node);
+
+/* Valid until the next call. */
+const struct tl_cluster_state *tl_node_cluster(struct tl_node *node);
+
+/* Adding and removing may be repeated. */
+void tl_link_enlist(struct tl_link *link, enum tl_link_list list);
+struct tl_link *tl_link_take_first(struct tl_node *node, enum tl_link_list list);
+
+/* Goes on with its input and its news, as far as it can. */
+void tl_link_run(struct tl_link *link);
+
+void tl_link_handle_event(const struct tl_engine_event *event);
+
+/* Lets out the replies that are safe now. */
+void tl_link_release(struct tl_link *link, uint64_t confirmed_round, uint64_t committed);
+
+/* The reign is over: answers all that is under way with an error, and ends the session. */
+void tl_link_depose(struct tl_link *link);
+
+#endif

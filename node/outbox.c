@@ -1,0 +1,54 @@
+#include "node/outbox.h"
+
+static const struct tl_held_reply *replies_in(const struct tl_buf *held, size_t *count) {
+    *count = held->size / sizeof(struct tl_held_reply);
+    return (const void *)held->data;
+}
+
+void tl_outbox_hold(struct tl_outbox *outbox, struct tl_held_reply reply) {
+    tl_buf_append(&outbox->held, &reply, sizeof reply);
+    outbox->held_notifications += !reply.answers;
+}
+
+bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t committed) {
+    size_t count;
+    const struct tl_held_reply *replies = replies_in(&outbox->held, &count);
+    size_t safe = 0;
+    for (;
+         safe < count && replies[safe].round <= confirmed_round && replies[safe].needs <= committed;
+         safe++) {
+        outbox->released += replies[safe].size;
+        outbox->held_notifications -= !replies[safe].answers;
+    }
+    tl_buf_consume(&outbox->held, safe * sizeof *replies);
+    return safe > 0;
+}
+
+void tl_outbox_recall(struct tl_outbox *outbox,
+                      void (*instead)(void *context, const struct tl_held_reply *reply),
+                      void *context) {
+    struct tl_buf recalled = outbox->held;
+    outbox->held = (struct tl_buf){0};
+    outbox->held_notifications = 0;
+    outbox->bytes.size = outbox->released;
+
+    size_t count;
+    const struct tl_held_reply *replies = replies_in(&recalled, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (replies[i].answers) {
+            instead(context, &replies[i]);
+        }
+    }
+    tl_buf_free(&recalled);
+}
+
+void tl_outbox_sent(struct tl_outbox *outbox, size_t size) {
+    TL_ASSERT(size <= outbox->released);
+    outbox->released -= size;
+    tl_buf_consume(&outbox->bytes, size);
+}
+
+void tl_outbox_free(struct tl_outbox *outbox) {
+    tl_buf_free(&outbox->bytes);
+    tl_buf_free(&outbox->held);
+}

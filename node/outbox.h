@@ -1,0 +1,46 @@
+/* A connection's encoded replies, each held back until it is safe to send.
+ *
+ * A reply is safe once its batch has committed, and a round of confirmation that began after it
+ * was made has been answered. Replies leave in the order that they were made. Zeroed is empty. */
+#ifndef TL_NODE_OUTBOX_H
+#define TL_NODE_OUTBOX_H
+
+#include <stdint.h>
+
+#include "base/buf.h"
+
+struct tl_held_reply {
+    uint64_t round;
+    uint64_t needs;
+    uint64_t wrote; /* the batch that holds its request's effect, or 0 */
+    uint64_t id;
+    size_t size;
+    bool answers; /* it is not just a notification */
+};
+
+struct tl_outbox {
+    struct tl_buf bytes;
+    size_t released; /* of `bytes`, from the front */
+    struct tl_buf held;
+    size_t held_notifications;
+};
+
+/* Holds back the last `reply.size` bytes, which the caller has just appended. */
+void tl_outbox_hold(struct tl_outbox *outbox, struct tl_held_reply reply);
+
+/* Returns whether it released anything. */
+bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t committed);
+
+static inline bool tl_outbox_is_holding(const struct tl_outbox *outbox) {
+    return outbox->held.size > 0;
+}
+
+/* Throws away every held reply, then calls `instead` for each that answered a request. */
+void tl_outbox_recall(struct tl_outbox *outbox,
+                      void (*instead)(void *context, const struct tl_held_reply *reply),
+                      void *context);
+
+void tl_outbox_sent(struct tl_outbox *outbox, size_t size);
+void tl_outbox_free(struct tl_outbox *outbox);
+
+#endif

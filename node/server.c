@@ -1,0 +1,178 @@
+#include "node/server.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "base/mem.h"
+#include "base/number.h"
+#include "node/sockets.h"
+#include "rpc/server/listener.h"
+
+struct tl_server {
+    struct event_base *loop;
+    struct tl_listener *listener;
+    struct tl_system *system;
+    struct tl_node *node;
+    struct tl_sockets *sockets;
+
+    struct event *alarm;
+    int64_t alarm_ns; /* when it rings, or TL_NEVER */
+
+    int stop_descriptor;
+    struct event *stop_signal;
+    bool stopping;
+};
+
+static void on_accept(void *context, int descriptor, const char *address) {
+    tl_sockets_add(((struct tl_server *)context)->sockets, descriptor, address);
+}
+
+static void on_alarm(evutil_socket_t descriptor, short events, void *context) {
+    (void)descriptor;
+    (void)events;
+    ((struct tl_server *)context)->alarm_ns = TL_NEVER;
+}
+
+static void on_stop(evutil_socket_t descriptor, short events, void *context) {
+    (void)descriptor;
+    (void)events;
+    ((struct tl_server *)context)->stopping = true;
+}
+
+static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
+    /* The default timer reads a clock that moves in steps of 4 ms. */
+    struct event_config *settings = event_config_new();
+    TL_ASSERT(settings != NULL);
+    event_config_set_flag(settings, EVENT_BASE_FLAG_PRECISE_TIMER | EVENT_BASE_FLAG_NOLOCK);
+    server->loop = event_base_new_with_config(settings);
+    event_config_free(settings);
+    server->stop_descriptor = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (server->loop == NULL || server->stop_descriptor < 0) {
+        return TL_FAIL(fault, UNAVAILABLE, "cannot make an event loop: %s", strerror(errno));
+    }
+    server->alarm = evtimer_new(server->loop, on_alarm, server);
+    server->alarm_ns = TL_NEVER;
+    server->stop_signal =
+        event_new(server->loop, server->stop_descriptor, EV_READ, on_stop, server);
+    TL_ASSERT(server->alarm != NULL && server->stop_signal != NULL);
+    event_add(server->stop_signal, NULL);
+    return true;
+}
+
+/* A peer's name may come to resolve later, so only its form is checked. */
+static bool check_peers(const struct tl_config *config, struct tl_fault *fault) {
+    for (size_t i = 0; i < config->peer_count; i++) {
+        struct tl_endpoint endpoint;
+        if (!tl_endpoint_resolve(config->peers[i], &endpoint, fault) &&
+            fault->code == TL_FAULT_INVALID_ARGUMENT) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool open_parts(struct tl_server *server, struct tl_config config, struct tl_fault *fault) {
+    if (!open_loop(server, fault) || !check_peers(&config, fault)) {
+        return false;
+    }
+    server->listener = tl_listener_open(server->loop, config.listen, on_accept, server, fault);
+    if (server->listener == NULL) {
+        return false;
+    }
+    server->system = tl_system_open(server->loop, config.data_directory, fault);
+    if (server->system == NULL) {
+        return false;
+    }
+    config.listen = tl_listener_address(server->listener);
+    if (config.max_connections > tl_sockets_clients_max()) {
+        config.max_connections = tl_sockets_clients_max();
+        tl_log(TL_LOG_INFO, "the limit on open files allows %u connections",
+               config.max_connections);
+    }
+    server->node = tl_node_open(tl_system_env(server->system), config, fault);
+    if (server->node == NULL) {
+        return false;
+    }
+    server->sockets =
+        tl_sockets_open(server->loop, server->node, server->system, config.max_connections);
+    return true;
+}
+
+struct tl_server *tl_server_open(const struct tl_config *config, struct tl_fault *fault) {
+    struct tl_server *server = TL_NEW(struct tl_server);
+    if (!open_parts(server, tl_config_with_defaults(*config), fault)) {
+        tl_server_close(server);
+        return NULL;
+    }
+    return server;
+}
+
+const char *tl_server_address(const struct tl_server *server) {
+    return tl_listener_address(server->listener);
+}
+
+/* Handles the events that are there, or else sleeps until the first, but not past the deadline. */
+static void await_events(struct tl_server *server, int64_t deadline_ns) {
+    int flags = EVLOOP_ONCE;
+    if (deadline_ns < server->alarm_ns) {
+        int64_t delay_us =
+            (deadline_ns - tl_monotonic_ns() + TL_MICROSECOND_NS - 1) / TL_MICROSECOND_NS;
+        if (delay_us > 0) {
+            server->alarm_ns = deadline_ns;
+            struct timeval delay = {delay_us / 1000000, delay_us % 1000000};
+            evtimer_add(server->alarm, &delay);
+        } else {
+            flags |= EVLOOP_NONBLOCK;
+        }
+    }
+    int status = event_base_loop(server->loop, flags);
+    TL_ASSERT(status == 0);
+}
+
+bool tl_server_run(struct tl_server *server, struct tl_fault *fault) {
+    while (!server->stopping) {
+        tl_node_run(server->node);
+        const char *failure = tl_node_failure(server->node);
+        if (failure != NULL) {
+            return TL_FAIL(fault, UNAVAILABLE, "%s", failure);
+        }
+        tl_sockets_flush(server->sockets);
+        await_events(server, tl_node_deadline_ns(server->node));
+    }
+    return true;
+}
+
+void tl_server_stop(struct tl_server *server) {
+    int saved = errno;
+    eventfd_write(server->stop_descriptor, 1);
+    errno = saved;
+}
+
+void tl_server_close(struct tl_server *server) {
+    if (server->sockets != NULL) {
+        tl_sockets_close(server->sockets);
+    }
+    if (server->node != NULL) {
+        tl_node_close(server->node);
+    }
+    if (server->system != NULL) {
+        tl_system_close(server->system);
+    }
+    if (server->listener != NULL) {
+        tl_listener_close(server->listener);
+    }
+    if (server->alarm != NULL) {
+        event_free(server->alarm);
+        event_free(server->stop_signal);
+    }
+    if (server->stop_descriptor >= 0) {
+        close(server->stop_descriptor);
+    }
+    if (server->loop != NULL) {
+        event_base_free(server->loop);
+    }
+    free(server);
+}

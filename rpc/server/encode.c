@@ -1,0 +1,232 @@
+#include "rpc/server/encode.h"
+
+#include "base/number.h"
+#include "rpc/pack.h"
+#include "rpc/server/decode.h"
+#include "sql/rows.h"
+
+static void pack_texts(msgpack_packer *packer, const char *const *texts, size_t count) {
+    msgpack_pack_array(packer, count);
+    for (size_t i = 0; i < count; i++) {
+        tl_pack_text(packer, texts[i]);
+    }
+}
+
+static void pack_text_field(msgpack_packer *packer, const char *key, const char *text) {
+    tl_pack_text(packer, key);
+    tl_pack_text(packer, text);
+}
+
+static void pack_number_field(msgpack_packer *packer, const char *key, uint64_t number) {
+    tl_pack_text(packer, key);
+    msgpack_pack_uint64(packer, number);
+}
+
+static void pack_fault(msgpack_packer *packer, const struct tl_fault *fault) {
+    bool has_earliest = fault->earliest.collection != NULL;
+    msgpack_pack_map(packer, 3);
+    pack_text_field(packer, "code", tl_fault_name(fault->code));
+    pack_text_field(packer, "message", fault->message);
+    tl_pack_text(packer, "details");
+    msgpack_pack_map(packer, (size_t)(fault->leader != NULL) + (fault->position > 0) +
+                                 2 * (size_t)has_earliest);
+    if (fault->leader != NULL) {
+        pack_text_field(packer, "leader", fault->leader);
+    }
+    if (fault->position > 0) {
+        pack_number_field(packer, "position", fault->position);
+    }
+    if (has_earliest) {
+        pack_text_field(packer, "collection", fault->earliest.collection);
+        tl_pack_text(packer, "earliest");
+        tl_pack_timestamp(packer, fault->earliest.domain_id, fault->earliest.ticks);
+    }
+}
+
+static void pack_frontier(msgpack_packer *packer, const char *key, uint32_t domain_id,
+                          int64_t ticks) {
+    tl_pack_text(packer, key);
+    if (domain_id != 0) {
+        tl_pack_timestamp(packer, domain_id, ticks);
+    } else {
+        msgpack_pack_nil(packer);
+    }
+}
+
+static void pack_frontiers(msgpack_packer *packer, const struct tl_reply *reply) {
+    msgpack_pack_array(packer, reply->frontier_count);
+    for (size_t i = 0; i < reply->frontier_count; i++) {
+        const struct tl_frontier_state *state = &reply->frontiers[i];
+        msgpack_pack_map(packer, 3U + state->dropped);
+        pack_text_field(packer, "name", state->name);
+        pack_frontier(packer, "since", state->domain->id, state->since);
+        pack_frontier(packer, "upper", state->closed ? 0 : state->domain->id, state->upper);
+        if (state->dropped) {
+            tl_pack_text(packer, "dropped");
+            msgpack_pack_true(packer);
+        }
+    }
+}
+
+static void pack_selection(msgpack_packer *packer, const struct tl_reply *reply) {
+    bool acquired = reply->ticket.kind == TL_REQUEST_ACQUIRE;
+    msgpack_pack_map(packer, 2U + acquired);
+    tl_pack_text(packer, "ts");
+    tl_pack_timestamp(packer, reply->domain->id, reply->ticks);
+    tl_pack_text(packer, "ready");
+    tl_pack_bool(packer, reply->ready);
+    if (acquired) {
+        pack_number_field(packer, "hold", reply->number);
+    }
+}
+
+static void pack_membership(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
+    pack_text_field(packer, "leader", cluster->leader);
+    tl_pack_text(packer, "members");
+    pack_texts(packer, cluster->members, cluster->member_count);
+}
+
+static void pack_welcome(msgpack_packer *packer, const struct tl_reply *reply) {
+    msgpack_pack_map(packer, 4);
+    pack_number_field(packer, "version", TL_PROTOCOL_VERSION);
+    pack_number_field(packer, "session", reply->number);
+    pack_membership(packer, reply->cluster);
+}
+
+static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
+    msgpack_pack_map(packer, 9);
+    pack_text_field(packer, "address", cluster->address);
+    pack_text_field(packer, "role", cluster->role);
+    pack_membership(packer, cluster);
+    pack_number_field(packer, "term", cluster->term);
+    pack_text_field(packer, "waiting", cluster->waiting);
+    pack_number_field(packer, "applied_index", cluster->applied_index);
+    pack_number_field(packer, "snapshot_index", cluster->snapshot_index);
+    tl_pack_text(packer, "clock_lead_ms");
+    if (cluster->leading) {
+        msgpack_pack_int64(packer, cluster->clock_lead_ns / TL_MILLISECOND_NS);
+    } else {
+        msgpack_pack_nil(packer);
+    }
+}
+
+static void pack_cell(msgpack_packer *packer, const struct tl_cell *cell) {
+    switch (cell->type) {
+    case TL_CELL_NULL:
+        msgpack_pack_nil(packer);
+        break;
+    case TL_CELL_BOOL:
+        tl_pack_bool(packer, cell->number != 0);
+        break;
+    case TL_CELL_INT:
+        msgpack_pack_int64(packer, cell->number);
+        break;
+    case TL_CELL_TEXT:
+        tl_pack_text(packer, cell->text);
+        break;
+    }
+}
+
+static void pack_rows(msgpack_packer *packer, const struct tl_reply *reply,
+                      struct tl_arena *arena) {
+    struct tl_rows rows;
+    const struct tl_table *table = &rows.table;
+    tl_sql_rows(reply, arena, &rows);
+    msgpack_pack_map(packer, 4);
+    pack_text_field(packer, "tag", rows.tag);
+    tl_pack_text(packer, "columns");
+    msgpack_pack_array(packer, table->column_count);
+    for (size_t i = 0; i < table->column_count; i++) {
+        tl_pack_text(packer, table->columns[i].name);
+    }
+    tl_pack_text(packer, "rows");
+    msgpack_pack_array(packer, tl_table_rows(table));
+    for (size_t row = 0; row < tl_table_rows(table); row++) {
+        msgpack_pack_array(packer, table->column_count);
+        for (size_t i = 0; i < table->column_count; i++) {
+            pack_cell(packer, &table->cells[row * table->column_count + i]);
+        }
+    }
+    tl_pack_text(packer, "notices");
+    pack_texts(packer, rows.notices, rows.notice_count);
+    tl_arena_reset(arena);
+}
+
+static void pack_result(msgpack_packer *packer, const struct tl_reply *reply,
+                        struct tl_arena *arena) {
+    if (reply->ticket.statement) {
+        pack_rows(packer, reply, arena);
+    } else if (reply->shape == TL_SHAPE_TIMESTAMP && reply->ticket.kind != TL_REQUEST_FINALIZE) {
+        tl_pack_timestamp(packer, reply->domain->id, reply->ticks);
+    } else if (reply->shape == TL_SHAPE_SELECTION) {
+        pack_selection(packer, reply);
+    } else if (reply->shape == TL_SHAPE_FRONTIERS) {
+        pack_frontiers(packer, reply);
+    } else if (reply->shape == TL_SHAPE_WELCOME) {
+        pack_welcome(packer, reply);
+    } else if (reply->shape == TL_SHAPE_CLUSTER) {
+        pack_status(packer, reply->cluster);
+    } else {
+        msgpack_pack_nil(packer);
+    }
+}
+
+static void begin_notification(msgpack_packer *packer, const char *method) {
+    msgpack_pack_array(packer, 3);
+    msgpack_pack_uint8(packer, TL_MESSAGE_NOTIFICATION);
+    tl_pack_text(packer, method);
+}
+
+static void pack_pieces(msgpack_packer *packer, const struct tl_reply *reply) {
+    begin_notification(packer, "session");
+    msgpack_pack_array(packer, 1);
+    msgpack_pack_map(packer, reply->piece_count);
+    for (size_t i = 0; i < reply->piece_count; i++) {
+        const struct tl_piece *piece = &reply->pieces[i];
+        msgpack_pack_uint64(packer, piece->key);
+        if (piece->bytes.data != NULL) {
+            msgpack_pack_bin_with_body(packer, piece->bytes.data, piece->bytes.size);
+        } else {
+            msgpack_pack_nil(packer);
+        }
+    }
+}
+
+static void pack_interim(msgpack_packer *packer, const struct tl_reply *reply,
+                         struct tl_arena *arena) {
+    bool progress = reply->shape == TL_SHAPE_PROGRESS;
+    if (!progress && !reply->ticket.statement) {
+        begin_notification(packer, "frontiers");
+        pack_frontiers(packer, reply);
+        return;
+    }
+    begin_notification(packer, progress ? "waiting" : "rows");
+    msgpack_pack_array(packer, 2);
+    msgpack_pack_uint64(packer, reply->ticket.id);
+    if (progress) {
+        tl_pack_text(packer, reply->notice);
+    } else {
+        pack_rows(packer, reply, arena);
+    }
+}
+
+void tl_rpc_encode(const struct tl_reply *reply, struct tl_arena *arena, struct tl_buf *out) {
+    msgpack_packer packer = tl_packer(out);
+    if (reply->piece_count > 0) {
+        pack_pieces(&packer, reply);
+    }
+    if (reply->interim) {
+        pack_interim(&packer, reply, arena);
+        return;
+    }
+    msgpack_pack_array(&packer, 4);
+    msgpack_pack_uint8(&packer, TL_MESSAGE_REPLY);
+    msgpack_pack_uint64(&packer, reply->ticket.id);
+    if (reply->shape == TL_SHAPE_FAULT) {
+        pack_fault(&packer, reply->fault);
+        msgpack_pack_nil(&packer);
+    } else {
+        msgpack_pack_nil(&packer);
+        pack_result(&packer, reply, arena);
+    }
+}

@@ -1,0 +1,109 @@
+#include "rpc/server/listener.h"
+
+#include <errno.h>
+#include <event2/listener.h>
+#include <netdb.h>
+#include <stdio.h>
+
+#include "base/host.h"
+#include "base/log.h"
+#include "base/mem.h"
+
+enum { BACKLOG = 4096, PAUSE_US = 50000 };
+
+struct tl_listener {
+    struct evconnlistener *socket;
+    struct event *pause;
+    tl_accepted *accepted;
+    void *context;
+    bool failing;
+    char address[TL_ADDRESS_SIZE];
+};
+
+struct numeric {
+    char host[INET6_ADDRSTRLEN + 32];
+    char port[8];
+};
+
+static struct numeric numeric(const struct sockaddr *address, socklen_t size) {
+    struct numeric parts = {"?", "?"};
+    getnameinfo(address, size, parts.host, sizeof parts.host, parts.port, sizeof parts.port,
+                NI_NUMERICHOST | NI_NUMERICSERV);
+    return parts;
+}
+
+static void on_accept(struct evconnlistener *socket, evutil_socket_t descriptor,
+                      struct sockaddr *peer, int size, void *context) {
+    (void)socket;
+    struct tl_listener *listener = context;
+    struct numeric parts = numeric(peer, (socklen_t)size);
+    char address[TL_ADDRESS_SIZE];
+    snprintf(address, sizeof address, peer->sa_family == AF_INET6 ? "[%s]:%s" : "%s:%s", parts.host,
+             parts.port);
+    listener->failing = false;
+    tl_socket_no_delay(descriptor);
+    listener->accepted(listener->context, descriptor, address);
+}
+
+/* The connection that could not be accepted is still there, and would wake the loop at once. */
+static void on_error(struct evconnlistener *socket, void *context) {
+    struct tl_listener *listener = context;
+    if (!listener->failing) {
+        tl_log(TL_LOG_WARNING, "cannot accept connections on %s: %s", listener->address,
+               strerror(errno));
+    }
+    listener->failing = true;
+    evconnlistener_disable(socket);
+    evtimer_add(listener->pause, &(struct timeval){.tv_usec = PAUSE_US});
+}
+
+static void on_pause_over(evutil_socket_t descriptor, short events, void *context) {
+    (void)descriptor;
+    (void)events;
+    evconnlistener_enable(((struct tl_listener *)context)->socket);
+}
+
+static void learn_address(struct tl_listener *listener, const char *given) {
+    struct tl_endpoint bound = {.size = sizeof bound.address};
+    struct sockaddr *address = (struct sockaddr *)&bound.address;
+    getsockname(evconnlistener_get_fd(listener->socket), address, &bound.size);
+    snprintf(listener->address, sizeof listener->address, "%.*s:%s",
+             (int)(strrchr(given, ':') - given), given, numeric(address, bound.size).port);
+}
+
+struct tl_listener *tl_listener_open(struct event_base *loop, const char *address,
+                                     tl_accepted *accepted, void *context, struct tl_fault *fault) {
+    struct tl_endpoint endpoint;
+    if (!tl_endpoint_resolve(address, &endpoint, fault)) {
+        return NULL;
+    }
+    struct tl_listener *listener = TL_NEW(struct tl_listener);
+    listener->accepted = accepted;
+    listener->context = context;
+    listener->socket =
+        evconnlistener_new_bind(loop, on_accept, listener,
+                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+                                BACKLOG, (struct sockaddr *)&endpoint.address, (int)endpoint.size);
+    if (listener->socket == NULL) {
+        tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
+                     "cannot listen on %s: %s; choose another with --listen", address,
+                     strerror(errno));
+        free(listener);
+        return NULL;
+    }
+    evconnlistener_set_error_cb(listener->socket, on_error);
+    listener->pause = evtimer_new(loop, on_pause_over, listener);
+    TL_ASSERT(listener->pause != NULL);
+    learn_address(listener, address);
+    return listener;
+}
+
+const char *tl_listener_address(const struct tl_listener *listener) {
+    return listener->address;
+}
+
+void tl_listener_close(struct tl_listener *listener) {
+    event_free(listener->pause);
+    evconnlistener_free(listener->socket);
+    free(listener);
+}
