@@ -1,0 +1,55 @@
+import itertools
+import os
+import pathlib
+import sys
+
+import pytest
+
+TESTS = pathlib.Path(__file__).resolve().parent
+sys.path.insert(0, str(TESTS / "e2e"))
+
+from cluster import Cluster  # noqa: E402 (found through the path above)
+
+# A loaded machine must not depose a leader in a test that does not mean to.
+STEADY = ("--election-timeout-ms", "1000")
+
+
+@pytest.fixture(scope="session")
+def build():
+    return TESTS.parent / os.environ.get("TIDELINE_BUILD", "build/check")
+
+
+@pytest.fixture(scope="session")
+def binary(build):
+    path = build / "tideline"
+    assert path.exists(), f"{path} is missing: run scripts/test, or set TIDELINE_BUILD"
+    return path
+
+
+@pytest.fixture
+def make_cluster(binary, tmp_path):
+    """Makes clusters that are not yet started. Each must stop cleanly after the test."""
+    clusters = []
+    numbers = itertools.count()
+
+    def make(size=3, flags=STEADY):
+        directory = tmp_path / f"cluster{next(numbers)}"
+        directory.mkdir()
+        clusters.append(Cluster(binary, directory, size, flags))
+        return clusters[-1]
+
+    yield make
+    for made in clusters:
+        made.stop()
+
+
+@pytest.fixture
+def cluster(make_cluster):
+    """Three running nodes."""
+    return make_cluster().start()
+
+
+@pytest.fixture
+def node(make_cluster):
+    """A running cluster of one."""
+    return make_cluster(1).start().nodes[0]

@@ -1,0 +1,149 @@
+"""Real `tideline serve` processes on loopback."""
+
+import os
+import random
+import signal
+import socket
+import subprocess
+import time
+
+from rpc import PATIENCE_S, Connection, RpcError
+
+
+def free_addresses(count):
+    """Below the range that outgoing connections use, so a stopped node's port stays free."""
+    addresses = set()
+    while len(addresses) < count:
+        port = random.SystemRandom().randrange(10000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        addresses.add(f"127.0.0.1:{port}")
+    return sorted(addresses)
+
+
+def eventually(check, what="the condition"):
+    """Returns the first true result of `check`, which may fail to connect meanwhile."""
+    deadline = time.monotonic() + PATIENCE_S
+    while time.monotonic() < deadline:
+        try:
+            if result := check():
+                return result
+        except OSError:
+            pass
+        time.sleep(0.02)
+    raise AssertionError(f"gave up waiting for {what}")
+
+
+class Node:
+    def __init__(self, binary, directory, address, flags):
+        self.address = address
+        self.data = directory / "data"
+        self.log_path = directory / "log"
+        self.command = [str(binary), "serve", "--data", str(self.data), "--listen", address, *flags]
+        self.environment = {}
+        self.process = None
+        self.paused = False
+        directory.mkdir()
+
+    @property
+    def running(self):
+        return self.process is not None and not self.paused
+
+    def start(self):
+        with self.log_path.open("ab") as log:
+            self.process = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, **self.environment},
+            )
+
+    def wait(self):
+        status = self.process.wait(PATIENCE_S)
+        self.process = None
+        self.paused = False
+        return status
+
+    def kill(self):
+        assert self.process.poll() is None, self.log()
+        self.process.kill()
+        self.wait()
+
+    def stop(self):
+        """Stops it cleanly, which is when the sanitizers report leaks."""
+        eventually(lambda: self.process.poll() is not None or self.resume() or self.status())
+        self.process.terminate()
+        assert self.wait() == 0, self.log()
+
+    def pause(self):
+        self.process.send_signal(signal.SIGSTOP)
+        os.waitpid(self.process.pid, os.WUNTRACED)
+        self.paused = True
+
+    def resume(self):
+        self.process.send_signal(signal.SIGCONT)
+        self.paused = False
+
+    def log(self):
+        return self.log_path.read_text()
+
+    def connect(self):
+        return Connection(self.address)
+
+    def status(self):
+        with self.connect() as connection:
+            return connection.call("status")
+
+    def serves(self):
+        try:
+            with self.connect() as connection:
+                connection.call("ping")
+        except (RpcError, OSError):
+            return False
+        return True
+
+
+class Cluster:
+    def __init__(self, binary, directory, size=3, flags=()):
+        self.addresses = free_addresses(size)
+        self.connect_flag = ",".join(self.addresses)
+        peers = ["--peers", self.connect_flag] if size > 1 else []
+        self.nodes = [
+            Node(binary, directory / f"node{i}", address, [*peers, *flags])
+            for i, address in enumerate(self.addresses)
+        ]
+
+    def start(self):
+        for node in self.nodes:
+            if node.process is None:
+                node.start()
+        self.leader()
+        return self
+
+    def leader(self):
+        def serving():
+            return next((node for node in self.nodes if node.running and node.serves()), None)
+
+        return eventually(serving, "a leader")
+
+    def followers(self):
+        leader = self.leader()
+        return [node for node in self.nodes if node is not leader]
+
+    def connect(self):
+        return self.leader().connect()
+
+    def stop(self):
+        try:
+            for node in self.nodes:
+                if node.process is not None:
+                    node.stop()
+        finally:
+            for node in self.nodes:
+                if node.process is not None:
+                    node.process.kill()
+                    node.wait()
