@@ -1,0 +1,21 @@
+# test_library.py runs these two against a cluster. They link the library that users get.
+add_executable(library_every_call every_call.c)
+target_include_directories(library_every_call PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
+target_link_libraries(library_every_call PRIVATE tideline_shared PkgConfig::EVENT PkgConfig::CMOCKA)
+
+add_executable(library_under_faults under_faults.c)
+target_link_libraries(library_under_faults PRIVATE tideline_shared tl_base PkgConfig::EVENT
+                                                   Threads::Threads)
+
+add_library(library_domain_types OBJECT domain_types.c)
+target_link_libraries(library_domain_types PRIVATE tideline_shared)
+
+# Warnings are off, so only an error stops the compiler.
+set(compile ${CMAKE_C_COMPILER} -std=c11 -w -fsyntax-only -I${PROJECT_BINARY_DIR}/include
+            ${CMAKE_CURRENT_SOURCE_DIR}/domain_types.c)
+add_test(NAME domain_types_unmixed_compile COMMAND ${compile})
+foreach(mix ARGUMENT COMPARISON RESULT DOMAIN)
+  string(TOLOWER domain_types_mixed_in_${mix}_do_not_compile name)
+  add_test(NAME ${name} COMMAND ${compile} -DMIX_${mix})
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error:[^\n]*incompatible type")
+endforeach()

@@ -1,0 +1,266 @@
+/* Each call of the library against the real cluster in TIDELINE_CONNECT. */
+#include <event2/event.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <tideline.h>
+
+#include "unit.h"
+
+TL_DOMAIN_TYPE(step)
+
+static struct tl_client *client;
+static struct step_domain steps;
+static struct tl_canceller *canceller;
+
+#define assert_ok(call)                               \
+    do {                                              \
+        if ((call) != TL_OK) {                        \
+            fail_msg("%s", tl_last_error()->message); \
+        }                                             \
+    } while (0)
+
+static void run(const char *statement) {
+    assert_ok(tl_sql(client, statement, NULL, NULL));
+}
+
+static size_t count_rows(const char *statement, const char *with_text) {
+    struct tl_result *result;
+    assert_ok(tl_sql(client, statement, NULL, &result));
+    const struct tl_rowset *rows = result->rows;
+    size_t count = 0;
+    for (size_t i = 0; i < rows->row_count * rows->column_count; i++) {
+        count += rows->values[i].text != NULL && strstr(rows->values[i].text, with_text) != NULL;
+    }
+    tl_result_free(result);
+    return count;
+}
+
+static int set_up(void **state) {
+    (void)state;
+    assert_ok(tl_client_open(NULL, NULL, &client));
+    run("CREATE TIME DOMAIN steps (TYPE COUNTER)");
+    run("CREATE COLLECTION stalled");
+    enum tl_code code;
+    steps = step_find(client, "steps", NULL, &code);
+    assert_ok(code);
+    canceller = tl_canceller_new();
+    return 0;
+}
+
+static int tear_down(void **state) {
+    (void)state;
+    tl_client_close(client);
+    tl_canceller_free(canceller);
+    return 0;
+}
+
+TEST(typed_calls_check_their_domain) {
+    enum tl_code code;
+    struct step first = step_next(client, steps, "steps", 10, NULL, &code);
+    assert_ok(code);
+    assert_int_equal(step_ts(client, steps, "steps", NULL, &code).ts.ticks, first.ts.ticks + 9);
+    assert_ok(step_finalize(client, "steps", step_at(steps, 100), NULL));
+    assert_int_equal(step_ts(client, steps, "steps", NULL, &code).ts.ticks, 100);
+
+    assert_int_equal(step_ts(client, steps, "mz_system", NULL, &code).ts.domain_id, 0);
+    assert_int_equal(code, TL_ERR_DOMAIN_MISMATCH);
+    assert_int_equal(step_finalize(client, "mz_system", first, NULL), TL_ERR_DOMAIN_MISMATCH);
+    step_find(client, "nowhere", NULL, &code);
+    assert_int_equal(code, TL_ERR_UNKNOWN_OBJECT);
+}
+
+TEST(collections_are_advanced_read_and_held) {
+    const char *name = "orders";
+    run("CREATE COLLECTION orders (TIME DOMAIN steps, SINCE 50)");
+    assert_ok(step_advance(client, name, step_at(steps, 60), NULL));
+    struct tl_timestamp ts;
+    bool ready;
+    uint64_t hold;
+    assert_ok(tl_read(client, &name, 1, TL_CALL_OPTIONS(.no_wait = true), &ts, &ready));
+    assert_false(ready);
+    assert_ok(tl_acquire(client, &name, 1, TL_CALL_OPTIONS(.at_least = {steps.id, 59}), &ts, &ready,
+                         &hold));
+    assert_int_equal(ts.ticks, 59);
+    assert_in_range(tl_trusted_ms(client, hold), 1, 10000);
+    assert_ok(tl_release(client, hold, NULL));
+    assert_int_equal(tl_trusted_ms(client, hold), 0);
+
+    assert_int_equal(tl_read(client, &name, 1, TL_CALL_OPTIONS(.as_of = {steps.id, 1}), &ts, NULL),
+                     TL_ERR_COMPACTED);
+    assert_string_equal(tl_last_error()->collection, name);
+    assert_in_range(tl_last_error()->earliest.ticks, 50, 59);
+
+    struct tl_result *result;
+    struct tl_upper stale = {.collection = name, .ts = {steps.id, 55}};
+    assert_ok(tl_advance(client, &stale, 1, TL_CALL_OPTIONS(.through = true), &result));
+    assert_int_equal(result->frontier_count, 1);
+    assert_int_equal(result->frontiers[0].upper.ticks, 60);
+    tl_result_free(result);
+    assert_ok(
+        tl_advance(client, &(struct tl_upper){.collection = name, .close = true}, 1, NULL, NULL));
+    assert_ok(tl_frontiers(client, &name, 1, NULL, &result));
+    assert_int_equal(result->frontiers[0].flags, TL_FRONTIER_CLOSED);
+    tl_result_free(result);
+}
+
+TEST(errors_come_with_the_servers_explanation) {
+    assert_int_equal(tl_sql(client, "SELECT ts() FORM x", NULL, NULL), TL_ERR_SYNTAX_ERROR);
+    assert_int_equal(tl_last_error()->position, 13);
+    const char *name = "stalled";
+    assert_int_equal(tl_read(client, &name, 1, TL_CALL_OPTIONS(.timeout_ms = 1000), NULL, NULL),
+                     TL_ERR_TIMEOUT);
+    assert_contains(tl_last_error()->message, "stalled");
+}
+
+static void on_interrupt(int signal_number) {
+    (void)signal_number;
+    tl_cancel(canceller); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is made for this */
+}
+
+static void interrupt(void *context, const char *message) {
+    *(bool *)context = strstr(message, "stalled") != NULL;
+    raise(SIGINT);
+}
+
+TEST(a_signal_handler_cancels_a_waiting_statement) {
+    bool explained = false;
+    signal(SIGINT, on_interrupt);
+    const struct tl_call_options *options =
+        TL_CALL_OPTIONS(.timeout_ms = TL_TIMEOUT_SESSION, .on_waiting = interrupt,
+                        .context = &explained, .canceller = canceller);
+    assert_int_equal(tl_sql(client, "SELECT ts() FROM stalled", options, NULL), TL_ERR_CANCELLED);
+    assert_true(explained);
+    assert_int_equal(tl_ping(client, options), TL_ERR_CANCELLED);
+    tl_canceller_reset(canceller);
+    assert_ok(tl_ping(client, options));
+}
+
+/* Calls back into the library, and stops once it has seen what that did. */
+static bool close_and_see_it(void *context, const struct tl_result *update) {
+    (void)context;
+    run("CLOSE COLLECTION feed.a");
+    return update->frontiers[0].flags != TL_FRONTIER_CLOSED;
+}
+
+static bool drop_and_see_it(void *updates, const struct tl_result *update) {
+    assert_int_equal(update->rows->row_count, 1);
+    run("DROP COLLECTION IF EXISTS feed.a");
+    return ++*(int *)updates < 2;
+}
+
+TEST(watch_and_subscribe_deliver_changes) {
+    run("CREATE COLLECTION feed.a");
+    const char *pattern = "feed.*";
+    assert_ok(tl_watch(client, &pattern, 1, TL_CALL_OPTIONS(.on_update = close_and_see_it)));
+    int updates = 0;
+    struct tl_result *result;
+    assert_ok(tl_sql(client, "SUBSCRIBE TO feed.a",
+                     TL_CALL_OPTIONS(.on_update = drop_and_see_it, .context = &updates), &result));
+    assert_null(result);
+    assert_int_equal(updates, 2);
+}
+
+TEST(a_timeline_that_another_client_creates_anew_raises_no_alarm) {
+    struct tl_client *reader;
+    assert_ok(tl_client_open(NULL, NULL, &reader));
+    run("CREATE TIMELINE phoenix (TIME DOMAIN steps, POLICY fast)");
+    assert_ok(tl_sql(reader, "SET timeline = phoenix", NULL, NULL));
+    assert_ok(step_finalize(reader, "phoenix", step_at(steps, 70), NULL));
+    assert_ok(tl_ts(reader, NULL, NULL, NULL));
+    run("DROP TIMELINE phoenix");
+    run("CREATE TIMELINE phoenix (TIME DOMAIN steps, POLICY fast)");
+    struct tl_timestamp ts;
+    assert_ok(tl_ts(reader, "phoenix", NULL, &ts));
+    assert_int_equal(ts.ticks, 0);
+    assert_ok(tl_ts(reader, NULL, NULL, &ts));
+    assert_int_equal(ts.ticks, 0);
+    tl_client_close(reader);
+}
+
+TEST(a_transaction_raises_no_alarm) {
+    const char *name = "stalled";
+    assert_ok(tl_ts(client, NULL, NULL, NULL));
+    run("BEGIN");
+    assert_ok(tl_read(client, &name, 1, TL_CALL_OPTIONS(.no_wait = true), NULL, NULL));
+    for (int i = 0; i < 2; i++) {
+        assert_ok(tl_next(client, NULL, 1, NULL, NULL));
+        assert_ok(tl_ts(client, NULL, NULL, NULL));
+    }
+    run("COMMIT");
+}
+
+TEST(closing_ends_the_session_at_once) {
+    struct tl_client *brief;
+    assert_ok(tl_client_open(NULL, TL_CLIENT_OPTIONS(.application = "mayfly", .lease_ms = 60000),
+                             &brief));
+    assert_ok(tl_ping(brief, NULL));
+    assert_int_equal(count_rows("SHOW SESSIONS", "mayfly"), 1);
+    tl_client_close(brief);
+    assert_int_equal(count_rows("SHOW SESSIONS", "mayfly"), 0);
+}
+
+struct batch {
+    struct tl_async *async;
+    size_t left;
+    int64_t previous;
+    size_t closed;
+};
+
+static void count_down(void *context, const struct tl_error *error,
+                       const struct tl_result *result) {
+    struct batch *batch = context;
+    if (error != NULL) {
+        assert_string_equal(error->name, "closed");
+        batch->closed++;
+        return;
+    }
+    assert_true(result->ts.ticks > batch->previous);
+    batch->previous = result->ts.ticks;
+    if (--batch->left == 0) {
+        tl_async_close(batch->async);
+    }
+}
+
+/* The domain gives only 100 timestamps at once, so the first merged request is refused. */
+TEST(merged_calls_succeed_wherever_single_ones_would) {
+    run("CREATE TIME DOMAIN tight (TYPE TIMESTAMP(3), MAX DRIFT '100ms')");
+    struct event_base *base = event_base_new();
+    struct batch batch = {.left = 500};
+    assert_ok(tl_async_open(base, NULL, NULL, &batch.async));
+    const char *name = "stalled";
+    assert_true(tl_async_read(batch.async, &name, 1, NULL, count_down, &batch) != 0);
+    for (size_t i = 0; i < batch.left; i++) {
+        assert_true(tl_async_next(batch.async, "tight", 1, NULL, count_down, &batch) != 0);
+    }
+    event_base_dispatch(base);
+    event_base_free(base);
+    assert_int_equal(batch.left, 0);
+    assert_int_equal(batch.closed, 1);
+}
+
+TEST(status_needs_no_client) {
+    struct tl_result *result;
+    const char *addresses = getenv("TIDELINE_CONNECT");
+    assert_ok(tl_status(addresses != NULL ? strrchr(addresses, ',') + 1 : NULL, NULL, &result));
+    assert_int_equal(result->status->member_count, 3);
+    assert_int_equal(result->status->has_clock_lead, strcmp(result->status->role, "leader") == 0);
+    tl_result_free(result);
+    assert_int_equal(tl_status("no port", NULL, &result), TL_ERR_INVALID_ARGUMENT);
+    assert_null(result);
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(typed_calls_check_their_domain),
+        cmocka_unit_test(collections_are_advanced_read_and_held),
+        cmocka_unit_test(errors_come_with_the_servers_explanation),
+        cmocka_unit_test(a_signal_handler_cancels_a_waiting_statement),
+        cmocka_unit_test(watch_and_subscribe_deliver_changes),
+        cmocka_unit_test(a_timeline_that_another_client_creates_anew_raises_no_alarm),
+        cmocka_unit_test(a_transaction_raises_no_alarm),
+        cmocka_unit_test(closing_ends_the_session_at_once),
+        cmocka_unit_test(merged_calls_succeed_wherever_single_ones_would),
+        cmocka_unit_test(status_needs_no_client),
+    };
+    return cmocka_run_group_tests(tests, set_up, tear_down);
+}

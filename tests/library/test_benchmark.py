@@ -1,0 +1,125 @@
+"""`tideline bench`: its check of order, its exit statuses, and leader changes."""
+
+import collections
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mock_leader import mock_leader
+
+ROOT = Path(__file__).resolve().parents[2]
+PATIENCE_S = 120
+DRIVERS = pytest.mark.parametrize("driver", [[], ["--merge"]], ids=["wire", "library"])
+
+
+def bench(binary, address, *flags, connections=2, pipeline=4):
+    command = [binary, "bench", "--connect", address]
+    command += ["--connections", str(connections), "--pipeline", str(pipeline)]
+    return subprocess.run([*command, *flags], capture_output=True, text=True, timeout=PATIENCE_S)
+
+
+class Counter:
+    """Honest, but for one step of `slip` once it has passed 200."""
+
+    def __init__(self, start=0, slip=0):
+        self.last, self.slip = start, slip
+
+    def __call__(self, connection, count):
+        if self.last > 200:
+            self.last, self.slip = self.last + self.slip, 0
+        self.last += count
+        return self.last - max(count - 1, 0)
+
+
+@DRIVERS
+@pytest.mark.parametrize("op, start", [("next", -300), ("next", 2**62), ("ts", 7)])
+def test_an_honest_server_passes(binary, driver, op, start):
+    with mock_leader(Counter(start)) as address:
+        done = bench(binary, address, "--seconds", "1", "--format", "json", "--op", op, *driver)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    assert result["rate"] == pytest.approx(result["calls"] / result["seconds"], rel=0.01)
+    assert 0 < result["p50_us"] <= result["p99_us"] <= result["max_us"]
+    assert "1 of 1 s" in done.stderr
+
+
+@DRIVERS
+@pytest.mark.parametrize("slip", [-1, -100])
+def test_a_repeat_or_a_step_back_fails(binary, driver, slip):
+    with mock_leader(Counter(slip=slip)) as address:
+        done = bench(binary, address, "--seconds", "60", *driver, connections=1)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "order violated" in done.stderr
+
+
+@DRIVERS
+def test_order_on_each_connection_is_not_enough(binary, driver):
+    counters = collections.defaultdict(lambda: Counter(len(counters) * 10**9))
+    with mock_leader(lambda connection, count: counters[connection](connection, count)) as address:
+        done = bench(binary, address, "--seconds", "60", *driver)
+    assert done.returncode == 1
+    assert "on another connection" in done.stderr
+
+
+def test_no_cluster_exits_3(binary):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        done = bench(binary, f"127.0.0.1:{unused.getsockname()[1]}")
+    assert done.returncode == 3
+    assert "no node answered" in done.stderr
+
+
+def test_wrong_usage_exits_2(binary):
+    with mock_leader(Counter()) as address:
+        for done, cause in [
+            (bench(binary, "no-port"), "HOST:PORT"),
+            (bench(binary, address, "--op", "sleep"), "sleep"),
+            (bench(binary, address, connections=9999, pipeline=9999), "at most"),
+        ]:
+            assert done.returncode == 2
+            assert cause in done.stderr
+
+
+def await_progress(program, flowing):
+    """Reads until a second in which calls were answered, or in which none was."""
+    for line in program.stderr:
+        assert "calls per second" in line
+        if (" 0 calls" not in line) == flowing:
+            return
+    pytest.fail("the benchmark ended")
+
+
+@DRIVERS
+@pytest.mark.parametrize("fault", ["kill", "pause"])
+def test_it_follows_the_leader(binary, cluster, driver, fault):
+    leader, follower = cluster.leader(), cluster.followers()[0]
+    command = [binary, "bench", "--connect", leader.address, "--seconds", str(PATIENCE_S), *driver]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as program:
+        try:
+            await_progress(program, flowing=True)
+            follower.pause()  # so that the outage lasts until it has been seen
+            getattr(leader, fault)()
+            await_progress(program, flowing=False)
+            follower.resume()
+            await_progress(program, flowing=True)
+        finally:
+            program.kill()
+
+
+def test_an_unknown_timeline_fails(binary, node):
+    done = bench(binary, node.address, "--timeline", "nowhere")
+    assert done.returncode == 1
+    assert "nowhere" in done.stderr
+
+
+def test_the_comparison_with_redis_runs(binary):
+    script = [sys.executable, ROOT / "bench" / "versus_redis.py", "--runs", "1", "--seconds", "1"]
+    done = subprocess.run(
+        [*script, "--program", binary], capture_output=True, text=True, timeout=PATIENCE_S
+    )
+    assert done.returncode == 0, done.stderr
+    assert "Tideline / Redis: " in done.stdout and "idle node" in done.stdout
