@@ -27,13 +27,6 @@ int tl_cli_fail(const char *command, int status, const char *format, ...) {
     return status;
 }
 
-int tl_cli_unreached(const char *command, const char *why) {
-    tl_cli_fail(command, TL_EXIT_UNREACHED, "%s", why);
-    tl_tell("Name a running node with --connect, or start one with 'tideline serve' or 'tideline "
-            "dev'.");
-    return TL_EXIT_UNREACHED;
-}
-
 static void append_choices(struct tl_buf *out, const struct tl_flag *flag) {
     for (size_t i = 0; flag->choices[i] != NULL; i++) {
         tl_buf_printf(out, "%s%s", i > 0 ? "|" : "", flag->choices[i]);

@@ -49,7 +49,4 @@ struct tl_addresses tl_addresses_split(const char *list, struct tl_arena *arena)
  * also points to --help. `command` is NULL for the program itself. */
 int tl_cli_fail(const char *command, int status, const char *format, ...) TL_PRINTF(3, 4);
 
-/* As tl_cli_fail(), for when no node answered: adds the ways out and returns TL_EXIT_UNREACHED. */
-int tl_cli_unreached(const char *command, const char *why);
-
 #endif

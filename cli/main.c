@@ -1,7 +1,9 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "cli/flags.h"
 #include "cli/text.h"
@@ -68,7 +70,21 @@ static int run(int argc, char **argv) {
     return run_command(argc - 1, argv + 1);
 }
 
+/* A data file or a socket must not take the number of a closed standard stream, or messages would
+ * be written into it. */
+static bool fill_closed_streams(void) {
+    for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+        if (fcntl(stream, F_GETFD) < 0 && open("/dev/null", O_RDWR) != stream) {
+            return false;
+        }
+    }
+    return true;
+}
+
 int main(int argc, char **argv) {
+    if (!fill_closed_streams()) {
+        return tl_cli_fail(NULL, TL_EXIT_FAILED, "cannot open /dev/null: %s", strerror(errno));
+    }
     /* Statements and results are UTF-8 whatever the environment says, and both line editing and
      * the widths of characters follow the locale. */
     if (setlocale(LC_CTYPE, "C.UTF-8") == NULL) {

@@ -175,7 +175,7 @@ static int open_session(struct tl_shell *shell, const char *addresses) {
     code = tl_ping(shell->client, TL_CALL_OPTIONS(.timeout_ms = CONNECT_TIMEOUT_MS,
                                                   .canceller = tl_signals_canceller()));
     if (code == TL_ERR_UNREACHABLE) {
-        return tl_cli_unreached(shell->command, tl_last_error()->message);
+        return tl_cli_fail(shell->command, TL_EXIT_UNREACHED, "%s", tl_last_error()->message);
     }
     return TL_EXIT_DONE;
 }

@@ -84,7 +84,9 @@ static int show_status(struct tl_addresses seeds, unsigned format, struct tl_are
         }
         reasons = tl_arena_printf(arena, "%s%s%s", reasons, i > 0 ? "; " : "", error->message).data;
     }
-    return tl_cli_unreached("status", reasons);
+    return tl_cli_fail(
+        "status", TL_EXIT_UNREACHED,
+        "no node answered (%s): check --connect, and that `tideline serve` is running", reasons);
 }
 
 int tl_cli_status(int argc, char **argv) {
