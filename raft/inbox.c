@@ -11,8 +11,12 @@ static bool continues(const struct tl_message *earlier, const struct tl_message 
            earlier->append.previous_index + earlier->append.count == later->append.previous_index;
 }
 
+bool tl_inbox_is_full(const struct tl_inbox *inbox) {
+    return inbox->count == TL_INBOX_MESSAGES_MAX || inbox->bytes >= TL_INBOX_BYTES_MAX;
+}
+
 void tl_inbox_put(struct tl_inbox *inbox, const struct tl_message *message) {
-    if (inbox->count == TL_INBOX_MESSAGES_MAX || inbox->bytes >= TL_INBOX_BYTES_MAX) {
+    if (tl_inbox_is_full(inbox)) {
         return;
     }
     struct tl_letter *letter = inbox->count > 0 ? letter_at(inbox, inbox->count - 1) : NULL;

@@ -22,7 +22,10 @@ struct tl_inbox {
     size_t bytes;
 };
 
-/* Copies `message`, or drops it if either bound has been reached. */
+/* Either bound has been reached. */
+bool tl_inbox_is_full(const struct tl_inbox *inbox);
+
+/* Copies `message`, or drops it if the inbox is full. */
 void tl_inbox_put(struct tl_inbox *inbox, const struct tl_message *message);
 
 /* The oldest, of an inbox that is not empty. The caller frees its payload. */

@@ -186,5 +186,9 @@ int64_t tl_io_deadline_ns(const struct tl_io *io) {
 
 void tl_io_step_down(struct tl_io *io, uint64_t witness, uint64_t term) {
     struct tl_message result = {.kind = TL_MESSAGE_APPEND_RESULT, .from = witness, .term = term};
+    /* Any other message may be lost. Without this one the library could lead on, with no reign. */
+    if (tl_inbox_is_full(&io->inbox)) {
+        tl_inbox_clear(&io->inbox);
+    }
     tl_inbox_put(&io->inbox, &result);
 }

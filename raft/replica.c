@@ -172,7 +172,7 @@ static void describe_role(const struct tl_replica *replica, struct tl_replica_st
     const struct raft *raft = &replica->io.raft;
     const struct tl_rounds *rounds = &replica->rounds;
     uint64_t leader = 0;
-    if (rounds->highest_term > raft->current_term) {
+    if (rounds->least_term > raft->current_term) {
         leader = rounds->successor;
     } else if (raft->state == RAFT_FOLLOWER) {
         leader = raft->follower_state.current_leader.id;

@@ -20,7 +20,7 @@ static void lose_touch(struct tl_rounds *rounds) {
 
 static void follow_role(struct tl_rounds *rounds) {
     const struct raft *raft = &rounds->io->raft;
-    bool leads = raft->state == RAFT_LEADER && raft->current_term >= rounds->highest_term;
+    bool leads = raft->state == RAFT_LEADER && raft->current_term >= rounds->least_term;
     uint64_t term = leads ? raft->current_term : 0;
     if (term != rounds->term) {
         lose_touch(rounds);
@@ -139,15 +139,16 @@ static void on_answer(struct tl_rounds *rounds, const struct raft_server *sender
     }
 }
 
+/* A probe shows that a majority has reached its term. An answer's term may be that of a lone
+ * candidate, which the others never reach, so it rules out the present term and no more. */
 static void note_term(struct tl_rounds *rounds, const struct tl_message *message) {
-    if (message->term > rounds->highest_term) {
-        rounds->highest_term = message->term;
+    if (rounds->term != 0 && message->term > rounds->term) {
+        tl_io_step_down(rounds->io, message->from, message->term);
+        rounds->least_term = rounds->term + 1;
         rounds->successor = 0;
-        if (rounds->term != 0 && message->term > rounds->term) {
-            tl_io_step_down(rounds->io, message->from, message->term);
-        }
     }
-    if (message->kind == TL_MESSAGE_PROBE && message->term == rounds->highest_term) {
+    if (message->kind == TL_MESSAGE_PROBE && message->term >= rounds->least_term) {
+        rounds->least_term = message->term;
         rounds->successor = message->from;
     }
     follow_role(rounds);

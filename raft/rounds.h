@@ -28,8 +28,8 @@ struct tl_rounds {
     uint64_t lapses; /* how often `in_touch` has been lost */
     bool cut_off;    /* it was lost in this term, and not regained */
 
-    uint64_t highest_term; /* of any probe or answer */
-    uint64_t successor;    /* who probed in that term, or 0 */
+    uint64_t least_term; /* leaders of earlier terms are known to be replaced */
+    uint64_t successor;  /* who probed in that term, or 0 */
 
     uint64_t requested;
     uint64_t begun;

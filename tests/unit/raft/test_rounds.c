@@ -1,4 +1,5 @@
 /* Confirming leadership, reigns, and the wall clocks that answers carry. */
+#include "raft/inbox.h"
 #include "script.h"
 #include "unit.h"
 
@@ -208,6 +209,52 @@ TEST(a_transfer_stops_proposals_and_then_moves_the_reign) {
     cluster_free(cluster);
 }
 
+/* `c` campaigned alone for a while, answers one probe, and is not heard again. */
+static void hear_of_term(struct script *script, uint64_t term) {
+    script_say(script, script->c, script->a,
+               (struct tl_message){.kind = TL_MESSAGE_ANSWER, .term = term});
+}
+
+static void close_gate(struct script *script) {
+    script->a->host->disk.sync = (struct tl_sim_range){5 * MS, 5 * MS};
+    tl_replica_propose(script->a->replica, TL_STR("slow"));
+}
+
+TEST(a_late_answer_of_a_far_term_prevents_no_later_reign) {
+    struct script *script = script_open(NULL);
+    uint64_t term = script_crown(script);
+    cluster_run(script->cluster, 2 * SECOND);
+    assert_int_equal(member_status(script->a).role, TL_ROLE_CANDIDATE);
+    hear_of_term(script, term + 8);
+    assert_int_equal(script_crown(script), term + 1);
+    script_close(script);
+}
+
+TEST(a_far_term_that_a_nearer_one_overtakes_prevents_no_later_reign) {
+    struct script *script = script_open(NULL);
+    uint64_t term = script_crown(script);
+    close_gate(script);
+    script_say(script, script->b, script->a,
+               (struct tl_message){.kind = TL_MESSAGE_APPEND_RESULT, .term = term + 1});
+    hear_of_term(script, term + 8);
+    script_settle(script);
+    assert_int_equal(script_crown(script), term + 2);
+    script_close(script);
+}
+
+TEST(a_leader_with_a_full_inbox_steps_down_for_a_later_term) {
+    struct script *script = script_open(NULL);
+    uint64_t term = script_crown(script);
+    close_gate(script);
+    for (size_t i = 0; i < TL_INBOX_MESSAGES_MAX; i++) {
+        script_acknowledge(script, 2);
+    }
+    hear_of_term(script, term + 8);
+    script_settle(script);
+    assert_int_equal(member_status(script->a).term, term + 8);
+    script_close(script);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_an_answer_to_this_round_term_and_incarnation_confirms),
@@ -219,6 +266,9 @@ int main(void) {
         cmocka_unit_test(a_cluster_of_one_confirms_within_the_call),
         cmocka_unit_test(wall_clocks_stay_fresh_when_idle_and_are_never_overstated),
         cmocka_unit_test(a_transfer_stops_proposals_and_then_moves_the_reign),
+        cmocka_unit_test(a_late_answer_of_a_far_term_prevents_no_later_reign),
+        cmocka_unit_test(a_far_term_that_a_nearer_one_overtakes_prevents_no_later_reign),
+        cmocka_unit_test(a_leader_with_a_full_inbox_steps_down_for_a_later_term),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
