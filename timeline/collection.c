@@ -191,10 +191,10 @@ bool tl_collections_check_since(struct tl_call *call, struct tl_targets targets,
     }
     struct tl_fault *fault = &call->engine->fault;
     tl_fault_set(fault, TL_FAULT_COMPACTED,
-                 "collection \"%s\" is compacted past %s: the earliest valid time is %s (%lld); "
+                 "collection \"%s\" is compacted past %s: the earliest valid time is %s; "
                  "use that or later, or keep more with RETAIN HISTORY or a hold",
                  highest->target.name, TL_PRINTED(highest->domain, ts),
-                 TL_PRINTED(highest->domain, highest->since), (long long)highest->since);
+                 tl_domain_printed_fully(call->engine, highest->domain, highest->since));
     fault->earliest.collection = highest->target.name;
     fault->earliest.domain_id = highest->domain->label.id;
     fault->earliest.ticks = highest->since;

@@ -76,6 +76,10 @@ bool tl_domain_check_same(struct tl_call *call, const struct tl_domain *a, const
 
 #define TL_PRINTED(domain, ticks) (tl_time_print((domain)->label.type, ticks).text)
 
+/* As TL_PRINTED, and with its ticks where they differ from that; in the engine's arena. */
+const char *tl_domain_printed_fully(struct tl_engine *engine, const struct tl_domain *domain,
+                                    int64_t ticks);
+
 /* Finds or makes the group called `pattern`, "schema.*". A new one must be given a member or a
  * pin at once, and goes when it has neither. */
 struct tl_group *tl_group_get(struct tl_engine *engine, struct tl_domain *domain,

@@ -189,15 +189,14 @@ bool tl_check_not_ahead(struct tl_call *call, struct tl_domain *domain, const ch
     if (ticks <= limit) {
         return true;
     }
-    return TL_REFUSE(call, TOO_FAR_AHEAD,
-                     "%s %s (%lld) is too far ahead: time domain \"%s\" (%s) is at %s and accepts "
-                     "at most %s (%lld); check the value's unit%s",
-                     what, TL_PRINTED(domain, ticks), (long long)ticks, domain->label.name,
-                     tl_type_name(domain->label.type).text,
-                     TL_PRINTED(domain, tl_oracle_peek(&domain->oracle)), TL_PRINTED(domain, limit),
-                     (long long)limit,
-                     tl_oracle_is_clock(&domain->oracle) ? " and the clock that made it"
-                                                         : " and the domain's MAX JUMP");
+    return TL_REFUSE(
+        call, TOO_FAR_AHEAD,
+        "%s %s is too far ahead: time domain \"%s\" (%s) is at %s and accepts at most "
+        "%s; check the value's unit and %s",
+        what, tl_domain_printed_fully(call->engine, domain, ticks), domain->label.name,
+        tl_type_name(domain->label.type).text, TL_PRINTED(domain, tl_oracle_peek(&domain->oracle)),
+        tl_domain_printed_fully(call->engine, domain, limit),
+        tl_oracle_is_clock(&domain->oracle) ? "the clock that made it" : "the domain's MAX JUMP");
 }
 
 /* A timestamp that stands alone has the domain that it or its partner states, or the session's. */

@@ -1,0 +1,207 @@
+"""The protocol as docs/protocol.md gives it, spoken by a stock MessagePack library."""
+
+import socket
+import time
+
+import msgpack
+import pytest
+
+from cluster import eventually
+from rpc import RpcError
+
+
+def refusal(client, method, *params):
+    with pytest.raises(RpcError) as caught:
+        client.call(method, *params)
+    return caught.value
+
+
+def last_words(client):
+    """The id and the error of the one reply that comes before the connection is closed."""
+    with pytest.raises(ConnectionError, match="closed by the server"):
+        while True:
+            client.read_message()
+    ((request, (error, _)),) = client.replies.items()
+    return request, error
+
+
+def test_the_main_job_on_three_nodes(cluster):
+    with cluster.connect() as client:
+        (row,) = client.sql(
+            "CREATE TEMPORARY TIMELINE my_timeline (TIME DOMAIN mz_epoch_millis);",
+            "SET timeline = my_timeline;",
+            "SELECT ts();",
+        )
+        assert row["domain"] == "mz_epoch_ms"
+        assert abs(row["ts"] - time.time() * 1000) < 30_000
+        client.sql("CREATE TIME DOMAIN pg (TYPE PostgresLsn);")
+        error = refusal(client, "sql", "SELECT finalize('16/B374D848'::pg, 'mz_system');")
+        assert error.code == "domain_mismatch"
+        assert '"pg"' in error.message and '"mz_epoch_ms"' in error.message
+
+
+def test_a_follower_names_the_leader(cluster):
+    leader = cluster.leader().address
+    follower = cluster.followers()[0]
+    eventually(lambda: follower.status()["leader"] == leader)
+    with follower.connect() as client:
+        for method in "ts", "ping", "hello":
+            error = refusal(client, method)
+            assert (error.code, error.details) == ("not_leader", {"leader": leader})
+        status = client.call("status")
+    assert (status["address"], status["role"]) == (follower.address, "follower")
+    assert sorted(status["members"]) == cluster.addresses
+    with cluster.connect() as client:
+        hello = client.call("hello", {"version": 1, "application": "test"})
+        assert (hello["version"], hello["leader"]) == (1, leader)
+        assert [row["id"] for row in client.sql("SHOW SESSIONS LIKE 'test'")] == [hello["session"]]
+
+
+def test_every_method(node):
+    with node.connect() as client:
+        client.sql(
+            "CREATE TIME DOMAIN c (TYPE COUNTER)",
+            "SET timeline = c",
+            "CREATE COLLECTION a (TIME DOMAIN c, RETAIN HISTORY FOREVER)",
+            "CREATE CONSTANT COLLECTION k",
+        )
+        c = client.domain_id("c")
+        assert client.call("next", None, 10) == [c, 1]
+        assert client.call("finalize", "c", [c, 15]) is None
+        assert client.call("ts", None, {}) == [c, 15]
+        assert client.call("read", ["a"], {"wait": False}) == {"ts": [c, 15], "ready": False}
+        assert client.call("advance", [["a", [c, 19]]], {"through": True}) == []
+        frontier = {"name": "a", "since": [c, 0], "upper": [c, 20]}
+        assert client.call("advance", [["a", [c, 3]]]) == [frontier]
+        assert client.call("read", ["a", "k"]) == {"ts": [c, 15], "ready": True}
+        assert client.call("read", ["a"], {"as_of": [c, 7]})["ts"] == [c, 7]
+        assert client.call("read", ["a"], {"at_least": [c, -5]})["ts"] == [c, 0]
+        assert client.call("read", ["a"], {"as_of": [c, -5], "at_least": True})["ts"] == [c, 0]
+        error = refusal(client, "read", ["a"], {"as_of": [c, -5]})
+        assert (error.code, error.details) == ("compacted", {"collection": "a", "earliest": [c, 0]})
+        hold = client.call("acquire", ["a"])["hold"]
+        assert client.call("release", hold) is None
+        assert client.call("advance", [["a", None]]) == []
+        assert client.call("frontiers", ["a", "k"]) == [
+            {**frontier, "upper": None},
+            {"name": "k", "since": None, "upper": None},
+        ]
+        assert client.call("sql", "SELECT ts()") == {
+            "tag": "SELECT 1",
+            "columns": ["ts", "domain", "time"],
+            "rows": [[15, "c", "15"]],
+            "notices": [],
+        }
+
+
+@pytest.mark.parametrize(
+    "call, code, words",
+    [
+        (["nonsense"], "invalid_argument", "there are next, ts"),
+        (["finalize", None, 5], "invalid_argument", "never a bare integer"),
+        (["finalize", None, [1, 2**63]], "invalid_argument", "64 signed bits"),
+        (["finalize", None, [99, 5]], "unknown_object", "id 99"),
+        (["finalize", None], "invalid_argument", "number of parameters"),
+        (["next", None, -1], "invalid_argument", "n must be"),
+        (["next", None, 1.5], "invalid_argument", "n must be"),
+        (["next", None, 2**63 - 1], "too_far_ahead", "TIMESTAMP(9)"),
+        (["ts", 7], "invalid_argument", "a string or nil"),
+        (["ts", ""], "invalid_argument", "nil for the session's"),
+        (["ts", "x" * 256], "limit_exceeded", "255 bytes"),
+        (["ts", b"\xff"], "invalid_argument", "UTF-8"),
+        (["ts", None, {"timeout": 1}], "invalid_argument", 'no option "timeout"'),
+        (["read", "a"], "invalid_argument", "an array"),
+        (["read", []], "invalid_argument", "empty"),
+        (["read", ["a"] * 100_001], "limit_exceeded", "100000"),
+        (["advance", [["a"]]], "invalid_argument", "each report"),
+        (["hello", {"version": 2}], "invalid_argument", "version 1"),
+        (["hello", {"lease_ms": 60_001}], "limit_exceeded", "60000"),
+        (["sql", "SELECT ts("], "syntax_error", "expected"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else value[0],
+)
+def test_a_bad_request_is_refused_and_the_session_goes_on(node, call, code, words):
+    with node.connect() as client:
+        error = refusal(client, *call)
+        assert error.code == code and words in error.message
+        assert client.call("ping") is None
+
+
+@pytest.mark.parametrize(
+    "data, request_id, code",
+    [
+        (b"GET / HTTP/1.1\r\n\r\n", 0, "invalid_argument"),
+        (msgpack.packb([1, 5, None, None]), 5, "invalid_argument"),
+        (b"\x94\x00\x07\xa2ts\xdd\xff\xff\xff\xff", 7, "limit_exceeded"),
+        (b"\x94\x00\xcd\x01\x00\xa2ts" + b"\x91" * 16 + b"\x00", 256, "limit_exceeded"),
+        (msgpack.packb([0, 9, "sql", [" " * (16 << 20)]]), 9, "limit_exceeded"),
+    ],
+    ids=["http", "reply", "huge array", "deep", "large"],
+)
+def test_a_stream_that_cannot_be_read_gets_one_error(node, data, request_id, code):
+    with node.connect() as client:
+        client.socket.sendall(data)
+        answered, error = last_words(client)
+        assert (answered, error["code"]) == (request_id, code)
+    assert node.serves()
+
+
+def test_requests_may_arrive_a_byte_at_a_time_and_before_a_half_close(node):
+    with node.connect() as client:
+        for byte in client.pack("next", None, 2) + client.pack("ts", None):
+            client.socket.sendall(bytes([byte]))
+        client.socket.shutdown(socket.SHUT_WR)
+        assert client.result(2)[1] > client.result(1)[1]
+
+
+def test_a_waiting_read_lets_others_pass_and_can_be_cancelled(node):
+    with node.connect() as client:
+        client.sql("CREATE COLLECTION a")
+        cancelled, woken = client.send("read", ["a"]), client.send("read", ["a"])
+        assert client.is_waiting(cancelled) and client.is_waiting(woken)
+        error = refusal(client, "read", ["a"], {"timeout_ms": 1100, "progress": True})
+        assert error.code == "timeout" and 'collection "a"' in error.message
+        assert client.notification()[0] == "waiting"
+        client.call("cancel", cancelled)
+        with pytest.raises(RpcError, match="^cancelled"):
+            client.result(cancelled)
+        client.call("advance", [["a", None]])
+        assert client.result(woken)["ready"]
+
+
+def test_a_waiting_next_holds_up_its_session_but_can_be_cancelled(node):
+    with node.connect() as client, node.connect() as other:
+        client.sql(
+            "CREATE TIME DOMAIN slow (TYPE TIMESTAMP(0), MAX DRIFT '1h')",
+            "SELECT next_ts(3600, 'slow')",
+        )
+        waiting = client.send("next", "slow", 3600)
+        behind = client.send("sql", "CREATE TIMELINE later")
+        eventually(lambda: any(row["waiting"] for row in other.sql("SHOW SESSIONS")))
+        assert other.sql("SHOW TIMELINES LIKE 'later'") == []
+        client.call("cancel", waiting)
+        with pytest.raises(RpcError, match="^cancelled"):
+            client.result(waiting)
+        assert client.result(behind)["tag"] == "CREATE TIMELINE"
+
+
+def test_a_client_that_does_not_read_is_not_read_from(node):
+    with node.connect() as deaf:
+        deaf.socket.settimeout(1)
+        burst = msgpack.packb([0, 1, "sql", ["SHOW ALL"]]) * 1000
+        with pytest.raises(TimeoutError):
+            for _ in range(5000):
+                deaf.socket.sendall(burst)
+        assert node.serves()
+
+
+def test_connections_are_limited(make_cluster):
+    cluster = make_cluster(1, ["--max-connections", "2"])
+    node = cluster.start().nodes[0]
+    with node.connect() as one, node.connect() as two:
+        one.call("ping")
+        two.call("ping")
+        with node.connect() as three:
+            three.send("ping")
+            assert last_words(three)[1]["code"] == "limit_exceeded"
+    eventually(node.serves)

@@ -1,0 +1,13 @@
+add_test(NAME layers_make_no_system_call
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pure.sh $<TARGET_FILE:tl_oracle> $<TARGET_FILE:tl_timeline>)
+
+# A file that includes raft/ compiles in a layer that uses it, and in no other.
+foreach(layer tl_raft tl_timeline)
+  add_test(NAME layers_include_raft_from_${layer}
+           COMMAND ${CMAKE_C_COMPILER} -fsyntax-only
+                   "-I$<JOIN:$<TARGET_PROPERTY:${layer},INTERFACE_INCLUDE_DIRECTORIES>,;-I>"
+                   -include raft/replica.h -x c /dev/null
+           COMMAND_EXPAND_LISTS)
+endforeach()
+set_tests_properties(layers_include_raft_from_tl_timeline
+                     PROPERTIES PASS_REGULAR_EXPRESSION "raft/replica.h.*(not found|No such file)")
