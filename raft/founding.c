@@ -49,12 +49,19 @@ static bool matches_founding(const struct tl_founding *founding, const struct tl
     if (founders->count == 1 && founding->founders.count == 1) {
         return true; /* nobody else needs to find it */
     }
-    if (peers_given && !tl_roster_same_addresses(founders, &founding->founders)) {
+    /* The same command would found a second cluster here if the directory were ever lost. */
+    if (!peers_given) {
+        struct tl_roster_text members;
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "%s belongs to a cluster of several members: start it with --peers %s",
+                       self->env->store_name, tl_roster_show(founders, &members));
+    }
+    if (!tl_roster_same_addresses(founders, &founding->founders)) {
         struct tl_roster_text then;
         struct tl_roster_text now;
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "%s belongs to a cluster founded by %s, but --peers is %s: give the first "
-                       "list or none, or use an empty directory for a new cluster",
+                       "list, or use an empty directory for a new cluster",
                        self->env->store_name, tl_roster_show(founders, &then),
                        tl_roster_show(&founding->founders, &now));
     }

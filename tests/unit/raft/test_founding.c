@@ -150,10 +150,10 @@ TEST(a_founded_directory_keeps_its_members_and_its_address) {
     assert_invalid(member, "founded by host0:6880,host1:6880,host2:6880");
     start_as(member, other, cluster->addresses, 3);
     assert_invalid(member, "belongs to the member at");
-    start_as(member, "elsewhere:1", NULL, 0);
-    assert_invalid(member, "belongs to the member at");
+    start_as(member, address, NULL, 0);
+    assert_invalid(member, "start it with --peers host0:6880,host1:6880,host2:6880");
 
-    assert_true(start_as(member, address, NULL, 0));
+    assert_true(start_as(member, address, cluster->addresses, 3));
     cluster_commit(cluster, 1);
     cluster_run(cluster, SECOND);
     assert_int_equal(member->applied, 1);
