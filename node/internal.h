@@ -4,18 +4,23 @@
 
 #include <sys/queue.h>
 
+#include "base/number.h"
 #include "node/node.h"
 #include "node/outbox.h"
 #include "rpc/server/decode.h"
 #include "timeline/engine.h"
 
+/* The longest that requests keep the loop from its peers and timers, give or take one. */
+#define TL_PASS_NS (2 * TL_MILLISECOND_NS)
+
 /* The lists that a link can be on. */
 enum tl_link_list {
     TL_LINKS_ALL,
-    TL_LINKS_HOLDING,  /* it has replies held back */
-    TL_LINKS_RUNNABLE, /* it may be able to go on with its input or its news */
-    TL_LINKS_PARKED,   /* it waits for this node to take office */
-    TL_LINKS_STIRRED,  /* its owner should look at it */
+    TL_LINKS_HOLDING,   /* it has replies held back */
+    TL_LINKS_RUNNABLE,  /* it may be able to go on with its input or its news */
+    TL_LINKS_PARKED,    /* it waits for this node to take office */
+    TL_LINKS_GATHERING, /* a large message is arriving; the longest stalled is first */
+    TL_LINKS_STIRRED,   /* its owner should look at it */
     TL_LINK_LISTS
 };
 
@@ -43,6 +48,7 @@ struct tl_node {
 
     TAILQ_HEAD(, tl_link_entry) lists[TL_LINK_LISTS];
     size_t link_count;
+    int64_t busy_ns;       /* spent on requests in this half of the loop's pass */
     size_t buffered_bytes; /* of all links' input */
 
     struct tl_rpc_decoder decoder;

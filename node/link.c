@@ -11,6 +11,8 @@ enum {
     BACKLOG_MAX = 64 * 1024,
     /* Input beyond a backlog, of all links together, in largest messages. */
     LARGE_MESSAGES_MAX = 8,
+    /* Calls of ts and next between two looks at the clock. */
+    LIGHT_RUN = 16,
 };
 
 /* The longest that one link runs requests before the others get a turn. */
@@ -28,6 +30,7 @@ struct tl_link {
     struct tl_frame_scan scan; /* of the first message in `input` */
     size_t looked_ahead;       /* input that has been searched for `cancel` */
     struct tl_frame_scan scan_ahead;
+    bool cancel_ahead; /* one was found, and may be meant for a request that has yet to wait */
 
     bool hungry; /* its input holds no whole message */
     bool input_ended;
@@ -147,6 +150,15 @@ static void count_input(struct tl_link *link) {
     size_t large = link->input.size > BACKLOG_MAX ? link->input.size - BACKLOG_MAX : 0;
     link->node->buffered_bytes += large - link->counted_bytes;
     link->counted_bytes = large;
+    delist(link, TL_LINKS_GATHERING);
+    if (large > 0 && link->hungry) {
+        tl_link_enlist(link, TL_LINKS_GATHERING);
+    }
+}
+
+static void drop_input(struct tl_link *link) {
+    tl_buf_free(&link->input);
+    count_input(link);
 }
 
 /* Replies that it has made still go out. */
@@ -166,7 +178,11 @@ static void refuse_stream(struct tl_link *link, struct tl_str input, const struc
 
 static void replace_held(void *context, const struct tl_held_reply *reply) {
     struct tl_link *link = context;
-    post_not_leader(link, reply->id, reply->wrote != 0 && reply->wrote <= link->node->proposed);
+    /* Its effect lasts if it was proposed, and others may have seen it if its round was confirmed.
+     */
+    post_not_leader(link, reply->id,
+                    (reply->wrote != 0 && reply->wrote <= link->node->proposed) ||
+                        (reply->round != 0 && reply->round <= link->node->released_round));
 }
 
 static void fail_waiting(void *link, struct tl_ticket ticket) {
@@ -269,6 +285,7 @@ static size_t run_requests(struct tl_link *link, struct tl_str input) {
     struct tl_node *node = link->node;
     int64_t started_ns = tl_node_refresh(node);
     size_t done = 0;
+    unsigned light_run = 0;
     link->hungry = input.size == 0;
     while (!link->closing && !is_blocked(link) && !is_backed_up(link)) {
         struct tl_str message = after(input, done);
@@ -288,14 +305,15 @@ static size_t run_requests(struct tl_link *link, struct tl_str input) {
         }
         done += message.size;
         link->hungry = done == input.size;
-        /* Reading the clock would cost ts and next as much as they take. */
-        bool trivial =
-            request.ticket.kind == TL_REQUEST_TS || request.ticket.kind == TL_REQUEST_NEXT;
-        if (!trivial && !link->hungry && tl_node_time_ns(node) - started_ns >= TURN_NS) {
+        /* Reading the clock each time would cost ts and next as much as they take. */
+        bool light = request.ticket.kind == TL_REQUEST_TS || request.ticket.kind == TL_REQUEST_NEXT;
+        if ((!light || ++light_run % LIGHT_RUN == 0) && !link->hungry &&
+            tl_node_time_ns(node) - started_ns >= TURN_NS) {
             tl_link_enlist(link, TL_LINKS_RUNNABLE);
             break;
         }
     }
+    node->busy_ns += tl_node_time_ns(node) - started_ns;
     return done;
 }
 
@@ -314,6 +332,7 @@ static void look_for_cancel(struct tl_link *link) {
                 TL_DECODED &&
             request.ticket.kind == TL_REQUEST_CANCEL) {
             tl_engine_cancel(node->engine, link->session, (uint64_t)request.number);
+            link->cancel_ahead = true;
         }
     }
 }
@@ -333,25 +352,34 @@ static void send_news(struct tl_link *link) {
     }
 }
 
-/* Does what is left after `done` bytes of input have been run. */
-static void conclude(struct tl_link *link, size_t done) {
-    struct tl_node *node = link->node;
-    if (done >= link->looked_ahead && done > 0) {
-        link->scan_ahead = (struct tl_frame_scan){0};
-    }
-    link->looked_ahead -= done < link->looked_ahead ? done : link->looked_ahead;
-    if (is_blocked(link)) {
-        look_for_cancel(link);
-    }
-    size_t counted_before = link->counted_bytes;
-    count_input(link);
-    if (link->counted_bytes > counted_before && !link->closing && link->hungry &&
-        node->buffered_bytes > LARGE_MESSAGES_MAX * (size_t)node->config.max_message_bytes) {
+/* Makes room at the cost of the large messages that have longest made no progress. */
+static void limit_large_messages(struct tl_node *node) {
+    struct tl_link *link;
+    while (node->buffered_bytes > LARGE_MESSAGES_MAX * (size_t)node->config.max_message_bytes &&
+           (link = tl_link_take_first(node, TL_LINKS_GATHERING)) != NULL) {
         struct tl_fault fault;
         tl_fault_set(&fault, TL_FAULT_LIMIT_EXCEEDED,
                      "too many large messages are arriving at once; send this one again later");
         refuse_stream(link, tl_buf_str(&link->input), &fault);
+        drop_input(link);
     }
+}
+
+/* Does what is left after `done` bytes of input have been run. */
+static void conclude(struct tl_link *link, size_t done) {
+    struct tl_node *node = link->node;
+    if (done > 0 && (done >= link->looked_ahead || link->cancel_ahead)) {
+        link->scan_ahead = (struct tl_frame_scan){0};
+        link->looked_ahead = 0;
+        link->cancel_ahead = false;
+    } else {
+        link->looked_ahead -= done;
+    }
+    if (is_blocked(link)) {
+        look_for_cancel(link);
+    }
+    count_input(link);
+    limit_large_messages(node);
     if (link->input_ended && link->hungry && !is_blocked(link)) {
         begin_closing(link);
     }
@@ -360,8 +388,7 @@ static void conclude(struct tl_link *link, size_t done) {
         begin_closing(link);
     }
     if (link->closing) {
-        tl_buf_free(&link->input);
-        count_input(link);
+        drop_input(link);
     }
     send_news(link);
     tl_link_enlist(link, TL_LINKS_STIRRED);
@@ -374,7 +401,12 @@ void tl_link_run(struct tl_link *link) {
 }
 
 void tl_link_receive(struct tl_link *link, struct tl_str bytes) {
-    if (link->input.size > 0) {
+    if (link->node->busy_ns >= TL_PASS_NS) {
+        tl_buf_append(&link->input, bytes.data, bytes.size);
+        link->hungry = false;
+        tl_link_enlist(link, TL_LINKS_RUNNABLE);
+        tl_link_enlist(link, TL_LINKS_STIRRED);
+    } else if (link->input.size > 0) {
         tl_buf_append(&link->input, bytes.data, bytes.size);
         tl_link_run(link);
     } else {
@@ -431,12 +463,11 @@ struct tl_link *tl_link_open(struct tl_node *node, void *owner, const char *addr
 
 void tl_link_close(struct tl_link *link) {
     begin_closing(link);
+    drop_input(link);
     for (enum tl_link_list list = 0; list < TL_LINK_LISTS; list++) {
         delist(link, list);
     }
     link->node->link_count--;
-    tl_buf_free(&link->input);
-    count_input(link);
     tl_outbox_free(&link->outbox);
     free(link->address);
     free(link);

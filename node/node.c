@@ -6,9 +6,6 @@
 /* The longest that requests wait for an elected node to take office. */
 #define TAKING_OFFICE_MAX_NS TL_SECOND_NS
 
-/* The longest that runnable links keep the loop from its sockets and timers. */
-#define TURN_NS (2 * TL_MILLISECOND_NS)
-
 /* A call is one message, and each collection in it takes at most this many values. */
 enum { VALUES_PER_COLLECTION = 6, VALUES_BESIDES = 1024 };
 
@@ -181,18 +178,18 @@ const struct tl_cluster_state *tl_node_cluster(struct tl_node *node) {
     return &node->cluster;
 }
 
-static void run_links(struct tl_node *node, int64_t started_ns) {
+static void run_links(struct tl_node *node) {
     struct tl_link *link;
     while (!tl_node_is_taking_office(node) &&
            (link = tl_link_take_first(node, TL_LINKS_PARKED)) != NULL) {
         tl_link_enlist(link, TL_LINKS_RUNNABLE);
     }
-    while ((link = tl_link_take_first(node, TL_LINKS_RUNNABLE)) != NULL) {
+    node->busy_ns = 0;
+    while (node->busy_ns < TL_PASS_NS &&
+           (link = tl_link_take_first(node, TL_LINKS_RUNNABLE)) != NULL) {
         tl_link_run(link);
-        if (tl_node_time_ns(node) - started_ns >= TURN_NS) {
-            break;
-        }
     }
+    node->busy_ns = 0;
 }
 
 static bool may_propose(const struct tl_node *node) {
@@ -224,12 +221,12 @@ static void release_replies(struct tl_node *node) {
 }
 
 void tl_node_run(struct tl_node *node) {
-    int64_t now_ns = tl_node_refresh(node);
+    tl_node_refresh(node);
     struct tl_engine_event event;
     while (node->engine != NULL && tl_engine_poll(node->engine, &event)) {
         tl_link_handle_event(&event);
     }
-    run_links(node, now_ns);
+    run_links(node);
     if (may_propose(node)) {
         propose(node);
     }

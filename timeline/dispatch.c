@@ -96,7 +96,7 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
      */
     tl_need(engine, session->needs);
     reply->needs = session->needs = engine->journal.needs;
-    if (engine->journal.wrote) {
+    if (engine->journal.wrote && reply->wrote == 0) {
         reply->wrote = engine->journal.open;
     }
     if (call->waits && !reply->interim) {

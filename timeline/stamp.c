@@ -14,6 +14,14 @@ bool tl_run_ts(struct tl_call *call) {
     return true;
 }
 
+/* A move within the usual ceiling cannot be told from the jump of a failover. One beyond it
+ * outlasts this leader, so it counts as a write. */
+static void note_push(struct tl_engine *engine, const struct tl_domain *domain) {
+    if (tl_oracle_is_pushed(&domain->oracle)) {
+        engine->reply.wrote = tl_rising_batch(&domain->ceiling, domain->oracle.last);
+    }
+}
+
 bool tl_run_finalize(struct tl_call *call) {
     const struct tl_request *request = call->request;
     struct tl_domain *stated;
@@ -33,6 +41,7 @@ bool tl_run_finalize(struct tl_call *call) {
         return false;
     }
     tl_timelines_finalize(call->engine, &set, ticks);
+    note_push(call->engine, set.domain);
     tl_reply_timestamp(call->engine, set.domain, ticks);
     return true;
 }
@@ -164,6 +173,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait, struct tl_str n
         break;
     }
     tl_domain_settle(engine, domain);
+    note_push(engine, domain);
     if (set.count > 0) {
         tl_timelines_finalize(engine, &set, domain->oracle.last);
     }

@@ -3,8 +3,8 @@
 #define TL_TIMELINE_STATE_H
 
 #include <sys/queue.h>
-#include <uthash.h>
 
+#include "base/hash.h"
 #include "base/heap.h"
 #include "base/number.h"
 #include "timeline/engine.h"

@@ -169,7 +169,11 @@ bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait) {
     if (wait->cancelled) {
         succeeded = TL_REFUSE(call, CANCELLED, "the request was cancelled%s", aftermath(wait));
     } else if (wait->dropped != NULL) {
-        succeeded = TL_REFUSE(call, UNKNOWN_OBJECT, "%s%s", wait->dropped, aftermath(wait));
+        /* `unknown_object` would say that nothing was done. */
+        bool created = wait->ticket.kind == TL_REQUEST_CREATE_HOLD;
+        tl_fault_set(&call->engine->fault, created ? TL_FAULT_CANCELLED : TL_FAULT_UNKNOWN_OBJECT,
+                     "%s%s", wait->dropped, aftermath(wait));
+        succeeded = false;
     } else {
         succeeded = wait->kind->retry(call, wait) && (!call->waits || keep_waiting(call, wait));
     }

@@ -1,6 +1,5 @@
 #include "rpc/client/ledger.h"
-
-#include <uthash.h>
+#include "base/hash.h"
 
 #include "base/codec.h"
 #include "base/mem.h"

@@ -6,8 +6,7 @@
 #ifndef TL_RPC_CLIENT_STATE_H
 #define TL_RPC_CLIENT_STATE_H
 
-#include <uthash.h>
-
+#include "base/hash.h"
 #include "base/host.h"
 #include "base/number.h"
 #include "rpc/client/core.h"

@@ -1,6 +1,7 @@
 """No timestamp repeats or goes back, whatever happens to the processes."""
 
 import shutil
+import time
 
 import pytest
 
@@ -98,16 +99,31 @@ def test_a_paused_leader_answers_nothing_from_its_old_reign(cluster):
 def test_a_leader_without_a_majority_answers_nothing(cluster):
     leader = cluster.leader()
     with leader.connect() as client:
-        client.sql("CREATE COLLECTION a")
+        client.sql("CREATE COLLECTION a", "CREATE TIME DOMAIN d (TYPE EpochMillis, MAX DRIFT '1h')")
         waiting = client.send("read", ["a"])
         assert client.is_waiting(waiting)
         for follower in cluster.followers():
             follower.pause()
         read = client.send("ts", None)
-        write = client.send("sql", "CREATE TIMELINE doubtful")
-        for request, code in (read, "not_leader"), (write, "unavailable"), (waiting, "unavailable"):
-            with pytest.raises(RpcError, match=f"^{code}"):
+        client.socket.sendall(
+            client.pack("sql", "SELECT finalize(now() + '30min', 'd')")
+            + client.pack("sql", "CREATE TIMELINE doubtful")
+        )
+        with pytest.raises(RpcError, match="^not_leader"):
+            client.result(read)
+        codes = []
+        for request in waiting, read + 1, read + 2:
+            with pytest.raises(RpcError) as caught:
                 client.result(request)
+            codes.append(caught.value.code)
+    # Either write may have been stuck behind a proposal, and then it is sure to have done nothing.
+    assert codes[0] == "unavailable" and set(codes) <= {"unavailable", "not_leader"}
+    for node in cluster.nodes:
+        node.resume()
+    with cluster.connect() as client:
+        moved = client.call("ts", "d")[1] > (time.time() + 600) * 1000
+        created = client.sql("SHOW TIMELINES LIKE 'doubtful'") != []
+    assert not (moved and codes[1] == "not_leader") and not (created and codes[2] == "not_leader")
 
 
 def test_a_node_that_is_far_behind_catches_up_by_snapshot(make_cluster):

@@ -1,5 +1,6 @@
 """The protocol as docs/protocol.md gives it, spoken by a stock MessagePack library."""
 
+import select
 import socket
 import time
 
@@ -7,7 +8,7 @@ import msgpack
 import pytest
 
 from cluster import eventually
-from rpc import RpcError
+from rpc import PATIENCE_S, RpcError
 
 
 def refusal(client, method, *params):
@@ -176,12 +177,15 @@ def test_a_waiting_next_holds_up_its_session_but_can_be_cancelled(node):
             "SELECT next_ts(3600, 'slow')",
         )
         waiting = client.send("next", "slow", 3600)
+        queued = client.send("next", "slow", 3600)
         behind = client.send("sql", "CREATE TIMELINE later")
+        client.send("cancel", queued)
         eventually(lambda: any(row["waiting"] for row in other.sql("SHOW SESSIONS")))
         assert other.sql("SHOW TIMELINES LIKE 'later'") == []
         client.call("cancel", waiting)
-        with pytest.raises(RpcError, match="^cancelled"):
-            client.result(waiting)
+        for request in waiting, queued:
+            with pytest.raises(RpcError, match="^cancelled"):
+                client.result(request)
         assert client.result(behind)["tag"] == "CREATE TIMELINE"
 
 
@@ -205,3 +209,28 @@ def test_connections_are_limited(make_cluster):
             three.send("ping")
             assert last_words(three)[1]["code"] == "limit_exceeded"
     eventually(node.serves)
+
+
+def test_stalled_large_messages_make_way_for_one_that_arrives(make_cluster):
+    node = make_cluster(1, ["--max-message-bytes", "1000000"]).start().nodes[0]
+    stalled = [node.connect() for _ in range(10)]
+    for client in stalled:
+        client.socket.sendall(client.pack("sql", " " * 990_000)[:-1])
+    with node.connect() as client:
+        assert client.sql(" " * 990_000 + "SELECT 1") == [{"?column?": 1}]
+    readable, _, _ = select.select([client.socket for client in stalled], [], [], PATIENCE_S)
+    (refused, *_) = (client for client in stalled if client.socket in readable)
+    assert last_words(refused)[1]["code"] == "limit_exceeded"
+    for client in stalled:
+        client.close()
+
+
+def test_a_flood_of_costly_calls_lets_others_in(node):
+    with node.connect() as flood, node.connect() as other:
+        names = [f"c{i}" for i in range(5000)]
+        flood.socket.sendall(b"".join(flood.pack("sql", f"CREATE COLLECTION {n}") for n in names))
+        flood.sql(f"CREATE TEMPORARY TIMELINE big (COLLECTIONS ({', '.join(names)}))")
+        calls = [flood.pack("ts", "big") for _ in range(2500)]
+        flood.socket.sendall(b"".join(calls) + flood.pack("sql", "CREATE TIMELINE done"))
+        flood.result(flood.last_id - len(calls))
+        assert other.sql("SHOW TIMELINES LIKE 'done'") == []
