@@ -7,7 +7,7 @@
 enum { CAPACITY_MIN = 128, CAPACITY_KEPT_MAX = 256 * 1024 };
 
 static void move_to_front(struct tl_buf *buf) {
-    if (buf->consumed > 0) {
+    if (buf->data != NULL && buf->consumed > 0) {
         buf->data = memmove(buf->data - buf->consumed, buf->data, buf->size);
         buf->capacity += buf->consumed;
         buf->consumed = 0;

@@ -355,11 +355,10 @@ static bool read_params(struct reading *reading, const msgpack_object *array) {
         return wrong(reading, "params", "an array");
     }
     uint32_t count = array->via.array.size;
-    const msgpack_object *last = count > 0 ? &array->via.array.ptr[count - 1] : NULL;
-    if (last != NULL && last->type == MSGPACK_OBJECT_MAP) {
-        reading->options = last;
-        count--;
-    } else if (count == method->most + 1 && is_nil(last)) {
+    const msgpack_object *given = array->via.array.ptr;
+    if (count > 0 && given[count - 1].type == MSGPACK_OBJECT_MAP) {
+        reading->options = &given[--count];
+    } else if (count == method->most + 1 && given[count - 1].type == MSGPACK_OBJECT_NIL) {
         count--;
     }
     if (count < method->least || count > method->most) {
@@ -369,7 +368,7 @@ static bool read_params(struct reading *reading, const msgpack_object *array) {
     }
     msgpack_object params[2] = {{.type = MSGPACK_OBJECT_NIL}, {.type = MSGPACK_OBJECT_NIL}};
     for (uint32_t i = 0; i < count; i++) {
-        params[i] = array->via.array.ptr[i];
+        params[i] = given[i];
     }
     reading->params = params;
     reading->request->ticket.kind = method->kind;

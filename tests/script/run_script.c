@@ -1,4 +1,5 @@
-/* Runs the input lines of a transcript, and fails unless it comes out the same. */
+/* Runs the input lines of a transcript, and fails unless it comes out the same. In a Markdown file
+ * the transcript is the `console` blocks. */
 #include <stdio.h>
 
 #include "stage.h"
@@ -21,9 +22,15 @@ static bool play_line(struct stage *stage, struct tl_str line, size_t *inputs) {
 
 static bool play(struct stage *stage, const char *path, const char *script) {
     size_t inputs = 0;
+    bool is_markdown = strstr(path, ".md") == path + strlen(path) - 3;
+    bool in_prose = is_markdown;
     for (size_t number = 1; *script != '\0'; number++) {
         struct tl_str line = {script, strcspn(script, "\n")};
-        if (!play_line(stage, line, &inputs)) {
+        in_prose |= is_markdown && tl_str_is(line, "```");
+        if (in_prose) {
+            tl_buf_printf(&stage->transcript, "%.*s\n", (int)line.size, line.data);
+            in_prose = !tl_str_is(line, "```console");
+        } else if (!play_line(stage, line, &inputs)) {
             fprintf(stderr, "%s:%zu: unknown command\n", path, number);
             return false;
         }

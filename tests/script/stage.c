@@ -11,6 +11,7 @@ static const struct tl_engine_limits limits = {.collections_per_call = 8,
                                                .session_hold_ns = 3600 * TL_SECOND_NS};
 
 static void print_table(const struct tl_table *table, struct tl_buf *out) {
+    TL_ASSERT(table->column_count > 0);
     for (size_t i = 0; i < table->column_count; i++) {
         tl_buf_printf(out, "%s%s", table->columns[i].name,
                       i + 1 < table->column_count ? " | " : "\n");

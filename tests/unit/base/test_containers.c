@@ -14,7 +14,7 @@ TEST(heap_agrees_with_a_scan) {
     enum { NODES = 50 };
     struct tl_heap heap = {0};
     struct tl_heap_node nodes[NODES] = {0};
-    int64_t keys[NODES];
+    int64_t keys[NODES] = {0};
     uint64_t seed = 1;
     for (int step = 0; step < 20000; step++) {
         size_t i = next_random(&seed) % NODES;

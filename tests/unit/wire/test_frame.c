@@ -14,7 +14,7 @@ static void pack_every_format(struct tl_buf *out) {
     static const size_t sizes[] = {0, 1, 2, 4, 8, 16, 31, 32, 255, 256, 65536};
     static const char filler[65536];
     msgpack_packer packer = tl_packer(out);
-    msgpack_pack_array(&packer, 3 * TL_COUNT(sizes) + 2 * 63 + 6);
+    msgpack_pack_array(&packer, 3 * TL_COUNT(sizes) + 126 + 6);
     for (size_t i = 0; i < TL_COUNT(sizes); i++) {
         msgpack_pack_str_with_body(&packer, filler, sizes[i]);
         msgpack_pack_bin_with_body(&packer, filler, sizes[i]);
