@@ -1,6 +1,8 @@
 """Starts the servers that benchmarks need, on free loopback ports, and always stops them."""
 
+import argparse
 import contextlib
+import os
 import shutil
 import socket
 import subprocess
@@ -32,6 +34,12 @@ def require(program: Path, packages: dict[str, str]) -> None:
         sys.exit("\n".join(missing))
 
 
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
 def free_ports(count: int) -> list[int]:
     with contextlib.ExitStack() as stack:
         listeners = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
@@ -55,10 +63,16 @@ class Server:
     process: subprocess.Popen[bytes]
     log: Path
 
-    def resident_mib(self) -> float:
+    def resident_mib(self, peak: bool = False) -> float:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
         fields = dict(line.split(":", 1) for line in lines)
-        return int(fields["VmRSS"].split()[0]) / 1024
+        return int(fields["VmHWM" if peak else "VmRSS"].split()[0]) / 1024
+
+    def cpu_s(self) -> float:
+        """Of all its threads, in user and kernel mode."""
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()
+        user, kernel = fields[11:13]
+        return (int(user) + int(kernel)) / os.sysconf("SC_CLK_TCK")
 
 
 @contextlib.contextmanager

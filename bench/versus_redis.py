@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import processes
+from processes import positive
 
 CONNECTIONS = 16
 PIPELINE = 64
@@ -78,12 +79,6 @@ def report(redis: list[Run], tideline: list[Run], idle_mib: float) -> None:
         f" (run by run, {min(ratios):.2f} to {max(ratios):.2f})"
     )
     print(f"Resident memory of the largest idle node: {idle_mib:.1f} MiB")
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
 
 
 def main() -> None:

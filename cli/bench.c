@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/host.h"
+#include "cli/bench_message.h"
 #include "cli/flags.h"
 #include "cli/text.h"
 
@@ -59,10 +60,30 @@ static int find_cluster(const char *list, struct tl_result **status) {
     return TL_EXIT_DONE;
 }
 
+/* A read that waited would measure the collections' owner. */
+static int check_ready(const struct tl_bench *bench, struct tl_client *client) {
+    struct tl_buf statement = {0};
+    tl_bench_print_set_timeline(&statement, bench);
+    enum tl_code code = tl_sql(client, statement.data, NULL, NULL);
+    tl_buf_free(&statement);
+    bool ready;
+    if (code != TL_OK || tl_read(client, bench->collections, bench->collection_count,
+                                 TL_CALL_OPTIONS(.no_wait = true), NULL, &ready) != TL_OK) {
+        return fail_with_last_error();
+    }
+    return ready ? TL_EXIT_DONE
+                 : tl_cli_fail("bench", TL_EXIT_FAILED,
+                               "a read of these collections would wait: advance them past the end "
+                               "of the run, or close them");
+}
+
 /* Waits for a leader, and sees to it that the timeline exists. */
 static int prepare(struct tl_bench *bench, struct tl_client *client) {
     if (bench->timeline == NULL) {
         bench->timeline = bench->op->timeline;
+    }
+    if (bench->op->reads) {
+        return check_ready(bench, client);
     }
     if (bench->op->setup != NULL && strcmp(bench->timeline, bench->op->timeline) == 0 &&
         tl_sql(client, bench->op->setup, NULL, NULL) != TL_OK) {
@@ -139,6 +160,23 @@ static int run(struct tl_bench *bench, enum format format) {
     return status;
 }
 
+static int check_usage(const struct tl_bench *bench) {
+    const struct tl_bench_op *op = bench->op;
+    if ((uint64_t)bench->connections * bench->pipeline > CALLS_MAX) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "--connections times --pipeline may be at most %d", CALLS_MAX);
+    }
+    if (op->reads != (bench->collection_count > 0)) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s %s --collections", op->name,
+                           op->reads ? "needs" : "takes no");
+    }
+    if (bench->merge && op->submit == NULL) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "libtideline merges only ts and next: leave out --merge");
+    }
+    return TL_EXIT_DONE;
+}
+
 int tl_cli_bench(int argc, char **argv) {
     static const char *const formats[] = {[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", NULL};
     const char *op_names[OPS_MAX + 1] = {0};
@@ -146,6 +184,7 @@ int tl_cli_bench(int argc, char **argv) {
         op_names[i] = tl_bench_op(i)->name;
     }
     struct tl_bench bench = {.connections = 16, .pipeline = 64, .seconds = 5};
+    const char *collection_list = NULL;
     unsigned op = 0;
     unsigned format = FORMAT_TABLE;
     const struct tl_flag flags[] = {
@@ -156,9 +195,13 @@ int tl_cli_bench(int argc, char **argv) {
          .help = "calls under way on each connection"},
         {"seconds", .value = "N", .number = &bench.seconds, .least = 1, .most = 1000000,
          .help = "how long to run"},
-        {"op", .choice = &op, .choices = op_names, .help = "what to call"},
+        {"op", .choice = &op, .choices = op_names,
+         .help =
+             "what to call; acquire includes its release, and begin is BEGIN, a read and COMMIT"},
+        {"collections", .value = "A,B,C", .text = &collection_list,
+         .help = "what read, acquire and begin name; they must be readable without a wait"},
         {"timeline", .value = "NAME", .text = &bench.timeline,
-         .help = "by default mz_system for ts; for next bench_ns, a TIMESTAMP(9) domain that is "
+         .help = "by default mz_system; for next bench_ns, a TIMESTAMP(9) domain that is "
                  "created if missing"},
         {"merge", .on = &bench.merge,
          .help = "call through libtideline, which merges calls; otherwise each is a request"},
@@ -173,10 +216,16 @@ int tl_cli_bench(int argc, char **argv) {
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;
     }
-    if ((uint64_t)bench.connections * bench.pipeline > CALLS_MAX) {
-        return tl_cli_fail("bench", TL_EXIT_USAGE,
-                           "--connections times --pipeline may be at most %d", CALLS_MAX);
-    }
+    struct tl_arena arena = {0};
+    struct tl_addresses names =
+        tl_addresses_split(collection_list != NULL ? collection_list : "", &arena);
+    bench.collections = names.items;
+    bench.collection_count = names.count;
     bench.op = tl_bench_op(op);
-    return run(&bench, format);
+    status = check_usage(&bench);
+    if (status == TL_EXIT_DONE) {
+        status = run(&bench, format);
+    }
+    tl_arena_free(&arena);
+    return status;
 }

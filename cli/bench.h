@@ -8,13 +8,19 @@
 
 #include "cli/bench_tally.h"
 
+struct tl_bench;
+
 /* One thing to measure. Its result is a timestamp. */
 struct tl_bench_op {
-    const char *name;     /* also the RPC method */
-    const char *timeline; /* the default */
-    const char *setup;    /* a statement that makes the default timeline; or NULL */
-    bool unique;          /* each result is above the earlier ones, and never equal */
-    void (*pack_params)(msgpack_packer *packer, const char *timeline);
+    const char *name;
+    const char *method;
+    const char *before, *after; /* statements sent around each request; or NULL */
+    const char *timeline;       /* the default */
+    const char *setup;          /* a statement that makes the default timeline; or NULL */
+    bool unique;                /* each result is above the earlier ones, and never equal */
+    bool reads;                 /* it names collections, and the timeline is the session's */
+    void (*pack_params)(msgpack_packer *packer, const struct tl_bench *bench);
+    /* NULL if libtideline does not merge such calls. */
     uint64_t (*submit)(struct tl_async *async, const char *timeline, tl_done_fn *done,
                        void *context);
 };
@@ -25,6 +31,8 @@ const struct tl_bench_op *tl_bench_op(size_t index);
 struct tl_bench {
     const struct tl_bench_op *op;
     const char *timeline;
+    const char **collections;
+    size_t collection_count;
     const char *addresses;
     uint32_t connections;
     uint32_t pipeline; /* calls under way on each connection */

@@ -27,7 +27,7 @@ void tl_bench_print_table(const struct tl_bench *bench) {
     struct tl_buf timeline = {0};
     tl_text_escape(&timeline, tl_str_of(bench->timeline));
     printf("operation     %s on %.*s, %s\n", bench->op->name, TL_SHOWN(tl_buf_str(&timeline)),
-           bench->merge ? "merged by libtideline" : "one request per call");
+           bench->merge ? "merged by libtideline" : "no calls merged");
     tl_buf_free(&timeline);
     printf("load          %" PRIu32 " connections x %" PRIu32 " pipelined\n", bench->connections,
            bench->pipeline);

@@ -1,4 +1,4 @@
-/* Drives a benchmark with one request on the wire per call, at the least cost to the client.
+/* Drives a benchmark with every call's requests on the wire, at the least cost to the client.
  *
  * A connection that breaks, or hears that its node does not lead, is only closed. While any is
  * closed or silent, the members are asked who leads, and all connections move there. */
@@ -9,11 +9,11 @@
 #include "base/host.h"
 #include "base/mem.h"
 #include "cli/bench.h"
+#include "cli/bench_message.h"
 #include "cli/bench_reply.h"
 #include "rpc/frame.h"
-#include "rpc/pack.h"
 
-enum { READ_SIZE = 64 * 1024, ID_OFFSET = 3, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
+enum { READ_SIZE = 64 * 1024, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
 
 #define SILENCE_NS (500 * TL_MILLISECOND_NS)
 
@@ -24,7 +24,7 @@ struct connection {
     struct event *writable;
     struct tl_buf in;
     struct tl_buf out;
-    uint32_t sent; /* requests are numbered from 0, and wrap */
+    uint32_t sent; /* calls are numbered from 0, and wrap */
     uint32_t answered;
     struct tl_bench_flight *flights; /* by number, masked */
     int64_t previous;
@@ -39,6 +39,7 @@ struct member {
 struct driver {
     struct tl_bench *bench;
     struct tl_buf request; /* the same for all, but for its id */
+    size_t id_offset;
     uint32_t mask;
     struct connection *connections;
     struct member *members;
@@ -77,6 +78,7 @@ static void flush(struct connection *connection) {
 static void fill_pipeline(struct connection *connection, int64_t now_ns) {
     const struct driver *driver = connection->driver;
     const struct tl_buf *request = &driver->request;
+    size_t id_offset = driver->id_offset;
     struct tl_bench_flight flight = tl_bench_depart(&driver->bench->tally, now_ns);
     uint32_t count = driver->bench->pipeline - (connection->sent - connection->answered);
     if (count == 0) {
@@ -87,78 +89,49 @@ static void fill_pipeline(struct connection *connection, int64_t now_ns) {
     for (uint32_t i = 0; i < count; i++, at += request->size) {
         uint32_t id = htobe32(connection->sent);
         memcpy(at, request->data, request->size);
-        memcpy(at + ID_OFFSET, &id, sizeof id);
+        memcpy(at + id_offset, &id, sizeof id);
         connection->flights[connection->sent++ & driver->mask] = flight;
     }
     flush(connection);
 }
 
-static struct tl_str text_of(const msgpack_object *map, const char *key) {
-    struct tl_str text = {0};
-    const msgpack_object *field = tl_unpack_field(map, key);
-    return field != NULL && tl_unpack_str(field, &text) ? text : TL_STR("");
-}
-
-enum reading { READ_REPLY, READ_PARTIAL, READ_END };
-
-/* Any reply that tl_bench_read_reply() does not know. */
-static enum reading read_slowly(struct connection *connection, struct tl_str input, size_t *size,
-                                uint64_t *id, struct tl_timestamp *ts) {
-    static const struct tl_frame_limits limits = {.size_max = 1 << 20, .values_max = 1024};
-    struct tl_bench_tally *tally = &connection->driver->bench->tally;
-    struct tl_fault fault;
-    struct tl_frame_scan scan = {0};
-    enum tl_frame_status status = tl_frame_scan(&scan, input, &limits, size, &fault);
-    if (status == TL_FRAME_PARTIAL) {
-        return READ_PARTIAL;
+/* Returns false if it is not the reply that was due. */
+static bool count_reply(struct connection *connection, const struct tl_bench_reply *reply,
+                        int64_t now_ns) {
+    const struct driver *driver = connection->driver;
+    struct tl_bench_tally *tally = &driver->bench->tally;
+    if (reply->id != connection->answered || connection->answered == connection->sent) {
+        tl_bench_fail(tally, "the server answered request %" PRIu64 " out of turn%s", reply->id,
+                      driver->bench->op->reads ? ", or a read had to wait" : "");
+        return false;
     }
-    msgpack_object reply = {.type = MSGPACK_OBJECT_NIL};
-    if (status == TL_FRAME_WHOLE) {
-        reply = tl_frame_unpack((struct tl_str){input.data, *size}, connection->driver->zone);
+    const struct tl_bench_flight *flight =
+        &connection->flights[connection->answered++ & driver->mask];
+    tl_bench_count(tally, flight, &connection->previous, reply->ts, now_ns);
+    if (reply->hold != 0) {
+        tl_bench_pack_release(&connection->out, reply->hold);
     }
-    if (reply.type != MSGPACK_OBJECT_ARRAY || reply.via.array.size != 4) {
-        tl_bench_fail(tally, "the server sent something that is not a reply");
-        return READ_END;
-    }
-    const msgpack_object *parts = reply.via.array.ptr;
-    if (parts[1].type == MSGPACK_OBJECT_POSITIVE_INTEGER &&
-        tl_unpack_timestamp(&parts[3], &ts->domain_id, &ts->ticks)) {
-        *id = parts[1].via.u64;
-        return READ_REPLY;
-    }
-    struct tl_str code = text_of(&parts[2], "code");
-    if (!tl_str_is(code, "not_leader") && !tl_str_is(code, "unavailable")) {
-        struct tl_str message = text_of(&parts[2], "message");
-        tl_bench_fail(tally, "the server gave no timestamp: %.*s", TL_SHOWN(message));
-    }
-    return READ_END;
+    return true;
 }
 
 /* Returns false if the connection is of no more use. */
 static bool count_replies(struct connection *connection, int64_t now_ns) {
     const struct driver *driver = connection->driver;
-    struct tl_bench_tally *tally = &driver->bench->tally;
     struct tl_str input = tl_buf_str(&connection->in);
     while (input.size > 0) {
-        uint64_t id;
-        struct tl_timestamp ts;
-        size_t size = tl_bench_read_reply(input, &id, &ts);
-        enum reading reading =
-            size > 0 ? READ_REPLY : read_slowly(connection, input, &size, &id, &ts);
-        if (reading == READ_PARTIAL) {
+        struct tl_bench_reply reply = {0};
+        reply.size = tl_bench_read_reply(input, &reply.id, &reply.ts);
+        enum tl_bench_reading reading =
+            reply.size > 0 ? TL_BENCH_TIMESTAMP
+                           : tl_bench_decode(input, driver->zone, &driver->bench->tally, &reply);
+        if (reading == TL_BENCH_PARTIAL) {
             break;
         }
-        if (reading == READ_END) {
+        if (reading == TL_BENCH_REFUSED ||
+            (reading == TL_BENCH_TIMESTAMP && !count_reply(connection, &reply, now_ns))) {
             return false;
         }
-        if (id != connection->answered || connection->answered == connection->sent) {
-            tl_bench_fail(tally, "the server answered request %" PRIu64 " out of turn", id);
-            return false;
-        }
-        const struct tl_bench_flight *flight =
-            &connection->flights[connection->answered++ & driver->mask];
-        tl_bench_count(tally, flight, &connection->previous, ts, now_ns);
-        input = (struct tl_str){input.data + size, input.size - size};
+        input = (struct tl_str){input.data + reply.size, input.size - reply.size};
     }
     tl_buf_consume(&connection->in, connection->in.size - input.size);
     return true;
@@ -207,6 +180,7 @@ static void dial(struct connection *connection, const struct tl_endpoint *endpoi
     connection->writable = event_new(bench->base, descriptor, EV_WRITE, on_writable, connection);
     TL_ASSERT(connection->readable != NULL && connection->writable != NULL);
     event_add(connection->readable, NULL);
+    tl_bench_pack_greeting(&connection->out, bench);
     fill_pipeline(connection, tl_monotonic_ns());
 }
 
@@ -257,12 +231,7 @@ static void check(evutil_socket_t descriptor, short events, void *argument) {
 
 static void prepare(struct driver *driver) {
     struct tl_bench *bench = driver->bench;
-    msgpack_packer packer = tl_packer(&driver->request);
-    msgpack_pack_array(&packer, 4);
-    msgpack_pack_int(&packer, TL_MESSAGE_REQUEST);
-    msgpack_pack_fix_uint32(&packer, 0);
-    tl_pack_text(&packer, bench->op->name);
-    bench->op->pack_params(&packer, bench->timeline);
+    driver->id_offset = tl_bench_pack_call(&driver->request, bench);
 
     while (driver->mask < bench->pipeline - 1) {
         driver->mask = 2 * driver->mask + 1;

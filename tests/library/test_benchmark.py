@@ -79,6 +79,9 @@ def test_wrong_usage_exits_2(binary):
             (bench(binary, "no-port"), "HOST:PORT"),
             (bench(binary, address, "--op", "sleep"), "sleep"),
             (bench(binary, address, connections=9999, pipeline=9999), "at most"),
+            (bench(binary, address, "--op", "read"), "needs --collections"),
+            (bench(binary, address, "--collections", "a"), "takes no --collections"),
+            (bench(binary, address, "--op", "read", "--collections", "a", "--merge"), "--merge"),
         ]:
             assert done.returncode == 2
             assert cause in done.stderr
@@ -114,6 +117,41 @@ def test_an_unknown_timeline_fails(binary, node):
     done = bench(binary, node.address, "--timeline", "nowhere")
     assert done.returncode == 1
     assert "nowhere" in done.stderr
+
+
+@pytest.mark.parametrize("op", ["read", "acquire", "begin"])
+def test_reads_are_measured_and_let_go_of_their_holds(binary, make_cluster, op):
+    # A connection has four calls under way, so any hold that stayed would soon be refused.
+    (node,) = make_cluster(1, ("--max-session-objects", "8")).start().nodes
+    with node.connect() as client:
+        client.sql("CREATE COLLECTION a (UPPER now() + '1h')", 'CREATE TIMELINE "Odd ""name"')
+    flags = ["--op", op, "--collections", "a", "--timeline", 'Odd "name']
+    done = bench(binary, node.address, *flags, "--seconds", "1", "--format", "json")
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["calls"] > 2 * 8
+
+
+def test_reads_that_wait_or_are_refused_fail(binary, node):
+    with node.connect() as client:
+        client.sql("CREATE COLLECTION stalled", "CREATE COLLECTION a (UPPER now() + '1h')")
+        client.sql("CREATE TIMELINE narrow (COLLECTIONS (stalled))")
+    for flags, cause in [
+        (["--collections", "nowhere"], "nowhere"),
+        (["--collections", "a,stalled"], "would wait"),
+        (["--collections", "a", "--timeline", "narrow"], "outside this transaction's read set"),
+    ]:
+        done = bench(binary, node.address, "--op", "begin", *flags)
+        assert (done.returncode, done.stdout) == (1, "")
+        assert cause in done.stderr
+
+
+def test_the_comparison_of_populations_runs(binary):
+    script = [sys.executable, ROOT / "bench" / "scale.py", "--runs", "1", "--seconds", "1"]
+    script += ["--collections", "1000", "--program", binary]
+    done = subprocess.run(script, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert done.returncode == 0, done.stderr
+    assert "large: 1,000 collections, 100 timelines, 1,000 holds" in done.stdout
+    assert "begin, timeline" in done.stdout and "failover" in done.stdout
 
 
 def test_the_comparison_with_redis_runs(binary):

@@ -1,0 +1,57 @@
+"""A pipelining RPC client, for benchmarks that must first fill a cluster."""
+
+import itertools
+import socket
+from collections.abc import Iterable
+from typing import Any
+
+import msgpack  # type: ignore[import]
+
+BATCH = 1000
+TIMEOUT_S = 60
+
+Request = tuple[str, list[Any]]
+
+
+class Refused(Exception):
+    """The server answered with an error."""
+
+
+class Connection:
+    def __init__(self, address: str) -> None:
+        host, port = address.rsplit(":", 1)
+        self.socket = socket.create_connection((host, int(port)), TIMEOUT_S)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.unpacker = msgpack.Unpacker()
+
+    def __enter__(self) -> "Connection":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.socket.close()
+
+    def next_result(self) -> Any:
+        while (reply := next(self.unpacker, None)) is None:
+            data = self.socket.recv(1 << 16)
+            if not data:
+                raise ConnectionError("the server closed the connection")
+            self.unpacker.feed(data)
+        _, _, error, result = reply
+        if error is not None:
+            raise Refused(f"{error['code']}: {error['message']}")
+        return result
+
+    def call(self, method: str, *params: Any) -> Any:
+        self.socket.sendall(msgpack.packb([0, 0, method, params]))
+        return self.next_result()
+
+    def call_all(self, requests: Iterable[Request]) -> None:
+        """Every one must succeed."""
+        packed = (msgpack.packb([0, number, *request]) for number, request in enumerate(requests))
+        while batch := list(itertools.islice(packed, BATCH)):
+            self.socket.sendall(b"".join(batch))
+            for _ in batch:
+                self.next_result()
+
+    def run_all(self, statements: Iterable[str]) -> None:
+        self.call_all(("sql", [statement]) for statement in statements)
