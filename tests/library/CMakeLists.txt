@@ -1,4 +1,4 @@
-# test_library.py runs these two against a cluster. They link the library that users get.
+# test_library.py runs these three against a cluster. They link the library that users get.
 add_executable(library_every_call every_call.c)
 target_include_directories(library_every_call PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
 target_link_libraries(library_every_call PRIVATE tideline_shared PkgConfig::EVENT PkgConfig::CMOCKA)
@@ -6,6 +6,9 @@ target_link_libraries(library_every_call PRIVATE tideline_shared PkgConfig::EVEN
 add_executable(library_under_faults under_faults.c)
 target_link_libraries(library_under_faults PRIVATE tideline_shared tl_base PkgConfig::EVENT
                                                    Threads::Threads)
+
+add_executable(library_session session.c)
+target_link_libraries(library_session PRIVATE tideline_shared tl_base Threads::Threads)
 
 add_library(library_domain_types OBJECT domain_types.c)
 target_link_libraries(library_domain_types PRIVATE tideline_shared)

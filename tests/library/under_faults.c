@@ -12,17 +12,9 @@
 #include <unistd.h>
 
 #include "base/buf.h"
+#include "must.h"
 
 enum { WRITERS = 6, PIPELINE = 32, PACE_US = 2000 };
-
-#define MUST(call) must(call, #call)
-
-static void must(enum tl_code code, const char *call) {
-    if (code != TL_OK) {
-        fprintf(stderr, "%s: %s: %s\n", call, tl_last_error()->name, tl_last_error()->message);
-        abort();
-    }
-}
 
 struct worker {
     void (*step)(struct worker *worker);
