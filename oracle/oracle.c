@@ -27,10 +27,14 @@ void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
     oracle->inherited = oracle->last;
     oracle->renew_at_ns = INT64_MIN;
 
+    /* A clock that far behind its ceiling would stop `next`. It goes to where it must have been to
+     * reserve that ceiling. At the ceiling itself, every failover would add a window of lead. */
     int64_t inherited_ns = tl_mul_clamped(oracle->inherited, oracle->tick_ns);
-    bool far_ahead = inherited_ns > tl_add_clamped(moment.majority_ns, record.max_drift_ns);
-    oracle->clock =
-        (struct tl_clock){far_ahead ? inherited_ns : moment.majority_ns, moment.monotonic_ns};
+    int64_t start_ns = moment.majority_ns;
+    if (inherited_ns > tl_add_clamped(start_ns, record.max_drift_ns)) {
+        start_ns = inherited_ns - tl_min(window_ns(oracle), record.max_drift_ns);
+    }
+    oracle->clock = (struct tl_clock){start_ns, moment.monotonic_ns};
     oracle->now_ns = oracle->clock.time_ns;
     oracle->now = ticks_after(oracle, 0);
 }

@@ -102,6 +102,19 @@ TEST(quick_failovers_pile_up_no_lead) {
     }
 }
 
+TEST(failovers_add_nothing_to_a_lead_that_is_there) {
+    struct tl_moment moment = {0, START_NS};
+    struct tl_oracle oracle = {.record = clock_record(3)};
+    for (int reign = 0; reign < 1000; reign++) {
+        tl_oracle_start(&oracle, oracle.record, moment);
+        tl_oracle_reserve(&oracle);
+        assert_true(oracle.now_ns <= START_NS + moment.monotonic_ns);
+        moment.majority_ns = START_NS - DAY_NS;
+        pass(&oracle, &moment, 20 * TL_MILLISECOND_NS);
+        assert_true(oracle.now + oracle.drift > oracle.last);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(one_wrong_clock_changes_nothing),
@@ -109,6 +122,7 @@ int main(void) {
         cmocka_unit_test(writes_never_repeat_and_stay_under_the_ceiling),
         cmocka_unit_test(a_busy_oracle_renews_its_ceiling_a_few_times_a_second),
         cmocka_unit_test(quick_failovers_pile_up_no_lead),
+        cmocka_unit_test(failovers_add_nothing_to_a_lead_that_is_there),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
