@@ -9,8 +9,30 @@ int64_t tl_session_hold_left_ns(const struct tl_engine *engine, const struct tl_
     return engine->limits.session_hold_ns - tl_max(age_ns, 0);
 }
 
+static void let_go(struct tl_engine *engine, struct tl_acquired *acquired) {
+    tl_timer_stop(engine, &acquired->timer);
+    tl_hold_free(acquired->hold);
+    acquired->hold = NULL;
+}
+
+static void mark_lost(struct tl_engine *engine, struct tl_acquired *acquired) {
+    if (!acquired->lost) {
+        acquired->lost = true;
+        tl_lease_note_loss(engine, acquired->session, acquired->asset.key);
+    }
+}
+
+/* A client hears of the loss with its next reply, and without one trusts the hold for up to a
+ * lease. So the hold stays in place for that long. */
 static void expire(struct tl_engine *engine, struct tl_timer *timer) {
-    tl_acquired_lose(engine, TL_OWNER(timer, struct tl_acquired, timer));
+    struct tl_acquired *acquired = TL_OWNER(timer, struct tl_acquired, timer);
+    const struct tl_lease *lease = acquired->session->lease;
+    if (lease != NULL && !acquired->lost) {
+        tl_timer_start(engine, timer, tl_lease_lapses_after_ns(lease));
+    } else {
+        let_go(engine, acquired);
+    }
+    mark_lost(engine, acquired);
 }
 
 uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
@@ -18,6 +40,7 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
     struct tl_acquired *acquired = TL_NEW(struct tl_acquired);
     acquired->session = session;
     acquired->hold = hold;
+    acquired->lost = hold == NULL;
     acquired->timer.fire = expire;
     tl_session_add_asset(session, &acquired->asset, TL_ASSET_HOLD, key);
     if (hold != NULL) {
@@ -28,15 +51,9 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
     return acquired->asset.key;
 }
 
-static void let_go(struct tl_engine *engine, struct tl_acquired *acquired) {
-    tl_timer_stop(engine, &acquired->timer);
-    tl_hold_free(acquired->hold);
-    acquired->hold = NULL;
-}
-
 void tl_acquired_lose(struct tl_engine *engine, struct tl_acquired *acquired) {
     let_go(engine, acquired);
-    tl_lease_note_loss(engine, acquired->session, acquired->asset.key);
+    mark_lost(engine, acquired);
 }
 
 void tl_acquired_free(struct tl_engine *engine, struct tl_acquired *acquired) {
@@ -54,7 +71,7 @@ bool tl_run_release(struct tl_call *call) {
                          number);
     }
     struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
-    bool lost = acquired->hold == NULL;
+    bool lost = acquired->lost;
     tl_acquired_free(call->engine, acquired);
     return !lost ||
            TL_REFUSE(call, HOLD_LOST,

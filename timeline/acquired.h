@@ -8,7 +8,8 @@
 struct tl_acquired {
     struct tl_asset asset; /* its key is the hold's number */
     struct tl_session *session;
-    struct tl_read_hold *hold; /* NULL once it is lost */
+    struct tl_read_hold *hold; /* NULL once it holds nothing back */
+    bool lost;
     struct tl_timer timer;
 };
 

@@ -25,6 +25,15 @@ static bool refuse_in_use(struct tl_call *call, const char *kind, const char *us
                      kind, TL_SHOWN(call->request->name), user);
 }
 
+/* A failover may undo the drop, so a client must not change its copy of the session before the
+ * drop has committed. */
+static void await_drop(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    struct tl_session *session = tl_holder_label(engine, hold).session;
+    if (session != NULL) {
+        session->needs = engine->journal.open;
+    }
+}
+
 /* Takes a collection out of one hold, and has the hold's owner stored again. */
 static void unpin(struct tl_engine *engine, struct tl_pin *pin) {
     void *owner = pin->hold->owner;
@@ -50,10 +59,7 @@ static void unpin(struct tl_engine *engine, struct tl_pin *pin) {
         tl_journal_write(&engine->journal, &((struct tl_collection *)owner)->row);
         break;
     }
-    struct tl_session *session = tl_holder_label(engine, pin->hold).session;
-    if (session != NULL) {
-        session->needs = engine->journal.open;
-    }
+    await_drop(engine, pin->hold);
     tl_pin_remove(pin);
 }
 
@@ -121,6 +127,7 @@ bool tl_run_drop_hold(struct tl_call *call) {
 
 /* Ends a hold whose domain is being dropped, and with it an owner that cannot do without. */
 static void end_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
+    await_drop(engine, hold);
     switch (hold->holder) {
     case TL_HOLDER_READ:
         tl_wait_doom(engine, hold->owner, "time domain", hold->domain->label.name);

@@ -12,7 +12,7 @@ enum { LEASES_MAX = 200000 };
 #define WAIT_LOGGED_EVERY_NS (200 * TL_MILLISECOND_NS)
 
 /* The client counts the lease on its own clock, which may run slower than ours. */
-static int64_t lapses_after_ns(const struct tl_lease *lease) {
+int64_t tl_lease_lapses_after_ns(const struct tl_lease *lease) {
     int64_t lease_ns = lease->record.lease_ms * TL_MILLISECOND_NS;
     return lease_ns + lease_ns / 32;
 }
@@ -30,12 +30,13 @@ static void check_lapse(struct tl_engine *engine, struct tl_timer *timer) {
     struct tl_lease *lease = TL_OWNER(timer, struct tl_lease, timer);
     int64_t left_ns;
     if (lease->session != NULL) {
-        left_ns = lapses_after_ns(lease) - tl_elapsed_ns(engine, lease->session->heard_ns);
+        left_ns = tl_lease_lapses_after_ns(lease) - tl_elapsed_ns(engine, lease->session->heard_ns);
     } else {
         lease->record.waited_ns += tl_elapsed_ns(engine, lease->counted_ns);
         lease->counted_ns = engine->moment.monotonic_ns;
         tl_journal_renew(&engine->journal, &lease->row);
-        left_ns = tl_min(lapses_after_ns(lease) - lease->record.waited_ns, WAIT_LOGGED_EVERY_NS);
+        left_ns =
+            tl_min(tl_lease_lapses_after_ns(lease) - lease->record.waited_ns, WAIT_LOGGED_EVERY_NS);
     }
     if (left_ns > 0) {
         tl_timer_start(engine, timer, left_ns);
@@ -50,7 +51,8 @@ struct tl_lease *tl_lease_add(struct tl_engine *engine, struct tl_lease_record r
     lease->record = record;
     lease->counted_ns = engine->moment.monotonic_ns;
     lease->timer.fire = check_lapse;
-    tl_timer_start(engine, &lease->timer, tl_min(lapses_after_ns(lease), WAIT_LOGGED_EVERY_NS));
+    tl_timer_start(engine, &lease->timer,
+                   tl_min(tl_lease_lapses_after_ns(lease), WAIT_LOGGED_EVERY_NS));
     HASH_ADD(hh, engine->leases, record.id, sizeof record.id, lease);
     engine->absent_leases++;
     return lease;

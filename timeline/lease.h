@@ -37,6 +37,9 @@ void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease);
 
 struct tl_lease *tl_lease_find(struct tl_engine *engine, uint64_t id);
 
+/* How long after a request its client may still trust a hold. */
+int64_t tl_lease_lapses_after_ns(const struct tl_lease *lease);
+
 /* The server has ended the session's hold under `key`. */
 void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, uint64_t key);
 

@@ -63,7 +63,7 @@ static void write_asset(struct tl_asset *asset, struct tl_buf *out) {
         tl_timeline_write(TL_OWNER(asset, struct tl_timeline, asset), out);
     } else if (asset->kind == TL_ASSET_WATCH) {
         write_watch(TL_OWNER(asset, struct tl_watch, asset), out);
-    } else if (TL_OWNER(asset, struct tl_acquired, asset)->hold != NULL) {
+    } else if (!TL_OWNER(asset, struct tl_acquired, asset)->lost) {
         tl_hold_write(TL_OWNER(asset, struct tl_acquired, asset)->hold, out);
     } else {
         out->size = 0; /* a lost hold is the one piece that a client can read */
