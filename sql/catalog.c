@@ -124,7 +124,7 @@ static void parse_reports(struct tl_parser *parser, struct tl_request *request, 
         tl_check_room(parser, count);
         reports = tl_arena_grow(parser->arena, reports, count, sizeof *reports);
         struct tl_report *report = &reports[count++];
-        report->collection = tl_parse_name(parser, TL_NAME_COLLECTION);
+        report->collection = tl_parse_name(parser, TL_NAME_PATTERN);
         if (!closing) {
             report->through = !tl_accept(parser, "TO");
             if (report->through) {
