@@ -176,13 +176,8 @@ static void refuse_stream(struct tl_link *link, struct tl_str input, const struc
     begin_closing(link);
 }
 
-static void replace_held(void *context, const struct tl_held_reply *reply) {
-    struct tl_link *link = context;
-    /* Its effect lasts if it was proposed, and others may have seen it if its round was confirmed.
-     */
-    post_not_leader(link, reply->id,
-                    (reply->wrote != 0 && reply->wrote <= link->node->proposed) ||
-                        (reply->round != 0 && reply->round <= link->node->released_round));
+static void replace_held(void *link, uint64_t id, bool in_doubt) {
+    post_not_leader(link, id, in_doubt);
 }
 
 static void fail_waiting(void *link, struct tl_ticket ticket) {
@@ -192,7 +187,8 @@ static void fail_waiting(void *link, struct tl_ticket ticket) {
 void tl_link_depose(struct tl_link *link) {
     link->deposed |= link->session != NULL;
     delist(link, TL_LINKS_HOLDING);
-    tl_outbox_recall(&link->outbox, replace_held, link);
+    tl_outbox_recall(&link->outbox, link->node->released_round, link->node->proposed, replace_held,
+                     link);
     if (link->session != NULL) {
         tl_engine_each_waiting(link->session, fail_waiting);
         /* A client that only listens would never learn that its watch is over. */

@@ -24,9 +24,14 @@ bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed_round, uint6
     return safe > 0;
 }
 
-void tl_outbox_recall(struct tl_outbox *outbox,
-                      void (*instead)(void *context, const struct tl_held_reply *reply),
-                      void *context) {
+static bool is_in_doubt(const struct tl_held_reply *reply, uint64_t confirmed_round,
+                        uint64_t proposed) {
+    return (reply->wrote != 0 && reply->wrote <= proposed) ||
+           (reply->round != 0 && reply->round <= confirmed_round);
+}
+
+void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t proposed,
+                      void (*instead)(void *context, uint64_t id, bool in_doubt), void *context) {
     struct tl_buf recalled = outbox->held;
     outbox->held = (struct tl_buf){0};
     outbox->held_notifications = 0;
@@ -34,9 +39,13 @@ void tl_outbox_recall(struct tl_outbox *outbox,
 
     size_t count;
     const struct tl_held_reply *replies = replies_in(&recalled, &count);
+    size_t doubtful = count;
+    while (doubtful > 0 && !is_in_doubt(&replies[doubtful - 1], confirmed_round, proposed)) {
+        doubtful--;
+    }
     for (size_t i = 0; i < count; i++) {
         if (replies[i].answers) {
-            instead(context, &replies[i]);
+            instead(context, replies[i].id, i < doubtful);
         }
     }
     tl_buf_free(&recalled);

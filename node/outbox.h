@@ -35,10 +35,13 @@ static inline bool tl_outbox_is_holding(const struct tl_outbox *outbox) {
     return outbox->held.size > 0;
 }
 
-/* Throws away every held reply, then calls `instead` for each that answered a request. */
-void tl_outbox_recall(struct tl_outbox *outbox,
-                      void (*instead)(void *context, const struct tl_held_reply *reply),
-                      void *context);
+/* Throws away every held reply, then calls `instead` for each that answered a request.
+ *
+ * A request is in doubt if its effect is in a batch up to `proposed`, or if it was confirmed, as
+ * others may then have seen it. So is each one before such a request: a client that is told that
+ * one request did nothing may take it that the later ones did nothing either. */
+void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t proposed,
+                      void (*instead)(void *context, uint64_t id, bool in_doubt), void *context);
 
 void tl_outbox_sent(struct tl_outbox *outbox, size_t size);
 void tl_outbox_free(struct tl_outbox *outbox);

@@ -109,7 +109,7 @@ def test_a_leader_without_a_majority_answers_nothing(cluster):
             client.pack("sql", "SELECT finalize(now() + '30min', 'd')")
             + client.pack("sql", "CREATE TIMELINE doubtful")
         )
-        with pytest.raises(RpcError, match="^not_leader"):
+        with pytest.raises(RpcError, match="^(not_leader|unavailable)"):
             client.result(read)
         codes = []
         for request in waiting, read + 1, read + 2:
