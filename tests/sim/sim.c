@@ -101,6 +101,10 @@ void tl_sim_wake(struct tl_sim_host *host) {
     host->due_ns = host->sim->now_ns;
 }
 
+void tl_sim_wake_at(struct tl_sim_host *host, int64_t true_ns) {
+    host->due_ns = tl_min(host->due_ns, true_ns);
+}
+
 void tl_sim_crash(struct tl_sim_host *host) {
     host->process = (struct tl_sim_process){0};
     host->env.listener = (struct tl_env_listener){0};

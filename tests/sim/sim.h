@@ -111,6 +111,7 @@ void tl_sim_boot(struct tl_sim_host *host, struct tl_sim_process process);
 
 /* Runs the process soon. Call it after giving the process work from outside. */
 void tl_sim_wake(struct tl_sim_host *host);
+void tl_sim_wake_at(struct tl_sim_host *host, int64_t true_ns);
 
 /* Cuts the power: waiting messages are lost, and a write in progress may be. The caller then
  * releases whatever the process had. */

@@ -1,0 +1,16 @@
+add_library(tl_world STATIC world.c pipe.c driver.c)
+target_link_libraries(tl_world PUBLIC tl_sim tl_node tl_client)
+target_include_directories(tl_world PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+add_executable(simulate simulate.c run.c client.c faults.c knowledge.c catalog_calls.c hold_calls.c
+                        oracle_calls.c prober.c read_calls.c)
+target_link_libraries(simulate PRIVATE tl_world)
+
+add_test(NAME simulation COMMAND simulate 0 300)
+
+foreach(mechanism confirmation ceiling sync lease_wait barrier)
+  add_test(NAME simulation_without_${mechanism} COMMAND simulate --until-failure 0 2000)
+  set_tests_properties(simulation_without_${mechanism} PROPERTIES
+                       ENVIRONMENT TIDELINE_SABOTAGE=${mechanism}
+                       PASS_REGULAR_EXPRESSION "seed [0-9]+ fails at")
+endforeach()

@@ -1,0 +1,181 @@
+/* One seeded run: a cluster, clients that use libtideline, and faults. */
+#ifndef TL_TESTS_RUN_H
+#define TL_TESTS_RUN_H
+
+#include "driver.h"
+#include "knowledge.h"
+
+enum { DOMAINS = 2, CLIENTS = 4, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX = 16 };
+
+#define LEASE_MAX_MS 2000
+
+/* What a run has seen happen. A sum over many runs shows that each check had something to check. */
+#define TALLIES(X)                                                                            \
+    X(calls)                                                                                  \
+    X(unknown_outcomes)                                                                       \
+    X(reigns) X(snapshots) X(writes) X(ready_reads) X(compacted_reads) X(holds_across_reigns) \
+        X(lost_holds) X(transactions) X(named_holds) X(catalog_checks) X(updates)
+
+struct tallies {
+#define TALLY_FIELD(name) uint64_t name;
+    TALLIES(TALLY_FIELD)
+#undef TALLY_FIELD
+};
+
+struct hold {
+    bool standing;        /* it was granted, and no one has asked to end it */
+    unsigned collections; /* a bit for each */
+    int64_t ts;
+    uint64_t number;
+    uint64_t reigns;       /* of the world when it was granted */
+    int64_t sure_until_ns; /* of a named hold, in true time */
+    bool taken;            /* the record is in use */
+};
+
+struct call {
+    struct client *client; /* NULL while the record is free */
+    const struct operation *operation;
+    struct floors floors; /* when it started */
+    int64_t private_floor;
+    int64_t started_ns;
+    int choice;           /* a timeline, a collection or a mode */
+    unsigned collections; /* a bit for each */
+    int64_t ticks;
+    struct hold *hold;
+};
+
+/* The first two have no timelines. The rest are sets of timelines, a bit for each. */
+enum { MODE_UNKNOWN = -1, MODE_STRICT = 0, MODE_SERIALIZABLE = 1 << GLOBAL };
+
+struct client {
+    struct driver driver;
+    struct run *run;
+    struct domain *domain;
+    int64_t lease_ms;
+    int64_t next_call_ns; /* by its own clock */
+    uint64_t successes;
+    struct call calls[CALLS_MAX];
+    bool session_busy; /* a call that uses or changes the session's state is under way */
+    bool session_lost;
+
+    bool has_private;
+    int64_t private_floor;
+    int mode;
+    struct hold holds[HOLDS_MAX];
+
+    enum { OUTSIDE, IN_DOUBT, BEGUN, FIXED } transaction;
+    struct hold transaction_hold;
+
+    bool watching;
+    int64_t watched_since[COLLECTIONS];
+
+    enum { SCRATCH_NONE, SCRATCH_MADE, SCRATCH_SEEN, SCRATCH_DROPPED } scratch;
+    unsigned scratch_number;
+};
+
+enum { PROBES_MAX = 32 };
+
+struct prober {
+    struct tl_sim_host *host;
+    msgpack_zone *zone;
+    int64_t next_ns;
+    struct line {
+        struct pipe *pipe;
+        struct tl_buf in;
+        struct tl_frame_scan scan;
+        bool served;
+        uint64_t asked, answered;
+        int64_t floors[PROBES_MAX]; /* when each was asked */
+    } lines[NODES_MAX];
+};
+
+struct run {
+    struct world *world;
+    struct prober prober;
+    struct domain domains[DOMAINS];
+    struct client clients[CLIENTS];
+    struct driver janitor; /* sets up and tidies up, and suffers no fault */
+    int64_t think_ns;      /* the longest pause between a client's calls */
+
+    struct hold named_holds[DOMAINS][NAMED_HOLDS_MAX];
+    size_t named_hold_count[DOMAINS];
+    unsigned scratch_count;
+    struct tl_buf domain_ids; /* every one seen, as uint32_t */
+
+    size_t wrong_clocks;                /* the first this many nodes' clocks may step */
+    int64_t highest_wall_ns[NODES_MAX]; /* each node's, less true time */
+
+    uint64_t index_to_reach; /* by every node, once the faults have ended */
+
+    struct tallies tallies;
+    uint64_t digest; /* of every call's end */
+};
+
+static inline int64_t up_to(const struct run *run, int64_t most) {
+    return tl_sim_between(run->world->sim, (struct tl_sim_range){0, most});
+}
+
+static inline bool chance(const struct run *run, unsigned percent) {
+    return tl_sim_chance(run->world->sim, percent);
+}
+
+/* client.c */
+
+struct operation {
+    unsigned weight;
+    bool uses_session;
+    /* Submits the call, or returns false if it does not apply just now. */
+    bool (*start)(struct call *call);
+    /* `error` is NULL, or a refusal. Returns false for a refusal that cannot be right. */
+    bool (*finish)(struct call *call, const struct tl_error *error, const struct tl_result *result);
+    /* For a call that may or may not have taken effect; or NULL. */
+    void (*doubt)(struct call *call);
+};
+
+void client_start(struct client *client);
+void client_restart(struct client *client, bool bye);
+
+/* These return true. */
+bool submit(struct call *call, struct tl_core_order order);
+bool submit_sql(struct call *call, const char *format, ...) TL_PRINTF(2, 3);
+
+/* oracle_calls.c, read_calls.c, hold_calls.c and catalog_calls.c. A weight of 0 ends each list. */
+extern const struct operation oracle_operations[], read_operations[], hold_operations[],
+    catalog_operations[];
+
+int64_t *timeline_floor(struct client *client, int timeline);
+int64_t floor_at_start(const struct call *call, int timeline);
+
+/* Starts a read or an acquire of some collections, and checks what it selected. */
+bool submit_read(struct call *call, enum tl_core_method method);
+bool finish_read(struct call *call, const struct tl_error *error, const struct tl_result *result);
+
+/* Whether any known `since` in `floors` has passed the hold. */
+bool hold_is_passed(const struct hold *hold, const struct floors *floors);
+
+/* No known `since` may have passed a hold that its owner is entitled to trust. */
+void check_holds(struct run *run);
+
+/* prober.c */
+void prober_start(struct run *run, struct tl_sim_host *host);
+void prober_stop(struct run *run);
+
+/* faults.c */
+void faults_begin(struct run *run);
+void faults_inject(struct run *run);
+void faults_heal(struct run *run);
+
+/* The highest time that a majority's wall clocks can have shown so far. */
+int64_t highest_majority_ns(struct run *run);
+
+/* run.c */
+
+struct verdict {
+    char violation[sizeof((struct world *)0)->violation]; /* or empty */
+    uint64_t digest;
+    struct tallies tallies;
+};
+
+struct verdict run_seed(uint64_t seed);
+
+#endif

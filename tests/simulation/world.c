@@ -1,0 +1,143 @@
+#include "world.h"
+
+#include <stdio.h>
+#include <xxhash.h>
+
+#include "node/internal.h"
+
+void world_violate(struct world *world, const char *format, ...) {
+    if (world->violation[0] == '\0') {
+        va_list arguments;
+        va_start(arguments, format);
+        int size = snprintf(world->violation, sizeof world->violation,
+                            "at %lld ms: ", (long long)(world->sim->now_ns / MS));
+        vsnprintf(world->violation + size, sizeof world->violation - (size_t)size, format,
+                  arguments);
+        va_end(arguments);
+    }
+}
+
+/* Every node that reaches a log index must have the same state there. */
+static void check_image(struct server *server) {
+    struct world *world = server->world;
+    struct tl_replica_status status;
+    tl_replica_status(server->node->replica, &status);
+    if (status.applied_index == server->checked_index) {
+        return;
+    }
+    server->checked_index = status.applied_index;
+    uint64_t hash = 1;
+    for (uint32_t slot = 0; slot < server->node->image.count; slot++) {
+        struct tl_str row = tl_image_row(&server->node->image, slot);
+        hash = XXH3_64bits_withSeed(row.data, row.size, hash) | 1;
+    }
+    while (world->images.size <= status.applied_index * sizeof hash) {
+        tl_buf_append(&world->images, &(uint64_t){0}, sizeof hash);
+    }
+    uint64_t *known = (uint64_t *)(void *)world->images.data + status.applied_index;
+    if (*known != 0 && *known != hash) {
+        world_violate(world, "the nodes' states differ at index %llu",
+                      (unsigned long long)status.applied_index);
+    }
+    *known = hash;
+}
+
+static int64_t run_server(void *context) {
+    struct server *server = context;
+    if (tl_node_failure(server->node) == NULL) {
+        pipes_deliver(server);
+        tl_node_run(server->node);
+    }
+    const char *failure = tl_node_failure(server->node);
+    if (failure != NULL) {
+        if (strstr(failure, "No space left") == NULL) {
+            world_violate(server->world, "a node stopped: %s", failure);
+        }
+        pipes_drop(server, false);
+        return TL_NEVER;
+    }
+    check_image(server);
+    server->world->reigns += server->node->reign != 0 && server->node->reign != server->reign;
+    server->reign = server->node->reign;
+    int64_t arrival_ns = pipes_flush(server);
+    return tl_min(arrival_ns, tl_node_deadline_ns(server->node));
+}
+
+void server_crash(struct server *server, bool power_cut) {
+    if (server->node != NULL) {
+        pipes_drop(server, power_cut);
+        tl_sim_crash(server->host);
+        tl_node_close(server->node);
+        server->node = NULL;
+    }
+}
+
+void server_start(struct server *server) {
+    struct world *world = server->world;
+    if (server->node != NULL && tl_node_failure(server->node) == NULL) {
+        return;
+    }
+    server_crash(server, false);
+    pipes_drop(server, false);
+    server->host->disk.full_at = 0;
+    server->checked_index = 0;
+    server->reign = 0;
+
+    const char *peers[NODES_MAX];
+    for (size_t i = 0; i < world->size; i++) {
+        peers[i] = world->servers[i].host->address;
+    }
+    struct tl_config config = world->config;
+    config.listen = server->host->address;
+    config.peers = peers;
+    config.peer_count = world->size;
+    struct tl_fault fault;
+    server->node = tl_node_open(&server->host->env, config, &fault);
+    if (server->node == NULL) {
+        world_violate(world, "a node did not start: %s", fault.message);
+        return;
+    }
+    tl_sim_boot(server->host, (struct tl_sim_process){server, run_server});
+}
+
+bool server_leads(const struct server *server) {
+    return server->node != NULL && tl_replica_reign(server->node->replica) != 0;
+}
+
+void world_heal(struct world *world) {
+    tl_sim_heal(world->sim);
+    for (size_t i = 0; i < world->sim->host_count; i++) {
+        tl_sim_wake(&world->sim->hosts[i]);
+    }
+}
+
+struct world *world_open(uint64_t seed, size_t size, size_t client_hosts) {
+    TL_ASSERT(size <= NODES_MAX);
+    struct world *world = TL_NEW(struct world);
+    world->sim = tl_sim_open(seed, size + client_hosts);
+    world->size = size;
+    for (size_t i = 0; i < size; i++) {
+        struct server *server = &world->servers[i];
+        size_t used = strlen(world->addresses);
+        server->world = world;
+        server->host = &world->sim->hosts[i];
+        TAILQ_INIT(&server->pipes);
+        snprintf(world->addresses + used, sizeof world->addresses - used, "%s%s", i > 0 ? "," : "",
+                 server->host->address);
+    }
+    return world;
+}
+
+void world_close(struct world *world) {
+    for (size_t i = 0; i < world->size; i++) {
+        struct pipe *pipe;
+        TAILQ_FOREACH (pipe, &world->servers[i].pipes, entry) {
+            pipe->client_gone = true;
+        }
+        server_crash(&world->servers[i], true);
+        pipes_drop(&world->servers[i], true);
+    }
+    tl_sim_close(world->sim);
+    tl_buf_free(&world->images);
+    free(world);
+}

@@ -1,0 +1,92 @@
+/* Whole nodes on the simulated hosts of tests/sim, and TCP connections to them from other hosts. */
+#ifndef TL_TESTS_WORLD_H
+#define TL_TESTS_WORLD_H
+
+#include "node/node.h"
+#include "tests/sim/sim.h"
+
+#define MS TL_MILLISECOND_NS
+#define SECOND TL_SECOND_NS
+
+enum { NODES_MAX = 5 };
+
+/* One direction of a connection. It loses and reorders nothing: a cut only holds it up. */
+struct stream {
+    struct tl_sim_host *from, *to;
+    struct tl_buf bytes;
+    struct tl_buf chunks; /* when each part of `bytes` arrives */
+    int64_t ends_ns;      /* when the end of the stream does, or TL_NEVER */
+};
+
+struct pipe {
+    struct stream up, down;
+    struct tl_link *link;
+    bool client_gone, server_gone;
+    TAILQ_ENTRY(pipe) entry;
+};
+
+struct server {
+    struct world *world;
+    struct tl_sim_host *host;
+    struct tl_node *node; /* NULL while it is down */
+    TAILQ_HEAD(, pipe) pipes;
+    uint64_t checked_index;
+    uint64_t reign;
+};
+
+struct world {
+    struct tl_sim *sim;
+    struct tl_config config; /* its numbers; set them before starting a server */
+    struct server servers[NODES_MAX];
+    size_t size;
+    char addresses[NODES_MAX * TL_SIM_NAME_SIZE]; /* with commas between */
+
+    struct tl_buf images; /* a hash of the state at each log index, or 0 */
+    uint64_t reigns;
+    char violation[512]; /* the first, or empty */
+};
+
+/* Hosts from `size` on are for clients. No server is started yet. */
+struct world *world_open(uint64_t seed, size_t size, size_t client_hosts);
+void world_close(struct world *world);
+
+void world_violate(struct world *world, const char *format, ...) TL_PRINTF(2, 3);
+
+/* A server that has stopped on a full disk is restarted, and one that runs is left alone. */
+void server_start(struct server *server);
+
+/* With `power_cut` its clients hear nothing until it starts again; otherwise they see it close. */
+void server_crash(struct server *server, bool power_cut);
+
+bool server_leads(const struct server *server);
+
+/* Ends every cut, and lets what was held up flow. */
+void world_heal(struct world *world);
+
+/* The client's end. Its host is woken when there is something to receive. */
+
+struct pipe *pipe_dial(struct world *world, struct tl_sim_host *client, const char *address);
+void pipe_send(struct pipe *pipe, struct tl_str bytes);
+
+/* Appends what has arrived. Returns false once the server's end has closed and all has. */
+bool pipe_receive(struct pipe *pipe, struct tl_buf *in);
+
+/* By the client host's monotonic clock; TL_NEVER if nothing is on its way. */
+int64_t pipe_due_ns(const struct pipe *pipe);
+
+/* The client must not use it again. What it has sent still arrives. */
+void pipe_hang_up(struct pipe *pipe);
+
+/* Both ends see it close, and what is on its way is lost. */
+void pipe_reset(struct pipe *pipe);
+
+static inline int64_t host_time_ns(struct tl_sim_host *host) {
+    return host->env.monotonic_ns(&host->env);
+}
+
+/* For world.c. */
+void pipes_deliver(struct server *server);
+int64_t pipes_flush(struct server *server); /* returns when the next bytes arrive */
+void pipes_drop(struct server *server, bool silently);
+
+#endif
