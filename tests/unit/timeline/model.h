@@ -1,0 +1,130 @@
+/* The rules of timelines and holds, stated naively: plain arrays, and loops over all of them. */
+#ifndef TL_TESTS_TIMELINE_MODEL_H
+#define TL_TESTS_TIMELINE_MODEL_H
+
+#include "op.h"
+
+struct collection {
+    bool exists, constant, closed;
+    int64_t since, upper, retain;
+    unsigned inputs;
+};
+
+struct timeline {
+    bool exists, fast, holds;
+    struct list scope;
+    int64_t last, staleness, lag, held_at;
+};
+
+struct hold {
+    enum { FREE, HELD, FADING, LOST } state; /* FADING: lost, but its client may not know */
+    unsigned on;
+    int domain;
+    int64_t at, ends_ms;
+};
+
+struct slot {
+    struct hold hold;
+    bool waiting, needs_oracle, dropped;
+    enum op_kind kind;
+    int64_t timeout_at_ms;
+};
+
+struct transaction {
+    enum { OUTSIDE, BEGUN, FIXED, ENDED } state;
+    struct hold hold;
+    struct list scope; /* in place of the hold's `on`, as it may cover collections yet to come */
+    bool acquired, needs_oracle;
+    int64_t used_ms, check_at_ms;
+};
+
+struct session {
+    enum tl_isolation isolation;
+    unsigned timelines; /* none is mz_temp */
+    int home;           /* the domain of a call that has none */
+    int losses;
+    struct timeline own[TIMELINES];
+    struct slot slots[SLOTS];
+    struct transaction transaction;
+};
+
+struct lease {
+    bool exists;
+    bool awaited; /* by a new leader */
+    int losses;
+    int64_t heard_ms, waited_ms;
+    struct session told; /* what its client knows */
+};
+
+struct model {
+    int64_t now_ms, sweep_at_ms;
+    int64_t reported; /* now() of the LSN domain */
+    struct collection collections[COLLECTIONS];
+    struct timeline timelines[TIMELINES];
+    struct hold holds[DOMAINS];
+    struct session sessions[SESSIONS];
+    struct lease leases[SESSIONS];
+    struct outcome late[SESSIONS][SLOTS]; /* answers to reads that waited, until collected */
+};
+
+void model_open(struct model *model);
+struct outcome model_run(struct model *model, const struct op *op);
+
+/* The engine may record G more often than it must. */
+int64_t model_record(struct model *model, int domain);
+
+/* Shared by the parts of the model. */
+
+#define FAULT_IF(condition, code) ((condition) ? FAULT(code) : 0U)
+
+static inline struct outcome done_unless(unsigned faults) {
+    return (struct outcome){.kind = faults != 0 ? REFUSED : DONE, .faults = faults};
+}
+
+/* model_oracle.c. A `domain` of -1 is that of a call which has none. */
+struct timeline *model_timeline(struct model *model, int session, int index);
+struct timeline model_new_timeline(int domain);
+int64_t model_peek(const struct model *model, int domain);
+int64_t model_wish(struct model *model, const struct timeline *timeline, int domain,
+                   int64_t readable);
+unsigned model_use_timelines(struct model *model, int session, int domain);
+unsigned model_check_timelines(struct model *model, int session, unsigned used);
+int64_t model_peek_timelines(struct model *model, int session, unsigned used);
+void model_finalize(struct model *model, int session, unsigned used, int64_t ticks);
+struct outcome model_stamp(struct model *model, const struct op *op);
+
+static inline int domain_of_timelines(unsigned set) {
+    return __builtin_ctz(set) / SORTS;
+}
+
+static inline bool is_global(unsigned timelines) {
+    return __builtin_ctz(timelines) % SORTS == GLOBAL;
+}
+
+/* model_catalog.c. Sets of collections leave out the constant ones. */
+unsigned model_timed(const struct model *model);
+unsigned model_covered(const struct model *model, struct list scope, int domain);
+unsigned model_resolve(const struct model *model, const struct op *op, unsigned *set);
+int64_t model_highest_since(const struct model *model, unsigned set);
+int64_t model_lowest_readable(const struct model *model, unsigned set); /* or FOREVER */
+struct outcome model_define_collection(struct model *model, const struct op *op);
+struct outcome model_drop_collection(struct model *model, const struct op *op);
+struct outcome model_advance(struct model *model, const struct op *op);
+struct outcome model_define_timeline(struct model *model, const struct op *op);
+struct outcome model_change_hold(struct model *model, const struct op *op);
+
+/* model_read.c */
+struct outcome model_read(struct model *model, const struct op *op);
+struct outcome model_begin(struct model *model, const struct op *op);
+void model_follow_settings(struct model *model, int session);
+void model_end_wait(struct model *model, int session, int index, unsigned faults);
+void model_wake(struct model *model);
+
+/* model_sweep.c. `on` chooses the timelines that cover one of those collections, or 0 all. */
+void model_raise_hold(struct model *model, struct timeline *timeline, int domain);
+void model_raise_holds(struct model *model, unsigned on);
+int64_t model_lowest_hold(const struct model *model, int collection);
+bool model_is_suspended(const struct model *model);
+void model_sweep(struct model *model);
+
+#endif
