@@ -60,7 +60,9 @@ int tl_cli_serve(int argc, char **argv) {
         {"data", .value = "DIR", .text = &config.data_directory,
          .help = "where the node keeps its state; required"},
         {"listen", .value = "HOST:PORT", .text = &config.listen,
-         .help = "where clients and peers reach it"},
+         .help = "where it listens for clients and peers"},
+        {"advertise", .value = "HOST:PORT", .text = &config.advertise,
+         .help = "where they reach it, if that is not where it listens"},
         {"peers", .value = "A,B,C", .text = &peer_list,
          .help = "all first members, this one included; omit for a cluster of one"},
         TL_CONFIG_NUMBERS(FLAG)};

@@ -62,20 +62,24 @@ static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
     return true;
 }
 
-/* A peer's name may come to resolve later, so only its form is checked. */
-static bool check_peers(const struct tl_config *config, struct tl_fault *fault) {
+/* A name may come to resolve later, so only the form is checked. */
+static bool check_address(const char *address, struct tl_fault *fault) {
+    struct tl_endpoint endpoint;
+    return tl_endpoint_resolve(address, &endpoint, fault) ||
+           fault->code != TL_FAULT_INVALID_ARGUMENT;
+}
+
+static bool check_addresses(const struct tl_config *config, struct tl_fault *fault) {
     for (size_t i = 0; i < config->peer_count; i++) {
-        struct tl_endpoint endpoint;
-        if (!tl_endpoint_resolve(config->peers[i], &endpoint, fault) &&
-            fault->code == TL_FAULT_INVALID_ARGUMENT) {
+        if (!check_address(config->peers[i], fault)) {
             return false;
         }
     }
-    return true;
+    return config->advertise == NULL || check_address(config->advertise, fault);
 }
 
 static bool open_parts(struct tl_server *server, struct tl_config config, struct tl_fault *fault) {
-    if (!open_loop(server, fault) || !check_peers(&config, fault)) {
+    if (!open_loop(server, fault) || !check_addresses(&config, fault)) {
         return false;
     }
     server->listener = tl_listener_open(server->loop, config.listen, on_accept, server, fault);
@@ -86,7 +90,8 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     if (server->system == NULL) {
         return false;
     }
-    config.listen = tl_listener_address(server->listener);
+    config.listen =
+        config.advertise != NULL ? config.advertise : tl_listener_address(server->listener);
     if (config.max_connections > tl_sockets_clients_max()) {
         config.max_connections = tl_sockets_clients_max();
         tl_log(TL_LOG_INFO, "the limit on open files allows %u connections",

@@ -11,7 +11,7 @@ struct tl_server;
  * code is `invalid_argument` when the configuration itself is wrong. */
 struct tl_server *tl_server_open(const struct tl_config *config, struct tl_fault *fault);
 
-/* Where clients reach it. */
+/* Where it listens. */
 const char *tl_server_address(const struct tl_server *server);
 
 /* Serves on the calling thread until tl_server_stop(). Returns false with `fault` if the node had

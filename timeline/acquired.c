@@ -5,7 +5,7 @@
 #include "timeline/lease.h"
 
 int64_t tl_session_hold_left_ns(const struct tl_engine *engine, const struct tl_read_hold *hold) {
-    int64_t age_ns = tl_sub_clamped(engine->moment.majority_ns, hold->placed_ns);
+    int64_t age_ns = tl_sub_clamped(engine->now_ns, hold->placed_ns);
     return engine->limits.session_hold_ns - tl_max(age_ns, 0);
 }
 

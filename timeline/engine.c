@@ -10,6 +10,7 @@ struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_
     struct tl_engine *engine = TL_NEW(struct tl_engine);
     engine->limits = limits;
     engine->moment = moment;
+    engine->now_ns = moment.majority_ns;
     engine->counters = (struct tl_counters){.row.kind = TL_ROW_COUNTERS,
                                             .founded_ns = moment.majority_ns,
                                             .next_domain_id = TL_BUILT_IN_DOMAIN + 1};
@@ -22,10 +23,13 @@ struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_
     if (image->count == 0) {
         tl_domain_add_built_in(engine);
     }
-    if (!tl_rows_load(engine, image) || tl_domain_find_id(engine, TL_BUILT_IN_DOMAIN) == NULL) {
+    bool loaded = tl_rows_load(engine, image);
+    engine->built_in = tl_domain_find_id(engine, TL_BUILT_IN_DOMAIN);
+    if (!loaded || engine->built_in == NULL || !tl_oracle_is_clock(&engine->built_in->oracle)) {
         tl_engine_close(engine);
         return NULL;
     }
+    tl_engine_set_time(engine, moment);
     engine->last_session_id = engine->counters.session_ceiling;
     tl_journal_renew(&engine->journal, &engine->counters.row);
     return engine;
@@ -66,12 +70,12 @@ void tl_engine_close(struct tl_engine *engine) {
 void tl_engine_set_time(struct tl_engine *engine, struct tl_moment moment) {
     TL_ASSERT(moment.monotonic_ns >= engine->moment.monotonic_ns);
     engine->moment = moment;
+    tl_oracle_observe(&engine->built_in->oracle, moment);
+    engine->now_ns = engine->built_in->oracle.now_ns;
 }
 
-int64_t tl_engine_clock_lead_ns(struct tl_engine *engine) {
-    struct tl_oracle *oracle = &tl_domain_find_id(engine, TL_BUILT_IN_DOMAIN)->oracle;
-    tl_oracle_observe(oracle, engine->moment);
-    return tl_sub_clamped(oracle->now_ns, engine->moment.majority_ns);
+int64_t tl_engine_clock_lead_ns(const struct tl_engine *engine) {
+    return tl_sub_clamped(engine->now_ns, engine->moment.majority_ns);
 }
 
 bool tl_engine_has_changes(const struct tl_engine *engine) {

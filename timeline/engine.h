@@ -32,7 +32,7 @@ void tl_engine_close(struct tl_engine *engine);
 void tl_engine_set_time(struct tl_engine *engine, struct tl_moment moment);
 
 /* How far the built-in domain's clock is ahead of the majority's. */
-int64_t tl_engine_clock_lead_ns(struct tl_engine *engine);
+int64_t tl_engine_clock_lead_ns(const struct tl_engine *engine);
 
 /* Sessions. */
 

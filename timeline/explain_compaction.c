@@ -60,7 +60,7 @@ static void add_absent_sessions(struct tl_engine *engine, struct explanation *ex
                                      .data;
             add_bound(explanation,
                       (struct bound){"absent session", NULL, holder, explanation->collection->since,
-                                     engine->moment.majority_ns - lease->record.waited_ns});
+                                     engine->now_ns - lease->record.waited_ns});
             shown++;
         }
     }

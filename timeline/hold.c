@@ -37,7 +37,7 @@ struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder hold
     hold->owner = owner;
     hold->domain = domain;
     hold->ts = ts;
-    hold->placed_ns = engine->moment.majority_ns;
+    hold->placed_ns = engine->now_ns;
     TAILQ_INSERT_TAIL(&domain->holds, hold, in_domain);
 
     if (targets.count > 1) {
@@ -59,7 +59,7 @@ void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t t
         return;
     }
     hold->ts = ts;
-    hold->placed_ns = engine->moment.majority_ns;
+    hold->placed_ns = engine->now_ns;
     for (size_t i = 0; i < hold->pin_count; i++) {
         if (hold->pins[i].target != NULL) {
             tl_heap_set(&hold->pins[i].target->pins, &hold->pins[i].node, ts);

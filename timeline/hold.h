@@ -42,7 +42,7 @@ struct tl_read_hold {
     void *owner;
     struct tl_domain *domain;
     int64_t ts;        /* TL_NO_BOUND: it holds nothing back, and only lists its targets */
-    int64_t placed_ns; /* when it came to `ts`, by the majority's time */
+    int64_t placed_ns; /* when it came to `ts`, by the engine's now_ns */
     TAILQ_ENTRY(tl_read_hold) in_domain;
     size_t pin_count;
     struct tl_pin pins[];

@@ -9,7 +9,7 @@ struct tl_holder_label {
     const char *name;
     const char *holder;         /* the session that has it or made it; or NULL */
     struct tl_session *session; /* that it ends with; or NULL */
-    int64_t expires_ns;         /* by the majority's time, or TL_NEVER */
+    int64_t expires_ns;         /* by the engine's now_ns, or TL_NEVER */
 };
 
 struct tl_holder_label tl_holder_label(struct tl_engine *engine, const struct tl_read_hold *hold);

@@ -55,8 +55,7 @@ struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name
 
 void tl_named_holds_expire(struct tl_engine *engine) {
     struct tl_heap_node *node;
-    while ((node = tl_heap_take(&engine->expiries,
-                                tl_min(engine->moment.majority_ns, TL_NEVER - 1))) != NULL) {
+    while ((node = tl_heap_take(&engine->expiries, tl_min(engine->now_ns, TL_NEVER - 1))) != NULL) {
         tl_named_hold_drop(engine, TL_OWNER(node, struct tl_named_hold, in_expiries));
     }
 }
@@ -67,9 +66,8 @@ static bool resolve_ttl(struct tl_call *call, int64_t *expires_ns) {
         return TL_REFUSE(call, INVALID_ARGUMENT,
                          "a TTL is a duration above zero, such as '24h', or FOREVER");
     }
-    *expires_ns = ttl.form == TL_AMOUNT_DURATION
-                      ? tl_add_clamped(call->engine->moment.majority_ns, ttl.value)
-                      : TL_NEVER;
+    *expires_ns =
+        ttl.form == TL_AMOUNT_DURATION ? tl_add_clamped(call->engine->now_ns, ttl.value) : TL_NEVER;
     return true;
 }
 

@@ -9,7 +9,7 @@ struct tl_named_hold {
     char *creator;
     struct tl_row row;
     struct tl_read_hold *hold;
-    int64_t expires_ns; /* by the majority's time, so that a new leader does not start it again */
+    int64_t expires_ns; /* by the engine's now_ns, so that a new leader does not start it again */
     struct tl_heap_node in_expiries;
     UT_hash_handle hh;
 };

@@ -120,7 +120,9 @@ static void add_hold(struct tl_call *call, struct tl_table *table,
     struct tl_holder_label label = tl_holder_label(engine, hold);
     bool idle = hold->ts == TL_NO_BOUND &&
                 (hold->holder == TL_HOLDER_TIMELINE || hold->holder == TL_HOLDER_INPUTS);
-    if (idle || !is_wanted(call, label.name)) {
+    const char *collections = tl_hold_target_names(engine, hold);
+    if (idle || (hold->holder == TL_HOLDER_INPUTS && collections[0] == '\0') ||
+        !is_wanted(call, label.name)) {
         return;
     }
     tl_table_text(table, label.name);
@@ -130,7 +132,7 @@ static void add_hold(struct tl_call *call, struct tl_table *table,
     tl_table_text(table, label.kind);
     tl_table_text(table, label.holder);
     tl_table_instant(table, label.expires_ns);
-    tl_table_text(table, tl_hold_target_names(engine, hold));
+    tl_table_text(table, collections);
 }
 
 static void show_holds(struct tl_call *call) {

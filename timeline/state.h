@@ -29,6 +29,10 @@ struct tl_counters {
 struct tl_engine {
     struct tl_engine_limits limits;
     struct tl_moment moment;
+    /* The built-in domain's clock, for TTLs and the ages of holds. The majority's time would not
+     * do: it drops for as long as one of two nodes that answer has a clock that is behind. */
+    int64_t now_ns;
+    struct tl_domain *built_in;
     struct tl_journal journal;
     struct tl_counters counters;
     struct tl_heap timers; /* by monotonic time */
@@ -43,7 +47,7 @@ struct tl_engine {
     struct tl_lease *leases;
 
     struct tl_domain *constants; /* stands in for the domain that constant collections lack */
-    struct tl_heap expiries;     /* named holds, by the majority's time */
+    struct tl_heap expiries;     /* named holds, by the engine's now_ns */
 
     struct tl_sweep {
         struct tl_timer timer;

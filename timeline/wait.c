@@ -66,6 +66,7 @@ struct tl_wait *tl_wait_begin(struct tl_call *call, const struct tl_wait_kind *k
     int64_t timeout_ns =
         request->timeout_ns > 0 ? request->timeout_ns : session->settings.timeout_ns;
 
+    /* A read holds its collections while it waits, so no wait outlasts a session's hold. */
     struct tl_wait *wait = TL_NEW(struct tl_wait);
     *wait = (struct tl_wait){.ticket = request->ticket,
                              .kind = kind,
@@ -74,7 +75,8 @@ struct tl_wait *tl_wait_begin(struct tl_call *call, const struct tl_wait_kind *k
                              .wrote = engine->journal.wrote ? engine->journal.open : 0,
                              .timer.fire = ring,
                              .started_ns = engine->moment.monotonic_ns,
-                             .timeout_ns = timeout_ns > 0 ? timeout_ns : TL_NEVER,
+                             .timeout_ns = tl_min(timeout_ns > 0 ? timeout_ns : TL_NEVER,
+                                                  engine->limits.session_hold_ns),
                              .owes_progress = request->progress};
     HASH_ADD(hh, session->waits, ticket.id, sizeof wait->ticket.id, wait);
     session->blocked = request->ticket.kind == TL_REQUEST_NEXT;

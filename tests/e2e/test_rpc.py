@@ -234,3 +234,8 @@ def test_a_flood_of_costly_calls_lets_others_in(node):
         flood.socket.sendall(b"".join(calls) + flood.pack("sql", "CREATE TIMELINE done"))
         flood.result(flood.last_id - len(calls))
         assert other.sql("SHOW TIMELINES LIKE 'done'") == []
+
+
+def test_a_node_names_the_address_that_it_advertises(make_cluster):
+    node = make_cluster(1, ["--advertise", "localhost:1"]).start().nodes[0]
+    assert node.status()["members"] == ["localhost:1"]
