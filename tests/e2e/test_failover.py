@@ -83,6 +83,7 @@ def test_the_check_notices_a_repeat_among_concurrent_calls():
 
 
 def test_a_paused_leader_answers_nothing_from_its_old_reign(cluster):
+    """tikv/pd 1661"""
     old = cluster.leader()
     with old.connect() as stale:
         stale.call("ts", None)

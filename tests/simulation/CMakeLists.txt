@@ -1,6 +1,9 @@
-add_library(tl_world STATIC world.c pipe.c driver.c)
+add_library(tl_world STATIC world.c pipe.c driver.c line.c)
 target_link_libraries(tl_world PUBLIC tl_sim tl_node tl_client)
 target_include_directories(tl_world PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+
+tl_unit_tests(USES tl_world)
+target_link_options(test_simulation_fast_path PRIVATE LINKER:--wrap=calloc,--wrap=reallocarray)
 
 add_executable(simulate simulate.c run.c client.c faults.c knowledge.c catalog_calls.c hold_calls.c
                         oracle_calls.c prober.c read_calls.c)

@@ -4,17 +4,19 @@
 
 #include "driver.h"
 #include "knowledge.h"
+#include "line.h"
 
 enum { DOMAINS = 2, CLIENTS = 4, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX = 16 };
 
 #define LEASE_MAX_MS 2000
 
 /* What a run has seen happen. A sum over many runs shows that each check had something to check. */
-#define TALLIES(X)                                                                            \
-    X(calls)                                                                                  \
-    X(unknown_outcomes)                                                                       \
-    X(reigns) X(snapshots) X(writes) X(ready_reads) X(compacted_reads) X(holds_across_reigns) \
-        X(lost_holds) X(transactions) X(named_holds) X(catalog_checks) X(updates)
+#define TALLIES(X)                                                                                \
+    X(calls)                                                                                      \
+    X(unknown_outcomes)                                                                           \
+    X(reigns)                                                                                     \
+    X(snapshots) X(writes) X(ready_reads) X(compacted_reads) X(holds_across_reigns) X(lost_holds) \
+        X(transactions) X(named_holds) X(catalog_checks) X(updates)
 
 struct tallies {
 #define TALLY_FIELD(name) uint64_t name;
@@ -75,18 +77,17 @@ struct client {
 
 enum { PROBES_MAX = 32 };
 
+struct probe {
+    struct line line;
+    bool served;
+    uint64_t answered;
+    int64_t floors[PROBES_MAX]; /* when each was asked */
+};
+
 struct prober {
     struct tl_sim_host *host;
-    msgpack_zone *zone;
     int64_t next_ns;
-    struct line {
-        struct pipe *pipe;
-        struct tl_buf in;
-        struct tl_frame_scan scan;
-        bool served;
-        uint64_t asked, answered;
-        int64_t floors[PROBES_MAX]; /* when each was asked */
-    } lines[NODES_MAX];
+    struct probe probes[NODES_MAX];
 };
 
 struct run {
