@@ -14,6 +14,7 @@ static void on_done(void *context, const struct tl_error *error, const struct tl
     struct client *client = call->client;
     struct run *run = client->run;
     const struct operation *operation = call->operation;
+    TL_ASSERT(error != NULL || result != NULL);
     run->tallies.calls++;
     run->digest = run->digest * 31 + (uint64_t)run->world->sim->now_ns +
                   (error != NULL ? error->code : (uint64_t)result->ts.ticks);

@@ -37,6 +37,10 @@ void check_holds(struct run *run) {
     }
 }
 
+static size_t domain_number(const struct call *call) {
+    return (size_t)(call->client->domain - call->client->run->domains);
+}
+
 static bool start_acquire(struct call *call) {
     call->hold = &call->client->holds[up_to(call->client->run, HOLDS_MAX - 1)];
     return !call->hold->taken && call->client->transaction == OUTSIDE &&
@@ -92,12 +96,16 @@ static bool start_begin(struct call *call) {
         return false;
     }
     client->transaction = IN_DOUBT;
-    return submit_sql(call, "BEGIN");
+    client->read_set_named = chance(client->run, 40);
+    return client->read_set_named
+               ? submit_sql(call, "BEGIN ACQUIRE READ HOLDS (s%zu.*)", domain_number(call))
+               : submit_sql(call, "BEGIN");
 }
 
 static bool finish_begin(struct call *call, const struct tl_error *error,
                          const struct tl_result *result) {
     call->client->transaction = BEGUN;
+    call->client->begun = *call;
     EXPECT(call->client->run->world, error != NULL || result->rows->notice_count == 0,
            "BEGIN found a transaction in progress");
     return error == NULL;
@@ -128,10 +136,6 @@ static bool finish_end(struct call *call, const struct tl_error *error,
     return error == NULL || (error->code == TL_ERR_HOLD_LOST && call->choice);
 }
 
-static size_t domain_number(const struct call *call) {
-    return (size_t)(call->client->domain - call->client->run->domains);
-}
-
 static bool start_create_hold(struct call *call) {
     struct run *run = call->client->run;
     const struct domain *domain = call->client->domain;
@@ -143,6 +147,7 @@ static bool start_create_hold(struct call *call) {
     call->hold = &run->named_holds[domain_number(call)][number];
     call->choice = (int)up_to(run, COLLECTIONS - 1);
     call->ticks = chance(run, 70) ? 500 + up_to(run, 1500) : 0;
+    call->hold->expires = call->ticks > 0;
     if (call->ticks == 0) {
         return submit_sql(call, "CREATE HOLD %s_%zu ON (%s) AT EARLIEST", domain->name, number,
                           domain->collections[call->choice]);
@@ -161,6 +166,7 @@ static bool finish_create_hold(struct call *call, const struct tl_error *error,
     int64_t sure_ns = run->wrong_clocks == 0 ? call->ticks * MS - 400 * MS : 0;
     *call->hold =
         (struct hold){.standing = true,
+                      .expires = call->ticks > 0,
                       .collections = 1U << call->choice,
                       .ts = result->rows->values[0].integer,
                       .sure_until_ns = call->ticks == 0 ? TL_NEVER : call->started_ns + sure_ns};
@@ -175,7 +181,7 @@ static bool start_drop_hold(struct call *call) {
     struct run *run = call->client->run;
     for (size_t i = 0; i < run->named_hold_count[domain_number(call)]; i++) {
         call->hold = &run->named_holds[domain_number(call)][i];
-        if (call->hold->standing && call->hold->sure_until_ns == TL_NEVER) {
+        if (call->hold->standing && !call->hold->expires) {
             call->hold->standing = false;
             return submit_sql(call, "DROP HOLD %s_%zu", call->client->domain->name, i);
         }

@@ -100,7 +100,7 @@ static bool refused_read(struct call *call, const struct tl_error *error) {
     know_since(client->run->world, client->domain,
                collection_named(client->domain, error->collection), error->earliest.ticks);
     return client->transaction == FIXED
-               ? error->earliest.ticks > client->transaction_hold.ts
+               ? !client->read_set_named && error->earliest.ticks > client->transaction_hold.ts
                : call->choice == AS_OF && error->earliest.ticks > call->ticks;
 }
 
@@ -145,6 +145,9 @@ bool finish_read(struct call *call, const struct tl_error *error, const struct t
     if (client->transaction == FIXED) {
         EXPECT(world, ts == client->transaction_hold.ts, "a transaction read at two timestamps");
         client->transaction_hold.collections |= call->collections;
+    } else if (client->transaction == BEGUN && client->read_set_named) {
+        read.collections = client->begun.collections = (1U << COLLECTIONS) - 1;
+        check_level(&client->begun, ts, result->ready);
     } else if (call->choice == NOT_AS_OF) {
         check_level(call, ts, result->ready);
     } else {

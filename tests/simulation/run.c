@@ -111,7 +111,7 @@ static bool every_client_is_served(struct run *run) {
     return true;
 }
 
-/* The clients stop, and some leave their leases to lapse. */
+/* The clients stop, and some leave their leases to lapse. TTLs must run out by themselves. */
 static void let_everything_go(struct run *run) {
     for (size_t i = 0; i < CLIENTS; i++) {
         client_restart(&run->clients[i], chance(run, 70));
@@ -122,8 +122,10 @@ static void let_everything_go(struct run *run) {
     for (size_t d = 0; d < DOMAINS; d++) {
         struct domain *domain = &run->domains[d];
         for (size_t i = 0; i < run->named_hold_count[d]; i++) {
-            run->named_holds[d][i].standing = false;
-            driver_sql(&run->janitor, "DROP HOLD IF EXISTS %s_%zu", domain->name, i);
+            if (!run->named_holds[d][i].expires) {
+                run->named_holds[d][i].standing = false;
+                driver_sql(&run->janitor, "DROP HOLD IF EXISTS %s_%zu", domain->name, i);
+            }
         }
         long long end = domain->floors.timelines[GLOBAL] + 10 * domain->step;
         for (int i = 0; i < COLLECTIONS; i++) {
@@ -155,7 +157,7 @@ static bool everything_is_compacted(struct run *run) {
 }
 
 static bool every_node_has_caught_up(struct run *run) {
-    struct tl_replica_status status;
+    struct tl_replica_status status = {0};
 
     for (size_t i = 0; i < run->world->size; i++) {
         tl_replica_status(tl_node_replica(run->world->servers[i].node), &status);

@@ -11,11 +11,12 @@ enum { DOMAINS = 2, CLIENTS = 4, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX =
 #define LEASE_MAX_MS 2000
 
 /* What a run has seen happen. A sum over many runs shows that each check had something to check. */
-#define TALLIES(X)                                                                                \
-    X(calls)                                                                                      \
-    X(unknown_outcomes)                                                                           \
-    X(reigns)                                                                                     \
-    X(snapshots) X(writes) X(ready_reads) X(compacted_reads) X(holds_across_reigns) X(lost_holds) \
+#define TALLIES(X)                                                                   \
+    X(calls)                                                                         \
+    X(unknown_outcomes)                                                              \
+    X(reigns)                                                                        \
+    X(snapshots)                                                                     \
+    X(writes) X(ready_reads) X(compacted_reads) X(holds_across_reigns) X(lost_holds) \
         X(transactions) X(named_holds) X(catalog_checks) X(updates)
 
 struct tallies {
@@ -32,6 +33,7 @@ struct hold {
     uint64_t reigns;       /* of the world when it was granted */
     int64_t sure_until_ns; /* of a named hold, in true time */
     bool taken;            /* the record is in use */
+    bool expires;          /* it is a named hold with a TTL */
 };
 
 struct call {
@@ -67,6 +69,8 @@ struct client {
 
     enum { OUTSIDE, IN_DOUBT, BEGUN, FIXED } transaction;
     struct hold transaction_hold;
+    bool read_set_named; /* so it was selected at BEGIN, for every collection */
+    struct call begun;
 
     bool watching;
     int64_t watched_since[COLLECTIONS];
