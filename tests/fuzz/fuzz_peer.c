@@ -1,0 +1,108 @@
+/* Peer messages into the members of a new cluster of three, at any moment from before its founding
+ * on. A member may stop with a message, since peers are trusted, but must not corrupt memory. */
+#include "input.h"
+#include "raft/message.h"
+#include "stand.h"
+
+/* A step's control byte names the receiver, and how many of these pass before the message. */
+#define PAUSE_NS (2 * TL_MILLISECOND_NS)
+#define RUN_MAX_NS (400 * TL_MILLISECOND_NS)
+
+static void check_round_trip(struct tl_str bytes) {
+    struct tl_message message;
+    if (tl_message_decode(bytes, &message) != NULL) {
+        return;
+    }
+    struct tl_buf once = {0};
+    struct tl_buf twice = {0};
+    tl_message_encode(&once, &message);
+    TL_ASSERT(tl_message_decode(tl_buf_str(&once), &message) == NULL);
+    tl_message_encode(&twice, &message);
+    TL_ASSERT(tl_str_equal(tl_buf_str(&once), tl_buf_str(&twice)));
+    tl_buf_free(&once);
+    tl_buf_free(&twice);
+}
+
+static struct stand *open_cluster(void) {
+    struct stand *stand = stand_open(STAND_NODES_MAX);
+    for (size_t i = 0; i < STAND_NODES_MAX; i++) {
+        TL_ASSERT(stand_restart(stand, i));
+    }
+    return stand;
+}
+
+void fuzz(struct tl_str input) {
+    struct stand *stand = open_cluster();
+    struct tl_sim *sim = stand->sim;
+    for (struct step step = {0}; next_step(&input, &step);) {
+        check_round_trip(step.bytes);
+        tl_sim_run(sim,
+                   tl_min(step.control / STAND_NODES_MAX * PAUSE_NS, RUN_MAX_NS - sim->now_ns));
+        tl_sim_inject(&sim->hosts[step.control % STAND_NODES_MAX], step.bytes);
+    }
+    tl_sim_run(sim, 10 * PAUSE_NS);
+    for (size_t i = 0; i < STAND_NODES_MAX; i++) {
+        stand_restart(stand, i);
+    }
+    stand_close(stand);
+}
+
+/* Seeds: the first few messages of each kind that real members send. */
+
+struct recorder {
+    const struct tl_sim *sim;
+    unsigned counts[TL_MESSAGE_FOUNDED + 1];
+    struct tl_buf greeting; /* to the first host */
+};
+
+static bool record(void *context, size_t from, size_t to, struct tl_str bytes) {
+    enum { SEEDS_PER_KIND = 4, PAUSES_MAX = UINT8_MAX / STAND_NODES_MAX - 1 };
+    (void)from;
+    struct recorder *recorder = context;
+    struct tl_message message;
+    TL_ASSERT(tl_message_decode(bytes, &message) == NULL);
+    if (message.kind == TL_MESSAGE_HELLO && to == 0 && recorder->greeting.size == 0) {
+        tl_buf_append(&recorder->greeting, bytes.data, bytes.size);
+    }
+    if (recorder->counts[message.kind]++ < SEEDS_PER_KIND) {
+        size_t pauses = (size_t)tl_min(recorder->sim->now_ns / PAUSE_NS, PAUSES_MAX);
+        struct tl_buf seed = {0};
+        put_step(&seed, (uint8_t)(pauses * STAND_NODES_MAX + to), bytes);
+        save_seed(&seed);
+    }
+    return true;
+}
+
+static size_t await_leader(struct stand *stand) {
+    for (size_t turn = 0;; turn++) {
+        TL_ASSERT(turn < 1000);
+        tl_sim_run(stand->sim, PAUSE_NS);
+        if (tl_replica_reign(tl_node_replica(stand->nodes[turn % STAND_NODES_MAX])) != 0) {
+            return turn % STAND_NODES_MAX;
+        }
+    }
+}
+
+/* Leadership goes round while one member is cut off, which then needs a snapshot. A greeting that
+ * comes late is told of the founding. */
+void make_seeds(void) {
+    struct stand *stand = open_cluster();
+    struct recorder recorder = {.sim = stand->sim};
+    stand->sim->network.tap = record;
+    stand->sim->network.tap_context = &recorder;
+    tl_sim_isolate(&stand->sim->hosts[(await_leader(stand) + 1) % STAND_NODES_MAX]);
+    for (int i = 0; i < 4; i++) {
+        struct tl_fault fault;
+        tl_sim_run(stand->sim, RUN_MAX_NS);
+        TL_ASSERT(
+            tl_replica_transfer(tl_node_replica(stand->nodes[await_leader(stand)]), NULL, &fault));
+    }
+    tl_sim_heal(stand->sim);
+    tl_sim_inject(&stand->sim->hosts[0], tl_buf_str(&recorder.greeting));
+    tl_buf_free(&recorder.greeting);
+    tl_sim_run(stand->sim, 5 * RUN_MAX_NS);
+    for (enum tl_message_kind kind = TL_MESSAGE_APPEND; kind <= TL_MESSAGE_FOUNDED; kind++) {
+        TL_ASSERT(recorder.counts[kind] > 0);
+    }
+    stand_close(stand);
+}

@@ -1,0 +1,15 @@
+CREATE COLLECTION a;
+CREATE TEMPORARY TIMELINE p (POLICY fast, MAX STALENESS '5s', COLLECTIONS (a));
+SET timeline = p;
+SET session_timeline TO 'p';
+SET transaction_isolation = 'strong session serializable';
+SET statement_timeout = '10ms';
+BEGIN ACQUIRE READ HOLDS (a);
+EXPLAIN TIMESTAMP FOR SELECT ts() FROM a;
+SELECT ts() FROM a NOWAIT;
+COMMIT;
+BEGIN ISOLATION LEVEL SERIALIZABLE;
+ROLLBACK;
+RESET timeline;
+SHOW ALL;
+SHOW MEMBERS;
