@@ -65,3 +65,10 @@ install_for_build() {
 install_for_tests() {
     install_missing "${build_packages[@]}" "${test_packages[@]}"
 }
+
+install_for_jepsen() {
+    install_missing "${build_packages[@]}" faketime
+    if ! command -v go >/dev/null; then
+        install_missing golang-go ca-certificates
+    fi
+}

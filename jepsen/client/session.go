@@ -1,0 +1,167 @@
+package client
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/vmihailenco/msgpack/v5"
+
+	"tideline/jepsen/history"
+)
+
+// Session follows the leader, and with a lease resumes its state there. It never repeats a
+// request. One goroutine may use it at a time.
+type Session struct {
+	addresses []string
+	next      int // the node to try first
+	conn      *Conn
+
+	lease   time.Duration
+	id      uint64
+	attempt uint64
+	abandon bool  // the next resume gives up the holds
+	renewed int64 // when the latest request that the leader answered was sent
+
+	mutex sync.Mutex
+	state map[uint64][]byte
+}
+
+// NewSession connects at the first call. A lease of 0 is none.
+func NewSession(addresses []string, lease time.Duration) *Session {
+	return &Session{addresses: addresses, lease: lease, state: map[uint64][]byte{}}
+}
+
+// Call makes one request. It fails with `hold_lost`, unsent, if resuming found the holds gone.
+func (s *Session) Call(result any, method string, params ...any) *Error {
+	conn, err := s.Connect()
+	if err != nil {
+		return err
+	}
+	sent := history.Now()
+	err = conn.Call(result, method, params...)
+	if err == nil {
+		s.renewed = sent
+	} else if err.Transient() {
+		s.Disconnect()
+	}
+	return err
+}
+
+// Release ends a hold from `acquire`.
+func (s *Session) Release(hold uint64) *Error {
+	if _, err := s.Connect(); err != nil {
+		return err
+	}
+	s.mutex.Lock()
+	delete(s.state, hold)
+	s.mutex.Unlock()
+	return s.Call(nil, "release", hold)
+}
+
+// TrustedUntil is the time, as of history.Now, up to which the session's holds are promised.
+func (s *Session) TrustedUntil() int64 {
+	return s.renewed + int64(s.lease)
+}
+
+// Close ends the session, or else leaves it to lapse.
+func (s *Session) Close() {
+	for s.id != 0 && history.Now() < s.TrustedUntil() && s.Call(nil, "bye") != nil {
+		time.Sleep(retryPause)
+	}
+	s.Disconnect()
+}
+
+// Disconnect makes the next call look for the leader.
+func (s *Session) Disconnect() {
+	if s.conn != nil {
+		s.conn.Close()
+		s.conn = nil
+		s.next = (s.next + 1) % len(s.addresses)
+	}
+}
+
+const retryPause = 30 * time.Millisecond
+
+// Connect returns the connection to the leader, asking each node once if there is none.
+func (s *Session) Connect() (*Conn, *Error) {
+	for tried := 0; s.conn == nil; tried++ {
+		if tried == len(s.addresses) {
+			time.Sleep(retryPause)
+			return nil, &Error{Code: history.Unreachable, Message: "no node leads"}
+		}
+		err := s.greet(s.addresses[s.next])
+		if err != nil && !err.Transient() {
+			s.abandon = s.abandon || err.Code == history.HoldLost
+			return nil, err
+		}
+		if err != nil {
+			s.next = (s.next + 1) % len(s.addresses)
+		}
+	}
+	return s.conn, nil
+}
+
+func (s *Session) greet(address string) *Error {
+	conn, err := Dial(address, s.note)
+	if err != nil {
+		return err
+	}
+	var welcome struct {
+		Session uint64 `msgpack:"session"`
+	}
+	sent := history.Now()
+	if err := conn.Call(&welcome, "hello", s.greeting()); err != nil {
+		conn.Close()
+		return err
+	}
+	s.conn, s.renewed, s.abandon = conn, sent, false
+	if s.lease > 0 {
+		s.id = welcome.Session
+	}
+	return nil
+}
+
+func (s *Session) greeting() Options {
+	options := Options{"version": 1, "application": "jepsen"}
+	if s.lease > 0 {
+		options["lease_ms"] = s.lease.Milliseconds()
+	}
+	if s.id != 0 {
+		s.attempt++
+		options["resume"] = Options{
+			"session": s.id, "attempt": s.attempt, "state": s.copyState(), "abandon_holds": s.abandon,
+		}
+	}
+	return options
+}
+
+func (s *Session) copyState() map[uint64][]byte {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	state := make(map[uint64][]byte, len(s.state))
+	for key, value := range s.state {
+		state[key] = value
+	}
+	return state
+}
+
+func (s *Session) note(method string, params msgpack.RawMessage) error {
+	if method != "session" {
+		return fmt.Errorf("nothing asked for the notification %q", method)
+	}
+	var changes [1]map[uint64]*[]byte
+	if err := msgpack.Unmarshal(params, &changes); err != nil {
+		return err
+	}
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for key, value := range changes[0] {
+		if value == nil {
+			delete(s.state, key)
+		} else {
+			s.state[key] = append([]byte{}, *value...)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,125 @@
+// Package history describes what clients asked and were told, and writes it down.
+package history
+
+import (
+	"encoding/json"
+	"math"
+	"syscall"
+	"unsafe"
+)
+
+// Now is CLOCK_MONOTONIC in nanoseconds, which other processes can read too.
+func Now() int64 {
+	const clockMonotonic = 1
+	var now syscall.Timespec
+	syscall.RawSyscall(syscall.SYS_CLOCK_GETTIME, clockMonotonic, uintptr(unsafe.Pointer(&now)), 0)
+	return now.Nano()
+}
+
+// Kind is what an operation does.
+type Kind string
+
+// The comments say what Op.Arg and Op.Value are.
+const (
+	Ts        Kind = "ts"        // Value
+	Next      Kind = "next"      // Arg timestamps, from Value on
+	Finalize  Kind = "finalize"  // at Arg
+	Read      Kind = "read"      // Value, by Level, which may use Arg
+	Advance   Kind = "advance"   // the upper to Arg
+	Frontiers Kind = "frontiers" // Value is the since
+	SetSince  Kind = "set-since" // to Arg
+
+	CreateDomain     Kind = "create-domain"
+	DropDomain       Kind = "drop-domain"
+	CreateTimeline   Kind = "create-timeline"
+	DropTimeline     Kind = "drop-timeline"
+	CreateCollection Kind = "create-collection" // with the since 0 and the upper Arg
+	DropCollection   Kind = "drop-collection"
+	CreateHold       Kind = "create-hold" // at Arg
+	DropHold         Kind = "drop-hold"
+
+	// Not calls, but the span in which a hold at Value was promised.
+	SessionHold     Kind = "session-hold"
+	TransactionHold Kind = "transaction-hold"
+	NamedHold       Kind = "named-hold"
+
+	// Nor this: the span in which every since of a store passed Value, which was new at its start.
+	Compaction Kind = "compaction"
+
+	// Pipelined calls: for each of Values a `next` of Arg timestamps, or a `ts` if Arg is 0.
+	Batch Kind = "batch"
+)
+
+// IsHold says whether the kind is a span of a hold.
+func (k Kind) IsHold() bool {
+	return k == SessionHold || k == TransactionHold || k == NamedHold
+}
+
+// Level is the rule by which a read selects its timestamp.
+type Level string
+
+// The rules.
+const (
+	AsOf          Level = "as-of"
+	AtLeast       Level = "at-least"
+	Serializable  Level = "serializable"
+	Strict        Level = "strict"
+	StrongSession Level = "strong-session"
+)
+
+// Closed is the upper of a closed collection.
+const Closed = math.MaxInt64
+
+// Error codes that the harness treats specially. The last two are the client's own.
+const (
+	HoldLost     = "hold_lost"
+	Unreachable  = "unreachable"  // the request was not sent
+	Disconnected = "disconnected" // it was, and no reply came
+)
+
+// IsUnknown says whether a call that ended with this code may or may not have taken effect.
+func IsUnknown(code string) bool {
+	return code == "unavailable" || code == "timeout" || code == "cancelled" || code == Disconnected
+}
+
+// IsTransient says whether a fault can explain the code, whatever the call was.
+func IsTransient(code string) bool {
+	return IsUnknown(code) || code == "not_leader" || code == Unreachable
+}
+
+// Op is one call and its outcome. Names are given without the prefix of their domain.
+type Op struct {
+	Domain      string   `json:"domain"`
+	Process     int      `json:"process"`
+	Kind        Kind     `json:"kind"`
+	Level       Level    `json:"level,omitempty"`
+	Timelines   []string `json:"timelines,omitempty"` // none is the global one
+	Collections []string `json:"collections,omitempty"`
+	Arg         int64    `json:"arg,omitempty"`
+
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+
+	Error  string  `json:"error,omitempty"`
+	Value  int64   `json:"value,omitempty"`
+	Values []int64 `json:"values,omitempty"` // of a batch: those answered before any error
+	Upper  int64   `json:"upper,omitempty"`  // of frontiers, and of a stale advance
+	Ready  bool    `json:"ready,omitempty"`
+}
+
+// Succeeded is the number of the operation's calls that did.
+func (op Op) Succeeded() int {
+	if op.Kind == Batch || op.Error != "" {
+		return len(op.Values)
+	}
+	return 1
+}
+
+// String is the operation's line in the history file.
+func (op Op) String() string {
+	line, err := json.Marshal(op)
+	if err != nil {
+		panic(err)
+	}
+	return string(line)
+}

@@ -1,0 +1,221 @@
+// Package workload calls a cluster, records what happens, and has it checked as it goes.
+package workload
+
+import (
+	"context"
+	"fmt"
+	"math/rand"
+	"sync"
+	"time"
+
+	"tideline/jepsen/check"
+	"tideline/jepsen/client"
+	"tideline/jepsen/history"
+)
+
+// Config is what workloads share.
+type Config struct {
+	Addresses  []string // where the nodes listen
+	Advertised []string
+	Rate       int // operations a second, in each workload
+	Seed       int64
+	Driver     string // the program built from library/driver.c
+	Folder     string
+	Recorder   *history.Recorder
+	Verdicts   *check.Verdicts
+}
+
+// Workload is one kind of traffic.
+type Workload struct {
+	Name  string
+	kinds []history.Kind // what must succeed after the faults
+	run   func(*lane)
+}
+
+// All lists them.
+var All = []Workload{
+	modelled("oracle", oracleMix),
+	modelled("timelines", timelinesMix),
+	modelled("reads", readsMix),
+	modelled("catalog", catalogMix),
+	{"holds", []history.Kind{
+		history.SessionHold, history.TransactionHold, history.NamedHold, history.Compaction,
+	}, runHolds},
+	{"pipeline", []history.Kind{history.Batch}, runPipeline},
+	{"library", []history.Kind{
+		history.Ts, history.Next, history.Finalize, history.SessionHold, history.Compaction,
+	}, runLibrary},
+}
+
+// The lease of every session that has one.
+const lease = 3 * time.Second
+
+// lane is a workload in domains of one type. Each workload has a counter lane and a clock lane.
+type lane struct {
+	Config
+	ctx      context.Context
+	workload Workload
+	name     string
+	clock    bool
+	seeds    *rand.Rand
+}
+
+// Running is the workloads under way.
+type Running struct {
+	lanes  []*lane
+	cancel context.CancelFunc
+	group  group
+}
+
+// Start runs the workloads until Stop.
+func Start(config Config, workloads []Workload) *Running {
+	ctx, cancel := context.WithCancel(context.Background())
+	running := &Running{cancel: cancel}
+	seeds := rand.New(rand.NewSource(config.Seed))
+	for _, workload := range workloads {
+		for _, kind := range []string{"counter", "clock"} {
+			l := &lane{config, ctx, workload, workload.Name + "_" + kind, kind == "clock", fork(seeds)}
+			running.lanes = append(running.lanes, l)
+			running.group.start(func() { l.workload.run(l) })
+		}
+	}
+	return running
+}
+
+// AwaitProgress requires every kind of operation of every lane to begin anew and succeed.
+func (r *Running) AwaitProgress(ctx context.Context, patience time.Duration) error {
+	healed := history.Now()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for _, l := range r.lanes {
+		for _, kind := range l.workload.kinds {
+			for !l.Recorder.SucceededSince(l.name, kind, healed) {
+				if !sleep(ctx, 50*time.Millisecond) {
+					return fmt.Errorf("%s has completed no %s since the faults ended", l.name, kind)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// Stop returns once every history has been checked.
+func (r *Running) Stop() {
+	r.cancel()
+	r.group.Wait()
+}
+
+type group struct{ sync.WaitGroup }
+
+func (g *group) start(work func()) {
+	g.Add(1)
+	go func() {
+		defer g.Done()
+		work()
+	}()
+}
+
+func fork(seeds *rand.Rand) *rand.Rand {
+	return rand.New(rand.NewSource(seeds.Int63()))
+}
+
+func pick[T any](random *rand.Rand, choices ...T) T {
+	return choices[random.Intn(len(choices))]
+}
+
+// sleep says whether the context is still alive after it.
+func sleep(ctx context.Context, duration time.Duration) bool {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+	return ctx.Err() == nil
+}
+
+// interval is the time between the operations of each of a lane's clients.
+func (l *lane) interval(clients int) time.Duration {
+	return 2 * time.Duration(clients) * time.Second / time.Duration(l.Rate)
+}
+
+// perform times a call, which fills in the operation's results, and records it unless it was never
+// sent.
+func (l *lane) perform(op *history.Op, call func() *client.Error) *client.Error {
+	op.Start = history.Now()
+	err := call()
+	op.End = history.Now()
+	if err != nil {
+		op.Error = err.Code
+	}
+	if op.Error != history.Unreachable {
+		l.record(*op)
+	}
+	return err
+}
+
+func (l *lane) record(op history.Op) {
+	l.Recorder.Record(l.workload.Name, l.name, op)
+}
+
+// succeeded fails the run on any error that no fault explains.
+func (l *lane) succeeded(what string, err *client.Error) bool {
+	if err != nil && !err.Transient() {
+		l.Verdicts.Add(l.workload.Name+": errors", 0, fmt.Errorf("%s: %s: %w", l.name, what, err))
+	}
+	return err == nil
+}
+
+// insist repeats each statement until it succeeds. It returns false if the lane ends first.
+func (l *lane) insist(session *client.Session, statements ...string) bool {
+	for _, statement := range statements {
+		for l.ctx.Err() == nil && !l.succeeded(statement, session.Call(nil, "sql", statement)) {
+			sleep(l.ctx, 10*time.Millisecond)
+		}
+	}
+	return l.ctx.Err() == nil
+}
+
+// domain is a time domain, whose name starts the names of its objects.
+type domain struct {
+	name string
+	id   uint32
+}
+
+func (d domain) object(name string) string {
+	return d.name + "_" + name
+}
+
+func (d domain) objects(names []string) []string {
+	full := make([]string, len(names))
+	for i, name := range names {
+		full[i] = d.object(name)
+	}
+	return full
+}
+
+func (d domain) at(ticks int64) client.Timestamp {
+	return client.Timestamp{Domain: d.id, Ticks: ticks}
+}
+
+// createDomain makes a counter, or a clock with this many digits of a second.
+func (l *lane) createDomain(session *client.Session, name string, precision int) (domain, bool) {
+	kind := "COUNTER"
+	if l.clock {
+		kind = fmt.Sprintf("TIMESTAMP(%d)", precision)
+	}
+	create := fmt.Sprintf("CREATE TIME DOMAIN IF NOT EXISTS %s (TYPE %s)", name, kind)
+	for l.insist(session, create) {
+		var ts client.Timestamp
+		if l.succeeded("ts", session.Call(&ts, "ts", name)) {
+			return domain{name, ts.Domain}, true
+		}
+	}
+	return domain{}, false
+}
+
+func (d domain) createCollection(name, retention string) string {
+	return fmt.Sprintf(
+		"CREATE COLLECTION IF NOT EXISTS %s (TIME DOMAIN %s, SINCE 0, UPPER 1, RETAIN HISTORY %s)",
+		d.object(name), d.name, retention)
+}
