@@ -2,27 +2,29 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <lmdb.h>
-#include <signal.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
-#include <xxhash.h>
 
 #include "base/mem.h"
 #include "raft/directory.h"
+#include "raft/mark.h"
 #include "raft/record.h"
+#include "raft/trial.h"
 
-enum {
-    FIRST_MAP_BYTES = 256 * 1024,
-    FREE_PAGES_TABLE = 0, /* LMDB's own */
-    TRIAL_SECONDS_MAX = 300,
-};
+/* The count of commits. It comes last, so it shares a page with the end of the log. */
+#define COUNT_KEY UINT64_MAX
+
+enum { FIRST_MAP_BYTES = 256 * 1024 };
 
 /* The file is always as long as its map, with a hole at the end, so a shorter one was cut. */
 struct tl_database {
     struct tl_buf path;
     MDB_env *env;
+    uint64_t commits;
+    int mark_descriptor;
 };
 
 static size_t map_bytes(MDB_env *env) {
@@ -96,23 +98,27 @@ static int erase(MDB_cursor *cursor, const struct tl_change *change) {
     return status == MDB_NOTFOUND ? 0 : status;
 }
 
-static int put(MDB_cursor *cursor, const struct tl_change *change) {
-    uint64_t stored = htobe64(change->key);
-    MDB_val key = {sizeof stored, &stored};
-    MDB_val value = {change->value.size, change->value.data};
-    return mdb_cursor_put(cursor, &key, &value, 0);
+static int put(MDB_cursor *cursor, uint64_t key, MDB_val value) {
+    uint64_t stored = htobe64(key);
+    return mdb_cursor_put(cursor, &(MDB_val){sizeof stored, &stored}, &value, 0);
 }
 
-static int commit(MDB_env *env, const struct tl_batch *batch) {
+static int commit(struct tl_database *database, const struct tl_batch *batch) {
     MDB_txn *transaction;
     MDB_cursor *cursor;
-    int status = begin(env, 0, &transaction, &cursor);
+    int status = begin(database->env, 0, &transaction, &cursor);
     if (status != 0) {
         return status;
     }
     for (size_t i = 0; status == 0 && i < batch->count; i++) {
         const struct tl_change *change = &batch->changes[i];
-        status = change->erase ? erase(cursor, change) : put(cursor, change);
+        status = change->erase
+                     ? erase(cursor, change)
+                     : put(cursor, change->key, (MDB_val){change->value.size, change->value.data});
+    }
+    if (status == 0) {
+        struct tl_mark count = tl_mark_of(database->commits + 1);
+        status = put(cursor, COUNT_KEY, (MDB_val){sizeof count, &count});
     }
     if (status != 0) {
         mdb_txn_abort(transaction);
@@ -122,13 +128,16 @@ static int commit(MDB_env *env, const struct tl_batch *batch) {
 }
 
 const char *tl_database_write(struct tl_database *database, const struct tl_batch *batch) {
-    int status = commit(database->env, batch);
+    int status = commit(database, batch);
     /* This ends at the latest when the disk or the address space does. */
     while (status == MDB_MAP_FULL) {
         status = resize(database->env, 2 * map_bytes(database->env));
         if (status == 0) {
-            status = commit(database->env, batch);
+            status = commit(database, batch);
         }
+    }
+    if (status == 0) {
+        status = tl_mark_write(database->mark_descriptor, ++database->commits);
     }
     return status == 0 ? NULL : mdb_strerror(status);
 }
@@ -143,7 +152,7 @@ const char *tl_database_scan(struct tl_database *database, uint64_t key, uint64_
     }
     MDB_val value;
     status = move(cursor, MDB_SET_RANGE, &key, &value);
-    while (status == 0 && key <= last_key &&
+    while (status == 0 && key <= last_key && key != COUNT_KEY &&
            visit(context, key, (struct tl_str){value.mv_data, value.mv_size})) {
         status = move(cursor, MDB_NEXT, &key, &value);
     }
@@ -178,69 +187,6 @@ static bool create(const char *directory, const char *path, struct tl_fault *fau
                    path, mdb_strerror(status));
 }
 
-/* Reads every byte of a table, and compares the number of records with the one that it states. */
-static bool touch_all(MDB_cursor *cursor) {
-    MDB_stat table;
-    int status = mdb_stat(mdb_cursor_txn(cursor), mdb_cursor_dbi(cursor), &table);
-    MDB_val key;
-    MDB_val value;
-    size_t count = 0;
-    while (status == 0 && count <= table.ms_entries &&
-           (status = mdb_cursor_get(cursor, &key, &value, MDB_NEXT)) == 0) {
-        volatile uint64_t digest =
-            XXH3_64bits(key.mv_data, key.mv_size) ^ XXH3_64bits(value.mv_data, value.mv_size);
-        (void)digest;
-        count++;
-    }
-    return status == MDB_NOTFOUND && count == table.ms_entries;
-}
-
-static void end_trial(int signal_number) {
-    (void)signal_number;
-    _exit(EXIT_FAILURE);
-}
-
-/* A file that merely cannot be opened passes, and the parent then learns why. */
-static _Noreturn void run_trial(const char *path) {
-    static const int fatal[] = {SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGALRM};
-    sigset_t none;
-    sigemptyset(&none);
-    pthread_sigmask(SIG_SETMASK, &none, NULL);
-    for (size_t i = 0; i < TL_COUNT(fatal); i++) {
-        sigaction(fatal[i], &(struct sigaction){.sa_handler = end_trial}, NULL);
-    }
-    alarm(TRIAL_SECONDS_MAX);
-    close(STDERR_FILENO);
-
-    MDB_env *env;
-    if (open_file(&env, path, 0) != 0) {
-        _exit(EXIT_SUCCESS);
-    }
-    MDB_txn *transaction;
-    MDB_cursor *cursor;
-    bool sound = begin(env, MDB_RDONLY, &transaction, &cursor) == 0 && touch_all(cursor) &&
-                 mdb_cursor_open(transaction, FREE_PAGES_TABLE, &cursor) == 0 && touch_all(cursor);
-    _exit(sound ? EXIT_SUCCESS : EXIT_FAILURE);
-}
-
-/* LMDB trusts its pages, and crashes on garbage. So a child process reads them all first. */
-static bool check_pages(const char *path, struct tl_fault *fault) {
-    pid_t child = fork();
-    if (child == 0) {
-        run_trial(path);
-    }
-    if (child < 0) {
-        return TL_FAIL(fault, UNAVAILABLE, "cannot start a process to check %s: %s", path,
-                       strerror(errno));
-    }
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-    }
-    return status == 0 ||
-           TL_FAIL(fault, UNAVAILABLE, "%s is damaged: its pages cannot be read. " TL_STORE_REMEDY,
-                   path);
-}
-
 static bool cut_short(const char *path, struct tl_fault *fault) {
     return TL_FAIL(fault, UNAVAILABLE, "%s is damaged: it has been cut short. " TL_STORE_REMEDY,
                    path);
@@ -255,12 +201,15 @@ static bool open_existing(struct tl_database *database, struct tl_fault *fault) 
     if (file.st_size < FIRST_MAP_BYTES) {
         return cut_short(path, fault);
     }
-    if (!check_pages(path, fault)) {
+    if (!tl_trial_pass(path, fault)) {
         return false;
     }
     int status = open_file(&database->env, path, 0);
     if (status > 0) {
-        return TL_FAIL(fault, UNAVAILABLE, "cannot open %s: %s", path, strerror(status));
+        return TL_FAIL(fault, UNAVAILABLE,
+                       "cannot open %s: %s. Unless this machine is the cause, the file is "
+                       "damaged. " TL_STORE_REMEDY,
+                       path, strerror(status));
     }
     if (status < 0) {
         return TL_FAIL(fault, UNAVAILABLE, "%s is damaged: %s. " TL_STORE_REMEDY, path,
@@ -269,12 +218,79 @@ static bool open_existing(struct tl_database *database, struct tl_fault *fault) 
     return (size_t)file.st_size >= map_bytes(database->env) || cut_short(path, fault);
 }
 
+/* A file that has had no commit has no count. */
+static bool read_count(struct tl_database *database, struct tl_fault *fault) {
+    MDB_txn *transaction;
+    MDB_cursor *cursor;
+    int status = begin(database->env, MDB_RDONLY, &transaction, &cursor);
+    if (status == 0) {
+        MDB_val value;
+        status = move(cursor, MDB_SET_KEY, &(uint64_t){COUNT_KEY}, &value);
+        if (status == 0 &&
+            !tl_mark_decode((struct tl_str){value.mv_data, value.mv_size}, &database->commits)) {
+            status = MDB_CORRUPTED;
+        }
+        mdb_cursor_close(cursor);
+        mdb_txn_abort(transaction);
+    }
+    return status == 0 || status == MDB_NOTFOUND ||
+           TL_FAIL(fault, UNAVAILABLE,
+                   "%s is damaged: its count of commits cannot be read. " TL_STORE_REMEDY,
+                   database->path.data);
+}
+
+static bool open_mark(struct tl_database *database, const char *directory, struct tl_fault *fault) {
+    struct tl_buf path = {0};
+    tl_buf_printf(&path, "%s/raft.mark", directory);
+    database->mark_descriptor = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (database->mark_descriptor < 0) {
+        tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
+                     "cannot open %s: %s. Free some space, or choose another --data directory",
+                     path.data, strerror(errno));
+    }
+    tl_buf_free(&path);
+    return database->mark_descriptor >= 0;
+}
+
+/* A crash may have come between a commit and its mark, and the node will now vouch for it. */
+static bool check_mark(struct tl_database *database, uint64_t marked, struct tl_fault *fault) {
+    const char *path = database->path.data;
+    if (database->commits < marked) {
+        return TL_FAIL(fault, UNAVAILABLE,
+                       "%s is damaged: it has gone back from commit %" PRIu64 " to commit %" PRIu64
+                       ". " TL_STORE_REMEDY,
+                       path, marked, database->commits);
+    }
+    int status = 0;
+    if (database->commits > marked) {
+        status = fsync(descriptor_of(database->env)) != 0
+                     ? errno
+                     : tl_mark_write(database->mark_descriptor, database->commits);
+    }
+    return status == 0 || TL_FAIL(fault, UNAVAILABLE, "cannot write to %s: %s. " TL_WRITE_REMEDY,
+                                  path, strerror(status));
+}
+
+static bool open_files(struct tl_database *database, const char *directory,
+                       struct tl_fault *fault) {
+    const char *path = database->path.data;
+    if (!open_mark(database, directory, fault)) {
+        return false;
+    }
+    uint64_t marked = tl_mark_read(database->mark_descriptor);
+    bool missing = access(path, F_OK) != 0 && errno == ENOENT;
+    if (missing && marked > 0) {
+        return TL_FAIL(fault, UNAVAILABLE,
+                       "%s is missing, though its directory has been used. " TL_STORE_REMEDY, path);
+    }
+    return (!missing || create(directory, path, fault)) && open_existing(database, fault) &&
+           read_count(database, fault) && check_mark(database, marked, fault);
+}
+
 struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault) {
     struct tl_database *database = TL_NEW(struct tl_database);
     tl_buf_printf(&database->path, "%s/raft.mdb", directory);
-    bool missing = access(database->path.data, F_OK) != 0 && errno == ENOENT;
-    if ((missing && !create(directory, database->path.data, fault)) ||
-        !open_existing(database, fault)) {
+    if (!open_files(database, directory, fault)) {
         tl_database_close(database);
         return NULL;
     }
@@ -284,6 +300,9 @@ struct tl_database *tl_database_open(const char *directory, struct tl_fault *fau
 void tl_database_close(struct tl_database *database) {
     if (database->env != NULL) {
         mdb_env_close(database->env);
+    }
+    if (database->mark_descriptor >= 0) {
+        close(database->mark_descriptor);
     }
     tl_buf_free(&database->path);
     free(database);

@@ -1,5 +1,5 @@
 /* The ordered records of raft/env.h in one LMDB file. Every call blocks, and the caller lets one
- * thread in at a time. An error is a phrase; NULL is success. */
+ * thread in at a time. An error is a phrase; NULL is success. The highest key is its own. */
 #ifndef TL_RAFT_DATABASE_H
 #define TL_RAFT_DATABASE_H
 

@@ -20,6 +20,11 @@ enum {
     "Keep this node down: the other members hold the data, and serve while a majority is up. " \
     "Never put an older copy of the directory in its place, because timestamps could then repeat"
 
+/* And about a write that failed. */
+#define TL_WRITE_REMEDY                                                                            \
+    "Free some space or repair the disk, then start this node again; it has lost nothing that it " \
+    "acknowledged"
+
 /* Adds a record to `batch` and returns the buffer for its fields. Seal it before the next. */
 struct tl_buf *tl_record_begin(struct tl_batch *batch, uint64_t key);
 void tl_record_seal(struct tl_batch *batch);

@@ -2,9 +2,7 @@
 
 bool tl_store_check_write(struct tl_store *store, const char *error) {
     if (error != NULL) {
-        tl_self_stop(store->self,
-                     "cannot write to %s: %s. Free some space or repair the disk, then start this "
-                     "node again; it has lost nothing that it acknowledged",
+        tl_self_stop(store->self, "cannot write to %s: %s. " TL_WRITE_REMEDY,
                      store->self->env->store_name, error);
     }
     return error == NULL;

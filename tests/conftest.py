@@ -26,6 +26,13 @@ def binary(build):
     return path
 
 
+@pytest.fixture(scope="session")
+def release_binary():
+    path = TESTS.parent / os.environ.get("TIDELINE_RELEASE_BUILD", "build/release") / "tideline"
+    assert path.exists(), f"{path} is missing: run scripts/test, or set TIDELINE_RELEASE_BUILD"
+    return path
+
+
 @pytest.fixture
 def make_cluster(binary, tmp_path):
     """Makes clusters that are not yet started. Each must stop cleanly after the test."""

@@ -1,6 +1,7 @@
 /* The real disk: LMDB in a locked directory. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -71,6 +72,28 @@ static void space_is_used_again(void **state) {
     assert_true(file_bytes(site) <= (off_t)4 * MIB);
 }
 
+/* The check of the pages must pass every shape that LMDB gives a file. */
+static void a_sound_file_is_never_refused(void **state) {
+    struct site *site = *state;
+    unsigned short seed[3] = {1};
+    for (int round = 0; round < 20; round++) {
+        assert_true(site_open(site));
+        for (int write = 0; write < 3; write++) {
+            struct tl_batch batch = {0};
+            for (long count = nrand48(seed) % 1000; count > 0; count--) {
+                long most = nrand48(seed) % 50 == 0 ? 5 * PAGE_BYTES : 600;
+                uint64_t key = (uint64_t)nrand48(seed) % 20000;
+                put_filled(&batch, key, (size_t)(1 + nrand48(seed) % most));
+            }
+            uint64_t first = (uint64_t)nrand48(seed) % 20000;
+            tl_batch_erase(&batch, round % 20 == 19 ? 0 : first,
+                           round % 10 == 9 ? UINT64_MAX : first + 500);
+            assert_null(site->env->write_now(site->env, batch));
+        }
+        site_close(site);
+    }
+}
+
 static void a_failed_write_is_reported_and_changes_nothing(void **state) {
     struct site *site = *state;
     assert_true(site_open(site));
@@ -102,6 +125,10 @@ static void a_directory_admits_one_node(void **state) {
 }
 
 static void fill_and_close(struct site *site) {
+    struct tl_buf mark = {0};
+    tl_buf_printf(&mark, "%s/raft.mark", site->directory);
+    unlink(mark.data);
+    tl_buf_free(&mark);
     unlink(site->file);
     assert_true(site_open(site));
     struct tl_batch batch = {0};
@@ -187,6 +214,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(batches_apply_in_order_grow_the_map_and_survive),
         SITE_TEST(space_is_used_again),
+        SITE_TEST(a_sound_file_is_never_refused),
         SITE_TEST(a_failed_write_is_reported_and_changes_nothing),
         SITE_TEST(a_directory_admits_one_node),
         SITE_TEST(a_truncated_file_is_refused),

@@ -1,0 +1,15 @@
+/* Checks the structure of an LMDB file, in its format version 1.
+ *
+ * LMDB has no checksums and trusts its pages. Reading them all does not find what only a write
+ * trips over: a page that is both free and in use, a wrong page number, or wrong bounds of a page's
+ * free space. Values are left to the checksums of raft/record.h. */
+#ifndef TL_RAFT_PAGES_H
+#define TL_RAFT_PAGES_H
+
+#include "base/str.h"
+
+/* `file` is all of a file with one table, whose keys are 64-bit big-endian numbers. Every page in
+ * use is touched. */
+bool tl_pages_are_sound(struct tl_str file);
+
+#endif
