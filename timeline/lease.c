@@ -98,6 +98,13 @@ void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, ui
     }
 }
 
+static bool check_room_for_lease(struct tl_call *call) {
+    return HASH_COUNT(call->engine->leases) < LEASES_MAX ||
+           TL_REFUSE(call, LIMIT_EXCEEDED,
+                     "%d sessions have a lease; end sessions with bye rather than let them lapse",
+                     LEASES_MAX);
+}
+
 /* `lease` is the one being resumed, or NULL for a new one. */
 static void grant(struct tl_call *call, struct tl_lease *lease) {
     struct tl_engine *engine = call->engine;
@@ -144,6 +151,9 @@ static bool resume(struct tl_call *call) {
                          (unsigned long long)hello->session,
                          (unsigned long long)lease->record.attempt);
     }
+    if (lease == NULL && !check_room_for_lease(call)) {
+        return false;
+    }
     bool holds_kept = lease != NULL && origin.losses >= lease->record.losses;
     if (!tl_pieces_restore(call, holds_kept)) {
         tl_session_clear(engine, session);
@@ -176,13 +186,6 @@ bool tl_run_hello(struct tl_call *call) {
     if (hello->lease_ms != 0 && hello->lease_ms < TL_LEASE_MS_MIN) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "lease_ms must be at least %d", TL_LEASE_MS_MIN);
     }
-    if (hello->lease_ms != 0 && HASH_COUNT(engine->leases) >= LEASES_MAX &&
-        tl_lease_find(engine, hello->session) == NULL) {
-        return TL_REFUSE(
-            call, LIMIT_EXCEEDED,
-            "%d sessions have a lease; end sessions with bye rather than let them lapse",
-            LEASES_MAX);
-    }
     if (hello->session != 0) {
         if (!resume(call)) {
             return false;
@@ -190,6 +193,9 @@ bool tl_run_hello(struct tl_call *call) {
     } else if (hello->lease_ms != 0) {
         if (session->lease != NULL) {
             return TL_REFUSE(call, INVALID_ARGUMENT, "this session has a lease; ping renews it");
+        }
+        if (!check_room_for_lease(call)) {
+            return false;
         }
         grant(call, NULL);
     }
