@@ -20,6 +20,7 @@ enum tl_link_list {
     TL_LINKS_RUNNABLE,  /* it may be able to go on with its input or its news */
     TL_LINKS_PARKED,    /* it waits for this node to take office */
     TL_LINKS_GATHERING, /* a large message is arriving; the longest stalled is first */
+    TL_LINKS_CLOGGED,   /* its client has output to read; the longest stalled is first */
     TL_LINKS_STIRRED,   /* its owner should look at it */
     TL_LINK_LISTS
 };
@@ -35,7 +36,7 @@ struct tl_node {
     struct tl_replica *replica;
     int64_t replica_deadline_ns;
     struct tl_image image;
-    const char *failure;
+    struct tl_buf failure; /* empty unless it has stopped */
 
     /* Of the present reign. */
     uint64_t reign;
@@ -50,6 +51,7 @@ struct tl_node {
     size_t link_count;
     int64_t busy_ns;       /* spent on requests in this half of the loop's pass */
     size_t buffered_bytes; /* of all links' input */
+    size_t unread_bytes;   /* of the clogged links' output */
 
     struct tl_rpc_decoder decoder;
     struct tl_frame_limits frame_limits;

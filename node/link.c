@@ -1,5 +1,6 @@
 /* A client's connection: requests are cut from its input and run in order, and their replies wait
  * in its outbox. */
+#include "base/log.h"
 #include "base/number.h"
 #include "node/internal.h"
 #include "rpc/server/encode.h"
@@ -11,6 +12,8 @@ enum {
     BACKLOG_MAX = 64 * 1024,
     /* Input beyond a backlog, of all links together, in largest messages. */
     LARGE_MESSAGES_MAX = 8,
+    /* Output that clients have left unread, all together. */
+    UNREAD_MAX = 128 * 1024 * 1024,
     /* Calls of ts and next between two looks at the clock. */
     LIGHT_RUN = 16,
 };
@@ -24,6 +27,7 @@ struct tl_link {
     char *address;
     struct tl_session *session; /* from its first request to a leader */
     struct tl_outbox outbox;
+    size_t unread_bytes; /* its share of the node's */
 
     struct tl_buf input;
     size_t counted_bytes;      /* its share of the node's buffered_bytes */
@@ -429,8 +433,50 @@ struct tl_str tl_link_output(const struct tl_link *link) {
     return (struct tl_str){link->outbox.bytes.data, link->outbox.released};
 }
 
+static void count_unread(struct tl_link *link) {
+    size_t unread = link->outbox.released > 0 ? link->outbox.bytes.size : 0;
+    link->node->unread_bytes += unread - link->unread_bytes;
+    link->unread_bytes = unread;
+    if (unread > 0) {
+        tl_link_enlist(link, TL_LINKS_CLOGGED);
+    } else {
+        delist(link, TL_LINKS_CLOGGED);
+    }
+}
+
+/* Ends the link, and drops all that it has yet to run or send. */
+static void abandon(struct tl_link *link) {
+    begin_closing(link);
+    drop_input(link);
+    delist(link, TL_LINKS_HOLDING);
+    tl_outbox_free(&link->outbox);
+    link->outbox = (struct tl_outbox){0};
+    count_unread(link);
+}
+
+/* Makes room at the cost of the clients that have longest read nothing. The last one stays, so a
+ * reply of any size can be read. */
+static void limit_unread_output(struct tl_node *node) {
+    while (node->unread_bytes > UNREAD_MAX) {
+        struct tl_link *link = TAILQ_FIRST(&node->lists[TL_LINKS_CLOGGED])->link;
+        if (link->unread_bytes == node->unread_bytes) {
+            return;
+        }
+        tl_log(TL_LOG_WARNING,
+               "closed the connection of %s: too many replies are unread, and it has gone longest "
+               "without reading its own",
+               link->address);
+        abandon(link);
+    }
+}
+
 void tl_link_sent(struct tl_link *link, size_t size) {
     tl_outbox_sent(&link->outbox, size);
+    if (size > 0) {
+        delist(link, TL_LINKS_CLOGGED);
+    }
+    count_unread(link);
+    limit_unread_output(link->node);
     if (has_work(link) && !is_backed_up(link)) {
         tl_link_enlist(link, TL_LINKS_RUNNABLE);
     }
@@ -458,13 +504,11 @@ struct tl_link *tl_link_open(struct tl_node *node, void *owner, const char *addr
 }
 
 void tl_link_close(struct tl_link *link) {
-    begin_closing(link);
-    drop_input(link);
+    abandon(link);
     for (enum tl_link_list list = 0; list < TL_LINK_LISTS; list++) {
         delist(link, list);
     }
     link->node->link_count--;
-    tl_outbox_free(&link->outbox);
     free(link->address);
     free(link);
 }

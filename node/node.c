@@ -60,11 +60,12 @@ void tl_node_close(struct tl_node *node) {
     tl_image_free(&node->image);
     tl_rpc_decoder_free(&node->decoder);
     tl_arena_free(&node->scratch);
+    tl_buf_free(&node->failure);
     free(node);
 }
 
 const char *tl_node_failure(const struct tl_node *node) {
-    return node->failure != NULL ? node->failure : tl_replica_failure(node->replica);
+    return node->failure.size > 0 ? node->failure.data : tl_replica_failure(node->replica);
 }
 
 struct tl_replica *tl_node_replica(struct tl_node *node) {
@@ -107,8 +108,10 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
         .session_hold_ns = config->session_hold_timeout_ms * TL_MILLISECOND_NS};
     node->engine = tl_engine_open(&node->image, limits, moment_now(node));
     if (node->engine == NULL) {
-        node->failure = "the replicated state holds a row that this version cannot read; run the "
-                        "version of Tideline that wrote it, or a newer one";
+        tl_buf_printf(&node->failure,
+                      "%s holds a row that this version cannot read; run the version of Tideline "
+                      "that wrote it, or a newer one",
+                      node->env->store_name);
         return;
     }
     node->reign = reign;
@@ -140,7 +143,7 @@ int64_t tl_node_refresh(struct tl_node *node) {
     }
     bool knows_time = reign != 0 && read_majority(node);
     if (node->engine == NULL) {
-        if (knows_time && node->failure == NULL) {
+        if (knows_time && node->failure.size == 0) {
             begin_reign(node, reign);
         }
         note_election(node);

@@ -45,7 +45,8 @@ void tl_link_receive(struct tl_link *link, struct tl_str bytes);
 /* The client will send no more. What it has sent is still answered, unless it would wait. */
 void tl_link_end_input(struct tl_link *link);
 
-/* What may be sent now, and how much of it was. */
+/* What may be sent now, and how much of it was. Report 0 too: clients that leave too much unread
+ * are cut off, and their links are then finished. */
 struct tl_str tl_link_output(const struct tl_link *link);
 void tl_link_sent(struct tl_link *link, size_t size);
 

@@ -46,6 +46,7 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
     if (hold != NULL) {
         hold->holder = TL_HOLDER_ACQUIRE;
         hold->owner = acquired;
+        tl_hold_charge(hold, &session->listed);
         tl_timer_start(engine, &acquired->timer, tl_session_hold_left_ns(engine, hold));
     }
     return acquired->asset.key;

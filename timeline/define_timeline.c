@@ -89,7 +89,9 @@ bool tl_run_alter_timeline(struct tl_call *call) {
         return false;
     }
     struct tl_timeline_options options = timeline->options;
-    if (!read_options(call, timeline->domain, &options)) {
+    bool charged = call->request->options->has_collections && timeline->hold->tally != NULL;
+    if (!read_options(call, timeline->domain, &options) ||
+        (charged && !tl_session_check_listed(call))) {
         return false;
     }
     timeline->options = options;
@@ -97,6 +99,9 @@ bool tl_run_alter_timeline(struct tl_call *call) {
         struct tl_read_hold *former = timeline->hold;
         timeline->hold = tl_hold_place(engine, TL_HOLDER_TIMELINE, timeline, timeline->domain,
                                        given_scope(call, timeline->domain), former->ts);
+        if (charged) {
+            tl_hold_charge(timeline->hold, former->tally);
+        }
         tl_hold_free(former);
     }
     tl_timeline_move_hold(engine, timeline);

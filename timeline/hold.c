@@ -54,6 +54,13 @@ struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder hold
     return hold;
 }
 
+void tl_hold_charge(struct tl_read_hold *hold, size_t *tally) {
+    if (hold->tally == NULL) {
+        hold->tally = tally;
+        *tally += hold->pin_count;
+    }
+}
+
 void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t ts) {
     if (ts == hold->ts) {
         return;
@@ -85,6 +92,9 @@ void tl_hold_free(struct tl_read_hold *hold) {
     }
     for (size_t i = 0; i < hold->pin_count; i++) {
         tl_pin_remove(&hold->pins[i]);
+    }
+    if (hold->tally != NULL) {
+        *hold->tally -= hold->pin_count;
     }
     TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
     free(hold);

@@ -44,6 +44,7 @@ struct tl_read_hold {
     int64_t ts;        /* TL_NO_BOUND: it holds nothing back, and only lists its targets */
     int64_t placed_ns; /* when it came to `ts`, by the engine's now_ns */
     TAILQ_ENTRY(tl_read_hold) in_domain;
+    size_t *tally; /* the sum that its pins count towards, or NULL */
     size_t pin_count;
     struct tl_pin pins[];
 };
@@ -57,6 +58,9 @@ void tl_targets_add_held(struct tl_engine *engine, struct tl_targets *targets,
 /* Checks nothing against `since`. `targets` may repeat, and is reordered. */
 struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder holder, void *owner,
                                    struct tl_domain *domain, struct tl_targets targets, int64_t ts);
+
+/* Adds its pins to `*tally` until it is freed. A second call does nothing. */
+void tl_hold_charge(struct tl_read_hold *hold, size_t *tally);
 
 void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t ts);
 

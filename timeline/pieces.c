@@ -264,7 +264,7 @@ bool tl_pieces_restore(struct tl_call *call, bool holds_kept) {
     const struct tl_hello *hello = call->request->hello;
     struct restore restore = {call, call->engine, call->session, holds_kept, false};
     for (size_t i = 0; i < hello->piece_count; i++) {
-        if (hello->pieces[i].key >= TL_KEY_FIRST_ASSET && !tl_session_check_room(call)) {
+        if (hello->pieces[i].key >= TL_KEY_FIRST_ASSET && !tl_session_check_objects(call)) {
             return false;
         }
         if (!read_piece(&restore, &hello->pieces[i])) {

@@ -78,6 +78,7 @@ void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, 
         wait->awaits_present = selection->awaits_present;
         wait->hold = tl_hold_place(engine, TL_HOLDER_READ, wait, selection->domain,
                                    selection->targets, selection->ts);
+        tl_hold_charge(wait->hold, &call->session->listed);
         bool parked = park(engine, wait);
         TL_ASSERT(parked);
         return;

@@ -76,13 +76,29 @@ struct tl_asset *tl_session_find_asset(const struct tl_session *session, uint64_
     return asset;
 }
 
-bool tl_session_check_room(struct tl_call *call) {
+bool tl_session_check_objects(struct tl_call *call) {
     size_t limit = call->engine->limits.session_objects;
     return HASH_COUNT(call->session->assets) + HASH_COUNT(call->session->waits) < limit ||
            TL_REFUSE(call, LIMIT_EXCEEDED,
                      "a session may have at most %zu holds, waiting reads, watches and temporary "
                      "timelines; release some, or raise --max-session-objects",
                      limit);
+}
+
+bool tl_session_check_listed(struct tl_call *call) {
+    enum { LARGEST_CALLS = 10 };
+    const struct tl_engine_limits *limits = &call->engine->limits;
+    size_t limit = limits->session_objects + LARGEST_CALLS * limits->collections_per_call;
+    return call->session->listed < limit ||
+           TL_REFUSE(call, LIMIT_EXCEEDED,
+                     "this session's holds, waiting reads, watches and temporary timelines list "
+                     "%zu collections in all, and it gets no more from %zu on; release some, or "
+                     "raise --max-session-objects",
+                     call->session->listed, limit);
+}
+
+bool tl_session_check_room(struct tl_call *call) {
+    return tl_session_check_objects(call) && tl_session_check_listed(call);
 }
 
 void tl_session_changed(struct tl_session *session, uint64_t key) {

@@ -50,6 +50,7 @@ struct tl_session {
 
     struct tl_asset *assets;
     uint64_t next_key;
+    size_t listed; /* collections in its assets and waits, each as often as it is in one */
     struct tl_timeline *temporary_timelines;
     LIST_HEAD(, tl_timeline) private_timelines; /* its mz_temp in each domain */
     struct tl_watch *watches;                   /* by request id */
@@ -75,6 +76,11 @@ struct tl_asset *tl_session_find_asset(const struct tl_session *session, uint64_
 
 /* Fails if the session may own, or wait for, nothing more. */
 bool tl_session_check_room(struct tl_call *call);
+
+/* Its two halves: the number of those objects, and of the collections that they list. The second
+ * is needed because a few bytes, such as `prod.*`, can list very many. */
+bool tl_session_check_objects(struct tl_call *call);
+bool tl_session_check_listed(struct tl_call *call);
 
 /* Notes that the piece under `key` must be sent to the client of a leased session. */
 void tl_session_changed(struct tl_session *session, uint64_t key);

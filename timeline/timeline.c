@@ -34,6 +34,7 @@ struct tl_timeline *tl_timeline_add(struct tl_engine *engine, struct tl_session 
         TL_ADD(engine->timelines, timeline->name, timeline);
     } else {
         tl_session_add_asset(session, &timeline->asset, TL_ASSET_TIMELINE, key);
+        tl_hold_charge(timeline->hold, &session->listed);
         if (is_private(timeline)) {
             LIST_INSERT_HEAD(&session->private_timelines, timeline, in_private);
         } else {

@@ -21,6 +21,7 @@ struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *sessi
     watch->session = session;
     watch->ticket = ticket;
     watch->count = names.count;
+    session->listed += names.count;
     STAILQ_INIT(&watch->stirred);
     tl_session_add_asset(session, &watch->asset, TL_ASSET_WATCH, key);
     HASH_ADD(hh, session->watches, ticket.id, sizeof ticket.id, watch);
@@ -50,6 +51,7 @@ void tl_watch_free(struct tl_watch *watch) {
         TAILQ_REMOVE(&session->stirred_watches, watch, in_stirred);
     }
     HASH_DEL(session->watches, watch);
+    session->listed -= watch->count;
     tl_session_remove_asset(session, &watch->asset);
     free(watch);
 }
