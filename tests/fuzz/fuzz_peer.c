@@ -3,6 +3,7 @@
 #include "input.h"
 #include "raft/message.h"
 #include "stand.h"
+#include "timeline/image.h"
 
 /* A step's control byte names the receiver, and how many of these pass before the message. */
 #define PAUSE_NS (2 * TL_MILLISECOND_NS)
@@ -55,6 +56,25 @@ struct recorder {
     struct tl_buf greeting; /* to the first host */
 };
 
+/* Two later leaders write at the index after this append, so the second truncates the log. */
+static void put_rivals(struct tl_buf *seed, size_t to, struct tl_message append) {
+    append.append.previous_index += append.append.count;
+    append.append.previous_term = append.term;
+    append.append.count = 1;
+    append.payload = TL_STR("");
+    for (int i = 0; i < 2; i++) {
+        char empty_entry = TL_IMAGE_FORMAT;
+        struct tl_buf bytes = {0};
+        append.term++;
+        tl_message_encode(&bytes, &append);
+        tl_put_entry(&bytes, &(struct raft_entry){.term = append.term,
+                                                  .type = RAFT_COMMAND,
+                                                  .buf = {&empty_entry, 1}});
+        put_step(seed, (uint8_t)(STAND_NODES_MAX + to), tl_buf_str(&bytes));
+        tl_buf_free(&bytes);
+    }
+}
+
 static bool record(void *context, size_t from, size_t to, struct tl_str bytes) {
     enum { SEEDS_PER_KIND = 4, PAUSES_MAX = UINT8_MAX / STAND_NODES_MAX - 1 };
     (void)from;
@@ -68,6 +88,9 @@ static bool record(void *context, size_t from, size_t to, struct tl_str bytes) {
         size_t pauses = (size_t)tl_min(recorder->sim->now_ns / PAUSE_NS, PAUSES_MAX);
         struct tl_buf seed = {0};
         put_step(&seed, (uint8_t)(pauses * STAND_NODES_MAX + to), bytes);
+        if (message.kind == TL_MESSAGE_APPEND) {
+            put_rivals(&seed, to, message);
+        }
         save_seed(&seed);
     }
     return true;
