@@ -1,4 +1,4 @@
-/* What node.c and link.c share. */
+/* The inside of a node, which its links share. */
 #ifndef TL_NODE_INTERNAL_H
 #define TL_NODE_INTERNAL_H
 
@@ -6,7 +6,6 @@
 
 #include "base/number.h"
 #include "node/node.h"
-#include "node/outbox.h"
 #include "rpc/server/decode.h"
 #include "timeline/engine.h"
 
@@ -54,7 +53,7 @@ struct tl_node {
     size_t unread_bytes;   /* of the clogged links' output */
 
     struct tl_rpc_decoder decoder;
-    struct tl_frame_limits frame_limits;
+
     struct tl_arena scratch;
     struct tl_replica_status status;
     struct tl_cluster_state cluster;
@@ -70,20 +69,5 @@ bool tl_node_is_taking_office(const struct tl_node *node);
 
 /* Valid until the next call. */
 const struct tl_cluster_state *tl_node_cluster(struct tl_node *node);
-
-/* Adding and removing may be repeated. */
-void tl_link_enlist(struct tl_link *link, enum tl_link_list list);
-struct tl_link *tl_link_take_first(struct tl_node *node, enum tl_link_list list);
-
-/* Goes on with its input and its news, as far as it can. */
-void tl_link_run(struct tl_link *link);
-
-void tl_link_handle_event(const struct tl_engine_event *event);
-
-/* Lets out the replies that are safe now. */
-void tl_link_release(struct tl_link *link, uint64_t confirmed_round, uint64_t committed);
-
-/* The reign is over: answers all that is under way with an error, and ends the session. */
-void tl_link_depose(struct tl_link *link);
 
 #endif

@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "base/number.h"
-#include "node/internal.h"
+#include "node/link.h"
 #include "raft/env.h"
 
 /* The longest that requests wait for an elected node to take office. */
@@ -43,11 +43,11 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
     for (size_t i = 0; i < TL_LINK_LISTS; i++) {
         TAILQ_INIT(&node->lists[i]);
     }
-    node->frame_limits = (struct tl_frame_limits){
+    struct tl_frame_limits limits = {
         .size_max = config.max_message_bytes,
         .values_max = VALUES_PER_COLLECTION * (size_t)config.max_collections_per_call +
                       2 * (size_t)config.max_session_objects + VALUES_BESIDES};
-    tl_rpc_decoder_init(&node->decoder, config.max_collections_per_call);
+    tl_rpc_decoder_init(&node->decoder, limits, config.max_collections_per_call);
     return node;
 }
 

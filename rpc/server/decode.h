@@ -1,37 +1,45 @@
-/* A MessagePack-RPC message to a typed request. */
+/* A MessagePack-RPC stream to typed requests. */
 #ifndef TL_RPC_SERVER_DECODE_H
 #define TL_RPC_SERVER_DECODE_H
 
 #include "base/mem.h"
 #include "rpc/frame.h"
-#include "timeline/request.h"
+#include "rpc/server/repeat.h"
 
-enum { TL_PROTOCOL_VERSION = 1 };
-
-/* One serves any number of connections, a request at a time. */
+/* One serves any number of connections, a request at a time. It must not be moved. */
 struct tl_rpc_decoder {
+    struct tl_frame_limits limits;
+    size_t list_max; /* collections in one call */
     msgpack_zone zone;
     struct tl_arena arena;
-    size_t list_max; /* collections in one call */
+    struct tl_rpc_repeat repeat;
+    struct tl_request request;
+    struct tl_fault fault;
 };
 
-void tl_rpc_decoder_init(struct tl_rpc_decoder *decoder, size_t list_max);
+void tl_rpc_decoder_init(struct tl_rpc_decoder *decoder, struct tl_frame_limits limits,
+                         size_t list_max);
 void tl_rpc_decoder_free(struct tl_rpc_decoder *decoder);
 
-enum tl_decoded {
-    TL_DECODED,
-    TL_DECODE_REFUSED, /* a request with an id that can be answered with the fault */
-    TL_DECODE_GARBAGE, /* not a request: the peer speaks something else */
+/* It borrows from the input, and from the decoder until that is next used. */
+struct tl_decoded {
+    enum tl_decoded_status {
+        TL_DECODED,        /* size, request */
+        TL_DECODE_PARTIAL, /* call again with the same start and more bytes */
+        TL_DECODE_REFUSED, /* size, id, fault: the next message can be read */
+        TL_DECODE_BROKEN,  /* id, fault: the stream cannot be read any further */
+    } status;
+    size_t size;
+    const struct tl_request *request;
+    uint64_t id; /* 0 if it could not be read */
+    const struct tl_fault *fault;
 };
 
-/* `message` was scanned whole. The request borrows from it and from the decoder. */
-enum tl_decoded tl_rpc_decode(struct tl_rpc_decoder *decoder, struct tl_str message,
-                              struct tl_request *request, struct tl_fault *fault);
+/* Decodes the message that `input` starts with. `scan` is the connection's. */
+struct tl_decoded tl_rpc_decode(struct tl_rpc_decoder *decoder, struct tl_frame_scan *scan,
+                                struct tl_str input);
 
-/* Whether the stream can be the start of a request. It tells a stray HTTP or TLS client at once. */
-bool tl_rpc_may_start(struct tl_str input, struct tl_fault *fault);
-
-/* The id of a request that cannot be unpacked, or 0. */
-uint64_t tl_rpc_salvage_id(struct tl_rpc_decoder *decoder, struct tl_str input);
+/* The id of a request that has not all arrived, or 0. */
+uint64_t tl_rpc_peek_id(struct tl_str input);
 
 #endif

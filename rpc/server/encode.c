@@ -1,8 +1,9 @@
 #include "rpc/server/encode.h"
 
 #include "base/number.h"
+#include "rpc/frame.h"
 #include "rpc/pack.h"
-#include "rpc/server/decode.h"
+#include "rpc/server/methods.h"
 #include "sql/rows.h"
 
 static void pack_texts(msgpack_packer *packer, const char *const *texts, size_t count) {

@@ -132,7 +132,7 @@ def test_a_bad_request_is_refused_and_the_session_goes_on(node, call, code, word
     "data, request_id, code",
     [
         (b"GET / HTTP/1.1\r\n\r\n", 0, "invalid_argument"),
-        (msgpack.packb([1, 5, None, None]), 5, "invalid_argument"),
+        (msgpack.packb([1, 5, None, None]), 0, "invalid_argument"),
         (b"\x94\x00\x07\xa2ts\xdd\xff\xff\xff\xff", 7, "limit_exceeded"),
         (b"\x94\x00\xcd\x01\x00\xa2ts" + b"\x91" * 16 + b"\x00", 256, "limit_exceeded"),
         (msgpack.packb([0, 9, "sql", [" " * (16 << 20)]]), 9, "limit_exceeded"),
@@ -239,3 +239,13 @@ def test_a_flood_of_costly_calls_lets_others_in(node):
 def test_a_node_names_the_address_that_it_advertises(make_cluster):
     node = make_cluster(1, ["--advertise", "localhost:1"]).start().nodes[0]
     assert node.status()["members"] == ["localhost:1"]
+
+
+def test_requests_that_differ_only_in_their_id_or_their_last_byte(node):
+    ids = [0, 127, 128, 255, 256, 65535, 65536, 2**32 - 1, 2**32, 2**64 - 1]
+    with node.connect() as client:
+        client.sql("CREATE TIME DOMAIN c (TYPE COUNTER)")
+        counts = [1, 1, 1, 2, 2, 1, 3, 3, 3, 3]
+        requests = [msgpack.packb([0, i, "next", ["c", n]]) for i, n in zip(ids, counts)]
+        client.socket.sendall(b"".join(requests))
+        assert [client.result(i)[1] for i in ids] == [1, 2, 3, 4, 6, 8, 9, 12, 15, 18]
