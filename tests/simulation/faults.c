@@ -83,6 +83,10 @@ static void isolate(struct run *run) {
         run->world->sim->network.cut[alone][i] = run->world->sim->network.cut[i][alone] =
             i != alone;
     }
+    /* It then wakes to its clients' requests with no word from its peers. */
+    if (chance(run, 40)) {
+        tl_sim_pause(run->world->servers[alone].host, up_to(run, 800 * MS));
+    }
 }
 
 static void cut_one_way(struct run *run) {

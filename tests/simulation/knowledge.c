@@ -25,8 +25,12 @@ void know_since(struct world *world, struct domain *domain, int collection, int6
     if (collection == TABLE) {
         limit = tl_min(limit, domain->latest_bound[VIEW]);
     }
+    if (collection != VIEW && domain->has_keeper) {
+        limit =
+            tl_min(limit, tl_min(domain->latest_bound[TABLE], domain->latest_bound[OTHER_TABLE]));
+    }
     EXPECT(world, since <= tl_max(limit, domain->origin),
-           "the since of %s is %lld, past its retention or its reader at %lld",
+           "the since of %s is %lld, past its retention, its reader or its timeline at %lld",
            domain->collections[collection], (long long)since, (long long)limit);
     raise_to(&domain->floors.since[collection], since);
     know_oracle(world, domain, since);

@@ -34,7 +34,9 @@ struct domain {
     char collections[COLLECTIONS][NAME_SIZE];
     int64_t step; /* a fair distance between two timestamps */
     int64_t retain;
-    int64_t origin; /* the collections' first since */
+    int64_t staleness; /* FRESH's MAX STALENESS; or INT64_MAX */
+    bool has_keeper;   /* an idle timeline holds both tables at the lower of their uppers */
+    int64_t origin;    /* the collections' first since */
 
     struct floors floors;
     int64_t latest_bound[COLLECTIONS];

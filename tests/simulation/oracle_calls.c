@@ -10,6 +10,11 @@ int64_t floor_at_start(const struct call *call, int timeline) {
     return timeline == PRIVATE ? call->private_floor : call->floors.timelines[timeline];
 }
 
+int64_t stalest_allowed(const struct call *call, int timeline) {
+    return timeline == FRESH ? call->floors.timelines[GLOBAL] - call->client->domain->staleness
+                             : INT64_MIN;
+}
+
 static const char *pick_timeline(struct call *call) {
     struct client *client = call->client;
     call->choice = chance(client->run, 40)
@@ -40,7 +45,7 @@ static bool finish_ts(struct call *call, const struct tl_error *error,
         return false;
     }
     int64_t ticks = result->ts.ticks;
-    int64_t least = floor_at_start(call, call->choice);
+    int64_t least = tl_max(floor_at_start(call, call->choice), stalest_allowed(call, call->choice));
     if (call->choice == FRESH || call->choice == PRIVATE) {
         int64_t target = call->floors.timelines[GLOBAL];
         for (int i = 0; i < COLLECTIONS; i++) {
@@ -81,6 +86,7 @@ static bool finish_next(struct call *call, const struct tl_error *error,
            client->domain->timelines[call->choice], (long long)first, (long long)floor);
     know_write(client->run->world, client->domain, first, call->ticks);
     raise_to(timeline_floor(client, call->choice), first + call->ticks - 1);
+    check_near_wall_clocks(call, first);
     client->run->tallies.writes++;
     return true;
 }

@@ -121,6 +121,7 @@ static void check_level(struct call *call, int64_t ts, bool ready) {
         if (client->mode & 1 << timeline) {
             int64_t wish =
                 timeline == FAST ? INT64_MIN : tl_min(readable, call->floors.timelines[GLOBAL]);
+            wish = tl_max(wish, stalest_allowed(call, timeline));
             least = tl_max(least, tl_max(wish, floor_at_start(call, timeline)));
             raise_to(timeline_floor(client, timeline), ts);
         }

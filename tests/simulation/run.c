@@ -38,6 +38,8 @@ static void set_up_domain(struct run *run, size_t number, enum domain_kind kind)
                                       : kind == NANOSECONDS ? 40 * MS
                                                             : 5};
     domain->retain = up_to(run, 1) * domain->step;
+    domain->staleness = chance(run, 50) ? 3 * domain->step : INT64_MAX;
+    domain->has_keeper = chance(run, 50);
     name_things(domain, number);
     if (kind != BUILT_IN) {
         must(run,
@@ -57,8 +59,16 @@ static void set_up_domain(struct run *run, size_t number, enum domain_kind kind)
                              domain->name, (long long)domain->retain,
                              i == VIEW ? domain->collections[TABLE] : ""));
     }
-    must(run, driver_sql(janitor, "CREATE TIMELINE %s (TIME DOMAIN %s, READ HOLDS off)",
-                         domain->timelines[FRESH], domain->name));
+    must(run, driver_sql(janitor,
+                         "CREATE TIMELINE %s (TIME DOMAIN %s, READ HOLDS off, MAX STALENESS %lld)",
+                         domain->timelines[FRESH], domain->name, (long long)domain->staleness));
+    if (domain->has_keeper) {
+        must(run, driver_sql(janitor,
+                             "CREATE TIMELINE keeper%zu (TIME DOMAIN %s, COLLECTIONS (%s, %s), MAX "
+                             "HOLD LAG none)",
+                             number, domain->name, domain->collections[TABLE],
+                             domain->collections[OTHER_TABLE]));
+    }
     must(run, driver_sql(janitor,
                          "CREATE TIMELINE %s (TIME DOMAIN %s, POLICY fast, COLLECTIONS (s%zu.*), "
                          "MAX HOLD LAG %lld)",

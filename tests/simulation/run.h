@@ -11,13 +11,14 @@ enum { DOMAINS = 2, CLIENTS = 4, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX =
 #define LEASE_MAX_MS 2000
 
 /* What a run has seen happen. A sum over many runs shows that each check had something to check. */
-#define TALLIES(X)                                                                   \
-    X(calls)                                                                         \
-    X(unknown_outcomes)                                                              \
-    X(reigns)                                                                        \
-    X(snapshots)                                                                     \
-    X(writes) X(ready_reads) X(compacted_reads) X(holds_across_reigns) X(lost_holds) \
-        X(transactions) X(named_holds) X(catalog_checks) X(updates)
+#define TALLIES(X)                                                                         \
+    X(calls)                                                                               \
+    X(unknown_outcomes)                                                                    \
+    X(reigns)                                                                              \
+    X(snapshots)                                                                           \
+    X(writes)                                                                              \
+    X(ready_reads) X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) \
+        X(named_holds) X(catalog_checks) X(updates)
 
 struct tallies {
 #define TALLY_FIELD(name) uint64_t name;
@@ -150,6 +151,7 @@ extern const struct operation oracle_operations[], read_operations[], hold_opera
 
 int64_t *timeline_floor(struct client *client, int timeline);
 int64_t floor_at_start(const struct call *call, int timeline);
+int64_t stalest_allowed(const struct call *call, int timeline);
 
 /* Starts a read or an acquire of some collections, and checks what it selected. */
 bool submit_read(struct call *call, enum tl_core_method method);
