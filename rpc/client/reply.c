@@ -115,7 +115,7 @@ static void on_error(struct tl_core *core, struct tl_core_request *request,
             return;
         }
         tl_failure_set(failure, TL_ERR_HOLD_LOST,
-                       "the hold had been lost before its release: repeat the read");
+                       "the hold was lost, or in doubt, when it was released: repeat the read");
     }
     tl_core_fail_all(core, &request->calls, &failure->error);
 }

@@ -207,8 +207,12 @@ static struct tl_core_request *pack_request(struct tl_core *core, const struct t
 static void note_effects(struct tl_core *core, struct tl_core_call *call) {
     struct tl_core_detail *detail = call->detail;
     if (call->method == TL_CORE_RELEASE) {
+        /* If the reply is lost, no one will be able to say whether the hold stood until now. */
         struct tl_ledger *ledger = &core->session.ledger;
-        detail->hold_was_lost |= tl_ledger_find_hold(ledger, detail->number) == TL_LEDGER_LOST;
+        enum tl_ledger_hold state = tl_ledger_find_hold(ledger, detail->number);
+        detail->hold_was_lost |=
+            state == TL_LEDGER_LOST ||
+            (state == TL_LEDGER_HELD && core->now_ns >= core->session.trusted_until_ns);
         tl_ledger_remove_hold(ledger, detail->number);
     } else if (call->method == TL_CORE_SQL) {
         bool renames =

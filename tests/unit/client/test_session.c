@@ -137,6 +137,21 @@ TEST(only_a_repeated_release_may_find_no_hold) {
     assert_ended(call, TL_ERR_UNKNOWN_OBJECT);
 }
 
+TEST(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt) {
+    stage_open_ready(TL_CLIENT_OPTIONS(.lease_ms = 300));
+    take_hold();
+    pass_ms(300);
+    for (int i = 0; i < 4; i++) {
+        expect("ping []");
+    }
+    struct outcome *call = submit(release);
+    expect("release [5]");
+    break_session();
+    welcome("hello *");
+    refuse_with(expect("release [5]"), "unknown_object");
+    assert_ended(call, TL_ERR_HOLD_LOST);
+}
+
 TEST(releasing_what_is_no_hold_leaves_the_state_alone) {
     stage_open_ready(NULL);
     notify("session", "[{5:'a timeline'}]");
@@ -282,6 +297,7 @@ int main(void) {
         STAGED(a_hold_that_the_server_ends_is_not_trusted),
         STAGED(a_lapsed_session_comes_back_without_its_holds),
         STAGED(only_a_repeated_release_may_find_no_hold),
+        STAGED(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt),
         STAGED(releasing_what_is_no_hold_leaves_the_state_alone),
         STAGED(a_hold_that_comes_too_late_is_released),
         STAGED(a_session_that_cannot_be_resumed_is_lost),
