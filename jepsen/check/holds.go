@@ -2,8 +2,8 @@ package check
 
 import "tideline/jepsen/history"
 
-// Holds checks the advances, frontiers and holds of collections that began with the since 0.
-// Every advance that was sent must be there, whatever came of it.
+// Holds checks the advances, frontiers and holds of collections that began with the since 0 and
+// the upper 1. Every advance that was sent must be there, whatever came of it.
 func Holds(ops []history.Op) error {
 	byCollection := map[string][]history.Op{}
 	for _, op := range ops {
@@ -20,7 +20,8 @@ func Holds(ops []history.Op) error {
 }
 
 func holdsOfCollection(ops []history.Op) error {
-	var seen, sent []point
+	var seen []point
+	sent := []point{{value: 1}}
 	for i, op := range ops {
 		if op.Kind == history.Advance {
 			sent = append(sent, point{op.Start, op.Arg, i})
@@ -46,7 +47,7 @@ func holdsOfCollection(ops []history.Op) error {
 			if since := sinces.before(op.Start); since.value > op.Value {
 				return Violated("a since went back: %v, after %v", op, ops[since.index])
 			}
-			if op.Value > 0 && uppers.before(op.End).value <= op.Value {
+			if uppers.before(op.End).value <= op.Value {
 				return Violated("a since reached its upper: %v", op)
 			}
 		}

@@ -154,15 +154,15 @@ func (c *Conn) deliver(message []byte) error {
 		return err
 	case kind == typeReply && size == 4:
 		return c.deliverReply(decoder)
-	case kind == typeNotification && size == 3 && c.notify != nil:
+	case kind == typeNotification && size == 3:
 		var method string
 		var params msgpack.RawMessage
-		if err := decoder.DecodeMulti(&method, &params); err != nil {
+		if err := decoder.DecodeMulti(&method, &params); err != nil || c.notify == nil {
 			return err
 		}
 		return c.notify(method, params)
 	}
-	return errors.New("a message is neither a reply nor a notification that was asked for")
+	return errors.New("a message is neither a reply nor a notification")
 }
 
 func (c *Conn) deliverReply(decoder *msgpack.Decoder) error {

@@ -74,7 +74,5 @@ type StampedRead struct {
 
 // Status is the result of `status`.
 type Status struct {
-	Role        string `msgpack:"role"`
-	Term        int64  `msgpack:"term"`
 	ClockLeadMs *int64 `msgpack:"clock_lead_ms"`
 }

@@ -61,6 +61,7 @@ func (n *Node) Start() error {
 func (n *Node) watch(p *process) {
 	defer close(p.ended)
 	p.command.Wait()
+	removeFaketimeFiles(p.command.Process.Pid)
 	status := p.command.ProcessState.Sys().(syscall.WaitStatus)
 	switch {
 	case p.killed.Load() && status.Signal() == syscall.SIGKILL:
@@ -69,6 +70,12 @@ func (n *Node) watch(p *process) {
 	default:
 		n.fail(fmt.Errorf("%s ended with %v; see %s", n.Name, p.command.ProcessState, n.path("log")))
 	}
+}
+
+// Libfaketime leaves these behind when it is killed, and would refuse a later process with that id.
+func removeFaketimeFiles(pid int) {
+	os.Remove(fmt.Sprint("/dev/shm/faketime_shm_", pid))
+	os.Remove(fmt.Sprint("/dev/shm/sem.faketime_sem_", pid))
 }
 
 func (n *Node) logged(p *process, text string) bool {

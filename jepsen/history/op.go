@@ -72,6 +72,7 @@ const Closed = math.MaxInt64
 
 // Error codes that the harness treats specially. The last two are the client's own.
 const (
+	NotLeader    = "not_leader"
 	HoldLost     = "hold_lost"
 	Unreachable  = "unreachable"  // the request was not sent
 	Disconnected = "disconnected" // it was, and no reply came
@@ -84,7 +85,7 @@ func IsUnknown(code string) bool {
 
 // IsTransient says whether a fault can explain the code, whatever the call was.
 func IsTransient(code string) bool {
-	return IsUnknown(code) || code == "not_leader" || code == Unreachable
+	return IsUnknown(code) || code == NotLeader || code == Unreachable
 }
 
 // Op is one call and its outcome. Names are given without the prefix of their domain.

@@ -17,11 +17,11 @@
 enum { CALLERS = 4, LOOKS_PER_HOLD = 12, LOOK_EVERY_US = 100000, MILLISECOND_NS = 1000000 };
 
 struct process {
-    int id;
     struct tl_client *client;
     const char *timeline;
     const char *collection;
     useconds_t pause_us;
+    int id;
 };
 
 struct op {
@@ -125,7 +125,7 @@ int main(int argc, char **argv) {
     struct process processes[CALLERS + 1];
     pthread_t threads[CALLERS + 1];
     for (int i = 0; i <= CALLERS; i++) {
-        processes[i] = (struct process){i, client, argv[2], argv[3], (useconds_t)pause_us};
+        processes[i] = (struct process){client, argv[2], argv[3], (useconds_t)pause_us, i};
         if (pthread_create(&threads[i], NULL, i < CALLERS ? call_oracle : take_holds,
                            &processes[i]) != 0) {
             fprintf(stderr, "driver: cannot start a thread\n");

@@ -149,7 +149,7 @@ func (n *nemesis) slowDisks() (outcome, error) {
 	slowed := n.eventually(func(node *cluster.Node) bool {
 		// The log records a leased session before it is answered.
 		start := time.Now()
-		return node.Call(nil, "hello", client.Options{"lease_ms": 100}) == nil && time.Since(start) >= delay
+		return node.Call(nil, "hello", client.Options{"lease_ms": 1000}) == nil && time.Since(start) >= delay
 	})
 	n.linger()
 	return outcome{fmt.Sprint(all, " ", fault, " ms"), slowed}, all.setDisks("")

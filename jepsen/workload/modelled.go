@@ -28,16 +28,26 @@ func modelled(name string, m mix) Workload {
 		defer admin.Close()
 		for number := 1; l.ctx.Err() == nil; number++ {
 			if d, created := l.createDomain(admin, fmt.Sprint(l.name, "_", number), 3); created {
-				(&round{lane: l, domain: d, mix: m}).run(admin)
+				(&round{lane: l, domain: d, mix: m, spread: l.spread()}).run(admin)
 			}
 		}
 	}}
+}
+
+// The widest spread keeps G as far ahead of a clock as it may be, which is further than an election
+// takes. Only then does a new leader depend on the ceiling.
+func (l *lane) spread() int64 {
+	if l.clock {
+		return pick[int64](l.seeds, check.Staleness, 300, 1500, 1500)
+	}
+	return check.Staleness
 }
 
 type round struct {
 	lane   *lane
 	domain domain
 	mix    mix
+	spread int64 // how far from G the timestamps of calls lie
 
 	ops         journal[history.Op]
 	calls, open atomic.Int32
@@ -87,12 +97,8 @@ func (p *process) run() {
 	if !l.insist(p.session, p.domain.createTimeline("TEMPORARY", check.Private, []string{"fresh", "fast"}[p.id%2])) {
 		return
 	}
-	spread := int64(check.Staleness)
-	if l.clock {
-		spread = 300
-	}
 	for p.calls.Load() < roundCallsMax && p.open.Load() < roundOpenMax && p.pause() {
-		if op := p.mix.draw(p.random, p.recent.Load(), spread); p.prepare(op) {
+		if op := p.mix.draw(p.random, p.recent.Load(), p.spread); p.prepare(op) {
 			p.perform(op)
 		}
 	}

@@ -50,14 +50,7 @@ func (p *pipeline) run() {
 	var cancel context.CancelFunc
 	p.ctx, cancel = context.WithCancel(p.lane.ctx)
 	var clients group
-	for node := range p.lane.Addresses {
-		node := node
-		clients.start(func() {
-			for sleep(p.ctx, 20*time.Millisecond) {
-				p.read(node)
-			}
-		})
-	}
+	clients.start(func() { p.attendEachNode(p.read) })
 	random := fork(p.lane.seeds)
 	clients.start(func() { p.write(random) })
 	for len(p.stamps.snapshot()) < stampsMax && p.ctx.Err() == nil {
@@ -82,20 +75,31 @@ func (p *pipeline) write(random *rand.Rand) {
 	}
 }
 
-// read asks one node over one connection, until that is of no more use.
-func (p *pipeline) read(node int) {
-	conn, err := client.Dial(p.lane.Addresses[node], nil)
-	if err != nil {
-		return
+// attendEachNode keeps a connection to every node. `attend` returns once its own is of no more use.
+func (p *pipeline) attendEachNode(attend func(conn *client.Conn, node int)) {
+	var attendants group
+	for node, address := range p.lane.Addresses {
+		node, address := node, address
+		attendants.start(func() {
+			for sleep(p.ctx, 20*time.Millisecond) {
+				if conn, err := client.Dial(address, nil); err == nil {
+					attend(conn, node)
+					conn.Close()
+				}
+			}
+		})
 	}
-	defer conn.Close()
+	attendants.Wait()
+}
+
+func (p *pipeline) read(conn *client.Conn, node int) {
 	// A follower keeps the connection, which starts a session once it leads.
 	for {
 		probe := p.send(conn, node, 1, 0)
 		if p.await(conn, probe, probePatience) {
 			break
 		}
-		if probe.op.Error != "not_leader" || !sleep(p.ctx, 50*time.Millisecond) {
+		if probe.op.Error != history.NotLeader || !sleep(p.ctx, 50*time.Millisecond) {
 			return
 		}
 	}

@@ -42,6 +42,7 @@ var All = []Workload{
 		history.SessionHold, history.TransactionHold, history.NamedHold, history.Compaction,
 	}, runHolds},
 	{"pipeline", []history.Kind{history.Batch}, runPipeline},
+	{"handover", []history.Kind{history.Batch}, runHandover},
 	{"library", []history.Kind{
 		history.Ts, history.Next, history.Finalize, history.SessionHold, history.Compaction,
 	}, runLibrary},
@@ -161,7 +162,7 @@ func (l *lane) record(op history.Op) {
 // succeeded fails the run on any error that no fault explains.
 func (l *lane) succeeded(what string, err *client.Error) bool {
 	if err != nil && !err.Transient() {
-		l.Verdicts.Add(l.workload.Name+": errors", 0, fmt.Errorf("%s: %s: %w", l.name, what, err))
+		l.Verdicts.Add(l.workload.Name+": errors", 0, check.Violated("%s: %s: %v", l.name, what, err))
 	}
 	return err == nil
 }
