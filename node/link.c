@@ -46,7 +46,7 @@ void tl_link_begin_closing(struct tl_link *link) {
 }
 
 void tl_link_refuse(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
-    tl_link_post_fault(link, id, fault);
+    tl_link_post_refusal(link, id, fault);
     tl_link_begin_closing(link);
 }
 

@@ -70,8 +70,12 @@ void tl_link_post_news(struct tl_link *link);
 
 /* For replies that do not rest on this node being the leader. */
 void tl_link_post_unconfirmed(struct tl_link *link, const struct tl_reply *reply);
-void tl_link_post_fault(struct tl_link *link, uint64_t id, const struct tl_fault *fault);
+
 void tl_link_post_not_leader(struct tl_link *link, uint64_t id, bool maybe_took_effect);
+
+/* For a message that is no valid request. Within a session it is confirmed like any other answer,
+ * since a client takes an answer as a sign that its lease was renewed. */
+void tl_link_post_refusal(struct tl_link *link, uint64_t id, const struct tl_fault *fault);
 
 /* Lets out the replies that are safe now. */
 void tl_link_release(struct tl_link *link, uint64_t confirmed_round, uint64_t committed);

@@ -1,4 +1,5 @@
 /* A link's replies: into the outbox, and out of it or replaced by errors. */
+#include "base/sabotage.h"
 #include "node/link.h"
 #include "rpc/server/encode.h"
 
@@ -20,7 +21,7 @@ void tl_link_post_unconfirmed(struct tl_link *link, const struct tl_reply *reply
     tl_link_release(link, 0, 0);
 }
 
-void tl_link_post_fault(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
+static void post_fault(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
     tl_link_post_unconfirmed(
         link, &(struct tl_reply){.ticket.id = id, .shape = TL_SHAPE_FAULT, .fault = fault});
 }
@@ -33,6 +34,9 @@ void tl_link_post(struct tl_link *link, const struct tl_reply *reply) {
         reply = &completed;
     }
     post(link, reply, tl_replica_request_round(link->node->replica));
+    if (TL_SABOTAGED("confirmation")) {
+        tl_link_release(link, UINT64_MAX, link->node->released_batch);
+    }
 }
 
 void tl_link_post_not_leader(struct tl_link *link, uint64_t id, bool maybe_took_effect) {
@@ -55,7 +59,17 @@ void tl_link_post_not_leader(struct tl_link *link, uint64_t id, bool maybe_took_
                      cluster->waiting != NULL ? cluster->waiting : "try again in a moment");
     }
     fault.leader = cluster->leader;
-    tl_link_post_fault(link, id, &fault);
+    post_fault(link, id, &fault);
+}
+
+void tl_link_post_refusal(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
+    if (link->session != NULL) {
+        tl_link_post(link, tl_engine_refuse(link->node->engine, link->session, id, fault));
+    } else if (link->deposed) {
+        tl_link_post_not_leader(link, id, false);
+    } else {
+        post_fault(link, id, fault);
+    }
 }
 
 void tl_link_post_news(struct tl_link *link) {

@@ -80,7 +80,7 @@ static bool handle(struct tl_link *link, const struct tl_decoded *decoded) {
         return run_request(link, decoded->request);
     }
     if (decoded->status == TL_DECODE_REFUSED) {
-        tl_link_post_fault(link, decoded->id, decoded->fault);
+        tl_link_post_refusal(link, decoded->id, decoded->fault);
     } else if (decoded->status == TL_DECODE_BROKEN) {
         tl_link_refuse(link, decoded->id, decoded->fault);
     }

@@ -121,19 +121,31 @@ static void note_activity(struct tl_call *call, bool succeeded) {
     }
 }
 
+/* Renews the lease, or fails if it is too late for that. */
+static bool admit(struct tl_call *call) {
+    tl_engine_heard(call->engine, call->session);
+    return !call->session->ended ||
+           TL_REFUSE(call, UNAVAILABLE, "this session has ended; connect again");
+}
+
 const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_session *session,
                                          const struct tl_request *request) {
     struct tl_call call = {engine, session, request, false};
     TL_ASSERT(!session->blocked && kinds[request->ticket.kind].run != NULL);
     begin_call(engine, request->ticket);
-    if (session->ended) {
-        return end_call(&call,
-                        TL_REFUSE(&call, UNAVAILABLE, "this session has ended; connect again"));
-    }
-    tl_engine_heard(engine, session);
-    bool succeeded = kinds[request->ticket.kind].run(&call);
+    bool succeeded = admit(&call) && kinds[request->ticket.kind].run(&call);
     note_activity(&call, succeeded);
     return end_call(&call, succeeded);
+}
+
+const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_session *session,
+                                        uint64_t id, const struct tl_fault *fault) {
+    struct tl_call call = {.engine = engine, .session = session};
+    begin_call(engine, (struct tl_ticket){.id = id});
+    if (admit(&call)) {
+        engine->fault = *fault;
+    }
+    return end_call(&call, false);
 }
 
 const struct tl_reply *tl_engine_news(struct tl_engine *engine, struct tl_session *session) {

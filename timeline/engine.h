@@ -49,6 +49,10 @@ void tl_engine_heard(struct tl_engine *engine, struct tl_session *session);
 const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_session *session,
                                          const struct tl_request *request);
 
+/* Answers a request that could not be decoded. */
+const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_session *session,
+                                        uint64_t id, const struct tl_fault *fault);
+
 /* A `next` waits, and the session's later requests must not run before it is answered. */
 bool tl_engine_is_blocked(const struct tl_session *session);
 

@@ -91,6 +91,8 @@ def test_a_paused_leader_answers_nothing_from_its_old_reign(cluster):
         with cluster.connect() as client:
             client.call("next", None, 1)
         requests = [stale.send("ts", None), stale.send("next", None, 1), stale.send("ping")]
+        # Even this must not be answered, or it would pass for a renewal of the session's lease.
+        requests.append(stale.send("sql", "nonsense"))
         old.resume()
         for request in requests:
             with pytest.raises(RpcError, match="^not_leader"):

@@ -217,6 +217,9 @@ def test_stalled_large_messages_make_way_for_one_that_arrives(make_cluster):
     for client in stalled:
         client.socket.sendall(client.pack("sql", " " * 990_000)[:-1])
     with node.connect() as client:
+        # Each answer takes a pass of the loop, in which the node reads on from all the others.
+        for _ in range(100):
+            client.call("ping")
         assert client.sql(" " * 990_000 + "SELECT 1") == [{"?column?": 1}]
     readable, _, _ = select.select([client.socket for client in stalled], [], [], PATIENCE_S)
     (refused, *_) = (client for client in stalled if client.socket in readable)
