@@ -134,8 +134,23 @@ void tl_core_requeue(struct tl_core *core, struct tl_core_calls *calls) {
     }
 }
 
+/* Its caller has let go of it. Left in the session, it would stop compaction for an hour. */
+static void release_later(struct tl_core_session *session, uint64_t hold) {
+    struct tl_buf *unreleased = &session->unreleased;
+    for (size_t at = 0; at < unreleased->size; at += sizeof hold) {
+        if (memcmp(unreleased->data + at, &hold, sizeof hold) == 0) {
+            return;
+        }
+    }
+    tl_buf_append(unreleased, &hold, sizeof hold);
+}
+
 void tl_core_finish(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error,
                     const struct tl_result *result) {
+    if (call->method == TL_CORE_RELEASE && call->detail != NULL &&
+        tl_ledger_find_hold(&core->session.ledger, call->detail->number) != TL_LEDGER_NO_HOLD) {
+        release_later(&core->session, call->detail->number);
+    }
     if (call->line != NULL) {
         call->line->users--;
     }

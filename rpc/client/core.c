@@ -159,6 +159,7 @@ void tl_core_free(struct tl_core *core) {
     }
     tl_core_lines_free(core);
     tl_ledger_free(&core->session.ledger);
+    tl_buf_free(&core->session.unreleased);
     tl_arena_free(&core->reply.arena);
     msgpack_zone_free(core->zone);
     free(core->calls);

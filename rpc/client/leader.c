@@ -151,6 +151,7 @@ static void lose_session(struct tl_core_session *session) {
     session->lost = true;
     session->id = 0;
     tl_ledger_free(&session->ledger);
+    tl_buf_free(&session->unreleased);
 }
 
 static void on_hello_refused(struct tl_core *core, const struct tl_error *error) {

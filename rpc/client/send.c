@@ -271,7 +271,21 @@ bool tl_core_has_room(const struct tl_core *core) {
            HASH_COUNT(core->requests) < core->calls_max + SPARE_REQUESTS;
 }
 
+static void send_unreleased(struct tl_core *core) {
+    struct tl_buf *unreleased = &core->session.unreleased;
+    uint64_t hold;
+    while (core->phase == TL_CORE_READY && unreleased->size > 0) {
+        memcpy(&hold, unreleased->data, sizeof hold);
+        tl_buf_consume(unreleased, sizeof hold);
+        if (tl_ledger_find_hold(&core->session.ledger, hold) != TL_LEDGER_NO_HOLD) {
+            tl_ledger_remove_hold(&core->session.ledger, hold);
+            tl_core_send_aside(core, TL_CORE_RELEASE, hold);
+        }
+    }
+}
+
 void tl_core_send_queue(struct tl_core *core) {
+    send_unreleased(core);
     while (core->phase == TL_CORE_READY && core->barrier == NULL && !TAILQ_EMPTY(&core->queue) &&
            tl_core_has_room(core)) {
         const struct tl_core_call *first = TAILQ_FIRST(&core->queue);

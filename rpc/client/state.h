@@ -128,6 +128,7 @@ struct tl_core_session {
     uint64_t id; /* to resume; or 0 */
     uint64_t attempt;
     struct tl_ledger ledger;
+    struct tl_buf unreleased; /* holds whose release ended before it was sent, as uint64_t */
     int64_t trusted_until_ns;
     bool abandon_holds;
     bool has_settings; /* or temporary timelines */

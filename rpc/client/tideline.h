@@ -291,7 +291,9 @@ TL_API enum tl_code tl_acquire(struct tl_client *client, const char *const *coll
                                size_t count, const struct tl_call_options *options,
                                struct tl_timestamp *ts, bool *ready, uint64_t *hold);
 
-/* TL_ERR_HOLD_LOST says that the hold had ended early, so what was read under it is suspect. */
+/* TL_ERR_HOLD_LOST says that the hold had ended early, so what was read under it is suspect.
+ * Whatever it returns, the hold is given up: if no leader is reached in time, the library ends the
+ * hold once one is. */
 TL_API enum tl_code tl_release(struct tl_client *client, uint64_t hold,
                                const struct tl_call_options *options);
 

@@ -11,14 +11,12 @@ enum { DOMAINS = 2, CLIENTS = 4, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX =
 #define LEASE_MAX_MS 2000
 
 /* What a run has seen happen. A sum over many runs shows that each check had something to check. */
-#define TALLIES(X)                                                                         \
-    X(calls)                                                                               \
-    X(unknown_outcomes)                                                                    \
-    X(reigns)                                                                              \
-    X(snapshots)                                                                           \
-    X(writes)                                                                              \
-    X(ready_reads) X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) \
-        X(named_holds) X(catalog_checks) X(updates)
+/* clang-format off */
+#define TALLIES(X) \
+    X(calls) X(unknown_outcomes) X(reigns) X(snapshots) X(writes) X(ready_reads) \
+    X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) X(named_holds) \
+    X(catalog_checks) X(updates)
+/* clang-format on */
 
 struct tallies {
 #define TALLY_FIELD(name) uint64_t name;

@@ -152,6 +152,18 @@ TEST(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt) {
     assert_ended(call, TL_ERR_HOLD_LOST);
 }
 
+TEST(a_release_that_times_out_unsent_still_ends_the_hold) {
+    stage_open_ready(NULL);
+    take_hold();
+    break_session();
+    struct outcome *call = submit_with(release, (struct tl_call_options){.timeout_ms = 100});
+    pass_ms(100);
+    assert_ended(call, TL_ERR_UNAVAILABLE);
+    welcome("hello *");
+    expect("release [5]");
+    assert_int_equal(trusted_ms(), 0);
+}
+
 TEST(releasing_what_is_no_hold_leaves_the_state_alone) {
     stage_open_ready(NULL);
     notify("session", "[{5:'a timeline'}]");
@@ -297,6 +309,7 @@ int main(void) {
         STAGED(a_hold_that_the_server_ends_is_not_trusted),
         STAGED(a_lapsed_session_comes_back_without_its_holds),
         STAGED(only_a_repeated_release_may_find_no_hold),
+        STAGED(a_release_that_times_out_unsent_still_ends_the_hold),
         STAGED(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt),
         STAGED(releasing_what_is_no_hold_leaves_the_state_alone),
         STAGED(a_hold_that_comes_too_late_is_released),
