@@ -273,7 +273,12 @@ static void carry_session_over(struct tl_core *core) {
         return;
     }
     tl_core_requeue(core, &core->subscriptions);
-    if (session->has_settings || session->in_transaction || session->ledger.hold_count > 0) {
+    /* A new session numbers its holds afresh, so a repeated release could end another one. */
+    bool has_holds = session->ledger.hold_count > 0;
+    TAILQ_FOREACH (call, &core->queue, entry) {
+        has_holds |= call->method == TL_CORE_RELEASE;
+    }
+    if (session->has_settings || session->in_transaction || has_holds) {
         lose_session(session);
     }
 }

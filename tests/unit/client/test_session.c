@@ -164,6 +164,16 @@ TEST(a_release_that_times_out_unsent_still_ends_the_hold) {
     assert_int_equal(trusted_ms(), 0);
 }
 
+TEST(without_a_lease_a_release_is_not_repeated_in_a_new_session) {
+    stage_open_ready(TL_CLIENT_OPTIONS(.lease_ms = TL_NO_LEASE));
+    take_hold();
+    struct outcome *call = submit(release);
+    expect("release [5]");
+    break_session();
+    pass_ms(1);
+    assert_ended(call, TL_ERR_SESSION_LOST);
+}
+
 TEST(releasing_what_is_no_hold_leaves_the_state_alone) {
     stage_open_ready(NULL);
     notify("session", "[{5:'a timeline'}]");
@@ -309,6 +319,7 @@ int main(void) {
         STAGED(a_hold_that_the_server_ends_is_not_trusted),
         STAGED(a_lapsed_session_comes_back_without_its_holds),
         STAGED(only_a_repeated_release_may_find_no_hold),
+        STAGED(without_a_lease_a_release_is_not_repeated_in_a_new_session),
         STAGED(a_release_that_times_out_unsent_still_ends_the_hold),
         STAGED(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt),
         STAGED(releasing_what_is_no_hold_leaves_the_state_alone),
