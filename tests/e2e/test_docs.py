@@ -31,7 +31,7 @@ def test_every_link_leads_somewhere():
     links = [
         (page, *link.partition("#")[::2])
         for page in pages
-        for link in re.findall(r"\]\(([^)]+)\)", page.read_text())
+        for link in re.findall(r"\]\((?!https:)([^)]+)\)", page.read_text())
     ]
     assert len(links) > 30
     for page, path, anchor in links:
