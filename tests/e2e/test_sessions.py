@@ -123,9 +123,11 @@ def test_a_hold_that_is_too_old_is_lost_and_resuming_does_not_bring_it_back(make
     (node,) = make_cluster(1, ("--session-hold-timeout-ms", "500")).start().nodes
     with node.connect() as owner, Lease(node, define(owner), LONG_LEASE_MS) as lease:
         owner.sql("ADVANCE COLLECTION a THROUGH 50")
-        await_since(owner, "a", 50)
+        unaware = dict(lease.connection.state)
+        eventually(lambda: lease.connection.call("ping") or not lease.connection.state[lease.hold])
 
-        # The client has not read the notification of the loss.
+        # As if the notification of the loss had not arrived.
+        lease.connection.state = unaware
         with refused("hold_lost"):
             lease.resume(node)
         lease.resume(node, abandon_holds=True)
@@ -133,3 +135,4 @@ def test_a_hold_that_is_too_old_is_lost_and_resuming_does_not_bring_it_back(make
             lease.release()
         with refused("unknown_object"):
             lease.connection.call("release", lease.hold)
+        await_since(owner, "a", 50)
