@@ -10,9 +10,12 @@ import time
 
 import pytest
 
+from cluster import eventually
 from rpc import PATIENCE_S, RpcError
 
 PAGE = 4096
+COMMIT_NUMBERS = (144, PAGE + 144)  # their offsets in LMDB's two meta pages
+MARKED_NUMBER = 16  # its offset in raft.mark
 FLAGS = ("--election-timeout-ms", "1000", "--snapshot-entries", "8")
 
 
@@ -37,6 +40,27 @@ def comes_up(node):
 def assert_stopped(node, remedy):
     assert node.wait() == 1, node.log()
     assert str(node.data / "raft.mdb") in node.log() and remedy in node.log(), node.log()
+
+
+def number_at(contents, offset):
+    return struct.unpack_from("Q", contents, offset)[0]
+
+
+def kill_with_every_commit_marked(node):
+    """A node commits unasked too. Killed between a commit and its mark, it has not vouched for
+    that commit, and may rightly start without it."""
+
+    def paused_there():
+        node.pause()
+        contents, mark = ((node.data / name).read_bytes() for name in ("raft.mdb", "raft.mark"))
+        newest = max(number_at(contents, at) for at in COMMIT_NUMBERS)
+        if newest == number_at(mark, MARKED_NUMBER):
+            return True
+        node.resume()
+        return False
+
+    eventually(paused_there, "the mark of the newest commit")
+    node.kill()
 
 
 class Ledger:
@@ -69,7 +93,7 @@ class Victim:
         self.ledger = Ledger()
         assert comes_up(node)
         self.ledger.write(node, 14)
-        node.kill()
+        kill_with_every_commit_marked(node)
         self.file, self.mark = node.data / "raft.mdb", node.data / "raft.mark"
         self.sound, self.sound_mark = self.file.read_bytes(), self.mark.read_bytes()
         self.used = len(self.sound.rstrip(b"\0"))
@@ -95,7 +119,7 @@ class Victim:
 
     def newest_meta(self):
         """The offset of the commit number in whichever of LMDB's meta pages has the higher."""
-        return max(144, PAGE + 144, key=lambda at: struct.unpack_from("Q", self.sound, at))
+        return max(COMMIT_NUMBERS, key=lambda at: number_at(self.sound, at))
 
 
 @pytest.fixture
@@ -121,7 +145,7 @@ def test_flipped_bits_anywhere(victim):
 def test_flipped_bits_in_the_meta_pages(victim):
     newest = victim.newest_meta()
     fields = range(newest - 128, newest + 1, 4)
-    numbers = itertools.product([144, PAGE + 144], range(3))
+    numbers = itertools.product(COMMIT_NUMBERS, range(3))
     places = [*itertools.product(fields, [0]), *numbers]
     assert any([victim.refuses(victim.flipped(at, bit)) for at, bit in places])
 
@@ -151,7 +175,7 @@ def test_a_crash_before_a_commit_has_its_meta_page_or_its_mark(victim):
     """The files are those of a later moment, but for what had yet to be written."""
     assert comes_up(victim.node)
     victim.ledger.write(victim.node, 1)
-    victim.node.kill()
+    kill_with_every_commit_marked(victim.node)
     earlier_mark = victim.sound_mark
     victim.sound = victim.file.read_bytes()
     for mark in earlier_mark, victim.mark.read_bytes()[:12] + b"\xff" * 12, b"":
@@ -164,8 +188,10 @@ def test_the_others_serve_without_a_damaged_member(cluster):
     ledger = Ledger()
     damaged = cluster.leader()
     ledger.write(damaged, 3)
-    damaged.kill()
     file = damaged.data / "raft.mdb"
+    # The followers alone may have made the majority.
+    eventually(lambda: all(name.encode() in file.read_bytes() for name in ledger.names))
+    kill_with_every_commit_marked(damaged)
     file.write_bytes(file.read_bytes().replace(b"acknowledged", b"ACKNOWLEDGED"))
     assert not comes_up(damaged)
     assert_stopped(damaged, "Keep this node down")
