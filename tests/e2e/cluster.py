@@ -1,7 +1,6 @@
 """Real `tideline serve` processes on loopback."""
 
 import os
-import random
 import signal
 import socket
 import subprocess
@@ -10,18 +9,20 @@ import time
 from rpc import PATIENCE_S, Connection, RpcError
 
 
-def free_addresses(count):
-    """Below the range that outgoing connections use, so a stopped node's port stays free."""
-    addresses = set()
-    while len(addresses) < count:
-        port = random.SystemRandom().randrange(10000, 32000)
-        with socket.socket() as probe:
-            try:
-                probe.bind(("127.0.0.1", port))
-            except OSError:
-                continue
-        addresses.add(f"127.0.0.1:{port}")
-    return sorted(addresses)
+def reserve_port():
+    """A socket that keeps a port of loopback for a server until it is closed.
+
+    It is bound and does not listen, so connections are refused, and the kernel gives the port to
+    no other bind to port 0 and to no outgoing connection. A server that sets SO_REUSEADDR can
+    listen there all the same, as often as it is started."""
+    reservation = socket.socket()
+    reservation.bind(("127.0.0.1", 0))
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    return reservation
+
+
+def address_of(bound):
+    return "{}:{}".format(*bound.getsockname())
 
 
 def eventually(check, what="the condition"):
@@ -109,7 +110,8 @@ class Node:
 
 class Cluster:
     def __init__(self, binary, directory, size=3, flags=()):
-        self.addresses = free_addresses(size)
+        self.reservations = [reserve_port() for _ in range(size)]
+        self.addresses = sorted(map(address_of, self.reservations))
         self.connect_flag = ",".join(self.addresses)
         peers = ["--peers", self.connect_flag] if size > 1 else []
         self.nodes = [
@@ -147,3 +149,5 @@ class Cluster:
                 if node.process is not None:
                     node.process.kill()
                     node.wait()
+            for reservation in self.reservations:
+                reservation.close()
