@@ -1,12 +1,12 @@
 """The installed library, as a program outside this tree meets it."""
 
-import os
 import re
 import shlex
-import subprocess
 from pathlib import Path
 
 import pytest
+
+from programs import output_of
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = """\
@@ -18,29 +18,10 @@ target_link_libraries(example tideline::tideline)
 """
 
 
-def output_of(*command, **variables):
-    done = subprocess.run(
-        command, capture_output=True, text=True, env={**os.environ, **variables}, timeout=120
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
 @pytest.fixture(scope="module")
-def library(build, tmp_path_factory):
-    """The installed libtideline.so.0."""
-    prefix = tmp_path_factory.mktemp("prefix")
-    output_of("cmake", "--install", build, "--prefix", prefix, "--component", "library")
-    (found,) = prefix.rglob("libtideline.so.0")
+def library(installed):
+    (found,) = installed.rglob("libtideline.so.0")
     return found
-
-
-@pytest.fixture(scope="module")
-def compiler(build):
-    """The build's compiler, with the sanitizers that its library needs."""
-    cache = (build / "CMakeCache.txt").read_text()
-    sanitize = ["-fsanitize=address,undefined"] if "TIDELINE_SANITIZE:BOOL=ON" in cache else []
-    return [re.search(r"^CMAKE_C_COMPILER:\w+=(.*)$", cache, re.M)[1], *sanitize]
 
 
 @pytest.fixture
@@ -76,12 +57,7 @@ def test_the_guides_example_runs_with_pkg_config(library, compiler, example, nod
     assert printed == "wrote at 1, read at 1\n"
 
 
-def test_the_guides_example_builds_with_cmake(library, compiler, example):
-    source = example.parent
-    (source / "CMakeLists.txt").write_text(PROJECT)
-    package = f"-Dtideline_DIR={library.parent}/cmake/tideline"
-    output_of(
-        "cmake", "-GNinja", "-S", source, "-B", source / "build", package, CC=" ".join(compiler)
-    )
-    output_of("cmake", "--build", source / "build")
-    assert "libtideline.so.0" in output_of("objdump", "-p", source / "build" / "example")
+def test_the_guides_example_builds_with_cmake(build_project, example):
+    (example.parent / "CMakeLists.txt").write_text(PROJECT)
+    program = build_project(example.parent) / "example"
+    assert "libtideline.so.0" in output_of("objdump", "-p", program)
