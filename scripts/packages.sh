@@ -4,10 +4,12 @@
 build_packages=(
     build-essential cmake ninja-build pkg-config
     libedit-dev libevent-dev liblmdb-dev libmsgpack-dev libraft-dev libxxhash-dev uthash-dev
+    tzdata
 )
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
-    python3-msgpack python3-pexpect python3-pytest redis-server redis-tools
+    python3-msgpack python3-pexpect python3-pytest python3-pytest-xdist redis-server redis-tools
+    libpq-dev postgresql
 )
 
 as_root() {
@@ -37,6 +39,26 @@ stop_redis_service() {
     fi
 }
 
+# A line for each: its version and its name.
+postgresql_clusters() {
+    if command -v pg_lsclusters >/dev/null; then
+        pg_lsclusters --no-header | awk '{ print $1, $2 }'
+    fi
+}
+
+# Debian creates a PostgreSQL cluster on installing it, and starts that then and at every boot.
+# The example runs its own. The argument lists the clusters from before, which are spared.
+stop_new_postgresql_clusters() {
+    local version name
+    postgresql_clusters | while read -r version name; do
+        if ! grep --quiet --line-regexp --fixed-strings "$version $name" <<<"$1"; then
+            echo manual | as_root tee "/etc/postgresql/$version/$name/start.conf" >/dev/null
+            # 2 says that it was not running.
+            as_root pg_ctlcluster "$version" "$name" stop || (($? == 2))
+        fi
+    done
+}
+
 install_missing() {
     if ! command -v apt-get >/dev/null; then
         echo "There is no apt-get here, so install the equivalents of these yourself: $*" >&2
@@ -50,11 +72,16 @@ install_missing() {
         return
     fi
     echo "Installing ${missing[*]}"
+    local clusters
+    clusters=$(postgresql_clusters)
     as_root apt-get update --quiet
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
     if [[ " ${missing[*]} " == *" redis-server "* ]]; then
         stop_redis_service
+    fi
+    if [[ " ${missing[*]} " == *" postgresql "* ]]; then
+        stop_new_postgresql_clusters "$clusters"
     fi
 }
 
@@ -66,8 +93,9 @@ install_for_tests() {
     install_missing "${build_packages[@]}" "${test_packages[@]}"
 }
 
+# A sabotaged build is a test build, which needs libpq for the examples.
 install_for_jepsen() {
-    install_missing "${build_packages[@]}" faketime
+    install_missing "${build_packages[@]}" faketime libpq-dev
     if ! command -v go >/dev/null; then
         install_missing golang-go ca-certificates
     fi
