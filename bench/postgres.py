@@ -18,6 +18,7 @@ from pathlib import Path
 from processes import HOST, output_of, running, succeeds, wait_until
 
 TIMEOUT_S = 120
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def program(name: str) -> str:
@@ -43,6 +44,15 @@ def unprivileged(name: str, *arguments: str) -> list[str]:
         user, group = account()
         command += [f"--reuid={user}", f"--regid={group}", "--clear-groups"]
     return [*command, "env", "--ignore-environment", "--chdir=/", program(name), *arguments]
+
+
+def fill_folder(name: str, flags: list[str]) -> None:
+    """Signals wait for the program, or its children would write while the folder is removed."""
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDINGS)
+    try:
+        output_of(unprivileged(name, *flags), TIMEOUT_S)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
 def write_secret(path: Path, text: str) -> None:
@@ -105,7 +115,7 @@ def primary(**settings: str) -> Iterator[Postgres]:
         write_secret(folder / "passfile", f"*:*:*:postgres:{password}")
         flags = ["-D", str(folder / "data"), "--no-sync", "--no-locale", "--encoding=UTF8"]
         flags += ["--username=postgres", "--auth=scram-sha-256", f"--pwfile={folder}/password"]
-        output_of(unprivileged("initdb", *flags), TIMEOUT_S)
+        fill_folder("initdb", flags)
         with serving(folder, folder / "passfile", settings) as postgres:
             yield postgres
 
@@ -116,6 +126,6 @@ def replica(source: Postgres, **settings: str) -> Iterator[Postgres]:
     with private_folder() as folder:
         flags = ["-D", str(folder / "data"), "-d", source.conninfo, "--no-password"]
         flags += ["--no-sync", "--checkpoint=fast", "--write-recovery-conf"]
-        output_of(unprivileged("pg_basebackup", *flags), TIMEOUT_S)
+        fill_folder("pg_basebackup", flags)
         with serving(folder, source.passfile, settings) as postgres:
             yield postgres

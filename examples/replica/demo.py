@@ -41,6 +41,13 @@ def stale_reads(session: list[str], values: range) -> int:
     return sum(read != str(n) for n, read in zip(values, reads, strict=True))
 
 
+def end(number: int, _: object) -> None:
+    """Exits through the clean-up, which a second signal must not cut short."""
+    for ending in postgres.ENDINGS:
+        signal.signal(ending, lambda *_: None)
+    sys.exit(128 + number)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=processes.positive, default=10, help="default 10")
@@ -50,8 +57,8 @@ def main() -> int:
     )
     flags = parser.parse_args()
     processes.require(flags.program, {"cmake": "cmake", "pg_config": "libpq-dev"})
-    for ending in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    for ending in postgres.ENDINGS:
+        signal.signal(ending, end)
 
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context

@@ -319,10 +319,13 @@ def test_the_demonstration(demo):
     assert "With Tideline: 0 of 5 reads were stale" in printed
 
 
-def test_the_demonstration_cleans_up_when_it_is_ended(demo):
+@pytest.mark.parametrize("sign", ["*/data/base/1", "*/report.log"], ids=["initdb", "running"])
+def test_the_demonstration_cleans_up_when_it_is_ended(demo, sign):
     with nothing_left_behind() as folder, subprocess.Popen(
-        [*demo, "--delay-ms", "20000"], stdout=subprocess.PIPE, env={**os.environ, "TMPDIR": folder}
+        [*demo, "--delay-ms", "20000"], env={**os.environ, "TMPDIR": folder}
     ) as process:
-        assert b"20000 ms behind" in process.stdout.readline()
-        process.terminate()
-        assert process.wait(PATIENCE_S) == 128 + signal.SIGTERM
+        try:
+            eventually(lambda: list(Path(folder).glob(sign)), sign)
+        finally:
+            # Again and again, as an impatient user does.
+            eventually(lambda: process.terminate() or process.poll() is not None, "its end")
