@@ -88,7 +88,7 @@ static bool handle(struct tl_link *link, const struct tl_decoded *decoded) {
 }
 
 static bool is_light(const struct tl_request *request) {
-    return request != NULL &&
+    return request != NULL && !request->tracked &&
            (request->ticket.kind == TL_REQUEST_TS || request->ticket.kind == TL_REQUEST_NEXT);
 }
 

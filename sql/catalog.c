@@ -1,4 +1,4 @@
-/* CREATE, ALTER, DROP, ADVANCE and CLOSE. */
+/* CREATE, ALTER, DROP, ADVANCE, CLOSE, FINISH and BIND. */
 #include "sql/grammar.h"
 
 static void refuse_other_objects(struct tl_parser *parser) {
@@ -151,4 +151,17 @@ void tl_parse_advance(struct tl_parser *parser, struct tl_request *request) {
 
 void tl_parse_close(struct tl_parser *parser, struct tl_request *request) {
     parse_reports(parser, request, true);
+}
+
+void tl_parse_finish(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_FINISH;
+    tl_expect(parser, "WRITE");
+    request->time = tl_parse_time(parser);
+}
+
+void tl_parse_bind(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_BIND;
+    request->time = tl_parse_time(parser);
+    tl_expect(parser, "TO");
+    request->other = tl_parse_time(parser);
 }

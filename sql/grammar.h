@@ -53,6 +53,8 @@ void tl_parse_alter(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_drop(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_advance(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_close(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_finish(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_bind(struct tl_parser *parser, struct tl_request *request);
 
 /* query.c */
 void tl_parse_select(struct tl_parser *parser, struct tl_request *request);

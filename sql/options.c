@@ -15,6 +15,7 @@ enum option {
     UPPER,
     RETAIN_HISTORY,
     INPUTS,
+    WRITE_TIMEOUT,
     TTL,
 };
 
@@ -43,6 +44,7 @@ static const struct {
     [UPPER] = {"UPPER", IN(CREATE_COLLECTION)},
     [RETAIN_HISTORY] = {"RETAIN HISTORY", IN_COLLECTION},
     [INPUTS] = {"INPUTS", IN_COLLECTION},
+    [WRITE_TIMEOUT] = {"WRITE TIMEOUT", IN_COLLECTION},
     [TTL] = {"TTL", IN(CREATE_HOLD) | IN(ALTER_HOLD)},
 };
 
@@ -96,13 +98,13 @@ static struct tl_names parse_list(struct tl_parser *parser, const char *empty) {
     return names;
 }
 
-static struct tl_time_expr parse_upper(struct tl_parser *parser) {
-    if (tl_str_is_word(tl_token_content(parser, parser->token), "AUTO")) {
-        tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
-                  "this version does not support UPPER AUTO: report the upper with ADVANCE "
-                  "COLLECTION");
+static void parse_upper(struct tl_parser *parser, struct tl_options *options) {
+    options->upper_auto = tl_str_is_word(tl_token_content(parser, parser->token), "AUTO");
+    if (options->upper_auto) {
+        tl_next_token(parser);
+    } else {
+        options->upper = tl_parse_time_value(parser);
     }
-    return tl_parse_time_value(parser);
 }
 
 static void parse_value(struct tl_parser *parser, enum option option, struct tl_options *options) {
@@ -139,7 +141,7 @@ static void parse_value(struct tl_parser *parser, enum option option, struct tl_
         options->since = tl_parse_time_value(parser);
         break;
     case UPPER:
-        options->upper = parse_upper(parser);
+        parse_upper(parser, options);
         break;
     case RETAIN_HISTORY:
         tl_skip(parser, "FOR");
@@ -149,6 +151,9 @@ static void parse_value(struct tl_parser *parser, enum option option, struct tl_
         options->has_inputs = true;
         options->inputs = parse_list(parser, "( )");
         break;
+    case WRITE_TIMEOUT:
+        options->write_timeout = tl_parse_amount_value(parser);
+        break;
     case TTL:
         options->ttl = tl_parse_amount_value(parser);
         break;
@@ -157,7 +162,6 @@ static void parse_value(struct tl_parser *parser, enum option option, struct tl_
 
 static bool parse_option_name(struct tl_parser *parser, enum tl_request_kind kind,
                               enum option *found) {
-    tl_unsupported(parser, "WRITE TIMEOUT", "tracked writes (WRITE TIMEOUT)");
     for (unsigned option = 0; option < OPTIONS; option++) {
         if (takes(kind, option) && tl_skip(parser, table[option].name)) {
             *found = option;

@@ -14,6 +14,7 @@ static const struct statement {
     {"CLOSE", tl_parse_close, false},     {"BEGIN", tl_parse_begin, false},
     {"COMMIT", tl_parse_commit, false},   {"ROLLBACK", tl_parse_rollback, false},
     {"EXPLAIN", tl_parse_explain, false}, {"SUBSCRIBE", tl_parse_subscribe, false},
+    {"FINISH", tl_parse_finish, false},   {"BIND", tl_parse_bind, false},
     {"END", tl_parse_commit, true},       {"START TRANSACTION", tl_parse_begin, true},
     {"ABORT", tl_parse_rollback, true},
 };
@@ -41,8 +42,6 @@ static void parse_statement(struct tl_parser *parser, struct tl_request *request
     }
     tl_unsupported(parser, "GRANT", "roles (GRANT and REVOKE)");
     tl_unsupported(parser, "REVOKE", "roles (GRANT and REVOKE)");
-    tl_unsupported(parser, "BIND", "reclocking (reclock and BIND)");
-    tl_unsupported(parser, "FINISH", "tracked writes (FINISH WRITE)");
     tl_unsupported(parser, "SAVEPOINT", "savepoints");
     tl_unexpected(parser, NULL);
 }

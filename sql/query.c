@@ -32,7 +32,19 @@ static void parse_next(struct tl_parser *parser, struct tl_request *request) {
         request->number = tl_parse_integer(parser);
         parse_timeline_argument(parser, request);
     }
-    tl_unsupported(parser, "FOR", "tracked writes (next_ts() FOR)");
+    request->tracked = tl_accept(parser, "FOR");
+    if (request->tracked) {
+        request->names = tl_parse_collections(parser);
+    }
+}
+
+static void parse_reclock(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_RECLOCK;
+    tl_expect(parser, "(");
+    request->time = tl_parse_time(parser);
+    tl_expect(parser, ",");
+    request->name = tl_parse_name_value(parser);
+    tl_expect(parser, ")");
 }
 
 static void parse_finalize(struct tl_parser *parser, struct tl_request *request) {
@@ -94,7 +106,6 @@ static void parse_expression(struct tl_parser *parser, struct tl_request *reques
 }
 
 void tl_parse_select(struct tl_parser *parser, struct tl_request *request) {
-    tl_unsupported(parser, "reclock", "reclocking (reclock and BIND)");
     if (tl_at(parser, "*")) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
                   "expected ts(), found \"*\": Tideline stores no rows, and SELECT ts() FROM a "
@@ -103,6 +114,8 @@ void tl_parse_select(struct tl_parser *parser, struct tl_request *request) {
         parse_next(parser, request);
     } else if (tl_accept(parser, "finalize")) {
         parse_finalize(parser, request);
+    } else if (tl_accept(parser, "reclock")) {
+        parse_reclock(parser, request);
     } else if (tl_skip(parser, "ts ( ) FROM")) {
         request->ticket.kind = TL_REQUEST_READ;
         parse_read(parser, request);

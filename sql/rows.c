@@ -3,6 +3,8 @@
 /* A kind that is not here is a SELECT. */
 static const char *const tags[TL_REQUEST_KINDS] = {
     [TL_REQUEST_PING] = "",
+    [TL_REQUEST_FINISH] = "FINISH WRITE",
+    [TL_REQUEST_BIND] = "BIND",
     [TL_REQUEST_EXPLAIN_TIMESTAMP] = "EXPLAIN",
     [TL_REQUEST_EXPLAIN_COMPACTION] = "EXPLAIN",
     [TL_REQUEST_ADVANCE] = "ADVANCE COLLECTION",

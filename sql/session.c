@@ -139,9 +139,9 @@ void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {
     static const char *const listings[] = {
         [TL_LIST_DOMAINS] = "TIME DOMAINS",    [TL_LIST_TIMELINES] = "TIMELINES",
         [TL_LIST_COLLECTIONS] = "COLLECTIONS", [TL_LIST_HOLDS] = "HOLDS",
-        [TL_LIST_SESSIONS] = "SESSIONS",       [TL_LIST_MEMBERS] = "MEMBERS",
+        [TL_LIST_WRITES] = "WRITES",           [TL_LIST_SESSIONS] = "SESSIONS",
+        [TL_LIST_MEMBERS] = "MEMBERS",
     };
-    tl_unsupported(parser, "WRITES", "tracked writes (SHOW WRITES)");
     tl_unsupported(parser, "ROLES", "roles");
     for (enum tl_listing listing = 0; listing < TL_COUNT(listings); listing++) {
         if (tl_accept(parser, listings[listing])) {

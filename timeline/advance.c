@@ -2,6 +2,7 @@
 
 #include "timeline/collection.h"
 #include "timeline/handlers.h"
+#include "timeline/write.h"
 
 struct move {
     struct tl_collection *collection;
@@ -30,11 +31,26 @@ bool tl_upper_resolve(struct tl_call *call, const struct tl_time_expr *expr, boo
     return true;
 }
 
+static bool check_tracked(struct tl_call *call, const struct tl_report *report,
+                          const struct tl_collection *collection) {
+    if (report->upper.form != TL_TIME_ABSENT) {
+        return TL_REFUSE(
+            call, INVALID_ARGUMENT,
+            "collection \"%s\" has UPPER AUTO, so its upper follows its writes: open one with "
+            "SELECT next_ts() FOR, and end it with FINISH WRITE",
+            collection->target.name);
+    }
+    return tl_writes_check_none(call, collection, "");
+}
+
 static bool plan(struct tl_call *call, const struct tl_report *report,
                  struct tl_collection *collection, struct moves *moves) {
     struct tl_domain *domain = collection->domain;
     struct tl_place place = {domain, "collection", collection->target.name};
     int64_t latest = TL_NO_BOUND;
+    if (collection->tracker != NULL && !check_tracked(call, report, collection)) {
+        return false;
+    }
     if (report->upper.form != TL_TIME_ABSENT) {
         if (tl_collection_is_constant(collection)) {
             return TL_REFUSE(call, INVALID_ARGUMENT,
@@ -86,7 +102,9 @@ bool tl_run_advance(struct tl_call *call) {
     engine->reply.shape = TL_SHAPE_FRONTIERS;
     for (size_t i = 0; i < moves.count; i++) {
         struct move move = moves.items[i];
-        if (move.latest > move.collection->latest.value) {
+        if (move.collection->tracker != NULL) {
+            tl_collection_close_tracked(engine, move.collection);
+        } else if (move.latest > move.collection->latest.value) {
             tl_collection_raise_latest(engine, move.collection, move.latest);
         } else if (move.latest < move.collection->latest.value) {
             reply_frontier(engine, &stale, move.collection);

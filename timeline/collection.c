@@ -56,9 +56,19 @@ struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str 
     collection->since = since;
     collection->latest = tl_rising_at(latest, engine->journal.open);
     collection->retain = retain;
+    tl_heap_set(&domain->sinces, &collection->in_sinces, since);
     TL_ADD(engine->collections, collection->target.name, collection);
     rank(engine, collection);
     return collection;
+}
+
+static void stop_tracking(struct tl_collection *collection) {
+    if (collection->tracker != NULL) {
+        TL_ASSERT(collection->tracker->writes.count == 0);
+        tl_heap_free(&collection->tracker->writes);
+        free(collection->tracker);
+        collection->tracker = NULL;
+    }
 }
 
 void tl_collection_free(struct tl_engine *engine, struct tl_collection *collection) {
@@ -66,6 +76,8 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
     TL_ASSERT(LIST_EMPTY(&collection->watchers));
     tl_hold_free(collection->inputs);
     tl_sweep_remove_collection(engine, collection);
+    stop_tracking(collection);
+    tl_heap_remove(&collection->domain->sinces, &collection->in_sinces);
     leave(engine, &collection->domain->everything, &collection->in_domain);
     leave(engine, collection->schema, &collection->in_schema);
     HASH_DEL(engine->collections, collection);
@@ -201,13 +213,18 @@ bool tl_collections_check_since(struct tl_call *call, struct tl_targets targets,
     return false;
 }
 
-static void announce(struct tl_engine *engine, struct tl_collection *collection) {
-    tl_journal_write(&engine->journal, &collection->row);
+static void tell_followers(struct tl_engine *engine, struct tl_collection *collection) {
     if (collection->inputs != NULL) {
-        tl_hold_move(engine, collection->inputs,
-                     tl_inputs_held_at(collection->since, collection->latest.value));
+        tl_hold_move(
+            engine, collection->inputs,
+            tl_inputs_held_at(collection->since, tl_collection_latest(engine, collection)));
     }
     tl_watch_moved(engine, collection);
+}
+
+static void announce(struct tl_engine *engine, struct tl_collection *collection) {
+    tl_journal_write(&engine->journal, &collection->row);
+    tell_followers(engine, collection);
 }
 
 void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
@@ -229,7 +246,48 @@ void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *c
     int64_t present = tl_domain_present(engine, collection->domain);
     TL_ASSERT(since <= present);
     collection->since = since;
+    tl_heap_set(&collection->domain->sinces, &collection->in_sinces, since);
     announce(engine, collection);
+}
+
+void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns) {
+    TL_ASSERT(tl_collection_is_closed(collection));
+    collection->tracker = TL_NEW(struct tl_tracker);
+    *collection->tracker = (struct tl_tracker){.timeout_ns = timeout_ns, .followed = INT64_MIN};
+}
+
+void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection *collection) {
+    if (collection->inputs == NULL && LIST_EMPTY(&collection->watchers)) {
+        return;
+    }
+    int64_t latest = tl_collection_latest(engine, collection);
+    if (latest > collection->tracker->followed) {
+        collection->tracker->followed = latest;
+        tell_followers(engine, collection);
+    }
+}
+
+/* A write opens above every G so far, so the upper never goes back when `latest` does. */
+void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection *collection) {
+    const struct tl_heap *writes = &collection->tracker->writes;
+    int64_t latest = writes->count > 0 ? tl_heap_least(writes) - 1 : TL_NO_BOUND;
+    if (latest < collection->latest.value) {
+        tl_rising_cap(&collection->latest, latest);
+        rank(engine, collection);
+    } else if (latest > collection->latest.value) {
+        tl_rising_raise(&collection->latest, latest, engine->journal.open);
+        rank(engine, collection);
+        tl_collection_follow_oracle(engine, collection);
+        tl_wait_wake_through(engine, &collection->waits, latest);
+    }
+}
+
+void tl_collection_close_tracked(struct tl_engine *engine, struct tl_collection *collection) {
+    stop_tracking(collection);
+    collection->latest = tl_rising_at(TL_NO_BOUND, engine->journal.open);
+    announce(engine, collection);
+    /* Its readers are among those who wait for G. The others go back to waiting. */
+    tl_wait_wake_through(engine, &collection->domain->waits, INT64_MAX);
 }
 
 void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *collection,
@@ -237,7 +295,7 @@ void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *co
     tl_hold_free(collection->inputs);
     collection->inputs = NULL;
     if (inputs.count > 0) {
-        int64_t ts = tl_inputs_held_at(collection->since, collection->latest.value);
+        int64_t ts = tl_inputs_held_at(collection->since, tl_collection_latest(engine, collection));
         collection->inputs =
             tl_hold_place(engine, TL_HOLDER_INPUTS, collection, collection->domain, inputs, ts);
     }
@@ -261,9 +319,11 @@ bool tl_collection_is_held_by(const struct tl_collection *collection,
 struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
                                              const struct tl_collection *collection) {
     tl_need(engine, collection->row.batch);
-    return (struct tl_frontier_state){.name = collection->target.name,
-                                      .domain = &collection->domain->label,
-                                      .since = collection->since,
-                                      .upper = tl_add_clamped(collection->latest.value, 1),
-                                      .closed = tl_collection_is_closed(collection)};
+    tl_need(engine, collection->latest.batch);
+    return (struct tl_frontier_state){
+        .name = collection->target.name,
+        .domain = &collection->domain->label,
+        .since = collection->since,
+        .upper = tl_add_clamped(tl_collection_latest(engine, collection), 1),
+        .closed = tl_collection_is_closed(collection)};
 }

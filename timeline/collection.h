@@ -4,6 +4,14 @@
 
 #include "timeline/domain.h"
 
+/* What a collection with UPPER AUTO has besides, until it is closed. Its upper - 1 is the lower of
+ * G and `latest`, which here is only one less than its lowest open write. */
+struct tl_tracker {
+    struct tl_heap writes; /* by their first timestamp */
+    int64_t timeout_ns;    /* WRITE TIMEOUT, or TL_NO_BOUND */
+    int64_t followed;      /* the upper - 1 that its watchers and inputs last followed */
+};
+
 struct tl_collection {
     struct tl_target target;
     struct tl_row row;
@@ -14,8 +22,9 @@ struct tl_collection {
     struct tl_rising latest;     /* upper - 1, or TL_NO_BOUND once it is closed */
     int64_t retain;              /* RETAIN HISTORY, in ticks */
     struct tl_read_hold *inputs; /* or NULL */
+    struct tl_tracker *tracker;  /* or NULL */
 
-    struct tl_heap_node in_domain, in_schema;
+    struct tl_heap_node in_domain, in_schema, in_sinces;
     struct tl_heap waits; /* for `latest` to reach their key */
     LIST_HEAD(, tl_watched) watchers;
     TAILQ_ENTRY(tl_collection) in_sweep;
@@ -34,7 +43,15 @@ static inline struct tl_collection *tl_collection_of(struct tl_target *target) {
 }
 
 static inline bool tl_collection_is_closed(const struct tl_collection *collection) {
-    return collection->latest.value == TL_NO_BOUND;
+    return collection->latest.value == TL_NO_BOUND && collection->tracker == NULL;
+}
+
+/* Its upper - 1, or TL_NO_BOUND once it is closed. */
+static inline int64_t tl_collection_latest(struct tl_engine *engine,
+                                           const struct tl_collection *collection) {
+    return collection->tracker == NULL
+               ? collection->latest.value
+               : tl_min(collection->latest.value, tl_domain_present(engine, collection->domain));
 }
 
 static inline bool tl_collection_is_constant(const struct tl_collection *collection) {
@@ -74,6 +91,18 @@ void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *
                                 int64_t latest);
 void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *collection,
                                int64_t since);
+
+/* Gives a new collection UPPER AUTO. It must have been added with a `latest` of TL_NO_BOUND. */
+void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns);
+
+/* Call after a change to its open writes, which the caller has put in the journal. */
+void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Has the watchers and the inputs of a collection with UPPER AUTO catch up with G. */
+void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Closes a collection with UPPER AUTO. It must have no open write. */
+void tl_collection_close_tracked(struct tl_engine *engine, struct tl_collection *collection);
 
 /* Where a collection with these frontiers holds its inputs. */
 static inline int64_t tl_inputs_held_at(int64_t since, int64_t latest) {

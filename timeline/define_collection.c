@@ -13,6 +13,8 @@ struct plan {
     int64_t latest;
     int64_t retain;
     struct tl_targets inputs;
+    bool tracked;
+    int64_t write_timeout_ns;
 };
 
 /* In an LSN domain a `since` is news of how far the WAL has come, like an upper. */
@@ -52,6 +54,16 @@ static bool read_upper(struct tl_call *call, struct plan *plan) {
     const struct tl_options *options = call->request->options;
     struct tl_domain *domain = plan->place.domain;
     plan->latest = plan->since - 1;
+    if (options->upper_auto) {
+        plan->tracked = true;
+        plan->latest = tl_domain_present(call->engine, domain);
+        return domain->label.type.kind != TL_KIND_LSN ||
+               TL_REFUSE(call, INVALID_ARGUMENT,
+                         "UPPER AUTO follows next_ts(), which time domain \"%s\" lacks because it "
+                         "holds LSNs; "
+                         "report the upper with ADVANCE COLLECTION",
+                         domain->label.name);
+    }
     if (options->upper.form == TL_TIME_ABSENT) {
         return true;
     }
@@ -96,6 +108,23 @@ static bool read_retain(struct tl_call *call, struct plan *plan) {
                              "RETAIN HISTORY", TL_ROUND_UP, &plan->retain);
 }
 
+static bool read_write_timeout(struct tl_call *call, struct plan *plan) {
+    struct tl_amount timeout = call->request->options->write_timeout;
+    if (timeout.form == TL_AMOUNT_ABSENT) {
+        return true;
+    }
+    if (!plan->tracked) {
+        return TL_REFUSE(
+            call, INVALID_ARGUMENT,
+            "WRITE TIMEOUT needs an open collection with UPPER AUTO, and \"%s\" is not one",
+            plan->place.name);
+    }
+    plan->write_timeout_ns = timeout.form == TL_AMOUNT_FOREVER ? TL_NO_BOUND : timeout.value;
+    return (timeout.form != TL_AMOUNT_TICKS && plan->write_timeout_ns > 0) ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "WRITE TIMEOUT is a duration above zero, such as '1min', or NONE");
+}
+
 static bool plan_new(struct tl_call *call, struct plan *plan) {
     struct tl_domain *domain = tl_domain_get(call, call->request->options->domain);
     if (domain == NULL) {
@@ -105,7 +134,7 @@ static bool plan_new(struct tl_call *call, struct plan *plan) {
     plan->since = tl_domain_present(call->engine, domain);
     plan->retain = tl_oracle_is_clock(&domain->oracle) ? TL_SECOND_NS / domain->oracle.tick_ns : 0;
     return read_since(call, plan) && read_upper(call, plan) && read_retain(call, plan) &&
-           read_inputs(call, plan);
+           read_write_timeout(call, plan) && read_inputs(call, plan);
 }
 
 bool tl_run_create_collection(struct tl_call *call) {
@@ -126,12 +155,17 @@ bool tl_run_create_collection(struct tl_call *call) {
         .place = {engine->constants, "collection", tl_arena_copy(&engine->arena, name).data},
         .since = INT64_MIN,
         .latest = TL_NO_BOUND,
-        .retain = TL_NO_BOUND};
+        .retain = TL_NO_BOUND,
+        .write_timeout_ns = TL_NO_BOUND};
     if (!call->request->constant && !plan_new(call, &plan)) {
         return false;
     }
     struct tl_collection *collection =
-        tl_collection_add(engine, name, plan.place.domain, plan.since, plan.latest, plan.retain);
+        tl_collection_add(engine, name, plan.place.domain, plan.since,
+                          plan.tracked ? TL_NO_BOUND : plan.latest, plan.retain);
+    if (plan.tracked) {
+        tl_collection_track(collection, plan.write_timeout_ns);
+    }
     tl_collection_set_inputs(engine, collection, plan.inputs);
     tl_journal_write(&engine->journal, &collection->row);
     if (!call->request->constant) {
@@ -179,15 +213,22 @@ bool tl_run_alter_collection(struct tl_call *call) {
                          "collection \"%s\" is constant, and has no options",
                          collection->target.name);
     }
+    struct tl_tracker *tracker = collection->tracker;
     struct plan plan = {.place = {collection->domain, "collection", collection->target.name},
                         .since = collection->since,
-                        .latest = collection->latest.value,
-                        .retain = collection->retain};
+                        .latest = tl_collection_latest(engine, collection),
+                        .retain = collection->retain,
+                        .tracked = tracker != NULL,
+                        .write_timeout_ns = tracker != NULL ? tracker->timeout_ns : TL_NO_BOUND};
     if (!read_since(call, &plan) || !check_since_may_rise(call, collection, plan.since) ||
-        !read_retain(call, &plan) || !read_inputs(call, &plan)) {
+        !read_retain(call, &plan) || !read_write_timeout(call, &plan) ||
+        !read_inputs(call, &plan)) {
         return false;
     }
     collection->retain = plan.retain;
+    if (tracker != NULL) {
+        tracker->timeout_ns = plan.write_timeout_ns;
+    }
     if (plan.since > collection->since) {
         tl_collection_raise_since(engine, collection, plan.since);
     }

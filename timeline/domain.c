@@ -129,6 +129,7 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
     tl_timer_stop(engine, &domain->timer);
     clear_group(&domain->everything);
     tl_heap_free(&domain->waits);
+    tl_heap_free(&domain->sinces);
     free(domain->label.name);
     free(domain);
 }

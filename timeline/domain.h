@@ -25,6 +25,7 @@ struct tl_domain {
 
     struct tl_group everything;
     struct tl_group *schemas;
+    struct tl_heap sinces; /* its collections, by `since` */
     TAILQ_HEAD(, tl_read_hold) holds;
 
     struct tl_heap waits;         /* for G to reach their key */

@@ -1,5 +1,6 @@
 /* The DROP statements, and what becomes of everything that pointed at the dropped object. */
 #include "timeline/acquired.h"
+#include "timeline/bridge.h"
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
 #include "timeline/named_hold.h"
@@ -7,6 +8,7 @@
 #include "timeline/transaction.h"
 #include "timeline/wait.h"
 #include "timeline/watch.h"
+#include "timeline/write.h"
 
 /* Whether the hold's owner stands in the way of a DROP without CASCADE. What a session has for
  * itself does not, except its temporary timelines when it is the one that drops. */
@@ -68,6 +70,7 @@ static void drop_collection(struct tl_engine *engine, struct tl_collection *coll
     while (target->pins.count > 0) {
         unpin(engine, tl_target_pin(target, target->pins.count - 1));
     }
+    tl_writes_leave_collection(engine, collection);
     tl_watch_dropped(engine, collection);
     tl_journal_delete(&engine->journal, &collection->row);
     tl_collection_free(engine, collection);
@@ -83,6 +86,9 @@ bool tl_run_drop_collection(struct tl_call *call) {
         if (is_in_the_way(call, hold)) {
             return refuse_in_use(call, "collection", tl_holder_phrase(call->engine, hold));
         }
+    }
+    if (!call->request->cascade && !tl_writes_check_none(call, collection, ", or add CASCADE")) {
+        return false;
     }
     drop_collection(call->engine, collection);
     return true;
@@ -171,7 +177,11 @@ static bool check_domain_unused(struct tl_call *call, const struct tl_domain *do
             return refuse_in_use(call, "time domain", tl_holder_phrase(call->engine, hold));
         }
     }
-    return true;
+    const struct tl_domain *partner = tl_bridges_partner(call->engine, domain);
+    return partner == NULL || TL_REFUSE(call, IN_USE,
+                                        "time domain \"%s\" has bindings with time domain \"%s\"; "
+                                        "add CASCADE to drop them too",
+                                        domain->label.name, partner->label.name);
 }
 
 bool tl_run_drop_domain(struct tl_call *call) {
@@ -191,6 +201,7 @@ bool tl_run_drop_domain(struct tl_call *call) {
     while (!TAILQ_EMPTY(&domain->holds)) {
         end_hold(engine, TAILQ_FIRST(&domain->holds));
     }
+    tl_bridges_drop(engine, domain);
     tl_wait_doom_writers(engine, domain);
     for (struct tl_collection *collection; (collection = any_collection(domain)) != NULL;) {
         drop_collection(engine, collection);

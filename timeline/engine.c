@@ -1,9 +1,11 @@
 /* An engine's beginning and end, and its side of the log. */
+#include "timeline/bridge.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
 #include "timeline/rows.h"
 #include "timeline/sweep.h"
+#include "timeline/write.h"
 
 struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_limits limits,
                                  struct tl_moment moment) {
@@ -43,6 +45,8 @@ void tl_engine_close(struct tl_engine *engine) {
     while (!TAILQ_EMPTY(&engine->sessions)) {
         tl_engine_leave(engine, TAILQ_FIRST(&engine->sessions));
     }
+    tl_writes_free(engine);
+    tl_bridges_free(engine);
     while (engine->named_holds != NULL) {
         tl_named_hold_free(engine, engine->named_holds);
     }

@@ -4,6 +4,7 @@
 #include "timeline/holder.h"
 #include "timeline/lease.h"
 #include "timeline/sweep.h"
+#include "timeline/write.h"
 
 /* A collection can be under any number of holds, and only the lowest matter. */
 enum { HOLDS_SHOWN_MAX = 100 };
@@ -40,6 +41,13 @@ static struct bound own_bound(struct tl_engine *engine, const struct tl_collecti
     const char *retain = tl_amount_printed(engine, domain, collection->retain);
     if (retain == NULL) {
         return (struct bound){"retention", "forever", NULL, collection->since, TL_NEVER};
+    }
+    const struct tl_write *write = tl_write_lowest(collection);
+    if (write != NULL) {
+        return (struct bound){"write", tl_domain_printed_fully(engine, domain, write->record.first),
+                              write->record.holder,
+                              tl_sweep_retained(collection, collection->latest.value),
+                              write->record.opened_ns};
     }
     int64_t present = tl_domain_present(engine, domain);
     int64_t latest = collection->latest.value;

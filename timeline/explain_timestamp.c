@@ -27,17 +27,18 @@ static void add_term(struct explanation *explanation, const char *term, const ch
     add_row(explanation, term, of, present, ticks, decides ? "decides" : present ? NULL : "none");
 }
 
-static void add_collections(struct explanation *explanation) {
+static void add_collections(struct tl_engine *engine, struct explanation *explanation) {
     const struct tl_selection *selection = explanation->selection;
     for (size_t i = 0; i < selection->targets.count; i++) {
         const struct tl_collection *collection = tl_collection_of(selection->targets.items[i]);
         const char *name = collection->target.name;
         bool closed = tl_collection_is_closed(collection);
+        int64_t latest = tl_collection_latest(engine, collection);
         add_row(explanation, "since", name, true, collection->since, NULL);
-        add_row(explanation, "upper", name, !closed, tl_add_clamped(collection->latest.value, 1),
-                closed                                     ? "closed"
-                : collection->latest.value < selection->ts ? "must rise"
-                                                           : NULL);
+        add_row(explanation, "upper", name, !closed, tl_add_clamped(latest, 1),
+                closed                   ? "closed"
+                : latest < selection->ts ? "must rise"
+                                         : NULL);
     }
 }
 
@@ -82,7 +83,7 @@ static void explain(struct tl_call *call, const struct tl_selection *selection) 
                                         [TL_RULE_CONSTANTS] = "constants alone",
                                         [TL_RULE_TRANSACTION] = "transaction"};
     struct explanation explanation = {TL_REPLY_TABLE(call->engine, columns), selection, false};
-    add_collections(&explanation);
+    add_collections(call->engine, &explanation);
     add_terms(call, &explanation);
     add_row(&explanation, "timestamp", rules[selection->rule], true, selection->ts,
             tl_selection_is_ready(call->engine, selection) ? "ready" : "not ready");

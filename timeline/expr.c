@@ -199,13 +199,9 @@ bool tl_check_not_ahead(struct tl_call *call, struct tl_domain *domain, const ch
         tl_oracle_is_clock(&domain->oracle) ? "the clock that made it" : "the domain's MAX JUMP");
 }
 
-/* A timestamp that stands alone has the domain that it or its partner states, or the session's. */
-static bool free_place(struct tl_call *call, struct tl_place *place) {
-    const struct tl_request *request = call->request;
+bool tl_expr_place(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place *place) {
     struct tl_domain *stated;
-    if (!tl_expr_domain(call, request->time, &stated) ||
-        (stated == NULL && request->other != NULL &&
-         !tl_expr_domain(call, request->other, &stated))) {
+    if (!tl_expr_domain(call, expr, &stated)) {
         return false;
     }
     if (stated != NULL) {
@@ -218,6 +214,16 @@ static bool free_place(struct tl_call *call, struct tl_place *place) {
     }
     *place = (struct tl_place){set.domain, "the session's timeline", tl_timelines_name(&set)};
     return true;
+}
+
+/* Of two that are compared, one that states no domain takes its partner's. */
+static bool free_place(struct tl_call *call, struct tl_place *place) {
+    const struct tl_request *request = call->request;
+    struct tl_domain *stated;
+    return tl_expr_domain(call, request->time, &stated) &&
+           tl_expr_place(call,
+                         stated == NULL && request->other != NULL ? request->other : request->time,
+                         place);
 }
 
 bool tl_run_evaluate(struct tl_call *call) {

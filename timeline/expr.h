@@ -18,6 +18,9 @@ bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
 bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place place,
                      int64_t *ticks);
 
+/* The place of a timestamp that stands alone: in the domain that it states, or the session's. */
+bool tl_expr_place(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place *place);
+
 enum tl_rounding { TL_ROUND_DOWN, TL_ROUND_UP };
 
 /* The value of `option`, or TL_NO_BOUND for FOREVER. An absent one leaves `*ticks` as it is. */

@@ -8,6 +8,8 @@ typedef bool tl_handler(struct tl_call *call);
 
 tl_handler tl_run_hello, tl_run_bye;                                   /* lease.c */
 tl_handler tl_run_ts, tl_run_next, tl_run_finalize;                    /* stamp.c */
+tl_handler tl_run_finish;                                              /* write.c */
+tl_handler tl_run_bind, tl_run_reclock;                                /* reclock.c */
 tl_handler tl_run_read;                                                /* read.c */
 tl_handler tl_run_release;                                             /* acquired.c */
 tl_handler tl_run_begin, tl_run_commit, tl_run_rollback;               /* transaction.c */

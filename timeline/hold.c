@@ -29,9 +29,24 @@ static int compare_targets(const void *left, const void *right) {
     return compare_serials((*a)->serial, (*b)->serial);
 }
 
+void tl_targets_settle(struct tl_targets *targets) {
+    if (targets->count < 2) {
+        return;
+    }
+    qsort(targets->items, targets->count, sizeof *targets->items, compare_targets);
+    size_t kept = 1;
+    for (size_t i = 1; i < targets->count; i++) {
+        if (targets->items[i] != targets->items[kept - 1]) {
+            targets->items[kept++] = targets->items[i];
+        }
+    }
+    targets->count = kept;
+}
+
 struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder holder, void *owner,
                                    struct tl_domain *domain, struct tl_targets targets,
                                    int64_t ts) {
+    tl_targets_settle(&targets);
     struct tl_read_hold *hold = tl_alloc(1, sizeof *hold + targets.count * sizeof hold->pins[0]);
     hold->holder = holder;
     hold->owner = owner;
@@ -40,16 +55,11 @@ struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder hold
     hold->placed_ns = engine->now_ns;
     TAILQ_INSERT_TAIL(&domain->holds, hold, in_domain);
 
-    if (targets.count > 1) {
-        qsort(targets.items, targets.count, sizeof *targets.items, compare_targets);
-    }
+    hold->pin_count = targets.count;
     for (size_t i = 0; i < targets.count; i++) {
         struct tl_target *target = targets.items[i];
-        if (i == 0 || target != targets.items[i - 1]) {
-            struct tl_pin *pin = &hold->pins[hold->pin_count++];
-            *pin = (struct tl_pin){.serial = target->serial, .target = target, .hold = hold};
-            tl_heap_set(&target->pins, &pin->node, ts);
-        }
+        hold->pins[i] = (struct tl_pin){.serial = target->serial, .target = target, .hold = hold};
+        tl_heap_set(&target->pins, &hold->pins[i].node, ts);
     }
     return hold;
 }

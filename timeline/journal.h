@@ -20,6 +20,8 @@ enum tl_row_kind {
     TL_ROW_TIMELINE,
     TL_ROW_HOLD,
     TL_ROW_LEASE,
+    TL_ROW_WRITE,
+    TL_ROW_BINDING,
     TL_ROW_KINDS
 };
 
@@ -95,6 +97,12 @@ static inline void tl_rising_raise(struct tl_rising *rising, int64_t value, uint
     }
     rising->value = value;
     rising->batch = batch;
+}
+
+/* For a bound that comes down to what nothing has yet passed, so no reply need wait for that. */
+static inline void tl_rising_cap(struct tl_rising *rising, int64_t value) {
+    rising->value = value < rising->value ? value : rising->value;
+    rising->earlier = value < rising->earlier ? value : rising->earlier;
 }
 
 /* The batch that settles whether the number is at least `value`. */

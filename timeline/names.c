@@ -82,3 +82,19 @@ bool tl_name_missing(struct tl_call *call, const char *kind) {
                      "%s \"%.*s\" does not exist; check the name, or add IF EXISTS", kind,
                      TL_SHOWN(call->request->name));
 }
+
+void *tl_names_copy(struct tl_names names, size_t head_size) {
+    size_t size = head_size + names.count * sizeof *names.items;
+    for (size_t i = 0; i < names.count; i++) {
+        size += names.items[i].size;
+    }
+    char *copy = tl_alloc(size, 1);
+    struct tl_str *items = (void *)(copy + head_size);
+    char *text = (char *)(items + names.count);
+    for (size_t i = 0; i < names.count; i++) {
+        items[i].size = names.items[i].size;
+        items[i].data = memcpy(text, names.items[i].data, items[i].size);
+        text += items[i].size;
+    }
+    return copy;
+}

@@ -12,6 +12,9 @@ bool tl_name_check(struct tl_call *call, const char *kind, struct tl_str name);
 /* As it must be written in a statement: quoted if it needs to be. In the engine's arena. */
 const char *tl_name_quoted(struct tl_engine *engine, struct tl_str name);
 
+/* One allocation: `head_size` bytes for the caller, the names, and then their text. */
+void *tl_names_copy(struct tl_names names, size_t head_size);
+
 /* Fails with `unknown_object`, quoting the CREATE `keyword` that would make it. */
 void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword,
                      struct tl_str name);

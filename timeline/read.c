@@ -5,6 +5,7 @@
 #include "timeline/handlers.h"
 #include "timeline/transaction.h"
 #include "timeline/wait.h"
+#include "timeline/write.h"
 
 static void reply_selected(struct tl_engine *engine, const struct tl_domain *domain, int64_t ts,
                            bool ready) {
@@ -13,21 +14,31 @@ static void reply_selected(struct tl_engine *engine, const struct tl_domain *dom
     engine->reply.ready = ready;
 }
 
+static void await_present(struct tl_engine *engine, struct tl_wait *wait) {
+    tl_wait_park(wait, &wait->domain->waits, wait->hold->ts);
+    tl_domain_set_timer(engine, wait->domain);
+}
+
 /* Parks the wait on the first thing that it lacks. Returns false if it lacks nothing. */
 static bool park(struct tl_engine *engine, struct tl_wait *wait) {
     const struct tl_read_hold *hold = wait->hold;
     for (; wait->satisfied < hold->pin_count; wait->satisfied++) {
         struct tl_target *target = hold->pins[wait->satisfied].target;
-        if (!tl_is_readable(engine, target, hold->ts)) {
-            tl_wait_park(wait, &tl_collection_of(target)->waits, hold->ts);
-            return true;
+        if (tl_is_readable(engine, target, hold->ts)) {
+            continue;
         }
+        struct tl_collection *collection = tl_collection_of(target);
+        if (collection->latest.value < hold->ts) {
+            tl_wait_park(wait, &collection->waits, hold->ts);
+        } else {
+            await_present(engine, wait); /* it has UPPER AUTO, and no write is in the way */
+        }
+        return true;
     }
     if (!wait->awaits_present || tl_domain_present(engine, wait->domain) >= hold->ts) {
         return false;
     }
-    tl_wait_park(wait, &wait->domain->waits, hold->ts);
-    tl_domain_set_timer(engine, wait->domain);
+    await_present(engine, wait);
     return true;
 }
 
@@ -45,6 +56,30 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
     return true;
 }
 
+static const char *describe_tracked(struct tl_engine *engine,
+                                    const struct tl_collection *collection, int64_t ts) {
+    struct tl_domain *domain = collection->domain;
+    if (collection->latest.value >= ts) {
+        return tl_arena_printf(
+                   &engine->arena,
+                   "the global timeline \"%s\" to reach %s (it is at %s), since a write to "
+                   "collection \"%s\" may still begin below that; wait, or read at an earlier time",
+                   tl_domain_global_timeline(domain), TL_PRINTED(domain, ts),
+                   TL_PRINTED(domain, tl_domain_present(engine, domain)), collection->target.name)
+            .data;
+    }
+    const struct tl_write *write = tl_write_lowest(collection);
+    return tl_arena_printf(&engine->arena,
+                           "the write at %s to collection \"%s\", which %s opened; its writer must "
+                           "FINISH WRITE "
+                           "(SHOW WRITES tells whether it is orphaned), or you can read with "
+                           "NOWAIT or at an earlier "
+                           "time (SET transaction_isolation = serializable)",
+                           tl_domain_printed_fully(engine, domain, write->record.first),
+                           collection->target.name, write->record.holder)
+        .data;
+}
+
 static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait) {
     struct tl_domain *domain = wait->domain;
     const struct tl_read_hold *hold = wait->hold;
@@ -58,6 +93,9 @@ static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait)
             .data;
     }
     const struct tl_collection *collection = tl_collection_of(hold->pins[wait->satisfied].target);
+    if (collection->tracker != NULL) {
+        return describe_tracked(engine, collection, hold->ts);
+    }
     return tl_arena_printf(&engine->arena,
                            "the upper of collection \"%s\" to pass %s (it is %s); its owner must "
                            "ADVANCE COLLECTION, or you can read with NOWAIT or at an earlier time "

@@ -64,6 +64,8 @@ struct tl_options {
 
     struct tl_time_expr since; /* a collection's */
     struct tl_time_expr upper; /* CREATE only */
+    bool upper_auto;           /* in its place */
+    struct tl_amount write_timeout;
     struct tl_amount retain_history;
     bool has_inputs; /* the list may be empty */
     struct tl_names inputs;
@@ -76,6 +78,13 @@ struct tl_report {
     struct tl_str collection;
     struct tl_time_expr upper; /* absent: the collection is closed */
     bool through;              /* the upper is one more than this */
+};
+
+/* Names a `next` that opens a write, so that a client which lost the reply can ask again, or have
+ * the write finished. */
+struct tl_write_token {
+    uint64_t session; /* the one that first sent it; or 0 for this one */
+    uint64_t number;  /* 0: there is no token */
 };
 
 /* A piece of a leased session's state, as the client keeps it. With NULL data it is gone. */
@@ -119,6 +128,7 @@ enum tl_listing {
     TL_LIST_TIMELINES,
     TL_LIST_COLLECTIONS,
     TL_LIST_HOLDS,
+    TL_LIST_WRITES,
     TL_LIST_SESSIONS,
     TL_LIST_MEMBERS,
 };
@@ -135,8 +145,12 @@ enum tl_request_kind {
     TL_REQUEST_CANCEL, /* number: the request's id */
 
     TL_REQUEST_TS,       /* name: the timeline, or empty for the session's */
-    TL_REQUEST_NEXT,     /* name; number: how many */
+    TL_REQUEST_NEXT,     /* name; number: how many; tracked, names, token */
     TL_REQUEST_FINALIZE, /* name, time */
+    TL_REQUEST_FINISH,   /* time or token */
+
+    TL_REQUEST_BIND,    /* time, other */
+    TL_REQUEST_RECLOCK, /* time; name: the domain */
 
     TL_REQUEST_READ,               /* names, as_of, time, name, no_wait */
     TL_REQUEST_ACQUIRE,            /* as READ */
@@ -204,11 +218,13 @@ struct tl_request {
     bool cascade;
     bool temporary;
     bool constant;
+    bool tracked; /* it opens a write on `names` */
     enum tl_as_of as_of;
     enum tl_setting setting;
     enum tl_isolation isolation;
     enum tl_listing listing;
     struct tl_names names;
+    struct tl_write_token token;
     const struct tl_time_expr *time;  /* or NULL */
     const struct tl_time_expr *other; /* or NULL */
     const struct tl_report *reports;

@@ -1,9 +1,11 @@
 #include "timeline/rows.h"
 
+#include "timeline/bridge.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
 #include "timeline/scope.h"
+#include "timeline/write.h"
 
 /* Each kind has a function that writes its fields, and one that reads them and returns the row of
  * the object that it made, or NULL. */
@@ -69,9 +71,12 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_put_bytes(out, tl_str_of(collection->target.name));
     tl_put_uint(out, collection->domain->label.id);
     tl_put_int(out, collection->since);
-    tl_put_int(out, collection->latest.value);
+    tl_put_int(out, collection->tracker != NULL ? TL_NO_BOUND : collection->latest.value);
     tl_put_uint(out, (uint64_t)collection->retain);
     tl_scope_write(collection->inputs, out);
+    if (collection->tracker != NULL) {
+        tl_put_uint(out, (uint64_t)collection->tracker->timeout_ns);
+    }
 }
 
 struct collection_record {
@@ -79,6 +84,8 @@ struct collection_record {
     struct tl_domain *domain;
     int64_t since, latest, retain;
     struct tl_names inputs;
+    bool tracked;
+    int64_t write_timeout_ns;
 };
 
 static struct collection_record read_collection(struct tl_engine *engine, struct tl_reader *in) {
@@ -90,6 +97,9 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.latest = tl_get_int(in);
     record.retain = get_distance(in);
     record.inputs = tl_scope_read(engine, in);
+    record.tracked = in->rest.size > 0;
+    record.write_timeout_ns = record.tracked ? get_distance(in) : TL_NO_BOUND;
+    in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
     return record;
 }
@@ -100,9 +110,12 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
         record.since > tl_oracle_peek(&record.domain->oracle)) {
         return NULL;
     }
-    return &tl_collection_add(engine, record.name, record.domain, record.since, record.latest,
-                              record.retain)
-                ->row;
+    struct tl_collection *collection = tl_collection_add(
+        engine, record.name, record.domain, record.since, record.latest, record.retain);
+    if (record.tracked) {
+        tl_collection_track(collection, record.write_timeout_ns);
+    }
+    return &collection->row;
 }
 
 /* Inputs may be in any slot, so they are linked once every collection is there. */
@@ -238,6 +251,80 @@ static struct tl_row *load_lease(struct tl_engine *engine, struct tl_reader *in)
     return &tl_lease_add(engine, record)->row;
 }
 
+static void write_open_write(struct tl_row *row, struct tl_buf *out) {
+    const struct tl_write *write = TL_OWNER(row, struct tl_write, row);
+    const struct tl_write_record *record = &write->record;
+    tl_put_uint(out, (uint64_t)record->domain_id);
+    tl_put_uint(out, (uint64_t)record->first);
+    tl_put_uint(out, (uint64_t)record->count);
+    tl_put_int(out, record->opened_ns);
+    tl_put_uint(out, record->session);
+    tl_put_uint(out, record->token.session);
+    tl_put_uint(out, record->token.number);
+    tl_put_bytes(out, tl_str_of(record->holder));
+    tl_put_uint(out, write->open_count);
+    for (size_t i = 0; i < write->item_count; i++) {
+        if (write->items[i].collection != NULL) {
+            tl_put_bytes(out, tl_str_of(write->items[i].collection->target.name));
+        }
+    }
+}
+
+static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_domain *domain = get_domain(engine, in);
+    struct tl_write_record record;
+    record.first = get_distance(in);
+    record.count = get_distance(in);
+    record.opened_ns = tl_get_int(in);
+    record.session = tl_get_uint(in);
+    record.token.session = tl_get_uint(in);
+    record.token.number = tl_get_uint(in);
+    struct tl_str holder = tl_get_bytes(in);
+    struct tl_names names = tl_scope_read(engine, in);
+    if (in->failed || domain == NULL || names.count == 0 || record.count == 0 ||
+        record.count - 1 > domain->oracle.record.ceiling - record.first ||
+        tl_write_find(engine, domain, record.first) != NULL ||
+        !names_only_collections(engine, names) || !tl_scope_is_whole(engine, domain, names)) {
+        return NULL;
+    }
+    struct tl_targets targets = tl_scope_targets(engine, domain, names);
+    for (size_t i = 0; i < targets.count; i++) {
+        if (tl_collection_of(targets.items[i])->tracker == NULL) {
+            return NULL;
+        }
+    }
+    record.domain_id = domain->label.id;
+    record.holder = tl_copy(holder);
+    return &tl_write_add(engine, record, targets)->row;
+}
+
+static void write_binding(struct tl_row *row, struct tl_buf *out) {
+    const struct tl_binding *binding = TL_OWNER(row, struct tl_binding, row);
+    tl_put_uint(out, binding->bridge->source->label.id);
+    tl_put_uint(out, binding->bridge->target->label.id);
+    tl_put_int(out, binding->at.from);
+    tl_put_int(out, binding->at.to);
+    tl_put_int(out, binding->earliest.from);
+    tl_put_int(out, binding->earliest.to);
+}
+
+static struct tl_span get_span(struct tl_reader *in) {
+    int64_t from = tl_get_int(in);
+    return (struct tl_span){from, tl_get_int(in)};
+}
+
+static struct tl_row *load_binding(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_domain *source = get_domain(engine, in);
+    struct tl_domain *target = get_domain(engine, in);
+    if (source == NULL || target == NULL || source == target) {
+        return NULL;
+    }
+    struct tl_binding *binding =
+        tl_bridge_append(tl_bridge_get(engine, source, target), get_span(in));
+    binding->earliest = get_span(in);
+    return &binding->row;
+}
+
 typedef struct tl_row *row_loader(struct tl_engine *engine, struct tl_reader *in);
 
 static const struct {
@@ -250,6 +337,8 @@ static const struct {
     [TL_ROW_TIMELINE] = {write_timeline, load_timeline},
     [TL_ROW_HOLD] = {write_named_hold, load_named_hold},
     [TL_ROW_LEASE] = {write_lease, load_lease},
+    [TL_ROW_WRITE] = {write_open_write, load_open_write},
+    [TL_ROW_BINDING] = {write_binding, load_binding},
 };
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out) {
@@ -288,5 +377,5 @@ bool tl_rows_load(struct tl_engine *engine, const struct tl_image *image) {
             return false;
         }
     }
-    return load_kind(engine, image, TL_ROW_COLLECTION, load_inputs);
+    return tl_bridges_sort(engine) && load_kind(engine, image, TL_ROW_COLLECTION, load_inputs);
 }

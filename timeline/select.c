@@ -15,7 +15,8 @@ static bool gather(struct tl_call *call, struct tl_selection *selection) {
     for (size_t i = 0; i < selection->targets.count; i++) {
         const struct tl_collection *collection = tl_collection_of(selection->targets.items[i]);
         selection->since = tl_max(selection->since, collection->since);
-        selection->latest = tl_min(selection->latest, collection->latest.value);
+        selection->latest =
+            tl_min(selection->latest, tl_collection_latest(call->engine, collection));
     }
     return true;
 }

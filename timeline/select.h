@@ -38,9 +38,9 @@ bool tl_selection_is_ready(struct tl_engine *engine, const struct tl_selection *
 
 /* Whether its upper is above `ts`. */
 static inline bool tl_is_readable(struct tl_engine *engine, struct tl_target *target, int64_t ts) {
-    const struct tl_rising *latest = &tl_collection_of(target)->latest;
-    tl_need(engine, tl_rising_batch(latest, ts));
-    return latest->value >= ts;
+    const struct tl_collection *collection = tl_collection_of(target);
+    tl_need(engine, tl_rising_batch(&collection->latest, ts));
+    return tl_collection_latest(engine, collection) >= ts;
 }
 
 #endif

@@ -16,20 +16,7 @@ static const struct tl_column setting_columns[] = {
 };
 
 void tl_settings_set_timelines(struct tl_settings *settings, struct tl_names names) {
-    size_t size = names.count * sizeof *names.items;
-    for (size_t i = 0; i < names.count; i++) {
-        size += names.items[i].size;
-    }
-    struct tl_str *items = NULL;
-    if (names.count > 0) {
-        items = tl_alloc(size, 1);
-        char *text = (char *)(items + names.count);
-        for (size_t i = 0; i < names.count; i++) {
-            items[i].size = names.items[i].size;
-            items[i].data = memcpy(text, names.items[i].data, items[i].size);
-            text += items[i].size;
-        }
-    }
+    struct tl_str *items = names.count > 0 ? tl_names_copy(names, 0) : NULL;
     free((void *)settings->timelines.items);
     settings->timelines = (struct tl_names){items, names.count};
 }

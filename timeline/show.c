@@ -8,6 +8,7 @@
 #include "timeline/settings.h"
 #include "timeline/timeline.h"
 #include "timeline/wait.h"
+#include "timeline/write.h"
 
 static bool is_wanted(const struct tl_call *call, const char *name) {
     return tl_like(name, call->request->name);
@@ -97,11 +98,16 @@ static void add_collection(struct tl_engine *engine, struct tl_table *table,
     tl_table_text(table, collection->inputs != NULL
                              ? tl_hold_target_names(engine, collection->inputs)
                              : NULL);
+    const struct tl_tracker *tracker = collection->tracker;
+    bool timed_out = tracker != NULL && tracker->timeout_ns != TL_NO_BOUND;
+    tl_table_bool(table, tracker != NULL);
+    tl_table_text(table, timed_out ? tl_duration_print(tracker->timeout_ns).text : NULL);
 }
 
 static void show_collections(struct tl_call *call) {
     static const struct tl_column columns[] = {
-        TL_FRONTIER_COLUMNS, TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs")};
+        TL_FRONTIER_COLUMNS, TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs"),
+        TL_BOOL_COLUMN("upper_auto"), TL_TEXT_COLUMN("write_timeout")};
     struct tl_table *table = TL_REPLY_TABLE(call->engine, columns);
     for (const struct tl_collection *collection = call->engine->collections; collection != NULL;
          collection = collection->hh.next) {
@@ -199,11 +205,10 @@ static void show_sessions(struct tl_call *call) {
 }
 
 bool tl_run_show(struct tl_call *call) {
-    static void (*const listings[])(struct tl_call *) = {[TL_LIST_DOMAINS] = show_domains,
-                                                         [TL_LIST_TIMELINES] = show_timelines,
-                                                         [TL_LIST_COLLECTIONS] = show_collections,
-                                                         [TL_LIST_HOLDS] = show_holds,
-                                                         [TL_LIST_SESSIONS] = show_sessions};
+    static void (*const listings[])(struct tl_call *) = {
+        [TL_LIST_DOMAINS] = show_domains,         [TL_LIST_TIMELINES] = show_timelines,
+        [TL_LIST_COLLECTIONS] = show_collections, [TL_LIST_HOLDS] = show_holds,
+        [TL_LIST_WRITES] = tl_writes_show,        [TL_LIST_SESSIONS] = show_sessions};
     if (call->request->name.size > 2 * (size_t)TL_NAME_SIZE_MAX) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "a LIKE pattern may have at most %d bytes",
                          2 * TL_NAME_SIZE_MAX);

@@ -2,8 +2,10 @@
 #include "oracle/duration.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
+#include "timeline/names.h"
 #include "timeline/timeline.h"
 #include "timeline/wait.h"
+#include "timeline/write.h"
 
 bool tl_run_ts(struct tl_call *call) {
     struct tl_timelines set;
@@ -95,6 +97,25 @@ static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait)
         .data;
 }
 
+/* A request that waits, with its own copy of the names that it borrowed. */
+struct kept_next {
+    struct tl_request request;
+    char timeline[TL_NAME_SIZE_MAX + 1];
+    struct tl_str names[];
+};
+
+static struct kept_next *keep_next(const struct tl_request *request) {
+    struct kept_next *kept = tl_names_copy(request->names, offsetof(struct kept_next, names));
+    kept->request = *request;
+    kept->request.names.items = kept->names;
+    kept->request.name.data = kept->timeline;
+    if (request->name.size > 0) {
+        TL_ASSERT(request->name.size <= TL_NAME_SIZE_MAX); /* it was found */
+        memcpy(kept->timeline, request->name.data, request->name.size);
+    }
+    return kept;
+}
+
 /* Returns the call's wait, made now if this is its first try; or NULL if it may not wait. */
 static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
                                 struct tl_domain *domain) {
@@ -104,8 +125,7 @@ static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
             return NULL;
         }
         wait = tl_wait_begin(call, &kind, domain);
-        wait->timeline = tl_copy(call->request->name);
-        wait->count = call->request->number;
+        wait->kept = keep_next(call->request);
     }
     wait->domain = domain;
     call->waits = true;
@@ -144,12 +164,31 @@ static bool await_clock(struct tl_call *call, struct tl_wait *wait, struct tl_do
     return wait != NULL;
 }
 
-static bool try_next(struct tl_call *call, struct tl_wait *wait, struct tl_str name,
+static void hand_out(struct tl_engine *engine, const struct tl_timelines *set, int64_t first,
                      int64_t count) {
+    if (set->count > 0) {
+        tl_timelines_finalize(engine, set, first + (count - 1));
+    }
+    tl_reply_timestamp(engine, set->domain, first);
+}
+
+static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     struct tl_engine *engine = call->engine;
+    const struct tl_request *request = call->request;
+    int64_t count = request->number;
+    struct tl_write_plan plan = {0};
     struct tl_timelines set;
-    if (!tl_timelines_of_call(call, name, NULL, &set) || !check_count(call, set.domain, count)) {
+    if ((request->tracked && !tl_write_plan(call, &plan)) ||
+        !tl_timelines_of_call(call, request->name, plan.domain, &set) ||
+        (request->tracked &&
+         !tl_domain_check_same(call, plan.domain, "collection", plan.targets.items[0]->name,
+                               set.domain, "timeline", tl_timelines_name(&set))) ||
+        !check_count(call, set.domain, count)) {
         return false;
+    }
+    if (plan.repeated != NULL) {
+        hand_out(engine, &set, plan.repeated->record.first, count);
+        return true;
     }
     struct tl_domain *domain = set.domain;
     int64_t floor = tl_timelines_last(&set);
@@ -174,17 +213,18 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait, struct tl_str n
     }
     tl_domain_settle(engine, domain);
     note_push(engine, domain);
-    if (set.count > 0) {
-        tl_timelines_finalize(engine, &set, domain->oracle.last);
+    if (request->tracked) {
+        tl_write_open(call, &plan, ticks);
     }
-    tl_reply_timestamp(engine, domain, ticks);
+    hand_out(engine, &set, ticks, count);
     return true;
 }
 
 static bool retry_next(struct tl_call *call, struct tl_wait *wait) {
-    return try_next(call, wait, tl_str_of(wait->timeline), wait->count);
+    call->request = &((struct kept_next *)wait->kept)->request;
+    return try_next(call, wait);
 }
 
 bool tl_run_next(struct tl_call *call) {
-    return try_next(call, NULL, call->request->name, call->request->number);
+    return try_next(call, NULL);
 }

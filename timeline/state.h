@@ -45,9 +45,13 @@ struct tl_engine {
     struct tl_timeline *timelines; /* without temporary and global ones */
     struct tl_named_hold *named_holds;
     struct tl_lease *leases;
+    struct tl_write *writes;          /* by timestamp */
+    struct tl_write *writes_by_token; /* those that have one */
+    struct tl_bridge *bridges;
 
     struct tl_domain *constants; /* stands in for the domain that constant collections lack */
     struct tl_heap expiries;     /* named holds, by the engine's now_ns */
+    size_t written_count;        /* collections in open writes, each as often as it is in one */
 
     struct tl_sweep {
         struct tl_timer timer;

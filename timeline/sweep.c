@@ -1,9 +1,11 @@
 #include "timeline/sweep.h"
 
 #include "base/sabotage.h"
+#include "timeline/bridge.h"
 #include "timeline/collection.h"
 #include "timeline/named_hold.h"
 #include "timeline/timeline.h"
+#include "timeline/write.h"
 
 /* Objects visited before requests get a turn. */
 enum { SLICE = 1024 };
@@ -49,11 +51,11 @@ static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timelin
     tl_timeline_move_hold(engine, timeline);
 }
 
-static void visit_collection(struct tl_engine *engine, struct tl_collection *collection) {
-    tl_sweep_remove_collection(engine, collection);
+/* Returns whether its `since` could go further without news of its upper. */
+static bool move_since(struct tl_engine *engine, struct tl_collection *collection) {
     int64_t own_limit = tl_sweep_retained(collection, collection->latest.value);
     if (own_limit <= collection->since) {
-        return;
+        return false;
     }
     int64_t present = tl_domain_peek(engine, collection->domain);
     int64_t since = tl_min(tl_min(own_limit, tl_sweep_retained(collection, present)),
@@ -61,7 +63,17 @@ static void visit_collection(struct tl_engine *engine, struct tl_collection *col
     if (since > collection->since) {
         tl_collection_raise_since(engine, collection, since);
     }
-    if (own_limit > collection->since) {
+    return own_limit > collection->since;
+}
+
+static void visit_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    tl_sweep_remove_collection(engine, collection);
+    bool tracked = collection->tracker != NULL;
+    if (tracked) {
+        tl_writes_expire(engine, collection);
+        tl_collection_follow_oracle(engine, collection);
+    }
+    if (tl_sweep_is_suspended(engine) || move_since(engine, collection) || tracked) {
         tl_sweep_add_collection(engine, collection);
     }
 }
@@ -73,7 +85,7 @@ static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
     if (sweep->timelines_left + sweep->collections_left == 0) {
         tl_named_holds_expire(engine);
         sweep->timelines_left = sweep->timeline_count;
-        sweep->collections_left = tl_sweep_is_suspended(engine) ? 0 : sweep->collection_count;
+        sweep->collections_left = sweep->collection_count;
     }
     size_t budget = SLICE;
     for (; budget > 0 && sweep->timelines_left > 0; budget--, sweep->timelines_left--) {
@@ -87,6 +99,9 @@ static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
         }
     }
     bool finished = sweep->timelines_left + sweep->collections_left == 0;
+    if (finished) {
+        tl_bridges_fold(engine);
+    }
     tl_timer_start(engine, timer, finished ? TL_SWEEP_PERIOD_NS : 0);
 }
 

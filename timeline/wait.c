@@ -98,7 +98,7 @@ static void free_wait(struct tl_engine *engine, struct tl_wait *wait) {
     HASH_DEL(session->waits, wait);
     tl_timer_stop(engine, &wait->timer);
     tl_hold_free(wait->hold);
-    free(wait->timeline);
+    free(wait->kept);
     free(wait->dropped);
     free(wait);
 }

@@ -8,7 +8,7 @@
 
 struct tl_wait;
 
-/* What differs between a read that waits and a `next`. */
+/* What differs between a read that waits, a `next` and a `reclock`. */
 struct tl_wait_kind {
     /* As a handler; one that sets call->waits has parked the wait again. */
     bool (*retry)(struct tl_call *call, struct tl_wait *wait);
@@ -20,15 +20,14 @@ struct tl_wait {
     struct tl_ticket ticket;
     const struct tl_wait_kind *kind;
     struct tl_session *session;
-    struct tl_domain *domain;
+    struct tl_domain *domain; /* or NULL */
     uint64_t wrote;
 
     struct tl_read_hold *hold; /* a read's */
     size_t satisfied;          /* the hold's pins whose upper is high enough */
     bool awaits_present;
 
-    char *timeline; /* a `next`'s */
-    int64_t count;
+    void *kept; /* what any other kind needs to try again, in one allocation */
 
     struct tl_heap *heap;        /* it is parked in this, */
     struct tl_wait_queue *queue; /* or this, or neither while it is being tried */

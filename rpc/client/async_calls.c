@@ -20,6 +20,33 @@ uint64_t tl_async_next(struct tl_async *async, const char *timeline, int64_t cou
     return tl_async_submit(async, &order, done, context);
 }
 
+uint64_t tl_async_next_for(struct tl_async *async, const char *timeline, int64_t count,
+                           const char *const *collections, size_t collection_count,
+                           const struct tl_call_options *options, tl_done_fn *done, void *context) {
+    struct tl_core_order order =
+        tl_core_next_for(timeline, count, collections, collection_count, options);
+    return tl_async_submit(async, &order, done, context);
+}
+
+uint64_t tl_async_finish(struct tl_async *async, struct tl_timestamp first,
+                         const struct tl_call_options *options, tl_done_fn *done, void *context) {
+    struct tl_core_order order = {.method = TL_CORE_FINISH, .options = options, .ts = first};
+    return tl_async_submit(async, &order, done, context);
+}
+
+uint64_t tl_async_bind(struct tl_async *async, struct tl_timestamp from, struct tl_timestamp to,
+                       const struct tl_call_options *options, tl_done_fn *done, void *context) {
+    struct tl_core_order order = {.method = TL_CORE_BIND, .options = options, .ts = from, .to = to};
+    return tl_async_submit(async, &order, done, context);
+}
+
+uint64_t tl_async_reclock(struct tl_async *async, struct tl_timestamp from, const char *domain,
+                          const struct tl_call_options *options, tl_done_fn *done, void *context) {
+    struct tl_core_order order = {
+        .method = TL_CORE_RECLOCK, .options = options, .ts = from, .text = domain};
+    return tl_async_submit(async, &order, done, context);
+}
+
 uint64_t tl_async_finalize(struct tl_async *async, const char *timeline, struct tl_timestamp ts,
                            const struct tl_call_options *options, tl_done_fn *done, void *context) {
     struct tl_core_order order = {

@@ -45,6 +45,33 @@ enum tl_code tl_next(struct tl_client *client, const char *timeline, int64_t cou
     return perform_plain(client, &order, first, NULL, NULL);
 }
 
+enum tl_code tl_next_for(struct tl_client *client, const char *timeline, int64_t count,
+                         const char *const *collections, size_t collection_count,
+                         const struct tl_call_options *options, struct tl_timestamp *first) {
+    struct tl_core_order order =
+        tl_core_next_for(timeline, count, collections, collection_count, options);
+    return perform_plain(client, &order, first, NULL, NULL);
+}
+
+enum tl_code tl_finish(struct tl_client *client, struct tl_timestamp first,
+                       const struct tl_call_options *options) {
+    struct tl_core_order order = {.method = TL_CORE_FINISH, .options = options, .ts = first};
+    return tl_client_perform(client, &order, NULL, NULL);
+}
+
+enum tl_code tl_bind(struct tl_client *client, struct tl_timestamp from, struct tl_timestamp to,
+                     const struct tl_call_options *options) {
+    struct tl_core_order order = {.method = TL_CORE_BIND, .options = options, .ts = from, .to = to};
+    return tl_client_perform(client, &order, NULL, NULL);
+}
+
+enum tl_code tl_reclock(struct tl_client *client, struct tl_timestamp from, const char *domain,
+                        const struct tl_call_options *options, struct tl_timestamp *to) {
+    struct tl_core_order order = {
+        .method = TL_CORE_RECLOCK, .options = options, .ts = from, .text = domain};
+    return perform_plain(client, &order, to, NULL, NULL);
+}
+
 enum tl_code tl_finalize(struct tl_client *client, const char *timeline, struct tl_timestamp ts,
                          const struct tl_call_options *options) {
     struct tl_core_order order = {

@@ -34,9 +34,8 @@ static bool accepts(const struct tl_core *core, const struct tl_core_order *orde
         tl_core_session_lost(tl_failure_last());
         return false;
     }
-    /* A cancel takes the place of the subscription that it ends. */
-    if (TAILQ_EMPTY(&core->spare) && core->call_count >= core->calls_max &&
-        order->method != TL_CORE_CANCEL) {
+    /* The core's own call takes the place of the one whose end it follows. */
+    if (TAILQ_EMPTY(&core->spare) && core->call_count >= core->calls_max && !order->persistent) {
         (void)TL_REFUSE(LIMIT_EXCEEDED,
                         "%zu calls are under way: let some finish, or raise the option calls_max",
                         core->calls_max);
@@ -60,7 +59,7 @@ uint64_t tl_core_submit(struct tl_core *core, const struct tl_core_order *order,
         return 0;
     }
     bool mergeable = order->method == TL_CORE_TS || order->method == TL_CORE_NEXT;
-    bool plain = mergeable && options->on_waiting == NULL;
+    bool plain = mergeable && options->on_waiting == NULL && !order->tracked;
 
     struct tl_core_call *call = take_spare(core);
     call->id = next_id(call->id);
@@ -76,6 +75,7 @@ uint64_t tl_core_submit(struct tl_core *core, const struct tl_core_order *order,
     call->alone = !plain || !core->merging || call->open_ended;
     call->resent = false;
     call->in_doubt = false;
+    call->persistent = order->persistent;
     call->cancelled = false;
     call->detail = plain ? NULL : tl_core_detail_new(order, options);
     call->line = NULL;
@@ -106,8 +106,7 @@ void tl_core_set_deadline(struct tl_core *core, struct tl_core_call *call, int64
 void tl_core_admit(struct tl_core *core) {
     struct tl_core_call *call;
     while ((call = TAILQ_FIRST(&core->fresh)) != NULL) {
-        /* A subscription outlives any outage in the session's state, so its cancel must too. */
-        if (call->method != TL_CORE_CANCEL) {
+        if (!call->persistent) {
             tl_core_set_deadline(core, call, tl_add_clamped(core->now_ns, call->timeout_ns));
         }
         if (call->method == TL_CORE_STATUS) {
@@ -145,11 +144,35 @@ static void release_later(struct tl_core_session *session, uint64_t hold) {
     tl_buf_append(unreleased, &hold, sizeof hold);
 }
 
+/* For what must be undone however long the outage: a subscription, or an open write. */
+static void follow_up(struct tl_core *core, struct tl_core_order order) {
+    if (core->phase != TL_CORE_CLOSED && !core->session.lost) {
+        order.persistent = true;
+        tl_core_submit(core, &order, NULL, NULL);
+    }
+}
+
+/* A write that its caller does not know of, or has let go of, would stall every reader. */
+static void finish_write_later(struct tl_core *core, const struct tl_core_call *call,
+                               enum tl_code code) {
+    const struct tl_core_detail *detail = call->detail;
+    bool unsettled = code == TL_ERR_TIMEOUT || code == TL_ERR_CANCELLED ||
+                     code == TL_ERR_UNAVAILABLE || code == TL_ERR_UNREACHABLE;
+    if (detail->tracked ? detail->token.number != 0
+                        : call->method == TL_CORE_FINISH && unsettled && !call->persistent) {
+        follow_up(core, (struct tl_core_order){
+                            .method = TL_CORE_FINISH, .ts = detail->ts, .token = detail->token});
+    }
+}
+
 void tl_core_finish(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error,
                     const struct tl_result *result) {
     if (call->method == TL_CORE_RELEASE && call->detail != NULL &&
         tl_ledger_find_hold(&core->session.ledger, call->detail->number) != TL_LEDGER_NO_HOLD) {
         release_later(&core->session, call->detail->number);
+    }
+    if (error != NULL && call->detail != NULL) {
+        finish_write_later(core, call, error->code);
     }
     if (call->line != NULL) {
         call->line->users--;
@@ -177,10 +200,7 @@ void tl_core_fail_all(struct tl_core *core, struct tl_core_calls *calls,
 }
 
 static void unsubscribe(struct tl_core *core, uint64_t request_id) {
-    if (core->phase != TL_CORE_CLOSED && !core->session.lost) {
-        struct tl_core_order order = {.method = TL_CORE_CANCEL, .number = request_id};
-        tl_core_submit(core, &order, NULL, NULL);
-    }
+    follow_up(core, (struct tl_core_order){.method = TL_CORE_CANCEL, .number = request_id});
 }
 
 void tl_core_abandon(struct tl_core *core, struct tl_core_call *call,

@@ -23,6 +23,9 @@ enum tl_core_method {
     TL_CORE_TS,
     TL_CORE_NEXT,
     TL_CORE_FINALIZE,
+    TL_CORE_FINISH,
+    TL_CORE_BIND,
+    TL_CORE_RECLOCK,
     TL_CORE_READ,
     TL_CORE_ACQUIRE,
     TL_CORE_RELEASE,
@@ -38,18 +41,40 @@ enum tl_core_method {
     TL_CORE_BYE,
 };
 
+/* Lets the server tell a repeat of a tracked `next` from a new one. */
+struct tl_core_token {
+    uint64_t session, number; /* zero until the call is first sent */
+};
+
 /* A call's arguments, all borrowed. */
 struct tl_core_order {
     enum tl_core_method method;
-    const char *text; /* the timeline, the statement, or the address for `status` */
+    const char *text; /* the timeline, the statement, the domain, or the address for `status` */
     int64_t count;    /* of `next` */
     uint64_t number;  /* the hold to release, or the request to cancel */
     struct tl_timestamp ts;
+    struct tl_timestamp to;     /* of `bind` */
+    bool tracked;               /* this `next` opens a write on `collections` */
+    bool persistent;            /* it is the core's own, and has no deadline */
+    struct tl_core_token token; /* of a `finish` without `ts` */
     const char *const *collections;
     const struct tl_upper *uppers;
     size_t item_count; /* of `collections` or `uppers` */
     const struct tl_call_options *options;
 };
+
+static inline struct tl_core_order tl_core_next_for(const char *timeline, int64_t count,
+                                                    const char *const *collections,
+                                                    size_t collection_count,
+                                                    const struct tl_call_options *options) {
+    return (struct tl_core_order){.method = TL_CORE_NEXT,
+                                  .options = options,
+                                  .text = timeline,
+                                  .count = count,
+                                  .tracked = true,
+                                  .collections = collections,
+                                  .item_count = collection_count};
+}
 
 /* One connection. Its `out` may fill before it is established. */
 struct tl_core_link {

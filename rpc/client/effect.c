@@ -46,6 +46,19 @@ static struct tl_str take_word(const char **text) {
     return (struct tl_str){start, size};
 }
 
+/* Whether a SELECT is next_ts() FOR. The word in a name or a comment only costs it a repeat. */
+static bool opens_write(const char *rest) {
+    if (!tl_str_is_word(take_word(&rest), "next_ts")) {
+        return false;
+    }
+    for (; strnlen(rest, 3) == 3; rest++) {
+        if (tl_str_is_word((struct tl_str){rest, 3}, "for")) {
+            return true;
+        }
+    }
+    return false;
+}
+
 enum tl_core_effect tl_core_effect_of(const char *statement) {
     static const struct {
         const char *keyword;
@@ -56,6 +69,7 @@ enum tl_core_effect tl_core_effect_of(const char *statement) {
         {"explain", TL_EFFECT_READS_OR_RISES},
         {"advance", TL_EFFECT_READS_OR_RISES},
         {"close", TL_EFFECT_READS_OR_RISES},
+        {"finish", TL_EFFECT_READS_OR_RISES},
         {"subscribe", TL_EFFECT_SUBSCRIBES},
         {"set", TL_EFFECT_SETS},
         {"reset", TL_EFFECT_SETS},
@@ -66,6 +80,9 @@ enum tl_core_effect tl_core_effect_of(const char *statement) {
         {"rollback", TL_EFFECT_ENDS},
     };
     struct tl_str first = take_word(&statement);
+    if (tl_str_is_word(first, "select") && opens_write(statement)) {
+        return TL_EFFECT_ANY;
+    }
     for (size_t i = 0; i < TL_COUNT(keywords); i++) {
         if (tl_str_is_word(first, keywords[i].keyword)) {
             return keywords[i].effect;

@@ -193,6 +193,7 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
         return;
     }
     core->session.id = core->lease_ns > 0 ? id->via.u64 : 0;
+    core->session.latest_token.session = id->via.u64;
     core->session.abandon_holds = false;
     core->session.trusted_until_ns = sent_ns + core->lease_ns;
     learn_cluster(&core->search, reply->result);

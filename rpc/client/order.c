@@ -34,7 +34,17 @@ bool tl_core_check_order(const struct tl_core_order *order, const struct tl_call
     }
     switch (order->method) {
     case TL_CORE_NEXT:
-        return order->count > 0 || refuse("next needs a count of at least 1");
+        return (order->count > 0 || refuse("next needs a count of at least 1")) &&
+               check_collections(order);
+    case TL_CORE_FINISH:
+        return order->ts.domain_id != 0 || order->token.number != 0 ||
+               refuse("the timestamp to finish has no domain");
+    case TL_CORE_BIND:
+        return (order->ts.domain_id != 0 && order->to.domain_id != 0) ||
+               refuse("a timestamp to bind has no domain");
+    case TL_CORE_RECLOCK:
+        return (order->ts.domain_id != 0 || refuse("the timestamp to reclock has no domain")) &&
+               (order->text != NULL || refuse("the domain's name is NULL"));
     case TL_CORE_FINALIZE:
         return order->ts.domain_id != 0 || refuse("the timestamp to finalize has no domain");
     case TL_CORE_READ:
@@ -85,6 +95,24 @@ static void pack_uppers(msgpack_packer *packer, const struct tl_core_order *orde
  * sent, since they may merge. */
 static size_t pack_params(msgpack_packer *packer, const struct tl_core_order *order) {
     switch (order->method) {
+    case TL_CORE_NEXT:
+        pack_collections(packer, order);
+        return 0;
+    case TL_CORE_FINISH:
+        if (order->ts.domain_id != 0) {
+            tl_pack_timestamp(packer, order->ts.domain_id, order->ts.ticks);
+        } else {
+            msgpack_pack_nil(packer);
+        }
+        return 1;
+    case TL_CORE_BIND:
+        tl_pack_timestamp(packer, order->ts.domain_id, order->ts.ticks);
+        tl_pack_timestamp(packer, order->to.domain_id, order->to.ticks);
+        return 2;
+    case TL_CORE_RECLOCK:
+        tl_pack_timestamp(packer, order->ts.domain_id, order->ts.ticks);
+        tl_pack_text(packer, order->text);
+        return 2;
     case TL_CORE_FINALIZE:
         tl_pack_text(packer, order->text);
         tl_pack_timestamp(packer, order->ts.domain_id, order->ts.ticks);
@@ -129,6 +157,8 @@ struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
     detail->options = *options;
     detail->ts = order->ts;
     detail->number = order->number;
+    detail->tracked = order->tracked;
+    detail->token = order->token;
     msgpack_packer packer = tl_packer(&detail->params);
     detail->param_count = pack_params(&packer, order);
     if (order->method == TL_CORE_SQL) {

@@ -18,6 +18,7 @@ static bool unpack_result(struct tl_owned_result *owned, const struct tl_core_re
                           const msgpack_object *object) {
     switch (request->method) {
     case TL_CORE_TS:
+    case TL_CORE_RECLOCK:
         return tl_result_unpack_ts(owned, object);
     case TL_CORE_NEXT:
         return tl_result_unpack_ts(owned, object) &&

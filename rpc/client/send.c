@@ -20,21 +20,15 @@ enum {
 void tl_core_pack_head(msgpack_packer *packer, uint64_t id, enum tl_core_method method,
                        size_t param_count) {
     static const char *const names[] = {
-        [TL_CORE_PING] = "ping",
-        [TL_CORE_TS] = "ts",
-        [TL_CORE_NEXT] = "next",
-        [TL_CORE_FINALIZE] = "finalize",
-        [TL_CORE_READ] = "read",
-        [TL_CORE_ACQUIRE] = "acquire",
-        [TL_CORE_RELEASE] = "release",
-        [TL_CORE_ADVANCE] = "advance",
-        [TL_CORE_FRONTIERS] = "frontiers",
-        [TL_CORE_WATCH] = "watch",
-        [TL_CORE_SQL] = "sql",
-        [TL_CORE_STATUS] = "status",
-        [TL_CORE_HELLO] = "hello",
-        [TL_CORE_CANCEL] = "cancel",
-        [TL_CORE_BYE] = "bye",
+        [TL_CORE_PING] = "ping",       [TL_CORE_TS] = "ts",
+        [TL_CORE_NEXT] = "next",       [TL_CORE_FINALIZE] = "finalize",
+        [TL_CORE_FINISH] = "finish",   [TL_CORE_BIND] = "bind",
+        [TL_CORE_RECLOCK] = "reclock", [TL_CORE_READ] = "read",
+        [TL_CORE_ACQUIRE] = "acquire", [TL_CORE_RELEASE] = "release",
+        [TL_CORE_ADVANCE] = "advance", [TL_CORE_FRONTIERS] = "frontiers",
+        [TL_CORE_WATCH] = "watch",     [TL_CORE_SQL] = "sql",
+        [TL_CORE_STATUS] = "status",   [TL_CORE_HELLO] = "hello",
+        [TL_CORE_CANCEL] = "cancel",   [TL_CORE_BYE] = "bye",
     };
     msgpack_pack_array(packer, 4);
     msgpack_pack_int(packer, TL_MESSAGE_REQUEST);
@@ -100,11 +94,14 @@ struct extras {
     bool through;
     struct tl_timestamp as_of;
     struct tl_timestamp at_least;
+    struct tl_str writing; /* packed */
+    struct tl_core_token token;
 };
 
 static size_t count_extras(const struct extras *extras) {
     return (size_t)(extras->timeout_ms > 0) + extras->progress + extras->no_wait + extras->through +
-           (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0);
+           (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0) +
+           (extras->writing.size > 0) + (extras->token.number != 0);
 }
 
 static void pack_flag(msgpack_packer *packer, bool wanted, const char *key, bool value) {
@@ -132,11 +129,21 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
     pack_flag(packer, extras->through, "through", true);
     pack_time(packer, "as_of", extras->as_of);
     pack_time(packer, "at_least", extras->at_least);
+    if (extras->writing.size > 0) {
+        tl_pack_text(packer, "writing");
+        msgpack_pack_bin_body(packer, extras->writing.data, extras->writing.size);
+    }
+    if (extras->token.number != 0) {
+        tl_pack_text(packer, "token");
+        msgpack_pack_array(packer, 2);
+        msgpack_pack_uint64(packer, extras->token.session);
+        msgpack_pack_uint64(packer, extras->token.number);
+    }
 }
 
 static bool may_wait(enum tl_core_method method) {
     return method == TL_CORE_NEXT || method == TL_CORE_READ || method == TL_CORE_ACQUIRE ||
-           method == TL_CORE_SQL;
+           method == TL_CORE_RECLOCK || method == TL_CORE_SQL;
 }
 
 /* Neighbours at the front of the queue that go out as one request. */
@@ -165,6 +172,10 @@ static struct extras extras_of(const struct tl_core *core, const struct tl_core_
     }
     const struct tl_call_options *options = &call->detail->options;
     extras.progress = options->on_waiting != NULL;
+    extras.token = call->detail->token;
+    if (call->detail->tracked) {
+        extras.writing = tl_buf_str(&call->detail->params);
+    }
     extras.through = call->method == TL_CORE_ADVANCE && options->through;
     if (call->method == TL_CORE_READ || call->method == TL_CORE_ACQUIRE) {
         extras.no_wait = options->no_wait;
@@ -224,6 +235,12 @@ static void note_effects(struct tl_core *core, struct tl_core_call *call) {
 
 static void send_run(struct tl_core *core, const struct run *run) {
     struct tl_core_call *first = TAILQ_FIRST(&core->queue);
+    bool tracked = first->detail != NULL && first->detail->tracked;
+    bool repeats_write = tracked && first->detail->token.number != 0;
+    if (tracked && !repeats_write) {
+        core->session.latest_token.number++;
+        first->detail->token = core->session.latest_token;
+    }
     struct tl_core_request *request = pack_request(core, first, run);
     note_effects(core, first);
     if (first->open_ended) {
@@ -234,6 +251,9 @@ static void send_run(struct tl_core *core, const struct run *run) {
     if (request->line != NULL) {
         request->line->users++;
         request->floor = tl_core_floor_now(core, request->line);
+    }
+    if (repeats_write) {
+        request->floor.domain_id = 0; /* its answer may be as old as the first attempt */
     }
     if (run->length > 1 && request->method == TL_CORE_NEXT) {
         core->barrier = request;

@@ -41,8 +41,10 @@ struct tl_core_detail {
     size_t param_count;
     struct tl_call_options options;
     enum tl_core_effect effect;
-    struct tl_timestamp ts; /* of `finalize` */
-    uint64_t number;        /* the hold to release; or the id of a subscription's request */
+    struct tl_timestamp ts; /* of `finalize` and `finish` */
+    bool tracked;           /* it is a `next`, and `params` is its collections */
+    struct tl_core_token token;
+    uint64_t number; /* the hold to release; or the id of a subscription's request */
     bool hold_was_lost;
     const char *address;       /* of `status` */
     struct tl_core_link *link; /* of `status`, once it has one */
@@ -70,6 +72,7 @@ struct tl_core_call {
     bool alone;      /* it merges with no other */
     bool resent;
     bool in_doubt; /* an earlier attempt may have taken effect */
+    bool persistent;
     bool cancelled;
 };
 
@@ -125,7 +128,8 @@ struct tl_core_pulse {
 };
 
 struct tl_core_session {
-    uint64_t id; /* to resume; or 0 */
+    uint64_t id;                       /* to resume; or 0 */
+    struct tl_core_token latest_token; /* its `session` is the present one, leased or not */
     uint64_t attempt;
     struct tl_ledger ledger;
     struct tl_buf unreleased; /* holds whose release ended before it was sent, as uint64_t */

@@ -9,7 +9,8 @@
  *   refusal by the server, and after TL_ERR_UNREACHABLE, it has not.
  * - A call that is safe to repeat is repeated after a leader change, until its deadline. So `next`
  *   may skip timestamps, and `advance` may find its own report stale. A statement that creates,
- *   alters or drops something lasting is never repeated once it may have taken effect.
+ *   alters or drops something lasting, opens a write or binds is never repeated once it may have
+ *   taken effect.
  * - A hold is only as good as the lease. Ask tl_trusted_ms() after the read that it protects.
  * - TL_ERR_WENT_BACK is never a false alarm. So it is not raised for a `ts` on a timeline that
  *   another client may have dropped and created anew: one that is neither global nor temporary.
@@ -161,7 +162,7 @@ struct tl_member_status {
 
 /* Beside each field, the calls that fill it. The other fields are zero. */
 struct tl_result {
-    struct tl_timestamp ts; /* ts, next, read, acquire */
+    struct tl_timestamp ts; /* ts, next, next_for, reclock, read, acquire */
     bool ready;             /* read, acquire: false only with `no_wait` */
     uint64_t hold;          /* acquire */
     size_t frontier_count;  /* advance, frontiers, watch */
@@ -275,6 +276,30 @@ TL_API enum tl_code tl_ts(struct tl_client *client, const char *timeline,
 TL_API enum tl_code tl_next(struct tl_client *client, const char *timeline, int64_t count,
                             const struct tl_call_options *options, struct tl_timestamp *first);
 
+/* As tl_next(), and opens a write on collections with UPPER AUTO: no read of them at or above
+ * `first` is ready until tl_finish(). A leader change opens no second write. If the call fails, the
+ * library finishes whatever it may have opened, unless the client is closed or lost before a leader
+ * is reached: SHOW WRITES then lists the write as orphaned. */
+TL_API enum tl_code tl_next_for(struct tl_client *client, const char *timeline, int64_t count,
+                                const char *const *collections, size_t collection_count,
+                                const struct tl_call_options *options, struct tl_timestamp *first);
+
+/* Ends the open write that begins at `first`, whoever opened it. Call it once the store has all of
+ * the write, or will never take more of it. It succeeds if the write has already ended. If no
+ * leader answers in time, the library goes on trying for as long as the client is open. */
+TL_API enum tl_code tl_finish(struct tl_client *client, struct tl_timestamp first,
+                              const struct tl_call_options *options);
+
+/* Records that everything before `from` in one domain is visible by `to` in another. Both must be
+ * above those of the latest binding between the two, unless this repeats a binding. */
+TL_API enum tl_code tl_bind(struct tl_client *client, struct tl_timestamp from,
+                            struct tl_timestamp to, const struct tl_call_options *options);
+
+/* The timestamp in the domain of this name by which `from` is visible. It waits for a binding. */
+TL_API enum tl_code tl_reclock(struct tl_client *client, struct tl_timestamp from,
+                               const char *domain, const struct tl_call_options *options,
+                               struct tl_timestamp *to);
+
 /* Makes every later timestamp of the timeline at least `ts`. */
 TL_API enum tl_code tl_finalize(struct tl_client *client, const char *timeline,
                                 struct tl_timestamp ts, const struct tl_call_options *options);
@@ -380,6 +405,19 @@ TL_API uint64_t tl_async_ts(struct tl_async *async, const char *timeline,
 TL_API uint64_t tl_async_next(struct tl_async *async, const char *timeline, int64_t count,
                               const struct tl_call_options *options, tl_done_fn *done,
                               void *context);
+TL_API uint64_t tl_async_next_for(struct tl_async *async, const char *timeline, int64_t count,
+                                  const char *const *collections, size_t collection_count,
+                                  const struct tl_call_options *options, tl_done_fn *done,
+                                  void *context);
+TL_API uint64_t tl_async_finish(struct tl_async *async, struct tl_timestamp first,
+                                const struct tl_call_options *options, tl_done_fn *done,
+                                void *context);
+TL_API uint64_t tl_async_bind(struct tl_async *async, struct tl_timestamp from,
+                              struct tl_timestamp to, const struct tl_call_options *options,
+                              tl_done_fn *done, void *context);
+TL_API uint64_t tl_async_reclock(struct tl_async *async, struct tl_timestamp from,
+                                 const char *domain, const struct tl_call_options *options,
+                                 tl_done_fn *done, void *context);
 TL_API uint64_t tl_async_finalize(struct tl_async *async, const char *timeline,
                                   struct tl_timestamp ts, const struct tl_call_options *options,
                                   tl_done_fn *done, void *context);

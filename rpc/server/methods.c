@@ -76,16 +76,21 @@ static bool read_timestamp(struct reading *reading, const msgpack_object *object
     return true;
 }
 
-static bool read_time(struct reading *reading, const msgpack_object *object, const char *what) {
+static bool read_time_into(struct reading *reading, const msgpack_object *object, const char *what,
+                           const struct tl_time_expr **time) {
     struct tl_time_expr *expr = tl_arena_alloc(reading->arena, 1, sizeof *expr);
-    reading->request->time = expr;
+    *time = expr;
     return is_nil(object) ? wrong(reading, what, "a timestamp, [domain_id, ticks]")
                           : read_timestamp(reading, object, what, expr);
 }
 
-static bool check_list(struct reading *reading, const msgpack_object *list) {
+static bool read_time(struct reading *reading, const msgpack_object *object, const char *what) {
+    return read_time_into(reading, object, what, &reading->request->time);
+}
+
+static bool check_list(struct reading *reading, const msgpack_object *list, const char *what) {
     if (list->type != MSGPACK_OBJECT_ARRAY) {
-        return wrong(reading, "the first parameter", "an array");
+        return wrong(reading, what, "an array");
     }
     return list->via.array.size <= reading->list_max ||
            TL_FAIL(reading->fault, LIMIT_EXCEEDED,
@@ -106,15 +111,6 @@ static bool read_timeline(struct reading *reading) {
             wrong(reading, "the timeline", "a name, or nil for the session's"));
 }
 
-static bool read_next(struct reading *reading) {
-    reading->request->number = 1;
-    if (!is_nil(option(reading, "writing"))) {
-        return TL_FAIL(reading->fault, INVALID_ARGUMENT, "this version does not track writes");
-    }
-    return read_timeline(reading) &&
-           read_natural(reading, &reading->params[1], "n", &reading->request->number);
-}
-
 static bool read_finalize(struct reading *reading) {
     return read_timeline(reading) &&
            read_time(reading, &reading->params[1], "the second parameter");
@@ -126,11 +122,12 @@ static bool read_number(struct reading *reading) {
            wrong(reading, "the parameter", "an unsigned integer");
 }
 
-static bool read_names(struct reading *reading) {
-    if (!check_list(reading, &reading->params[0])) {
+static bool read_collections(struct reading *reading, const msgpack_object *object,
+                             const char *what) {
+    if (!check_list(reading, object, what)) {
         return false;
     }
-    msgpack_object_array list = reading->params[0].via.array;
+    msgpack_object_array list = object->via.array;
     struct tl_str *names = tl_arena_alloc(reading->arena, list.size, sizeof *names);
     for (uint32_t i = 0; i < list.size; i++) {
         if (!tl_unpack_str(&list.ptr[i], &names[i])) {
@@ -139,6 +136,63 @@ static bool read_names(struct reading *reading) {
     }
     reading->request->names = (struct tl_names){names, list.size};
     return true;
+}
+
+static bool read_names(struct reading *reading) {
+    return read_collections(reading, &reading->params[0], "the first parameter");
+}
+
+static bool read_token(struct reading *reading) {
+    const msgpack_object *number = option(reading, "token");
+    struct tl_write_token *token = &reading->request->token;
+    if (is_nil(number)) {
+        return true;
+    }
+    if (number->type == MSGPACK_OBJECT_ARRAY && number->via.array.size == 2 &&
+        number->via.array.ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER) {
+        token->session = number->via.array.ptr[0].via.u64;
+        number = &number->via.array.ptr[1];
+    }
+    token->number = number->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? number->via.u64 : 0;
+    return token->number > 0 || wrong(reading, "token", "a number from 1, or [session, number]");
+}
+
+static bool read_writing(struct reading *reading) {
+    const msgpack_object *writing = option(reading, "writing");
+    reading->request->tracked = !is_nil(writing);
+    if (is_nil(writing)) {
+        return is_nil(option(reading, "token")) ||
+               wrong(reading, "token", "given only with writing");
+    }
+    return read_collections(reading, writing, "writing") && read_token(reading);
+}
+
+static bool read_next(struct reading *reading) {
+    reading->request->number = 1;
+    return read_timeline(reading) &&
+           read_natural(reading, &reading->params[1], "n", &reading->request->number) &&
+           (reading->options == NULL || read_writing(reading));
+}
+
+static bool read_finish(struct reading *reading) {
+    if (is_nil(option(reading, "token"))) {
+        return read_time(reading, &reading->params[0], "the parameter");
+    }
+    return (is_nil(&reading->params[0]) || wrong(reading, "the parameter", "nil beside a token")) &&
+           read_token(reading);
+}
+
+static bool read_bind(struct reading *reading) {
+    return read_time(reading, &reading->params[0], "the first parameter") &&
+           read_time_into(reading, &reading->params[1], "the second parameter",
+                          &reading->request->other);
+}
+
+static bool read_reclock(struct reading *reading) {
+    struct tl_str *name = &reading->request->name;
+    return read_time(reading, &reading->params[0], "the first parameter") &&
+           ((tl_unpack_str(&reading->params[1], name) && name->size > 0) ||
+            wrong(reading, "the second parameter", "the name of a time domain"));
 }
 
 /* `at_least` is a timestamp, or true to soften `as_of`. */
@@ -168,7 +222,7 @@ static bool read_selection(struct reading *reading) {
 
 static bool read_advance(struct reading *reading) {
     bool through = false;
-    if (!check_list(reading, &reading->params[0]) ||
+    if (!check_list(reading, &reading->params[0], "the first parameter") ||
         !read_flag(reading, option(reading, "through"), "through", &through)) {
         return false;
     }
@@ -263,7 +317,13 @@ static bool read_statement(struct reading *reading) {
 
 /* The busiest come first. */
 static const struct method methods[] = {
-    {NAME("next"), TL_REQUEST_NEXT, 0, 2, read_next, "timeline or nil, n", {"writing"}},
+    {NAME("next"),
+     TL_REQUEST_NEXT,
+     0,
+     2,
+     read_next,
+     "timeline or nil, n, {writing, token}",
+     {"writing", "token"}},
     {NAME("ts"), TL_REQUEST_TS, 0, 1, read_timeline, "timeline or nil", {NULL}},
     {NAME("read"), TL_REQUEST_READ, 1, 1, read_selection, SELECTION},
     {NAME("acquire"), TL_REQUEST_ACQUIRE, 1, 1, read_selection, SELECTION},
@@ -282,6 +342,9 @@ static const struct method methods[] = {
      read_finalize,
      "timeline or nil, timestamp",
      {NULL}},
+    {NAME("finish"), TL_REQUEST_FINISH, 1, 1, read_finish, "timestamp or nil, {token}", {"token"}},
+    {NAME("bind"), TL_REQUEST_BIND, 2, 2, read_bind, "timestamp, timestamp", {NULL}},
+    {NAME("reclock"), TL_REQUEST_RECLOCK, 2, 2, read_reclock, "timestamp, time domain", {NULL}},
     {NAME("sql"), TL_REQUEST_PING, 1, 1, read_statement, "statement", {NULL}},
     {NAME("ping"), TL_REQUEST_PING, 0, 0, read_nothing, "", {NULL}},
     {NAME("frontiers"), TL_REQUEST_FRONTIERS, 1, 1, read_names, "[collection...]", {NULL}},

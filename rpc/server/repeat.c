@@ -31,7 +31,8 @@ size_t tl_rpc_read_head(struct tl_str input, uint64_t *id) {
 /* These two borrow nothing but a name, and that from the message itself. */
 static bool is_worth_keeping(const struct tl_request *request) {
     enum tl_request_kind kind = request->ticket.kind;
-    return (kind == TL_REQUEST_TS || kind == TL_REQUEST_NEXT) && !request->ticket.statement;
+    return (kind == TL_REQUEST_TS || kind == TL_REQUEST_NEXT) && !request->ticket.statement &&
+           !request->tracked;
 }
 
 void tl_rpc_repeat_keep(struct tl_rpc_repeat *repeat, struct tl_str message,

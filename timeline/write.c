@@ -1,0 +1,279 @@
+#include "timeline/write.h"
+
+#include "timeline/expr.h"
+#include "timeline/handlers.h"
+#include "timeline/names.h"
+#include "timeline/session.h"
+
+/* Writes outlive sessions, so the limits on those do not bound them. */
+enum { WRITTEN_MAX = 1000000 };
+
+enum { KEY_SIZE = offsetof(struct tl_write_record, count) };
+
+struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain *domain,
+                               int64_t first) {
+    struct tl_write_record key = {.domain_id = domain->label.id, .first = first};
+    struct tl_write *write;
+    HASH_FIND(hh, engine->writes, &key, KEY_SIZE, write);
+    return write;
+}
+
+static struct tl_write_token token_of(const struct tl_call *call) {
+    struct tl_write_token token = call->request->token;
+    if (token.number != 0 && token.session == 0) {
+        token.session = call->session->id;
+    }
+    return token;
+}
+
+static struct tl_write *find_by_token(struct tl_call *call) {
+    struct tl_write_token token = token_of(call);
+    struct tl_write *write;
+    HASH_FIND(by_token, call->engine->writes_by_token, &token, sizeof token, write);
+    return write;
+}
+
+static struct tl_written *lowest_written(const struct tl_collection *collection) {
+    const struct tl_tracker *tracker = collection->tracker;
+    return tracker != NULL && tracker->writes.count > 0
+               ? TL_OWNER(tracker->writes.entries[0].node, struct tl_written, node)
+               : NULL;
+}
+
+struct tl_write *tl_write_lowest(const struct tl_collection *collection) {
+    const struct tl_written *written = lowest_written(collection);
+    return written != NULL ? written->write : NULL;
+}
+
+struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record record,
+                              struct tl_targets targets) {
+    tl_targets_settle(&targets);
+    struct tl_write *write = tl_alloc(1, sizeof *write + targets.count * sizeof write->items[0]);
+    write->row.kind = TL_ROW_WRITE;
+    write->record = record;
+    write->open_count = write->item_count = targets.count;
+    engine->written_count += targets.count;
+    HASH_ADD(hh, engine->writes, record, KEY_SIZE, write);
+    if (record.token.number != 0) {
+        HASH_ADD(by_token, engine->writes_by_token, record.token, sizeof record.token, write);
+    }
+    for (size_t i = 0; i < targets.count; i++) {
+        struct tl_collection *collection = tl_collection_of(targets.items[i]);
+        write->items[i] = (struct tl_written){.write = write, .collection = collection};
+        tl_heap_set(&collection->tracker->writes, &write->items[i].node, record.first);
+        tl_collection_writes_changed(engine, collection);
+    }
+    return write;
+}
+
+/* Returns the collection that it was in, if any. */
+static struct tl_collection *detach(struct tl_written *written) {
+    struct tl_collection *collection = written->collection;
+    if (collection != NULL) {
+        tl_heap_remove(&collection->tracker->writes, &written->node);
+        written->collection = NULL;
+        written->write->open_count--;
+    }
+    return collection;
+}
+
+static void free_write(struct tl_engine *engine, struct tl_write *write) {
+    HASH_DEL(engine->writes, write);
+    if (write->record.token.number != 0) {
+        HASH_DELETE(by_token, engine->writes_by_token, write);
+    }
+    engine->written_count -= write->item_count;
+    free(write->record.holder);
+    free(write);
+}
+
+void tl_writes_free(struct tl_engine *engine) {
+    while (engine->writes != NULL) {
+        for (size_t i = 0; i < engine->writes->item_count; i++) {
+            detach(&engine->writes->items[i]);
+        }
+        free_write(engine, engine->writes);
+    }
+}
+
+static void finish(struct tl_engine *engine, struct tl_write *write) {
+    tl_journal_delete(&engine->journal, &write->row);
+    for (size_t i = 0; i < write->item_count; i++) {
+        struct tl_collection *collection = detach(&write->items[i]);
+        if (collection != NULL) {
+            tl_collection_writes_changed(engine, collection);
+        }
+    }
+    free_write(engine, write);
+}
+
+/* The write stays open on its other collections. */
+static void withdraw(struct tl_engine *engine, struct tl_written *written) {
+    if (written->write->open_count == 1) {
+        finish(engine, written->write);
+        return;
+    }
+    tl_journal_write(&engine->journal, &written->write->row);
+    tl_collection_writes_changed(engine, detach(written));
+}
+
+void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection) {
+    struct tl_written *written;
+    while ((written = lowest_written(collection)) != NULL &&
+           tl_sub_clamped(engine->now_ns, written->write->record.opened_ns) >
+               collection->tracker->timeout_ns) {
+        withdraw(engine, written);
+    }
+}
+
+void tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    for (struct tl_written *written; (written = lowest_written(collection)) != NULL;) {
+        withdraw(engine, written);
+    }
+}
+
+bool tl_writes_check_none(struct tl_call *call, const struct tl_collection *collection,
+                          const char *or_else) {
+    const struct tl_write *write = tl_write_lowest(collection);
+    return write == NULL ||
+           TL_REFUSE(call, IN_USE,
+                     "collection \"%s\" has an open write at %s, by %s; wait for it or FINISH "
+                     "WRITE (SHOW WRITES lists all)%s",
+                     collection->target.name,
+                     tl_domain_printed_fully(call->engine, collection->domain, write->record.first),
+                     write->record.holder, or_else);
+}
+
+static bool check_writable(struct tl_call *call, const struct tl_collection *collection) {
+    if (collection->tracker != NULL) {
+        return true;
+    }
+    if (tl_collection_is_closed(collection)) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "collection \"%s\" is %s, and takes no write",
+                         collection->target.name,
+                         tl_collection_is_constant(collection) ? "constant" : "closed");
+    }
+    return TL_REFUSE(
+        call, INVALID_ARGUMENT,
+        "collection \"%s\" was not created with UPPER AUTO, so its writes are not tracked: take "
+        "a plain next_ts(), and report its upper with ADVANCE COLLECTION",
+        collection->target.name);
+}
+
+/* A write that a collection has timed out no longer is what a repeat asks for. */
+static bool is_same(struct tl_write_plan *plan, int64_t count) {
+    const struct tl_write *write = plan->repeated;
+    tl_targets_settle(&plan->targets);
+    if (write->record.count != count || write->open_count != plan->targets.count) {
+        return false;
+    }
+    size_t matched = 0;
+    for (size_t i = 0; i < write->item_count; i++) {
+        const struct tl_collection *collection = write->items[i].collection;
+        if (collection != NULL && &collection->target != plan->targets.items[matched++]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
+    struct tl_collections collections;
+    if (!tl_collections_get(call, call->request->names, &collections)) {
+        return false;
+    }
+    for (size_t i = 0; i < collections.count; i++) {
+        if (!check_writable(call, collections.items[i])) {
+            return false;
+        }
+    }
+    if (!tl_collections_bounding(call, collections, &plan->targets, &plan->domain)) {
+        return false;
+    }
+    plan->repeated = find_by_token(call);
+    if (plan->repeated == NULL) {
+        return call->engine->written_count + plan->targets.count <= WRITTEN_MAX ||
+               TL_REFUSE(call, LIMIT_EXCEEDED,
+                         "open writes may list %d collections in all; FINISH WRITE the orphans in "
+                         "SHOW WRITES",
+                         WRITTEN_MAX);
+    }
+    tl_need(call->engine, plan->repeated->row.batch);
+    return is_same(plan, call->request->number) ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "this token belongs to the open write at %lld, whose count or collections "
+                     "differ; use a new token for each write",
+                     (long long)plan->repeated->record.first);
+}
+
+void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64_t first) {
+    struct tl_engine *engine = call->engine;
+    struct tl_write_record record = {
+        .domain_id = plan->domain->label.id,
+        .first = first,
+        .count = call->request->number,
+        .opened_ns = engine->now_ns,
+        .session = call->session->id,
+        .token = token_of(call),
+        .holder = tl_copy(tl_str_of(tl_session_label(engine, call->session)))};
+    tl_journal_write(&engine->journal, &tl_write_add(engine, record, plan->targets)->row);
+    engine->reply.wrote = engine->journal.open;
+}
+
+/* A bare integer that misses must not pass for a repeat when it was meant for another domain. */
+static bool check_not_elsewhere(struct tl_call *call, struct tl_place place, int64_t first) {
+    const struct tl_time_expr *expr = call->request->time;
+    if (expr->form != TL_TIME_INTEGER || expr->cast.size > 0) {
+        return true;
+    }
+    for (const struct tl_domain *other = call->engine->domains; other != NULL; other = other->hh.next) {
+        if (tl_write_find(call->engine, other, first) != NULL) {
+            return TL_REFUSE(call, DOMAIN_MISMATCH,
+                             "no write is open at %lld in the session's time domain \"%s\", but one is in \"%s\"; to end that one, run FINISH WRITE %lld::%s",
+                             (long long)first, place.domain->label.name, other->label.name, (long long)first, tl_name_quoted(call->engine, tl_str_of(other->label.name)));
+        }
+    }
+    return true;
+}
+
+/* A timestamp that states no domain is the session's. */
+static bool find_by_time(struct tl_call *call, struct tl_write **write) {
+    struct tl_place place;
+    int64_t first;
+    if (!tl_expr_place(call, call->request->time, &place) ||
+        !tl_expr_resolve(call, call->request->time, place, &first)) {
+        return false;
+    }
+    struct tl_domain *domain = place.domain;
+    *write = tl_write_find(call->engine, domain, first);
+    if (*write != NULL || !check_not_elsewhere(call, place, first)) {
+        return *write != NULL;
+    }
+    const char *printed = tl_domain_printed_fully(call->engine, domain, first);
+    call->engine->reply.notice =
+        tl_arena_printf(&call->engine->arena,
+                        "no write is open at %s in time domain \"%s\": it may be finished or timed "
+                        "out, and SHOW WRITES lists those that are",
+                        printed, domain->label.name)
+            .data;
+    return first <= tl_domain_peek(call->engine, domain) ||
+           TL_REFUSE(call, UNKNOWN_OBJECT,
+                     "time domain \"%s\" has not reached %s, so no write began there; SHOW WRITES "
+                     "lists the open ones, and ::name states another time domain",
+                     domain->label.name, printed);
+}
+
+/* Finishing twice succeeds, so that a client may repeat the call after losing its reply. */
+bool tl_run_finish(struct tl_call *call) {
+    struct tl_write *write = NULL;
+    if (call->request->time == NULL) {
+        write = find_by_token(call);
+    } else if (!find_by_time(call, &write)) {
+        return false;
+    }
+    if (write != NULL) {
+        finish(call->engine, write);
+    }
+    tl_need_everything(call->engine);
+    return true;
+}

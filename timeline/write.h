@@ -1,0 +1,70 @@
+/* Open writes: those that `next` began on collections with UPPER AUTO, and no one has finished. */
+#ifndef TL_TIMELINE_WRITE_H
+#define TL_TIMELINE_WRITE_H
+
+#include "timeline/collection.h"
+
+/* What is stored of a write, besides its collections. The first two fields are its key. */
+struct tl_write_record {
+    int64_t domain_id;
+    int64_t first;
+    int64_t count;
+    int64_t opened_ns; /* by the engine's now_ns */
+    uint64_t session;  /* it is orphaned once this one has ended */
+    struct tl_write_token token;
+    char *holder;
+};
+
+/* A write's place in one collection. */
+struct tl_written {
+    struct tl_heap_node node;
+    struct tl_write *write;
+    struct tl_collection *collection; /* NULL once that is dropped, or has timed the write out */
+};
+
+struct tl_write {
+    struct tl_row row;
+    struct tl_write_record record;
+    UT_hash_handle hh, by_token;
+    size_t open_count; /* of `items`, those with a collection */
+    size_t item_count;
+    struct tl_written items[];
+};
+
+/* What a tracked `next` is about to open. */
+struct tl_write_plan {
+    struct tl_domain *domain;
+    struct tl_targets targets;       /* at least one */
+    const struct tl_write *repeated; /* the one that its token opened before, or NULL */
+};
+
+/* Checks the collections and the token of the call's request. */
+bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan);
+
+/* `first` has just been taken from the oracle. */
+void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64_t first);
+
+/* Touches no journal, and takes over `record.holder`. Every target has UPPER AUTO. */
+struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record record,
+                              struct tl_targets targets);
+
+/* These return NULL if there is none. */
+struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain *domain,
+                               int64_t first);
+struct tl_write *tl_write_lowest(const struct tl_collection *collection);
+
+/* Fails with `in_use` if the collection has an open write. `or_else` ends the advice. */
+bool tl_writes_check_none(struct tl_call *call, const struct tl_collection *collection,
+                          const char *or_else);
+
+/* Takes the collection out of the writes that have outlasted its WRITE TIMEOUT; or out of all. */
+void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection);
+void tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Frees them all, and tells no one. */
+void tl_writes_free(struct tl_engine *engine);
+
+/* show_writes.c: the table of SHOW WRITES. */
+void tl_writes_show(struct tl_call *call);
+
+#endif
