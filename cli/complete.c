@@ -10,15 +10,19 @@
 /* The prompt is frozen while it waits. */
 enum { LOOKUP_TIMEOUT_MS = 1000 };
 
-static const char first_words[] = "ADVANCE ALTER BEGIN CLOSE COMMIT CREATE DROP EXPLAIN RESET "
-                                  "ROLLBACK SELECT SET SHOW SUBSCRIBE \\format \\q \\timing";
+static const char first_words[] =
+    "ADVANCE ALTER BEGIN BIND CLOSE COMMIT CREATE DROP EXPLAIN FINISH RESET "
+    "ROLLBACK SELECT SET SHOW SUBSCRIBE \\format \\q \\timing";
 
 static const char later_words[] =
-    "ACQUIRE ALL AS AT CASCADE COLLECTION COLLECTIONS COMPACTION CONSTANT COUNTER DEFAULT DOMAIN "
+    "ACQUIRE ALL AS AT AUTO CASCADE COLLECTION COLLECTIONS COMPACTION CONSTANT COUNTER DEFAULT "
+    "DOMAIN "
     "DOMAINS DRIFT DateTime64 EARLIEST EXISTS EpochMillis FOR FOREVER FROM HISTORY HOLD HOLDS IF "
     "INPUTS JUMP LAG LEAST LIKE MAX MEMBERS NOT NOWAIT OF ON PG_LSN POLICY READ RETAIN SELECT "
-    "SESSIONS SET SINCE STALENESS TEMPORARY THROUGH TIME TIMELINE TIMELINES TIMESTAMP TO TTL TYPE "
-    "UPPER WITH ZONE application_name csv fast finalize( fresh json next_ts( now() serializable "
+    "SESSIONS SET SINCE STALENESS TEMPORARY THROUGH TIME TIMELINE TIMELINES TIMEOUT TIMESTAMP TO "
+    "TTL TYPE "
+    "UPPER WITH WRITE WRITES ZONE application_name csv fast finalize( fresh json next_ts( now() "
+    "reclock( serializable "
     "session_timeline statement_timeout strict strong table transaction_isolation ts(";
 
 static bool in_word(char byte) {

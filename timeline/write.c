@@ -226,11 +226,15 @@ static bool check_not_elsewhere(struct tl_call *call, struct tl_place place, int
     if (expr->form != TL_TIME_INTEGER || expr->cast.size > 0) {
         return true;
     }
-    for (const struct tl_domain *other = call->engine->domains; other != NULL; other = other->hh.next) {
+    for (const struct tl_domain *other = call->engine->domains; other != NULL;
+         other = other->hh.next) {
         if (tl_write_find(call->engine, other, first) != NULL) {
             return TL_REFUSE(call, DOMAIN_MISMATCH,
-                             "no write is open at %lld in the session's time domain \"%s\", but one is in \"%s\"; to end that one, run FINISH WRITE %lld::%s",
-                             (long long)first, place.domain->label.name, other->label.name, (long long)first, tl_name_quoted(call->engine, tl_str_of(other->label.name)));
+                             "no write is open at %lld in the session's time domain \"%s\", but "
+                             "one is in \"%s\"; to end that one, run FINISH WRITE %lld::%s",
+                             (long long)first, place.domain->label.name, other->label.name,
+                             (long long)first,
+                             tl_name_quoted(call->engine, tl_str_of(other->label.name)));
         }
     }
     return true;

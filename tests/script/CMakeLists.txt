@@ -2,7 +2,7 @@ add_executable(run_script run_script.c commands.c stage.c)
 target_link_libraries(run_script PRIVATE tl_sql)
 
 file(GLOB cases CONFIGURE_DEPENDS cases/*.txt)
-foreach(page timestamps timelines holds)
+foreach(page timestamps timelines holds writes reclocking)
   add_test(NAME docs_${page} COMMAND run_script ${PROJECT_SOURCE_DIR}/docs/${page}.md)
 endforeach()
 foreach(case ${cases})

@@ -73,6 +73,8 @@ static void describe_options(struct tl_buf *out, const struct tl_options *option
     describe_amount(out, "lag", options->max_hold_lag);
     describe_time(out, "since", &options->since);
     describe_time(out, "upper", &options->upper);
+    describe_flag(out, "auto", options->upper_auto);
+    describe_amount(out, "write_timeout", options->write_timeout);
     describe_amount(out, "retain", options->retain_history);
     describe_flag(out, "inputs", options->has_inputs);
     describe_names(out, options->inputs);
@@ -84,8 +86,8 @@ static void describe(struct tl_buf *out, const struct tl_request *request) {
     static const char *const settings[] = {"",           " timeline", " session_timeline",
                                            " isolation", " timeout",  " application"};
     static const char *const levels[] = {"", " serializable", " strong"};
-    static const char *const listings[] = {"",       " timelines", " collections",
-                                           " holds", " sessions",  " members"};
+    static const char *const listings[] = {"",        " timelines", " collections", " holds",
+                                           " writes", " sessions",  " members"};
     tl_buf_printf(out, "%s%s%s%s", as_of[request->as_of], settings[request->setting],
                   levels[request->isolation], listings[request->listing]);
     describe_text(out, "name", request->name);
@@ -94,6 +96,7 @@ static void describe(struct tl_buf *out, const struct tl_request *request) {
     describe_time(out, "time", request->time);
     describe_time(out, "other", request->other);
     describe_flag(out, "no_wait", request->no_wait);
+    describe_flag(out, "tracked", request->tracked);
     describe_flag(out, "lenient", request->lenient);
     describe_flag(out, "cascade", request->cascade);
     describe_flag(out, "temporary", request->temporary);

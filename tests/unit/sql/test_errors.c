@@ -36,7 +36,7 @@ static void check(const struct mistake *mistakes, size_t count, enum tl_fault_co
 
 TEST(syntax_errors_say_what_was_expected_and_where) {
     static const struct mistake mistakes[] = {
-        {"^SELEC 1", "EXPLAIN or SUBSCRIBE, found \"SELEC\""},
+        {"^SELEC 1", "SUBSCRIBE, FINISH or BIND, found \"SELEC\""},
         {"SELECT^ -- what?", "now(), ts() or a timestamp, found the end of the statement"},
         {"SELECT ts() ^FORM a", "expected FROM or the end of the statement, found \"FORM\""},
         {"SELECT ts() FROM a,^", "expected a name"},
@@ -73,7 +73,7 @@ TEST(syntax_errors_say_what_was_expected_and_where) {
         {"CREATE TIMELINE t (POLICY fast, ^POLICY fast)", "MAX HOLD LAG) at most once"},
         {"CREATE TIMELINE t (POLICY '^slow')", "fresh or fast"},
         {"CREATE TIMELINE t (COLLECTIONS (^))", "expected a name"},
-        {"ALTER COLLECTION c SET (^UPPER 5)", "SINCE, RETAIN HISTORY or INPUTS"},
+        {"ALTER COLLECTION c SET (^UPPER 5)", "RETAIN HISTORY, INPUTS or WRITE TIMEOUT"},
         {"ADVANCE COLLECTION a ^5", "TO or THROUGH"},
         {"SET ^colour = red", "statement_timeout or application_name"},
         {"SHOW ^TABLES", "COLLECTIONS"},
@@ -92,14 +92,6 @@ TEST(wrong_values_and_missing_features_are_invalid_arguments) {
         {"SET TRANSACTION ^ISOLATION LEVEL SERIALIZABLE", "SET transaction_isolation"},
         {"CREATE ^ROLE r PASSWORD 'x'", "does not support roles"},
         {"^GRANT ALL TO r", "does not support roles"},
-        {"^BIND 1 TO 2", "does not support reclocking"},
-        {"SELECT ^reclock(1, 'd')", "does not support reclocking"},
-        {"^FINISH WRITE 5", "does not support tracked writes"},
-        {"SELECT next_ts() ^FOR a", "does not support tracked writes"},
-        {"SHOW ^WRITES", "does not support tracked writes"},
-        {"CREATE COLLECTION c (^WRITE TIMEOUT '1s')", "does not support tracked writes"},
-        {"CREATE COLLECTION c (UPPER ^AUTO)", "does not support UPPER AUTO"},
-        {"CREATE COLLECTION c (UPPER ^'auto')", "does not support UPPER AUTO"},
     };
     check(mistakes, TL_COUNT(mistakes), TL_FAULT_INVALID_ARGUMENT);
 }
