@@ -24,7 +24,7 @@ type options struct {
 	folder    string
 	sabotage  string
 
-	tideline, driver, diskShim string
+	tideline, driver, bank, diskShim string
 }
 
 func parseOptions() (options, error) {
@@ -44,6 +44,7 @@ func parseOptions() (options, error) {
 		"remove this safety mechanism from a test build, and succeed only if a check notices")
 	flag.StringVar(&o.tideline, "tideline", "", "the program to test")
 	flag.StringVar(&o.driver, "driver", "", "library/driver.c, built")
+	flag.StringVar(&o.bank, "bank", "", "examples/bank, built")
 	flag.StringVar(&o.diskShim, "disk-shim", "", "tests/shim/disk_faults.c, built")
 	flag.Parse()
 
@@ -73,6 +74,11 @@ func (o options) validate() error {
 		return errors.New("--network must be proxy or netns")
 	case o.tideline == "" || o.driver == "" || o.diskShim == "":
 		return errors.New("give --tideline, --driver and --disk-shim, or run scripts/jepsen, which does")
+	}
+	for _, w := range o.workloads {
+		if w.Name == "bank" && o.bank == "" {
+			return errors.New("the workload bank needs --bank, which scripts/jepsen gives")
+		}
 	}
 	return nil
 }

@@ -72,7 +72,7 @@ func exercise(ctx context.Context, o options, nodes *cluster.Cluster, recorder *
 	verdicts *check.Verdicts) {
 	running := workload.Start(workload.Config{
 		Addresses: nodes.Addresses, Advertised: nodes.Advertised, Rate: o.rate, Seed: o.seed,
-		Driver: o.driver, Folder: o.folder, Recorder: recorder, Verdicts: verdicts,
+		Driver: o.driver, Bank: o.bank, Folder: o.folder, Recorder: recorder, Verdicts: verdicts,
 	}, o.workloads)
 	defer running.Stop()
 	// A stage that another failure has cut short has no verdict.

@@ -5,6 +5,10 @@ import "tideline/jepsen/history"
 // Holds checks the advances, frontiers and holds of collections that began with the since 0 and
 // the upper 1. Every advance that was sent must be there, whatever came of it.
 func Holds(ops []history.Op) error {
+	return eachCollection(ops, holdsOfCollection)
+}
+
+func eachCollection(ops []history.Op, check func([]history.Op) error) error {
 	byCollection := map[string][]history.Op{}
 	for _, op := range ops {
 		for _, name := range op.Collections {
@@ -12,7 +16,7 @@ func Holds(ops []history.Op) error {
 		}
 	}
 	for _, own := range byCollection {
-		if err := holdsOfCollection(own); err != nil {
+		if err := check(own); err != nil {
 			return err
 		}
 	}

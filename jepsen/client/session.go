@@ -59,6 +59,11 @@ func (s *Session) Release(hold uint64) *Error {
 	return s.Call(nil, "release", hold)
 }
 
+// ID is the number of a leased session. It changes when the session has lapsed.
+func (s *Session) ID() uint64 {
+	return s.id
+}
+
 // TrustedUntil is the time, as of history.Now, up to which the session's holds are promised.
 func (s *Session) TrustedUntil() int64 {
 	return s.renewed + int64(s.lease)

@@ -72,6 +72,20 @@ type StampedRead struct {
 	} `msgpack:"rows"`
 }
 
+// Writes is the result of SHOW WRITES.
+type Writes struct {
+	Rows []struct {
+		_msgpack                    struct{} `msgpack:",as_array"`
+		Ticks                       int64
+		Domain                      string
+		Time                        string
+		Count                       int64
+		Collections                 string
+		State                       string
+		Holder, OpenedAt, ExpiresAt any
+	} `msgpack:"rows"`
+}
+
 // Status is the result of `status`.
 type Status struct {
 	ClockLeadMs *int64 `msgpack:"clock_lead_ms"`

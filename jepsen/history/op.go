@@ -38,6 +38,18 @@ const (
 	CreateHold       Kind = "create-hold" // at Arg
 	DropHold         Kind = "drop-hold"
 
+	OpenWrite   Kind = "open-write"   // a next for Collections; Process is the session
+	FinishWrite Kind = "finish-write" // at Arg
+	ListWrites  Kind = "list-writes"  // Values are the open writes of one collection
+	AwaitRead   Kind = "await-read"   // a read at Arg that waits
+
+	Bind    Kind = "bind"    // Arg to Value
+	Reclock Kind = "reclock" // Arg to Value
+
+	Transfer Kind = "transfer" // at Value; Values are the payer, the payee and the amount
+	Snapshot Kind = "snapshot" // at Value; Values are the balances
+	Collect  Kind = "collect"  // up to the since Value, which left Arg versions
+
 	// Not calls, but the span in which a hold at Value was promised.
 	SessionHold     Kind = "session-hold"
 	TransactionHold Kind = "transaction-hold"
@@ -46,6 +58,9 @@ const (
 	// Nor this: the span in which every since of a store passed Value, which was new at its start.
 	Compaction Kind = "compaction"
 
+	// Nor this: a reclock whose answer shows that bindings were folded.
+	Folding Kind = "folding"
+
 	// Pipelined calls: for each of Values a `next` of Arg timestamps, or a `ts` if Arg is 0.
 	Batch Kind = "batch"
 )
@@ -53,6 +68,11 @@ const (
 // IsHold says whether the kind is a span of a hold.
 func (k Kind) IsHold() bool {
 	return k == SessionHold || k == TransactionHold || k == NamedHold
+}
+
+// IsCall says whether the kind is a request, and not something concluded from requests.
+func (k Kind) IsCall() bool {
+	return !k.IsHold() && k != Compaction && k != Folding
 }
 
 // Level is the rule by which a read selects its timestamp.
@@ -97,6 +117,7 @@ type Op struct {
 	Timelines   []string `json:"timelines,omitempty"` // none is the global one
 	Collections []string `json:"collections,omitempty"`
 	Arg         int64    `json:"arg,omitempty"`
+	Token       uint64   `json:"token,omitempty"`
 
 	Start int64 `json:"start"`
 	End   int64 `json:"end"`
@@ -110,10 +131,20 @@ type Op struct {
 
 // Succeeded is the number of the operation's calls that did.
 func (op Op) Succeeded() int {
-	if op.Kind == Batch || op.Error != "" {
+	if op.Kind == Batch {
 		return len(op.Values)
 	}
+	if op.Error != "" {
+		return 0
+	}
 	return 1
+}
+
+// Sent is the operation as it stands when its request is about to leave: its outcome is unknown.
+// Others may see its effect before its caller does.
+func (op Op) Sent() Op {
+	op.Start, op.End, op.Error = Now(), math.MaxInt64, Disconnected
+	return op
 }
 
 // String is the operation's line in the history file.

@@ -87,7 +87,7 @@ func (r *Recorder) Record(workload, lane string, op Op) {
 	if r.Tallies[workload] == nil {
 		r.Tallies[workload] = &Tally{}
 	}
-	if !op.Kind.IsHold() && op.Kind != Compaction {
+	if op.Kind.IsCall() {
 		r.Tallies[workload].add(op, int((op.End-r.Origin)/int64(BucketWidth)))
 	}
 }

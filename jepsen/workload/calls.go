@@ -8,8 +8,8 @@ import (
 	"tideline/jepsen/history"
 )
 
-// call makes the request that an operation stands for, and fills in its results. A read never
-// waits, and uses the session's settings.
+// call makes the request that an operation stands for, and fills in its results. A read uses the
+// session's settings.
 func (d domain) call(session *client.Session, op *history.Op) *client.Error {
 	timeline := d.name
 	if len(op.Timelines) > 0 {
@@ -24,7 +24,17 @@ func (d domain) call(session *client.Session, op *history.Op) *client.Error {
 		err = session.Call(&ts, "next", timeline, op.Arg)
 	case history.Finalize:
 		return session.Call(nil, "finalize", timeline, d.at(op.Arg))
-	case history.Read:
+	case history.OpenWrite:
+		err = session.Call(&ts, "next", timeline, op.Arg,
+			client.Options{"writing": d.objects(op.Collections), "token": op.Token})
+		op.Process = int(session.ID())
+	case history.FinishWrite:
+		return session.Call(nil, "finish", d.at(op.Arg))
+	case history.Bind:
+		return session.Call(nil, "bind", client.Timestamp{Domain: d.source, Ticks: op.Arg}, d.at(op.Value))
+	case history.Reclock:
+		err = session.Call(&ts, "reclock", client.Timestamp{Domain: d.source, Ticks: op.Arg}, d.name, waiting)
+	case history.Read, history.AwaitRead:
 		var selection client.Selection
 		err = session.Call(&selection, "read", d.objects(op.Collections), d.readOptions(op))
 		ts, op.Ready = selection.Ts, selection.Ready
@@ -44,6 +54,9 @@ func (d domain) call(session *client.Session, op *history.Op) *client.Error {
 
 func (d domain) readOptions(op *history.Op) client.Options {
 	options := client.Options{"wait": false}
+	if op.Kind == history.AwaitRead {
+		options = client.Options{"timeout_ms": waiting["timeout_ms"]}
+	}
 	if op.Level == history.AsOf {
 		options["as_of"] = d.at(op.Arg)
 	} else if op.Level == history.AtLeast {

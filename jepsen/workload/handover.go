@@ -13,9 +13,7 @@ import (
 // leaves the leader nearly idle, offers the other nodes a write, and once one of them takes it,
 // asks the old leader for `ts`. It is sharpest when it runs alone.
 func runHandover(l *lane) {
-	admin := client.NewSession(l.Addresses, 0)
-	d, created := l.createDomain(admin, l.name, 9)
-	admin.Close()
+	d, created := l.createOwnDomain(9)
 	if !created {
 		return
 	}

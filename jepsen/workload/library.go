@@ -1,12 +1,8 @@
 package workload
 
 import (
-	"bufio"
 	"fmt"
-	"os"
-	"os/exec"
 	"strings"
-	"syscall"
 
 	"tideline/jepsen/check"
 	"tideline/jepsen/client"
@@ -44,30 +40,20 @@ func runLibrary(l *lane) {
 // drive runs the driver until the lane ends, and hands over each operation that it prints.
 func drive(s *store, take func(history.Op)) error {
 	l := s.lane
-	driver := exec.Command(l.Driver, strings.Join(l.Advertised, ","), s.domain.name,
+	driver, err := startProgram(nil, l.Driver, strings.Join(l.Advertised, ","), s.domain.name,
 		s.domain.object(s.collections[0]), fmt.Sprint(l.interval(driverCallers).Microseconds()))
-	driver.Stderr = os.Stderr
-	driver.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	input, err := driver.StdinPipe()
 	if err != nil {
-		return err
-	}
-	output, err := driver.StdoutPipe()
-	if err != nil {
-		return err
-	}
-	if err := driver.Start(); err != nil {
 		return err
 	}
 	go func() {
 		<-l.ctx.Done()
-		input.Close()
+		driver.input.Close()
 	}()
-	for lines := bufio.NewScanner(output); lines.Scan(); {
+	for driver.lines.Scan() {
 		op := history.Op{Domain: s.domain.name}
-		if _, err := fmt.Sscan(lines.Text(),
+		if _, err := fmt.Sscan(driver.lines.Text(),
 			&op.Process, &op.Kind, &op.Arg, &op.Start, &op.End, &op.Value, &op.Error); err != nil {
-			return fmt.Errorf("the driver printed %q: %w", lines.Text(), err)
+			return fmt.Errorf("the driver printed %q: %w", driver.lines.Text(), err)
 		}
 		if op.Error == "ok" {
 			op.Error = ""

@@ -93,7 +93,7 @@ func (m mix) drawTimeline(random *rand.Rand) []string {
 }
 
 func (m mix) drawRead(random *rand.Rand, op *history.Op, ticks int64) {
-	op.Collections = pick(random, []string{check.A}, []string{check.B}, []string{check.A, check.B})
+	op.Collections = drawCollections(random)
 	op.Level = pick(random, m.levels...)
 	switch op.Level {
 	case history.AsOf, history.AtLeast:

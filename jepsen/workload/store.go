@@ -43,9 +43,7 @@ func (l *lane) withStore(collections []string, work func(*store)) {
 }
 
 func (s *store) perform(op *history.Op) bool {
-	op.Domain = s.domain.name
-	err := s.lane.perform(op, func() *client.Error { return s.domain.call(s.session, op) })
-	return s.lane.succeeded(string(op.Kind), err)
+	return s.lane.attempt(s.domain, s.session, op)
 }
 
 func (s *store) write() {

@@ -20,6 +20,7 @@ type Config struct {
 	Rate       int // operations a second, in each workload
 	Seed       int64
 	Driver     string // the program built from library/driver.c
+	Bank       string // the program built from examples/bank
 	Folder     string
 	Recorder   *history.Recorder
 	Verdicts   *check.Verdicts
@@ -46,6 +47,12 @@ var All = []Workload{
 	{"library", []history.Kind{
 		history.Ts, history.Next, history.Finalize, history.SessionHold, history.Compaction,
 	}, runLibrary},
+	{"writes", []history.Kind{
+		history.OpenWrite, history.FinishWrite, history.ListWrites, history.AwaitRead, history.Read,
+		history.Frontiers,
+	}, runWrites},
+	{"reclock", []history.Kind{history.Bind, history.Reclock, history.Folding}, runReclock},
+	{"bank", []history.Kind{history.Transfer, history.Snapshot, history.Compaction}, runBank},
 }
 
 // The lease of every session that has one.
@@ -155,6 +162,22 @@ func (l *lane) perform(op *history.Op, call func() *client.Error) *client.Error 
 	return err
 }
 
+// attempt performs an operation in a domain, and fails the run on an error that no fault explains.
+func (l *lane) attempt(d domain, session *client.Session, op *history.Op) bool {
+	op.Domain, op.Error = d.name, ""
+	return l.succeeded(string(op.Kind), l.perform(op, func() *client.Error { return d.call(session, op) }))
+}
+
+// spawn runs a client of the lane, with a session of its own.
+func (l *lane) spawn(clients *group, lease time.Duration, work func(*client.Session, *rand.Rand)) {
+	random := fork(l.seeds)
+	clients.start(func() {
+		session := client.NewSession(l.Addresses, lease)
+		defer session.Close()
+		work(session, random)
+	})
+}
+
 func (l *lane) record(op history.Op) {
 	l.Recorder.Record(l.workload.Name, l.name, op)
 }
@@ -179,8 +202,9 @@ func (l *lane) insist(session *client.Session, statements ...string) bool {
 
 // domain is a time domain, whose name starts the names of its objects.
 type domain struct {
-	name string
-	id   uint32
+	name   string
+	id     uint32
+	source uint32 // the domain that is bound to this one, if any
 }
 
 func (d domain) object(name string) string {
@@ -205,11 +229,22 @@ func (l *lane) createDomain(session *client.Session, name string, precision int)
 	if l.clock {
 		kind = fmt.Sprintf("TIMESTAMP(%d)", precision)
 	}
+	return l.createDomainOfType(session, name, kind)
+}
+
+// createOwnDomain is for a lane that needs no other statement.
+func (l *lane) createOwnDomain(precision int) (domain, bool) {
+	session := client.NewSession(l.Addresses, 0)
+	defer session.Close()
+	return l.createDomain(session, l.name, precision)
+}
+
+func (l *lane) createDomainOfType(session *client.Session, name, kind string) (domain, bool) {
 	create := fmt.Sprintf("CREATE TIME DOMAIN IF NOT EXISTS %s (TYPE %s)", name, kind)
 	for l.insist(session, create) {
 		var ts client.Timestamp
 		if l.succeeded("ts", session.Call(&ts, "ts", name)) {
-			return domain{name, ts.Domain}, true
+			return domain{name: name, id: ts.Domain}, true
 		}
 	}
 	return domain{}, false
