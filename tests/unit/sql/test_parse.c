@@ -94,7 +94,7 @@ static const struct example {
     {"SELECT reclock(1::c, 'D')", IS(RECLOCK), "name=d time=1 cast=c"},
     {"SHOW WRITES", IS(SHOW), "writes"},
     {"CREATE COLLECTION c (UPPER 'Auto', WRITE TIMEOUT '1min')", IS(CREATE_COLLECTION),
-     "name=c auto write_timeout=1min"},
+     "name=c auto write_timeout=1m"},
     {"SELECT next_ts(10, 'T')", IS(NEXT), "name=t number=10"},
     {"SELECT finalize('16/B374D848'::pg, 'mz_system')", IS(FINALIZE),
      "name=mz_system time='16/B374D848' cast=pg"},
