@@ -102,6 +102,7 @@ static void end_reign(struct tl_node *node) {
 static void begin_reign(struct tl_node *node, uint64_t reign) {
     const struct tl_config *config = &node->config;
     struct tl_engine_limits limits = {
+        .read_zone = tl_zoneinfo_read,
         .collections_per_call = config->max_collections_per_call,
         .session_objects = config->max_session_objects,
         .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,

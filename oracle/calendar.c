@@ -6,22 +6,15 @@
 #include <stdlib.h>
 
 #include "base/number.h"
-#include "oracle/spelling.h"
-
-enum { DAY_S = 86400, DAYS_IN_400_YEARS = 146097, OFFSET_HOURS_MAX = 15 };
+#include "oracle/date.h"
+#include "oracle/offset.h"
 
 /* No int64 of seconds reaches this year, and counting its days does not overflow. */
 #define YEAR_BOUND INT64_C(1000000000000)
 
-struct date {
-    int64_t year;
-    int month;
-    int day;
-};
-
 /* A timestamp as it was written, not yet checked. */
 struct written {
-    struct date date;
+    struct tl_date date;
     int hour;
     int minute;
     int second;
@@ -29,60 +22,39 @@ struct written {
     struct tl_str zone;
 };
 
-static int days_in_month(int64_t year, int month) {
-    static const int days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    return days[month - 1] + (month == 2 && leap);
-}
-
-static int64_t leap_years_before(int64_t year) {
-    return tl_floor_div(year - 1, 4) - tl_floor_div(year - 1, 100) + tl_floor_div(year - 1, 400);
-}
-
-/* Days are counted from 1970-01-01. */
-static int64_t first_day_of(int64_t year) {
-    return (year - 1970) * 365 + leap_years_before(year) - leap_years_before(1970);
-}
-
-static int64_t day_of(struct date date) {
-    int64_t day = first_day_of(date.year) + date.day - 1;
-    for (int month = 1; month < date.month; month++) {
-        day += days_in_month(date.year, month);
-    }
-    return day;
-}
-
-static struct date date_of(int64_t day) {
-    /* The average length of a year misses by at most one, so start one above. */
-    struct date date = {1971 + tl_floor_div(day * 400, DAYS_IN_400_YEARS), 1, 1};
-    while (first_day_of(date.year) > day) {
-        date.year--;
-    }
-    date.day += (int)(day - first_day_of(date.year));
-    while (date.day > days_in_month(date.year, date.month)) {
-        date.day -= days_in_month(date.year, date.month);
-        date.month++;
-    }
-    return date;
-}
-
 static int64_t floor_remainder(int64_t value, int64_t divisor) {
     return (value % divisor + divisor) % divisor;
 }
 
+/* A local time shows its offset only where it could not be read back without it. */
+static bool shows_offset(struct tl_time_type type, tl_wide local_s) {
+    if (type.zone == NULL) {
+        return type.style == TL_STYLE_WITH_ZONE;
+    }
+    return type.zone->data == NULL || tl_zone_readings(type.zone->data, local_s).count > 1;
+}
+
 struct tl_text tl_calendar_print(struct tl_time_type type, int64_t ticks) {
     int64_t per_second = TL_SECOND_NS / tl_tick_ns(type);
-    int64_t seconds = tl_floor_div(ticks, per_second);
-    struct date date = date_of(tl_floor_div(seconds, DAY_S));
-    int of_day = (int)floor_remainder(seconds, DAY_S);
+    int64_t utc_s = tl_floor_div(ticks, per_second);
+    bool is_local = type.zone != NULL && type.zone->data != NULL;
+    int offset_s = is_local ? tl_zone_offset_s(type.zone->data, utc_s) : 0;
+    struct tl_text offset = {""};
+    if (shows_offset(type, (tl_wide)utc_s + offset_s)) {
+        offset = tl_offset_print(offset_s);
+    }
+    int64_t shifted_s = floor_remainder(utc_s, TL_DAY_S) + offset_s;
+    struct tl_date date =
+        tl_date_of(tl_floor_div(utc_s, TL_DAY_S) + tl_floor_div(shifted_s, TL_DAY_S));
+    int of_day = (int)floor_remainder(shifted_s, TL_DAY_S);
 
     /* A precision of 0 prints no digit for a zero. */
     struct tl_text out;
-    int size = snprintf(
-        out.text, sizeof out.text, "%s%04" PRId64 "-%02d-%02d %02d:%02d:%02d%s%.*" PRId64 "%s",
-        date.year < 0 ? "-" : "", imaxabs(date.year), date.month, date.day, of_day / 3600,
-        of_day / 60 % 60, of_day % 60, type.precision > 0 ? "." : "", (int)type.precision,
-        floor_remainder(ticks, per_second), type.style == TL_STYLE_WITH_ZONE ? "+00" : "");
+    int size = snprintf(out.text, sizeof out.text,
+                        "%s%04" PRId64 "-%02d-%02d %02d:%02d:%02d%s%.*" PRId64 "%s",
+                        date.year < 0 ? "-" : "", imaxabs(date.year), date.month, date.day,
+                        of_day / 3600, of_day / 60 % 60, of_day % 60, type.precision > 0 ? "." : "",
+                        (int)type.precision, floor_remainder(ticks, per_second), offset.text);
     TL_ASSERT(size > 0 && (size_t)size < sizeof out.text);
     return out;
 }
@@ -103,7 +75,21 @@ static bool year_comes_last(struct tl_str text) {
            tl_take_one(&text, "-/.");
 }
 
-static bool take_date(struct tl_str *rest, struct date *date) {
+/* Fails unless the year has four digits and the other two numbers can be read only one way. */
+static bool take_date_with_year_last(struct tl_str *rest, struct tl_date *date) {
+    int first = take_field(rest);
+    int second = take_field_after(rest, "-/.");
+    tl_take_one(rest, "-/.");
+    struct tl_str year = tl_take_run(rest, TL_DIGITS);
+    if (year.size != 4 || (first != second && first <= 12 && second <= 12)) {
+        return false;
+    }
+    *date = (struct tl_date){(int64_t)tl_decimal(year), (int)tl_min(first, second),
+                             (int)tl_max(first, second)};
+    return true;
+}
+
+static bool take_date(struct tl_str *rest, struct tl_date *date) {
     bool negative = tl_take_one(rest, "+-") == '-';
     struct tl_str digits = tl_take_run(rest, TL_DIGITS);
     int64_t year = tl_decimal(digits) < YEAR_BOUND ? (int64_t)tl_decimal(digits) : YEAR_BOUND;
@@ -128,12 +114,12 @@ static bool take_time(struct tl_str *rest, struct written *time) {
     return time->hour >= 0 && time->minute >= 0 && time->second >= 0;
 }
 
-static bool take_apart(struct tl_str rest, struct written *time) {
-    if (!take_date(&rest, &time->date)) {
-        return false;
-    }
+static bool take_time_and_zone(struct tl_str rest, struct written *time) {
     tl_take_run(&rest, TL_BLANKS);
-    bool has_time = tl_take_one(&rest, "Tt") || (rest.size > 0 && isdigit((uint8_t)rest.data[0]));
+    /* The T of a zone such as Turkey starts no time. */
+    bool is_name = rest.size > 1 && tl_is_one_of(rest.data[1], TL_LETTERS);
+    bool has_time =
+        (!is_name && tl_take_one(&rest, "Tt")) || (rest.size > 0 && isdigit((uint8_t)rest.data[0]));
     if (has_time && !take_time(&rest, time)) {
         return false;
     }
@@ -141,41 +127,18 @@ static bool take_apart(struct tl_str rest, struct written *time) {
     return true;
 }
 
-/* Nothing, Z, UTC, GMT, +9, +09, +0530 or +05:30. */
-static bool read_zone(struct tl_str zone, int *offset_s) {
-    *offset_s = 0;
-    if (zone.size == 0 || tl_str_is_word(zone, "Z") || tl_str_is_word(zone, "UTC") ||
-        tl_str_is_word(zone, "GMT")) {
-        return true;
-    }
-    char sign = tl_take_one(&zone, "+-");
-    struct tl_str digits = tl_take_run(&zone, TL_DIGITS);
-    int hours;
-    int minutes;
-    if (digits.size == 4) {
-        hours = (int)tl_decimal(digits) / 100;
-        minutes = (int)tl_decimal(digits) % 100;
-    } else {
-        hours = take_field(&digits);
-        minutes = zone.size == sizeof ":30" - 1 ? take_field_after(&zone, ":") : 0;
-    }
-    *offset_s = (sign == '-' ? -60 : 60) * (hours * 60 + minutes);
-    return sign != '\0' && zone.size == 0 && hours >= 0 && hours <= OFFSET_HOURS_MAX &&
-           minutes >= 0 && minutes < 60;
-}
-
 static bool check_fields(const struct written *time, struct tl_str text, struct tl_fault *fault) {
-    struct date date = time->date;
+    struct tl_date date = time->date;
     if (date.month < 1 || date.month > 12) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "'%.*s' is an impossible date: there is no month %d, and the order is "
                        "year-month-day",
                        TL_SHOWN(text), date.month);
     }
-    if (date.day < 1 || date.day > days_in_month(date.year, date.month)) {
+    if (date.day < 1 || date.day > tl_days_in_month(date.year, date.month)) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "'%.*s' is an impossible date: that month has days 1 to %d", TL_SHOWN(text),
-                       days_in_month(date.year, date.month));
+                       tl_days_in_month(date.year, date.month));
     }
     if (time->hour > 23 || time->minute > 59 || time->second > 59) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
@@ -185,33 +148,34 @@ static bool check_fields(const struct written *time, struct tl_str text, struct 
     return true;
 }
 
-static bool read_fields(struct tl_str text, struct written *time, int *offset_s,
-                        struct tl_fault *fault) {
-    if (year_comes_last(text)) {
+static bool read_fields(struct tl_str text, struct written *time, struct tl_fault *fault) {
+    struct tl_str rest = text;
+    bool year_is_last = year_comes_last(text);
+    if (year_is_last && !take_date_with_year_last(&rest, &time->date)) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "'%.*s' does not start with a four-digit year, so its day-month order "
-                       "could be read both ways: write year-month-day, such as '2026-12-25'",
+                       "'%.*s' is ambiguous, as its day-month order could be read both ways: write "
+                       "year-month-day with a four-digit year, such as '2026-12-25'",
                        TL_SHOWN(text));
     }
-    if (!take_apart(text, time)) {
+    if ((!year_is_last && !take_date(&rest, &time->date)) || !take_time_and_zone(rest, time)) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "'%.*s' is not a date and time: write it like '2026-12-25 08:00:00.123'",
                        TL_SHOWN(text));
     }
-    if (!read_zone(time->zone, offset_s)) {
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "'%.*s' ends in \"%.*s\", which is not a supported time zone: write a "
-                       "24-hour time with Z, UTC, or an offset such as +09 or +05:30",
-                       TL_SHOWN(text), TL_SHOWN(time->zone));
-    }
     return check_fields(time, text, fault);
 }
 
-bool tl_calendar_parse(struct tl_time_type type, struct tl_str text, int64_t *ticks,
-                       struct tl_fault *fault) {
+bool tl_calendar_refuse_range(struct tl_time_type type, struct tl_str text,
+                              struct tl_fault *fault) {
+    return TL_FAIL(fault, OUT_OF_RANGE, "'%.*s' is outside the range of %s, which is %s to %s",
+                   TL_SHOWN(text), tl_type_name(type).text, tl_calendar_print(type, INT64_MIN).text,
+                   tl_calendar_print(type, INT64_MAX).text);
+}
+
+bool tl_calendar_parse(struct tl_zones *zones, struct tl_time_type type, struct tl_str text,
+                       int64_t *ticks, struct tl_fault *fault) {
     struct written time = {0};
-    int offset_s;
-    if (!read_fields(text, &time, &offset_s, fault)) {
+    if (!read_fields(text, &time, fault)) {
         return false;
     }
     struct tl_str fraction = tl_without_final_zeroes(time.fraction);
@@ -222,14 +186,16 @@ bool tl_calendar_parse(struct tl_time_type type, struct tl_str text, int64_t *ti
                        TL_SHOWN(text), type.precision, tl_type_name(type).text);
     }
     int of_day = time.hour * 3600 + time.minute * 60 + time.second;
-    tl_wide seconds = (tl_wide)day_of(time.date) * DAY_S + of_day - offset_s;
-    tl_wide total = seconds * tl_power_of_ten(type.precision) +
+    struct tl_local_time local = {text, time.zone,
+                                  (tl_wide)tl_day_of(time.date) * TL_DAY_S + of_day};
+    int offset_s;
+    if (!tl_offset_resolve(zones, type.zone, &local, &offset_s, fault)) {
+        return false;
+    }
+    tl_wide total = (local.local_s - offset_s) * tl_power_of_ten(type.precision) +
                     tl_decimal(fraction) * tl_power_of_ten(type.precision - fraction.size);
     if (total < INT64_MIN || total > INT64_MAX) {
-        return TL_FAIL(fault, OUT_OF_RANGE, "'%.*s' is outside the range of %s, which is %s to %s",
-                       TL_SHOWN(text), tl_type_name(type).text,
-                       tl_calendar_print(type, INT64_MIN).text,
-                       tl_calendar_print(type, INT64_MAX).text);
+        return tl_calendar_refuse_range(type, text, fault);
     }
     *ticks = (int64_t)total;
     return true;

@@ -11,7 +11,7 @@
 #define DAY_NS (24 * HOUR_NS)
 
 /* With the bytes of the micro sign and of the Greek mu. */
-#define UNIT_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ\xC2\xB5\xCE\xBC"
+#define UNIT_LETTERS TL_LETTERS "\xC2\xB5\xCE\xBC"
 #define EXAMPLES "'500ms', '1h30m' or '2 days'"
 
 /* A fraction with more digits is not a whole number of nanoseconds in any unit. */
@@ -41,6 +41,7 @@ struct reading {
     struct tl_str text;
     struct tl_str rest;
     tl_wide total_ns;
+    bool has_minus;
     struct tl_fault *fault;
 };
 
@@ -96,16 +97,8 @@ static bool add_clock_form(struct reading *in, struct number hours) {
     return add(in, hours, HOUR_NS) && add(in, minutes, MINUTE_NS) && add(in, seconds, TL_SECOND_NS);
 }
 
-static bool add_term(struct reading *in) {
-    struct number number;
-    if (!take_number(in, &number)) {
-        return false;
-    }
-    if (tl_take_one(&in->rest, ":")) {
-        return add_clock_form(in, number);
-    }
-    tl_take_run(&in->rest, TL_BLANKS);
-    const struct unit *unit = find_unit(tl_take_run(&in->rest, UNIT_LETTERS));
+static bool add_in_unit(struct reading *in, struct number number, struct tl_str name) {
+    const struct unit *unit = find_unit(name);
     if (unit == NULL) {
         return refuse(in, "each number needs one of the units ns, us, ms, s, min, h, d and w, as "
                           "in " EXAMPLES);
@@ -116,24 +109,79 @@ static bool add_term(struct reading *in) {
     return add(in, number, unit->length_ns);
 }
 
-bool tl_duration_parse(struct tl_str text, int64_t *duration_ns, struct tl_fault *fault) {
-    struct reading in = {.text = text, .rest = tl_trim(text), .fault = fault};
-    if (tl_str_is(in.rest, "0")) {
-        *duration_ns = 0;
-        return true;
+static bool add_term(struct reading *in) {
+    struct number number;
+    if (!take_number(in, &number)) {
+        return false;
     }
-    tl_take_run(&in.rest, "@+" TL_BLANKS);
-    if (tl_take_one(&in.rest, "-")) {
-        return refuse(&in, "it cannot be negative");
+    if (tl_take_one(&in->rest, ":")) {
+        return add_clock_form(in, number);
     }
+    tl_take_run(&in->rest, TL_BLANKS);
+    return add_in_unit(in, number, tl_take_run(&in->rest, UNIT_LETTERS));
+}
+
+/* What follows the P of ISO 8601's P1DT2H30M. Before the T, an M is a month. */
+static bool add_iso_form(struct reading *in) {
+    bool in_time = false;
     do {
-        if (!add_term(&in)) {
+        in_time = in_time || tl_take_one(&in->rest, "Tt");
+        struct number number;
+        if (!take_number(in, &number)) {
             return false;
         }
-        tl_take_run(&in.rest, "," TL_BLANKS);
-    } while (in.rest.size > 0);
-    *duration_ns = (int64_t)in.total_ns;
+        char letter = tl_take_one(&in->rest, in_time ? "HMShms" : "YMWDymwd");
+        bool is_month = !in_time && tl_is_one_of(letter, "Mm");
+        if (!add_in_unit(in, number, is_month ? TL_STR("month") : (struct tl_str){&letter, 1})) {
+            return false;
+        }
+    } while (in->rest.size > 0);
     return true;
+}
+
+static bool add_terms(struct reading *in) {
+    if (tl_str_is(in->rest, "0")) {
+        return true;
+    }
+    if (tl_take_one(&in->rest, "Pp")) {
+        return add_iso_form(in);
+    }
+    bool spaced = false;
+    do {
+        /* PostgreSQL reads '-1 day 02:00' as -22h, and Go reads '-1h30m' as -90m. */
+        if (in->has_minus && spaced) {
+            return refuse(in, "its minus sign could belong to the first part or to all of them");
+        }
+        if (!add_term(in)) {
+            return false;
+        }
+        spaced = tl_take_run(&in->rest, "," TL_BLANKS).size > 0;
+    } while (in->rest.size > 0 && !tl_str_is_word(in->rest, "ago"));
+    return true;
+}
+
+static bool parse(struct tl_str text, bool is_signed, int64_t *duration_ns,
+                  struct tl_fault *fault) {
+    struct reading in = {.text = text, .rest = tl_trim(text), .fault = fault};
+    tl_take_run(&in.rest, "@+" TL_BLANKS);
+    in.has_minus = tl_take_one(&in.rest, "-");
+    if ((is_signed || !in.has_minus) && !add_terms(&in)) {
+        return false;
+    }
+    bool has_ago = tl_str_is_word(in.rest, "ago");
+    if (!is_signed && (in.has_minus || has_ago)) {
+        return refuse(&in, "it cannot be negative");
+    }
+    *duration_ns = (int64_t)(in.has_minus != has_ago ? -in.total_ns : in.total_ns);
+    return true;
+}
+
+bool tl_duration_parse(struct tl_str text, int64_t *duration_ns, struct tl_fault *fault) {
+    return parse(text, false, duration_ns, fault);
+}
+
+bool tl_duration_parse_signed(struct tl_str text, int64_t *duration_ns, struct tl_fault *fault) {
+    return parse(text, true, duration_ns, fault);
 }
 
 /* Appends `count_ns` in a unit of 10^digits nanoseconds, with no more digits than it takes. */

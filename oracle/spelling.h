@@ -5,6 +5,7 @@
 #include "base/str.h"
 
 #define TL_DIGITS "0123456789"
+#define TL_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define TL_BLANKS " \t\r\n"
 
 /* Wide enough that a value is checked for range once, after all the arithmetic. */

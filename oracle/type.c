@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/number.h"
 #include "oracle/calendar.h"
 #include "oracle/spelling.h"
 
@@ -26,6 +27,11 @@ struct tl_text tl_type_name(struct tl_time_type type) {
         return (struct tl_text){"COUNTER"};
     }
     struct tl_text out;
+    if (type.zone != NULL) {
+        snprintf(out.text, sizeof out.text, "DateTime64(%u, '%s')", type.precision,
+                 type.zone->name);
+        return out;
+    }
     snprintf(out.text, sizeof out.text, "%s(%u)%s",
              type.style == TL_STYLE_DATETIME64 ? "DateTime64" : "TIMESTAMP", type.precision,
              type.style == TL_STYLE_WITH_ZONE ? " WITH TIME ZONE" : "");
@@ -127,14 +133,33 @@ static bool parse_lsn(struct tl_str text, int64_t *ticks, struct tl_fault *fault
     return true;
 }
 
-bool tl_time_parse(struct tl_time_type type, struct tl_str text, int64_t *ticks,
-                   struct tl_fault *fault) {
+bool tl_time_parse_in(struct tl_zones *zones, struct tl_time_type type, struct tl_str text,
+                      int64_t *ticks, struct tl_fault *fault) {
     text = tl_trim(text);
     if (type.kind == TL_KIND_CLOCK) {
-        return tl_calendar_parse(type, text, ticks, fault);
+        return tl_calendar_parse(zones, type, text, ticks, fault);
     }
     if (type.kind == TL_KIND_LSN) {
         return parse_lsn(text, ticks, fault);
     }
     return parse_counter(text, ticks, fault);
+}
+
+bool tl_time_cast(struct tl_time_type from, struct tl_time_type to, int64_t *ticks,
+                  struct tl_fault *fault) {
+    TL_ASSERT(from.kind == TL_KIND_CLOCK && to.kind == TL_KIND_CLOCK);
+    int64_t cast;
+    if (to.precision <= from.precision) {
+        cast = tl_floor_div(*ticks, tl_tick_ns(to) / tl_tick_ns(from));
+    } else if (__builtin_mul_overflow(*ticks, tl_tick_ns(from) / tl_tick_ns(to), &cast)) {
+        return tl_calendar_refuse_range(to, tl_str_of(tl_time_print(from, *ticks).text), fault);
+    }
+    *ticks = cast;
+    return true;
+}
+
+int tl_time_order(struct tl_time_type a_type, int64_t a, struct tl_time_type b_type, int64_t b) {
+    tl_wide a_ns = (tl_wide)a * tl_tick_ns(a_type);
+    tl_wide b_ns = (tl_wide)b * tl_tick_ns(b_type);
+    return (a_ns > b_ns) - (a_ns < b_ns);
 }

@@ -2,7 +2,7 @@
 #include "oracle/duration.h"
 #include "sql/grammar.h"
 
-enum { POSTGRESQL_PRECISION = 6, MILLISECOND_PRECISION = 3 };
+enum { NESTING_MAX = 8 };
 
 static const struct tl_time_type counter = {.kind = TL_KIND_COUNTER};
 
@@ -35,13 +35,16 @@ int64_t tl_parse_integer(struct tl_parser *parser) {
     return value;
 }
 
+typedef bool duration_parser(struct tl_str text, int64_t *duration_ns, struct tl_fault *fault);
+
 /* Ticks or a duration. */
-static struct tl_amount amount_of(struct tl_parser *parser, size_t offset, struct tl_str text) {
+static struct tl_amount amount_of(struct tl_parser *parser, size_t offset, struct tl_str text,
+                                  duration_parser *parse) {
     if (is_spelled(text, TL_KIND_COUNTER)) {
         return (struct tl_amount){TL_AMOUNT_TICKS, integer_of(parser, offset, text)};
     }
     struct tl_amount amount = {TL_AMOUNT_DURATION, 0};
-    if (!parser->failed && !tl_duration_parse(text, &amount.value, parser->fault)) {
+    if (!parser->failed && !parse(text, &amount.value, parser->fault)) {
         tl_refuse_as_told(parser, offset);
     }
     return amount;
@@ -52,7 +55,8 @@ static struct tl_amount parse_offset(struct tl_parser *parser, bool negative) {
     struct tl_token token = parser->token;
     struct tl_amount amount = {TL_AMOUNT_TICKS, 0};
     if (token.kind == TL_TOKEN_STRING || token.kind == TL_TOKEN_NUMBER) {
-        amount = amount_of(parser, token.start, tl_token_content(parser, token));
+        amount = amount_of(parser, token.start, tl_token_content(parser, token),
+                           tl_duration_parse_signed);
         tl_next_token(parser);
     } else if (tl_at(parser, "-")) {
         amount.value = tl_parse_integer(parser);
@@ -117,15 +121,52 @@ static void parse_base(struct tl_parser *parser, struct tl_time_expr *time) {
     }
 }
 
-struct tl_time_expr *tl_parse_time(struct tl_parser *parser) {
-    struct tl_time_expr *time = tl_arena_alloc(parser->arena, 1, sizeof *time);
-    parse_base(parser, time);
-    if (tl_skip(parser, "::")) {
+/* Makes `inner` the operand of a new timestamp, unless it has room for a cast and an offset. */
+static struct tl_time_expr *nest(struct tl_parser *parser, struct tl_time_expr *inner) {
+    if (inner->cast.size == 0 && inner->offset.form == TL_AMOUNT_ABSENT) {
+        return inner;
+    }
+    size_t depth = 1;
+    for (const struct tl_time_expr *time = inner; time->inner != NULL; time = time->inner) {
+        depth++;
+    }
+    if (depth >= NESTING_MAX) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_LIMIT_EXCEEDED,
+                  "a timestamp's casts and offsets nest at most %d deep", NESTING_MAX);
+        return inner;
+    }
+    struct tl_time_expr *outer = tl_arena_alloc(parser->arena, 1, sizeof *outer);
+    *outer = (struct tl_time_expr){.form = TL_TIME_NESTED, .inner = inner};
+    return outer;
+}
+
+static struct tl_time_expr *parse_suffixes(struct tl_parser *parser, struct tl_time_expr *time) {
+    while (!parser->failed && tl_skip(parser, "::")) {
+        time = nest(parser, time);
         time->cast = tl_parse_name(parser, TL_NAME_PLAIN);
     }
-    bool negative = tl_at(parser, "-");
-    if (tl_skip(parser, "-") || tl_skip(parser, "+")) {
+    while (!parser->failed && (tl_at(parser, "-") || tl_at(parser, "+"))) {
+        bool negative = tl_at(parser, "-");
+        tl_next_token(parser);
+        if (time->offset.form != TL_AMOUNT_ABSENT) {
+            time = nest(parser, time);
+        }
         time->offset = parse_offset(parser, negative);
+    }
+    return time;
+}
+
+struct tl_time_expr *tl_parse_time(struct tl_parser *parser) {
+    size_t open = 0;
+    while (!parser->failed && tl_skip(parser, "(")) {
+        open++;
+    }
+    struct tl_time_expr *time = tl_arena_alloc(parser->arena, 1, sizeof *time);
+    parse_base(parser, time);
+    time = parse_suffixes(parser, time);
+    for (; open > 0 && !parser->failed; open--) {
+        tl_expect(parser, ")");
+        time = parse_suffixes(parser, time);
     }
     return time;
 }
@@ -162,7 +203,7 @@ struct tl_amount tl_parse_amount_value(struct tl_parser *parser) {
         tl_str_is_word(text, "OFF")) {
         return (struct tl_amount){TL_AMOUNT_FOREVER, 0};
     }
-    struct tl_amount amount = amount_of(parser, token.start, text);
+    struct tl_amount amount = amount_of(parser, token.start, text, tl_duration_parse);
     if (amount.value < 0) {
         tl_refuse(parser, token.start, TL_FAULT_INVALID_ARGUMENT,
                   "%.*s is negative, and this value must be 0 or more", TL_SHOWN(text));
@@ -182,7 +223,7 @@ static unsigned parse_precision(struct tl_parser *parser) {
 
 static struct tl_time_type parse_timestamp_type(struct tl_parser *parser,
                                                 enum tl_clock_style style) {
-    struct tl_time_type type = {TL_KIND_CLOCK, style, POSTGRESQL_PRECISION};
+    struct tl_time_type type = {TL_KIND_CLOCK, style, TL_POSTGRESQL_PRECISION, NULL};
     if (tl_accept(parser, "(")) {
         type.precision = parse_precision(parser);
         tl_expect(parser, ")");
@@ -194,22 +235,29 @@ static struct tl_time_type parse_timestamp_type(struct tl_parser *parser,
     return type;
 }
 
-static void parse_zone(struct tl_parser *parser) {
-    struct tl_str zone = tl_token_content(parser, parser->token);
+/* Only its name: the engine looks for its data. */
+static const struct tl_zone *parse_zone(struct tl_parser *parser) {
+    struct tl_str name = tl_token_content(parser, parser->token);
+    struct tl_zone *zone = NULL;
     if (parser->token.kind != TL_TOKEN_STRING) {
         tl_unexpected(parser, "a time zone in single quotes");
-    } else if (!tl_str_is_word(zone, "UTC")) {
+    } else if (!tl_zone_name_is_valid(name)) {
         tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
-                  "this version does not support the time zone '%.*s': use 'UTC'", TL_SHOWN(zone));
+                  "'%.*s' is not the name of a time zone, such as 'UTC' or 'Asia/Tokyo'",
+                  TL_SHOWN(name));
+    } else if (!tl_zone_is_utc(name)) {
+        zone = tl_arena_alloc(parser->arena, 1, sizeof *zone);
+        zone->name = tl_arena_copy(parser->arena, name).data;
     }
     tl_next_token(parser);
+    return zone;
 }
 
 static struct tl_time_type parse_datetime_type(struct tl_parser *parser) {
     tl_expect(parser, "(");
-    struct tl_time_type type = {TL_KIND_CLOCK, TL_STYLE_DATETIME64, parse_precision(parser)};
+    struct tl_time_type type = {TL_KIND_CLOCK, TL_STYLE_DATETIME64, parse_precision(parser), NULL};
     if (tl_accept(parser, ",")) {
-        parse_zone(parser);
+        type.zone = parse_zone(parser);
     }
     tl_expect(parser, ")");
     return type;
@@ -226,7 +274,8 @@ struct tl_time_type tl_parse_type(struct tl_parser *parser) {
         return parse_datetime_type(parser);
     }
     if (tl_accept(parser, "EpochMillis")) {
-        return (struct tl_time_type){TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, MILLISECOND_PRECISION};
+        return (struct tl_time_type){TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, TL_MILLISECOND_PRECISION,
+                                     NULL};
     }
     if (tl_accept(parser, "PG_LSN") || tl_skip(parser, "PostgresLsn")) {
         return (struct tl_time_type){.kind = TL_KIND_LSN};

@@ -56,6 +56,13 @@ bool tl_run_create_domain(struct tl_call *call) {
                                                                                        &record)) {
         return false;
     }
+    if (record.type.zone != NULL) {
+        record.type.zone =
+            tl_zones_find(&engine->zones, tl_str_of(record.type.zone->name), &engine->fault);
+        if (record.type.zone == NULL) {
+            return false;
+        }
+    }
     if (engine->counters.next_domain_id == UINT32_MAX) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "this cluster has used up the ids of time domains");
     }

@@ -113,7 +113,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
 }
 
 void tl_domain_add_built_in(struct tl_engine *engine) {
-    struct tl_oracle_record record = {.type = {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, 3},
+    struct tl_oracle_record record = {.type = {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, 3, NULL},
                                       .max_drift_ns = TL_DEFAULT_MAX_DRIFT_NS,
                                       .max_jump = TL_NO_BOUND};
     tl_domain_add(engine, TL_BUILT_IN_DOMAIN, TL_STR("mz_epoch_ms"), record);

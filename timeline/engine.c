@@ -11,6 +11,7 @@ struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_
                                  struct tl_moment moment) {
     struct tl_engine *engine = TL_NEW(struct tl_engine);
     engine->limits = limits;
+    engine->zones.read = limits.read_zone;
     engine->moment = moment;
     engine->now_ns = moment.majority_ns;
     engine->counters = (struct tl_counters){.row.kind = TL_ROW_COUNTERS,
@@ -64,6 +65,7 @@ void tl_engine_close(struct tl_engine *engine) {
         tl_domain_free(engine, engine->domains);
     }
     tl_domain_free(engine, engine->constants);
+    tl_zones_free(&engine->zones);
     tl_heap_free(&engine->timers);
     tl_heap_free(&engine->expiries);
     tl_journal_free(&engine->journal);

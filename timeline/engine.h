@@ -19,6 +19,7 @@ struct tl_engine_limits {
     size_t session_objects;
     int64_t idle_transaction_ns;
     int64_t session_hold_ns;
+    tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
 };
 
 /* Returns NULL if a row cannot be read. The image is not used afterwards. */

@@ -7,6 +7,9 @@
 bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
                     struct tl_domain **domain) {
     *domain = NULL;
+    while (expr->form == TL_TIME_NESTED && expr->cast.size == 0) {
+        expr = expr->inner;
+    }
     if (expr->form == TL_TIME_PAIR) {
         *domain = tl_domain_find_id(call->engine, expr->domain_id);
         return *domain != NULL ||
@@ -55,7 +58,7 @@ static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
     struct tl_fault *fault = &call->engine->fault;
     enum tl_time_kind spelling;
     if (!tl_time_spelling(expr->text, &spelling) || spelling == type.kind) {
-        return tl_time_parse(type, expr->text, ticks, fault);
+        return tl_time_parse_in(&call->engine->zones, type, expr->text, ticks, fault);
     }
     if (spelling == TL_KIND_COUNTER) {
         return tl_time_parse((struct tl_time_type){.kind = spelling}, expr->text, ticks, fault) &&
@@ -64,16 +67,45 @@ static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
     return misspelled(call, place, expr->text, spelling == TL_KIND_LSN ? "an LSN" : "a date");
 }
 
+static bool are_clocks(const struct tl_domain *a, const struct tl_domain *b) {
+    return tl_oracle_is_clock(&a->oracle) && tl_oracle_is_clock(&b->oracle);
+}
+
+static bool check_cast(struct tl_call *call, const struct tl_domain *from,
+                       const struct tl_domain *to) {
+    tl_need(call->engine, from->ceiling.earlier_batch); /* at least its creation's */
+    return from == to || are_clocks(from, to) ||
+           TL_REFUSE(call, DOMAIN_MISMATCH,
+                     "cannot cast from time domain \"%s\" (%s) to time domain \"%s\" (%s): only "
+                     "clocks convert to each other; bridge other domains with BIND and reclock()",
+                     from->label.name, tl_type_name(from->label.type).text, to->label.name,
+                     tl_type_name(to->label.type).text);
+}
+
+static bool cast(struct tl_call *call, const struct tl_domain *from, const struct tl_domain *to,
+                 int64_t *ticks) {
+    return from == to ||
+           tl_time_cast(from->label.type, to->label.type, ticks, &call->engine->fault);
+}
+
+static struct tl_place place_in(struct tl_domain *domain) {
+    return (struct tl_place){domain, "timeline", tl_domain_global_timeline(domain)};
+}
+
 static bool resolve_ts(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place place,
                        int64_t *ticks) {
     struct tl_timelines set;
-    if (!tl_timelines_of_call(call, expr->text, place.domain, &set) ||
-        !tl_domain_check_same(call, set.domain, "timeline", tl_timelines_name(&set), place.domain,
-                              place.kind, place.name)) {
+    if (!tl_timelines_of_call(call, expr->text, place.domain, &set)) {
+        return false;
+    }
+    if (expr->cast.size > 0
+            ? !check_cast(call, set.domain, place.domain)
+            : !tl_domain_check_same(call, set.domain, "timeline", tl_timelines_name(&set),
+                                    place.domain, place.kind, place.name)) {
         return false;
     }
     *ticks = tl_timelines_ts(call->engine, &set);
-    return true;
+    return cast(call, set.domain, place.domain, ticks);
 }
 
 static bool resolve_now(struct tl_call *call, struct tl_domain *domain, int64_t *ticks) {
@@ -114,6 +146,21 @@ static bool add_offset(struct tl_call *call, struct tl_amount offset,
            TL_REFUSE(call, OUT_OF_RANGE, "with its offset the timestamp does not fit in 64 bits");
 }
 
+/* The parser bounds the depth. NOLINTBEGIN(misc-no-recursion) */
+static bool resolve_nested(struct tl_call *call, const struct tl_time_expr *inner,
+                           struct tl_place place, int64_t *ticks) {
+    struct tl_domain *from;
+    if (!tl_expr_domain(call, inner, &from)) {
+        return false;
+    }
+    if (from == NULL || from == place.domain) {
+        return tl_expr_resolve(call, inner, place, ticks);
+    }
+    return check_cast(call, from, place.domain) &&
+           tl_expr_resolve(call, inner, place_in(from), ticks) &&
+           cast(call, from, place.domain, ticks);
+}
+
 static bool resolve_base(struct tl_call *call, const struct tl_time_expr *expr,
                          struct tl_place place, int64_t *ticks) {
     *ticks = expr->ticks;
@@ -124,6 +171,8 @@ static bool resolve_base(struct tl_call *call, const struct tl_time_expr *expr,
         return resolve_text(call, expr, place, ticks);
     case TL_TIME_TS:
         return resolve_ts(call, expr, place, ticks);
+    case TL_TIME_NESTED:
+        return resolve_nested(call, expr->inner, place, ticks);
     case TL_TIME_NOW:
         return resolve_now(call, place.domain, ticks);
     default:
@@ -139,6 +188,9 @@ bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, stru
         return false;
     }
     if (stated != NULL && stated != place.domain) {
+        while (expr->form == TL_TIME_NESTED) {
+            expr = expr->inner;
+        }
         const char *text =
             expr->form == TL_TIME_TS    ? "ts()"
             : expr->form == TL_TIME_NOW ? "now()"
@@ -152,6 +204,7 @@ bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, stru
     return resolve_base(call, expr, place, ticks) &&
            add_offset(call, expr->offset, place.domain, ticks);
 }
+/* NOLINTEND(misc-no-recursion) */
 
 bool tl_amount_resolve(struct tl_call *call, struct tl_amount amount,
                        const struct tl_domain *domain, const char *option,
@@ -205,7 +258,7 @@ bool tl_expr_place(struct tl_call *call, const struct tl_time_expr *expr, struct
         return false;
     }
     if (stated != NULL) {
-        *place = (struct tl_place){stated, "timeline", tl_domain_global_timeline(stated)};
+        *place = place_in(stated);
         return true;
     }
     struct tl_timelines set;
@@ -240,14 +293,22 @@ bool tl_run_evaluate(struct tl_call *call) {
 bool tl_run_compare(struct tl_call *call) {
     static const struct tl_column columns[] = {TL_BOOL_COLUMN("?column?")};
     struct tl_place place;
+    struct tl_domain *stated;
+    if (!free_place(call, &place) || !tl_expr_domain(call, call->request->other, &stated)) {
+        return false;
+    }
+    struct tl_place other =
+        stated != NULL && are_clocks(stated, place.domain) ? place_in(stated) : place;
     int64_t left;
     int64_t right;
-    if (!free_place(call, &place) || !tl_expr_resolve(call, call->request->time, place, &left) ||
-        !tl_expr_resolve(call, call->request->other, place, &right)) {
+    if (!tl_expr_resolve(call, call->request->time, place, &left) ||
+        !tl_expr_resolve(call, call->request->other, other, &right)) {
         return false;
     }
     tl_need(call->engine, place.domain->ceiling.earlier_batch);
-    int outcome = left < right ? TL_LESS : left > right ? TL_GREATER : TL_EQUAL;
+    tl_need(call->engine, other.domain->ceiling.earlier_batch);
+    int order = tl_time_order(place.domain->label.type, left, other.domain->label.type, right);
+    int outcome = order < 0 ? TL_LESS : order > 0 ? TL_GREATER : TL_EQUAL;
     tl_table_bool(TL_REPLY_TABLE(call->engine, columns), (call->request->number & outcome) != 0);
     return true;
 }

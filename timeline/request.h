@@ -35,10 +35,12 @@ struct tl_time_expr {
         TL_TIME_TEXT,    /* text, without its quotes */
         TL_TIME_TS,      /* ts(), or ts('timeline') with the name in text */
         TL_TIME_NOW,     /* now() */
+        TL_TIME_NESTED,  /* inner, which has a cast or an offset of its own */
     } form;
     uint32_t domain_id;
     int64_t ticks;
     struct tl_str text;
+    const struct tl_time_expr *inner;
     struct tl_str cast;      /* the name after :: */
     struct tl_amount offset; /* added to it; negative after a minus sign */
 };

@@ -33,14 +33,37 @@ static struct tl_row *load_counters(struct tl_engine *engine, struct tl_reader *
     return counters->row.place == 0 ? &counters->row : NULL;
 }
 
+/* A DateTime64 with a zone is stored as a style of its own, and the zone's name follows. */
+enum { STYLE_WITH_NAMED_ZONE = TL_STYLE_DATETIME64 + 1 };
+
+static void write_type(struct tl_time_type type, struct tl_buf *out) {
+    tl_put_uint(out, type.kind);
+    tl_put_uint(out, type.zone != NULL ? STYLE_WITH_NAMED_ZONE : type.style);
+    tl_put_uint(out, type.precision);
+    if (type.zone != NULL) {
+        tl_put_bytes(out, tl_str_of(type.zone->name));
+    }
+}
+
+static struct tl_time_type read_type(struct tl_engine *engine, struct tl_reader *in) {
+    struct tl_time_type type = {.kind = (enum tl_time_kind)tl_get_bounded(in, TL_KIND_COUNTER)};
+    uint64_t style = tl_get_bounded(in, STYLE_WITH_NAMED_ZONE);
+    type.style = style == STYLE_WITH_NAMED_ZONE ? TL_STYLE_DATETIME64 : (enum tl_clock_style)style;
+    type.precision = (unsigned)tl_get_bounded(in, TL_PRECISION_MAX);
+    if (style == STYLE_WITH_NAMED_ZONE) {
+        struct tl_str zone = tl_get_bytes(in);
+        in->failed |= type.kind != TL_KIND_CLOCK || !tl_zone_name_is_valid(zone);
+        type.zone = in->failed ? NULL : tl_zones_keep(&engine->zones, zone);
+    }
+    return type;
+}
+
 static void write_domain(struct tl_row *row, struct tl_buf *out) {
     const struct tl_domain *domain = TL_OWNER(row, struct tl_domain, row);
     const struct tl_oracle_record *record = &domain->oracle.record;
     tl_put_uint(out, domain->label.id);
     tl_put_bytes(out, tl_str_of(domain->label.name));
-    tl_put_uint(out, record->type.kind);
-    tl_put_uint(out, record->type.style);
-    tl_put_uint(out, record->type.precision);
+    write_type(record->type, out);
     tl_put_uint(out, (uint64_t)record->max_drift_ns);
     tl_put_uint(out, (uint64_t)record->max_jump);
     tl_put_uint(out, (uint64_t)record->ceiling);
@@ -51,9 +74,7 @@ static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in
     struct tl_oracle_record record;
     uint32_t id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     struct tl_str name = tl_get_name(in);
-    record.type.kind = (enum tl_time_kind)tl_get_bounded(in, TL_KIND_COUNTER);
-    record.type.style = (enum tl_clock_style)tl_get_bounded(in, TL_STYLE_DATETIME64);
-    record.type.precision = (unsigned)tl_get_bounded(in, TL_PRECISION_MAX);
+    record.type = read_type(engine, in);
     record.max_drift_ns = (int64_t)tl_get_bounded(in, TL_YEAR_NS);
     record.max_jump = get_distance(in);
     record.ceiling = get_distance(in);

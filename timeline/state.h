@@ -28,6 +28,7 @@ struct tl_counters {
 
 struct tl_engine {
     struct tl_engine_limits limits;
+    struct tl_zones zones;
     struct tl_moment moment;
     /* The built-in domain's clock, for TTLs and the ages of holds. The majority's time would not
      * do: it drops for as long as one of two nodes that answer has a clock that is behind. */

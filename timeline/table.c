@@ -41,7 +41,7 @@ void tl_table_time_if(struct tl_table *table, bool present, struct tl_time_type 
 }
 
 void tl_table_instant(struct tl_table *table, int64_t time_ns) {
-    struct tl_time_type milliseconds = {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, 3};
+    struct tl_time_type milliseconds = {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, 3, NULL};
     tl_table_time_if(table, time_ns != TL_NEVER, milliseconds,
                      tl_floor_div(time_ns, TL_MILLISECOND_NS));
 }

@@ -113,6 +113,52 @@ TL_API enum tl_code tl_compare(struct tl_timestamp a, struct tl_timestamp b, int
 /* TL_ERR_DOMAIN_MISMATCH unless `ts` is of that domain. */
 TL_API enum tl_code tl_check_domain(struct tl_timestamp ts, uint32_t domain_id);
 
+/* The functions below read, print and convert timestamps as the server does. They need no client,
+ * and any thread may call them. One that fails leaves its result as it was. A timestamp that is not
+ * of the domain given with it is TL_ERR_DOMAIN_MISMATCH.
+ *
+ * A named zone is read from this machine's $TZDIR or /usr/share/zoneinfo at its first use, and kept
+ * until the process ends. One that is not there is TL_ERR_INVALID_ARGUMENT. TZ has no effect. */
+
+/* The columns `id` and `type` of SHOW TIME DOMAINS. The built-in domain is {1, "TIMESTAMP(3)"}. */
+struct tl_time_domain {
+    uint32_t id;
+    const char *type; /* such as "DateTime64(9, 'Asia/Tokyo')", "PG_LSN" or "COUNTER" */
+};
+
+/* Room for any timestamp or duration as text, with its NUL. */
+enum { TL_TIME_TEXT_SIZE = 64 };
+
+/* Reads "2026-12-25 17:00:00.123+09", "16/B374D848" and the like; digits alone are ticks. Nothing
+ * is rounded or guessed: a local time that is skipped or repeated, or a digit finer than a tick, is
+ * TL_ERR_INVALID_ARGUMENT. The spelling of another type is TL_ERR_DOMAIN_MISMATCH. */
+TL_API enum tl_code tl_timestamp_parse(struct tl_time_domain domain, const char *text,
+                                       struct tl_timestamp *ts);
+
+/* Writes what tl_timestamp_parse() reads back. Too small a `size` is TL_ERR_INVALID_ARGUMENT. */
+TL_API enum tl_code tl_timestamp_print(struct tl_time_domain domain, struct tl_timestamp ts,
+                                       char *text, size_t size);
+
+/* Between clock domains: exact toward higher precision, rounded toward minus infinity toward lower,
+ * and TL_ERR_OUT_OF_RANGE if it does not fit. Two other domains are TL_ERR_DOMAIN_MISMATCH. */
+TL_API enum tl_code tl_timestamp_cast(struct tl_time_domain from, struct tl_timestamp ts,
+                                      struct tl_time_domain to, struct tl_timestamp *cast);
+
+/* As tl_compare(), but two clock domains compare too: the lower precision is padded with zeros. */
+TL_API enum tl_code tl_timestamp_compare(struct tl_time_domain a_domain, struct tl_timestamp a,
+                                         struct tl_time_domain b_domain, struct tl_timestamp b,
+                                         int *order);
+
+/* Moves a clock's timestamp by a duration, which must be a whole number of its ticks. */
+TL_API enum tl_code tl_timestamp_add(struct tl_time_domain domain, struct tl_timestamp ts,
+                                     int64_t duration_ns, struct tl_timestamp *sum);
+
+/* Reads "500ms", "1h30m", "1 hour", "01:30:00", "PT1H30M" or "-5s". */
+TL_API enum tl_code tl_duration_from_text(const char *text, int64_t *duration_ns);
+
+/* Writes "1h30m" or "-1.5s". INT64_MIN is TL_ERR_OUT_OF_RANGE. */
+TL_API enum tl_code tl_duration_to_text(int64_t duration_ns, char *text, size_t size);
+
 /* ---- Results ---- */
 
 enum tl_datum_type { TL_DATUM_NIL = 0, TL_DATUM_BOOL = 1, TL_DATUM_INT = 2, TL_DATUM_TEXT = 3 };

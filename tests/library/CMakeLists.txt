@@ -10,6 +10,9 @@ target_link_libraries(library_under_faults PRIVATE tideline_shared tl_base PkgCo
 add_executable(library_session session.c)
 target_link_libraries(library_session PRIVATE tideline_shared tl_base Threads::Threads)
 
+add_executable(library_times times.c)
+target_link_libraries(library_times PRIVATE tideline_shared)
+
 add_library(library_domain_types OBJECT domain_types.c)
 target_link_libraries(library_domain_types PRIVATE tideline_shared)
 

@@ -5,7 +5,8 @@
 #include "base/number.h"
 #include "sql/rows.h"
 
-static const struct tl_engine_limits limits = {.collections_per_call = 8,
+static const struct tl_engine_limits limits = {.read_zone = tl_zoneinfo_read,
+                                               .collections_per_call = 8,
                                                .session_objects = 8,
                                                .idle_transaction_ns = 120 * TL_SECOND_NS,
                                                .session_hold_ns = 3600 * TL_SECOND_NS};

@@ -9,3 +9,6 @@ SELECT 9223372036854775807::ch < now() + 5;
 SELECT next_ts(1000000, 'ns');
 SHOW TIME DOMAINS;
 SELECT 1;
+CREATE TIME DOMAIN ny (TYPE DateTime64(3, 'America/New_York'));
+SELECT ('2026-11-01 01:30-04:00[America/New_York]'::ny + 'PT1H')::ns::ch - '5s ago';
+SELECT ts('ny')::ns > '25.12.2026 Asia/Tokyo'::ch;

@@ -5,7 +5,7 @@
 #define START_NS (1893456000 * TL_SECOND_NS)
 
 static struct tl_oracle_record clock_record(unsigned precision) {
-    return (struct tl_oracle_record){.type = {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, precision},
+    return (struct tl_oracle_record){.type = {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, precision, NULL},
                                      .max_drift_ns = TL_DEFAULT_MAX_DRIFT_NS};
 }
 

@@ -5,13 +5,13 @@
 #include "oracle/type.h"
 
 #define CLOCK(p) \
-    { TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, p }
+    { TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, p, NULL }
 #define ZONED(p) \
-    { TL_KIND_CLOCK, TL_STYLE_WITH_ZONE, p }
+    { TL_KIND_CLOCK, TL_STYLE_WITH_ZONE, p, NULL }
 #define LSN \
-    { TL_KIND_LSN, TL_STYLE_TIMESTAMP, 0 }
+    { TL_KIND_LSN, TL_STYLE_TIMESTAMP, 0, NULL }
 #define COUNTER \
-    { TL_KIND_COUNTER, TL_STYLE_TIMESTAMP, 0 }
+    { TL_KIND_COUNTER, TL_STYLE_TIMESTAMP, 0, NULL }
 
 struct spelled {
     struct tl_time_type type;
@@ -58,6 +58,14 @@ TEST(prints_and_reads_back) {
 TEST(reads_what_people_write) {
     static const struct spelled cases[] = {
         {CLOCK(0), "2026-12-25", 1798156800},
+        {CLOCK(0), "25.12.2026", 1798156800},
+        {CLOCK(0), "12/25/2026 08:00", 1798185600},
+        {CLOCK(0), "01/01/1970", 0},
+        {CLOCK(0), "2026-12-25 17:00:00 +0900 JST", 1798185600},
+        {CLOCK(0), "2026-12-25 13:45:00 +0545 +0545", 1798185600},
+        {CLOCK(0), "2026-12-25 08:00:00 +0000 UTC", 1798185600},
+        {CLOCK(0), "2026-12-25T08:00Z[UTC]", 1798185600},
+        {CLOCK(0), "1970-01-01 00:00:00-00:44:30", 2670},
         {CLOCK(0), "2026/12/25 8:00", 1798185600},
         {CLOCK(0), " 2026-12-25t08:00:00z ", 1798185600},
         {CLOCK(0), "2026-12-25T08:00:00.000 UTC", 1798185600},
@@ -92,6 +100,12 @@ TEST(says_what_is_wrong) {
         {CLOCK(3), "25.12.26 08:00", "invalid_argument", "day-month order"},
         {CLOCK(3), "2026-12-25 08:00 Asia/Tokyo", "invalid_argument", "not a supported time zone"},
         {CLOCK(3), "2026-12-25 08:00 PM", "invalid_argument", "24-hour"},
+        {CLOCK(3), "2026-12-25 08:00+09 PM", "invalid_argument", "not a supported time zone"},
+        {CLOCK(3), "2026-12-25 08:00+09 UTC", "invalid_argument", "contradicts itself"},
+        {CLOCK(3), "2026-12-25 08:00+09 +10", "invalid_argument", "not a supported time zone"},
+        {CLOCK(3), "2026-12-25 08:00+05:3", "invalid_argument", "not a supported time zone"},
+        {CLOCK(3), "2026-12-25 08:00+05:60", "invalid_argument", "not a supported time zone"},
+        {CLOCK(3), "31/02/2026", "invalid_argument", "impossible date"},
         {CLOCK(3), "2026-12-25 08:00+25", "invalid_argument", "not a supported time zone"},
         {CLOCK(9), "2262-04-11 23:47:16.854775808", "out_of_range", "outside the range"},
         {CLOCK(9), "99999999999999999999999999999999999999999-01-01", "out_of_range", "outside"},
@@ -139,7 +153,7 @@ TEST(any_ticks_survive_printing) {
 }
 
 TEST(names_types) {
-    const struct tl_time_type datetime = {TL_KIND_CLOCK, TL_STYLE_DATETIME64, 9};
+    const struct tl_time_type datetime = {TL_KIND_CLOCK, TL_STYLE_DATETIME64, 9, NULL};
     assert_string_equal(tl_type_name(datetime).text, "DateTime64(9)");
     assert_string_equal(tl_type_name((struct tl_time_type)ZONED(6)).text,
                         "TIMESTAMP(6) WITH TIME ZONE");

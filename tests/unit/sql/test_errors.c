@@ -84,7 +84,7 @@ TEST(syntax_errors_say_what_was_expected_and_where) {
 TEST(wrong_values_and_missing_features_are_invalid_arguments) {
     static const struct mistake mistakes[] = {
         {"CREATE TIME DOMAIN d (TYPE 'TIMESTAMP(^10)')", "from 0"},
-        {"CREATE TIME DOMAIN d (TYPE DateTime64(3, ^'Asia/Tokyo'))", "use 'UTC'"},
+        {"CREATE TIME DOMAIN d (TYPE DateTime64(3, ^'../Tokyo'))", "not the name of a time zone"},
         {"CREATE TIME DOMAIN d (TYPE COUNTER, MAX JUMP ^-1)", "negative"},
         {"ALTER HOLD h SET (TTL ^'soon')", "not a duration"},
         {"SET transaction_isolation = '^read committed'", "'strict serializable' or"},
