@@ -30,12 +30,6 @@ static struct tl_cached_zone *find_or_add(struct tl_zones *zones, struct tl_str 
     return entry;
 }
 
-static void forget(struct tl_zones *zones, struct tl_cached_zone *entry) {
-    HASH_DEL(zones->cached, entry);
-    free(entry->zone.data);
-    free(entry);
-}
-
 /* Returns NULL, or the cause as a phrase. */
 static const char *load(const struct tl_zones *zones, struct tl_zone *zone) {
     if (zone->data != NULL) {
@@ -63,7 +57,8 @@ const struct tl_zone *tl_zones_find(struct tl_zones *zones, struct tl_str name,
             return &entry->zone;
         }
         if (added) {
-            forget(zones, entry);
+            HASH_DEL(zones->cached, entry);
+            free(entry);
         }
     }
     tl_fault_set(fault, TL_FAULT_INVALID_ARGUMENT,
@@ -81,7 +76,12 @@ const struct tl_zone *tl_zones_keep(struct tl_zones *zones, struct tl_str name) 
 }
 
 void tl_zones_free(struct tl_zones *zones) {
-    while (zones->cached != NULL) {
-        forget(zones, zones->cached);
+    struct tl_cached_zone *entry = zones->cached;
+    HASH_CLEAR(hh, zones->cached);
+    while (entry != NULL) {
+        struct tl_cached_zone *next = entry->hh.next;
+        free(entry->zone.data);
+        free(entry);
+        entry = next;
     }
 }

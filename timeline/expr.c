@@ -147,17 +147,21 @@ static bool add_offset(struct tl_call *call, struct tl_amount offset,
 }
 
 /* The parser bounds the depth. NOLINTBEGIN(misc-no-recursion) */
-static bool resolve_nested(struct tl_call *call, const struct tl_time_expr *inner,
+static bool resolve_nested(struct tl_call *call, const struct tl_time_expr *expr,
                            struct tl_place place, int64_t *ticks) {
+    struct tl_time_expr inner = *expr->inner;
     struct tl_domain *from;
-    if (!tl_expr_domain(call, inner, &from)) {
+    if (!tl_expr_domain(call, &inner, &from)) {
         return false;
     }
+    if (from == NULL) {
+        inner.cast = expr->cast; /* which then only states its domain */
+    }
     if (from == NULL || from == place.domain) {
-        return tl_expr_resolve(call, inner, place, ticks);
+        return tl_expr_resolve(call, &inner, place, ticks);
     }
     return check_cast(call, from, place.domain) &&
-           tl_expr_resolve(call, inner, place_in(from), ticks) &&
+           tl_expr_resolve(call, &inner, place_in(from), ticks) &&
            cast(call, from, place.domain, ticks);
 }
 
@@ -172,7 +176,7 @@ static bool resolve_base(struct tl_call *call, const struct tl_time_expr *expr,
     case TL_TIME_TS:
         return resolve_ts(call, expr, place, ticks);
     case TL_TIME_NESTED:
-        return resolve_nested(call, expr->inner, place, ticks);
+        return resolve_nested(call, expr, place, ticks);
     case TL_TIME_NOW:
         return resolve_now(call, place.domain, ticks);
     default:
