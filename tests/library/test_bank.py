@@ -187,3 +187,12 @@ def test_a_lost_hold_is_noticed_and_without_it_the_sum_is_wrong(step):
     word, *balances = careless.thaw()
     assert (word, sum(balances)) == ("snapshot", TOTAL - 100)
     careful.until("snapshot", *known_transfers(1))
+
+
+def test_writers_wait_for_the_collector_once_the_store_is_full(start, node):
+    writer = start(node.address, "write")
+    eventually(lambda: writer.said("full"), "the store to fill")
+    fitting = (VERSIONS_MAX - len(OPENING)) // 2
+    assert len(writer.said("moved")) == fitting
+    start(node.address, "collect")
+    eventually(lambda: len(writer.said("moved")) > fitting, "room")
