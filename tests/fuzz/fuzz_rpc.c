@@ -100,6 +100,9 @@ static void make_call_seeds(void) {
         {"read [2 [1 a {2 as_of [2 2 5 progress true", "ping [0", "advance [1 [1 [2 a [2 2 9"},
         {"acquire [2 [2 a k {2 at_least [2 2 0 wait false", "frontiers [1 [1 s.*", "release [1 2"},
         {"watch [1 [2 a v", "advance [2 [1 [2 a nil {1 through true", "cancel [1 7"},
+        {"next [3 nil 2 {2 writing [1 w token 1", "next [3 nil 2 {2 writing [1 w token [2 1 1",
+         "finish [2 nil {1 token 1"},
+        {"reclock [2 [2 3 20 n", "bind [2 [2 3 32 [2 2 5", "finish [1 [2 2 0"},
     };
     for (size_t i = 0; i < TL_COUNT(calls); i++) {
         struct tl_buf seed = {0};

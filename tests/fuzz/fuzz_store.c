@@ -52,6 +52,9 @@ static void use(struct stand *stand) {
         "SHOW COLLECTIONS",
         "SHOW HOLDS",
         "SHOW SESSIONS",
+        "SHOW WRITES",
+        "SELECT next_ts() FOR w",
+        "BIND '0/20'::wal TO 2::n",
     };
     struct client *client = &stand->clients[0];
     tl_sim_run(stand->sim, MOMENT_NS);

@@ -201,6 +201,9 @@ void put_furniture(struct tl_buf *out) {
         "CREATE CONSTANT COLLECTION k",
         "CREATE TIMELINE t (POLICY fast, COLLECTIONS (s.*), READ HOLDS on)",
         "CREATE HOLD h ON (a) AT EARLIEST (TTL '1min') NOWAIT",
+        "CREATE COLLECTION w (UPPER AUTO, WRITE TIMEOUT '1min')",
+        "SELECT next_ts() FOR w",
+        "BIND '0/10'::wal TO 1::n",
     };
     msgpack_packer packer = begin_request(out, "hello", 1);
     msgpack_pack_map(&packer, 1);
