@@ -54,13 +54,16 @@ bool submit_sql(struct call *call, const char *format, ...) {
 }
 
 /* By weight. The weights add up to at most WEIGHTS_MAX. */
-static const struct operation *pick_operation(const struct run *run) {
-    static const struct operation *const lists[] = {oracle_operations, read_operations,
-                                                    hold_operations, catalog_operations};
+static const struct operation *pick_operation(const struct client *client) {
+    static const struct operation *const usual[] = {oracle_operations, read_operations,
+                                                    hold_operations, catalog_operations, NULL};
+    static const struct operation *const writers[] = {write_operations, reclock_operations, NULL};
+    const struct run *run = client->run;
+    const struct operation *const *lists = client->domain == &run->store.domain ? writers : usual;
     enum { WEIGHTS_MAX = 128 };
     for (;;) {
         int64_t left = up_to(run, WEIGHTS_MAX - 1);
-        for (size_t i = 0; i < TL_COUNT(lists); i++) {
+        for (size_t i = 0; lists[i] != NULL; i++) {
             for (const struct operation *operation = lists[i]; operation->weight > 0; operation++) {
                 left -= operation->weight;
                 if (left < 0) {
@@ -74,7 +77,7 @@ static const struct operation *pick_operation(const struct run *run) {
 static void start_call(struct client *client, struct call *call) {
     enum { TRIES = 8 };
     for (int try = 0; try < TRIES; try++) {
-        const struct operation *operation = pick_operation(client->run);
+        const struct operation *operation = pick_operation(client);
         if (operation->uses_session && client->session_busy) {
             continue;
         }
@@ -115,12 +118,15 @@ void client_start(struct client *client) {
         .driver = {.world = run->world, .host = client->driver.host, .act = act},
         .run = run,
         .domain = client->domain,
+        .life = ++run->lives,
         .successes = client->successes,
         .lease_ms = chance(run, 15) ? TL_NO_LEASE : 300 + up_to(run, LEASE_MAX_MS - 300),
     };
-    driver_start(&client->driver, TL_CLIENT_OPTIONS(.lease_ms = client->lease_ms,
-                                                    .timeout_ms = 100 + up_to(run, 1500),
-                                                    .no_merging = chance(run, 30)));
+    snprintf(client->name, sizeof client->name, "<client %u>", client->life);
+    driver_start(&client->driver,
+                 TL_CLIENT_OPTIONS(.application = client->name, .lease_ms = client->lease_ms,
+                                   .timeout_ms = 100 + up_to(run, 1500),
+                                   .no_merging = chance(run, 30)));
 }
 
 void client_restart(struct client *client, bool bye) {

@@ -104,6 +104,12 @@ struct outcome driver_call(struct driver *driver, struct tl_core_order order) {
     return outcome;
 }
 
+struct outcome driver_frontiers(struct driver *driver, const char *collection) {
+    return driver_call(driver, (struct tl_core_order){.method = TL_CORE_FRONTIERS,
+                                                      .collections = &collection,
+                                                      .item_count = 1});
+}
+
 struct outcome driver_sql(struct driver *driver, const char *format, ...) {
     char statement[512];
     va_list arguments;

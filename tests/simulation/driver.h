@@ -30,6 +30,7 @@ struct outcome {
 /* Runs the world until the call ends, which its deadline makes sure of. */
 struct outcome driver_call(struct driver *driver, struct tl_core_order order);
 
+struct outcome driver_frontiers(struct driver *driver, const char *collection);
 struct outcome driver_sql(struct driver *driver, const char *format, ...) TL_PRINTF(2, 3);
 
 #endif

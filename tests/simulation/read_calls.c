@@ -47,6 +47,17 @@ static bool finish_set(struct call *call, const struct tl_error *error,
     return error == NULL;
 }
 
+size_t pick_collections(struct call *call, const char *names[COLLECTIONS]) {
+    size_t count = 0;
+    call->collections = 1 + (unsigned)up_to(call->client->run, (1 << COLLECTIONS) - 2);
+    for (int i = 0; i < COLLECTIONS; i++) {
+        if (call->collections & 1U << i) {
+            names[count++] = call->client->domain->collections[i];
+        }
+    }
+    return count;
+}
+
 bool submit_read(struct call *call, enum tl_core_method method) {
     struct client *client = call->client;
     struct run *run = client->run;
@@ -55,13 +66,7 @@ bool submit_read(struct call *call, enum tl_core_method method) {
         return false;
     }
     const char *names[COLLECTIONS];
-    size_t count = 0;
-    call->collections = 1 + (unsigned)up_to(run, (1 << COLLECTIONS) - 2);
-    for (int i = 0; i < COLLECTIONS; i++) {
-        if (call->collections & 1U << i) {
-            names[count++] = domain->collections[i];
-        }
-    }
+    size_t count = pick_collections(call, names);
     struct tl_call_options options = {.size = sizeof options, .no_wait = chance(run, 80)};
     call->choice =
         client->transaction == OUTSIDE && chance(run, 30) ? 1 + (int)up_to(run, 1) : NOT_AS_OF;
@@ -199,15 +204,11 @@ static void know_frontiers(struct client *client, const struct tl_result *result
     }
 }
 
-static bool start_frontiers(struct call *call) {
+bool start_frontiers(struct call *call) {
     return submit_for_all(call, TL_CORE_FRONTIERS, NULL);
 }
 
-static bool finish_frontiers(struct call *call, const struct tl_error *error,
-                             const struct tl_result *result) {
-    if (error != NULL) {
-        return false;
-    }
+void check_frontiers_rose(const struct call *call, const struct tl_result *result) {
     for (int i = 0; i < COLLECTIONS; i++) {
         const struct tl_frontier_pair *pair = &result->frontiers[i];
         EXPECT(call->client->run->world,
@@ -215,6 +216,14 @@ static bool finish_frontiers(struct call *call, const struct tl_error *error,
                    pair->upper.ticks > call->floors.latest[i],
                "a frontier of %s went back", pair->collection);
     }
+}
+
+static bool finish_frontiers(struct call *call, const struct tl_error *error,
+                             const struct tl_result *result) {
+    if (error != NULL) {
+        return false;
+    }
+    check_frontiers_rose(call, result);
     know_frontiers(call->client, result);
     return true;
 }

@@ -7,7 +7,7 @@
 
 enum { FAULTS_PER_RUN = 30 };
 
-static int64_t must(struct run *run, struct outcome outcome) {
+int64_t must(struct run *run, struct outcome outcome) {
     EXPECT(run->world, outcome.code == TL_OK, "a call to a healthy cluster failed: %s",
            outcome.message);
     return outcome.ts.ticks;
@@ -90,10 +90,12 @@ static void set_up(struct run *run) {
     set_up_domain(run, 0, (enum domain_kind)kind);
     set_up_domain(run, 1,
                   (enum domain_kind)((kind + 1 + up_to(run, DOMAIN_KINDS - 2)) % DOMAIN_KINDS));
+    store_set_up(run);
     for (size_t i = 0; i < CLIENTS; i++) {
         run->clients[i] = (struct client){.driver.host = &world->sim->hosts[world->size + i],
                                           .run = run,
-                                          .domain = &run->domains[i > 2]};
+                                          .domain = i < CLIENTS - WRITERS ? &run->domains[i > 2]
+                                                                          : &run->store.domain};
         client_start(&run->clients[i]);
     }
 }
@@ -152,11 +154,7 @@ static void let_everything_go(struct run *run) {
 static bool everything_is_compacted(struct run *run) {
     for (struct domain *domain = run->domains; domain < run->domains + DOMAINS; domain++) {
         for (int i = 0; i < COLLECTIONS; i++) {
-            const char *name = domain->collections[i];
-            struct outcome outcome =
-                driver_call(&run->janitor, (struct tl_core_order){.method = TL_CORE_FRONTIERS,
-                                                                  .collections = &name,
-                                                                  .item_count = 1});
+            struct outcome outcome = driver_frontiers(&run->janitor, domain->collections[i]);
             if (outcome.code != TL_OK ||
                 outcome.since != domain->latest_bound[i] - domain->retain) {
                 return false;
@@ -179,16 +177,23 @@ static bool every_node_has_caught_up(struct run *run) {
     return true;
 }
 
+static bool store_is_drained(struct run *run) {
+    return run->store.drained;
+}
+
 static void recover(struct run *run) {
     faults_heal(run);
     for (size_t i = 0; i < CLIENTS; i++) {
         run->clients[i].successes = 0;
     }
     require(run, every_client_is_served, "a client was not served");
+    run->store.draining = true;
+    require(run, store_is_drained, "a write of a live client was left open");
     run->index_to_reach = run->world->images.size / sizeof(uint64_t) - 1;
     require(run, every_node_has_caught_up, "a node did not catch up");
     if (is_sound(run)) {
         let_everything_go(run);
+        check_bindings_kept(run);
     }
     require(run, everything_is_compacted, "compaction did not go on");
 }
@@ -212,6 +217,8 @@ struct verdict run_seed(uint64_t seed) {
         tl_buf_free(&run->domains[i].writes);
     }
     run->tallies.reigns = run->world->reigns;
+    check_writes_unique(run->world, &run->store.domain);
+    tl_buf_free(&run->store.domain.writes);
     struct verdict verdict = {.digest = run->digest, .tallies = run->tallies};
     memcpy(verdict.violation, run->world->violation, sizeof verdict.violation);
 

@@ -5,8 +5,12 @@
 #include "driver.h"
 #include "knowledge.h"
 #include "line.h"
+#include "store.h"
 
-enum { DOMAINS = 2, CLIENTS = 4, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX = 16 };
+enum { DOMAINS = 2, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX = 16 };
+
+/* The last of the clients are the writers, which use only the store. */
+enum { CLIENTS = 6, WRITERS = 2 };
 
 #define LEASE_MAX_MS 2000
 
@@ -15,7 +19,8 @@ enum { DOMAINS = 2, CLIENTS = 4, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX =
 #define TALLIES(X) \
     X(calls) X(unknown_outcomes) X(reigns) X(snapshots) X(writes) X(ready_reads) \
     X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) X(named_holds) \
-    X(catalog_checks) X(updates)
+    X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
+    X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks)
 /* clang-format on */
 
 struct tallies {
@@ -54,6 +59,8 @@ struct client {
     struct driver driver;
     struct run *run;
     struct domain *domain;
+    unsigned life; /* from 1, and new at each restart */
+    char name[NAME_SIZE];
     int64_t lease_ms;
     int64_t next_call_ns; /* by its own clock */
     uint64_t successes;
@@ -97,7 +104,9 @@ struct run {
     struct world *world;
     struct prober prober;
     struct domain domains[DOMAINS];
+    struct store store;
     struct client clients[CLIENTS];
+    unsigned lives;
     struct driver janitor; /* sets up and tidies up, and suffers no fault */
     int64_t think_ns;      /* the longest pause between a client's calls */
 
@@ -143,13 +152,20 @@ void client_restart(struct client *client, bool bye);
 bool submit(struct call *call, struct tl_core_order order);
 bool submit_sql(struct call *call, const char *format, ...) TL_PRINTF(2, 3);
 
-/* oracle_calls.c, read_calls.c, hold_calls.c and catalog_calls.c. A weight of 0 ends each list. */
+/* The files *_calls.c. A weight of 0 ends each list. */
 extern const struct operation oracle_operations[], read_operations[], hold_operations[],
-    catalog_operations[];
+    catalog_operations[], write_operations[], reclock_operations[];
 
 int64_t *timeline_floor(struct client *client, int timeline);
 int64_t floor_at_start(const struct call *call, int timeline);
 int64_t stalest_allowed(const struct call *call, int timeline);
+
+/* Sets the call's `collections` to at least one, and returns how many it named. */
+size_t pick_collections(struct call *call, const char *names[COLLECTIONS]);
+
+/* Asks for the frontiers of every collection, which must not be below the call's floors. */
+bool start_frontiers(struct call *call);
+void check_frontiers_rose(const struct call *call, const struct tl_result *result);
 
 /* Starts a read or an acquire of some collections, and checks what it selected. */
 bool submit_read(struct call *call, enum tl_core_method method);
@@ -160,6 +176,14 @@ bool hold_is_passed(const struct hold *hold, const struct floors *floors);
 
 /* No known `since` may have passed a hold that its owner is entitled to trust. */
 void check_holds(struct run *run);
+
+void store_set_up(struct run *run);
+
+/* No known frontier may have passed a write whose finish has not begun. */
+void check_open_writes(struct run *run);
+
+/* Asks a healthy cluster for each known binding that is not folded. */
+void check_bindings_kept(struct run *run);
 
 /* prober.c */
 void prober_start(struct run *run, struct tl_sim_host *host);
@@ -174,6 +198,9 @@ void faults_heal(struct run *run);
 int64_t highest_majority_ns(struct run *run);
 
 /* run.c */
+
+/* Requires success, and returns the ticks. */
+int64_t must(struct run *run, struct outcome outcome);
 
 struct verdict {
     char violation[sizeof((struct world *)0)->violation]; /* or empty */
