@@ -39,10 +39,10 @@ def make_cluster(binary, tmp_path):
     clusters = []
     numbers = itertools.count()
 
-    def make(size=3, flags=STEADY):
+    def make(size=3, flags=STEADY, pg=False):
         directory = tmp_path / f"cluster{next(numbers)}"
         directory.mkdir()
-        clusters.append(Cluster(binary, directory, size, flags))
+        clusters.append(Cluster(binary, directory, size, flags, pg))
         return clusters[-1]
 
     yield make

@@ -39,11 +39,14 @@ def eventually(check, what="the condition"):
 
 
 class Node:
-    def __init__(self, binary, directory, address, flags):
+    def __init__(self, binary, directory, address, flags, pg_address=None):
         self.address = address
+        self.pg_address = pg_address
         self.data = directory / "data"
         self.log_path = directory / "log"
         self.command = [str(binary), "serve", "--data", str(self.data), "--listen", address, *flags]
+        if pg_address is not None:
+            self.command += ["--pg", pg_address]
         self.environment = {}
         self.process = None
         self.paused = False
@@ -109,15 +112,27 @@ class Node:
 
 
 class Cluster:
-    def __init__(self, binary, directory, size=3, flags=()):
+    def __init__(self, binary, directory, size=3, flags=(), pg=False):
+        """With `pg`, each node also has a PostgreSQL port, at its `pg_address`."""
         self.reservations = [reserve_port() for _ in range(size)]
         self.addresses = sorted(map(address_of, self.reservations))
         self.connect_flag = ",".join(self.addresses)
         peers = ["--peers", self.connect_flag] if size > 1 else []
         self.nodes = [
-            Node(binary, directory / f"node{i}", address, [*peers, *flags])
+            Node(
+                binary,
+                directory / f"node{i}",
+                address,
+                [*peers, *flags],
+                self.reserve_address() if pg else None,
+            )
             for i, address in enumerate(self.addresses)
         ]
+
+    def reserve_address(self):
+        """One more address, which is kept until the cluster stops."""
+        self.reservations.append(reserve_port())
+        return address_of(self.reservations[-1])
 
     def start(self):
         for node in self.nodes:
