@@ -48,13 +48,17 @@ bool tl_utf8_valid(struct tl_str text) {
     return true;
 }
 
-int tl_str_shown_size(struct tl_str text) {
-    if (text.size <= SHOWN_SIZE_MAX) {
-        return (int)text.size;
+size_t tl_utf8_prefix_size(struct tl_str text, size_t size_max) {
+    if (text.size <= size_max) {
+        return text.size;
     }
-    int size = SHOWN_SIZE_MAX;
+    size_t size = size_max;
     while (size > 0 && continues(text.data[size])) {
         size--;
     }
     return size;
+}
+
+int tl_str_shown_size(struct tl_str text) {
+    return (int)tl_utf8_prefix_size(text, SHOWN_SIZE_MAX);
 }

@@ -20,6 +20,11 @@ static inline struct tl_str tl_str_of(const char *text) {
     return (struct tl_str){text, strlen(text)};
 }
 
+/* What is left after the first `size` bytes. */
+static inline struct tl_str tl_str_after(struct tl_str text, size_t size) {
+    return size < text.size ? (struct tl_str){text.data + size, text.size - size} : TL_STR("");
+}
+
 static inline bool tl_str_equal(struct tl_str a, struct tl_str b) {
     return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
 }
@@ -35,6 +40,9 @@ bool tl_str_is_word(struct tl_str text, const char *word);
 size_t tl_utf8_char_size(struct tl_str text);
 
 bool tl_utf8_valid(struct tl_str text);
+
+/* The size of its longest start that has at most `size_max` bytes and ends between characters. */
+size_t tl_utf8_prefix_size(struct tl_str text, size_t size_max);
 
 int tl_str_shown_size(struct tl_str text);
 

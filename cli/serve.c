@@ -63,6 +63,8 @@ int tl_cli_serve(int argc, char **argv) {
          .help = "where it listens for clients and peers"},
         {"advertise", .value = "HOST:PORT", .text = &config.advertise,
          .help = "where they reach it, if that is not where it listens"},
+        {"pg", .value = "HOST:PORT", .text = &config.pg,
+         .help = "where it listens for PostgreSQL's clients"},
         {"peers", .value = "A,B,C", .text = &peer_list,
          .help = "all first members, this one included; omit for a cluster of one"},
         TL_CONFIG_NUMBERS(FLAG)};

@@ -25,6 +25,7 @@ struct tl_config {
     const char *data_directory;
     const char *listen;       /* HOST:PORT */
     const char *advertise;    /* where others reach it, if not at `listen`; or NULL */
+    const char *pg;           /* where it listens for PostgreSQL's clients; or NULL */
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
 #define TL_CONFIG_FIELD(field, flag, preset, least, most, help) uint32_t field;

@@ -53,6 +53,8 @@ struct tl_node {
     size_t unread_bytes;   /* of the clogged links' output */
 
     struct tl_rpc_decoder decoder;
+    struct tl_pg_link *pg_links; /* by the key that cancels their statements */
+    uint32_t pg_serial;
 
     struct tl_arena scratch;
     struct tl_replica_status status;

@@ -45,8 +45,8 @@ void tl_link_begin_closing(struct tl_link *link) {
     tl_link_enlist(link, TL_LINKS_STIRRED);
 }
 
-void tl_link_refuse(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
-    tl_link_post_refusal(link, id, fault);
+void tl_link_refuse(struct tl_link *link, const struct tl_fault *fault) {
+    link->protocol->refuse(link, fault);
     tl_link_begin_closing(link);
 }
 
@@ -58,7 +58,7 @@ void tl_link_handle_event(const struct tl_engine_event *event) {
     struct tl_link *link = event->owner;
     switch (event->kind) {
     case TL_ENGINE_REPLY:
-        tl_link_post(link, event->reply);
+        link->protocol->post(link, event->reply);
         break;
     case TL_ENGINE_NEWS:
         link->has_news = true;
@@ -134,27 +134,43 @@ bool tl_link_is_finished(const struct tl_link *link) {
     return link->closing && link->outbox.bytes.size == 0;
 }
 
-struct tl_link *tl_link_open(struct tl_node *node, void *owner, const char *address) {
+bool tl_link_check_room(const struct tl_link *link, size_t spare, struct tl_fault *fault) {
+    uint32_t limit = link->node->config.max_connections;
+    return link->node->link_count <= limit + spare ||
+           TL_FAIL(fault, LIMIT_EXCEEDED,
+                   "this node has its %u connections; close some, or raise --max-connections",
+                   limit);
+}
+
+static struct tl_link *open_link(struct tl_node *node, void *owner, const char *address,
+                                 const struct tl_link_protocol *protocol) {
     struct tl_link *link = TL_NEW(struct tl_link);
     link->node = node;
+    link->protocol = protocol;
     link->owner = owner;
     link->address = tl_copy(tl_str_of(address));
     link->hungry = true;
     tl_link_enlist(link, TL_LINKS_ALL);
-    if (++node->link_count > node->config.max_connections) {
-        struct tl_fault fault;
-        tl_fault_set(&fault, TL_FAULT_LIMIT_EXCEEDED,
-                     "this node has its %u connections; close some, or raise --max-connections",
-                     node->config.max_connections);
-        tl_link_refuse(link, 0, &fault);
-    }
+    node->link_count++;
+    protocol->open(link);
     return link;
+}
+
+struct tl_link *tl_link_open(struct tl_node *node, void *owner, const char *address) {
+    return open_link(node, owner, address, &tl_link_rpc);
+}
+
+struct tl_link *tl_link_open_pg(struct tl_node *node, void *owner, const char *address) {
+    return open_link(node, owner, address, &tl_link_pg);
 }
 
 void tl_link_close(struct tl_link *link) {
     abandon(link);
     for (enum tl_link_list list = 0; list < TL_LINK_LISTS; list++) {
         tl_link_delist(link, list);
+    }
+    if (link->protocol->close != NULL) {
+        link->protocol->close(link);
     }
     link->node->link_count--;
     free(link->address);

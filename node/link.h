@@ -12,8 +12,39 @@ enum {
     TL_BACKLOG_MAX = 64 * 1024,
 };
 
+/* What one step through a link's input came to. */
+struct tl_link_step {
+    size_t size;  /* of the input that is done with */
+    bool hungry;  /* it needs more input */
+    bool stalled; /* it cannot go on now, for that reason or another */
+    bool light;   /* it took next to no time */
+};
+
+/* What differs between the protocols that a link may speak. */
+struct tl_link_protocol {
+    void (*open)(struct tl_link *link);
+    /* Runs at most one request. */
+    struct tl_link_step (*step)(struct tl_link *link, struct tl_str input);
+    /* After a turn of steps, which were done with `done` bytes. */
+    void (*end_turn)(struct tl_link *link, size_t done);
+    /* Whether a request waits that the later ones must not pass. */
+    bool (*is_blocked)(const struct tl_link *link);
+    bool (*wants_news)(const struct tl_link *link);
+    /* For a reply of the engine, which waits for its commit and for a confirmation. */
+    void (*post)(struct tl_link *link, const struct tl_reply *reply);
+    /* For its last words, which answer the message that its input starts with, if any. */
+    void (*refuse)(struct tl_link *link, const struct tl_fault *fault);
+    /* The reign is over: answers all that is under way with an error. */
+    void (*depose)(struct tl_link *link);
+    void (*close)(struct tl_link *link); /* or NULL */
+};
+
+extern const struct tl_link_protocol tl_link_rpc; /* link_rpc.c */
+extern const struct tl_link_protocol tl_link_pg;  /* link_pg.c */
+
 struct tl_link {
     struct tl_node *node;
+    const struct tl_link_protocol *protocol;
     void *owner;
     char *address;
     struct tl_session *session; /* from its first request to a leader */
@@ -21,11 +52,17 @@ struct tl_link {
     size_t unread_bytes; /* its share of the node's */
 
     struct tl_buf input;
-    size_t counted_bytes;      /* its share of the node's buffered_bytes */
-    struct tl_frame_scan scan; /* of the first message in `input` */
-    size_t looked_ahead;       /* input that has been searched for `cancel` */
-    struct tl_frame_scan scan_ahead;
-    bool cancel_ahead; /* one was found, and may be meant for a request that has yet to wait */
+    size_t counted_bytes; /* its share of the node's buffered_bytes */
+    union {
+        struct tl_rpc_link {
+            struct tl_frame_scan scan; /* of the first message in `input` */
+            size_t looked_ahead;       /* input that has been searched for `cancel` */
+            struct tl_frame_scan scan_ahead;
+            bool cancel_ahead; /* one was found, and may be meant for a request that has yet to wait
+                                */
+        } rpc;
+        struct tl_pg_link *pg;
+    };
 
     bool hungry; /* its input holds no whole message */
     bool input_ended;
@@ -53,7 +90,10 @@ void tl_link_handle_event(const struct tl_engine_event *event);
 void tl_link_begin_closing(struct tl_link *link);
 
 /* Answers with the fault, and begins closing. */
-void tl_link_refuse(struct tl_link *link, uint64_t id, const struct tl_fault *fault);
+void tl_link_refuse(struct tl_link *link, const struct tl_fault *fault);
+
+/* Fails if the node has more links than it may have, besides `spare`. */
+bool tl_link_check_room(const struct tl_link *link, size_t spare, struct tl_fault *fault);
 
 /* link_requests.c */
 
@@ -62,25 +102,44 @@ void tl_link_run(struct tl_link *link);
 
 void tl_link_drop_input(struct tl_link *link);
 
+/* If the node will serve in a moment, has the link wait for that, and returns true. */
+bool tl_link_park(struct tl_link *link);
+
+/* Runs a request in the link's session, on a node that leads. Returns NULL if it waits. */
+static inline const struct tl_reply *tl_link_execute(struct tl_link *link,
+                                                     const struct tl_request *request) {
+    struct tl_engine *engine = link->node->engine;
+    if (link->session == NULL) {
+        link->session = tl_engine_join(engine, link, link->address);
+    }
+    return tl_engine_execute(engine, link->session, request);
+}
+
 /* link_replies.c */
 
-/* For a reply of the engine, which waits for its commit and for a confirmation. */
-void tl_link_post(struct tl_link *link, const struct tl_reply *reply);
+/* The reply itself, or a copy in `room` with what only the node knows filled in. */
+const struct tl_reply *tl_link_complete(struct tl_link *link, const struct tl_reply *reply,
+                                        struct tl_reply *room);
+
+/* Holds back the last `held.size` bytes of the outbox: if `confirmed`, also for a confirmation that
+ * begins after now. */
+void tl_link_hold(struct tl_link *link, struct tl_held_reply held, bool confirmed);
+
 void tl_link_post_news(struct tl_link *link);
 
-/* For replies that do not rest on this node being the leader. */
-void tl_link_post_unconfirmed(struct tl_link *link, const struct tl_reply *reply);
+/* Why a request cannot run here, or was cut short. */
+void tl_link_explain_not_leader(struct tl_link *link, bool maybe_took_effect,
+                                struct tl_fault *fault);
 
-void tl_link_post_not_leader(struct tl_link *link, uint64_t id, bool maybe_took_effect);
-
-/* For a message that is no valid request. Within a session it is confirmed like any other answer,
- * since a client takes an answer as a sign that its lease was renewed. */
-void tl_link_post_refusal(struct tl_link *link, uint64_t id, const struct tl_fault *fault);
+/* Whether a request that waits may have changed something. */
+static inline bool tl_waiter_is_in_doubt(struct tl_ticket ticket) {
+    return ticket.kind != TL_REQUEST_NEXT;
+}
 
 /* Lets out the replies that are safe now. */
 void tl_link_release(struct tl_link *link, uint64_t confirmed_round, uint64_t committed);
 
-/* The reign is over: answers all that is under way with an error, and ends the session. */
+/* The reign is over, and the session with it. */
 void tl_link_depose(struct tl_link *link);
 
 #endif

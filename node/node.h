@@ -33,7 +33,9 @@ struct tl_replica *tl_node_replica(struct tl_node *node);
  * there are no more. Call it after tl_node_run(). */
 void *tl_node_next_stirred(struct tl_node *node);
 
+/* For a client of MessagePack-RPC, and for one of PostgreSQL's protocol. */
 struct tl_link *tl_link_open(struct tl_node *node, void *owner, const char *address);
+struct tl_link *tl_link_open_pg(struct tl_node *node, void *owner, const char *address);
 void tl_link_close(struct tl_link *link);
 
 /* False while the link is behind with its input or its client with the output. */

@@ -14,6 +14,7 @@
 struct tl_server {
     struct event_base *loop;
     struct tl_listener *listener;
+    struct tl_listener *pg_listener; /* or NULL */
     struct tl_system *system;
     struct tl_node *node;
     struct tl_sockets *sockets;
@@ -27,7 +28,11 @@ struct tl_server {
 };
 
 static void on_accept(void *context, int descriptor, const char *address) {
-    tl_sockets_add(((struct tl_server *)context)->sockets, descriptor, address);
+    tl_sockets_add(((struct tl_server *)context)->sockets, descriptor, address, TL_PORT_MAIN);
+}
+
+static void on_accept_pg(void *context, int descriptor, const char *address) {
+    tl_sockets_add(((struct tl_server *)context)->sockets, descriptor, address, TL_PORT_PG);
 }
 
 static void on_alarm(evutil_socket_t descriptor, short events, void *context) {
@@ -86,6 +91,15 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     if (server->listener == NULL) {
         return false;
     }
+    if (config.pg != NULL) {
+        server->pg_listener =
+            tl_listener_open(server->loop, config.pg, on_accept_pg, server, fault);
+        if (server->pg_listener == NULL) {
+            return false;
+        }
+        tl_log(TL_LOG_INFO, "listening for PostgreSQL's clients on %s",
+               tl_listener_address(server->pg_listener));
+    }
     server->system = tl_system_open(server->loop, config.data_directory, fault);
     if (server->system == NULL) {
         return false;
@@ -101,8 +115,8 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     if (server->node == NULL) {
         return false;
     }
-    server->sockets =
-        tl_sockets_open(server->loop, server->node, server->system, config.max_connections);
+    server->sockets = tl_sockets_open(server->loop, server->node, server->system,
+                                      config.max_connections, config.pg != NULL);
     return true;
 }
 
@@ -168,6 +182,9 @@ void tl_server_close(struct tl_server *server) {
     }
     if (server->listener != NULL) {
         tl_listener_close(server->listener);
+    }
+    if (server->pg_listener != NULL) {
+        tl_listener_close(server->pg_listener);
     }
     if (server->alarm != NULL) {
         event_free(server->alarm);

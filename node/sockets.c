@@ -22,6 +22,7 @@ struct connection {
     struct tl_sockets *sockets;
     int descriptor;
     char *address;
+    enum tl_port port;
     struct tl_link *link; /* NULL before its first byte, and while it is drained */
     bool draining;
     bool reading, writing;
@@ -38,6 +39,7 @@ struct tl_sockets {
     TAILQ_HEAD(, connection) idle; /* those without a link, the oldest first */
     size_t count;
     size_t count_max;
+    bool speaks_pg;
     char buffer[READ_SIZE];
 };
 
@@ -126,12 +128,15 @@ static bool identify(struct connection *connection) {
         }
         return false;
     }
-    if (first == TL_PEER_FIRST_BYTE) {
+    if (first == TL_PEER_FIRST_BYTE && connection->port == TL_PORT_MAIN) {
         tl_system_adopt(sockets->system, forget(connection));
         return false;
     }
     set_idle(connection, false);
-    connection->link = tl_link_open(sockets->node, connection, connection->address);
+    /* A start-up message begins with its length, whose first byte is 0. */
+    bool is_pg = connection->port == TL_PORT_PG || (sockets->speaks_pg && first == 0);
+    connection->link =
+        (is_pg ? tl_link_open_pg : tl_link_open)(sockets->node, connection, connection->address);
     return true;
 }
 
@@ -167,7 +172,8 @@ static void on_drained(evutil_socket_t descriptor, short events, void *connectio
     hang_up(connection);
 }
 
-void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *address) {
+void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *address,
+                    enum tl_port port) {
     /* It may be a peer, so it is let in at the cost of the connection that has longest said
      * nothing. */
     if (sockets->count >= sockets->count_max && !TAILQ_EMPTY(&sockets->idle)) {
@@ -176,6 +182,7 @@ void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *addr
     struct connection *connection = TL_NEW(struct connection);
     connection->sockets = sockets;
     connection->descriptor = descriptor;
+    connection->port = port;
     connection->address = tl_copy(tl_str_of(address));
     event_assign(&connection->readable, sockets->loop, descriptor, EV_READ | EV_PERSIST,
                  on_readable, connection);
@@ -210,11 +217,12 @@ uint32_t tl_sockets_clients_max(void) {
 }
 
 struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_node *node,
-                                   struct tl_system *system, uint32_t clients_max) {
+                                   struct tl_system *system, uint32_t clients_max, bool speaks_pg) {
     struct tl_sockets *sockets = TL_NEW(struct tl_sockets);
     sockets->loop = loop;
     sockets->node = node;
     sockets->system = system;
+    sockets->speaks_pg = speaks_pg;
     sockets->count_max = clients_max + (size_t)DESCRIPTORS_RESERVED / 4;
     TAILQ_INIT(&sockets->all);
     TAILQ_INIT(&sockets->idle);

@@ -13,12 +13,16 @@ struct tl_sockets;
 /* How many clients the process has descriptors for, when peers and the disk have theirs. */
 uint32_t tl_sockets_clients_max(void);
 
-/* The node takes at most `clients_max` clients. */
+/* The node takes at most `clients_max` clients. With `speaks_pg`, PostgreSQL's clients are served
+ * on the main port too, which is the one that a standby's errors name. */
 struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_node *node,
-                                   struct tl_system *system, uint32_t clients_max);
+                                   struct tl_system *system, uint32_t clients_max, bool speaks_pg);
 void tl_sockets_close(struct tl_sockets *sockets);
 
-void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *address);
+enum tl_port { TL_PORT_MAIN, TL_PORT_PG };
+
+void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *address,
+                    enum tl_port port);
 
 /* Writes what the node has released, once per connection. */
 void tl_sockets_flush(struct tl_sockets *sockets);

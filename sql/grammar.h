@@ -8,6 +8,12 @@
 #define TL_NAME_QUOTES "'"
 #define TL_ANY_QUOTES "'\""
 
+/* parse.c: a whole text is these three. The first returns whether it has a statement. */
+
+bool tl_parse_start(struct tl_parser *parser);
+void tl_parse_request(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_end(struct tl_parser *parser);
+
 /* names.c */
 
 enum tl_name_form {
@@ -44,6 +50,9 @@ struct tl_amount tl_parse_amount_value(struct tl_parser *parser);
 /* options.c: the list in parentheses of a statement of this kind. */
 void tl_parse_options(struct tl_parser *parser, enum tl_request_kind kind,
                       struct tl_options *options);
+
+/* session.c: READ ONLY, ISOLATION LEVEL and the like, none of which changes anything. */
+void tl_parse_transaction_modes(struct tl_parser *parser);
 
 /* Each of these reads a statement after its first keyword. */
 

@@ -60,7 +60,19 @@ static struct tl_token word_or_number(struct tl_str text, size_t start) {
     while (end < text.size && (in_word(text, end) || (number && at_decimal_point(text, end)))) {
         end++;
     }
-    return (struct tl_token){number ? TL_TOKEN_NUMBER : TL_TOKEN_WORD, start, end, NULL};
+    return (struct tl_token){number ? TL_TOKEN_NUMBER : TL_TOKEN_WORD, start, end, NULL, 0};
+}
+
+static struct tl_token parameter(struct tl_str text, size_t start) {
+    size_t number = 0;
+    size_t end = start + 1;
+    for (; end < text.size && is_digit(text.data[end]); end++) {
+        number =
+            number <= TL_PARAMETERS_MAX ? number * 10 + (size_t)(text.data[end] - '0') : number;
+    }
+    return (struct tl_token){TL_TOKEN_PARAMETER, start, end, NULL,
+                             number >= 1 && number <= TL_PARAMETERS_MAX ? number
+                                                                        : TL_PARAMETERS_MAX + 1};
 }
 
 /* A doubled quote stands for itself. */
@@ -69,12 +81,13 @@ static struct tl_token quoted(struct tl_str text, size_t start) {
     for (size_t end = start + 1; end < text.size; end++) {
         if (text.data[end] == quote && (++end == text.size || text.data[end] != quote)) {
             return (struct tl_token){quote == '"' ? TL_TOKEN_QUOTED : TL_TOKEN_STRING, start, end,
-                                     NULL};
+                                     NULL, 0};
         }
     }
     return (struct tl_token){TL_TOKEN_BAD, start, text.size,
                              quote == '"' ? "expected a closing \" for this name, found the end"
-                                          : "expected a closing ' for this string, found the end"};
+                                          : "expected a closing ' for this string, found the end",
+                             0};
 }
 
 /* The size of the comment at `start`; 0 if there is none, or if it is never closed. */
@@ -119,7 +132,7 @@ struct tl_token tl_lex(struct tl_str text, size_t offset, bool comments) {
     size_t start = skip_blanks(text, offset, comments);
     if (start == text.size) {
         /* An error at the end points just after the last token. */
-        return (struct tl_token){TL_TOKEN_END, offset, offset, NULL};
+        return (struct tl_token){TL_TOKEN_END, offset, offset, NULL, 0};
     }
     if (in_word(text, start)) {
         return word_or_number(text, start);
@@ -127,14 +140,18 @@ struct tl_token tl_lex(struct tl_str text, size_t offset, bool comments) {
     if (text.data[start] == '"' || text.data[start] == '\'') {
         return quoted(text, start);
     }
+    if (text.data[start] == '$' && start + 1 < text.size && is_digit(text.data[start + 1])) {
+        return parameter(text, start);
+    }
     if (!is_ascii(text.data[start])) {
         return (struct tl_token){TL_TOKEN_BAD, start, start + typographic_quote(text, start),
-                                 "expected a plain ' or \", found a typographic quote: retype it"};
+                                 "expected a plain ' or \", found a typographic quote: retype it",
+                                 0};
     }
     if (comments && starts(text, start, "/*")) {
         return (struct tl_token){TL_TOKEN_BAD, start, text.size,
-                                 "expected a closing */ for this comment, found the end"};
+                                 "expected a closing */ for this comment, found the end", 0};
     }
     size_t size = size_among(text, start, pairs);
-    return (struct tl_token){TL_TOKEN_SYMBOL, start, start + (size > 0 ? size : 1), NULL};
+    return (struct tl_token){TL_TOKEN_SYMBOL, start, start + (size > 0 ? size : 1), NULL, 0};
 }

@@ -4,13 +4,16 @@
 
 #include "base/str.h"
 
+enum { TL_PARAMETERS_MAX = 65535 };
+
 enum tl_token_kind {
     TL_TOKEN_END,
-    TL_TOKEN_WORD,   /* a keyword or an unquoted name */
-    TL_TOKEN_NUMBER, /* starts with a digit, and may go on with letters: 42, 1.5s */
-    TL_TOKEN_QUOTED, /* "name", with its quotes */
-    TL_TOKEN_STRING, /* 'text', with its quotes */
-    TL_TOKEN_SYMBOL, /* :: <= >= <> != or any other one character */
+    TL_TOKEN_WORD,      /* a keyword or an unquoted name */
+    TL_TOKEN_NUMBER,    /* starts with a digit, and may go on with letters: 42, 1.5s */
+    TL_TOKEN_QUOTED,    /* "name", with its quotes */
+    TL_TOKEN_STRING,    /* 'text', with its quotes */
+    TL_TOKEN_SYMBOL,    /* :: <= >= <> != or any other one character */
+    TL_TOKEN_PARAMETER, /* $1. The parser makes it a string once it has checked the number */
     TL_TOKEN_BAD,
 };
 
@@ -19,6 +22,8 @@ struct tl_token {
     size_t start;
     size_t end;
     const char *problem; /* of a bad one */
+    size_t parameter;    /* the n of $n, or one more than TL_PARAMETERS_MAX if it is not valid;
+                            otherwise 0 */
 };
 
 /* The first token at or after `offset`. Without `comments`, their marks are symbols. */

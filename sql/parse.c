@@ -32,7 +32,7 @@ static void check_encoding(struct tl_parser *parser) {
     }
 }
 
-static void parse_statement(struct tl_parser *parser, struct tl_request *request) {
+void tl_parse_request(struct tl_parser *parser, struct tl_request *request) {
     for (size_t i = 0; i < TL_COUNT(statements); i++) {
         const struct statement *statement = &statements[i];
         if ((statement->synonym ? tl_skip : tl_accept)(parser, statement->start)) {
@@ -54,7 +54,15 @@ static bool skip_semicolons(struct tl_parser *parser) {
     return any;
 }
 
-static void parse_end(struct tl_parser *parser) {
+bool tl_parse_start(struct tl_parser *parser) {
+    parser->text = parser->text.size > 0 ? parser->text : TL_STR("");
+    check_encoding(parser);
+    tl_next_token(parser);
+    skip_semicolons(parser);
+    return parser->token.kind != TL_TOKEN_END;
+}
+
+void tl_parse_end(struct tl_parser *parser) {
     bool ended = skip_semicolons(parser);
     if (parser->token.kind == TL_TOKEN_END) {
         return;
@@ -80,16 +88,10 @@ bool tl_sql_parse(struct tl_str text, size_t list_max, struct tl_arena *arena,
         .timeout_ns = request->timeout_ns,
         .progress = request->progress,
     };
-    struct tl_parser parser = {.text = text.size > 0 ? text : TL_STR(""),
-                               .list_max = list_max,
-                               .arena = arena,
-                               .fault = fault};
-    check_encoding(&parser);
-    tl_next_token(&parser);
-    skip_semicolons(&parser);
-    if (parser.token.kind != TL_TOKEN_END) {
-        parse_statement(&parser, request);
-        parse_end(&parser);
+    struct tl_parser parser = {.text = text, .list_max = list_max, .arena = arena, .fault = fault};
+    if (tl_parse_start(&parser)) {
+        tl_parse_request(&parser, request);
+        tl_parse_end(&parser);
     }
     return !parser.failed;
 }

@@ -10,7 +10,26 @@ struct tl_str tl_token_text(const struct tl_parser *parser, struct tl_token toke
     return (struct tl_str){parser->text.data + token.start, token.end - token.start};
 }
 
+static bool is_parameter(struct tl_token token) {
+    return token.kind == TL_TOKEN_STRING && token.parameter != 0;
+}
+
+static bool is_unbound(const struct tl_parser *parser) {
+    return is_parameter(parser->token) && parser->parameters->values == NULL;
+}
+
+void tl_note_numeric(struct tl_parser *parser) {
+    if (is_parameter(parser->token) && parser->parameters->numeric != NULL) {
+        parser->parameters->numeric[parser->token.parameter - 1] = true;
+    }
+}
+
 struct tl_str tl_token_content(const struct tl_parser *parser, struct tl_token token) {
+    if (is_parameter(token)) {
+        /* Until it has a value, it has one that passes for any number, time or text. */
+        const struct tl_str *values = parser->parameters->values;
+        return values != NULL ? values[token.parameter - 1] : TL_STR("1");
+    }
     struct tl_str text = tl_token_text(parser, token);
     if (token.kind != TL_TOKEN_QUOTED && token.kind != TL_TOKEN_STRING) {
         return text;
@@ -27,8 +46,23 @@ struct tl_token tl_peek(const struct tl_parser *parser, struct tl_token after) {
     return parser->failed ? parser->token : tl_lex(parser->text, after.end, parser->outer == NULL);
 }
 
+static void admit_parameter(struct tl_parser *parser) {
+    struct tl_token token = parser->token;
+    if (parser->parameters != NULL && token.parameter <= parser->parameters->count) {
+        parser->token.kind = TL_TOKEN_STRING;
+    } else {
+        tl_refuse(parser, token.start, TL_FAULT_SYNTAX_ERROR,
+                  "there is no parameter %.*s: only a prepared statement of the PostgreSQL "
+                  "protocol has parameters, from $1 to $%d",
+                  TL_SHOWN(tl_token_text(parser, token)), TL_PARAMETERS_MAX);
+    }
+}
+
 void tl_next_token(struct tl_parser *parser) {
     parser->token = tl_peek(parser, parser->token);
+    if (parser->token.kind == TL_TOKEN_PARAMETER) {
+        admit_parameter(parser);
+    }
     if (parser->token.kind == TL_TOKEN_BAD) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR, "%s", parser->token.problem);
     }
@@ -36,6 +70,9 @@ void tl_next_token(struct tl_parser *parser) {
 
 /* The offset in the statement of an offset in its current token's content. */
 static size_t offset_outside(const struct tl_parser *outer, size_t offset) {
+    if (is_parameter(outer->token)) {
+        return outer->token.start;
+    }
     char quote = outer->text.data[outer->token.start];
     size_t outside = outer->token.start + 1;
     for (size_t i = 0; i < offset; i++) {
@@ -46,7 +83,7 @@ static size_t offset_outside(const struct tl_parser *outer, size_t offset) {
 
 static void stop(struct tl_parser *parser) {
     parser->failed = true;
-    parser->token = (struct tl_token){TL_TOKEN_END, parser->text.size, parser->text.size, NULL};
+    parser->token = (struct tl_token){TL_TOKEN_END, parser->text.size, parser->text.size, NULL, 0};
 }
 
 void tl_refuse_as_told(struct tl_parser *parser, size_t offset) {
@@ -209,7 +246,8 @@ struct tl_parser *tl_value_begin(struct tl_parser *parser, struct tl_parser *inn
                                  const char *quotes) {
     struct tl_token token = parser->token;
     bool quoted = token.kind == TL_TOKEN_STRING || token.kind == TL_TOKEN_QUOTED;
-    if (parser->outer != NULL || !quoted || !strchr(quotes, parser->text.data[token.start])) {
+    if (parser->outer != NULL || !quoted ||
+        (!is_parameter(token) && !strchr(quotes, parser->text.data[token.start]))) {
         return parser;
     }
     *inner = (struct tl_parser){.text = tl_token_content(parser, token),
@@ -217,7 +255,11 @@ struct tl_parser *tl_value_begin(struct tl_parser *parser, struct tl_parser *inn
                                 .arena = parser->arena,
                                 .fault = parser->fault,
                                 .outer = parser};
-    tl_next_token(inner);
+    if (is_unbound(parser)) {
+        stop(inner); /* it accepts nothing, and tl_value_end() does not mind */
+    } else {
+        tl_next_token(inner);
+    }
     return inner;
 }
 
@@ -228,7 +270,7 @@ void tl_value_end(struct tl_parser *parser, struct tl_parser *value) {
     if (value->token.kind != TL_TOKEN_END) {
         tl_unexpected(value, "the end of the string");
     }
-    if (value->failed) {
+    if (value->failed && !is_unbound(parser)) {
         stop(parser);
     } else {
         tl_next_token(parser);

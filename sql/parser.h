@@ -8,8 +8,8 @@
 #ifndef TL_SQL_PARSER_H
 #define TL_SQL_PARSER_H
 
+#include "sql/driver.h"
 #include "sql/lex.h"
-#include "sql/parse.h"
 
 enum { TL_EXPECTED_MAX = 24 };
 
@@ -18,6 +18,7 @@ struct tl_parser {
     size_t list_max;
     struct tl_arena *arena;
     struct tl_fault *fault;
+    const struct tl_parameters *parameters; /* or NULL */
     bool failed;
     struct tl_token token;
 
@@ -46,6 +47,9 @@ struct tl_token tl_peek(const struct tl_parser *parser, struct tl_token after);
 /* The token as it was written; and its content, if it is in quotes. */
 struct tl_str tl_token_text(const struct tl_parser *parser, struct tl_token token);
 struct tl_str tl_token_content(const struct tl_parser *parser, struct tl_token token);
+
+/* If the next token is a parameter, notes that it stands for an integer or a timestamp. */
+void tl_note_numeric(struct tl_parser *parser);
 
 /* Adds `what` ("a name") to the things that could have stood here. */
 void tl_note_expected(struct tl_parser *parser, const char *what);

@@ -31,24 +31,25 @@ static const char *const tags[TL_REQUEST_KINDS] = {
     [TL_REQUEST_ROLLBACK] = "ROLLBACK",
 };
 
+/* SHOW MEMBERS is the one listing that the engine leaves to the node. */
+static struct tl_table empty_table(const struct tl_reply *reply, struct tl_arena *arena) {
+    return tl_table_of(arena, tl_request_columns(&(struct tl_request){.ticket = reply->ticket,
+                                                                      .listing = TL_LIST_MEMBERS}));
+}
+
 static struct tl_table timestamp_table(const struct tl_reply *reply, struct tl_arena *arena) {
-    static const struct tl_column columns[] = {TL_INT_COLUMN("ts"), TL_TEXT_COLUMN("domain"),
-                                               TL_TEXT_COLUMN("time"), TL_BOOL_COLUMN("ready")};
-    bool selected = reply->shape == TL_SHAPE_SELECTION;
-    struct tl_table table = TL_TABLE(arena, columns);
-    table.column_count -= !selected;
+    struct tl_table table = empty_table(reply, arena);
     tl_table_int(&table, reply->ticks);
     tl_table_text(&table, reply->domain->name);
     tl_table_time_if(&table, true, reply->domain->type, reply->ticks);
-    if (selected) {
+    if (reply->shape == TL_SHAPE_SELECTION) {
         tl_table_bool(&table, reply->ready);
     }
     return table;
 }
 
 static struct tl_table frontier_table(const struct tl_reply *reply, struct tl_arena *arena) {
-    static const struct tl_column columns[] = {TL_FRONTIER_COLUMNS, TL_BOOL_COLUMN("dropped")};
-    struct tl_table table = TL_TABLE(arena, columns);
+    struct tl_table table = empty_table(reply, arena);
     for (size_t i = 0; i < reply->frontier_count; i++) {
         tl_table_frontier(&table, &reply->frontiers[i]);
         tl_table_bool(&table, reply->frontiers[i].dropped);
@@ -57,9 +58,8 @@ static struct tl_table frontier_table(const struct tl_reply *reply, struct tl_ar
 }
 
 static struct tl_table member_table(const struct tl_reply *reply, struct tl_arena *arena) {
-    static const struct tl_column columns[] = {TL_TEXT_COLUMN("address"), TL_TEXT_COLUMN("role")};
     const struct tl_cluster_state *cluster = reply->cluster;
-    struct tl_table table = TL_TABLE(arena, columns);
+    struct tl_table table = empty_table(reply, arena);
     for (size_t i = 0; i < cluster->member_count; i++) {
         const char *address = cluster->members[i];
         if (tl_like(address, reply->pattern)) {

@@ -1,17 +1,22 @@
 /* SET, RESET, SHOW and transactions. */
 #include "base/number.h"
 #include "sql/grammar.h"
+#include "timeline/columns.h"
+
+static const char *const weak_levels[] = {"read uncommitted", "read committed", "repeatable read"};
+
+bool tl_sql_is_setting(struct tl_str name) {
+    for (enum tl_setting setting = TL_SETTING_TIMELINE; setting < TL_SETTINGS; setting++) {
+        if (tl_str_is_word(name, tl_setting_name(setting))) {
+            return true;
+        }
+    }
+    return false;
+}
 
 static enum tl_setting parse_setting(struct tl_parser *parser) {
-    static const char *const names[] = {
-        [TL_SETTING_TIMELINE] = "timeline",
-        [TL_SETTING_SESSION_TIMELINE] = "session_timeline",
-        [TL_SETTING_TRANSACTION_ISOLATION] = "transaction_isolation",
-        [TL_SETTING_STATEMENT_TIMEOUT] = "statement_timeout",
-        [TL_SETTING_APPLICATION_NAME] = "application_name",
-    };
-    for (enum tl_setting setting = TL_SETTING_TIMELINE; setting < TL_COUNT(names); setting++) {
-        if (tl_accept(parser, names[setting])) {
+    for (enum tl_setting setting = TL_SETTING_TIMELINE; setting < TL_SETTINGS; setting++) {
+        if (tl_accept(parser, tl_setting_name(setting))) {
             return setting;
         }
     }
@@ -20,13 +25,12 @@ static enum tl_setting parse_setting(struct tl_parser *parser) {
 }
 
 static void refuse_weak_levels(struct tl_parser *parser) {
-    static const char *const levels[] = {"read uncommitted", "read committed", "repeatable read"};
-    for (size_t i = 0; i < TL_COUNT(levels); i++) {
-        if (tl_at(parser, levels[i])) {
+    for (size_t i = 0; i < TL_COUNT(weak_levels); i++) {
+        if (tl_at(parser, weak_levels[i])) {
             tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
                       "Tideline has no isolation level '%s': use 'serializable', 'strict "
                       "serializable' or 'strong session serializable'",
-                      levels[i]);
+                      weak_levels[i]);
         }
     }
 }
@@ -89,13 +93,34 @@ static void parse_setting_value(struct tl_parser *parser, struct tl_request *req
     }
 }
 
-static void refuse_transaction_level(struct tl_parser *parser) {
+static void refuse_transaction_level(struct tl_parser *parser, size_t offset) {
+    tl_refuse(parser, offset, TL_FAULT_INVALID_ARGUMENT,
+              "this version does not support an isolation level for one transaction: use SET "
+              "transaction_isolation");
+}
+
+/* Every level of a session gives what any of the SQL standard's asks for. */
+static bool skip_standard_level(struct tl_parser *parser) {
     size_t start = parser->token.start;
-    if (tl_skip(parser, "ISOLATION LEVEL")) {
-        refuse_weak_levels(parser);
-        tl_refuse(parser, start, TL_FAULT_INVALID_ARGUMENT,
-                  "this version does not support an isolation level for one transaction: use SET "
-                  "transaction_isolation");
+    if (!tl_skip(parser, "ISOLATION LEVEL")) {
+        return false;
+    }
+    bool standard = tl_skip(parser, "serializable");
+    for (size_t i = 0; !standard && i < TL_COUNT(weak_levels); i++) {
+        standard = tl_skip(parser, weak_levels[i]);
+    }
+    if (!standard) {
+        refuse_transaction_level(parser, start);
+    }
+    return standard;
+}
+
+/* A transaction only ever reads, so its access mode changes nothing. */
+void tl_parse_transaction_modes(struct tl_parser *parser) {
+    while (tl_skip(parser, "READ ONLY") || tl_skip(parser, "READ WRITE") ||
+           tl_skip(parser, "DEFERRABLE") || tl_skip(parser, "NOT DEFERRABLE") ||
+           skip_standard_level(parser)) {
+        tl_skip(parser, ",");
     }
 }
 
@@ -109,8 +134,7 @@ void tl_parse_set(struct tl_parser *parser, struct tl_request *request) {
     }
     tl_skip(parser, "SESSION");
     if (tl_at(parser, "TRANSACTION ISOLATION LEVEL")) {
-        tl_next_token(parser);
-        refuse_transaction_level(parser);
+        refuse_transaction_level(parser, tl_peek(parser, parser->token).start);
     }
     request->setting = parse_setting(parser);
     if (!tl_accept(parser, "=")) {
@@ -165,21 +189,13 @@ static void skip_transaction_word(struct tl_parser *parser) {
     }
 }
 
-/* A transaction only ever reads, so its access mode changes nothing. */
-static void skip_access_mode(struct tl_parser *parser) {
-    if (tl_skip(parser, "READ ONLY") || tl_skip(parser, "READ WRITE")) {
-        tl_skip(parser, ",");
-    }
-    refuse_transaction_level(parser);
-}
-
 void tl_parse_begin(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_BEGIN;
     skip_transaction_word(parser);
-    skip_access_mode(parser);
+    tl_parse_transaction_modes(parser);
     if (tl_accept(parser, "ACQUIRE READ HOLDS")) {
         request->names = tl_parse_collections(parser);
-        skip_access_mode(parser);
+        tl_parse_transaction_modes(parser);
     }
 }
 

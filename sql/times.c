@@ -22,7 +22,9 @@ static int64_t integer_of(struct tl_parser *parser, size_t offset, struct tl_str
 int64_t tl_parse_integer(struct tl_parser *parser) {
     size_t start = parser->token.start;
     bool negative = !tl_skip(parser, "+") && tl_skip(parser, "-");
-    struct tl_str digits = tl_token_text(parser, parser->token);
+    tl_note_numeric(parser);
+    struct tl_str digits =
+        (parser->token.parameter != 0 ? tl_token_content : tl_token_text)(parser, parser->token);
     if (!is_spelled(digits, TL_KIND_COUNTER)) {
         tl_unexpected(parser, "an integer");
         return 0;
@@ -102,6 +104,7 @@ static void parse_base(struct tl_parser *parser, struct tl_time_expr *time) {
                   "expected a timestamp, found %.*s: put a date or an LSN in single quotes",
                   TL_SHOWN(bare));
     } else if (parser->token.kind == TL_TOKEN_STRING) {
+        tl_note_numeric(parser);
         time->form = TL_TIME_TEXT;
         time->text = tl_token_content(parser, parser->token);
         tl_next_token(parser);

@@ -5,6 +5,7 @@
 #include "timeline/holder.h"
 #include "timeline/names.h"
 #include "timeline/sweep.h"
+#include "timeline/write.h"
 
 /* What the collection will be, once every option has been checked. */
 struct plan {
@@ -186,6 +187,9 @@ static bool check_since_may_rise(struct tl_call *call, struct tl_collection *col
     }
     if (since == collection->since) {
         return true;
+    }
+    if (since > collection->latest.value && !tl_writes_check_none(call, collection, "")) {
+        return false;
     }
     if (tl_sweep_is_suspended(engine)) {
         return TL_REFUSE(call, IN_USE,

@@ -23,6 +23,12 @@ static bool run_cancel(struct tl_call *call) {
     return true;
 }
 
+static bool run_discard(struct tl_call *call) {
+    TL_ASSERT(call->session->lease == NULL);
+    tl_session_clear(call->engine, call->session);
+    return true;
+}
+
 static bool run_ping(struct tl_call *call) {
     (void)call;
     return true;
@@ -38,6 +44,7 @@ static const struct {
     [TL_REQUEST_PING] = {run_ping, PASSING},
     [TL_REQUEST_HELLO] = {tl_run_hello, PASSING},
     [TL_REQUEST_BYE] = {tl_run_bye, PASSING},
+    [TL_REQUEST_DISCARD] = {run_discard, PASSING},
     [TL_REQUEST_CANCEL] = {run_cancel, PASSING},
     [TL_REQUEST_TS] = {tl_run_ts, PASSING},
     [TL_REQUEST_NEXT] = {tl_run_next, LASTING},

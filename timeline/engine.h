@@ -59,6 +59,10 @@ bool tl_engine_is_blocked(const struct tl_session *session);
 
 bool tl_engine_is_watching(const struct tl_session *session);
 
+enum tl_transaction_status { TL_OUTSIDE_TRANSACTION, TL_IN_TRANSACTION, TL_IN_LOST_TRANSACTION };
+
+enum tl_transaction_status tl_engine_transaction(const struct tl_session *session);
+
 /* Ends the wait or the watch of this request, if there is one. */
 void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id);
 

@@ -106,15 +106,11 @@ static void explain(struct tl_engine *engine, struct tl_table *table,
 }
 
 bool tl_run_explain_compaction(struct tl_call *call) {
-    static const struct tl_column columns[] = {
-        TL_TEXT_COLUMN("collection"), TL_TEXT_COLUMN("kind"),    TL_TEXT_COLUMN("name"),
-        TL_TEXT_COLUMN("holder"),     TL_INT_COLUMN("ts"),       TL_TEXT_COLUMN("time"),
-        TL_TEXT_COLUMN("held_since"), TL_BOOL_COLUMN("blocking")};
     struct tl_collections collections;
     if (!tl_collections_get(call, call->request->names, &collections)) {
         return false;
     }
-    struct tl_table *table = TL_REPLY_TABLE(call->engine, columns);
+    struct tl_table *table = tl_reply_table(call);
     for (size_t i = 0; i < collections.count; i++) {
         if (tl_collection_is_constant(collections.items[i])) {
             call->engine->reply.notice =

@@ -72,9 +72,6 @@ static void add_terms(struct tl_call *call, struct explanation *explanation) {
 }
 
 static void explain(struct tl_call *call, const struct tl_selection *selection) {
-    static const struct tl_column columns[] = {TL_TEXT_COLUMN("term"), TL_TEXT_COLUMN("of"),
-                                               TL_INT_COLUMN("ts"), TL_TEXT_COLUMN("time"),
-                                               TL_TEXT_COLUMN("note")};
     static const char *const rules[] = {[TL_RULE_AS_OF] = "as of",
                                         [TL_RULE_AT_LEAST] = "as of at least",
                                         [TL_RULE_SERIALIZABLE] = "serializable",
@@ -82,7 +79,7 @@ static void explain(struct tl_call *call, const struct tl_selection *selection) 
                                         [TL_RULE_STRONG_SESSION] = "strong session serializable",
                                         [TL_RULE_CONSTANTS] = "constants alone",
                                         [TL_RULE_TRANSACTION] = "transaction"};
-    struct explanation explanation = {TL_REPLY_TABLE(call->engine, columns), selection, false};
+    struct explanation explanation = {tl_reply_table(call), selection, false};
     add_collections(call->engine, &explanation);
     add_terms(call, &explanation);
     add_row(&explanation, "timestamp", rules[selection->rule], true, selection->ts,

@@ -295,7 +295,6 @@ bool tl_run_evaluate(struct tl_call *call) {
 }
 
 bool tl_run_compare(struct tl_call *call) {
-    static const struct tl_column columns[] = {TL_BOOL_COLUMN("?column?")};
     struct tl_place place;
     struct tl_domain *stated;
     if (!free_place(call, &place) || !tl_expr_domain(call, call->request->other, &stated)) {
@@ -313,12 +312,11 @@ bool tl_run_compare(struct tl_call *call) {
     tl_need(call->engine, other.domain->ceiling.earlier_batch);
     int order = tl_time_order(place.domain->label.type, left, other.domain->label.type, right);
     int outcome = order < 0 ? TL_LESS : order > 0 ? TL_GREATER : TL_EQUAL;
-    tl_table_bool(TL_REPLY_TABLE(call->engine, columns), (call->request->number & outcome) != 0);
+    tl_table_bool(tl_reply_table(call), (call->request->number & outcome) != 0);
     return true;
 }
 
 bool tl_run_echo(struct tl_call *call) {
-    static const struct tl_column columns[] = {TL_INT_COLUMN("?column?")};
-    tl_table_int(TL_REPLY_TABLE(call->engine, columns), call->request->number);
+    tl_table_int(tl_reply_table(call), call->request->number);
     return true;
 }

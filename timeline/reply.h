@@ -2,8 +2,7 @@
 #ifndef TL_TIMELINE_REPLY_H
 #define TL_TIMELINE_REPLY_H
 
-#include "timeline/request.h"
-#include "timeline/table.h"
+#include "timeline/columns.h"
 
 struct tl_domain_label {
     uint32_t id; /* 0 for the constant collections, which have no domain */
@@ -20,12 +19,7 @@ struct tl_frontier_state {
     bool dropped;
 };
 
-#define TL_FRONTIER_COLUMNS                                                             \
-    TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("domain"), TL_INT_COLUMN("since"),           \
-        TL_INT_COLUMN("upper"), TL_BOOL_COLUMN("closed"), TL_TEXT_COLUMN("since_time"), \
-        TL_TEXT_COLUMN("upper_time")
-
-/* Adds the cells of TL_FRONTIER_COLUMNS. */
+/* Adds the cells that SHOW COLLECTIONS and SUBSCRIBE start with. */
 static inline void tl_table_frontier(struct tl_table *table,
                                      const struct tl_frontier_state *state) {
     bool timed = state->domain->id != 0;

@@ -122,6 +122,8 @@ enum tl_setting {
     TL_SETTING_APPLICATION_NAME,
 };
 
+enum { TL_SETTINGS = TL_SETTING_APPLICATION_NAME + 1 };
+
 /* These numbers are in the state that a client keeps. */
 enum tl_isolation { TL_STRICT_SERIALIZABLE = 0, TL_SERIALIZABLE = 1, TL_STRONG_SESSION = 2 };
 
@@ -144,7 +146,8 @@ enum tl_request_kind {
     TL_REQUEST_STATUS, /* answered by any node */
     TL_REQUEST_HELLO,  /* hello */
     TL_REQUEST_BYE,
-    TL_REQUEST_CANCEL, /* number: the request's id */
+    TL_REQUEST_DISCARD, /* the session is as new again; it must have no lease */
+    TL_REQUEST_CANCEL,  /* number: the request's id */
 
     TL_REQUEST_TS,       /* name: the timeline, or empty for the session's */
     TL_REQUEST_NEXT,     /* name; number: how many; tracked, names, token */

@@ -54,6 +54,13 @@ bool tl_engine_is_watching(const struct tl_session *session) {
     return session->watches != NULL;
 }
 
+enum tl_transaction_status tl_engine_transaction(const struct tl_session *session) {
+    enum tl_transaction_phase phase = session->transaction.phase;
+    return phase == TL_NO_TRANSACTION     ? TL_OUTSIDE_TRANSACTION
+           : phase == TL_TRANSACTION_LOST ? TL_IN_LOST_TRANSACTION
+                                          : TL_IN_TRANSACTION;
+}
+
 void tl_session_add_asset(struct tl_session *session, struct tl_asset *asset,
                           enum tl_asset_kind kind, uint64_t key) {
     asset->kind = kind;

@@ -7,14 +7,6 @@
 
 #define DEFAULT_TIMEOUT_NS (30 * TL_SECOND_NS)
 
-static const struct tl_column setting_columns[] = {
-    [TL_SETTING_TIMELINE] = TL_TEXT_COLUMN("timeline"),
-    [TL_SETTING_SESSION_TIMELINE] = TL_TEXT_COLUMN("session_timeline"),
-    [TL_SETTING_TRANSACTION_ISOLATION] = TL_TEXT_COLUMN("transaction_isolation"),
-    [TL_SETTING_STATEMENT_TIMEOUT] = TL_TEXT_COLUMN("statement_timeout"),
-    [TL_SETTING_APPLICATION_NAME] = TL_TEXT_COLUMN("application_name"),
-};
-
 void tl_settings_set_timelines(struct tl_settings *settings, struct tl_names names) {
     struct tl_str *items = names.count > 0 ? tl_names_copy(names, 0) : NULL;
     free((void *)settings->timelines.items);
@@ -167,18 +159,15 @@ const char *tl_setting_text(struct tl_engine *engine, struct tl_session *session
 }
 
 bool tl_run_show_setting(struct tl_call *call) {
-    static const struct tl_column columns[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("setting")};
     struct tl_engine *engine = call->engine;
     enum tl_setting setting = call->request->setting;
+    struct tl_table *table = tl_reply_table(call);
     if (setting != TL_SETTING_ALL) {
-        struct tl_table one = {
-            .arena = &engine->arena, .columns = &setting_columns[setting], .column_count = 1};
-        tl_table_text(tl_reply_table(engine, one), tl_setting_text(engine, call->session, setting));
+        tl_table_text(table, tl_setting_text(engine, call->session, setting));
         return true;
     }
-    struct tl_table *table = TL_REPLY_TABLE(engine, columns);
-    for (setting = TL_SETTING_ALL + 1; setting < TL_COUNT(setting_columns); setting++) {
-        tl_table_text(table, setting_columns[setting].name);
+    for (setting = TL_SETTING_ALL + 1; setting < TL_SETTINGS; setting++) {
+        tl_table_text(table, tl_setting_name(setting));
         tl_table_text(table, tl_setting_text(engine, call->session, setting));
     }
     tl_table_sort(table);

@@ -15,10 +15,7 @@ static bool is_wanted(const struct tl_call *call, const char *name) {
 }
 
 static void show_domains(struct tl_call *call) {
-    static const struct tl_column columns[] = {
-        TL_TEXT_COLUMN("name"),     TL_INT_COLUMN("id"),         TL_TEXT_COLUMN("type"),
-        TL_TEXT_COLUMN("timeline"), TL_TEXT_COLUMN("max_drift"), TL_INT_COLUMN("max_jump")};
-    struct tl_table *table = TL_REPLY_TABLE(call->engine, columns);
+    struct tl_table *table = tl_reply_table(call);
     for (struct tl_domain *domain = call->engine->domains; domain != NULL;
          domain = domain->hh.next) {
         const struct tl_oracle_record *record = &domain->oracle.record;
@@ -64,14 +61,8 @@ static void add_timeline(struct tl_call *call, struct tl_table *table, struct tl
 }
 
 static void show_timelines(struct tl_call *call) {
-    static const struct tl_column columns[] = {
-        TL_TEXT_COLUMN("name"),        TL_TEXT_COLUMN("domain"),
-        TL_TEXT_COLUMN("policy"),      TL_INT_COLUMN("ts"),
-        TL_TEXT_COLUMN("time"),        TL_BOOL_COLUMN("temporary"),
-        TL_TEXT_COLUMN("collections"), TL_TEXT_COLUMN("max_staleness"),
-        TL_BOOL_COLUMN("read_holds"),  TL_TEXT_COLUMN("max_hold_lag")};
     struct tl_engine *engine = call->engine;
-    struct tl_table *table = TL_REPLY_TABLE(engine, columns);
+    struct tl_table *table = tl_reply_table(call);
     const struct tl_timeline *timeline;
     for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
         add_timeline(call, table, domain, NULL);
@@ -105,10 +96,7 @@ static void add_collection(struct tl_engine *engine, struct tl_table *table,
 }
 
 static void show_collections(struct tl_call *call) {
-    static const struct tl_column columns[] = {
-        TL_FRONTIER_COLUMNS, TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs"),
-        TL_BOOL_COLUMN("upper_auto"), TL_TEXT_COLUMN("write_timeout")};
-    struct tl_table *table = TL_REPLY_TABLE(call->engine, columns);
+    struct tl_table *table = tl_reply_table(call);
     for (const struct tl_collection *collection = call->engine->collections; collection != NULL;
          collection = collection->hh.next) {
         if (is_wanted(call, collection->target.name)) {
@@ -142,11 +130,7 @@ static void add_hold(struct tl_call *call, struct tl_table *table,
 }
 
 static void show_holds(struct tl_call *call) {
-    static const struct tl_column columns[] = {
-        TL_TEXT_COLUMN("name"),       TL_INT_COLUMN("ts"),          TL_TEXT_COLUMN("domain"),
-        TL_TEXT_COLUMN("time"),       TL_TEXT_COLUMN("kind"),       TL_TEXT_COLUMN("holder"),
-        TL_TEXT_COLUMN("expires_at"), TL_TEXT_COLUMN("collections")};
-    struct tl_table *table = TL_REPLY_TABLE(call->engine, columns);
+    struct tl_table *table = tl_reply_table(call);
     for (struct tl_domain *domain = call->engine->domains; domain != NULL;
          domain = domain->hh.next) {
         const struct tl_read_hold *hold;
@@ -177,14 +161,8 @@ static void add_session(struct tl_engine *engine, struct tl_table *table,
 
 /* The pattern applies to the application. */
 static void show_sessions(struct tl_call *call) {
-    static const struct tl_column columns[] = {
-        TL_INT_COLUMN("id"),        TL_TEXT_COLUMN("state"),
-        TL_INT_COLUMN("lease_ms"),  TL_TEXT_COLUMN("application"),
-        TL_TEXT_COLUMN("address"),  TL_TEXT_COLUMN("isolation"),
-        TL_TEXT_COLUMN("timeline"), TL_BOOL_COLUMN("in_transaction"),
-        TL_INT_COLUMN("holds"),     TL_INT_COLUMN("waiting")};
     struct tl_engine *engine = call->engine;
-    struct tl_table *table = TL_REPLY_TABLE(engine, columns);
+    struct tl_table *table = tl_reply_table(call);
     struct tl_session *session;
     TAILQ_FOREACH (session, &engine->sessions, in_engine) {
         if (!session->ended &&

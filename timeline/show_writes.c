@@ -65,13 +65,9 @@ static void add_write(struct tl_call *call, struct tl_table *table, const struct
 }
 
 void tl_writes_show(struct tl_call *call) {
-    static const struct tl_column columns[] = {
-        TL_INT_COLUMN("ts"),      TL_TEXT_COLUMN("domain"),      TL_TEXT_COLUMN("time"),
-        TL_INT_COLUMN("count"),   TL_TEXT_COLUMN("collections"), TL_TEXT_COLUMN("state"),
-        TL_TEXT_COLUMN("holder"), TL_TEXT_COLUMN("opened_at"),   TL_TEXT_COLUMN("expires_at")};
     struct tl_engine *engine = call->engine;
     struct ids live = live_sessions(engine);
-    struct tl_table *table = TL_REPLY_TABLE(engine, columns);
+    struct tl_table *table = tl_reply_table(call);
     for (const struct tl_write *write = engine->writes; write != NULL; write = write->hh.next) {
         add_write(call, table, write, is_orphaned(engine, live, write));
     }

@@ -187,6 +187,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
         return false;
     }
     if (plan.repeated != NULL) {
+        tl_write_adopt(call, plan.repeated);
         hand_out(engine, &set, plan.repeated->record.first, count);
         return true;
     }

@@ -110,14 +110,13 @@ static inline int64_t tl_elapsed_ns(const struct tl_engine *engine, int64_t mono
 }
 
 /* Makes the reply a table, and returns it to be filled. */
-static inline struct tl_table *tl_reply_table(struct tl_engine *engine, struct tl_table table) {
-    engine->table = table;
+static inline struct tl_table *tl_reply_table(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    engine->table = tl_table_of(&engine->arena, tl_request_columns(call->request));
     engine->reply.shape = TL_SHAPE_TABLE;
     engine->reply.table = &engine->table;
     return &engine->table;
 }
-
-#define TL_REPLY_TABLE(engine, columns) tl_reply_table(engine, TL_TABLE(&(engine)->arena, columns))
 
 /* Hash tables whose key is a name. */
 #define TL_FIND(table, name, found) HASH_FIND(hh, table, (name).data, (unsigned)(name).size, found)

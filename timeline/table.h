@@ -12,6 +12,11 @@ struct tl_column {
     enum tl_cell_type type;
 };
 
+struct tl_columns {
+    const struct tl_column *items;
+    size_t count;
+};
+
 #define TL_BOOL_COLUMN(name) \
     { name, TL_CELL_BOOL }
 #define TL_INT_COLUMN(name) \
@@ -36,7 +41,9 @@ struct tl_table {
     size_t cell_count;
 };
 
-#define TL_TABLE(arena, columns) ((struct tl_table){arena, columns, TL_COUNT(columns), NULL, 0})
+static inline struct tl_table tl_table_of(struct tl_arena *arena, struct tl_columns columns) {
+    return (struct tl_table){arena, columns.items, columns.count, NULL, 0};
+}
 
 static inline size_t tl_table_rows(const struct tl_table *table) {
     return table->column_count > 0 ? table->cell_count / table->column_count : 0;

@@ -206,6 +206,15 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
                      (long long)plan->repeated->record.first);
 }
 
+void tl_write_adopt(struct tl_call *call, struct tl_write *write) {
+    if (write->record.session != call->session->id) {
+        write->record.session = call->session->id;
+        free(write->record.holder);
+        write->record.holder = tl_copy(tl_str_of(tl_session_label(call->engine, call->session)));
+        tl_journal_write(&call->engine->journal, &write->row);
+    }
+}
+
 void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64_t first) {
     struct tl_engine *engine = call->engine;
     struct tl_write_record record = {
@@ -223,7 +232,8 @@ void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64
 /* A bare integer that misses must not pass for a repeat when it was meant for another domain. */
 static bool check_not_elsewhere(struct tl_call *call, struct tl_place place, int64_t first) {
     const struct tl_time_expr *expr = call->request->time;
-    if (expr->form != TL_TIME_INTEGER || expr->cast.size > 0) {
+    if (expr->form != TL_TIME_INTEGER || expr->cast.size > 0 ||
+        place.domain != call->engine->built_in) {
         return true;
     }
     for (const struct tl_domain *other = call->engine->domains; other != NULL;
@@ -240,11 +250,22 @@ static bool check_not_elsewhere(struct tl_call *call, struct tl_place place, int
     return true;
 }
 
+/* A repeat of the statement would name another writer's write. */
+static bool check_fixed(struct tl_call *call, const struct tl_time_expr *expr) {
+    while (expr->inner != NULL) {
+        expr = expr->inner;
+    }
+    return (expr->form != TL_TIME_TS && expr->form != TL_TIME_NOW) ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "FINISH WRITE takes the timestamp that next_ts() gave, not ts() or now()");
+}
+
 /* A timestamp that states no domain is the session's. */
 static bool find_by_time(struct tl_call *call, struct tl_write **write) {
     struct tl_place place;
     int64_t first;
-    if (!tl_expr_place(call, call->request->time, &place) ||
+    if (!check_fixed(call, call->request->time) ||
+        !tl_expr_place(call, call->request->time, &place) ||
         !tl_expr_resolve(call, call->request->time, place, &first)) {
         return false;
     }

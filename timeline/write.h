@@ -34,12 +34,15 @@ struct tl_write {
 /* What a tracked `next` is about to open. */
 struct tl_write_plan {
     struct tl_domain *domain;
-    struct tl_targets targets;       /* at least one */
-    const struct tl_write *repeated; /* the one that its token opened before, or NULL */
+    struct tl_targets targets; /* at least one */
+    struct tl_write *repeated; /* the one that its token opened before, or NULL */
 };
 
 /* Checks the collections and the token of the call's request. */
 bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan);
+
+/* Makes a repeated write that of the call's session, so that it does not pass for an orphan. */
+void tl_write_adopt(struct tl_call *call, struct tl_write *write);
 
 /* `first` has just been taken from the oracle. */
 void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64_t first);

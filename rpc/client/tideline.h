@@ -325,7 +325,8 @@ TL_API enum tl_code tl_next(struct tl_client *client, const char *timeline, int6
 /* As tl_next(), and opens a write on collections with UPPER AUTO: no read of them at or above
  * `first` is ready until tl_finish(). A leader change opens no second write. If the call fails, the
  * library finishes whatever it may have opened, unless the client is closed or lost before a leader
- * is reached: SHOW WRITES then lists the write as orphaned. */
+ * is reached, or has no lease and the request outlives its connection. SHOW WRITES then lists the
+ * write as orphaned. */
 TL_API enum tl_code tl_next_for(struct tl_client *client, const char *timeline, int64_t count,
                                 const char *const *collections, size_t collection_count,
                                 const struct tl_call_options *options, struct tl_timestamp *first);

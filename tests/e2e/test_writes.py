@@ -86,6 +86,16 @@ def test_a_token_names_one_write_of_one_session(node, client):
     assert writes(client) == [2]
 
 
+def test_a_write_that_a_later_session_repeats_is_no_orphan(node, client):
+    c, _ = furnish(client)
+    with node.connect() as writer:
+        token = [writer.call("hello", {})["session"], 1]
+        assert begin(writer, "a", token=token) == [c, 1]
+    eventually(lambda: writes(client, "state") == ["orphaned"], "the session's end")
+    assert begin(client, "a", token=token) == [c, 1]
+    assert writes(client, "state") == ["open"]
+
+
 def test_reclock_waits_for_a_binding_past_its_timestamp(client):
     c, pg = furnish(client)
     client.call("bind", [pg, 100], [c, 10])

@@ -88,7 +88,7 @@ TEST(wrong_values_and_missing_features_are_invalid_arguments) {
         {"CREATE TIME DOMAIN d (TYPE COUNTER, MAX JUMP ^-1)", "negative"},
         {"ALTER HOLD h SET (TTL ^'soon')", "not a duration"},
         {"SET transaction_isolation = '^read committed'", "'strict serializable' or"},
-        {"BEGIN ISOLATION LEVEL ^REPEATABLE READ", "'strict serializable' or"},
+        {"BEGIN ^ISOLATION LEVEL STRICT SERIALIZABLE", "for one transaction"},
         {"SET TRANSACTION ^ISOLATION LEVEL SERIALIZABLE", "SET transaction_isolation"},
         {"CREATE ^ROLE r PASSWORD 'x'", "does not support roles"},
         {"^GRANT ALL TO r", "does not support roles"},

@@ -1,0 +1,192 @@
+/* A link that speaks PostgreSQL's protocol.
+ *
+ * What it writes in one turn is held back as one reply, so an Execute's answer and the messages
+ * around it leave in one write. */
+#include <sys/random.h>
+
+#include "base/hash.h"
+#include "node/link.h"
+#include "rpc/pg/pg.h"
+
+/* Links beyond the limit that may still say who they are: a CancelRequest needs one. */
+enum { SPARE_LINKS = 8 };
+
+struct tl_pg_link {
+    struct tl_link *link;
+    struct tl_pg *connection;
+    struct tl_pg_key key;
+    UT_hash_handle hh;
+
+    struct tl_buf written;     /* in this turn */
+    struct tl_held_reply held; /* what that rests on */
+    bool consulted;            /* the engine had a part in it */
+    struct tl_reply completed;
+    bool in_doubt; /* while it is deposed */
+};
+
+static const struct tl_reply *note_reply(struct tl_link *link, const struct tl_reply *reply) {
+    struct tl_pg_link *pg = link->pg;
+    pg->consulted = true;
+    pg->held.needs = reply->needs > pg->held.needs ? reply->needs : pg->held.needs;
+    if (reply->wrote != 0 && (pg->held.wrote == 0 || reply->wrote < pg->held.wrote)) {
+        pg->held.wrote = reply->wrote;
+    }
+    return tl_link_complete(link, reply, &pg->completed);
+}
+
+static void hold_written(struct tl_link *link, bool is_news) {
+    struct tl_pg_link *pg = link->pg;
+    if (pg->written.size > 0) {
+        tl_buf_append(&link->outbox.bytes, pg->written.data, pg->written.size);
+        pg->held.size = pg->written.size;
+        pg->held.answers = !is_news;
+        tl_link_hold(link, pg->held, pg->consulted);
+        tl_buf_consume(&pg->written, pg->written.size);
+    }
+    pg->held = (struct tl_held_reply){0};
+    pg->consulted = false;
+}
+
+static bool leads(void *owner, const char **leader) {
+    struct tl_node *node = ((struct tl_link *)owner)->node;
+    *leader = node->engine == NULL ? tl_node_cluster(node)->leader : NULL;
+    return node->engine != NULL;
+}
+
+static const struct tl_reply *execute(void *link, const struct tl_request *request) {
+    const struct tl_reply *reply = tl_link_execute(link, request);
+    return reply != NULL ? note_reply(link, reply) : NULL;
+}
+
+static void withdraw(void *owner, uint64_t id) {
+    struct tl_link *link = owner;
+    tl_engine_cancel(link->node->engine, link->session, id);
+}
+
+static enum tl_transaction_status transaction(void *owner) {
+    return tl_engine_transaction(((struct tl_link *)owner)->session);
+}
+
+static void cancel(void *owner, struct tl_pg_key key) {
+    struct tl_pg_link *target;
+    HASH_FIND(hh, ((struct tl_link *)owner)->node->pg_links, &key, sizeof key, target);
+    if (target != NULL && target->link->session != NULL) {
+        tl_pg_cancel(target->connection);
+        hold_written(target->link, false);
+        tl_link_enlist(target->link, TL_LINKS_RUNNABLE);
+    }
+}
+
+static void open_link(struct tl_link *link) {
+    static const struct tl_pg_host host = {leads, execute, withdraw, transaction, cancel};
+    struct tl_node *node = link->node;
+    struct tl_pg_link *pg = link->pg = TL_NEW(struct tl_pg_link);
+    pg->link = link;
+    pg->key.process = node->pg_serial++ % INT32_MAX + 1;
+    ssize_t drawn = getrandom(&pg->key.secret, sizeof pg->key.secret, 0);
+    TL_ASSERT(drawn == sizeof pg->key.secret);
+    HASH_ADD(hh, node->pg_links, key, sizeof pg->key, pg);
+    pg->connection =
+        tl_pg_open((struct tl_pg_setup){.host = &host,
+                                        .owner = link,
+                                        .key = pg->key,
+                                        .out = &pg->written,
+                                        .scratch = &node->scratch,
+                                        .message_size_max = node->config.max_message_bytes,
+                                        .list_max = node->config.max_collections_per_call,
+                                        .prepared_max = node->config.max_session_objects});
+    struct tl_fault fault;
+    if (!tl_link_check_room(link, SPARE_LINKS, &fault)) {
+        tl_link_refuse(link, &fault);
+    } else if (!tl_link_check_room(link, 0, &fault)) {
+        tl_pg_turn_away(pg->connection, fault.message);
+    }
+}
+
+static void close_link(struct tl_link *link) {
+    HASH_DEL(link->node->pg_links, link->pg);
+    tl_pg_close(link->pg->connection);
+    tl_buf_free(&link->pg->written);
+    free(link->pg);
+}
+
+static struct tl_link_step step(struct tl_link *link, struct tl_str input) {
+    struct tl_pg_link *pg = link->pg;
+    struct tl_link_step step = {.stalled = true};
+    if (link->node->engine != NULL || !tl_link_park(link)) {
+        step.stalled = step.hungry = !tl_pg_step(pg->connection, input, &step.size);
+    }
+    if (pg->written.size >= TL_BACKLOG_MAX || tl_pg_is_over(pg->connection)) {
+        hold_written(link, false);
+    }
+    if (tl_pg_is_over(pg->connection)) {
+        tl_link_begin_closing(link);
+    }
+    return step;
+}
+
+static bool is_blocked(const struct tl_link *link) {
+    return tl_pg_is_busy(link->pg->connection);
+}
+
+static void end_turn(struct tl_link *link, size_t done) {
+    (void)done;
+    hold_written(link, false);
+    /* No client of this protocol half-closes its connection, so this one is gone. */
+    if (link->input_ended && is_blocked(link)) {
+        tl_link_begin_closing(link);
+    }
+}
+
+static bool wants_news(const struct tl_link *link) {
+    return tl_pg_wants_news(link->pg->connection);
+}
+
+static void post(struct tl_link *link, const struct tl_reply *reply) {
+    bool is_news = reply->interim;
+    tl_pg_reply(link->pg->connection, note_reply(link, reply));
+    hold_written(link, is_news);
+    if (!is_blocked(link)) {
+        tl_link_enlist(link, TL_LINKS_RUNNABLE);
+    }
+}
+
+static void refuse(struct tl_link *link, const struct tl_fault *fault) {
+    tl_pg_end(link->pg->connection, fault);
+    hold_written(link, false);
+}
+
+static void note_recalled(void *owner, uint64_t id, bool in_doubt) {
+    (void)id;
+    ((struct tl_link *)owner)->pg->in_doubt |= in_doubt;
+}
+
+static void note_waiting(void *link, struct tl_ticket ticket) {
+    note_recalled(link, ticket.id, tl_waiter_is_in_doubt(ticket));
+}
+
+/* Drivers look for the leader only when they connect, so the connection ends. */
+static void depose(struct tl_link *link) {
+    if (link->session == NULL && !tl_outbox_is_holding(&link->outbox)) {
+        return;
+    }
+    tl_outbox_recall(&link->outbox, link->node->released_round, link->node->proposed, note_recalled,
+                     link);
+    if (link->session != NULL) {
+        tl_engine_each_waiting(link->session, note_waiting);
+    }
+    struct tl_fault fault;
+    tl_link_explain_not_leader(link, link->pg->in_doubt, &fault);
+    refuse(link, &fault);
+    link->closing = true;
+}
+
+const struct tl_link_protocol tl_link_pg = {.open = open_link,
+                                            .step = step,
+                                            .end_turn = end_turn,
+                                            .is_blocked = is_blocked,
+                                            .wants_news = wants_news,
+                                            .post = post,
+                                            .refuse = refuse,
+                                            .depose = depose,
+                                            .close = close_link};

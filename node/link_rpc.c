@@ -1,0 +1,163 @@
+/* A link that speaks MessagePack-RPC. */
+#include "node/link.h"
+#include "rpc/server/encode.h"
+
+static void post_as(struct tl_link *link, const struct tl_reply *reply, bool confirmed) {
+    struct tl_buf *bytes = &link->outbox.bytes;
+    size_t start = bytes->size;
+    struct tl_reply room;
+    tl_rpc_encode(tl_link_complete(link, reply, &room), &link->node->scratch, bytes);
+    tl_link_hold(link,
+                 (struct tl_held_reply){.needs = reply->needs,
+                                        .wrote = reply->wrote,
+                                        .id = reply->ticket.id,
+                                        .size = bytes->size - start,
+                                        .answers = !reply->interim},
+                 confirmed);
+}
+
+static void post(struct tl_link *link, const struct tl_reply *reply) {
+    post_as(link, reply, true);
+}
+
+static void post_fault(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
+    post_as(link, &(struct tl_reply){.ticket.id = id, .shape = TL_SHAPE_FAULT, .fault = fault},
+            false);
+}
+
+static void post_not_leader(void *link, uint64_t id, bool maybe_took_effect) {
+    struct tl_fault fault;
+    tl_link_explain_not_leader(link, maybe_took_effect, &fault);
+    post_fault(link, id, &fault);
+}
+
+/* For a message that is no valid request. Within a session it is confirmed like any other answer,
+ * since a client takes an answer as a sign that its lease was renewed. */
+static void post_refusal(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
+    if (link->session != NULL) {
+        post(link, tl_engine_refuse(link->node->engine, link->session, id, fault));
+    } else if (link->deposed) {
+        post_not_leader(link, id, false);
+    } else {
+        post_fault(link, id, fault);
+    }
+}
+
+static void refuse(struct tl_link *link, const struct tl_fault *fault) {
+    post_refusal(link, tl_rpc_peek_id(tl_buf_str(&link->input)), fault);
+}
+
+static void open_link(struct tl_link *link) {
+    struct tl_fault fault;
+    if (!tl_link_check_room(link, 0, &fault)) {
+        tl_link_refuse(link, &fault);
+    }
+}
+
+/* Returns false if the request must be run later. */
+static bool run_request(struct tl_link *link, const struct tl_request *request) {
+    if (request->ticket.kind == TL_REQUEST_STATUS) {
+        post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
+                false);
+    } else if (link->node->engine != NULL && !link->deposed) {
+        const struct tl_reply *reply = tl_link_execute(link, request);
+        if (reply != NULL) {
+            post(link, reply);
+        }
+    } else if (tl_link_park(link)) {
+        return false;
+    } else {
+        post_not_leader(link, request->ticket.id, false);
+    }
+    return true;
+}
+
+static bool is_light(const struct tl_request *request) {
+    return !request->tracked &&
+           (request->ticket.kind == TL_REQUEST_TS || request->ticket.kind == TL_REQUEST_NEXT);
+}
+
+static struct tl_link_step step(struct tl_link *link, struct tl_str input) {
+    struct tl_decoded decoded = tl_rpc_decode(&link->node->decoder, &link->rpc.scan, input);
+    switch (decoded.status) {
+    case TL_DECODED:
+        if (!run_request(link, decoded.request)) {
+            break;
+        }
+        return (struct tl_link_step){.size = decoded.size, .light = is_light(decoded.request)};
+    case TL_DECODE_REFUSED:
+        post_refusal(link, decoded.id, decoded.fault);
+        return (struct tl_link_step){.size = decoded.size};
+    case TL_DECODE_BROKEN:
+        post_refusal(link, decoded.id, decoded.fault);
+        tl_link_begin_closing(link);
+        break;
+    case TL_DECODE_PARTIAL:
+        break;
+    }
+    return (struct tl_link_step){.stalled = true, .hungry = decoded.status == TL_DECODE_PARTIAL};
+}
+
+static bool is_blocked(const struct tl_link *link) {
+    return link->session != NULL && tl_engine_is_blocked(link->session);
+}
+
+/* A `cancel` must reach the `next` that it is queued behind. It is answered in its turn. */
+static void look_for_cancel(struct tl_link *link) {
+    struct tl_node *node = link->node;
+    struct tl_rpc_link *rpc = &link->rpc;
+    struct tl_decoded decoded;
+    do {
+        decoded = tl_rpc_decode(&node->decoder, &rpc->scan_ahead,
+                                tl_str_after(tl_buf_str(&link->input), rpc->looked_ahead));
+        rpc->looked_ahead += decoded.size;
+        if (decoded.status == TL_DECODED && decoded.request->ticket.kind == TL_REQUEST_CANCEL) {
+            tl_engine_cancel(node->engine, link->session, (uint64_t)decoded.request->number);
+            rpc->cancel_ahead = true;
+        }
+    } while (decoded.size > 0);
+}
+
+static void end_turn(struct tl_link *link, size_t done) {
+    struct tl_rpc_link *rpc = &link->rpc;
+    if (done > 0 && (done >= rpc->looked_ahead || rpc->cancel_ahead)) {
+        *rpc = (struct tl_rpc_link){.scan = rpc->scan};
+    } else {
+        rpc->looked_ahead -= done;
+    }
+    if (is_blocked(link)) {
+        look_for_cancel(link);
+    }
+    /* The same node leads again, so sending the client here once more would not help it. */
+    if (link->deposed && link->node->engine != NULL && link->hungry && done > 0) {
+        tl_link_begin_closing(link);
+    }
+}
+
+static bool wants_news(const struct tl_link *link) {
+    (void)link;
+    return true;
+}
+
+static void fail_waiting(void *link, struct tl_ticket ticket) {
+    post_not_leader(link, ticket.id, tl_waiter_is_in_doubt(ticket));
+}
+
+static void depose(struct tl_link *link) {
+    tl_outbox_recall(&link->outbox, link->node->released_round, link->node->proposed,
+                     post_not_leader, link);
+    if (link->session != NULL) {
+        tl_engine_each_waiting(link->session, fail_waiting);
+        /* A client that only listens would never learn that its watch is over. */
+        link->closing |= tl_engine_is_watching(link->session);
+    }
+}
+
+const struct tl_link_protocol tl_link_rpc = {.open = open_link,
+                                             .step = step,
+                                             .end_turn = end_turn,
+                                             .is_blocked = is_blocked,
+                                             .wants_news = wants_news,
+                                             .post = post,
+                                             .refuse = refuse,
+                                             .depose = depose};

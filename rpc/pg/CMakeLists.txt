@@ -1,0 +1,1 @@
+tl_layer(tl_pg USES tl_sql)

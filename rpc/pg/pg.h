@@ -1,0 +1,70 @@
+/* The server's side of one connection in PostgreSQL's wire protocol, version 3.0, with no socket.
+ *
+ * Its statements become the same requests as the shell's, one at a time: while one waits or
+ * streams, the connection is busy and nothing behind it runs. */
+#ifndef TL_RPC_PG_PG_H
+#define TL_RPC_PG_PG_H
+
+#include "base/buf.h"
+#include "timeline/engine.h"
+
+struct tl_pg;
+
+/* What a CancelRequest must quote. */
+struct tl_pg_key {
+    uint32_t process, secret;
+};
+
+/* What a connection asks of its node. Each function is given the connection's `owner`. */
+struct tl_pg_host {
+    /* Whether requests can run here. If not, `*leader` is the leader's address, or NULL. */
+    bool (*leads)(void *owner, const char **leader);
+    /* Only while it leads. Returns NULL if the request waits; tl_pg_reply() then gets the reply. */
+    const struct tl_reply *(*execute)(void *owner, const struct tl_request *request);
+    /* Ends the wait or the watch of the request with this id. */
+    void (*withdraw)(void *owner, uint64_t id);
+    enum tl_transaction_status (*transaction)(void *owner);
+    /* Calls tl_pg_cancel() on the connection with this key, if there is one. */
+    void (*cancel)(void *owner, struct tl_pg_key key);
+};
+
+struct tl_pg_setup {
+    const struct tl_pg_host *host;
+    void *owner;
+    struct tl_pg_key key;
+    struct tl_buf *out;       /* where its messages go */
+    struct tl_arena *scratch; /* it resets this at will, and keeps nothing there between calls */
+    size_t message_size_max;  /* also of all its prepared statements and portals together */
+    size_t list_max;          /* collections in one statement */
+    size_t prepared_max;      /* prepared statements and portals */
+};
+
+struct tl_pg *tl_pg_open(struct tl_pg_setup setup);
+void tl_pg_close(struct tl_pg *pg);
+
+/* Does the next piece of work in `input`: a message, or one statement of a Query. Returns false if
+ * that needs more input. `*consumed` is 0 until the whole message is done with. Not to be called
+ * while it is busy or over. */
+bool tl_pg_step(struct tl_pg *pg, struct tl_str input, size_t *consumed);
+
+bool tl_pg_is_busy(const struct tl_pg *pg);
+
+/* It has written its last message. */
+bool tl_pg_is_over(const struct tl_pg *pg);
+
+/* Whether a subscription's client is ready for more rows. */
+bool tl_pg_wants_news(const struct tl_pg *pg);
+
+/* The reply to a request that waited, a report of its progress, or a subscription's news. */
+void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply);
+
+/* Ends the statement that waits or streams, if there is one. */
+void tl_pg_cancel(struct tl_pg *pg);
+
+/* Sends the fault as FATAL, after which it is over. */
+void tl_pg_end(struct tl_pg *pg, const struct tl_fault *fault);
+
+/* Turns the client away as one too many, once its start-up message shows that it is no cancel. */
+void tl_pg_turn_away(struct tl_pg *pg, const char *message);
+
+#endif

@@ -1,0 +1,134 @@
+/* A connection's prepared statements and portals, and the bound on what they keep. */
+#include "rpc/pg/state.h"
+
+/* The unnamed statement and its portal may each be as large as a message. */
+enum { KEPT_MESSAGES_MAX = 3 };
+
+static bool check_room(struct tl_pg *pg, size_t more_count, size_t more_bytes) {
+    const struct tl_pg_setup *setup = &pg->setup;
+    const char *sqlstate = tl_pg_sqlstate(TL_FAULT_LIMIT_EXCEEDED);
+    if (HASH_COUNT(pg->statements) + HASH_COUNT(pg->portals) + more_count > setup->prepared_max) {
+        return tl_pg_refuse(pg, sqlstate,
+                            "a connection may have at most %zu prepared statements and portals; "
+                            "close some, or raise --max-session-objects",
+                            setup->prepared_max);
+    }
+    return pg->kept_bytes + more_bytes <= KEPT_MESSAGES_MAX * setup->message_size_max ||
+           tl_pg_refuse(pg, sqlstate,
+                        "a connection's prepared statements and portals may keep at most %zu "
+                        "bytes; close some, or raise --max-message-bytes",
+                        KEPT_MESSAGES_MAX * setup->message_size_max);
+}
+
+static size_t statement_size(size_t name_size, size_t text_size, size_t parameter_count) {
+    return name_size + text_size + parameter_count * sizeof(uint32_t);
+}
+
+struct tl_pg_prepared *tl_pg_find_statement(struct tl_pg *pg, struct tl_str name) {
+    struct tl_pg_prepared *prepared;
+    HASH_FIND(hh, pg->statements, name.data, (unsigned)name.size, prepared);
+    return prepared;
+}
+
+struct tl_pg_prepared *tl_pg_add_statement(struct tl_pg *pg, struct tl_str name, struct tl_str text,
+                                           size_t parameter_count) {
+    size_t size = statement_size(name.size, text.size, parameter_count);
+    if (tl_pg_find_statement(pg, name) != NULL) {
+        tl_pg_refuse(pg, TL_PG_DUPLICATE_STATEMENT, "prepared statement \"%.*s\" already exists",
+                     TL_SHOWN(name));
+        return NULL;
+    }
+    if (!check_room(pg, 1, size)) {
+        return NULL;
+    }
+    struct tl_pg_prepared *prepared = TL_NEW(struct tl_pg_prepared);
+    *prepared = (struct tl_pg_prepared){.name = tl_copy(name),
+                                        .text = tl_copy(text),
+                                        .text_size = text.size,
+                                        .types = tl_alloc(parameter_count + 1, sizeof(uint32_t)),
+                                        .parameter_count = parameter_count,
+                                        .users = 1};
+    pg->kept_bytes += size;
+    HASH_ADD_KEYPTR(hh, pg->statements, prepared->name, (unsigned)name.size, prepared);
+    return prepared;
+}
+
+static void let_go(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
+    if (--prepared->users == 0) {
+        pg->kept_bytes -=
+            statement_size(strlen(prepared->name), prepared->text_size, prepared->parameter_count);
+        free(prepared->name);
+        free(prepared->text);
+        free(prepared->types);
+        free(prepared);
+    }
+}
+
+void tl_pg_drop_statement(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
+    if (prepared != NULL) {
+        HASH_DEL(pg->statements, prepared);
+        let_go(pg, prepared);
+    }
+}
+
+void tl_pg_drop_statements(struct tl_pg *pg) {
+    while (pg->statements != NULL) {
+        tl_pg_drop_statement(pg, pg->statements);
+    }
+}
+
+struct tl_pg_portal *tl_pg_find_portal(struct tl_pg *pg, struct tl_str name) {
+    struct tl_pg_portal *portal;
+    HASH_FIND(hh, pg->portals, name.data, (unsigned)name.size, portal);
+    return portal;
+}
+
+struct tl_pg_portal *tl_pg_add_portal(struct tl_pg *pg, struct tl_str name,
+                                      struct tl_pg_prepared *prepared) {
+    if (tl_pg_find_portal(pg, name) != NULL) {
+        tl_pg_refuse(pg, TL_PG_DUPLICATE_PORTAL, "portal \"%.*s\" already exists", TL_SHOWN(name));
+        return NULL;
+    }
+    if (!check_room(pg, 1, 0)) {
+        return NULL;
+    }
+    struct tl_pg_portal *portal = TL_NEW(struct tl_pg_portal);
+    portal->name = tl_copy(name);
+    portal->prepared = prepared;
+    prepared->users++;
+    HASH_ADD_KEYPTR(hh, pg->portals, portal->name, (unsigned)name.size, portal);
+    return portal;
+}
+
+bool tl_pg_charge_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
+    size_t size = strlen(portal->name) + portal->values.size + portal->rows.size;
+    pg->kept_bytes += size - portal->charged;
+    portal->charged = size;
+    return check_room(pg, 0, 0);
+}
+
+void tl_pg_drop_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
+    if (portal == NULL) {
+        return;
+    }
+    if (pg->subscription == portal) {
+        tl_pg_unsubscribe(pg);
+    }
+    HASH_DEL(pg->portals, portal);
+    pg->kept_bytes -= portal->charged;
+    let_go(pg, portal->prepared);
+    tl_buf_free(&portal->values);
+    tl_buf_free(&portal->rows);
+    free(portal->name);
+    free(portal);
+}
+
+void tl_pg_drop_portals(struct tl_pg *pg, const struct tl_pg_portal *except) {
+    struct tl_pg_portal *portal;
+    struct tl_pg_portal *next;
+    HASH_ITER (hh, pg->portals, portal, next) {
+        if (portal != except) {
+            tl_pg_drop_portal(pg, portal);
+        }
+    }
+}

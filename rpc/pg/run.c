@@ -1,0 +1,243 @@
+/* Runs a statement, and turns its replies into rows on their way through a portal. */
+#include "rpc/pg/state.h"
+
+bool tl_pg_parse(struct tl_pg *pg, struct tl_str text, size_t offset,
+                 struct tl_parameters *parameters, struct tl_statement *statement) {
+    struct tl_str own = {text.data + offset, text.size - offset};
+    struct tl_fault fault;
+    if (tl_sql_parse_statement(own, pg->setup.list_max, parameters, pg->setup.scratch, statement,
+                               &fault)) {
+        return true;
+    }
+    if (fault.code == TL_FAULT_SYNTAX_ERROR && tl_sql_is_catalog_query(own)) {
+        return tl_pg_refuse(pg, TL_PG_NOT_SUPPORTED,
+                            "Tideline has no PostgreSQL catalog; use SHOW COLLECTIONS, SHOW "
+                            "TIMELINES, SHOW TIME DOMAINS, "
+                            "SHOW HOLDS, SHOW WRITES, SHOW SESSIONS or SHOW MEMBERS");
+    }
+    return tl_pg_fail_at(pg, &fault, text, offset);
+}
+
+struct tl_columns tl_pg_columns(const struct tl_statement *statement) {
+    if (statement->aside.kind != TL_ASIDE_NONE) {
+        return statement->aside.columns;
+    }
+    return statement->copy ? (struct tl_columns){0} : tl_request_columns(&statement->request);
+}
+
+static size_t first_message_size(const struct tl_buf *messages) {
+    struct tl_reader in = {.rest = {messages->data + 1, messages->size - 1}};
+    return 1 + (size_t)tl_pg_get_32(&in);
+}
+
+void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
+    struct tl_buf *out = pg->setup.out;
+    for (; portal->room > 0 && portal->rows.size > 0; portal->room--) {
+        size_t size = first_message_size(&portal->rows);
+        tl_buf_append(out, portal->rows.data, size);
+        tl_buf_consume(&portal->rows, size);
+    }
+    pg->active = NULL;
+    if (portal != &pg->query && !tl_pg_charge_portal(pg, portal)) {
+        tl_pg_drop_portal(pg, portal);
+    } else if (portal->rows.size > 0 || (portal->watch != 0 && portal->room == 0)) {
+        tl_pg_put_empty(out, 's');
+    } else if (portal->watch != 0) {
+        pg->active = portal;
+    } else if (portal->tag[0] == '\0') {
+        tl_pg_put_empty(out, 'I');
+    } else {
+        size_t start = tl_pg_begin(out, 'C');
+        tl_pg_put_text(out, portal->tag);
+        tl_pg_finish(out, start);
+    }
+}
+
+static void deliver(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_rows *rows,
+                    bool first) {
+    struct tl_buf *out = pg->setup.out;
+    struct tl_columns columns = {rows->table.columns, rows->table.column_count};
+    for (size_t i = 0; i < rows->notice_count; i++) {
+        tl_pg_notice(pg, rows->notices[i]);
+    }
+    if (first && portal->copying) {
+        tl_pg_put_copy_start(out, columns);
+    } else if (first && portal->prepared == NULL && columns.count > 0) {
+        tl_pg_put_description(out, columns, 0);
+    }
+    size_t count = tl_table_rows(&rows->table);
+    bool fits = count <= portal->room;
+    tl_pg_put_rows(fits ? out : &portal->rows, &rows->table, portal);
+    portal->room -= fits ? count : 0;
+    size_t tag_size = strlen(rows->tag) + 1;
+    TL_ASSERT(tag_size <= sizeof portal->tag);
+    memcpy(portal->tag, rows->tag, tag_size);
+    tl_pg_flow(pg, portal);
+}
+
+static void fail_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
+    pg->active = NULL;
+    if (portal != &pg->query) {
+        tl_pg_drop_portal(pg, portal);
+    }
+}
+
+static void take_reply(struct tl_pg *pg, struct tl_pg_portal *portal,
+                       const struct tl_reply *reply) {
+    if (reply->shape == TL_SHAPE_PROGRESS) {
+        tl_pg_notice(pg, reply->notice);
+        return;
+    }
+    if (reply->shape == TL_SHAPE_FAULT) {
+        tl_pg_fail(pg, reply->fault);
+        fail_portal(pg, portal);
+        return;
+    }
+    if (reply->ticket.kind == TL_REQUEST_WATCH) {
+        portal->watch = reply->ticket.id;
+        pg->subscription = portal;
+    }
+    struct tl_rows rows;
+    tl_sql_rows(reply, pg->setup.scratch, &rows);
+    deliver(pg, portal, &rows, !reply->interim);
+}
+
+void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply) {
+    TL_ASSERT(pg->active != NULL);
+    take_reply(pg, pg->active, reply);
+    tl_arena_reset(pg->setup.scratch);
+}
+
+bool tl_pg_wants_news(const struct tl_pg *pg) {
+    return pg->active != NULL && pg->active == pg->subscription;
+}
+
+void tl_pg_unsubscribe(struct tl_pg *pg) {
+    pg->setup.host->withdraw(pg->setup.owner, pg->subscription->watch);
+    pg->subscription->watch = 0;
+    pg->subscription = NULL;
+}
+
+void tl_pg_cancel(struct tl_pg *pg) {
+    struct tl_pg_portal *portal = pg->active;
+    if (portal != NULL && portal == pg->subscription) {
+        struct tl_fault fault;
+        tl_fault_set(&fault, TL_FAULT_CANCELLED, "the subscription was cancelled");
+        tl_pg_unsubscribe(pg);
+        tl_pg_fail(pg, &fault);
+        fail_portal(pg, portal);
+    } else if (portal != NULL) {
+        pg->setup.host->withdraw(pg->setup.owner, portal->request_id);
+    }
+}
+
+/* The connection's own copy of what the engine has just accepted. */
+static void follow_settings(struct tl_pg *pg, const struct tl_request *request) {
+    enum tl_request_kind kind = request->ticket.kind;
+    struct tl_fault ignored;
+    if (kind == TL_REQUEST_SET && request->setting == TL_SETTING_APPLICATION_NAME) {
+        tl_pg_set(pg, TL_DRIVER_APPLICATION_NAME, request->name, &ignored);
+    } else if (kind == TL_REQUEST_RESET && request->setting == TL_SETTING_APPLICATION_NAME) {
+        tl_pg_reset(pg, TL_DRIVER_APPLICATION_NAME);
+    } else if (kind == TL_REQUEST_RESET && request->setting == TL_SETTING_ALL) {
+        tl_pg_reset_all(pg);
+    }
+}
+
+/* Whether it asks nothing that only a leader knows. */
+static bool is_for_standby(const struct tl_request *request) {
+    switch (request->ticket.kind) {
+    case TL_REQUEST_PING:
+    case TL_REQUEST_ECHO:
+    case TL_REQUEST_COMMIT:
+    case TL_REQUEST_ROLLBACK:
+        return true;
+    case TL_REQUEST_BEGIN:
+        return request->names.count == 0;
+    case TL_REQUEST_SET:
+    case TL_REQUEST_RESET:
+        return request->setting == TL_SETTING_APPLICATION_NAME ||
+               request->setting == TL_SETTING_ALL;
+    default:
+        return false;
+    }
+}
+
+static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
+                           const struct tl_request *request) {
+    struct tl_table table = tl_table_of(pg->setup.scratch, tl_request_columns(request));
+    struct tl_reply reply = {.ticket = request->ticket};
+    struct tl_fault fault;
+    enum tl_request_kind kind = request->ticket.kind;
+    if (!is_for_standby(request)) {
+        const char *leader;
+        pg->setup.host->leads(pg->setup.owner, &leader);
+        tl_fault_set(&fault, TL_FAULT_NOT_LEADER, "this node is a standby; %s%s",
+                     leader != NULL ? "the leader is "
+                                    : "it knows of no leader, so try again in a moment",
+                     leader != NULL ? leader : "");
+        reply.shape = TL_SHAPE_FAULT;
+        reply.fault = &fault;
+    } else if (kind == TL_REQUEST_ECHO) {
+        tl_table_int(&table, request->number);
+        reply.shape = TL_SHAPE_TABLE;
+        reply.table = &table;
+    } else if (kind == TL_REQUEST_BEGIN || kind == TL_REQUEST_COMMIT ||
+               kind == TL_REQUEST_ROLLBACK) {
+        pg->standby_transaction = kind == TL_REQUEST_BEGIN;
+    } else {
+        follow_settings(pg, request);
+    }
+    take_reply(pg, portal, &reply);
+}
+
+static void run_in_session(struct tl_pg *pg, struct tl_pg_portal *portal,
+                           const struct tl_request *request) {
+    if (request->ticket.kind == TL_REQUEST_WATCH && pg->subscription != NULL) {
+        tl_pg_refuse(pg, tl_pg_sqlstate(TL_FAULT_LIMIT_EXCEEDED),
+                     "a connection has one SUBSCRIBE at a time; close the other's portal, or name "
+                     "both in one");
+        fail_portal(pg, portal);
+        return;
+    }
+    const struct tl_reply *reply = tl_pg_execute(pg, *request);
+    portal->request_id = pg->request_id;
+    if (reply == NULL) {
+        pg->active = portal;
+        return;
+    }
+    bool succeeded = reply->shape != TL_SHAPE_FAULT;
+    take_reply(pg, portal, reply);
+    if (succeeded) {
+        follow_settings(pg, request);
+    }
+    /* As in PostgreSQL, RESET goes back to what the connection began with. */
+    if (succeeded && request->ticket.kind == TL_REQUEST_RESET) {
+        tl_pg_run_preamble(pg, request->setting);
+    }
+}
+
+void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal,
+               const struct tl_statement *statement) {
+    bool in_session = tl_pg_enter_session(pg);
+    portal->started = true;
+    portal->copying = statement->copy;
+    portal->room = statement->copy ? UINT64_MAX : portal->room;
+    if (pg->phase == TL_PG_OVER) {
+        return;
+    }
+    if (statement->aside.kind == TL_ASIDE_NONE) {
+        (in_session ? run_in_session : run_on_standby)(pg, portal, &statement->request);
+        return;
+    }
+    /* Its answer may say that this node leads, so that is confirmed as for any request. */
+    if (in_session) {
+        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_PING});
+    }
+    struct tl_rows rows;
+    if (tl_pg_run_aside(pg, portal, statement, &rows)) {
+        deliver(pg, portal, &rows, true);
+    } else {
+        fail_portal(pg, portal);
+    }
+}

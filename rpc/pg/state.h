@@ -1,0 +1,177 @@
+/* A connection's state, and what the files of rpc/pg/ ask of each other. */
+#ifndef TL_RPC_PG_STATE_H
+#define TL_RPC_PG_STATE_H
+
+#include "base/hash.h"
+#include "rpc/pg/pg.h"
+#include "rpc/pg/wire.h"
+#include "sql/driver.h"
+#include "sql/rows.h"
+
+/* SQLSTATEs of the protocol's own errors. errors.c has those of the engine's. */
+#define TL_PG_PROTOCOL_VIOLATION "08P01"
+#define TL_PG_NOT_SUPPORTED "0A000"
+#define TL_PG_NO_TRANSACTION "25P01"
+#define TL_PG_NO_STATEMENT "26000"
+#define TL_PG_NO_PORTAL "34000"
+#define TL_PG_DUPLICATE_PORTAL "42P03"
+#define TL_PG_DUPLICATE_STATEMENT "42P05"
+#define TL_PG_TOO_MANY_CONNECTIONS "53300"
+
+/* A statement's text, with what is known of its result before it runs. */
+struct tl_pg_prepared {
+    char *name;
+    char *text;
+    size_t text_size;
+    uint32_t *types; /* of its parameters */
+    size_t parameter_count;
+    struct tl_columns columns;
+    size_t users; /* the table, and its portals */
+    UT_hash_handle hh;
+};
+
+/* A statement with its values, and its result on the way out. A Query's has no `prepared`. */
+struct tl_pg_portal {
+    char *name;
+    struct tl_pg_prepared *prepared;
+    struct tl_buf values; /* as text, each followed by a NUL */
+    uint64_t binary;      /* a bit for each column that is sent in binary */
+    size_t charged;       /* its share of the connection's `kept_bytes` */
+
+    bool started;
+    bool copying; /* its rows are CopyData */
+    uint64_t request_id;
+    uint64_t watch;     /* the id of its SUBSCRIBE, while that runs; or 0 */
+    struct tl_buf rows; /* messages that no Execute has yet had room for */
+    char tag[32];       /* once the last row is made */
+    uint64_t room;      /* rows that the present Execute may still send */
+    UT_hash_handle hh;
+};
+
+struct tl_pg {
+    struct tl_pg_setup setup;
+    enum { TL_PG_STARTING, TL_PG_READY, TL_PG_OVER } phase;
+    char *unwelcome;   /* why it will be turned away; or NULL */
+    unsigned declined; /* requests for encryption */
+
+    /* A standby answers a few statements itself. Should its node come to lead, these catch up. */
+    bool in_session;
+    bool standby_transaction;
+    struct tl_buf preamble; /* the start-up message's settings of the engine: name and value, each
+                               with a NUL */
+
+    char *settings[TL_DRIVER_SETTINGS]; /* NULL for the default */
+    char *initial[TL_DRIVER_SETTINGS];  /* what RESET goes back to */
+    uint64_t unreported;                /* a bit for each whose ParameterStatus is due */
+
+    struct tl_pg_prepared *statements;
+    struct tl_pg_portal *portals;
+    size_t kept_bytes;
+
+    struct tl_pg_portal query; /* of the Query under way */
+    size_t query_offset;       /* where its next statement starts */
+    bool in_query;
+    bool skipping;               /* there was an error: until the Query's end, or until Sync */
+    struct tl_pg_portal *active; /* the one that waits or streams; or NULL */
+    struct tl_pg_portal *subscription; /* at most one, active or suspended; or NULL */
+    uint64_t request_id;               /* the latest */
+};
+
+/* errors.c. Those that fail return false, and begin skipping. */
+
+/* `text` is what the client sent, of which the fault's statement starts at `offset`. */
+bool tl_pg_fail_at(struct tl_pg *pg, const struct tl_fault *fault, struct tl_str text,
+                   size_t offset);
+bool tl_pg_fail(struct tl_pg *pg, const struct tl_fault *fault);
+bool tl_pg_refuse(struct tl_pg *pg, const char *sqlstate, const char *format, ...) TL_PRINTF(3, 4);
+bool tl_pg_abort(struct tl_pg *pg, const char *sqlstate, const char *format, ...)
+    TL_PRINTF(3, 4); /* FATAL */
+void tl_pg_notice(struct tl_pg *pg, const char *message);
+const char *tl_pg_sqlstate(enum tl_fault_code code);
+
+/* Ends the connection unless the message has been read to its end. */
+bool tl_pg_check_read(struct tl_pg *pg, const struct tl_reader *in, const char *message);
+
+/* startup.c */
+void tl_pg_on_startup(struct tl_pg *pg, struct tl_reader *in);
+
+/* Whether requests can run here. The first time that they can, it opens the session. */
+bool tl_pg_enter_session(struct tl_pg *pg);
+
+/* Gives the session the start-up message's value of one setting, or of all. If one is refused, the
+ * connection ends. */
+void tl_pg_run_preamble(struct tl_pg *pg, enum tl_setting only);
+
+/* connection.c */
+enum tl_transaction_status tl_pg_transaction(struct tl_pg *pg);
+void tl_pg_put_ready(struct tl_pg *pg);
+
+/* Gives the request its id. Returns NULL if it waits. */
+const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request);
+
+/* extended.c */
+void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in);
+void tl_pg_on_bind(struct tl_pg *pg, struct tl_reader *in);
+void tl_pg_on_describe(struct tl_pg *pg, struct tl_reader *in);
+void tl_pg_on_execute(struct tl_pg *pg, struct tl_reader *in);
+void tl_pg_on_close(struct tl_pg *pg, struct tl_reader *in);
+
+/* prepared.c: the tables of statements and portals. Adding returns NULL after an error.
+ * Dropping accepts NULL. */
+struct tl_pg_prepared *tl_pg_find_statement(struct tl_pg *pg, struct tl_str name);
+struct tl_pg_prepared *tl_pg_add_statement(struct tl_pg *pg, struct tl_str name, struct tl_str text,
+                                           size_t parameter_count);
+void tl_pg_drop_statement(struct tl_pg *pg, struct tl_pg_prepared *prepared);
+void tl_pg_drop_statements(struct tl_pg *pg);
+struct tl_pg_portal *tl_pg_find_portal(struct tl_pg *pg, struct tl_str name);
+struct tl_pg_portal *tl_pg_add_portal(struct tl_pg *pg, struct tl_str name,
+                                      struct tl_pg_prepared *prepared);
+void tl_pg_drop_portal(struct tl_pg *pg, struct tl_pg_portal *portal);
+void tl_pg_drop_portals(struct tl_pg *pg, const struct tl_pg_portal *except);
+
+/* Counts what the portal now keeps, and fails if that is too much. */
+bool tl_pg_charge_portal(struct tl_pg *pg, struct tl_pg_portal *portal);
+
+/* parameters.c: appends the value as a statement would spell it inside quotes. */
+bool tl_pg_read_parameter(struct tl_str value, uint32_t type, bool binary, struct tl_buf *text,
+                          struct tl_fault *fault);
+
+/* run.c */
+
+/* Parses `text` from `offset` on, in the scratch arena. */
+bool tl_pg_parse(struct tl_pg *pg, struct tl_str text, size_t offset,
+                 struct tl_parameters *parameters, struct tl_statement *statement);
+
+/* Of its RowDescription: none if it has no rows, or sends them as COPY. */
+struct tl_columns tl_pg_columns(const struct tl_statement *statement);
+
+void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_statement *statement);
+
+/* Sends the portal's rows as far as it has room, and says how the Execute ended, unless it streams.
+ */
+void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal);
+
+void tl_pg_unsubscribe(struct tl_pg *pg);
+
+/* result.c */
+void tl_pg_put_description(struct tl_buf *out, struct tl_columns columns, uint64_t binary);
+void tl_pg_put_copy_start(struct tl_buf *out, struct tl_columns columns);
+void tl_pg_put_rows(struct tl_buf *out, const struct tl_table *table,
+                    const struct tl_pg_portal *portal);
+
+/* asides.c: runs a statement that is not the engine's. */
+bool tl_pg_run_aside(struct tl_pg *pg, const struct tl_pg_portal *portal,
+                     const struct tl_statement *statement, struct tl_rows *rows);
+
+/* settings.c */
+const char *tl_pg_setting(const struct tl_pg *pg, enum tl_driver_setting setting);
+bool tl_pg_set(struct tl_pg *pg, enum tl_driver_setting setting, struct tl_str value,
+               struct tl_fault *fault);
+void tl_pg_reset(struct tl_pg *pg, enum tl_driver_setting setting);
+void tl_pg_reset_all(struct tl_pg *pg);
+
+/* Has the client told, before the next ReadyForQuery, of every setting that is reported. */
+void tl_pg_report_all(struct tl_pg *pg);
+void tl_pg_put_reports(struct tl_pg *pg);
+
+#endif

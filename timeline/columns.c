@@ -1,0 +1,107 @@
+#include "timeline/columns.h"
+
+#define FRONTIER_COLUMNS                                                                \
+    TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("domain"), TL_INT_COLUMN("since"),           \
+        TL_INT_COLUMN("upper"), TL_BOOL_COLUMN("closed"), TL_TEXT_COLUMN("since_time"), \
+        TL_TEXT_COLUMN("upper_time")
+
+static const struct tl_column domains[] = {TL_TEXT_COLUMN("name"),      TL_INT_COLUMN("id"),
+                                           TL_TEXT_COLUMN("type"),      TL_TEXT_COLUMN("timeline"),
+                                           TL_TEXT_COLUMN("max_drift"), TL_INT_COLUMN("max_jump")};
+
+static const struct tl_column timelines[] = {
+    TL_TEXT_COLUMN("name"),        TL_TEXT_COLUMN("domain"),        TL_TEXT_COLUMN("policy"),
+    TL_INT_COLUMN("ts"),           TL_TEXT_COLUMN("time"),          TL_BOOL_COLUMN("temporary"),
+    TL_TEXT_COLUMN("collections"), TL_TEXT_COLUMN("max_staleness"), TL_BOOL_COLUMN("read_holds"),
+    TL_TEXT_COLUMN("max_hold_lag")};
+
+static const struct tl_column collections[] = {
+    FRONTIER_COLUMNS, TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs"),
+    TL_BOOL_COLUMN("upper_auto"), TL_TEXT_COLUMN("write_timeout")};
+
+static const struct tl_column holds[] = {
+    TL_TEXT_COLUMN("name"),       TL_INT_COLUMN("ts"),          TL_TEXT_COLUMN("domain"),
+    TL_TEXT_COLUMN("time"),       TL_TEXT_COLUMN("kind"),       TL_TEXT_COLUMN("holder"),
+    TL_TEXT_COLUMN("expires_at"), TL_TEXT_COLUMN("collections")};
+
+static const struct tl_column sessions[] = {
+    TL_INT_COLUMN("id"),           TL_TEXT_COLUMN("state"),          TL_INT_COLUMN("lease_ms"),
+    TL_TEXT_COLUMN("application"), TL_TEXT_COLUMN("address"),        TL_TEXT_COLUMN("isolation"),
+    TL_TEXT_COLUMN("timeline"),    TL_BOOL_COLUMN("in_transaction"), TL_INT_COLUMN("holds"),
+    TL_INT_COLUMN("waiting")};
+
+static const struct tl_column writes[] = {
+    TL_INT_COLUMN("ts"),      TL_TEXT_COLUMN("domain"),      TL_TEXT_COLUMN("time"),
+    TL_INT_COLUMN("count"),   TL_TEXT_COLUMN("collections"), TL_TEXT_COLUMN("state"),
+    TL_TEXT_COLUMN("holder"), TL_TEXT_COLUMN("opened_at"),   TL_TEXT_COLUMN("expires_at")};
+
+static const struct tl_column compaction[] = {
+    TL_TEXT_COLUMN("collection"), TL_TEXT_COLUMN("kind"),    TL_TEXT_COLUMN("name"),
+    TL_TEXT_COLUMN("holder"),     TL_INT_COLUMN("ts"),       TL_TEXT_COLUMN("time"),
+    TL_TEXT_COLUMN("held_since"), TL_BOOL_COLUMN("blocking")};
+
+static const struct tl_column terms[] = {TL_TEXT_COLUMN("term"), TL_TEXT_COLUMN("of"),
+                                         TL_INT_COLUMN("ts"), TL_TEXT_COLUMN("time"),
+                                         TL_TEXT_COLUMN("note")};
+
+static const struct tl_column truth[] = {TL_BOOL_COLUMN("?column?")};
+
+static const struct tl_column integer[] = {TL_INT_COLUMN("?column?")};
+
+static const struct tl_column all_settings[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("setting")};
+
+static const struct tl_column selection[] = {TL_INT_COLUMN("ts"), TL_TEXT_COLUMN("domain"),
+                                             TL_TEXT_COLUMN("time"), TL_BOOL_COLUMN("ready")};
+
+static const struct tl_column frontiers[] = {FRONTIER_COLUMNS, TL_BOOL_COLUMN("dropped")};
+
+static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_COLUMN("role")};
+
+static const struct tl_column settings[] = {
+    [TL_SETTING_TIMELINE] = TL_TEXT_COLUMN("timeline"),
+    [TL_SETTING_SESSION_TIMELINE] = TL_TEXT_COLUMN("session_timeline"),
+    [TL_SETTING_TRANSACTION_ISOLATION] = TL_TEXT_COLUMN("transaction_isolation"),
+    [TL_SETTING_STATEMENT_TIMEOUT] = TL_TEXT_COLUMN("statement_timeout"),
+    [TL_SETTING_APPLICATION_NAME] = TL_TEXT_COLUMN("application_name"),
+};
+
+#define ALL(columns) \
+    { columns, TL_COUNT(columns) }
+#define TIMESTAMP \
+    { selection, TL_COUNT(selection) - 1 }
+
+static const struct tl_columns of_listing[] = {
+    [TL_LIST_DOMAINS] = ALL(domains),         [TL_LIST_TIMELINES] = ALL(timelines),
+    [TL_LIST_COLLECTIONS] = ALL(collections), [TL_LIST_HOLDS] = ALL(holds),
+    [TL_LIST_WRITES] = ALL(writes),           [TL_LIST_SESSIONS] = ALL(sessions),
+    [TL_LIST_MEMBERS] = ALL(members),
+};
+
+static const struct tl_columns of_kind[TL_REQUEST_KINDS] = {
+    [TL_REQUEST_TS] = TIMESTAMP,
+    [TL_REQUEST_NEXT] = TIMESTAMP,
+    [TL_REQUEST_FINALIZE] = TIMESTAMP,
+    [TL_REQUEST_RECLOCK] = TIMESTAMP,
+    [TL_REQUEST_EVALUATE] = TIMESTAMP,
+    [TL_REQUEST_READ] = ALL(selection),
+    [TL_REQUEST_ACQUIRE] = ALL(selection),
+    [TL_REQUEST_CREATE_HOLD] = ALL(selection),
+    [TL_REQUEST_EXPLAIN_TIMESTAMP] = ALL(terms),
+    [TL_REQUEST_EXPLAIN_COMPACTION] = ALL(compaction),
+    [TL_REQUEST_WATCH] = ALL(frontiers),
+    [TL_REQUEST_SHOW_SETTING] = ALL(all_settings),
+    [TL_REQUEST_ECHO] = ALL(integer),
+    [TL_REQUEST_COMPARE] = ALL(truth),
+};
+
+struct tl_columns tl_request_columns(const struct tl_request *request) {
+    enum tl_request_kind kind = request->ticket.kind;
+    if (kind == TL_REQUEST_SHOW_SETTING && request->setting != TL_SETTING_ALL) {
+        return (struct tl_columns){&settings[request->setting], 1};
+    }
+    return kind == TL_REQUEST_SHOW ? of_listing[request->listing] : of_kind[kind];
+}
+
+const char *tl_setting_name(enum tl_setting setting) {
+    return settings[setting].name;
+}

@@ -1,0 +1,14 @@
+/* The columns of each statement's result, which are known before it runs. */
+#ifndef TL_TIMELINE_COLUMNS_H
+#define TL_TIMELINE_COLUMNS_H
+
+#include "timeline/request.h"
+#include "timeline/table.h"
+
+/* They are static. A statement that returns no rows has none. */
+struct tl_columns tl_request_columns(const struct tl_request *request);
+
+/* Any but TL_SETTING_ALL. It is the name of the column of its SHOW too. */
+const char *tl_setting_name(enum tl_setting setting);
+
+#endif
