@@ -32,6 +32,8 @@ enum tl_fault_code {
 #undef TL_FAULT_CONSTANT
 };
 
+enum { TL_FAULT_CODES = TL_FAULT_PERMISSION_DENIED + 1 };
+
 struct tl_fault {
     enum tl_fault_code code;
     size_t position;    /* in a statement, in bytes from 1; or 0 */

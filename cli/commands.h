@@ -14,6 +14,11 @@ int tl_cli_serve(int argc, char **argv);
 int tl_cli_dev(int argc, char **argv);
 int tl_cli_sql(int argc, char **argv);
 int tl_cli_status(int argc, char **argv);
+int tl_cli_member(int argc, char **argv);
+int tl_cli_transfer_leader(int argc, char **argv);
+int tl_cli_backup(int argc, char **argv);
+int tl_cli_restore(int argc, char **argv);
+int tl_cli_recover(int argc, char **argv);
 int tl_cli_bench(int argc, char **argv);
 
 #endif

@@ -17,6 +17,11 @@ static const struct command {
     {"serve", tl_cli_serve, "run a node"},
     {"sql", tl_cli_sql, "open the shell on a cluster, or run statements"},
     {"status", tl_cli_status, "show the state of each member"},
+    {"member", tl_cli_member, "list, add or remove members"},
+    {"transfer-leader", tl_cli_transfer_leader, "have another member lead"},
+    {"backup", tl_cli_backup, "copy a running cluster's state to a file"},
+    {"restore", tl_cli_restore, "make a new cluster's first node from a backup"},
+    {"recover", tl_cli_recover, "make a new cluster from a survivor of a lost majority"},
     {"bench", tl_cli_bench, "measure rate and latency, and check order"},
 };
 
@@ -24,7 +29,7 @@ static void print_help(FILE *out) {
     fprintf(out, "Usage: tideline COMMAND [FLAG]...\n\n"
                  "Tideline is a replicated timestamp oracle and session-timeline coordinator.\n\n");
     for (size_t i = 0; i < TL_COUNT(commands); i++) {
-        fprintf(out, "  %-8s%s\n", commands[i].name, commands[i].summary);
+        fprintf(out, "  %-17s%s\n", commands[i].name, commands[i].summary);
     }
     fprintf(out,
             "\n'tideline COMMAND --help' lists a command's flags, and 'tideline --version' "

@@ -23,9 +23,18 @@
 
 struct tl_config {
     const char *data_directory;
-    const char *listen;       /* HOST:PORT */
-    const char *advertise;    /* where others reach it, if not at `listen`; or NULL */
-    const char *pg;           /* where it listens for PostgreSQL's clients; or NULL */
+    const char *listen;    /* HOST:PORT */
+    const char *advertise; /* where others reach it, if not at `listen`; or NULL */
+    const char *pg;        /* where it listens for PostgreSQL's clients; or NULL */
+    const char *http;      /* where it serves metrics and the status page; or NULL */
+    const char *join; /* members of the cluster that a new node is to join, with commas; or NULL */
+
+    /* PEM files: all three, or none. With them every port speaks TLS. */
+    const char *tls_cert, *tls_key, *tls_ca;
+    /* Of the built-in role `admin`. With it, every session must log in. Or NULL. */
+    const char *admin_password;
+    bool insecure; /* it may listen beyond loopback without both of the above */
+
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
 #define TL_CONFIG_FIELD(field, flag, preset, least, most, help) uint32_t field;

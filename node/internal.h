@@ -29,6 +29,14 @@ struct tl_link_entry {
     struct tl_link *link; /* NULL while it is not on the list */
 };
 
+/* Since the process started. */
+struct tl_node_tally {
+    uint64_t requests[TL_REQUEST_KINDS];
+    uint64_t faults[TL_FAULT_CODES];
+    uint64_t reigns;
+    uint64_t batches; /* proposed */
+};
+
 struct tl_node {
     struct tl_env *env;
     struct tl_config config; /* its numbers only */
@@ -36,6 +44,8 @@ struct tl_node {
     int64_t replica_deadline_ns;
     struct tl_image image;
     struct tl_buf failure; /* empty unless it has stopped */
+    struct tl_node_tally tally;
+    bool leaving;
 
     /* Of the present reign. */
     uint64_t reign;

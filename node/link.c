@@ -2,6 +2,7 @@
 #include "node/link.h"
 
 #include "base/log.h"
+#include "node/host.h"
 
 /* Output that clients have left unread, all together. */
 enum { UNREAD_MAX = 128 * 1024 * 1024 };
@@ -172,6 +173,7 @@ void tl_link_close(struct tl_link *link) {
     if (link->protocol->close != NULL) {
         link->protocol->close(link);
     }
+    tl_backup_forget(link);
     link->node->link_count--;
     free(link->address);
     free(link);

@@ -49,7 +49,8 @@ struct tl_link {
     char *address;
     struct tl_session *session; /* from its first request to a leader */
     struct tl_outbox outbox;
-    size_t unread_bytes; /* its share of the node's */
+    struct tl_backup *backup; /* that its client is reading; or NULL */
+    size_t unread_bytes;      /* its share of the node's */
 
     struct tl_buf input;
     size_t counted_bytes; /* its share of the node's buffered_bytes */
@@ -109,6 +110,7 @@ bool tl_link_park(struct tl_link *link);
 static inline const struct tl_reply *tl_link_execute(struct tl_link *link,
                                                      const struct tl_request *request) {
     struct tl_engine *engine = link->node->engine;
+    link->node->tally.requests[request->ticket.kind]++;
     if (link->session == NULL) {
         link->session = tl_engine_join(engine, link, link->address);
     }
@@ -117,7 +119,7 @@ static inline const struct tl_reply *tl_link_execute(struct tl_link *link,
 
 /* link_replies.c */
 
-/* The reply itself, or a copy in `room` with what only the node knows filled in. */
+/* Counts the reply. Returns it, or a copy in `room` with what only the node knows filled in. */
 const struct tl_reply *tl_link_complete(struct tl_link *link, const struct tl_reply *reply,
                                         struct tl_reply *room);
 

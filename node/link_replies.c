@@ -4,6 +4,9 @@
 
 const struct tl_reply *tl_link_complete(struct tl_link *link, const struct tl_reply *reply,
                                         struct tl_reply *room) {
+    if (reply->shape == TL_SHAPE_FAULT) {
+        link->node->tally.faults[reply->fault->code]++;
+    }
     if (reply->shape != TL_SHAPE_WELCOME && reply->shape != TL_SHAPE_CLUSTER) {
         return reply;
     }

@@ -1,6 +1,6 @@
 #include "base/log.h"
 #include "base/number.h"
-#include "node/link.h"
+#include "node/host.h"
 #include "raft/env.h"
 
 /* The longest that requests wait for an elected node to take office. */
@@ -103,6 +103,7 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
     const struct tl_config *config = &node->config;
     struct tl_engine_limits limits = {
         .read_zone = tl_zoneinfo_read,
+        .host = &tl_node_host,
         .collections_per_call = config->max_collections_per_call,
         .session_objects = config->max_session_objects,
         .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,
@@ -116,6 +117,7 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
         return;
     }
     node->reign = reign;
+    node->tally.reigns++;
     node->proposed = 0;
     node->released_round = 0;
     node->released_batch = 0;
@@ -205,6 +207,7 @@ static void propose(struct tl_node *node) {
     struct tl_buf entry = {0};
     tl_engine_seal(node->engine, &entry);
     node->proposed++;
+    node->tally.batches++;
     tl_replica_propose(node->replica, tl_buf_str(&entry));
     tl_buf_free(&entry);
 }

@@ -24,6 +24,14 @@ void tl_node_run(struct tl_node *node);
 /* The monotonic time by which to run it again. Ask after serving the links that it stirred. */
 int64_t tl_node_deadline_ns(const struct tl_node *node);
 
+/* The process is about to stop, so a leader hands over. Keep running it until it has left, which
+ * takes a bounded time. */
+void tl_node_begin_leaving(struct tl_node *node);
+bool tl_node_has_left(const struct tl_node *node);
+
+/* Whether the password is that of a role, or the node asks for none. */
+bool tl_node_admits(struct tl_node *node, struct tl_str user, struct tl_str password);
+
 /* Why the node has stopped for good, or NULL. */
 const char *tl_node_failure(const struct tl_node *node);
 

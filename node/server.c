@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/number.h"
+#include "node/monitor.h"
 #include "node/sockets.h"
 #include "rpc/server/listener.h"
 
@@ -18,13 +19,13 @@ struct tl_server {
     struct tl_system *system;
     struct tl_node *node;
     struct tl_sockets *sockets;
+    struct tl_monitor *monitor; /* or NULL */
 
     struct event *alarm;
     int64_t alarm_ns; /* when it rings, or TL_NEVER */
 
     int stop_descriptor;
     struct event *stop_signal;
-    bool stopping;
 };
 
 static void on_accept(void *context, int descriptor, const char *address) {
@@ -44,7 +45,7 @@ static void on_alarm(evutil_socket_t descriptor, short events, void *context) {
 static void on_stop(evutil_socket_t descriptor, short events, void *context) {
     (void)descriptor;
     (void)events;
-    ((struct tl_server *)context)->stopping = true;
+    tl_node_begin_leaving(((struct tl_server *)context)->node);
 }
 
 static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
@@ -117,7 +118,13 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     }
     server->sockets = tl_sockets_open(server->loop, server->node, server->system,
                                       config.max_connections, config.pg != NULL);
-    return true;
+    if (config.http != NULL) {
+        server->monitor = tl_monitor_open((struct tl_monitor_setup){.loop = server->loop,
+                                                                    .node = server->node,
+                                                                    .address = config.http},
+                                          fault);
+    }
+    return config.http == NULL || server->monitor != NULL;
 }
 
 struct tl_server *tl_server_open(const struct tl_config *config, struct tl_fault *fault) {
@@ -152,7 +159,7 @@ static void await_events(struct tl_server *server, int64_t deadline_ns) {
 }
 
 bool tl_server_run(struct tl_server *server, struct tl_fault *fault) {
-    while (!server->stopping) {
+    while (!tl_node_has_left(server->node)) {
         tl_node_run(server->node);
         const char *failure = tl_node_failure(server->node);
         if (failure != NULL) {
@@ -171,6 +178,9 @@ void tl_server_stop(struct tl_server *server) {
 }
 
 void tl_server_close(struct tl_server *server) {
+    if (server->monitor != NULL) {
+        tl_monitor_close(server->monitor);
+    }
     if (server->sockets != NULL) {
         tl_sockets_close(server->sockets);
     }

@@ -87,6 +87,10 @@ void tl_parse_create(struct tl_parser *parser, struct tl_request *request) {
 
 void tl_parse_alter(struct tl_parser *parser, struct tl_request *request) {
     refuse_other_objects(parser);
+    if (tl_skip(parser, "CLUSTER")) {
+        tl_parse_alter_cluster(parser, request);
+        return;
+    }
     if (tl_accept(parser, "TIMELINE")) {
         request->ticket.kind = TL_REQUEST_ALTER_TIMELINE;
     } else if (tl_accept(parser, "COLLECTION")) {

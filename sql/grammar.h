@@ -65,6 +65,10 @@ void tl_parse_close(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_finish(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_bind(struct tl_parser *parser, struct tl_request *request);
 
+/* cluster.c */
+void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_backup(struct tl_parser *parser, struct tl_request *request);
+
 /* query.c */
 void tl_parse_select(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_explain(struct tl_parser *parser, struct tl_request *request);

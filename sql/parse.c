@@ -5,17 +5,27 @@
 static const struct statement {
     const char *start;
     void (*parse)(struct tl_parser *parser, struct tl_request *request);
-    bool synonym; /* left out of error messages */
+    bool unlisted; /* a synonym, or not for people: left out of error messages */
 } statements[] = {
-    {"SELECT", tl_parse_select, false},   {"SHOW", tl_parse_show, false},
-    {"SET", tl_parse_set, false},         {"RESET", tl_parse_reset, false},
-    {"CREATE", tl_parse_create, false},   {"ALTER", tl_parse_alter, false},
-    {"DROP", tl_parse_drop, false},       {"ADVANCE", tl_parse_advance, false},
-    {"CLOSE", tl_parse_close, false},     {"BEGIN", tl_parse_begin, false},
-    {"COMMIT", tl_parse_commit, false},   {"ROLLBACK", tl_parse_rollback, false},
-    {"EXPLAIN", tl_parse_explain, false}, {"SUBSCRIBE", tl_parse_subscribe, false},
-    {"FINISH", tl_parse_finish, false},   {"BIND", tl_parse_bind, false},
-    {"END", tl_parse_commit, true},       {"START TRANSACTION", tl_parse_begin, true},
+    {"SELECT", tl_parse_select, false},
+    {"SHOW", tl_parse_show, false},
+    {"SET", tl_parse_set, false},
+    {"RESET", tl_parse_reset, false},
+    {"CREATE", tl_parse_create, false},
+    {"ALTER", tl_parse_alter, false},
+    {"DROP", tl_parse_drop, false},
+    {"ADVANCE", tl_parse_advance, false},
+    {"CLOSE", tl_parse_close, false},
+    {"BEGIN", tl_parse_begin, false},
+    {"COMMIT", tl_parse_commit, false},
+    {"ROLLBACK", tl_parse_rollback, false},
+    {"EXPLAIN", tl_parse_explain, false},
+    {"SUBSCRIBE", tl_parse_subscribe, false},
+    {"FINISH", tl_parse_finish, false},
+    {"BIND", tl_parse_bind, false},
+    {"BACKUP", tl_parse_backup, true},
+    {"END", tl_parse_commit, true},
+    {"START TRANSACTION", tl_parse_begin, true},
     {"ABORT", tl_parse_rollback, true},
 };
 
@@ -35,7 +45,7 @@ static void check_encoding(struct tl_parser *parser) {
 void tl_parse_request(struct tl_parser *parser, struct tl_request *request) {
     for (size_t i = 0; i < TL_COUNT(statements); i++) {
         const struct statement *statement = &statements[i];
-        if ((statement->synonym ? tl_skip : tl_accept)(parser, statement->start)) {
+        if ((statement->unlisted ? tl_skip : tl_accept)(parser, statement->start)) {
             statement->parse(parser, request);
             return;
         }

@@ -26,15 +26,17 @@ static const char *const tags[TL_REQUEST_KINDS] = {
     [TL_REQUEST_RESET] = "RESET",
     [TL_REQUEST_SHOW_SETTING] = "SHOW",
     [TL_REQUEST_SHOW] = "SHOW",
+    [TL_REQUEST_ADD_MEMBER] = "ALTER CLUSTER",
+    [TL_REQUEST_DROP_MEMBER] = "ALTER CLUSTER",
+    [TL_REQUEST_TRANSFER_LEADER] = "ALTER CLUSTER",
+    [TL_REQUEST_BACKUP] = "BACKUP",
     [TL_REQUEST_BEGIN] = "BEGIN",
     [TL_REQUEST_COMMIT] = "COMMIT",
     [TL_REQUEST_ROLLBACK] = "ROLLBACK",
 };
 
-/* SHOW MEMBERS is the one listing that the engine leaves to the node. */
 static struct tl_table empty_table(const struct tl_reply *reply, struct tl_arena *arena) {
-    return tl_table_of(arena, tl_request_columns(&(struct tl_request){.ticket = reply->ticket,
-                                                                      .listing = TL_LIST_MEMBERS}));
+    return tl_table_of(arena, tl_request_columns(&(struct tl_request){.ticket = reply->ticket}));
 }
 
 static struct tl_table timestamp_table(const struct tl_reply *reply, struct tl_arena *arena) {
@@ -54,20 +56,6 @@ static struct tl_table frontier_table(const struct tl_reply *reply, struct tl_ar
         tl_table_frontier(&table, &reply->frontiers[i]);
         tl_table_bool(&table, reply->frontiers[i].dropped);
     }
-    return table;
-}
-
-static struct tl_table member_table(const struct tl_reply *reply, struct tl_arena *arena) {
-    const struct tl_cluster_state *cluster = reply->cluster;
-    struct tl_table table = empty_table(reply, arena);
-    for (size_t i = 0; i < cluster->member_count; i++) {
-        const char *address = cluster->members[i];
-        if (tl_like(address, reply->pattern)) {
-            tl_table_text(&table, address);
-            tl_table_text(&table, strcmp(address, cluster->address) == 0 ? "leader" : "follower");
-        }
-    }
-    tl_table_sort(&table);
     return table;
 }
 
@@ -101,8 +89,6 @@ void tl_sql_rows(const struct tl_reply *reply, struct tl_arena *arena, struct tl
         rows->table = timestamp_table(reply, arena);
     } else if (reply->shape == TL_SHAPE_TABLE) {
         rows->table = *reply->table;
-    } else if (reply->shape == TL_SHAPE_CLUSTER) {
-        rows->table = member_table(reply, arena);
     } else if (reply->ticket.kind == TL_REQUEST_WATCH) {
         rows->table = frontier_table(reply, arena);
     } else {

@@ -55,7 +55,12 @@ static const struct tl_column selection[] = {TL_INT_COLUMN("ts"), TL_TEXT_COLUMN
 
 static const struct tl_column frontiers[] = {FRONTIER_COLUMNS, TL_BOOL_COLUMN("dropped")};
 
-static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_COLUMN("role")};
+static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_COLUMN("role"),
+                                           TL_BOOL_COLUMN("voter"), TL_BOOL_COLUMN("reachable"),
+                                           TL_INT_COLUMN("lag")};
+
+static const struct tl_column backup[] = {TL_INT_COLUMN("size"), TL_INT_COLUMN("offset"),
+                                          TL_TEXT_COLUMN("data")};
 
 static const struct tl_column settings[] = {
     [TL_SETTING_TIMELINE] = TL_TEXT_COLUMN("timeline"),
@@ -90,6 +95,7 @@ static const struct tl_columns of_kind[TL_REQUEST_KINDS] = {
     [TL_REQUEST_EXPLAIN_COMPACTION] = ALL(compaction),
     [TL_REQUEST_WATCH] = ALL(frontiers),
     [TL_REQUEST_SHOW_SETTING] = ALL(all_settings),
+    [TL_REQUEST_BACKUP] = ALL(backup),
     [TL_REQUEST_ECHO] = ALL(integer),
     [TL_REQUEST_COMPARE] = ALL(truth),
 };

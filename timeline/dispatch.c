@@ -29,6 +29,21 @@ static bool run_discard(struct tl_call *call) {
     return true;
 }
 
+bool tl_run_errand(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    if (engine->limits.host == NULL) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "this engine is part of no cluster");
+    }
+    struct tl_errand errand = {call->request, tl_reply_table(call), NULL, &engine->fault};
+    bool done = engine->limits.host->run_errand(call->session->owner, &errand);
+    engine->reply.notice = done ? errand.notice : NULL;
+    /* It has acted outside the log, so if the reign ends now the reply must be in doubt. */
+    if (done && errand.table->column_count == 0) {
+        engine->reply.wrote = 1;
+    }
+    return done;
+}
+
 static bool run_ping(struct tl_call *call) {
     (void)call;
     return true;
@@ -77,6 +92,10 @@ static const struct {
     [TL_REQUEST_RESET] = {tl_run_reset, LASTING},
     [TL_REQUEST_SHOW_SETTING] = {tl_run_show_setting, PASSING},
     [TL_REQUEST_SHOW] = {tl_run_show, PASSING},
+    [TL_REQUEST_ADD_MEMBER] = {tl_run_errand, LASTING},
+    [TL_REQUEST_DROP_MEMBER] = {tl_run_errand, LASTING},
+    [TL_REQUEST_TRANSFER_LEADER] = {tl_run_errand, LASTING},
+    [TL_REQUEST_BACKUP] = {tl_run_errand, PASSING},
     [TL_REQUEST_BEGIN] = {tl_run_begin, PASSING},
     [TL_REQUEST_COMMIT] = {tl_run_commit, PASSING},
     [TL_REQUEST_ROLLBACK] = {tl_run_rollback, PASSING},

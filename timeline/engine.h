@@ -14,12 +14,26 @@
 struct tl_engine;
 struct tl_session;
 
+/* A request about the cluster itself, of which the engine knows nothing. */
+struct tl_errand {
+    const struct tl_request *request;
+    struct tl_table *table; /* has the request's columns, and takes its rows */
+    const char *notice;     /* may be set; static, or in the table's arena */
+    struct tl_fault *fault;
+};
+
+/* What the engine asks of its node. `owner` is that of the session that asks. */
+struct tl_engine_host {
+    bool (*run_errand)(void *owner, struct tl_errand *errand);
+};
+
 struct tl_engine_limits {
     size_t collections_per_call;
     size_t session_objects;
     int64_t idle_transaction_ns;
     int64_t session_hold_ns;
     tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
+    const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */
 };
 
 /* Returns NULL if a row cannot be read. The image is not used afterwards. */

@@ -23,6 +23,7 @@ tl_handler tl_run_drop_domain, tl_run_drop_timeline;                   /* drop.c
 tl_handler tl_run_drop_collection, tl_run_drop_hold;                   /* drop.c */
 tl_handler tl_run_set, tl_run_reset, tl_run_show_setting;              /* settings.c */
 tl_handler tl_run_show;                                                /* show.c */
+tl_handler tl_run_errand;                                              /* dispatch.c */
 tl_handler tl_run_explain_timestamp;                                   /* explain_timestamp.c */
 tl_handler tl_run_explain_compaction;                                  /* explain_compaction.c */
 tl_handler tl_run_echo, tl_run_evaluate, tl_run_compare;               /* expr.c */

@@ -55,7 +55,7 @@ enum tl_shape {
     TL_SHAPE_FRONTIERS, /* frontiers */
     TL_SHAPE_TABLE,     /* table */
     TL_SHAPE_WELCOME,   /* cluster; number: the session */
-    TL_SHAPE_CLUSTER,   /* cluster; pattern: which members SHOW MEMBERS wants */
+    TL_SHAPE_CLUSTER,   /* cluster */
     TL_SHAPE_PROGRESS,  /* notice: what the request waits for */
 };
 
@@ -77,7 +77,6 @@ struct tl_reply {
     size_t frontier_count;
     const struct tl_table *table;
     const struct tl_cluster_state *cluster;
-    struct tl_str pattern;
 
     /* Changes to a leased session's state, to be sent ahead of this reply. */
     const struct tl_piece *pieces;

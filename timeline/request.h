@@ -194,6 +194,12 @@ enum tl_request_kind {
     TL_REQUEST_SHOW_SETTING, /* setting */
     TL_REQUEST_SHOW,         /* listing; name: the LIKE pattern, whose data is NULL without one */
 
+    /* The node runs these, and SHOW MEMBERS, once the engine has let them through. */
+    TL_REQUEST_ADD_MEMBER,      /* name: the address */
+    TL_REQUEST_DROP_MEMBER,     /* name */
+    TL_REQUEST_TRANSFER_LEADER, /* name, or empty for any */
+    TL_REQUEST_BACKUP,          /* number: the offset */
+
     TL_REQUEST_BEGIN, /* names, for ACQUIRE READ HOLDS */
     TL_REQUEST_COMMIT,
     TL_REQUEST_ROLLBACK,

@@ -192,9 +192,7 @@ bool tl_run_show(struct tl_call *call) {
                          2 * TL_NAME_SIZE_MAX);
     }
     if (call->request->listing == TL_LIST_MEMBERS) {
-        call->engine->reply.shape = TL_SHAPE_CLUSTER;
-        call->engine->reply.pattern = call->request->name;
-        return true;
+        return tl_run_errand(call);
     }
     listings[call->request->listing](call);
     tl_table_sort(&call->engine->table);

@@ -243,6 +243,15 @@ struct tl_client_options {
 
     /* More unfinished calls than this are TL_ERR_LIMIT_EXCEEDED. The default is 1,048,576. */
     size_t calls_max;
+
+    /* The role to log in as. The defaults are the variables TIDELINE_USER and TIDELINE_PASSWORD. */
+    const char *user;
+    const char *password;
+
+    /* A PEM file of the authorities to trust, or "system" for the system's. With it the client
+     * speaks TLS, and checks that a node's certificate names the address dialled. The default is
+     * the variable TIDELINE_TLS_CA. */
+    const char *tls_ca;
 };
 
 #define TL_CLIENT_OPTIONS(...) \
