@@ -11,6 +11,10 @@ test_packages=(
     python3-msgpack python3-pexpect python3-pytest python3-pytest-xdist redis-server redis-tools
     libpq-dev postgresql
 )
+driver_packages=(
+    postgresql-client python3-psycopg python3-psycopg-pool
+    default-jdk-headless libpostgresql-jdbc-java libhikaricp-java libslf4j-java
+)
 
 as_root() {
     if ((EUID == 0)); then
@@ -93,10 +97,28 @@ install_for_tests() {
     install_missing "${build_packages[@]}" "${test_packages[@]}"
 }
 
-# A sabotaged build is a test build, which needs libpq for the examples.
-install_for_jepsen() {
-    install_missing "${build_packages[@]}" faketime libpq-dev
+install_go() {
     if ! command -v go >/dev/null; then
         install_missing golang-go ca-certificates
     fi
+}
+
+# Debian's node-pg cannot be installed beside a Node.js from elsewhere, and Debian has no pgx 5.
+# So those two come by their lock files.
+install_for_drivers() {
+    install_missing "${driver_packages[@]}"
+    install_go
+    (cd tests/drivers/pgx && go mod download)
+    if ! command -v npm >/dev/null; then
+        install_missing nodejs npm ca-certificates
+    fi
+    mkdir -p build/npm
+    cp tests/drivers/node/package{,-lock}.json build/npm
+    (cd build/npm && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline)
+}
+
+# A sabotaged build is a test build, which needs libpq for the examples.
+install_for_jepsen() {
+    install_missing "${build_packages[@]}" faketime libpq-dev
+    install_go
 }
