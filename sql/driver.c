@@ -51,11 +51,11 @@ static struct tl_str parse_free_value(struct tl_parser *parser) {
                : (struct tl_str){parser->text.data + first.start, last.end - first.start};
 }
 
-/* Only SERIALIZABLE is one of the engine's levels. A weaker one is met by any of them. */
+/* Each of the engine's levels meets all of the standard's. A driver sends SERIALIZABLE to ask for
+ * the strongest that it knows, so that must not select the engine's weakest. */
 static bool parse_characteristics(struct tl_parser *parser, struct tl_aside *aside) {
     aside->kind = TL_ASIDE_NO_EFFECT;
-    if (tl_at(parser, "ISOLATION LEVEL SERIALIZABLE") || tl_at(parser, "ISOLATION LEVEL STRICT") ||
-        tl_at(parser, "ISOLATION LEVEL STRONG")) {
+    if (tl_at(parser, "ISOLATION LEVEL STRICT") || tl_at(parser, "ISOLATION LEVEL STRONG")) {
         return false;
     }
     tl_parse_transaction_modes(parser);
