@@ -16,6 +16,8 @@ ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if not name.startswith("PG")},
     "NODE_PATH": str(NODE_MODULES),
     "PSQLRC": os.devnull,
+    "PSQL_HISTORY": os.devnull,
+    "PSQL_PAGER": "",
 }
 
 

@@ -58,6 +58,7 @@ def check_types(connection):
         for placeholder in ("%t", "%b"):
             query = f"SELECT ts() FROM events AS OF {placeholder}"
             assert first(connection, query, [value]) == midnight, (value, placeholder)
+    connection.commit()
     for placeholder in ("%t", "%b"):
         query = f"SELECT ts() FROM events AS OF '2020-06-01' + {placeholder}"
         assert first(connection, query, [datetime.timedelta(seconds=1.5)]) == midnight + 1500

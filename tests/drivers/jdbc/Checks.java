@@ -60,9 +60,16 @@ public final class Checks {
         }
     }
 
+    /** A read that is only serializable would be at 30. */
+    private static void checkStaysStrict(Connection connection) throws SQLException {
+        int found = connection.getTransactionIsolation();
+        for (int level : List.of(Connection.TRANSACTION_SERIALIZABLE, found)) {
+            connection.setTransactionIsolation(level);
+            equal(ts(connection, READ), 25L);
+        }
+    }
+
     private static void checkTransaction(Connection connection) throws SQLException {
-        connection.setTransactionIsolation(Connection.TRANSACTION_READ_COMMITTED);
-        equal(connection.getTransactionIsolation(), Connection.TRANSACTION_SERIALIZABLE);
         bind(connection, "SET timeline = team").execute();
         connection.setAutoCommit(false);
         connection.setReadOnly(true);
@@ -147,7 +154,6 @@ public final class Checks {
                 equal(ts(connection, READ), 26L);
                 equal(connection.getSchema(), "public");
                 equal(connection.getClientInfo("ApplicationName"), "pooled");
-                equal(connection.getTransactionIsolation(), Connection.TRANSACTION_SERIALIZABLE);
                 ResultSet row = bind(connection, READ).executeQuery();
                 equal(row.getMetaData().getColumnType(1), java.sql.Types.BIGINT);
                 equal(row.getMetaData().getColumnTypeName(4), "bool");
@@ -158,6 +164,7 @@ public final class Checks {
     private static void session(String url) throws SQLException {
         try (Connection connection = DriverManager.getConnection(url);
                 Connection other = DriverManager.getConnection(url)) {
+            checkStaysStrict(connection);
             checkTransaction(connection);
             checkParameters(connection);
             checkBatchAndNotice(connection);
@@ -182,7 +189,8 @@ public final class Checks {
     }
 
     public static void main(String[] arguments) throws SQLException, IOException {
-        String url = "jdbc:postgresql://" + arguments[1] + "/x?user=app&targetServerType=primary";
+        String url = "jdbc:postgresql://" + arguments[1]
+                + "/x?user=app&targetServerType=primary&hostRecheckSeconds=0";
         if (arguments[0].equals("session")) {
             session(url);
         } else {

@@ -60,7 +60,7 @@ func readTs(row pgx.Row) (ts int64) {
 
 func checkTransaction(conn *pgx.Conn) {
 	must(conn.Exec(ctx, "SET timeline = team"))
-	options := pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}
+	options := pgx.TxOptions{IsoLevel: pgx.Serializable, AccessMode: pgx.ReadOnly}
 	tx := must(conn.BeginTx(ctx, options))
 	equal(readTs(tx.QueryRow(ctx, read)), 25)
 	must(tx.Exec(ctx, "SELECT finalize($1, $2)", 26, "steps"))
@@ -81,7 +81,7 @@ func checkParameters(conn *pgx.Conn) {
 		for ts := int64(10); ts < 20; ts++ {
 			equal(readTs(conn.QueryRow(ctx, readAsOf, mode, ts)), ts)
 		}
-		for _, value := range []any{midnight.UnixMilli(), "2020-06-01", midnight} {
+		for _, value := range []any{midnight.UnixMilli(), "2020-06-01", midnight.Format(time.RFC3339Nano)} {
 			row := conn.QueryRow(ctx, "SELECT ts() FROM events AS OF $1", mode, value)
 			equal(readTs(row), midnight.UnixMilli())
 		}
