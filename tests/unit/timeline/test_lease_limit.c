@@ -26,7 +26,10 @@ static uint64_t greet(struct tl_engine *engine, struct tl_hello hello) {
 
 static void at_the_limit_a_session_resumes_and_no_new_one_gets_a_lease(void **state) {
     (void)state;
-    struct tl_engine_limits limits = {1, 1, TL_SECOND_NS, TL_SECOND_NS, NULL};
+    struct tl_engine_limits limits = {.collections_per_call = 1,
+                                      .session_objects = 1,
+                                      .idle_transaction_ns = TL_SECOND_NS,
+                                      .session_hold_ns = TL_SECOND_NS};
     struct tl_engine *engine =
         tl_engine_open(&(struct tl_image){0}, limits, (struct tl_moment){0, TL_SECOND_NS});
     uint64_t last = 0;
