@@ -8,14 +8,13 @@ import os
 import pwd
 import secrets
 import signal
-import socket
 import sys
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from processes import HOST, output_of, running, succeeds, wait_until
+from processes import HOST, free_ports, output_of, running, succeeds, wait_until
 
 TIMEOUT_S = 120
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -89,11 +88,8 @@ def private_folder() -> Iterator[Path]:
 
 @contextlib.contextmanager
 def serving(folder: Path, passfile: Path, settings: dict[str, str]) -> Iterator[Postgres]:
-    # A socket that is bound and does not listen keeps the port from everyone but the server.
-    with socket.socket() as reservation:
-        reservation.bind((HOST, 0))
-        reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        postgres = Postgres(reservation.getsockname()[1], passfile)
+    with free_ports(1) as (port,):
+        postgres = Postgres(port, passfile)
         flags = ["-D", str(folder / "data"), "-h", HOST, "-p", str(postgres.port), "-k", ""]
         flags += [f"--{name}={value}" for name, value in settings.items()]
         with running(unprivileged("postgres", *flags), folder / "log") as server:

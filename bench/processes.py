@@ -40,11 +40,27 @@ def positive(text: str) -> int:
     return int(text)
 
 
-def free_ports(count: int) -> list[int]:
+@contextlib.contextmanager
+def free_ports(count: int) -> Iterator[list[int]]:
+    """Keeps the ports for servers that set SO_REUSEADDR, until the block ends.
+
+    Each has a socket that is bound and does not listen, so the kernel gives the port to no other
+    bind to port 0 and to no outgoing connection."""
     with contextlib.ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
-        ports = [listener.getsockname()[1] for listener in listeners]
-    return ports
+        reservations = [stack.enter_context(socket.socket()) for _ in range(count)]
+        for reservation in reservations:
+            reservation.bind((HOST, 0))
+            reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield [reservation.getsockname()[1] for reservation in reservations]
+
+
+def comparison_parser(description: str | None) -> argparse.ArgumentParser:
+    """With the flags that every comparison with a peer takes."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--runs", type=positive, default=5, help="of each (default: 5)")
+    parser.add_argument("--seconds", type=positive, default=5, help="per run (default: 5)")
+    parser.add_argument("--program", type=Path, default=RELEASE_PROGRAM, help="the tideline to run")
+    return parser
 
 
 def output_of(command: list[str], timeout_s: float) -> str:
@@ -103,30 +119,33 @@ def succeeds(command: list[str]) -> bool:
 class Cluster:
     addresses: str
     nodes: list[Server]
+    pg_ports: list[int]
 
 
 @contextlib.contextmanager
-def tideline_cluster(program: Path, size: int = 3) -> Iterator[Cluster]:
-    """A new cluster, once it has a leader."""
-    addresses = [f"{HOST}:{port}" for port in free_ports(size)]
-    peers = ",".join(addresses)
+def tideline_cluster(program: Path, size: int = 3, pg: bool = False) -> Iterator[Cluster]:
+    """A new cluster, once it has a leader. With `pg`, each node has a PostgreSQL port too."""
     with contextlib.ExitStack() as stack:
+        addresses = [f"{HOST}:{port}" for port in stack.enter_context(free_ports(size))]
+        peers = ",".join(addresses)
+        pg_ports = stack.enter_context(free_ports(size if pg else 0))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tideline-bench-")))
         nodes = []
         for index, address in enumerate(addresses):
             data = str(folder / f"node{index}")
             command = [str(program), "serve", "--data", data, "--listen", address, "--peers", peers]
+            if pg:
+                command += ["--pg", f"{HOST}:{pg_ports[index]}"]
             nodes.append(stack.enter_context(running(command, folder / f"node{index}.log")))
         probe = [str(program), "sql", "--connect", peers, "-c", "SELECT ts()"]
         wait_until(lambda: succeeds(probe), nodes)
-        yield Cluster(peers, nodes)
+        yield Cluster(peers, nodes, pg_ports)
 
 
 @contextlib.contextmanager
 def redis_server() -> Iterator[int]:
     """Redis with persistence off. Gives its port."""
-    (port,) = free_ports(1)
-    with tempfile.TemporaryDirectory(prefix="redis-bench-") as folder:
+    with free_ports(1) as (port,), tempfile.TemporaryDirectory(prefix="redis-bench-") as folder:
         command = ["redis-server", "--bind", HOST, "--port", str(port), "--dir", folder]
         command += ["--save", "", "--appendonly", "no"]
         with running(command, Path(folder) / "redis.log") as server:

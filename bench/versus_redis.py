@@ -5,7 +5,6 @@ Every call is one request on the wire. Runs take turns, so that a change in the 
 falls on both.
 """
 
-import argparse
 import csv
 import json
 import statistics
@@ -15,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import processes
-from processes import positive
 
 CONNECTIONS = 16
 PIPELINE = 64
@@ -82,13 +80,7 @@ def report(redis: list[Run], tideline: list[Run], idle_mib: float) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=positive, default=5, help="of each (default: 5)")
-    parser.add_argument("--seconds", type=positive, default=5, help="per run (default: 5)")
-    parser.add_argument(
-        "--program", type=Path, default=processes.RELEASE_PROGRAM, help="the tideline to run"
-    )
-    arguments = parser.parse_args()
+    arguments = processes.comparison_parser(__doc__).parse_args()
     program, seconds = arguments.program.resolve(), arguments.seconds
     processes.require(program, REDIS_PACKAGES)
 

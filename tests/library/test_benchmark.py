@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -161,3 +162,18 @@ def test_the_comparison_with_redis_runs(binary):
     )
     assert done.returncode == 0, done.stderr
     assert "Tideline / Redis: " in done.stdout and "idle node" in done.stdout
+
+
+def test_the_comparison_with_postgres_runs(binary):
+    script = [sys.executable, ROOT / "bench" / "versus_postgres.py", "--program", binary]
+    script += ["--runs", "1", "--seconds", "1", "--postgres-clients", "1", "4"]
+    done = subprocess.run(script, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert done.returncode == 0, done.stderr
+    rows = re.findall(r"^(PostgreSQL|Tideline)\D.*? (\d+) +([\d,]+) ", done.stdout, re.MULTILINE)
+    rates = {(name, int(clients)): int(rate.replace(",", "")) for name, clients, rate in rows}
+    assert list(rates) == [("PostgreSQL", 1), ("PostgreSQL", 4), ("Tideline", 64)]
+    *theirs, ours = rates.values()
+    ratio = float(re.search(r"Tideline / PostgreSQL's best: ([\d.]+)", done.stdout)[1])
+    # The rates are printed as whole numbers, and the ratio to two places.
+    assert (ours - 1) / (max(theirs) + 1) - 0.01 <= ratio
+    assert (ratio - 0.01) * (max(theirs) - 1) <= ours + 1
