@@ -177,6 +177,10 @@ void tl_server_stop(struct tl_server *server) {
     errno = saved;
 }
 
+void tl_server_reload(struct tl_server *server) {
+    (void)server;
+}
+
 void tl_server_close(struct tl_server *server) {
     if (server->monitor != NULL) {
         tl_monitor_close(server->monitor);

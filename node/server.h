@@ -21,6 +21,9 @@ bool tl_server_run(struct tl_server *server, struct tl_fault *fault);
 /* Safe in a signal handler and from any thread. */
 void tl_server_stop(struct tl_server *server);
 
+/* Has it read its TLS files again. Safe in a signal handler and from any thread. */
+void tl_server_reload(struct tl_server *server);
+
 void tl_server_close(struct tl_server *server);
 
 #endif
