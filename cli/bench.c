@@ -211,7 +211,7 @@ int tl_cli_bench(int argc, char **argv) {
         "bench",
         "Measures rate and latency, through leader changes too. It fails if a timestamp is out\n"
         "of order, on one connection or in real time across all of them.",
-        flags, TL_COUNT(flags)};
+        .flags = flags, .flag_count = TL_COUNT(flags)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;

@@ -176,7 +176,7 @@ int tl_cli_dev(int argc, char **argv) {
         "dev",
         "Starts a throwaway cluster within this process, and opens the shell on it or runs the\n"
         "statements of -c, -f or a pipe. Its data is removed when it ends.",
-        flags, TL_COUNT(flags)};
+        .flags = flags, .flag_count = TL_COUNT(flags)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;

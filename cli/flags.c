@@ -8,8 +8,9 @@
 #include "base/host.h"
 #include "cli/text.h"
 
-/* getopt_long() returns FIRST_CODE + i for the long form of flag i. */
-enum { FLAGS_MAX = 32, FIRST_CODE = 256, HELP_COLUMN = 28 };
+/* getopt_long() returns FIRST_CODE + i for the long form of flag i, and ARGUMENT_CODE for a word
+ * that follows no flag. */
+enum { FLAGS_MAX = 32, ARGUMENT_CODE = 1, FIRST_CODE = 256, HELP_COLUMN = 28 };
 
 int tl_cli_fail(const char *command, int status, const char *format, ...) {
     struct tl_arena arena = {0};
@@ -52,6 +53,8 @@ static void print_flag(const struct tl_flag *flag) {
     }
     if (flag->choice != NULL) {
         printf(" (default %s)", flag->choices[*flag->choice]);
+    } else if (flag->list != NULL) {
+        printf(" (may be repeated)");
     } else if (flag->text != NULL && *flag->text != NULL) {
         printf(" (default %s)", *flag->text);
     } else if (flag->number != NULL && *flag->number != 0) {
@@ -62,7 +65,14 @@ static void print_flag(const struct tl_flag *flag) {
 }
 
 static void print_help(const struct tl_usage *usage) {
-    printf("Usage: tideline %s [FLAG]...\n\n%s\n\n", usage->command, usage->description);
+    printf("Usage: tideline %s", usage->command);
+    for (size_t i = 0; i < usage->argument_count; i++) {
+        printf(usage->arguments[i].optional ? " [%s]" : " %s", usage->arguments[i].name);
+    }
+    printf(" [FLAG]...\n\n%s\n\n", usage->description);
+    for (size_t i = 0; i < usage->argument_count; i++) {
+        printf("  %-*s %s\n", HELP_COLUMN - 3, usage->arguments[i].name, usage->arguments[i].help);
+    }
     for (size_t i = 0; i < usage->flag_count; i++) {
         print_flag(&usage->flags[i]);
     }
@@ -102,7 +112,13 @@ static int store(const char *command, const struct tl_flag *flag, const char *va
     if (flag->choice != NULL) {
         return store_choice(command, flag, value);
     }
-    if (flag->text != NULL) {
+    if (flag->list != NULL) {
+        if (flag->list->count == TL_FLAG_LIST_MAX) {
+            return tl_cli_fail(command, TL_EXIT_USAGE, "--%s is given more than %d times",
+                               flag->name, TL_FLAG_LIST_MAX);
+        }
+        flag->list->items[flag->list->count++] = value;
+    } else if (flag->text != NULL) {
         *flag->text = value;
     } else {
         *flag->on = true;
@@ -118,7 +134,7 @@ struct getopt_tables {
 
 static struct getopt_tables tables_of(const struct tl_usage *usage) {
     TL_ASSERT(usage->flag_count <= FLAGS_MAX);
-    struct getopt_tables tables = {.words = {{"help", no_argument, NULL, 'h'}}, .letters = "+:h"};
+    struct getopt_tables tables = {.words = {{"help", no_argument, NULL, 'h'}}, .letters = "-:h"};
     char *letter = tables.letters + strlen(tables.letters);
     for (size_t i = 0; i < usage->flag_count; i++) {
         const struct tl_flag *flag = &usage->flags[i];
@@ -164,9 +180,34 @@ static bool asks_for_help(const struct getopt_tables *tables, int argc, char **a
     return code == 'h';
 }
 
+static int store_argument(const struct tl_usage *usage, size_t index, const char *word) {
+    if (index >= usage->argument_count) {
+        return tl_cli_fail(usage->command, TL_EXIT_USAGE, "unexpected argument \"%s\"%s", word,
+                           index == 0 ? ": every value follows a flag" : "");
+    }
+    *usage->arguments[index].text = word;
+    return TL_EXIT_DONE;
+}
+
+/* Takes the words after "--", once `taken` arguments are stored, and checks that none is missing.
+ */
+static int store_rest(const struct tl_usage *usage, size_t taken, char **words) {
+    for (; *words != NULL; words++) {
+        if (store_argument(usage, taken++, *words) != TL_EXIT_DONE) {
+            return TL_EXIT_USAGE;
+        }
+    }
+    if (taken < usage->argument_count && !usage->arguments[taken].optional) {
+        return tl_cli_fail(usage->command, TL_EXIT_USAGE, "%s is missing: %s",
+                           usage->arguments[taken].name, usage->arguments[taken].help);
+    }
+    return TL_EXIT_DONE;
+}
+
 static int store_all(const struct tl_usage *usage, const struct getopt_tables *tables, int argc,
                      char **argv) {
     bool given[FLAGS_MAX] = {false};
+    size_t taken = 0;
     optind = 0;
     int code;
     for (int at = 1; (code = getopt_long(argc, argv, tables->letters, tables->words, NULL)) != -1;
@@ -174,11 +215,17 @@ static int store_all(const struct tl_usage *usage, const struct getopt_tables *t
         if (code == ':') {
             return tl_cli_fail(usage->command, TL_EXIT_USAGE, "%s needs a value", argv[at]);
         }
+        if (code == ARGUMENT_CODE) {
+            if (store_argument(usage, taken++, optarg) != TL_EXIT_DONE) {
+                return TL_EXIT_USAGE;
+            }
+            continue;
+        }
         size_t i = index_of(usage, code);
         if (i == usage->flag_count) {
             return refuse_flag(usage, argv[at]);
         }
-        if (given[i]) {
+        if (given[i] && usage->flags[i].list == NULL) {
             return tl_cli_fail(usage->command, TL_EXIT_USAGE, "--%s is given twice",
                                usage->flags[i].name);
         }
@@ -187,11 +234,7 @@ static int store_all(const struct tl_usage *usage, const struct getopt_tables *t
             return TL_EXIT_USAGE;
         }
     }
-    if (optind < argc) {
-        return tl_cli_fail(usage->command, TL_EXIT_USAGE,
-                           "unexpected argument \"%s\": every value follows a flag", argv[optind]);
-    }
-    return TL_EXIT_DONE;
+    return store_rest(usage, taken, argv + optind);
 }
 
 bool tl_flags_parse(const struct tl_usage *usage, int argc, char **argv, int *status) {

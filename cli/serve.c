@@ -83,8 +83,8 @@ int tl_cli_serve(int argc, char **argv) {
          .help = "all first members, this one included; omit for a cluster of one"},
         TL_CONFIG_NUMBERS(FLAG)};
     const struct tl_usage usage = {
-        "serve", "Runs a node until SIGINT or SIGTERM. The same command line restarts it.", flags,
-        TL_COUNT(flags)};
+        "serve", "Runs a node until SIGINT or SIGTERM. The same command line restarts it.",
+        .flags = flags, .flag_count = TL_COUNT(flags)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;

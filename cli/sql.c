@@ -6,8 +6,8 @@ int tl_cli_sql(int argc, char **argv) {
     const char *addresses;
     const struct tl_flag flags[] = {tl_flag_connect(&addresses), TL_SHELL_FLAGS(shell)};
     const struct tl_usage usage = {
-        "sql", "Opens the shell on a cluster, or runs the statements of -c, -f or a pipe.", flags,
-        TL_COUNT(flags)};
+        "sql", "Opens the shell on a cluster, or runs the statements of -c, -f or a pipe.",
+        .flags = flags, .flag_count = TL_COUNT(flags)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;

@@ -95,7 +95,7 @@ int tl_cli_status(int argc, char **argv) {
     const struct tl_flag flags[] = {tl_flag_connect(&addresses), tl_flag_format(&format)};
     const struct tl_usage usage = {
         "status", "Shows what each member says of itself. Any one node's address finds them all.",
-        flags, TL_COUNT(flags)};
+        .flags = flags, .flag_count = TL_COUNT(flags)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;
