@@ -96,7 +96,10 @@ bool tl_pg_fail(struct tl_pg *pg, const struct tl_fault *fault) {
 }
 
 void tl_pg_end(struct tl_pg *pg, const struct tl_fault *fault) {
-    put_fatal(pg, codes[fault->code].sqlstate, fault->message, codes[fault->code].hint);
+    /* Before start-up, the only limit that a client can meet is that of connections. */
+    bool crowded = pg->phase == TL_PG_STARTING && fault->code == TL_FAULT_LIMIT_EXCEEDED;
+    put_fatal(pg, crowded ? TL_PG_TOO_MANY_CONNECTIONS : codes[fault->code].sqlstate,
+              fault->message, codes[fault->code].hint);
 }
 
 /* A client's names may be any bytes, and a fault's message is always UTF-8. */

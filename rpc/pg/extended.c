@@ -211,7 +211,11 @@ void tl_pg_on_execute(struct tl_pg *pg, struct tl_reader *in) {
         return;
     }
     portal->room = limit > 0 ? (uint64_t)limit : UINT64_MAX;
-    if (portal->started) {
+    if (portal->finished && portal->prepared->columns.count == 0) {
+        /* Its tag would claim that it took effect once more. */
+        tl_pg_refuse(pg, TL_PG_PORTAL_FINISHED, "portal \"%.*s\" has already run; bind it again",
+                     TL_SHOWN(name));
+    } else if (portal->started) {
         tl_pg_flow(pg, portal);
     } else {
         start_portal(pg, portal);

@@ -96,6 +96,10 @@ bool tl_pg_read_parameter(struct tl_str value, uint32_t type, bool binary, struc
     if (value.data == NULL) {
         return TL_FAIL(fault, INVALID_ARGUMENT, "is null, which no statement takes");
     }
+    /* Drivers spell a bool as PostgreSQL prints it. */
+    if (!binary && type == TL_PG_BOOL && (tl_str_is(value, "t") || tl_str_is(value, "f"))) {
+        value = tl_str_is(value, "t") ? TL_STR("true") : TL_STR("false");
+    }
     if (!binary || type == TL_PG_TEXT || type == TL_PG_VARCHAR || type == TL_PG_BPCHAR ||
         type == TL_PG_NAME) {
         tl_buf_append(text, value.data, value.size);

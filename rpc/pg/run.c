@@ -48,8 +48,10 @@ void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
         tl_pg_put_empty(out, 'I');
     } else {
         size_t start = tl_pg_begin(out, 'C');
-        tl_pg_put_text(out, portal->tag);
+        bool counts = strncmp(portal->tag, "SELECT ", strlen("SELECT ")) == 0;
+        tl_pg_put_text(out, portal->finished && counts ? "SELECT 0" : portal->tag);
         tl_pg_finish(out, start);
+        portal->finished = true;
     }
 }
 

@@ -17,6 +17,7 @@
 #define TL_PG_DUPLICATE_PORTAL "42P03"
 #define TL_PG_DUPLICATE_STATEMENT "42P05"
 #define TL_PG_TOO_MANY_CONNECTIONS "53300"
+#define TL_PG_PORTAL_FINISHED "55000"
 
 /* A statement's text, with what is known of its result before it runs. */
 struct tl_pg_prepared {
@@ -39,7 +40,8 @@ struct tl_pg_portal {
     size_t charged;       /* its share of the connection's `kept_bytes` */
 
     bool started;
-    bool copying; /* its rows are CopyData */
+    bool finished; /* its CommandComplete is sent */
+    bool copying;  /* its rows are CopyData */
     uint64_t request_id;
     uint64_t watch;     /* the id of its SUBSCRIBE, while that runs; or 0 */
     struct tl_buf rows; /* messages that no Execute has yet had room for */
