@@ -4,53 +4,12 @@
 #include "rpc/pack.h"
 #include "stand.h"
 
-/* A step's control byte names a client, and one of these to follow its bytes. */
-enum action { GO_ON, SETTLE, WAIT, WAIT_LONG, END_INPUT, HANG_UP, STOP_READING, RESTART, ACTIONS };
-
-static uint8_t control_of(unsigned client, enum action action) {
-    return (uint8_t)(action * STAND_CLIENTS + client);
-}
-
-static void act(struct stand *stand, struct client *client, enum action action) {
-    switch (action) {
-    case SETTLE:
-        tl_sim_run(stand->sim, MOMENT_NS);
-        break;
-    case WAIT:
-        stand_skip(stand, 2 * TL_SECOND_NS);
-        break;
-    case WAIT_LONG:
-        stand_skip(stand, 4000 * TL_SECOND_NS);
-        break;
-    case END_INPUT:
-        if (tl_link_wants_input(client->link)) {
-            tl_link_end_input(client->link);
-        }
-        break;
-    case HANG_UP:
-        stand_hang_up(stand, client);
-        break;
-    case STOP_READING:
-        client->deaf = true;
-        break;
-    case RESTART:
-        TL_ASSERT(stand_restart(stand, 0));
-        break;
-    default:
-        break;
-    }
-}
-
 static struct stand *play(struct tl_str input) {
-    struct stand *stand = stand_open_serving();
-    struct tl_buf furniture = {0};
-    put_furniture(&furniture);
-    stand_send(stand, &stand->clients[0], tl_buf_str(&furniture));
-    tl_buf_free(&furniture);
+    struct stand *stand = stand_open_furnished();
     for (struct step step = {0}; next_step(&input, &step);) {
         struct client *client = &stand->clients[step.control % STAND_CLIENTS];
         stand_send(stand, client, step.bytes);
-        act(stand, client, (enum action)(step.control / STAND_CLIENTS % ACTIONS));
+        stand_act(stand, step.control);
     }
     tl_sim_run(stand->sim, MOMENT_NS);
     return stand;

@@ -11,6 +11,10 @@ static void close_link(struct client *client) {
         tl_link_close(client->link);
         client->link = NULL;
     }
+    if (client->check_pg != NULL) {
+        client->check_pg(tl_buf_str(&client->heard));
+        tl_buf_free(&client->heard);
+    }
 }
 
 static void flush(struct client *client) {
@@ -99,6 +103,15 @@ struct stand *stand_open_serving(void) {
     return stand;
 }
 
+struct stand *stand_open_furnished(void) {
+    struct stand *stand = stand_open_serving();
+    struct tl_buf furniture = {0};
+    put_furniture(&furniture);
+    stand_send(stand, &stand->clients[0], tl_buf_str(&furniture));
+    tl_buf_free(&furniture);
+    return stand;
+}
+
 static void count_success(void *count, const msgpack_object *parts) {
     *(size_t *)count += parts[0].via.u64 == TL_MESSAGE_REPLY && parts[2].type == MSGPACK_OBJECT_NIL;
 }
@@ -107,6 +120,7 @@ static void check_serving(struct stand *stand) {
     struct client *client = &stand->clients[0];
     size_t successes = 0;
     stand_hang_up(stand, client);
+    client->check_pg = NULL;
     stand_sql(stand, client, TL_STR("SHOW COLLECTIONS"));
     tl_sim_run(stand->sim, MOMENT_NS);
     client_read(client, count_success, &successes);
@@ -131,7 +145,8 @@ void stand_send(struct stand *stand, struct client *client, struct tl_str bytes)
         return;
     }
     if (client->link == NULL) {
-        client->link = tl_link_open(stand->nodes[0], client, "client:1");
+        client->link = (client->check_pg != NULL ? tl_link_open_pg : tl_link_open)(
+            stand->nodes[0], client, "client:1");
     }
     if (bytes.size > 0 && tl_link_wants_input(client->link)) {
         tl_link_receive(client->link, bytes);
@@ -154,6 +169,37 @@ void stand_hang_up(struct stand *stand, struct client *client) {
     tl_buf_free(&client->heard);
     client->deaf = false;
     tl_sim_wake(&stand->sim->hosts[0]);
+}
+
+void stand_act(struct stand *stand, uint8_t control) {
+    struct client *client = &stand->clients[control % STAND_CLIENTS];
+    switch (control / STAND_CLIENTS % ACTIONS) {
+    case SETTLE:
+        tl_sim_run(stand->sim, MOMENT_NS);
+        break;
+    case WAIT:
+        stand_skip(stand, 2 * TL_SECOND_NS);
+        break;
+    case WAIT_LONG:
+        stand_skip(stand, 4000 * TL_SECOND_NS);
+        break;
+    case END_INPUT:
+        if (tl_link_wants_input(client->link)) {
+            tl_link_end_input(client->link);
+        }
+        break;
+    case HANG_UP:
+        stand_hang_up(stand, client);
+        break;
+    case STOP_READING:
+        client->deaf = true;
+        break;
+    case RESTART:
+        TL_ASSERT(stand_restart(stand, 0));
+        break;
+    default:
+        break;
+    }
 }
 
 void client_read(struct client *client, void (*visit)(void *context, const msgpack_object *parts),

@@ -16,6 +16,8 @@ struct client {
     struct tl_link *link; /* NULL until it sends, and once it is closed */
     struct tl_buf heard;
     bool deaf;
+    /* If set, it speaks PostgreSQL's protocol, and this checks all that one link has sent it. */
+    void (*check_pg)(struct tl_str heard);
 };
 
 struct stand {
@@ -35,6 +37,9 @@ bool stand_restart(struct stand *stand, size_t number);
 /* A cluster of one that serves. */
 struct stand *stand_open_serving(void);
 
+/* The same, after its first client has sent put_furniture(). */
+struct stand *stand_open_furnished(void);
+
 /* Checks that the first node serves, and does so again from what it has stored. Then closes. */
 void stand_close_serving(struct stand *stand);
 
@@ -46,6 +51,15 @@ void stand_send(struct stand *stand, struct client *client, struct tl_str bytes)
 void stand_sql(struct stand *stand, struct client *client, struct tl_str statement);
 
 void stand_hang_up(struct stand *stand, struct client *client);
+
+/* A step's control byte names a client, and one of these to follow its bytes. */
+enum action { GO_ON, SETTLE, WAIT, WAIT_LONG, END_INPUT, HANG_UP, STOP_READING, RESTART, ACTIONS };
+
+static inline uint8_t control_of(unsigned client, enum action action) {
+    return (uint8_t)(action * STAND_CLIENTS + client);
+}
+
+void stand_act(struct stand *stand, uint8_t control);
 
 /* Passes each whole message that the client has heard to `visit`, unless that is NULL. Anything
  * but a reply or a notification is a failure. */
