@@ -101,7 +101,9 @@ struct tl_pg_portal *tl_pg_add_portal(struct tl_pg *pg, struct tl_str name,
 }
 
 bool tl_pg_charge_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
-    size_t size = strlen(portal->name) + portal->values.size + portal->rows.size;
+    /* Rows that are sent keep their memory until the last has gone. */
+    size_t size =
+        strlen(portal->name) + portal->values.size + portal->rows.consumed + portal->rows.size;
     pg->kept_bytes += size - portal->charged;
     portal->charged = size;
     return check_room(pg, 0, 0);

@@ -37,6 +37,9 @@ void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
         tl_buf_append(out, portal->rows.data, size);
         tl_buf_consume(&portal->rows, size);
     }
+    if (portal->rows.size == 0) {
+        tl_buf_free(&portal->rows);
+    }
     pg->active = NULL;
     if (portal != &pg->query && !tl_pg_charge_portal(pg, portal)) {
         tl_pg_drop_portal(pg, portal);

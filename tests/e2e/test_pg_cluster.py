@@ -83,6 +83,22 @@ def test_what_a_connection_may_keep(make_cluster, pg_connect):
     assert client.run("SELECT ts() FROM $1", "a, b, c").sqlstate == "54000"
 
 
+def test_rows_count_until_the_last_of_them_is_sent(make_cluster, pg_connect):
+    client = pg_connect(start_node(make_cluster, "--max-message-bytes", "4096"))
+    for i in range(20):
+        client.sql(f"CREATE COLLECTION {i:x>250}")
+    client.sql("BEGIN")
+    client.ask(parse("SHOW COLLECTIONS", "s"), SYNC)
+
+    def fetch(portal, rest):
+        opening = bind(name="s", portal=portal), execute(portal, 1)
+        return client.ask(*opening, execute(portal, rest), SYNC)
+
+    assert all(len(fetch(f"whole{i}", 19).rows) == 20 for i in range(5))
+    assert len(fetch("first", 18).rows) == 19
+    assert fetch("second", 18).sqlstate == "54000"
+
+
 def test_the_connections(make_cluster, pg_connect, pg_dial):
     node = start_node(make_cluster, "--max-connections", "4")
     with node.connect() as other_port:
