@@ -73,6 +73,7 @@ void tl_pg_drop_statement(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
 
 void tl_pg_drop_statements(struct tl_pg *pg) {
     while (pg->statements != NULL) {
+        TL_ASSERT(pg->statements->hh.prev == NULL);
         tl_pg_drop_statement(pg, pg->statements);
     }
 }
@@ -113,10 +114,10 @@ void tl_pg_drop_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     if (portal == NULL) {
         return;
     }
+    HASH_DEL(pg->portals, portal);
     if (pg->subscription == portal) {
         tl_pg_unsubscribe(pg);
     }
-    HASH_DEL(pg->portals, portal);
     pg->kept_bytes -= portal->charged;
     let_go(pg, portal->prepared);
     tl_buf_free(&portal->values);
