@@ -1,9 +1,19 @@
 #include "node/host.h"
 
+#include "auth/verifier.h"
+
 static bool run_errand(void *owner, struct tl_errand *errand) {
     struct tl_link *link = owner;
     return errand->request->ticket.kind == TL_REQUEST_BACKUP ? tl_backup_run(link, errand)
                                                              : tl_members_run(link->node, errand);
 }
 
-const struct tl_engine_host tl_node_host = {run_errand};
+static const char *make_verifier(struct tl_str password, struct tl_arena *arena,
+                                 struct tl_fault *fault) {
+    struct tl_verifier verifier;
+    return tl_verifier_make(password, &verifier, fault)
+               ? tl_arena_copy(arena, tl_str_of(tl_verifier_print(&verifier).text)).data
+               : NULL;
+}
+
+const struct tl_engine_host tl_node_host = {run_errand, make_verifier};

@@ -43,6 +43,8 @@ struct tl_node {
     struct tl_replica *replica;
     int64_t replica_deadline_ns;
     struct tl_image image;
+    struct tl_logins *logins;
+    int64_t next_login_warning_ns;
     struct tl_buf failure; /* empty unless it has stopped */
     struct tl_node_tally tally;
     bool leaving;

@@ -93,6 +93,10 @@ void tl_link_begin_closing(struct tl_link *link);
 /* Answers with the fault, and begins closing. */
 void tl_link_refuse(struct tl_link *link, const struct tl_fault *fault);
 
+/* Logs that its client gave a wrong password: at most once a second, and without the name, which
+ * may be a password typed in the wrong place. */
+void tl_link_note_bad_login(struct tl_link *link);
+
 /* Fails if the node has more links than it may have, besides `spare`. */
 bool tl_link_check_room(const struct tl_link *link, size_t spare, struct tl_fault *fault);
 
@@ -106,15 +110,19 @@ void tl_link_drop_input(struct tl_link *link);
 /* If the node will serve in a moment, has the link wait for that, and returns true. */
 bool tl_link_park(struct tl_link *link);
 
-/* Runs a request in the link's session, on a node that leads. Returns NULL if it waits. */
+/* Only on a node that leads. */
+static inline struct tl_session *tl_link_session(struct tl_link *link) {
+    if (link->session == NULL) {
+        link->session = tl_engine_join(link->node->engine, link, link->address);
+    }
+    return link->session;
+}
+
+/* Runs a request in that session. Returns NULL if it waits. */
 static inline const struct tl_reply *tl_link_execute(struct tl_link *link,
                                                      const struct tl_request *request) {
-    struct tl_engine *engine = link->node->engine;
     link->node->tally.requests[request->ticket.kind]++;
-    if (link->session == NULL) {
-        link->session = tl_engine_join(engine, link, link->address);
-    }
-    return tl_engine_execute(engine, link->session, request);
+    return tl_engine_execute(link->node->engine, tl_link_session(link), request);
 }
 
 /* link_replies.c */

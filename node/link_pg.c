@@ -2,10 +2,9 @@
  *
  * What it writes in one turn is held back as one reply, so an Execute's answer and the messages
  * around it leave in one write. */
-#include <sys/random.h>
-
 #include "base/hash.h"
 #include "node/link.h"
+#include "node/login.h"
 #include "rpc/pg/pg.h"
 
 /* Links beyond the limit that may still say who they are: a CancelRequest needs one. */
@@ -77,14 +76,22 @@ static void cancel(void *owner, struct tl_pg_key key) {
     }
 }
 
+static bool find_verifier(void *owner, struct tl_str user, struct tl_verifier *verifier) {
+    return tl_logins_find(((struct tl_link *)owner)->node->logins, user, verifier);
+}
+
+static void note_bad_login(void *link) {
+    tl_link_note_bad_login(link);
+}
+
 static void open_link(struct tl_link *link) {
-    static const struct tl_pg_host host = {leads, execute, withdraw, transaction, cancel};
+    static const struct tl_pg_host host = {leads,  execute,       withdraw,      transaction,
+                                           cancel, find_verifier, note_bad_login};
     struct tl_node *node = link->node;
     struct tl_pg_link *pg = link->pg = TL_NEW(struct tl_pg_link);
     pg->link = link;
     pg->key.process = node->pg_serial++ % INT32_MAX + 1;
-    ssize_t drawn = getrandom(&pg->key.secret, sizeof pg->key.secret, 0);
-    TL_ASSERT(drawn == sizeof pg->key.secret);
+    memcpy(&pg->key.secret, tl_random_digest().bytes, sizeof pg->key.secret);
     HASH_ADD(hh, node->pg_links, key, sizeof pg->key, pg);
     pg->connection =
         tl_pg_open((struct tl_pg_setup){.host = &host,

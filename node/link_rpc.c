@@ -1,5 +1,6 @@
 /* A link that speaks MessagePack-RPC. */
 #include "node/link.h"
+#include "node/login.h"
 #include "rpc/server/encode.h"
 
 static void post_as(struct tl_link *link, const struct tl_reply *reply, bool confirmed) {
@@ -54,12 +55,33 @@ static void open_link(struct tl_link *link) {
     }
 }
 
+/* A wrong password costs its connection. */
+static void run_hello(struct tl_link *link, struct tl_request request) {
+    struct tl_hello hello = *request.hello;
+    struct tl_verifier_text room;
+    struct tl_fault fault;
+    request.hello = &hello;
+    if (hello.user.size == 0 || tl_logins_check(link->node->logins, hello.user, hello.password,
+                                                &hello.login, &room, &fault)) {
+        post(link, tl_link_execute(link, &request));
+        return;
+    }
+    tl_link_note_bad_login(link);
+    /* It rests on the roles that this node knows, so it is confirmed like any answer. */
+    post(link,
+         tl_engine_refuse(link->node->engine, tl_link_session(link), request.ticket.id, &fault));
+    tl_link_begin_closing(link);
+}
+
 /* Returns false if the request must be run later. */
 static bool run_request(struct tl_link *link, const struct tl_request *request) {
+    bool serves = link->node->engine != NULL && !link->deposed;
     if (request->ticket.kind == TL_REQUEST_STATUS) {
         post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
                 false);
-    } else if (link->node->engine != NULL && !link->deposed) {
+    } else if (serves && request->ticket.kind == TL_REQUEST_HELLO) {
+        run_hello(link, *request);
+    } else if (serves) {
         const struct tl_reply *reply = tl_link_execute(link, request);
         if (reply != NULL) {
             post(link, reply);

@@ -1,6 +1,7 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "node/host.h"
+#include "node/login.h"
 #include "raft/env.h"
 
 /* The longest that requests wait for an elected node to take office. */
@@ -30,9 +31,14 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
                                         .peer_count = config.peer_count,
                                         .election_timeout_ms = config.election_timeout_ms,
                                         .snapshot_entries = config.snapshot_entries};
-    node->replica = tl_replica_open(
-        env, &replica, (struct tl_machine){&node->image, apply, snapshot, restore}, fault);
+    node->logins = tl_logins_open(&node->image, config.admin_password, fault);
+    node->replica =
+        node->logins == NULL
+            ? NULL
+            : tl_replica_open(env, &replica,
+                              (struct tl_machine){&node->image, apply, snapshot, restore}, fault);
     if (node->replica == NULL) {
+        tl_logins_close(node->logins);
         tl_image_free(&node->image);
         free(node);
         return NULL;
@@ -57,6 +63,7 @@ void tl_node_close(struct tl_node *node) {
         tl_engine_close(node->engine);
     }
     tl_replica_close(node->replica);
+    tl_logins_close(node->logins);
     tl_image_free(&node->image);
     tl_rpc_decoder_free(&node->decoder);
     tl_arena_free(&node->scratch);
@@ -104,6 +111,7 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
     struct tl_engine_limits limits = {
         .read_zone = tl_zoneinfo_read,
         .host = &tl_node_host,
+        .login_required = config->admin_password != NULL,
         .collections_per_call = config->max_collections_per_call,
         .session_objects = config->max_session_objects,
         .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,

@@ -4,8 +4,6 @@
 static void refuse_other_objects(struct tl_parser *parser) {
     static const char *const relations[] = {"TABLE", "VIEW", "MATERIALIZED VIEW", "SOURCE",
                                             "OR REPLACE VIEW"};
-    tl_unsupported(parser, "ROLE", "roles");
-    tl_unsupported(parser, "USER", "roles");
     for (size_t i = 0; i < TL_COUNT(relations); i++) {
         if (tl_at(parser, relations[i])) {
             tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
@@ -65,6 +63,9 @@ static void parse_hold_place(struct tl_parser *parser, struct tl_request *reques
 }
 
 void tl_parse_create(struct tl_parser *parser, struct tl_request *request) {
+    if (tl_parse_role(parser, TL_REQUEST_CREATE_ROLE, request)) {
+        return;
+    }
     struct tl_options *options = new_options(parser, request);
     parse_created_kind(parser, request);
     parse_subject(parser, request, "IF NOT EXISTS");
@@ -86,6 +87,9 @@ void tl_parse_create(struct tl_parser *parser, struct tl_request *request) {
 }
 
 void tl_parse_alter(struct tl_parser *parser, struct tl_request *request) {
+    if (tl_parse_role(parser, TL_REQUEST_ALTER_ROLE, request)) {
+        return;
+    }
     refuse_other_objects(parser);
     if (tl_skip(parser, "CLUSTER")) {
         tl_parse_alter_cluster(parser, request);
@@ -105,6 +109,9 @@ void tl_parse_alter(struct tl_parser *parser, struct tl_request *request) {
 }
 
 void tl_parse_drop(struct tl_parser *parser, struct tl_request *request) {
+    if (tl_parse_role(parser, TL_REQUEST_DROP_ROLE, request)) {
+        return;
+    }
     refuse_other_objects(parser);
     if (tl_accept(parser, "TIME DOMAIN")) {
         request->ticket.kind = TL_REQUEST_DROP_DOMAIN;

@@ -65,6 +65,11 @@ void tl_parse_close(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_finish(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_bind(struct tl_parser *parser, struct tl_request *request);
 
+/* roles.c. The first follows CREATE, ALTER or DROP, and returns false if no ROLE comes next. */
+bool tl_parse_role(struct tl_parser *parser, enum tl_request_kind kind, struct tl_request *request);
+void tl_parse_grant(struct tl_parser *parser, struct tl_request *request);
+void tl_parse_revoke(struct tl_parser *parser, struct tl_request *request);
+
 /* cluster.c */
 void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_backup(struct tl_parser *parser, struct tl_request *request);

@@ -23,6 +23,8 @@ static const struct statement {
     {"SUBSCRIBE", tl_parse_subscribe, false},
     {"FINISH", tl_parse_finish, false},
     {"BIND", tl_parse_bind, false},
+    {"GRANT", tl_parse_grant, false},
+    {"REVOKE", tl_parse_revoke, false},
     {"BACKUP", tl_parse_backup, true},
     {"END", tl_parse_commit, true},
     {"START TRANSACTION", tl_parse_begin, true},
@@ -50,8 +52,6 @@ void tl_parse_request(struct tl_parser *parser, struct tl_request *request) {
             return;
         }
     }
-    tl_unsupported(parser, "GRANT", "roles (GRANT and REVOKE)");
-    tl_unsupported(parser, "REVOKE", "roles (GRANT and REVOKE)");
     tl_unsupported(parser, "SAVEPOINT", "savepoints");
     tl_unexpected(parser, NULL);
 }

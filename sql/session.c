@@ -164,9 +164,8 @@ void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {
         [TL_LIST_DOMAINS] = "TIME DOMAINS",    [TL_LIST_TIMELINES] = "TIMELINES",
         [TL_LIST_COLLECTIONS] = "COLLECTIONS", [TL_LIST_HOLDS] = "HOLDS",
         [TL_LIST_WRITES] = "WRITES",           [TL_LIST_SESSIONS] = "SESSIONS",
-        [TL_LIST_MEMBERS] = "MEMBERS",
+        [TL_LIST_MEMBERS] = "MEMBERS",         [TL_LIST_ROLES] = "ROLES",
     };
-    tl_unsupported(parser, "ROLES", "roles");
     for (enum tl_listing listing = 0; listing < TL_COUNT(listings); listing++) {
         if (tl_accept(parser, listings[listing])) {
             request->ticket.kind = TL_REQUEST_SHOW;

@@ -1,5 +1,6 @@
 #include "timeline/advance.h"
 
+#include "timeline/access.h"
 #include "timeline/collection.h"
 #include "timeline/handlers.h"
 #include "timeline/write.h"
@@ -48,7 +49,8 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
     struct tl_domain *domain = collection->domain;
     struct tl_place place = {domain, "collection", collection->target.name};
     int64_t latest = TL_NO_BOUND;
-    if (collection->tracker != NULL && !check_tracked(call, report, collection)) {
+    if (!tl_access_check_collection(call, TL_MAY_ADVANCE, collection) ||
+        (collection->tracker != NULL && !check_tracked(call, report, collection))) {
         return false;
     }
     if (report->upper.form != TL_TIME_ABSENT) {
@@ -58,6 +60,7 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
                              place.name);
         }
         if (!tl_upper_resolve(call, &report->upper, report->through, place, &latest) ||
+            !tl_access_check_report(call, domain, latest) ||
             !tl_check_not_ahead(call, domain, "the upper", latest + 1,
                                 tl_oracle_upper_limit(&domain->oracle))) {
             return false;

@@ -25,10 +25,12 @@ static const struct tl_column holds[] = {
     TL_TEXT_COLUMN("expires_at"), TL_TEXT_COLUMN("collections")};
 
 static const struct tl_column sessions[] = {
-    TL_INT_COLUMN("id"),           TL_TEXT_COLUMN("state"),          TL_INT_COLUMN("lease_ms"),
-    TL_TEXT_COLUMN("application"), TL_TEXT_COLUMN("address"),        TL_TEXT_COLUMN("isolation"),
-    TL_TEXT_COLUMN("timeline"),    TL_BOOL_COLUMN("in_transaction"), TL_INT_COLUMN("holds"),
-    TL_INT_COLUMN("waiting")};
+    TL_INT_COLUMN("id"),        TL_TEXT_COLUMN("state"),
+    TL_INT_COLUMN("lease_ms"),  TL_TEXT_COLUMN("application"),
+    TL_TEXT_COLUMN("address"),  TL_TEXT_COLUMN("isolation"),
+    TL_TEXT_COLUMN("timeline"), TL_BOOL_COLUMN("in_transaction"),
+    TL_INT_COLUMN("holds"),     TL_INT_COLUMN("waiting"),
+    TL_TEXT_COLUMN("role")};
 
 static const struct tl_column writes[] = {
     TL_INT_COLUMN("ts"),      TL_TEXT_COLUMN("domain"),      TL_TEXT_COLUMN("time"),
@@ -59,6 +61,9 @@ static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_CO
                                            TL_BOOL_COLUMN("voter"), TL_BOOL_COLUMN("reachable"),
                                            TL_INT_COLUMN("lag")};
 
+static const struct tl_column roles[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("scope"),
+                                         TL_TEXT_COLUMN("object"), TL_TEXT_COLUMN("privileges")};
+
 static const struct tl_column backup[] = {TL_INT_COLUMN("size"), TL_INT_COLUMN("offset"),
                                           TL_TEXT_COLUMN("data")};
 
@@ -79,7 +84,7 @@ static const struct tl_columns of_listing[] = {
     [TL_LIST_DOMAINS] = ALL(domains),         [TL_LIST_TIMELINES] = ALL(timelines),
     [TL_LIST_COLLECTIONS] = ALL(collections), [TL_LIST_HOLDS] = ALL(holds),
     [TL_LIST_WRITES] = ALL(writes),           [TL_LIST_SESSIONS] = ALL(sessions),
-    [TL_LIST_MEMBERS] = ALL(members),
+    [TL_LIST_MEMBERS] = ALL(members),         [TL_LIST_ROLES] = ALL(roles),
 };
 
 static const struct tl_columns of_kind[TL_REQUEST_KINDS] = {
@@ -111,3 +116,10 @@ struct tl_columns tl_request_columns(const struct tl_request *request) {
 const char *tl_setting_name(enum tl_setting setting) {
     return settings[setting].name;
 }
+
+const char *const tl_privilege_names[] = {"WRITE", "ADVANCE", "USAGE", "HOLD", "MANAGE", "ADMIN"};
+
+const char *const tl_grant_scope_names[] = {[TL_ON_CLUSTER] = "CLUSTER",
+                                            [TL_ON_DOMAIN] = "TIME DOMAIN",
+                                            [TL_ON_COLLECTION] = "COLLECTION",
+                                            [TL_ON_TIMELINE] = "TIMELINE"};

@@ -11,4 +11,8 @@ struct tl_columns tl_request_columns(const struct tl_request *request);
 /* Any but TL_SETTING_ALL. It is the name of the column of its SHOW too. */
 const char *tl_setting_name(enum tl_setting setting);
 
+/* As GRANT spells them: the privileges by their bit, and the scopes. */
+extern const char *const tl_privilege_names[6];
+extern const char *const tl_grant_scope_names[TL_ON_TIMELINE + 1];
+
 #endif

@@ -1,4 +1,5 @@
 /* CREATE COLLECTION and ALTER COLLECTION. */
+#include "timeline/access.h"
 #include "timeline/advance.h"
 #include "timeline/collection.h"
 #include "timeline/handlers.h"
@@ -88,7 +89,8 @@ static bool read_inputs(struct tl_call *call, struct plan *plan) {
         return true;
     }
     if (!tl_collections_get(call, names, &collections) ||
-        !tl_collections_bounding(call, collections, &plan->inputs, &domain)) {
+        !tl_collections_bounding(call, collections, &plan->inputs, &domain) ||
+        !tl_access_check_each(call, TL_MAY_HOLD, plan->inputs)) {
         return false;
     }
     for (size_t i = 0; i < plan->inputs.count; i++) {
@@ -158,7 +160,9 @@ bool tl_run_create_collection(struct tl_call *call) {
         .latest = TL_NO_BOUND,
         .retain = TL_NO_BOUND,
         .write_timeout_ns = TL_NO_BOUND};
-    if (!call->request->constant && !plan_new(call, &plan)) {
+    if ((!call->request->constant && !plan_new(call, &plan)) ||
+        !tl_access_check(call, TL_MAY_MANAGE, TL_ON_COLLECTION, name, plan.place.domain) ||
+        !tl_access_check_report(call, plan.place.domain, tl_max(plan.since, plan.latest))) {
         return false;
     }
     struct tl_collection *collection =
@@ -209,7 +213,7 @@ static bool check_since_may_rise(struct tl_call *call, struct tl_collection *col
 bool tl_run_alter_collection(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_collection *collection = tl_collection_get(call, call->request->name);
-    if (collection == NULL) {
+    if (collection == NULL || !tl_access_check_collection(call, TL_MAY_MANAGE, collection)) {
         return false;
     }
     if (tl_collection_is_constant(collection)) {
@@ -224,9 +228,9 @@ bool tl_run_alter_collection(struct tl_call *call) {
                         .retain = collection->retain,
                         .tracked = tracker != NULL,
                         .write_timeout_ns = tracker != NULL ? tracker->timeout_ns : TL_NO_BOUND};
-    if (!read_since(call, &plan) || !check_since_may_rise(call, collection, plan.since) ||
-        !read_retain(call, &plan) || !read_write_timeout(call, &plan) ||
-        !read_inputs(call, &plan)) {
+    if (!read_since(call, &plan) || !tl_access_check_report(call, collection->domain, plan.since) ||
+        !check_since_may_rise(call, collection, plan.since) || !read_retain(call, &plan) ||
+        !read_write_timeout(call, &plan) || !read_inputs(call, &plan)) {
         return false;
     }
     collection->retain = plan.retain;

@@ -1,5 +1,6 @@
 /* CREATE TIME DOMAIN. */
 #include "oracle/duration.h"
+#include "timeline/access.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
 #include "timeline/timeline.h"
@@ -38,7 +39,8 @@ static bool read_other_options(struct tl_call *call, struct tl_oracle_record *re
 bool tl_run_create_domain(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_str name = call->request->name;
-    if (!tl_name_check(call, "a time domain", name)) {
+    if (!tl_name_check(call, "a time domain", name) ||
+        !tl_access_check(call, TL_MAY_MANAGE, TL_ON_DOMAIN, name, NULL)) {
         return false;
     }
     if (tl_domain_find(engine, name) != NULL) {

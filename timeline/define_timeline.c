@@ -1,4 +1,5 @@
 /* CREATE TIMELINE and ALTER TIMELINE. */
+#include "timeline/access.h"
 #include "timeline/collection.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
@@ -65,7 +66,9 @@ bool tl_run_create_timeline(struct tl_call *call) {
     }
     struct tl_timeline_options options = tl_timeline_default_options(domain);
     if (!read_options(call, domain, &options) ||
-        (request->temporary && !tl_session_check_room(call))) {
+        !(request->temporary
+              ? tl_session_check_room(call)
+              : tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, request->name, domain))) {
         return false;
     }
     tl_need_everything(engine);
@@ -90,7 +93,9 @@ bool tl_run_alter_timeline(struct tl_call *call) {
     }
     struct tl_timeline_options options = timeline->options;
     bool charged = call->request->options->has_collections && timeline->hold->tally != NULL;
-    if (!read_options(call, timeline->domain, &options) ||
+    if ((timeline->session == NULL &&
+         !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
+        !read_options(call, timeline->domain, &options) ||
         (charged && !tl_session_check_listed(call))) {
         return false;
     }

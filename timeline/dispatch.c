@@ -1,4 +1,5 @@
 /* The way of a request through the engine, and of the events that follow from it. */
+#include "timeline/access.h"
 #include "timeline/handlers.h"
 #include "timeline/pieces.h"
 #include "timeline/wait.h"
@@ -31,6 +32,9 @@ static bool run_discard(struct tl_call *call) {
 
 bool tl_run_errand(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
+    if (call->request->ticket.kind != TL_REQUEST_SHOW && !tl_access_check_admin(call)) {
+        return false;
+    }
     if (engine->limits.host == NULL) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "this engine is part of no cluster");
     }
@@ -92,6 +96,11 @@ static const struct {
     [TL_REQUEST_RESET] = {tl_run_reset, LASTING},
     [TL_REQUEST_SHOW_SETTING] = {tl_run_show_setting, PASSING},
     [TL_REQUEST_SHOW] = {tl_run_show, PASSING},
+    [TL_REQUEST_CREATE_ROLE] = {tl_run_create_role, LASTING},
+    [TL_REQUEST_ALTER_ROLE] = {tl_run_alter_role, LASTING},
+    [TL_REQUEST_DROP_ROLE] = {tl_run_drop_role, LASTING},
+    [TL_REQUEST_GRANT] = {tl_run_grant, LASTING},
+    [TL_REQUEST_REVOKE] = {tl_run_grant, LASTING},
     [TL_REQUEST_ADD_MEMBER] = {tl_run_errand, LASTING},
     [TL_REQUEST_DROP_MEMBER] = {tl_run_errand, LASTING},
     [TL_REQUEST_TRANSFER_LEADER] = {tl_run_errand, LASTING},
@@ -152,6 +161,9 @@ static void note_activity(struct tl_call *call, bool succeeded) {
 
 /* Renews the lease, or fails if it is too late for that. */
 static bool admit(struct tl_call *call) {
+    if (call->session->expelled) {
+        return TL_REFUSE(call, PERMISSION_DENIED, "this session's role has been dropped");
+    }
     tl_engine_heard(call->engine, call->session);
     return !call->session->ended ||
            TL_REFUSE(call, UNAVAILABLE, "this session has ended; connect again");
@@ -162,7 +174,10 @@ const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_ses
     struct tl_call call = {engine, session, request, false};
     TL_ASSERT(!session->blocked && kinds[request->ticket.kind].run != NULL);
     begin_call(engine, request->ticket);
-    bool succeeded = admit(&call) && kinds[request->ticket.kind].run(&call);
+    bool succeeded = admit(&call) &&
+                     (request->ticket.kind == TL_REQUEST_HELLO ? tl_access_log_in(&call)
+                                                               : tl_access_check_login(&call)) &&
+                     kinds[request->ticket.kind].run(&call);
     note_activity(&call, succeeded);
     return end_call(&call, succeeded);
 }
@@ -192,6 +207,7 @@ static const struct tl_reply *resume(struct tl_engine *engine, struct tl_wait *w
     struct tl_request request = {.ticket = wait->ticket};
     struct tl_call call = {engine, wait->session, &request, false};
     begin_call(engine, wait->ticket);
+    wait->cancelled |= wait->session->expelled;
     bool succeeded = tl_wait_resume(&call, wait);
     return end_call(&call, succeeded);
 }
@@ -218,7 +234,8 @@ bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event) {
     struct tl_session *session = TAILQ_FIRST(&engine->flagged);
     if (session != NULL) {
         tl_session_unflag(engine, session);
-        *event = (struct tl_engine_event){session->ended ? TL_ENGINE_ENDED : TL_ENGINE_NEWS,
+        *event = (struct tl_engine_event){session->ended || session->expelled ? TL_ENGINE_ENDED
+                                                                              : TL_ENGINE_NEWS,
                                           session->owner, NULL};
     }
     return session != NULL;

@@ -1,4 +1,5 @@
 /* The DROP statements, and what becomes of everything that pointed at the dropped object. */
+#include "timeline/access.h"
 #include "timeline/acquired.h"
 #include "timeline/bridge.h"
 #include "timeline/handlers.h"
@@ -81,6 +82,9 @@ bool tl_run_drop_collection(struct tl_call *call) {
     if (collection == NULL) {
         return tl_name_missing(call, "collection");
     }
+    if (!tl_access_check_collection(call, TL_MAY_MANAGE, collection)) {
+        return false;
+    }
     for (uint32_t i = 0; !call->request->cascade && i < collection->target.pins.count; i++) {
         const struct tl_read_hold *hold = tl_target_pin(&collection->target, i)->hold;
         if (is_in_the_way(call, hold)) {
@@ -105,6 +109,10 @@ bool tl_run_drop_timeline(struct tl_call *call) {
     struct tl_str name = call->request->name;
     struct tl_timeline *timeline = tl_timeline_find(call->engine, call->session, name);
     if (timeline != NULL) {
+        if (timeline->session == NULL &&
+            !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) {
+            return false;
+        }
         drop_timeline(call->engine, timeline);
         return true;
     }
@@ -126,6 +134,9 @@ bool tl_run_drop_hold(struct tl_call *call) {
     struct tl_named_hold *named = tl_named_hold_find(call->engine, call->request->name);
     if (named == NULL) {
         return tl_name_missing(call, "hold");
+    }
+    if (!tl_named_hold_check_access(call, named)) {
+        return false;
     }
     tl_named_hold_drop(call->engine, named);
     return true;
@@ -195,7 +206,8 @@ bool tl_run_drop_domain(struct tl_call *call) {
                          "time domain \"%s\" is built in, and cannot be dropped",
                          domain->label.name);
     }
-    if (!call->request->cascade && !check_domain_unused(call, domain)) {
+    if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) ||
+        (!call->request->cascade && !check_domain_unused(call, domain))) {
         return false;
     }
     while (!TAILQ_EMPTY(&domain->holds)) {

@@ -1,4 +1,5 @@
 /* An engine's beginning and end, and its side of the log. */
+#include "timeline/account.h"
 #include "timeline/bridge.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
@@ -63,6 +64,9 @@ void tl_engine_close(struct tl_engine *engine) {
     }
     while (engine->domains != NULL) {
         tl_domain_free(engine, engine->domains);
+    }
+    while (engine->accounts != NULL) {
+        tl_account_free(engine, engine->accounts);
     }
     tl_domain_free(engine, engine->constants);
     tl_zones_free(&engine->zones);

@@ -25,6 +25,9 @@ struct tl_errand {
 /* What the engine asks of its node. `owner` is that of the session that asks. */
 struct tl_engine_host {
     bool (*run_errand)(void *owner, struct tl_errand *errand);
+    /* Salts and hashes a password, as text in `arena`. Returns NULL with `fault` if it cannot. */
+    const char *(*make_verifier)(struct tl_str password, struct tl_arena *arena,
+                                 struct tl_fault *fault);
 };
 
 struct tl_engine_limits {
@@ -34,6 +37,7 @@ struct tl_engine_limits {
     int64_t session_hold_ns;
     tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
     const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */
+    bool login_required; /* otherwise a session that has not logged in may do everything */
 };
 
 /* Returns NULL if a row cannot be read. The image is not used afterwards. */
@@ -48,6 +52,10 @@ void tl_engine_set_time(struct tl_engine *engine, struct tl_moment moment);
 
 /* How far the built-in domain's clock is ahead of the majority's. */
 int64_t tl_engine_clock_lead_ns(const struct tl_engine *engine);
+
+/* The committed verifier of a role's password, which any node can look up; or empty. It points
+ * into the image. */
+struct tl_str tl_image_verifier(const struct tl_image *image, struct tl_str role);
 
 /* Sessions. */
 

@@ -28,4 +28,8 @@ tl_handler tl_run_explain_timestamp;                                   /* explai
 tl_handler tl_run_explain_compaction;                                  /* explain_compaction.c */
 tl_handler tl_run_echo, tl_run_evaluate, tl_run_compare;               /* expr.c */
 
+/* define_role.c */
+tl_handler tl_run_create_role, tl_run_alter_role, tl_run_drop_role, tl_run_grant;
+void tl_show_roles(struct tl_call *call);
+
 #endif

@@ -2,11 +2,29 @@
 
 #include "base/codec.h"
 #include "base/mem.h"
+#include "timeline/journal.h"
 
 struct tl_image_row {
     size_t size;
     char bytes[];
 };
+
+static bool is_role(struct tl_str row) {
+    return row.size > 0 && row.data[0] == TL_ROW_ROLE;
+}
+
+static void list_role(struct tl_buf *roles, uint32_t slot, bool listed) {
+    if (listed) {
+        tl_buf_append(roles, &slot, sizeof slot);
+        return;
+    }
+    size_t at = 0;
+    while (memcmp(roles->data + at, &slot, sizeof slot) != 0) {
+        at += sizeof slot;
+    }
+    roles->size -= sizeof slot;
+    memmove(roles->data + at, roles->data + roles->size, sizeof slot);
+}
 
 static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
     if (slot == image->count) {
@@ -16,6 +34,9 @@ static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
             image->slots = tl_resize(image->slots, image->capacity, sizeof *image->slots);
         }
         image->slots[image->count++] = NULL;
+    }
+    if (is_role(bytes) != is_role(tl_image_row(image, slot))) {
+        list_role(&image->roles, slot, is_role(bytes));
     }
     if (bytes.size == 0) {
         free(image->slots[slot]);
@@ -62,5 +83,6 @@ void tl_image_free(struct tl_image *image) {
         free(image->slots[slot]);
     }
     free(image->slots);
+    tl_buf_free(&image->roles);
     *image = (struct tl_image){0};
 }

@@ -17,6 +17,7 @@ struct tl_image {
     struct tl_image_row **slots;
     uint32_t count;
     uint32_t capacity;
+    struct tl_buf roles; /* the slots that hold one, as uint32_t */
 };
 
 /* Returns false, with the image half changed, for bytes that are not an entry of this format. */

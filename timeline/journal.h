@@ -22,6 +22,7 @@ enum tl_row_kind {
     TL_ROW_LEASE,
     TL_ROW_WRITE,
     TL_ROW_BINDING,
+    TL_ROW_ROLE,
     TL_ROW_KINDS
 };
 

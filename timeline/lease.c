@@ -1,5 +1,6 @@
 #include "timeline/lease.h"
 
+#include "timeline/access.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
 #include "timeline/pieces.h"
@@ -79,6 +80,7 @@ void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease) {
     hand_over(engine, lease, NULL);
     tl_timer_stop(engine, &lease->timer);
     HASH_DEL(engine->leases, lease);
+    free(lease->owner);
     free(lease);
 }
 
@@ -112,6 +114,7 @@ static void grant(struct tl_call *call, struct tl_lease *lease) {
     const struct tl_hello *hello = call->request->hello;
     if (lease == NULL) {
         lease = tl_lease_add(engine, (struct tl_lease_record){.id = session->id});
+        lease->owner = tl_session_owner(session);
     }
     struct tl_session *former = hand_over(engine, lease, session);
     if (former != NULL) {
@@ -145,6 +148,10 @@ static bool resume(struct tl_call *call) {
     struct tl_lease *lease = origin.founded_ns == engine->counters.founded_ns
                                  ? tl_lease_find(engine, hello->session)
                                  : NULL;
+    if (lease != NULL && !tl_session_owns(session, lease->owner)) {
+        return TL_REFUSE(call, PERMISSION_DENIED, "session %llu is of another role",
+                         (unsigned long long)hello->session);
+    }
     if (lease != NULL && hello->attempt <= lease->record.attempt) {
         return TL_REFUSE(call, INVALID_ARGUMENT,
                          "session %llu has already been resumed by attempt %llu; use a higher one",

@@ -25,6 +25,7 @@ struct tl_lease_record {
 struct tl_lease {
     struct tl_row row;
     struct tl_lease_record record;
+    char *owner;                /* the role that may resume it; or NULL */
     struct tl_session *session; /* NULL while it is absent */
     int64_t counted_ns;         /* monotonic; `waited_ns` runs up to here */
     struct tl_timer timer;

@@ -1,5 +1,6 @@
 #include "timeline/named_hold.h"
 
+#include "timeline/access.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
@@ -29,6 +30,7 @@ void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named) {
     tl_hold_free(named->hold);
     free(named->name);
     free(named->creator);
+    free(named->owner);
     free(named);
 }
 
@@ -51,6 +53,16 @@ struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name
         tl_need(call->engine, named->row.batch);
     }
     return named;
+}
+
+bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold *named) {
+    if (tl_session_owns(call->session, named->owner)) {
+        return true;
+    }
+    struct tl_targets held = {0};
+    tl_targets_add_held(call->engine, &held, named->hold);
+    return held.count > 0 ? tl_access_check_each(call, TL_MAY_MANAGE, held)
+                          : tl_access_check_domain(call, TL_MAY_MANAGE, named->hold->domain);
 }
 
 void tl_named_holds_expire(struct tl_engine *engine) {
@@ -93,12 +105,16 @@ bool tl_run_create_hold(struct tl_call *call) {
     struct tl_selection selection;
     int64_t expires_ns;
     if (!tl_name_check(call, "a hold", request->name) || !resolve_ttl(call, &expires_ns) ||
-        (!no_wait && !tl_session_check_room(call)) || !tl_select(call, false, &selection)) {
+        (!no_wait && !tl_session_check_room(call)) || !tl_select(call, false, &selection) ||
+        !(selection.targets.count > 0
+              ? tl_access_check_each(call, TL_MAY_HOLD, selection.targets)
+              : tl_access_check_domain(call, TL_MAY_HOLD, selection.domain))) {
         return false;
     }
     named =
         tl_named_hold_add(engine, request->name, tl_str_of(tl_session_label(engine, call->session)),
                           selection.domain, selection.targets, selection.ts, expires_ns);
+    named->owner = tl_session_owner(call->session);
     tl_journal_write(&engine->journal, &named->row);
     tl_selection_finalize(engine, &selection);
     tl_read_answer(call, &selection, no_wait);
@@ -108,7 +124,8 @@ bool tl_run_create_hold(struct tl_call *call) {
 bool tl_run_alter_hold(struct tl_call *call) {
     struct tl_named_hold *named = tl_named_hold_get(call, call->request->name);
     int64_t expires_ns;
-    if (named == NULL || !resolve_ttl(call, &expires_ns)) {
+    if (named == NULL || !tl_named_hold_check_access(call, named) ||
+        !resolve_ttl(call, &expires_ns)) {
         return false;
     }
     set_expiry(call->engine, named, expires_ns);
@@ -118,7 +135,7 @@ bool tl_run_alter_hold(struct tl_call *call) {
 
 bool tl_run_advance_hold(struct tl_call *call) {
     struct tl_named_hold *named = tl_named_hold_get(call, call->request->name);
-    if (named == NULL) {
+    if (named == NULL || !tl_named_hold_check_access(call, named)) {
         return false;
     }
     struct tl_domain *domain = named->hold->domain;

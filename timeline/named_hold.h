@@ -7,6 +7,7 @@
 struct tl_named_hold {
     char *name;
     char *creator;
+    char *owner; /* its role; or NULL */
     struct tl_row row;
     struct tl_read_hold *hold;
     int64_t expires_ns; /* by the engine's now_ns, so that a new leader does not start it again */
@@ -30,5 +31,8 @@ struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name
 
 /* Drops those whose TTL has run out. */
 void tl_named_holds_expire(struct tl_engine *engine);
+
+/* Fails unless the session's role made it, or may manage all that it holds. */
+bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold *named);
 
 #endif

@@ -1,4 +1,5 @@
 /* BIND and reclock. */
+#include "timeline/access.h"
 #include "timeline/bridge.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
@@ -70,7 +71,8 @@ bool tl_run_bind(struct tl_call *call) {
     struct tl_span at;
     if (!resolve(call, call->request->time, &source, &at.from) ||
         !resolve(call, call->request->other, &target, &at.to) ||
-        !check_distinct(call, source, target)) {
+        !check_distinct(call, source, target) ||
+        !tl_access_check_domain(call, TL_MAY_ADVANCE, target)) {
         return false;
     }
     struct tl_bridge *bridge = tl_bridge_get(engine, source, target);

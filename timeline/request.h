@@ -95,7 +95,36 @@ struct tl_piece {
     struct tl_str bytes;
 };
 
+/* Who the node has found a client to be. */
+struct tl_login {
+    struct tl_str role;     /* empty if it has not logged in */
+    struct tl_str verifier; /* the one that its password matched */
+};
+
+#define TL_ADMIN_ROLE "admin"
+
+/* These numbers are stored. docs/roles.md says what each allows. */
+enum tl_privilege {
+    TL_MAY_WRITE = 1,
+    TL_MAY_ADVANCE = 2,
+    TL_MAY_USE = 4,
+    TL_MAY_HOLD = 8,
+    TL_MAY_MANAGE = 16,
+    TL_MAY_ADMINISTER = 32,
+    TL_MAY_ALL = 63,
+};
+
+enum tl_grant_scope {
+    TL_ON_CLUSTER = 0,
+    TL_ON_DOMAIN = 1,
+    TL_ON_COLLECTION = 2,
+    TL_ON_TIMELINE = 3
+};
+
 struct tl_hello {
+    struct tl_str user,
+        password; /* as the client gave them; for the node, which makes `login` of them */
+    struct tl_login login;
     struct tl_str application;
     int64_t lease_ms;
     uint64_t session; /* to resume; or 0 */
@@ -122,7 +151,7 @@ enum tl_setting {
     TL_SETTING_APPLICATION_NAME,
 };
 
-enum { TL_SETTINGS = TL_SETTING_APPLICATION_NAME + 1 };
+#define TL_SETTINGS (TL_SETTING_APPLICATION_NAME + 1)
 
 /* These numbers are in the state that a client keeps. */
 enum tl_isolation { TL_STRICT_SERIALIZABLE = 0, TL_SERIALIZABLE = 1, TL_STRONG_SESSION = 2 };
@@ -135,6 +164,7 @@ enum tl_listing {
     TL_LIST_WRITES,
     TL_LIST_SESSIONS,
     TL_LIST_MEMBERS,
+    TL_LIST_ROLES,
 };
 
 /* The outcomes that make a comparison true: `<=` is TL_LESS | TL_EQUAL. */
@@ -194,6 +224,12 @@ enum tl_request_kind {
     TL_REQUEST_SHOW_SETTING, /* setting */
     TL_REQUEST_SHOW,         /* listing; name: the LIKE pattern, whose data is NULL without one */
 
+    TL_REQUEST_CREATE_ROLE, /* name, password, lenient */
+    TL_REQUEST_ALTER_ROLE,  /* name, password, lenient */
+    TL_REQUEST_DROP_ROLE,   /* name, lenient */
+    TL_REQUEST_GRANT,       /* name: the role; number: privileges; scope, names */
+    TL_REQUEST_REVOKE,      /* as GRANT */
+
     /* The node runs these, and SHOW MEMBERS, once the engine has let them through. */
     TL_REQUEST_ADD_MEMBER,      /* name: the address */
     TL_REQUEST_DROP_MEMBER,     /* name */
@@ -234,6 +270,8 @@ struct tl_request {
     enum tl_setting setting;
     enum tl_isolation isolation;
     enum tl_listing listing;
+    enum tl_grant_scope scope;
+    struct tl_str password;
     struct tl_names names;
     struct tl_write_token token;
     const struct tl_time_expr *time;  /* or NULL */

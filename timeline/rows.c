@@ -1,5 +1,6 @@
 #include "timeline/rows.h"
 
+#include "timeline/access.h"
 #include "timeline/bridge.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
@@ -16,6 +17,17 @@ static int64_t get_distance(struct tl_reader *in) {
 
 static struct tl_domain *get_domain(struct tl_engine *engine, struct tl_reader *in) {
     return tl_domain_find_id(engine, (uint32_t)tl_get_bounded(in, UINT32_MAX));
+}
+
+/* The role that a hold or a lease belongs to ends its row, unless it has none. */
+static void put_owner(struct tl_buf *out, const char *owner) {
+    if (owner != NULL) {
+        tl_put_bytes(out, tl_str_of(owner));
+    }
+}
+
+static char *get_owner(struct tl_reader *in) {
+    return in->rest.size > 0 ? tl_copy(tl_get_name(in)) : NULL;
 }
 
 static void write_counters(struct tl_row *row, struct tl_buf *out) {
@@ -221,6 +233,7 @@ static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
     tl_put_bytes(out, tl_str_of(named->creator));
     tl_put_int(out, named->expires_ns);
     tl_hold_write(named->hold, out);
+    put_owner(out, named->owner);
 }
 
 /* Only a timeline's and a transaction's holds are on groups. */
@@ -247,16 +260,19 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
         engine, name, creator, record.domain, tl_scope_targets(engine, record.domain, record.scope),
         record.ts, expires_ns);
     named->hold->placed_ns = record.placed_ns;
+    named->owner = get_owner(in);
     return &named->row;
 }
 
 static void write_lease(struct tl_row *row, struct tl_buf *out) {
-    const struct tl_lease_record *record = &TL_OWNER(row, struct tl_lease, row)->record;
+    const struct tl_lease *lease = TL_OWNER(row, struct tl_lease, row);
+    const struct tl_lease_record *record = &lease->record;
     tl_put_uint(out, record->id);
     tl_put_uint(out, (uint64_t)record->lease_ms);
     tl_put_uint(out, record->attempt);
     tl_put_uint(out, record->losses);
     tl_put_uint(out, (uint64_t)record->waited_ns);
+    put_owner(out, lease->owner);
 }
 
 static struct tl_row *load_lease(struct tl_engine *engine, struct tl_reader *in) {
@@ -269,7 +285,9 @@ static struct tl_row *load_lease(struct tl_engine *engine, struct tl_reader *in)
     if (in->failed || tl_lease_find(engine, record.id) != NULL) {
         return NULL;
     }
-    return &tl_lease_add(engine, record)->row;
+    struct tl_lease *lease = tl_lease_add(engine, record);
+    lease->owner = get_owner(in);
+    return &lease->row;
 }
 
 static void write_open_write(struct tl_row *row, struct tl_buf *out) {
@@ -360,6 +378,7 @@ static const struct {
     [TL_ROW_LEASE] = {write_lease, load_lease},
     [TL_ROW_WRITE] = {write_open_write, load_open_write},
     [TL_ROW_BINDING] = {write_binding, load_binding},
+    [TL_ROW_ROLE] = {tl_account_write, tl_account_load},
 };
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out) {

@@ -43,7 +43,9 @@ struct tl_session {
     uint64_t id;
     void *owner; /* NULL without a connection */
     char *address;
-    uint64_t needs; /* the batch behind everything that it has been told or has kept */
+    bool logged_in;
+    struct tl_account *account; /* NULL for one that may do everything */
+    uint64_t needs;             /* the batch behind everything that it has been told or has kept */
 
     struct tl_settings settings;
     struct tl_transaction transaction;
@@ -64,6 +66,7 @@ struct tl_session {
     struct tl_buf changed;  /* keys that its client has not been told of, as uint64_t */
 
     bool ended;
+    bool expelled; /* its role was dropped, and it may do nothing more */
     bool flagged;
     TAILQ_ENTRY(tl_session) in_engine, in_flagged;
 };

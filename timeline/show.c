@@ -1,5 +1,6 @@
 /* The SHOW statements that list objects. */
 #include "oracle/duration.h"
+#include "timeline/account.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
@@ -157,6 +158,7 @@ static void add_session(struct tl_engine *engine, struct tl_table *table,
     tl_table_bool(table, session->transaction.phase != TL_NO_TRANSACTION);
     tl_table_int(table, holds);
     tl_table_int(table, HASH_COUNT(session->waits));
+    tl_table_text(table, tl_session_role(session));
 }
 
 /* The pattern applies to the application. */
@@ -186,7 +188,8 @@ bool tl_run_show(struct tl_call *call) {
     static void (*const listings[])(struct tl_call *) = {
         [TL_LIST_DOMAINS] = show_domains,         [TL_LIST_TIMELINES] = show_timelines,
         [TL_LIST_COLLECTIONS] = show_collections, [TL_LIST_HOLDS] = show_holds,
-        [TL_LIST_WRITES] = tl_writes_show,        [TL_LIST_SESSIONS] = show_sessions};
+        [TL_LIST_WRITES] = tl_writes_show,        [TL_LIST_ROLES] = tl_show_roles,
+        [TL_LIST_SESSIONS] = show_sessions};
     if (call->request->name.size > 2 * (size_t)TL_NAME_SIZE_MAX) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "a LIKE pattern may have at most %d bytes",
                          2 * TL_NAME_SIZE_MAX);

@@ -1,5 +1,6 @@
 /* The three calls of an oracle: ts, next and finalize. */
 #include "oracle/duration.h"
+#include "timeline/access.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
@@ -31,6 +32,7 @@ bool tl_run_finalize(struct tl_call *call) {
     int64_t ticks;
     if (!tl_expr_domain(call, request->time, &stated) ||
         !tl_timelines_of_call(call, request->name, stated, &set) ||
+        (set.count == 0 && !tl_access_check_domain(call, TL_MAY_WRITE, set.domain)) ||
         !tl_expr_resolve(call, request->time,
                          (struct tl_place){set.domain, "timeline", tl_timelines_name(&set)},
                          &ticks)) {
@@ -183,6 +185,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
         (request->tracked &&
          !tl_domain_check_same(call, plan.domain, "collection", plan.targets.items[0]->name,
                                set.domain, "timeline", tl_timelines_name(&set))) ||
+        !tl_access_check_domain(call, TL_MAY_WRITE, set.domain) ||
         !check_count(call, set.domain, count)) {
         return false;
     }

@@ -49,6 +49,7 @@ struct tl_engine {
     struct tl_write *writes;          /* by timestamp */
     struct tl_write *writes_by_token; /* those that have one */
     struct tl_bridge *bridges;
+    struct tl_account *accounts;
 
     struct tl_domain *constants; /* stands in for the domain that constant collections lack */
     struct tl_heap expiries;     /* named holds, by the engine's now_ns */

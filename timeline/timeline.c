@@ -1,5 +1,6 @@
 #include "timeline/timeline.h"
 
+#include "timeline/access.h"
 #include "timeline/collection.h"
 #include "timeline/names.h"
 #include "timeline/scope.h"
@@ -198,6 +199,10 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone,
     }
     if (set->count > 0 && !tl_domain_check_same(call, set->domain, "timeline", set->items[0]->name,
                                                 timeline->domain, "timeline", timeline->name)) {
+        return false;
+    }
+    if (timeline->session == NULL &&
+        !tl_access_check(call, TL_MAY_USE, TL_ON_TIMELINE, name, timeline->domain)) {
         return false;
     }
     tl_need(call->engine, timeline->row.batch);

@@ -1,5 +1,6 @@
 #include "timeline/write.h"
 
+#include "timeline/access.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
@@ -187,7 +188,8 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
             return false;
         }
     }
-    if (!tl_collections_bounding(call, collections, &plan->targets, &plan->domain)) {
+    if (!tl_collections_bounding(call, collections, &plan->targets, &plan->domain) ||
+        !tl_access_check_each(call, TL_MAY_ADVANCE, plan->targets)) {
         return false;
     }
     plan->repeated = find_by_token(call);
@@ -295,6 +297,12 @@ bool tl_run_finish(struct tl_call *call) {
         write = find_by_token(call);
     } else if (!find_by_time(call, &write)) {
         return false;
+    }
+    for (size_t i = 0; write != NULL && i < write->item_count; i++) {
+        const struct tl_collection *collection = write->items[i].collection;
+        if (collection != NULL && !tl_access_check_collection(call, TL_MAY_ADVANCE, collection)) {
+            return false;
+        }
     }
     if (write != NULL) {
         finish(call->engine, write);

@@ -38,6 +38,11 @@ bool tl_core_widen_options(void *whole, size_t whole_size, const void *given) {
     return true;
 }
 
+static char *copy_or_default(const char *given, const char *variable) {
+    const char *text = given != NULL ? given : getenv(variable);
+    return text != NULL && text[0] != '\0' ? tl_copy(tl_str_of(text)) : NULL;
+}
+
 static enum tl_code configure(struct tl_core *core, const struct tl_client_options *given) {
     struct tl_client_options options;
     if (!tl_core_widen_options(&options, sizeof options, given)) {
@@ -60,6 +65,8 @@ static enum tl_code configure(struct tl_core *core, const struct tl_client_optio
     if (core->calls_max > INT32_MAX) {
         core->calls_max = INT32_MAX;
     }
+    core->user = copy_or_default(options.user, "TIDELINE_USER");
+    core->password = copy_or_default(options.password, "TIDELINE_PASSWORD");
     if (options.application != NULL) {
         core->application = tl_copy(tl_str_of(options.application));
     }
@@ -164,6 +171,8 @@ void tl_core_free(struct tl_core *core) {
     msgpack_zone_free(core->zone);
     free(core->calls);
     free(core->application);
+    free(core->user);
+    free(core->password);
     free(core);
 }
 

@@ -33,12 +33,18 @@ static void send_hello(struct tl_core *core) {
     bool resuming = core->session.id != 0;
     msgpack_packer packer;
     tl_core_request_new(core, TL_CORE_HELLO, 1, &packer);
-    msgpack_pack_map(&packer, 1U + named + leased + resuming);
+    msgpack_pack_map(&packer, 1U + named + leased + resuming + 2U * (core->user != NULL));
     tl_pack_text(&packer, "version");
     msgpack_pack_int(&packer, PROTOCOL_VERSION);
     if (named) {
         tl_pack_text(&packer, "application");
         tl_pack_text(&packer, core->application);
+    }
+    if (core->user != NULL) {
+        tl_pack_text(&packer, "user");
+        tl_pack_text(&packer, core->user);
+        tl_pack_text(&packer, "password");
+        tl_pack_text(&packer, core->password);
     }
     if (leased) {
         tl_pack_text(&packer, "lease_ms");

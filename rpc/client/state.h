@@ -142,6 +142,7 @@ struct tl_core_session {
 
 struct tl_core {
     char *application;
+    char *user, *password; /* or NULL */
     int64_t timeout_ns;
     int64_t lease_ns; /* 0: none */
     bool merging;

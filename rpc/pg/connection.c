@@ -19,6 +19,7 @@ void tl_pg_close(struct tl_pg *pg) {
         free(pg->initial[i]);
     }
     tl_buf_free(&pg->preamble);
+    tl_buf_free(&pg->login.exchange);
     free(pg->unwelcome);
     free(pg);
 }
@@ -149,6 +150,12 @@ static bool check_head(struct tl_pg *pg, unsigned char type, uint32_t length) {
                            "PostgreSQL's protocol",
                            STARTUP_SIZE_MAX, length);
     }
+    if (pg->phase == TL_PG_PROVING) {
+        pg->phase = type == 'X' ? TL_PG_OVER : pg->phase; /* it has no password to give */
+        return (type == 'p' && length >= LENGTH_SIZE && length <= STARTUP_SIZE_MAX) ||
+               tl_pg_abort(pg, TL_PG_PROTOCOL_VIOLATION,
+                           "expected a password message of at most %d bytes", STARTUP_SIZE_MAX);
+    }
     if ((type != 'Q' && handlers[type] == NULL) || length < LENGTH_SIZE) {
         return tl_pg_abort(pg, TL_PG_PROTOCOL_VIOLATION,
                            "there is no message of type 0x%02X and length %u", type, length);
@@ -175,6 +182,8 @@ bool tl_pg_step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
     bool done = true;
     if (pg->phase == TL_PG_STARTING) {
         tl_pg_on_startup(pg, &in);
+    } else if (pg->phase == TL_PG_PROVING) {
+        tl_pg_on_password(pg, &in);
     } else if (type == 'Q') {
         done = (pg->skipping && !pg->in_query) || on_query(pg, &in);
     } else if (!pg->skipping || type == 'S' || type == 'X') {

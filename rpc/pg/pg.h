@@ -5,6 +5,7 @@
 #ifndef TL_RPC_PG_PG_H
 #define TL_RPC_PG_PG_H
 
+#include "auth/verifier.h"
 #include "base/buf.h"
 #include "timeline/engine.h"
 
@@ -26,6 +27,9 @@ struct tl_pg_host {
     enum tl_transaction_status (*transaction)(void *owner);
     /* Calls tl_pg_cancel() on the connection with this key, if there is one. */
     void (*cancel)(void *owner, struct tl_pg_key key);
+    /* What `user` must prove to know. Returns false if it needs no password. */
+    bool (*find_verifier)(void *owner, struct tl_str user, struct tl_verifier *verifier);
+    void (*note_bad_login)(void *owner);
 };
 
 struct tl_pg_setup {

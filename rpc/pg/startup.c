@@ -45,12 +45,22 @@ void tl_pg_run_preamble(struct tl_pg *pg, enum tl_setting only) {
     }
 }
 
+static bool log_in(struct tl_pg *pg) {
+    struct tl_verifier_text verifier = tl_verifier_print(&pg->login.verifier);
+    struct tl_hello hello = {
+        .login = {tl_str_of(tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION)),
+                  tl_str_of(verifier.text)}};
+    return run_or_end(pg, (struct tl_request){.ticket.kind = TL_REQUEST_HELLO, .hello = &hello});
+}
+
 bool tl_pg_enter_session(struct tl_pg *pg) {
     const char *leader;
     if (!pg->in_session && pg->setup.host->leads(pg->setup.owner, &leader)) {
         pg->in_session = true;
         tl_pg_report_all(pg);
-        tl_pg_run_preamble(pg, TL_SETTING_ALL);
+        if (!pg->login.asked || log_in(pg)) {
+            tl_pg_run_preamble(pg, TL_SETTING_ALL);
+        }
         if (pg->standby_transaction && pg->phase != TL_PG_OVER) {
             run_or_end(pg, (struct tl_request){.ticket.kind = TL_REQUEST_BEGIN});
         }
@@ -131,7 +141,7 @@ static uint32_t take_parameters(struct tl_pg *pg, struct tl_reader *in, struct t
     return count;
 }
 
-static void welcome(struct tl_pg *pg) {
+void tl_pg_welcome(struct tl_pg *pg) {
     struct tl_buf *out = pg->setup.out;
     for (size_t i = 0; i < TL_DRIVER_SETTINGS; i++) {
         pg->initial[i] = pg->settings[i] != NULL ? tl_copy(tl_str_of(pg->settings[i])) : NULL;
@@ -165,7 +175,9 @@ static void start(struct tl_pg *pg, uint32_t version, struct tl_reader *in) {
             tl_buf_append(out, unknown.data, unknown.size);
             tl_pg_finish(out, length);
         }
-        welcome(pg);
+        struct tl_str user = tl_str_of(tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION));
+        pg->login.asked = pg->setup.host->find_verifier(pg->setup.owner, user, &pg->login.verifier);
+        (pg->login.asked ? tl_pg_ask_password : tl_pg_welcome)(pg);
     }
     tl_buf_free(&unknown);
 }

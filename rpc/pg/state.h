@@ -13,6 +13,7 @@
 #define TL_PG_NOT_SUPPORTED "0A000"
 #define TL_PG_NO_TRANSACTION "25P01"
 #define TL_PG_NO_STATEMENT "26000"
+#define TL_PG_WRONG_PASSWORD "28P01"
 #define TL_PG_NO_PORTAL "34000"
 #define TL_PG_DUPLICATE_PORTAL "42P03"
 #define TL_PG_DUPLICATE_STATEMENT "42P05"
@@ -52,9 +53,17 @@ struct tl_pg_portal {
 
 struct tl_pg {
     struct tl_pg_setup setup;
-    enum { TL_PG_STARTING, TL_PG_READY, TL_PG_OVER } phase;
+    enum { TL_PG_STARTING, TL_PG_PROVING, TL_PG_READY, TL_PG_OVER } phase;
     char *unwelcome;   /* why it will be turned away; or NULL */
     unsigned declined; /* requests for encryption */
+
+    struct tl_pg_login {
+        bool asked; /* for a password, which it has proved to know once it is ready */
+        struct tl_verifier verifier;
+        struct tl_buf exchange;      /* the messages so far, as the proof signs them */
+        size_t nonce_at, nonce_size; /* in `exchange` */
+        char binding;                /* the client's stand on channel binding: 'n' or 'y' */
+    } login;
 
     /* A standby answers a few statements itself. Should its node come to lead, these catch up. */
     bool in_session;
@@ -103,6 +112,13 @@ bool tl_pg_enter_session(struct tl_pg *pg);
 /* Gives the session the start-up message's value of one setting, or of all. If one is refused, the
  * connection ends. */
 void tl_pg_run_preamble(struct tl_pg *pg, enum tl_setting only);
+
+/* The client has logged in, or need not. */
+void tl_pg_welcome(struct tl_pg *pg);
+
+/* scram.c */
+void tl_pg_ask_password(struct tl_pg *pg);
+void tl_pg_on_password(struct tl_pg *pg, struct tl_reader *in);
 
 /* connection.c */
 enum tl_transaction_status tl_pg_transaction(struct tl_pg *pg);

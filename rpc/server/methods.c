@@ -292,7 +292,9 @@ static bool read_hello(struct reading *reading) {
                        "this server speaks version %d of the protocol, not %lld",
                        TL_PROTOCOL_VERSION, (long long)version);
     }
-    return read_text(reading, option(reading, "application"), "application", &hello->application) &&
+    return read_text(reading, option(reading, "user"), "user", &hello->user) &&
+           read_text(reading, option(reading, "password"), "password", &hello->password) &&
+           read_text(reading, option(reading, "application"), "application", &hello->application) &&
            read_natural(reading, option(reading, "lease_ms"), "lease_ms", &hello->lease_ms) &&
            (is_nil(resume) || read_resume(reading, resume, hello));
 }
@@ -356,7 +358,7 @@ static const struct method methods[] = {
      0,
      0,
      read_hello,
-     "{version, application, lease_ms, resume}",
+     "{version, application, user, password, lease_ms, resume}",
      {"version", "application", "user", "password", "lease_ms", "resume"}},
     {NAME("bye"), TL_REQUEST_BYE, 0, 0, read_nothing, "", {NULL}},
 };

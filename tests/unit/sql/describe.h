@@ -87,7 +87,7 @@ static void describe(struct tl_buf *out, const struct tl_request *request) {
                                            " isolation", " timeout",  " application"};
     static const char *const levels[] = {"", " serializable", " strong"};
     static const char *const listings[] = {"",        " timelines", " collections", " holds",
-                                           " writes", " sessions",  " members"};
+                                           " writes", " sessions",  " members",     " roles"};
     tl_buf_printf(out, "%s%s%s%s", as_of[request->as_of], settings[request->setting],
                   levels[request->isolation], listings[request->listing]);
     describe_text(out, "name", request->name);

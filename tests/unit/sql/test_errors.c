@@ -36,7 +36,7 @@ static void check(const struct mistake *mistakes, size_t count, enum tl_fault_co
 
 TEST(syntax_errors_say_what_was_expected_and_where) {
     static const struct mistake mistakes[] = {
-        {"^SELEC 1", "SUBSCRIBE, FINISH or BIND, found \"SELEC\""},
+        {"^SELEC 1", "BIND, GRANT or REVOKE, found \"SELEC\""},
         {"SELECT^ -- what?", "now(), ts() or a timestamp, found the end of the statement"},
         {"SELECT ts() ^FORM a", "expected FROM or the end of the statement, found \"FORM\""},
         {"SELECT ts() FROM a,^", "expected a name"},
@@ -90,8 +90,6 @@ TEST(wrong_values_and_missing_features_are_invalid_arguments) {
         {"SET transaction_isolation = '^read committed'", "'strict serializable' or"},
         {"BEGIN ^ISOLATION LEVEL STRICT SERIALIZABLE", "for one transaction"},
         {"SET TRANSACTION ^ISOLATION LEVEL SERIALIZABLE", "SET transaction_isolation"},
-        {"CREATE ^ROLE r PASSWORD 'x'", "does not support roles"},
-        {"^GRANT ALL TO r", "does not support roles"},
     };
     check(mistakes, TL_COUNT(mistakes), TL_FAULT_INVALID_ARGUMENT);
 }

@@ -1,0 +1,25 @@
+/* Passwords, checked against what is committed, so that a standby can check them too. */
+#ifndef TL_NODE_LOGIN_H
+#define TL_NODE_LOGIN_H
+
+#include "auth/verifier.h"
+#include "timeline/image.h"
+#include "timeline/request.h"
+
+struct tl_logins;
+
+/* `admin_password` may be NULL. Returns NULL with `fault` if it is not a valid one. */
+struct tl_logins *tl_logins_open(const struct tl_image *image, const char *admin_password,
+                                 struct tl_fault *fault);
+void tl_logins_close(struct tl_logins *logins);
+
+/* What `user` must match, which for an unknown one is a mock. Returns false if it needs no
+ * password, and so does not log in. */
+bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,
+                    struct tl_verifier *verifier);
+
+/* Fills `login`, with its text in `room`; or fails with `permission_denied`. */
+bool tl_logins_check(struct tl_logins *logins, struct tl_str user, struct tl_str password,
+                     struct tl_login *login, struct tl_verifier_text *room, struct tl_fault *fault);
+
+#endif

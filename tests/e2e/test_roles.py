@@ -1,0 +1,260 @@
+"""Logins and privileges, over RPC, libtideline (through the shell) and psql."""
+
+import base64
+import hashlib
+import hmac
+import os
+import subprocess
+
+import pytest
+
+from cluster import eventually
+from rpc import RpcError
+
+ROOT = "root's secret"
+FLAGS = ("--election-timeout-ms", "1000", "--admin-password", ROOT)
+
+
+def login(node, user, password, **hello):
+    connection = node.connect()
+    try:
+        connection.session = connection.call(
+            "hello", {"user": user, "password": password, **hello}
+        )["session"]
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def leader_of(cluster):
+    def leading():
+        for node in cluster.nodes:
+            try:
+                if node.running:
+                    login(node, "admin", ROOT).close()
+                    return node
+            except (OSError, RpcError):
+                continue
+
+    return eventually(leading, "a leader")
+
+
+def start(make_cluster, size):
+    cluster = make_cluster(size, FLAGS, pg=True)
+    for node in cluster.nodes:
+        node.start()
+    return cluster
+
+
+def denied(connection, statement):
+    with pytest.raises(RpcError) as caught:
+        connection.sql(statement)
+    assert caught.value.code == "permission_denied", (statement, caught.value)
+    return caught.value.message
+
+
+def psql(node, user, password, *statements):
+    host, port = node.pg_address.rsplit(":", 1)
+    command = ["psql", "-XAtw", "-h", host, "-p", port, "-U", user]
+    command += [word for statement in statements for word in ("-c", statement)]
+    environment = {**os.environ, "PGPASSWORD": password}
+    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60)
+
+
+@pytest.fixture
+def guarded(make_cluster):
+    return leader_of(start(make_cluster, 1))
+
+
+@pytest.fixture
+def admin(guarded):
+    with login(guarded, "admin", ROOT) as connection:
+        connection.sql(
+            "CREATE TIME DOMAIN wal (TYPE PG_LSN)",
+            "CREATE TIME DOMAIN sandbox (TYPE COUNTER)",
+            "CREATE TIMELINE reports",
+            "CREATE COLLECTION prod.orders (RETAIN HISTORY FOREVER)",
+            "CREATE COLLECTION prod.ledger (UPPER AUTO)",
+            "CREATE HOLD nightly ON (prod.orders) AT EARLIEST",
+            "CREATE ROLE dev PASSWORD 'dev secret'",
+            "GRANT ALL ON COLLECTION dev.* TO dev",
+            "GRANT ALL ON TIME DOMAIN sandbox TO dev",
+        )
+        yield connection
+
+
+@pytest.fixture
+def dev(guarded, admin):
+    with login(guarded, "dev", "dev secret") as connection:
+        yield connection
+
+
+def test_only_status_needs_no_login(guarded, admin):
+    with guarded.connect() as stranger:
+        assert stranger.call("status")["role"] == "leader"
+        for method, *params in [("ping",), ("ts", None), ("hello", {"lease_ms": 1000})]:
+            with pytest.raises(RpcError, match="permission_denied: this cluster needs a login"):
+                stranger.call(method, *params)
+    for user, password in [("admin", "wrong"), ("dev", ROOT), ("dev", None), ("nobody", "x")]:
+        with guarded.connect() as guesser:
+            with pytest.raises(RpcError, match="is wrong, or there is no such role"):
+                guesser.call("hello", {"user": user, "password": password})
+            assert guesser.socket.recv(1) == b""
+    assert "refused a login" in guarded.log()
+
+
+def test_each_refusal_names_the_grant_that_lifts_it(admin, dev):
+    write = admin.sql("SELECT next_ts() FOR prod.ledger")[0]["ts"]
+    dev.sql("CREATE COLLECTION dev.copy (TIME DOMAIN wal)")
+    for statement, needed in [
+        ("SELECT next_ts()", "WRITE ON TIME DOMAIN mz_epoch_ms"),
+        ("SELECT finalize(now())", "WRITE ON TIME DOMAIN mz_epoch_ms"),
+        ("SELECT finalize(now(), 'reports')", "USAGE ON TIMELINE reports"),
+        ("SET timeline = mz_temp, reports", "USAGE ON TIMELINE reports"),
+        ("ADVANCE COLLECTION dev.copy TO '1/0'", "WRITE ON TIME DOMAIN wal"),
+        ("ALTER COLLECTION dev.copy SET (SINCE '2/0')", "WRITE ON TIME DOMAIN wal"),
+        ("CREATE COLLECTION dev.b (TIME DOMAIN wal, UPPER '3/0')", "WRITE ON TIME DOMAIN wal"),
+        ("ADVANCE COLLECTION prod.orders TO now()", "ADVANCE ON COLLECTION prod.orders"),
+        (f"FINISH WRITE {write}", "ADVANCE ON COLLECTION prod.ledger"),
+        ("BIND 1::sandbox TO now()", "ADVANCE ON TIME DOMAIN mz_epoch_ms"),
+        ("CREATE HOLD mine ON (prod.orders) AT EARLIEST", "HOLD ON COLLECTION prod.orders"),
+        ("CREATE COLLECTION dev.v (INPUTS (prod.orders))", "HOLD ON COLLECTION prod.orders"),
+        ("ALTER HOLD nightly SET (TTL '1h')", "MANAGE ON COLLECTION prod.orders"),
+        ("ADVANCE HOLD nightly TO now()", "MANAGE ON COLLECTION prod.orders"),
+        ("DROP HOLD nightly", "MANAGE ON COLLECTION prod.orders"),
+        ("ALTER COLLECTION prod.orders SET (INPUTS ())", "MANAGE ON COLLECTION prod.orders"),
+        ("CLOSE COLLECTION prod.orders", "ADVANCE ON COLLECTION prod.orders"),
+        ("DROP COLLECTION prod.orders CASCADE", "MANAGE ON COLLECTION prod.orders"),
+        ("CREATE COLLECTION prod.new", "MANAGE ON COLLECTION prod.new"),
+        ("CREATE CONSTANT COLLECTION one", "MANAGE ON COLLECTION one"),
+        ("CREATE TIMELINE shared", "MANAGE ON TIMELINE shared"),
+        ("ALTER TIMELINE reports SET (READ HOLDS off)", "MANAGE ON TIMELINE reports"),
+        ("DROP TIMELINE reports", "MANAGE ON TIMELINE reports"),
+        ("CREATE TIME DOMAIN other (TYPE COUNTER)", "MANAGE ON TIME DOMAIN other"),
+        ("DROP TIME DOMAIN wal CASCADE", "MANAGE ON TIME DOMAIN wal"),
+        ("CREATE ROLE friend PASSWORD 'x'", "ADMIN ON CLUSTER"),
+        ("ALTER ROLE friend PASSWORD 'y'", "ADMIN ON CLUSTER"),
+        ("GRANT ALL ON CLUSTER TO friend", "ADMIN ON CLUSTER"),
+        ("DROP ROLE friend", "ADMIN ON CLUSTER"),
+    ]:
+        assert denied(dev, statement).endswith(f"it needs GRANT {needed} TO dev"), statement
+        admin.sql(f"GRANT {needed} TO dev")
+        dev.sql(statement, "RESET ALL")
+        admin.sql(f"REVOKE {needed} FROM dev")
+    for statement in "BACKUP", "ALTER CLUSTER TRANSFER LEADER", "ALTER CLUSTER DROP MEMBER 'a:1'":
+        assert "ADMIN ON CLUSTER" in denied(dev, statement)
+
+
+def test_a_role_reads_anything_and_keeps_what_is_its_own(admin, dev):
+    dev.sql(
+        "CREATE TEMPORARY TIMELINE mine",
+        "SET timeline = mine",
+        "SELECT ts() FROM prod.ledger",
+        "SELECT finalize(now())",
+        "CREATE COLLECTION anywhere (TIME DOMAIN sandbox, UPPER AUTO)",
+        "SELECT next_ts(1, 'sandbox') FOR anywhere",
+    )
+    admin.sql("GRANT HOLD ON COLLECTION prod.* TO dev")
+    dev.sql("CREATE HOLD mine ON (prod.orders) AT EARLIEST", "DROP HOLD mine")
+    denied(dev, "DROP HOLD nightly")
+    with pytest.raises(RpcError, match="a session keeps its role"):
+        dev.call("hello", {"user": "admin", "password": ROOT})
+    assert {row["role"] for row in admin.sql("SHOW SESSIONS")} == {"admin", "dev"}
+    assert [list(row.values()) for row in dev.sql("SHOW ROLES")] == [
+        ["dev", "COLLECTION", "dev.*", "ADVANCE, HOLD, MANAGE"],
+        ["dev", "COLLECTION", "prod.*", "HOLD"],
+        ["dev", "TIME DOMAIN", "sandbox", "WRITE, ADVANCE, USAGE, HOLD, MANAGE"],
+    ]
+
+
+def test_a_session_cannot_be_taken_over_by_another_role(guarded, admin):
+    with login(guarded, "admin", ROOT, lease_ms=60000) as holder:
+        resume = {"session": holder.session, "attempt": 1, "state": holder.state}
+        with pytest.raises(RpcError, match="is of another role"):
+            login(guarded, "dev", "dev secret", lease_ms=60000, resume=resume)
+        holder.call("bye")
+
+
+def test_a_new_password_and_a_drop_shut_a_role_out(guarded, admin, dev):
+    dev.sql("ALTER ROLE dev PASSWORD 'newer'")
+    with pytest.raises(RpcError, match="is wrong"):
+        login(guarded, "dev", "dev secret")
+    login(guarded, "dev", "newer").close()
+    dev.send("read", ["prod.orders"])
+    admin.sql("DROP ROLE dev")
+    with pytest.raises(ConnectionError):
+        dev.call("ping")
+    with pytest.raises(RpcError, match="is wrong"):
+        login(guarded, "dev", "newer")
+    denied(admin, "DROP ROLE admin")
+
+
+def test_no_secret_is_shown_logged_or_stored(guarded, admin):
+    shown = [admin.sql(f"SHOW {what}") for what in ("ROLES", "SESSIONS", "ALL")]
+    for wrong in "'dev secret'", "PASSWORD dev secret", "PASSWORD 'dev'secret'":
+        with pytest.raises(RpcError) as caught:
+            admin.sql(f"CREATE ROLE other {wrong}")
+        shown.append(caught.value.message)
+    assert psql(guarded, "dev secret", "dev secret", "SELECT 1").returncode != 0
+    assert "secret" not in repr(shown) + guarded.log() and "SCRAM" not in repr(shown)
+    stored = (guarded.data / "raft.mdb").read_bytes()
+    assert b"SCRAM-SHA-256$4096:" in stored and b"secret" not in stored
+
+
+def test_a_verifier_made_elsewhere_stands_for_its_password(guarded, admin):
+    salted = hashlib.pbkdf2_hmac("sha256", "pässword".encode(), b"pepper", 5000)
+    stored = hashlib.sha256(hmac.digest(salted, b"Client Key", "sha256")).digest()
+    server = hmac.digest(salted, b"Server Key", "sha256")
+    parts = [base64.b64encode(part).decode() for part in (b"pepper", stored, server)]
+    admin.sql("CREATE ROLE hashed PASSWORD 'SCRAM-SHA-256$5000:{}${}:{}'".format(*parts))
+    login(guarded, "hashed", "pässword").close()
+    assert psql(guarded, "hashed", "pässword", "SELECT 1").stdout == "1\n"
+    for bad in "", "SCRAM-SHA-256$99999999:{}${}:{}".format(*parts):
+        with pytest.raises(RpcError, match="invalid_argument"):
+            admin.sql(f"CREATE ROLE other PASSWORD '{bad}'")
+
+
+def test_without_an_admin_password_only_a_known_role_logs_in(make_cluster):
+    (node,) = make_cluster(1, pg=True).start().nodes
+    with login(node, "anyone", "anything") as anyone:
+        created = anyone.call("sql", "CREATE ROLE dev PASSWORD 'x'")
+    assert "--admin-password-file" in created["notices"][0]
+    with login(node, "dev", "x") as dev:
+        denied(dev, "SELECT next_ts()")
+    assert psql(node, "anyone", "", "SELECT next_ts()").returncode == 0
+    assert "authentication failed" in psql(node, "dev", "y", "SELECT 1").stderr
+
+
+def test_roles_hold_on_every_node_and_through_a_failover(make_cluster, binary):
+    cluster = start(make_cluster, 3)
+    first = leader_of(cluster)
+    with login(first, "admin", ROOT) as admin:
+        admin.sql(
+            "CREATE ROLE app PASSWORD 'app secret'",
+            "CREATE COLLECTION a",
+            "CREATE HOLD theirs ON (a) AT EARLIEST",
+            "GRANT HOLD ON COLLECTION a TO app",
+        )
+    for node in cluster.nodes:
+        eventually(lambda: psql(node, "app", "app secret", "SELECT 1").stdout == "1\n")
+        for user in "app", "nobody":
+            refusal = psql(node, user, "wrong", "SELECT 1").stderr
+            assert f'password authentication failed for user "{user}"' in refusal
+    assert "it needs GRANT WRITE" in psql(first, "app", "app secret", "SELECT next_ts()").stderr
+
+    def shell(password, statement):
+        return subprocess.run(
+            [binary, "sql", "--connect", cluster.connect_flag, "-c", statement],
+            env={**os.environ, "TIDELINE_USER": "app", "TIDELINE_PASSWORD": password},
+            capture_output=True,
+            text=True,
+            timeout=60,
+        )
+
+    assert shell("app secret", "CREATE HOLD ours ON (a) AT EARLIEST").returncode == 0
+    first.kill()
+    assert shell("app secret", "DROP HOLD ours").returncode == 0
+    assert "it needs GRANT MANAGE" in shell("app secret", "DROP HOLD theirs").stderr
+    wrong = shell("wrong", "SELECT 1")
+    assert wrong.returncode == 1 and "is wrong" in wrong.stderr

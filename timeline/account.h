@@ -1,0 +1,62 @@
+/* Roles, and what each may do. The Raft library has taken the word, so here a role is an account.
+ */
+#ifndef TL_TIMELINE_ACCOUNT_H
+#define TL_TIMELINE_ACCOUNT_H
+
+#include "base/codec.h"
+#include "timeline/session.h"
+
+/* It is on a name, whether or not an object has that name. */
+struct tl_grant_record {
+    UT_hash_handle hh;
+    unsigned privileges;
+    char key[]; /* the scope as one byte, and then the name with a NUL */
+};
+
+struct tl_account {
+    struct tl_row row;
+    char *name;
+    char *verifier;
+    struct tl_grant_record *grants;
+    UT_hash_handle hh;
+};
+
+/* None of these touches the journal. */
+
+struct tl_account *tl_account_add(struct tl_engine *engine, struct tl_str name,
+                                  struct tl_str verifier);
+void tl_account_free(struct tl_engine *engine, struct tl_account *account);
+
+/* Returns NULL if there is none. */
+struct tl_account *tl_account_find(struct tl_engine *engine, struct tl_str name);
+
+/* What is granted on exactly this name, which is empty for the cluster. */
+unsigned tl_account_granted(const struct tl_account *account, enum tl_grant_scope scope,
+                            struct tl_str name);
+void tl_account_set_granted(struct tl_account *account, enum tl_grant_scope scope,
+                            struct tl_str name, unsigned privileges);
+
+/* A role's row, without its kind. Loading returns NULL for bytes that are not one. */
+void tl_account_write(struct tl_row *row, struct tl_buf *out);
+struct tl_row *tl_account_load(struct tl_engine *engine, struct tl_reader *in);
+
+/* The name of its role, for what it will own; or NULL if it may do everything. To be freed. */
+static inline char *tl_session_owner(const struct tl_session *session) {
+    return session->account != NULL ? tl_copy(tl_str_of(session->account->name)) : NULL;
+}
+
+/* Whether it may do everything, or is of the role `owner`, which may be NULL. */
+static inline bool tl_session_owns(const struct tl_session *session, const char *owner) {
+    return session->account == NULL ||
+           (owner != NULL && strcmp(owner, session->account->name) == 0);
+}
+
+/* As a person knows it; NULL if it has not logged in, or its role is gone. */
+static inline const char *tl_session_role(const struct tl_session *session) {
+    if (session->account != NULL) {
+        return session->account->name;
+    }
+    return session->logged_in && !session->expelled ? TL_ADMIN_ROLE : NULL;
+}
+
+#endif
