@@ -7,6 +7,15 @@
 
 enum tl_log_level { TL_LOG_DEBUG, TL_LOG_INFO, TL_LOG_WARNING, TL_LOG_ERROR, TL_LOG_NOTHING };
 
+enum tl_log_format { TL_LOG_TEXT, TL_LOG_JSON };
+
+/* In the order of the constants; each ends with NULL. */
+extern const char *const tl_log_level_names[];
+extern const char *const tl_log_format_names[];
+
+/* At first it is TL_LOG_TEXT. Set it before starting threads. */
+void tl_log_set_format(enum tl_log_format format);
+
 /* Lines below `level` are dropped; at first it is TL_LOG_INFO. Set it before starting threads. */
 void tl_log_set_level(enum tl_log_level level);
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "cli/complete.h"
+#include "cli/secret.h"
 #include "cli/shell.h"
 #include "cli/signals.h"
 #include "cli/text.h"
@@ -131,6 +132,10 @@ static void choose_history_path(struct tl_buf *path) {
 
 /* The file is read again first, to keep what other shells have added. */
 static void remember_entry(struct editor *editor) {
+    if (tl_secret_suspected(editor->entry.data)) {
+        editor->entry.size = 0;
+        return;
+    }
     HistEvent event;
     bool kept = editor->history_path.size > 0;
     if (kept) {

@@ -4,13 +4,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/buf.h"
 #include "base/host.h"
+#include "cli/help.h"
+#include "cli/login.h"
 #include "cli/text.h"
 
 /* getopt_long() returns FIRST_CODE + i for the long form of flag i, and ARGUMENT_CODE for a word
  * that follows no flag. */
-enum { FLAGS_MAX = 32, ARGUMENT_CODE = 1, FIRST_CODE = 256, HELP_COLUMN = 28 };
+enum { ARGUMENT_CODE = 1, FIRST_CODE = 256 };
 
 int tl_cli_fail(const char *command, int status, const char *format, ...) {
     struct tl_arena arena = {0};
@@ -28,112 +29,110 @@ int tl_cli_fail(const char *command, int status, const char *format, ...) {
     return status;
 }
 
-static void append_choices(struct tl_buf *out, const struct tl_flag *flag) {
-    for (size_t i = 0; flag->choices[i] != NULL; i++) {
-        tl_buf_printf(out, "%s%s", i > 0 ? "|" : "", flag->choices[i]);
+void tl_parse_refuse(struct tl_parse *parse, const char *format, ...) {
+    if (parse->failed) {
+        return;
     }
+    struct tl_arena arena = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    tl_fault_set(&parse->fault, TL_FAULT_INVALID_ARGUMENT, "%s",
+                 tl_arena_vprintf(&arena, format, arguments).data);
+    va_end(arguments);
+    parse->failed = true;
+    tl_arena_free(&arena);
 }
 
-static void print_flag(const struct tl_flag *flag) {
-    struct tl_buf left = {0};
-    if (flag->letter != '\0') {
-        tl_buf_printf(&left, "  -%c, --%s ", flag->letter, flag->name);
-    } else {
-        tl_buf_printf(&left, "      --%s ", flag->name);
-    }
+/* ---- Values ---- */
+
+void tl_flag_append_form(struct tl_buf *out, const struct tl_flag *flag) {
     if (flag->choice != NULL) {
-        append_choices(&left, flag);
+        for (size_t i = 0; flag->choices[i] != NULL; i++) {
+            tl_buf_printf(out, "%s%s", i > 0 ? "|" : "", flag->choices[i]);
+        }
     } else if (flag->on == NULL) {
-        tl_buf_printf(&left, "%s", flag->value != NULL ? flag->value : "N");
+        tl_buf_printf(out, "%s", flag->value != NULL ? flag->value : "N");
     }
-    if (left.size < HELP_COLUMN) {
-        printf("%-*s%s", HELP_COLUMN, left.data, flag->help);
-    } else {
-        printf("%s\n%*s%s", left.data, HELP_COLUMN, "", flag->help);
-    }
+}
+
+void tl_flag_append_value(struct tl_buf *out, const struct tl_flag *flag) {
     if (flag->choice != NULL) {
-        printf(" (default %s)", flag->choices[*flag->choice]);
-    } else if (flag->list != NULL) {
-        printf(" (may be repeated)");
-    } else if (flag->text != NULL && *flag->text != NULL) {
-        printf(" (default %s)", *flag->text);
+        tl_buf_printf(out, "%s", flag->choices[*flag->choice]);
+    } else if (flag->text != NULL && *flag->text != NULL && !flag->secret) {
+        tl_buf_printf(out, "%s", *flag->text);
     } else if (flag->number != NULL && *flag->number != 0) {
-        printf(" (default %" PRIu32 ")", *flag->number);
+        tl_buf_printf(out, "%" PRIu32, *flag->number);
+    } else if (flag->on != NULL && *flag->on) {
+        tl_buf_printf(out, "true");
     }
-    putchar('\n');
-    tl_buf_free(&left);
 }
 
-static void print_help(const struct tl_usage *usage) {
-    printf("Usage: tideline %s", usage->command);
-    for (size_t i = 0; i < usage->argument_count; i++) {
-        printf(usage->arguments[i].optional ? " [%s]" : " %s", usage->arguments[i].name);
+/* Reads a number, a choice or a switch. */
+static bool read_scalar(const struct tl_flag *flag, const char *value, unsigned *scalar) {
+    static const char *const switches[] = {"false", "true", "no", "yes", "off",
+                                           "on",    "0",    "1",  NULL};
+    if (flag->number == NULL) {
+        return tl_choose(flag->on != NULL ? switches : flag->choices, tl_str_of(value), scalar);
     }
-    printf(" [FLAG]...\n\n%s\n\n", usage->description);
-    for (size_t i = 0; i < usage->argument_count; i++) {
-        printf("  %-*s %s\n", HELP_COLUMN - 3, usage->arguments[i].name, usage->arguments[i].help);
-    }
-    for (size_t i = 0; i < usage->flag_count; i++) {
-        print_flag(&usage->flags[i]);
-    }
-    bool unused;
-    print_flag(&(struct tl_flag){"help", 'h', .help = "show this help", .on = &unused});
-}
-
-static int store_number(const char *command, const struct tl_flag *flag, const char *value) {
     /* Too many digits give the largest value, which is out of range too. */
     unsigned long long number = strtoull(value, NULL, 10);
     bool digits = value[0] != '\0' && value[strspn(value, "0123456789")] == '\0';
-    if (!digits || number < flag->least || number > flag->most) {
-        return tl_cli_fail(command, TL_EXIT_USAGE,
-                           "--%s takes a whole number from %" PRIu32 " to %" PRIu32 ", not \"%s\"",
-                           flag->name, flag->least, flag->most, value);
-    }
-    *flag->number = (uint32_t)number;
-    return TL_EXIT_DONE;
+    *scalar = (unsigned)number;
+    return digits && number >= flag->least && number <= flag->most;
 }
 
-static int store_choice(const char *command, const struct tl_flag *flag, const char *value) {
-    if (tl_choose(flag->choices, tl_str_of(value), flag->choice)) {
-        return TL_EXIT_DONE;
-    }
-    struct tl_buf choices = {0};
-    append_choices(&choices, flag);
-    tl_cli_fail(command, TL_EXIT_USAGE, "--%s takes %s, not \"%s\"", flag->name, choices.data,
-                value);
-    tl_buf_free(&choices);
-    return TL_EXIT_USAGE;
-}
-
-static int store(const char *command, const struct tl_flag *flag, const char *value) {
+static void refuse_scalar(struct tl_parse *parse, const struct tl_flag *flag, const char *label,
+                          const char *value) {
+    struct tl_buf form = {0};
     if (flag->number != NULL) {
-        return store_number(command, flag, value);
-    }
-    if (flag->choice != NULL) {
-        return store_choice(command, flag, value);
-    }
-    if (flag->list != NULL) {
-        if (flag->list->count == TL_FLAG_LIST_MAX) {
-            return tl_cli_fail(command, TL_EXIT_USAGE, "--%s is given more than %d times",
-                               flag->name, TL_FLAG_LIST_MAX);
-        }
-        flag->list->items[flag->list->count++] = value;
-    } else if (flag->text != NULL) {
-        *flag->text = value;
+        tl_buf_printf(&form, "a whole number from %" PRIu32 " to %" PRIu32, flag->least,
+                      flag->most);
+    } else if (flag->on != NULL) {
+        tl_buf_printf(&form, "true or false");
     } else {
-        *flag->on = true;
+        tl_flag_append_form(&form, flag);
     }
-    return TL_EXIT_DONE;
+    tl_parse_refuse(parse, "%s takes %s, not \"%s\"", label, form.data, value);
+    tl_buf_free(&form);
 }
+
+void tl_parse_store(struct tl_parse *parse, size_t index, enum tl_origin origin, const char *label,
+                    const char *value) {
+    const struct tl_flag *flag = &parse->usage->flags[index];
+    unsigned scalar = 0;
+    if (flag->text == NULL && flag->list == NULL && !read_scalar(flag, value, &scalar)) {
+        refuse_scalar(parse, flag, label, value);
+        return;
+    }
+    if (origin < parse->origins[index]) {
+        return;
+    }
+    parse->origins[index] = origin;
+    if (flag->text != NULL) {
+        *flag->text = value;
+    } else if (flag->number != NULL) {
+        *flag->number = scalar;
+    } else if (flag->choice != NULL) {
+        *flag->choice = scalar;
+    } else if (flag->on != NULL) {
+        *flag->on = scalar % 2 == 1;
+    } else if (flag->list != NULL && flag->list->count < TL_FLAG_LIST_MAX) {
+        flag->list->items[flag->list->count++] = value;
+    } else {
+        tl_parse_refuse(parse, "%s is given more than %d times", label, TL_FLAG_LIST_MAX);
+    }
+}
+
+/* ---- The command line ---- */
 
 /* The table in the two forms that getopt_long() takes. */
 struct getopt_tables {
-    struct option words[FLAGS_MAX + 2];
-    char letters[2 * FLAGS_MAX + 4];
+    struct option words[TL_FLAGS_MAX + 2];
+    char letters[2 * TL_FLAGS_MAX + 4];
 };
 
 static struct getopt_tables tables_of(const struct tl_usage *usage) {
-    TL_ASSERT(usage->flag_count <= FLAGS_MAX);
+    TL_ASSERT(usage->flag_count <= TL_FLAGS_MAX);
     struct getopt_tables tables = {.words = {{"help", no_argument, NULL, 'h'}}, .letters = "-:h"};
     char *letter = tables.letters + strlen(tables.letters);
     for (size_t i = 0; i < usage->flag_count; i++) {
@@ -159,18 +158,6 @@ static size_t index_of(const struct tl_usage *usage, int code) {
     return i;
 }
 
-static int refuse_flag(const struct tl_usage *usage, const char *argument) {
-    struct tl_guess guess = {.typed = argument + strspn(argument, "-")};
-    for (size_t i = 0; i < usage->flag_count; i++) {
-        tl_guess_consider(&guess, usage->flags[i].name);
-    }
-    if (guess.best == NULL) {
-        return tl_cli_fail(usage->command, TL_EXIT_USAGE, "unknown flag %s", argument);
-    }
-    return tl_cli_fail(usage->command, TL_EXIT_USAGE, "unknown flag %s; did you mean --%s?",
-                       argument, guess.best);
-}
-
 static bool asks_for_help(const struct getopt_tables *tables, int argc, char **argv) {
     optind = 0;
     int code;
@@ -180,79 +167,118 @@ static bool asks_for_help(const struct getopt_tables *tables, int argc, char **a
     return code == 'h';
 }
 
-static int store_argument(const struct tl_usage *usage, size_t index, const char *word) {
-    if (index >= usage->argument_count) {
-        return tl_cli_fail(usage->command, TL_EXIT_USAGE, "unexpected argument \"%s\"%s", word,
-                           index == 0 ? ": every value follows a flag" : "");
-    }
-    *usage->arguments[index].text = word;
-    return TL_EXIT_DONE;
+/* A flag as it was typed, without the value, which may be a secret. */
+static const char *name_in(const char *word, struct tl_arena *arena) {
+    return tl_arena_copy(arena, (struct tl_str){word, strcspn(word, "= ")}).data;
 }
 
-/* Takes the words after "--", once `taken` arguments are stored, and checks that none is missing.
- */
-static int store_rest(const struct tl_usage *usage, size_t taken, char **words) {
-    for (; *words != NULL; words++) {
-        if (store_argument(usage, taken++, *words) != TL_EXIT_DONE) {
-            return TL_EXIT_USAGE;
-        }
+static void refuse_flag(struct tl_parse *parse, const char *name) {
+    struct tl_guess guess = {.typed = name + strspn(name, "-")};
+    for (size_t i = 0; i < parse->usage->flag_count; i++) {
+        tl_guess_consider(&guess, parse->usage->flags[i].name);
     }
-    if (taken < usage->argument_count && !usage->arguments[taken].optional) {
-        return tl_cli_fail(usage->command, TL_EXIT_USAGE, "%s is missing: %s",
-                           usage->arguments[taken].name, usage->arguments[taken].help);
+    if (guess.best == NULL) {
+        tl_parse_refuse(parse, "unknown flag %s", name);
+    } else {
+        tl_parse_refuse(parse, "unknown flag %s; did you mean --%s?", name, guess.best);
     }
-    return TL_EXIT_DONE;
 }
 
-static int store_all(const struct tl_usage *usage, const struct getopt_tables *tables, int argc,
-                     char **argv) {
-    bool given[FLAGS_MAX] = {false};
-    size_t taken = 0;
-    optind = 0;
-    int code;
-    for (int at = 1; (code = getopt_long(argc, argv, tables->letters, tables->words, NULL)) != -1;
-         at = optind) {
-        if (code == ':') {
-            return tl_cli_fail(usage->command, TL_EXIT_USAGE, "%s needs a value", argv[at]);
-        }
-        if (code == ARGUMENT_CODE) {
-            if (store_argument(usage, taken++, optarg) != TL_EXIT_DONE) {
-                return TL_EXIT_USAGE;
-            }
-            continue;
-        }
-        size_t i = index_of(usage, code);
-        if (i == usage->flag_count) {
-            return refuse_flag(usage, argv[at]);
-        }
-        if (given[i] && usage->flags[i].list == NULL) {
-            return tl_cli_fail(usage->command, TL_EXIT_USAGE, "--%s is given twice",
-                               usage->flags[i].name);
-        }
-        given[i] = true;
-        if (store(usage->command, &usage->flags[i], optarg) != TL_EXIT_DONE) {
-            return TL_EXIT_USAGE;
-        }
+/* Returns whether the flag is a secret. */
+static bool take_flag(struct tl_parse *parse, int code, const char *word) {
+    struct tl_arena arena = {0};
+    const char *name = name_in(word, &arena);
+    size_t index = index_of(parse->usage, code);
+    bool known = index < parse->usage->flag_count;
+    const struct tl_flag *flag = &parse->usage->flags[index];
+    if (code == ':') {
+        tl_parse_refuse(parse, "%s needs a value", name);
+    } else if (!known || (flag->unabridged && strcmp(name + 2, flag->name) != 0)) {
+        refuse_flag(parse, name);
+    } else if (parse->origins[index] == TL_ORIGIN_COMMAND_LINE && flag->list == NULL) {
+        tl_parse_refuse(parse, "--%s is given twice", flag->name);
+    } else {
+        tl_parse_store(parse, index, TL_ORIGIN_COMMAND_LINE,
+                       tl_arena_printf(&arena, "--%s", flag->name).data,
+                       flag->on != NULL ? "true" : optarg);
     }
-    return store_rest(usage, taken, argv + optind);
+    tl_arena_free(&arena);
+    return known && flag->secret;
 }
 
-bool tl_flags_parse(const struct tl_usage *usage, int argc, char **argv, int *status) {
+static void take_argument(struct tl_parse *parse, size_t index, const char *word,
+                          bool after_secret) {
+    if (index < parse->usage->argument_count) {
+        *parse->usage->arguments[index].text = word;
+    } else if (after_secret) {
+        tl_parse_refuse(parse, "unexpected argument after the password: quote one that has spaces");
+    } else {
+        tl_parse_refuse(parse, "unexpected argument \"%s\"%s", word,
+                        index == 0 ? ": every value follows a flag" : "");
+    }
+}
+
+bool tl_parse_command_line(struct tl_parse *parse, int argc, char **argv) {
+    const struct tl_usage *usage = parse->usage;
     struct getopt_tables tables = tables_of(usage);
     /* First, while the flags still hold their defaults. */
     if (asks_for_help(&tables, argc, argv)) {
-        print_help(usage);
-        *status = TL_EXIT_DONE;
+        tl_help_describe(usage);
         return false;
     }
-    *status = store_all(usage, &tables, argc, argv);
-    return *status == TL_EXIT_DONE;
+    size_t taken = 0;
+    bool after_secret = false;
+    optind = 0;
+    int code;
+    for (int at = 1; (code = getopt_long(argc, argv, tables.letters, tables.words, NULL)) != -1;
+         at = optind) {
+        if (code == ARGUMENT_CODE) {
+            take_argument(parse, taken++, optarg, after_secret);
+        } else {
+            after_secret = take_flag(parse, code, argv[at]);
+        }
+    }
+    /* What follows "--". */
+    for (int at = optind; at < argc; at++) {
+        take_argument(parse, taken++, argv[at], after_secret);
+    }
+    if (taken < usage->argument_count && !usage->arguments[taken].optional) {
+        tl_parse_refuse(parse, "%s is missing: %s", usage->arguments[taken].name,
+                        usage->arguments[taken].help);
+    }
+    return true;
 }
+
+bool tl_flags_parse(const struct tl_usage *usage, int argc, char **argv, int *status) {
+    struct tl_login login = {0};
+    struct tl_flag *flags = tl_alloc(TL_FLAGS_MAX, sizeof *flags);
+    struct tl_usage whole = *usage;
+    whole.flags = flags;
+    whole.flag_count = 0;
+    TL_ASSERT(usage->flag_count + TL_LOGIN_FLAGS <= TL_FLAGS_MAX);
+    for (size_t i = 0; i < usage->flag_count; i++) {
+        flags[whole.flag_count++] = usage->flags[i];
+        if (usage->flags[i].logs_in) {
+            tl_login_flags(&login, &flags[whole.flag_count]);
+            whole.flag_count += TL_LOGIN_FLAGS;
+        }
+    }
+    struct tl_parse parse = {.usage = &whole};
+    *status = TL_EXIT_DONE;
+    bool runs = tl_parse_command_line(&parse, argc, argv);
+    if (runs && (parse.failed || !tl_login_export(&login, &parse.fault))) {
+        *status = tl_cli_fail(usage->command, TL_EXIT_USAGE, "%s", parse.fault.message);
+    }
+    free(flags);
+    return runs && *status == TL_EXIT_DONE;
+}
+
+/* ---- Addresses ---- */
 
 struct tl_flag tl_flag_connect(const char **addresses) {
     const char *variable = getenv("TIDELINE_CONNECT");
     *addresses = variable != NULL && variable[0] != '\0' ? variable : TL_DEFAULT_ADDRESS;
-    return (struct tl_flag){"connect", .value = "A,B,C", .text = addresses,
+    return (struct tl_flag){"connect", .value = "A,B,C", .text = addresses, .logs_in = true,
                             .help = "one or more nodes; also TIDELINE_CONNECT"};
 }
 

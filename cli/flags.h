@@ -4,10 +4,12 @@
 
 #include <stdint.h>
 
+#include "base/buf.h"
+#include "base/error.h"
 #include "base/mem.h"
 #include "cli/commands.h"
 
-enum { TL_FLAG_LIST_MAX = 256 };
+enum { TL_FLAGS_MAX = 48, TL_FLAG_LIST_MAX = 256 };
 
 /* The values of a flag that may be repeated, in the order given. */
 struct tl_flag_list {
@@ -30,6 +32,9 @@ struct tl_flag {
     uint32_t most;
     unsigned *choice;           /* an index into `choices` */
     const char *const *choices; /* ends with NULL */
+    bool secret;                /* its value is never shown */
+    bool unabridged; /* its name may not be cut short, since --password must not be taken for it */
+    bool logs_in;    /* it brings the flags of login.h with it */
 };
 
 /* A word that follows no flag. Flags may stand before, between and after such words. */
@@ -53,7 +58,36 @@ struct tl_usage {
  * `*status` is the exit status. */
 bool tl_flags_parse(const struct tl_usage *usage, int argc, char **argv, int *status);
 
-/* The --connect flag. Sets `*addresses` to its default: TIDELINE_CONNECT, or the usual address. */
+/* Each overrides those before it. */
+enum tl_origin { TL_ORIGIN_DEFAULT, TL_ORIGIN_FILE, TL_ORIGIN_VARIABLE, TL_ORIGIN_COMMAND_LINE };
+
+/* Flags that are being filled. That goes on after a mistake, so that the flags which say how to
+ * report it take effect. Zeroed but for `usage` is the start. */
+struct tl_parse {
+    const struct tl_usage *usage;
+    enum tl_origin origins[TL_FLAGS_MAX];
+    bool failed;
+    struct tl_fault fault; /* the first mistake */
+};
+
+/* The first step of tl_flags_parse(). Returns false if it has printed the help instead. */
+bool tl_parse_command_line(struct tl_parse *parse, int argc, char **argv);
+
+/* Checks `value`, and stores it unless the flag has one from a stronger origin. `label` is what
+ * a message calls the flag. `value` is borrowed. */
+void tl_parse_store(struct tl_parse *parse, size_t index, enum tl_origin origin, const char *label,
+                    const char *value);
+
+void tl_parse_refuse(struct tl_parse *parse, const char *format, ...) TL_PRINTF(2, 3);
+
+/* Appends what the flag takes, such as "DIR" or "text|json"; nothing for a switch. */
+void tl_flag_append_form(struct tl_buf *out, const struct tl_flag *flag);
+
+/* Appends what the flag holds now; nothing if it is unset, off, 0, a list or a secret. */
+void tl_flag_append_value(struct tl_buf *out, const struct tl_flag *flag);
+
+/* The --connect flag, with which come --user, --password-file and --tls-ca. Sets `*addresses` to
+ * its default: TIDELINE_CONNECT, or the usual address. */
 struct tl_flag tl_flag_connect(const char **addresses);
 
 struct tl_addresses {

@@ -5,15 +5,22 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "cli/flags.h"
+#include "cli/help.h"
+#include "cli/login.h"
 #include "cli/text.h"
+
+/* A throwaway cluster has no roles and no TLS, whatever the variables say of the real one. */
+static int run_dev(int argc, char **argv) {
+    tl_login_forget();
+    return tl_cli_dev(argc, argv);
+}
 
 static const struct command {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *summary;
 } commands[] = {
-    {"dev", tl_cli_dev, "open the shell on a throwaway local cluster"},
+    {"dev", run_dev, "open the shell on a throwaway local cluster"},
     {"serve", tl_cli_serve, "run a node"},
     {"sql", tl_cli_sql, "open the shell on a cluster, or run statements"},
     {"status", tl_cli_status, "show the state of each member"},
@@ -46,13 +53,43 @@ static int run_command(int argc, char **argv) {
         tl_guess_consider(&guess, commands[i].name);
     }
     if (argv[0][0] == '-') {
-        return tl_cli_fail(NULL, TL_EXIT_USAGE, "name a command before the flag %s", argv[0]);
+        return tl_cli_fail(NULL, TL_EXIT_USAGE, "name a command before the flag %.*s",
+                           (int)strcspn(argv[0], "="), argv[0]);
     }
     if (guess.best == NULL) {
         return tl_cli_fail(NULL, TL_EXIT_USAGE, "unknown command \"%s\"", argv[0]);
     }
     return tl_cli_fail(NULL, TL_EXIT_USAGE, "unknown command \"%s\"; did you mean \"%s\"?", argv[0],
                        guess.best);
+}
+
+static void describe(const struct command *command) {
+    command->run(2, (char *[]){(char *)command->name, "--help", NULL});
+}
+
+/* The manual page's sections for the commands. */
+static int print_manual(void) {
+    unsetenv("TIDELINE_CONNECT"); /* which would show as the default */
+    tl_help_want_manual();
+    for (size_t i = 0; i < TL_COUNT(commands); i++) {
+        describe(&commands[i]);
+    }
+    return TL_EXIT_DONE;
+}
+
+/* `words` follow the program's name, and end with the one that is being typed. */
+static int print_completions(int count, char **words) {
+    bool naming = count == 1 || (count == 2 && strcmp(words[0], "help") == 0);
+    const char *start = words[count - 1];
+    for (size_t i = 0; i < TL_COUNT(commands); i++) {
+        if (naming && strncmp(commands[i].name, start, strlen(start)) == 0) {
+            puts(commands[i].name);
+        } else if (!naming && strcmp(commands[i].name, words[0]) == 0) {
+            tl_help_want_completions(words[count - 2], start);
+            describe(&commands[i]);
+        }
+    }
+    return TL_EXIT_DONE;
 }
 
 static int run(int argc, char **argv) {
@@ -63,6 +100,13 @@ static int run(int argc, char **argv) {
     if (strcmp(argv[1], "--version") == 0) {
         puts("tideline " TL_VERSION);
         return TL_EXIT_DONE;
+    }
+    /* These two are for the files in packaging/. */
+    if (strcmp(argv[1], "--manual") == 0) {
+        return print_manual();
+    }
+    if (strcmp(argv[1], "--complete") == 0 && argc > 2) {
+        return print_completions(argc - 2, argv + 2);
     }
     bool help = strcmp(argv[1], "help") == 0;
     if (help && argc > 2) {

@@ -143,29 +143,14 @@ static void csv_row(const struct tl_output *output, const struct tl_datum *row,
 
 /* ---- JSON ---- */
 
-static void json_text(struct tl_buf *line, struct tl_str text) {
-    append(line, "\"");
-    while (text.size > 0) {
-        const char *start = text.data;
-        int32_t point = tl_text_take(&text);
-        if (tl_text_is_control(point)) {
-            tl_buf_printf(line, "\\u%04X", point < 0 ? 0xFFFDU : (unsigned)point);
-        } else {
-            append(line, point == '"' || point == '\\' ? "\\" : "");
-            tl_buf_append(line, start, (size_t)(text.data - start));
-        }
-    }
-    append(line, "\"");
-}
-
 static void json_row(const struct tl_rowset *rows, const struct tl_datum *row,
                      struct tl_buf *line) {
     for (size_t i = 0; i < rows->column_count; i++) {
         append(line, i == 0 ? "{" : ",");
-        json_text(line, tl_str_of(rows->columns[i]));
+        tl_text_quote_json(line, tl_str_of(rows->columns[i]));
         append(line, ":");
         if (row[i].type == TL_DATUM_TEXT) {
-            json_text(line, text_of(&row[i]));
+            tl_text_quote_json(line, text_of(&row[i]));
         } else if (row[i].type == TL_DATUM_NIL) {
             append(line, "null");
         } else {

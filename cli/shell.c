@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "base/number.h"
 #include "cli/excerpt.h"
+#include "cli/secret.h"
 #include "cli/signals.h"
 #include "cli/text.h"
 
@@ -17,7 +18,8 @@ enum { CONNECT_TIMEOUT_MS = 2000 };
 struct run {
     struct tl_shell *shell;
     struct tl_str text;
-    const char *file; /* or NULL */
+    struct tl_str shown; /* the same, without passwords */
+    const char *file;    /* or NULL */
     size_t line;
     struct tl_output output;
     bool streaming;
@@ -33,7 +35,7 @@ static void report(const struct run *run, const char *code, const char *message,
     tl_tell("ERROR: %s: %s", code, message);
     /* An echo has already shown which statement it was. */
     if (position > 0 || (run->file != NULL && !shell->echo)) {
-        tl_excerpt_place(run->text, position, run->file, run->line);
+        tl_excerpt_place(run->shown, position, run->file, run->line);
     }
     if (!shell->interactive) {
         shell->status = TL_EXIT_FAILED;
@@ -132,8 +134,10 @@ static void flush_output(struct tl_shell *shell) {
 static void run_piece(struct run *run, enum tl_split_kind kind) {
     struct tl_shell *shell = run->shell;
     struct tl_fault fault;
+    char *masked = tl_secret_mask(run->text);
+    run->shown = (struct tl_str){masked, run->text.size};
     if (shell->echo) {
-        tl_excerpt_whole(tl_shell_remarks(shell), run->text);
+        tl_excerpt_whole(tl_shell_remarks(shell), run->shown);
     }
     if (kind == TL_SPLIT_STATEMENT) {
         run_statement(run);
@@ -142,6 +146,7 @@ static void run_piece(struct run *run, enum tl_split_kind kind) {
     }
     flush_output(shell);
     tl_output_free(&run->output);
+    free(masked);
 }
 
 void tl_shell_drain(struct tl_shell *shell, struct tl_source *source, bool last) {

@@ -2,31 +2,13 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <strings.h>
 #include <wchar.h>
 
 #include "base/mem.h"
 #include "base/number.h"
 
 enum { GUESS_SIZE_MAX = 40, GUESS_EDITS_MAX = 2 };
-
-int32_t tl_text_take(struct tl_str *text) {
-    size_t size = tl_utf8_char_size(*text);
-    int32_t point = size == 0 ? -1 : (uint8_t)text->data[0];
-    if (size > 1) {
-        point &= 0x7F >> size;
-    }
-    for (size_t i = 1; i < size; i++) {
-        point = point << 6 | (text->data[i] & 0x3F);
-    }
-    size += size == 0;
-    *text = (struct tl_str){text->data + size, text->size - size};
-    return point;
-}
-
-bool tl_text_is_control(int32_t point) {
-    return point < ' ' || (point >= 0x7F && point <= 0x9F) ||
-           (point >= 0x2028 && point <= 0x202E) || (point >= 0x2066 && point <= 0x2069);
-}
 
 static void append_escape(struct tl_buf *out, int32_t point, char first_byte) {
     if (point == '\n') {
@@ -104,9 +86,16 @@ static size_t edits_between(struct tl_str a, struct tl_str b) {
     return (size_t)row[b.size];
 }
 
+/* Whether `longer` is `shorter`, a dash and more. */
+static bool extends(const char *longer, const char *shorter) {
+    size_t size = strlen(shorter);
+    return size > 0 && strncasecmp(longer, shorter, size) == 0 && longer[size] == '-';
+}
+
 void tl_guess_consider(struct tl_guess *guess, const char *candidate) {
     size_t edits = edits_between(tl_str_of(guess->typed), tl_str_of(candidate));
     bool close = edits <= GUESS_EDITS_MAX && edits < strlen(guess->typed);
+    close = close || extends(guess->typed, candidate) || extends(candidate, guess->typed);
     if (close && (guess->best == NULL || edits < guess->edits)) {
         guess->best = candidate;
         guess->edits = edits;

@@ -4,14 +4,7 @@
 
 #include <stdint.h>
 
-#include "base/buf.h"
-
-/* Takes the first character off `text`, which is not empty. Returns its code point, or -1 for a
- * byte that is not UTF-8. */
-int32_t tl_text_take(struct tl_str *text);
-
-/* Whether a terminal would act on the character, or reorder the text around it. */
-bool tl_text_is_control(int32_t point);
+#include "base/characters.h"
 
 /* Appends `text` with control characters and stray bytes written as \n, \x1B or \u202E. Returns
  * the columns that it takes on a terminal. */
@@ -23,7 +16,8 @@ void tl_tell(const char *format, ...) TL_PRINTF(1, 2);
 /* Finds `word`, in any case, among `choices`, which end with NULL. */
 bool tl_choose(const char *const *choices, struct tl_str word, unsigned *index);
 
-/* The candidate that a mistyped word most likely meant. */
+/* The candidate that a mistyped word most likely meant: one that is up to two edits away, or
+ * that differs by a last part, as "timeout" does from "timeout-ms". */
 struct tl_guess {
     const char *typed;
     const char *best; /* NULL while none is close */

@@ -4,7 +4,7 @@
 build_packages=(
     build-essential cmake ninja-build pkg-config
     libedit-dev libevent-dev liblmdb-dev libmsgpack-dev libraft-dev libxxhash-dev uthash-dev
-    libssl-dev tzdata
+    libinih-dev libssl-dev tzdata
 )
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy

@@ -97,6 +97,15 @@ def test_history_outlives_the_shell_and_is_private(open_shell, tmp_path):
     assert shows_value(second.terminal.before, 314)
 
 
+def test_history_keeps_no_password(shell, tmp_path):
+    shell.enter("CREATE ROLE a", "tideline-> ")
+    shell.enter("PASSWORD 'hunter2';")
+    shell.enter("ALTER ROLE a PASWORD 'hunter2';")
+    shell.enter("SELECT 314;")
+    kept = (tmp_path / ".tideline_history").read_text()
+    assert "314" in kept and "hunter2" not in kept
+
+
 def test_tab_completes_keywords_and_names(shell):
     shell.enter('CREATE TIMELINE reporting; CREATE TIMELINE "Night Shift";')
     shell.type("sel\t", "ect")

@@ -1,0 +1,22 @@
+/* Who a command connects as. The flags reach libtideline as the variables that it reads. */
+#ifndef TL_CLI_LOGIN_H
+#define TL_CLI_LOGIN_H
+
+#include "cli/flags.h"
+
+enum { TL_LOGIN_FLAGS = 3 };
+
+/* NULL leaves a variable as it is. */
+struct tl_login {
+    const char *user;
+    const char *password_file;
+    const char *tls_ca;
+};
+
+void tl_login_flags(struct tl_login *login, struct tl_flag flags[TL_LOGIN_FLAGS]);
+
+/* Call these two before starting threads. */
+bool tl_login_export(const struct tl_login *login, struct tl_fault *fault);
+void tl_login_forget(void);
+
+#endif

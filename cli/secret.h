@@ -1,0 +1,19 @@
+/* Passwords: reading one, and keeping it out of what is shown or kept. */
+#ifndef TL_CLI_SECRET_H
+#define TL_CLI_SECRET_H
+
+#include "base/error.h"
+#include "base/mem.h"
+
+/* The one line of a file, without its end. */
+bool tl_secret_read(const char *path, struct tl_arena *arena, const char **secret,
+                    struct tl_fault *fault);
+
+/* A copy of the statements, of the same size and lines, with stars for whatever may be a password,
+ * even in a statement that is misspelled. Release it with free(). */
+char *tl_secret_mask(struct tl_str statements);
+
+/* Whether the statements may hold a password, if only in a comment. */
+bool tl_secret_suspected(const char *statements);
+
+#endif

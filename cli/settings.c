@@ -1,0 +1,274 @@
+#include "cli/settings.h"
+
+#include <ctype.h>
+#include <ini.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/log.h"
+#include "cli/small_file.h"
+#include "cli/text.h"
+#include "sql/lex.h"
+
+#define PREFIX "TIDELINE_"
+
+enum { LINE_SIZE_MAX = 8192, TWO_EDITS_SIZE_MIN = 6 };
+
+static bool may_come_from(const struct tl_flag *flag, enum tl_origin origin) {
+    return strcmp(flag->name, "check") != 0 &&
+           (origin != TL_ORIGIN_FILE || strcmp(flag->name, "config") != 0);
+}
+
+/* The flag that a key or the end of a variable's name stands for, in any case and with _ for -.
+ * Returns the number of flags if there is none, and then `guess` may have one that is close. */
+static size_t find_flag(const struct tl_usage *usage, struct tl_str key, enum tl_origin origin,
+                        struct tl_arena *arena, struct tl_guess *guess) {
+    char *name = tl_arena_alloc(arena, key.size + 1, 1);
+    for (size_t i = 0; i < key.size; i++) {
+        name[i] = (char)(key.data[i] == '_' ? '-' : tolower((uint8_t)key.data[i]));
+    }
+    *guess = (struct tl_guess){.typed = name};
+    for (size_t i = 0; i < usage->flag_count; i++) {
+        if (may_come_from(&usage->flags[i], origin)) {
+            tl_guess_consider(guess, usage->flags[i].name);
+            if (strcmp(name, usage->flags[i].name) == 0) {
+                return i;
+            }
+        }
+    }
+    return usage->flag_count;
+}
+
+/* ---- Variables ---- */
+
+static const char *variable_of(const char *flag, struct tl_arena *arena) {
+    char *name = (char *)tl_arena_printf(arena, PREFIX "%s", flag).data;
+    for (char *at = name; *at != '\0'; at++) {
+        *at = (char)(*at == '-' ? '_' : toupper((uint8_t)*at));
+    }
+    return name;
+}
+
+void tl_settings_read_variables(struct tl_parse *parse) {
+    struct tl_arena arena = {0};
+    for (size_t i = 0; i < parse->usage->flag_count; i++) {
+        const char *name = variable_of(parse->usage->flags[i].name, &arena);
+        const char *value = getenv(name);
+        if (value != NULL && value[0] != '\0' &&
+            may_come_from(&parse->usage->flags[i], TL_ORIGIN_VARIABLE)) {
+            tl_parse_store(parse, i, TL_ORIGIN_VARIABLE, name, value);
+        }
+    }
+    tl_arena_free(&arena);
+}
+
+static void check_variable(struct tl_parse *parse, struct tl_str name, struct tl_arena *arena) {
+    static const char *const of_clients[] = {"CONNECT", "USER", "PASSWORD", "HISTORY", NULL};
+    struct tl_str key = tl_str_after(name, strlen(PREFIX));
+    struct tl_guess guess;
+    unsigned unused;
+    find_flag(parse->usage, key, TL_ORIGIN_VARIABLE, arena, &guess);
+    const char *meant = guess.best != NULL ? variable_of(guess.best, arena) : "";
+    if (tl_str_is(name, meant) || tl_choose(of_clients, key, &unused)) {
+        return;
+    }
+    if (guess.best == NULL) {
+        tl_log(TL_LOG_INFO, "ignoring %.*s, which is no flag's variable", TL_SHOWN(name));
+    } else if (guess.edits <= 1 || (guess.edits == 2 && key.size >= TWO_EDITS_SIZE_MIN)) {
+        tl_parse_refuse(parse, "unknown variable %.*s; did you mean %s?", TL_SHOWN(name), meant);
+    } else {
+        tl_log(TL_LOG_WARNING, "ignoring %.*s; did you mean %s?", TL_SHOWN(name), meant);
+    }
+}
+
+void tl_settings_check_variables(struct tl_parse *parse) {
+    struct tl_arena arena = {0};
+    for (char **entry = environ; *entry != NULL; entry++) {
+        if (strncmp(*entry, PREFIX, strlen(PREFIX)) == 0) {
+            check_variable(parse, (struct tl_str){*entry, strcspn(*entry, "=")}, &arena);
+        }
+    }
+    tl_arena_free(&arena);
+}
+
+/* ---- The file ---- */
+
+/* No message shows a line, or a value that is text, since either may hold a password. */
+struct file {
+    struct tl_parse *parse;
+    struct tl_arena *arena;
+    const char *path;
+    const char *rest;
+    int line;
+    int lines_of_flags[TL_FLAGS_MAX]; /* where each was set; or 0 */
+};
+
+static void refuse_line(struct file *file, const char *problem) {
+    tl_parse_refuse(file->parse, "%s:%d: %s", file->path, file->line, problem);
+}
+
+/* inih knows only ASCII's spaces, and text pasted from a page brings others. */
+static struct tl_str trim(struct tl_str text) {
+    struct tl_str kept = TL_STR("");
+    for (size_t at = 0; at < text.size;) {
+        size_t space = tl_lex_space(text, at);
+        if (space == 0) {
+            kept.data = kept.size == 0 ? text.data + at : kept.data;
+            kept.size = (size_t)(text.data + at + 1 - kept.data);
+        }
+        at += space > 0 ? space : 1;
+    }
+    return kept;
+}
+
+/* An ini_reader. Lines lose their indentation, which inih would take for a continued value. */
+static char *next_line(char *out, int room, void *context) {
+    struct file *file = context;
+    if (*file->rest == '\0') {
+        return NULL;
+    }
+    size_t size = strcspn(file->rest, "\n");
+    struct tl_str line = trim((struct tl_str){file->rest, size});
+    file->rest += size + (file->rest[size] == '\n');
+    file->line++;
+    if (snprintf(out, (size_t)room, "%.*s", (int)line.size, line.data) >= room) {
+        refuse_line(file, "the line is too long");
+        out[0] = '\0';
+    }
+    return out;
+}
+
+static size_t size_before_comment(struct tl_str text) {
+    size_t size = 0;
+    bool after_space = true;
+    while (size < text.size && !(after_space && strchr("#;", text.data[size]) != NULL)) {
+        size_t space = tl_lex_space(text, size);
+        after_space = space > 0;
+        size += after_space ? space : 1;
+    }
+    return size;
+}
+
+/* Takes the quotes and the comment off `value`. Returns what is wrong with it, or NULL. */
+static const char *unwrap(const struct tl_flag *flag, struct tl_str *value) {
+    if (value->size > 0 && strchr("\"'", value->data[0]) != NULL) {
+        const char *end = memchr(value->data + 1, value->data[0], value->size - 1);
+        if (end == NULL ||
+            size_before_comment(trim(tl_str_after(*value, (size_t)(end + 1 - value->data)))) > 0) {
+            return "must end at its closing quote";
+        }
+        *value = (struct tl_str){value->data + 1, (size_t)(end - value->data - 1)};
+    } else {
+        size_t size = size_before_comment(*value);
+        if (flag->secret && size < value->size) {
+            return "has a # or a ; that may start a comment: put the value in quotes";
+        }
+        *value = trim((struct tl_str){value->data, size});
+        struct tl_str rest = *value;
+        int32_t first = rest.size > 0 ? tl_text_take(&rest) : 0;
+        if (first >= 0x2018 && first <= 0x201F) {
+            return "starts with a curly quote: use a straight one";
+        }
+    }
+    if (!tl_utf8_valid(*value)) {
+        return "is not UTF-8: save the file as UTF-8";
+    }
+    return value->size == 0 ? "is empty: give one, or remove the line" : NULL;
+}
+
+static void store_value(struct file *file, size_t index, struct tl_str value) {
+    const struct tl_flag *flag = &file->parse->usage->flags[index];
+    const char *label =
+        tl_arena_printf(file->arena, "%s:%d: %s", file->path, file->line, flag->name).data;
+    const char *problem = unwrap(flag, &value);
+    bool path = flag->value != NULL &&
+                (strcmp(flag->value, "FILE") == 0 || strcmp(flag->value, "DIR") == 0);
+    if (problem == NULL && path && strchr("~$", value.data[0]) != NULL) {
+        problem = "starts with ~ or $, which only a shell expands: write the path out";
+    }
+    if (problem != NULL) {
+        tl_parse_refuse(file->parse, "%s's value %s", label, problem);
+        return;
+    }
+    const char *slash = strrchr(file->path, '/');
+    int folder_size =
+        path && value.data[0] != '/' && slash != NULL ? (int)(slash + 1 - file->path) : 0;
+    value = tl_arena_printf(file->arena, "%.*s%.*s", folder_size, file->path, (int)value.size,
+                            value.data);
+    tl_parse_store(file->parse, index, TL_ORIGIN_FILE, label, value.data);
+}
+
+static const char *unknown_key(struct file *file, struct tl_str key, const char *meant) {
+    /* With the = left out, the key runs into the value. */
+    size_t size = strcspn(key.data, " \t");
+    if (size < key.size) {
+        return "expected KEY = VALUE, with one word as the key";
+    }
+    return tl_arena_printf(file->arena,
+                           meant != NULL ? "unknown key \"%.*s\"; did you mean \"%s\"?"
+                                         : "unknown key \"%.*s\"%s",
+                           TL_SHOWN(key), meant != NULL ? meant : "")
+        .data;
+}
+
+/* An ini_handler. */
+static int take_setting(void *context, const char *section, const char *name, const char *value) {
+    struct file *file = context;
+    const struct tl_usage *usage = file->parse->usage;
+    struct tl_str key = trim(tl_str_of(name));
+    struct tl_guess guess;
+    size_t index = find_flag(usage, key, TL_ORIGIN_FILE, file->arena, &guess);
+    if (section[0] != '\0' && !tl_str_is_word(trim(tl_str_of(section)), usage->command)) {
+        refuse_line(file, tl_arena_printf(file->arena,
+                                          "a key stands in [%s] or in no section, not in [%s]",
+                                          usage->command, section)
+                              .data);
+    } else if (index == usage->flag_count) {
+        refuse_line(file, unknown_key(file, key, guess.best));
+    } else if (file->lines_of_flags[index] != 0) {
+        refuse_line(file, tl_arena_printf(file->arena, "%s is already set, in line %d",
+                                          usage->flags[index].name, file->lines_of_flags[index])
+                              .data);
+    } else {
+        file->lines_of_flags[index] = file->line;
+        store_value(file, index, trim(tl_str_of(value)));
+    }
+    return true;
+}
+
+void tl_settings_read_file(struct tl_parse *parse, const char *path, struct tl_arena *arena) {
+    struct tl_fault fault;
+    char *text;
+    if (!tl_small_file_read(path, "configuration file", arena, &text, &fault)) {
+        tl_parse_refuse(parse, "%s", fault.message);
+        return;
+    }
+    /* Debian's inih takes these at run time. Its own comments do not respect quotes. */
+    ini_max_line = LINE_SIZE_MAX;
+    ini_allow_inline_comments = false;
+    struct file file = {.parse = parse, .arena = arena, .path = path, .rest = text};
+    file.line = ini_parse_stream(next_line, &file, take_setting, &file);
+    if (file.line != 0) {
+        refuse_line(&file, "expected KEY = VALUE, or a comment that starts with # or ;");
+    }
+}
+
+void tl_settings_print(const struct tl_parse *parse) {
+    static const char *const origins[] = {"default", "file", "variable", "command line"};
+    for (size_t i = 0; i < parse->usage->flag_count; i++) {
+        const struct tl_flag *flag = &parse->usage->flags[i];
+        struct tl_buf value = {0};
+        struct tl_buf line = {0};
+        tl_flag_append_value(&value, flag);
+        if (flag->secret && *flag->text != NULL) {
+            tl_buf_printf(&value, "(hidden)");
+        }
+        if (value.size > 0 && may_come_from(flag, TL_ORIGIN_VARIABLE)) {
+            tl_text_escape(&line, tl_buf_str(&value));
+            printf("%s = %.*s  # %s\n", flag->name, (int)line.size, line.data,
+                   origins[parse->origins[i]]);
+        }
+        tl_buf_free(&value);
+        tl_buf_free(&line);
+    }
+}
