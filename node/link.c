@@ -126,7 +126,7 @@ void tl_link_sent(struct tl_link *link, size_t size) {
     }
     count_unread(link);
     limit_unread_output(link->node);
-    if (has_work(link) && !tl_link_is_backed_up(link)) {
+    if (size > 0 && has_work(link) && !tl_link_is_backed_up(link)) {
         tl_link_enlist(link, TL_LINKS_RUNNABLE);
     }
 }

@@ -242,6 +242,9 @@ static struct tl_time_type parse_timestamp_type(struct tl_parser *parser,
 static const struct tl_zone *parse_zone(struct tl_parser *parser) {
     struct tl_str name = tl_token_content(parser, parser->token);
     struct tl_zone *zone = NULL;
+    if (parser->token.parameter != 0 && parser->parameters->values == NULL) {
+        name = TL_STR("UTC"); /* until it has a value */
+    }
     if (parser->token.kind != TL_TOKEN_STRING) {
         tl_unexpected(parser, "a time zone in single quotes");
     } else if (!tl_zone_name_is_valid(name)) {

@@ -31,8 +31,12 @@ static bool set_in_session(struct tl_pg *pg, enum tl_setting only, struct tl_str
         return tl_pg_abort(pg, tl_pg_sqlstate(fault.code), "the connection's %.*s is wrong: %s",
                            TL_SHOWN(name), fault.message);
     }
-    return (only != TL_SETTING_ALL && only != statement.request.setting) ||
-           run_or_end(pg, statement.request);
+    enum tl_setting setting = statement.request.setting;
+    bool with_timeline =
+        setting == TL_SETTING_SESSION_TIMELINE || setting == TL_SETTING_TRANSACTION_ISOLATION;
+    bool due = only == TL_SETTING_ALL || only == setting ||
+               (only == TL_SETTING_TIMELINE && with_timeline);
+    return !due || run_or_end(pg, statement.request);
 }
 
 void tl_pg_run_preamble(struct tl_pg *pg, enum tl_setting only) {

@@ -60,7 +60,7 @@ def test_start_ups_that_are_refused(pg_node, pg_dial):
         assert pg_dial(pg_node).last_words(first).fatal == sqlstate, first[:80]
 
 
-@pytest.mark.parametrize("reset", ["RESET ALL", "DISCARD ALL"])
+@pytest.mark.parametrize("reset", ["RESET ALL", "DISCARD ALL", "RESET timeline"])
 def test_a_reset_goes_back_to_the_connection_string(pg_node, pg_client, pg_connect, reset):
     pg_client.sql("CREATE TIMELINE dev")
     for options, changed in [

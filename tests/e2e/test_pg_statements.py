@@ -101,7 +101,7 @@ def test_a_parameter_is_never_spliced(pg_client):
 # Each statement and its tag. In braces are the values: an integer's place is described as int8.
 TOUR = """
 CREATE TIME DOMAIN c (TYPE {'COUNTER'}, MAX JUMP {'1000'}) | CREATE TIME DOMAIN
-CREATE TIME DOMAIN z (TYPE DateTime64({3}, 'Asia/Tokyo'), MAX DRIFT {'5s'}) | CREATE TIME DOMAIN
+CREATE TIME DOMAIN z (TYPE DateTime64({3}, {'Asia/Tokyo'}), MAX DRIFT {'5s'}) | CREATE TIME DOMAIN
 CREATE TIME DOMAIN u (TYPE TIMESTAMP({6})) | CREATE TIME DOMAIN
 SELECT finalize({1}, {'c'}) | SELECT 1
 CREATE COLLECTION x (TIME DOMAIN {'c'}, SINCE {1}, UPPER {2}, RETAIN HISTORY {'FOREVER'})
