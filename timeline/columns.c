@@ -1,5 +1,7 @@
 #include "timeline/columns.h"
 
+#include "timeline/history_query.h"
+
 #define FRONTIER_COLUMNS                                                                \
     TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("domain"), TL_INT_COLUMN("since"),           \
         TL_INT_COLUMN("upper"), TL_BOOL_COLUMN("closed"), TL_TEXT_COLUMN("since_time"), \
@@ -75,16 +77,14 @@ static const struct tl_column settings[] = {
     [TL_SETTING_APPLICATION_NAME] = TL_TEXT_COLUMN("application_name"),
 };
 
-#define ALL(columns) \
-    { columns, TL_COUNT(columns) }
 #define TIMESTAMP \
     { selection, TL_COUNT(selection) - 1 }
 
 static const struct tl_columns of_listing[] = {
-    [TL_LIST_DOMAINS] = ALL(domains),         [TL_LIST_TIMELINES] = ALL(timelines),
-    [TL_LIST_COLLECTIONS] = ALL(collections), [TL_LIST_HOLDS] = ALL(holds),
-    [TL_LIST_WRITES] = ALL(writes),           [TL_LIST_SESSIONS] = ALL(sessions),
-    [TL_LIST_MEMBERS] = ALL(members),         [TL_LIST_ROLES] = ALL(roles),
+    [TL_LIST_DOMAINS] = TL_COLUMNS(domains),         [TL_LIST_TIMELINES] = TL_COLUMNS(timelines),
+    [TL_LIST_COLLECTIONS] = TL_COLUMNS(collections), [TL_LIST_HOLDS] = TL_COLUMNS(holds),
+    [TL_LIST_WRITES] = TL_COLUMNS(writes),           [TL_LIST_SESSIONS] = TL_COLUMNS(sessions),
+    [TL_LIST_MEMBERS] = TL_COLUMNS(members),         [TL_LIST_ROLES] = TL_COLUMNS(roles),
 };
 
 static const struct tl_columns of_kind[TL_REQUEST_KINDS] = {
@@ -93,20 +93,23 @@ static const struct tl_columns of_kind[TL_REQUEST_KINDS] = {
     [TL_REQUEST_FINALIZE] = TIMESTAMP,
     [TL_REQUEST_RECLOCK] = TIMESTAMP,
     [TL_REQUEST_EVALUATE] = TIMESTAMP,
-    [TL_REQUEST_READ] = ALL(selection),
-    [TL_REQUEST_ACQUIRE] = ALL(selection),
-    [TL_REQUEST_CREATE_HOLD] = ALL(selection),
-    [TL_REQUEST_EXPLAIN_TIMESTAMP] = ALL(terms),
-    [TL_REQUEST_EXPLAIN_COMPACTION] = ALL(compaction),
-    [TL_REQUEST_WATCH] = ALL(frontiers),
-    [TL_REQUEST_SHOW_SETTING] = ALL(all_settings),
-    [TL_REQUEST_BACKUP] = ALL(backup),
-    [TL_REQUEST_ECHO] = ALL(integer),
-    [TL_REQUEST_COMPARE] = ALL(truth),
+    [TL_REQUEST_READ] = TL_COLUMNS(selection),
+    [TL_REQUEST_ACQUIRE] = TL_COLUMNS(selection),
+    [TL_REQUEST_CREATE_HOLD] = TL_COLUMNS(selection),
+    [TL_REQUEST_EXPLAIN_TIMESTAMP] = TL_COLUMNS(terms),
+    [TL_REQUEST_EXPLAIN_COMPACTION] = TL_COLUMNS(compaction),
+    [TL_REQUEST_WATCH] = TL_COLUMNS(frontiers),
+    [TL_REQUEST_SHOW_SETTING] = TL_COLUMNS(all_settings),
+    [TL_REQUEST_BACKUP] = TL_COLUMNS(backup),
+    [TL_REQUEST_ECHO] = TL_COLUMNS(integer),
+    [TL_REQUEST_COMPARE] = TL_COLUMNS(truth),
 };
 
 struct tl_columns tl_request_columns(const struct tl_request *request) {
     enum tl_request_kind kind = request->ticket.kind;
+    if (kind == TL_REQUEST_HISTORY) {
+        return tl_history_query_columns(request->query);
+    }
     if (kind == TL_REQUEST_SHOW_SETTING && request->setting != TL_SETTING_ALL) {
         return (struct tl_columns){&settings[request->setting], 1};
     }
@@ -123,3 +126,8 @@ const char *const tl_grant_scope_names[] = {[TL_ON_CLUSTER] = "CLUSTER",
                                             [TL_ON_DOMAIN] = "TIME DOMAIN",
                                             [TL_ON_COLLECTION] = "COLLECTION",
                                             [TL_ON_TIMELINE] = "TIMELINE"};
+
+static const struct tl_column scan_report[] = {TL_TEXT_COLUMN("item"), TL_INT_COLUMN("count"),
+                                               TL_TEXT_COLUMN("detail")};
+
+const struct tl_columns tl_scan_report_columns = TL_COLUMNS(scan_report);

@@ -5,7 +5,8 @@
 #include "timeline/request.h"
 #include "timeline/table.h"
 
-/* They are static. A statement that returns no rows has none. */
+/* They are static, except that those of a history query are part of it. A statement that returns no
+ * rows has none. */
 struct tl_columns tl_request_columns(const struct tl_request *request);
 
 /* Any but TL_SETTING_ALL. It is the name of the column of its SHOW too. */

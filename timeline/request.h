@@ -236,6 +236,8 @@ enum tl_request_kind {
     TL_REQUEST_TRANSFER_LEADER, /* name, or empty for any */
     TL_REQUEST_BACKUP,          /* number: the offset */
 
+    TL_REQUEST_HISTORY, /* query. Any node answers it, without the engine */
+
     TL_REQUEST_BEGIN, /* names, for ACQUIRE READ HOLDS */
     TL_REQUEST_COMMIT,
     TL_REQUEST_ROLLBACK,
@@ -280,6 +282,7 @@ struct tl_request {
     size_t report_count;
     const struct tl_options *options;
     const struct tl_hello *hello;
+    const struct tl_history_query *query;
 };
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "base/number.h"
 
-static void add(struct tl_table *table, struct tl_cell cell) {
+void tl_table_add(struct tl_table *table, struct tl_cell cell) {
     enum tl_cell_type declared = table->columns[table->cell_count % table->column_count].type;
     TL_ASSERT(cell.type == TL_CELL_NULL || cell.type == declared);
     table->cells = tl_arena_grow(table->arena, table->cells, table->cell_count, sizeof cell);
@@ -10,11 +10,11 @@ static void add(struct tl_table *table, struct tl_cell cell) {
 }
 
 void tl_table_null(struct tl_table *table) {
-    add(table, (struct tl_cell){.type = TL_CELL_NULL});
+    tl_table_add(table, (struct tl_cell){.type = TL_CELL_NULL});
 }
 
 void tl_table_bool(struct tl_table *table, bool value) {
-    add(table, (struct tl_cell){.type = TL_CELL_BOOL, .number = value});
+    tl_table_add(table, (struct tl_cell){.type = TL_CELL_BOOL, .number = value});
 }
 
 void tl_table_int(struct tl_table *table, int64_t value) {
@@ -22,7 +22,8 @@ void tl_table_int(struct tl_table *table, int64_t value) {
 }
 
 void tl_table_int_if(struct tl_table *table, bool present, int64_t value) {
-    add(table, (struct tl_cell){.type = present ? TL_CELL_INT : TL_CELL_NULL, .number = value});
+    tl_table_add(table,
+                 (struct tl_cell){.type = present ? TL_CELL_INT : TL_CELL_NULL, .number = value});
 }
 
 void tl_table_text(struct tl_table *table, const char *text) {
@@ -31,7 +32,7 @@ void tl_table_text(struct tl_table *table, const char *text) {
         return;
     }
     const char *copy = tl_arena_copy(table->arena, tl_str_of(text)).data;
-    add(table, (struct tl_cell){.type = TL_CELL_TEXT, .text = copy});
+    tl_table_add(table, (struct tl_cell){.type = TL_CELL_TEXT, .text = copy});
 }
 
 void tl_table_time_if(struct tl_table *table, bool present, struct tl_time_type type,

@@ -5,11 +5,21 @@
 #include "base/mem.h"
 #include "oracle/type.h"
 
-enum tl_cell_type { TL_CELL_NULL, TL_CELL_BOOL, TL_CELL_INT, TL_CELL_TEXT };
+enum tl_cell_type {
+    TL_CELL_NULL,
+    TL_CELL_BOOL,
+    TL_CELL_INT,
+    TL_CELL_TEXT,
+    TL_CELL_INSTANT, /* number: milliseconds since 1970 UTC */
+    TL_CELL_LIST,    /* items: texts */
+    TL_CELL_RECORD,  /* items: a text or NULL for each of the column's fields */
+};
 
 struct tl_column {
     const char *name;
     enum tl_cell_type type;
+    const char *const *fields; /* of a record */
+    size_t field_count;
 };
 
 struct tl_columns {
@@ -18,17 +28,27 @@ struct tl_columns {
 };
 
 #define TL_BOOL_COLUMN(name) \
-    { name, TL_CELL_BOOL }
+    { name, TL_CELL_BOOL, NULL, 0 }
 #define TL_INT_COLUMN(name) \
-    { name, TL_CELL_INT }
+    { name, TL_CELL_INT, NULL, 0 }
 #define TL_TEXT_COLUMN(name) \
-    { name, TL_CELL_TEXT }
+    { name, TL_CELL_TEXT, NULL, 0 }
+#define TL_INSTANT_COLUMN(name) \
+    { name, TL_CELL_INSTANT, NULL, 0 }
+#define TL_LIST_COLUMN(name) \
+    { name, TL_CELL_LIST, NULL, 0 }
+#define TL_RECORD_COLUMN(name, fields) \
+    { name, TL_CELL_RECORD, fields, TL_COUNT(fields) }
+#define TL_COLUMNS(array) \
+    { array, TL_COUNT(array) }
 
 struct tl_cell {
     enum tl_cell_type type;
+    uint32_t item_count;
     union {
         int64_t number; /* a boolean too */
         const char *text;
+        const char *const *items;
     };
 };
 
@@ -48,6 +68,9 @@ static inline struct tl_table tl_table_of(struct tl_arena *arena, struct tl_colu
 static inline size_t tl_table_rows(const struct tl_table *table) {
     return table->column_count > 0 ? table->cell_count / table->column_count : 0;
 }
+
+/* Borrows what the cell points to. */
+void tl_table_add(struct tl_table *table, struct tl_cell cell);
 
 void tl_table_null(struct tl_table *table);
 void tl_table_bool(struct tl_table *table, bool value);

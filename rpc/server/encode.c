@@ -113,7 +113,7 @@ static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *c
 
 static void pack_cell(msgpack_packer *packer, const struct tl_cell *cell) {
     switch (cell->type) {
-    case TL_CELL_NULL:
+    default:
         msgpack_pack_nil(packer);
         break;
     case TL_CELL_BOOL:
