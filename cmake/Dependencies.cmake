@@ -10,6 +10,7 @@ if(NOT RAFT_VERSION VERSION_EQUAL 0.15.0)
     "Install Debian 12's libraft-dev, or point PKG_CONFIG_PATH at a build of 0.15.0. "
     "See docs/raft.md.")
 endif()
+include(${CMAKE_CURRENT_LIST_DIR}/StaticRaft.cmake)
 
 pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core>=2.1)
 pkg_check_modules(LMDB REQUIRED IMPORTED_TARGET lmdb)

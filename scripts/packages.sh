@@ -2,7 +2,7 @@
 # The Debian packages that Tideline needs. Sourced by the other scripts.
 
 build_packages=(
-    build-essential cmake ninja-build pkg-config
+    build-essential cmake file ninja-build pkg-config
     libedit-dev libevent-dev liblmdb-dev libmsgpack-dev libraft-dev libxxhash-dev uthash-dev
     libinih-dev libssl-dev tzdata
 )
@@ -10,6 +10,7 @@ test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
     python3-msgpack python3-pexpect python3-pytest python3-pytest-xdist redis-server redis-tools
     libpq-dev postgresql
+    git groff-base systemd zsh
 )
 driver_packages=(
     postgresql-client python3-psycopg python3-psycopg-pool
