@@ -5,7 +5,7 @@
 #include <sys/queue.h>
 
 #include "base/number.h"
-#include "node/node.h"
+#include "node/handover.h"
 #include "rpc/server/decode.h"
 #include "timeline/engine.h"
 
@@ -48,6 +48,7 @@ struct tl_node {
     struct tl_buf failure; /* empty unless it has stopped */
     struct tl_node_tally tally;
     bool leaving;
+    struct tl_handover handover;
 
     /* Of the present reign. */
     uint64_t reign;

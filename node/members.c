@@ -1,30 +1,78 @@
 /* The cluster's members, as an operator sees and changes them. */
 #include "node/host.h"
 
-bool tl_members_run(struct tl_node *node, struct tl_errand *errand) {
-    if (errand->request->ticket.kind != TL_REQUEST_SHOW) {
-        return TL_FAIL(errand->fault, INVALID_ARGUMENT, "this version cannot change a cluster");
+static const char *role_of(const struct tl_member_state *member) {
+    if (member->votes) {
+        return member->leads ? "leader" : "follower";
     }
-    const struct tl_cluster_state *cluster = tl_node_cluster(node);
-    for (size_t i = 0; i < cluster->member_count; i++) {
-        const char *address = cluster->members[i];
-        if (tl_like(address, errand->request->name)) {
-            tl_table_text(errand->table, address);
-            tl_table_text(errand->table,
-                          strcmp(address, cluster->address) == 0 ? "leader" : "follower");
-            tl_table_bool(errand->table, true);
-            tl_table_null(errand->table);
-            tl_table_null(errand->table);
+    return member->invited ? "invited" : "learner";
+}
+
+static void show(const struct tl_member_list *list, struct tl_errand *errand) {
+    for (size_t i = 0; i < list->count; i++) {
+        const struct tl_member_state *member = &list->members[i];
+        if (tl_like(member->address, errand->request->name)) {
+            tl_table_text(errand->table, member->address);
+            tl_table_text(errand->table, role_of(member));
+            tl_table_bool(errand->table, member->votes);
+            tl_table_bool(errand->table, member->reachable);
+            tl_table_int_if(errand->table, !member->invited, (int64_t)member->lag);
         }
     }
     tl_table_sort(errand->table);
-    return true;
 }
 
-void tl_node_begin_leaving(struct tl_node *node) {
-    node->leaving = true;
+static const struct tl_member_state *find(const struct tl_member_list *list,
+                                          struct tl_str address) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (tl_str_is(address, list->members[i].address)) {
+            return &list->members[i];
+        }
+    }
+    return NULL;
 }
 
-bool tl_node_has_left(const struct tl_node *node) {
-    return node->leaving;
+static bool add(struct tl_node *node, const struct tl_member_state *member,
+                struct tl_errand *errand) {
+    if (member == NULL || member->invited) {
+        errand->notice = "it becomes a member once it runs `tideline serve --join`";
+    } else if (member->reachable) {
+        errand->notice = "it is a member already";
+    } else {
+        errand->notice = "it is a member already, and is not reachable. If it has lost its data, "
+                         "drop it first";
+    }
+    const char *address = tl_arena_copy(errand->table->arena, errand->request->name).data;
+    return tl_replica_invite(node->replica, address, errand->fault);
+}
+
+bool tl_members_run(struct tl_node *node, struct tl_errand *errand) {
+    const struct tl_request *request = errand->request;
+    struct tl_member_list list;
+    tl_replica_members(node->replica, &list);
+    if (request->ticket.kind == TL_REQUEST_SHOW) {
+        show(&list, errand);
+        return true;
+    }
+    if (request->ticket.kind == TL_REQUEST_TRANSFER_LEADER && request->name.data == NULL) {
+        return tl_handover_begin(node, NULL, errand->fault);
+    }
+    const struct tl_member_state *member = find(&list, request->name);
+    if (request->ticket.kind == TL_REQUEST_ADD_MEMBER) {
+        return add(node, member, errand);
+    }
+    if (member == NULL) {
+        return TL_FAIL(errand->fault, UNKNOWN_OBJECT,
+                       "\"%.*s\" is not a member: spell the address as SHOW MEMBERS does",
+                       TL_SHOWN(request->name));
+    }
+    if (request->ticket.kind == TL_REQUEST_DROP_MEMBER) {
+        return tl_replica_remove(node->replica, member->address, errand->fault) &&
+               (!member->leads || tl_handover_begin(node, NULL, errand->fault));
+    }
+    if (member->leads) {
+        errand->notice = "it leads already";
+        return true;
+    }
+    return tl_handover_begin(node, member->address, errand->fault);
 }

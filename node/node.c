@@ -29,6 +29,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
     struct tl_replica_config replica = {.address = config.listen,
                                         .peers = config.peers,
                                         .peer_count = config.peer_count,
+ .join = config.join,
                                         .election_timeout_ms = config.election_timeout_ms,
                                         .snapshot_entries = config.snapshot_entries};
     node->logins = tl_logins_open(&node->image, config.admin_password, fault);
@@ -140,7 +141,7 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
 
 static void note_election(struct tl_node *node) {
     tl_replica_status(node->replica, &node->status);
-    if (node->engine != NULL || node->status.role != TL_ROLE_LEADER) {
+    if (node->engine != NULL || (node->status.role != TL_ROLE_LEADER && !node->status.succeeding)) {
         node->elected_ns = TL_NEVER;
     } else if (node->elected_ns == TL_NEVER) {
         node->elected_ns = tl_node_time_ns(node);
@@ -192,6 +193,10 @@ const struct tl_cluster_state *tl_node_cluster(struct tl_node *node) {
     return &node->cluster;
 }
 
+static bool is_handing_over(const struct tl_node *node) {
+    return node->handover.phase != TL_HANDOVER_NONE;
+}
+
 static void run_links(struct tl_node *node) {
     struct tl_link *link;
     while (!tl_node_is_taking_office(node) &&
@@ -199,15 +204,17 @@ static void run_links(struct tl_node *node) {
         tl_link_enlist(link, TL_LINKS_RUNNABLE);
     }
     node->busy_ns = 0;
-    while (node->busy_ns < TL_PASS_NS &&
+    while (!is_handing_over(node) && node->busy_ns < TL_PASS_NS &&
            (link = tl_link_take_first(node, TL_LINKS_RUNNABLE)) != NULL) {
         tl_link_run(link);
     }
-    node->busy_ns = 0;
+    node->busy_ns = is_handing_over(node) ? TL_PASS_NS : 0;
 }
 
 static bool may_propose(const struct tl_node *node) {
-    return node->engine != NULL && tl_engine_has_changes(node->engine) &&
+    /* During a handover, what no reply waits for is left to the successor. */
+    bool needed = !is_handing_over(node) || !TAILQ_EMPTY(&node->lists[TL_LINKS_HOLDING]);
+    return node->engine != NULL && needed && tl_engine_has_changes(node->engine) &&
            tl_replica_can_propose(node->replica);
 }
 
@@ -253,16 +260,18 @@ void tl_node_run(struct tl_node *node) {
     if (node->engine != NULL) {
         release_replies(node);
     }
+    tl_handover_run(node);
 }
 
 int64_t tl_node_deadline_ns(const struct tl_node *node) {
     bool parked = !TAILQ_EMPTY(&node->lists[TL_LINKS_PARKED]);
-    if (!TAILQ_EMPTY(&node->lists[TL_LINKS_RUNNABLE]) || may_propose(node) ||
+    bool runnable = !TAILQ_EMPTY(&node->lists[TL_LINKS_RUNNABLE]) && !is_handing_over(node);
+    if (runnable || may_propose(node) ||
         (parked && !tl_node_is_taking_office(node))) {
         return 0;
     }
     int64_t own_ns = node->engine != NULL ? tl_engine_deadline_ns(node->engine)
                      : parked             ? node->elected_ns + TAKING_OFFICE_MAX_NS
                                           : TL_NEVER;
-    return tl_min(own_ns, node->replica_deadline_ns);
+    return tl_min(tl_min(own_ns, tl_handover_deadline_ns(node)), node->replica_deadline_ns);
 }

@@ -68,15 +68,14 @@ static bool matches_founding(const struct tl_founding *founding, const struct tl
     const char *address = founders->members[tl_roster_find_id(founders, self->id)].address;
     if (strcmp(address, self->address) != 0) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "%s belongs to the member at %s, not %s: listen on that address, or give "
-                       "this node its own directory",
+                       TL_MOVED_FORMAT,
                        self->env->store_name, address, self->address);
     }
     return true;
 }
 
 static void found(struct tl_founding *founding) {
-    struct tl_identity identity = {founding->self->id, founding->founders};
+    struct tl_identity identity = {.id = founding->self->id, .founders = founding->founders};
     if (tl_store_write_identity(founding->store, &identity)) {
         struct tl_roster_text members;
         founding->self->cluster_id = tl_roster_digest(&founding->founders);
@@ -127,7 +126,8 @@ static void found_if_agreed(struct tl_founding *founding) {
     }
 }
 
-static bool start_founding(struct tl_founding *founding, struct tl_identity *identity) {
+static bool start_founding(struct tl_founding *founding, struct tl_identity *identity,
+                           bool joins) {
     struct tl_self *self = founding->self;
     if (identity->id == 0) {
         identity->id = self->env->random(self->env) | 1;
@@ -136,6 +136,10 @@ static bool start_founding(struct tl_founding *founding, struct tl_identity *ide
         }
     }
     self->id = identity->id;
+    if (joins) {
+        founding->founders.count = 0;
+        return true;
+    }
     size_t place = tl_roster_find_address(&founding->founders, tl_str_of(self->address));
     founding->founders.members[place].id = self->id;
     found_if_agreed(founding);
@@ -150,14 +154,21 @@ bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct
     }
     snprintf(self->address, sizeof self->address, "%s", config->address);
     struct tl_identity identity;
+    bool joins = config->join != NULL;
     if (!tl_store_read_identity(store, &identity) ||
-        (identity.founders.count == 0 && !start_founding(founding, &identity))) {
+        (identity.founders.count == 0 && !start_founding(founding, &identity, joins))) {
         *fault = self->failure;
         return false;
     }
     if (identity.founders.count > 0) {
         self->id = identity.id;
-        if (!matches_founding(founding, &identity.founders, config->peer_count > 0, fault)) {
+        if (!joins && identity.joined_index != 0) {
+            return TL_FAIL(fault, INVALID_ARGUMENT,
+                           "%s belongs to a node that joined its cluster: start it with --join "
+                           "and the addresses of other members, and without --peers",
+                           self->env->store_name);
+        }
+        if (!joins && !matches_founding(founding, &identity.founders, config->peer_count > 0, fault)) {
             return false;
         }
         founding->founders = identity.founders;
@@ -173,8 +184,7 @@ void tl_founding_close(struct tl_founding *founding) {
 static void send_founders(struct tl_founding *founding, const char *address, uint64_t to) {
     bool founded = founding->self->cluster_id != 0;
     struct tl_message message = {.kind = founded ? TL_MESSAGE_FOUNDED : TL_MESSAGE_HELLO, .to = to};
-    tl_put_roster(tl_self_compose(founding->self, message), &founding->founders);
-    tl_self_send(founding->self, address, TL_LANE_URGENT);
+    tl_self_tell(founding->self, address, message, &founding->founders);
 }
 
 static void greet_all(struct tl_founding *founding) {
@@ -214,9 +224,8 @@ static void object_to_directory(struct tl_founding *founding, const char *sender
     founding->replaced = true;
     tl_fault_set(&founding->objection, TL_FAULT_UNAVAILABLE,
                  "this node has lost its data: the cluster was founded with another data directory "
-                 "at %s than that of %s. It takes no part, because it has forgotten its votes and "
-                 "its log. Restart it with the directory that it had",
-                 founding->self->address, founding->self->env->store_name);
+                 "at %s than that of %s. " TL_REJOIN_REMEDY " in place of --peers",
+                 founding->self->address, founding->self->env->store_name, founding->self->address);
 }
 
 static void meet(struct tl_founding *founding, size_t place, const struct tl_roster *theirs) {
@@ -239,15 +248,15 @@ static void meet(struct tl_founding *founding, size_t place, const struct tl_ros
 
 void tl_founding_receive(struct tl_founding *founding, const struct tl_message *message) {
     struct tl_self *self = founding->self;
-    struct tl_reader in = {.rest = message->payload};
     struct tl_roster theirs;
-    tl_get_roster(&in, &theirs);
+    tl_message_roster(message, &theirs);
     size_t place = tl_roster_find_id(&theirs, message->from);
     bool asks = message->kind == TL_MESSAGE_HELLO && message->to == 0;
-    if (place == theirs.count || (!asks && message->to != self->id)) {
+    if (!asks && message->to != self->id) {
         return;
     }
-    const char *sender = theirs.members[place].address;
+    /* Only a FOUNDED can come from a node that is not on its own list. */
+    const char *sender = place < theirs.count ? theirs.members[place].address : "a later member";
     bool same_list = tl_roster_same_addresses(&theirs, &founding->founders);
     if (asks && (self->cluster_id != 0 || !same_list)) {
         send_founders(founding, sender, message->from);
@@ -265,7 +274,7 @@ void tl_founding_receive(struct tl_founding *founding, const struct tl_message *
         found(founding);
         return;
     } else {
-        founding->views[place] = 0;
+        memset(founding->views, 0, sizeof founding->views);
         object_to_directory(founding, sender);
     }
     found_if_agreed(founding);

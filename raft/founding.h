@@ -9,6 +9,16 @@
 
 #include "raft/store.h"
 
+/* For a node that has lost its data. It takes the node's address. */
+#define TL_REJOIN_REMEDY                                                                         \
+    "It takes no part, because it has forgotten its votes and its log. Restart it with the "     \
+    "directory that it had; or run `tideline member remove %s`, and then restart it with --join"
+
+/* It takes the store's name, the member's address, and this node's. */
+#define TL_MOVED_FORMAT \
+    "%s belongs to the member at %s, not %s: listen on that address, or give this node its own " \
+    "directory"
+
 struct tl_founding {
     struct tl_self *self;
     struct tl_store *store;
@@ -23,7 +33,8 @@ struct tl_founding {
 };
 
 /* Reads or creates the identity, checks `config` against it, and founds a cluster of one at once.
- * Fills in `self`, whose cluster id is 0 until the cluster is founded. */
+ * Fills in `self`, whose cluster id is 0 until the cluster is founded. A node that is to join a
+ * cluster gets its id, and has no founders. */
 bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
                       const struct tl_replica_config *config, struct tl_fault *fault);
 void tl_founding_close(struct tl_founding *founding);

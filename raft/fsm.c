@@ -52,8 +52,7 @@ static unsigned trailing_entries(const struct tl_fsm *fsm) {
 
 static int on_snapshot(struct raft_fsm *methods, struct raft_buffer *buffers[], unsigned *count) {
     struct tl_fsm *fsm = methods->data;
-    /* The library would store a configuration that may yet be rolled back. */
-    if (fsm->io->self->stopped || fsm->io->raft.configuration_uncommitted_index != 0) {
+    if (fsm->io->self->stopped || !tl_roster_guards_may_snapshot(&fsm->io->raft)) {
         return RAFT_BUSY;
     }
     fsm->machine.snapshot(fsm->machine.context, &fsm->image);

@@ -71,6 +71,8 @@ void tl_io_open(struct tl_io *io, struct tl_self *self, struct tl_store *store,
     if (status != 0) {
         tl_self_stop(self, "cannot start from %s: %s. " TL_STORE_REMEDY, self->env->store_name,
                      raft_strerror(status));
+    } else {
+        tl_roster_guards_started(&io->raft);
     }
     tl_io_settle(io);
 }
@@ -86,6 +88,11 @@ void tl_io_settle(struct tl_io *io) {
                      "Raft has shut down, because a leader contradicts what is committed in %s or "
                      "memory ran out. " TL_STORE_REMEDY,
                      io->self->env->store_name);
+    }
+    bool led = io->leads;
+    io->leads = io->raft.state == RAFT_LEADER;
+    if (io->leads && !led) {
+        tl_roster_guards_elected(&io->raft, io->store);
     }
     if (!io->self->stopped) {
         tl_guards_raise_barrier(&io->guards, &io->raft);
@@ -128,22 +135,28 @@ static void force_install(struct tl_io *io, struct raft_install_snapshot *instal
 }
 
 static void deliver(struct tl_io *io, struct tl_message *message) {
-    const struct raft_server *sender = tl_library_member(&io->raft, message->from);
-    if (sender == NULL || claims_our_term(&io->raft, message)) {
+    const char *known = tl_address_of(&io->addresses, &io->raft, message->from);
+    if (known == NULL || claims_our_term(&io->raft, message)) {
         return;
     }
+    /* A copy, because the message may replace the configuration. */
+    char address[TL_ADDRESS_SIZE];
+    snprintf(address, sizeof address, "%s", known);
     if (message->kind == TL_MESSAGE_APPEND) {
         skip_compacted(&io->raft, message);
+        tl_roster_guards_roll_back(&io->raft, io->store, message);
     }
-    if (tl_guards_inbound(&io->guards, &io->raft, message)) {
-        /* A copy, because the message may replace the configuration. */
-        char address[TL_ADDRESS_SIZE];
-        snprintf(address, sizeof address, "%s", sender->address);
-        struct raft_message translated = tl_translate_inbound(message, address);
-        if (message->kind == TL_MESSAGE_SNAPSHOT) {
-            force_install(io, &translated.install_snapshot);
-        }
-        io->receive(&io->methods, &translated);
+    if (io->self->stopped || !tl_guards_inbound(&io->guards, &io->raft, message)) {
+        return;
+    }
+    struct raft_message translated = tl_translate_inbound(message, address);
+    if (message->kind == TL_MESSAGE_SNAPSHOT) {
+        force_install(io, &translated.install_snapshot);
+    }
+    int *role = message->kind == TL_MESSAGE_VOTE ? tl_roster_guards_enfranchise(&io->raft) : NULL;
+    io->receive(&io->methods, &translated);
+    if (role != NULL) {
+        *role = RAFT_STANDBY;
     }
 }
 
@@ -164,7 +177,9 @@ static bool step(struct tl_io *io, int64_t now_ns) {
     if (now_ns >= io->next_tick_ns) {
         io->next_tick_ns =
             now_ns + io->raft.heartbeat_timeout * TL_MILLISECOND_NS / TICKS_PER_HEARTBEAT;
-        io->tick(&io->methods);
+        if (!io->retired || io->leads) {
+            io->tick(&io->methods);
+        }
         return true;
     }
     return false;

@@ -8,9 +8,10 @@
 
 #include <sys/queue.h>
 
+#include "raft/addresses.h"
 #include "raft/guards.h"
 #include "raft/inbox.h"
-#include "raft/store.h"
+#include "raft/roster_guards.h"
 
 /* Storage requests in the library's order. The gate keeps these queues to a few elements. */
 STAILQ_HEAD(tl_writes, tl_write);
@@ -24,6 +25,9 @@ struct tl_io {
     struct tl_store *store;
     struct tl_guards guards;
     struct tl_inbox inbox;
+    struct tl_address_book addresses;
+    bool leads;   /* as of the latest return from the library */
+    bool retired; /* it has been removed, and so does not campaign */
 
     raft_io_tick_cb tick;
     raft_io_recv_cb receive;

@@ -87,6 +87,8 @@ static int on_append(struct raft_io *methods, struct raft_io_append *request,
         if (entries[i].type == RAFT_BARRIER) {
             /* The library leaves it uninitialised, and sends it only after this call. */
             memset(entries[i].buf.base, 0, entries[i].buf.len);
+        } else if (entries[i].type == RAFT_CHANGE) {
+            tl_roster_clear_padding(entries[i].buf);
         }
         tl_store_append(io->store, &entries[i]);
     }
@@ -115,6 +117,7 @@ static int on_snapshot_put(struct raft_io *methods, unsigned trailing,
     if (trailing == 0) {
         stored.term = io->install_term;
         io->raft.log.snapshot.last_term = io->install_term;
+        tl_roster_guards_installing(&io->raft);
     }
     tl_store_put_snapshot(io->store, &stored, trailing);
     request->cb = done;

@@ -15,6 +15,15 @@ struct raft_buffer tl_library_copy(struct tl_str bytes) {
     return copy;
 }
 
+void tl_library_free_snapshot(struct raft_snapshot *snapshot) {
+    if (snapshot != NULL) {
+        raft_configuration_close(&snapshot->configuration);
+        raft_free(snapshot->bufs[0].base);
+        raft_free(snapshot->bufs);
+        raft_free(snapshot);
+    }
+}
+
 const struct raft_server *tl_library_member(const struct raft *raft, raft_id id) {
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         if (raft->configuration.servers[i].id == id) {
@@ -30,6 +39,22 @@ struct raft_progress *tl_library_progress(const struct raft *raft, raft_id id) {
         return NULL;
     }
     return &raft->leader_state.progress[tl_library_place(raft, member)];
+}
+
+const struct raft_server *tl_library_member_at(const struct raft *raft, const char *address) {
+    const struct raft_server *found = NULL;
+    for (unsigned i = 0; found == NULL && i < raft->configuration.n; i++) {
+        const struct raft_server *member = &raft->configuration.servers[i];
+        found = strcmp(member->address, address) == 0 ? member : NULL;
+    }
+    return found;
+}
+
+raft_id tl_library_leader(const struct raft *raft) {
+    if (raft->state == RAFT_FOLLOWER) {
+        return raft->follower_state.current_leader.id;
+    }
+    return raft->state == RAFT_LEADER ? raft->id : 0;
 }
 
 size_t tl_library_voters(const struct raft *raft) {

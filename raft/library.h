@@ -18,6 +18,9 @@ enum { TL_PROGRESS_PROBE, TL_PROGRESS_PIPELINE };
 void *tl_library_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 struct raft_buffer tl_library_copy(struct tl_str bytes);
 
+/* Of one buffer, or NULL. */
+void tl_library_free_snapshot(struct raft_snapshot *snapshot);
+
 static inline struct tl_str tl_library_str(struct raft_buffer buffer) {
     return (struct tl_str){buffer.base, buffer.len};
 }
@@ -32,6 +35,12 @@ static inline size_t tl_library_place(const struct raft *raft, const struct raft
 
 /* What the leader knows of a member. NULL if this is not the leader, or that is no member. */
 struct raft_progress *tl_library_progress(const struct raft *raft, raft_id id);
+
+/* The member at this address, or NULL. */
+const struct raft_server *tl_library_member_at(const struct raft *raft, const char *address);
+
+/* Who leads, as far as this node knows; or 0. */
+raft_id tl_library_leader(const struct raft *raft);
 
 size_t tl_library_voters(const struct raft *raft);
 

@@ -30,9 +30,15 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
         tl_put_int(out, message->probe.wall_ns);
         tl_put_uint(out, message->probe.stalled);
         break;
-    case TL_MESSAGE_SNAPSHOT:
-    case TL_MESSAGE_HELLO:
-    case TL_MESSAGE_FOUNDED:
+    case TL_MESSAGE_WELCOME:
+    case TL_MESSAGE_REMOVED:
+        tl_put_uint(out, message->standing.index);
+tl_put_uint(out, message->standing.leader);
+        break;
+    case TL_MESSAGE_REFUSAL:
+        tl_put_uint(out, message->refusal);
+        break;
+    default:
         break;
     }
 }
@@ -78,9 +84,15 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
         message->probe.wall_ns = tl_get_int(in);
         message->probe.stalled = tl_get_bool(in);
         break;
-    case TL_MESSAGE_SNAPSHOT:
-    case TL_MESSAGE_HELLO:
-    case TL_MESSAGE_FOUNDED:
+    case TL_MESSAGE_WELCOME:
+    case TL_MESSAGE_REMOVED:
+        message->standing.index = tl_get_bounded(in, TL_INDEX_MAX);
+message->standing.leader = tl_get_uint(in);
+        break;
+    case TL_MESSAGE_REFUSAL:
+        message->refusal = (enum tl_refusal)tl_get_bounded(in, TL_REFUSAL_FULL);
+        break;
+    default:
         break;
     }
 }
@@ -109,7 +121,20 @@ static bool roster_valid(struct tl_reader *in, const struct tl_message *message)
     if (message->kind == TL_MESSAGE_HELLO) {
         return message->cluster_id == 0 && tl_roster_find_id(&roster, message->from) < roster.count;
     }
-    return tl_roster_complete(&roster) && message->cluster_id == tl_roster_digest(&roster);
+    if (!tl_roster_complete(&roster)) {
+        return false;
+    }
+    switch (message->kind) {
+    case TL_MESSAGE_JOIN:
+        return roster.count == 1;
+    case TL_MESSAGE_INTRODUCTION:
+        return roster.count == 1 && roster.members[0].id == message->from;
+    case TL_MESSAGE_REMOVED:
+        return tl_roster_find_id(&roster, message->to) == roster.count;
+    default:
+        return message->cluster_id == tl_roster_digest(&roster) &&
+               (message->kind == TL_MESSAGE_FOUNDED || message->standing.index > 0);
+    }
 }
 
 static bool payload_valid(struct tl_reader *in, const struct tl_message *message) {
@@ -120,7 +145,11 @@ static bool payload_valid(struct tl_reader *in, const struct tl_message *message
         return snapshot_valid(in, message);
     case TL_MESSAGE_HELLO:
     case TL_MESSAGE_FOUNDED:
-        return roster_valid(in, message);
+        case TL_MESSAGE_JOIN:
+    case TL_MESSAGE_WELCOME:
+    case TL_MESSAGE_INTRODUCTION:
+    case TL_MESSAGE_REMOVED:
+return roster_valid(in, message);
     default:
         return true;
     }
@@ -132,7 +161,7 @@ const char *tl_message_decode(struct tl_str bytes, struct tl_message *message) {
     if (tl_get_uint(&in) != TL_PEER_PROTOCOL_VERSION) {
         return "is in another version of the peer protocol; run one release on every member";
     }
-    message->kind = (enum tl_message_kind)tl_get_bounded(&in, TL_MESSAGE_FOUNDED);
+    message->kind = (enum tl_message_kind)tl_get_bounded(&in, TL_MESSAGE_LAST);
     message->cluster_id = tl_get_uint(&in);
     message->from = tl_get_uint(&in);
     message->to = tl_get_uint(&in);
@@ -143,4 +172,10 @@ const char *tl_message_decode(struct tl_str bytes, struct tl_message *message) {
                  (message->term > 0 || message->kind >= TL_MESSAGE_HELLO) &&
                  payload_valid(&in, message) && tl_reader_done(&in);
     return valid ? NULL : "is malformed";
+}
+
+void tl_message_roster(const struct tl_message *message, struct tl_roster *roster) {
+    struct tl_reader in = {.rest = message->payload};
+    tl_get_roster(&in, roster);
+    TL_ASSERT(!in.failed);
 }

@@ -20,13 +20,23 @@ enum tl_message_kind {
     /* Founding a cluster. */
     TL_MESSAGE_HELLO,
     TL_MESSAGE_FOUNDED,
+    /* Changing its members. A cluster that keeps its first members sends none of these. */
+    TL_MESSAGE_JOIN,
+    TL_MESSAGE_WELCOME,
+    TL_MESSAGE_REFUSAL,
+    TL_MESSAGE_INTRODUCTION,
+    TL_MESSAGE_REMOVED,
+    TL_MESSAGE_LEAVE,
+    TL_MESSAGE_LAST = TL_MESSAGE_LEAVE,
 };
+
+enum tl_refusal { TL_REFUSAL_ADDRESS_TAKEN, TL_REFUSAL_ID_TAKEN, TL_REFUSAL_FULL };
 
 struct tl_message {
     enum tl_message_kind kind;
-    uint64_t cluster_id; /* 0 in HELLO */
+    uint64_t cluster_id; /* 0 in HELLO, and in a JOIN that no member has passed on */
     uint64_t from;
-    uint64_t to; /* 0 in a HELLO that answers nothing */
+    uint64_t to; /* 0 if the sender knows only the address */
     uint64_t term;
     union {
         struct {
@@ -55,8 +65,15 @@ struct tl_message {
             int64_t wall_ns; /* of an answer */
             bool stalled;    /* the sender's disk is overdue */
         } probe;
+        struct {             /* WELCOME and REMOVED */
+            uint64_t index;  /* at which the receiver is a member, or is none; it is committed */
+            uint64_t leader; /* or 0 */
+        } standing;
+        enum tl_refusal refusal;
     };
-    /* The rest of the message: APPEND's entries, a snapshot, or HELLO's and FOUNDED's roster. */
+    /* The rest of the message: APPEND's entries, a snapshot, or a roster. That is the first
+     * members in HELLO, FOUNDED and WELCOME, the present ones in REMOVED, and one node in JOIN and
+     * INTRODUCTION. */
     struct tl_str payload;
 };
 
@@ -66,5 +83,8 @@ void tl_message_encode(struct tl_buf *out, const struct tl_message *message);
 /* Checks everything that does not depend on the receiver, the payload included, which points into
  * `bytes`. Returns NULL, or what is wrong as a phrase that follows "it". */
 const char *tl_message_decode(struct tl_str bytes, struct tl_message *message);
+
+/* Of a decoded message whose payload is a roster. */
+void tl_message_roster(const struct tl_message *message, struct tl_roster *roster);
 
 #endif

@@ -4,9 +4,10 @@
 #include "base/mem.h"
 #include "base/number.h"
 #include "base/sabotage.h"
-#include "raft/founding.h"
+#include "raft/changes.h"
 #include "raft/fsm.h"
-#include "raft/rounds.h"
+#include "raft/joining.h"
+#include "raft/standing.h"
 
 #define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
 
@@ -16,12 +17,15 @@ struct tl_replica {
     struct tl_self self;
     struct tl_store store;
     struct tl_founding founding;
+    struct tl_joining joining;
     struct tl_fsm fsm;
     int64_t next_complaint_ns;
 
     bool started; /* the cluster is founded, and what follows is in use */
     struct tl_io io;
     struct tl_rounds rounds;
+    struct tl_standing standing;
+    struct tl_changes changes;
 
     uint64_t reigns; /* how many have begun */
     bool reigning;
@@ -61,18 +65,38 @@ static void complain(struct tl_replica *replica, const char *defect) {
     }
 }
 
-static void route(struct tl_replica *replica, const struct tl_message *message) {
-    const struct raft_server *sender = tl_library_member(&replica->io.raft, message->from);
-    if (message->cluster_id != replica->self.cluster_id) {
-        complain(replica, "is from another cluster; check the --peers and --data of each node");
-    } else if (message->to != replica->self.id) {
-        complain(replica, "is meant for another member; check where each address leads");
-    } else if (sender == NULL || sender->id == replica->self.id) {
-        complain(replica, "is not from another member");
+static void route_from_known(struct tl_replica *replica, const struct tl_message *message) {
+    const char *sender = tl_address_of(&replica->io.addresses, &replica->io.raft, message->from);
+    if (sender == NULL) {
+        if (replica->self.joined_index == 0) {
+            complain(replica, "is not from another member");
+        }
     } else if (message->kind == TL_MESSAGE_PROBE || message->kind == TL_MESSAGE_ANSWER) {
         tl_rounds_receive(&replica->rounds, sender, message);
     } else {
+        if (message->kind == TL_MESSAGE_VOTE) {
+            tl_standing_dismiss(&replica->standing, message->from, sender);
+        }
         tl_inbox_put(&replica->io.inbox, message);
+    }
+}
+
+static void route(struct tl_replica *replica, const struct tl_message *message) {
+    enum tl_message_kind kind = message->kind;
+    bool by_address = kind == TL_MESSAGE_JOIN || kind == TL_MESSAGE_INTRODUCTION;
+    bool from_new_node = kind == TL_MESSAGE_JOIN && message->cluster_id == 0;
+    if (message->cluster_id != replica->self.cluster_id && !from_new_node) {
+        complain(replica, "is from another cluster; check the --peers and --data of each node");
+    } else if (message->to != replica->self.id && !by_address) {
+        complain(replica, "is meant for another member; check where each address leads");
+    } else if (message->from == replica->self.id) {
+        complain(replica, "is not from another member");
+    } else if (kind == TL_MESSAGE_JOIN || kind == TL_MESSAGE_LEAVE) {
+        tl_changes_receive(&replica->changes, message);
+    } else if (kind == TL_MESSAGE_INTRODUCTION || kind == TL_MESSAGE_REMOVED) {
+        tl_standing_receive(&replica->standing, message);
+    } else if (kind != TL_MESSAGE_WELCOME && kind != TL_MESSAGE_REFUSAL) {
+        route_from_known(replica, message);
     }
 }
 
@@ -85,6 +109,8 @@ static void on_received(void *context, struct tl_str bytes) {
     const char *defect = tl_message_decode(bytes, &message);
     if (defect != NULL) {
         complain(replica, defect);
+    } else if (tl_joining_is_pending(&replica->joining)) {
+        tl_joining_receive(&replica->joining, &message);
     } else if (message.kind == TL_MESSAGE_HELLO || message.kind == TL_MESSAGE_FOUNDED) {
         tl_founding_receive(&replica->founding, &message);
     } else if (replica->started) {
@@ -97,11 +123,25 @@ static void on_written(void *context, const char *error) {
     tl_io_written(&replica->io, error);
 }
 
+/* Only a node that nobody else needs to find may move. */
+static void check_address(struct tl_replica *replica) {
+    struct tl_self *self = &replica->self;
+    const struct raft_server *own = tl_library_member(&replica->io.raft, self->id);
+    if (own != NULL && replica->io.raft.configuration.n > 1 &&
+        strcmp(own->address, self->address) != 0) {
+        tl_self_stop(self, TL_MOVED_FORMAT, self->env->store_name, own->address, self->address);
+    }
+}
+
 static void start_if_founded(struct tl_replica *replica) {
     if (replica->self.cluster_id != 0 && !replica->self.stopped) {
         replica->started = true;
+        replica->io.addresses.founders = &replica->founding.founders;
         tl_io_open(&replica->io, &replica->self, &replica->store, &replica->fsm.methods);
         tl_rounds_init(&replica->rounds, &replica->io);
+        replica->standing.rounds = replica->changes.rounds = &replica->rounds;
+        replica->standing.seeds = &replica->joining.seeds;
+        check_address(replica);
     }
 }
 
@@ -119,7 +159,8 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
     tl_fsm_init(&replica->fsm, machine, &replica->io,
                 or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES));
     env->listener = (struct tl_env_listener){replica, on_received, on_written};
-    if (tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
+    if (tl_joining_open(&replica->joining, &replica->founding, config, fault) &&
+ tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
         start_if_founded(replica);
         if (!replica->self.stopped) {
             return replica;
@@ -154,13 +195,20 @@ int64_t tl_replica_run(struct tl_replica *replica) {
         return TL_NEVER;
     }
     if (!replica->started) {
-        return tl_founding_run(&replica->founding, now_ns);
+        return tl_joining_is_pending(&replica->joining)
+                   ? tl_joining_run(&replica->joining, now_ns)
+                   : tl_founding_run(&replica->founding, now_ns);
     }
+    tl_standing_run(&replica->standing, now_ns);
+    tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
     int64_t deadline_ns = tl_rounds_run(&replica->rounds, now_ns);
     replica->hung =
         tl_io_stalled_ns(&replica->io, now_ns) > TIMEOUTS_PER_HANG * self->election_timeout_ns &&
         tl_library_voters(&replica->io.raft) > 1;
     update_reign(replica);
+    if (tl_replica_reign(replica) != replica->changes.reign) {
+        tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
+    }
     return tl_min(deadline_ns, tl_io_deadline_ns(&replica->io));
 }
 
@@ -178,13 +226,35 @@ static void describe_role(const struct tl_replica *replica, struct tl_replica_st
         leader = raft->follower_state.current_leader.id;
     } else if (raft->state == RAFT_CANDIDATE) {
         status->role = TL_ROLE_CANDIDATE;
+        status->succeeding = raft->candidate_state.disrupt_leader;
     } else if (!rounds->cut_off && !replica->hung) {
         status->role = TL_ROLE_LEADER;
-        leader = raft->id;
+        status->leader = replica->self.address;
+        return;
     }
-    const struct raft_server *member = tl_library_member(raft, leader);
-    if (member != NULL) {
-        status->leader = status->members[tl_library_place(raft, member)];
+    if (leader == 0 && raft->transfer != NULL && status->role == TL_ROLE_FOLLOWER) {
+        leader = raft->transfer->id;
+    }
+    status->leader = tl_address_of(&replica->io.addresses, raft, leader);
+}
+
+static void list_roster(const struct tl_roster *roster, struct tl_replica_status *status) {
+    for (size_t i = 0; i < roster->count; i++) {
+        if (roster->members[i].role != RAFT_SPARE) {
+            status->members[status->member_count++] = roster->members[i].address;
+        }
+    }
+}
+
+static void list_configuration(const struct tl_replica *replica, struct tl_replica_status *status) {
+    const struct raft *raft = &replica->io.raft;
+    for (unsigned i = 0; i < raft->configuration.n; i++) {
+        const struct raft_server *member = &raft->configuration.servers[i];
+        if (member->role != RAFT_SPARE) {
+            /* A cluster of one may have moved. */
+            status->members[status->member_count++] =
+                member->id == raft->id ? replica->self.address : member->address;
+        }
     }
 }
 
@@ -192,25 +262,25 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     *status = (struct tl_replica_status){
         .address = replica->self.address,
         .role = TL_ROLE_FOLLOWER,
-        .waiting = tl_founding_waiting(&replica->founding),
+        .waiting = tl_joining_is_pending(&replica->joining)
+                       ? replica->joining.waiting.message
+                       : tl_founding_waiting(&replica->founding),
     };
     if (!replica->started) {
-        const struct tl_roster *founders = &replica->founding.founders;
-        for (size_t i = 0; i < founders->count; i++) {
-            status->members[status->member_count++] = founders->members[i].address;
-        }
+        list_roster(&replica->founding.founders, status);
         return;
     }
     const struct raft *raft = &replica->io.raft;
-    for (unsigned i = 0; i < raft->configuration.n; i++) {
-        const struct raft_server *member = &raft->configuration.servers[i];
-        /* A cluster of one may have moved. */
-        status->members[status->member_count++] =
-            member->id == raft->id ? replica->self.address : member->address;
-    }
     status->term = raft->current_term;
     status->applied_index = raft->last_applied;
     status->snapshot_index = raft->log.snapshot.last_index;
+    if (replica->io.retired) {
+        list_roster(&replica->standing.members, status);
+        status->leader = replica->standing.leader;
+        status->waiting = tl_standing_removed;
+        return;
+    }
+    list_configuration(replica, status);
     if (!replica->self.stopped) {
         describe_role(replica, status);
     }
@@ -273,15 +343,13 @@ void tl_replica_wall_clocks(const struct tl_replica *replica, struct tl_wall_clo
 static const struct raft_server *choose_successor(const struct tl_replica *replica,
                                                   const char *address) {
     const struct raft *raft = &replica->io.raft;
-    int64_t now_ns = tl_self_now_ns(&replica->self);
     const struct raft_server *best = NULL;
     raft_index best_index = 0;
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
         raft_index index = raft->leader_state.progress[i].match_index;
         bool suits = address != NULL ? strcmp(member->address, address) == 0
-                                     : tl_rounds_heard(&replica->rounds, i, now_ns,
-                                                       replica->self.election_timeout_ns);
+                                     : tl_rounds_heard(&replica->rounds, member->id, replica->self.election_timeout_ns) != NULL;
         if (suits && member->role == RAFT_VOTER && member->id != raft->id && index >= best_index) {
             best = member;
             best_index = index;
@@ -310,4 +378,26 @@ bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct
     TL_ASSERT(raft_transfer(&replica->io.raft, &replica->transfer, successor->id, NULL) == 0);
     tl_io_settle(&replica->io);
     return true;
+}
+
+bool tl_replica_is_transferring(const struct tl_replica *replica) {
+    return replica->started && replica->io.raft.transfer != NULL;
+}
+
+void tl_replica_part(struct tl_replica *replica) {
+    if (replica->started) {
+        tl_rounds_part(&replica->rounds);
+    }
+}
+
+void tl_replica_members(const struct tl_replica *replica, struct tl_member_list *list) {
+    tl_changes_list(&replica->changes, list);
+}
+
+bool tl_replica_invite(struct tl_replica *replica, const char *address, struct tl_fault *fault) {
+    return tl_changes_invite(&replica->changes, address, fault);
+}
+
+bool tl_replica_remove(struct tl_replica *replica, const char *address, struct tl_fault *fault) {
+    return tl_changes_remove(&replica->changes, address, fault);
 }

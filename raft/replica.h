@@ -8,6 +8,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/host.h"
 
 enum { TL_MEMBERS_MAX = 9 };
 
@@ -27,6 +28,7 @@ struct tl_replica_config {
     const char *address;      /* this member's, as the others and clients reach it */
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
+    const char *join; /* in place of `peers`: members of a running cluster, with commas; or NULL */
 
     /* Silence before a follower campaigns. Lower shortens a failover; below a few syncs or
      * network round trips it deposes healthy leaders. It never affects safety. */
@@ -42,11 +44,12 @@ enum tl_role { TL_ROLE_FOLLOWER, TL_ROLE_CANDIDATE, TL_ROLE_LEADER };
 struct tl_replica_status {
     const char *address;
     enum tl_role role;  /* a leader that knows itself replaced is a follower */
-    const char *leader; /* or NULL */
+    bool succeeding;    /* it campaigns because the leader has asked it to take over */
+    const char *leader; /* or whom this node has just asked to take over; or NULL */
     uint64_t term;
-    const char *members[TL_MEMBERS_MAX];
+    const char *members[TL_MEMBERS_MAX]; /* voters and learners */
     size_t member_count;
-    const char *waiting; /* why this node takes no part yet, as a sentence; or NULL */
+    const char *waiting; /* why this node takes no part, as a sentence; or NULL */
     uint64_t applied_index;
     uint64_t snapshot_index;
 };
@@ -105,5 +108,37 @@ void tl_replica_wall_clocks(const struct tl_replica *replica, struct tl_wall_clo
 
 /* Asks the voter at `address` (NULL: any that is up to date) to take over. */
 bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct tl_fault *fault);
+
+/* A transfer has been asked for, and has neither succeeded nor run out of time. */
+bool tl_replica_is_transferring(const struct tl_replica *replica);
+
+/* This process is about to stop, so its leader should not hand over to it. */
+void tl_replica_part(struct tl_replica *replica);
+
+/* Members. Only during a reign. */
+
+struct tl_member_state {
+    char address[TL_ADDRESS_SIZE];
+    bool leads;
+    bool votes;
+    bool invited;   /* its node has yet to join */
+    bool reachable; /* it has answered within the election timeout */
+    bool able;      /* and its disk is not overdue, nor is it about to stop */
+    uint64_t round; /* the latest that it has answered, if it is reachable */
+    uint64_t lag;   /* entries that it is not known to have stored */
+};
+
+struct tl_member_list {
+    struct tl_member_state members[TL_MEMBERS_MAX];
+    size_t count;
+};
+
+/* As committed. */
+void tl_replica_members(const struct tl_replica *replica, struct tl_member_list *list);
+
+/* These begin a change, and do nothing if it is under way or done. One that was begun may be lost,
+ * so repeat it until the list shows it. A leader that is to be removed must then hand over. */
+bool tl_replica_invite(struct tl_replica *replica, const char *address, struct tl_fault *fault);
+bool tl_replica_remove(struct tl_replica *replica, const char *address, struct tl_fault *fault);
 
 #endif

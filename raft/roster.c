@@ -16,6 +16,22 @@ static bool is_address(struct tl_str address) {
     return address.size > 0 && address.size < TL_ADDRESS_SIZE;
 }
 
+bool tl_roster_check_address(struct tl_str address, struct tl_fault *fault) {
+    size_t start = address.size;
+    while (start > 0 && address.data[start - 1] >= '0' && address.data[start - 1] <= '9') {
+        start--;
+    }
+    unsigned port = 0;
+    for (size_t i = start; i < address.size && port <= UINT16_MAX; i++) {
+        port = 10 * port + (unsigned)(address.data[i] - '0');
+    }
+    return (is_address(address) && start > 1 && address.data[start - 1] == ':' && port > 0 &&
+            port <= UINT16_MAX && memchr(address.data, ',', address.size) == NULL) ||
+           TL_FAIL(fault, INVALID_ARGUMENT,
+                   "\"%.*s\" is not a member's address: write HOST:PORT, without spaces",
+                   TL_SHOWN(address));
+}
+
 bool tl_roster_add(struct tl_roster *roster, uint64_t id, int role, struct tl_str address) {
     if (roster->count == TL_MEMBERS_MAX || role < RAFT_STANDBY || role > RAFT_SPARE ||
         !is_address(address) || tl_roster_find_address(roster, address) < roster->count ||
@@ -131,14 +147,7 @@ struct raft_buffer tl_roster_to_entry(const struct tl_roster *roster) {
     struct raft_buffer payload;
     TL_ASSERT(raft_configuration_encode(&configuration, &payload) == 0);
     raft_configuration_close(&configuration);
-
-    /* The library leaves the padding uninitialised. */
-    size_t used = ENTRY_HEAD_SIZE;
-    for (size_t i = 0; i < roster->count; i++) {
-        used += WORD_SIZE + strlen(roster->members[i].address) + 2;
-    }
-    TL_ASSERT(used <= payload.len);
-    memset((char *)payload.base + used, 0, payload.len - used);
+    tl_roster_clear_padding(payload);
     return payload;
 }
 
@@ -148,23 +157,36 @@ static uint64_t word_at(const char *bytes) {
     return le64toh(word);
 }
 
-bool tl_roster_entry_valid(struct tl_str payload) {
+size_t tl_roster_from_entry(struct tl_roster *roster, struct tl_str payload) {
+    roster->count = 0;
     if (payload.size < ENTRY_HEAD_SIZE || payload.data[0] != ENTRY_FORMAT) {
-        return false;
+        return 0;
     }
-    struct tl_roster roster = {0};
     size_t at = ENTRY_HEAD_SIZE;
     for (uint64_t left = word_at(payload.data + 1); left > 0; left--) {
         if (payload.size - at < WORD_SIZE) {
-            return false;
+            return 0;
         }
         uint64_t id = word_at(payload.data + at);
         at += WORD_SIZE;
         struct tl_str address = {payload.data + at, strnlen(payload.data + at, payload.size - at)};
         at += address.size + 2;
-        if (at > payload.size || !tl_roster_add(&roster, id, payload.data[at - 1], address)) {
-            return false;
+        if (at > payload.size || !tl_roster_add(roster, id, payload.data[at - 1], address)) {
+            return 0;
         }
     }
-    return payload.size - at < WORD_SIZE && has_voter(&roster) && tl_roster_complete(&roster);
+    bool valid = payload.size - at < WORD_SIZE && has_voter(roster) && tl_roster_complete(roster);
+    return valid ? at : 0;
+}
+
+bool tl_roster_entry_valid(struct tl_str payload) {
+    struct tl_roster roster;
+    return tl_roster_from_entry(&roster, payload) > 0;
+}
+
+void tl_roster_clear_padding(struct raft_buffer payload) {
+    struct tl_roster roster;
+    size_t used = tl_roster_from_entry(&roster, tl_library_str(payload));
+    TL_ASSERT(used > 0);
+    memset((char *)payload.base + used, 0, payload.len - used);
 }

@@ -12,7 +12,7 @@
 
 struct tl_member {
     uint64_t id;
-    int role; /* RAFT_VOTER, RAFT_STANDBY or RAFT_SPARE */
+    int role; /* RAFT_VOTER; RAFT_STANDBY, a learner; or RAFT_SPARE, an invitation */
     char address[TL_ADDRESS_SIZE];
 };
 
@@ -25,6 +25,9 @@ struct tl_roster {
 struct tl_roster_text {
     char text[TL_MEMBERS_MAX * TL_ADDRESS_SIZE];
 };
+
+/* For an address that an operator gives: it has the form HOST:PORT. Nothing is looked up. */
+bool tl_roster_check_address(struct tl_str address, struct tl_fault *fault);
 
 /* Returns false if the roster is full, the id or address is taken, or the address is empty, too
  * long, or not all visible ASCII. */
@@ -52,6 +55,12 @@ struct raft_configuration tl_roster_to_library(const struct tl_roster *roster);
 
 /* The payload of a RAFT_CHANGE entry. Release it with raft_free(). */
 struct raft_buffer tl_roster_to_entry(const struct tl_roster *roster);
+
+/* Reads such a payload. Returns its size without the padding, or 0 if it is not valid. */
+size_t tl_roster_from_entry(struct tl_roster *roster, struct tl_str payload);
+
+/* The library leaves it uninitialised. */
+void tl_roster_clear_padding(struct raft_buffer payload);
 
 /* Whether the library's decoder, which checks no bounds, can be given this payload. */
 bool tl_roster_entry_valid(struct tl_str payload);

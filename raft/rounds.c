@@ -29,13 +29,36 @@ static void follow_role(struct tl_rounds *rounds) {
     }
 }
 
+static const struct tl_witness *find_witness(const struct tl_rounds *rounds, uint64_t id) {
+    for (size_t i = 0; i < TL_MEMBERS_MAX; i++) {
+        if (rounds->witnesses[i].id == id) {
+            return &rounds->witnesses[i];
+        }
+    }
+    return NULL;
+}
+
+/* The member's own place, or else one that no member has. */
+static struct tl_witness *place_witness(struct tl_rounds *rounds, uint64_t id) {
+    const struct tl_witness *own = find_witness(rounds, id);
+    if (own != NULL) {
+        return &rounds->witnesses[own - rounds->witnesses];
+    }
+    struct tl_witness *vacant = rounds->witnesses;
+    while (tl_library_member(&rounds->io->raft, vacant->id) != NULL) {
+        vacant++;
+    }
+    *vacant = (struct tl_witness){0};
+    return vacant;
+}
+
 static void count_answers(struct tl_rounds *rounds) {
     const struct raft *raft = &rounds->io->raft;
     size_t answers = 0;
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
-        const struct tl_witness *witness = &rounds->witnesses[i];
-        bool answered = witness->id == member->id && witness->round == rounds->begun;
+        const struct tl_witness *witness = find_witness(rounds, member->id);
+        bool answered = witness != NULL && witness->round == rounds->begun;
         answers += member->role == RAFT_VOTER && (member->id == raft->id || answered);
     }
     if (answers > tl_library_voters(raft) / 2) {
@@ -57,7 +80,7 @@ static void send_probes(struct tl_rounds *rounds, int64_t now_ns) {
     };
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
-        if (member->role == RAFT_VOTER && member->id != raft->id) {
+        if (member->role != RAFT_SPARE && member->id != raft->id) {
             probe.to = member->id;
             tl_self_compose(rounds->io->self, probe);
             tl_self_send(rounds->io->self, member->address, TL_LANE_URGENT);
@@ -82,6 +105,9 @@ int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns) {
     int64_t timeout_ns = rounds->io->self->election_timeout_ns;
     int64_t idle_ns = tl_min(timeout_ns / IDLE_ROUNDS_PER_TIMEOUT, IDLE_INTERVAL_MAX_NS);
     int64_t repeat_ns = tl_min(timeout_ns / REPEATS_PER_TIMEOUT, IDLE_INTERVAL_MAX_NS);
+    if (rounds->in_flight && rounds->io->raft.configuration_uncommitted_index != 0) {
+        count_answers(rounds); /* the voter that it waits for may be gone */
+    }
     if (rounds->in_flight && now_ns - rounds->begun_ns >= TIMEOUTS_PER_LAPSE * timeout_ns) {
         lose_touch(rounds);
         rounds->cut_off = true;
@@ -97,42 +123,59 @@ int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns) {
     return rounds->sent_ns + (rounds->in_flight ? repeat_ns : idle_ns);
 }
 
-static void on_probe(struct tl_rounds *rounds, const struct raft_server *sender,
-                     const struct tl_message *probe, int64_t now_ns) {
+static void send_answer(struct tl_rounds *rounds, const char *address, struct tl_message answer,
+                        int64_t now_ns) {
     struct tl_self *self = rounds->io->self;
-    struct raft *raft = &rounds->io->raft;
-    struct tl_message answer = *probe;
-    answer.kind = TL_MESSAGE_ANSWER;
-    answer.to = sender->id;
-    answer.term = raft->current_term;
+    answer.term = rounds->io->raft.current_term;
     answer.probe.wall_ns = self->env->wall_ns(self->env);
-    answer.probe.stalled = tl_io_stalled_ns(rounds->io, now_ns) > 0;
-    tl_self_compose(self, answer);
-    tl_self_send(self, sender->address, TL_LANE_URGENT);
+    answer.probe.stalled = rounds->parting || tl_io_stalled_ns(rounds->io, now_ns) > 0;
+    tl_self_tell(self, address, answer, NULL);
+}
 
-    if (raft->state == RAFT_FOLLOWER && probe->term == raft->current_term &&
-        raft->follower_state.current_leader.id == sender->id && !probe->probe.stalled) {
+static void on_probe(struct tl_rounds *rounds, const char *sender, const struct tl_message *probe,
+                     int64_t now_ns) {
+    struct raft *raft = &rounds->io->raft;
+    struct tl_message answer = {.kind = TL_MESSAGE_ANSWER, .to = probe->from, .probe = probe->probe};
+    send_answer(rounds, sender, answer, now_ns);
+    if (probe->term != raft->current_term) {
+        return;
+    }
+    rounds->answer = answer;
+    if (raft->state == RAFT_FOLLOWER && raft->follower_state.current_leader.id == probe->from &&
+        !probe->probe.stalled) {
         raft->election_timer_start = (raft_time)(now_ns / TL_MILLISECOND_NS);
     }
 }
 
-static void on_answer(struct tl_rounds *rounds, const struct raft_server *sender,
-                      const struct tl_message *answer, int64_t now_ns) {
-    const struct raft *raft = &rounds->io->raft;
-    struct tl_witness *witness = &rounds->witnesses[tl_library_place(raft, sender)];
-    if (answer->term != rounds->term || answer->probe.incarnation != rounds->incarnation ||
-        answer->probe.round > rounds->begun || answer->probe.round < witness->round) {
+void tl_rounds_part(struct tl_rounds *rounds) {
+    struct tl_io *io = rounds->io;
+    const char *leader = tl_address_of(&io->addresses, &io->raft, rounds->answer.to);
+    rounds->parting = true;
+    if (leader != NULL && rounds->answer.to == tl_library_leader(&io->raft)) {
+        send_answer(rounds, leader, rounds->answer, tl_self_now_ns(io->self));
+    }
+}
+
+static void on_answer(struct tl_rounds *rounds, const struct tl_message *answer, int64_t now_ns) {
+    struct raft_progress *progress = tl_library_progress(&rounds->io->raft, answer->from);
+    if (progress == NULL || answer->term != rounds->term ||
+        answer->probe.incarnation != rounds->incarnation || answer->probe.round > rounds->begun) {
+        return;
+    }
+    struct tl_witness *witness = place_witness(rounds, answer->from);
+    if (answer->probe.round < witness->round) {
         return;
     }
     /* The clock was read before now, so the offset errs only on the low side. */
     *witness = (struct tl_witness){
-        .id = sender->id,
+        .id = answer->from,
         .round = answer->probe.round,
         .heard_ns = now_ns,
         .wall_offset_ns = tl_sub_clamped(answer->probe.wall_ns, now_ns),
+        .stalled = answer->probe.stalled,
     };
     if (!answer->probe.stalled) {
-        tl_library_progress(raft, sender->id)->recent_recv = true;
+        progress->recent_recv = true;
     }
     if (rounds->in_flight) {
         count_answers(rounds);
@@ -154,21 +197,26 @@ static void note_term(struct tl_rounds *rounds, const struct tl_message *message
     follow_role(rounds);
 }
 
-void tl_rounds_receive(struct tl_rounds *rounds, const struct raft_server *sender,
+void tl_rounds_receive(struct tl_rounds *rounds, const char *sender,
                        const struct tl_message *message) {
     int64_t now_ns = tl_self_now_ns(rounds->io->self);
     note_term(rounds, message);
     if (message->kind == TL_MESSAGE_PROBE) {
         on_probe(rounds, sender, message, now_ns);
     } else {
-        on_answer(rounds, sender, message, now_ns);
+        on_answer(rounds, message, now_ns);
     }
 }
 
-bool tl_rounds_heard(const struct tl_rounds *rounds, size_t place, int64_t now_ns, int64_t age_ns) {
-    const struct tl_witness *witness = &rounds->witnesses[place];
-    return witness->id == rounds->io->raft.configuration.servers[place].id &&
-           now_ns - witness->heard_ns <= age_ns;
+static const struct tl_witness *heard_since(const struct tl_rounds *rounds, uint64_t id,
+                                            int64_t since_ns) {
+    const struct tl_witness *witness = find_witness(rounds, id);
+    return witness != NULL && witness->heard_ns >= since_ns ? witness : NULL;
+}
+
+const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_t id,
+                                         int64_t age_ns) {
+    return heard_since(rounds, id, tl_self_now_ns(rounds->io->self) - age_ns);
 }
 
 void tl_rounds_wall_clocks(const struct tl_rounds *rounds, struct tl_wall_clocks *clocks) {
@@ -184,10 +232,12 @@ void tl_rounds_wall_clocks(const struct tl_rounds *rounds, struct tl_wall_clocks
             continue;
         }
         clocks->voters++;
+        const struct tl_witness *witness =
+ heard_since(rounds, member->id, now_ns - READING_AGE_MAX_NS);
         if (member->id == raft->id) {
             clocks->offsets_ns[clocks->count++] = tl_sub_clamped(wall_ns, now_ns);
-        } else if (tl_rounds_heard(rounds, i, now_ns, READING_AGE_MAX_NS)) {
-            clocks->offsets_ns[clocks->count++] = rounds->witnesses[i].wall_offset_ns;
+        } else if (witness != NULL) {
+            clocks->offsets_ns[clocks->count++] = witness->wall_offset_ns;
         }
     }
 }

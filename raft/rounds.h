@@ -4,6 +4,10 @@
  * leader's term. No later leader can have been elected before that round began. One round is in
  * flight at a time, and it allocates nothing.
  *
+ * The voters are those of the leader's latest configuration, committed or not. It differs by at
+ * most one member from the committed one, so its majorities meet those that could elect another
+ * leader. Learners are probed too, and never counted.
+ *
  * Probes and answers bypass the gate. They also count as Raft's heartbeats while the sender's disk
  * is not overdue, so a long write causes no election and a hung one does. */
 #ifndef TL_RAFT_ROUNDS_H
@@ -11,12 +15,13 @@
 
 #include "raft/io.h"
 
-/* What a voter last answered. */
+/* What a member last answered. */
 struct tl_witness {
     uint64_t id;
     uint64_t round;
     int64_t heard_ns;
     int64_t wall_offset_ns;
+    bool stalled; /* or it is about to stop */
 };
 
 struct tl_rounds {
@@ -37,7 +42,10 @@ struct tl_rounds {
     bool in_flight;
     int64_t begun_ns;
     int64_t sent_ns;
-    struct tl_witness witnesses[TL_MEMBERS_MAX]; /* by position in the configuration */
+    struct tl_witness witnesses[TL_MEMBERS_MAX]; /* in no order */
+
+    bool parting;             /* this process is about to stop */
+    struct tl_message answer; /* its latest to a leader of its term; zeroed if there is none */
 };
 
 void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io);
@@ -46,11 +54,15 @@ void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io);
 int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns);
 
 /* A PROBE or an ANSWER. */
-void tl_rounds_receive(struct tl_rounds *rounds, const struct raft_server *sender,
+void tl_rounds_receive(struct tl_rounds *rounds, const char *sender,
                        const struct tl_message *message);
 
-/* Whether the voter at this position has answered within `age_ns`. */
-bool tl_rounds_heard(const struct tl_rounds *rounds, size_t place, int64_t now_ns, int64_t age_ns);
+/* The member's latest answer, or NULL if it has given none within `age_ns`. */
+const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_t id,
+                                         int64_t age_ns);
+
+/* Tells the leader, now and in every answer, not to count on this node. */
+void tl_rounds_part(struct tl_rounds *rounds);
 
 void tl_rounds_wall_clocks(const struct tl_rounds *rounds, struct tl_wall_clocks *clocks);
 

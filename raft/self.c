@@ -26,3 +26,18 @@ void tl_self_send(struct tl_self *self, const char *address, enum tl_lane lane) 
     }
     tl_buf_consume(&self->outgoing, self->outgoing.size);
 }
+
+void tl_self_tell(struct tl_self *self, const char *address, struct tl_message message,
+                  const struct tl_roster *roster) {
+    struct tl_buf *out = tl_self_compose(self, message);
+    if (roster != NULL) {
+        tl_put_roster(out, roster);
+    }
+    tl_self_send(self, address, TL_LANE_URGENT);
+}
+
+void tl_self_present(struct tl_self *self, const char *address, enum tl_message_kind kind) {
+    struct tl_roster alone = {0};
+    TL_ASSERT(tl_roster_add(&alone, self->id, RAFT_VOTER, tl_str_of(self->address)));
+    tl_self_tell(self, address, (struct tl_message){.kind = kind}, &alone);
+}

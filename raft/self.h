@@ -9,6 +9,7 @@ struct tl_self {
     struct tl_env *env;
     uint64_t id;
     uint64_t cluster_id; /* 0 until the cluster is founded */
+    uint64_t joined_index; /* by which it had been admitted; 0 for a first member */
     char address[TL_ADDRESS_SIZE];
     int64_t election_timeout_ns;
     bool stopped;
@@ -28,5 +29,12 @@ struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message);
 
 /* Sends what was composed, unless the replica has stopped. */
 void tl_self_send(struct tl_self *self, const char *address, enum tl_lane lane);
+
+/* Sends `message` on the urgent lane, with `roster` as its payload unless that is NULL. */
+void tl_self_tell(struct tl_self *self, const char *address, struct tl_message message,
+                  const struct tl_roster *roster);
+
+/* The same, with a roster of this node alone. */
+void tl_self_present(struct tl_self *self, const char *address, enum tl_message_kind kind);
 
 #endif

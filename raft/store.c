@@ -30,24 +30,31 @@ bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote) {
     return write_now(store, batch);
 }
 
-static struct tl_batch first_batch(struct tl_store *store, const struct tl_roster *founders) {
-    struct raft_entry entry = {.term = 1, .type = RAFT_CHANGE, .buf = tl_roster_to_entry(founders)};
+/* A node that joins starts with no entry: the leader's log may never have had the founders'. */
+static struct tl_batch first_batch(struct tl_store *store, const struct tl_identity *identity) {
     store->first_index = 1;
-    put_vote(&store->staged, entry.term, 0);
-    tl_store_append(store, &entry);
-    raft_free(entry.buf.base);
+    put_vote(&store->staged, 1, 0);
+    if (identity->joined_index == 0) {
+        struct raft_entry entry = {
+            .term = 1, .type = RAFT_CHANGE, .buf = tl_roster_to_entry(&identity->founders)};
+        tl_store_append(store, &entry);
+        raft_free(entry.buf.base);
+    }
     return tl_store_take(store);
 }
 
 bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity) {
     bool founded = identity->founders.count > 0;
-    struct tl_batch batch =
-        founded ? first_batch(store, &identity->founders) : (struct tl_batch){0};
+    bool joined = identity->joined_index != 0;
+    struct tl_batch batch = founded ? first_batch(store, identity) : (struct tl_batch){0};
     struct tl_buf *out = tl_record_begin(&batch, TL_KEY_IDENTITY);
     tl_put_uint(out, identity->id);
-    tl_put_uint(out, founded);
+    tl_put_uint(out, joined ? TL_ORIGIN_JOINED : founded ? TL_ORIGIN_FOUNDED : TL_ORIGIN_NONE);
     if (founded) {
         tl_put_roster(out, &identity->founders);
+    }
+    if (joined) {
+        tl_put_uint(out, identity->joined_index);
     }
     tl_record_seal(&batch);
     return write_now(store, batch);

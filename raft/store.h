@@ -8,8 +8,12 @@
 
 struct tl_identity {
     uint64_t id;               /* 0 in a new directory */
-    struct tl_roster founders; /* empty until the cluster is founded */
+    struct tl_roster founders; /* empty until the cluster is founded, or has admitted this node */
+    uint64_t joined_index;     /* as in `struct tl_self` */
 };
+
+/* The second field of the identity record. */
+enum tl_origin { TL_ORIGIN_NONE, TL_ORIGIN_FOUNDED, TL_ORIGIN_JOINED };
 
 /* The indexes are as they will be once every staged and pending batch is written. */
 struct tl_store {
@@ -34,7 +38,7 @@ bool tl_store_load(struct tl_store *store, struct tl_stored *stored);
 struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store);
 
 /* These block until the write is durable. An identity with founders is written together with the
- * first term and the first entry. */
+ * first term and, unless the node has joined, the first entry. */
 bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity);
 bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote);
 

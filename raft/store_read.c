@@ -11,10 +11,16 @@ static bool read_identity(void *context, uint64_t key, struct tl_reader *in) {
     struct tl_identity *identity = context;
     (void)key;
     identity->id = tl_get_uint(in);
-    if (!tl_get_bool(in)) {
+    uint64_t origin = tl_get_bounded(in, TL_ORIGIN_JOINED);
+    if (origin == TL_ORIGIN_NONE) {
         return identity->id != 0;
     }
     tl_get_roster(in, &identity->founders);
+    if (origin == TL_ORIGIN_JOINED) {
+        identity->joined_index = tl_get_bounded(in, TL_INDEX_MAX);
+        return tl_roster_complete(&identity->founders) && identity->id != 0 &&
+               identity->joined_index > 0;
+    }
     return tl_roster_complete(&identity->founders) &&
            tl_roster_find_id(&identity->founders, identity->id) < identity->founders.count;
 }
@@ -30,6 +36,7 @@ bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity
     if (!tl_record_scan(store->self, TL_KEY_IDENTITY, TL_KEY_IDENTITY, read_identity, identity)) {
         return false;
     }
+    store->self->joined_index = identity->joined_index;
     return identity->founders.count > 0 ||
            tl_record_scan(store->self, 0, UINT64_MAX, read_unfounded, store->self);
 }
@@ -69,7 +76,7 @@ static bool read_extent(struct tl_store *store, struct tl_reader *in) {
     store->last_index = tl_get_bounded(in, TL_INDEX_MAX);
     store->snapshot_index = tl_get_bounded(in, store->last_index);
     return store->first_index > 0 && store->first_index <= store->snapshot_index + 1 &&
-           store->last_index > 0;
+           (store->last_index > 0 || store->self->joined_index != 0);
 }
 
 /* Names the first record that should have come before `key` and did not. */
@@ -130,12 +137,7 @@ static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
 }
 
 static void discard(struct tl_stored *stored) {
-    if (stored->snapshot != NULL) {
-        raft_configuration_close(&stored->snapshot->configuration);
-        raft_free(stored->snapshot->bufs[0].base);
-        raft_free(stored->snapshot->bufs);
-        raft_free(stored->snapshot);
-    }
+    tl_library_free_snapshot(stored->snapshot);
     for (size_t i = 0; i < stored->entry_count; i++) {
         raft_free(stored->entries[i].buf.base);
     }

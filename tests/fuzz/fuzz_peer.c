@@ -52,7 +52,7 @@ void fuzz(struct tl_str input) {
 
 struct recorder {
     const struct tl_sim *sim;
-    unsigned counts[TL_MESSAGE_FOUNDED + 1];
+    unsigned counts[TL_MESSAGE_LAST + 1];
     struct tl_buf greeting; /* to the first host */
 };
 

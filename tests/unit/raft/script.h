@@ -13,7 +13,7 @@ struct script {
     uint64_t cluster_id;
     uint64_t ids[3];
     /* The latest of each kind to each member, without its payload. Zeroed if there is none. */
-    struct tl_message sent[3][TL_MESSAGE_FOUNDED + 1];
+    struct tl_message sent[3][TL_MESSAGE_LAST + 1];
 };
 
 /* `sabotage` is the mechanism to remove, or NULL. */

@@ -99,7 +99,7 @@ TEST(impossible_fields_are_refused) {
         {TL_MESSAGE_VOTE, .term = UINT64_MAX},
         {TL_MESSAGE_PROBE, .term = 0},
         {0, .term = 1},
-        {TL_MESSAGE_FOUNDED + 1, .term = 1},
+        {TL_MESSAGE_LAST + 1, .term = 1},
     };
     for (size_t i = 0; i < TL_COUNT(impossible); i++) {
         struct tl_buf bytes = encode(impossible[i]);

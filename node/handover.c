@@ -1,0 +1,172 @@
+#include "base/log.h"
+#include "node/internal.h"
+
+#define LEAVING_MAX_NS (2 * TL_SECOND_NS)
+
+/* For clients to hear where the leader is, before their connections close. */
+#define LINGER_NS (100 * TL_MILLISECOND_NS)
+
+/* A voter that is further behind would keep requests waiting while it catches up. */
+enum { LAG_MAX = 256 };
+
+static bool may_succeed(const struct tl_member_state *member) {
+    return member->votes && member->able && !member->leads && member->lag <= LAG_MAX;
+}
+
+static bool is_wanted(const struct tl_member_state *member, const char *address) {
+    return address[0] == '\0' || strcmp(member->address, address) == 0;
+}
+
+static bool check_successor(const struct tl_node *node, const char *address,
+                            struct tl_fault *fault) {
+    struct tl_member_list list;
+    tl_replica_members(node->replica, &list);
+    const struct tl_member_state *found = NULL;
+    for (size_t i = 0; i < list.count; i++) {
+        if (is_wanted(&list.members[i], address)) {
+            found = &list.members[i];
+            if (may_succeed(found)) {
+                return true;
+            }
+        }
+    }
+    TL_ASSERT(found != NULL);
+    if (address[0] == '\0') {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "no other voter is reachable and up to date, so none can take over");
+    }
+    return TL_FAIL(fault, INVALID_ARGUMENT, "%s cannot take over, because it %s", address,
+                   !found->votes       ? "does not vote yet"
+                   : !found->reachable ? "is not reachable"
+                   : !found->able      ? "is stopping, or its disk is stalled"
+                                       : "is still catching up");
+}
+
+static int64_t timeout_ns(const struct tl_node *node) {
+    return node->config.election_timeout_ms * TL_MILLISECOND_NS;
+}
+
+bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_fault *fault) {
+    struct tl_handover *handover = &node->handover;
+    address = address != NULL ? address : "";
+    if (handover->phase != TL_HANDOVER_NONE) {
+        return address[0] == '\0' || strcmp(address, handover->successor) == 0 ||
+               TL_FAIL(fault, IN_USE, "leadership is being handed over already: try again");
+    }
+    if (!check_successor(node, address, fault)) {
+        return false;
+    }
+    handover->phase = TL_HANDOVER_DRAINING;
+    snprintf(handover->successor, sizeof handover->successor, "%s", address);
+    handover->reign = node->reign;
+    handover->round = tl_replica_request_round(node->replica);
+    handover->until_ns = tl_node_time_ns(node) + timeout_ns(node);
+    /* With its time for requests used up, a node only keeps those that arrive. */
+    node->busy_ns = TL_PASS_NS;
+    return true;
+}
+
+static void ask_if_drained(struct tl_node *node) {
+    struct tl_handover *handover = &node->handover;
+    if (!TAILQ_EMPTY(&node->lists[TL_LINKS_HOLDING]) || !tl_replica_can_propose(node->replica)) {
+        return;
+    }
+    struct tl_member_list list;
+    tl_replica_members(node->replica, &list);
+    for (size_t i = 0; i < list.count; i++) {
+        const struct tl_member_state *member = &list.members[i];
+        struct tl_fault fault;
+        if (is_wanted(member, handover->successor) && may_succeed(member) && member->lag == 0 &&
+            member->round >= handover->round &&
+            tl_replica_transfer(node->replica, member->address, &fault)) {
+            tl_log(TL_LOG_INFO, "handing leadership over to %s", member->address);
+            handover->phase = TL_HANDOVER_ASKED;
+            return;
+        }
+    }
+}
+
+static void advance(struct tl_node *node, int64_t now_ns) {
+    struct tl_handover *handover = &node->handover;
+    if (node->reign != handover->reign) {
+        handover->phase = TL_HANDOVER_NONE;
+    } else if (handover->phase == TL_HANDOVER_ASKED ? !tl_replica_is_transferring(node->replica)
+                                                    : now_ns >= handover->until_ns) {
+        tl_log(TL_LOG_WARNING, "no other member took over in time, so this one goes on leading");
+        handover->phase = TL_HANDOVER_NONE;
+    } else if (handover->phase == TL_HANDOVER_DRAINING) {
+        ask_if_drained(node);
+    }
+}
+
+/* Otherwise a successor could not serve either. */
+static bool others_are_majority(const struct tl_node *node) {
+    struct tl_member_list list;
+    tl_replica_members(node->replica, &list);
+    size_t voters = 0;
+    size_t able = 0;
+    for (const struct tl_member_state *member = list.members; member < list.members + list.count;
+         member++) {
+        voters += member->votes;
+        able += member->votes && member->able && !member->leads;
+    }
+    return able > voters / 2;
+}
+
+/* Returns whether the node may stop now. */
+static bool prepare_to_leave(struct tl_node *node, int64_t now_ns) {
+    struct tl_handover *handover = &node->handover;
+    struct tl_fault fault;
+    if (node->engine != NULL) {
+        handover->handed_over = true;
+        return !others_are_majority(node) || !tl_handover_begin(node, NULL, &fault);
+    }
+    if (tl_node_is_taking_office(node)) {
+        return false;
+    }
+    if (!handover->handed_over) {
+        return true;
+    }
+    /* The successor may need this node's vote. */
+    handover->leave_ns = tl_min(handover->leave_ns, now_ns + LINGER_NS);
+    return node->link_count == 0 && !tl_replica_is_transferring(node->replica);
+}
+
+void tl_handover_run(struct tl_node *node) {
+    struct tl_handover *handover = &node->handover;
+    if (handover->phase == TL_HANDOVER_NONE && !node->leaving) {
+        return;
+    }
+    int64_t now_ns = tl_node_time_ns(node);
+    if (handover->phase != TL_HANDOVER_NONE) {
+        advance(node, now_ns);
+    }
+    if (node->leaving && !handover->left &&
+        (now_ns >= handover->leave_ns || prepare_to_leave(node, now_ns))) {
+        handover->left = true;
+    }
+    if (handover->phase == TL_HANDOVER_NONE) {
+        node->busy_ns = 0;
+    }
+}
+
+int64_t tl_handover_deadline_ns(const struct tl_node *node) {
+    const struct tl_handover *handover = &node->handover;
+    if (handover->left) {
+        return 0;
+    }
+    return tl_min(node->leaving ? handover->leave_ns : TL_NEVER,
+                  handover->phase == TL_HANDOVER_DRAINING ? handover->until_ns : TL_NEVER);
+}
+
+void tl_node_begin_leaving(struct tl_node *node) {
+    if (!node->leaving) {
+        node->leaving = true;
+        node->handover.leave_ns = tl_node_time_ns(node) + LEAVING_MAX_NS;
+        tl_replica_part(node->replica);
+    }
+}
+
+bool tl_node_has_left(const struct tl_node *node) {
+    return node->handover.left;
+}

@@ -1,0 +1,36 @@
+/* A planned change of leader, and a node's leaving.
+ *
+ * The leader stops running requests, and lets the replies that it has made go out. Then it asks a
+ * voter that has its whole log to take over. The requests that came meanwhile have had no effect,
+ * and are answered with the successor's address; the successor holds them until it serves. If any
+ * of that takes too long, the leader goes on as before. */
+#ifndef TL_NODE_HANDOVER_H
+#define TL_NODE_HANDOVER_H
+
+#include "node/node.h"
+
+enum tl_handover_phase { TL_HANDOVER_NONE, TL_HANDOVER_DRAINING, TL_HANDOVER_ASKED };
+
+/* Zeroed is none. */
+struct tl_handover {
+    enum tl_handover_phase phase;
+    char successor[TL_ADDRESS_SIZE]; /* empty for any */
+    uint64_t reign;
+    uint64_t round;   /* that the successor must have answered */
+    int64_t until_ns; /* the end of the draining */
+
+    /* Once the node is leaving. */
+    int64_t leave_ns; /* at the latest */
+    bool handed_over;
+    bool left;
+};
+
+/* Only during a reign. `address` may be NULL. It does nothing if that handover is under way. */
+bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_fault *fault);
+
+/* Call at the end of each run of the node. */
+void tl_handover_run(struct tl_node *node);
+
+int64_t tl_handover_deadline_ns(const struct tl_node *node);
+
+#endif

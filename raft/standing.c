@@ -1,0 +1,111 @@
+#include "raft/standing.h"
+
+#include "base/log.h"
+#include "base/number.h"
+#include "base/sabotage.h"
+
+enum { INTRODUCTIONS_PER_TIMEOUT = 3 };
+
+#define RETIRED_INTERVAL_NS TL_SECOND_NS
+
+const char tl_standing_removed[] =
+    "this node has been removed from its cluster, and only tells clients where the leader is. "
+    "Stop it. To make it a member again, start it with an empty directory and --join";
+
+static void introduce_to_all(struct tl_self *self, const struct tl_roster *nodes) {
+    for (size_t i = 0; i < nodes->count; i++) {
+        if (nodes->members[i].id != self->id && nodes->members[i].role != RAFT_SPARE) {
+            tl_self_present(self, nodes->members[i].address, TL_MESSAGE_INTRODUCTION);
+        }
+    }
+}
+
+static void introduce(struct tl_standing *standing, int64_t now_ns) {
+    struct tl_io *io = standing->rounds->io;
+    struct tl_self *self = io->self;
+    struct tl_roster members;
+    tl_roster_from_library(&members, &io->raft.configuration);
+    if (tl_roster_digest(&members) == self->cluster_id && self->joined_index == 0) {
+        return; /* every node knows the founders */
+    }
+    int64_t silence_ns = now_ns - (int64_t)io->raft.election_timer_start * TL_MILLISECOND_NS;
+    if (io->leads) {
+        size_t silent = 0;
+        for (size_t i = 0; i < members.count; i++) {
+            if (!tl_rounds_heard(standing->rounds, members.members[i].id,
+                                 self->election_timeout_ns / 2)) {
+                members.members[silent++] = members.members[i];
+            }
+        }
+        members.count = silent;
+        introduce_to_all(self, &members);
+    } else if (tl_library_leader(&io->raft) == 0 || silence_ns >= self->election_timeout_ns) {
+        introduce_to_all(self, &members);
+        introduce_to_all(self, standing->seeds);
+    }
+}
+
+void tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
+    struct tl_io *io = standing->rounds->io;
+    if (now_ns < standing->next_introduction_ns) {
+        return;
+    }
+    /* A request to join that was long on its way has had it admitted once more. */
+    if (io->raft.last_applied > standing->removed_index &&
+        tl_library_member(&io->raft, io->self->id) != NULL) {
+        io->retired = false;
+    }
+    standing->next_introduction_ns =
+        now_ns + (io->retired ? RETIRED_INTERVAL_NS
+                              : io->self->election_timeout_ns / INTRODUCTIONS_PER_TIMEOUT);
+    if (io->retired) {
+        introduce_to_all(io->self, &standing->members);
+    } else if (!TL_SABOTAGED("introduction")) {
+        introduce(standing, now_ns);
+    }
+}
+
+void tl_standing_dismiss(struct tl_standing *standing, uint64_t id, const char *address) {
+    struct tl_io *io = standing->rounds->io;
+    const struct raft *raft = &io->raft;
+    if (tl_library_member(raft, id) != NULL || tl_library_member(raft, raft->id) == NULL ||
+        raft->configuration_uncommitted_index != 0 || io->retired) {
+        return;
+    }
+    struct tl_roster members;
+    tl_roster_from_library(&members, &raft->configuration);
+    struct tl_message notice = {.kind = TL_MESSAGE_REMOVED,
+                                .to = id,
+                                .standing = {raft->last_applied, tl_library_leader(raft)}};
+    tl_self_tell(io->self, address, notice, &members);
+}
+
+static void retire(struct tl_standing *standing, const struct tl_message *notice) {
+    struct tl_io *io = standing->rounds->io;
+    uint64_t index = notice->standing.index;
+    /* Otherwise the sender is behind, and has yet to hear of this node. */
+    if (index < io->self->joined_index || index < standing->removed_index ||
+        index < io->raft.last_applied) {
+        return;
+    }
+    if (!io->retired) {
+        tl_log(TL_LOG_WARNING, "%s: %s", io->self->address, tl_standing_removed);
+    }
+    io->retired = true;
+    standing->removed_index = index;
+    tl_message_roster(notice, &standing->members);
+    size_t place = tl_roster_find_id(&standing->members, notice->standing.leader);
+    standing->leader =
+        place < standing->members.count ? standing->members.members[place].address : NULL;
+}
+
+void tl_standing_receive(struct tl_standing *standing, const struct tl_message *message) {
+    if (message->kind == TL_MESSAGE_REMOVED) {
+        retire(standing, message);
+        return;
+    }
+    struct tl_roster sender;
+    tl_message_roster(message, &sender);
+    tl_address_note(&standing->rounds->io->addresses, &sender.members[0]);
+    tl_standing_dismiss(standing, message->from, sender.members[0].address);
+}
