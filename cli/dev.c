@@ -116,9 +116,14 @@ static bool run_nodes(struct cluster *cluster, struct tl_fault *fault) {
 /* Undoes as much as was done. Returns false if a node had failed or the directory stays. */
 static bool tear_down(struct cluster *cluster) {
     bool clean = true;
+    /* All at once, so that no leader waits for a successor. */
     for (struct node *node = cluster->nodes; node < cluster->nodes + cluster->size; node++) {
         if (node->running) {
             tl_server_stop(node->server);
+        }
+    }
+    for (struct node *node = cluster->nodes; node < cluster->nodes + cluster->size; node++) {
+        if (node->running) {
             pthread_join(node->thread, NULL);
         }
         if (node->server != NULL) {

@@ -29,7 +29,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
     struct tl_replica_config replica = {.address = config.listen,
                                         .peers = config.peers,
                                         .peer_count = config.peer_count,
- .join = config.join,
+                                        .join = config.join,
                                         .election_timeout_ms = config.election_timeout_ms,
                                         .snapshot_entries = config.snapshot_entries};
     node->logins = tl_logins_open(&node->image, config.admin_password, fault);
@@ -266,8 +266,7 @@ void tl_node_run(struct tl_node *node) {
 int64_t tl_node_deadline_ns(const struct tl_node *node) {
     bool parked = !TAILQ_EMPTY(&node->lists[TL_LINKS_PARKED]);
     bool runnable = !TAILQ_EMPTY(&node->lists[TL_LINKS_RUNNABLE]) && !is_handing_over(node);
-    if (runnable || may_propose(node) ||
-        (parked && !tl_node_is_taking_office(node))) {
+    if (runnable || may_propose(node) || (parked && !tl_node_is_taking_office(node))) {
         return 0;
     }
     int64_t own_ns = node->engine != NULL ? tl_engine_deadline_ns(node->engine)

@@ -18,11 +18,11 @@ static void want(struct tl_changes *changes, struct tl_step *step, enum tl_step_
                  uint64_t id, const char *address) {
     struct tl_rounds *rounds = changes->rounds;
     rounds->requested = rounds->begun + 1;
-    *step = (struct tl_step){
-        .kind = kind,
-        .member.id = id,
-        .round = rounds->requested,
-        .expiry_ns = tl_self_now_ns(rounds->io->self) + TIMEOUTS_PER_STEP * timeout_ns(changes)};
+    *step = (struct tl_step){.kind = kind,
+                             .member.id = id,
+                             .round = rounds->requested,
+                             .expiry_ns = tl_self_now_ns(rounds->io->self) +
+                                          TIMEOUTS_PER_STEP * timeout_ns(changes)};
     snprintf(step->member.address, sizeof step->member.address, "%s", address);
 }
 
@@ -122,7 +122,8 @@ static bool is_ripe(const struct tl_changes *changes, const struct tl_step *step
         return false;
     }
     if (step->kind == TL_STEP_PROMOTE) {
-        return is_able(changes, id, step->round) && holds(quorum_if(changes, id, true, step->round));
+        return is_able(changes, id, step->round) &&
+               holds(quorum_if(changes, id, true, step->round));
     }
     return step->kind != TL_STEP_REMOVE || holds(quorum_if(changes, id, false, step->round));
 }
@@ -327,7 +328,8 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
         .round = witness != NULL ? witness->round : 0,
         .lag = own || progress == NULL ? 0 : raft_last_index(&io->raft) - progress->match_index,
     };
-    snprintf(state->address, sizeof state->address, "%s", own ? io->self->address : member->address);
+    snprintf(state->address, sizeof state->address, "%s",
+             own ? io->self->address : member->address);
 }
 
 void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *list) {

@@ -24,7 +24,7 @@ struct tl_step {
 /* Zeroed but for `rounds` is ready. */
 struct tl_changes {
     struct tl_rounds *rounds;
-    uint64_t reign; /* as of the latest run; or 0 */
+    uint64_t reign;                            /* as of the latest run; or 0 */
     struct tl_step ordered, requested, earned; /* by an operator, a new node, and a learner */
     struct raft_change change;
     struct tl_roster committed; /* while `change` is not */

@@ -67,9 +67,8 @@ static bool matches_founding(const struct tl_founding *founding, const struct tl
     }
     const char *address = founders->members[tl_roster_find_id(founders, self->id)].address;
     if (strcmp(address, self->address) != 0) {
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       TL_MOVED_FORMAT,
-                       self->env->store_name, address, self->address);
+        return TL_FAIL(fault, INVALID_ARGUMENT, TL_MOVED_FORMAT, self->env->store_name, address,
+                       self->address);
     }
     return true;
 }
@@ -126,8 +125,7 @@ static void found_if_agreed(struct tl_founding *founding) {
     }
 }
 
-static bool start_founding(struct tl_founding *founding, struct tl_identity *identity,
-                           bool joins) {
+static bool start_founding(struct tl_founding *founding, struct tl_identity *identity, bool joins) {
     struct tl_self *self = founding->self;
     if (identity->id == 0) {
         identity->id = self->env->random(self->env) | 1;
@@ -168,7 +166,8 @@ bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct
                            "and the addresses of other members, and without --peers",
                            self->env->store_name);
         }
-        if (!joins && !matches_founding(founding, &identity.founders, config->peer_count > 0, fault)) {
+        if (!joins &&
+            !matches_founding(founding, &identity.founders, config->peer_count > 0, fault)) {
             return false;
         }
         founding->founders = identity.founders;

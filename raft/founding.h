@@ -10,12 +10,12 @@
 #include "raft/store.h"
 
 /* For a node that has lost its data. It takes the node's address. */
-#define TL_REJOIN_REMEDY                                                                         \
-    "It takes no part, because it has forgotten its votes and its log. Restart it with the "     \
+#define TL_REJOIN_REMEDY                                                                     \
+    "It takes no part, because it has forgotten its votes and its log. Restart it with the " \
     "directory that it had; or run `tideline member remove %s`, and then restart it with --join"
 
 /* It takes the store's name, the member's address, and this node's. */
-#define TL_MOVED_FORMAT \
+#define TL_MOVED_FORMAT                                                                          \
     "%s belongs to the member at %s, not %s: listen on that address, or give this node its own " \
     "directory"
 

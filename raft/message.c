@@ -33,7 +33,7 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:
         tl_put_uint(out, message->standing.index);
-tl_put_uint(out, message->standing.leader);
+        tl_put_uint(out, message->standing.leader);
         break;
     case TL_MESSAGE_REFUSAL:
         tl_put_uint(out, message->refusal);
@@ -87,7 +87,7 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:
         message->standing.index = tl_get_bounded(in, TL_INDEX_MAX);
-message->standing.leader = tl_get_uint(in);
+        message->standing.leader = tl_get_uint(in);
         break;
     case TL_MESSAGE_REFUSAL:
         message->refusal = (enum tl_refusal)tl_get_bounded(in, TL_REFUSAL_FULL);
@@ -145,11 +145,11 @@ static bool payload_valid(struct tl_reader *in, const struct tl_message *message
         return snapshot_valid(in, message);
     case TL_MESSAGE_HELLO:
     case TL_MESSAGE_FOUNDED:
-        case TL_MESSAGE_JOIN:
+    case TL_MESSAGE_JOIN:
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_INTRODUCTION:
     case TL_MESSAGE_REMOVED:
-return roster_valid(in, message);
+        return roster_valid(in, message);
     default:
         return true;
     }

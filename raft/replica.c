@@ -160,7 +160,7 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
                 or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES));
     env->listener = (struct tl_env_listener){replica, on_received, on_written};
     if (tl_joining_open(&replica->joining, &replica->founding, config, fault) &&
- tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
+        tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
         start_if_founded(replica);
         if (!replica->self.stopped) {
             return replica;
@@ -349,7 +349,8 @@ static const struct raft_server *choose_successor(const struct tl_replica *repli
         const struct raft_server *member = &raft->configuration.servers[i];
         raft_index index = raft->leader_state.progress[i].match_index;
         bool suits = address != NULL ? strcmp(member->address, address) == 0
-                                     : tl_rounds_heard(&replica->rounds, member->id, replica->self.election_timeout_ns) != NULL;
+                                     : tl_rounds_heard(&replica->rounds, member->id,
+                                                       replica->self.election_timeout_ns) != NULL;
         if (suits && member->role == RAFT_VOTER && member->id != raft->id && index >= best_index) {
             best = member;
             best_index = index;

@@ -91,7 +91,8 @@ void tl_roster_guards_roll_back(struct raft *raft, struct tl_store *store,
 }
 
 /* 4. Learner's vote. The library refuses to vote until it has heard of its own promotion, which it
- * can hear only from a leader, who may need that vote. A candidate asks only those whom it counts. */
+ * can hear only from a leader, who may need that vote. A candidate asks only those whom it counts.
+ */
 
 int *tl_roster_guards_enfranchise(struct raft *raft) {
     const struct raft_server *own = tl_library_member(raft, raft->id);

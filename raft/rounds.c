@@ -135,7 +135,8 @@ static void send_answer(struct tl_rounds *rounds, const char *address, struct tl
 static void on_probe(struct tl_rounds *rounds, const char *sender, const struct tl_message *probe,
                      int64_t now_ns) {
     struct raft *raft = &rounds->io->raft;
-    struct tl_message answer = {.kind = TL_MESSAGE_ANSWER, .to = probe->from, .probe = probe->probe};
+    struct tl_message answer = {
+        .kind = TL_MESSAGE_ANSWER, .to = probe->from, .probe = probe->probe};
     send_answer(rounds, sender, answer, now_ns);
     if (probe->term != raft->current_term) {
         return;
@@ -233,7 +234,7 @@ void tl_rounds_wall_clocks(const struct tl_rounds *rounds, struct tl_wall_clocks
         }
         clocks->voters++;
         const struct tl_witness *witness =
- heard_since(rounds, member->id, now_ns - READING_AGE_MAX_NS);
+            heard_since(rounds, member->id, now_ns - READING_AGE_MAX_NS);
         if (member->id == raft->id) {
             clocks->offsets_ns[clocks->count++] = tl_sub_clamped(wall_ns, now_ns);
         } else if (witness != NULL) {

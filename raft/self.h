@@ -8,7 +8,7 @@
 struct tl_self {
     struct tl_env *env;
     uint64_t id;
-    uint64_t cluster_id; /* 0 until the cluster is founded */
+    uint64_t cluster_id;   /* 0 until the cluster is founded */
     uint64_t joined_index; /* by which it had been admitted; 0 for a first member */
     char address[TL_ADDRESS_SIZE];
     int64_t election_timeout_ns;

@@ -1,9 +1,9 @@
 /* Keeping nodes in touch whose configurations differ.
  *
  * Once the members have changed, a leader introduces itself to those that do not answer, and a node
- * without a leader to all that it knows. A node that is no member is told so when it speaks. It then
- * stops campaigning, and only asks now and then who leads, to send clients there. No promise rests
- * on that: a removed node that is never told can win no election. */
+ * without a leader to all that it knows. A node that is no member is told so when it speaks. It
+ * then stops campaigning, and only asks now and then who leads, to send clients there. No promise
+ * rests on that: a removed node that is never told can win no election. */
 #ifndef TL_RAFT_STANDING_H
 #define TL_RAFT_STANDING_H
 
