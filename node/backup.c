@@ -1,11 +1,97 @@
-/* Hands out a copy of the committed image, a piece at a time. */
+/* Hands out a copy of the committed image, a piece at a time.
+ *
+ * A reply is acknowledged only once its batch is in the image. The copy is taken before leadership
+ * is confirmed, but no piece leaves until it is, and none leaves in a later reign. So the copy
+ * holds all that any leader had acknowledged when it was asked for. */
+#include <openssl/evp.h>
+
+#include "node/backup_file.h"
 #include "node/host.h"
 
-bool tl_backup_run(struct tl_link *link, struct tl_errand *errand) {
-    (void)link;
-    return TL_FAIL(errand->fault, INVALID_ARGUMENT, "this version has no backup");
-}
+enum { COPIES_MAX = 2, PIECE_BYTES = 96 * 1024, PIECE_TEXT_BYTES = PIECE_BYTES / 3 * 4 + 1 };
+
+/* A copy that has not been read for this long gives way to a new one. */
+#define IDLE_MAX_NS (5 * TL_SECOND_NS)
+
+struct tl_backup {
+    struct tl_buf bytes;
+    uint64_t reign;
+    int64_t read_ns;
+};
 
 void tl_backup_forget(struct tl_link *link) {
-    link->backup = NULL;
+    if (link->backup != NULL) {
+        tl_buf_free(&link->backup->bytes);
+        free(link->backup);
+        link->backup = NULL;
+    }
+}
+
+static bool make_room(struct tl_node *node, struct tl_fault *fault) {
+    size_t copies = 0;
+    struct tl_link *idlest = NULL;
+    const struct tl_link_entry *entry;
+    TAILQ_FOREACH (entry, &node->lists[TL_LINKS_ALL], next) {
+        const struct tl_backup *backup = entry->link->backup;
+        if (backup != NULL) {
+            copies++;
+            if (idlest == NULL || backup->read_ns < idlest->backup->read_ns) {
+                idlest = entry->link;
+            }
+        }
+    }
+    if (copies < COPIES_MAX) {
+        return true;
+    }
+    if (tl_node_time_ns(node) - idlest->backup->read_ns < IDLE_MAX_NS) {
+        return TL_FAIL(fault, LIMIT_EXCEEDED,
+                       "%d backups are under way; try again when one has finished", COPIES_MAX);
+    }
+    tl_backup_forget(idlest);
+    return true;
+}
+
+static bool begin(struct tl_link *link, struct tl_fault *fault) {
+    struct tl_node *node = link->node;
+    tl_backup_forget(link);
+    if (!make_room(node, fault)) {
+        return false;
+    }
+    link->backup = TL_NEW(struct tl_backup);
+    link->backup->reign = node->reign;
+    tl_backup_encode(&node->image, tl_add_clamped(tl_node_time_ns(node), node->majority_offset_ns),
+                     &link->backup->bytes);
+    return true;
+}
+
+bool tl_backup_run(struct tl_link *link, struct tl_errand *errand) {
+    int64_t offset = errand->request->number;
+    if (offset == 0 && !begin(link, errand->fault)) {
+        return false;
+    }
+    struct tl_backup *backup = link->backup;
+    if (backup == NULL || backup->reign != link->node->reign) {
+        tl_backup_forget(link);
+        return TL_FAIL(errand->fault, UNKNOWN_OBJECT,
+                       "no backup is under way on this connection; start again with BACKUP");
+    }
+    int64_t size = (int64_t)backup->bytes.size;
+    if (offset < 0 || offset >= size) {
+        return TL_FAIL(errand->fault, OUT_OF_RANGE,
+                       "this backup has %lld bytes, so it has none at offset %lld", (long long)size,
+                       (long long)offset);
+    }
+    int64_t piece_size = tl_min(size - offset, PIECE_BYTES);
+    char *text = tl_alloc(PIECE_TEXT_BYTES, 1);
+    EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)backup->bytes.data + offset,
+                    (int)piece_size);
+    tl_table_int(errand->table, size);
+    tl_table_int(errand->table, offset);
+    tl_table_text(errand->table, text);
+    free(text);
+    backup->read_ns = tl_node_time_ns(link->node);
+    if (offset + piece_size == size) {
+        tl_backup_forget(link);
+    }
+    return true;
 }

@@ -1,0 +1,120 @@
+#include "raft/offline_store.h"
+
+#include <sys/random.h>
+
+#include "base/mem.h"
+#include "raft/database.h"
+#include "raft/store.h"
+
+/* A cluster of one takes whatever address it is started at. This one cannot be dialled. */
+#define NO_ADDRESS "(restored)"
+
+/* An environment that has a disk and nothing else. */
+struct disk {
+    struct tl_env env;
+    struct tl_database *database;
+    struct tl_self self;
+    struct tl_store store;
+};
+
+static const char *write_now(struct tl_env *env, struct tl_batch batch) {
+    const char *error = tl_database_write(TL_OWNER(env, struct disk, env)->database, &batch);
+    tl_batch_free(&batch);
+    return error;
+}
+
+static const char *scan(struct tl_env *env, uint64_t key, uint64_t last_key, tl_visitor *visit,
+                        void *context) {
+    return tl_database_scan(TL_OWNER(env, struct disk, env)->database, key, last_key, visit,
+                            context);
+}
+
+static bool open_disk(struct disk *disk, const char *directory, struct tl_fault *fault) {
+    *disk = (struct disk){.env = {.write_now = write_now, .scan = scan},
+                            .database = tl_database_open(directory, fault),
+                            .self.env = &disk->env,
+                            .store.self = &disk->self};
+    if (disk->database != NULL) {
+        disk->env.store_name = tl_database_path(disk->database);
+    }
+    return disk->database != NULL;
+}
+
+/* Returns whether all went well. */
+static bool close_disk(struct disk *disk, struct tl_fault *fault) {
+    tl_database_close(disk->database);
+    if (disk->self.stopped) {
+        *fault = disk->self.failure;
+    }
+    return !disk->self.stopped;
+}
+
+/* Frees what it is given. Returns whether the machine could read it all. */
+static bool replay(const struct tl_store *store, struct tl_stored *stored,
+                   struct tl_machine machine, struct tl_log_end *end) {
+    bool read = true;
+    *end = (struct tl_log_end){.index = store->last_index};
+    struct raft_snapshot *snapshot = stored->snapshot;
+    if (snapshot != NULL) {
+        end->term = snapshot->term;
+        read = machine.restore(machine.context, tl_library_str(snapshot->bufs[0]));
+        raft_free(snapshot->bufs[0].base);
+        raft_free(snapshot->bufs);
+        raft_configuration_close(&snapshot->configuration);
+        raft_free(snapshot);
+    }
+    for (size_t i = 0; i < stored->entry_count; i++) {
+        const struct raft_entry *entry = &stored->entries[i];
+        if (read && store->first_index + i > store->snapshot_index) {
+            end->term = entry->term;
+            read = entry->type != RAFT_COMMAND ||
+                   machine.apply(machine.context, tl_library_str(entry->buf));
+        }
+        raft_free(entry->buf.base);
+    }
+    raft_free(stored->entries);
+    return read;
+}
+
+bool tl_offline_replay(const struct tl_offline *offline, struct tl_machine machine,
+                       struct tl_log_end *end, struct tl_fault *fault) {
+    struct disk disk;
+    if (!open_disk(&disk, offline->path, fault)) {
+        return false;
+    }
+    struct tl_identity identity;
+    struct tl_stored stored;
+    if (tl_store_read_identity(&disk.store, &identity) && identity.founders.count == 0) {
+        tl_self_stop(&disk.self, "%s never became part of a cluster, and holds no state",
+                     offline->path);
+    }
+    if (!disk.self.stopped && tl_store_load(&disk.store, &stored) &&
+        !replay(&disk.store, &stored, machine, end)) {
+        tl_self_stop(&disk.self,
+                     "%s holds an entry that this version cannot read: run the version of Tideline "
+                     "that wrote it, or a newer one",
+                     disk.env.store_name);
+    }
+    return close_disk(&disk, fault);
+}
+
+bool tl_offline_store_create(const char *directory, struct tl_str state, struct tl_fault *fault) {
+    struct disk disk;
+    if (!open_disk(&disk, directory, fault)) {
+        return false;
+    }
+    struct tl_identity identity = {0};
+    TL_ASSERT(getentropy(&identity.id, sizeof identity.id) == 0);
+    identity.id |= 1;
+    TL_ASSERT(tl_roster_add(&identity.founders, identity.id, RAFT_VOTER, TL_STR(NO_ADDRESS)));
+    if (tl_store_write_identity(&disk.store, &identity)) {
+        struct raft_entry entry = {.term = 1, .type = RAFT_COMMAND, .buf = tl_library_copy(state)};
+        tl_store_append(&disk.store, &entry);
+        raft_free(entry.buf.base);
+        const char *error = write_now(&disk.env, tl_store_take(&disk.store));
+        if (error != NULL) {
+            tl_self_stop(&disk.self, "cannot write to %s: %s", disk.env.store_name, error);
+        }
+    }
+    return close_disk(&disk, fault);
+}

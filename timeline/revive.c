@@ -1,0 +1,220 @@
+#include "timeline/revive.h"
+
+#include "timeline/bridge.h"
+#include "timeline/lease.h"
+#include "timeline/named_hold.h"
+#include "timeline/timeline.h"
+#include "timeline/write.h"
+
+/* Ids skip this many, and more with the old cluster's age. So a second revival of one copy also
+ * passes the ids that the first has used. */
+#define DOMAIN_IDS_SKIPPED INT64_C(100000)
+#define SESSION_IDS_SKIPPED INT64_C(10000000000)
+
+/* A clock that is further than this behind the copy does not know the present. */
+#define CLOCK_ERROR_MAX_NS (60 * TL_SECOND_NS)
+
+/* What is to become of one domain. */
+struct plan {
+    struct tl_domain *domain; /* the key */
+    int64_t reached;          /* the highest that any of its timelines has in the copy */
+    int64_t floor;
+    bool given;
+    UT_hash_handle hh;
+};
+
+struct work {
+    const struct tl_revival *revival;
+    struct tl_engine *engine;
+    struct plan *plans;
+    struct tl_buf *report;
+    struct tl_fault *fault;
+};
+
+bool tl_census_take(const struct tl_image *image, struct tl_census *census) {
+    struct tl_engine *engine =
+        tl_engine_open(image, (struct tl_engine_limits){0}, (struct tl_moment){0});
+    if (engine == NULL) {
+        return false;
+    }
+    *census = (struct tl_census){.domains = HASH_COUNT(engine->domains),
+                                 .timelines = HASH_COUNT(engine->timelines),
+                                 .collections = HASH_COUNT(engine->collections),
+                                 .named_holds = HASH_COUNT(engine->named_holds),
+                                 .open_writes = HASH_COUNT(engine->writes)};
+    for (struct tl_bridge *bridge = engine->bridges; bridge != NULL; bridge = bridge->hh.next) {
+        census->bindings += tl_bridge_count(bridge);
+    }
+    tl_engine_close(engine);
+    return true;
+}
+
+static struct plan *plan_of(const struct work *work, const struct tl_domain *domain) {
+    struct plan *plan;
+    HASH_FIND_PTR(work->plans, &domain, plan);
+    TL_ASSERT(plan != NULL);
+    return plan;
+}
+
+static void make_plans(struct work *work) {
+    struct tl_engine *engine = work->engine;
+    for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
+        struct plan *plan = tl_arena_alloc(&engine->arena, 1, sizeof *plan);
+        *plan = (struct plan){.domain = domain, .reached = domain->oracle.last};
+        HASH_ADD_PTR(work->plans, domain, plan);
+    }
+    for (const struct tl_timeline *named = engine->timelines; named != NULL;
+         named = named->hh.next) {
+        struct plan *plan = plan_of(work, named->domain);
+        plan->reached = tl_max(plan->reached, named->last);
+    }
+}
+
+/* A name may hold "=", and a timestamp cannot. */
+static bool read_floor(struct work *work, const char *text) {
+    struct tl_str whole = tl_str_of(text);
+    const char *sign = strrchr(text, '=');
+    if (sign == NULL) {
+        return TL_FAIL(work->fault, INVALID_ARGUMENT,
+                       "\"%.*s\" is not a floor: write DOMAIN=TIMESTAMP", TL_SHOWN(whole));
+    }
+    struct tl_str name = {text, (size_t)(sign - text)};
+    struct tl_domain *domain = tl_domain_find(work->engine, name);
+    if (domain == NULL) {
+        return TL_FAIL(work->fault, UNKNOWN_OBJECT,
+                       "there is no time domain \"%.*s\" in this copy: leave its floor out",
+                       TL_SHOWN(name));
+    }
+    struct plan *plan = plan_of(work, domain);
+    if (plan->given) {
+        return TL_FAIL(work->fault, INVALID_ARGUMENT,
+                       "time domain \"%s\" has two floors: give only the higher",
+                       domain->label.name);
+    }
+    plan->given = true;
+    struct tl_fault cause;
+    if (!tl_time_parse_in(&work->engine->zones, domain->label.type, tl_str_of(sign + 1),
+                          &plan->floor, &cause)) {
+        return TL_FAIL(work->fault, INVALID_ARGUMENT, "the floor of time domain \"%s\" (%s): %s",
+                       domain->label.name, tl_type_name(domain->label.type).text, cause.message);
+    }
+    if (plan->floor < plan->reached) {
+        return TL_FAIL(work->fault, INVALID_ARGUMENT,
+                       "the floor of time domain \"%s\" is %s, but it had already reached %s: give "
+                       "at least the highest timestamp that it ever issued",
+                       domain->label.name, TL_PRINTED(domain, plan->floor),
+                       TL_PRINTED(domain, plan->reached));
+    }
+    return !tl_oracle_is_clock(&domain->oracle) ||
+           plan->floor <= tl_oracle_upper_limit(&domain->oracle) ||
+           TL_FAIL(work->fault, TOO_FAR_AHEAD,
+                   "the floor of time domain \"%s\" is %s, more than a year ahead, and its clock "
+                   "would stay there: check the date and its unit",
+                   domain->label.name, TL_PRINTED(domain, plan->floor));
+}
+
+static bool check_none_missing(struct work *work) {
+    const struct tl_revival *revival = work->revival;
+    bool behind = tl_sub_clamped(revival->taken_ns, revival->now_ns) > CLOCK_ERROR_MAX_NS;
+    size_t missing = 0;
+    for (const struct plan *plan = work->plans; plan != NULL; plan = plan->hh.next) {
+        const struct tl_domain *domain = plan->domain;
+        if (!plan->given && (behind || !tl_oracle_is_clock(&domain->oracle))) {
+            missing++;
+            tl_buf_printf(work->report, "  %s (%s) had reached %s\n", domain->label.name,
+                          tl_type_name(domain->label.type).text, TL_PRINTED(domain, plan->reached));
+        }
+    }
+    return missing == 0 ||
+           TL_FAIL(work->fault, INVALID_ARGUMENT,
+                   "%sthe old cluster may have issued timestamps that this copy lacks. For each "
+                   "time domain below, give --floor DOMAIN=T, where T is at least the highest that "
+                   "it ever issued",
+                   behind ? "this machine's clock is behind the time of the backup, so set it "
+                            "first if it is wrong. Also, "
+                          : "");
+}
+
+/* Above all that a clock oracle can have issued by now. If it ran ahead of the wall clock when the
+ * copy was taken, it has lost that lead only slowly. */
+static int64_t above_the_present(const struct work *work, const struct plan *plan) {
+    const struct tl_revival *revival = work->revival;
+    const struct tl_oracle *oracle = &plan->domain->oracle;
+    struct tl_clock then = {.time_ns = tl_mul_clamped(oracle->last, oracle->tick_ns)};
+    int64_t elapsed_ns = tl_max(0, tl_sub_clamped(revival->now_ns, revival->taken_ns));
+    int64_t present_ns = tl_clock_read(
+        &then, (struct tl_moment){.monotonic_ns = elapsed_ns, .majority_ns = revival->now_ns});
+
+    /* The ceiling of an oracle whose clock is MAX DRIFT ahead of that includes the window. */
+    struct tl_oracle ahead;
+    tl_oracle_start(
+        &ahead, oracle->record,
+        (struct tl_moment){.majority_ns = tl_add_clamped(present_ns, oracle->record.max_drift_ns)});
+    tl_oracle_reserve(&ahead);
+    return tl_add_clamped(ahead.record.ceiling, 1);
+}
+
+static void raise_oracles(struct work *work) {
+    struct tl_engine *engine = work->engine;
+    for (struct plan *plan = work->plans; plan != NULL; plan = plan->hh.next) {
+        struct tl_domain *domain = plan->domain;
+        if (tl_oracle_is_clock(&domain->oracle)) {
+            plan->floor = tl_max(tl_max(plan->floor, plan->reached), above_the_present(work, plan));
+        }
+        tl_oracle_report(&domain->oracle, plan->floor);
+        domain->oracle.record.ceiling = plan->floor;
+        tl_journal_renew(&engine->journal, &domain->row);
+        tl_buf_printf(work->report, "  %s resumes at %s\n", domain->label.name,
+                      TL_PRINTED(domain, plan->floor));
+    }
+    /* Any of them may have been finalized as far as the global one. */
+    for (struct tl_timeline *named = engine->timelines; named != NULL; named = named->hh.next) {
+        named->last = plan_of(work, named->domain)->floor;
+        tl_timeline_changed(engine, named);
+    }
+}
+
+/* With another founding time, no session of the old cluster can resume with its holds. */
+static void disown_the_past(struct tl_engine *engine, int64_t now_ns) {
+    struct tl_counters *counters = &engine->counters;
+    int64_t age_ns = tl_max(0, tl_sub_clamped(now_ns, counters->founded_ns));
+    counters->founded_ns = now_ns + (now_ns == counters->founded_ns);
+    counters->next_domain_id = (uint32_t)tl_min(
+        UINT32_MAX, counters->next_domain_id + DOMAIN_IDS_SKIPPED + age_ns / TL_SECOND_NS);
+    counters->session_ceiling = (uint64_t)tl_add_clamped(
+        (int64_t)counters->session_ceiling, SESSION_IDS_SKIPPED + age_ns / TL_MICROSECOND_NS);
+    tl_journal_renew(&engine->journal, &counters->row);
+    while (engine->leases != NULL) {
+        tl_journal_delete(&engine->journal, &engine->leases->row);
+        tl_lease_free(engine, engine->leases);
+    }
+}
+
+bool tl_revive(struct tl_image *image, const struct tl_revival *revival, struct tl_buf *report,
+               struct tl_fault *fault) {
+    struct work work = {.revival = revival, .report = report, .fault = fault};
+    work.engine = tl_engine_open(image, (struct tl_engine_limits){.read_zone = revival->read_zone},
+                                 (struct tl_moment){.majority_ns = revival->now_ns});
+    if (work.engine == NULL) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "the state holds a row that this version cannot read: run the version of "
+                       "Tideline that wrote it, or a newer one");
+    }
+    make_plans(&work);
+    bool sound = true;
+    for (size_t i = 0; sound && i < revival->floor_count; i++) {
+        sound = read_floor(&work, revival->floors[i]);
+    }
+    sound = sound && check_none_missing(&work);
+    if (sound) {
+        raise_oracles(&work);
+        disown_the_past(work.engine, revival->now_ns);
+        struct tl_buf entry = {0};
+        tl_engine_seal(work.engine, &entry);
+        TL_ASSERT(tl_image_apply(image, tl_buf_str(&entry)));
+        tl_buf_free(&entry);
+    }
+    HASH_CLEAR(hh, work.plans);
+    tl_engine_close(work.engine);
+    return sound;
+}
