@@ -65,9 +65,10 @@ bool tl_archive_check_target(const char *path, struct tl_fault *fault) {
     }
     struct tl_buf bytes = {0};
     bool regular = S_ISREG(status.st_mode);
-    bool vacant = (!regular || read_file(path, MAGIC_SIZE, &bytes, fault)) &&
-                  ((regular && (bytes.size == 0 || starts_as_backup(&bytes))) ||
-                   TL_FAIL(fault, IN_USE, "%s exists and is not a backup: give another name", path));
+    bool vacant =
+        (!regular || read_file(path, MAGIC_SIZE, &bytes, fault)) &&
+        ((regular && (bytes.size == 0 || starts_as_backup(&bytes))) ||
+         TL_FAIL(fault, IN_USE, "%s exists and is not a backup: give another name", path));
     tl_buf_free(&bytes);
     return vacant;
 }

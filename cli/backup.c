@@ -123,8 +123,9 @@ int tl_cli_backup(int argc, char **argv) {
         .name = "FILE", .help = "where to write it; an older backup is replaced", .text = &path};
     const struct tl_usage usage = {
         .command = "backup",
-        .description = "Copies a running cluster's state to a file, and verifies the file. It holds\n"
-                       "everything that was acknowledged before the command began.",
+        .description =
+            "Copies a running cluster's state to a file, and verifies the file. It holds\n"
+            "everything that was acknowledged before the command began.",
         .flags = flags,
         .flag_count = TL_COUNT(flags),
         .arguments = &file,

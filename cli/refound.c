@@ -28,7 +28,9 @@ bool tl_refounding_parse(struct tl_refounding *refounding, struct tl_usage usage
          .value = "FILE",
          .help = "more floors, one on each line",
          .text = &refounding->floors_file},
-        {.name = "dry-run", .help = "check and report, but write nothing", .on = &refounding->dry_run},
+        {.name = "dry-run",
+         .help = "check and report, but write nothing",
+         .on = &refounding->dry_run},
     };
     usage.flags = flags;
     usage.flag_count = TL_COUNT(flags);

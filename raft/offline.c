@@ -44,10 +44,10 @@ static bool check_empty(const char *path, struct tl_fault *fault) {
     while (entry != NULL && !is_data(entry->d_name)) {
         entry = readdir(listing);
     }
-    bool empty = entry == NULL ||
-                 TL_FAIL(fault, IN_USE,
-                         "%s is not empty, it holds %s: give --data a new or empty directory", path,
-                         entry->d_name);
+    bool empty =
+        entry == NULL ||
+        TL_FAIL(fault, IN_USE, "%s is not empty, it holds %s: give --data a new or empty directory",
+                path, entry->d_name);
     closedir(listing);
     return empty;
 }
@@ -75,8 +75,18 @@ bool tl_offline_open_used(struct tl_offline *offline, const char *path, struct t
 }
 
 static void clear_stage(int directory) {
-    unlinkat(directory, STAGE "/" DATABASE, 0);
-    unlinkat(directory, STAGE "/" MARK, 0);
+    int stage = openat(directory, STAGE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (stage < 0) {
+        return;
+    }
+    DIR *listing = fdopendir(stage);
+    TL_ASSERT(listing != NULL);
+    for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
+        if (strncmp(entry->d_name, "raft.", strlen("raft.")) == 0) {
+            unlinkat(stage, entry->d_name, 0);
+        }
+    }
+    closedir(listing);
     unlinkat(directory, STAGE, AT_REMOVEDIR);
 }
 

@@ -8,7 +8,7 @@
 struct tl_offline {
     const char *path; /* borrowed */
     int lock;
-    bool made;  /* the directory was missing */
+    bool made;     /* the directory was missing */
     char kept[40]; /* the folder in it to which tl_offline_found() moved the old files; or empty */
 };
 

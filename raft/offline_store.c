@@ -31,9 +31,9 @@ static const char *scan(struct tl_env *env, uint64_t key, uint64_t last_key, tl_
 
 static bool open_disk(struct disk *disk, const char *directory, struct tl_fault *fault) {
     *disk = (struct disk){.env = {.write_now = write_now, .scan = scan},
-                            .database = tl_database_open(directory, fault),
-                            .self.env = &disk->env,
-                            .store.self = &disk->self};
+                          .database = tl_database_open(directory, fault),
+                          .self.env = &disk->env,
+                          .store.self = &disk->self};
     if (disk->database != NULL) {
         disk->env.store_name = tl_database_path(disk->database);
     }
