@@ -4,13 +4,14 @@
 build_packages=(
     build-essential cmake file ninja-build pkg-config
     libedit-dev libevent-dev liblmdb-dev libmsgpack-dev libraft-dev libxxhash-dev uthash-dev
-    libinih-dev libssl-dev tzdata
+    libinih-dev libjansson-dev libssl-dev tzdata
 )
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
     python3-msgpack python3-pexpect python3-pytest python3-pytest-xdist redis-server redis-tools
     libpq-dev postgresql
     git groff-base systemd zsh
+    prometheus chromium chromium-driver python3-selenium fonts-dejavu-core
 )
 driver_packages=(
     postgresql-client python3-psycopg python3-psycopg-pool
@@ -34,13 +35,14 @@ is_installed() {
         tr -d , | grep "^installed " | grep --count --fixed-strings " $1 " >/dev/null
 }
 
-# Debian starts Redis on installing it, and at every boot. The benchmark runs one of its own.
-stop_redis_service() {
+# Debian starts a service on installing it, and at every boot. The benchmark runs a Redis of its
+# own, and the tests need only promtool of Prometheus.
+stop_service() {
     if [[ -d /run/systemd/system ]]; then
-        as_root systemctl disable --now redis-server
+        as_root systemctl disable --now "$1"
     else
-        as_root update-rc.d redis-server disable
-        as_root service redis-server stop
+        as_root update-rc.d "$1" disable
+        as_root service "$1" stop
     fi
 }
 
@@ -82,9 +84,11 @@ install_missing() {
     as_root apt-get update --quiet
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
-    if [[ " ${missing[*]} " == *" redis-server "* ]]; then
-        stop_redis_service
-    fi
+    for package in redis-server prometheus; do
+        if [[ " ${missing[*]} " == *" $package "* ]]; then
+            stop_service "$package"
+        fi
+    done
     if [[ " ${missing[*]} " == *" postgresql "* ]]; then
         stop_new_postgresql_clusters "$clusters"
     fi

@@ -1,4 +1,5 @@
 /* EXPLAIN COMPACTION: everything that bounds a collection's `since`, the lowest first. */
+#include "timeline/bound.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
@@ -9,21 +10,13 @@
 /* A collection can be under any number of holds, and only the lowest matter. */
 enum { HOLDS_SHOWN_MAX = 100 };
 
-struct bound {
-    const char *kind;
-    const char *name;
-    const char *holder;
-    int64_t ts;
-    int64_t held_since_ns;
-};
-
 struct explanation {
     struct tl_table *table;
     const struct tl_collection *collection;
     int64_t lowest;
 };
 
-static void add_bound(struct explanation *explanation, struct bound bound) {
+static void add_bound(struct explanation *explanation, struct tl_bound bound) {
     struct tl_table *table = explanation->table;
     tl_table_text(table, explanation->collection->target.name);
     tl_table_text(table, bound.kind);
@@ -35,26 +28,24 @@ static void add_bound(struct explanation *explanation, struct bound bound) {
     tl_table_bool(table, bound.ts <= explanation->lowest);
 }
 
-/* What it may compact to when nothing holds it. */
-static struct bound own_bound(struct tl_engine *engine, const struct tl_collection *collection) {
+struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collection *collection, int64_t present) {
     struct tl_domain *domain = collection->domain;
     const char *retain = tl_amount_printed(engine, domain, collection->retain);
     if (retain == NULL) {
-        return (struct bound){"retention", "forever", NULL, collection->since, TL_NEVER};
+        return (struct tl_bound){"retention", "forever", NULL, collection->since, TL_NEVER};
     }
     const struct tl_write *write = tl_write_lowest(collection);
     if (write != NULL) {
-        return (struct bound){"write", tl_domain_printed_fully(engine, domain, write->record.first),
+        return (struct tl_bound){"write", tl_domain_printed_fully(engine, domain, write->record.first),
                               write->record.holder,
                               tl_sweep_retained(collection, collection->latest.value),
                               write->record.opened_ns};
     }
-    int64_t present = tl_domain_present(engine, domain);
     int64_t latest = collection->latest.value;
     const char *name = tl_arena_printf(&engine->arena, "%s behind %s", retain,
                                        latest <= present ? "upper - 1" : "the oracle")
                            .data;
-    return (struct bound){"retention", name, NULL,
+    return (struct tl_bound){"retention", name, NULL,
                           tl_sweep_retained(collection, tl_min(latest, present)), TL_NEVER};
 }
 
@@ -67,7 +58,7 @@ static void add_absent_sessions(struct tl_engine *engine, struct explanation *ex
                                                  (unsigned long long)lease->record.id)
                                      .data;
             add_bound(explanation,
-                      (struct bound){"absent session", NULL, holder, explanation->collection->since,
+                      (struct tl_bound){"absent session", NULL, holder, explanation->collection->since,
                                      engine->now_ns - lease->record.waited_ns});
             shown++;
         }
@@ -77,7 +68,7 @@ static void add_absent_sessions(struct tl_engine *engine, struct explanation *ex
 static void explain(struct tl_engine *engine, struct tl_table *table,
                     const struct tl_collection *collection) {
     struct tl_holds holds = tl_holders_of(engine, collection);
-    struct bound own = own_bound(engine, collection);
+    struct tl_bound own = tl_own_bound(engine, collection, tl_domain_present(engine, collection->domain));
     int64_t lowest = tl_min(own.ts, tl_collection_lowest_hold(collection));
     bool suspended = tl_sweep_is_suspended(engine);
     struct explanation explanation = {
@@ -94,7 +85,7 @@ static void explain(struct tl_engine *engine, struct tl_table *table,
         }
         struct tl_holder_label label = tl_holder_label(engine, hold);
         add_bound(&explanation,
-                  (struct bound){label.kind, label.name, label.holder, hold->ts, hold->placed_ns});
+                  (struct tl_bound){label.kind, label.name, label.holder, hold->ts, hold->placed_ns});
     }
     if (!own_added) {
         add_bound(&explanation, own);

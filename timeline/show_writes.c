@@ -1,37 +1,5 @@
 /* SHOW WRITES. Its pattern applies to a write's collections. */
-#include "timeline/lease.h"
-#include "timeline/write.h"
-
-static int compare_ids(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
-struct ids {
-    uint64_t *items;
-    size_t count;
-};
-
-static struct ids live_sessions(struct tl_engine *engine) {
-    struct ids ids = {0};
-    const struct tl_session *session;
-    TAILQ_FOREACH (session, &engine->sessions, in_engine) {
-        ids.items = tl_arena_grow(&engine->arena, ids.items, ids.count, sizeof *ids.items);
-        ids.items[ids.count++] = session->ended ? 0 : session->id;
-    }
-    if (ids.count > 0) {
-        qsort(ids.items, ids.count, sizeof *ids.items, compare_ids);
-    }
-    return ids;
-}
-
-static bool is_orphaned(struct tl_engine *engine, struct ids live, const struct tl_write *write) {
-    uint64_t id = write->record.session;
-    return tl_lease_find(engine, id) == NULL &&
-           (live.count == 0 ||
-            bsearch(&id, live.items, live.count, sizeof id, compare_ids) == NULL);
-}
+#include "timeline/orphans.h"
 
 static void add_write(struct tl_call *call, struct tl_table *table, const struct tl_write *write,
                       bool orphaned) {
@@ -66,9 +34,9 @@ static void add_write(struct tl_call *call, struct tl_table *table, const struct
 
 void tl_writes_show(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
-    struct ids live = live_sessions(engine);
+    struct tl_session_ids live = tl_live_sessions(engine);
     struct tl_table *table = tl_reply_table(call);
     for (const struct tl_write *write = engine->writes; write != NULL; write = write->hh.next) {
-        add_write(call, table, write, is_orphaned(engine, live, write));
+        add_write(call, table, write, tl_write_is_orphaned(engine, live, write));
     }
 }

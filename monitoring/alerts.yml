@@ -1,0 +1,62 @@
+# Prometheus alert rules for Tideline. docs/monitoring.md says what to do about each.
+# They take one job to be one cluster, and leave out `instance`, so that an alert outlasts a
+# change of leader.
+groups:
+  - name: tideline
+    rules:
+      # The second half covers a cluster of which no node answers.
+      - alert: TidelineNoLeader
+        expr: |
+          max without (instance) (tideline_is_leader) == 0
+          or
+          max without (instance) (up == 0 and max_over_time(tideline_is_leader[1d])) == 0
+            unless max without (instance) (tideline_is_leader)
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: No node of {{ $labels.job }} leads, so every call fails.
+
+      - alert: TidelineClockLead
+        expr: max without (instance) (tideline_clock_lead_seconds) > 5
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: Timestamps are {{ $value | humanizeDuration }} ahead of the wall clock.
+
+      # The second half is for domains that are no clock, where only standing still tells.
+      - alert: TidelineCollectionStalled
+        expr: |
+          max without (instance) (tideline_collection_lag_seconds) > 60
+          or
+          max without (instance) (
+            tideline_collection_lag_ticks > 0
+            and changes(tideline_collection_upper_ticks[5m]) == 0
+            unless tideline_collection_lag_seconds
+          )
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The upper of {{ $labels.collection }} is not keeping up, so strict reads of it wait.
+
+      # The holds of timelines and inputs stand still only because a collection does.
+      - alert: TidelineOldHold
+        expr: |
+          max without (instance) (tideline_hold_age_seconds{kind!~"timeline|input"}) > 6 * 3600
+          or
+          max without (instance) (tideline_hold_lag_seconds{kind!~"timeline|input"}) > 6 * 3600
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: The {{ $labels.kind }} hold {{ $labels.name }} of {{ $labels.holder }} keeps history from compaction.
+
+      - alert: TidelineOrphanedWrite
+        expr: max without (instance) (tideline_orphaned_writes) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: A writer died with a write open, so strict reads wait. SHOW WRITES lists it.

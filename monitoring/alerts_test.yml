@@ -1,0 +1,93 @@
+# promtool test rules alerts_test.yml
+rule_files: [alerts.yml]
+evaluation_interval: 15s
+
+tests:
+  - name: no leader
+    interval: 15s
+    input_series:
+      # A failover, which takes one scrape.
+      - {series: 'tideline_is_leader{job="healthy", instance="a"}', values: 1x3 stale}
+      - {series: 'up{job="healthy", instance="a"}', values: 1x3 0x40}
+      - {series: 'tideline_is_leader{job="healthy", instance="b"}', values: 0x4 1x40}
+      - {series: 'tideline_is_leader{job="split", instance="a"}', values: 1x7 0x40}
+      - {series: 'tideline_is_leader{job="split", instance="b"}', values: 0x48}
+      - {series: 'tideline_is_leader{job="gone", instance="a"}', values: 1x7 stale}
+      - {series: 'up{job="gone", instance="a"}', values: 1x7 0x40}
+      - {series: 'up{job="not_tideline", instance="a"}', values: 0x48}
+    alert_rule_test:
+      - {alertname: TidelineNoLeader, eval_time: 1m}
+      - {alertname: TidelineNoLeader, eval_time: 2m}
+      - alertname: TidelineNoLeader
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: split, severity: critical}
+            exp_annotations: {summary: "No node of split leads, so every call fails."}
+          - exp_labels: {job: gone, severity: critical}
+            exp_annotations: {summary: "No node of gone leads, so every call fails."}
+
+  - name: clock lead
+    interval: 1m
+    input_series:
+      - {series: 'tideline_clock_lead_seconds{job="failed_over", instance="a"}', values: 1x10}
+      - {series: 'tideline_clock_lead_seconds{job="jumped", instance="a"}', values: 0 90 90 stale}
+      - {series: 'tideline_clock_lead_seconds{job="jumped", instance="b"}', values: _ _ _ 90x5}
+    alert_rule_test:
+      - {alertname: TidelineClockLead, eval_time: 2m}
+      - alertname: TidelineClockLead
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: jumped, severity: warning}
+            exp_annotations: {summary: Timestamps are 1m 30s ahead of the wall clock.}
+
+  - name: stalled collection
+    interval: 1m
+    input_series:
+      - {series: 'tideline_collection_lag_seconds{collection="stopped"}', values: 0+60x20}
+      - {series: 'tideline_collection_lag_seconds{collection="prompt"}', values: 1x20}
+      - {series: 'tideline_collection_lag_ticks{collection="stuck"}', values: 7x20}
+      - {series: 'tideline_collection_upper_ticks{collection="stuck"}', values: 1+1x2 3x18}
+      - {series: 'tideline_collection_lag_ticks{collection="moving"}', values: 7x20}
+      - {series: 'tideline_collection_upper_ticks{collection="moving"}', values: 1+9x20}
+      - {series: 'tideline_collection_lag_ticks{collection="idle"}', values: 0x20}
+      - {series: 'tideline_collection_upper_ticks{collection="idle"}', values: 5x20}
+    alert_rule_test:
+      - {alertname: TidelineCollectionStalled, eval_time: 6m}
+      - alertname: TidelineCollectionStalled
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {collection: stopped, severity: warning}
+            exp_annotations: {summary: "The upper of stopped is not keeping up, so strict reads of it wait."}
+          - exp_labels: {collection: stuck, severity: warning}
+            exp_annotations: {summary: "The upper of stuck is not keeping up, so strict reads of it wait."}
+
+  - name: old hold
+    interval: 1m
+    input_series:
+      - {series: 'tideline_hold_age_seconds{kind="named", name="left", holder="etl"}', values: 21500+60x20}
+      - {series: 'tideline_hold_age_seconds{kind="named", name="slow", holder="etl"}', values: 5x20}
+      - {series: 'tideline_hold_lag_seconds{kind="named", name="slow", holder="etl"}', values: 21500+60x20}
+      - {series: 'tideline_hold_age_seconds{kind="named", name="young", holder="etl"}', values: 0+60x20}
+      - {series: 'tideline_hold_age_seconds{kind="timeline", name="idle"}', values: 90000+60x20}
+    alert_rule_test:
+      - {alertname: TidelineOldHold, eval_time: 5m}
+      - alertname: TidelineOldHold
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {kind: named, name: left, holder: etl, severity: warning}
+            exp_annotations: {summary: The named hold left of etl keeps history from compaction.}
+          - exp_labels: {kind: named, name: slow, holder: etl, severity: warning}
+            exp_annotations: {summary: The named hold slow of etl keeps history from compaction.}
+
+  - name: orphaned write
+    interval: 15s
+    input_series:
+      - {series: 'tideline_orphaned_writes{job="prod", instance="a"}', values: 0 1 1 0x8 1x20}
+    alert_rule_test:
+      - {alertname: TidelineOrphanedWrite, eval_time: 30s}
+      - {alertname: TidelineOrphanedWrite, eval_time: 2m}
+      - alertname: TidelineOrphanedWrite
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {job: prod, severity: critical}
+            exp_annotations: {summary: "A writer died with a write open, so strict reads wait. SHOW WRITES lists it."}
