@@ -36,7 +36,7 @@ static void wake_in(struct queue *queue, int64_t delay_ns) {
     if (!STAILQ_EMPTY(&queue->items) && !evtimer_pending(queue->timer, NULL)) {
         int64_t delay_us = tl_max(delay_ns, 0) / TL_MICROSECOND_NS;
         struct timeval delay = {delay_us / 1000000, delay_us % 1000000};
-evtimer_add(queue->timer, &delay);
+        evtimer_add(queue->timer, &delay);
     }
 }
 

@@ -28,7 +28,8 @@ static void add_bound(struct explanation *explanation, struct tl_bound bound) {
     tl_table_bool(table, bound.ts <= explanation->lowest);
 }
 
-struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collection *collection, int64_t present) {
+struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collection *collection,
+                             int64_t present) {
     struct tl_domain *domain = collection->domain;
     const char *retain = tl_amount_printed(engine, domain, collection->retain);
     if (retain == NULL) {
@@ -36,17 +37,17 @@ struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collectio
     }
     const struct tl_write *write = tl_write_lowest(collection);
     if (write != NULL) {
-        return (struct tl_bound){"write", tl_domain_printed_fully(engine, domain, write->record.first),
-                              write->record.holder,
-                              tl_sweep_retained(collection, collection->latest.value),
-                              write->record.opened_ns};
+        return (struct tl_bound){
+            "write", tl_domain_printed_fully(engine, domain, write->record.first),
+            write->record.holder, tl_sweep_retained(collection, collection->latest.value),
+            write->record.opened_ns};
     }
     int64_t latest = collection->latest.value;
     const char *name = tl_arena_printf(&engine->arena, "%s behind %s", retain,
                                        latest <= present ? "upper - 1" : "the oracle")
                            .data;
     return (struct tl_bound){"retention", name, NULL,
-                          tl_sweep_retained(collection, tl_min(latest, present)), TL_NEVER};
+                             tl_sweep_retained(collection, tl_min(latest, present)), TL_NEVER};
 }
 
 static void add_absent_sessions(struct tl_engine *engine, struct explanation *explanation) {
@@ -57,9 +58,9 @@ static void add_absent_sessions(struct tl_engine *engine, struct explanation *ex
             const char *holder = tl_arena_printf(&engine->arena, "session %llu",
                                                  (unsigned long long)lease->record.id)
                                      .data;
-            add_bound(explanation,
-                      (struct tl_bound){"absent session", NULL, holder, explanation->collection->since,
-                                     engine->now_ns - lease->record.waited_ns});
+            add_bound(explanation, (struct tl_bound){"absent session", NULL, holder,
+                                                     explanation->collection->since,
+                                                     engine->now_ns - lease->record.waited_ns});
             shown++;
         }
     }
@@ -68,7 +69,8 @@ static void add_absent_sessions(struct tl_engine *engine, struct explanation *ex
 static void explain(struct tl_engine *engine, struct tl_table *table,
                     const struct tl_collection *collection) {
     struct tl_holds holds = tl_holders_of(engine, collection);
-    struct tl_bound own = tl_own_bound(engine, collection, tl_domain_present(engine, collection->domain));
+    struct tl_bound own =
+        tl_own_bound(engine, collection, tl_domain_present(engine, collection->domain));
     int64_t lowest = tl_min(own.ts, tl_collection_lowest_hold(collection));
     bool suspended = tl_sweep_is_suspended(engine);
     struct explanation explanation = {
@@ -84,8 +86,8 @@ static void explain(struct tl_engine *engine, struct tl_table *table,
             own_added = true;
         }
         struct tl_holder_label label = tl_holder_label(engine, hold);
-        add_bound(&explanation,
-                  (struct tl_bound){label.kind, label.name, label.holder, hold->ts, hold->placed_ns});
+        add_bound(&explanation, (struct tl_bound){label.kind, label.name, label.holder, hold->ts,
+                                                  hold->placed_ns});
     }
     if (!own_added) {
         add_bound(&explanation, own);

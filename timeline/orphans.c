@@ -21,7 +21,8 @@ struct tl_session_ids tl_live_sessions(struct tl_engine *engine) {
     return ids;
 }
 
-bool tl_write_is_orphaned(struct tl_engine *engine, struct tl_session_ids live, const struct tl_write *write) {
+bool tl_write_is_orphaned(struct tl_engine *engine, struct tl_session_ids live,
+                          const struct tl_write *write) {
     uint64_t id = write->record.session;
     return tl_lease_find(engine, id) == NULL &&
            (live.count == 0 ||

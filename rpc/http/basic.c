@@ -6,9 +6,9 @@
 #include "base/mem.h"
 
 bool tl_basic_admits(const char *header, tl_basic_judge *judge, void *context) {
-if (header == NULL) {
-return false;
-}
+    if (header == NULL) {
+        return false;
+    }
     size_t scheme_size = strcspn(header, " ");
     struct tl_str coded = tl_str_of(header + scheme_size + strspn(header + scheme_size, " "));
     if (!tl_str_is_word((struct tl_str){header, scheme_size}, "basic") || coded.size < 4) {
@@ -22,8 +22,8 @@ return false;
     bool admitted = false;
     if (colon != NULL) {
         struct tl_str user = {text, (size_t)(colon - text)};
-        admitted = judge(context, user,
-                                 tl_str_after((struct tl_str){text, (size_t)size}, user.size + 1));
+        admitted =
+            judge(context, user, tl_str_after((struct tl_str){text, (size_t)size}, user.size + 1));
     }
     OPENSSL_cleanse(text, coded.size);
     free(text);

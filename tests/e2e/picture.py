@@ -1,0 +1,74 @@
+"""picture.py TIDELINE FILE [WIDTH [light|dark]] saves the status page of a busy cluster as a PNG."""
+
+import pathlib
+import random
+import sys
+import tempfile
+import time
+
+from cluster import Cluster
+from web import chromium, emulate, run_all, with_http
+
+SECONDS = 14
+PROMPT = ["shop.customers", "shop.orders", "shop.payments", "views.revenue"]
+
+
+def populate(node):
+    def clock(name, since, upper, retain):
+        return (
+            f"CREATE COLLECTION {name} (SINCE now() - '{since}', UPPER now() - '{upper}',"
+            f" RETAIN HISTORY '{retain}')"
+        )
+
+    with node.connect() as client:
+        client.call("hello", {"application": "backup"})
+        client.sql(
+            clock("shop.customers", "10min", "1s", "10min"),
+            clock("shop.orders", "3h", "179min", "1min"),
+            clock("shop.payments", "3h", "179min", "1min"),
+            clock("views.revenue", "30s", "1s", "30s"),
+            clock("feeds.clicks", "50min", "4min", "45min"),
+            "CREATE HOLD nightly ON (shop.orders, shop.payments) AT EARLIEST",
+            "CREATE HOLD audit ON (shop.payments) AT now() - '12min' NOWAIT",
+            "CREATE TIME DOMAIN bank (TYPE COUNTER)",
+            "CREATE COLLECTION accounts (TIME DOMAIN bank, UPPER AUTO, RETAIN HISTORY 100)",
+            "CREATE COLLECTION ledger (TIME DOMAIN bank, UPPER AUTO, RETAIN HISTORY 500)",
+            "SET timeline = bank",
+            "SELECT finalize(48200)",
+        )
+    with node.connect() as writer:
+        writer.call("hello", {"application": "teller"})
+        writer.sql("SELECT next_ts() FOR ledger", "SET timeline = bank", "SELECT finalize(48240)")
+
+
+def keep_busy(client, seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
+        work = [f"ADVANCE COLLECTION {name} THROUGH now()" for name in PROMPT]
+        work += ["SELECT next_ts()"] * random.randint(1, 9)
+        run_all(client, work + ["SELECT ts()"] * random.randint(10, 150))
+        time.sleep(0.05)
+
+
+def main(binary, path, width="1200", scheme="light"):
+    with tempfile.TemporaryDirectory() as directory, chromium() as browser:
+        cluster = Cluster(binary, pathlib.Path(directory), flags=("--election-timeout-ms", "2000"))
+        try:
+            leader = with_http(cluster).leader()
+            populate(leader)
+            with leader.connect() as client:
+                client.call("hello", {"application": "reports"})
+                keep_busy(client, 0.1)
+                client.sql("BEGIN ACQUIRE READ HOLDS (views.revenue)")
+                emulate(browser, int(width), scheme)
+                browser.get(f"http://{leader.http_address}/")
+                keep_busy(client, SECONDS)
+                height = browser.execute_script("return document.body.scrollHeight")
+                emulate(browser, int(width), scheme, height)
+                browser.save_screenshot(path)
+        finally:
+            cluster.stop()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
