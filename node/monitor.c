@@ -59,7 +59,7 @@ static void check_health(struct tl_node *node, struct tl_http_request *request) 
     tl_node_refresh(node);
     const struct tl_cluster_state *cluster = tl_node_cluster(node);
     const char *trouble = node->leaving              ? "this node is stopping"
-                          : cluster->waiting != NULL ? "this node takes no part in a cluster yet"
+                          : cluster->waiting != NULL ? "this node takes no part in a cluster"
                           : cluster->leader == NULL  ? "this node knows of no leader"
                                                      : NULL;
     tl_http_say(request, trouble == NULL ? TL_HTTP_OK : TL_HTTP_UNAVAILABLE,

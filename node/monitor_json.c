@@ -117,6 +117,18 @@ static json_t *counts_json(const struct tl_view *view) {
                   number(tally->batches));
 }
 
+/* Only a leader knows more than the address. */
+static json_t *member_json(struct tl_view *view, const char *address) {
+    for (size_t i = 0; i < view->members.count; i++) {
+        const struct tl_member_state *member = &view->members.members[i];
+        if (strcmp(member->address, address) == 0) {
+            return OBJECT("{so sb sb so}", "address", text(view, address), "votes", member->votes,
+                          "reachable", member->reachable, "lag", number(member->lag));
+        }
+    }
+    return OBJECT("{so}", "address", text(view, address));
+}
+
 static int emit(const char *bytes, size_t size, void *out) {
     tl_buf_append(out, bytes, size);
     return 0;
@@ -126,7 +138,7 @@ void tl_view_write_json(struct tl_view *view, struct tl_buf *out) {
     const struct tl_cluster_state *cluster = view->cluster;
     json_t *members = json_array();
     for (size_t i = 0; i < cluster->member_count; i++) {
-        append(members, text(view, cluster->members[i]));
+        append(members, member_json(view, cluster->members[i]));
     }
     json_t *status =
         OBJECT("{si ss so ss so so so so so so so so so}", "format", FORMAT, "version", TL_VERSION,

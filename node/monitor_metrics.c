@@ -97,6 +97,18 @@ static void write_node(struct exposition *page) {
     }
 }
 
+static void write_members(struct exposition *page, const struct tl_member_list *list) {
+    const struct tl_member_state *member, *end = list->members + list->count;
+    family(page, "member_reachable", "Whether the member answers the leader.");
+    for (member = list->members; member < end; member++) {
+        sample(page, LABELS("member", member->address), member->reachable);
+    }
+    family(page, "member_lag_entries", "Log entries that it is not known to have stored.");
+    for (member = list->members; member < end; member++) {
+        sample(page, LABELS("member", member->address), (int64_t)member->lag);
+    }
+}
+
 static void write_totals(struct exposition *page, const struct tl_survey *survey) {
     family(page, "clock_lead_seconds", "How far the oracle's clock is ahead of the wall clocks.");
     sample_seconds(page, LABELS(NULL), page->view->cluster->clock_lead_ns, 1);
@@ -187,6 +199,7 @@ void tl_view_write_metrics(struct tl_view *view, struct tl_buf *out) {
     if (survey == NULL) {
         return;
     }
+    write_members(&page, &view->members);
     write_totals(&page, survey);
     write_domains(&page, survey);
     for (size_t m = 0; m < TL_COUNT(collection_metrics); m++) {

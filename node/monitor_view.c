@@ -40,6 +40,7 @@ struct tl_view tl_view_of(struct tl_node *node, int64_t started_ns) {
     view.cluster = tl_node_cluster(node);
     if (node->engine != NULL) {
         view.survey = tl_engine_survey(node->engine, &view.arena);
+        tl_replica_members(node->replica, &view.members);
     }
     for (size_t kind = 0; kind < TL_REQUEST_KINDS; kind++) {
         const char *name = name_of_kind(kind);

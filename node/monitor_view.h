@@ -10,6 +10,7 @@ struct tl_view {
     struct tl_arena arena;
     const struct tl_cluster_state *cluster;
     const struct tl_survey *survey; /* NULL unless it leads */
+    struct tl_member_list members;  /* empty unless it leads */
     int64_t uptime_ns;
     /* Related kinds of request are counted together. */
     struct tl_view_count {

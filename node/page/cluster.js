@@ -4,6 +4,7 @@ import { count, counted, duration, rounded } from "./words.js";
 
 const SPARK_POINTS = 60;
 const CLOCK_LEAD_WARNING_MS = 5000;
+const LAG_WARNING_ENTRIES = 100;
 
 const sum = (values) => values.reduce((a, b) => a + b, 0);
 const RATES = [
@@ -30,7 +31,7 @@ export function notice(tone, ...content) {
 
 export function notices({ waiting, leader, address, catalog }) {
   if (waiting) {
-    return notice("warn", `This node takes no part yet: ${waiting}`);
+    return notice("warn", `This node takes no part: ${waiting}`);
   }
   if (!leader) {
     return notice("bad", "This node knows of no leader. A majority of the members must be up and in touch.");
@@ -84,13 +85,16 @@ export function members(status) {
     counted(status.connections, "connection"),
     ...(status.catalog ? [`clock lead ${duration(status.catalog.clock_lead_ms)}`] : []),
   ];
-  const member = (address) =>
+  const member = ({ address, votes, reachable, lag }) =>
     html(
       "li",
       {},
       html("span.name", {}, address),
       address === status.leader && badge("leader", "good"),
       address === status.address && badge("this node"),
+      votes === false && badge("learner", "warn"),
+      reachable === false && badge("unreachable", "bad"),
+      lag > LAG_WARNING_ENTRIES && badge(`${count(lag)} entries behind`, "warn"),
     );
   return [
     html("div.heading", {}, html("h2", {}, "Members"), html("span.muted", {}, facts.join(" · "))),

@@ -1,4 +1,4 @@
-"""picture.py TIDELINE FILE [WIDTH [light|dark]] saves the status page of a busy cluster as a PNG."""
+"""picture.py TIDELINE FILE [WIDTH [light|dark]] saves the status page of a busy cluster."""
 
 import pathlib
 import random

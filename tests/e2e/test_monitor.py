@@ -139,7 +139,7 @@ def test_the_worst_of_many_collections_show(node):
     assert metrics("collection_lag_ticks", collection="stalled") == 493
     assert metrics("collection_held_back_ticks", collection="held") == 491
     assert metrics("collection_lag_ticks", collection="lonely") is not None
-    lags = [v for labels, v in metrics.samples["collection_lag_ticks"] if labels["collection"] < "c"]
+    lags = [v for of, v in metrics.samples["collection_lag_ticks"] if of["collection"] < "c"]
     assert sorted(lags, reverse=True) == [100 - i // 10 for i in range(297)]
 
 
@@ -153,8 +153,10 @@ def test_only_a_leader_with_a_majority_says_that_it_leads(make_cluster):
     promtool("check", "metrics", text=metrics.text)
     assert [metrics(name) for name in ("is_leader", "has_leader", "sessions")] == [0, 1, None]
 
-    for node in followers:
-        node.pause()
+    followers[0].pause()
+    eventually(lambda: Metrics(leader)("member_reachable", member=followers[0].address) == 0)
+    assert Metrics(leader)("member_reachable", member=leader.address) == 1
+    followers[1].pause()
     with raw(leader) as impatient:
         impatient.sendall(b"GET /leader HTTP/1.1\r\n\r\n" * 2)
     assert get(leader, "/leader").status == 503  # asked before it can have noticed

@@ -143,6 +143,9 @@ def test_a_follower_says_who_leads(make_cluster, page):
     assert sorted(page.each(".members .name")) == cluster.addresses
     assert not page.find("#catalog").is_displayed()
     other.kill()
+    page.open(leader)
+    page.shows(".members .bad", "unreachable")
+    page.open(follower)
     leader.kill()
     page.shows("#notices", "knows of no leader")
 

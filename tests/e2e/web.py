@@ -1,4 +1,4 @@
-"""Nodes with an HTTP port, and what reads that port: a client, a parser of metrics, and Chromium."""
+"""Nodes with an HTTP port, and what reads it: a client, a parser of metrics, and Chromium."""
 
 import base64
 import collections
@@ -70,7 +70,7 @@ class Metrics:
 
     def __call__(self, metric, **wanted):
         """The value of the one sample that has these labels, or None."""
-        found = [value for labels, value in self.samples[metric] if wanted.items() <= labels.items()]
+        found = [v for labels, v in self.samples[metric] if wanted.items() <= labels.items()]
         assert len(found) <= 1, found
         return found[0] if found else None
 
