@@ -96,8 +96,9 @@ def small_files():
 def test_incident_8_nothing_is_issued_again(run, node, backup, make_cluster):
     assert backup.stat().st_mode & 0o777 == 0o600
     with node.connect() as old:
-        old.call("hello", {"lease_ms": 60000})
+        session = old.call("hello", {"lease_ms": 60000})["session"]
         old.sql("BEGIN ACQUIRE READ HOLDS (wal)")
+        resume = {"session": session, "attempt": 1, "state": dict(old.state)}
         run("backup", backup, "--connect", node.address)
         old.sql("COMMIT", "CREATE TIME DOMAIN later (TYPE COUNTER)", "SELECT finalize(5000::bank)")
         old.sql("SELECT finalize(4000, 'team')", "SELECT finalize(now() + '900ms')")
@@ -113,6 +114,8 @@ def test_incident_8_nothing_is_issued_again(run, node, backup, make_cluster):
     began_ms = time.time() * 1000
     run("restore", backup, "--data", data, *FLOORS)
     with cluster.start().connect() as new:
+        with pytest.raises(RpcError, match="hold_lost"):
+            new.call("hello", {"lease_ms": 60000, "resume": resume})
         assert ts(new, "ts()") > max(issued, began_ms + 2000)
         assert ts(new, "next_ts(1, 'bank')") == 5001
         assert ts(new, "ts('team')") == 5000
@@ -135,6 +138,25 @@ def test_a_clock_keeps_its_lead_through_a_second_restore(run, backup, make_clust
     run("restore", backup, "--data", second.nodes[0].data, *FLOORS)
     with second.start().connect() as connection:
         assert ts(connection, "ts()") > ahead > (time.time() + 80000) * 1000
+
+
+def test_roles_carry_over_and_only_an_admin_backs_up(run, node, make_cluster, tmp_path):
+    with node.connect() as connection:
+        connection.sql("CREATE ROLE dev PASSWORD 'a'", "CREATE ROLE keeper PASSWORD 'b'")
+        roles = connection.sql("GRANT ADMIN ON CLUSTER TO keeper", "SHOW ROLES")
+
+    def back_up(address, user, password, status):
+        login = {**os.environ, "TIDELINE_USER": user, "TIDELINE_PASSWORD": password}
+        return run("backup", tmp_path / "backup", "--connect", address, env=login, status=status)
+
+    assert "ADMIN" in back_up(node.address, "dev", "a", 1)
+    back_up(node.address, "keeper", "b", 0)
+    cluster = make_cluster(1)
+    run("restore", tmp_path / "backup", "--data", cluster.nodes[0].data)
+    with cluster.start().connect() as connection:
+        assert connection.sql("SHOW ROLES") == roles
+    back_up(cluster.connect_flag, "keeper", "wrong", 1)
+    back_up(cluster.connect_flag, "keeper", "b", 0)
 
 
 def test_restore_refuses_bad_input_and_leaves_nothing(run, node, backup, tmp_path):
