@@ -3,7 +3,7 @@ set(docs ${CMAKE_INSTALL_DOCDIR})
 set(data ${CMAKE_INSTALL_DATADIR})
 
 install(FILES ../LICENSE ../NOTICE ../README.md DESTINATION ${docs})
-install(DIRECTORY ../docs DESTINATION ${docs})
+install(DIRECTORY ../docs ../monitoring DESTINATION ${docs})
 install(FILES tideline.conf tideline.service DESTINATION ${data}/tideline)
 install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME tideline)
 install(FILES completion.zsh DESTINATION ${data}/zsh/site-functions RENAME _tideline)

@@ -11,7 +11,7 @@ test_packages=(
     python3-msgpack python3-pexpect python3-pytest python3-pytest-xdist redis-server redis-tools
     libpq-dev postgresql
     git groff-base systemd zsh
-    prometheus chromium chromium-driver python3-selenium fonts-dejavu-core
+    prometheus chromium chromium-driver python3-selenium fonts-dejavu-core tidy
 )
 driver_packages=(
     postgresql-client python3-psycopg python3-psycopg-pool
