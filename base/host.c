@@ -30,29 +30,84 @@ static bool is_port(const char *text) {
     return digits > 0 && digits <= 5 && text[digits] == '\0' && strtol(text, NULL, 10) <= 65535;
 }
 
-bool tl_endpoint_resolve(const char *address, struct tl_endpoint *endpoint,
-                         struct tl_fault *fault) {
+bool tl_address_parse(const char *address, struct tl_address_parts *parts, struct tl_fault *fault) {
     const char *colon = strrchr(address, ':');
-    if (colon == NULL || colon == address || !is_port(colon + 1) ||
-        strlen(address) >= TL_ADDRESS_SIZE) {
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "\"%.*s\" is not an address: write HOST:PORT, such as " TL_DEFAULT_ADDRESS,
-                       TL_SHOWN(tl_str_of(address)));
+    if (colon != NULL && colon != address && is_port(colon + 1) &&
+        strlen(address) < TL_ADDRESS_SIZE) {
+        int brackets = address[0] == '[' && colon[-1] == ']';
+        snprintf(parts->host, sizeof parts->host, "%.*s", (int)(colon - address) - 2 * brackets,
+                 address + brackets);
+        snprintf(parts->port, sizeof parts->port, "%s", colon + 1);
+        size_t size = strcspn(parts->host, "[] ");
+        if (size > 0 && parts->host[size] == '\0' && strcmp(parts->host, ":") != 0) {
+            return true;
+        }
     }
-    int brackets = address[0] == '[' && colon[-1] == ']';
-    char host[TL_ADDRESS_SIZE];
-    snprintf(host, sizeof host, "%.*s", (int)(colon - address) - 2 * brackets, address + brackets);
+    return TL_FAIL(fault, INVALID_ARGUMENT,
+                   "\"%.*s\" is not an address: write HOST:PORT, such as " TL_DEFAULT_ADDRESS
+                   " or [::1]:6880",
+                   TL_SHOWN(tl_str_of(address)));
+}
 
-    struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
-    struct addrinfo *found;
-    int status = getaddrinfo(host, colon + 1, &hints, &found);
-    if (status != 0) {
-        return TL_FAIL(fault, UNAVAILABLE, "cannot resolve %s: %s", address, gai_strerror(status));
+static void add_once(struct tl_endpoints *endpoints, const struct addrinfo *found) {
+    for (size_t i = 0; i < endpoints->count; i++) {
+        const struct tl_endpoint *known = &endpoints->items[i];
+        if (known->size == found->ai_addrlen &&
+            memcmp(&known->address, found->ai_addr, known->size) == 0) {
+            return;
+        }
     }
+    struct tl_endpoint *endpoint = &endpoints->items[endpoints->count++];
     memcpy(&endpoint->address, found->ai_addr, found->ai_addrlen);
     endpoint->size = found->ai_addrlen;
-    freeaddrinfo(found);
+}
+
+int tl_endpoints_find(const struct tl_address_parts *parts, bool numeric,
+                      struct tl_endpoints *endpoints) {
+    struct addrinfo hints = {.ai_socktype = SOCK_STREAM,
+                             .ai_flags = AI_NUMERICSERV | (numeric ? AI_NUMERICHOST : 0)};
+    struct addrinfo *first;
+    endpoints->count = 0;
+    int status = getaddrinfo(parts->host, parts->port, &hints, &first);
+    if (status == 0) {
+        for (const struct addrinfo *found = first;
+             found != NULL && endpoints->count < TL_ENDPOINTS_MAX; found = found->ai_next) {
+            add_once(endpoints, found);
+        }
+        freeaddrinfo(first);
+    }
+    return status;
+}
+
+bool tl_endpoints_resolve(const char *address, struct tl_endpoints *endpoints,
+                          struct tl_fault *fault) {
+    struct tl_address_parts parts;
+    if (!tl_address_parse(address, &parts, fault)) {
+        return false;
+    }
+    int status = tl_endpoints_find(&parts, false, endpoints);
+    return status == 0 ||
+           TL_FAIL(fault, UNAVAILABLE, "cannot resolve %s: %s", address, gai_strerror(status));
+}
+
+bool tl_endpoint_resolve(const char *address, struct tl_endpoint *endpoint,
+                         struct tl_fault *fault) {
+    struct tl_endpoints endpoints;
+    if (!tl_endpoints_resolve(address, &endpoints, fault)) {
+        return false;
+    }
+    *endpoint = endpoints.items[0];
     return true;
+}
+
+bool tl_endpoint_is_loopback(const struct tl_endpoint *endpoint) {
+    if (endpoint->address.ss_family == AF_INET) {
+        const struct sockaddr_in *four = (const struct sockaddr_in *)&endpoint->address;
+        return ntohl(four->sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    }
+    const struct in6_addr *six = &((const struct sockaddr_in6 *)&endpoint->address)->sin6_addr;
+    return IN6_IS_ADDR_LOOPBACK(six) ||
+           (IN6_IS_ADDR_V4MAPPED(six) && six->s6_addr[12] == IN_LOOPBACKNET);
 }
 
 void tl_socket_no_delay(int descriptor) {

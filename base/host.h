@@ -19,9 +19,32 @@ struct tl_endpoint {
 int64_t tl_monotonic_ns(void);
 int64_t tl_wall_ns(void);
 
-/* Resolves HOST:PORT or [IPV6]:PORT. A host that is a name may block for the look-up. A
- * malformed address is `invalid_argument`, and an unknown host `unavailable`. */
+/* What an address stands for, in the system's order of preference. */
+enum { TL_ENDPOINTS_MAX = 8 };
+struct tl_endpoints {
+    size_t count;
+    struct tl_endpoint items[TL_ENDPOINTS_MAX];
+};
+
+struct tl_address_parts {
+    char host[TL_ADDRESS_SIZE]; /* without brackets */
+    char port[8];
+};
+
+/* Takes HOST:PORT or [IPV6]:PORT apart, with no look-up. Fails with `invalid_argument`. */
+bool tl_address_parse(const char *address, struct tl_address_parts *parts, struct tl_fault *fault);
+
+/* With `numeric` it takes no name, and never blocks. Returns getaddrinfo()'s status. */
+int tl_endpoints_find(const struct tl_address_parts *parts, bool numeric,
+                      struct tl_endpoints *endpoints);
+
+/* These block while a name is looked up, so a running loop uses net/resolver.h. A malformed
+ * address is `invalid_argument`, and an unknown host `unavailable`. The second takes the first. */
+bool tl_endpoints_resolve(const char *address, struct tl_endpoints *endpoints,
+                          struct tl_fault *fault);
 bool tl_endpoint_resolve(const char *address, struct tl_endpoint *endpoint, struct tl_fault *fault);
+
+bool tl_endpoint_is_loopback(const struct tl_endpoint *endpoint);
 
 /* Starts a non-blocking connection with TCP_NODELAY. Returns its descriptor, or -1 and errno. */
 int tl_endpoint_dial(const struct tl_endpoint *endpoint);

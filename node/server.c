@@ -1,6 +1,7 @@
 #include "node/server.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -8,8 +9,11 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/number.h"
+#include "net/tls.h"
+#include "node/exposure.h"
 #include "node/monitor.h"
 #include "node/sockets.h"
+#include "raft/replica.h"
 #include "rpc/server/listener.h"
 
 struct tl_server {
@@ -26,6 +30,12 @@ struct tl_server {
 
     int stop_descriptor;
     struct event *stop_signal;
+    int reload_descriptor;
+    struct event *reload_signal;
+
+    struct tl_tls *tls;            /* or NULL */
+    char address[TL_ADDRESS_SIZE]; /* as a member */
+    struct tl_buf named_peers;     /* those of --peers and --join, each followed by a comma */
 };
 
 static void on_accept(void *context, int descriptor, const char *address) {
@@ -48,6 +58,21 @@ static void on_stop(evutil_socket_t descriptor, short events, void *context) {
     tl_node_begin_leaving(((struct tl_server *)context)->node);
 }
 
+static void on_reload(evutil_socket_t descriptor, short events, void *context) {
+    (void)events;
+    struct tl_server *server = context;
+    eventfd_t requests;
+    eventfd_read(descriptor, &requests);
+    struct tl_fault fault;
+    if (server->tls == NULL) {
+        tl_log(TL_LOG_INFO, "nothing to reload: this node has no TLS files");
+    } else if (tl_tls_reload(server->tls, &fault)) {
+        tl_log(TL_LOG_INFO, "reloaded the TLS files");
+    } else {
+        tl_log(TL_LOG_ERROR, "kept the old TLS files: %s", fault.message);
+    }
+}
+
 static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
     /* The default timer reads a clock that moves in steps of 4 ms. */
     struct event_config *settings = event_config_new();
@@ -56,36 +81,67 @@ static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
     server->loop = event_base_new_with_config(settings);
     event_config_free(settings);
     server->stop_descriptor = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    if (server->loop == NULL || server->stop_descriptor < 0) {
+    server->reload_descriptor = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (server->loop == NULL || server->stop_descriptor < 0 || server->reload_descriptor < 0) {
         return TL_FAIL(fault, UNAVAILABLE, "cannot make an event loop: %s", strerror(errno));
     }
     server->alarm = evtimer_new(server->loop, on_alarm, server);
     server->alarm_ns = TL_NEVER;
     server->stop_signal =
         event_new(server->loop, server->stop_descriptor, EV_READ, on_stop, server);
-    TL_ASSERT(server->alarm != NULL && server->stop_signal != NULL);
+    server->reload_signal =
+        event_new(server->loop, server->reload_descriptor, EV_READ | EV_PERSIST, on_reload, server);
+    TL_ASSERT(server->alarm != NULL && server->stop_signal != NULL &&
+              server->reload_signal != NULL);
+    event_add(server->reload_signal, NULL);
     event_add(server->stop_signal, NULL);
     return true;
 }
 
-/* A name may come to resolve later, so only the form is checked. */
-static bool check_address(const char *address, struct tl_fault *fault) {
-    struct tl_endpoint endpoint;
-    return tl_endpoint_resolve(address, &endpoint, fault) ||
-           fault->code != TL_FAULT_INVALID_ARGUMENT;
-}
-
-static bool check_addresses(const struct tl_config *config, struct tl_fault *fault) {
-    for (size_t i = 0; i < config->peer_count; i++) {
-        if (!check_address(config->peers[i], fault)) {
-            return false;
+/* What the operator named counts only until the node knows its cluster's members. */
+static bool is_member(void *context, const char *address) {
+    struct tl_server *server = context;
+    struct tl_replica_status status;
+    tl_replica_status(tl_node_replica(server->node), &status);
+    for (size_t i = 0; i < status.member_count; i++) {
+        if (strcmp(status.members[i], address) == 0) {
+            return true;
         }
     }
-    return config->advertise == NULL || check_address(config->advertise, fault);
+    const char *named = status.applied_index == 0 ? server->named_peers.data : "";
+    while (*(named += strspn(named, ", ")) != '\0') {
+        struct tl_str peer = {named, strcspn(named, ", ")};
+        if (tl_str_is(peer, address)) {
+            return true;
+        }
+        named += peer.size;
+    }
+    return false;
+}
+
+static bool open_tls(struct tl_server *server, const struct tl_config *config,
+                     struct tl_fault *fault) {
+    if (config->tls_cert == NULL) {
+        return true;
+    }
+    tl_buf_printf(&server->named_peers, "%s,", config->join != NULL ? config->join : "");
+    for (size_t i = 0; i < config->peer_count; i++) {
+        tl_buf_printf(&server->named_peers, "%s,", config->peers[i]);
+    }
+    const char *address = config->advertise != NULL ? config->advertise : config->listen;
+    bool has_peers = config->peer_count > 1 || config->join != NULL;
+    struct tl_tls_files files = {config->tls_cert, config->tls_key, config->tls_ca};
+    server->tls = tl_tls_open_node(files, has_peers ? address : NULL, fault);
+    return server->tls != NULL;
+}
+
+static struct ssl_st *new_ssl(void *tls) {
+    return tl_tls_accept(tls);
 }
 
 static bool open_parts(struct tl_server *server, struct tl_config config, struct tl_fault *fault) {
-    if (!open_loop(server, fault) || !check_addresses(&config, fault)) {
+    if (!open_loop(server, fault) || !tl_exposure_check(&config, fault) ||
+        !open_tls(server, &config, fault)) {
         return false;
     }
     server->listener = tl_listener_open(server->loop, config.listen, on_accept, server, fault);
@@ -107,6 +163,11 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     }
     config.listen =
         config.advertise != NULL ? config.advertise : tl_listener_address(server->listener);
+    if (server->tls != NULL) {
+        snprintf(server->address, sizeof server->address, "%s", config.listen);
+        tl_system_secure(server->system,
+                         (struct tl_peer_trust){server->tls, server->address, is_member, server});
+    }
     if (config.max_connections > tl_sockets_clients_max()) {
         config.max_connections = tl_sockets_clients_max();
         tl_log(TL_LOG_INFO, "the limit on open files allows %u connections",
@@ -117,12 +178,15 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
         return false;
     }
     server->sockets = tl_sockets_open(server->loop, server->node, server->system,
-                                      config.max_connections, config.pg != NULL);
+                                      config.max_connections, config.pg != NULL, server->tls);
     if (config.http != NULL) {
-        server->monitor = tl_monitor_open((struct tl_monitor_setup){.loop = server->loop,
-                                                                    .node = server->node,
-                                                                    .address = config.http},
-                                          fault);
+        server->monitor = tl_monitor_open(
+            (struct tl_monitor_setup){.loop = server->loop,
+                                      .node = server->node,
+                                      .address = config.http,
+                                      .new_ssl = server->tls != NULL ? new_ssl : NULL,
+                                      .context = server->tls},
+            fault);
     }
     return config.http == NULL || server->monitor != NULL;
 }
@@ -171,14 +235,18 @@ bool tl_server_run(struct tl_server *server, struct tl_fault *fault) {
     return true;
 }
 
-void tl_server_stop(struct tl_server *server) {
+static void ring(int descriptor) {
     int saved = errno;
-    eventfd_write(server->stop_descriptor, 1);
+    eventfd_write(descriptor, 1);
     errno = saved;
 }
 
+void tl_server_stop(struct tl_server *server) {
+    ring(server->stop_descriptor);
+}
+
 void tl_server_reload(struct tl_server *server) {
-    (void)server;
+    ring(server->reload_descriptor);
 }
 
 void tl_server_close(struct tl_server *server) {
@@ -203,10 +271,16 @@ void tl_server_close(struct tl_server *server) {
     if (server->alarm != NULL) {
         event_free(server->alarm);
         event_free(server->stop_signal);
+        event_free(server->reload_signal);
     }
     if (server->stop_descriptor >= 0) {
         close(server->stop_descriptor);
     }
+    if (server->reload_descriptor >= 0) {
+        close(server->reload_descriptor);
+    }
+    tl_tls_close(server->tls);
+    tl_buf_free(&server->named_peers);
     if (server->loop != NULL) {
         event_base_free(server->loop);
     }

@@ -14,9 +14,10 @@ struct tl_sockets;
 uint32_t tl_sockets_clients_max(void);
 
 /* The node takes at most `clients_max` clients. With `speaks_pg`, PostgreSQL's clients are served
- * on the main port too, which is the one that a standby's errors name. */
+ * on the main port too, which is the one that a standby's errors name. `tls` may be NULL. */
 struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_node *node,
-                                   struct tl_system *system, uint32_t clients_max, bool speaks_pg);
+                                   struct tl_system *system, uint32_t clients_max, bool speaks_pg,
+                                   struct tl_tls *tls);
 void tl_sockets_close(struct tl_sockets *sockets);
 
 enum tl_port { TL_PORT_MAIN, TL_PORT_PG };
@@ -24,7 +25,7 @@ enum tl_port { TL_PORT_MAIN, TL_PORT_PG };
 void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *address,
                     enum tl_port port);
 
-/* Writes what the node has released, once per connection. */
+/* Writes what the node has released, once per connection. Call it in every pass of the loop. */
 void tl_sockets_flush(struct tl_sockets *sockets);
 
 #endif

@@ -2,12 +2,13 @@
 
 #include <endian.h>
 #include <event2/event.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #include "base/host.h"
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/number.h"
+#include "net/tls.h"
 #include "raft/wire.h"
 
 #define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
@@ -17,8 +18,10 @@ enum { READ_BYTES_MIN = 16 * 1024, READ_BYTES_MAX = 1024 * 1024 };
 struct connection {
     struct tl_receiver *receiver;
     struct event *readable; /* NULL in a free place */
+    struct tl_stream stream;
     struct tl_buf input;
     bool past_preface;
+    bool trusted;
     bool has_spoken; /* a whole message has come */
     unsigned silent_sweeps;
 };
@@ -26,15 +29,16 @@ struct connection {
 struct tl_receiver {
     struct event_base *loop;
     const struct tl_env_listener *listener;
+    struct tl_peer_trust trust; /* zeroed without TLS */
+    char defect[2 * TL_ADDRESS_SIZE];
     int64_t next_complaint_ns;
     struct connection connections[TL_RECEIVER_CONNECTIONS_MAX];
 };
 
 static void drop(struct connection *connection) {
     if (connection->readable != NULL) {
-        int descriptor = event_get_fd(connection->readable);
         event_free(connection->readable);
-        close(descriptor);
+        tl_stream_close(&connection->stream);
         tl_buf_free(&connection->input);
         *connection = (struct connection){0};
     }
@@ -58,6 +62,24 @@ static size_t buffered_bytes(const struct tl_receiver *receiver) {
     return bytes;
 }
 
+/* The authority may sign for others too, so a certificate for just any address is not enough. But a
+ * node that is new, or was down, has yet to hear of some members, and one of them may lead. */
+static const char *judge_claim(struct connection *connection, struct tl_str claim) {
+    struct tl_receiver *receiver = connection->receiver;
+    const struct ssl_st *ssl = tl_stream_ssl(&connection->stream);
+    char address[TL_ADDRESS_SIZE];
+    snprintf(address, sizeof address, "%.*s", (int)claim.size, claim.data);
+    const char *flaw = "which its certificate does not name";
+    if (tl_tls_peer_is_at(ssl, address)) {
+        connection->trusted = receiver->trust.is_member(receiver->trust.context, address) ||
+                              tl_tls_peer_shares_unit(ssl);
+        flaw = "which is no member that this node knows of, and its certificate does not share an "
+               "OU with this node's; see docs/tls.md";
+    }
+    snprintf(receiver->defect, sizeof receiver->defect, "it claims to be %s, %s", address, flaw);
+    return connection->trusted ? NULL : receiver->defect;
+}
+
 /* Returns NULL, or why the connection must end. */
 static const char *deliver_frames(struct connection *connection) {
     const struct tl_env_listener *listener = connection->receiver->listener;
@@ -74,16 +96,21 @@ static const char *deliver_frames(struct connection *connection) {
         uint32_t size;
         memcpy(&size, input->data, sizeof size);
         size = le32toh(size);
-        if (size > TL_WIRE_MESSAGE_MAX) {
+        if (size > (connection->trusted ? TL_WIRE_MESSAGE_MAX : TL_ADDRESS_SIZE - 1U)) {
             return "it announces a message that is too large";
         }
         if (input->size - TL_WIRE_HEAD_SIZE < size) {
             break;
         }
-        if (size > 0 && listener->received != NULL) {
+        struct tl_str frame = {input->data + TL_WIRE_HEAD_SIZE, size};
+        if (!connection->trusted) {
+            const char *defect = judge_claim(connection, frame);
+            if (defect != NULL) {
+                return defect;
+            }
+        } else if (size > 0 && listener->received != NULL) {
             connection->has_spoken = true;
-            listener->received(listener->context,
-                               (struct tl_str){input->data + TL_WIRE_HEAD_SIZE, size});
+            listener->received(listener->context, frame);
         }
         tl_buf_consume(input, (size_t)TL_WIRE_HEAD_SIZE + size);
     }
@@ -98,8 +125,10 @@ static void on_readable(evutil_socket_t descriptor, short what, void *context) {
     struct connection *connection = context;
     struct tl_buf *input = &connection->input;
     (void)what;
-    size_t room = input->size < READ_BYTES_MIN ? READ_BYTES_MIN : READ_BYTES_MAX;
-    ssize_t size = recv(descriptor, tl_buf_reserve(input, room), room, 0);
+    (void)descriptor;
+    size_t room = connection->stream.cipher != NULL ? TL_STREAM_ROOM_MIN : READ_BYTES_MIN;
+    room = input->size < READ_BYTES_MIN ? room : READ_BYTES_MAX;
+    ssize_t size = tl_stream_receive(&connection->stream, tl_buf_reserve(input, room), room);
     if (size > 0) {
         input->size += (size_t)size;
         connection->silent_sweeps = 0;
@@ -121,7 +150,12 @@ static unsigned dispensability(const struct connection *connection) {
     return connection->silent_sweeps + (connection->has_spoken ? 0 : MUTE);
 }
 
-void tl_receiver_adopt(struct tl_receiver *receiver, int descriptor) {
+void tl_receiver_secure(struct tl_receiver *receiver, struct tl_peer_trust trust) {
+    receiver->trust = trust;
+}
+
+void tl_receiver_adopt(struct tl_receiver *receiver, struct tl_stream stream) {
+    TL_ASSERT((stream.cipher != NULL) == (receiver->trust.tls != NULL));
     struct connection *connection = &receiver->connections[0];
     for (size_t i = 1; i < TL_RECEIVER_CONNECTIONS_MAX; i++) {
         if (dispensability(&receiver->connections[i]) > dispensability(connection)) {
@@ -129,10 +163,12 @@ void tl_receiver_adopt(struct tl_receiver *receiver, int descriptor) {
         }
     }
     drop(connection);
-    tl_socket_no_delay(descriptor);
+    tl_socket_no_delay(stream.descriptor);
+    connection->stream = stream;
+    connection->trusted = stream.cipher == NULL;
     connection->receiver = receiver;
     connection->readable =
-        event_new(receiver->loop, descriptor, EV_READ | EV_PERSIST, on_readable, connection);
+        event_new(receiver->loop, stream.descriptor, EV_READ | EV_PERSIST, on_readable, connection);
     TL_ASSERT(connection->readable != NULL);
     event_add(connection->readable, NULL);
 }
@@ -143,9 +179,9 @@ void tl_receiver_sweep(struct tl_receiver *receiver) {
         if (connection->readable == NULL) {
             continue;
         }
-        if (connection->silent_sweeps == 0 && connection->past_preface) {
+        if (connection->silent_sweeps == 0 && connection->past_preface && connection->trusted) {
             /* If this fails, reading finds out why. */
-            send(event_get_fd(connection->readable), "", 1, MSG_NOSIGNAL);
+            tl_stream_send(&connection->stream, "", 1);
         }
         if (++connection->silent_sweeps > TL_WIRE_SILENT_SWEEPS_MAX) {
             drop(connection);

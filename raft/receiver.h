@@ -3,6 +3,7 @@
 #define TL_RAFT_RECEIVER_H
 
 #include "raft/env.h"
+#include "raft/system.h"
 
 /* Beyond this, the connection that has been silent longest makes room. */
 enum { TL_RECEIVER_CONNECTIONS_MAX = 64 };
@@ -15,7 +16,10 @@ struct tl_receiver *tl_receiver_open(struct event_base *loop,
                                      const struct tl_env_listener *listener);
 void tl_receiver_close(struct tl_receiver *receiver);
 
-void tl_receiver_adopt(struct tl_receiver *receiver, int descriptor);
+/* From now on, a connection must be under TLS and show whose it is before it is heard. */
+void tl_receiver_secure(struct tl_receiver *receiver, struct tl_peer_trust trust);
+
+void tl_receiver_adopt(struct tl_receiver *receiver, struct tl_stream stream);
 
 /* Call every TL_WIRE_SWEEP_MS. */
 void tl_receiver_sweep(struct tl_receiver *receiver);

@@ -119,8 +119,17 @@ struct tl_env *tl_system_env(struct tl_system *system) {
     return &system->env;
 }
 
+void tl_system_secure(struct tl_system *system, struct tl_peer_trust trust) {
+    tl_dialer_secure(system->dialer, trust.tls, trust.address);
+    tl_receiver_secure(system->receiver, trust);
+}
+
+void tl_system_adopt_secure(struct tl_system *system, struct tl_stream stream) {
+    tl_receiver_adopt(system->receiver, stream);
+}
+
 void tl_system_adopt(struct tl_system *system, int descriptor) {
-    tl_receiver_adopt(system->receiver, descriptor);
+    tl_receiver_adopt(system->receiver, (struct tl_stream){.descriptor = descriptor});
 }
 
 void tl_system_close(struct tl_system *system) {

@@ -3,6 +3,7 @@
 #define TL_RAFT_SYSTEM_H
 
 #include "base/error.h"
+#include "net/stream.h"
 
 /* Peers and clients share a port. A peer starts with the one byte that MessagePack never uses. */
 enum { TL_PEER_FIRST_BYTE = 0xC1 };
@@ -10,12 +11,28 @@ enum { TL_PEER_FIRST_BYTE = 0xC1 };
 struct event_base;
 struct tl_env;
 struct tl_system;
+struct tl_tls;
+
+/* How a member proves itself, and whom it believes. All of it must outlive the system. */
+struct tl_peer_trust {
+    struct tl_tls *tls;
+    const char *address; /* this member's */
+    /* Whether this node knows of a member at that address. */
+    bool (*is_member)(void *context, const char *address);
+    void *context;
+};
 
 /* Creates `directory` if it is missing, and locks it. Returns NULL with `fault` if it cannot. */
 struct tl_system *tl_system_open(struct event_base *loop, const char *directory,
                                  struct tl_fault *fault);
 
 struct tl_env *tl_system_env(struct tl_system *system);
+
+/* Puts its peers under TLS. Call it before anything is sent. */
+void tl_system_secure(struct tl_system *system, struct tl_peer_trust trust);
+
+/* Takes over a stream whose handshake has shown a peer. */
+void tl_system_adopt_secure(struct tl_system *system, struct tl_stream stream);
 
 /* Takes over an accepted, non-blocking socket whose first byte, still unread, is a peer's. */
 void tl_system_adopt(struct tl_system *system, int descriptor);

@@ -2,7 +2,9 @@
  *
  * The dialler sends the preface, then frames: a 32-bit little-endian size and that many bytes. At
  * every sweep it sends an empty frame if it has nothing else to send, and the other end sends one
- * byte back if it has read anything. Either end drops a connection on which it hears nothing. */
+ * byte back if it has read anything. Either end drops a connection on which it hears nothing.
+ *
+ * Under TLS, the first frame is the address of the member that dialled. */
 #ifndef TL_RAFT_WIRE_H
 #define TL_RAFT_WIRE_H
 

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "base/thread.h"
 
 struct tl_writer {
     struct tl_database *database;
@@ -64,17 +64,6 @@ static void on_done(evutil_socket_t descriptor, short what, void *context) {
     }
 }
 
-/* The thread inherits a full mask, so that signals go to the threads that expect them. */
-static int start_thread(struct tl_writer *writer) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int cause = pthread_create(&writer->thread, NULL, write_batches, writer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return cause;
-}
-
 static void release(struct tl_writer *writer) {
     if (writer->done_descriptor >= 0) {
         close(writer->done_descriptor);
@@ -92,7 +81,9 @@ struct tl_writer *tl_writer_open(struct event_base *loop, struct tl_database *da
     pthread_mutex_init(&writer->mutex, NULL);
     pthread_cond_init(&writer->changed, NULL);
     writer->done_descriptor = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
-    int cause = writer->done_descriptor < 0 ? errno : start_thread(writer);
+    int cause = writer->done_descriptor < 0
+                    ? errno
+                    : tl_thread_start(&writer->thread, write_batches, writer);
     if (cause != 0) {
         tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
                      "cannot start the disk's thread: %s. Raise the limits on files and processes",

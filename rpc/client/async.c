@@ -3,31 +3,38 @@
 
 #include <errno.h>
 #include <event2/event.h>
-#include <unistd.h>
+#include <stdio.h>
 
 #include "base/host.h"
 #include "base/mem.h"
 #include "base/number.h"
+#include "net/dial.h"
 #include "rpc/client/failure.h"
 
 enum { READ_SIZE = 64 * 1024, REASON_SIZE = 128 };
 
 struct tl_async {
     struct tl_core *core;
-    struct event_base *base;
+    struct tl_network network;
     struct event *soon; /* a turn in this pass of the loop */
     struct event *timer;
     int64_t timer_ns; /* when it fires; or TL_NEVER */
     bool turn_coming;
     bool in_core; /* so a callback may be running */
     bool closing;
+
+    /* Until the first connection is made. */
+    bool has_connected;
+    size_t failed_dials;
+    char refusal[TL_ADDRESS_SIZE + TL_STREAM_REASON_SIZE]; /* the latest by TLS; or empty */
 };
 
 /* The `driver` of a link. */
 struct wire {
     struct tl_async *async;
     struct tl_core_link *link;
-    int descriptor;
+    struct tl_dial *dial; /* until it has a stream and events; then NULL */
+    struct tl_stream stream;
     struct event *readable;
     struct event *writable;
     bool blocked;    /* it waits to become writable */
@@ -36,11 +43,13 @@ struct wire {
 
 static void turn(struct tl_async *async);
 
-static void report(struct tl_async *async, struct tl_core_link *link, int error) {
+static void report(struct wire *wire, int error) {
     char room[REASON_SIZE];
-    const char *why =
-        error != 0 ? strerror_r(error, room, sizeof room) : "it closed the connection";
-    tl_core_broken(async->core, link, why, tl_monotonic_ns());
+    const char *why = tl_stream_failure(&wire->stream);
+    if (why == NULL) {
+        why = error != 0 ? strerror_r(error, room, sizeof room) : "it closed the connection";
+    }
+    tl_core_broken(wire->async->core, wire->link, why, tl_monotonic_ns());
 }
 
 static void on_readable(evutil_socket_t descriptor, short events, void *argument) {
@@ -48,7 +57,8 @@ static void on_readable(evutil_socket_t descriptor, short events, void *argument
     struct wire *wire = argument;
     struct tl_async *async = wire->async;
     struct tl_buf *in = &wire->link->in;
-    ssize_t size = recv(descriptor, tl_buf_reserve(in, READ_SIZE), READ_SIZE, 0);
+    (void)descriptor;
+    ssize_t size = tl_stream_receive(&wire->stream, tl_buf_reserve(in, READ_SIZE), READ_SIZE);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
         return;
     }
@@ -58,7 +68,7 @@ static void on_readable(evutil_socket_t descriptor, short events, void *argument
         in->size += (size_t)size;
         tl_core_received(async->core, wire->link, tl_monotonic_ns());
     } else {
-        report(async, wire->link, size < 0 ? errno : wire->write_error);
+        report(wire, size < 0 ? errno : wire->write_error);
     }
     turn(async);
 }
@@ -90,77 +100,109 @@ static struct event *new_event(struct event_base *base, int descriptor, short ev
     return event;
 }
 
+/* A client that has never connected, and has tried every address, is most likely set up wrongly if
+ * TLS refused one of them. Later, such a refusal is a node's mishap, and is waited out. */
+static void on_dial_failed(struct tl_async *async, struct tl_core_link *link,
+                           struct tl_dial_outcome outcome) {
+    bool counts = !async->has_connected && tl_core_is_main(async->core, link);
+    if (counts && outcome.refused) {
+        snprintf(async->refusal, sizeof async->refusal, "%s: %s", link->address, outcome.failure);
+    }
+    tl_core_broken(async->core, link, outcome.failure, tl_monotonic_ns());
+    if (counts && tl_core_member(async->core, ++async->failed_dials) == NULL) {
+        if (async->refusal[0] != '\0') {
+            tl_core_give_up(async->core, async->refusal);
+        }
+        async->failed_dials = 0;
+        async->refusal[0] = '\0';
+    }
+}
+
+static void on_dialled(void *argument, struct tl_dial_outcome outcome) {
+    struct wire *wire = argument;
+    struct tl_async *async = wire->async;
+    wire->dial = NULL;
+    wire->link->looking_up = false;
+    wire->stream = outcome.stream;
+    async->in_core = true;
+    async->turn_coming = true;
+    if (outcome.failure != NULL) {
+        on_dial_failed(async, wire->link, outcome);
+    } else {
+        struct event_base *base = async->network.loop;
+        int descriptor = wire->stream.descriptor;
+        wire->readable = new_event(base, descriptor, EV_READ | EV_PERSIST, on_readable, wire);
+        wire->writable = new_event(base, descriptor, EV_WRITE, on_writable, wire);
+        event_add(wire->readable, NULL);
+        async->has_connected = true;
+    }
+    turn(async);
+}
+
 static void dial(struct tl_async *async, struct tl_core_link *link) {
-    struct tl_endpoint endpoint;
-    struct tl_fault fault;
-    if (!tl_endpoint_resolve(link->address, &endpoint, &fault)) {
-        tl_core_broken(async->core, link, fault.message, tl_monotonic_ns());
-        return;
-    }
-    int descriptor = tl_endpoint_dial(&endpoint);
-    if (descriptor < 0) {
-        report(async, link, errno);
-        return;
-    }
     struct wire *wire = TL_NEW(struct wire);
     wire->async = async;
     wire->link = link;
-    wire->descriptor = descriptor;
-    wire->readable = new_event(async->base, descriptor, EV_READ | EV_PERSIST, on_readable, wire);
-    wire->writable = new_event(async->base, descriptor, EV_WRITE, on_writable, wire);
-    event_add(wire->readable, NULL);
+    wire->dial = tl_dial_start(&async->network, link->address, on_dialled, wire);
     link->driver = wire;
 }
 
 static void hang_up(struct tl_core_link *link) {
     struct wire *wire = link->driver;
-    if (wire != NULL) {
+    if (wire == NULL) {
+        return;
+    }
+    if (wire->dial != NULL) {
+        tl_dial_cancel(wire->dial);
+    } else if (wire->readable != NULL) {
         event_free(wire->readable);
         event_free(wire->writable);
-        close(wire->descriptor);
-        free(wire);
-        link->driver = NULL;
+        tl_stream_close(&wire->stream);
     }
+    free(wire);
+    link->driver = NULL;
 }
 
 static void flush(struct wire *wire) {
     enum { LARGE_SIZE = 256 * 1024 };
     struct tl_buf *out = &wire->link->out;
-    if (out->size == 0 || wire->blocked || wire->write_error != 0) {
+    if (wire->dial != NULL) {
+        wire->link->looking_up = tl_dial_is_looking_up(wire->dial);
         return;
     }
-    ssize_t sent = send(wire->descriptor, out->data, out->size, MSG_NOSIGNAL);
+    if (wire->blocked || wire->write_error != 0) {
+        return;
+    }
+    ssize_t sent = tl_stream_send(&wire->stream, out->data, out->size);
     if (sent < 0 && errno != EAGAIN && errno != EINTR) {
         wire->write_error = errno;
         return;
     }
-    tl_buf_consume(out, sent > 0 ? (size_t)sent : 0);
+    if (sent > 0) {
+        tl_buf_consume(out, (size_t)sent);
+    }
     /* After a large write the core may have more, which it kept back for lack of room. */
-    if (out->size > 0 || sent >= LARGE_SIZE) {
+    if (out->size > 0 || sent >= LARGE_SIZE || tl_stream_has_output(&wire->stream)) {
         wire->blocked = true;
         event_add(wire->writable, NULL);
     }
 }
 
-/* Returns false if a dial failed, which gives the core more to do. */
-static bool serve_links(struct tl_async *async) {
-    bool settled = true;
+static void serve_links(struct tl_async *async) {
     struct tl_core_link *next;
     for (struct tl_core_link *link = TAILQ_FIRST(tl_core_links(async->core)); link != NULL;
          link = next) {
-        if (!link->dropped && link->driver == NULL) {
-            dial(async, link);
-            settled &= !link->dropped;
-        }
         next = TAILQ_NEXT(link, entry);
         if (link->dropped) {
             hang_up(link);
             tl_core_forget(async->core, link);
-        } else {
-            flush(link->driver);
+            continue;
         }
+        if (link->driver == NULL) {
+            dial(async, link);
+        }
+        flush(link->driver);
     }
-    return settled;
 }
 
 /* A timer that is early only costs a turn, so it is moved only to bring it forward. */
@@ -180,6 +222,8 @@ static void destroy(struct tl_async *async) {
         hang_up(link);
     }
     tl_core_free(async->core);
+    tl_resolver_close(async->network.resolver);
+    tl_tls_close(async->network.tls);
     event_free(async->soon);
     event_free(async->timer);
     free(async);
@@ -196,7 +240,8 @@ static void turn(struct tl_async *async) {
     async->turn_coming = false;
     if (!async->closing) {
         int64_t due_ns = tl_core_run(async->core, tl_monotonic_ns());
-        wake_by(async, serve_links(async) ? due_ns : INT64_MIN);
+        serve_links(async);
+        wake_by(async, due_ns);
     }
     async->in_core = false;
     if (async->closing) {
@@ -222,14 +267,25 @@ static void ask_for_turn(struct tl_async *async) {
 static enum tl_code check_addresses(const struct tl_core *core) {
     const char *address;
     for (size_t i = 0; (address = tl_core_member(core, i)) != NULL; i++) {
-        struct tl_endpoint endpoint;
+        struct tl_address_parts parts;
         struct tl_fault fault;
-        if (!tl_endpoint_resolve(address, &endpoint, &fault) &&
-            fault.code == TL_FAULT_INVALID_ARGUMENT) {
+        if (!tl_address_parse(address, &parts, &fault)) {
             return TL_REFUSE(INVALID_ARGUMENT, "%s", fault.message);
         }
     }
     return TL_OK;
+}
+
+/* The core has accepted the options. */
+static enum tl_code open_tls(const struct tl_client_options *given, struct tl_tls **tls) {
+    struct tl_client_options options;
+    tl_core_widen_options(&options, sizeof options, given);
+    const char *ca = options.tls_ca != NULL ? options.tls_ca : getenv("TIDELINE_TLS_CA");
+    struct tl_fault fault;
+    if (ca == NULL || ca[0] == '\0' || (*tls = tl_tls_open_client(ca, &fault)) != NULL) {
+        return TL_OK;
+    }
+    return TL_REFUSE(INVALID_ARGUMENT, "%s", fault.message);
 }
 
 static const char *default_addresses(void) {
@@ -249,14 +305,18 @@ enum tl_code tl_async_open(struct event_base *base, const char *addresses,
     if (code != TL_OK) {
         return code;
     }
+    struct tl_tls *tls = NULL;
     code = check_addresses(core);
+    if (code == TL_OK) {
+        code = open_tls(options, &tls);
+    }
     if (code != TL_OK) {
         tl_core_free(core);
         return code;
     }
     struct tl_async *async = TL_NEW(struct tl_async);
     async->core = core;
-    async->base = base;
+    async->network = (struct tl_network){base, tl_resolver_open(base), tls};
     async->soon = new_event(base, -1, 0, on_soon, async);
     async->timer = new_event(base, -1, 0, on_timer, async);
     async->timer_ns = TL_NEVER;
@@ -278,7 +338,7 @@ void tl_async_close_and_wait(struct tl_async *async, int64_t patience_ns) {
     int64_t until_ns = tl_monotonic_ns() + patience_ns;
     while (!TAILQ_EMPTY(tl_core_links(async->core)) && tl_monotonic_ns() < until_ns) {
         wake_by(async, until_ns);
-        event_base_loop(async->base, EVLOOP_ONCE);
+        event_base_loop(async->network.loop, EVLOOP_ONCE);
     }
     destroy(async);
 }

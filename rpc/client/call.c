@@ -223,8 +223,15 @@ static void explain_expiry(const struct tl_core *core, const struct tl_core_call
     const struct tl_core_search *search = &core->search;
     bool reached = search->reached_ns >= call->deadline_ns - call->timeout_ns;
     const char *trouble = search->trouble[0] != '\0' ? search->trouble : "it is silent";
+    const struct tl_core_link *link =
+        call->method == TL_CORE_STATUS ? call->detail->link : core->link;
     if (call->cancelled) {
         tl_failure_set(failure, TL_ERR_CANCELLED, "the call was cancelled");
+    } else if (link != NULL && link->looking_up && !reached && !call->in_doubt) {
+        tl_failure_set(failure, TL_ERR_UNREACHABLE,
+                       "the look-up of %s did not end within %" PRId64
+                       " ms: check the name service",
+                       link->address, timeout_ms);
     } else if (call->method == TL_CORE_STATUS) {
         tl_failure_set(failure, TL_ERR_UNREACHABLE, "%s did not answer within %" PRId64 " ms",
                        call->detail->address, timeout_ms);

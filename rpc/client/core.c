@@ -218,6 +218,16 @@ void tl_core_broken(struct tl_core *core, struct tl_core_link *link, const char 
     }
 }
 
+bool tl_core_is_main(const struct tl_core *core, const struct tl_core_link *link) {
+    return link == core->link;
+}
+
+void tl_core_give_up(struct tl_core *core, const char *why) {
+    struct tl_failure failure;
+    tl_failure_set(&failure, TL_ERR_UNREACHABLE, "%s", why);
+    tl_core_fail_all(core, &core->queue, &failure.error);
+}
+
 static bool is_message(const msgpack_object *message, enum tl_message_type type, size_t size) {
     int64_t found;
     return message->type == MSGPACK_OBJECT_ARRAY && message->via.array.size == size &&

@@ -83,7 +83,8 @@ struct tl_core_link {
     struct tl_buf in; /* the driver appends to this */
     struct tl_buf out;
     bool dropped;
-    void *driver; /* the driver's own; NULL in a new link */
+    void *driver;    /* the driver's own; NULL in a new link */
+    bool looking_up; /* the driver waits to learn the address of its host */
 
     /* The core's own. */
     struct tl_frame_scan scan;
@@ -116,6 +117,12 @@ void tl_core_received(struct tl_core *core, struct tl_core_link *link, int64_t n
 /* The link could not be established, or has ended. */
 void tl_core_broken(struct tl_core *core, struct tl_core_link *link, const char *why,
                     int64_t now_ns);
+
+/* Whether it is the link for the session, and not one that asks for a status. */
+bool tl_core_is_main(const struct tl_core *core, const struct tl_core_link *link);
+
+/* Trying again is of no use: ends the calls that wait for a leader, none of which was sent. */
+void tl_core_give_up(struct tl_core *core, const char *why);
 
 /* Does all that is due, and returns when it is next needed: perhaps at once, or TL_NEVER. */
 int64_t tl_core_run(struct tl_core *core, int64_t now_ns);

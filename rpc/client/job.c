@@ -4,11 +4,11 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "base/number.h"
+#include "base/thread.h"
 #include "rpc/client/async.h"
 #include "rpc/client/canceller.h"
 #include "rpc/client/failure.h"
@@ -304,14 +304,8 @@ static enum tl_code system_error(const char *what, int error) {
                      strerror_r(error, room, sizeof room));
 }
 
-/* The thread inherits a mask that blocks everything, so the program's handlers never run on it. */
 static enum tl_code start_thread(struct tl_client *client) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&client->thread, NULL, run_loop, client);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    int error = tl_thread_start(&client->thread, run_loop, client);
     return error == 0 ? TL_OK : system_error("thread", error);
 }
 

@@ -15,8 +15,8 @@
  * - TL_ERR_WENT_BACK is never a false alarm. So it is not raised for a `ts` on a timeline that
  *   another client may have dropped and created anew: one that is neither global nor temporary.
  * - No timestamp is cached, since that would break real-time order: every call reaches the leader.
- * - A host name is looked up with getaddrinfo(), which blocks the event loop or the client's thread
- *   and is not bound by a deadline. Numeric addresses never block.
+ * - A host name is looked up with getaddrinfo() on a thread of its own, which may outlive the
+ *   client. Neither a loop nor a deadline waits for it. Numeric addresses need no thread.
  * - A client does not survive fork(). It installs no signal handler and raises no SIGPIPE.
  * - Running out of memory stops the process. Every queue in the library has a bound.
  *

@@ -12,7 +12,8 @@
 enum { BACKLOG = 4096, PAUSE_US = 50000 };
 
 struct tl_listener {
-    struct evconnlistener *socket;
+    size_t count;
+    struct evconnlistener *sockets[TL_ENDPOINTS_MAX];
     struct event *pause;
     tl_accepted *accepted;
     void *context;
@@ -60,41 +61,64 @@ static void on_error(struct evconnlistener *socket, void *context) {
 static void on_pause_over(evutil_socket_t descriptor, short events, void *context) {
     (void)descriptor;
     (void)events;
-    evconnlistener_enable(((struct tl_listener *)context)->socket);
+    struct tl_listener *listener = context;
+    for (size_t i = 0; i < listener->count; i++) {
+        evconnlistener_enable(listener->sockets[i]);
+    }
 }
 
-static void learn_address(struct tl_listener *listener, const char *given) {
-    struct tl_endpoint bound = {.size = sizeof bound.address};
-    struct sockaddr *address = (struct sockaddr *)&bound.address;
-    getsockname(evconnlistener_get_fd(listener->socket), address, &bound.size);
-    snprintf(listener->address, sizeof listener->address, "%.*s:%s",
-             (int)(strrchr(given, ':') - given), given, numeric(address, bound.size).port);
+static in_port_t *port_of(struct tl_endpoint *endpoint) {
+    return endpoint->address.ss_family == AF_INET6
+               ? &((struct sockaddr_in6 *)&endpoint->address)->sin6_port
+               : &((struct sockaddr_in *)&endpoint->address)->sin_port;
+}
+
+/* Sets `*port` to the one that was bound. Returns 0 or an errno. */
+static int add_socket(struct tl_listener *listener, struct event_base *loop,
+                      struct tl_endpoint endpoint, in_port_t *port) {
+    struct sockaddr *address = (struct sockaddr *)&endpoint.address;
+    *port_of(&endpoint) = *port;
+    struct evconnlistener *socket =
+        evconnlistener_new_bind(loop, on_accept, listener,
+                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
+                                BACKLOG, address, (int)endpoint.size);
+    if (socket == NULL) {
+        return errno;
+    }
+    evconnlistener_set_error_cb(socket, on_error);
+    listener->sockets[listener->count++] = socket;
+    getsockname(evconnlistener_get_fd(socket), address, &endpoint.size);
+    *port = *port_of(&endpoint);
+    return 0;
 }
 
 struct tl_listener *tl_listener_open(struct event_base *loop, const char *address,
                                      tl_accepted *accepted, void *context, struct tl_fault *fault) {
-    struct tl_endpoint endpoint;
-    if (!tl_endpoint_resolve(address, &endpoint, fault)) {
+    struct tl_endpoints endpoints;
+    if (!tl_endpoints_resolve(address, &endpoints, fault)) {
         return NULL;
     }
     struct tl_listener *listener = TL_NEW(struct tl_listener);
     listener->accepted = accepted;
     listener->context = context;
-    listener->socket =
-        evconnlistener_new_bind(loop, on_accept, listener,
-                                LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-                                BACKLOG, (struct sockaddr *)&endpoint.address, (int)endpoint.size);
-    if (listener->socket == NULL) {
-        tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
-                     "cannot listen on %s: %s; choose another with --listen", address,
-                     strerror(errno));
-        free(listener);
-        return NULL;
-    }
-    evconnlistener_set_error_cb(listener->socket, on_error);
     listener->pause = evtimer_new(loop, on_pause_over, listener);
     TL_ASSERT(listener->pause != NULL);
-    learn_address(listener, address);
+    in_port_t port = *port_of(&endpoints.items[0]);
+    int cause = 0;
+    bool harmless = true;
+    for (size_t i = 0; i < endpoints.count && harmless; i++) {
+        cause = add_socket(listener, loop, endpoints.items[i], &port);
+        harmless = cause == 0 || cause == EADDRNOTAVAIL || cause == EAFNOSUPPORT;
+    }
+    if (!harmless || listener->count == 0) {
+        tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
+                     "cannot listen on %s: %s; choose another with --listen", address,
+                     strerror(cause));
+        tl_listener_close(listener);
+        return NULL;
+    }
+    snprintf(listener->address, sizeof listener->address, "%.*s:%u",
+             (int)(strrchr(address, ':') - address), address, ntohs(port));
     return listener;
 }
 
@@ -104,6 +128,8 @@ const char *tl_listener_address(const struct tl_listener *listener) {
 
 void tl_listener_close(struct tl_listener *listener) {
     event_free(listener->pause);
-    evconnlistener_free(listener->socket);
+    for (size_t i = 0; i < listener->count; i++) {
+        evconnlistener_free(listener->sockets[i]);
+    }
     free(listener);
 }

@@ -11,7 +11,8 @@ struct tl_listener;
 /* Takes over a non-blocking socket that has TCP_NODELAY. `address` is its peer's. */
 typedef void tl_accepted(void *context, int descriptor, const char *address);
 
-/* Returns NULL with `fault` if it cannot listen. */
+/* Listens on each of a name's addresses that this machine has. The look-up may block.
+ * Returns NULL with `fault` if it cannot listen. */
 struct tl_listener *tl_listener_open(struct event_base *loop, const char *address,
                                      tl_accepted *accepted, void *context, struct tl_fault *fault);
 

@@ -1,0 +1,51 @@
+/* Certificates, and whom they let us trust. docs/tls.md has the rules. */
+#ifndef TL_NET_TLS_H
+#define TL_NET_TLS_H
+
+#include "base/error.h"
+
+/* The first byte of every TLS connection. */
+enum { TL_TLS_FIRST_BYTE = 0x16 };
+
+struct ssl_st;
+struct tl_tls;
+
+struct tl_tls_files {
+    const char *cert, *key, *ca;
+};
+
+/* These return NULL with `fault`, as `invalid_argument`, if a file is of no use. */
+
+/* `ca` is a PEM file, or "system". */
+struct tl_tls *tl_tls_open_client(const char *ca, struct tl_fault *fault);
+
+/* The certificate must be valid now, and signed by the authority. Unless `member` is NULL, it must
+ * also be one that peers would accept from that address. */
+struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
+                                struct tl_fault *fault);
+
+/* Reads a node's files again, for later connections. A failure changes nothing. */
+bool tl_tls_reload(struct tl_tls *tls, struct tl_fault *fault);
+
+/* Connections may outlive it. It may be NULL. */
+void tl_tls_close(struct tl_tls *tls);
+
+/* The accepting end of a connection. It asks only a peer for a certificate. */
+struct ssl_st *tl_tls_accept(struct tl_tls *tls);
+
+/* The dialling end, which requires a certificate for `host`. A node's dials as a peer. */
+struct ssl_st *tl_tls_connect(struct tl_tls *tls, const char *host);
+
+/* After the handshake: the other end came as a peer, with a certificate from the authority. */
+bool tl_tls_is_peer(const struct ssl_st *ssl);
+
+/* Of a peer: its certificate names the host of `address`. */
+bool tl_tls_peer_is_at(const struct ssl_st *ssl, const char *address);
+
+/* Of a peer: its certificate's subject has an OU, and the same as ours. */
+bool tl_tls_peer_shares_unit(const struct ssl_st *ssl);
+
+/* Takes the reason for OpenSSL's latest failure on this thread. It lasts for ever. */
+const char *tl_tls_take_reason(void);
+
+#endif
