@@ -10,8 +10,8 @@ test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
     python3-msgpack python3-pexpect python3-pytest python3-pytest-xdist redis-server redis-tools
     libpq-dev postgresql
-    git groff-base systemd zsh
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core tidy
+    git groff-base openssl systemd zsh
 )
 driver_packages=(
     postgresql-client python3-psycopg python3-psycopg-pool

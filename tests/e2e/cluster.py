@@ -48,6 +48,7 @@ class Node:
         if pg_address is not None:
             self.command += ["--pg", pg_address]
         self.environment = {}
+        self.tls = None  # the ssl.SSLContext of its clients
         self.process = None
         self.paused = False
         directory.mkdir()
@@ -96,7 +97,7 @@ class Node:
         return self.log_path.read_text()
 
     def connect(self):
-        return Connection(self.address)
+        return Connection(self.address, tls=self.tls)
 
     def status(self):
         with self.connect() as connection:

@@ -16,11 +16,15 @@ class RpcError(Exception):
 
 
 class Connection:
-    def __init__(self, address, timeout=PATIENCE_S):
+    def __init__(self, address, timeout=PATIENCE_S, tls=None):
+        """`tls` is an ssl.SSLContext."""
         host, port = address.rsplit(":", 1)
+        host = host.strip("[]")
         self.address = address
         self.socket = socket.create_connection((host, int(port)), timeout)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if tls is not None:
+            self.socket = tls.wrap_socket(self.socket, server_hostname=host)
         self.unpacker = msgpack.Unpacker(strict_map_key=False, max_buffer_size=1 << 30)
         self.last_id = 0
         self.replies = {}
