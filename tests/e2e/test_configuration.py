@@ -164,7 +164,7 @@ def test_every_flag_is_in_the_docs(run):
         assert key == "data" or rows[f"--{key}"].strip(" `") == value
     login = set(re.findall(r"^\| `(--[\w-]+)", of_clients, re.M))
     assert login == {"--connect", "--user", "--password-file", "--tls-ca"}
-    for command in "sql", "status", "bench":
+    for command in "sql", "status", "member", "transfer-leader", "backup", "bench":
         assert login <= flags(command)
 
 

@@ -2,6 +2,7 @@
 
 Both go to temporary folders, and no script of the package is run."""
 
+import gzip
 import re
 import shlex
 import subprocess
@@ -107,6 +108,7 @@ def test_libraft_is_inside_the_program_and_its_terms_come_along(prefix):
     assert "liblmdb" in needed and "libraft" not in needed and "libuv" not in needed
     docs = prefix / "share/doc/tideline"
     assert "Canonical" in (docs / "NOTICE").read_text()
+    assert "Apache License" in (docs / "LICENSE").read_text()
     assert {path.name for path in (docs / "libraft").iterdir()} == {"copyright", "LGPL-3", "GPL-3"}
 
 
@@ -145,6 +147,20 @@ def test_the_settings_that_are_commented_out_are_keys(from_package):
     assert keys and set(keys) <= set(flags)
 
 
+def test_the_manual_has_every_command_and_flag(from_package, tmp_path):
+    page = tmp_path / "tideline.1"
+    page.write_bytes(gzip.decompress((from_package / "share/man/man1/tideline.1.gz").read_bytes()))
+    assert run("groff", "-man", "-ww", "-z", page) == ""
+    manual = run("groff", "-man", "-Tascii", "-P-cbou", page)
+    program = from_package / "bin/tideline"
+    commands = re.findall(r"^  ([\w-]+)", run(program, "--help"), re.M)
+    sections = dict(re.findall(r"^   tideline (\S+)(.*?)(?=^ {0,3}\S)", manual, re.M | re.S))
+    assert list(sections) == commands and "serve" in commands
+    for command in commands:
+        flags = re.findall(r"^ +(?:-\w, )?(--[\w-]+)", run(program, command, "--help"), re.M)
+        assert {flag for flag in flags if flag not in sections[command]} == {"--help"}
+
+
 @pytest.mark.parametrize("typed, offered", [
     (["se"], ["serve"]),
     (["help", "sq"], ["sql"]),
@@ -152,6 +168,7 @@ def test_the_settings_that_are_commented_out_are_keys(from_package):
     (["serve", "--log-format", ""], ["text", "json"]),
     (["sql", "--echo", "--pa"], ["--password-file"]),
     (["sql", "-f", ""], []),
+    (["member", "re"], ["remove"]),
 ])
 def test_completion(from_package, typed, offered):
     program, share = from_package / "bin/tideline", from_package / "share"
