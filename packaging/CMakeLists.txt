@@ -4,7 +4,7 @@ set(data ${CMAKE_INSTALL_DATADIR})
 
 install(FILES ../LICENSE ../NOTICE ../README.md DESTINATION ${docs})
 install(DIRECTORY ../docs ../monitoring DESTINATION ${docs})
-install(FILES tideline.conf tideline.service DESTINATION ${data}/tideline)
+install(FILES tideline.conf tideline.service ../monitoring/alerts.yml DESTINATION ${data}/tideline)
 install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME tideline)
 install(FILES completion.zsh DESTINATION ${data}/zsh/site-functions RENAME _tideline)
 

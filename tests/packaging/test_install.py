@@ -123,6 +123,7 @@ def test_the_library_has_a_soname_and_only_its_own_names(prefix):
 
 def test_the_package_declares_what_it_needs(package, from_package):
     assert {path.name for path in from_package.parent.iterdir()} == {"etc", "lib", "usr"}
+    assert "TidelineNoLeader" in (from_package / "share/tideline/alerts.yml").read_text()
     depends = run("dpkg-deb", "--field", package, "Depends")
     assert "liblmdb0" in depends and "libinih1" in depends and "libraft" not in depends
     assert run("dpkg-deb", "--info", package, "conffiles") == "/etc/tideline/tideline.conf\n"
