@@ -119,9 +119,9 @@ function row(domain, scale, collection, opened) {
   );
 }
 
-// Those in trouble come first. The rest go by name, so that rows keep their places.
+// Those in trouble come first, the worst on top. The rest go by name, so that rows keep their places.
 function sorted(domain, collections) {
-  const trouble = (ticks) => (isNotable(domain, ticks) ? Math.floor(Math.log10(Number(ticks))) + 1 : 0);
+  const trouble = (ticks) => (isNotable(domain, ticks) ? Number(ticks) : 0);
   const names = new Intl.Collator("en", { numeric: true });
   return collections.sort(
     (a, b) => trouble(b.lag) - trouble(a.lag) || trouble(b.held_back) - trouble(a.held_back) || names.compare(a.name, b.name),

@@ -121,15 +121,16 @@ def test_names_stay_text_and_fit_a_narrow_window(node, page):
 def test_hundreds_of_collections(node, page):
     with node.connect() as client:
         client.sql("CREATE COLLECTION stalled (SINCE now() - '2h', UPPER now() - '1h')")
-        run_all(client, [f"CREATE COLLECTION c{i} (UPPER AUTO)" for i in range(249)])
+        client.sql("CREATE COLLECTION late (SINCE now() - '2h', UPPER now() - '50min')")
+        run_all(client, [f"CREATE COLLECTION c{i} (UPPER AUTO)" for i in range(248)])
         page.open(node)
         names = page.each(".collection .name")
-        assert names == ["stalled"] + [f"c{i}" for i in range(19)]
+        assert names == ["stalled", "late"] + [f"c{i}" for i in range(18)]
         page.shows("#compaction", "upper behind the oracle")
         page.find(".more").click()
         assert len(page.each(".collection")) == 250
-        page.find("#filter").send_keys("C248")
-        assert page.each(".collection .name") == ["c248"]
+        page.find("#filter").send_keys("C247")
+        assert page.each(".collection .name") == ["c247"]
         run_all(client, [f"CREATE COLLECTION d{i}" for i in range(100)])
         page.shows("#domains", "has the 300 that are furthest behind")
 
