@@ -8,6 +8,7 @@ import socket
 import subprocess
 
 import pytest
+from certificates import Authority
 from cluster import eventually
 from rpc import PATIENCE_S, RpcError
 from web import AWKWARD, Metrics, ask, basic, catalog, connect, get, program, quoted, run_all
@@ -236,3 +237,27 @@ def test_a_port_that_is_taken_is_named(node, binary, tmp_path):
     result = subprocess.run([binary, "serve", *flags], capture_output=True, text=True, timeout=60)
     assert result.returncode != 0
     assert f"cannot listen on {node.http_address}" in result.stderr and "--http" in result.stderr
+
+
+def test_under_tls_the_port_speaks_only_https(make_cluster, tmp_path):
+    authority = Authority(tmp_path / "authority")
+    node = with_http(authority.secure(make_cluster(1))).nodes[0]
+    with node.connect() as client:
+        run_all(client, [f"CREATE COLLECTION c{i}" for i in range(300)])
+    with raw(node) as plain:
+        plain.sendall(b"GET /health HTTP/1.1\r\n\r\n")
+        assert b"HTTP" not in read_to_end(plain)
+    with raw(node) as cut_short:
+        cut_short.sendall(b"\x16\x03\x01")
+    with connect(node) as connection:
+        assert [ask(connection, path).status for path in ("/", "/leader")] == [200, 200]
+        assert 'collection="c299"' in ask(connection, "/metrics").text
+    # This fails unless the node ends TLS properly before it closes.
+    with node.tls.wrap_socket(
+        raw(node), server_hostname="127.0.0.1", suppress_ragged_eofs=False
+    ) as stream:
+        stream.sendall(b"GET /metrics HTTP/1.1\r\n\r\n" * 3 + b"GET /leader HTTP/1.0\r\n\r\n")
+        assert read_to_end(stream).count(b" 200 OK") == 4
+    with raw(node):
+        assert get(node, "/health").status == 200
+        node.stop()

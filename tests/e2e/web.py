@@ -3,11 +3,11 @@
 import base64
 import collections
 import contextlib
-import http.client
 import json
 import os
 import re
 import shutil
+from http.client import HTTPConnection, HTTPSConnection
 
 from cluster import eventually
 from rpc import PATIENCE_S
@@ -48,7 +48,11 @@ def ask(connection, path, method="GET", authorization=None):
 
 
 def connect(node):
-    return contextlib.closing(http.client.HTTPConnection(node.http_address, timeout=PATIENCE_S))
+    if node.tls is None:
+        return contextlib.closing(HTTPConnection(node.http_address, timeout=PATIENCE_S))
+    return contextlib.closing(
+        HTTPSConnection(node.http_address, timeout=PATIENCE_S, context=node.tls)
+    )
 
 
 def get(node, path, **options):
