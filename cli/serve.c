@@ -168,6 +168,9 @@ static int configure_and_serve(struct node *node, struct tl_parse *parse) {
     if (!node->check) {
         return serve(node);
     }
+    if (!tl_config_check(&node->config, &parse->fault)) {
+        return fail(node, true, &parse->fault);
+    }
     tl_settings_print(parse);
     return TL_EXIT_DONE;
 }

@@ -44,4 +44,7 @@ struct tl_config {
 
 struct tl_config tl_config_with_defaults(struct tl_config config);
 
+/* Checks the addresses and the TLS files as a start would, but opens no port and no data. */
+bool tl_config_check(const struct tl_config *config, struct tl_fault *fault);
+
 #endif

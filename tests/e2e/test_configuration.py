@@ -8,6 +8,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from certificates import Authority
+from cluster import eventually
 from rpc import PATIENCE_S
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -89,6 +91,11 @@ def test_paths_start_at_the_file_and_values_may_be_long(check, tmp_path):
     ("peers =", "t.conf:5: peers's value is empty"),
     ("pg = “127.0.0.1:1”", "curly quote"),
     ("tls-ca = ~/ca.pem", "only a shell expands"),
+    ("http = nowhere", "HOST:PORT"),
+    ("peers = 127.0.0.1:7001, nowhere", "HOST:PORT"),
+    ("pg = 0.0.0.0:7002", "is beyond loopback"),
+    ("tls-ca = ca.pem", "--tls-cert is missing"),
+    ("tls-ca = a.pem\ntls-cert = a.pem\ntls-key = a.pem", "etc/a.pem"),
     ("[client]\npg = 127.0.0.1:1", "t.conf:6: a key stands in [serve]"),
     ("peers = " + "a" * 9000, "t.conf:5: the line is too long"),
     ("\0", "save it as UTF-8"),
@@ -201,3 +208,19 @@ def test_a_node_runs_from_a_file_and_outlives_sighup(make_cluster, tmp_path):
     assert node.serves()
     node.stop()
     assert "info" in {json.loads(line)["level"] for line in node.log().splitlines()}
+
+
+def test_a_command_logs_in_by_flags_which_override_variables(make_cluster, run, tmp_path):
+    (tmp_path / "password").write_text(SECRET + "\n")
+    authority = Authority(tmp_path / "authority")
+    flags = "--admin-password-file", str(tmp_path / "password"), "--log-level", "debug"
+    (node,) = authority.secure(make_cluster(1, flags)).nodes
+    assert run(*node.command[1:], "--check")[0] == 0 and not node.data.exists()
+    node.start()
+    eventually(node.status)
+    sql = "sql", "--connect", node.address, "--tls-ca", authority.ca, "-c", "SELECT ts()"
+    wrong = {"TIDELINE_USER": "nobody", "TIDELINE_PASSWORD": "wrong", "TIDELINE_TLS_CA": "none"}
+    assert run(*sql, "--user", "admin", "--password-file", "password", **wrong)[0] == 0
+    status, _, errors = run(*sql, "--user", "admin", **wrong)
+    assert status == 1 and "permission_denied" in errors
+    assert SECRET not in node.log()
