@@ -30,8 +30,7 @@ static bool check_successor(const struct tl_node *node, const char *address,
             }
         }
     }
-    TL_ASSERT(found != NULL);
-    if (address[0] == '\0') {
+    if (found == NULL || address[0] == '\0') {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "no other voter is reachable and up to date, so none can take over");
     }

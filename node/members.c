@@ -22,16 +22,6 @@ static void show(const struct tl_member_list *list, struct tl_errand *errand) {
     tl_table_sort(errand->table);
 }
 
-static const struct tl_member_state *find(const struct tl_member_list *list,
-                                          struct tl_str address) {
-    for (size_t i = 0; i < list->count; i++) {
-        if (tl_str_is(address, list->members[i].address)) {
-            return &list->members[i];
-        }
-    }
-    return NULL;
-}
-
 static bool add(struct tl_node *node, const struct tl_member_state *member,
                 struct tl_errand *errand) {
     if (member == NULL || member->invited) {
@@ -57,7 +47,7 @@ bool tl_members_run(struct tl_node *node, struct tl_errand *errand) {
     if (request->ticket.kind == TL_REQUEST_TRANSFER_LEADER && request->name.data == NULL) {
         return tl_handover_begin(node, NULL, errand->fault);
     }
-    const struct tl_member_state *member = find(&list, request->name);
+    const struct tl_member_state *member = tl_member_list_find(&list, request->name);
     if (request->ticket.kind == TL_REQUEST_ADD_MEMBER) {
         return add(node, member, errand);
     }

@@ -179,6 +179,7 @@ static bool step(struct tl_io *io, int64_t now_ns) {
             now_ns + io->raft.heartbeat_timeout * TL_MILLISECOND_NS / TICKS_PER_HEARTBEAT;
         if (!io->retired || io->leads) {
             io->tick(&io->methods);
+            tl_roster_guards_ticked(&io->raft, on_time(&io->methods));
         }
         return true;
     }

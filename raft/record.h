@@ -18,6 +18,8 @@ enum {
 /* What an operator can do about a store that cannot be trusted. */
 #define TL_STORE_REMEDY                                                                        \
     "Keep this node down: the other members hold the data, and serve while a majority is up. " \
+    "To replace it, run `tideline member remove`, and start it with an empty directory and "   \
+    "--join. "                                                                                 \
     "Never put an older copy of the directory in its place, because timestamps could then repeat"
 
 /* And about a write that failed. */

@@ -74,9 +74,6 @@ static void route_from_known(struct tl_replica *replica, const struct tl_message
     } else if (message->kind == TL_MESSAGE_PROBE || message->kind == TL_MESSAGE_ANSWER) {
         tl_rounds_receive(&replica->rounds, sender, message);
     } else {
-        if (message->kind == TL_MESSAGE_VOTE) {
-            tl_standing_dismiss(&replica->standing, message->from, sender);
-        }
         tl_inbox_put(&replica->io.inbox, message);
     }
 }
@@ -87,7 +84,13 @@ static void route(struct tl_replica *replica, const struct tl_message *message) 
     bool from_new_node = kind == TL_MESSAGE_JOIN && message->cluster_id == 0;
     if (message->cluster_id != replica->self.cluster_id && !from_new_node) {
         complain(replica, "is from another cluster; check the --peers and --data of each node");
-    } else if (message->to != replica->self.id && !by_address) {
+        return;
+    }
+    /* Whoever it is meant for: every member that a removed node knows may have been replaced. */
+    if (kind == TL_MESSAGE_VOTE) {
+        tl_standing_dismiss(&replica->standing, message->from);
+    }
+    if (message->to != replica->self.id && !by_address) {
         complain(replica, "is meant for another member; check where each address leads");
     } else if (message->from == replica->self.id) {
         complain(replica, "is not from another member");
@@ -393,6 +396,16 @@ void tl_replica_part(struct tl_replica *replica) {
 
 void tl_replica_members(const struct tl_replica *replica, struct tl_member_list *list) {
     tl_changes_list(&replica->changes, list);
+}
+
+const struct tl_member_state *tl_member_list_find(const struct tl_member_list *list,
+                                                  struct tl_str address) {
+    for (size_t i = 0; i < list->count; i++) {
+        if (tl_str_is(address, list->members[i].address)) {
+            return &list->members[i];
+        }
+    }
+    return NULL;
 }
 
 bool tl_replica_invite(struct tl_replica *replica, const char *address, struct tl_fault *fault) {

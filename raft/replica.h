@@ -133,6 +133,10 @@ struct tl_member_list {
     size_t count;
 };
 
+/* Or NULL. */
+const struct tl_member_state *tl_member_list_find(const struct tl_member_list *list,
+                                                  struct tl_str address);
+
 /* As committed. */
 void tl_replica_members(const struct tl_replica *replica, struct tl_member_list *list);
 

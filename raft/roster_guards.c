@@ -92,7 +92,17 @@ void tl_roster_guards_roll_back(struct raft *raft, struct tl_store *store,
 
 /* 4. Learner's vote. The library refuses to vote until it has heard of its own promotion, which it
  * can hear only from a leader, who may need that vote. A candidate asks only those whom it counts.
- */
+ * A learner also never times out, and so refuses for ever in the name of a leader that is gone. */
+
+void tl_roster_guards_ticked(struct raft *raft, raft_time now_ms) {
+    if (raft->state == RAFT_FOLLOWER && !TL_SABOTAGED("learner_timeout") &&
+        now_ms >= raft->election_timer_start + raft->follower_state.randomized_election_timeout) {
+        const struct raft_server *own = tl_library_member(raft, raft->id);
+        if (own == NULL || own->role != RAFT_VOTER) {
+            raft->follower_state.current_leader.id = 0;
+        }
+    }
+}
 
 int *tl_roster_guards_enfranchise(struct raft *raft) {
     const struct raft_server *own = tl_library_member(raft, raft->id);

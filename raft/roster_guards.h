@@ -23,6 +23,9 @@ void tl_roster_guards_roll_back(struct raft *raft, struct tl_store *store,
  * to RAFT_STANDBY right afterwards. */
 int *tl_roster_guards_enfranchise(struct raft *raft);
 
+/* Call after each tick. */
+void tl_roster_guards_ticked(struct raft *raft, raft_time now_ms);
+
 /* Call when the library has come to lead, before it appends or sends anything. */
 void tl_roster_guards_elected(struct raft *raft, struct tl_store *store);
 

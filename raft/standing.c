@@ -47,13 +47,13 @@ static void introduce(struct tl_standing *standing, int64_t now_ns) {
 
 void tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
     struct tl_io *io = standing->rounds->io;
-    if (now_ns < standing->next_introduction_ns) {
-        return;
-    }
     /* A request to join that was long on its way has had it admitted once more. */
-    if (io->raft.last_applied > standing->removed_index &&
+    if (io->retired && io->raft.last_applied > standing->removed_index &&
         tl_library_member(&io->raft, io->self->id) != NULL) {
         io->retired = false;
+    }
+    if (now_ns < standing->next_introduction_ns) {
+        return;
     }
     standing->next_introduction_ns =
         now_ns + (io->retired ? RETIRED_INTERVAL_NS
@@ -65,11 +65,13 @@ void tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
     }
 }
 
-void tl_standing_dismiss(struct tl_standing *standing, uint64_t id, const char *address) {
+void tl_standing_dismiss(struct tl_standing *standing, uint64_t id) {
     struct tl_io *io = standing->rounds->io;
     const struct raft *raft = &io->raft;
-    if (tl_library_member(raft, id) != NULL || tl_library_member(raft, raft->id) == NULL ||
-        raft->configuration_uncommitted_index != 0 || io->retired) {
+    const char *address = tl_address_of(&io->addresses, raft, id);
+    if (address == NULL || tl_library_member(raft, id) != NULL ||
+        tl_library_member(raft, raft->id) == NULL || raft->configuration_uncommitted_index != 0 ||
+        io->retired) {
         return;
     }
     struct tl_roster members;
@@ -107,5 +109,5 @@ void tl_standing_receive(struct tl_standing *standing, const struct tl_message *
     struct tl_roster sender;
     tl_message_roster(message, &sender);
     tl_address_note(&standing->rounds->io->addresses, &sender.members[0]);
-    tl_standing_dismiss(standing, message->from, sender.members[0].address);
+    tl_standing_dismiss(standing, message->from);
 }

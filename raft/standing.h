@@ -29,6 +29,6 @@ void tl_standing_run(struct tl_standing *standing, int64_t now_ns);
 void tl_standing_receive(struct tl_standing *standing, const struct tl_message *message);
 
 /* Tells a node that it is no member, if that is so and is committed. */
-void tl_standing_dismiss(struct tl_standing *standing, uint64_t id, const char *address);
+void tl_standing_dismiss(struct tl_standing *standing, uint64_t id);
 
 #endif

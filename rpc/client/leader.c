@@ -131,13 +131,9 @@ static bool is_member(const struct tl_core_search *search, struct tl_str address
     return false;
 }
 
-static void learn_cluster(struct tl_core_search *search, const msgpack_object *hello) {
+static void learn_members(struct tl_core_search *search, const msgpack_object *answer) {
     struct tl_str address;
-    const msgpack_object *leader = tl_unpack_field(hello, "leader");
-    if (leader != NULL && tl_unpack_str(leader, &address) && is_address(address)) {
-        snprintf(search->leader, sizeof search->leader, "%.*s", (int)address.size, address.data);
-    }
-    const msgpack_object *members = tl_unpack_field(hello, "members");
+    const msgpack_object *members = tl_unpack_field(answer, "members");
     if (members == NULL || members->type != MSGPACK_OBJECT_ARRAY) {
         return;
     }
@@ -151,6 +147,15 @@ static void learn_cluster(struct tl_core_search *search, const msgpack_object *h
             search->members[search->member_count++] = tl_copy(address);
         }
     }
+}
+
+static void learn_cluster(struct tl_core_search *search, const msgpack_object *hello) {
+    struct tl_str address;
+    const msgpack_object *leader = tl_unpack_field(hello, "leader");
+    if (leader != NULL && tl_unpack_str(leader, &address) && is_address(address)) {
+        snprintf(search->leader, sizeof search->leader, "%.*s", (int)address.size, address.data);
+    }
+    learn_members(search, hello);
 }
 
 static void lose_session(struct tl_core_session *session) {
@@ -189,6 +194,12 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, const struct tl_error *error) {
     int64_t sent_ns = request->sent_ns;
     tl_core_request_free(core, request);
+    if (core->phase != TL_CORE_GREETING) { /* it was pulse.c's question about the members */
+        if (error == NULL) {
+            learn_members(&core->search, reply->result);
+        }
+        return;
+    }
     if (error != NULL) {
         on_hello_refused(core, error);
         return;
@@ -203,6 +214,7 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
     core->session.abandon_holds = false;
     core->session.trusted_until_ns = sent_ns + core->lease_ns;
     learn_cluster(&core->search, reply->result);
+    core->pulse.listed_ns = core->now_ns;
     core->phase = TL_CORE_READY;
     struct tl_core_call *call;
     TAILQ_FOREACH (call, &core->subscriptions, entry) {

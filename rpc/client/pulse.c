@@ -10,6 +10,7 @@
 #define PING_AFTER_NS (400 * TL_MILLISECOND_NS)
 #define SURVEY_AFTER_NS (400 * TL_MILLISECOND_NS)
 #define SURVEY_EVERY_NS (200 * TL_MILLISECOND_NS)
+#define LIST_EVERY_NS (10 * TL_SECOND_NS)
 
 enum { SURVEYS_MAX = 15, PINGS_PER_LEASE = 4 };
 
@@ -74,6 +75,18 @@ static int64_t ping_due_ns(const struct tl_core *core) {
     return due_ns;
 }
 
+/* Every member that `hello` named may be replaced while the connection lasts. A `status` is not
+ * confirmed, so it must not pass for a renewal of the lease: its answer goes the way of hello's. */
+static void ask_for_members(struct tl_core *core) {
+    int64_t sent_ns = core->pulse.sent_ns;
+    if (tl_core_has_room(core)) {
+        msgpack_packer packer;
+        tl_core_request_new(core, TL_CORE_STATUS, 0, &packer)->method = TL_CORE_HELLO;
+    }
+    core->pulse.sent_ns = sent_ns;
+    core->pulse.listed_ns = core->now_ns;
+}
+
 int64_t tl_core_keep_pulse(struct tl_core *core) {
     if (core->now_ns >= core->pulse.survey_ns) {
         survey(core);
@@ -89,7 +102,10 @@ int64_t tl_core_keep_pulse(struct tl_core *core) {
         core->pulse.sent_ns = core->now_ns;
         tl_core_expect(core);
     }
-    return ping_due_ns(core);
+    if (core->now_ns >= core->pulse.listed_ns + LIST_EVERY_NS) {
+        ask_for_members(core);
+    }
+    return tl_min(ping_due_ns(core), core->pulse.listed_ns + LIST_EVERY_NS);
 }
 
 /* A request that may be waiting for the clock holds up all that are behind it. */

@@ -125,6 +125,7 @@ struct tl_core_pulse {
     int64_t quiet_ns;  /* since when nothing has been heard, with something expected */
     int64_t survey_ns; /* when to ask the members about a silent node; or TL_NEVER */
     unsigned surveys;  /* since the latest sign of life */
+    int64_t listed_ns; /* when the members were last asked for */
 };
 
 struct tl_core_session {

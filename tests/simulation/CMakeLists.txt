@@ -6,7 +6,7 @@ tl_unit_tests(USES tl_world)
 target_link_options(test_simulation_fast_path PRIVATE LINKER:--wrap=calloc,--wrap=reallocarray)
 
 add_executable(simulate simulate.c run.c client.c faults.c knowledge.c catalog_calls.c hold_calls.c
-                        oracle_calls.c prober.c read_calls.c reclock_calls.c write_calls.c)
+                        operator.c oracle_calls.c prober.c read_calls.c reclock_calls.c write_calls.c)
 target_link_libraries(simulate PRIVATE tl_world)
 
 add_test(NAME simulation COMMAND simulate 0 300)

@@ -1,4 +1,5 @@
 /* What goes wrong in a run. */
+#include "node/internal.h"
 #include "oracle/clock.h"
 #include "run.h"
 
@@ -35,7 +36,8 @@ int64_t highest_majority_ns(struct run *run) {
     int64_t reached_ns;
     note_wall_clocks(run);
     memcpy(offsets_ns, run->highest_wall_ns, sizeof offsets_ns);
-    bool known = tl_majority_reached(offsets_ns, run->world->size, run->world->size, &reached_ns);
+    bool known =
+        tl_majority_reached(offsets_ns, run->world->size, run->world->founders, &reached_ns);
     TL_ASSERT(known);
     return run->world->sim->now_ns + reached_ns;
 }
@@ -120,11 +122,33 @@ static void transfer(struct run *run) {
     struct server *from = victim(run);
     struct server *to = any_server(run);
     struct tl_fault fault;
-    if (from->node != NULL) {
+    if (server_leads(from)) {
         tl_replica_transfer(tl_node_replica(from->node), from == to ? NULL : to->host->address,
                             &fault);
         tl_sim_wake(from->host);
     }
+}
+
+static void hand_over(struct run *run) {
+    struct server *server = victim(run);
+    struct tl_fault fault;
+    if (server_leads(server) && server->node->engine != NULL) {
+        tl_handover_begin(server->node, NULL, &fault);
+        tl_sim_wake(server->host);
+    }
+}
+
+static void terminate(struct run *run) {
+    struct server *server = victim(run);
+    if (server->node != NULL) {
+        tl_node_begin_leaving(server->node);
+        tl_sim_wake(server->host);
+    }
+}
+
+static void replace_member(struct run *run) {
+    struct server *server = victim(run);
+    operator_replace(run, server, chance(run, 30));
 }
 
 static void step_clock(struct run *run) {
@@ -176,7 +200,8 @@ void faults_inject(struct run *run) {
         {cut_one_way, 3},  {pause_server, 2},   {hang_disk, 1},
         {fill_disk, 1},    {slow_disk, 1},      {transfer, 4},
         {step_clock, 3},   {drift_clock, 1},    {reset_connections, 2},
-        {pause_client, 1}, {restart_client, 1},
+        {pause_client, 1}, {restart_client, 1}, {hand_over, 2},
+        {terminate, 1},    {replace_member, 8},
     };
     int64_t total = 0;
     for (size_t i = 0; i < TL_COUNT(faults); i++) {
@@ -186,12 +211,13 @@ void faults_inject(struct run *run) {
     for (int64_t left = up_to(run, total - 1); left >= faults[chosen].weight; chosen++) {
         left -= faults[chosen].weight;
     }
+    operator_act(run);
     faults[chosen].inject(run);
 }
 
 void faults_begin(struct run *run) {
     struct tl_sim_network *network = &run->world->sim->network;
-    const size_t wrong_clocks[] = {0, run->world->size / 2, run->world->size};
+    const size_t wrong_clocks[] = {0, run->world->founders / 2, run->world->size};
     run->wrong_clocks = wrong_clocks[up_to(run, 2)];
     if (chance(run, 70)) {
         network->delay.most_ns = MS + up_to(run, 10 * MS);

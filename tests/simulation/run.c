@@ -80,7 +80,7 @@ static void set_up(struct run *run) {
     world->config.election_timeout_ms = chance(run, 50) ? 150 : 300;
     world->config.snapshot_entries = 4U << up_to(run, 6);
     run->think_ns = (20 + up_to(run, 100)) * MS;
-    for (size_t i = 0; i < world->size; i++) {
+    for (size_t i = 0; i < world->founders; i++) {
         server_start(&world->servers[i]);
     }
     run->janitor =
@@ -183,6 +183,7 @@ static bool store_is_drained(struct run *run) {
 
 static void recover(struct run *run) {
     faults_heal(run);
+    require(run, operator_is_done, "a node did not come to vote");
     for (size_t i = 0; i < CLIENTS; i++) {
         run->clients[i].successes = 0;
     }
@@ -200,7 +201,10 @@ static void recover(struct run *run) {
 
 struct verdict run_seed(uint64_t seed) {
     struct run *run = TL_NEW(struct run);
-    run->world = world_open(seed, seed % 4 == 3 ? 5 : 3, CLIENTS + 2);
+    size_t founders = seed % 4 == 3 ? 5 : 3;
+    bool changing = seed % 3 != 0;
+    run->world = world_open(seed, founders + changing, CLIENTS + 2);
+    run->world->founders = founders;
     set_up(run);
     prober_start(run, &run->world->sim->hosts[run->world->size + CLIENTS + 1]);
     faults_begin(run);

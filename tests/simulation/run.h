@@ -20,7 +20,8 @@ enum { CLIENTS = 6, WRITERS = 2 };
     X(calls) X(unknown_outcomes) X(reigns) X(snapshots) X(writes) X(ready_reads) \
     X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) X(named_holds) \
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
-    X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks)
+    X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
+    X(removals) X(lost_directories)
 /* clang-format on */
 
 struct tallies {
@@ -118,6 +119,8 @@ struct run {
     size_t wrong_clocks;                /* the first this many nodes' clocks may step */
     int64_t highest_wall_ns[NODES_MAX]; /* each node's, less true time */
 
+    struct server *outgoing; /* which the operator is replacing; or NULL */
+
     uint64_t index_to_reach; /* by every node, once the faults have ended */
 
     struct tallies tallies;
@@ -209,5 +212,15 @@ struct verdict {
 };
 
 struct verdict run_seed(uint64_t seed);
+
+/* operator.c */
+
+/* Begins to replace this server, unless that would take more than the cluster can spare. */
+void operator_replace(struct run *run, struct server *server, bool loses_data);
+
+/* Takes the next step of a replacement, if there is one. */
+void operator_act(struct run *run);
+
+bool operator_is_done(struct run *run);
 
 #endif

@@ -44,6 +44,11 @@ static void check_image(struct server *server) {
 
 static int64_t run_server(void *context) {
     struct server *server = context;
+    if (tl_node_has_left(server->node)) {
+        pipes_drop(server, false);
+        server->host->env.listener.received = NULL;
+        return TL_NEVER;
+    }
     if (tl_node_failure(server->node) == NULL) {
         pipes_deliver(server);
         tl_node_run(server->node);
@@ -74,7 +79,8 @@ void server_crash(struct server *server, bool power_cut) {
 
 void server_start(struct server *server) {
     struct world *world = server->world;
-    if (server->node != NULL && tl_node_failure(server->node) == NULL) {
+    if (server->node != NULL && tl_node_failure(server->node) == NULL &&
+        !tl_node_has_left(server->node)) {
         return;
     }
     server_crash(server, false);
@@ -90,7 +96,11 @@ void server_start(struct server *server) {
     struct tl_config config = world->config;
     config.listen = server->host->address;
     config.peers = peers;
-    config.peer_count = world->size;
+    if (server->joins || server->host->number >= world->founders) {
+        config.join = world->addresses;
+    } else {
+        config.peer_count = world->founders;
+    }
     struct tl_fault fault;
     server->node = tl_node_open(&server->host->env, config, &fault);
     if (server->node == NULL) {
@@ -101,7 +111,8 @@ void server_start(struct server *server) {
 }
 
 bool server_leads(const struct server *server) {
-    return server->node != NULL && tl_replica_reign(server->node->replica) != 0;
+    return server->node != NULL && !tl_node_has_left(server->node) &&
+           tl_replica_reign(server->node->replica) != 0;
 }
 
 void world_heal(struct world *world) {
@@ -115,7 +126,7 @@ struct world *world_open(uint64_t seed, size_t size, size_t client_hosts) {
     TL_ASSERT(size <= NODES_MAX);
     struct world *world = TL_NEW(struct world);
     world->sim = tl_sim_open(seed, size + client_hosts);
-    world->size = size;
+    world->size = world->founders = size;
     for (size_t i = 0; i < size; i++) {
         struct server *server = &world->servers[i];
         size_t used = strlen(world->addresses);

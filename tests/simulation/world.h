@@ -8,7 +8,7 @@
 #define MS TL_MILLISECOND_NS
 #define SECOND TL_SECOND_NS
 
-enum { NODES_MAX = 5 };
+enum { NODES_MAX = 6 };
 
 /* One direction of a connection. It loses and reorders nothing: a cut only holds it up. */
 struct stream {
@@ -31,6 +31,7 @@ struct server {
     struct tl_node *node; /* NULL while it is down */
     TAILQ_HEAD(, pipe) pipes;
     uint64_t checked_index;
+    bool joins; /* it is started with --join, though it is among the founders */
     uint64_t reign;
 };
 
@@ -39,6 +40,7 @@ struct world {
     struct tl_config config; /* its numbers; set them before starting a server */
     struct server servers[NODES_MAX];
     size_t size;
+    size_t founders; /* the first so many; lower it before the start, and the rest join */
     char addresses[NODES_MAX * TL_SIM_NAME_SIZE]; /* with commas between */
 
     struct tl_buf images; /* a hash of the state at each log index, or 0 */
@@ -52,7 +54,8 @@ void world_close(struct world *world);
 
 void world_violate(struct world *world, const char *format, ...) TL_PRINTF(2, 3);
 
-/* A server that has stopped on a full disk is restarted, and one that runs is left alone. */
+/* A server that has left, or has stopped on a full disk, is restarted, and one that runs is left
+ * alone. */
 void server_start(struct server *server);
 
 /* With `power_cut` its clients hear nothing until it starts again; otherwise they see it close. */

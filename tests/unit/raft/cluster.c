@@ -114,8 +114,10 @@ static int64_t run(void *context) {
 
 bool member_start_with(struct member *member, struct tl_replica_config config) {
     assert_null(member->replica);
-    *member = (struct member){
-        .cluster = member->cluster, .host = member->host, .unreadable = member->unreadable};
+    *member = (struct member){.cluster = member->cluster,
+                              .host = member->host,
+                              .unreadable = member->unreadable,
+                              .joins = member->joins};
     struct tl_machine machine = {member, apply, snapshot, restore};
     member->replica = tl_replica_open(&member->host->env, &config, machine, &member->fault);
     if (member->replica != NULL) {
@@ -131,10 +133,34 @@ bool member_start(struct member *member) {
     struct tl_replica_config config = {
         .address = member->host->address,
         .peers = cluster->addresses,
-        .peer_count = cluster->size,
+        .peer_count = cluster->founders,
         .snapshot_entries = cluster->snapshot_entries,
     };
-    return member_start_with(member, config);
+    struct tl_buf everyone = {0};
+    if (member->joins || member->host->number >= cluster->founders) {
+        for (size_t i = 0; i < cluster->size; i++) {
+            tl_buf_printf(&everyone, "%s,", cluster->addresses[i]);
+        }
+        config.peer_count = 0;
+        config.join = everyone.data;
+    }
+    bool started = member_start_with(member, config);
+    tl_buf_free(&everyone);
+    return started;
+}
+
+struct tl_member_state member_as_listed(const struct member *leader, const struct member *member) {
+    struct tl_member_list list;
+    tl_replica_members(leader->replica, &list);
+    const struct tl_member_state *found =
+        tl_member_list_find(&list, tl_str_of(member->host->address));
+    return found != NULL ? *found : (struct tl_member_state){0};
+}
+
+bool member_remove(struct member *leader, const struct member *member) {
+    tl_sim_wake(leader->host);
+    return tl_replica_remove(leader->replica, member->host->address, &leader->fault) &&
+           (member != leader || tl_replica_transfer(leader->replica, NULL, &leader->fault));
 }
 
 void member_crash(struct member *member) {
@@ -168,7 +194,7 @@ struct cluster *cluster_new(uint64_t seed, size_t size) {
     tl_log_set_level(TL_LOG_NOTHING);
     struct cluster *cluster = TL_NEW(struct cluster);
     cluster->sim = tl_sim_open(seed, size);
-    cluster->size = size;
+    cluster->size = cluster->founders = size;
     for (size_t i = 0; i < size; i++) {
         cluster->members[i] = (struct member){.cluster = cluster, .host = &cluster->sim->hosts[i]};
         cluster->addresses[i] = cluster->sim->hosts[i].address;

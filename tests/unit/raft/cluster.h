@@ -16,6 +16,7 @@ struct member {
     struct tl_sim_host *host;
     struct tl_replica *replica; /* NULL while it is down */
     struct tl_fault fault;      /* why it did not start */
+    bool joins;                 /* it is started with --join */
 
     /* The machine. */
     uint64_t applied; /* entries */
@@ -33,6 +34,7 @@ struct member {
 struct cluster {
     struct tl_sim *sim;
     size_t size;
+    size_t founders; /* the first so many; lower it before the start, and the rest join */
     struct member members[TL_MEMBERS_MAX];
     const char *addresses[TL_MEMBERS_MAX];
     uint32_t snapshot_entries;
@@ -73,6 +75,12 @@ bool cluster_in_step(const struct cluster *cluster);
 
 /* The member `distance` places after this one, going round. */
 struct member *member_after(const struct member *member, size_t distance);
+
+/* The leader's view of `member`. Its address is empty if it is not listed. */
+struct tl_member_state member_as_listed(const struct member *leader, const struct member *member);
+
+/* Has the leader begin to remove `member`, which may be itself. */
+bool member_remove(struct member *leader, const struct member *member);
 
 bool member_start_with(struct member *member, struct tl_replica_config config);
 bool member_start(struct member *member);

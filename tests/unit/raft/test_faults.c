@@ -1,10 +1,12 @@
 /* Seeded runs of 3 and 5 replicas under every fault, then under none, when they must recover.
+ * In every other run the members change too, down to one voter and back.
  *
  *     test_raft_faults [FIRST_SEED COUNT]
  */
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "cluster.h"
 #include "unit.h"
 
@@ -114,6 +116,55 @@ static void inject_fault(struct cluster *cluster) {
     }
 }
 
+static bool says(const struct member *member, const char *words) {
+    const char *waiting = member->replica != NULL ? member_status(member).waiting : NULL;
+    return waiting != NULL && strstr(waiting, words) != NULL;
+}
+
+/* Or NULL. */
+static struct member *find_leader(struct cluster *cluster) {
+    struct member *leader = any_member(cluster);
+    for (size_t i = 0; i < cluster->size && member_reign(leader) == 0; i++) {
+        leader = &cluster->members[i];
+    }
+    return member_reign(leader) != 0 ? leader : NULL;
+}
+
+/* Does what the nodes tell an operator to do, and perhaps removes one more. */
+static void operate(struct cluster *cluster, unsigned removal_percent) {
+    struct member *leader = find_leader(cluster);
+    if (leader == NULL) {
+        return;
+    }
+    for (struct member *member = cluster->members; member < cluster->members + cluster->size;
+         member++) {
+        struct tl_member_state state = member_as_listed(leader, member);
+        bool listed = state.address[0] != '\0' && !state.invited;
+        bool refused = says(member, "has lost its data");
+        if (refused && listed) {
+            member_remove(leader, member);
+        } else if (!listed && (refused || says(member, "has been removed")) &&
+                   tl_sim_chance(cluster->sim, 50)) {
+            member_wipe(member);
+            member->joins = true;
+            revive(member);
+        }
+    }
+    if (tl_sim_chance(cluster->sim, removal_percent)) {
+        member_remove(leader, any_member(cluster));
+    }
+}
+
+static bool all_vote(struct cluster *cluster) {
+    const struct member *leader = find_leader(cluster);
+    bool all = leader != NULL;
+    for (size_t i = 0; all && i < cluster->size; i++) {
+        struct tl_member_state state = member_as_listed(leader, &cluster->members[i]);
+        all = state.votes && state.reachable;
+    }
+    return all;
+}
+
 static void spoil_network(struct tl_sim *sim) {
     sim->network.delay.most_ns = 2 * MS + up_to(sim, 20 * MS);
     sim->network.loss_percent = (unsigned)tl_sim_random(sim, 15);
@@ -133,6 +184,15 @@ static void recover(struct cluster *cluster) {
     }
     cluster->proposing = false;
     cluster_run(cluster, 4 * SECOND);
+    for (int turns = 0; !all_vote(cluster); turns++) {
+        if (turns == 40) {
+            cluster->violation = "a node did not come to vote";
+            return;
+        }
+        revive_all(cluster);
+        operate(cluster, 0);
+        cluster_run(cluster, SECOND);
+    }
     uint64_t entries = cluster->history_size;
     uint64_t reads = cluster->reads;
     cluster->proposing = true;
@@ -155,13 +215,20 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
     struct cluster *cluster = cluster_new(seed, seed % 4 == 3 ? 5 : 3);
     struct tl_sim *sim = cluster->sim;
     tl_sabotage(sabotage);
+    tl_log_set_level(seed_count == 1 && seed == first_seed ? TL_LOG_INFO : TL_LOG_NOTHING);
     cluster->snapshot_entries = 4U << tl_sim_random(sim, 6);
     cluster->proposing = true;
     cluster->reading = true;
+    bool changing = seed / 4 % 2 == 1;
+    cluster->founders -= changing ? tl_sim_random(sim, cluster->size) : 0;
     spoil_network(sim);
     revive_all(cluster);
     for (int i = 0; i < FAULTS_PER_RUN && cluster->violation == NULL; i++) {
         cluster_run(cluster, up_to(sim, tl_sim_chance(sim, 30) ? 30 * MS : 700 * MS));
+        if (changing) {
+            operate(cluster, 50);
+            cluster_run(cluster, up_to(sim, 30 * MS));
+        }
         inject_fault(cluster);
     }
     if (cluster->violation == NULL) {

@@ -25,7 +25,10 @@ static void put_payload(struct tl_buf *out, enum tl_message_kind kind) {
         struct raft_snapshot snapshot = {9, 2, tl_roster_to_library(&roster), 1, &data, 1};
         tl_put_snapshot(out, &snapshot);
         raft_configuration_close(&snapshot.configuration);
-    } else if (kind >= TL_MESSAGE_HELLO) {
+    } else if (kind == TL_MESSAGE_JOIN || kind == TL_MESSAGE_INTRODUCTION ||
+               kind == TL_MESSAGE_REMOVED) {
+        tl_put_roster(out, &(struct tl_roster){1, {roster.members[0]}});
+    } else if (kind >= TL_MESSAGE_HELLO && kind <= TL_MESSAGE_WELCOME) {
         tl_put_roster(out, &roster);
     }
 }
@@ -51,6 +54,12 @@ static const struct tl_message samples[] = {
     {TL_MESSAGE_ANSWER, .term = 3, .probe = {5, 6, INT64_MIN, false}},
     {TL_MESSAGE_HELLO, .term = 0},
     {TL_MESSAGE_FOUNDED, .term = 0},
+    {TL_MESSAGE_JOIN, .term = 0},
+    {TL_MESSAGE_WELCOME, .standing = {7, 11}},
+    {TL_MESSAGE_REFUSAL, .refusal = TL_REFUSAL_FULL},
+    {TL_MESSAGE_INTRODUCTION, .term = 0},
+    {TL_MESSAGE_REMOVED, .standing = {7, 0}},
+    {TL_MESSAGE_LEAVE, .term = 0},
 };
 
 TEST(every_kind_comes_back_as_it_was_sent) {

@@ -1,0 +1,103 @@
+/* An operator who replaces members, one at a time: remove it, empty its disk, and let it join. */
+#include "node/internal.h"
+#include "run.h"
+
+/* A leader that has applied all that anyone has, so that its list is the present one. */
+static struct server *find_leader(struct world *world, struct tl_member_list *list) {
+    for (struct server *server = world->servers; server < world->servers + world->size; server++) {
+        if (server_leads(server) && server->node->engine != NULL &&
+            (server->checked_index + 1) * sizeof(uint64_t) == world->images.size) {
+            tl_replica_members(server->node->replica, list);
+            return server;
+        }
+    }
+    return NULL;
+}
+
+static size_t count_voters(const struct tl_member_list *list) {
+    size_t voters = 0;
+    for (size_t i = 0; i < list->count; i++) {
+        voters += list->members[i].votes;
+    }
+    return voters;
+}
+
+static void start_afresh(struct server *server) {
+    server_crash(server, false);
+    tl_sim_disk_erase(&server->host->disk, 0, UINT64_MAX);
+    server->host->disk.hung = false;
+    server->joins = true;
+    server_start(server);
+}
+
+static bool is_refused(const struct server *server) {
+    const char *waiting = server->node != NULL ? tl_node_cluster(server->node)->waiting : NULL;
+    return waiting != NULL && strstr(waiting, "has lost its data") != NULL;
+}
+
+/* It has stored nothing but its id. */
+static bool is_asking(const struct server *server) {
+    return server->host->disk.count <= 1;
+}
+
+static bool any_member_is_asking(const struct world *world, const struct tl_member_list *list) {
+    bool any = false;
+    for (const struct server *server = world->servers; server < world->servers + world->size;
+         server++) {
+        any = any || (is_asking(server) &&
+                      tl_member_list_find(list, tl_str_of(server->host->address)) != NULL);
+    }
+    return any;
+}
+
+/* The size of a majority never falls below the founders', on which the check of clocks relies. */
+void operator_replace(struct run *run, struct server *server, bool loses_data) {
+    struct world *world = run->world;
+    struct tl_member_list list;
+    if (world->size == world->founders || run->outgoing != NULL ||
+        find_leader(world, &list) == NULL || count_voters(&list) < world->founders ||
+        any_member_is_asking(world, &list)) {
+        return;
+    }
+    run->outgoing = server;
+    if (loses_data) {
+        run->tallies.lost_directories++;
+        start_afresh(server);
+    }
+    operator_act(run);
+}
+
+void operator_act(struct run *run) {
+    struct world *world = run->world;
+    struct tl_member_list list;
+    struct server *leader = find_leader(world, &list);
+    /* A late request from the directory before may have taken its address. */
+    for (size_t i = 0; i < world->size && run->outgoing == NULL; i++) {
+        run->outgoing = is_refused(&world->servers[i]) ? &world->servers[i] : NULL;
+    }
+    if (leader == NULL || run->outgoing == NULL) {
+        return;
+    }
+    const char *address = run->outgoing->host->address;
+    struct tl_fault fault;
+    const struct tl_member_state *member = tl_member_list_find(&list, tl_str_of(address));
+    if (member != NULL && !member->votes && is_asking(run->outgoing) &&
+        !is_refused(run->outgoing)) {
+        run->outgoing = NULL; /* it is on its way in already */
+    } else if (member == NULL) {
+        run->tallies.removals++;
+        start_afresh(run->outgoing);
+        run->outgoing = NULL;
+    } else if (tl_replica_remove(leader->node->replica, address, &fault) &&
+               leader == run->outgoing) {
+        tl_handover_begin(leader->node, NULL, &fault);
+    }
+    tl_sim_wake(leader->host);
+}
+
+bool operator_is_done(struct run *run) {
+    struct tl_member_list list;
+    operator_act(run);
+    return run->outgoing == NULL && find_leader(run->world, &list) != NULL &&
+           count_voters(&list) == run->world->size;
+}
