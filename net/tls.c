@@ -219,6 +219,24 @@ SSL *tl_tls_accept(struct tl_tls *tls) {
     return ssl;
 }
 
+/* The request is read first, since closing with input unread can destroy the answer. */
+static void answer_plain_http(const SSL *ssl, int where, int result) {
+    static const char answer[] = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\n"
+                                 "This port speaks only TLS: use https://\n";
+    if (where == SSL_CB_ACCEPT_EXIT && result <= 0 &&
+        ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST) {
+        char request[16 * 1024];
+        recv(SSL_get_fd(ssl), request, sizeof request, MSG_DONTWAIT);
+        send(SSL_get_fd(ssl), answer, sizeof answer - 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    }
+}
+
+SSL *tl_tls_accept_http(struct tl_tls *tls) {
+    SSL *ssl = tl_tls_accept(tls);
+    SSL_set_info_callback(ssl, answer_plain_http);
+    return ssl;
+}
+
 SSL *tl_tls_connect(struct tl_tls *tls, const char *host) {
     bool as_peer = tls->cert != NULL;
     struct subject subject = subject_of(host);

@@ -33,6 +33,9 @@ void tl_tls_close(struct tl_tls *tls);
 /* The accepting end of a connection. It asks only a peer for a certificate. */
 struct ssl_st *tl_tls_accept(struct tl_tls *tls);
 
+/* The same for a caller that gives it a socket. It answers plain HTTP with status 400. */
+struct ssl_st *tl_tls_accept_http(struct tl_tls *tls);
+
 /* The dialling end, which requires a certificate for `host`. A node's dials as a peer. */
 struct ssl_st *tl_tls_connect(struct tl_tls *tls, const char *host);
 

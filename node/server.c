@@ -136,7 +136,7 @@ static bool open_tls(struct tl_server *server, const struct tl_config *config,
 }
 
 static struct ssl_st *new_ssl(void *tls) {
-    return tl_tls_accept(tls);
+    return tl_tls_accept_http(tls);
 }
 
 static bool open_parts(struct tl_server *server, struct tl_config config, struct tl_fault *fault) {

@@ -319,3 +319,21 @@ def test_the_manuals_commands_make_a_working_cluster(make_cluster, tmp_path):
         node.command += ["--tls-ca", tmp_path / "ca.pem"]
         node.tls = ssl.create_default_context(cafile=tmp_path / "ca.pem")
     assert cluster.start().leader().serves()
+
+
+def test_https_follows_a_reload(make_cluster, authority):
+    cluster = authority.secure(make_cluster(1))
+    node, address = cluster.nodes[0], cluster.reserve_address()
+    node.command += ["--http", address]
+    cluster.start()
+    for name in ("node0", "renewed"):
+        with Connection(address, tls=node.tls) as connection:
+            assert (("commonName", name),) in connection.socket.getpeercert()["subject"]
+            connection.socket.sendall(b"GET /leader HTTP/1.0\r\n\r\n")
+            assert re.match(rb"HTTP/1.\d 200", read_all(connection.socket))
+        for renewed in authority.issue("renewed"):
+            renewed.replace(renewed.with_stem("node0"))
+        reload(node, "reloaded the TLS files")
+    with dial(address) as connection:
+        connection.sendall(b"GET /leader HTTP/1.0\r\n\r\n")
+        assert re.match(rb"HTTP/1.\d 400", read_all(connection))

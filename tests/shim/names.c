@@ -34,8 +34,9 @@ static void read_answer(const char *name, char text[TEXT_SIZE]) {
 }
 
 /* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
-__attribute__((visibility("default"))) int getaddrinfo(const char *name, const char *port, const struct addrinfo *hints,
-                struct addrinfo **found) {
+__attribute__((visibility("default"))) int getaddrinfo(const char *name, const char *port,
+                                                       const struct addrinfo *hints,
+                                                       struct addrinfo **found) {
     __typeof__(getaddrinfo) *real = dlsym(RTLD_NEXT, "getaddrinfo");
     struct addrinfo numeric = *hints;
     numeric.ai_flags |= AI_NUMERICHOST;
