@@ -20,8 +20,11 @@ struct tl_flag_list {
 /* Exactly one of `on`, `text`, `list`, `number` and `choice` says where the value goes. What is
  * there beforehand is the default, which --help shows unless it is NULL or 0. */
 struct tl_flag {
-    const char *name;  /* without the dashes */
-    char letter;       /* of its short form; or 0 */
+    const char *name; /* without the dashes */
+    char letter;      /* of its short form; or 0 */
+    bool secret;      /* its value is never shown */
+    bool unabridged;  /* its name may not be cut short, since --password must not be taken for it */
+    bool logs_in;     /* it brings the flags of login.h with it */
     const char *value; /* what --help calls the value, such as "DIR"; not for `on` or `choice` */
     const char *help;
     bool *on;
@@ -32,9 +35,6 @@ struct tl_flag {
     uint32_t most;
     unsigned *choice;           /* an index into `choices` */
     const char *const *choices; /* ends with NULL */
-    bool secret;                /* its value is never shown */
-    bool unabridged; /* its name may not be cut short, since --password must not be taken for it */
-    bool logs_in;    /* it brings the flags of login.h with it */
 };
 
 /* A word that follows no flag. Flags may stand before, between and after such words. */

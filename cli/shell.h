@@ -26,14 +26,15 @@ struct tl_shell {
 };
 
 /* The entries of a table of flags that fill `shell`. */
-#define TL_SHELL_FLAGS(shell)                                                              \
-    {"command", 'c', "TEXT", "run these statements and exit", .text = &(shell).text},      \
-        {"file", 'f', "FILE", "run this script and exit; - is standard input",             \
-         .text = &(shell).file},                                                           \
-        tl_flag_format(&(shell).format),                                                   \
-        {"echo", .help = "print each statement before its result", .on = &(shell).echo}, { \
-        "continue-on-error", .help = "go on after an error; the exit status is still 1",   \
-                             .on = &(shell).continue_on_error                              \
+#define TL_SHELL_FLAGS(shell)                                                                   \
+    {"command", 'c', .value = "TEXT", .help = "run these statements and exit",                  \
+     .text = &(shell).text},                                                                    \
+        {"file", 'f', .value = "FILE", .help = "run this script and exit; - is standard input", \
+         .text = &(shell).file},                                                                \
+        tl_flag_format(&(shell).format),                                                        \
+        {"echo", .help = "print each statement before its result", .on = &(shell).echo}, {      \
+        "continue-on-error", .help = "go on after an error; the exit status is still 1",        \
+                             .on = &(shell).continue_on_error                                   \
     }
 
 /* Connects, runs all of the input and returns the exit status. On a terminal it greets with
