@@ -30,6 +30,7 @@ static const char *name_of_kind(size_t kind) {
         [TL_REQUEST_BEGIN] = "transaction",
         [TL_REQUEST_COMMIT] = "transaction",
         [TL_REQUEST_ROLLBACK] = "transaction",
+        [TL_REQUEST_HISTORY] = "history",
     };
     bool defines = kind >= TL_REQUEST_CREATE_DOMAIN && kind <= TL_REQUEST_ADVANCE_HOLD;
     return names[kind] != NULL ? names[kind] : defines ? "catalog" : "other";

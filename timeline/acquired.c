@@ -1,6 +1,7 @@
 #include "timeline/acquired.h"
 
 #include "oracle/duration.h"
+#include "timeline/chronicle.h"
 #include "timeline/handlers.h"
 #include "timeline/lease.h"
 
@@ -11,6 +12,7 @@ int64_t tl_session_hold_left_ns(const struct tl_engine *engine, const struct tl_
 
 static void let_go(struct tl_engine *engine, struct tl_acquired *acquired) {
     tl_timer_stop(engine, &acquired->timer);
+    tl_chronicle_end_hold(engine, acquired->hold, "lost");
     tl_hold_free(acquired->hold);
     acquired->hold = NULL;
 }
@@ -46,6 +48,7 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
     if (hold != NULL) {
         hold->holder = TL_HOLDER_ACQUIRE;
         hold->owner = acquired;
+        tl_chronicle_note_hold(engine, hold);
         tl_hold_charge(hold, &session->listed);
         tl_timer_start(engine, &acquired->timer, tl_session_hold_left_ns(engine, hold));
     }
@@ -73,6 +76,7 @@ bool tl_run_release(struct tl_call *call) {
     }
     struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
     bool lost = acquired->lost;
+    tl_chronicle_end_hold(call->engine, acquired->hold, lost ? "lost" : "released");
     tl_acquired_free(call->engine, acquired);
     return !lost ||
            TL_REFUSE(call, HOLD_LOST,

@@ -13,8 +13,17 @@ struct tl_bound {
     int64_t held_since_ns;
 };
 
-/* explain_compaction.c: what it may compact to when nothing holds it, and G is `present`. */
+/* What it may compact to when nothing holds it, and G is `present`. */
 struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collection *collection,
                              int64_t present);
+
+/* The lowest bound, in constant time. One that has no name of its own goes by its session's. */
+struct tl_blocker {
+    const char *kind;
+    const char *name; /* or NULL */
+};
+
+struct tl_blocker tl_blocker_of(struct tl_engine *engine, const struct tl_collection *collection,
+                                int64_t present);
 
 #endif

@@ -1,5 +1,6 @@
 #include "timeline/collection.h"
 
+#include "timeline/chronicle.h"
 #include "timeline/names.h"
 #include "timeline/sweep.h"
 #include "timeline/wait.h"
@@ -80,6 +81,7 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
     tl_heap_remove(&collection->domain->sinces, &collection->in_sinces);
     leave(engine, &collection->domain->everything, &collection->in_domain);
     leave(engine, collection->schema, &collection->in_schema);
+    tl_chronicle_skip(engine, collection);
     HASH_DEL(engine->collections, collection);
     tl_heap_free(&collection->target.pins);
     tl_heap_free(&collection->waits);

@@ -56,7 +56,7 @@ static void unpin(struct tl_engine *engine, struct tl_pin *pin) {
         tl_timeline_changed(engine, owner);
         break;
     case TL_HOLDER_NAMED:
-        tl_journal_write(&engine->journal, &((struct tl_named_hold *)owner)->row);
+        tl_named_hold_changed(engine, owner);
         break;
     case TL_HOLDER_INPUTS:
         tl_journal_write(&engine->journal, &((struct tl_collection *)owner)->row);

@@ -1,6 +1,7 @@
 /* An engine's beginning and end, and its side of the log. */
 #include "timeline/account.h"
 #include "timeline/bridge.h"
+#include "timeline/chronicle.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
@@ -36,11 +37,13 @@ struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_
     tl_engine_set_time(engine, moment);
     engine->last_session_id = engine->counters.session_ceiling;
     tl_journal_renew(&engine->journal, &engine->counters.row);
+    tl_chronicle_start(engine);
     return engine;
 }
 
 /* Holds go before what they are pinned to. */
 void tl_engine_close(struct tl_engine *engine) {
+    tl_chronicle_stop(engine);
     while (engine->leases != NULL) {
         tl_lease_free(engine, engine->leases);
     }

@@ -35,6 +35,7 @@ struct tl_engine_limits {
     size_t session_objects;
     int64_t idle_transaction_ns;
     int64_t session_hold_ns;
+    int64_t history_sample_ns; /* between samples of the frontiers; with 0 it records no history */
     tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
     const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */
     bool login_required; /* otherwise a session that has not logged in may do everything */
@@ -80,6 +81,9 @@ const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_sess
 bool tl_engine_is_blocked(const struct tl_session *session);
 
 bool tl_engine_is_watching(const struct tl_session *session);
+
+/* Its statement_timeout; or 0 for none. */
+int64_t tl_engine_timeout_ns(const struct tl_session *session);
 
 enum tl_transaction_status { TL_OUTSIDE_TRANSACTION, TL_IN_TRANSACTION, TL_IN_LOST_TRANSACTION };
 

@@ -1,11 +1,9 @@
 /* EXPLAIN COMPACTION: everything that bounds a collection's `since`, the lowest first. */
 #include "timeline/bound.h"
-#include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
 #include "timeline/lease.h"
 #include "timeline/sweep.h"
-#include "timeline/write.h"
 
 /* A collection can be under any number of holds, and only the lowest matter. */
 enum { HOLDS_SHOWN_MAX = 100 };
@@ -26,28 +24,6 @@ static void add_bound(struct explanation *explanation, struct tl_bound bound) {
     tl_table_time_if(table, true, explanation->collection->domain->label.type, bound.ts);
     tl_table_instant(table, bound.held_since_ns);
     tl_table_bool(table, bound.ts <= explanation->lowest);
-}
-
-struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collection *collection,
-                             int64_t present) {
-    struct tl_domain *domain = collection->domain;
-    const char *retain = tl_amount_printed(engine, domain, collection->retain);
-    if (retain == NULL) {
-        return (struct tl_bound){"retention", "forever", NULL, collection->since, TL_NEVER};
-    }
-    const struct tl_write *write = tl_write_lowest(collection);
-    if (write != NULL) {
-        return (struct tl_bound){
-            "write", tl_domain_printed_fully(engine, domain, write->record.first),
-            write->record.holder, tl_sweep_retained(collection, collection->latest.value),
-            write->record.opened_ns};
-    }
-    int64_t latest = collection->latest.value;
-    const char *name = tl_arena_printf(&engine->arena, "%s behind %s", retain,
-                                       latest <= present ? "upper - 1" : "the oracle")
-                           .data;
-    return (struct tl_bound){"retention", name, NULL,
-                             tl_sweep_retained(collection, tl_min(latest, present)), TL_NEVER};
 }
 
 static void add_absent_sessions(struct tl_engine *engine, struct explanation *explanation) {

@@ -106,6 +106,9 @@ void tl_hold_free(struct tl_read_hold *hold) {
     if (hold->tally != NULL) {
         *hold->tally -= hold->pin_count;
     }
+    if (hold->chronicled) {
+        LIST_REMOVE(hold, in_chronicle);
+    }
     TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
     free(hold);
 }

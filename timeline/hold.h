@@ -44,7 +44,9 @@ struct tl_read_hold {
     int64_t ts;        /* TL_NO_BOUND: it holds nothing back, and only lists its targets */
     int64_t placed_ns; /* when it came to `ts`, by the engine's now_ns */
     TAILQ_ENTRY(tl_read_hold) in_domain;
-    size_t *tally; /* the sum that its pins count towards, or NULL */
+    LIST_ENTRY(tl_read_hold) in_chronicle;
+    bool chronicled; /* it is on one of those lists */
+    size_t *tally;   /* the sum that its pins count towards, or NULL */
     size_t pin_count;
     struct tl_pin pins[];
 };

@@ -49,8 +49,9 @@ static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
     image->slots[slot] = row;
 }
 
-bool tl_image_apply(struct tl_image *image, struct tl_str entry) {
+bool tl_image_apply_noting(struct tl_image *image, struct tl_str entry, struct tl_str *batch) {
     struct tl_reader in = {.rest = entry};
+    *batch = TL_STR("");
     if (tl_get_uint(&in) != TL_IMAGE_FORMAT) {
         return false;
     }
@@ -60,9 +61,18 @@ bool tl_image_apply(struct tl_image *image, struct tl_str entry) {
         if (in.failed) {
             return false;
         }
+        if (bytes.size > 0 && bytes.data[0] == TL_ROW_HISTORY) {
+            *batch = tl_str_after(bytes, 1);
+            bytes.size = 0;
+        }
         put(image, slot, bytes);
     }
     return true;
+}
+
+bool tl_image_apply(struct tl_image *image, struct tl_str entry) {
+    struct tl_str batch;
+    return tl_image_apply_noting(image, entry, &batch);
 }
 
 struct tl_str tl_image_row(const struct tl_image *image, uint32_t slot) {

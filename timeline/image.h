@@ -23,6 +23,9 @@ struct tl_image {
 /* Returns false, with the image half changed, for bytes that are not an entry of this format. */
 bool tl_image_apply(struct tl_image *image, struct tl_str entry);
 
+/* The same, and gives the batch for the history that the entry carries, if any. */
+bool tl_image_apply_noting(struct tl_image *image, struct tl_str entry, struct tl_str *batch);
+
 void tl_image_write(const struct tl_image *image, struct tl_buf *snapshot);
 
 /* Empty for an empty slot. */

@@ -66,6 +66,12 @@ void tl_journal_seal(struct tl_journal *journal, void (*encode)(struct tl_row *,
         encode(row, &bytes);
         tl_put_uint(entry, row->place - 1);
         tl_put_bytes(entry, tl_buf_str(&bytes));
+        if (row->kind == TL_ROW_HISTORY) {
+            tl_put_uint(entry, row->place - 1);
+            tl_put_bytes(entry, TL_STR(""));
+            tl_journal_add_vacant(journal, row->place - 1);
+            row->place = 0;
+        }
     }
     tl_buf_free(&bytes);
     TAILQ_INIT(&journal->changed);

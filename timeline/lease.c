@@ -118,6 +118,7 @@ static void grant(struct tl_call *call, struct tl_lease *lease) {
     }
     struct tl_session *former = hand_over(engine, lease, session);
     if (former != NULL) {
+        former->superseded = true;
         tl_session_end(engine, former);
     }
     /* Never shorter than before: the client may still be counting on the earlier one. */
@@ -163,7 +164,9 @@ static bool resume(struct tl_call *call) {
     }
     bool holds_kept = lease != NULL && origin.losses >= lease->record.losses;
     if (!tl_pieces_restore(call, holds_kept)) {
+        session->superseded = true;
         tl_session_clear(engine, session);
+        session->superseded = false;
         return false;
     }
     /* The client may have released a hold with a higher number than any that it still has. */

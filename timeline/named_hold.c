@@ -1,6 +1,7 @@
 #include "timeline/named_hold.h"
 
 #include "timeline/access.h"
+#include "timeline/chronicle.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
@@ -20,6 +21,7 @@ struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str 
     named->row.kind = TL_ROW_HOLD;
     named->hold = tl_hold_place(engine, TL_HOLDER_NAMED, named, domain, targets, ts);
     set_expiry(engine, named, expires_ns);
+    tl_chronicle_note_hold(engine, named->hold);
     TL_ADD(engine->named_holds, named->name, named);
     return named;
 }
@@ -31,12 +33,22 @@ void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named) {
     free(named->name);
     free(named->creator);
     free(named->owner);
+    free(named->role);
+    free(named->application);
+    free(named->address);
     free(named);
 }
 
 void tl_named_hold_drop(struct tl_engine *engine, struct tl_named_hold *named) {
+    tl_chronicle_end_hold(engine, named->hold,
+                          named->expires_ns <= engine->now_ns ? "expired" : "dropped");
     tl_journal_delete(&engine->journal, &named->row);
     tl_named_hold_free(engine, named);
+}
+
+void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named) {
+    tl_journal_write(&engine->journal, &named->row);
+    tl_chronicle_note_hold(engine, named->hold);
 }
 
 struct tl_named_hold *tl_named_hold_find(struct tl_engine *engine, struct tl_str name) {
@@ -94,6 +106,17 @@ static bool answer_existing(struct tl_call *call, const struct tl_read_hold *hol
     return true;
 }
 
+static char *copy_if_any(const char *text) {
+    return text != NULL ? tl_copy(tl_str_of(text)) : NULL;
+}
+
+static void note_creator(struct tl_named_hold *named, const struct tl_session *session) {
+    named->owner = tl_session_owner(session);
+    named->role = copy_if_any(tl_session_role(session));
+    named->application = copy_if_any(session->settings.application);
+    named->address = copy_if_any(session->address);
+}
+
 bool tl_run_create_hold(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
@@ -114,7 +137,8 @@ bool tl_run_create_hold(struct tl_call *call) {
     named =
         tl_named_hold_add(engine, request->name, tl_str_of(tl_session_label(engine, call->session)),
                           selection.domain, selection.targets, selection.ts, expires_ns);
-    named->owner = tl_session_owner(call->session);
+    note_creator(named, call->session);
+    tl_chronicle_note_new_hold(engine, named->hold);
     tl_journal_write(&engine->journal, &named->row);
     tl_selection_finalize(engine, &selection);
     tl_read_answer(call, &selection, no_wait);
@@ -129,7 +153,7 @@ bool tl_run_alter_hold(struct tl_call *call) {
         return false;
     }
     set_expiry(call->engine, named, expires_ns);
-    tl_journal_write(&call->engine->journal, &named->row);
+    tl_named_hold_changed(call->engine, named);
     return true;
 }
 
@@ -151,6 +175,6 @@ bool tl_run_advance_hold(struct tl_call *call) {
                          named->name, TL_PRINTED(domain, named->hold->ts), TL_PRINTED(domain, ts));
     }
     tl_hold_move(call->engine, named->hold, ts);
-    tl_journal_write(&call->engine->journal, &named->row);
+    tl_named_hold_changed(call->engine, named);
     return true;
 }

@@ -7,7 +7,8 @@
 struct tl_named_hold {
     char *name;
     char *creator;
-    char *owner; /* its role; or NULL */
+    char *owner;                        /* its role; or NULL */
+    char *role, *application, *address; /* of its creator, where this leader saw that; or NULL */
     struct tl_row row;
     struct tl_read_hold *hold;
     int64_t expires_ns; /* by the engine's now_ns, so that a new leader does not start it again */
@@ -21,6 +22,7 @@ struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str 
                                         struct tl_targets targets, int64_t ts, int64_t expires_ns);
 void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named);
 
+void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named);
 void tl_named_hold_drop(struct tl_engine *engine, struct tl_named_hold *named);
 
 /* Returns NULL if there is none. */

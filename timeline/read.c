@@ -1,6 +1,7 @@
 #include "timeline/read.h"
 
 #include "timeline/acquired.h"
+#include "timeline/chronicle.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/transaction.h"
@@ -15,6 +16,7 @@ static void reply_selected(struct tl_engine *engine, const struct tl_domain *dom
 }
 
 static void await_present(struct tl_engine *engine, struct tl_wait *wait) {
+    wait->blocker = NULL;
     tl_wait_park(wait, &wait->domain->waits, wait->hold->ts);
     tl_domain_set_timer(engine, wait->domain);
 }
@@ -29,6 +31,8 @@ static bool park(struct tl_engine *engine, struct tl_wait *wait) {
         }
         struct tl_collection *collection = tl_collection_of(target);
         if (collection->latest.value < hold->ts) {
+            wait->blocker = collection;
+            wait->blocked_by_write = collection->tracker != NULL;
             tl_wait_park(wait, &collection->waits, hold->ts);
         } else {
             await_present(engine, wait); /* it has UPPER AUTO, and no write is in the way */
@@ -48,6 +52,7 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
     if (call->waits) {
         return true;
     }
+    tl_chronicle_end_wait(engine, wait, "ready");
     reply_selected(engine, wait->domain, wait->hold->ts, true);
     if (wait->ticket.kind == TL_REQUEST_ACQUIRE) {
         engine->reply.number = tl_acquired_add(engine, call->session, 0, wait->hold);

@@ -2,6 +2,7 @@
 
 #include "timeline/access.h"
 #include "timeline/bridge.h"
+#include "timeline/chronicle.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
@@ -379,6 +380,7 @@ static const struct {
     [TL_ROW_WRITE] = {write_open_write, load_open_write},
     [TL_ROW_BINDING] = {write_binding, load_binding},
     [TL_ROW_ROLE] = {tl_account_write, tl_account_load},
+    [TL_ROW_HISTORY] = {tl_chronicle_write, NULL},
 };
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out) {
@@ -413,7 +415,7 @@ bool tl_rows_load(struct tl_engine *engine, const struct tl_image *image) {
         }
     }
     for (enum tl_row_kind kind = TL_ROW_COUNTERS; kind < TL_ROW_KINDS; kind++) {
-        if (!load_kind(engine, image, kind, kinds[kind].load)) {
+        if (kinds[kind].load != NULL && !load_kind(engine, image, kind, kinds[kind].load)) {
             return false;
         }
     }

@@ -1,6 +1,7 @@
 #include "timeline/session.h"
 
 #include "timeline/acquired.h"
+#include "timeline/chronicle.h"
 #include "timeline/settings.h"
 #include "timeline/timeline.h"
 #include "timeline/transaction.h"
@@ -52,6 +53,10 @@ bool tl_engine_is_blocked(const struct tl_session *session) {
 
 bool tl_engine_is_watching(const struct tl_session *session) {
     return session->watches != NULL;
+}
+
+int64_t tl_engine_timeout_ns(const struct tl_session *session) {
+    return session->settings.timeout_ns;
 }
 
 enum tl_transaction_status tl_engine_transaction(const struct tl_session *session) {
@@ -134,9 +139,12 @@ void tl_session_unflag(struct tl_engine *engine, struct tl_session *session) {
 
 static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
     switch (asset->kind) {
-    case TL_ASSET_HOLD:
-        tl_acquired_free(engine, TL_OWNER(asset, struct tl_acquired, asset));
+    case TL_ASSET_HOLD: {
+        struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
+        tl_chronicle_end_hold(engine, acquired->hold, "session ended");
+        tl_acquired_free(engine, acquired);
         break;
+    }
     case TL_ASSET_TIMELINE:
         tl_timeline_free(engine, TL_OWNER(asset, struct tl_timeline, asset));
         break;
@@ -148,6 +156,7 @@ static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
 
 void tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
     tl_waits_abandon(engine, session);
+    tl_chronicle_end_hold(engine, session->transaction.hold, "session ended");
     tl_transaction_end(engine, session);
     while (session->assets != NULL) {
         free_asset(engine, session->assets);

@@ -66,7 +66,8 @@ struct tl_session {
     struct tl_buf changed;  /* keys that its client has not been told of, as uint64_t */
 
     bool ended;
-    bool expelled; /* its role was dropped, and it may do nothing more */
+    bool superseded; /* its holds go on in another session, so their end here is no news */
+    bool expelled;   /* its role was dropped, and it may do nothing more */
     bool flagged;
     TAILQ_ENTRY(tl_session) in_engine, in_flagged;
 };

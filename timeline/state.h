@@ -26,6 +26,21 @@ struct tl_counters {
     uint64_t session_ceiling; /* session ids are reserved in blocks, up to here */
 };
 
+/* What the leader has yet to tell the history. */
+struct tl_chronicle {
+    struct tl_row row;
+    struct tl_timer timer;
+    struct tl_buf records; /* of the next batch */
+    uint64_t reign, number;
+
+    /* Each named or session hold is on one of these. */
+    LIST_HEAD(tl_hold_list, tl_read_hold) untold, told;
+    struct tl_hold_list uncounted; /* told before the census under way */
+    bool in_census;
+    int64_t census_due_ns, samples_due_ns; /* monotonic */
+    struct tl_collection *next_sample;     /* of the pass under way; or NULL */
+};
+
 struct tl_engine {
     struct tl_engine_limits limits;
     struct tl_zones zones;
@@ -62,6 +77,8 @@ struct tl_engine {
         size_t timeline_count, collection_count;
         size_t timelines_left, collections_left; /* in the pass under way */
     } sweep;
+
+    struct tl_chronicle chronicle;
 
     TAILQ_HEAD(, tl_session) sessions;
     TAILQ_HEAD(, tl_session) flagged; /* their owners have an event coming */

@@ -2,6 +2,7 @@
 
 #include "oracle/duration.h"
 #include "timeline/acquired.h"
+#include "timeline/chronicle.h"
 #include "timeline/handlers.h"
 #include "timeline/lease.h"
 #include "timeline/scope.h"
@@ -28,6 +29,7 @@ static void check_age(struct tl_engine *engine, struct tl_timer *timer) {
 void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,
                           enum tl_transaction_phase phase, struct tl_read_hold *hold) {
     struct tl_transaction *transaction = &session->transaction;
+    tl_chronicle_end_hold(engine, transaction->hold, "released");
     tl_hold_free(transaction->hold);
     tl_timer_stop(engine, &transaction->timer);
     transaction->phase = phase;
@@ -37,12 +39,14 @@ void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,
         transaction->expires_ns =
             engine->moment.monotonic_ns + tl_max(0, tl_session_hold_left_ns(engine, hold));
         transaction->timer.fire = check_age;
+        tl_chronicle_note_hold(engine, hold);
         tl_timer_start(engine, &transaction->timer, time_left_ns(engine, transaction));
     }
     tl_session_changed(session, TL_KEY_TRANSACTION);
 }
 
 void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session) {
+    tl_chronicle_end_hold(engine, session->transaction.hold, "lost");
     if (session->transaction.phase == TL_TRANSACTION_OPEN) {
         tl_transaction_enter(engine, session, TL_TRANSACTION_OPEN, NULL);
     } else {

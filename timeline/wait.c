@@ -1,5 +1,7 @@
 #include "timeline/wait.h"
 
+#include "timeline/chronicle.h"
+
 #include "oracle/duration.h"
 
 #define PROGRESS_AFTER_NS TL_SECOND_NS
@@ -95,6 +97,7 @@ static void free_wait(struct tl_engine *engine, struct tl_wait *wait) {
         }
     }
     session->transaction.used_ns = engine->moment.monotonic_ns;
+    tl_chronicle_end_wait(engine, wait, "session ended");
     HASH_DEL(session->waits, wait);
     tl_timer_stop(engine, &wait->timer);
     tl_hold_free(wait->hold);
@@ -115,6 +118,7 @@ void tl_wait_doom(struct tl_engine *engine, struct tl_wait *wait, const char *ki
                   const char *name) {
     wait->dropped = tl_copy(tl_arena_printf(
         &engine->arena, "%s \"%s\" was dropped while this request waited", kind, name));
+    tl_chronicle_end_wait(engine, wait, "dropped");
     tl_hold_free(wait->hold);
     wait->hold = NULL;
     wait->domain = NULL;
@@ -180,6 +184,7 @@ bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait) {
         succeeded = wait->kind->retry(call, wait) && (!call->waits || keep_waiting(call, wait));
     }
     if (!call->waits) {
+        tl_chronicle_end_wait(call->engine, wait, wait->cancelled ? "cancelled" : "timeout");
         free_wait(call->engine, wait);
     }
     return succeeded;

@@ -26,6 +26,9 @@ struct tl_wait {
     struct tl_read_hold *hold; /* a read's */
     size_t satisfied;          /* the hold's pins whose upper is high enough */
     bool awaits_present;
+    const struct tl_collection *blocker; /* that it was last parked on; or NULL for G */
+    bool blocked_by_write;
+    bool chronicled;
 
     void *kept; /* what any other kind needs to try again, in one allocation */
 
