@@ -23,10 +23,10 @@ static bool check_tls_files(const struct tl_config *config, struct tl_fault *fau
 static const char *missing_protection(const struct tl_config *config) {
     bool has_password = config->admin_password != NULL && config->admin_password[0] != '\0';
     if (config->tls_cert != NULL) {
-        return has_password ? NULL : "--admin-password";
+        return has_password ? NULL : "--admin-password-file";
     }
     return has_password ? "TLS (--tls-cert, --tls-key and --tls-ca)"
-                        : "TLS (--tls-cert, --tls-key and --tls-ca) and --admin-password";
+                        : "TLS (--tls-cert, --tls-key and --tls-ca) and --admin-password-file";
 }
 
 static bool check_port(const struct tl_config *config, const char *flag, const char *address,

@@ -5,7 +5,6 @@
 #include "rpc/server/encode.h"
 
 enum { REQUEST_SIZE = 8, CANCEL_SIZE = 16 };
-enum { CANCEL_REQUEST = 80877102, SSL_REQUEST, GSS_REQUEST };
 
 static enum tl_opening refuse_pg(struct tl_buf *answer, const char *sqlstate, const char *message) {
     size_t start = tl_pg_begin(answer, 'E');
@@ -18,8 +17,8 @@ enum tl_opening tl_opening_judge_pg(struct tl_str input, struct tl_buf *answer) 
     struct tl_reader in = {.rest = input};
     uint32_t size = tl_pg_get_32(&in);
     uint32_t code = tl_pg_get_32(&in);
-    bool cancels = code == CANCEL_REQUEST && size == CANCEL_SIZE;
-    bool asks = (code == SSL_REQUEST || code == GSS_REQUEST) && size == REQUEST_SIZE;
+    bool cancels = code == TL_PG_CANCEL_REQUEST && size == CANCEL_SIZE;
+    bool asks = (code == TL_PG_SSL_REQUEST || code == TL_PG_GSS_REQUEST) && size == REQUEST_SIZE;
     if (in.failed || (cancels && input.size < size)) {
         return TL_OPENING_PARTIAL;
     }
@@ -35,8 +34,8 @@ enum tl_opening tl_opening_judge_pg(struct tl_str input, struct tl_buf *answer) 
     if (cancels) {
         return TL_OPENING_CANCEL;
     }
-    tl_buf_append(answer, code == SSL_REQUEST ? "S" : "N", 1);
-    return code == SSL_REQUEST ? TL_OPENING_TLS : TL_OPENING_DECLINED;
+    tl_buf_append(answer, code == TL_PG_SSL_REQUEST ? "S" : "N", 1);
+    return code == TL_PG_SSL_REQUEST ? TL_OPENING_TLS : TL_OPENING_DECLINED;
 }
 
 enum tl_opening tl_opening_judge_rpc(struct tl_str input, struct tl_buf *answer) {

@@ -1,12 +1,7 @@
 /* The first message of a connection, and the opening of its session. */
 #include "rpc/pg/state.h"
 
-enum {
-    VERSION_3_0 = 0x00030000,
-    CANCEL_REQUEST = 80877102,
-    SSL_REQUEST = 80877103,
-    GSS_REQUEST = 80877104,
-};
+enum { VERSION_3_0 = 0x00030000 };
 
 void tl_pg_turn_away(struct tl_pg *pg, const char *message) {
     pg->unwelcome = tl_copy(tl_str_of(message));
@@ -34,8 +29,8 @@ static bool set_in_session(struct tl_pg *pg, enum tl_setting only, struct tl_str
     enum tl_setting setting = statement.request.setting;
     bool with_timeline =
         setting == TL_SETTING_SESSION_TIMELINE || setting == TL_SETTING_TRANSACTION_ISOLATION;
-    bool due = only == TL_SETTING_ALL || only == setting ||
-               (only == TL_SETTING_TIMELINE && with_timeline);
+    bool due =
+        only == TL_SETTING_ALL || only == setting || (only == TL_SETTING_TIMELINE && with_timeline);
     return !due || run_or_end(pg, statement.request);
 }
 
@@ -197,9 +192,9 @@ static void on_cancel_request(struct tl_pg *pg, struct tl_reader *in) {
 
 void tl_pg_on_startup(struct tl_pg *pg, struct tl_reader *in) {
     uint32_t code = tl_pg_get_32(in);
-    if (code == CANCEL_REQUEST) {
+    if (code == TL_PG_CANCEL_REQUEST) {
         on_cancel_request(pg, in);
-    } else if ((code == SSL_REQUEST || code == GSS_REQUEST) && pg->declined++ < 2) {
+    } else if ((code == TL_PG_SSL_REQUEST || code == TL_PG_GSS_REQUEST) && pg->declined++ < 2) {
         if (tl_pg_check_read(pg, in, "start-up")) {
             tl_buf_append(pg->setup.out, "N", 1);
         }

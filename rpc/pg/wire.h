@@ -4,6 +4,9 @@
 
 #include "base/codec.h"
 
+/* These stand in a first message where the version would. */
+enum { TL_PG_CANCEL_REQUEST = 80877102, TL_PG_SSL_REQUEST, TL_PG_GSS_REQUEST };
+
 /* The type OIDs that have a meaning here. */
 enum tl_pg_type {
     TL_PG_UNSPECIFIED = 0,

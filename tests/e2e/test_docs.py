@@ -36,6 +36,9 @@ def test_every_link_leads_somewhere():
     assert len(links) > 30
     for page, path, anchor in links:
         target = page.parent / path if path else page
+        assert target.exists(), f"{page.name}: {path}"
+        if not anchor:
+            continue
         headings = re.findall("^#+ (.*)", target.read_text(), re.MULTILINE)
         anchors = [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
-        assert not anchor or anchor in anchors, f"{page.name}: {path}#{anchor}"
+        assert anchor in anchors, f"{page.name}: {path}#{anchor}"
