@@ -37,7 +37,7 @@ func parseOptions() (options, error) {
 	flag.IntVar(&o.rate, "rate", 100, "operations a second in each workload, from 20 to 100000")
 	workloads := flag.String("workloads", "all", "a list of "+names(workload.All, workloadName))
 	faults := flag.String("faults", "all", "none, or a list of "+names(nemesis.Faults, faultName)+
-		"; partition, clock and disk each stand for several")
+		"; partition, clock, disk, member and handover each stand for several")
 	flag.StringVar(&o.network, "network", "proxy", "proxy, or netns, which needs root")
 	flag.StringVar(&o.folder, "out", "", "a new or empty folder for the results (default: a temporary one)")
 	flag.StringVar(&o.sabotage, "sabotage", "",

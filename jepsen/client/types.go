@@ -88,5 +88,6 @@ type Writes struct {
 
 // Status is the result of `status`.
 type Status struct {
-	ClockLeadMs *int64 `msgpack:"clock_lead_ms"`
+	Waiting     *string `msgpack:"waiting"`
+	ClockLeadMs *int64  `msgpack:"clock_lead_ms"`
 }

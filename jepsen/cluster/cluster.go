@@ -58,7 +58,8 @@ func Start(config Config) (*Cluster, error) {
 func (c *Cluster) startNode(config Config, i int) error {
 	name := fmt.Sprint("n", i)
 	node := &Node{
-		Name: name, Address: c.Addresses[i], folder: filepath.Join(config.Folder, name), fail: config.Fail,
+		Name: name, Address: c.Addresses[i], Advertised: c.Advertised[i],
+		folder: filepath.Join(config.Folder, name), fail: config.Fail,
 	}
 	node.command = append(config.Network.Launcher(i), "env")
 	node.command = append(node.command, environment(config, node)...)
@@ -93,7 +94,7 @@ func environment(config Config, node *Node) []string {
 // Stop ends every node.
 func (c *Cluster) Stop() {
 	for _, node := range c.Nodes {
-		node.stop()
+		node.Stop()
 	}
 }
 

@@ -13,8 +13,9 @@ import (
 
 // Node is one member. Its clock may be set from one goroutine, and all else done from another.
 type Node struct {
-	Name    string
-	Address string // where it listens
+	Name       string
+	Address    string // where it listens
+	Advertised string // its address as a member
 
 	folder  string
 	command []string
@@ -56,6 +57,24 @@ func (n *Node) Start() error {
 	n.process = &process{command: command, logOffset: before.Size(), ended: make(chan struct{})}
 	go n.watch(n.process)
 	return nil
+}
+
+// StartEmpty runs the node without the data that it had.
+func (n *Node) StartEmpty() error {
+	if err := os.RemoveAll(n.path("data")); err != nil {
+		return err
+	}
+	return n.Start()
+}
+
+// Join says whether the node starts with --join from now on, or as a founder with --peers.
+func (n *Node) Join(joins bool) {
+	flag := map[bool]string{true: "--join", false: "--peers"}
+	for i, word := range n.command {
+		if word == flag[!joins] {
+			n.command[i] = flag[joins]
+		}
+	}
 }
 
 func (n *Node) watch(p *process) {
@@ -101,7 +120,8 @@ func (n *Node) Kill() bool {
 	return err == nil
 }
 
-func (n *Node) stop() {
+// Stop ends the node with SIGTERM.
+func (n *Node) Stop() {
 	n.process.terminated.Store(true)
 	n.process.command.Process.Signal(syscall.SIGTERM)
 	if !n.EndsWithin(30 * time.Second) {

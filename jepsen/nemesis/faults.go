@@ -160,9 +160,7 @@ func (n *nemesis) hangDisk() (outcome, error) {
 	if err := leader.setDisks("hung"); err != nil {
 		return outcome{}, err
 	}
-	replaced := n.eventually(func(node *cluster.Node) bool {
-		return node != leader[0] && node.Call(nil, "ping") == nil
-	})
+	replaced := n.anotherLeads(leader[0])
 	return outcome{leader.String(), replaced}, leader.setDisks("")
 }
 

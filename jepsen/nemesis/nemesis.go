@@ -47,6 +47,10 @@ var Faults = []Fault{
 	{"disk-slow", DiskShim, (*nemesis).slowDisks},
 	{"disk-hung", DiskShim, (*nemesis).hangDisk},
 	{"disk-full", DiskShim, (*nemesis).fillDisk},
+	{"member-replace", Nothing, (*nemesis).replaceMember},
+	{"member-wipe", Nothing, (*nemesis).wipeMember},
+	{"handover-transfer", Nothing, (*nemesis).transfer},
+	{"handover-sigterm", Nothing, (*nemesis).terminate},
 }
 
 // How often a fault is tried, past the end of the run if need be, before it counts as impossible.
