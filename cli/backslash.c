@@ -60,7 +60,9 @@ static bool set_format(struct tl_shell *shell, struct tl_str argument, struct tl
                        TL_SHOWN(argument));
     }
     if (shell->interactive || argument.size == 0) {
-        tl_tell("The format is %s.", tl_format_names[shell->format]);
+        tl_tell("The format is %s.", shell->format == TL_FORMAT_ROWBINARY
+                                         ? "rowbinary"
+                                         : tl_format_names[shell->format]);
     }
     return true;
 }

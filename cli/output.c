@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "cli/rowbinary.h"
 #include "cli/text.h"
 #include "oracle/type.h"
 
@@ -11,6 +12,13 @@ const char *const tl_format_names[] = {"table", "csv", "json", NULL};
 struct tl_flag tl_flag_format(unsigned *format) {
     return (struct tl_flag){"format", .choice = format, .choices = tl_format_names,
                             .help = "how rows are printed"};
+}
+
+struct tl_flag tl_flag_any_format(unsigned *format) {
+    static const char *const names[] = {"table", "csv", "json", "rowbinary", NULL};
+    struct tl_flag flag = tl_flag_format(format);
+    flag.choices = names;
+    return flag;
 }
 
 static void append(struct tl_buf *out, const char *text) {
@@ -46,7 +54,7 @@ static void append_scalar(struct tl_buf *out, const struct tl_datum *value) {
 /* Replaces what `cell` holds, and returns its width. */
 static size_t render_cell(struct tl_buf *cell, const struct tl_datum *value) {
     cell->size = 0;
-    if (value->type == TL_DATUM_TEXT) {
+    if (value->text != NULL) {
         return tl_text_escape(cell, text_of(value));
     }
     append_scalar(cell, value);
@@ -132,7 +140,7 @@ static void csv_row(const struct tl_output *output, const struct tl_datum *row,
                     struct tl_buf *line) {
     for (size_t i = 0; i < output->column_count; i++) {
         append(line, i == 0 ? "" : ",");
-        if (row[i].type == TL_DATUM_TEXT) {
+        if (row[i].text != NULL) {
             csv_text(line, text_of(&row[i]));
         } else {
             append_scalar(line, &row[i]);
@@ -151,8 +159,8 @@ static void json_row(const struct tl_rowset *rows, const struct tl_datum *row,
         append(line, ":");
         if (row[i].type == TL_DATUM_TEXT) {
             tl_text_quote_json(line, text_of(&row[i]));
-        } else if (row[i].type == TL_DATUM_NIL) {
-            append(line, "null");
+        } else if (row[i].type == TL_DATUM_NIL || row[i].type == TL_DATUM_JSON) {
+            append(line, row[i].text != NULL ? row[i].text : "null");
         } else {
             append_scalar(line, &row[i]);
         }
@@ -208,6 +216,38 @@ void tl_output_rows(struct tl_output *output, const struct tl_rowset *rows) {
     tl_buf_free(&line);
 }
 
+bool tl_output_binary(struct tl_output *output, const struct tl_rowset *rows,
+                      struct tl_fault *fault) {
+    if (rows->types == NULL) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "the server is too old to tell the types of its columns; upgrade it");
+    }
+    struct tl_buf line = {0};
+    if (output->types == NULL) {
+        output->column_count = rows->column_count;
+        output->types = tl_alloc(rows->column_count, sizeof *output->types);
+        for (size_t i = 0; i < rows->column_count; i++) {
+            output->types[i] = tl_copy(tl_str_of(rows->types[i]));
+        }
+        tl_rowbinary_header(rows, &line);
+        write_line(&line, "");
+    }
+    bool written = true;
+    for (size_t i = 0; written && i < rows->row_count * output->column_count; i++) {
+        size_t column = i % output->column_count;
+        written = tl_rowbinary_value(output->types[column], &rows->values[i], &line, fault);
+        if (written && column + 1 == output->column_count) {
+            write_line(&line, "");
+        }
+    }
+    tl_buf_free(&line);
+    return written;
+}
+
 void tl_output_free(struct tl_output *output) {
+    for (size_t i = 0; output->types != NULL && i < output->column_count; i++) {
+        free(output->types[i]);
+    }
+    free(output->types);
     free(output->widths);
 }

@@ -54,11 +54,29 @@ static void report_last_error(const struct run *run) {
     }
 }
 
-static void print_rows(struct run *run, const struct tl_rowset *rows) {
+static bool export_rows(struct run *run, const struct tl_rowset *rows) {
+    struct tl_fault fault;
+    bool second = run->shell->exported && run->output.types == NULL;
+    bool exported = second ? TL_FAIL(&fault, INVALID_ARGUMENT,
+                                     "RowBinary holds one table, so the rows of this statement, "
+                                     "which has run, are left out")
+                           : tl_output_binary(&run->output, rows, &fault);
+    run->shell->exported = true;
+    if (!exported) {
+        report(run, tl_fault_name(fault.code), fault.message, 0);
+    }
+    return exported;
+}
+
+static bool print_rows(struct run *run, const struct tl_rowset *rows) {
     for (size_t i = 0; i < rows->notice_count; i++) {
         tl_tell("NOTICE: %s", rows->notices[i]);
     }
+    if (run->output.format == TL_FORMAT_ROWBINARY) {
+        return rows->column_count == 0 || export_rows(run, rows);
+    }
     tl_output_rows(&run->output, rows);
+    return true;
 }
 
 static void print_result(struct run *run, const struct tl_rowset *rows) {
@@ -84,8 +102,7 @@ static bool on_update(void *context, const struct tl_result *update) {
         tl_tell("Streaming; Ctrl-C stops.");
     }
     run->streaming = true;
-    print_rows(run, update->rows);
-    return fflush(stdout) == 0 && !ferror(stdout);
+    return print_rows(run, update->rows) && fflush(stdout) == 0 && !ferror(stdout);
 }
 
 static void run_statement(struct run *run) {
@@ -204,6 +221,10 @@ static void run_input(struct tl_shell *shell, int descriptor, const char *banner
 int tl_shell_run(struct tl_shell *shell, const char *addresses, const char *banner) {
     if (shell->text != NULL && shell->file != NULL) {
         return tl_cli_fail(shell->command, TL_EXIT_USAGE, "give -c or -f, not both");
+    }
+    if (shell->format == TL_FORMAT_ROWBINARY && isatty(STDOUT_FILENO)) {
+        return tl_cli_fail(shell->command, TL_EXIT_USAGE,
+                           "rowbinary is not for a terminal; send it to a file or a pipe");
     }
     bool named = shell->file != NULL && strcmp(shell->file, "-") != 0;
     int descriptor = named ? open(shell->file, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;

@@ -21,8 +21,9 @@ struct tl_shell {
     struct tl_client *client;
     bool interactive;
     bool timing;
-    bool done;  /* nothing more is to be run */
-    int status; /* the exit status so far */
+    bool exported; /* a RowBinary header has been written */
+    bool done;     /* nothing more is to be run */
+    int status;    /* the exit status so far */
 };
 
 /* The entries of a table of flags that fill `shell`. */
@@ -31,7 +32,7 @@ struct tl_shell {
      .text = &(shell).text},                                                                    \
         {"file", 'f', .value = "FILE", .help = "run this script and exit; - is standard input", \
          .text = &(shell).file},                                                                \
-        tl_flag_format(&(shell).format),                                                        \
+        tl_flag_any_format(&(shell).format),                                                    \
         {"echo", .help = "print each statement before its result", .on = &(shell).echo}, {      \
         "continue-on-error", .help = "go on after an error; the exit status is still 1",        \
                              .on = &(shell).continue_on_error                                   \

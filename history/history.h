@@ -1,7 +1,7 @@
 /* The columnar record of holds, frontiers and waits, in an LMDB environment of its own.
  *
  * Every function here is for the loop's thread, and none waits for the disk, except opening and
- * closing. Writes and scans run on threads of their own. Whatever befalls the files, or the disk
+ * closing. Writes and scans run on a thread of their own. Whatever befalls the files, or the disk
  * under them, the process goes on: at worst rows are lost and queries say why. */
 #ifndef TL_HISTORY_HISTORY_H
 #define TL_HISTORY_HISTORY_H
@@ -34,10 +34,12 @@ struct tl_history_status {
 
 struct tl_history_status tl_history_status(struct tl_history *history);
 
-/* Starts a scan, which sees every batch appended before now. It copies the query. Returns NULL with
- * `fault` if too many are under way. A scan that outlasts `timeout_ns` ends with `timeout`. */
+/* Starts a scan, which sees every batch appended before now. It copies the query, whose now() is
+ * `now_ms`. Returns NULL with `fault` if too many are under way. A scan that outlasts `timeout_ns`
+ * ends with `timeout`. */
 struct tl_scan *tl_history_scan(struct tl_history *history, const struct tl_history_query *query,
-                                int64_t timeout_ns, void *owner, struct tl_fault *fault);
+                                int64_t now_ms, int64_t timeout_ns, void *owner,
+                                struct tl_fault *fault);
 
 /* Has it finish soon, with `cancelled` unless it has finished already. */
 void tl_scan_cancel(struct tl_scan *scan);

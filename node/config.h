@@ -19,7 +19,12 @@
     X(idle_transaction_timeout_ms, "idle-transaction-timeout-ms", 120000, 1, 4000000000,          \
       "how long a transaction may be idle before its hold is ended")                              \
     X(session_hold_timeout_ms, "session-hold-timeout-ms", 3600000, 1, 4000000000,                 \
-      "how long a session's hold may last")
+      "how long a session's hold may last")                                                       \
+    X(history_hours, "history-hours", 168, 1, 1000000, "how long the history keeps a row")        \
+    X(history_megabytes, "history-megabytes", 1024, 4, 100000000,                                 \
+      "the most disk space that the history takes")                                               \
+    X(history_sample_seconds, "history-sample-seconds", 10, 1, 86400,                             \
+      "time between the history's samples of the frontiers")
 
 struct tl_config {
     const char *data_directory;
@@ -37,6 +42,7 @@ struct tl_config {
 
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
+    struct tl_history *history; /* no flag: the server opens it for its node; or NULL */
 #define TL_CONFIG_FIELD(field, flag, preset, least, most, help) uint32_t field;
     TL_CONFIG_NUMBERS(TL_CONFIG_FIELD)
 #undef TL_CONFIG_FIELD

@@ -69,6 +69,8 @@ struct tl_node {
     struct tl_pg_link *pg_links; /* by the key that cancels their statements */
     uint32_t pg_serial;
 
+    struct tl_reply refusal; /* of a history query */
+    struct tl_fault refusal_fault;
     struct tl_arena scratch;
     struct tl_replica_status status;
     struct tl_cluster_state cluster;

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "node/host.h"
+#include "node/scans.h"
 
 /* Output that clients have left unread, all together. */
 enum { UNREAD_MAX = 128 * 1024 * 1024 };
@@ -38,6 +39,7 @@ void *tl_node_next_stirred(struct tl_node *node) {
 }
 
 void tl_link_begin_closing(struct tl_link *link) {
+    tl_link_drop_queries(link, NULL);
     if (link->session != NULL) {
         tl_engine_leave(link->node->engine, link->session);
         link->session = NULL;

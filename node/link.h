@@ -49,6 +49,8 @@ struct tl_link {
     char *address;
     struct tl_session *session; /* from its first request to a leader */
     struct tl_outbox outbox;
+    LIST_HEAD(, tl_link_query) queries; /* of the history, under way */
+    bool logged_in;           /* its password was right, which is all that a follower can know */
     struct tl_backup *backup; /* that its client is reading; or NULL */
     size_t unread_bytes;      /* its share of the node's */
 

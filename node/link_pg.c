@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "node/link.h"
 #include "node/login.h"
+#include "node/scans.h"
 #include "rpc/pg/pg.h"
 
 /* Links beyond the limit that may still say who they are: a CancelRequest needs one. */
@@ -25,7 +26,7 @@ struct tl_pg_link {
 
 static const struct tl_reply *note_reply(struct tl_link *link, const struct tl_reply *reply) {
     struct tl_pg_link *pg = link->pg;
-    pg->consulted = true;
+    pg->consulted |= link->session != NULL;
     pg->held.needs = reply->needs > pg->held.needs ? reply->needs : pg->held.needs;
     if (reply->wrote != 0 && (pg->held.wrote == 0 || reply->wrote < pg->held.wrote)) {
         pg->held.wrote = reply->wrote;
@@ -52,14 +53,21 @@ static bool leads(void *owner, const char **leader) {
     return node->engine != NULL;
 }
 
-static const struct tl_reply *execute(void *link, const struct tl_request *request) {
-    const struct tl_reply *reply = tl_link_execute(link, request);
+static const struct tl_reply *execute(void *owner, const struct tl_request *request) {
+    struct tl_link *link = owner;
+    link->logged_in = true; /* no statement gets here before that */
+    const struct tl_reply *reply = request->ticket.kind == TL_REQUEST_HISTORY
+                                       ? tl_link_query(link, request)
+                                       : tl_link_execute(link, request);
     return reply != NULL ? note_reply(link, reply) : NULL;
 }
 
 static void withdraw(void *owner, uint64_t id) {
     struct tl_link *link = owner;
-    tl_engine_cancel(link->node->engine, link->session, id);
+    tl_link_cancel_query(link, id);
+    if (link->session != NULL) {
+        tl_engine_cancel(link->node->engine, link->session, id);
+    }
 }
 
 static enum tl_transaction_status transaction(void *owner) {
@@ -69,7 +77,7 @@ static enum tl_transaction_status transaction(void *owner) {
 static void cancel(void *owner, struct tl_pg_key key) {
     struct tl_pg_link *target;
     HASH_FIND(hh, ((struct tl_link *)owner)->node->pg_links, &key, sizeof key, target);
-    if (target != NULL && target->link->session != NULL) {
+    if (target != NULL && !target->link->closing) {
         tl_pg_cancel(target->connection);
         hold_written(target->link, false);
         tl_link_enlist(target->link, TL_LINKS_RUNNABLE);
@@ -185,6 +193,7 @@ static void depose(struct tl_link *link) {
     struct tl_fault fault;
     tl_link_explain_not_leader(link, link->pg->in_doubt, &fault);
     refuse(link, &fault);
+    tl_link_drop_queries(link, NULL);
     link->closing = true;
 }
 

@@ -1,6 +1,7 @@
 /* A link that speaks MessagePack-RPC. */
 #include "node/link.h"
 #include "node/login.h"
+#include "node/scans.h"
 #include "rpc/server/encode.h"
 
 static void post_as(struct tl_link *link, const struct tl_reply *reply, bool confirmed) {
@@ -17,8 +18,10 @@ static void post_as(struct tl_link *link, const struct tl_reply *reply, bool con
                  confirmed);
 }
 
+/* The history needs no leader. But a client takes any answer within a session as a sign that its
+ * lease was renewed. */
 static void post(struct tl_link *link, const struct tl_reply *reply) {
-    post_as(link, reply, true);
+    post_as(link, reply, link->session != NULL || reply->ticket.kind != TL_REQUEST_HISTORY);
 }
 
 static void post_fault(struct tl_link *link, uint64_t id, const struct tl_fault *fault) {
@@ -73,16 +76,36 @@ static void run_hello(struct tl_link *link, struct tl_request request) {
     tl_link_begin_closing(link);
 }
 
+/* A follower has no session to give, but answers queries of the history. */
+static void note_login(struct tl_link *link, const struct tl_hello *hello) {
+    struct tl_login login;
+    struct tl_verifier_text room;
+    struct tl_fault fault;
+    if (hello->user.size == 0) {
+        return;
+    }
+    link->logged_in =
+        tl_logins_check(link->node->logins, hello->user, hello->password, &login, &room, &fault);
+    if (!link->logged_in) {
+        tl_link_begin_closing(link);
+    }
+}
+
 /* Returns false if the request must be run later. */
 static bool run_request(struct tl_link *link, const struct tl_request *request) {
     bool serves = link->node->engine != NULL && !link->deposed;
+    bool is_query = request->ticket.kind == TL_REQUEST_HISTORY;
+    if (request->ticket.kind == TL_REQUEST_CANCEL) {
+        tl_link_cancel_query(link, (uint64_t)request->number);
+    }
     if (request->ticket.kind == TL_REQUEST_STATUS) {
         post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
                 false);
     } else if (serves && request->ticket.kind == TL_REQUEST_HELLO) {
         run_hello(link, *request);
-    } else if (serves) {
-        const struct tl_reply *reply = tl_link_execute(link, request);
+    } else if (serves || (is_query && !link->deposed)) {
+        const struct tl_reply *reply =
+            is_query ? tl_link_query(link, request) : tl_link_execute(link, request);
         if (reply != NULL) {
             post(link, reply);
         }
@@ -90,6 +113,9 @@ static bool run_request(struct tl_link *link, const struct tl_request *request) 
         return false;
     } else {
         post_not_leader(link, request->ticket.id, false);
+        if (request->ticket.kind == TL_REQUEST_HELLO) {
+            note_login(link, request->hello);
+        }
     }
     return true;
 }
@@ -170,6 +196,7 @@ static void depose(struct tl_link *link) {
                      post_not_leader, link);
     if (link->session != NULL) {
         tl_engine_each_waiting(link->session, fail_waiting);
+        tl_link_drop_queries(link, post_not_leader);
         /* A client that only listens would never learn that its watch is over. */
         link->closing |= tl_engine_is_watching(link->session);
     }

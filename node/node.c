@@ -1,5 +1,6 @@
 #include "base/log.h"
 #include "base/number.h"
+#include "history/history.h"
 #include "node/host.h"
 #include "node/login.h"
 #include "raft/env.h"
@@ -11,7 +12,13 @@
 enum { VALUES_PER_COLLECTION = 6, VALUES_BESIDES = 1024 };
 
 static bool apply(void *image, struct tl_str entry) {
-    return tl_image_apply(image, entry);
+    struct tl_history *history = TL_OWNER(image, struct tl_node, image)->config.history;
+    struct tl_str batch;
+    bool applied = tl_image_apply_noting(image, entry, &batch);
+    if (applied && batch.size > 0 && history != NULL) {
+        tl_history_append(history, batch);
+    }
+    return applied;
 }
 
 static void snapshot(void *image, struct tl_buf *out) {
@@ -26,6 +33,7 @@ static bool restore(void *image, struct tl_str bytes) {
 struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct tl_fault *fault) {
     config = tl_config_with_defaults(config);
     struct tl_node *node = TL_NEW(struct tl_node);
+    node->config = config;
     struct tl_replica_config replica = {.address = config.listen,
                                         .peers = config.peers,
                                         .peer_count = config.peer_count,
@@ -45,7 +53,6 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
         return NULL;
     }
     node->env = env;
-    node->config = config;
     node->elected_ns = TL_NEVER;
     for (size_t i = 0; i < TL_LINK_LISTS; i++) {
         TAILQ_INIT(&node->lists[i]);
@@ -112,6 +119,7 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
     struct tl_engine_limits limits = {
         .read_zone = tl_zoneinfo_read,
         .host = &tl_node_host,
+        .history_sample_ns = config->history_sample_seconds * TL_SECOND_NS,
         .login_required = config->admin_password != NULL,
         .collections_per_call = config->max_collections_per_call,
         .session_objects = config->max_session_objects,

@@ -32,6 +32,9 @@ bool tl_node_has_left(const struct tl_node *node);
 /* Whether the password is that of a role, or the node asks for none. */
 bool tl_node_admits(struct tl_node *node, struct tl_str user, struct tl_str password);
 
+/* Call when the descriptor of `config.history` is readable. */
+void tl_node_collect_scans(struct tl_node *node);
+
 /* Why the node has stopped for good, or NULL. */
 const char *tl_node_failure(const struct tl_node *node);
 

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/number.h"
+#include "history/history.h"
 #include "net/tls.h"
 #include "node/exposure.h"
 #include "node/monitor.h"
@@ -24,6 +25,9 @@ struct tl_server {
     struct tl_node *node;
     struct tl_sockets *sockets;
     struct tl_monitor *monitor; /* or NULL */
+
+    struct tl_history *history;
+    struct event *scans_finished;
 
     struct event *alarm;
     int64_t alarm_ns; /* when it rings, or TL_NEVER */
@@ -139,6 +143,27 @@ static struct ssl_st *new_ssl(void *tls) {
     return tl_tls_accept_http(tls);
 }
 
+static void on_scans_finished(evutil_socket_t descriptor, short events, void *context) {
+    (void)descriptor;
+    (void)events;
+    tl_node_collect_scans(((struct tl_server *)context)->node);
+}
+
+/* Only once the data directory is locked. */
+static void open_history(struct tl_server *server, const struct tl_config *config) {
+    struct tl_buf directory = {0};
+    tl_buf_printf(&directory, "%s/history", config->data_directory);
+    server->history = tl_history_open(
+        directory.data,
+        (struct tl_history_limits){.age_ms = config->history_hours * INT64_C(3600000),
+                                   .size_bytes = (uint64_t)config->history_megabytes << 20});
+    server->scans_finished = event_new(server->loop, tl_history_descriptor(server->history),
+                                       EV_READ | EV_PERSIST, on_scans_finished, server);
+    TL_ASSERT(server->scans_finished != NULL);
+    event_add(server->scans_finished, NULL);
+    tl_buf_free(&directory);
+}
+
 static bool open_parts(struct tl_server *server, struct tl_config config, struct tl_fault *fault) {
     if (!open_loop(server, fault) || !tl_exposure_check(&config, fault) ||
         !open_tls(server, &config, fault)) {
@@ -173,6 +198,8 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
         tl_log(TL_LOG_INFO, "the limit on open files allows %u connections",
                config.max_connections);
     }
+    open_history(server, &config);
+    config.history = server->history;
     server->node = tl_node_open(tl_system_env(server->system), config, fault);
     if (server->node == NULL) {
         return false;
@@ -258,6 +285,10 @@ void tl_server_close(struct tl_server *server) {
     }
     if (server->node != NULL) {
         tl_node_close(server->node);
+    }
+    if (server->history != NULL) {
+        event_free(server->scans_finished);
+        tl_history_close(server->history);
     }
     if (server->system != NULL) {
         tl_system_close(server->system);

@@ -9,10 +9,10 @@
 #include <unistd.h>
 
 #include "base/mem.h"
+#include "disk/trial.h"
 #include "raft/directory.h"
 #include "raft/mark.h"
 #include "raft/record.h"
-#include "raft/trial.h"
 
 /* The count of commits. It comes last, so it shares a page with the end of the log. */
 #define COUNT_KEY UINT64_MAX
@@ -201,7 +201,7 @@ static bool open_existing(struct tl_database *database, struct tl_fault *fault) 
     if (file.st_size < FIRST_MAP_BYTES) {
         return cut_short(path, fault);
     }
-    if (!tl_trial_pass(path, fault)) {
+    if (!tl_trial_pass(path, TL_STORE_REMEDY, fault)) {
         return false;
     }
     int status = open_file(&database->env, path, 0);

@@ -3,6 +3,7 @@
 #define TL_SQL_GRAMMAR_H
 
 #include "sql/parser.h"
+#include "timeline/history_query.h"
 
 /* The quotes that tl_value_begin() opens. Around a name, double quotes are the name's own. */
 #define TL_NAME_QUOTES "'"
@@ -47,6 +48,9 @@ struct tl_time_type tl_parse_type(struct tl_parser *parser);
 struct tl_time_expr tl_parse_time_value(struct tl_parser *parser);
 struct tl_amount tl_parse_amount_value(struct tl_parser *parser);
 
+/* query.c: the outcomes that make it true; or 0 if no comparison comes next. */
+int tl_parse_comparison(struct tl_parser *parser);
+
 /* options.c: the list in parentheses of a statement of this kind. */
 void tl_parse_options(struct tl_parser *parser, enum tl_request_kind kind,
                       struct tl_options *options);
@@ -69,6 +73,15 @@ void tl_parse_bind(struct tl_parser *parser, struct tl_request *request);
 bool tl_parse_role(struct tl_parser *parser, enum tl_request_kind kind, struct tl_request *request);
 void tl_parse_grant(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_revoke(struct tl_parser *parser, struct tl_request *request);
+
+/* history.c. The first two stand after SELECT. */
+bool tl_at_history_query(const struct tl_parser *parser);
+void tl_parse_history_query(struct tl_parser *parser, bool explained, struct tl_request *request);
+size_t tl_parse_leaf(struct tl_parser *parser, const struct tl_history_schema *schema);
+
+/* history_where.c */
+const struct tl_condition *tl_parse_where(struct tl_parser *parser,
+                                          const struct tl_history_schema *schema);
 
 /* cluster.c */
 void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request);

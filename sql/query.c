@@ -54,8 +54,7 @@ static void parse_finalize(struct tl_parser *parser, struct tl_request *request)
     parse_timeline_argument(parser, request);
 }
 
-/* The outcomes that make it true; or 0 if no comparison comes next. */
-static int parse_comparison(struct tl_parser *parser) {
+int tl_parse_comparison(struct tl_parser *parser) {
     static const struct {
         const char *symbol;
         int outcomes;
@@ -79,7 +78,7 @@ static int parse_comparison(struct tl_parser *parser) {
 static void parse_expression(struct tl_parser *parser, struct tl_request *request) {
     const struct tl_time_expr *time = tl_parse_time(parser);
     bool alone = time->cast.size == 0 && time->offset.form == TL_AMOUNT_ABSENT;
-    int outcomes = parse_comparison(parser);
+    int outcomes = tl_parse_comparison(parser);
     if (outcomes != 0) {
         request->ticket.kind = TL_REQUEST_COMPARE;
         request->number = outcomes;
@@ -106,7 +105,9 @@ static void parse_expression(struct tl_parser *parser, struct tl_request *reques
 }
 
 void tl_parse_select(struct tl_parser *parser, struct tl_request *request) {
-    if (tl_at(parser, "*")) {
+    if (!tl_at(parser, "next_ts") && tl_at_history_query(parser)) {
+        tl_parse_history_query(parser, false, request);
+    } else if (tl_at(parser, "*")) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
                   "expected ts(), found \"*\": Tideline stores no rows, and SELECT ts() FROM a "
                   "gives the timestamp at which to read a");
@@ -125,7 +126,9 @@ void tl_parse_select(struct tl_parser *parser, struct tl_request *request) {
 }
 
 void tl_parse_explain(struct tl_parser *parser, struct tl_request *request) {
-    if (tl_accept(parser, "TIMESTAMP")) {
+    if (tl_skip(parser, "ANALYZE SELECT")) {
+        tl_parse_history_query(parser, true, request);
+    } else if (tl_accept(parser, "TIMESTAMP")) {
         request->ticket.kind = TL_REQUEST_EXPLAIN_TIMESTAMP;
         tl_expect(parser, "FOR SELECT ts ( ) FROM");
         parse_read(parser, request);

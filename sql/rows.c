@@ -1,5 +1,7 @@
 #include "sql/rows.h"
 
+#include "timeline/history_query.h"
+
 /* A kind that is not here is a SELECT. */
 static const char *const tags[TL_REQUEST_KINDS] = {
     [TL_REQUEST_PING] = "",
@@ -99,8 +101,41 @@ void tl_sql_rows(const struct tl_reply *reply, struct tl_arena *arena, struct tl
     } else {
         note_stale_reports(reply, arena, rows);
     }
-    rows->tag = tags[reply->ticket.kind];
+    bool explains = rows->table.columns == tl_scan_report_columns.items;
+    rows->tag = explains ? "EXPLAIN" : tags[reply->ticket.kind];
     if (rows->tag == NULL) {
         rows->tag = tl_arena_printf(arena, "SELECT %zu", tl_table_rows(&rows->table)).data;
     }
+}
+
+static const char *time_type_name(struct tl_time_type type, struct tl_arena *arena) {
+    const char *zone = type.zone != NULL                  ? type.zone->name
+                       : type.style == TL_STYLE_WITH_ZONE ? "UTC"
+                                                          : NULL;
+    return zone != NULL ? tl_arena_printf(arena, "DateTime64(%u, '%s')", type.precision, zone).data
+                        : tl_arena_printf(arena, "DateTime64(%u)", type.precision).data;
+}
+
+static const char *record_type_name(const struct tl_column *column, struct tl_arena *arena) {
+    const char *name = "Tuple(";
+    for (size_t i = 0; i < column->field_count; i++) {
+        name = tl_arena_printf(arena, "%s%s Nullable(String)%s", name, column->fields[i],
+                               i + 1 < column->field_count ? ", " : ")")
+                   .data;
+    }
+    return name;
+}
+
+const char *tl_sql_column_type(const struct tl_table *table, size_t index, struct tl_arena *arena) {
+    static const char *const names[] = {[TL_CELL_BOOL] = "Bool",
+                                        [TL_CELL_INT] = "Int64",
+                                        [TL_CELL_TEXT] = "String",
+                                        [TL_CELL_INSTANT] = "DateTime64(3, 'UTC')",
+                                        [TL_CELL_LIST] = "Array(String)"};
+    const struct tl_column *column = &table->columns[index];
+    const struct tl_time_type *time = table->time_types != NULL ? table->time_types[index] : NULL;
+    const char *name = column->type == TL_CELL_RECORD ? record_type_name(column, arena)
+                       : time != NULL && time->kind == TL_KIND_CLOCK ? time_type_name(*time, arena)
+                                                                     : names[column->type];
+    return column->required ? name : tl_arena_printf(arena, "Nullable(%s)", name).data;
 }

@@ -54,8 +54,9 @@ static const struct tl_column integer[] = {TL_INT_COLUMN("?column?")};
 
 static const struct tl_column all_settings[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("setting")};
 
-static const struct tl_column selection[] = {TL_INT_COLUMN("ts"), TL_TEXT_COLUMN("domain"),
-                                             TL_TEXT_COLUMN("time"), TL_BOOL_COLUMN("ready")};
+static const struct tl_column selection[] = {
+    TL_REQUIRED_COLUMN(INT, "ts"), TL_REQUIRED_COLUMN(TEXT, "domain"),
+    TL_REQUIRED_COLUMN(TEXT, "time"), TL_REQUIRED_COLUMN(BOOL, "ready")};
 
 static const struct tl_column frontiers[] = {FRONTIER_COLUMNS, TL_BOOL_COLUMN("dropped")};
 

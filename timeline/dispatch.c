@@ -48,6 +48,11 @@ bool tl_run_errand(struct tl_call *call) {
     return done;
 }
 
+/* A node answers these before they get here. */
+static bool run_history(struct tl_call *call) {
+    return TL_REFUSE(call, INVALID_ARGUMENT, "this engine keeps no history");
+}
+
 static bool run_ping(struct tl_call *call) {
     (void)call;
     return true;
@@ -105,6 +110,7 @@ static const struct {
     [TL_REQUEST_DROP_MEMBER] = {tl_run_errand, LASTING},
     [TL_REQUEST_TRANSFER_LEADER] = {tl_run_errand, LASTING},
     [TL_REQUEST_BACKUP] = {tl_run_errand, PASSING},
+    [TL_REQUEST_HISTORY] = {run_history, PASSING},
     [TL_REQUEST_BEGIN] = {tl_run_begin, PASSING},
     [TL_REQUEST_COMMIT] = {tl_run_commit, PASSING},
     [TL_REQUEST_ROLLBACK] = {tl_run_rollback, PASSING},

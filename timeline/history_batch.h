@@ -17,8 +17,8 @@ struct tl_batch_head {
 
 /* These numbers are stored. */
 enum tl_history_step {
-    /* A finished row. If a hold with this `key` is open, the row takes its place, and its
-     * `acquired_at` if that is earlier. */
+    /* A finished row. If a hold with this `key` is open, the row takes its place, but keeps its
+     * `acquired_at` if that is earlier, and its `holder` if the new one has no address. */
     TL_HISTORY_ROW = 0,
     /* A hold that is open. It replaces the one with this `key`, in the same way. */
     TL_HISTORY_OPEN = 1,

@@ -7,12 +7,20 @@
 enum {
     TL_QUERY_COLUMNS_MAX = 32,
     TL_QUERY_KEYS_MAX = 8,
-    TL_QUERY_NESTING_MAX = 16,  /* of AND, OR and NOT */
-    TL_QUERY_TERMS_MAX = 10000, /* conditions and values, together */
+    TL_QUERY_NESTING_MAX = 16, /* of parentheses and NOT */
+    TL_QUERY_TERMS_MAX = 1000, /* conditions and values, together */
+};
+
+/* What a leaf is compared with: a text, or else a number. It is never null. */
+struct tl_operand {
+    const char *text;
+    int64_t number;
+    bool above;    /* it lies between `number` and the next, as a time with microseconds does */
+    bool from_now; /* the present is to be added to it */
 };
 
 /* It follows SQL's three-valued logic: a comparison with a null is neither true nor false. Text is
- * ordered by its bytes. A value has its leaf's type, and is never null. */
+ * ordered by its bytes. */
 struct tl_condition {
     enum tl_condition_kind {
         TL_CONDITION_COMPARE,  /* leaf, outcomes, values[0] */
@@ -26,7 +34,7 @@ struct tl_condition {
     } kind;
     size_t leaf;
     int outcomes; /* TL_LESS, TL_EQUAL and TL_GREATER, of the leaf against the value */
-    const struct tl_cell *values;
+    const struct tl_operand *values;
     size_t value_count;
     const struct tl_condition *operands;
     size_t operand_count;

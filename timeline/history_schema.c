@@ -8,21 +8,24 @@ static const char *const blocker_fields[] = {"kind", "name"};
     TL_TEXT_COLUMN("holder.role"), TL_TEXT_COLUMN("holder.application"), \
         TL_TEXT_COLUMN("holder.address")
 #define BLOCKER TL_RECORD_COLUMN("blocker", blocker_fields)
-#define BLOCKER_LEAVES TL_TEXT_COLUMN("blocker.kind"), TL_TEXT_COLUMN("blocker.name")
+#define BLOCKER_LEAVES TL_REQUIRED_COLUMN(TEXT, "blocker.kind"), TL_TEXT_COLUMN("blocker.name")
 
-#define HOLDS(...)                                                                                 \
-    TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("kind"), TL_TEXT_COLUMN("domain"), TL_INT_COLUMN("ts"), \
-        TL_LIST_COLUMN("collections"), __VA_ARGS__, TL_INSTANT_COLUMN("acquired_at"),              \
-        TL_INSTANT_COLUMN("expires_at"), TL_INSTANT_COLUMN("released_at"),                         \
+#define HOLDS(...)                                                                              \
+    TL_REQUIRED_COLUMN(TEXT, "name"), TL_REQUIRED_COLUMN(TEXT, "kind"),                         \
+        TL_REQUIRED_COLUMN(TEXT, "domain"), TL_REQUIRED_COLUMN(INT, "ts"),                      \
+        TL_LIST_COLUMN("collections"), __VA_ARGS__, TL_REQUIRED_COLUMN(INSTANT, "acquired_at"), \
+        TL_REQUIRED_COLUMN(INSTANT, "expires_at"), TL_INSTANT_COLUMN("released_at"),            \
         TL_TEXT_COLUMN("outcome")
 
-#define FRONTIERS(...)                                                             \
-    TL_TEXT_COLUMN("collection"), TL_INSTANT_COLUMN("at"), TL_INT_COLUMN("since"), \
-        TL_INT_COLUMN("upper"), TL_INT_COLUMN("lag"), __VA_ARGS__, TL_TEXT_COLUMN("domain")
+#define FRONTIERS(...)                                                                            \
+    TL_REQUIRED_COLUMN(TEXT, "collection"), TL_REQUIRED_COLUMN(INSTANT, "at"),                    \
+        TL_REQUIRED_COLUMN(INT, "since"), TL_INT_COLUMN("upper"), TL_REQUIRED_COLUMN(INT, "lag"), \
+        __VA_ARGS__, TL_REQUIRED_COLUMN(TEXT, "domain")
 
-#define WAITS(...)                                                                                 \
-    TL_INSTANT_COLUMN("at"), TL_INT_COLUMN("waited_ms"), TL_TEXT_COLUMN("timeline"),               \
-        TL_TEXT_COLUMN("domain"), TL_INT_COLUMN("ts"), TL_LIST_COLUMN("collections"), __VA_ARGS__, \
+#define WAITS(...)                                                                 \
+    TL_REQUIRED_COLUMN(INSTANT, "at"), TL_REQUIRED_COLUMN(INT, "waited_ms"),       \
+        TL_REQUIRED_COLUMN(TEXT, "timeline"), TL_REQUIRED_COLUMN(TEXT, "domain"),  \
+        TL_REQUIRED_COLUMN(INT, "ts"), TL_LIST_COLUMN("collections"), __VA_ARGS__, \
         TL_TEXT_COLUMN("outcome")
 
 static const struct tl_column hold_leaves[] = {HOLDS(HOLDER_LEAVES)};

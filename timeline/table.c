@@ -35,16 +35,45 @@ void tl_table_text(struct tl_table *table, const char *text) {
     tl_table_add(table, (struct tl_cell){.type = TL_CELL_TEXT, .text = copy});
 }
 
+static const struct tl_time_type instant_type = {TL_KIND_CLOCK, TL_STYLE_WITH_ZONE,
+                                                 TL_MILLISECOND_PRECISION, NULL};
+
+struct tl_text tl_instant_print(int64_t time_ms) {
+    struct tl_time_type plain = instant_type;
+    plain.style = TL_STYLE_TIMESTAMP;
+    return tl_time_print(plain, time_ms);
+}
+
+/* For the cell that is added next. */
+static void note_time_type(struct tl_table *table, struct tl_time_type type) {
+    static const struct tl_time_type mixed = {.kind = TL_KIND_COUNTER};
+    if (table->time_types == NULL) {
+        table->time_types =
+            tl_arena_alloc(table->arena, table->column_count, sizeof(struct tl_time_type *));
+    }
+    const struct tl_time_type **noted = &table->time_types[table->cell_count % table->column_count];
+    if (*noted == NULL) {
+        *noted = memcpy(tl_arena_alloc(table->arena, 1, sizeof type), &type, sizeof type);
+    } else if ((*noted)->kind != type.kind || (*noted)->style != type.style ||
+               (*noted)->precision != type.precision || (*noted)->zone != type.zone) {
+        *noted = &mixed;
+    }
+}
+
 void tl_table_time_if(struct tl_table *table, bool present, struct tl_time_type type,
                       int64_t ticks) {
-    struct tl_text printed = tl_time_print(type, ticks);
-    tl_table_text(table, present ? printed.text : NULL);
+    if (!present) {
+        tl_table_null(table);
+        return;
+    }
+    note_time_type(table, type);
+    tl_table_text(table, tl_time_print(type, ticks).text);
 }
 
 void tl_table_instant(struct tl_table *table, int64_t time_ns) {
-    struct tl_time_type milliseconds = {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, 3, NULL};
-    tl_table_time_if(table, time_ns != TL_NEVER, milliseconds,
-                     tl_floor_div(time_ns, TL_MILLISECOND_NS));
+    struct tl_text printed = tl_instant_print(tl_floor_div(time_ns, TL_MILLISECOND_NS));
+    note_time_type(table, instant_type);
+    tl_table_text(table, time_ns != TL_NEVER ? printed.text : NULL);
 }
 
 static int compare_cells(const struct tl_cell *a, const struct tl_cell *b) {

@@ -18,6 +18,7 @@ enum tl_cell_type {
 struct tl_column {
     const char *name;
     enum tl_cell_type type;
+    bool required;             /* it is never null */
     const char *const *fields; /* of a record */
     size_t field_count;
 };
@@ -28,17 +29,19 @@ struct tl_columns {
 };
 
 #define TL_BOOL_COLUMN(name) \
-    { name, TL_CELL_BOOL, NULL, 0 }
+    { name, TL_CELL_BOOL, false, NULL, 0 }
 #define TL_INT_COLUMN(name) \
-    { name, TL_CELL_INT, NULL, 0 }
+    { name, TL_CELL_INT, false, NULL, 0 }
 #define TL_TEXT_COLUMN(name) \
-    { name, TL_CELL_TEXT, NULL, 0 }
+    { name, TL_CELL_TEXT, false, NULL, 0 }
 #define TL_INSTANT_COLUMN(name) \
-    { name, TL_CELL_INSTANT, NULL, 0 }
+    { name, TL_CELL_INSTANT, false, NULL, 0 }
 #define TL_LIST_COLUMN(name) \
-    { name, TL_CELL_LIST, NULL, 0 }
+    { name, TL_CELL_LIST, true, NULL, 0 }
 #define TL_RECORD_COLUMN(name, fields) \
-    { name, TL_CELL_RECORD, fields, TL_COUNT(fields) }
+    { name, TL_CELL_RECORD, true, fields, TL_COUNT(fields) }
+#define TL_REQUIRED_COLUMN(type, name) \
+    { name, TL_CELL_##type, true, NULL, 0 }
 #define TL_COLUMNS(array) \
     { array, TL_COUNT(array) }
 
@@ -59,10 +62,13 @@ struct tl_table {
     size_t column_count;
     struct tl_cell *cells;
     size_t cell_count;
+    /* By column, or NULL: the one clock type that its texts are times of; NULL while it has none,
+     * and a type of another kind once they differ. */
+    const struct tl_time_type **time_types;
 };
 
 static inline struct tl_table tl_table_of(struct tl_arena *arena, struct tl_columns columns) {
-    return (struct tl_table){arena, columns.items, columns.count, NULL, 0};
+    return (struct tl_table){arena, columns.items, columns.count, NULL, 0, NULL};
 }
 
 static inline size_t tl_table_rows(const struct tl_table *table) {
@@ -84,6 +90,9 @@ void tl_table_time_if(struct tl_table *table, bool present, struct tl_time_type 
 
 /* A wall-clock time, in UTC to the millisecond; null for TL_NEVER. */
 void tl_table_instant(struct tl_table *table, int64_t time_ns);
+
+/* Of an instant's cell. */
+struct tl_text tl_instant_print(int64_t time_ms);
 
 /* SQL's LIKE, where a pattern whose data is NULL matches everything. */
 bool tl_like(const char *name, struct tl_str pattern);

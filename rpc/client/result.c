@@ -1,5 +1,6 @@
 #include "rpc/client/result.h"
 
+#include "base/characters.h"
 #include "rpc/pack.h"
 
 /* Reads fields, and remembers whether any was wrong, so that a decoder checks once. */
@@ -112,12 +113,46 @@ bool tl_result_unpack_frontiers(struct tl_owned_result *owned, const msgpack_obj
     return !in.failed;
 }
 
+static void append_json_text(struct decoder *in, const msgpack_object *object,
+                             struct tl_buf *json) {
+    struct tl_str text;
+    if (tl_unpack_str(object, &text)) {
+        tl_text_quote_json(json, text);
+    } else {
+        in->failed |= !is_nil(object);
+        tl_buf_printf(json, "null");
+    }
+}
+
+/* An array of texts, or a map of them. */
+static struct tl_datum get_json(struct decoder *in, const msgpack_object *object) {
+    bool is_map = object->type == MSGPACK_OBJECT_MAP;
+    struct tl_buf json = {0};
+    tl_buf_printf(&json, is_map ? "{" : "[");
+    for (size_t i = 0; i < (is_map ? object->via.map.size : object->via.array.size); i++) {
+        tl_buf_printf(&json, "%s", i > 0 ? "," : "");
+        if (is_map) {
+            append_json_text(in, &object->via.map.ptr[i].key, &json);
+            tl_buf_printf(&json, ":");
+        }
+        append_json_text(in, is_map ? &object->via.map.ptr[i].val : &object->via.array.ptr[i],
+                         &json);
+    }
+    tl_buf_printf(&json, is_map ? "}" : "]");
+    struct tl_str text = tl_arena_copy(in->arena, tl_buf_str(&json));
+    tl_buf_free(&json);
+    return (struct tl_datum){.type = TL_DATUM_JSON, .text = text.data, .text_size = text.size};
+}
+
 static struct tl_datum get_datum(struct decoder *in, const msgpack_object *object) {
     switch (object->type) {
     case MSGPACK_OBJECT_NIL:
         return (struct tl_datum){.type = TL_DATUM_NIL};
     case MSGPACK_OBJECT_BOOLEAN:
         return (struct tl_datum){.type = TL_DATUM_BOOL, .integer = object->via.boolean};
+    case MSGPACK_OBJECT_ARRAY:
+    case MSGPACK_OBJECT_MAP:
+        return get_json(in, object);
     case MSGPACK_OBJECT_POSITIVE_INTEGER:
     case MSGPACK_OBJECT_NEGATIVE_INTEGER:
         return (struct tl_datum){.type = TL_DATUM_INT, .integer = get_int_or_zero(in, object)};
@@ -134,6 +169,11 @@ bool tl_result_unpack_rows(struct tl_owned_result *owned, const msgpack_object *
     set->tag = get_str(&in, field(object, "tag")).data;
     set->columns = get_texts(&in, field(object, "columns"), &set->column_count);
     set->notices = get_texts(&in, field(object, "notices"), &set->notice_count);
+    if (!is_nil(field(object, "types"))) {
+        size_t count;
+        set->types = get_texts(&in, field(object, "types"), &count);
+        in.failed |= count != set->column_count;
+    }
     msgpack_object_array rows = get_array(&in, field(object, "rows"));
     /* Widths come first, so that the allocation is no larger than the message warrants. */
     for (size_t row = 0; row < rows.size; row++) {

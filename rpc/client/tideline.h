@@ -161,13 +161,19 @@ TL_API enum tl_code tl_duration_to_text(int64_t duration_ns, char *text, size_t 
 
 /* ---- Results ---- */
 
-enum tl_datum_type { TL_DATUM_NIL = 0, TL_DATUM_BOOL = 1, TL_DATUM_INT = 2, TL_DATUM_TEXT = 3 };
+enum tl_datum_type {
+    TL_DATUM_NIL = 0,
+    TL_DATUM_BOOL = 1,
+    TL_DATUM_INT = 2,
+    TL_DATUM_TEXT = 3,
+    TL_DATUM_JSON = 4, /* a list or a record of the history, in `text` */
+};
 
 /* One value of a statement's result. */
 struct tl_datum {
     enum tl_datum_type type;
     int64_t integer;  /* of an INT; 0 or 1 for a BOOL */
-    const char *text; /* of a TEXT, with a NUL after it; otherwise NULL */
+    const char *text; /* of a TEXT or a JSON, with a NUL after it; otherwise NULL */
     size_t text_size;
 };
 
@@ -179,6 +185,8 @@ struct tl_rowset {
     const struct tl_datum *values; /* values[row * column_count + column] */
     size_t notice_count;
     const char *const *notices;
+    const char *const
+        *types; /* of the columns, as ClickHouse writes them; NULL from an older server */
 };
 
 enum { TL_FRONTIER_CLOSED = 1, TL_FRONTIER_CONSTANT = 2, TL_FRONTIER_DROPPED = 4 };

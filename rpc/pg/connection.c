@@ -186,7 +186,7 @@ bool tl_pg_step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
         tl_pg_on_password(pg, &in);
     } else if (type == 'Q') {
         done = (pg->skipping && !pg->in_query) || on_query(pg, &in);
-    } else if (!pg->skipping || type == 'S' || type == 'X') {
+    } else if (handlers[type] != NULL && (!pg->skipping || type == 'S' || type == 'X')) {
         handlers[type](pg, &in);
     }
     tl_arena_reset(pg->setup.scratch);

@@ -67,7 +67,13 @@ void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in) {
         bool open = type == TL_PG_UNSPECIFIED || type == TL_PG_UNKNOWN;
         prepared->types[i] = !open ? type : parameters.numeric[i] ? TL_PG_INT8 : TL_PG_TEXT;
     }
-    prepared->columns = tl_pg_columns(&statement);
+    /* Those of a query of the history are in the scratch arena. */
+    struct tl_columns columns = tl_pg_columns(&statement);
+    struct tl_column *kept = tl_alloc(columns.count, sizeof *kept);
+    for (size_t i = 0; i < columns.count; i++) {
+        kept[i] = columns.items[i];
+    }
+    prepared->columns = (struct tl_columns){kept, columns.count};
     TL_ASSERT(prepared->columns.count <= COLUMNS_MAX);
     tl_pg_put_empty(pg->setup.out, '1');
 }

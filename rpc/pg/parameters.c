@@ -4,18 +4,16 @@
 #include "base/number.h"
 #include "rpc/pg/state.h"
 
-/* PostgreSQL counts from 2000-01-01. */
-#define EPOCH_US INT64_C(946684800000000)
 #define DAY_US INT64_C(86400000000)
 
 enum { NUMERIC_NEGATIVE = 0x4000, NUMERIC_BASE = 10000 };
 
 static bool put_time(int64_t time_us, bool in_utc, struct tl_buf *text, struct tl_fault *fault) {
     struct tl_time_type micros = {.kind = TL_KIND_CLOCK, .precision = TL_POSTGRESQL_PRECISION};
-    if (time_us == INT64_MIN || time_us >= INT64_MAX - EPOCH_US) {
+    if (time_us == INT64_MIN || time_us >= INT64_MAX - TL_PG_EPOCH_US) {
         return TL_FAIL(fault, OUT_OF_RANGE, "is infinite, or beyond every timestamp");
     }
-    tl_buf_printf(text, "%s%s", tl_time_print(micros, time_us + EPOCH_US).text,
+    tl_buf_printf(text, "%s%s", tl_time_print(micros, time_us + TL_PG_EPOCH_US).text,
                   in_utc ? "+00" : "");
     return true;
 }

@@ -20,7 +20,8 @@ struct tl_pg_key {
 struct tl_pg_host {
     /* Whether requests can run here. If not, `*leader` is the leader's address, or NULL. */
     bool (*leads)(void *owner, const char **leader);
-    /* Only while it leads. Returns NULL if the request waits; tl_pg_reply() then gets the reply. */
+    /* Only while it leads, or for a query of the history. Returns NULL if the request waits;
+     * tl_pg_reply() then gets the reply. */
     const struct tl_reply *(*execute)(void *owner, const struct tl_request *request);
     /* Ends the wait or the watch of the request with this id. */
     void (*withdraw)(void *owner, uint64_t id);

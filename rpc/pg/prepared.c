@@ -60,6 +60,7 @@ static void let_go(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
         free(prepared->name);
         free(prepared->text);
         free(prepared->types);
+        free((void *)prepared->columns.items);
         free(prepared);
     }
 }

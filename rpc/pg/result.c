@@ -1,17 +1,15 @@
 /* Tables as RowDescription, DataRow and CopyData. */
 #include <inttypes.h>
-#include <stdio.h>
 
+#include "base/characters.h"
 #include "rpc/pg/state.h"
-
-enum { INTEGER_TEXT_SIZE = 24 };
 
 static const struct {
     enum tl_pg_type oid;
     int size;
-} types[] = {[TL_CELL_BOOL] = {TL_PG_BOOL, 1},
-             [TL_CELL_INT] = {TL_PG_INT8, 8},
-             [TL_CELL_TEXT] = {TL_PG_TEXT, -1}};
+} types[] = {[TL_CELL_BOOL] = {TL_PG_BOOL, 1},        [TL_CELL_INT] = {TL_PG_INT8, 8},
+             [TL_CELL_TEXT] = {TL_PG_TEXT, -1},       [TL_CELL_INSTANT] = {TL_PG_TIMESTAMPTZ, 8},
+             [TL_CELL_LIST] = {TL_PG_TEXT_ARRAY, -1}, [TL_CELL_RECORD] = {TL_PG_JSON, -1}};
 
 void tl_pg_put_description(struct tl_buf *out, struct tl_columns columns, uint64_t binary) {
     if (columns.count == 0) {
@@ -42,38 +40,85 @@ void tl_pg_put_copy_start(struct tl_buf *out, struct tl_columns columns) {
     tl_pg_finish(out, start);
 }
 
+static void put_list_text(struct tl_buf *out, const struct tl_cell *cell) {
+    tl_buf_printf(out, "{");
+    for (size_t i = 0; i < cell->item_count; i++) {
+        tl_buf_printf(out, "%s\"", i > 0 ? "," : "");
+        for (const char *text = cell->items[i]; *text != '\0'; text++) {
+            tl_buf_printf(out, "%s%c", *text == '"' || *text == '\\' ? "\\" : "", *text);
+        }
+        tl_buf_printf(out, "\"");
+    }
+    tl_buf_printf(out, "}");
+}
+
+static void put_list_binary(struct tl_buf *out, const struct tl_cell *cell) {
+    tl_pg_put_uint(out, cell->item_count > 0, 4); /* dimensions */
+    tl_pg_put_uint(out, 0, 4);                    /* no nulls */
+    tl_pg_put_uint(out, TL_PG_TEXT, 4);
+    if (cell->item_count > 0) {
+        tl_pg_put_uint(out, cell->item_count, 4);
+        tl_pg_put_uint(out, 1, 4); /* the first index */
+    }
+    for (size_t i = 0; i < cell->item_count; i++) {
+        tl_pg_put_uint(out, strlen(cell->items[i]), 4);
+        tl_buf_append(out, cell->items[i], strlen(cell->items[i]));
+    }
+}
+
+static void put_record(struct tl_buf *out, const struct tl_column *column,
+                       const struct tl_cell *cell) {
+    for (size_t i = 0; i < cell->item_count; i++) {
+        tl_buf_printf(out, "%s\"%s\":%s", i > 0 ? "," : "{", column->fields[i],
+                      cell->items[i] == NULL ? "null" : "");
+        if (cell->items[i] != NULL) {
+            tl_text_quote_json(out, tl_str_of(cell->items[i]));
+        }
+    }
+    tl_buf_printf(out, "}");
+}
+
 /* Of a cell that is not null. */
-static struct tl_str text_of(const struct tl_cell *cell, char room[INTEGER_TEXT_SIZE]) {
-    if (cell->type == TL_CELL_INT) {
-        return (struct tl_str){room,
-                               (size_t)snprintf(room, INTEGER_TEXT_SIZE, "%" PRId64, cell->number)};
-    }
-    return tl_str_of(cell->type == TL_CELL_TEXT ? cell->text : cell->number != 0 ? "t" : "f");
-}
-
-static void put_value(struct tl_buf *out, const struct tl_cell *cell, bool binary) {
-    char room[INTEGER_TEXT_SIZE];
-    if (cell->type == TL_CELL_NULL) {
-        tl_pg_put_uint(out, UINT32_MAX, 4);
-    } else if (binary && cell->type != TL_CELL_TEXT) {
-        size_t size = (size_t)types[cell->type].size;
-        tl_pg_put_uint(out, size, 4);
-        tl_pg_put_uint(out, (uint64_t)cell->number, size);
+static void put_content(struct tl_buf *out, const struct tl_column *column,
+                        const struct tl_cell *cell, bool binary) {
+    if (cell->type == TL_CELL_TEXT) {
+        tl_buf_append(out, cell->text, strlen(cell->text));
+    } else if (cell->type == TL_CELL_RECORD) {
+        put_record(out, column, cell);
+    } else if (cell->type == TL_CELL_LIST) {
+        (binary ? put_list_binary : put_list_text)(out, cell);
+    } else if (binary) {
+        uint64_t number = (uint64_t)cell->number;
+        tl_pg_put_uint(out, cell->type == TL_CELL_INSTANT ? number * 1000 - TL_PG_EPOCH_US : number,
+                       (size_t)types[cell->type].size);
+    } else if (cell->type == TL_CELL_INSTANT) {
+        tl_buf_printf(out, "%s+00", tl_instant_print(cell->number).text);
+    } else if (cell->type == TL_CELL_INT) {
+        tl_buf_printf(out, "%" PRId64, cell->number);
     } else {
-        struct tl_str text = text_of(cell, room);
-        tl_pg_put_uint(out, text.size, 4);
-        tl_buf_append(out, text.data, text.size);
+        tl_buf_append(out, cell->number != 0 ? "t" : "f", 1);
     }
 }
 
-static void put_copied(struct tl_buf *out, const struct tl_cell *cell) {
+static void put_value(struct tl_buf *out, const struct tl_column *column,
+                      const struct tl_cell *cell, bool binary) {
+    tl_pg_put_uint(out, UINT32_MAX, 4); /* the length of a null */
+    size_t start = out->size;
+    if (cell->type != TL_CELL_NULL) {
+        put_content(out, column, cell, binary);
+        tl_pg_store(out->data + start - 4, out->size - start, 4);
+    }
+}
+
+static void put_copied(struct tl_buf *out, const struct tl_column *column,
+                       const struct tl_cell *cell) {
     static const char special[] = "\\\t\n\r";
-    char room[INTEGER_TEXT_SIZE];
     if (cell->type == TL_CELL_NULL) {
         tl_buf_append(out, "\\N", 2);
         return;
     }
-    struct tl_str text = text_of(cell, room);
+    struct tl_buf text = {0};
+    put_content(&text, column, cell, false);
     for (size_t i = 0; i < text.size; i++) {
         const char *found = strchr(special, text.data[i]);
         if (found != NULL) {
@@ -82,6 +127,7 @@ static void put_copied(struct tl_buf *out, const struct tl_cell *cell) {
             tl_buf_append(out, &text.data[i], 1);
         }
     }
+    tl_buf_free(&text);
 }
 
 void tl_pg_put_rows(struct tl_buf *out, const struct tl_table *table,
@@ -95,10 +141,10 @@ void tl_pg_put_rows(struct tl_buf *out, const struct tl_table *table,
         }
         for (size_t i = 0; i < width; i++) {
             if (portal->copying) {
-                put_copied(out, &cells[i]);
+                put_copied(out, &table->columns[i], &cells[i]);
                 tl_buf_append(out, i + 1 < width ? "\t" : "\n", 1);
             } else {
-                put_value(out, &cells[i], portal->binary >> i & 1);
+                put_value(out, &table->columns[i], &cells[i], portal->binary >> i & 1);
             }
         }
         tl_pg_finish(out, start);

@@ -196,8 +196,8 @@ static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
     take_reply(pg, portal, &reply);
 }
 
-static void run_in_session(struct tl_pg *pg, struct tl_pg_portal *portal,
-                           const struct tl_request *request) {
+static void run_request(struct tl_pg *pg, struct tl_pg_portal *portal,
+                        const struct tl_request *request) {
     if (request->ticket.kind == TL_REQUEST_WATCH && pg->subscription != NULL) {
         tl_pg_refuse(pg, tl_pg_sqlstate(TL_FAULT_LIMIT_EXCEEDED),
                      "a connection has one SUBSCRIBE at a time; close the other's portal, or name "
@@ -232,7 +232,8 @@ void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal,
         return;
     }
     if (statement->aside.kind == TL_ASIDE_NONE) {
-        (in_session ? run_in_session : run_on_standby)(pg, portal, &statement->request);
+        bool runs_here = in_session || statement->request.ticket.kind == TL_REQUEST_HISTORY;
+        (runs_here ? run_request : run_on_standby)(pg, portal, &statement->request);
         return;
     }
     /* Its answer may say that this node leads, so that is confirmed as for any request. */

@@ -7,6 +7,9 @@
 /* These stand in a first message where the version would. */
 enum { TL_PG_CANCEL_REQUEST = 80877102, TL_PG_SSL_REQUEST, TL_PG_GSS_REQUEST };
 
+/* PostgreSQL counts from 2000-01-01. */
+#define TL_PG_EPOCH_US INT64_C(946684800000000)
+
 /* The type OIDs that have a meaning here. */
 enum tl_pg_type {
     TL_PG_UNSPECIFIED = 0,
@@ -16,7 +19,9 @@ enum tl_pg_type {
     TL_PG_INT2 = 21,
     TL_PG_INT4 = 23,
     TL_PG_TEXT = 25,
+    TL_PG_JSON = 114,
     TL_PG_UNKNOWN = 705,
+    TL_PG_TEXT_ARRAY = 1009,
     TL_PG_BPCHAR = 1042,
     TL_PG_VARCHAR = 1043,
     TL_PG_DATE = 1082,

@@ -111,9 +111,22 @@ static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *c
     }
 }
 
-static void pack_cell(msgpack_packer *packer, const struct tl_cell *cell) {
+static void pack_cell(msgpack_packer *packer, const struct tl_column *column,
+                      const struct tl_cell *cell) {
     switch (cell->type) {
-    default:
+    case TL_CELL_INSTANT:
+        tl_pack_text(packer, tl_instant_print(cell->number).text);
+        break;
+    case TL_CELL_LIST:
+        pack_texts(packer, cell->items, cell->item_count);
+        break;
+    case TL_CELL_RECORD:
+        msgpack_pack_map(packer, cell->item_count);
+        for (size_t i = 0; i < cell->item_count; i++) {
+            pack_text_field(packer, column->fields[i], cell->items[i]);
+        }
+        break;
+    case TL_CELL_NULL:
         msgpack_pack_nil(packer);
         break;
     case TL_CELL_BOOL:
@@ -133,19 +146,24 @@ static void pack_rows(msgpack_packer *packer, const struct tl_reply *reply,
     struct tl_rows rows;
     const struct tl_table *table = &rows.table;
     tl_sql_rows(reply, arena, &rows);
-    msgpack_pack_map(packer, 4);
+    msgpack_pack_map(packer, 5);
     pack_text_field(packer, "tag", rows.tag);
     tl_pack_text(packer, "columns");
     msgpack_pack_array(packer, table->column_count);
     for (size_t i = 0; i < table->column_count; i++) {
         tl_pack_text(packer, table->columns[i].name);
     }
+    tl_pack_text(packer, "types");
+    msgpack_pack_array(packer, table->column_count);
+    for (size_t i = 0; i < table->column_count; i++) {
+        tl_pack_text(packer, tl_sql_column_type(table, i, arena));
+    }
     tl_pack_text(packer, "rows");
     msgpack_pack_array(packer, tl_table_rows(table));
     for (size_t row = 0; row < tl_table_rows(table); row++) {
         msgpack_pack_array(packer, table->column_count);
         for (size_t i = 0; i < table->column_count; i++) {
-            pack_cell(packer, &table->cells[row * table->column_count + i]);
+            pack_cell(packer, &table->columns[i], &table->cells[row * table->column_count + i]);
         }
     }
     tl_pack_text(packer, "notices");

@@ -92,7 +92,7 @@ def check_pipeline(connection):
 
 def check_cancel(connection, other):
     def waiting():
-        return any(row[-1] for row in other.execute("SHOW SESSIONS"))
+        return any(row[9] for row in other.execute("SHOW SESSIONS"))  # waiting
 
     with concurrent.futures.ThreadPoolExecutor() as threads:
         read = threads.submit(connection.execute, "SELECT ts() FROM late AS OF 20")

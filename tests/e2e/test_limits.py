@@ -267,7 +267,7 @@ def filled(head, unit, tail=""):
         ("CREATE TIMELINE t (POLICY fast", ",POLICY fast", ")", "syntax_error"),
         ("SELECT ", "(", "", "syntax_error"),
         ("SELECT ", "9", "", "out_of_range"),
-        ("SELECT now()", "+1", "", "syntax_error"),
+        ("SELECT now()", "+1", "", "limit_exceeded"),
         ("SELECT 1", "/*", "", "syntax_error"),
         ("SELECT ", "/**/", "1", None),
         ("SELECT ", "--\n", "1", None),

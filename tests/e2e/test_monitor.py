@@ -246,7 +246,7 @@ def test_under_tls_the_port_speaks_only_https(make_cluster, tmp_path):
         run_all(client, [f"CREATE COLLECTION c{i}" for i in range(300)])
     with raw(node) as plain:
         plain.sendall(b"GET /health HTTP/1.1\r\n\r\n")
-        assert b"HTTP" not in read_to_end(plain)
+        assert read_to_end(plain).endswith(b"speaks only TLS: use https://\n")
     with raw(node) as cut_short:
         cut_short.sendall(b"\x16\x03\x01")
     with connect(node) as connection:

@@ -204,7 +204,7 @@ def test_a_wait_holds_up_the_pipeline_and_says_why(pg_node, pg_client, pg_connec
 
 
 def wait_until_it_waits(observer):
-    eventually(lambda: len({row[-1] for row in observer.sql("SHOW SESSIONS")}) > 1)
+    eventually(lambda: len({row[9] for row in observer.sql("SHOW SESSIONS")}) > 1)
 
 
 @pytest.mark.parametrize("extended", [False, True])

@@ -297,7 +297,7 @@ def test_beyond_loopback_needs_tls_and_a_password(binary, authority, tmp_path, p
     tls, password = authority.flags("node"), ["--admin-password", "a long secret"]
     serve = ["unshare", "--map-root-user", "--net", binary, "serve", "--data", authority.ca]
     for address, flags, words in [
-        ("0.0.0.0:6880", [], "--tls-key and --tls-ca) and --admin-password-file;"),
+        ("0.0.0.0:6880", [], "needs TLS (--tls-cert, --tls-key and --tls-ca) and --admin-pass"),
         ("[::]:6880", tls, "needs --admin-password-file;"),
         ("0.0.0.0:6880", password, "needs TLS (--tls-cert, --tls-key and --tls-ca);"),
     ]:

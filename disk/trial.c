@@ -1,4 +1,4 @@
-#include "raft/trial.h"
+#include "disk/trial.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "raft/pages.h"
-#include "raft/record.h"
+#include "disk/pages.h"
 
 enum { TRIAL_SECONDS_MAX = 300 };
 
@@ -40,7 +39,7 @@ static _Noreturn void run_trial(const char *path) {
     _exit(passes ? EXIT_SUCCESS : EXIT_FAILURE);
 }
 
-bool tl_trial_pass(const char *path, struct tl_fault *fault) {
+bool tl_trial_pass(const char *path, const char *remedy, struct tl_fault *fault) {
     pid_t child = fork();
     if (child == 0) {
         run_trial(path);
@@ -53,6 +52,5 @@ bool tl_trial_pass(const char *path, struct tl_fault *fault) {
     while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
     }
     return status == 0 ||
-           TL_FAIL(fault, UNAVAILABLE, "%s is damaged: its pages cannot be read. " TL_STORE_REMEDY,
-                   path);
+           TL_FAIL(fault, UNAVAILABLE, "%s is damaged: its pages cannot be read. %s", path, remedy);
 }

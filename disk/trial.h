@@ -1,11 +1,11 @@
 /* Tries an LMDB file before it is used. A child process does it, because a sector that cannot be
  * read kills whoever has it mapped. */
-#ifndef TL_RAFT_TRIAL_H
-#define TL_RAFT_TRIAL_H
+#ifndef TL_DISK_TRIAL_H
+#define TL_DISK_TRIAL_H
 
 #include "base/error.h"
 
 /* A file that merely cannot be opened passes, and the caller then learns why. */
-bool tl_trial_pass(const char *path, struct tl_fault *fault);
+bool tl_trial_pass(const char *path, const char *remedy, struct tl_fault *fault);
 
 #endif

@@ -2,9 +2,9 @@
  *
  * LMDB has no checksums and trusts its pages. Reading them all does not find what only a write
  * trips over: a page that is both free and in use, a wrong page number, or wrong bounds of a page's
- * free space. Values are left to the checksums of raft/record.h. */
-#ifndef TL_RAFT_PAGES_H
-#define TL_RAFT_PAGES_H
+ * free space. Values are left to checksums of their own. */
+#ifndef TL_DISK_PAGES_H
+#define TL_DISK_PAGES_H
 
 #include "base/str.h"
 

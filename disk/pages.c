@@ -1,4 +1,4 @@
-#include "raft/pages.h"
+#include "disk/pages.h"
 
 #include <endian.h>
 #include <lmdb.h>

@@ -1,0 +1,197 @@
+#include "history/harvest.h"
+
+/* Rows gathered beyond a LIMIT before they are sorted and cut. */
+enum { SLACK_ROWS = 1024 };
+
+/* A number, or a blob. */
+struct value {
+    bool is_null;
+    int64_t number;
+    struct tl_str blob;
+};
+
+/* The blobs follow the values. */
+struct tl_found {
+    uint64_t serial; /* breaks ties, so that the order does not depend on what was skipped */
+    size_t size;
+    struct value values[];
+};
+
+static size_t count_of(const struct tl_harvest *harvest) {
+    return harvest->rows.size / sizeof(struct tl_found *);
+}
+
+static struct tl_found **rows_of(const struct tl_harvest *harvest) {
+    return (void *)harvest->rows.data;
+}
+
+static void keep_leaf(struct tl_harvest *harvest, size_t leaf) {
+    size_t place = 0;
+    while (place < harvest->leaf_count && harvest->leaves[place] != leaf) {
+        place++;
+    }
+    harvest->leaves[place] = leaf;
+    harvest->places[leaf] = place;
+    harvest->leaf_count += place == harvest->leaf_count;
+}
+
+void tl_harvest_init(struct tl_harvest *harvest, const struct tl_history_query *query) {
+    *harvest = (struct tl_harvest){.query = query};
+    for (size_t i = 0; !query->counts && i < query->column_count; i++) {
+        for (size_t j = 0; j < tl_column_width(&query->columns[i]); j++) {
+            keep_leaf(harvest, query->first_leaves[i] + j);
+        }
+    }
+    for (size_t i = 0; i < query->key_count; i++) {
+        keep_leaf(harvest, query->keys[i].leaf);
+    }
+}
+
+static void cut_to(struct tl_harvest *harvest, size_t count) {
+    for (size_t i = count; i < count_of(harvest); i++) {
+        harvest->size -= rows_of(harvest)[i]->size;
+        free(rows_of(harvest)[i]);
+    }
+    harvest->rows.size = count * sizeof(struct tl_found *);
+}
+
+void tl_harvest_free(struct tl_harvest *harvest) {
+    cut_to(harvest, 0);
+    tl_buf_free(&harvest->rows);
+}
+
+bool tl_harvest_is_complete(const struct tl_harvest *harvest) {
+    const struct tl_history_query *query = harvest->query;
+    return query->limit == 0 ||
+           (query->key_count == 0 && count_of(harvest) >= (uint64_t)query->limit);
+}
+
+static int compare_values(const struct value *a, const struct value *b) {
+    if (a->is_null || b->is_null) {
+        return a->is_null - b->is_null;
+    }
+    return a->blob.size > 0 ? strcmp(a->blob.data, b->blob.data)
+                            : (a->number > b->number) - (a->number < b->number);
+}
+
+static int compare_keys(const struct tl_harvest *harvest, const struct value *a,
+                        const struct value *b) {
+    for (size_t i = 0; i < harvest->query->key_count; i++) {
+        struct tl_sort_key key = harvest->query->keys[i];
+        size_t place = harvest->places[key.leaf];
+        int order = compare_values(&a[place], &b[place]);
+        if (order != 0) {
+            return (order < 0) == key.descending ? 1 : -1;
+        }
+    }
+    return 0;
+}
+
+static int compare_rows(const void *left, const void *right, void *harvest) {
+    const struct tl_found *a = *(struct tl_found *const *)left;
+    const struct tl_found *b = *(struct tl_found *const *)right;
+    int order = compare_keys(harvest, a->values, b->values);
+    return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
+}
+
+size_t tl_harvest_finish(struct tl_harvest *harvest) {
+    uint64_t limit = (uint64_t)harvest->query->limit;
+    if (harvest->query->key_count > 0 && count_of(harvest) > 0) {
+        qsort_r(rows_of(harvest), count_of(harvest), sizeof(struct tl_found *), compare_rows,
+                harvest);
+    }
+    if (count_of(harvest) > limit) {
+        cut_to(harvest, limit);
+        harvest->worst = limit > 0 ? rows_of(harvest)[limit - 1] : NULL;
+    }
+    return count_of(harvest);
+}
+
+static void keep_row(struct tl_harvest *harvest, const struct value *values) {
+    size_t size = sizeof(struct tl_found) + harvest->leaf_count * sizeof *values;
+    size_t blobs_at = size;
+    for (size_t i = 0; i < harvest->leaf_count; i++) {
+        size += values[i].blob.size;
+    }
+    struct tl_found *found = tl_alloc(1, size);
+    found->serial = harvest->offered++;
+    found->size = size;
+    char *room = (char *)found + blobs_at;
+    for (size_t i = 0; i < harvest->leaf_count; i++) {
+        found->values[i] = values[i];
+        if (values[i].blob.size > 0) {
+            found->values[i].blob.data = memcpy(room, values[i].blob.data, values[i].blob.size);
+            room += values[i].blob.size;
+        }
+    }
+    harvest->size += size;
+    tl_buf_append(&harvest->rows, &found, sizeof(struct tl_found *));
+}
+
+bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors, size_t row,
+                    struct tl_fault *fault) {
+    struct value values[TL_LEAVES_MAX];
+    for (size_t i = 0; i < harvest->leaf_count; i++) {
+        const struct tl_vector *vector = &vectors[harvest->leaves[i]];
+        values[i] = (struct value){.is_null = vector->nulls[row], .number = vector->values[row]};
+        if (vector->blobs != NULL && !vector->nulls[row]) {
+            values[i].blob = vector->blobs[vector->values[row]];
+        }
+    }
+    if (harvest->worst != NULL && compare_keys(harvest, values, harvest->worst->values) >= 0) {
+        return true;
+    }
+    keep_row(harvest, values);
+    uint64_t limit = (uint64_t)harvest->query->limit;
+    if (limit <= TL_RESULT_ROWS_MAX && count_of(harvest) >= limit + limit / 2 + SLACK_ROWS) {
+        tl_harvest_finish(harvest);
+    }
+    return ((limit <= TL_RESULT_ROWS_MAX || count_of(harvest) <= TL_RESULT_ROWS_MAX) &&
+            harvest->size <= TL_RESULT_SIZE_MAX) ||
+           TL_FAIL(fault, LIMIT_EXCEEDED,
+                   "a result may have at most %d rows and %d MiB; add LIMIT, name fewer columns, "
+                   "or ask for a shorter span of time",
+                   TL_RESULT_ROWS_MAX, TL_RESULT_SIZE_MAX >> 20);
+}
+
+static struct tl_cell list_of(struct tl_str blob, struct tl_arena *arena) {
+    const char **items = NULL;
+    uint32_t count = 0;
+    for (size_t at = 0; at < blob.size; at += strlen(blob.data + at) + 1) {
+        items = tl_arena_grow(arena, items, count, sizeof *items);
+        items[count++] = blob.data + at;
+    }
+    return (struct tl_cell){.type = TL_CELL_LIST, .item_count = count, .items = items};
+}
+
+static struct tl_cell cell_of(const struct tl_harvest *harvest, const struct tl_found *row,
+                              size_t index, struct tl_arena *arena) {
+    const struct tl_column *column = &harvest->query->columns[index];
+    const size_t *places = &harvest->places[harvest->query->first_leaves[index]];
+    const struct value *value = &row->values[places[0]];
+    if (column->type == TL_CELL_RECORD) {
+        const char **items = tl_arena_alloc(arena, column->field_count, sizeof *items);
+        for (size_t i = 0; i < column->field_count; i++) {
+            items[i] = row->values[places[i]].blob.data;
+        }
+        return (struct tl_cell){
+            .type = TL_CELL_RECORD, .item_count = (uint32_t)column->field_count, .items = items};
+    }
+    if (value->is_null) {
+        return (struct tl_cell){.type = TL_CELL_NULL};
+    }
+    if (column->type == TL_CELL_LIST) {
+        return list_of(value->blob, arena);
+    }
+    return column->type == TL_CELL_TEXT
+               ? (struct tl_cell){.type = TL_CELL_TEXT, .text = value->blob.data}
+               : (struct tl_cell){.type = column->type, .number = value->number};
+}
+
+void tl_harvest_fill(const struct tl_harvest *harvest, struct tl_table *table) {
+    for (size_t row = 0; row < count_of(harvest); row++) {
+        for (size_t i = 0; i < harvest->query->column_count; i++) {
+            tl_table_add(table, cell_of(harvest, rows_of(harvest)[row], i, table->arena));
+        }
+    }
+}

@@ -1,0 +1,41 @@
+/* The rows that a query has found so far: in its order, and no more than it can use. */
+#ifndef TL_HISTORY_HARVEST_H
+#define TL_HISTORY_HARVEST_H
+
+#include "base/error.h"
+#include "history/pack.h"
+#include "timeline/history_query.h"
+
+/* A result is encoded on the loop, so it must be small. */
+enum { TL_RESULT_ROWS_MAX = 100000, TL_RESULT_SIZE_MAX = 64 << 20 };
+
+struct tl_harvest {
+    const struct tl_history_query *query;
+    size_t leaves[TL_LEAVES_MAX]; /* those that it keeps of a row */
+    size_t leaf_count;
+    size_t places[TL_LEAVES_MAX]; /* of each of those in `leaves` */
+
+    struct tl_buf rows;           /* pointers */
+    const struct tl_found *worst; /* once there are enough rows, the last of those; or NULL */
+    uint64_t offered;
+    size_t size;
+};
+
+void tl_harvest_init(struct tl_harvest *harvest, const struct tl_history_query *query);
+void tl_harvest_free(struct tl_harvest *harvest);
+
+/* Whether no later row can be in the result. */
+bool tl_harvest_is_complete(const struct tl_harvest *harvest);
+
+/* `vectors` has a pack's leaves by their number, or at least those in `leaves`. Fails with
+ * `limit_exceeded`. */
+bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors, size_t row,
+                    struct tl_fault *fault);
+
+/* Puts the rows in order, and returns how many there are. */
+size_t tl_harvest_finish(struct tl_harvest *harvest);
+
+/* After that. The cells borrow from the harvest. */
+void tl_harvest_fill(const struct tl_harvest *harvest, struct tl_table *table);
+
+#endif

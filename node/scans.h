@@ -1,0 +1,29 @@
+/* Queries of the history, which any node answers from its own copy while the loop goes on. */
+#ifndef TL_NODE_SCANS_H
+#define TL_NODE_SCANS_H
+
+#include "history/history.h"
+#include "node/link.h"
+
+/* Part of whatever waits for a scan. */
+struct tl_scan_waiter {
+    struct tl_scan *scan;
+    /* The scan is the waiter's to free. */
+    void (*finished)(struct tl_scan_waiter *waiter, struct tl_scan_outcome outcome);
+};
+
+/* Starts a scan for the waiter, whose `finished` is set. */
+bool tl_node_scan(struct tl_node *node, const struct tl_history_query *query, int64_t timeout_ns,
+                  struct tl_scan_waiter *waiter, struct tl_fault *fault);
+
+/* Starts a client's query. Returns NULL, and the link is posted the reply later; or a refusal. */
+const struct tl_reply *tl_link_query(struct tl_link *link, const struct tl_request *request);
+
+/* Has the link's query with this id end soon, if there is one. */
+void tl_link_cancel_query(struct tl_link *link, uint64_t id);
+
+/* Ends them all, and calls `instead`, unless it is NULL, in place of each reply. */
+void tl_link_drop_queries(struct tl_link *link,
+                          void (*instead)(void *link, uint64_t id, bool in_doubt));
+
+#endif

@@ -1,0 +1,193 @@
+/* The WHERE clause of a query of the history. */
+#include "base/number.h"
+#include "sql/grammar.h"
+
+struct clause {
+    struct tl_parser *parser;
+    const struct tl_history_schema *schema;
+    size_t terms, depth;
+};
+
+static void count_term(struct clause *clause) {
+    if (++clause->terms > TL_QUERY_TERMS_MAX) {
+        tl_refuse(clause->parser, clause->parser->token.start, TL_FAULT_LIMIT_EXCEEDED,
+                  "WHERE may have at most %d conditions and values", TL_QUERY_TERMS_MAX);
+    }
+}
+
+static struct tl_operand operand_at(int64_t time, int64_t per_ms) {
+    return (struct tl_operand){.number = tl_floor_div(time, per_ms), .above = time % per_ms != 0};
+}
+
+static struct tl_operand parse_instant(struct tl_parser *parser) {
+    static const struct tl_time_type micros = {.kind = TL_KIND_CLOCK,
+                                               .precision = TL_POSTGRESQL_PRECISION};
+    size_t start = parser->token.start;
+    enum tl_time_kind spelling;
+    if (parser->token.kind == TL_TOKEN_STRING) {
+        struct tl_str text = tl_token_content(parser, parser->token);
+        if (!tl_time_spelling(text, &spelling) || spelling != TL_KIND_COUNTER) {
+            int64_t time_us = 0;
+            if (!tl_time_parse(micros, text, &time_us, parser->fault)) {
+                tl_refuse_as_told(parser, start);
+            }
+            tl_next_token(parser);
+            return operand_at(time_us, TL_MILLISECOND_NS / TL_MICROSECOND_NS);
+        }
+        if (parser->token.parameter != 0) {
+            tl_next_token(parser);
+            struct tl_operand operand = {0};
+            if (!tl_time_parse((struct tl_time_type){.kind = spelling}, text, &operand.number,
+                               parser->fault)) {
+                tl_refuse_as_told(parser, start);
+            }
+            return operand;
+        }
+    }
+    if (parser->token.kind == TL_TOKEN_NUMBER || tl_at(parser, "-")) {
+        return (struct tl_operand){.number = tl_parse_integer(parser)};
+    }
+    if (!tl_at(parser, "now ( )")) {
+        tl_unexpected(parser, "a date in single quotes, now(), or milliseconds since 1970");
+    }
+    const struct tl_time_expr *time = tl_parse_time(parser);
+    if (time->form != TL_TIME_NOW || time->cast.size > 0) {
+        tl_refuse(parser, start, TL_FAULT_INVALID_ARGUMENT,
+                  "here now() takes one offset, as in now() - '12h', and no cast");
+    }
+    struct tl_operand operand = operand_at(
+        time->offset.value, time->offset.form == TL_AMOUNT_DURATION ? TL_MILLISECOND_NS : 1);
+    operand.from_now = true;
+    return operand;
+}
+
+static struct tl_operand parse_text(struct tl_parser *parser) {
+    if (parser->token.kind != TL_TOKEN_STRING) {
+        tl_unexpected(parser, "a text in single quotes");
+    }
+    struct tl_operand operand = {
+        .text = tl_arena_copy(parser->arena, tl_token_content(parser, parser->token)).data};
+    tl_next_token(parser);
+    return operand;
+}
+
+static void add_value(struct clause *clause, struct tl_condition *condition) {
+    struct tl_parser *parser = clause->parser;
+    const struct tl_column *leaf = &clause->schema->leaves.items[condition->leaf];
+    if (tl_at(parser, "NULL")) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
+                  "nothing compares with NULL; write %s IS NULL", leaf->name);
+    } else if (leaf->type == TL_CELL_LIST) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
+                  "%s is a list; write 'name' = ANY(%s)", leaf->name, leaf->name);
+    }
+    count_term(clause);
+    struct tl_operand *values = tl_arena_grow(parser->arena, (void *)condition->values,
+                                              condition->value_count, sizeof *values);
+    values[condition->value_count++] = leaf->type == TL_CELL_INT
+                                           ? (struct tl_operand){.number = tl_parse_integer(parser)}
+                                       : leaf->type == TL_CELL_INSTANT ? parse_instant(parser)
+                                                                       : parse_text(parser);
+    condition->values = values;
+}
+
+static struct tl_condition negation_of(struct clause *clause, struct tl_condition condition) {
+    struct tl_condition *operand = tl_arena_alloc(clause->parser->arena, 1, sizeof *operand);
+    *operand = condition;
+    return (struct tl_condition){.kind = TL_CONDITION_NOT, .operands = operand, .operand_count = 1};
+}
+
+static struct tl_condition parse_contains(struct clause *clause) {
+    struct tl_parser *parser = clause->parser;
+    struct tl_operand *value = tl_arena_alloc(parser->arena, 1, sizeof *value);
+    *value = parse_text(parser);
+    tl_expect(parser, "= ANY (");
+    size_t start = parser->token.start;
+    size_t leaf = tl_parse_leaf(parser, clause->schema);
+    if (clause->schema->leaves.items[leaf].type != TL_CELL_LIST) {
+        tl_refuse(parser, start, TL_FAULT_INVALID_ARGUMENT,
+                  "ANY takes a list, such as collections");
+    }
+    tl_expect(parser, ")");
+    return (struct tl_condition){
+        .kind = TL_CONDITION_CONTAINS, .leaf = leaf, .values = value, .value_count = 1};
+}
+
+static struct tl_condition parse_predicate(struct clause *clause) {
+    struct tl_parser *parser = clause->parser;
+    if (parser->token.kind == TL_TOKEN_STRING) {
+        return parse_contains(clause);
+    }
+    struct tl_condition condition = {.leaf = tl_parse_leaf(parser, clause->schema)};
+    condition.outcomes = tl_parse_comparison(parser);
+    if (condition.outcomes != 0) {
+        add_value(clause, &condition);
+        return condition;
+    }
+    tl_note_expected(parser, "a comparison");
+    bool asks_null = tl_accept(parser, "IS");
+    bool negated = tl_accept(parser, "NOT");
+    if (asks_null) {
+        condition.kind = TL_CONDITION_IS_NULL;
+        tl_expect(parser, "NULL");
+    } else if (tl_accept(parser, "BETWEEN")) {
+        condition.kind = TL_CONDITION_BETWEEN;
+        add_value(clause, &condition);
+        tl_expect(parser, "AND");
+        add_value(clause, &condition);
+    } else {
+        condition.kind = TL_CONDITION_IN;
+        tl_expect(parser, "IN (");
+        do {
+            add_value(clause, &condition);
+        } while (tl_accept(parser, ","));
+        tl_expect(parser, ")");
+    }
+    return negated ? negation_of(clause, condition) : condition;
+}
+
+/* NOLINTBEGIN(misc-no-recursion): parse_factor() bounds the depth */
+
+static struct tl_condition parse_joined(struct clause *clause, enum tl_condition_kind kind);
+
+static struct tl_condition parse_factor(struct clause *clause) {
+    struct tl_parser *parser = clause->parser;
+    struct tl_condition condition;
+    count_term(clause);
+    if (++clause->depth > TL_QUERY_NESTING_MAX) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_LIMIT_EXCEEDED,
+                  "parentheses and NOT may nest at most %d deep", TL_QUERY_NESTING_MAX);
+    }
+    if (tl_skip(parser, "NOT")) {
+        condition = negation_of(clause, parse_factor(clause));
+    } else if (tl_skip(parser, "(")) {
+        condition = parse_joined(clause, TL_CONDITION_OR);
+        tl_expect(parser, ")");
+    } else {
+        condition = parse_predicate(clause);
+    }
+    clause->depth--;
+    return condition;
+}
+
+static struct tl_condition parse_joined(struct clause *clause, enum tl_condition_kind kind) {
+    struct tl_condition *operands = NULL;
+    size_t count = 0;
+    do {
+        operands = tl_arena_grow(clause->parser->arena, operands, count, sizeof *operands);
+        operands[count++] =
+            kind == TL_CONDITION_OR ? parse_joined(clause, TL_CONDITION_AND) : parse_factor(clause);
+    } while (tl_accept(clause->parser, kind == TL_CONDITION_OR ? "OR" : "AND"));
+    return count == 1
+               ? operands[0]
+               : (struct tl_condition){.kind = kind, .operands = operands, .operand_count = count};
+}
+
+/* NOLINTEND(misc-no-recursion) */
+
+const struct tl_condition *tl_parse_where(struct tl_parser *parser,
+                                          const struct tl_history_schema *schema) {
+    struct tl_condition *where = tl_arena_alloc(parser->arena, 1, sizeof *where);
+    *where = parse_joined(&(struct clause){.parser = parser, .schema = schema}, TL_CONDITION_OR);
+    return where;
+}
