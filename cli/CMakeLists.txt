@@ -1,4 +1,5 @@
-tl_layer(tl_cli USES tl_node tl_client tl_sql PkgConfig::EDIT PkgConfig::INIH Threads::Threads)
+tl_layer(tl_cli USES tl_node tl_client tl_sql PkgConfig::EDIT PkgConfig::INIH PkgConfig::JANSSON
+         Threads::Threads)
 get_target_property(sources tl_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 set_target_properties(tl_cli PROPERTIES SOURCES "${sources}")

@@ -130,7 +130,7 @@ static void keep_row(struct tl_harvest *harvest, const struct value *values) {
 
 bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors, size_t row,
                     struct tl_fault *fault) {
-    struct value values[TL_LEAVES_MAX];
+    struct value values[TL_LEAVES_MAX] = {0};
     for (size_t i = 0; i < harvest->leaf_count; i++) {
         const struct tl_vector *vector = &vectors[harvest->leaves[i]];
         values[i] = (struct value){.is_null = vector->nulls[row], .number = vector->values[row]};

@@ -9,7 +9,9 @@
 
 enum tl_history_table { TL_HISTORY_HOLDS = 0, TL_HISTORY_FRONTIERS = 1, TL_HISTORY_WAITS = 2 };
 
-enum { TL_HISTORY_TABLES = 3, TL_LEAVES_MAX = 16 };
+#define TL_HISTORY_TABLES 3
+
+enum { TL_LEAVES_MAX = 16 };
 
 /* The `expires_at` of a hold without a TTL: 2100-01-01. */
 #define TL_NO_EXPIRY_MS INT64_C(4102444800000)
