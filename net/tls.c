@@ -24,7 +24,7 @@ enum {
 
 struct tl_tls {
     SSL_CTX *context;
-    char *cert, *key, *ca, *member; /* NULL in a client's */
+    char *cert, *key, *ca; /* NULL in a client's */
 };
 
 /* A host as a certificate spells it: without an IPv6 zone, or a name's last dot. */
@@ -147,16 +147,17 @@ static bool check_purpose(const struct tl_tls *tls, SSL_CTX *context, int purpos
                                 : "");
 }
 
-static bool check_member(const struct tl_tls *tls, SSL_CTX *context, struct tl_fault *fault) {
+static bool check_member(const struct tl_tls *tls, SSL_CTX *context, const char *member,
+                         struct tl_fault *fault) {
     return check_purpose(tls, context, X509_PURPOSE_SSL_CLIENT, fault) &&
-           (names_address(SSL_CTX_get0_certificate(context), tls->member) ||
+           (names_address(SSL_CTX_get0_certificate(context), member) ||
             TL_FAIL(fault, INVALID_ARGUMENT,
                     "the certificate \"%s\" does not name the host of %s, so peers would refuse "
                     "it: add that to its subjectAltName, without a wildcard",
-                    tls->cert, tls->member));
+                    tls->cert, member));
 }
 
-bool tl_tls_reload(struct tl_tls *tls, struct tl_fault *fault) {
+bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *fault) {
     SSL_CTX *context = new_context();
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
     bool loaded = load_ca(context, tls->ca, fault) &&
@@ -165,7 +166,7 @@ bool tl_tls_reload(struct tl_tls *tls, struct tl_fault *fault) {
                   load(context, use_key, tls->key,
                        "the certificate's key (a PEM file with no pass phrase)", fault) &&
                   check_purpose(tls, context, X509_PURPOSE_SSL_SERVER, fault) &&
-                  (tls->member == NULL || check_member(tls, context, fault));
+                  (member == NULL || check_member(tls, context, member, fault));
     SSL_CTX_free(loaded ? tls->context : context);
     if (loaded) {
         tls->context = context;
@@ -187,8 +188,7 @@ struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
     tls->cert = tl_copy(tl_str_of(files.cert));
     tls->key = tl_copy(tl_str_of(files.key));
     tls->ca = tl_copy(tl_str_of(files.ca));
-    tls->member = member != NULL ? tl_copy(tl_str_of(member)) : NULL;
-    return keep_if(tl_tls_reload(tls, fault), tls);
+    return keep_if(tl_tls_reload(tls, member, fault), tls);
 }
 
 struct tl_tls *tl_tls_open_client(const char *ca, struct tl_fault *fault) {
@@ -207,7 +207,6 @@ void tl_tls_close(struct tl_tls *tls) {
         free(tls->cert);
         free(tls->key);
         free(tls->ca);
-        free(tls->member);
         free(tls);
     }
 }

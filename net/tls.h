@@ -24,8 +24,9 @@ struct tl_tls *tl_tls_open_client(const char *ca, struct tl_fault *fault);
 struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
                                 struct tl_fault *fault);
 
-/* Reads a node's files again, for later connections. A failure changes nothing. */
-bool tl_tls_reload(struct tl_tls *tls, struct tl_fault *fault);
+/* Reads a node's files again, for later connections, with the same checks. A failure changes
+ * nothing. */
+bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *fault);
 
 /* Connections may outlive it. It may be NULL. */
 void tl_tls_close(struct tl_tls *tls);

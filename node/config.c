@@ -1,6 +1,5 @@
 #include "node/config.h"
 
-#include "base/host.h"
 #include "net/tls.h"
 #include "node/exposure.h"
 
@@ -14,14 +13,13 @@ struct tl_config tl_config_with_defaults(struct tl_config config) {
     return config;
 }
 
-bool tl_config_check(const struct tl_config *config, struct tl_fault *fault) {
-    const char *const ports[] = {config->listen, config->pg, config->http};
-    for (size_t i = 0; i < TL_COUNT(ports); i++) {
-        struct tl_address_parts parts;
-        if (ports[i] != NULL && !tl_address_parse(ports[i], &parts, fault)) {
-            return false;
-        }
-    }
+bool tl_config_has_peers(const struct tl_config *config) {
+    return config->peer_count > 1 || config->join != NULL;
+}
+
+bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
+                        struct tl_fault *fault) {
+    *tls = NULL;
     if (!tl_exposure_check(config, fault)) {
         return false;
     }
@@ -29,10 +27,14 @@ bool tl_config_check(const struct tl_config *config, struct tl_fault *fault) {
         return true;
     }
     const char *address = config->advertise != NULL ? config->advertise : config->listen;
-    struct tl_tls *tls =
-        tl_tls_open_node((struct tl_tls_files){config->tls_cert, config->tls_key, config->tls_ca},
-                         config->peer_count > 1 || config->join != NULL ? address : NULL, fault);
-    bool sound = tls != NULL;
+    struct tl_tls_files files = {config->tls_cert, config->tls_key, config->tls_ca};
+    *tls = tl_tls_open_node(files, tl_config_has_peers(config) ? address : NULL, fault);
+    return *tls != NULL;
+}
+
+bool tl_config_check(const struct tl_config *config, struct tl_fault *fault) {
+    struct tl_tls *tls;
+    bool sound = tl_config_open_tls(config, &tls, fault);
     tl_tls_close(tls);
     return sound;
 }

@@ -26,6 +26,8 @@
     X(history_sample_seconds, "history-sample-seconds", 10, 1, 86400,                             \
       "time between the history's samples of the frontiers")
 
+struct tl_tls;
+
 struct tl_config {
     const char *data_directory;
     const char *listen;    /* HOST:PORT */
@@ -49,6 +51,13 @@ struct tl_config {
 };
 
 struct tl_config tl_config_with_defaults(struct tl_config config);
+
+/* Whether the flags name other members. */
+bool tl_config_has_peers(const struct tl_config *config);
+
+/* Checks the addresses and the TLS files. The caller closes `*tls`, which is NULL without them. */
+bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
+                        struct tl_fault *fault);
 
 /* Checks the addresses and the TLS files as a start would, but opens no port and no data. */
 bool tl_config_check(const struct tl_config *config, struct tl_fault *fault);

@@ -33,7 +33,7 @@ static bool check_port(const struct tl_config *config, const char *flag, const c
                        struct tl_fault *fault) {
     const char *missing = missing_protection(config);
     if (address == NULL || missing == NULL) {
-        return true;
+        return check_form(address, fault);
     }
     struct tl_endpoints endpoints;
     if (!tl_endpoints_resolve(address, &endpoints, fault)) {

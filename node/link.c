@@ -137,15 +137,6 @@ bool tl_link_is_finished(const struct tl_link *link) {
     return link->closing && link->outbox.bytes.size == 0;
 }
 
-void tl_link_note_bad_login(struct tl_link *link) {
-    int64_t now_ns = tl_node_time_ns(link->node);
-    if (now_ns >= link->node->next_login_warning_ns) {
-        link->node->next_login_warning_ns = now_ns + TL_SECOND_NS;
-        tl_log(TL_LOG_WARNING, "refused a login from %s: the role or the password is wrong",
-               link->address);
-    }
-}
-
 bool tl_link_check_room(const struct tl_link *link, size_t spare, struct tl_fault *fault) {
     uint32_t limit = link->node->config.max_connections;
     return link->node->link_count <= limit + spare ||
@@ -186,6 +177,7 @@ void tl_link_close(struct tl_link *link) {
     }
     tl_backup_forget(link);
     link->node->link_count--;
+    free(link->claim.role);
     free(link->address);
     free(link);
 }

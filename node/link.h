@@ -3,6 +3,7 @@
 #define TL_NODE_LINK_H
 
 #include "node/internal.h"
+#include "node/login.h"
 #include "node/outbox.h"
 
 enum {
@@ -50,7 +51,8 @@ struct tl_link {
     struct tl_session *session; /* from its first request to a leader */
     struct tl_outbox outbox;
     LIST_HEAD(, tl_link_query) queries; /* of the history, under way */
-    bool logged_in;           /* its password was right, which is all that a follower can know */
+    struct tl_claim claim;
+    bool logged_in;           /* it has proved its claim, which is all that a follower can know */
     struct tl_backup *backup; /* that its client is reading; or NULL */
     size_t unread_bytes;      /* its share of the node's */
 
@@ -94,10 +96,6 @@ void tl_link_begin_closing(struct tl_link *link);
 
 /* Answers with the fault, and begins closing. */
 void tl_link_refuse(struct tl_link *link, const struct tl_fault *fault);
-
-/* Logs that its client gave a wrong password: at most once a second, and without the name, which
- * may be a password typed in the wrong place. */
-void tl_link_note_bad_login(struct tl_link *link);
 
 /* Fails if the node has more links than it may have, besides `spare`. */
 bool tl_link_check_room(const struct tl_link *link, size_t spare, struct tl_fault *fault);

@@ -85,11 +85,14 @@ static void cancel(void *owner, struct tl_pg_key key) {
 }
 
 static bool find_verifier(void *owner, struct tl_str user, struct tl_verifier *verifier) {
-    return tl_logins_find(((struct tl_link *)owner)->node->logins, user, verifier);
+    struct tl_link *link = owner;
+    tl_logins_claim(link->node->logins, user, &link->claim);
+    return tl_logins_find(link->node->logins, user, verifier);
 }
 
-static void note_bad_login(void *link) {
-    tl_link_note_bad_login(link);
+static void note_bad_login(void *owner) {
+    struct tl_link *link = owner;
+    tl_node_note_bad_login(link->node, link->address);
 }
 
 static void open_link(struct tl_link *link) {

@@ -95,12 +95,17 @@ void tl_link_run(struct tl_link *link) {
     conclude(link, done);
 }
 
+/* This pass has had its share of requests. */
+static void defer(struct tl_link *link) {
+    tl_link_enlist(link, TL_LINKS_RUNNABLE);
+    tl_link_enlist(link, TL_LINKS_STIRRED);
+}
+
 void tl_link_receive(struct tl_link *link, struct tl_str bytes) {
     if (link->node->busy_ns >= TL_PASS_NS) {
         tl_buf_append(&link->input, bytes.data, bytes.size);
         link->hungry = false;
-        tl_link_enlist(link, TL_LINKS_RUNNABLE);
-        tl_link_enlist(link, TL_LINKS_STIRRED);
+        defer(link);
     } else if (link->input.size > 0) {
         tl_buf_append(&link->input, bytes.data, bytes.size);
         tl_link_run(link);
@@ -117,5 +122,9 @@ void tl_link_receive(struct tl_link *link, struct tl_str bytes) {
 
 void tl_link_end_input(struct tl_link *link) {
     link->input_ended = true;
-    tl_link_run(link);
+    if (link->node->busy_ns >= TL_PASS_NS) {
+        defer(link);
+    } else {
+        tl_link_run(link);
+    }
 }

@@ -69,7 +69,7 @@ static void run_hello(struct tl_link *link, struct tl_request request) {
         post(link, tl_link_execute(link, &request));
         return;
     }
-    tl_link_note_bad_login(link);
+    tl_node_note_bad_login(link->node, link->address);
     /* It rests on the roles that this node knows, so it is confirmed like any answer. */
     post(link,
          tl_engine_refuse(link->node->engine, tl_link_session(link), request.ticket.id, &fault));
@@ -78,14 +78,11 @@ static void run_hello(struct tl_link *link, struct tl_request request) {
 
 /* A follower has no session to give, but answers queries of the history. */
 static void note_login(struct tl_link *link, const struct tl_hello *hello) {
-    struct tl_login login;
-    struct tl_verifier_text room;
-    struct tl_fault fault;
     if (hello->user.size == 0) {
         return;
     }
-    link->logged_in =
-        tl_logins_check(link->node->logins, hello->user, hello->password, &login, &room, &fault);
+    tl_logins_claim(link->node->logins, hello->user, &link->claim);
+    link->logged_in = tl_node_admits(link->node, link->address, hello->user, hello->password);
     if (!link->logged_in) {
         tl_link_begin_closing(link);
     }

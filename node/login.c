@@ -1,5 +1,6 @@
 #include "node/login.h"
 
+#include "base/log.h"
 #include "node/internal.h"
 
 /* After a failover every client logs in at once, so a password that has matched is known again by
@@ -73,9 +74,47 @@ bool tl_logins_check(struct tl_logins *logins, struct tl_str user, struct tl_str
                    TL_SHOWN(user));
 }
 
-bool tl_node_admits(struct tl_node *node, struct tl_str user, struct tl_str password) {
+static struct tl_digest stored_key_of(const struct tl_logins *logins, struct tl_str user) {
+    struct tl_verifier verifier = {0};
+    tl_logins_find(logins, user, &verifier);
+    return verifier.stored_key;
+}
+
+void tl_logins_claim(const struct tl_logins *logins, struct tl_str user, struct tl_claim *claim) {
+    free(claim->role);
+    *claim = (struct tl_claim){tl_copy(user), stored_key_of(logins, user)};
+}
+
+bool tl_logins_recheck(const struct tl_logins *logins, const struct tl_claim *claim,
+                       struct tl_fault *fault) {
+    if (!logins->required) {
+        return true;
+    }
+    struct tl_str role = tl_str_of(claim->role);
+    struct tl_digest stored_key = stored_key_of(logins, role);
+    return tl_digest_equal(&stored_key, &claim->stored_key) ||
+           TL_FAIL(fault, PERMISSION_DENIED,
+                   "role \"%.*s\" has been dropped, or has a new password; log in again",
+                   TL_SHOWN(role));
+}
+
+void tl_node_note_bad_login(struct tl_node *node, const char *address) {
+    int64_t now_ns = tl_node_time_ns(node);
+    if (now_ns >= node->next_login_warning_ns) {
+        node->next_login_warning_ns = now_ns + TL_SECOND_NS;
+        tl_log(TL_LOG_WARNING, "refused a login from %s: the role or the password is wrong",
+               address);
+    }
+}
+
+bool tl_node_admits(struct tl_node *node, const char *address, struct tl_str user,
+                    struct tl_str password) {
     struct tl_login login;
     struct tl_verifier_text room;
     struct tl_fault fault;
-    return tl_logins_check(node->logins, user, password, &login, &room, &fault);
+    bool admitted = tl_logins_check(node->logins, user, password, &login, &room, &fault);
+    if (!admitted) {
+        tl_node_note_bad_login(node, address);
+    }
+    return admitted;
 }

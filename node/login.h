@@ -8,6 +8,12 @@
 
 struct tl_logins;
 
+/* Whom a connection logs in as, for a node that gives it no session. */
+struct tl_claim {
+    char *role; /* or NULL; the holder frees it */
+    struct tl_digest stored_key;
+};
+
 /* `admin_password` may be NULL. Returns NULL with `fault` if it is not a valid one. */
 struct tl_logins *tl_logins_open(const struct tl_image *image, const char *admin_password,
                                  struct tl_fault *fault);
@@ -21,5 +27,12 @@ bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,
 /* Fills `login`, with its text in `room`; or fails with `permission_denied`. */
 bool tl_logins_check(struct tl_logins *logins, struct tl_str user, struct tl_str password,
                      struct tl_login *login, struct tl_verifier_text *room, struct tl_fault *fault);
+
+/* Notes the password that `user` has now. */
+void tl_logins_claim(const struct tl_logins *logins, struct tl_str user, struct tl_claim *claim);
+
+/* Fails with `permission_denied` if the role has been dropped since, or has another password. */
+bool tl_logins_recheck(const struct tl_logins *logins, const struct tl_claim *claim,
+                       struct tl_fault *fault);
 
 #endif

@@ -131,14 +131,21 @@ static void send_file(struct tl_http_request *request, const char *path) {
                 "there is no such page; try /, /metrics, /health or /leader");
 }
 
-static bool admits(void *node, struct tl_str user, struct tl_str password) {
-    return tl_node_admits(node, user, password);
+struct visitor {
+    struct tl_node *node;
+    const char *address;
+};
+
+static bool admits(void *context, struct tl_str user, struct tl_str password) {
+    const struct visitor *visitor = context;
+    return tl_node_admits(visitor->node, visitor->address, user, password);
 }
 
 /* The node remembers a password that has matched, so only a wrong one is slow each time. */
 static bool may_look(struct tl_node *node, const struct tl_http_request *request) {
     return node->config.admin_password == NULL ||
-           tl_basic_admits(tl_http_header(request, "Authorization"), admits, node);
+           tl_basic_admits(tl_http_header(request, "Authorization"), admits,
+                           &(struct visitor){node, tl_http_caller(request)});
 }
 
 static void on_slow_due(evutil_socket_t descriptor, short events, void *context) {

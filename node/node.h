@@ -29,8 +29,13 @@ int64_t tl_node_deadline_ns(const struct tl_node *node);
 void tl_node_begin_leaving(struct tl_node *node);
 bool tl_node_has_left(const struct tl_node *node);
 
-/* Whether the password is that of a role, or the node asks for none. */
-bool tl_node_admits(struct tl_node *node, struct tl_str user, struct tl_str password);
+/* Logs that a client gave a wrong password: at most once a second, and without the name, which may
+ * be a password typed in the wrong place. */
+void tl_node_note_bad_login(struct tl_node *node, const char *address);
+
+/* Whether the password is that of a role, or the node asks for none. A wrong one is logged. */
+bool tl_node_admits(struct tl_node *node, const char *address, struct tl_str user,
+                    struct tl_str password);
 
 /* Call when the descriptor of `config.history` is readable. */
 void tl_node_collect_scans(struct tl_node *node);

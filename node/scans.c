@@ -71,6 +71,8 @@ const struct tl_reply *tl_link_query(struct tl_link *link, const struct tl_reque
                      "this cluster needs a login: give a user and a password in hello, though a "
                      "follower answers that with not_leader");
         return refusal(node, request->ticket);
+    } else if (!tl_logins_recheck(node->logins, &link->claim, &node->refusal_fault)) {
+        return refusal(node, request->ticket);
     }
     node->tally.requests[TL_REQUEST_HISTORY]++;
     timeout_ns = request->timeout_ns > 0 ? request->timeout_ns

@@ -11,7 +11,6 @@
 #include "base/number.h"
 #include "history/history.h"
 #include "net/tls.h"
-#include "node/exposure.h"
 #include "node/monitor.h"
 #include "node/sockets.h"
 #include "raft/replica.h"
@@ -40,6 +39,7 @@ struct tl_server {
     struct tl_tls *tls;            /* or NULL */
     char address[TL_ADDRESS_SIZE]; /* as a member */
     struct tl_buf named_peers;     /* those of --peers and --join, each followed by a comma */
+    bool names_peers;              /* other than itself */
 };
 
 static void on_accept(void *context, int descriptor, const char *address) {
@@ -62,6 +62,14 @@ static void on_stop(evutil_socket_t descriptor, short events, void *context) {
     tl_node_begin_leaving(((struct tl_server *)context)->node);
 }
 
+/* The cluster may have members that no flag names. */
+static bool reload_tls(struct tl_server *server, struct tl_fault *fault) {
+    struct tl_replica_status status;
+    tl_replica_status(tl_node_replica(server->node), &status);
+    bool has_peers = server->names_peers || status.member_count > 1;
+    return tl_tls_reload(server->tls, has_peers ? server->address : NULL, fault);
+}
+
 static void on_reload(evutil_socket_t descriptor, short events, void *context) {
     (void)events;
     struct tl_server *server = context;
@@ -70,7 +78,7 @@ static void on_reload(evutil_socket_t descriptor, short events, void *context) {
     struct tl_fault fault;
     if (server->tls == NULL) {
         tl_log(TL_LOG_INFO, "nothing to reload: this node has no TLS files");
-    } else if (tl_tls_reload(server->tls, &fault)) {
+    } else if (reload_tls(server, &fault)) {
         tl_log(TL_LOG_INFO, "reloaded the TLS files");
     } else {
         tl_log(TL_LOG_ERROR, "kept the old TLS files: %s", fault.message);
@@ -123,20 +131,15 @@ static bool is_member(void *context, const char *address) {
     return false;
 }
 
-static bool open_tls(struct tl_server *server, const struct tl_config *config,
-                     struct tl_fault *fault) {
-    if (config->tls_cert == NULL) {
-        return true;
-    }
+static void secure_peers(struct tl_server *server, const struct tl_config *config) {
     tl_buf_printf(&server->named_peers, "%s,", config->join != NULL ? config->join : "");
     for (size_t i = 0; i < config->peer_count; i++) {
         tl_buf_printf(&server->named_peers, "%s,", config->peers[i]);
     }
-    const char *address = config->advertise != NULL ? config->advertise : config->listen;
-    bool has_peers = config->peer_count > 1 || config->join != NULL;
-    struct tl_tls_files files = {config->tls_cert, config->tls_key, config->tls_ca};
-    server->tls = tl_tls_open_node(files, has_peers ? address : NULL, fault);
-    return server->tls != NULL;
+    server->names_peers = tl_config_has_peers(config);
+    snprintf(server->address, sizeof server->address, "%s", config->listen);
+    tl_system_secure(server->system,
+                     (struct tl_peer_trust){server->tls, server->address, is_member, server});
 }
 
 static struct ssl_st *new_ssl(void *tls) {
@@ -165,17 +168,17 @@ static void open_history(struct tl_server *server, const struct tl_config *confi
 }
 
 static bool open_parts(struct tl_server *server, struct tl_config config, struct tl_fault *fault) {
-    if (!open_loop(server, fault) || !tl_exposure_check(&config, fault) ||
-        !open_tls(server, &config, fault)) {
+    if (!open_loop(server, fault) || !tl_config_open_tls(&config, &server->tls, fault)) {
         return false;
     }
-    server->listener = tl_listener_open(server->loop, config.listen, on_accept, server, fault);
+    server->listener =
+        tl_listener_open(server->loop, "--listen", config.listen, on_accept, server, fault);
     if (server->listener == NULL) {
         return false;
     }
     if (config.pg != NULL) {
         server->pg_listener =
-            tl_listener_open(server->loop, config.pg, on_accept_pg, server, fault);
+            tl_listener_open(server->loop, "--pg", config.pg, on_accept_pg, server, fault);
         if (server->pg_listener == NULL) {
             return false;
         }
@@ -189,9 +192,7 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     config.listen =
         config.advertise != NULL ? config.advertise : tl_listener_address(server->listener);
     if (server->tls != NULL) {
-        snprintf(server->address, sizeof server->address, "%s", config.listen);
-        tl_system_secure(server->system,
-                         (struct tl_peer_trust){server->tls, server->address, is_member, server});
+        secure_peers(server, &config);
     }
     if (config.max_connections > tl_sockets_clients_max()) {
         config.max_connections = tl_sockets_clients_max();
@@ -201,7 +202,7 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     open_history(server, &config);
     config.history = server->history;
     server->node = tl_node_open(tl_system_env(server->system), config, fault);
-    if (server->node == NULL) {
+    if (server->node == NULL || (server->tls != NULL && !reload_tls(server, fault))) {
         return false;
     }
     server->sockets = tl_sockets_open(server->loop, server->node, server->system,

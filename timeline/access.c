@@ -1,5 +1,6 @@
 #include "timeline/access.h"
 
+#include "timeline/lease.h"
 #include "timeline/names.h"
 
 bool tl_access_check_login(struct tl_call *call) {
@@ -93,4 +94,21 @@ bool tl_access_check_each(struct tl_call *call, enum tl_privilege privilege,
 bool tl_access_check_report(struct tl_call *call, struct tl_domain *domain, int64_t ticks) {
     return domain->label.type.kind != TL_KIND_LSN || ticks <= tl_oracle_peek(&domain->oracle) ||
            tl_access_check_domain(call, TL_MAY_WRITE, domain);
+}
+
+bool tl_access_check_token(struct tl_call *call, uint64_t session_id) {
+    const struct tl_session *own = call->session;
+    if (own->account == NULL || session_id == 0 || session_id == own->id) {
+        return true;
+    }
+    const struct tl_lease *lease = tl_lease_find(call->engine, session_id);
+    bool foreign = session_id > call->engine->last_session_id ||
+                   (lease != NULL && !tl_session_owns(own, lease->owner));
+    const struct tl_session *other = lease == NULL ? TAILQ_FIRST(&call->engine->sessions) : NULL;
+    for (; other != NULL; other = TAILQ_NEXT(other, in_engine)) {
+        foreign |= other->id == session_id && other->account != own->account;
+    }
+    return !foreign || TL_REFUSE(call, PERMISSION_DENIED,
+                                 "the token names session %llu, which is not of role \"%s\"",
+                                 (unsigned long long)session_id, own->account->name);
 }

@@ -51,6 +51,9 @@ bool tl_access_check_each(struct tl_call *call, enum tl_privilege privilege,
 /* In an LSN domain a frontier above G moves the oracle, and then needs WRITE. */
 bool tl_access_check_report(struct tl_call *call, struct tl_domain *domain, int64_t ticks);
 
+/* A write under a token of another role's session would stand in the way of that session's own. */
+bool tl_access_check_token(struct tl_call *call, uint64_t session_id);
+
 /* As GRANT spells them, with commas between; in the engine's arena. */
 const char *tl_privileges_text(struct tl_engine *engine, unsigned privileges);
 

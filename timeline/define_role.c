@@ -11,7 +11,7 @@ static bool check_not_built_in(struct tl_call *call) {
     return !tl_str_is(call->request->name, TL_ADMIN_ROLE) ||
            TL_REFUSE(call, PERMISSION_DENIED,
                      "role \"" TL_ADMIN_ROLE "\" is built in and may do everything; its password "
-                                             "is each node's --admin-password-file");
+                     "is each node's --admin-password-file");
 }
 
 static const char *make_verifier(struct tl_call *call) {
@@ -113,7 +113,14 @@ static unsigned applicable(enum tl_grant_scope scope) {
     return privileges[scope];
 }
 
-static bool check_grant(struct tl_call *call) {
+/* A grant may be older than the time domain that took its timeline's name. */
+static bool revokes_from(const struct tl_request *request, const struct tl_account *account,
+                         struct tl_str name) {
+    return request->ticket.kind == TL_REQUEST_REVOKE && account != NULL &&
+           tl_account_granted(account, request->scope, name) != 0;
+}
+
+static bool check_grant(struct tl_call *call, const struct tl_account *account) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
     unsigned valid = applicable(request->scope);
@@ -128,7 +135,8 @@ static bool check_grant(struct tl_call *call) {
         if (!tl_name_check(call, "an object", name)) {
             return false;
         }
-        if (request->scope == TL_ON_TIMELINE && domain != NULL) {
+        if (request->scope == TL_ON_TIMELINE && domain != NULL &&
+            !revokes_from(request, account, name)) {
             return TL_REFUSE(call, INVALID_ARGUMENT,
                              "every role may read the global timeline \"%.*s\", and moving it "
                              "takes WRITE ON TIME DOMAIN %s",
@@ -170,7 +178,7 @@ static void change_grant(struct tl_call *call, struct tl_account *account, struc
 bool tl_run_grant(struct tl_call *call) {
     const struct tl_request *request = call->request;
     struct tl_account *account = tl_account_find(call->engine, request->name);
-    if (!tl_access_check_admin(call) || !check_not_built_in(call) || !check_grant(call)) {
+    if (!tl_access_check_admin(call) || !check_not_built_in(call) || !check_grant(call, account)) {
         return false;
     }
     if (account == NULL) {

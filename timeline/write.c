@@ -194,6 +194,9 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
     }
     plan->repeated = find_by_token(call);
     if (plan->repeated == NULL) {
+        if (!tl_access_check_token(call, call->request->token.session)) {
+            return false;
+        }
         return call->engine->written_count + plan->targets.count <= WRITTEN_MAX ||
                TL_REFUSE(call, LIMIT_EXCEEDED,
                          "open writes may list %d collections in all; FINISH WRITE the orphans in "

@@ -1,1 +1,1 @@
-tl_layer(tl_http USES tl_base PkgConfig::EVENT_HTTP PkgConfig::OPENSSL)
+tl_layer(tl_http USES tl_net PkgConfig::EVENT_HTTP PkgConfig::OPENSSL)

@@ -1,21 +1,18 @@
 #include "rpc/http/http.h"
 
-#include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
 #include <event2/bufferevent_ssl.h>
 #include <event2/http.h>
-#include <event2/listener.h>
-#include <netdb.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <stdio.h>
 #include <sys/queue.h>
 
 #include "base/buf.h"
-#include "base/host.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "net/port.h"
 
 enum {
     BACKLOG = 128,
@@ -33,13 +30,14 @@ struct tl_http_request {
     struct evhttp_connection *connection; /* NULL before it is adopted, and once it is closed */
     struct evhttp_request *unanswered;    /* or NULL */
     struct event *timer;
+    char address[TL_ADDRESS_SIZE]; /* once it is adopted */
     TAILQ_ENTRY(tl_http_request) in_http;
 };
 
 struct tl_http {
     struct tl_http_setup setup;
     struct evhttp *server;
-    struct evconnlistener *socket;
+    struct tl_bound_port port;             /* whose sockets `server` frees */
     TAILQ_HEAD(, tl_http_request) callers; /* the longest quiet is first */
     size_t caller_count;
 };
@@ -88,12 +86,15 @@ static void adopt(struct tl_http_request *caller) {
     void *connection;
     bufferevent_getcb(caller->stream, NULL, NULL, NULL, &connection);
     bufferevent_decref(caller->stream);
-    evconnlistener_enable(http->socket);
+    tl_port_accept(&http->port, true);
     if (connection == NULL) {
         forget(caller);
         return;
     }
     caller->connection = connection;
+    struct tl_endpoint peer = {.size = sizeof peer.address};
+    getpeername(bufferevent_getfd(caller->stream), (struct sockaddr *)&peer.address, &peer.size);
+    tl_port_name_caller((struct sockaddr *)&peer.address, peer.size, caller->address);
     evhttp_connection_set_closecb(connection, on_close, caller);
     tl_socket_no_delay(bufferevent_getfd(caller->stream));
     await_request(caller);
@@ -132,7 +133,7 @@ static struct bufferevent *on_accept(struct event_base *loop, void *context) {
     bufferevent_incref(caller->stream);
     TAILQ_INSERT_TAIL(&http->callers, caller, in_http);
     http->caller_count++;
-    evconnlistener_disable(http->socket);
+    tl_port_accept(&http->port, false);
     event_active(caller->timer, EV_TIMEOUT, 0);
     return caller->stream;
 }
@@ -169,34 +170,14 @@ static void on_accept_error(struct evconnlistener *socket, void *server) {
                     &(struct timeval){.tv_usec = PAUSE_US});
 }
 
-static void announce(const struct tl_http *http) {
-    struct sockaddr_storage bound;
-    socklen_t size = sizeof bound;
-    char port[NI_MAXSERV] = "?";
-    getsockname(evconnlistener_get_fd(http->socket), (struct sockaddr *)&bound, &size);
-    getnameinfo((struct sockaddr *)&bound, size, NULL, 0, port, sizeof port, NI_NUMERICSERV);
-    const char *given = http->setup.address;
-    tl_log(TL_LOG_INFO, "the status page is at %s://%.*s:%s/",
-           http->setup.new_ssl != NULL ? "https" : "http", (int)(strrchr(given, ':') - given),
-           given, port);
-}
-
 struct tl_http *tl_http_open(struct tl_http_setup setup, struct tl_fault *fault) {
-    struct tl_endpoint endpoint;
-    if (!tl_endpoint_resolve(setup.address, &endpoint, fault)) {
-        return NULL;
-    }
-    struct evconnlistener *socket = evconnlistener_new_bind(
-        setup.loop, NULL, NULL, LEV_OPT_CLOSE_ON_FREE | LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_REUSEABLE,
-        BACKLOG, (struct sockaddr *)&endpoint.address, (int)endpoint.size);
-    if (socket == NULL) {
-        tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
-                     "cannot listen on %s: %s; choose another with --http", setup.address,
-                     strerror(errno));
-        return NULL;
-    }
     struct tl_http *http = TL_NEW(struct tl_http);
-    *http = (struct tl_http){.setup = setup, .server = evhttp_new(setup.loop), .socket = socket};
+    if (!tl_port_bind(&http->port, setup.loop, "--http", setup.address, BACKLOG, fault)) {
+        free(http);
+        return NULL;
+    }
+    http->setup = setup;
+    http->server = evhttp_new(setup.loop);
     TAILQ_INIT(&http->callers);
     TL_ASSERT(http->server != NULL);
     evhttp_set_max_headers_size(http->server, HEADERS_SIZE_MAX);
@@ -204,10 +185,14 @@ struct tl_http *tl_http_open(struct tl_http_setup setup, struct tl_fault *fault)
     evhttp_set_allowed_methods(http->server, UINT16_MAX);
     evhttp_set_bevcb(http->server, on_accept, http);
     evhttp_set_gencb(http->server, on_request, http);
-    struct evhttp_bound_socket *bound = evhttp_bind_listener(http->server, socket);
-    TL_ASSERT(bound != NULL);
-    evconnlistener_set_error_cb(socket, on_accept_error);
-    announce(http);
+    for (size_t i = 0; i < http->port.count; i++) {
+        struct evhttp_bound_socket *bound =
+            evhttp_bind_listener(http->server, http->port.sockets[i]);
+        TL_ASSERT(bound != NULL);
+        evconnlistener_set_error_cb(http->port.sockets[i], on_accept_error);
+    }
+    tl_log(TL_LOG_INFO, "the status page is at %s://%s/", setup.new_ssl != NULL ? "https" : "http",
+           http->port.address);
     return http;
 }
 
@@ -226,6 +211,10 @@ const char *tl_http_path(const struct tl_http_request *request) {
     const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request->unanswered);
     const char *path = uri != NULL ? evhttp_uri_get_path(uri) : NULL;
     return path != NULL && path[0] != '\0' ? path : "/";
+}
+
+const char *tl_http_caller(const struct tl_http_request *request) {
+    return request->address;
 }
 
 const char *tl_http_header(const struct tl_http_request *request, const char *name) {

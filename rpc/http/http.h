@@ -41,6 +41,9 @@ void tl_http_close(struct tl_http *http);
 /* Without the query. */
 const char *tl_http_path(const struct tl_http_request *request);
 
+/* As HOST:PORT. */
+const char *tl_http_caller(const struct tl_http_request *request);
+
 /* Or NULL. */
 const char *tl_http_header(const struct tl_http_request *request, const char *name);
 

@@ -1,1 +1,1 @@
-tl_layer(tl_rpc_server USES tl_wire tl_sql PkgConfig::EVENT)
+tl_layer(tl_rpc_server USES tl_wire tl_sql tl_net)

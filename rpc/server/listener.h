@@ -11,9 +11,8 @@ struct tl_listener;
 /* Takes over a non-blocking socket that has TCP_NODELAY. `address` is its peer's. */
 typedef void tl_accepted(void *context, int descriptor, const char *address);
 
-/* Listens on each of a name's addresses that this machine has. The look-up may block.
- * Returns NULL with `fault` if it cannot listen. */
-struct tl_listener *tl_listener_open(struct event_base *loop, const char *address,
+/* Returns NULL with `fault` if tl_port_bind() fails. */
+struct tl_listener *tl_listener_open(struct event_base *loop, const char *flag, const char *address,
                                      tl_accepted *accepted, void *context, struct tl_fault *fault);
 
 /* As it was given, but with the port that the system picked in place of 0. */

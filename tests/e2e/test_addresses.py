@@ -1,8 +1,10 @@
 """Host names and IPv6. tests/shim/names.c stands in for the name service."""
 
+import re
 import socket
 
 import pytest
+import web
 from certificates import Authority
 from cluster import Node, eventually
 from rpc import Connection
@@ -88,16 +90,26 @@ def test_names_under_tls(make_cluster, names, ask, tmp_path):
 
 def test_a_node_listens_on_every_address_of_its_name(binary, names, tmp_path):
     names.set("both.test", "::1 127.0.0.1 127.0.0.1")
-    node = Node(binary, tmp_path / "node", "both.test:0", [])
+    node = Node(binary, tmp_path / "node", "both.test:0", ["--http", "both.test:0"])
     node.environment = names.environment
     node.start()
     try:
-        port = eventually(lambda: node.log().partition("both.test:")[2].partition(":")[0][:5])
+        port = eventually(lambda: re.search(r"[^/]both.test:(\d{4,})", node.log()))[1]
+        http_port = eventually(lambda: re.search(r"http://both.test:(\d+)/", node.log()))[1]
         for host in ("[::1]", "127.0.0.1"):
             with Connection(f"{host}:{port}") as connection:
                 assert connection.call("status")["address"] == f"both.test:{port}"
+            node.http_address = f"{host}:{http_port}"
+            assert web.get(node, "/metrics").status == 200
     finally:
         node.kill()
+
+
+@pytest.mark.parametrize("flag", ["--listen", "--pg", "--http"])
+def test_a_port_in_use_names_its_flag(node, binary, tmp_path, flag):
+    ports = {"--listen": "127.0.0.1:0", flag: node.address}
+    status, output = run(binary, "serve", "--data", tmp_path / "other", *sum(ports.items(), ()))
+    assert status == 1 and f"already in use; choose another with {flag}" in output
 
 
 def test_a_client_passes_addresses_that_refuse_or_hang(node, names, ask):

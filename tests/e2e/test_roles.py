@@ -1,15 +1,20 @@
 """Logins and privileges, over RPC, libtideline (through the shell) and psql."""
 
 import base64
+import contextlib
 import hashlib
 import hmac
 import os
+import socket
 import subprocess
 
+import psycopg
 import pytest
 
+import web
 from cluster import eventually
 from rpc import RpcError
+from test_docs import example
 
 ROOT = "root's secret"
 FLAGS = ("--election-timeout-ms", "1000", "--admin-password", ROOT)
@@ -142,7 +147,8 @@ def test_each_refusal_names_the_grant_that_lifts_it(admin, dev):
         admin.sql(f"GRANT {needed} TO dev")
         dev.sql(statement, "RESET ALL")
         admin.sql(f"REVOKE {needed} FROM dev")
-    for statement in "BACKUP", "ALTER CLUSTER TRANSFER LEADER", "ALTER CLUSTER DROP MEMBER 'a:1'":
+    members = [f"ALTER CLUSTER {verb} MEMBER '127.0.0.1:1'" for verb in ("ADD", "DROP")]
+    for statement in "BACKUP", "ALTER CLUSTER TRANSFER LEADER", *members:
         assert "ADMIN ON CLUSTER" in denied(dev, statement)
 
 
@@ -192,12 +198,15 @@ def test_a_new_password_and_a_drop_shut_a_role_out(guarded, admin, dev):
 
 def test_no_secret_is_shown_logged_or_stored(guarded, admin):
     shown = [admin.sql(f"SHOW {what}") for what in ("ROLES", "SESSIONS", "ALL")]
-    for wrong in "'dev secret'", "PASSWORD dev secret", "PASSWORD 'dev'secret'":
+    spellings = ["dev secret", "'dev'secret'", "'secret", '"secret"', "1secret", "$secret", "E'secret'"]
+    spellings += ["= 'secret'", "$$secret$$", "'SCRAM-SHA-256$secret'", f"'{'secret' * 200}'"]
+    for wrong in "'dev secret'", *(f"PASSWORD {spelling}" for spelling in spellings):
         with pytest.raises(RpcError) as caught:
             admin.sql(f"CREATE ROLE other {wrong}")
         shown.append(caught.value.message)
+        shown.append(psql(guarded, "admin", ROOT, f"CREATE ROLE other {wrong}").stderr.split("\n")[0])
     assert psql(guarded, "dev secret", "dev secret", "SELECT 1").returncode != 0
-    assert "secret" not in repr(shown) + guarded.log() and "SCRAM" not in repr(shown)
+    assert "secret" not in repr(shown) + guarded.log() and "4096" not in repr(shown[0])
     stored = (guarded.data / "raft.mdb").read_bytes()
     assert b"SCRAM-SHA-256$4096:" in stored and b"secret" not in stored
 
@@ -258,3 +267,110 @@ def test_roles_hold_on_every_node_and_through_a_failover(make_cluster, binary):
     assert "it needs GRANT MANAGE" in shell("app secret", "DROP HOLD theirs").stderr
     wrong = shell("wrong", "SELECT 1")
     assert wrong.returncode == 1 and "is wrong" in wrong.stderr
+
+
+def test_the_manuals_roles(guarded):
+    with login(guarded, "admin", ROOT) as admin:
+        rows = admin.sql(*example("docs/roles.md", "sql").split(";")[:-1])
+        assert {row["name"] for row in rows} == {"orders_service", "dev"}
+        admin.sql("CREATE COLLECTION prod.orders")
+    production = (
+        "SELECT next_ts()",
+        "ADVANCE COLLECTION prod.orders THROUGH ts()",
+        "CREATE HOLD audit ON (prod.orders) AT EARLIEST",
+    )
+    with login(guarded, "orders_service", "change me") as service:
+        service.sql(*production)
+        with login(guarded, "dev", "change me too") as dev:
+            dev.sql("SELECT ts() FROM prod.orders NOWAIT", "SELECT next_ts(1, 'sandbox')")
+            for statement in *production[:2], "DROP HOLD audit":
+                denied(dev, statement)
+        service.sql("DROP HOLD audit")
+
+
+def test_a_resumed_session_has_the_grants_of_the_moment(guarded, admin):
+    admin.sql("GRANT USAGE ON TIMELINE reports TO dev")
+    with login(guarded, "dev", "dev secret", lease_ms=60000) as first:
+        first.sql("SET timeline = reports", "SELECT ts()")
+    admin.sql("REVOKE USAGE ON TIMELINE reports FROM dev")
+    resume = {"session": first.session, "attempt": 1, "state": first.state}
+    with login(guarded, "dev", "dev secret", lease_ms=60000, resume=resume) as second:
+        for statement in "SELECT ts()", "SELECT ts() FROM prod.ledger", "SELECT finalize(now())":
+            assert "USAGE ON TIMELINE reports" in denied(second, statement)
+
+
+@pytest.mark.parametrize("lease_ms", [0, 60000])
+def test_a_role_cannot_use_up_the_tokens_of_another(guarded, admin, dev, lease_ms):
+    dev.sql("CREATE COLLECTION dev.w (TIME DOMAIN sandbox, UPPER AUTO)")
+
+    def write(writer, session):
+        return writer.call("next", "sandbox", 1, {"writing": ["dev.w"], "token": [session, 1]})
+
+    with login(guarded, "admin", ROOT, **({"lease_ms": lease_ms} if lease_ms else {})) as other:
+        for session in other.session, other.session + 1:
+            with pytest.raises(RpcError, match='is not of role "dev"'):
+                write(dev, session)
+        other.call("next", None, 1, {"writing": ["prod.ledger"], "token": 1})
+        with pytest.raises(RpcError, match="ADVANCE ON COLLECTION prod.ledger"):
+            dev.call("finish", None, {"token": [other.session, 1]})
+    with login(guarded, "dev", "dev secret") as later:
+        assert write(later, dev.session) == write(dev, dev.session)
+
+
+def test_a_grant_can_be_revoked_when_a_time_domain_has_taken_its_name(admin):
+    before = admin.sql("SHOW ROLES")
+    admin.sql("GRANT USAGE ON TIMELINE x TO dev", "CREATE TIME DOMAIN x (TYPE COUNTER)")
+    assert admin.sql("REVOKE USAGE ON TIMELINE x FROM dev", "SHOW ROLES") == before
+    with pytest.raises(RpcError, match="every role may read the global timeline"):
+        admin.sql("REVOKE USAGE ON TIMELINE x FROM dev")
+
+
+def test_a_dropped_role_loses_a_followers_history(make_cluster):
+    cluster = start(make_cluster, 2)
+    leader = leader_of(cluster)
+    (follower,) = set(cluster.nodes) - {leader}
+    query = "SELECT name FROM history.holds"
+    with login(leader, "admin", ROOT) as admin, follower.connect() as rpc:
+        admin.sql("CREATE ROLE app PASSWORD 'x'")
+        eventually(lambda: psql(follower, "app", "x", query).returncode == 0)
+        with pytest.raises(RpcError, match="not_leader"):
+            rpc.call("hello", {"user": "app", "password": "x"})
+        with psycopg.connect(f"postgresql://app:x@{follower.pg_address}", autocommit=True) as pg:
+            assert rpc.sql(query) == pg.execute(query).fetchall() == []
+            for statement in "DROP ROLE app", "CREATE ROLE app PASSWORD 'x'":
+                admin.sql(statement)
+                applied = leader.status()["applied_index"]
+                eventually(lambda: follower.status()["applied_index"] >= applied)
+                assert "has been dropped" in denied(rpc, query)
+                with pytest.raises(psycopg.errors.InsufficientPrivilege):
+                    pg.execute(query)
+
+
+def test_a_follower_and_the_http_port_log_a_wrong_password(make_cluster):
+    cluster = web.with_http(make_cluster(2, FLAGS))
+    leader = leader_of(cluster)
+    (follower,) = set(cluster.nodes) - {leader}
+    assert web.get(leader, "/metrics").status == 401 and "refused a login" not in leader.log()
+    assert web.get(leader, "/metrics", authorization=web.basic("admin", "wrong")).status == 401
+    with pytest.raises(RpcError, match="not_leader"):
+        login(follower, "admin", "wrong")
+    for node in cluster.nodes:
+        assert "refused a login from 127.0.0.1:" in node.log()
+
+
+def test_a_crowd_with_a_wrong_password_causes_no_election(make_cluster):
+    """Each hangs up after its hello, as a client does that has run out of patience."""
+    leader = leader_of(start(make_cluster, 3))
+    key = base64.b64encode(bytes(32)).decode()
+    with login(leader, "admin", ROOT) as admin, contextlib.ExitStack() as stack:
+        admin.sql(f"CREATE ROLE slow PASSWORD 'SCRAM-SHA-256$16384:{key}${key}:{key}'")
+        crowd = [stack.enter_context(leader.connect()) for _ in range(150)]
+        (term,) = {client.call("status")["term"] for client in crowd}
+        for client in crowd:
+            client.send("hello", {"user": "slow", "password": "wrong"})
+            client.socket.shutdown(socket.SHUT_WR)
+        for client in crowd:
+            with pytest.raises(RpcError, match="is wrong"):
+                client.result(client.last_id)
+        admin.call("ping")
+        assert admin.call("status")["term"] == term

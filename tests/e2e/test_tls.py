@@ -275,6 +275,21 @@ def test_reloading(secure, authority, stranger):
         earlier.call("ping")
 
 
+def test_peers_that_no_flag_names_count_for_the_certificate(make_cluster, authority, binary):
+    cluster = authority.secure(make_cluster(2))
+    for node in cluster.nodes:
+        flag = node.command.index("--peers")
+        node.command[flag : flag + 2] = ["--join", cluster.addresses[0]] * (node != cluster.nodes[0])
+    founder = cluster.start().nodes[0]
+    connect = ["--connect", founder.address, "--tls-ca", authority.ca]
+    assert run(binary, "member", "add", cluster.addresses[1], *connect)[0] == 0
+    authority.issue("node0", usage="serverAuth")
+    reload(founder, "kept the old TLS files")
+    founder.kill()
+    founder.start()
+    assert founder.wait() == 2 and founder.log().count("serverAuth,clientAuth") == 2
+
+
 def test_bad_files_stop_the_start(binary, authority, tmp_path):
     good = authority.flags("good")
     locked = tmp_path / "locked.key"
