@@ -58,10 +58,6 @@ static bool replay(const struct tl_store *store, struct tl_stored *stored,
     if (snapshot != NULL) {
         end->term = snapshot->term;
         read = machine.restore(machine.context, tl_library_str(snapshot->bufs[0]));
-        raft_free(snapshot->bufs[0].base);
-        raft_free(snapshot->bufs);
-        raft_configuration_close(&snapshot->configuration);
-        raft_free(snapshot);
     }
     for (size_t i = 0; i < stored->entry_count; i++) {
         const struct raft_entry *entry = &stored->entries[i];
@@ -70,9 +66,8 @@ static bool replay(const struct tl_store *store, struct tl_stored *stored,
             read = entry->type != RAFT_COMMAND ||
                    machine.apply(machine.context, tl_library_str(entry->buf));
         }
-        raft_free(entry->buf.base);
     }
-    raft_free(stored->entries);
+    tl_stored_free(stored);
     return read;
 }
 

@@ -37,6 +37,9 @@ bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity
 bool tl_store_load(struct tl_store *store, struct tl_stored *stored);
 struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store);
 
+/* For what was loaded and not given to the library. */
+void tl_stored_free(struct tl_stored *stored);
+
 /* These block until the write is durable. An identity with founders is written together with the
  * first term and, unless the node has joined, the first entry. */
 bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity);

@@ -136,7 +136,7 @@ static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
     }
 }
 
-static void discard(struct tl_stored *stored) {
+void tl_stored_free(struct tl_stored *stored) {
     tl_library_free_snapshot(stored->snapshot);
     for (size_t i = 0; i < stored->entry_count; i++) {
         raft_free(stored->entries[i].buf.base);
@@ -153,6 +153,6 @@ bool tl_store_load(struct tl_store *store, struct tl_stored *stored) {
         none_missing_before(&loading, UINT64_MAX)) {
         return true;
     }
-    discard(stored);
+    tl_stored_free(stored);
     return false;
 }
