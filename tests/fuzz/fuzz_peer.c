@@ -1,5 +1,6 @@
-/* Peer messages into the members of a new cluster of three, at any moment from before its founding
- * on. A member may stop with a message, since peers are trusted, but must not corrupt memory. */
+/* Peer messages into a new cluster of three and a node that joins it, at any moment from before the
+ * founding on. A node may stop with a message, since peers are trusted, but must not corrupt
+ * memory. */
 #include "input.h"
 #include "raft/message.h"
 #include "stand.h"
@@ -106,6 +107,25 @@ static size_t await_leader(struct stand *stand) {
     }
 }
 
+/* A founder is removed while it leads. Then the joined node loses its data, and is refused. */
+static void change_members(struct stand *stand) {
+    struct tl_sim_host *joined = &stand->sim->hosts[STAND_FOUNDERS_MAX];
+    const char *leaving = stand->sim->hosts[1].address;
+    struct tl_fault fault;
+    size_t leader = await_leader(stand);
+    TL_ASSERT(leader == 1 ||
+              tl_replica_transfer(tl_node_replica(stand->nodes[leader]), leaving, &fault));
+    tl_sim_run(stand->sim, RUN_MAX_NS);
+    struct tl_replica *replica = tl_node_replica(stand->nodes[1]);
+    TL_ASSERT(tl_replica_remove(replica, leaving, &fault) &&
+              tl_replica_transfer(replica, NULL, &fault));
+    tl_sim_run(stand->sim, RUN_MAX_NS);
+    tl_sim_crash(joined);
+    tl_sim_disk_erase(&joined->disk, 0, UINT64_MAX);
+    TL_ASSERT(stand_restart(stand, joined->number));
+    tl_sim_run(stand->sim, RUN_MAX_NS);
+}
+
 /* Leadership goes round while one member is cut off, which then needs a snapshot. A greeting that
  * comes late is told of the founding. */
 void make_seeds(void) {
@@ -113,7 +133,7 @@ void make_seeds(void) {
     struct recorder recorder = {.sim = stand->sim};
     stand->sim->network.tap = record;
     stand->sim->network.tap_context = &recorder;
-    tl_sim_isolate(&stand->sim->hosts[(await_leader(stand) + 1) % STAND_NODES_MAX]);
+    tl_sim_isolate(&stand->sim->hosts[await_leader(stand) == 1 ? 2 : 1]);
     for (int i = 0; i < 4; i++) {
         struct tl_fault fault;
         tl_sim_run(stand->sim, RUN_MAX_NS);
@@ -124,7 +144,8 @@ void make_seeds(void) {
     tl_sim_inject(&stand->sim->hosts[0], tl_buf_str(&recorder.greeting));
     tl_buf_free(&recorder.greeting);
     tl_sim_run(stand->sim, 5 * RUN_MAX_NS);
-    for (enum tl_message_kind kind = TL_MESSAGE_APPEND; kind <= TL_MESSAGE_FOUNDED; kind++) {
+    change_members(stand);
+    for (enum tl_message_kind kind = TL_MESSAGE_APPEND; kind <= TL_MESSAGE_LAST; kind++) {
         TL_ASSERT(recorder.counts[kind] > 0);
     }
     stand_close(stand);

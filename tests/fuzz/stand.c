@@ -76,9 +76,12 @@ bool stand_restart(struct stand *stand, size_t number) {
     for (size_t i = 0; i < stand->sim->host_count; i++) {
         peers[i] = stand->sim->hosts[i].address;
     }
+    size_t founders = (size_t)tl_min((int64_t)stand->sim->host_count, STAND_FOUNDERS_MAX);
+    bool joins = number >= founders;
     struct tl_config config = {.listen = host->address,
                                .peers = peers,
-                               .peer_count = stand->sim->host_count,
+                               .peer_count = joins ? 0 : founders,
+                               .join = joins ? peers[0] : NULL,
                                .election_timeout_ms = 60,
                                .snapshot_entries = 4,
                                .max_message_bytes = 2048,

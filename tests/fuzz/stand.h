@@ -7,7 +7,8 @@
 #include "rpc/frame.h"
 #include "tests/sim/sim.h"
 
-enum { STAND_NODES_MAX = 3, STAND_CLIENTS = 2 };
+/* A node beyond the founders is started with --join. */
+enum { STAND_FOUNDERS_MAX = 3, STAND_NODES_MAX = 4, STAND_CLIENTS = 2 };
 
 /* Enough for a cluster of one to commit and answer. */
 #define MOMENT_NS (5 * TL_MILLISECOND_NS)
