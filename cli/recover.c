@@ -1,8 +1,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/host.h"
 #include "cli/refound.h"
+#include "timeline/revive.h"
 
 /* A snapshot has the form of an entry, and comes first. */
 static bool apply(void *image, struct tl_str entry) {
@@ -15,11 +15,16 @@ static int recover(const struct tl_refounding *refounding, struct tl_offline *of
     struct tl_log_end end;
     struct tl_fault fault;
     int status;
-    if (tl_offline_replay(offline, machine, &end, &fault)) {
+    if (tl_offline_replay(offline, machine, &end, &fault) &&
+        (image.count > 0 ||
+         TL_FAIL(&fault, INVALID_ARGUMENT,
+                 "%s holds no state, because no leader had sent it any: recover another survivor, "
+                 "or restore a backup",
+                 offline->path))) {
         printf("This member's log ends at term %" PRIu64 ", index %" PRIu64 ". The best survivor "
                "has the highest term,\nand then the highest index; --dry-run shows them.\n",
                end.term, end.index);
-        status = tl_refound(refounding, &image, tl_wall_ns(), offline);
+        status = tl_refound(refounding, &image, TL_UNDATED, offline);
     } else {
         status = tl_cli_fail("recover", TL_EXIT_FAILED, "%s", fault.message);
     }

@@ -56,6 +56,12 @@ static bool matches_founding(const struct tl_founding *founding, const struct tl
                        "%s belongs to a cluster of several members: start it with --peers %s",
                        self->env->store_name, tl_roster_show(founders, &members));
     }
+    if (founders->count == 1) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "%s belongs to a cluster that was founded by one node, or restored: start "
+                       "it without --peers, and any other node with an empty directory and --join",
+                       self->env->store_name);
+    }
     if (!tl_roster_same_addresses(founders, &founding->founders)) {
         struct tl_roster_text then;
         struct tl_roster_text now;
@@ -203,7 +209,7 @@ int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns) {
 }
 
 static void object_to_list(struct tl_founding *founding, const char *sender,
-                           const struct tl_roster *theirs) {
+                           const struct tl_roster *theirs, bool founded) {
     if (founding->objector[0] != '\0' && strcmp(founding->objector, sender) != 0) {
         return;
     }
@@ -211,6 +217,13 @@ static void object_to_list(struct tl_founding *founding, const char *sender,
     struct tl_roster_text our_text;
     snprintf(founding->objector, sizeof founding->objector, "%s", sender);
     founding->replaced = false;
+    if (founded) {
+        tl_fault_set(&founding->objection, TL_FAULT_INVALID_ARGUMENT,
+                     "One of them is in a cluster already. To enter that, restart this node with "
+                     "--join in place of --peers. Its first members were %s",
+                     tl_roster_show(theirs, &their_text));
+        return;
+    }
     tl_fault_set(&founding->objection, TL_FAULT_INVALID_ARGUMENT,
                  "%s was started with --peers %s, and this node with --peers %s: restart the one "
                  "that is wrong, so that all have the same list",
@@ -264,7 +277,7 @@ void tl_founding_receive(struct tl_founding *founding, const struct tl_message *
         return;
     }
     if (!same_list) {
-        object_to_list(founding, sender, &theirs);
+        object_to_list(founding, sender, &theirs, message->kind == TL_MESSAGE_FOUNDED);
     } else if (message->kind == TL_MESSAGE_HELLO) {
         meet(founding, place, &theirs);
     } else if (tl_roster_find_id(&theirs, self->id) ==

@@ -12,7 +12,7 @@
 #define SESSION_IDS_SKIPPED INT64_C(10000000000)
 
 /* A clock that is further than this behind the copy does not know the present. */
-#define CLOCK_ERROR_MAX_NS (60 * TL_SECOND_NS)
+#define CLOCK_ERROR_MAX_NS TL_SECOND_NS
 
 /* What is to become of one domain. */
 struct plan {
@@ -113,14 +113,45 @@ static bool read_floor(struct work *work, const char *text) {
                    domain->label.name, TL_PRINTED(domain, plan->floor));
 }
 
+/* Above all that a clock oracle can have issued by the time that its clock shows `clock_ns`. */
+static int64_t above(const struct tl_oracle *oracle, int64_t clock_ns) {
+    /* The ceiling of an oracle whose clock is MAX DRIFT ahead of that includes the window. */
+    struct tl_oracle_record record = oracle->record;
+    record.ceiling = 0;
+    struct tl_oracle ahead;
+    tl_oracle_start(
+        &ahead, record,
+        (struct tl_moment){.majority_ns = tl_add_clamped(clock_ns, record.max_drift_ns)});
+    tl_oracle_reserve(&ahead);
+    return tl_add_clamped(ahead.record.ceiling, 1);
+}
+
+/* If it ran ahead of the wall clock when the copy was taken, it has lost that lead only slowly. */
+static int64_t present_of(const struct tl_revival *revival, const struct tl_oracle *oracle) {
+    struct tl_clock then = {.time_ns = tl_mul_clamped(oracle->last, oracle->tick_ns)};
+    int64_t elapsed_ns = revival->taken_ns == TL_UNDATED
+                             ? 0
+                             : tl_max(0, tl_sub_clamped(revival->now_ns, revival->taken_ns));
+    return tl_clock_read(
+        &then, (struct tl_moment){.monotonic_ns = elapsed_ns, .majority_ns = revival->now_ns});
+}
+
+/* Whether nothing tells how far a clock oracle has come since the copy. */
+static bool is_ahead(const struct tl_revival *revival, const struct plan *plan) {
+    int64_t latest_ns = tl_add_clamped(revival->now_ns, CLOCK_ERROR_MAX_NS);
+    return revival->taken_ns == TL_UNDATED ? plan->reached > above(&plan->domain->oracle, latest_ns)
+                                           : revival->taken_ns > latest_ns;
+}
+
 static bool check_none_missing(struct work *work) {
-    const struct tl_revival *revival = work->revival;
-    bool behind = tl_sub_clamped(revival->taken_ns, revival->now_ns) > CLOCK_ERROR_MAX_NS;
     size_t missing = 0;
+    bool ahead = false;
     for (const struct plan *plan = work->plans; plan != NULL; plan = plan->hh.next) {
         const struct tl_domain *domain = plan->domain;
-        if (!plan->given && (behind || !tl_oracle_is_clock(&domain->oracle))) {
+        bool clock = tl_oracle_is_clock(&domain->oracle);
+        if (!plan->given && (!clock || is_ahead(work->revival, plan))) {
             missing++;
+            ahead |= clock;
             tl_buf_printf(work->report, "  %s (%s) had reached %s\n", domain->label.name,
                           tl_type_name(domain->label.type).text, TL_PRINTED(domain, plan->reached));
         }
@@ -130,28 +161,9 @@ static bool check_none_missing(struct work *work) {
                    "%sthe old cluster may have issued timestamps that this copy lacks. For each "
                    "time domain below, give --floor DOMAIN=T, where T is at least the highest that "
                    "it ever issued",
-                   behind ? "this machine's clock is behind the time of the backup, so set it "
-                            "first if it is wrong. Also, "
-                          : "");
-}
-
-/* Above all that a clock oracle can have issued by now. If it ran ahead of the wall clock when the
- * copy was taken, it has lost that lead only slowly. */
-static int64_t above_the_present(const struct work *work, const struct plan *plan) {
-    const struct tl_revival *revival = work->revival;
-    const struct tl_oracle *oracle = &plan->domain->oracle;
-    struct tl_clock then = {.time_ns = tl_mul_clamped(oracle->last, oracle->tick_ns)};
-    int64_t elapsed_ns = tl_max(0, tl_sub_clamped(revival->now_ns, revival->taken_ns));
-    int64_t present_ns = tl_clock_read(
-        &then, (struct tl_moment){.monotonic_ns = elapsed_ns, .majority_ns = revival->now_ns});
-
-    /* The ceiling of an oracle whose clock is MAX DRIFT ahead of that includes the window. */
-    struct tl_oracle ahead;
-    tl_oracle_start(
-        &ahead, oracle->record,
-        (struct tl_moment){.majority_ns = tl_add_clamped(present_ns, oracle->record.max_drift_ns)});
-    tl_oracle_reserve(&ahead);
-    return tl_add_clamped(ahead.record.ceiling, 1);
+                   ahead ? "this copy is ahead of this machine's clock, so set that first if it is "
+                           "wrong. Also, "
+                         : "");
 }
 
 static void raise_oracles(struct work *work) {
@@ -159,7 +171,8 @@ static void raise_oracles(struct work *work) {
     for (struct plan *plan = work->plans; plan != NULL; plan = plan->hh.next) {
         struct tl_domain *domain = plan->domain;
         if (tl_oracle_is_clock(&domain->oracle)) {
-            plan->floor = tl_max(tl_max(plan->floor, plan->reached), above_the_present(work, plan));
+            int64_t least = above(&domain->oracle, present_of(work->revival, &domain->oracle));
+            plan->floor = tl_max(tl_max(plan->floor, plan->reached), least);
         }
         tl_oracle_report(&domain->oracle, plan->floor);
         domain->oracle.record.ceiling = plan->floor;
@@ -190,6 +203,14 @@ static void disown_the_past(struct tl_engine *engine, int64_t now_ns) {
     }
 }
 
+/* A client of the old cluster trusts its holds for one more lease, and the copy may not know of it.
+ * No `since` moves while a lease is absent, and no session has this one's id. */
+static void outwait_old_holds(struct tl_engine *engine) {
+    struct tl_lease_record record = {.id = engine->counters.session_ceiling,
+                                     .lease_ms = TL_LEASE_MS_MAX};
+    tl_journal_renew(&engine->journal, &tl_lease_add(engine, record)->row);
+}
+
 bool tl_revive(struct tl_image *image, const struct tl_revival *revival, struct tl_buf *report,
                struct tl_fault *fault) {
     struct work work = {.revival = revival, .report = report, .fault = fault};
@@ -209,6 +230,7 @@ bool tl_revive(struct tl_image *image, const struct tl_revival *revival, struct 
     if (sound) {
         raise_oracles(&work);
         disown_the_past(work.engine, revival->now_ns);
+        outwait_old_holds(work.engine);
         struct tl_buf entry = {0};
         tl_engine_seal(work.engine, &entry);
         TL_ASSERT(tl_image_apply(image, tl_buf_str(&entry)));

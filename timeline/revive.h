@@ -14,16 +14,19 @@ struct tl_census {
 /* Returns false if a row cannot be read. */
 bool tl_census_take(const struct tl_image *image, struct tl_census *census);
 
+#define TL_UNDATED INT64_MIN
+
 struct tl_revival {
     int64_t now_ns;   /* by the wall clock */
-    int64_t taken_ns; /* when the copy was current; `now_ns` if that is not known */
+    int64_t taken_ns; /* when the copy was current; or TL_UNDATED */
     /* Each is "domain=t": no timeline of that domain has returned more than t. */
     const char *const *floors;
     size_t floor_count;
     tl_zone_reader *read_zone;
 };
 
-/* Raises every oracle and the counters of ids, and ends the leases. Other rows stay as they are.
+/* Raises every oracle and the counters of ids, and puts one absent lease of the longest kind in the
+ * place of the leases. Other rows stay as they are.
  *
  * Appends lines for a person to `report`: where each domain resumes, or after a failure which ones
  * lack a floor. A failure leaves the image as it was. */

@@ -126,6 +126,70 @@ def test_incident_8_nothing_is_issued_again(run, node, backup, make_cluster):
         assert new.domain_id("another") > later_id
 
 
+def test_since_waits_for_the_holds_that_a_restore_forgot(run, node, make_cluster, tmp_path):
+    with node.connect() as old:
+        old.sql("CREATE COLLECTION live (UPPER AUTO, RETAIN HISTORY '0s')")
+        run("backup", tmp_path / "backup", "--connect", node.address)
+        old.call("hello", {"lease_ms": 60000})
+        old.sql("BEGIN ACQUIRE READ HOLDS (live)")
+        held = old.sql("SHOW HOLDS")[0]["ts"]
+        node.kill()
+    cluster = make_cluster(1)
+    run("restore", tmp_path / "backup", "--data", cluster.nodes[0].data)
+    with cluster.start().connect() as new:
+        first = ts(new, "ts()")
+        eventually(lambda: ts(new, "ts()") > first + 500, "time for `since` to follow")
+        assert new.sql("SHOW COLLECTIONS")[0]["since"] <= held
+        new.sql(f"CREATE HOLD again ON (live) AT {held}")
+
+
+def test_recover_needs_a_floor_for_a_clock_that_is_ahead(run, backup, make_cluster):
+    cluster = make_cluster(1)
+    data = cluster.nodes[0].data
+    tomorrow = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(time.time() + 86400))
+    run("restore", backup, "--data", data, *FLOORS, f"--floor=mz_epoch_ms={tomorrow}")
+    said = run("recover", "--data", data, *FLOORS, status=1)
+    assert "ahead of this machine's clock" in said and "  mz_epoch_ms (" in said
+    assert "micros" not in said
+
+
+def test_recover_refuses_a_member_that_has_no_state(run, make_cluster):
+    cluster = make_cluster(2, flags=("--election-timeout-ms", "60000"))
+    for member in cluster.nodes:
+        member.start()
+    eventually(lambda: "founded cluster" in cluster.nodes[0].log())
+    cluster.nodes[0].kill()
+    assert "holds no state" in run("recover", "--data", cluster.nodes[0].data, status=1)
+
+
+def test_the_history_goes_on_after_a_recovery(run, node):
+    def holds_once_it_has(name):
+        with node.connect() as connection:
+            connection.sql("CREATE COLLECTION IF NOT EXISTS c (UPPER AUTO)")
+            connection.sql(f"CREATE HOLD {name} ON (c)", f"DROP HOLD {name}")
+            query = "SELECT name FROM history.holds WHERE outcome = 'dropped'"
+            eventually(lambda: {"name": name} in connection.sql(query))
+            return {row["name"] for row in connection.sql(query)}
+
+    holds_once_it_has("earlier")
+    node.stop()
+    run("recover", "--data", node.data)
+    node.start()
+    eventually(node.serves)
+    assert holds_once_it_has("later") == {"earlier", "later"}
+
+
+def test_the_old_peers_line_is_told_what_to_do_after_a_restore(run, backup, make_cluster):
+    restored, emptied, _ = make_cluster().nodes
+    run("restore", backup, "--data", restored.data, *FLOORS)
+    assert "start it without --peers" in run(*restored.command[1:], status=2)
+    restored.command = restored.command[: restored.command.index("--peers")]
+    restored.start()
+    emptied.start()
+    eventually(lambda: "--join in place of --peers" in emptied.status()["waiting"])
+    assert not emptied.serves()
+
+
 def test_a_clock_keeps_its_lead_through_a_second_restore(run, backup, make_cluster, tmp_path):
     first, second = make_cluster(1), make_cluster(1)
     tomorrow = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(time.time() + 86400))

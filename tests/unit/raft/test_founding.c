@@ -166,7 +166,7 @@ TEST(a_cluster_of_one_may_move_but_not_grow_by_peers) {
     cluster_commit(cluster, 2);
     member_crash(only);
     start_as(only, "a:1", (const char *[]){"a:1", "b:1"}, 2);
-    assert_invalid(only, "founded by host0:6880");
+    assert_invalid(only, "start it without --peers");
     assert_true(start_as(only, "elsewhere:1", NULL, 0));
     cluster_await_leader(cluster, NULL);
     assert_int_equal(only->applied, 2);
