@@ -81,7 +81,7 @@ bool stand_restart(struct stand *stand, size_t number) {
     struct tl_config config = {.listen = host->address,
                                .peers = peers,
                                .peer_count = joins ? 0 : founders,
-                               .join = joins ? peers[0] : NULL,
+                               .join = joins ? stand->sim->hosts[0].address : NULL,
                                .election_timeout_ms = 60,
                                .snapshot_entries = 4,
                                .max_message_bytes = 2048,
