@@ -16,6 +16,10 @@ Request = tuple[str, list[Any]]
 class Refused(Exception):
     """The server answered with an error."""
 
+    def __init__(self, error: dict[str, Any]) -> None:
+        super().__init__(f"{error['code']}: {error['message']}")
+        self.code = error["code"]
+
 
 class Connection:
     def __init__(self, address: str) -> None:
@@ -38,11 +42,14 @@ class Connection:
             self.unpacker.feed(data)
         _, _, error, result = reply
         if error is not None:
-            raise Refused(f"{error['code']}: {error['message']}")
+            raise Refused(error)
         return result
 
+    def send(self, method: str, *params: Any, number: int = 0) -> None:
+        self.socket.sendall(msgpack.packb([0, number, method, params]))
+
     def call(self, method: str, *params: Any) -> Any:
-        self.socket.sendall(msgpack.packb([0, 0, method, params]))
+        self.send(method, *params)
         return self.next_result()
 
     def call_all(self, requests: Iterable[Request]) -> None:

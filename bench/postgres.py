@@ -14,10 +14,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from processes import HOST, free_ports, output_of, running, succeeds, wait_until
+from processes import ENDINGS, HOST, free_ports, output_of, running, succeeds, wait_until
 
 TIMEOUT_S = 120
-ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def program(name: str) -> str:

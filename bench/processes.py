@@ -4,19 +4,36 @@ import argparse
 import contextlib
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASE_PROGRAM = ROOT / "build" / "release" / "tideline"
 HOST = "127.0.0.1"
-START_TIMEOUT_S = 30
+SLACK_S = 60
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Failed(SystemExit):
+    """A program or a check failed. Uncaught, it exits with its message."""
+
+
+def exit_on_signals() -> None:
+    """Exits through the clean-up, which a second signal must not cut short."""
+
+    def end(number: int, _: object) -> None:
+        for ending in ENDINGS:
+            signal.signal(ending, lambda *_: None)
+        sys.exit(128 + number)
+
+    for ending in ENDINGS:
+        signal.signal(ending, end)
 
 
 def require(program: Path, packages: dict[str, str]) -> None:
@@ -54,30 +71,32 @@ def free_ports(count: int) -> Iterator[list[int]]:
         yield [reservation.getsockname()[1] for reservation in reservations]
 
 
-def comparison_parser(description: str | None) -> argparse.ArgumentParser:
-    """With the flags that every comparison with a peer takes."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--runs", type=positive, default=5, help="of each (default: 5)")
-    parser.add_argument("--seconds", type=positive, default=5, help="per run (default: 5)")
-    parser.add_argument("--program", type=Path, default=RELEASE_PROGRAM, help="the tideline to run")
-    return parser
-
-
-def output_of(command: list[str], timeout_s: float) -> str:
-    """Runs a command to its end, and exits with what it said if it fails."""
+def output_of(command: list[str], timeout_s: float = SLACK_S) -> str:
+    """Runs a command to its end, and fails with what it said if it does."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=timeout_s)
     except subprocess.TimeoutExpired:
-        sys.exit(f"{' '.join(command)} did not finish within {timeout_s:.0f} s")
+        raise Failed(f"{' '.join(command)} did not finish within {timeout_s:.0f} s")
     if done.returncode != 0:
-        sys.exit(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}")
+        raise Failed(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}")
     return done.stdout
 
 
 @dataclass
 class Server:
-    process: subprocess.Popen[bytes]
+    command: list[str]
     log: Path
+    process: subprocess.Popen[bytes] = field(init=False)
+
+    def start(self) -> None:
+        with self.log.open("ab") as file:
+            self.process = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=file, stderr=file
+            )
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
     def resident_mib(self, peak: bool = False) -> float:
         lines = Path(f"/proc/{self.process.pid}/status").read_text().splitlines()
@@ -93,62 +112,27 @@ class Server:
 
 @contextlib.contextmanager
 def running(command: list[str], log: Path) -> Iterator[Server]:
-    with log.open("wb") as file:
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=file, stderr=file)
+    server = Server(command, log)
+    server.start()
     try:
-        yield Server(process, log)
+        yield server
     finally:
-        process.kill()
-        process.wait()
+        server.kill()
 
 
-def wait_until(ready: Callable[[], bool], servers: list[Server]) -> None:
-    deadline = time.monotonic() + START_TIMEOUT_S
+def wait_until(
+    ready: Callable[[], bool],
+    servers: list[Server],
+    what: str = "a server",
+    timeout_s: float = SLACK_S,
+) -> None:
+    deadline = time.monotonic() + timeout_s
     while not ready():
         if time.monotonic() > deadline or any(s.process.poll() is not None for s in servers):
             logs = "".join(server.log.read_text(errors="replace") for server in servers)
-            sys.exit(f"a server did not start:\n{logs}")
+            raise Failed(f"waited in vain for {what}:\n{logs}")
         time.sleep(0.1)
 
 
 def succeeds(command: list[str]) -> bool:
     return subprocess.run(command, capture_output=True).returncode == 0
-
-
-@dataclass
-class Cluster:
-    addresses: str
-    nodes: list[Server]
-    pg_ports: list[int]
-
-
-@contextlib.contextmanager
-def tideline_cluster(program: Path, size: int = 3, pg: bool = False) -> Iterator[Cluster]:
-    """A new cluster, once it has a leader. With `pg`, each node has a PostgreSQL port too."""
-    with contextlib.ExitStack() as stack:
-        addresses = [f"{HOST}:{port}" for port in stack.enter_context(free_ports(size))]
-        peers = ",".join(addresses)
-        pg_ports = stack.enter_context(free_ports(size if pg else 0))
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tideline-bench-")))
-        nodes = []
-        for index, address in enumerate(addresses):
-            data = str(folder / f"node{index}")
-            command = [str(program), "serve", "--data", data, "--listen", address, "--peers", peers]
-            if pg:
-                command += ["--pg", f"{HOST}:{pg_ports[index]}"]
-            nodes.append(stack.enter_context(running(command, folder / f"node{index}.log")))
-        probe = [str(program), "sql", "--connect", peers, "-c", "SELECT ts()"]
-        wait_until(lambda: succeeds(probe), nodes)
-        yield Cluster(peers, nodes, pg_ports)
-
-
-@contextlib.contextmanager
-def redis_server() -> Iterator[int]:
-    """Redis with persistence off. Gives its port."""
-    with free_ports(1) as (port,), tempfile.TemporaryDirectory(prefix="redis-bench-") as folder:
-        command = ["redis-server", "--bind", HOST, "--port", str(port), "--dir", folder]
-        command += ["--save", "", "--appendonly", "no"]
-        with running(command, Path(folder) / "redis.log") as server:
-            probe = ["redis-cli", "-h", HOST, "-p", str(port), "ping"]
-            wait_until(lambda: succeeds(probe), [server])
-            yield port

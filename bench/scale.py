@@ -8,7 +8,6 @@ which includes its background work but neither the client's nor the other cluste
 
 import argparse
 import contextlib
-import json
 import statistics
 import sys
 import time
@@ -18,13 +17,13 @@ from pathlib import Path
 
 import processes
 from connection import Connection, Refused
+from driver import Load
+from nodes import await_leader, tideline_cluster
 from population import DOMAIN_TIMELINE, MEASURED, Population
 from processes import positive
 
 CONNECTIONS = 8
 PIPELINE = 256
-SLACK_S = 60
-POLL_S = 0.005
 RATIO_GOAL = 1.5
 MEMORY_GOAL_MIB = 200
 OPS = ["read", "acquire", "begin"]
@@ -48,21 +47,10 @@ class Cost:
     cpu_us: float
 
 
-def await_leader(addresses: list[str]) -> str:
-    deadline = time.monotonic() + SLACK_S
-    while time.monotonic() < deadline:
-        for address in addresses:
-            with contextlib.suppress(Refused, OSError), Connection(address) as connection:
-                connection.call("ping")
-                return address
-        time.sleep(POLL_S)
-    sys.exit(f"no node came to lead within {SLACK_S} s")
-
-
 @contextlib.contextmanager
 def populated(program: Path, population: Population) -> Iterator[Site]:
     print(f"creating {population}", file=sys.stderr)
-    with processes.tideline_cluster(program) as cluster:
+    with tideline_cluster(program) as cluster:
         nodes = dict(zip(cluster.addresses.split(","), cluster.nodes))
         leader = await_leader(list(nodes))
         with population.living_on(leader) as sessions:
@@ -70,13 +58,10 @@ def populated(program: Path, population: Population) -> Iterator[Site]:
 
 
 def measure(program: Path, site: Site, op: str, timeline: str, seconds: int) -> Cost:
-    command = [str(program), "bench", "--connect", site.leader, "--format", "json"]
-    command += ["--op", op, "--collections", ",".join(MEASURED), "--timeline", timeline]
-    command += ["--connections", str(CONNECTIONS), "--pipeline", str(PIPELINE)]
-    command += ["--seconds", str(seconds)]
+    load = Load(op, CONNECTIONS, PIPELINE, MEASURED, timeline)
     leader = site.nodes[site.leader]
     before_s = leader.cpu_s()
-    result = json.loads(processes.output_of(command, seconds + SLACK_S))
+    result = load.run(program, site.leader, seconds)
     cpu_s = leader.cpu_s() - before_s
     # A change of leader would have ended these sessions, and so half of the holds.
     for session in site.sessions:

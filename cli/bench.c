@@ -2,6 +2,7 @@
 #include "cli/bench.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/host.h"
@@ -11,7 +12,9 @@
 
 enum {
     OPS_MAX = 16,
-    CALLS_MAX = 1 << 22, /* under way at once, on all connections */
+    CALLS_MAX = 1 << 22,     /* under way at once, on all connections */
+    FRONTIERS_MAX = 1 << 24, /* in those calls */
+    FRONTIERS_DEFAULT = 1000,
     STATUS_TIMEOUT_MS = 2000,
     SETUP_TIMEOUT_MS = 10000,
     TICK_US = 20000,
@@ -33,7 +36,7 @@ bool tl_bench_turn(struct tl_bench *bench) {
         tally->shown_calls = tally->calls;
     }
     tally->ended_ns = now_ns;
-    return elapsed_s < bench->seconds && tally->failure[0] == '\0';
+    return elapsed_s < bench->seconds && !bench->interrupted && tally->failure[0] == '\0';
 }
 
 static int fail_with_last_error(void) {
@@ -89,8 +92,8 @@ static int prepare(struct tl_bench *bench, struct tl_client *client) {
         tl_sql(client, bench->op->setup, NULL, NULL) != TL_OK) {
         return fail_with_last_error();
     }
-    return tl_ts(client, bench->timeline, NULL, NULL) == TL_OK ? TL_EXIT_DONE
-                                                               : fail_with_last_error();
+    return tl_ts(client, bench->timeline, NULL, &bench->start) == TL_OK ? TL_EXIT_DONE
+                                                                        : fail_with_last_error();
 }
 
 static int connect_and_prepare(struct tl_bench *bench, struct tl_result **cluster) {
@@ -120,11 +123,20 @@ static void on_tick(evutil_socket_t descriptor, short events, void *argument) {
     (void)argument;
 }
 
+static void on_interrupt(evutil_socket_t number, short events, void *argument) {
+    (void)number;
+    (void)events;
+    struct tl_bench *bench = argument;
+    bench->interrupted = true;
+}
+
 static void measure(struct tl_bench *bench) {
     bench->base = event_base_new();
     TL_ASSERT(bench->base != NULL);
     struct event *tick = event_new(bench->base, -1, EV_PERSIST, on_tick, NULL);
-    TL_ASSERT(tick != NULL);
+    struct event *interrupt = evsignal_new(bench->base, SIGINT, on_interrupt, bench);
+    TL_ASSERT(tick != NULL && interrupt != NULL);
+    event_add(interrupt, NULL);
     event_add(tick, &(struct timeval){.tv_usec = TICK_US});
 
     struct tl_bench_tally *tally = &bench->tally;
@@ -138,6 +150,7 @@ static void measure(struct tl_bench *bench) {
     if (tally->calls == 0) {
         tl_bench_fail(tally, "no call was answered: check the cluster with `tideline status`");
     }
+    event_free(interrupt);
     event_free(tick);
     event_base_free(bench->base);
 }
@@ -170,6 +183,15 @@ static int check_usage(const struct tl_bench *bench) {
         return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s %s --collections", op->name,
                            op->reads ? "needs" : "takes no");
     }
+    if (op->advances ? bench->timeline != NULL : bench->frontiers > 0) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s takes no %s", op->name,
+                           op->advances ? "--timeline" : "--frontiers");
+    }
+    if ((uint64_t)bench->connections * bench->pipeline * bench->frontiers > FRONTIERS_MAX) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "--connections times --pipeline times --frontiers may be at most %d",
+                           FRONTIERS_MAX);
+    }
     if (bench->merge && op->submit == NULL) {
         return tl_cli_fail("bench", TL_EXIT_USAGE,
                            "libtideline merges only ts and next: leave out --merge");
@@ -194,15 +216,18 @@ int tl_cli_bench(int argc, char **argv) {
         {"pipeline", .value = "N", .number = &bench.pipeline, .least = 1, .most = 1000000,
          .help = "calls under way on each connection"},
         {"seconds", .value = "N", .number = &bench.seconds, .least = 1, .most = 1000000,
-         .help = "how long to run"},
+         .help = "how long to run; Ctrl-C ends it sooner, with its result"},
         {"op", .choice = &op, .choices = op_names,
-         .help =
-             "what to call; acquire includes its release, and begin is BEGIN, a read and COMMIT"},
+         .help = "what to call; acquire includes its release, begin is BEGIN, a read and COMMIT, "
+                 "and count is next on a counter"},
+        {"frontiers", .value = "N", .number = &bench.frontiers, .least = 1, .most = 100000,
+         .help = "collections in each advance, by default 1000; it creates them for each "
+                 "connection, in the schemas bench0, bench1 and so on"},
         {"collections", .value = "A,B,C", .text = &collection_list,
          .help = "what read, acquire and begin name; they must be readable without a wait"},
         {"timeline", .value = "NAME", .text = &bench.timeline,
-         .help = "by default mz_system; for next bench_ns, a TIMESTAMP(9) domain that is "
-                 "created if missing"},
+         .help = "by default mz_system; for next bench_ns, a TIMESTAMP(9) domain, and for "
+                 "count bench_counter, each created if missing"},
         {"merge", .on = &bench.merge,
          .help = "call through libtideline, which merges calls; otherwise each is a request"},
         {"format", .choice = &format, .choices = formats, .help = "how to print the result"},
@@ -222,6 +247,9 @@ int tl_cli_bench(int argc, char **argv) {
     bench.collections = names.items;
     bench.collection_count = names.count;
     bench.op = tl_bench_op(op);
+    if (bench.op->advances && bench.frontiers == 0) {
+        bench.frontiers = FRONTIERS_DEFAULT;
+    }
     status = check_usage(&bench);
     if (status == TL_EXIT_DONE) {
         status = run(&bench, format);

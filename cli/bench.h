@@ -6,11 +6,21 @@
 #include <msgpack.h>
 #include <tideline.h>
 
+#include "base/buf.h"
 #include "cli/bench_tally.h"
 
 struct tl_bench;
 
-/* One thing to measure. Its result is a timestamp. */
+/* The bytes of a connection's calls, which differ only at these offsets. */
+struct tl_bench_call {
+    size_t connection; /* its index */
+    struct tl_buf bytes;
+    size_t id_offset;
+    size_t *upper_offsets; /* of an `advance`: the ticks of each of its frontiers */
+    size_t upper_count;
+};
+
+/* One thing to measure. Its result is a timestamp, unless it advances. */
 struct tl_bench_op {
     const char *name;
     const char *method;
@@ -19,7 +29,8 @@ struct tl_bench_op {
     const char *setup;          /* a statement that makes the default timeline; or NULL */
     bool unique;                /* each result is above the earlier ones, and never equal */
     bool reads;                 /* it names collections, and the timeline is the session's */
-    void (*pack_params)(msgpack_packer *packer, const struct tl_bench *bench);
+    bool advances;              /* it moves the uppers of collections that it creates */
+    void (*pack_params)(struct tl_bench_call *call, const struct tl_bench *bench);
     /* NULL if libtideline does not merge such calls. */
     uint64_t (*submit)(struct tl_async *async, const char *timeline, tl_done_fn *done,
                        void *context);
@@ -27,6 +38,9 @@ struct tl_bench_op {
 
 /* By index; NULL past the last. */
 const struct tl_bench_op *tl_bench_op(size_t index);
+
+/* Names a collection that one connection advances, and no other could overtake it on. */
+void tl_bench_print_collection(struct tl_buf *out, size_t connection, size_t index);
 
 struct tl_bench {
     const struct tl_bench_op *op;
@@ -37,14 +51,17 @@ struct tl_bench {
     uint32_t connections;
     uint32_t pipeline; /* calls under way on each connection */
     uint32_t seconds;
+    uint32_t frontiers; /* in each `advance` */
     bool merge;
 
+    struct tl_timestamp start; /* the timeline's, before a run that does not read */
+    bool interrupted;
     const struct tl_member_status *cluster; /* as a member saw it at the start */
     struct event_base *base;
     struct tl_bench_tally tally;
 };
 
-/* Turns the loop once, and shows progress. False once the time is up or the run has failed. */
+/* Turns the loop once, and shows progress. False once the run is over, however it ended. */
 bool tl_bench_turn(struct tl_bench *bench);
 
 /* Each keeps every pipeline full for as long as tl_bench_turn() allows. */

@@ -37,24 +37,38 @@ void tl_bench_print_set_timeline(struct tl_buf *out, const struct tl_bench *benc
     tl_buf_printf(out, "\"");
 }
 
-void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench) {
+void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench, size_t connection) {
+    struct tl_buf statement = {0};
     if (bench->op->reads) {
-        struct tl_buf statement = {0};
         tl_bench_print_set_timeline(&statement, bench);
         pack_statement(out, statement.data);
-        tl_buf_free(&statement);
     }
+    for (size_t i = 0; bench->op->advances && i < bench->frontiers; i++) {
+        statement.size = 0;
+        tl_buf_printf(&statement, "CREATE COLLECTION IF NOT EXISTS ");
+        tl_bench_print_collection(&statement, connection, i);
+        tl_buf_printf(&statement, " (TIME DOMAIN %s, SINCE 0, UPPER 1)", bench->op->timeline);
+        pack_statement(out, statement.data);
+    }
+    tl_buf_free(&statement);
 }
 
-size_t tl_bench_pack_call(struct tl_buf *out, const struct tl_bench *bench) {
+struct tl_bench_call tl_bench_call_new(const struct tl_bench *bench, size_t connection) {
+    struct tl_bench_call call = {.connection = connection};
+    struct tl_buf *out = &call.bytes;
     pack_statement(out, bench->op->before);
     msgpack_packer packer = start_request(out);
     msgpack_pack_fix_uint32(&packer, 0);
-    size_t id_offset = out->size - sizeof(uint32_t);
+    call.id_offset = out->size - sizeof(uint32_t);
     tl_pack_text(&packer, bench->op->method);
-    bench->op->pack_params(&packer, bench);
+    bench->op->pack_params(&call, bench);
     pack_statement(out, bench->op->after);
-    return id_offset;
+    return call;
+}
+
+void tl_bench_call_free(struct tl_bench_call *call) {
+    tl_buf_free(&call->bytes);
+    free(call->upper_offsets);
 }
 
 void tl_bench_pack_release(struct tl_buf *out, int64_t hold) {
@@ -85,8 +99,9 @@ static void note_refusal(struct tl_bench_tally *tally, const msgpack_object *err
 }
 
 enum tl_bench_reading tl_bench_decode(struct tl_str input, msgpack_zone *zone,
-                                      struct tl_bench_tally *tally, struct tl_bench_reply *reply) {
-    static const struct tl_frame_limits limits = {.size_max = 1 << 20, .values_max = 1024};
+                                      struct tl_bench *bench, struct tl_bench_reply *reply) {
+    static const struct tl_frame_limits limits = {.size_max = 1 << 24, .values_max = 1 << 21};
+    struct tl_bench_tally *tally = &bench->tally;
     struct tl_fault fault;
     struct tl_frame_scan scan = {0};
     enum tl_frame_status status = tl_frame_scan(&scan, input, &limits, &reply->size, &fault);
@@ -111,7 +126,14 @@ enum tl_bench_reading tl_bench_decode(struct tl_str input, msgpack_zone *zone,
     if (reply->id == UNNUMBERED_ID) {
         return TL_BENCH_DONE;
     }
-    if (!unpack_result(&parts[3], reply)) {
+    if (bench->op->advances) {
+        if (parts[3].type != MSGPACK_OBJECT_ARRAY || parts[3].via.array.size > 0) {
+            tl_bench_fail(tally, "a frontier did not move: something else advances the "
+                                 "collections in bench0, bench1 and so on");
+            return TL_BENCH_REFUSED;
+        }
+        reply->ts = bench->start;
+    } else if (!unpack_result(&parts[3], reply)) {
         tl_bench_fail(tally, "the server gave no timestamp");
         return TL_BENCH_REFUSED;
     }

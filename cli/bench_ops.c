@@ -1,11 +1,15 @@
 /* The operations that `tideline bench` can measure. To add one, add a row. */
+#include "base/mem.h"
 #include "cli/bench.h"
 #include "rpc/pack.h"
 
-static void pack_next(msgpack_packer *packer, const struct tl_bench *bench) {
-    msgpack_pack_array(packer, 2);
-    tl_pack_text(packer, bench->timeline);
-    msgpack_pack_int(packer, 1);
+#define CREATE_BENCH_NS "CREATE TIME DOMAIN IF NOT EXISTS bench_ns (TYPE TIMESTAMP(9))"
+
+static void pack_next(struct tl_bench_call *call, const struct tl_bench *bench) {
+    msgpack_packer packer = tl_packer(&call->bytes);
+    msgpack_pack_array(&packer, 2);
+    tl_pack_text(&packer, bench->timeline);
+    msgpack_pack_int(&packer, 1);
 }
 
 static uint64_t submit_next(struct tl_async *async, const char *timeline, tl_done_fn *done,
@@ -13,9 +17,10 @@ static uint64_t submit_next(struct tl_async *async, const char *timeline, tl_don
     return tl_async_next(async, timeline, 1, NULL, done, context);
 }
 
-static void pack_ts(msgpack_packer *packer, const struct tl_bench *bench) {
-    msgpack_pack_array(packer, 1);
-    tl_pack_text(packer, bench->timeline);
+static void pack_ts(struct tl_bench_call *call, const struct tl_bench *bench) {
+    msgpack_packer packer = tl_packer(&call->bytes);
+    msgpack_pack_array(&packer, 1);
+    tl_pack_text(&packer, bench->timeline);
 }
 
 static uint64_t submit_ts(struct tl_async *async, const char *timeline, tl_done_fn *done,
@@ -23,12 +28,37 @@ static uint64_t submit_ts(struct tl_async *async, const char *timeline, tl_done_
     return tl_async_ts(async, timeline, NULL, done, context);
 }
 
-static void pack_read(msgpack_packer *packer, const struct tl_bench *bench) {
-    msgpack_pack_array(packer, 1);
-    msgpack_pack_array(packer, bench->collection_count);
+static void pack_read(struct tl_bench_call *call, const struct tl_bench *bench) {
+    msgpack_packer packer = tl_packer(&call->bytes);
+    msgpack_pack_array(&packer, 1);
+    msgpack_pack_array(&packer, bench->collection_count);
     for (size_t i = 0; i < bench->collection_count; i++) {
-        tl_pack_text(packer, bench->collections[i]);
+        tl_pack_text(&packer, bench->collections[i]);
     }
+}
+
+void tl_bench_print_collection(struct tl_buf *out, size_t connection, size_t index) {
+    tl_buf_printf(out, "bench%zu.c%zu", connection, index);
+}
+
+static void pack_advance(struct tl_bench_call *call, const struct tl_bench *bench) {
+    msgpack_packer packer = tl_packer(&call->bytes);
+    struct tl_buf name = {0};
+    call->upper_count = bench->frontiers;
+    call->upper_offsets = tl_alloc(call->upper_count, sizeof *call->upper_offsets);
+    msgpack_pack_array(&packer, 1);
+    msgpack_pack_array(&packer, call->upper_count);
+    for (size_t i = 0; i < call->upper_count; i++) {
+        name.size = 0;
+        tl_bench_print_collection(&name, call->connection, i);
+        msgpack_pack_array(&packer, 2);
+        tl_pack_str(&packer, tl_buf_str(&name));
+        msgpack_pack_array(&packer, 2);
+        msgpack_pack_uint32(&packer, bench->start.domain_id);
+        msgpack_pack_fix_int64(&packer, 0);
+        call->upper_offsets[i] = call->bytes.size - sizeof(int64_t);
+    }
+    tl_buf_free(&name);
 }
 
 static const struct tl_bench_op ops[] = {
@@ -37,7 +67,7 @@ static const struct tl_bench_op ops[] = {
         .method = "next",
         /* A millisecond domain would give only 1,000 a second. */
         .timeline = "bench_ns",
-        .setup = "CREATE TIME DOMAIN IF NOT EXISTS bench_ns (TYPE TIMESTAMP(9))",
+        .setup = CREATE_BENCH_NS,
         .unique = true,
         .pack_params = pack_next,
         .submit = submit_next,
@@ -71,6 +101,25 @@ static const struct tl_bench_op ops[] = {
         .timeline = "mz_system",
         .reads = true,
         .pack_params = pack_read,
+    },
+    {
+        .name = "count",
+        .method = "next",
+        .timeline = "bench_counter",
+        .setup = "CREATE TIME DOMAIN IF NOT EXISTS bench_counter (TYPE COUNTER)",
+        .unique = true,
+        .pack_params = pack_next,
+        .submit = submit_next,
+    },
+    {
+        .name = "advance",
+        .method = "advance",
+        /* Uppers start at the clock and rise by a nanosecond a call. So they never run ahead of
+         * it, and each run starts above the last. */
+        .timeline = "bench_ns",
+        .setup = CREATE_BENCH_NS,
+        .advances = true,
+        .pack_params = pack_advance,
     },
 };
 

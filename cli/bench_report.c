@@ -18,6 +18,10 @@ static double seconds_of(const struct tl_bench_tally *tally) {
     return in_units(tally->ended_ns - tally->started_ns, TL_SECOND_NS);
 }
 
+static double frontier_rate(const struct tl_bench *bench) {
+    return (double)bench->tally.calls * bench->frontiers / seconds_of(&bench->tally);
+}
+
 static double latency_us(const struct tl_bench_tally *tally, size_t index) {
     return in_units(tl_bench_percentile_ns(tally, percentiles[index].share), TL_MICROSECOND_NS);
 }
@@ -33,6 +37,14 @@ void tl_bench_print_table(const struct tl_bench *bench) {
            bench->pipeline);
     printf("calls         %" PRIu64 " in %.2f s, all in order\n", tally->calls, seconds_of(tally));
     printf("rate          %.0f per second\n", (double)tally->calls / seconds_of(tally));
+    if (bench->op->advances) {
+        printf("frontiers     %.0f per second, %" PRIu32 " a call\n", frontier_rate(bench),
+               bench->frontiers);
+    }
+    if (tally->lost > 0) {
+        printf("lost          %" PRIu64 " calls, with their connection or their leader\n",
+               tally->lost);
+    }
     for (size_t i = 0; i < TL_COUNT(percentiles); i++) {
         printf("latency %-6s%.1f us\n", percentiles[i].name, latency_us(tally, i));
     }
@@ -49,5 +61,9 @@ void tl_bench_print_json(const struct tl_bench *bench) {
     for (size_t i = 0; i < TL_COUNT(percentiles); i++) {
         printf(",\"%s_us\":%.1f", percentiles[i].name, latency_us(tally, i));
     }
+    if (bench->op->advances) {
+        printf(",\"frontier_rate\":%.0f", frontier_rate(bench));
+    }
+    printf(",\"lost\":%" PRIu64, tally->lost);
     printf(",\"longest_gap_ms\":%.1f}\n", in_units(tally->longest_gap_ns, TL_MILLISECOND_NS));
 }

@@ -16,6 +16,7 @@ struct tl_bench_tally {
     int64_t highest;    /* of all replies so far; or INT64_MIN */
 
     uint64_t calls;
+    uint64_t lost; /* calls that a broken connection or a change of leader left unanswered */
     int64_t started_ns;
     int64_t ended_ns;
     int64_t replied_ns; /* the latest reply; at first the start */

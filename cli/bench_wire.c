@@ -24,6 +24,8 @@ struct connection {
     struct event *writable;
     struct tl_buf in;
     struct tl_buf out;
+    struct tl_bench_call call;
+    int64_t upper; /* of the latest call, if calls advance */
     uint32_t sent; /* calls are numbered from 0, and wrap */
     uint32_t answered;
     struct tl_bench_flight *flights; /* by number, masked */
@@ -38,8 +40,6 @@ struct member {
 
 struct driver {
     struct tl_bench *bench;
-    struct tl_buf request; /* the same for all, but for its id */
-    size_t id_offset;
     uint32_t mask;
     struct connection *connections;
     struct member *members;
@@ -59,6 +59,7 @@ static void hang_up(struct connection *connection) {
     connection->descriptor = -1;
     tl_buf_free(&connection->in);
     tl_buf_free(&connection->out);
+    connection->driver->bench->tally.lost += connection->sent - connection->answered;
     connection->answered = connection->sent;
 }
 
@@ -77,19 +78,16 @@ static void flush(struct connection *connection) {
 
 static void fill_pipeline(struct connection *connection, int64_t now_ns) {
     const struct driver *driver = connection->driver;
-    const struct tl_buf *request = &driver->request;
-    size_t id_offset = driver->id_offset;
+    const struct tl_bench_call call = connection->call;
     struct tl_bench_flight flight = tl_bench_depart(&driver->bench->tally, now_ns);
     uint32_t count = driver->bench->pipeline - (connection->sent - connection->answered);
     if (count == 0) {
         return;
     }
-    char *at = tl_buf_reserve(&connection->out, count * request->size);
-    connection->out.size += count * request->size;
-    for (uint32_t i = 0; i < count; i++, at += request->size) {
-        uint32_t id = htobe32(connection->sent);
-        memcpy(at, request->data, request->size);
-        memcpy(at + id_offset, &id, sizeof id);
+    char *at = tl_buf_reserve(&connection->out, count * call.bytes.size);
+    connection->out.size += count * call.bytes.size;
+    for (uint32_t i = 0; i < count; i++, at += call.bytes.size) {
+        tl_bench_call_write(&call, at, connection->sent, ++connection->upper);
         connection->flights[connection->sent++ & driver->mask] = flight;
     }
     flush(connection);
@@ -123,7 +121,7 @@ static bool count_replies(struct connection *connection, int64_t now_ns) {
         reply.size = tl_bench_read_reply(input, &reply.id, &reply.ts);
         enum tl_bench_reading reading =
             reply.size > 0 ? TL_BENCH_TIMESTAMP
-                           : tl_bench_decode(input, driver->zone, &driver->bench->tally, &reply);
+                           : tl_bench_decode(input, driver->zone, driver->bench, &reply);
         if (reading == TL_BENCH_PARTIAL) {
             break;
         }
@@ -180,7 +178,7 @@ static void dial(struct connection *connection, const struct tl_endpoint *endpoi
     connection->writable = event_new(bench->base, descriptor, EV_WRITE, on_writable, connection);
     TL_ASSERT(connection->readable != NULL && connection->writable != NULL);
     event_add(connection->readable, NULL);
-    tl_bench_pack_greeting(&connection->out, bench);
+    tl_bench_pack_greeting(&connection->out, bench, connection->call.connection);
     fill_pipeline(connection, tl_monotonic_ns());
 }
 
@@ -231,8 +229,6 @@ static void check(evutil_socket_t descriptor, short events, void *argument) {
 
 static void prepare(struct driver *driver) {
     struct tl_bench *bench = driver->bench;
-    driver->id_offset = tl_bench_pack_call(&driver->request, bench);
-
     while (driver->mask < bench->pipeline - 1) {
         driver->mask = 2 * driver->mask + 1;
     }
@@ -241,6 +237,8 @@ static void prepare(struct driver *driver) {
         driver->connections[i] = (struct connection){
             .driver = driver,
             .descriptor = -1,
+            .call = tl_bench_call_new(bench, i),
+            .upper = bench->start.ticks,
             .flights = tl_alloc(driver->mask + 1, sizeof(struct tl_bench_flight)),
             .previous = INT64_MIN,
         };
@@ -269,11 +267,13 @@ void tl_bench_drive_wire(struct tl_bench *bench) {
     event_free(checker);
     tl_async_close(driver.asker);
     for (size_t i = 0; i < bench->connections; i++) {
-        hang_up(&driver.connections[i]);
-        free(driver.connections[i].flights);
+        struct connection *connection = &driver.connections[i];
+        connection->answered = connection->sent; /* cut off by the end, and not lost */
+        hang_up(connection);
+        tl_bench_call_free(&connection->call);
+        free(connection->flights);
     }
     msgpack_zone_free(driver.zone);
-    tl_buf_free(&driver.request);
     free(driver.connections);
     free(driver.members);
 }

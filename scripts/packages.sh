@@ -8,10 +8,12 @@ build_packages=(
 )
 test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
-    python3-msgpack python3-pexpect python3-pytest python3-pytest-xdist redis-server redis-tools
-    libpq-dev postgresql
+    python3-pexpect python3-pytest python3-pytest-xdist libpq-dev
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core tidy
     git groff-base openssl systemd zsh
+)
+bench_packages=(
+    python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server
 )
 driver_packages=(
     postgresql-client python3-psycopg python3-psycopg-pool
@@ -35,8 +37,8 @@ is_installed() {
         tr -d , | grep "^installed " | grep --count --fixed-strings " $1 " >/dev/null
 }
 
-# Debian starts a service on installing it, and at every boot. The benchmark runs a Redis of its
-# own, and the tests need only promtool of Prometheus.
+# Debian starts a service on installing it, and at every boot. The benchmark runs a Redis and
+# an etcd of its own, and the tests need only promtool of Prometheus.
 stop_service() {
     if [[ -d /run/systemd/system ]]; then
         as_root systemctl disable --now "$1"
@@ -84,9 +86,9 @@ install_missing() {
     as_root apt-get update --quiet
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
-    for package in redis-server prometheus; do
+    for package in redis-server etcd-server prometheus; do
         if [[ " ${missing[*]} " == *" $package "* ]]; then
-            stop_service "$package"
+            stop_service "${package/etcd-server/etcd}"
         fi
     done
     if [[ " ${missing[*]} " == *" postgresql "* ]]; then
@@ -99,7 +101,7 @@ install_for_build() {
 }
 
 install_for_tests() {
-    install_missing "${build_packages[@]}" "${test_packages[@]}"
+    install_missing "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}"
 }
 
 install_go() {
@@ -125,5 +127,10 @@ install_for_drivers() {
 # A sabotaged build is a test build, which needs libpq for the examples.
 install_for_jepsen() {
     install_missing "${build_packages[@]}" faketime libpq-dev
+    install_go
+}
+
+install_for_bench() {
+    install_missing "${build_packages[@]}" "${bench_packages[@]}"
     install_go
 }

@@ -5,7 +5,6 @@ session that waits for Tideline and of one that does not. Leaves nothing behind.
 import argparse
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -13,7 +12,8 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "bench"))
 
-import postgres  # noqa: E402 (found through the path above)
+import nodes  # noqa: E402 (found through the path above)
+import postgres  # noqa: E402
 import processes  # noqa: E402
 
 BUILD_TIMEOUT_S = 300
@@ -41,13 +41,6 @@ def stale_reads(session: list[str], values: range) -> int:
     return sum(read != str(n) for n, read in zip(values, reads, strict=True))
 
 
-def end(number: int, _: object) -> None:
-    """Exits through the clean-up, which a second signal must not cut short."""
-    for ending in postgres.ENDINGS:
-        signal.signal(ending, lambda *_: None)
-    sys.exit(128 + number)
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=processes.positive, default=10, help="default 10")
@@ -57,14 +50,13 @@ def main() -> int:
     )
     flags = parser.parse_args()
     processes.require(flags.program, {"cmake": "cmake", "pg_config": "libpq-dev"})
-    for ending in postgres.ENDINGS:
-        signal.signal(ending, end)
+    processes.exit_on_signals()
 
     with contextlib.ExitStack() as stack:
         enter = stack.enter_context
         folder = Path(enter(tempfile.TemporaryDirectory(prefix="tideline-replica-")))
         programs = build(folder, flags.program.parent)
-        cluster = enter(processes.tideline_cluster(flags.program.resolve()))
+        cluster = enter(nodes.tideline_cluster(flags.program.resolve()))
         os.environ["TIDELINE_CONNECT"] = cluster.addresses
         primary = enter(postgres.primary())
         primary.query("CREATE TABLE latest AS SELECT 0 AS n")

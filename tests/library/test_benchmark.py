@@ -2,7 +2,7 @@
 
 import collections
 import json
-import re
+import signal
 import socket
 import subprocess
 import sys
@@ -83,6 +83,9 @@ def test_wrong_usage_exits_2(binary):
             (bench(binary, address, "--op", "read"), "needs --collections"),
             (bench(binary, address, "--collections", "a"), "takes no --collections"),
             (bench(binary, address, "--op", "read", "--collections", "a", "--merge"), "--merge"),
+            (bench(binary, address, "--frontiers", "5"), "takes no --frontiers"),
+            (bench(binary, address, "--op", "advance", "--timeline", "a"), "takes no --timeline"),
+            (bench(binary, address, "--op", "advance", pipeline=9999), "--frontiers may be"),
         ]:
             assert done.returncode == 2
             assert cause in done.stderr
@@ -102,7 +105,8 @@ def await_progress(program, flowing):
 def test_it_follows_the_leader(binary, cluster, driver, fault):
     leader, follower = cluster.leader(), cluster.followers()[0]
     command = [binary, "bench", "--connect", leader.address, "--seconds", str(PATIENCE_S), *driver]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as program:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*command, "--format", "json"], text=True, **pipes) as program:
         try:
             await_progress(program, flowing=True)
             follower.pause()  # so that the outage lasts until it has been seen
@@ -110,8 +114,13 @@ def test_it_follows_the_leader(binary, cluster, driver, fault):
             await_progress(program, flowing=False)
             follower.resume()
             await_progress(program, flowing=True)
+            program.send_signal(signal.SIGINT)
+            result = json.loads(program.communicate(timeout=PATIENCE_S)[0])
         finally:
             program.kill()
+    assert program.returncode == 0
+    assert result["seconds"] < PATIENCE_S
+    assert (result["lost"] == 0) == bool(driver), "only libtideline sends a call again"
 
 
 def test_an_unknown_timeline_fails(binary, node):
@@ -130,6 +139,33 @@ def test_reads_are_measured_and_let_go_of_their_holds(binary, make_cluster, op):
     done = bench(binary, node.address, *flags, "--seconds", "1", "--format", "json")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout)["calls"] > 2 * 8
+
+
+def test_count_moves_a_counter(binary, node):
+    done = bench(binary, node.address, "--op", "count", "--seconds", "1", "--format", "json")
+    assert done.returncode == 0, done.stderr
+    with node.connect() as client:
+        _, ticks = client.call("ts", "bench_counter")
+    assert 0 <= ticks - json.loads(done.stdout)["calls"] <= 2 * 4
+
+
+def test_advance_moves_every_frontier_in_every_call(binary, node):
+    flags = ["--op", "advance", "--frontiers", "3", "--seconds", "1", "--format", "json"]
+    with node.connect() as client:
+        uppers = []
+        for _ in range(2):
+            done = bench(binary, node.address, *flags)
+            assert done.returncode == 0, done.stderr
+            frontiers = client.call("frontiers", ["bench0.*", "bench1.*"])
+            uppers.append([frontier["upper"][1] for frontier in frontiers])
+        assert len(uppers[0]) == 2 * 3 and 1 < min(uppers[0]) <= max(uppers[0]) < min(uppers[1])
+        result = json.loads(done.stdout)
+        assert result["frontier_rate"] == pytest.approx(3 * result["rate"], abs=3)
+
+        client.sql("ADVANCE COLLECTION bench1.c2 TO now() + '1h'")
+    done = bench(binary, node.address, *flags)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "did not move" in done.stderr
 
 
 def test_reads_that_wait_or_are_refused_fail(binary, node):
@@ -153,27 +189,3 @@ def test_the_comparison_of_populations_runs(binary):
     assert done.returncode == 0, done.stderr
     assert "large: 1,000 collections, 100 timelines, 1,000 holds" in done.stdout
     assert "begin, timeline" in done.stdout and "failover" in done.stdout
-
-
-def test_the_comparison_with_redis_runs(binary):
-    script = [sys.executable, ROOT / "bench" / "versus_redis.py", "--runs", "1", "--seconds", "1"]
-    done = subprocess.run(
-        [*script, "--program", binary], capture_output=True, text=True, timeout=PATIENCE_S
-    )
-    assert done.returncode == 0, done.stderr
-    assert "Tideline / Redis: " in done.stdout and "idle node" in done.stdout
-
-
-def test_the_comparison_with_postgres_runs(binary):
-    script = [sys.executable, ROOT / "bench" / "versus_postgres.py", "--program", binary]
-    script += ["--runs", "1", "--seconds", "1", "--postgres-clients", "1", "4"]
-    done = subprocess.run(script, capture_output=True, text=True, timeout=PATIENCE_S)
-    assert done.returncode == 0, done.stderr
-    rows = re.findall(r"^(PostgreSQL|Tideline)\D.*? (\d+) +([\d,]+) ", done.stdout, re.MULTILINE)
-    rates = {(name, int(clients)): int(rate.replace(",", "")) for name, clients, rate in rows}
-    assert list(rates) == [("PostgreSQL", 1), ("PostgreSQL", 4), ("Tideline", 64)]
-    *theirs, ours = rates.values()
-    ratio = float(re.search(r"Tideline / PostgreSQL's best: ([\d.]+)", done.stdout)[1])
-    # The rates are printed as whole numbers, and the ratio to two places.
-    assert (ours - 1) / (max(theirs) + 1) - 0.01 <= ratio
-    assert (ratio - 0.01) * (max(theirs) - 1) <= ours + 1

@@ -1,0 +1,3 @@
+add_executable(counting-server counting_server.c)
+target_link_libraries(counting-server PRIVATE tl_wire)
+set_target_properties(counting-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,82 @@
+"""Runs `tideline bench`, which fails if a call is refused or a timestamp is out of order."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from processes import SLACK_S, Failed, output_of, running, wait_until
+
+UNTIL_STOPPED_S = 1_000_000
+
+# The fields of `tideline bench --format json`.
+Result = dict[str, float]
+
+
+def require_none_lost(*results: Result) -> None:
+    if lost := sum(result["lost"] for result in results):
+        raise Failed(f"{lost} calls were lost with their connection or their leader")
+
+
+@dataclass(frozen=True)
+class Load:
+    op: str
+    connections: int
+    pipeline: int
+    collections: Sequence[str] = ()
+    timeline: str | None = None
+    merge: bool = False
+
+    def __str__(self) -> str:
+        return f"`{self.op}` {self.connections} × {self.pipeline:,}"
+
+    def command(self, program: Path, addresses: str, seconds: int) -> list[str]:
+        command = [str(program), "bench", "--connect", addresses, "--format", "json"]
+        command += ["--op", self.op, "--seconds", str(seconds)]
+        command += ["--connections", str(self.connections), "--pipeline", str(self.pipeline)]
+        if self.collections:
+            command += ["--collections", ",".join(self.collections)]
+        if self.timeline:
+            command += ["--timeline", self.timeline]
+        return [*command, "--merge"] if self.merge else command
+
+    def run(self, program: Path, addresses: str, seconds: int) -> Result:
+        command = self.command(program, addresses, seconds)
+        result: Result = json.loads(output_of(command, seconds + SLACK_S))
+        require_none_lost(result)
+        return result
+
+
+@contextlib.contextmanager
+def meanwhile(program: Path, addresses: str, *loads: Load) -> Iterator[list[Result]]:
+    """Runs the loads from a second before the block until its end, and then fills the list.
+
+    The caller judges the calls that were lost."""
+    results: list[Result] = []
+    with tempfile.TemporaryDirectory(prefix="tideline-load-") as folder:
+        with contextlib.ExitStack() as stack:
+            drivers = [
+                stack.enter_context(
+                    running(load.command(program, addresses, UNTIL_STOPPED_S), Path(folder, str(n)))
+                )
+                for n, load in enumerate(loads)
+            ]
+            wait_until(
+                lambda: all("calls per second" in driver.log.read_text() for driver in drivers),
+                drivers,
+                "the load to start",
+            )
+            yield results
+            for driver in drivers:
+                driver.process.send_signal(signal.SIGINT)
+            for load, driver in zip(loads, drivers):
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    driver.process.wait(SLACK_S)
+                said = driver.log.read_text().splitlines()
+                if driver.process.returncode != 0:
+                    raise Failed("\n".join([f"the load {load} failed:", *said[-20:]]))
+                results.append(json.loads(said[-1]))

@@ -1,0 +1,88 @@
+"""Throwaway Tideline clusters."""
+
+import contextlib
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from connection import Connection, Refused
+from processes import HOST, SLACK_S, Failed, Server, free_ports, running, succeeds, wait_until
+
+POLL_S = 0.005
+DOMAIN = "bench_ns"
+CREATE_DOMAIN = f"CREATE TIME DOMAIN {DOMAIN} (TYPE TIMESTAMP(9))"
+
+
+def await_leader(addresses: list[str]) -> str:
+    deadline = time.monotonic() + SLACK_S
+    while time.monotonic() < deadline:
+        for address in addresses:
+            with contextlib.suppress(Refused, OSError), Connection(address) as connection:
+                connection.call("ping")
+                return address
+        time.sleep(POLL_S)
+    raise Failed(f"no node came to lead within {SLACK_S} s")
+
+
+@dataclass
+class Cluster:
+    members: list[str]
+    nodes: list[Server]
+    folders: list[Path]
+    pg_ports: list[int]
+
+    @property
+    def addresses(self) -> str:
+        return ",".join(self.members)
+
+    def leader(self) -> str:
+        return await_leader(self.members)
+
+    def call(self, method: str, *params: Any) -> Any:
+        with Connection(self.leader()) as connection:
+            return connection.call(method, *params)
+
+    def statuses(self, key: str) -> list[Any]:
+        """What each node's `status` says under this key."""
+        values = []
+        for address in self.members:
+            with Connection(address) as connection:
+                values.append(connection.call("status")[key])
+        return values
+
+    def term(self) -> int:
+        return int(max(self.statuses("term")))
+
+    def settle(self) -> None:
+        """Waits until every node has applied what the leader has by now."""
+        index = self.call("status")["applied_index"]
+
+        def level() -> bool:
+            with contextlib.suppress(ConnectionRefusedError):
+                return bool(min(self.statuses("applied_index")) >= index)
+            return False
+
+        wait_until(level, self.nodes, "the followers to catch up")
+
+
+@contextlib.contextmanager
+def tideline_cluster(program: Path, size: int = 3, pg: bool = False) -> Iterator[Cluster]:
+    """A new cluster, once it has a leader. With `pg`, each node has a PostgreSQL port too."""
+    with contextlib.ExitStack() as stack:
+        members = [f"{HOST}:{port}" for port in stack.enter_context(free_ports(size))]
+        cluster = Cluster(members, [], [], stack.enter_context(free_ports(size if pg else 0)))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tideline-bench-")))
+        for index, address in enumerate(members):
+            data = folder / f"node{index}"
+            command = [str(program), "serve", "--data", str(data), "--listen", address]
+            command += ["--peers", cluster.addresses]
+            if pg:
+                command += ["--pg", f"{HOST}:{cluster.pg_ports[index]}"]
+            cluster.folders.append(data)
+            cluster.nodes.append(stack.enter_context(running(command, data.with_suffix(".log"))))
+        probe = [str(program), "sql", "--connect", cluster.addresses, "-c", "SELECT ts()"]
+        wait_until(lambda: succeeds(probe), cluster.nodes)
+        yield cluster
