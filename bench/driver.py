@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import signal
 import subprocess
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 from processes import SLACK_S, Failed, output_of, running, wait_until
 
 UNTIL_STOPPED_S = 1_000_000
+FLOWING = re.compile(r" [1-9]\d* calls per second")
 
 # The fields of `tideline bench --format json`.
 Result = dict[str, float]
@@ -53,7 +55,7 @@ class Load:
 
 @contextlib.contextmanager
 def meanwhile(program: Path, addresses: str, *loads: Load) -> Iterator[list[Result]]:
-    """Runs the loads from a second before the block until its end, and then fills the list.
+    """Runs the loads from before the block until its end, and then fills the list.
 
     The caller judges the calls that were lost."""
     results: list[Result] = []
@@ -66,7 +68,7 @@ def meanwhile(program: Path, addresses: str, *loads: Load) -> Iterator[list[Resu
                 for n, load in enumerate(loads)
             ]
             wait_until(
-                lambda: all("calls per second" in driver.log.read_text() for driver in drivers),
+                lambda: all(FLOWING.search(driver.log.read_text()) for driver in drivers),
                 drivers,
                 "the load to start",
             )

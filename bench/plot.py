@@ -22,6 +22,11 @@ def margin(score: float, goal: Goal) -> float:
     return min(max(over / under, 1 / REACH), REACH) if under > 0 else REACH
 
 
+def label(name: str, row: Row, line: Line) -> str:
+    text = line.series.name.replace("`", "")
+    return f"{name}: {text}" if sum(other.goal is not None for other in row.lines) > 1 else text
+
+
 def caption(line: Line) -> str:
     score = str(line.score) if isinstance(line.score, int) else number(line.score)
     return f"{score}{'×' if line.beside else ''}  (goal {goal_text(line)})"
@@ -31,6 +36,7 @@ def draw(rows: dict[str, Row], path: Path) -> None:
     judged = [(name, x, x.goal) for name, row in rows.items() for x in row.lines if x.goal]
     matplotlib.rcParams.update(STYLE)
     figure = Figure(figsize=(10, 1.1 + 0.28 * len(judged)), layout="constrained")
+    figure.get_layout_engine().set(w_pad=0.15, h_pad=0.1)
     axes = figure.subplots()
     beside_axes = axes.get_yaxis_transform()
     for y, (_, line, goal) in enumerate(judged):
@@ -45,7 +51,7 @@ def draw(rows: dict[str, Row], path: Path) -> None:
     axes.set_xticks(list(TICKS), list(TICKS.values()))
     axes.set_xlabel("← missed · met →\nA band runs from the worst run to the best.")
     axes.set_ylim(max(len(judged), 1) - 0.5, -0.5)
-    labels = [f"{name}: {line.series.name.replace('`', '')}" for name, line, _ in judged]
+    labels = [label(name, rows[name], line) for name, line, _ in judged]
     axes.set_yticks(range(len(judged)), labels)
     axes.tick_params(which="both", length=0, pad=8)
     axes.grid(color="#e8e8e8")

@@ -53,6 +53,12 @@ def machine() -> str:
     return f"{len(os.sched_getaffinity(0))} CPUs ({models[0] if models else os.uname().machine})"
 
 
+def settings() -> str:
+    """The nodes inherit the environment, so a table must not pass for one of the defaults."""
+    names = sorted(name for name in os.environ if name.startswith("TIDELINE_"))
+    return f"The environment sets {', '.join(names)}." if names else "Tideline has its defaults."
+
+
 def markdown(plan: Plan, rows: dict[str, Row], failures: dict[str, str]) -> str:
     table = [["Row", "Figure", "Median (lowest–highest)", "Beside", "Ratio", "Goal", "Verdict"]]
     table.append(["---"] * len(table[0]))
@@ -67,7 +73,8 @@ def markdown(plan: Plan, rows: dict[str, Row], failures: dict[str, str]) -> str:
             f" nodes, a `TIMESTAMP(9)` domain, and {plan.runs} runs of {plan.seconds} s that take"
             " turns with the peer's. A ratio is taken run by run. A goal is for the median, or with"
             " \"always\" for the worst. `tideline bench` makes the load, given as its operation and"
-            " connections × calls under way on each. Redis persists nothing.",
+            " connections × calls under way on each. Redis persists nothing. "
+            + settings(),
             "",
             *(f"- **{name}**: {row.method}" for name, row in rows.items()),
         ]

@@ -8,6 +8,8 @@ from figures import Line, Plan, Row, take_turns
 from nodes import CREATE_DOMAIN, DOMAIN, Cluster, tideline_cluster
 from processes import HOST, SLACK_S, Failed, output_of
 
+# pgbench's time runs while it connects, which on a busy machine can take all of a short run.
+CONNECT_S = 16
 TIDELINE_CLIENTS = 64
 TIDELINE_CALL = "SELECT next_ts()"
 CLOCK_NS = "(date_part('epoch', clock_timestamp()) * 1e9)::bigint"
@@ -22,6 +24,8 @@ def pgbench(folder: Path, conninfo: str, statement: str, clients: int, seconds: 
     flags = ["--no-vacuum", "--protocol=prepared", f"--file={script}", f"--time={seconds}"]
     command = postgres.unprivileged("pgbench", *flags, f"--client={clients}", conninfo)
     output = output_of(command, seconds + SLACK_S)
+    if "transactions actually processed: 0\n" in output and seconds < CONNECT_S:
+        return pgbench(folder, conninfo, statement, clients, 2 * seconds)
     rate = re.search(r"^tps = ([\d.]+)", output, re.MULTILINE)
     if "number of failed transactions: 0 " not in output or not rate or float(rate[1]) == 0:
         raise Failed(f"pgbench did not report a run of {statement} without failures:\n{output}")

@@ -90,8 +90,8 @@ def round_trip(plan: Plan) -> Row:
         tideline_cluster(plan.program) as cluster,
     ):
         contenders = {
-            "round trip, one node": lambda: median_us(single.addresses),
-            "round trip, three nodes": lambda: median_us(cluster.addresses),
+            "one node": lambda: median_us(single.addresses),
+            "three nodes": lambda: median_us(cluster.addresses),
             "counting server": lambda: median_us(counter),
         }
         one, three, bare = take_turns(plan.runs, "µs", contenders)

@@ -17,6 +17,7 @@ enum {
     FRONTIERS_DEFAULT = 1000,
     STATUS_TIMEOUT_MS = 2000,
     SETUP_TIMEOUT_MS = 10000,
+    FIRST_REPLY_S = 10, /* a shorter run goes on for up to this long, until a call is answered */
     TICK_US = 20000,
 };
 
@@ -36,7 +37,8 @@ bool tl_bench_turn(struct tl_bench *bench) {
         tally->shown_calls = tally->calls;
     }
     tally->ended_ns = now_ns;
-    return elapsed_s < bench->seconds && !bench->interrupted && tally->failure[0] == '\0';
+    bool time_left = elapsed_s < bench->seconds || (tally->calls == 0 && elapsed_s < FIRST_REPLY_S);
+    return time_left && !bench->interrupted && tally->failure[0] == '\0';
 }
 
 static int fail_with_last_error(void) {
@@ -131,8 +133,6 @@ static void on_interrupt(evutil_socket_t number, short events, void *argument) {
 }
 
 static void measure(struct tl_bench *bench) {
-    bench->base = event_base_new();
-    TL_ASSERT(bench->base != NULL);
     struct event *tick = event_new(bench->base, -1, EV_PERSIST, on_tick, NULL);
     struct event *interrupt = evsignal_new(bench->base, SIGINT, on_interrupt, bench);
     TL_ASSERT(tick != NULL && interrupt != NULL);
@@ -152,7 +152,6 @@ static void measure(struct tl_bench *bench) {
     }
     event_free(interrupt);
     event_free(tick);
-    event_base_free(bench->base);
 }
 
 static int run(struct tl_bench *bench, enum format format) {
@@ -160,7 +159,15 @@ static int run(struct tl_bench *bench, enum format format) {
     int status = connect_and_prepare(bench, &cluster);
     if (status == TL_EXIT_DONE && cluster != NULL) {
         bench->cluster = cluster->status;
-        measure(bench);
+        bench->base = event_base_new();
+        TL_ASSERT(bench->base != NULL);
+        if (bench->op->advances) {
+            tl_bench_create_collections(bench);
+        }
+        if (bench->tally.failure[0] == '\0') {
+            measure(bench);
+        }
+        event_base_free(bench->base);
         if (bench->tally.failure[0] != '\0') {
             status = tl_cli_fail("bench", TL_EXIT_FAILED, "%s", bench->tally.failure);
         } else if (format == FORMAT_JSON) {

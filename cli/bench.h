@@ -61,6 +61,9 @@ struct tl_bench {
     struct tl_bench_tally tally;
 };
 
+/* Those of every connection, if they are missing. A failure is the tally's. */
+void tl_bench_create_collections(struct tl_bench *bench);
+
 /* Turns the loop once, and shows progress. False once the run is over, however it ended. */
 bool tl_bench_turn(struct tl_bench *bench);
 

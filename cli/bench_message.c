@@ -37,20 +37,13 @@ void tl_bench_print_set_timeline(struct tl_buf *out, const struct tl_bench *benc
     tl_buf_printf(out, "\"");
 }
 
-void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench, size_t connection) {
-    struct tl_buf statement = {0};
+void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench) {
     if (bench->op->reads) {
+        struct tl_buf statement = {0};
         tl_bench_print_set_timeline(&statement, bench);
         pack_statement(out, statement.data);
+        tl_buf_free(&statement);
     }
-    for (size_t i = 0; bench->op->advances && i < bench->frontiers; i++) {
-        statement.size = 0;
-        tl_buf_printf(&statement, "CREATE COLLECTION IF NOT EXISTS ");
-        tl_bench_print_collection(&statement, connection, i);
-        tl_buf_printf(&statement, " (TIME DOMAIN %s, SINCE 0, UPPER 1)", bench->op->timeline);
-        pack_statement(out, statement.data);
-    }
-    tl_buf_free(&statement);
 }
 
 struct tl_bench_call tl_bench_call_new(const struct tl_bench *bench, size_t connection) {

@@ -14,7 +14,7 @@
 void tl_bench_print_set_timeline(struct tl_buf *out, const struct tl_bench *bench);
 
 /* What a connection sends ahead of its first call, if anything. */
-void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench, size_t connection);
+void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench);
 
 struct tl_bench_call tl_bench_call_new(const struct tl_bench *bench, size_t connection);
 void tl_bench_call_free(struct tl_bench_call *call);

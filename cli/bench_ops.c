@@ -37,10 +37,6 @@ static void pack_read(struct tl_bench_call *call, const struct tl_bench *bench) 
     }
 }
 
-void tl_bench_print_collection(struct tl_buf *out, size_t connection, size_t index) {
-    tl_buf_printf(out, "bench%zu.c%zu", connection, index);
-}
-
 static void pack_advance(struct tl_bench_call *call, const struct tl_bench *bench) {
     msgpack_packer packer = tl_packer(&call->bytes);
     struct tl_buf name = {0};

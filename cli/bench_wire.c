@@ -178,7 +178,7 @@ static void dial(struct connection *connection, const struct tl_endpoint *endpoi
     connection->writable = event_new(bench->base, descriptor, EV_WRITE, on_writable, connection);
     TL_ASSERT(connection->readable != NULL && connection->writable != NULL);
     event_add(connection->readable, NULL);
-    tl_bench_pack_greeting(&connection->out, bench, connection->call.connection);
+    tl_bench_pack_greeting(&connection->out, bench);
     fill_pipeline(connection, tl_monotonic_ns());
 }
 
