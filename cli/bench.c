@@ -180,6 +180,11 @@ static int run(struct tl_bench *bench, enum format format) {
     return status;
 }
 
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value != NULL && value[0] != '\0';
+}
+
 static int check_usage(const struct tl_bench *bench) {
     const struct tl_bench_op *op = bench->op;
     if ((uint64_t)bench->connections * bench->pipeline > CALLS_MAX) {
@@ -202,6 +207,11 @@ static int check_usage(const struct tl_bench *bench) {
     if (bench->merge && op->submit == NULL) {
         return tl_cli_fail("bench", TL_EXIT_USAGE,
                            "libtideline merges only ts and next: leave out --merge");
+    }
+    if (!bench->merge && (is_set("TIDELINE_TLS_CA") || is_set("TIDELINE_USER"))) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "only libtideline speaks TLS and logs in: add --merge, or measure a "
+                           "cluster that needs neither");
     }
     return TL_EXIT_DONE;
 }

@@ -30,10 +30,11 @@ def url_of(cluster):
 
 
 def run(*command, status=0, **options):
+    allowed = status if isinstance(status, tuple) else (status,)
     done = subprocess.run(
         command, capture_output=True, text=True, env=ENVIRONMENT, timeout=DEADLINE_S, **options
     )
-    assert done.returncode == status, done.stdout + done.stderr
+    assert done.returncode in allowed, done.stdout + done.stderr
     return done
 
 

@@ -2,10 +2,14 @@
 
 A program takes a mode and the nodes' addresses. In `session` it runs its checks, and fails if any
 does. In `failover` it prints a new write timestamp, at first and after each line of input. A line
-says that the leader has changed: the old connection must fail, and a new one must work."""
+says that the leader has changed: the old connection must fail, and a new one must work.
+In `login` it takes a URL in place of the addresses, and prints its role."""
+
+import sys
 
 import clients
 import pytest
+from certificates import Authority
 
 PROGRAMS = {
     "pgx": (clients.go, "pgx/main.go"),
@@ -42,3 +46,31 @@ def test_failovers(program, pg_cluster):
         assert client.communicate()[0] == ""
     assert client.returncode == 0
     assert seen == sorted(set(seen))
+
+
+@pytest.fixture
+def check_login(make_cluster, tmp_path):
+    """Takes a command that logs in at the URL after it, on a node that speaks only TLS."""
+    authority = Authority(tmp_path / "authority")
+    cluster = authority.secure(make_cluster(1, pg=True)).start()
+    with cluster.connect() as connection:
+        connection.sql("CREATE ROLE app PASSWORD 'pässword'")
+    port = cluster.nodes[0].pg_address.split(":")[1]
+    url = f"postgresql://localhost:{port}/x?sslmode=verify-full&sslrootcert={authority.ca}&user=app"
+
+    def check(*command):
+        assert clients.run(*command, f"{url}&password=p%C3%A4ssword").stdout == "app\n"
+        refused = clients.run(*command, f"{url}&password=wrong", status=(1, 2))
+        assert 'password authentication failed for user "app"' in refused.stderr
+
+    return check
+
+
+def test_scram_over_tls(program, check_login):
+    check_login(*program, "login")
+
+
+def test_scram_over_tls_through_libpq(check_login):
+    check_login("psql", "-At", "-c", "SELECT current_user")
+    query = "psycopg.connect(sys.argv[1]).execute('SELECT current_user')"
+    check_login(sys.executable, "-c", f"import psycopg, sys; print(*{query}.fetchone())")

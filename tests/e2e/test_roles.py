@@ -198,15 +198,17 @@ def test_a_new_password_and_a_drop_shut_a_role_out(guarded, admin, dev):
 
 def test_no_secret_is_shown_logged_or_stored(guarded, admin):
     shown = [admin.sql(f"SHOW {what}") for what in ("ROLES", "SESSIONS", "ALL")]
-    spellings = ["dev secret", "'dev'secret'", "'secret", '"secret"', "1secret", "$secret", "E'secret'"]
-    spellings += ["= 'secret'", "$$secret$$", "'SCRAM-SHA-256$secret'", f"'{'secret' * 200}'"]
+    spellings = ["dev secret", "'dev'secret'", "'secret", '"secret"', "1secret", "$secret"]
+    spellings += ["E'secret'", "= 'secret'", "$$secret$$"]
+    spellings += ["'SCRAM-SHA-256$secret'", f"'{'secret' * 200}'"]
     for wrong in "'dev secret'", *(f"PASSWORD {spelling}" for spelling in spellings):
         with pytest.raises(RpcError) as caught:
             admin.sql(f"CREATE ROLE other {wrong}")
         shown.append(caught.value.message)
-        shown.append(psql(guarded, "admin", ROOT, f"CREATE ROLE other {wrong}").stderr.split("\n")[0])
+        refusal = psql(guarded, "admin", ROOT, f"CREATE ROLE other {wrong}").stderr
+        shown.append(refusal.splitlines()[0])  # psql itself shows the statement below that
     assert psql(guarded, "dev secret", "dev secret", "SELECT 1").returncode != 0
-    assert "secret" not in repr(shown) + guarded.log() and "4096" not in repr(shown[0])
+    assert "secret" not in repr(shown) + guarded.log() and "$4096:" not in repr(shown)
     stored = (guarded.data / "raft.mdb").read_bytes()
     assert b"SCRAM-SHA-256$4096:" in stored and b"secret" not in stored
 

@@ -279,7 +279,8 @@ def test_peers_that_no_flag_names_count_for_the_certificate(make_cluster, author
     cluster = authority.secure(make_cluster(2))
     for node in cluster.nodes:
         flag = node.command.index("--peers")
-        node.command[flag : flag + 2] = ["--join", cluster.addresses[0]] * (node != cluster.nodes[0])
+        del node.command[flag], node.command[flag]
+    cluster.nodes[1].command += ["--join", cluster.addresses[0]]
     founder = cluster.start().nodes[0]
     connect = ["--connect", founder.address, "--tls-ca", authority.ca]
     assert run(binary, "member", "add", cluster.addresses[1], *connect)[0] == 0

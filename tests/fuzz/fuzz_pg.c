@@ -6,11 +6,12 @@
 
 /* The high bits of a step's control byte. */
 enum {
+    PROOF = 0x20,  /* its bytes end SCRAM's last message, after the server's nonce */
     FRAMED = 0x40, /* its bytes are a message's type and body, without the length */
     CANCEL = 0x80, /* a third connection then cancels the client's statement */
 };
 
-enum { VERSION_3_0 = 0x00030000, CANCEL_REQUEST = 80877102, KEY_SIZE = 8 };
+enum { VERSION_3_0 = 0x00030000, CANCEL_REQUEST = 80877102, KEY_SIZE = 8, SASL_CONTINUE = 11 };
 
 struct message {
     char type;
@@ -96,6 +97,24 @@ static void send_framed(struct stand *stand, struct client *client, struct tl_st
     send_exactly(stand, client, &bytes);
 }
 
+/* The nonce is random, so no input could hold it. */
+static void send_proof(struct stand *stand, struct client *client, struct tl_str rest) {
+    struct tl_str nonce = TL_STR("");
+    for (struct tl_reader in = messages_in(tl_buf_str(&client->heard)); in.rest.size > 0;) {
+        struct message message = next_message(&in);
+        if (message.type == 'R' && tl_pg_get_32(&message.body) == SASL_CONTINUE) {
+            nonce = message.body.rest;
+            nonce.size = (size_t)((const char *)memchr(nonce.data, ',', nonce.size) - nonce.data);
+        }
+    }
+    struct tl_buf message = {0};
+    tl_buf_printf(&message, "pc=biws,");
+    tl_buf_append(&message, nonce.data, nonce.size);
+    tl_buf_append(&message, rest.data, rest.size);
+    send_framed(stand, client, tl_buf_str(&message));
+    tl_buf_free(&message);
+}
+
 static void cancel(struct stand *stand, const struct client *target) {
     struct tl_buf bytes = {0};
     for (struct tl_reader in = messages_in(tl_buf_str(&target->heard)); in.rest.size > 0;) {
@@ -121,7 +140,11 @@ void fuzz(struct tl_str input) {
     for (struct step step = {0}; next_step(&input, &step);) {
         struct client *client = &stand->clients[step.control % STAND_CLIENTS];
         bool framed = step.control & FRAMED && step.bytes.size > 0;
-        (framed ? send_framed : stand_send)(stand, client, step.bytes);
+        if (step.control & PROOF) {
+            send_proof(stand, client, step.bytes);
+        } else {
+            (framed ? send_framed : stand_send)(stand, client, step.bytes);
+        }
         stand_act(stand, step.control);
         if (step.control & CANCEL) {
             cancel(stand, client);
@@ -201,9 +224,21 @@ static void make_startup_seed(uint32_t code, struct tl_str rest) {
     save_seed(&seed);
 }
 
+/* Once the role exists, the second client is asked for its password. */
+static void make_login_seed(void) {
+    struct tl_buf seed = {0};
+    put_query(&seed, control_of(0, SETTLE), "CREATE ROLE u PASSWORD 'x'");
+    put_step(&seed, FRAMED | control_of(1, SETTLE),
+             TL_STR("pSCRAM-SHA-256\0\0\0\0\015n,,n=,r=nonce"));
+    put_step(&seed, PROOF | control_of(1, SETTLE),
+             TL_STR(",p=AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA="));
+    save_seed(&seed);
+}
+
 void make_seeds(void) {
     const struct tl_str five = TL_STR("\0\0\0\0\0\0\0\5");
     make_query_seeds();
+    make_login_seed();
     make_parameter_seed("SELECT next_ts($1)", TL_PG_INT2, TL_STR("\0\2"));
     make_parameter_seed("SELECT ts() FROM a AS OF $1", TL_PG_UNSPECIFIED, five);
     make_parameter_seed("SELECT $1::wal", TL_PG_LSN, five);

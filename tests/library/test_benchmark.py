@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from certificates import Authority
+from cluster import eventually
 from mock_leader import mock_leader
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -189,3 +191,18 @@ def test_the_comparison_of_populations_runs(binary):
     assert done.returncode == 0, done.stderr
     assert "large: 1,000 collections, 100 timelines, 1,000 holds" in done.stdout
     assert "begin, timeline" in done.stdout and "failover" in done.stdout
+
+
+def test_only_the_library_logs_in_under_tls(binary, make_cluster, tmp_path):
+    authority = Authority(tmp_path / "authority")
+    password = tmp_path / "password"
+    password.write_text("a secret\n")
+    (node,) = authority.secure(make_cluster(1, ["--admin-password-file", password])).nodes
+    node.start()
+    eventually(node.status)
+    tls, login = ["--tls-ca", authority.ca], ["--user", "admin", "--password-file", password]
+    for flags in tls, login:
+        refused = bench(binary, node.address, *flags)
+        assert refused.returncode == 2 and "add --merge" in refused.stderr
+    done = bench(binary, node.address, "--seconds", "1", "--merge", *tls, *login)
+    assert done.returncode == 0, done.stderr

@@ -19,7 +19,7 @@ import java.util.List;
 import org.postgresql.PGConnection;
 import org.postgresql.copy.CopyOut;
 
-/** Drives Tideline with pgJDBC. ../test_programs.py describes the two modes. */
+/** Drives Tideline with pgJDBC. ../test_programs.py describes the modes. */
 public final class Checks {
     private static final String READ = "SELECT ts() FROM orders";
 
@@ -188,7 +188,19 @@ public final class Checks {
         }
     }
 
+    private static void login(String url) throws SQLException {
+        try (Connection connection = DriverManager.getConnection(url);
+                ResultSet rows = bind(connection, "SELECT current_user").executeQuery()) {
+            equal(rows.next(), true);
+            System.out.println(rows.getString(1));
+        }
+    }
+
     public static void main(String[] arguments) throws SQLException, IOException {
+        if (arguments[0].equals("login")) {
+            login("jdbc:" + arguments[1]);
+            return;
+        }
         String url = "jdbc:postgresql://" + arguments[1]
                 + "/x?user=app&targetServerType=primary&hostRecheckSeconds=0";
         if (arguments[0].equals("session")) {

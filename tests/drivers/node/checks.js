@@ -1,4 +1,4 @@
-// Drives Tideline with node-postgres. ../test_programs.py describes the two modes.
+// Drives Tideline with node-postgres. ../test_programs.py describes the modes.
 const assert = require("node:assert/strict");
 const { on, once } = require("node:events");
 const readline = require("node:readline");
@@ -108,4 +108,11 @@ async function failover() {
   }
 }
 
-({ session, failover })[mode]();
+async function login() {
+  const client = new Client({ connectionString: hosts });
+  await client.connect();
+  console.log((await client.query("SELECT current_user")).rows[0].current_user);
+  await client.end();
+}
+
+({ session, failover, login })[mode]();

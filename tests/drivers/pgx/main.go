@@ -1,4 +1,4 @@
-// Drives Tideline with pgx. ../test_programs.py describes the two modes.
+// Drives Tideline with pgx. ../test_programs.py describes the modes.
 package main
 
 import (
@@ -163,7 +163,17 @@ func failover(url string) {
 	}
 }
 
+func login(url string) {
+	var user string
+	check(must(pgx.Connect(ctx, url)).QueryRow(ctx, "SELECT current_user").Scan(&user))
+	fmt.Println(user)
+}
+
 func main() {
+	if os.Args[1] == "login" {
+		login(os.Args[2])
+		return
+	}
 	modes := map[string]func(string){"session": session, "failover": failover}
 	modes[os.Args[1]]("postgresql://app@" + os.Args[2] + "/x?target_session_attrs=primary")
 }
