@@ -12,6 +12,9 @@
 /* The longest that requests keep the loop from its peers and timers, give or take one. */
 #define TL_PASS_NS (2 * TL_MILLISECOND_NS)
 
+/* The longest that requests wait for an elected node to take office. */
+#define TL_TAKING_OFFICE_MAX_NS TL_SECOND_NS
+
 /* The lists that a link can be on. */
 enum tl_link_list {
     TL_LINKS_ALL,
@@ -52,12 +55,14 @@ struct tl_node {
 
     /* Of the present reign. */
     uint64_t reign;
-    struct tl_engine *engine; /* NULL without one */
-    uint64_t proposed;        /* batches */
+    struct tl_engine *engine;        /* NULL while it does not serve */
+    struct tl_engine *coming_engine; /* while it is loaded */
+    uint64_t proposed;               /* batches */
     int64_t majority_offset_ns;
     uint64_t released_round, released_batch;
 
-    int64_t elected_ns; /* since when it leads without a reign, or TL_NEVER */
+    struct tl_engine *past_engine; /* until it is taken apart */
+    int64_t elected_ns;            /* since when it leads without a reign, or TL_NEVER */
 
     TAILQ_HEAD(, tl_link_entry) lists[TL_LINK_LISTS];
     size_t link_count;
@@ -78,13 +83,24 @@ struct tl_node {
 
 int64_t tl_node_time_ns(const struct tl_node *node);
 
+/* Valid until the next call. */
+const struct tl_cluster_state *tl_node_cluster(struct tl_node *node);
+
+/* reign.c */
+
 /* Catches up with the replica's reign and with the clocks. Returns the monotonic time. */
 int64_t tl_node_refresh(struct tl_node *node);
 
 /* It has been elected and will serve in a moment, so requests should wait and not be refused. */
 bool tl_node_is_taking_office(const struct tl_node *node);
 
-/* Valid until the next call. */
-const struct tl_cluster_state *tl_node_cluster(struct tl_node *node);
+/* Takes a step in loading the coming engine, or in dismantling the past one. Refresh first. */
+void tl_reign_work(struct tl_node *node);
+
+static inline bool tl_reign_has_work(const struct tl_node *node) {
+    return node->coming_engine != NULL || node->past_engine != NULL;
+}
+
+void tl_reign_close(struct tl_node *node);
 
 #endif

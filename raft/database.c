@@ -17,13 +17,14 @@
 /* The count of commits. It comes last, so it shares a page with the end of the log. */
 #define COUNT_KEY UINT64_MAX
 
-enum { FIRST_MAP_BYTES = 256 * 1024 };
+enum { FIRST_MAP_BYTES = 256 * 1024, REMAP_AFTER_BYTES = 4 * 1024 * 1024 };
 
 /* The file is always as long as its map, with a hole at the end, so a shorter one was cut. */
 struct tl_database {
     struct tl_buf path;
     MDB_env *env;
     uint64_t commits;
+    size_t written_bytes; /* since it was mapped */
     int mark_descriptor;
 };
 
@@ -127,6 +128,12 @@ static int commit(struct tl_database *database, const struct tl_batch *batch) {
     return mdb_txn_commit(transaction);
 }
 
+/* Keeps the pages that have been read, or erased, from staying resident. */
+static int map_anew(struct tl_database *database) {
+    database->written_bytes = 0;
+    return mdb_env_set_mapsize(database->env, map_bytes(database->env));
+}
+
 const char *tl_database_write(struct tl_database *database, const struct tl_batch *batch) {
     int status = commit(database, batch);
     /* This ends at the latest when the disk or the address space does. */
@@ -138,6 +145,10 @@ const char *tl_database_write(struct tl_database *database, const struct tl_batc
     }
     if (status == 0) {
         status = tl_mark_write(database->mark_descriptor, ++database->commits);
+    }
+    database->written_bytes += tl_batch_bytes(batch);
+    if (status == 0 && database->written_bytes >= REMAP_AFTER_BYTES) {
+        status = map_anew(database);
     }
     return status == 0 ? NULL : mdb_strerror(status);
 }
@@ -159,8 +170,7 @@ const char *tl_database_scan(struct tl_database *database, uint64_t key, uint64_
     mdb_cursor_close(cursor);
     mdb_txn_abort(transaction);
     if (status == 0 || status == MDB_NOTFOUND) {
-        /* Mapping it anew keeps the pages just read from staying resident. */
-        status = mdb_env_set_mapsize(database->env, map_bytes(database->env));
+        status = map_anew(database);
     }
     return status == 0 ? NULL : mdb_strerror(status);
 }

@@ -11,6 +11,7 @@ struct tl_write {
     struct raft_io_append *append;    /* the request to complete: this, */
     struct raft_io_snapshot_put *put; /* or this, or neither */
     struct raft_buffer *installed;    /* the array of buffers of a snapshot from the leader */
+    bool is_part;
 };
 
 struct tl_read {
@@ -125,6 +126,22 @@ static int on_snapshot_put(struct raft_io *methods, unsigned trailing,
     write->put = request;
     write->installed = trailing == 0 ? snapshot->bufs : NULL;
     return 0;
+}
+
+void tl_io_write_part(struct tl_io *io, struct tl_str part) {
+    tl_store_put_part(io->store, part);
+    write_staged(io)->is_part = true;
+}
+
+/* A read that waits for an idle disk counts too, or it would not get its turn. */
+bool tl_io_is_writing_part(const struct tl_io *io) {
+    const struct tl_write *write;
+    STAILQ_FOREACH (write, &io->unwritten, link) {
+        if (write->is_part) {
+            return true;
+        }
+    }
+    return !STAILQ_EMPTY(&io->reads);
 }
 
 static int on_snapshot_get(struct raft_io *methods, struct raft_io_snapshot_get *request,

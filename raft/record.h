@@ -15,6 +15,12 @@ enum {
     TL_KEY_LOG = 16, /* plus the entry's index */
 };
 
+/* The early parts of a large snapshot are in one of two banks, and the next is drafted in the
+ * other. Pieces there are numbered from 0. */
+#define TL_KEY_BANK(bank) ((UINT64_C(2) + (bank)) << 62)
+#define TL_KEY_LAST_OF_LOG (TL_KEY_BANK(0) - 1)
+#define TL_KEY_LAST_OF_BANK(bank) (TL_KEY_BANK(bank) + UINT32_MAX)
+
 /* What an operator can do about a store that cannot be trusted. */
 #define TL_STORE_REMEDY                                                                        \
     "Keep this node down: the other members hold the data, and serve while a majority is up. " \

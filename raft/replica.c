@@ -11,7 +11,12 @@
 
 #define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
 
-enum { DEFAULT_ELECTION_TIMEOUT_MS = 300, DEFAULT_SNAPSHOT_ENTRIES = 4096, TIMEOUTS_PER_HANG = 2 };
+enum {
+    DEFAULT_ELECTION_TIMEOUT_MS = 300,
+    DEFAULT_SNAPSHOT_ENTRIES = 4096,
+    DEFAULT_SNAPSHOT_PART_BYTES = 512 * 1024,
+    TIMEOUTS_PER_HANG = 2,
+};
 
 struct tl_replica {
     struct tl_self self;
@@ -160,7 +165,8 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
         or_default(config->election_timeout_ms, DEFAULT_ELECTION_TIMEOUT_MS) * TL_MILLISECOND_NS;
     replica->store.self = &replica->self;
     tl_fsm_init(&replica->fsm, machine, &replica->io,
-                or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES));
+                or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES),
+                or_default(config->snapshot_part_bytes, DEFAULT_SNAPSHOT_PART_BYTES));
     env->listener = (struct tl_env_listener){replica, on_received, on_written};
     if (tl_joining_open(&replica->joining, &replica->founding, config, fault) &&
         tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
@@ -202,6 +208,7 @@ int64_t tl_replica_run(struct tl_replica *replica) {
                    ? tl_joining_run(&replica->joining, now_ns)
                    : tl_founding_run(&replica->founding, now_ns);
     }
+    tl_fsm_run(&replica->fsm);
     tl_standing_run(&replica->standing, now_ns);
     tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
     int64_t deadline_ns = tl_rounds_run(&replica->rounds, now_ns);

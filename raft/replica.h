@@ -19,8 +19,13 @@ struct tl_replica;
 struct tl_machine {
     void *context;
     bool (*apply)(void *context, struct tl_str entry); /* every committed entry, in order */
-    void (*snapshot)(void *context, struct tl_buf *out);
-    bool (*restore)(void *context, struct tl_str snapshot); /* replaces the whole state */
+    /* Appends about `size` more bytes of a snapshot; with SIZE_MAX, all that is left. Together the
+     * parts must give the state as it is at the last, whatever was applied between them. */
+    void (*snapshot)(void *context, struct tl_buf *out, size_t size);
+    /* Replaces the whole state, and abandons a snapshot that was begun. */
+    bool (*restore)(void *context, struct tl_str snapshot);
+    /* About how much is left of the snapshot. With NULL, each is taken in one part. */
+    size_t (*unwritten_bytes)(void *context);
 };
 
 /* Zero in a number means its default. The strings are copied. */
@@ -36,6 +41,9 @@ struct tl_replica_config {
 
     /* Entries between snapshots. Lower keeps the log short; higher writes the state less often. */
     uint32_t snapshot_entries;
+
+    /* A larger snapshot is written in parts of this size. Higher keeps the log waiting longer. */
+    uint32_t snapshot_part_bytes;
 };
 
 enum tl_role { TL_ROLE_FOLLOWER, TL_ROLE_CANDIDATE, TL_ROLE_LEADER };

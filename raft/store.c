@@ -1,5 +1,8 @@
 #include "raft/store.h"
 
+/* With its envelope a piece fills 16 of LMDB's pages, so one takes the room that another left. */
+enum { PIECE_BYTES_MAX = 64 * 1024 - 64 };
+
 bool tl_store_check_write(struct tl_store *store, const char *error) {
     if (error != NULL) {
         tl_self_stop(store->self, "cannot write to %s: %s. " TL_WRITE_REMEDY,
@@ -68,17 +71,52 @@ void tl_store_append(struct tl_store *store, const struct raft_entry *entry) {
 
 void tl_store_truncate(struct tl_store *store, uint64_t index) {
     TL_ASSERT(index > store->snapshot_index && index <= store->last_index);
-    tl_batch_erase(&store->staged, TL_KEY_LOG + index, UINT64_MAX);
+    tl_batch_erase(&store->staged, TL_KEY_LOG + index, TL_KEY_LAST_OF_LOG);
     store->last_index = index - 1;
+}
+
+void tl_store_put_part(struct tl_store *store, struct tl_str part) {
+    struct tl_pieces *draft = &store->draft;
+    while (part.size > 0) {
+        size_t size = part.size < PIECE_BYTES_MAX ? part.size : PIECE_BYTES_MAX;
+        TL_ASSERT(draft->count < UINT32_MAX);
+        tl_buf_append(tl_record_begin(&store->staged, TL_KEY_BANK(draft->bank) + draft->count++),
+                      part.data, size);
+        tl_record_seal(&store->staged);
+        part = tl_str_after(part, size);
+    }
+}
+
+void tl_store_abandon_parts(struct tl_store *store) {
+    store->draft.count = 0;
+}
+
+/* The bank of the last snapshot is left for the next draft to write over. Erasing so much at once
+ * would lengthen LMDB's list of free pages, which each commit writes. */
+static void claim_draft(struct tl_store *store, struct tl_buf *record) {
+    struct tl_pieces *draft = &store->draft;
+    if (draft->count == 0) {
+        return;
+    }
+    tl_put_uint(record, draft->bank);
+    tl_put_uint(record, draft->count);
+    *draft = (struct tl_pieces){.bank = 1 - draft->bank};
 }
 
 void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *snapshot,
                            unsigned trailing) {
-    tl_put_snapshot(tl_record_begin(&store->staged, TL_KEY_SNAPSHOT), snapshot);
+    if (trailing > 0 && store->draft.count == 0) {
+        tl_batch_erase(&store->staged, TL_KEY_BANK(0), TL_KEY_LAST_OF_BANK(1));
+    }
+    struct tl_buf *record = tl_record_begin(&store->staged, TL_KEY_SNAPSHOT);
+    tl_put_snapshot(record, snapshot);
+    if (trailing > 0) {
+        claim_draft(store, record);
+    }
     tl_record_seal(&store->staged);
     store->snapshot_index = snapshot->index;
     if (trailing == 0) {
-        tl_batch_erase(&store->staged, TL_KEY_LOG, UINT64_MAX);
+        tl_batch_erase(&store->staged, TL_KEY_LOG, TL_KEY_LAST_OF_LOG);
         store->first_index = snapshot->index + 1;
         store->last_index = snapshot->index;
     } else if (snapshot->index >= store->first_index + trailing) {

@@ -15,6 +15,12 @@ struct tl_identity {
 /* The second field of the identity record. */
 enum tl_origin { TL_ORIGIN_NONE, TL_ORIGIN_FOUNDED, TL_ORIGIN_JOINED };
 
+/* The pieces that come before the bytes in a snapshot's own record. */
+struct tl_pieces {
+    unsigned bank;
+    uint32_t count;
+};
+
 /* The indexes are as they will be once every staged and pending batch is written. */
 struct tl_store {
     struct tl_self *self;
@@ -22,6 +28,7 @@ struct tl_store {
     uint64_t first_index;
     uint64_t last_index; /* first_index - 1 when the log is empty */
     uint64_t snapshot_index;
+    struct tl_pieces draft; /* of the next snapshot */
     struct tl_batch staged;
 };
 
@@ -49,7 +56,12 @@ bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote);
 void tl_store_append(struct tl_store *store, const struct raft_entry *entry);
 void tl_store_truncate(struct tl_store *store, uint64_t index); /* from `index` on */
 
-/* Keeps `trailing` entries up to the snapshot's index and all after it. With 0 it keeps none. */
+/* Adds to the bytes that the next snapshot of this node's own begins with; or forgets them. */
+void tl_store_put_part(struct tl_store *store, struct tl_str part);
+void tl_store_abandon_parts(struct tl_store *store);
+
+/* Keeps `trailing` entries up to the snapshot's index and all after it. With 0 it keeps none, and
+ * the snapshot is a whole one from elsewhere. */
 void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *snapshot,
                            unsigned trailing);
 

@@ -49,8 +49,9 @@ static void leave(struct tl_engine *engine, struct tl_group *group, struct tl_he
 struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name,
                                         struct tl_domain *domain, int64_t since, int64_t latest,
                                         int64_t retain) {
-    struct tl_collection *collection = TL_NEW(struct tl_collection);
-    collection->target = (struct tl_target){.name = tl_copy(name), .serial = ++engine->serial};
+    struct tl_collection *collection = tl_alloc(1, sizeof *collection + name.size + 1);
+    memcpy(collection->name, name.data, name.size);
+    collection->target = (struct tl_target){.name = collection->name, .serial = ++engine->serial};
     collection->row.kind = TL_ROW_COLLECTION;
     collection->domain = domain;
     collection->schema = schema_of(engine, domain, collection->target.name);
@@ -85,7 +86,6 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
     HASH_DEL(engine->collections, collection);
     tl_heap_free(&collection->target.pins);
     tl_heap_free(&collection->waits);
-    free(collection->target.name);
     free(collection);
 }
 

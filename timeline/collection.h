@@ -25,11 +25,12 @@ struct tl_collection {
     struct tl_tracker *tracker;  /* or NULL */
 
     struct tl_heap_node in_domain, in_schema, in_sinces;
+    bool is_in_sweep;
     struct tl_heap waits; /* for `latest` to reach their key */
     LIST_HEAD(, tl_watched) watchers;
     TAILQ_ENTRY(tl_collection) in_sweep;
-    bool is_in_sweep;
     UT_hash_handle hh;
+    char name[]; /* its target's */
 };
 
 /* In the engine's arena. */

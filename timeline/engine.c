@@ -4,13 +4,14 @@
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
+#include "timeline/loader.h"
 #include "timeline/named_hold.h"
 #include "timeline/rows.h"
 #include "timeline/sweep.h"
 #include "timeline/write.h"
 
-struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_limits limits,
-                                 struct tl_moment moment) {
+struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine_limits limits,
+                                  struct tl_moment moment) {
     struct tl_engine *engine = TL_NEW(struct tl_engine);
     engine->limits = limits;
     engine->zones.read = limits.read_zone;
@@ -28,49 +29,80 @@ struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_
     if (image->count == 0) {
         tl_domain_add_built_in(engine);
     }
-    bool loaded = tl_rows_load(engine, image);
-    engine->built_in = tl_domain_find_id(engine, TL_BUILT_IN_DOMAIN);
-    if (!loaded || engine->built_in == NULL || !tl_oracle_is_clock(&engine->built_in->oracle)) {
-        tl_engine_close(engine);
-        return NULL;
-    }
-    tl_engine_set_time(engine, moment);
-    engine->last_session_id = engine->counters.session_ceiling;
-    tl_journal_renew(&engine->journal, &engine->counters.row);
-    tl_chronicle_start(engine);
+    engine->loader = tl_loader_new(image);
     return engine;
 }
 
-/* Holds go before what they are pinned to. */
-void tl_engine_close(struct tl_engine *engine) {
-    tl_chronicle_stop(engine);
-    while (engine->leases != NULL) {
+enum tl_loading tl_engine_load(struct tl_engine *engine, size_t objects) {
+    enum tl_loading outcome = tl_loader_step(engine->loader, engine, objects);
+    if (outcome != TL_LOADED) {
+        return outcome;
+    }
+    tl_loader_free(engine->loader);
+    engine->loader = NULL;
+    engine->built_in = tl_domain_find_id(engine, TL_BUILT_IN_DOMAIN);
+    if (engine->built_in == NULL || !tl_oracle_is_clock(&engine->built_in->oracle)) {
+        return TL_UNREADABLE;
+    }
+    tl_engine_set_time(engine, engine->moment);
+    engine->last_session_id = engine->counters.session_ceiling;
+    tl_journal_renew(&engine->journal, &engine->counters.row);
+    tl_chronicle_start(engine);
+    return TL_LOADED;
+}
+
+struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_limits limits,
+                                 struct tl_moment moment) {
+    struct tl_engine *engine = tl_engine_begin(image, limits, moment);
+    if (tl_engine_load(engine, SIZE_MAX) != TL_LOADED) {
+        tl_engine_close(engine);
+        return NULL;
+    }
+    return engine;
+}
+
+/* Returns false if none is left. Holds go before what they are pinned to. */
+static bool free_next(struct tl_engine *engine) {
+    struct tl_domain *domain = engine->domains;
+    if (engine->leases != NULL) {
         tl_lease_free(engine, engine->leases);
-    }
-    while (!TAILQ_EMPTY(&engine->sessions)) {
+    } else if (!TAILQ_EMPTY(&engine->sessions)) {
         tl_engine_leave(engine, TAILQ_FIRST(&engine->sessions));
-    }
-    tl_writes_free(engine);
-    tl_bridges_free(engine);
-    while (engine->named_holds != NULL) {
+    } else if (engine->writes != NULL) {
+        tl_writes_free(engine);
+    } else if (engine->bridges != NULL) {
+        tl_bridges_free(engine);
+    } else if (engine->named_holds != NULL) {
         tl_named_hold_free(engine, engine->named_holds);
-    }
-    while (engine->timelines != NULL) {
+    } else if (engine->timelines != NULL) {
         tl_timeline_free(engine, engine->timelines);
-    }
-    for (struct tl_collection *collection = engine->collections; collection != NULL;
-         collection = collection->hh.next) {
-        tl_collection_set_inputs(engine, collection, (struct tl_targets){0});
-    }
-    while (engine->collections != NULL) {
+    } else if (domain != NULL && !TAILQ_EMPTY(&domain->holds)) {
+        TL_ASSERT(TAILQ_FIRST(&domain->holds)->holder == TL_HOLDER_INPUTS);
+        tl_collection_set_inputs(engine, TAILQ_FIRST(&domain->holds)->owner,
+                                 (struct tl_targets){0});
+    } else if (domain != NULL && domain->sinces.count > 0) {
+        tl_collection_free(engine, TL_OWNER(domain->sinces.entries[domain->sinces.count - 1].node,
+                                            struct tl_collection, in_sinces));
+    } else if (domain != NULL) {
+        tl_domain_free(engine, domain);
+    } else if (engine->collections != NULL) {
         tl_collection_free(engine, engine->collections);
-    }
-    while (engine->domains != NULL) {
-        tl_domain_free(engine, engine->domains);
-    }
-    while (engine->accounts != NULL) {
+    } else if (engine->accounts != NULL) {
         tl_account_free(engine, engine->accounts);
+    } else {
+        return false;
     }
+    return true;
+}
+
+bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
+    tl_chronicle_stop(engine);
+    while (free_next(engine)) {
+        if (--objects == 0) {
+            return false;
+        }
+    }
+    tl_loader_free(engine->loader);
     tl_domain_free(engine, engine->constants);
     tl_zones_free(&engine->zones);
     tl_heap_free(&engine->timers);
@@ -78,6 +110,11 @@ void tl_engine_close(struct tl_engine *engine) {
     tl_journal_free(&engine->journal);
     tl_arena_free(&engine->arena);
     free(engine);
+    return true;
+}
+
+void tl_engine_close(struct tl_engine *engine) {
+    tl_engine_dismantle(engine, SIZE_MAX);
 }
 
 void tl_engine_set_time(struct tl_engine *engine, struct tl_moment moment) {

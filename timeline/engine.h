@@ -48,6 +48,16 @@ struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_
 /* Frees the sessions too. */
 void tl_engine_close(struct tl_engine *engine);
 
+/* The same two in steps of about `objects` each, so that a large catalog does not stall the caller.
+ * Until it is loaded an engine can only be closed, and its image must not change. */
+enum tl_loading { TL_LOADING, TL_LOADED, TL_UNREADABLE };
+struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine_limits limits,
+                                  struct tl_moment moment);
+enum tl_loading tl_engine_load(struct tl_engine *engine, size_t objects);
+
+/* Returns whether it is gone. Nothing else may be called after the first step. */
+bool tl_engine_dismantle(struct tl_engine *engine, size_t objects);
+
 /* Sets the time for the calls that follow. */
 void tl_engine_set_time(struct tl_engine *engine, struct tl_moment moment);
 

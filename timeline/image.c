@@ -5,7 +5,7 @@
 #include "timeline/journal.h"
 
 struct tl_image_row {
-    size_t size;
+    uint32_t size;
     char bytes[];
 };
 
@@ -26,6 +26,13 @@ static void list_role(struct tl_buf *roles, uint32_t slot, bool listed) {
     memmove(roles->data + at, roles->data + roles->size, sizeof slot);
 }
 
+static void note_change(struct tl_image_draft *draft, uint32_t slot) {
+    if (slot < draft->end && !draft->marks.data[slot]) {
+        draft->marks.data[slot] = true;
+        tl_buf_append(&draft->stale, &slot, sizeof slot);
+    }
+}
+
 static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
     if (slot == image->count) {
         if (image->count == image->capacity) {
@@ -35,18 +42,23 @@ static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
         }
         image->slots[image->count++] = NULL;
     }
-    if (is_role(bytes) != is_role(tl_image_row(image, slot))) {
+    struct tl_str old = tl_image_row(image, slot);
+    if (is_role(bytes) != is_role(old)) {
         list_role(&image->roles, slot, is_role(bytes));
     }
+    note_change(&image->draft, slot);
+    image->row_bytes += bytes.size - old.size;
     if (bytes.size == 0) {
         free(image->slots[slot]);
         image->slots[slot] = NULL;
         return;
     }
-    struct tl_image_row *row = tl_resize(image->slots[slot], sizeof *row + bytes.size, 1);
-    row->size = bytes.size;
-    memcpy(row->bytes, bytes.data, bytes.size);
-    image->slots[slot] = row;
+    if (bytes.size != old.size) {
+        TL_ASSERT(bytes.size <= UINT32_MAX);
+        image->slots[slot] = tl_resize(image->slots[slot], sizeof **image->slots + bytes.size, 1);
+        image->slots[slot]->size = (uint32_t)bytes.size;
+    }
+    memcpy(image->slots[slot]->bytes, bytes.data, bytes.size);
 }
 
 bool tl_image_apply_noting(struct tl_image *image, struct tl_str entry, struct tl_str *batch) {
@@ -80,12 +92,51 @@ struct tl_str tl_image_row(const struct tl_image *image, uint32_t slot) {
     return row != NULL ? (struct tl_str){row->bytes, row->size} : TL_STR("");
 }
 
+static void write_slot(const struct tl_image *image, uint32_t slot, struct tl_buf *out) {
+    tl_put_uint(out, slot);
+    tl_put_bytes(out, tl_image_row(image, slot));
+}
+
 void tl_image_write(const struct tl_image *image, struct tl_buf *snapshot) {
     tl_put_uint(snapshot, TL_IMAGE_FORMAT);
     for (uint32_t slot = 0; slot < image->count; slot++) {
-        tl_put_uint(snapshot, slot);
-        tl_put_bytes(snapshot, tl_image_row(image, slot));
+        write_slot(image, slot, snapshot);
     }
+}
+
+static void end_draft(struct tl_image_draft *draft) {
+    tl_buf_free(&draft->stale);
+    tl_buf_free(&draft->marks);
+    draft->end = 0;
+}
+
+void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t size) {
+    struct tl_image_draft *draft = &image->draft;
+    size_t start = part->size;
+    TL_ASSERT(size == SIZE_MAX || image->count > 0);
+    if (draft->end == 0) {
+        tl_put_uint(part, TL_IMAGE_FORMAT);
+    }
+    while (draft->end < image->count && (part->size - start < size || draft->end == 0)) {
+        write_slot(image, draft->end++, part);
+        tl_buf_append(&draft->marks, &(char){false}, 1);
+    }
+    while (draft->stale.size > 0 && part->size - start < size) {
+        uint32_t slot;
+        memcpy(&slot, draft->stale.data, sizeof slot);
+        tl_buf_consume(&draft->stale, sizeof slot);
+        draft->marks.data[slot] = false;
+        write_slot(image, slot, part);
+    }
+    if (size == SIZE_MAX) {
+        end_draft(draft);
+    }
+}
+
+size_t tl_image_unwritten_bytes(const struct tl_image *image) {
+    enum { SLOT_BYTES = 4 }; /* its number, and its row's size */
+    size_t slots = image->count - image->draft.end + image->draft.stale.size / sizeof(uint32_t);
+    return slots > 0 ? slots * (image->row_bytes / image->count + SLOT_BYTES) : 0;
 }
 
 void tl_image_free(struct tl_image *image) {
@@ -94,5 +145,6 @@ void tl_image_free(struct tl_image *image) {
     }
     free(image->slots);
     tl_buf_free(&image->roles);
+    end_draft(&image->draft);
     *image = (struct tl_image){0};
 }

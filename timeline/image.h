@@ -2,7 +2,8 @@
  *
  * The leader alone decides. A log entry carries its results, as rows to put and slots to empty,
  * so applying one involves no rule and replicas cannot come to disagree. A snapshot has the form
- * of an entry that fills every slot. docs/storage.md has the format. */
+ * of an entry that fills every slot, some perhaps more than once. docs/storage.md has the format.
+ */
 #ifndef TL_TIMELINE_IMAGE_H
 #define TL_TIMELINE_IMAGE_H
 
@@ -17,7 +18,15 @@ struct tl_image {
     struct tl_image_row **slots;
     uint32_t count;
     uint32_t capacity;
+    size_t row_bytes;
     struct tl_buf roles; /* the slots that hold one, as uint32_t */
+
+    /* A snapshot that is being written in parts. */
+    struct tl_image_draft {
+        uint32_t end;        /* the slots before this one have been written */
+        struct tl_buf stale; /* those that have changed since, as uint32_t */
+        struct tl_buf marks; /* a byte for each written slot: whether it is among those */
+    } draft;
 };
 
 /* Returns false, with the image half changed, for bytes that are not an entry of this format. */
@@ -27,6 +36,15 @@ bool tl_image_apply(struct tl_image *image, struct tl_str entry);
 bool tl_image_apply_noting(struct tl_image *image, struct tl_str entry, struct tl_str *batch);
 
 void tl_image_write(const struct tl_image *image, struct tl_buf *snapshot);
+
+/* The same in parts, with entries applied between them. A slot that changes after it was written is
+ * written again, so the parts together are a snapshot of the image as it is at the last. Each call
+ * appends about `size` bytes. With SIZE_MAX it is the last, and the next begins another snapshot.
+ */
+void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t size);
+
+/* About how large the last part would be now. */
+size_t tl_image_unwritten_bytes(const struct tl_image *image);
 
 /* Empty for an empty slot. */
 struct tl_str tl_image_row(const struct tl_image *image, uint32_t slot);

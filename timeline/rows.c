@@ -152,8 +152,11 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
     return &collection->row;
 }
 
-/* Inputs may be in any slot, so they are linked once every collection is there. */
-static struct tl_row *load_inputs(struct tl_engine *engine, struct tl_reader *in) {
+bool tl_row_has_inputs(struct tl_engine *engine, struct tl_reader in) {
+    return read_collection(engine, &in).inputs.count > 0;
+}
+
+struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in) {
     struct collection_record record = read_collection(engine, in);
     if (!tl_scope_is_whole(engine, record.domain, record.inputs)) {
         return NULL;
@@ -365,11 +368,9 @@ static struct tl_row *load_binding(struct tl_engine *engine, struct tl_reader *i
     return &binding->row;
 }
 
-typedef struct tl_row *row_loader(struct tl_engine *engine, struct tl_reader *in);
-
 static const struct {
     void (*write)(struct tl_row *row, struct tl_buf *out);
-    row_loader *load;
+    struct tl_row *(*load)(struct tl_engine *engine, struct tl_reader *in);
 } kinds[TL_ROW_KINDS] = {
     [TL_ROW_COUNTERS] = {write_counters, load_counters},
     [TL_ROW_DOMAIN] = {write_domain, load_domain},
@@ -388,36 +389,6 @@ void tl_row_write(struct tl_row *row, struct tl_buf *out) {
     kinds[row->kind].write(row, out);
 }
 
-static bool load_kind(struct tl_engine *engine, const struct tl_image *image, enum tl_row_kind kind,
-                      row_loader *load) {
-    for (uint32_t slot = 0; slot < image->count; slot++) {
-        struct tl_reader in = {.rest = tl_image_row(image, slot)};
-        if (tl_get_uint(&in) != kind) {
-            continue;
-        }
-        struct tl_row *row = load(engine, &in);
-        tl_arena_reset(&engine->arena);
-        if (row == NULL || !tl_reader_done(&in)) {
-            return false;
-        }
-        row->place = slot + 1;
-    }
-    return true;
-}
-
-bool tl_rows_load(struct tl_engine *engine, const struct tl_image *image) {
-    for (uint32_t slot = 0; slot < image->count; slot++) {
-        struct tl_reader in = {.rest = tl_image_row(image, slot)};
-        if (in.rest.size == 0) {
-            tl_journal_add_vacant(&engine->journal, slot);
-        } else if (tl_get_bounded(&in, TL_ROW_KINDS - 1) == 0) {
-            return false;
-        }
-    }
-    for (enum tl_row_kind kind = TL_ROW_COUNTERS; kind < TL_ROW_KINDS; kind++) {
-        if (kinds[kind].load != NULL && !load_kind(engine, image, kind, kinds[kind].load)) {
-            return false;
-        }
-    }
-    return tl_bridges_sort(engine) && load_kind(engine, image, TL_ROW_COLLECTION, load_inputs);
+struct tl_row *tl_row_load(struct tl_engine *engine, enum tl_row_kind kind, struct tl_reader *in) {
+    return kinds[kind].load(engine, in);
 }

@@ -7,9 +7,12 @@
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out);
 
-/* Builds the objects of an image in an empty engine. Returns false at a row that is malformed or
- * that refers to something missing. */
-bool tl_rows_load(struct tl_engine *engine, const struct tl_image *image);
+/* Makes the object of a row whose kind has been read, and returns its row; or NULL. */
+struct tl_row *tl_row_load(struct tl_engine *engine, enum tl_row_kind kind, struct tl_reader *in);
+
+/* For a collection's row. Its inputs are loaded apart, once every collection is there. */
+bool tl_row_has_inputs(struct tl_engine *engine, struct tl_reader in);
+struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in);
 
 /* Holds and timelines are written the same way in a session's pieces. In a record that was read,
  * `domain` is NULL if it no longer exists. */

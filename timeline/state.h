@@ -43,6 +43,7 @@ struct tl_chronicle {
 
 struct tl_engine {
     struct tl_engine_limits limits;
+    struct tl_loader *loader; /* until it is loaded */
     struct tl_zones zones;
     struct tl_moment moment;
     /* The built-in domain's clock, for TTLs and the ages of holds. The majority's time would not

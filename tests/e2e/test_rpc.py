@@ -90,6 +90,7 @@ def test_every_method(node):
         assert client.call("sql", "SELECT ts()") == {
             "tag": "SELECT 1",
             "columns": ["ts", "domain", "time"],
+            "types": ["Int64", "String", "String"],
             "rows": [[15, "c", "15"]],
             "notices": [],
         }

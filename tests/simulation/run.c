@@ -79,6 +79,10 @@ static void set_up(struct run *run) {
     struct world *world = run->world;
     world->config.election_timeout_ms = chance(run, 50) ? 150 : 300;
     world->config.snapshot_entries = 4U << up_to(run, 6);
+    if (chance(run, 50)) {
+        world->config.snapshot_part_bytes = 16U << up_to(run, 5);
+        world->config.objects_per_step = 1U << up_to(run, 5);
+    }
     run->think_ns = (20 + up_to(run, 100)) * MS;
     for (size_t i = 0; i < world->founders; i++) {
         server_start(&world->servers[i]);

@@ -8,6 +8,8 @@
 
 #define PATIENCE_NS (60 * SECOND)
 
+enum { PADDING_PERIOD = 127 };
+
 static void violate(struct cluster *cluster, const char *violation) {
     if (cluster->violation == NULL) {
         cluster->violation = violation;
@@ -41,19 +43,40 @@ static void put_padding(struct tl_buf *out, size_t size) {
     out->size += size;
 }
 
-static void snapshot(void *context, struct tl_buf *out) {
+static size_t unwritten_bytes(void *context) {
+    const struct member *member = context;
+    return member->cluster->snapshot_bytes - member->drafted_bytes;
+}
+
+/* Padding in which a byte out of place shows, and then the state. */
+static void snapshot(void *context, struct tl_buf *out, size_t size) {
     struct member *member = context;
-    tl_put_uint(out, member->applied);
-    tl_put_uint(out, member->digest);
-    put_padding(out, member->cluster->snapshot_bytes);
+    if (member->drafted_bytes == 0) {
+        tl_put_uint(out, member->cluster->snapshot_bytes);
+    }
+    size_t count = size < unwritten_bytes(member) ? size : unwritten_bytes(member);
+    char *padding = tl_buf_reserve(out, count);
+    for (size_t i = 0; i < count; i++) {
+        padding[i] = (char)(member->drafted_bytes++ % PADDING_PERIOD);
+    }
+    out->size += count;
+    if (size == SIZE_MAX) {
+        tl_put_uint(out, member->applied);
+        tl_put_uint(out, member->digest);
+        member->drafted_bytes = 0;
+    }
 }
 
 static bool restore(void *context, struct tl_str image) {
     struct member *member = context;
     struct tl_reader in = {.rest = image};
+    struct tl_str padding = tl_get_bytes(&in);
+    for (size_t i = 0; i < padding.size; i++) {
+        in.failed |= padding.data[i] != (char)(i % PADDING_PERIOD);
+    }
     member->applied = tl_get_bounded(&in, member->cluster->history_size);
     member->digest = tl_get_uint(&in);
-    tl_get_bytes(&in);
+    member->drafted_bytes = 0;
     member->restores++;
     check_history(member);
     return tl_reader_done(&in) && !member->unreadable;
@@ -118,7 +141,8 @@ bool member_start_with(struct member *member, struct tl_replica_config config) {
                               .host = member->host,
                               .unreadable = member->unreadable,
                               .joins = member->joins};
-    struct tl_machine machine = {member, apply, snapshot, restore};
+    struct tl_machine machine = {member, apply, snapshot, restore,
+                                 config.snapshot_part_bytes > 0 ? unwritten_bytes : NULL};
     member->replica = tl_replica_open(&member->host->env, &config, machine, &member->fault);
     if (member->replica != NULL) {
         tl_sim_boot(member->host, (struct tl_sim_process){member, run});
@@ -135,6 +159,7 @@ bool member_start(struct member *member) {
         .peers = cluster->addresses,
         .peer_count = cluster->founders,
         .snapshot_entries = cluster->snapshot_entries,
+        .snapshot_part_bytes = cluster->snapshot_part_bytes,
     };
     struct tl_buf everyone = {0};
     if (member->joins || member->host->number >= cluster->founders) {

@@ -22,6 +22,7 @@ struct member {
     uint64_t applied; /* entries */
     uint64_t digest;  /* of them all */
     unsigned restores;
+    size_t drafted_bytes;
     bool unreadable; /* it refuses entries and snapshots */
 
     /* A read that waits for a round. It must see every entry applied anywhere before it began. */
@@ -38,7 +39,8 @@ struct cluster {
     struct member members[TL_MEMBERS_MAX];
     const char *addresses[TL_MEMBERS_MAX];
     uint32_t snapshot_entries;
-    size_t snapshot_bytes; /* of padding */
+    uint32_t snapshot_part_bytes; /* with 0, a snapshot is taken whole */
+    size_t snapshot_bytes;        /* of padding */
 
     /* The load that every leader is put under. */
     bool proposing;

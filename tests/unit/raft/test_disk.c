@@ -176,7 +176,8 @@ static bool append_text(void *context, struct tl_str text) {
     return true;
 }
 
-static void copy_text(void *context, struct tl_buf *out) {
+static void copy_text(void *context, struct tl_buf *out, size_t size) {
+    assert_int_equal(size, SIZE_MAX);
     append_text(out, tl_buf_str(context));
 }
 
@@ -195,7 +196,7 @@ static void a_replica_finds_its_state_again(void **state) {
     static const char letters[] = "abcdefghijkl";
     for (size_t i = 0; i < sizeof letters - 1; i++) {
         struct tl_buf text = {0};
-        struct tl_machine machine = {&text, append_text, copy_text, replace_text};
+        struct tl_machine machine = {&text, append_text, copy_text, replace_text, NULL};
         struct tl_replica_config config = {.address = "127.0.0.1:1", .snapshot_entries = 4};
         assert_true(site_open(site));
         struct tl_replica *replica = tl_replica_open(site->env, &config, machine, &site->fault);

@@ -217,6 +217,10 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
     tl_sabotage(sabotage);
     tl_log_set_level(seed_count == 1 && seed == first_seed ? TL_LOG_INFO : TL_LOG_NOTHING);
     cluster->snapshot_entries = 4U << tl_sim_random(sim, 6);
+    if (seed % 3 == 2) {
+        cluster->snapshot_bytes = 1000;
+        cluster->snapshot_part_bytes = 100;
+    }
     cluster->proposing = true;
     cluster->reading = true;
     bool changing = seed / 4 % 2 == 1;

@@ -48,6 +48,70 @@ TEST(a_follower_far_behind_catches_up_by_snapshot) {
     cluster_free(cluster);
 }
 
+static struct cluster *with_large_state(size_t size) {
+    struct cluster *cluster = cluster_new(1, size);
+    cluster->snapshot_entries = 16;
+    cluster->entry_bytes = 4 * KIB;
+    cluster->snapshot_bytes = MIB;
+    cluster->snapshot_part_bytes = 70 * KIB;
+    return cluster;
+}
+
+TEST(entries_commit_while_a_large_snapshot_is_written) {
+    struct cluster *cluster = with_large_state(3);
+    struct member *leader = cluster_start(cluster);
+    cluster_commit(cluster, 100);
+    assert_int_equal(leader->drafted_bytes, 0); /* the log is not yet worth it */
+    int committed_meanwhile = 0;
+    for (int i = 0; i < 100 && member_status(leader).snapshot_index == 0; i++) {
+        cluster_commit(cluster, 1);
+        committed_meanwhile += leader->drafted_bytes > 0;
+    }
+    assert_true(member_status(leader).snapshot_index > 0);
+    assert_true(committed_meanwhile >= 3);
+    cluster_free(cluster);
+}
+
+TEST(a_crash_in_the_middle_of_a_large_snapshot_leaves_the_last_one_whole) {
+    struct cluster *cluster = with_large_state(1);
+    struct member *only = cluster_start(cluster);
+    for (int round = 0; round < 4; round++) {
+        uint64_t last = member_status(only).snapshot_index;
+        while (member_status(only).snapshot_index == last || only->drafted_bytes < MIB / 2) {
+            cluster_commit(cluster, 1);
+        }
+        cluster->snapshot_bytes += 100 * KIB; /* so that no piece of one fits another */
+        uint64_t applied = only->applied;
+        member_crash(only);
+        assert_int_equal(cluster_start(cluster)->applied, applied);
+        assert_int_equal(only->restores, 1);
+        assert_true(tl_sim_disk_bytes(&only->host->disk) < 3 * cluster->snapshot_bytes);
+    }
+    cluster_free(cluster);
+}
+
+TEST(a_follower_drops_its_own_draft_for_a_large_snapshot_from_the_leader) {
+    struct cluster *cluster = with_large_state(3);
+    struct member *laggard = member_after(cluster_start(cluster), 1);
+    while (laggard->drafted_bytes == 0) {
+        cluster_commit(cluster, 1);
+    }
+    tl_sim_isolate(laggard->host);
+    cluster_commit(cluster, 300);
+    tl_sim_heal(cluster->sim);
+    cluster_run(cluster, 3 * SECOND);
+    assert_int_equal(laggard->restores, 1);
+
+    uint64_t installed = member_status(laggard).snapshot_index;
+    cluster_commit(cluster, 200);
+    assert_true(member_status(laggard).snapshot_index > installed);
+    member_crash(laggard);
+    assert_true(member_start(laggard));
+    cluster_run(cluster, SECOND);
+    assert_true(cluster_in_step(cluster));
+    cluster_free(cluster);
+}
+
 static bool note_largest(void *context, size_t from, size_t to, struct tl_str message) {
     size_t *largest = context;
     (void)from;
@@ -149,6 +213,9 @@ int main(void) {
         cmocka_unit_test(the_log_is_compacted_by_count_and_a_restart_restores_it),
         cmocka_unit_test(the_log_is_compacted_by_bytes),
         cmocka_unit_test(a_follower_far_behind_catches_up_by_snapshot),
+        cmocka_unit_test(entries_commit_while_a_large_snapshot_is_written),
+        cmocka_unit_test(a_crash_in_the_middle_of_a_large_snapshot_leaves_the_last_one_whole),
+        cmocka_unit_test(a_follower_drops_its_own_draft_for_a_large_snapshot_from_the_leader),
         cmocka_unit_test(a_follower_catches_up_from_the_log_in_bounded_messages),
         cmocka_unit_test(an_append_into_the_compacted_part_is_acknowledged),
         cmocka_unit_test(a_snapshot_replaces_a_stale_entry_of_a_later_term),

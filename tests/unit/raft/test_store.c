@@ -10,11 +10,14 @@
 /* Down, with a record of every kind. */
 static struct member *stopped_member(void) {
     struct cluster *cluster = cluster_new(1, 1);
-    cluster->snapshot_entries = 8;
+    cluster->snapshot_entries = 4;
+    cluster->snapshot_bytes = 1200;
+    cluster->snapshot_part_bytes = 400;
     struct member *only = cluster_start(cluster);
     cluster_commit(cluster, 10);
     member_crash(only);
     assert_non_null(tl_sim_disk_find(&only->host->disk, TL_KEY_SNAPSHOT));
+    assert_non_null(tl_sim_disk_find(&only->host->disk, TL_KEY_BANK(1) + 1));
     return only;
 }
 

@@ -1,0 +1,141 @@
+/* The engine of a reign: building it, keeping it in time, and taking it apart.
+ *
+ * Both take long for a large catalog, and a leader that is silent for long is deposed. So they go
+ * in steps, one for each pass of the loop. The image stands still meanwhile, since only the node
+ * that reigns proposes entries. */
+#include "base/log.h"
+#include "node/host.h"
+#include "node/link.h"
+#include "raft/env.h"
+
+enum { DEFAULT_OBJECTS_PER_STEP = 8192 };
+
+/* With too few fresh readings the last offset stands, and the time runs on the monotonic clock. */
+static bool read_majority(struct tl_node *node) {
+    struct tl_wall_clocks clocks;
+    tl_replica_wall_clocks(node->replica, &clocks);
+    return tl_majority_reached(clocks.offsets_ns, clocks.count, clocks.voters,
+                               &node->majority_offset_ns);
+}
+
+static struct tl_moment moment_now(const struct tl_node *node) {
+    int64_t monotonic_ns = tl_node_time_ns(node);
+    return (struct tl_moment){monotonic_ns, tl_add_clamped(monotonic_ns, node->majority_offset_ns)};
+}
+
+static size_t objects_per_step(const struct tl_node *node) {
+    uint32_t objects = node->config.objects_per_step;
+    return objects != 0 ? objects : DEFAULT_OBJECTS_PER_STEP;
+}
+
+static void end_reign(struct tl_node *node) {
+    const struct tl_link_entry *entry;
+    if (node->engine != NULL) {
+        TAILQ_FOREACH (entry, &node->lists[TL_LINKS_ALL], next) {
+            tl_link_depose(entry->link);
+        }
+    }
+    node->past_engine = node->engine != NULL ? node->engine : node->coming_engine;
+    node->engine = node->coming_engine = NULL;
+    node->reign = 0;
+}
+
+static void take_office(struct tl_node *node) {
+    node->engine = node->coming_engine;
+    node->coming_engine = NULL;
+    tl_engine_set_time(node->engine, moment_now(node));
+    node->tally.reigns++;
+    node->proposed = 0;
+    node->released_round = 0;
+    node->released_batch = 0;
+    int64_t lead_ms = tl_engine_clock_lead_ns(node->engine) / TL_MILLISECOND_NS;
+    if (lead_ms > 0) {
+        tl_log(TL_LOG_WARNING,
+               "timestamps were issued ahead of the wall clock, so the oracle's clock starts %lld "
+               "ms ahead and runs slow until the two meet",
+               (long long)lead_ms);
+    }
+}
+
+static void load_some(struct tl_node *node) {
+    enum tl_loading outcome = tl_engine_load(node->coming_engine, objects_per_step(node));
+    if (outcome == TL_LOADED) {
+        take_office(node);
+    } else if (outcome == TL_UNREADABLE) {
+        end_reign(node);
+        tl_buf_printf(&node->failure,
+                      "%s holds a row that this version cannot read; run the version of Tideline "
+                      "that wrote it, or a newer one",
+                      node->env->store_name);
+    }
+}
+
+static void begin_reign(struct tl_node *node, uint64_t reign) {
+    const struct tl_config *config = &node->config;
+    struct tl_engine_limits limits = {
+        .read_zone = tl_zoneinfo_read,
+        .host = &tl_node_host,
+        .history_sample_ns = config->history_sample_seconds * TL_SECOND_NS,
+        .login_required = config->admin_password != NULL,
+        .collections_per_call = config->max_collections_per_call,
+        .session_objects = config->max_session_objects,
+        .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,
+        .session_hold_ns = config->session_hold_timeout_ms * TL_MILLISECOND_NS};
+    node->reign = reign;
+    node->coming_engine = tl_engine_begin(&node->image, limits, moment_now(node));
+    load_some(node);
+}
+
+static void note_election(struct tl_node *node) {
+    tl_replica_status(node->replica, &node->status);
+    if (node->engine != NULL || (node->status.role != TL_ROLE_LEADER && !node->status.succeeding)) {
+        node->elected_ns = TL_NEVER;
+    } else if (node->elected_ns == TL_NEVER) {
+        node->elected_ns = tl_node_time_ns(node);
+    }
+}
+
+int64_t tl_node_refresh(struct tl_node *node) {
+    uint64_t reign = tl_replica_reign(node->replica);
+    if (node->reign != 0 && reign != node->reign) {
+        end_reign(node);
+    }
+    bool knows_time = reign != 0 && read_majority(node);
+    if (node->engine == NULL) {
+        if (knows_time && node->reign == 0 && node->past_engine == NULL &&
+            node->failure.size == 0) {
+            begin_reign(node, reign);
+        }
+        note_election(node);
+    }
+    struct tl_moment moment = moment_now(node);
+    if (node->engine != NULL) {
+        tl_engine_set_time(node->engine, moment);
+    }
+    return moment.monotonic_ns;
+}
+
+bool tl_node_is_taking_office(const struct tl_node *node) {
+    return node->elected_ns != TL_NEVER &&
+           tl_node_time_ns(node) - node->elected_ns < TL_TAKING_OFFICE_MAX_NS;
+}
+
+void tl_reign_work(struct tl_node *node) {
+    if (node->coming_engine != NULL) {
+        load_some(node);
+    } else if (node->past_engine == NULL) {
+        return;
+    } else if (tl_engine_dismantle(node->past_engine, objects_per_step(node))) {
+        node->past_engine = NULL;
+    }
+    tl_node_refresh(node);
+}
+
+void tl_reign_close(struct tl_node *node) {
+    if (node->reign != 0) {
+        end_reign(node);
+    }
+    if (node->past_engine != NULL) {
+        tl_engine_close(node->past_engine);
+    }
+}
