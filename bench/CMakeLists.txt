@@ -1,3 +1,7 @@
 add_executable(counting-server counting_server.c)
 target_link_libraries(counting-server PRIVATE tl_wire)
 set_target_properties(counting-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(history-store history_store.c)
+target_link_libraries(history-store PRIVATE tl_history tl_sql)
+set_target_properties(history-store PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

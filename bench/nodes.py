@@ -1,6 +1,7 @@
 """Throwaway Tideline clusters."""
 
 import contextlib
+import shutil
 import tempfile
 import time
 from collections.abc import Iterator
@@ -69,8 +70,11 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def tideline_cluster(program: Path, size: int = 3, pg: bool = False) -> Iterator[Cluster]:
-    """A new cluster, once it has a leader. With `pg`, each node has a PostgreSQL port too."""
+def tideline_cluster(
+    program: Path, size: int = 3, pg: bool = False, history: Path | None = None
+) -> Iterator[Cluster]:
+    """A new cluster, once it has a leader. With `pg`, each node has a PostgreSQL port too, and
+    with `history`, a copy of that folder as its own."""
     with contextlib.ExitStack() as stack:
         members = [f"{HOST}:{port}" for port in stack.enter_context(free_ports(size))]
         cluster = Cluster(members, [], [], stack.enter_context(free_ports(size if pg else 0)))
@@ -81,6 +85,8 @@ def tideline_cluster(program: Path, size: int = 3, pg: bool = False) -> Iterator
             command += ["--peers", cluster.addresses]
             if pg:
                 command += ["--pg", f"{HOST}:{cluster.pg_ports[index]}"]
+            if history is not None:
+                shutil.copytree(history, data / "history")
             cluster.folders.append(data)
             cluster.nodes.append(stack.enter_context(running(command, data.with_suffix(".log"))))
         probe = [str(program), "sql", "--connect", cluster.addresses, "-c", "SELECT ts()"]

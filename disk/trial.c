@@ -27,6 +27,7 @@ static _Noreturn void run_trial(const char *path) {
         sigaction(fatal[i], &(struct sigaction){.sa_handler = end_trial}, NULL);
     }
     alarm(TRIAL_SECONDS_MAX);
+    closefrom(STDERR_FILENO + 1); /* or a running node's sockets and locks would outlive it here */
 
     struct stat file;
     int descriptor = open(path, O_RDONLY);
@@ -45,7 +46,7 @@ bool tl_trial_pass(const char *path, const char *remedy, struct tl_fault *fault)
         run_trial(path);
     }
     if (child < 0) {
-        return TL_FAIL(fault, UNAVAILABLE, "cannot start a process to check %s: %s", path,
+        return TL_FAIL(fault, LIMIT_EXCEEDED, "cannot start a process to check %s: %s", path,
                        strerror(errno));
     }
     int status = 0;

@@ -5,7 +5,8 @@
 
 #include "base/error.h"
 
-/* A file that merely cannot be opened passes, and the caller then learns why. */
+/* A file that merely cannot be opened passes, and the caller then learns why. It fails with
+ * `unavailable` for damage, and with `limit_exceeded` if no process can be started. */
 bool tl_trial_pass(const char *path, const char *remedy, struct tl_fault *fault);
 
 #endif

@@ -10,6 +10,7 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "disk/trial.h"
+#include "history/guard.h"
 
 #define PATH_FORMAT "%s/history.mdb"
 
@@ -17,12 +18,20 @@ enum { CHECKSUM_SIZE = 8 };
 
 struct tl_file {
     struct tl_buf path;
+    uint64_t size_max;
     MDB_env *env;
     MDB_txn *transaction; /* or NULL */
     MDB_dbi table;
     bool writing;
-    struct stat left; /* after the latest write */
-    int status;       /* of the first failure */
+    struct tl_arena copies; /* of the values read, so that no caller touches the map */
+    struct stat left;       /* after the latest write */
+    int status;             /* of the first failure */
+
+    /* What a function given to on_map() works on. */
+    MDB_cursor *cursor;
+    uint64_t key;
+    MDB_val value;
+    bool found;
 };
 
 static bool check(struct tl_file *file, int status) {
@@ -30,21 +39,48 @@ static bool check(struct tl_file *file, int status) {
     return file->status == 0;
 }
 
+/* Every use of the map goes through here. */
+static bool on_map(struct tl_file *file, void (*use)(void *file)) {
+    return file->status == 0 && check(file, tl_guarded(use, file) ? 0 : MDB_CORRUPTED);
+}
+
+/* A change that is cut short may leave LMDB pointing into the stack. Its transaction cannot be
+ * aborted then, and the pages that it has changed are leaked. */
+static void change_map(struct tl_file *file, void (*change)(void *file)) {
+    if (file->status == 0 && !tl_guarded(change, file)) {
+        tl_file_note_damage(file);
+        file->transaction = NULL;
+    }
+}
+
 static void note_state(struct tl_file *file) {
     check(file, stat(file->path.data, &file->left) == 0 ? 0 : errno);
 }
 
-struct tl_file *tl_file_open(const char *directory, uint64_t size_max) {
-    struct tl_file *file = TL_NEW(struct tl_file);
+static int try_pages(const struct tl_file *file) {
     struct tl_fault fault;
+    if (access(file->path.data, F_OK) != 0 || tl_trial_pass(file->path.data, "", &fault)) {
+        return 0;
+    }
+    return fault.code == TL_FAULT_LIMIT_EXCEEDED ? EAGAIN : MDB_CORRUPTED;
+}
+
+static void open_env(void *argument) {
+    struct tl_file *file = argument;
+    check(file, mdb_env_open(file->env, file->path.data, MDB_NOSUBDIR | MDB_NOLOCK, 0600));
+}
+
+struct tl_file *tl_file_open(const char *directory, uint64_t size_max, bool trusted) {
+    struct tl_file *file = TL_NEW(struct tl_file);
     tl_buf_printf(&file->path, PATH_FORMAT, directory);
+    /* The limit may have been lowered, and even deleting needs some new pages. */
+    struct stat found;
+    uint64_t size = stat(file->path.data, &found) == 0 ? (uint64_t)found.st_size : 0;
+    file->size_max = size > size_max ? size + size / 16 : size_max;
+    tl_guard_prepare();
     if (check(file, mkdir(directory, 0700) == 0 || errno == EEXIST ? 0 : errno) &&
-        check(file, access(file->path.data, F_OK) != 0 || tl_trial_pass(file->path.data, "", &fault)
-                        ? 0
-                        : MDB_CORRUPTED) &&
-        check(file, mdb_env_create(&file->env)) &&
-        check(file, mdb_env_set_mapsize(file->env, size_max)) &&
-        check(file, mdb_env_open(file->env, file->path.data, MDB_NOSUBDIR | MDB_NOLOCK, 0600))) {
+        check(file, trusted ? 0 : try_pages(file)) && check(file, mdb_env_create(&file->env)) &&
+        check(file, mdb_env_set_mapsize(file->env, file->size_max)) && on_map(file, open_env)) {
         note_state(file);
     }
     return file;
@@ -53,6 +89,7 @@ struct tl_file *tl_file_open(const char *directory, uint64_t size_max) {
 void tl_file_close(struct tl_file *file) {
     TL_ASSERT(file->transaction == NULL);
     mdb_env_close(file->env);
+    tl_arena_free(&file->copies);
     tl_buf_free(&file->path);
     free(file);
 }
@@ -88,79 +125,133 @@ void tl_file_note_damage(struct tl_file *file) {
     check(file, MDB_CORRUPTED);
 }
 
-void tl_file_begin(struct tl_file *file, bool writing) {
-    file->writing = writing;
-    if (file->status == 0 &&
-        check(file, mdb_txn_begin(file->env, NULL, writing ? 0 : MDB_RDONLY, &file->transaction))) {
+static void begin(void *argument) {
+    struct tl_file *file = argument;
+    unsigned flags = file->writing ? 0 : MDB_RDONLY;
+    if (check(file, mdb_txn_begin(file->env, NULL, flags, &file->transaction))) {
         check(file, mdb_dbi_open(file->transaction, NULL, 0, &file->table));
     }
 }
 
-bool tl_file_end(struct tl_file *file) {
-    if (file->status == 0 && file->writing) {
-        check(file, mdb_txn_commit(file->transaction));
-        note_state(file);
-    } else if (file->transaction != NULL) {
-        mdb_txn_abort(file->transaction);
+void tl_file_begin(struct tl_file *file, bool writing) {
+    file->writing = writing;
+    on_map(file, begin);
+}
+
+/* LMDB never writes a page that one transaction takes and frees. If that is the last one, the file
+ * would look cut short when it is next opened. */
+static void cover_last_page(struct tl_file *file) {
+    MDB_envinfo info;
+    MDB_stat pages;
+    int descriptor;
+    if (check(file, mdb_env_info(file->env, &info)) &&
+        check(file, mdb_env_stat(file->env, &pages)) &&
+        check(file, mdb_env_get_fd(file->env, &descriptor))) {
+        off_t size = (off_t)((info.me_last_pgno + 1) * pages.ms_psize);
+        if (size > file->left.st_size) {
+            check(file, ftruncate(descriptor, size) == 0 && fdatasync(descriptor) == 0 ? 0 : errno);
+            note_state(file);
+        }
     }
+}
+
+static void commit(void *argument) {
+    struct tl_file *file = argument;
+    bool untouched = tl_file_is_untouched(file);
+    check(file, mdb_txn_commit(file->transaction));
     file->transaction = NULL;
+    if (untouched) {
+        note_state(file);
+        cover_last_page(file);
+    }
+}
+
+bool tl_file_end(struct tl_file *file) {
+    if (file->writing) {
+        change_map(file, commit);
+    }
+    mdb_txn_abort(file->transaction);
+    file->transaction = NULL;
+    tl_arena_reset(&file->copies);
     return file->status == 0;
 }
 
-static bool find(struct tl_file *file, uint64_t *key, uint64_t last, MDB_val *value) {
-    MDB_cursor *cursor;
-    if (file->status != 0 ||
-        !check(file, mdb_cursor_open(file->transaction, file->table, &cursor))) {
-        return false;
+static void seek(void *argument) {
+    struct tl_file *file = argument;
+    uint64_t stored = htobe64(file->key);
+    MDB_val key = {sizeof stored, &stored};
+    int status = mdb_cursor_open(file->transaction, file->table, &file->cursor);
+    status = status != 0 ? status : mdb_cursor_get(file->cursor, &key, &file->value, MDB_SET_RANGE);
+    size_t size = file->value.mv_size;
+    file->found =
+        status != MDB_NOTFOUND && check(file, status) &&
+        check(file, key.mv_size == sizeof stored && size >= CHECKSUM_SIZE && size <= file->size_max
+                        ? 0
+                        : MDB_CORRUPTED);
+    if (file->found) {
+        memmove(&stored, key.mv_data, sizeof stored);
+        file->key = be64toh(stored);
     }
-    uint64_t stored = htobe64(*key);
-    MDB_val found = {sizeof stored, &stored};
-    int status = mdb_cursor_get(cursor, &found, value, MDB_SET_RANGE);
-    mdb_cursor_close(cursor);
-    if (status == MDB_NOTFOUND || !check(file, status) ||
-        !check(file, found.mv_size == sizeof stored && value->mv_size >= CHECKSUM_SIZE
-                         ? 0
-                         : MDB_CORRUPTED)) {
-        return false;
-    }
-    memmove(&stored, found.mv_data, sizeof stored);
-    *key = be64toh(stored);
-    return *key <= last;
+}
+
+static bool find(struct tl_file *file, uint64_t first, uint64_t last) {
+    file->key = first;
+    file->cursor = NULL;
+    bool sound = on_map(file, seek);
+    mdb_cursor_close(file->cursor);
+    return sound && file->found && file->key <= last;
 }
 
 static uint64_t checksum(uint64_t key, struct tl_str value) {
     return htole64(XXH3_64bits_withSeed(value.data, value.size, key));
 }
 
+static void copy_out(void *argument) {
+    struct tl_file *file = argument;
+    const char *stored = file->value.mv_data;
+    struct tl_str value = {stored + CHECKSUM_SIZE, file->value.mv_size - CHECKSUM_SIZE};
+    uint64_t sum = checksum(file->key, value);
+    if (check(file, memcmp(stored, &sum, sizeof sum) == 0 ? 0 : MDB_CORRUPTED)) {
+        file->value = (MDB_val){value.size, (char *)tl_arena_copy(&file->copies, value).data};
+    }
+}
+
 bool tl_file_seek(struct tl_file *file, uint64_t *key, uint64_t last, struct tl_str *value) {
-    MDB_val found;
-    if (!find(file, key, last, &found)) {
+    if (!find(file, *key, last) || !on_map(file, copy_out)) {
         return false;
     }
-    *value =
-        (struct tl_str){(const char *)found.mv_data + CHECKSUM_SIZE, found.mv_size - CHECKSUM_SIZE};
-    uint64_t sum = checksum(*key, *value);
-    return check(file, memcmp(found.mv_data, &sum, sizeof sum) == 0 ? 0 : MDB_CORRUPTED);
+    *key = file->key;
+    *value = (struct tl_str){file->value.mv_data, file->value.mv_size};
+    return true;
+}
+
+static void reserve(void *argument) {
+    struct tl_file *file = argument;
+    uint64_t stored = htobe64(file->key);
+    check(file, mdb_put(file->transaction, file->table, &(MDB_val){sizeof stored, &stored},
+                        &file->value, MDB_RESERVE));
 }
 
 void tl_file_put(struct tl_file *file, uint64_t key, struct tl_str value) {
-    uint64_t stored = htobe64(key);
-    uint64_t sum = checksum(key, value);
-    MDB_val room = {CHECKSUM_SIZE + value.size, NULL};
-    if (file->status == 0 &&
-        check(file, mdb_put(file->transaction, file->table, &(MDB_val){sizeof stored, &stored},
-                            &room, MDB_RESERVE))) {
-        memcpy(room.mv_data, &sum, sizeof sum);
-        memcpy((char *)room.mv_data + CHECKSUM_SIZE, value.data, value.size);
+    file->key = key;
+    file->value = (MDB_val){CHECKSUM_SIZE + value.size, NULL};
+    change_map(file, reserve);
+    if (file->status == 0) {
+        uint64_t sum = checksum(key, value);
+        memcpy(file->value.mv_data, &sum, sizeof sum);
+        memcpy((char *)file->value.mv_data + CHECKSUM_SIZE, value.data, value.size);
     }
 }
 
+static void delete_found(void *argument) {
+    struct tl_file *file = argument;
+    uint64_t stored = htobe64(file->key);
+    check(file, mdb_del(file->transaction, file->table, &(MDB_val){sizeof stored, &stored}, NULL));
+}
+
 void tl_file_delete(struct tl_file *file, uint64_t first, uint64_t last) {
-    MDB_val value;
-    for (uint64_t key = first; find(file, &key, last, &value);) {
-        uint64_t stored = htobe64(key);
-        check(file,
-              mdb_del(file->transaction, file->table, &(MDB_val){sizeof stored, &stored}, NULL));
+    while (find(file, first, last)) {
+        change_map(file, delete_found);
     }
 }
 

@@ -12,14 +12,15 @@ enum tl_file_trouble { TL_FILE_SOUND, TL_FILE_FULL, TL_FILE_DAMAGED, TL_FILE_FAI
 
 struct tl_file;
 
-/* Never NULL. The file grows to `size_max` at most. Call tl_file_trouble() next. */
-struct tl_file *tl_file_open(const char *directory, uint64_t size_max);
+/* Never NULL. A file within `size_max` stays so. Its pages are all checked first, unless it
+ * is `trusted`. Call tl_file_trouble() next. */
+struct tl_file *tl_file_open(const char *directory, uint64_t size_max, bool trusted);
 void tl_file_close(struct tl_file *file);
 
 /* Deletes the file of a directory in which none is open. */
 void tl_file_remove(const char *directory);
 
-/* Whether it is still there as this process left it. If not, touching it may kill the process. */
+/* Whether it is still there as this process left it. If not, it must be opened again. */
 bool tl_file_is_untouched(const struct tl_file *file);
 
 enum tl_file_trouble tl_file_trouble(const struct tl_file *file);
@@ -32,8 +33,7 @@ void tl_file_note_damage(struct tl_file *file);
 void tl_file_begin(struct tl_file *file, bool writing);
 bool tl_file_end(struct tl_file *file);
 
-/* The first value whose key is from `*key` to `last`. It is valid until the next write, or the end.
- */
+/* The first value whose key is from `*key` to `last`. It is valid until the end. */
 bool tl_file_seek(struct tl_file *file, uint64_t *key, uint64_t last, struct tl_str *value);
 
 void tl_file_put(struct tl_file *file, uint64_t key, struct tl_str value);

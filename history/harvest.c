@@ -12,12 +12,12 @@ struct value {
 
 /* The blobs follow the values. */
 struct tl_found {
-    uint64_t serial; /* breaks ties, so that the order does not depend on what was skipped */
-    size_t size;
+    uint64_t serial; /* breaks ties */
+    size_t size;     /* in memory, or in the result if that is more */
     struct value values[];
 };
 
-static size_t count_of(const struct tl_harvest *harvest) {
+size_t tl_harvest_count(const struct tl_harvest *harvest) {
     return harvest->rows.size / sizeof(struct tl_found *);
 }
 
@@ -25,7 +25,7 @@ static struct tl_found **rows_of(const struct tl_harvest *harvest) {
     return (void *)harvest->rows.data;
 }
 
-static void keep_leaf(struct tl_harvest *harvest, size_t leaf) {
+static void keep_leaf(struct tl_harvest *harvest, size_t leaf, bool selected) {
     size_t place = 0;
     while (place < harvest->leaf_count && harvest->leaves[place] != leaf) {
         place++;
@@ -33,22 +33,23 @@ static void keep_leaf(struct tl_harvest *harvest, size_t leaf) {
     harvest->leaves[place] = leaf;
     harvest->places[leaf] = place;
     harvest->leaf_count += place == harvest->leaf_count;
+    harvest->uses[place] += selected || harvest->uses[place] == 0;
 }
 
 void tl_harvest_init(struct tl_harvest *harvest, const struct tl_history_query *query) {
     *harvest = (struct tl_harvest){.query = query};
     for (size_t i = 0; !query->counts && i < query->column_count; i++) {
         for (size_t j = 0; j < tl_column_width(&query->columns[i]); j++) {
-            keep_leaf(harvest, query->first_leaves[i] + j);
+            keep_leaf(harvest, query->first_leaves[i] + j, true);
         }
     }
     for (size_t i = 0; i < query->key_count; i++) {
-        keep_leaf(harvest, query->keys[i].leaf);
+        keep_leaf(harvest, query->keys[i].leaf, false);
     }
 }
 
 static void cut_to(struct tl_harvest *harvest, size_t count) {
-    for (size_t i = count; i < count_of(harvest); i++) {
+    for (size_t i = count; i < tl_harvest_count(harvest); i++) {
         harvest->size -= rows_of(harvest)[i]->size;
         free(rows_of(harvest)[i]);
     }
@@ -63,7 +64,7 @@ void tl_harvest_free(struct tl_harvest *harvest) {
 bool tl_harvest_is_complete(const struct tl_harvest *harvest) {
     const struct tl_history_query *query = harvest->query;
     return query->limit == 0 ||
-           (query->key_count == 0 && count_of(harvest) >= (uint64_t)query->limit);
+           (query->key_count == 0 && tl_harvest_count(harvest) >= (uint64_t)query->limit);
 }
 
 static int compare_values(const struct value *a, const struct value *b) {
@@ -94,42 +95,69 @@ static int compare_rows(const void *left, const void *right, void *harvest) {
     return order != 0 ? order : (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-size_t tl_harvest_finish(struct tl_harvest *harvest) {
+static void sort_and_cut(struct tl_harvest *harvest) {
     uint64_t limit = (uint64_t)harvest->query->limit;
-    if (harvest->query->key_count > 0 && count_of(harvest) > 0) {
-        qsort_r(rows_of(harvest), count_of(harvest), sizeof(struct tl_found *), compare_rows,
-                harvest);
+    if (harvest->query->key_count > 0 && tl_harvest_count(harvest) > 0) {
+        qsort_r(rows_of(harvest), tl_harvest_count(harvest), sizeof(struct tl_found *),
+                compare_rows, harvest);
     }
-    if (count_of(harvest) > limit) {
+    if (tl_harvest_count(harvest) >= limit) {
         cut_to(harvest, limit);
         harvest->worst = limit > 0 ? rows_of(harvest)[limit - 1] : NULL;
     }
-    return count_of(harvest);
 }
 
-static void keep_row(struct tl_harvest *harvest, const struct value *values) {
-    size_t size = sizeof(struct tl_found) + harvest->leaf_count * sizeof *values;
-    size_t blobs_at = size;
-    for (size_t i = 0; i < harvest->leaf_count; i++) {
-        size += values[i].blob.size;
+static bool check_size(const struct tl_harvest *harvest, struct tl_fault *fault) {
+    return (tl_harvest_count(harvest) <= TL_RESULT_ROWS_MAX &&
+            harvest->size <= TL_RESULT_SIZE_MAX) ||
+           TL_FAIL(fault, LIMIT_EXCEEDED,
+                   "a result may have at most %d rows and %d MiB; add LIMIT, name fewer columns, "
+                   "or ask for a shorter span of time",
+                   TL_RESULT_ROWS_MAX, TL_RESULT_SIZE_MAX >> 20);
+}
+
+bool tl_harvest_finish(struct tl_harvest *harvest, struct tl_fault *fault) {
+    sort_and_cut(harvest);
+    return check_size(harvest, fault);
+}
+
+bool tl_harvest_may_use(const struct tl_harvest *harvest, const struct tl_pack_head *head) {
+    struct tl_sort_key key = harvest->query->keys[0];
+    if (harvest->worst == NULL || harvest->query->key_count == 0 ||
+        !tl_is_number(tl_history_schemas[harvest->query->table].leaves.items[key.leaf].type)) {
+        return true;
     }
-    struct tl_found *found = tl_alloc(1, size);
-    found->serial = harvest->offered++;
-    found->size = size;
+    const struct tl_leaf_index *index = &head->leaves[key.leaf];
+    struct value best = {.is_null = key.descending ? index->nulls > 0 : index->nulls == head->rows,
+                         .number = key.descending ? index->values.max : index->values.min};
+    int order = compare_values(&best, &harvest->worst->values[harvest->places[key.leaf]]);
+    return key.descending ? order >= 0 : order <= 0;
+}
+
+static void keep_row(struct tl_harvest *harvest, const struct value *values, uint64_t serial) {
+    size_t blobs_at = sizeof(struct tl_found) + harvest->leaf_count * sizeof *values;
+    size_t blobs_size = 0;
+    for (size_t i = 0; i < harvest->leaf_count; i++) {
+        blobs_size += values[i].blob.size;
+    }
+    struct tl_found *found = tl_alloc(1, blobs_at + blobs_size);
+    found->serial = serial;
+    found->size = sizeof *found;
     char *room = (char *)found + blobs_at;
     for (size_t i = 0; i < harvest->leaf_count; i++) {
         found->values[i] = values[i];
+        found->size += harvest->uses[i] * (sizeof *values + values[i].blob.size);
         if (values[i].blob.size > 0) {
             found->values[i].blob.data = memcpy(room, values[i].blob.data, values[i].blob.size);
             room += values[i].blob.size;
         }
     }
-    harvest->size += size;
+    harvest->size += found->size;
     tl_buf_append(&harvest->rows, &found, sizeof(struct tl_found *));
 }
 
-bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors, size_t row,
-                    struct tl_fault *fault) {
+bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors, uint64_t pack,
+                    size_t row, struct tl_fault *fault) {
     struct value values[TL_LEAVES_MAX] = {0};
     for (size_t i = 0; i < harvest->leaf_count; i++) {
         const struct tl_vector *vector = &vectors[harvest->leaves[i]];
@@ -138,20 +166,21 @@ bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors,
             values[i].blob = vector->blobs[vector->values[row]];
         }
     }
-    if (harvest->worst != NULL && compare_keys(harvest, values, harvest->worst->values) >= 0) {
+    uint64_t serial = pack * TL_PACK_ROWS + row;
+    const struct tl_found *worst = harvest->worst;
+    int order = worst != NULL ? compare_keys(harvest, values, worst->values) : -1;
+    if (order > 0 || (order == 0 && serial > worst->serial)) {
         return true;
     }
-    keep_row(harvest, values);
+    keep_row(harvest, values, serial);
     uint64_t limit = (uint64_t)harvest->query->limit;
-    if (limit <= TL_RESULT_ROWS_MAX && count_of(harvest) >= limit + limit / 2 + SLACK_ROWS) {
-        tl_harvest_finish(harvest);
+    if (tl_harvest_count(harvest) <= limit) {
+        return tl_harvest_count(harvest) < limit ? check_size(harvest, fault)
+                                                 : tl_harvest_finish(harvest, fault);
     }
-    return ((limit <= TL_RESULT_ROWS_MAX || count_of(harvest) <= TL_RESULT_ROWS_MAX) &&
-            harvest->size <= TL_RESULT_SIZE_MAX) ||
-           TL_FAIL(fault, LIMIT_EXCEEDED,
-                   "a result may have at most %d rows and %d MiB; add LIMIT, name fewer columns, "
-                   "or ask for a shorter span of time",
-                   TL_RESULT_ROWS_MAX, TL_RESULT_SIZE_MAX >> 20);
+    bool has_slack = tl_harvest_count(harvest) - limit < limit / 2 + SLACK_ROWS &&
+                     harvest->size <= TL_RESULT_SIZE_MAX + TL_RESULT_SIZE_MAX / 2;
+    return has_slack || tl_harvest_finish(harvest, fault);
 }
 
 static struct tl_cell list_of(struct tl_str blob, struct tl_arena *arena) {
@@ -189,7 +218,7 @@ static struct tl_cell cell_of(const struct tl_harvest *harvest, const struct tl_
 }
 
 void tl_harvest_fill(const struct tl_harvest *harvest, struct tl_table *table) {
-    for (size_t row = 0; row < count_of(harvest); row++) {
+    for (size_t row = 0; row < tl_harvest_count(harvest); row++) {
         for (size_t i = 0; i < harvest->query->column_count; i++) {
             tl_table_add(table, cell_of(harvest, rows_of(harvest)[row], i, table->arena));
         }

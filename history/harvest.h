@@ -14,10 +14,10 @@ struct tl_harvest {
     size_t leaves[TL_LEAVES_MAX]; /* those that it keeps of a row */
     size_t leaf_count;
     size_t places[TL_LEAVES_MAX]; /* of each of those in `leaves` */
+    size_t uses[TL_LEAVES_MAX];   /* by place: how often it is selected, or 1 if never */
 
     struct tl_buf rows;           /* pointers */
     const struct tl_found *worst; /* once there are enough rows, the last of those; or NULL */
-    uint64_t offered;
     size_t size;
 };
 
@@ -27,15 +27,20 @@ void tl_harvest_free(struct tl_harvest *harvest);
 /* Whether no later row can be in the result. */
 bool tl_harvest_is_complete(const struct tl_harvest *harvest);
 
-/* `vectors` has a pack's leaves by their number, or at least those in `leaves`. Fails with
- * `limit_exceeded`. */
-bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors, size_t row,
-                    struct tl_fault *fault);
+/* False if the pack's head shows that all its rows come after those that fill the LIMIT. */
+bool tl_harvest_may_use(const struct tl_harvest *harvest, const struct tl_pack_head *head);
 
-/* Puts the rows in order, and returns how many there are. */
-size_t tl_harvest_finish(struct tl_harvest *harvest);
+/* `vectors` has a pack's leaves by their number, or at least those in `leaves`. Rows that tie are
+ * ordered by `pack` and `row`, in whichever order they come. Fails with `limit_exceeded`. */
+bool tl_harvest_add(struct tl_harvest *harvest, const struct tl_vector *vectors, uint64_t pack,
+                    size_t row, struct tl_fault *fault);
 
-/* After that. The cells borrow from the harvest. */
+/* Puts the rows in order, and fails likewise. */
+bool tl_harvest_finish(struct tl_harvest *harvest, struct tl_fault *fault);
+
+size_t tl_harvest_count(const struct tl_harvest *harvest);
+
+/* Once it is finished. The cells borrow from the harvest. */
 void tl_harvest_fill(const struct tl_harvest *harvest, struct tl_table *table);
 
 #endif

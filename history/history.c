@@ -105,7 +105,10 @@ static void step(struct tl_history *history, struct tl_scan *scan) {
     bool goes_on = tl_search_step(scan->search, history->store);
     pthread_mutex_lock(&history->mutex);
     if (scan->abandoned) {
+        pthread_mutex_unlock(
+            &history->mutex); /* it may have many rows, and the loop must not wait */
         free_scan(scan);
+        pthread_mutex_lock(&history->mutex);
     } else if (goes_on && !must_end(scan)) {
         scan->state = WAITING;
         TAILQ_INSERT_TAIL(&history->waiting, scan, next);

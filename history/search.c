@@ -50,7 +50,7 @@ static void begin(struct tl_search *search, const struct tl_store *store) {
     const struct tl_tail *tail = &store->tails[search->query.table];
     search->begun = true;
     search->generation = store->generation;
-    search->end_pack = tail->next_pack;
+    search->end_pack = search->unpacked_id = tail->next_pack;
     tl_buf_append(&search->unpacked, tail->records.data, tail->records.size);
     const struct tl_open_hold *hold =
         search->query.table == TL_HISTORY_HOLDS ? store->open_holds : NULL;
@@ -59,20 +59,32 @@ static void begin(struct tl_search *search, const struct tl_store *store) {
     }
 }
 
+/* Most columns rise with time, so the rows that fill such a query's LIMIT are likely to be new. */
+static bool goes_backward(const struct tl_search *search) {
+    return search->query.key_count > 0 && search->query.keys[0].descending;
+}
+
+/* Only the oldest pack is ever deleted, so the ids that remain have no gap. */
 static void sieve_stored(struct tl_search *search, struct tl_file *file) {
     enum tl_history_table table = search->query.table;
+    bool backward = goes_backward(search);
     bool worked = false;
     for (size_t skips = 0; !worked && skips < SKIPS_MAX && search->next_pack < search->end_pack;
          skips++) {
-        uint64_t key = tl_store_key(TL_KEY_PACK, table, search->next_pack, 0);
+        uint64_t last = tl_store_key(TL_KEY_PACK, table, search->end_pack - 1, 0);
+        uint64_t key = backward ? last : tl_store_key(TL_KEY_PACK, table, search->next_pack, 0);
         struct tl_str head;
-        if (!tl_file_seek(file, &key, tl_store_key(TL_KEY_PACK, table, search->end_pack - 1, 0),
-                          &head)) {
+        if (!tl_file_seek(file, &key, last, &head)) {
             search->next_pack = search->end_pack;
             return;
         }
-        search->next_pack = tl_store_key_id(key) + 1;
-        worked = tl_sieve_pack(search, (struct tl_pack_source){.file = file, .key = key}, head);
+        uint64_t id = tl_store_key_id(key);
+        if (backward) {
+            search->end_pack = id;
+        } else {
+            search->next_pack = id + 1;
+        }
+        worked = tl_sieve_pack(search, (struct tl_pack_source){.file = file, .id = id}, head);
     }
 }
 
@@ -81,8 +93,10 @@ static void sieve_unpacked(struct tl_search *search, const struct tl_store *stor
     struct tl_pack pack;
     tl_pack_build(&pack, search->query.table, &records, store->trim_bounds);
     tl_buf_consume(&search->unpacked, search->unpacked.size - records.rest.size);
-    tl_sieve_pack(search, (struct tl_pack_source){.pack = &pack, .file = store->file},
-                  tl_buf_str(&pack.head));
+    tl_sieve_pack(
+        search,
+        (struct tl_pack_source){.pack = &pack, .file = store->file, .id = search->unpacked_id++},
+        tl_buf_str(&pack.head));
     tl_pack_free(&pack);
 }
 
@@ -118,8 +132,12 @@ static void report(struct tl_search *search, int64_t returned) {
 
 static void conclude(struct tl_search *search) {
     const struct tl_history_query *query = &search->query;
+    if (!tl_harvest_finish(&search->harvest, &search->fault)) {
+        search->failed = true;
+        return;
+    }
     int64_t returned =
-        query->counts ? query->limit > 0 : (int64_t)tl_harvest_finish(&search->harvest);
+        query->counts ? query->limit > 0 : (int64_t)tl_harvest_count(&search->harvest);
     search->table = tl_table_of(&search->arena, tl_history_query_columns(query));
     if (query->explained) {
         report(search, returned);
@@ -152,10 +170,11 @@ bool tl_search_step(struct tl_search *search, struct tl_store *store) {
         return false;
     }
     tl_file_begin(store->file, false);
-    if (search->next_pack < search->end_pack) {
-        sieve_stored(search, store->file);
-    } else {
+    if (search->unpacked.size > 0 &&
+        (goes_backward(search) || search->next_pack == search->end_pack)) {
         sieve_unpacked(search, store);
+    } else {
+        sieve_stored(search, store->file);
     }
     return tl_file_end(store->file) ? !search->failed : fail(search, tl_file_explain(store->file));
 }

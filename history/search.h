@@ -28,7 +28,8 @@ struct tl_search {
 
     bool begun;
     uint64_t generation;
-    uint64_t next_pack, end_pack;
+    uint64_t next_pack, end_pack; /* the stored packs that are left */
+    uint64_t unpacked_id;
     struct tl_buf unpacked; /* the records of the tail and of the open holds */
     struct tl_harvest harvest;
 

@@ -15,7 +15,7 @@ struct sieve {
 static void read_leaf(struct sieve *sieve, size_t leaf) {
     struct tl_pack_source source = sieve->source;
     struct tl_str bytes = {0};
-    uint64_t key = source.key + 1 + leaf;
+    uint64_t key = tl_store_key(TL_KEY_PACK, sieve->search->query.table, source.id, 1 + leaf);
     if (sieve->vectors[leaf].nulls != NULL) {
         return;
     }
@@ -70,8 +70,8 @@ static void judge_leaf(struct sieve *sieve, const struct tl_condition *condition
     }
 }
 
-/* The truth of each row. NOLINTNEXTLINE(misc-no-recursion): a query nests at most
- * TL_QUERY_NESTING_MAX deep */
+/* The truth of each row. */
+/* NOLINTNEXTLINE(misc-no-recursion): a query nests at most TL_QUERY_NESTING_MAX deep */
 static uint8_t *judge(struct sieve *sieve, const struct tl_condition *condition) {
     size_t rows = sieve->head.rows;
     unsigned possible =
@@ -123,7 +123,8 @@ static void gather(struct sieve *sieve, const uint8_t *truths) {
             return;
         }
         search->tally.rows_found++;
-        search->failed = !tl_harvest_add(harvest, sieve->vectors, row, &search->fault);
+        search->failed =
+            !tl_harvest_add(harvest, sieve->vectors, sieve->source.id, row, &search->fault);
     }
 }
 
@@ -135,7 +136,7 @@ bool tl_sieve_pack(struct tl_search *search, struct tl_pack_source source, struc
     struct tl_index_use use = {.may_trim = !search->switches.no_trim};
     unsigned possible = 0;
     sieve.damaged = !tl_pack_read_head(head, query->table, &sieve.head);
-    if (!sieve.damaged) {
+    if (!sieve.damaged && tl_harvest_may_use(&search->harvest, &sieve.head)) {
         possible = query->where != NULL ? tl_pack_truths(query->where, &sieve.head, &use)
                                         : TL_ONLY(TL_TRUE);
     }

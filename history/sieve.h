@@ -4,11 +4,11 @@
 
 #include "history/search.h"
 
-/* A pack that is in memory, or else in the file under `key`. */
+/* A pack that is in memory, or else in the file. */
 struct tl_pack_source {
     const struct tl_pack *pack;
     struct tl_file *file;
-    uint64_t key;
+    uint64_t id; /* those in memory follow the file's */
 };
 
 /* Adds to the search's harvest and tally. Damage is noted in the file. Returns whether it read more

@@ -14,6 +14,7 @@ struct tl_store *tl_store_open(const char *directory, struct tl_history_limits l
     store->directory = tl_copy(tl_str_of(directory));
     store->limits = limits;
     store->trim_bounds = TL_TRIM_BOUNDS;
+    store->pack_rows = TL_PACK_ROWS;
     return store;
 }
 
@@ -61,13 +62,14 @@ static void load_meta(struct tl_store *store) {
 }
 
 static void load(struct tl_store *store) {
+    bool trusted = store->file != NULL && tl_file_is_untouched(store->file);
     unload(store);
-    store->file = tl_file_open(store->directory, store->limits.size_bytes);
+    store->file = tl_file_open(store->directory, store->limits.size_bytes, trusted);
     tl_file_begin(store->file, false);
     load_meta(store);
     tl_store_load_rows(store);
     store->used_bytes = tl_file_used_bytes(store->file);
-    tl_file_end(store->file);
+    store->retry_at_ns = tl_file_end(store->file) ? 0 : tl_monotonic_ns() + RETRY_NS;
 }
 
 static void start_afresh(struct tl_store *store) {
@@ -78,22 +80,35 @@ static void start_afresh(struct tl_store *store) {
     load(store);
 }
 
+/* The time of the newest row in the table's first pack, whose key it gives; or TL_NEVER. A pack
+ * that a wrong clock dated in the future goes with the next one that is not, and so does not keep
+ * those after it. */
+static int64_t first_pack_ms(struct tl_store *store, enum tl_history_table table, uint64_t *first) {
+    uint64_t last = tl_store_key(TL_KEY_PACK, table, TL_KEY_ID_MAX, 0);
+    struct tl_str bytes;
+    *first = 0;
+    for (uint64_t key = tl_store_key(TL_KEY_PACK, table, 0, 0);
+         tl_file_seek(store->file, &key, last, &bytes); key += TL_LEAVES_MAX + 1) {
+        struct tl_pack_head head;
+        if (!tl_pack_read_head(bytes, table, &head)) {
+            tl_file_note_damage(store->file);
+            return TL_NEVER;
+        }
+        *first = *first != 0 ? *first : key;
+        int64_t newest_ms = head.leaves[tl_history_schemas[table].age_leaf].values.max;
+        if (newest_ms <= store->latest.at_ms) {
+            return newest_ms;
+        }
+    }
+    return *first != 0 ? store->latest.at_ms : TL_NEVER;
+}
+
 /* Deletes the pack whose newest row is the oldest, if that is before `before_ms`. */
 static bool delete_oldest(struct tl_store *store, int64_t before_ms) {
     uint64_t oldest = 0;
     for (enum tl_history_table table = 0; table < TL_HISTORY_TABLES; table++) {
-        uint64_t key = tl_store_key(TL_KEY_PACK, table, 0, 0);
-        struct tl_str bytes;
-        struct tl_pack_head head;
-        if (!tl_file_seek(store->file, &key, tl_store_key(TL_KEY_PACK, table, TL_KEY_ID_MAX, 0),
-                          &bytes)) {
-            continue;
-        }
-        if (!tl_pack_read_head(bytes, table, &head)) {
-            tl_file_note_damage(store->file);
-            return false;
-        }
-        int64_t newest_ms = head.leaves[tl_history_schemas[table].age_leaf].values.max;
+        uint64_t key;
+        int64_t newest_ms = first_pack_ms(store, table, &key);
         if (newest_ms < before_ms) {
             before_ms = newest_ms;
             oldest = key;
@@ -117,7 +132,12 @@ static void make_room(struct tl_store *store) {
     uint64_t before = store->used_bytes;
     tl_file_begin(store->file, true);
     shrink_to(store, before / 2);
-    if (!tl_file_end(store->file) || store->used_bytes == before) {
+    tl_file_end(store->file);
+    /* LMDB uses the pages that a commit has freed only after one more. */
+    tl_file_begin(store->file, true);
+    put_meta(store);
+    bool made = tl_file_end(store->file) && store->used_bytes < before;
+    if (!made && tl_file_trouble(store->file) != TL_FILE_FAILED) {
         start_afresh(store);
     }
 }
@@ -132,7 +152,6 @@ bool tl_store_ready(struct tl_store *store) {
                    : trouble == TL_FILE_SOUND &&
                          (store->file == NULL || !tl_file_is_untouched(store->file))) {
         load(store);
-        store->retry_at_ns = tl_monotonic_ns() + RETRY_NS;
     }
     if (tl_file_trouble(store->file) == TL_FILE_DAMAGED) {
         start_afresh(store);

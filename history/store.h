@@ -29,6 +29,7 @@ struct tl_store {
     char *directory;
     struct tl_history_limits limits;
     struct tl_extent trim_bounds; /* of the packs that it makes */
+    size_t pack_rows;             /* likewise; at most TL_PACK_ROWS */
     struct tl_file *file;
     uint64_t generation; /* rises when it starts afresh */
 
@@ -40,7 +41,7 @@ struct tl_store {
     uint64_t used_bytes;
 
     bool complained;     /* of trouble, and nothing has been written since */
-    int64_t retry_at_ns; /* when a file that failed is next tried */
+    int64_t retry_at_ns; /* when a file that failed to load is next tried */
 };
 
 /* These numbers are stored. A pack's head is its part 0, and leaf i its part i + 1. */

@@ -29,16 +29,15 @@ static void seal(struct tl_store *store, enum tl_history_table table) {
 
 static void add_to_tail(struct tl_store *store, const struct tl_history_record *record) {
     struct tl_tail *tail = &store->tails[record->table];
-    if (tail->rows++ == 0) {
-        tail->oldest_ms = record->leaves[tl_history_schemas[record->table].age_leaf].number;
-    }
+    int64_t at_ms = record->leaves[tl_history_schemas[record->table].age_leaf].number;
+    tail->oldest_ms = tail->rows++ == 0 ? at_ms : tl_min(tail->oldest_ms, at_ms);
     tl_batch_put_record(&tail->records, record);
 }
 
 static void add_row(struct tl_store *store, const struct tl_history_record *record) {
     const struct tl_tail *tail = &store->tails[record->table];
     add_to_tail(store, record);
-    if (tail->rows == TL_PACK_ROWS || tail->records.size >= TAIL_SIZE_MAX ||
+    if (tail->rows >= store->pack_rows || tail->records.size >= TAIL_SIZE_MAX ||
         tail->records.size >= store->limits.size_bytes / TAIL_SIZE_PART) {
         seal(store, record->table);
     }
@@ -73,8 +72,7 @@ static struct tl_open_hold *new_hold(struct tl_store *store, struct tl_str key, 
     return hold;
 }
 
-static void free_hold(struct tl_store *store, struct tl_open_hold *hold) {
-    HASH_DEL(store->open_holds, hold);
+static void free_hold(struct tl_open_hold *hold) {
     tl_buf_free(&hold->record);
     free(hold);
 }
@@ -108,7 +106,8 @@ static void close_hold(struct tl_store *store, struct tl_open_hold *hold,
     add_row(store, row);
     if (hold != NULL) {
         tl_file_delete(store->file, key_of(hold), key_of(hold));
-        free_hold(store, hold);
+        HASH_DEL(store->open_holds, hold);
+        free_hold(hold);
     }
 }
 
@@ -191,6 +190,9 @@ void tl_store_apply(struct tl_store *store, struct tl_str batch) {
         }
         tl_arena_reset(&arena);
     }
+    if (in.failed) {
+        store->census_reign = 0;
+    }
     tl_arena_free(&arena);
 }
 
@@ -229,8 +231,11 @@ void tl_store_load_rows(struct tl_store *store) {
 }
 
 void tl_store_forget_rows(struct tl_store *store) {
-    while (store->open_holds != NULL) {
-        free_hold(store, store->open_holds);
+    struct tl_open_hold *hold = store->open_holds;
+    HASH_CLEAR(hh, store->open_holds);
+    for (struct tl_open_hold *next; hold != NULL; hold = next) {
+        next = hold->hh.next;
+        free_hold(hold);
     }
     for (size_t table = 0; table < TL_HISTORY_TABLES; table++) {
         tl_buf_free(&store->tails[table].records);

@@ -1,5 +1,6 @@
 #include "history/verdict.h"
 
+#include "base/sabotage.h"
 #include "timeline/request.h"
 
 #define NONE TL_ONLY(TL_FALSE)
@@ -92,9 +93,10 @@ static unsigned truths_of_numbers(const struct tl_condition *condition,
     /* All that was trimmed on one side is beyond every operand, and so has one truth. Where that is
      * not the verdict on the rest, none or all becomes some. */
     use->trim = true;
-    return truths_over(condition, index->within) |
-           (index->trimmed_below ? truth_at(condition, INT64_MIN) : 0) |
-           (index->trimmed_above ? truth_at(condition, INT64_MAX) : 0);
+    bool below = index->trimmed_below && !TL_SABOTAGED("mark_below");
+    bool above = index->trimmed_above && !TL_SABOTAGED("mark_above");
+    return truths_over(condition, index->within) | (below ? truth_at(condition, INT64_MIN) : 0) |
+           (above ? truth_at(condition, INT64_MAX) : 0);
 }
 
 static unsigned truths_of_leaf(const struct tl_condition *condition,

@@ -35,12 +35,12 @@ static struct tl_operand parse_instant(struct tl_parser *parser) {
             return operand_at(time_us, TL_MILLISECOND_NS / TL_MICROSECOND_NS);
         }
         if (parser->token.parameter != 0) {
-            tl_next_token(parser);
             struct tl_operand operand = {0};
             if (!tl_time_parse((struct tl_time_type){.kind = spelling}, text, &operand.number,
                                parser->fault)) {
                 tl_refuse_as_told(parser, start);
             }
+            tl_next_token(parser);
             return operand;
         }
     }
@@ -137,7 +137,8 @@ static struct tl_condition parse_predicate(struct clause *clause) {
         add_value(clause, &condition);
     } else {
         condition.kind = TL_CONDITION_IN;
-        tl_expect(parser, "IN (");
+        tl_expect(parser, "IN");
+        tl_expect(parser, "(");
         do {
             add_value(clause, &condition);
         } while (tl_accept(parser, ","));
@@ -154,7 +155,7 @@ static struct tl_condition parse_factor(struct clause *clause) {
     struct tl_parser *parser = clause->parser;
     struct tl_condition condition;
     count_term(clause);
-    if (++clause->depth > TL_QUERY_NESTING_MAX) {
+    if (clause->depth++ > TL_QUERY_NESTING_MAX) {
         tl_refuse(parser, parser->token.start, TL_FAULT_LIMIT_EXCEEDED,
                   "parentheses and NOT may nest at most %d deep", TL_QUERY_NESTING_MAX);
     }

@@ -2,6 +2,7 @@
 
 import collections
 import json
+import re
 import signal
 import socket
 import subprocess
@@ -206,3 +207,14 @@ def test_only_the_library_logs_in_under_tls(binary, make_cluster, tmp_path):
         assert refused.returncode == 2 and "add --merge" in refused.stderr
     done = bench(binary, node.address, "--seconds", "1", "--merge", *tls, *login)
     assert done.returncode == 0, done.stderr
+
+
+def test_the_benchmark_of_the_history_runs(binary):
+    script = [sys.executable, ROOT / "bench" / "history.py", "--program", binary]
+    script += ["--rows", "100000", "--runs", "1", "--seconds", "1"]
+    done = subprocess.run(script, capture_output=True, text=True, timeout=PATIENCE_S)
+    assert done.returncode == 0, done.stderr
+    assert float(re.search(r"Fewer rows scanned: ([\d.]+)%", done.stdout)[1]) > 50
+    read = re.search(r"^holder.application +1 +([\d,]+) +([\d,]+)$", done.stdout, re.MULTILINE)
+    assert 3 * int(read[1].replace(",", "")) <= int(read[2].replace(",", ""))
+    assert done.stdout.count("run by run") == 2

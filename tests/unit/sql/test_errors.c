@@ -135,6 +135,61 @@ TEST(a_name_has_at_most_255_bytes_with_its_schema) {
     assert_int_equal(fault.code, TL_FAULT_LIMIT_EXCEEDED);
 }
 
+#define HOLDS " FROM history.holds"
+#define WHERE "SELECT name" HOLDS " WHERE "
+
+TEST(a_query_of_the_history_says_what_it_cannot_do) {
+    static const struct mistake syntax[] = {
+        {"SELECT * FROM history.^locks", "expected holds, frontiers or waits, found \"locks\""},
+        {"SELECT ^DISTINCT name" HOLDS, "has no DISTINCT; for that, export"},
+        {"SELECT name" HOLDS " ^GROUP BY name", "has no GROUP BY"},
+        {"SELECT name" HOLDS " LIMIT 1 ^OFFSET 1", "has no OFFSET"},
+        {"SELECT count(*)^, name" HOLDS, "expected FROM history"},
+        {"EXPLAIN ANALYZE SELECT ^ts() FROM a", "use EXPLAIN TIMESTAMP FOR"},
+        {WHERE "name ^LIKE 'a%'", "expected a comparison, IS, NOT, BETWEEN or IN, found"},
+        {WHERE "name = ^5", "a text in single quotes"},
+        {WHERE "ts = ^'soon'", "an integer"},
+        {WHERE "expires_at > ^tomorrow", "a date in single quotes, now(), or milliseconds"},
+        {WHERE "ts IN (^)", "an integer"},
+        {WHERE "(ts = 1^", "AND, OR or \")\""},
+    };
+    static const struct mistake unknown[] = {
+        {"SELECT ^holder.pid" HOLDS, "no single value called \"holder.pid\"; it has name, kind"},
+        {WHERE "^holder IS NULL", "holder.role, holder.application, holder.address"},
+        {"SELECT name" HOLDS " ORDER BY ^lag", "history.holds has no single value"},
+    };
+    static const struct mistake invalid[] = {
+        {WHERE "outcome = ^NULL", "write outcome IS NULL"},
+        {WHERE "collections = ^'a'", "write 'name' = ANY(collections)"},
+        {WHERE "'a' = ANY(^name)", "ANY takes a list"},
+        {WHERE "expires_at > ^'2025-02-30'", "2025-02-30"},
+        {WHERE "expires_at > ^now()::wal", "no cast"},
+        {"SELECT name" HOLDS " ORDER BY ^collections", "a list has no order"},
+        {"SELECT count(*)" HOLDS " ORDER BY ^ts", "a count has no order"},
+        {"SELECT name" HOLDS " ^LIMIT -1", "must not be negative"},
+    };
+    static const struct mistake excessive[] = {
+        {"SELECT *, *, *, * ^FROM history.holds", "at most 32 columns"},
+        {"SELECT ts" HOLDS " ORDER BY ts, ts, ts, ts, ts, ts, ts, ts, ^ts", "at most 8 columns"},
+    };
+    check(syntax, TL_COUNT(syntax), TL_FAULT_SYNTAX_ERROR);
+    check(unknown, TL_COUNT(unknown), TL_FAULT_UNKNOWN_OBJECT);
+    check(invalid, TL_COUNT(invalid), TL_FAULT_INVALID_ARGUMENT);
+    check(excessive, TL_COUNT(excessive), TL_FAULT_LIMIT_EXCEEDED);
+}
+
+TEST(a_where_clause_has_limits) {
+    struct tl_fault fault;
+    assert_true(parse(TL_STR(WHERE "(((((((((((((((NOT ts = 1)))))))))))))))"), &fault));
+    assert_false(parse_repeated(WHERE, "NOT ", 17, &fault));
+    assert_contains(fault.message, "nest at most 16 deep");
+    assert_false(parse_repeated(WHERE, "(", 500000, &fault));
+    assert_contains(fault.message, "nest at most 16 deep");
+    assert_true(parse_repeated(WHERE "ts = 1", " OR ts = 1", 499, &fault));
+    assert_false(parse_repeated(WHERE "ts = 1", " OR ts = 1", 500, &fault));
+    assert_contains(fault.message, "at most 1000 conditions and values");
+}
+
 TEST(deep_input_takes_no_stack) {
     static const char *const parts[] = {"(", "/*", "- ", "ts(", "''"};
     for (size_t i = 0; i < TL_COUNT(parts); i++) {
@@ -158,6 +213,8 @@ int main(void) {
         cmocka_unit_test(nothing_wraps),
         cmocka_unit_test(lists_have_a_limit),
         cmocka_unit_test(a_name_has_at_most_255_bytes_with_its_schema),
+        cmocka_unit_test(a_query_of_the_history_says_what_it_cannot_do),
+        cmocka_unit_test(a_where_clause_has_limits),
         cmocka_unit_test(deep_input_takes_no_stack),
         cmocka_unit_test(a_nul_byte_is_refused),
     };
