@@ -105,11 +105,12 @@ def million(plan: Plan) -> Row:
         full_term = cluster.term()
         probing = {"longest pause": lambda: through_snapshots(plan, cluster)["longest_gap_ms"]}
         (pauses,) = take_turns(plan.runs, "ms", probing)
-        elections = Series("elections", "", [cluster.term() - first_term])
+        last_term = cluster.term()
         lines = memory_lines(cluster, empty_mib, count)
         restarting = {"restart": lambda: restart_s(cluster, count)}
         (restarts,) = take_turns(min(plan.runs, RESTARTS_MAX), "s", restarting)
-    lines.append(Line(elections, goal=Goal("at most", 0)))
+        restart_terms = cluster.term() - last_term
+    lines.append(Line(Series("elections", "", [last_term - first_term]), goal=Goal("at most", 0)))
     lines.append(Line(pauses, goal=Goal("at most", 50, every_run=True)))
     lines.append(Line(restarts, goal=Goal("at most", 5)))
     return Row(
@@ -118,5 +119,6 @@ def million(plan: Plan) -> Row:
         f" {WRITER}, and its pause is the longest gap between the replies to {PROBE}. Elections"
         f" include the {full_term - first_term} while the collections were created. Memory is what"
         " is resident after those runs, mapped files included, less that of the empty node. A"
-        " restart runs from starting all nodes, after kill -9, to the first timestamp.",
+        " restart runs from starting all nodes, after kill -9, to the first timestamp;"
+        f" {len(restarts.values)} of them raised the term by {restart_terms}.",
     )

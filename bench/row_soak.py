@@ -14,19 +14,23 @@ from row_rates import ADVANCE, HOLDS, PIPELINED, create_held
 MIX = [PIPELINED, Load("count", 16, 1), HOLDS, ADVANCE]
 SAMPLES_PER_QUARTER = 30
 FLAT = 1.1
-HISTORY = "history"  # how the names of its files start
+HISTORY = "history"  # its folder in the data directory
 MIB = 1 << 20
+
+
+def disk_mib(folder: Path) -> float:
+    return sum(path.stat().st_blocks for path in [folder, *folder.rglob("*")]) * 512 / MIB
 
 
 def usage_mib(node: Server, folder: Path) -> dict[str, float]:
     maps = Path(f"/proc/{node.process.pid}/smaps").read_text()
-    mapped = re.findall(rf"/{HISTORY}[^/\n]*$.*?^Rss: +(\d+)", maps, re.MULTILINE | re.DOTALL)
-    history_memory = sum(map(int, mapped)) / 1024
-    sizes = {file.name: file.stat().st_blocks * 512 / MIB for file in folder.iterdir()}
-    history_disk = sum(size for name, size in sizes.items() if name.startswith(HISTORY))
+    history = folder.resolve() / HISTORY
+    mapping = rf"{re.escape(str(history))}/.*?^Rss: +(\d+)"
+    history_memory = sum(map(int, re.findall(mapping, maps, re.MULTILINE | re.DOTALL))) / 1024
+    history_disk = disk_mib(history)
     return {
         "memory": node.resident_mib() - history_memory,
-        "disk": sum(sizes.values()) - history_disk,
+        "disk": disk_mib(folder) - history_disk,
         "history's memory": history_memory,
         "history's disk": history_disk,
     }
@@ -65,7 +69,7 @@ def measure(plan: Plan) -> Row:
         f"{plan.soak_seconds} s of these at once: {mix}. The term went from {first_term} to"
         f" {last_term}, and {sum(result['lost'] for result in results):.0f} calls were lost."
         f" Resident memory and the data directory are sampled {count} times. A figure is a node's"
-        " peak in that quarter, and the spread is over the nodes. The history's file, which grows"
+        " peak in that quarter, and the spread is over the nodes. The history's folder, which grows"
         " until its own limits, is counted apart, and so are its mapped pages.",
         {"samples_mib": samples, "loads": results},
     )

@@ -63,7 +63,9 @@ def test_a_row(binary, tmp_path, name):
     lines = json.loads((tmp_path / "figures.json").read_text())["rows"][name]["lines"]
     assert [line["goal"] and line["goal"]["bound"] for line in lines] == GOALS[name]
     assert verdicts(done.stdout) == [expected_verdict(line) for line in lines]
-    assert max(value for line in lines for value in line["series"]["values"]) > 0
+    # Only these can be nothing: a count, and a difference between two small sizes.
+    sizes = [x["series"] for x in lines if x["series"]["unit"] not in ("", "bytes each")]
+    assert all(min(series["values"]) > 0 for series in sizes)
     assert f"- **{name}**: " in done.stdout and "TIDELINE_SNAPSHOT_ENTRIES" in done.stdout
 
 
