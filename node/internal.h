@@ -74,8 +74,10 @@ struct tl_node {
     struct tl_pg_link *pg_links; /* by the key that cancels their statements */
     uint32_t pg_serial;
 
-    struct tl_reply refusal; /* of a history query */
-    struct tl_fault refusal_fault;
+    LIST_HEAD(, tl_scan_waiter) scan_waiters;
+    struct tl_reply query_reply;
+    struct tl_fault query_fault;
+
     struct tl_arena scratch;
     struct tl_replica_status status;
     struct tl_cluster_state cluster;

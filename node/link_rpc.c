@@ -92,9 +92,8 @@ static void note_login(struct tl_link *link, const struct tl_hello *hello) {
 static bool run_request(struct tl_link *link, const struct tl_request *request) {
     bool serves = link->node->engine != NULL && !link->deposed;
     bool is_query = request->ticket.kind == TL_REQUEST_HISTORY;
-    if (request->ticket.kind == TL_REQUEST_CANCEL) {
-        tl_link_cancel_query(link, (uint64_t)request->number);
-    }
+    bool cancels_query = request->ticket.kind == TL_REQUEST_CANCEL &&
+                         tl_link_cancel_query(link, (uint64_t)request->number);
     if (request->ticket.kind == TL_REQUEST_STATUS) {
         post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
                 false);
@@ -106,6 +105,8 @@ static bool run_request(struct tl_link *link, const struct tl_request *request) 
         if (reply != NULL) {
             post(link, reply);
         }
+    } else if (cancels_query) {
+        post_as(link, &(struct tl_reply){.ticket = request->ticket}, false);
     } else if (tl_link_park(link)) {
         return false;
     } else {
@@ -158,6 +159,7 @@ static void look_for_cancel(struct tl_link *link) {
         rpc->looked_ahead += decoded.size;
         if (decoded.status == TL_DECODED && decoded.request->ticket.kind == TL_REQUEST_CANCEL) {
             tl_engine_cancel(node->engine, link->session, (uint64_t)decoded.request->number);
+            tl_link_cancel_query(link, (uint64_t)decoded.request->number);
             rpc->cancel_ahead = true;
         }
     } while (decoded.size > 0);

@@ -2,6 +2,7 @@
 #include "history/history.h"
 #include "node/link.h"
 #include "node/login.h"
+#include "node/scans.h"
 #include "raft/env.h"
 
 /* A call is one message, and each collection in it takes at most this many values. */
@@ -164,6 +165,7 @@ void tl_node_run(struct tl_node *node) {
     while (node->engine != NULL && tl_engine_poll(node->engine, &event)) {
         tl_link_handle_event(&event);
     }
+    tl_node_end_overdue_scans(node);
     run_links(node);
     if (may_propose(node)) {
         propose(node);
@@ -189,5 +191,6 @@ int64_t tl_node_deadline_ns(const struct tl_node *node) {
     int64_t own_ns = node->engine != NULL ? tl_engine_deadline_ns(node->engine)
                      : parked             ? node->elected_ns + TL_TAKING_OFFICE_MAX_NS
                                           : TL_NEVER;
+    own_ns = tl_min(own_ns, tl_node_scans_deadline_ns(node));
     return tl_min(tl_min(own_ns, tl_handover_deadline_ns(node)), node->replica_deadline_ns);
 }

@@ -1,6 +1,7 @@
 #include "node/scans.h"
 
 #include "base/host.h"
+#include "oracle/duration.h"
 
 /* Of a query on a follower, where there is no session to set one. */
 #define TIMEOUT_NS (30 * TL_SECOND_NS)
@@ -19,8 +20,19 @@ bool tl_node_scan(struct tl_node *node, const struct tl_history_query *query, in
     }
     waiter->scan =
         tl_history_scan(node->config.history, query, tl_floor_div(tl_wall_ns(), TL_MILLISECOND_NS),
-                        timeout_ns, waiter, fault);
-    return waiter->scan != NULL;
+                        TL_NEVER, waiter, fault);
+    if (waiter->scan == NULL) {
+        return false;
+    }
+    waiter->timeout_ns = timeout_ns;
+    waiter->deadline_ns = tl_add_clamped(tl_node_time_ns(node), timeout_ns);
+    LIST_INSERT_HEAD(&node->scan_waiters, waiter, in_node);
+    return true;
+}
+
+void tl_scan_waiter_end(struct tl_scan_waiter *waiter) {
+    LIST_REMOVE(waiter, in_node);
+    tl_scan_free(waiter->scan);
 }
 
 void tl_node_collect_scans(struct tl_node *node) {
@@ -32,70 +44,109 @@ void tl_node_collect_scans(struct tl_node *node) {
     }
 }
 
+/* Or NULL. */
+static struct tl_scan_waiter *first_due(const struct tl_node *node) {
+    struct tl_scan_waiter *waiter, *first = NULL;
+    LIST_FOREACH (waiter, &node->scan_waiters, in_node) {
+        first = first == NULL || waiter->deadline_ns < first->deadline_ns ? waiter : first;
+    }
+    return first;
+}
+
+int64_t tl_node_scans_deadline_ns(const struct tl_node *node) {
+    const struct tl_scan_waiter *first = first_due(node);
+    return first != NULL ? first->deadline_ns : TL_NEVER;
+}
+
+void tl_node_end_overdue_scans(struct tl_node *node) {
+    struct tl_scan_waiter *waiter;
+    while ((waiter = first_due(node)) != NULL && waiter->deadline_ns <= tl_node_time_ns(node)) {
+        struct tl_fault fault;
+        if (waiter->cancelled) {
+            tl_fault_set(&fault, TL_FAULT_CANCELLED, "the query was cancelled");
+        } else {
+            tl_fault_set(&fault, TL_FAULT_TIMEOUT,
+                         "the query of the history timed out after %s; ask for a shorter span of "
+                         "time, allow it longer, or check this node's disk",
+                         tl_duration_print(waiter->timeout_ns).text);
+        }
+        waiter->finished(waiter, (struct tl_scan_outcome){.owner = waiter, .fault = &fault});
+    }
+}
+
+/* Of a link that has no session. */
+static bool check_login(const struct tl_link *link, struct tl_fault *fault) {
+    if (link->node->config.admin_password != NULL && !link->logged_in) {
+        return TL_FAIL(fault, PERMISSION_DENIED,
+                       "this cluster needs a login: give a user and a password in hello, though a "
+                       "follower answers that with not_leader");
+    }
+    return tl_logins_recheck(link->node->logins, &link->claim, fault);
+}
+
+/* Valid until the next call. */
+static const struct tl_reply *reply_of(struct tl_link *link, struct tl_ticket ticket,
+                                       struct tl_scan_outcome outcome) {
+    struct tl_reply *reply = &link->node->query_reply;
+    *reply = (struct tl_reply){.ticket = ticket,
+                               .shape = outcome.table != NULL ? TL_SHAPE_TABLE : TL_SHAPE_FAULT,
+                               .table = outcome.table,
+                               .fault = outcome.fault};
+    return link->session != NULL ? tl_engine_answer(link->node->engine, link->session, reply)
+                                 : reply;
+}
+
 static void free_query(struct tl_link_query *query) {
     LIST_REMOVE(query, in_link);
-    tl_scan_free(query->waiter.scan);
+    tl_scan_waiter_end(&query->waiter);
     free(query);
 }
 
 static void answer(struct tl_scan_waiter *waiter, struct tl_scan_outcome outcome) {
     struct tl_link_query *query = TL_OWNER(waiter, struct tl_link_query, waiter);
-    struct tl_link *link = query->link;
-    link->protocol->post(
-        link, &(struct tl_reply){.ticket = query->ticket,
-                                 .shape = outcome.table != NULL ? TL_SHAPE_TABLE : TL_SHAPE_FAULT,
-                                 .table = outcome.table,
-                                 .fault = outcome.fault});
+    query->link->protocol->post(query->link, reply_of(query->link, query->ticket, outcome));
     free_query(query);
-}
-
-static const struct tl_reply *refusal(struct tl_node *node, struct tl_ticket ticket) {
-    node->refusal =
-        (struct tl_reply){.ticket = ticket, .shape = TL_SHAPE_FAULT, .fault = &node->refusal_fault};
-    return &node->refusal;
 }
 
 const struct tl_reply *tl_link_query(struct tl_link *link, const struct tl_request *request) {
     struct tl_node *node = link->node;
+    struct tl_fault *fault = &node->query_fault;
     int64_t timeout_ns = TIMEOUT_NS;
+    node->tally.requests[TL_REQUEST_HISTORY]++;
     if (node->engine != NULL && (link->session != NULL || !link->logged_in)) {
-        /* The engine knows whether the session may ask. */
-        const struct tl_reply *reply = tl_link_execute(
-            link, &(struct tl_request){.ticket = {request->ticket.id, TL_REQUEST_PING, true}});
-        if (reply->shape == TL_SHAPE_FAULT) {
-            return reply;
+        const struct tl_reply *refusal =
+            tl_engine_admit(node->engine, tl_link_session(link), request->ticket);
+        if (refusal != NULL) {
+            return refusal;
         }
         timeout_ns = tl_engine_timeout_ns(link->session);
-    } else if (node->config.admin_password != NULL && !link->logged_in) {
-        tl_fault_set(&node->refusal_fault, TL_FAULT_PERMISSION_DENIED,
-                     "this cluster needs a login: give a user and a password in hello, though a "
-                     "follower answers that with not_leader");
-        return refusal(node, request->ticket);
-    } else if (!tl_logins_recheck(node->logins, &link->claim, &node->refusal_fault)) {
-        return refusal(node, request->ticket);
+    } else if (!check_login(link, fault)) {
+        return reply_of(link, request->ticket, (struct tl_scan_outcome){.fault = fault});
     }
-    node->tally.requests[TL_REQUEST_HISTORY]++;
     timeout_ns = request->timeout_ns > 0 ? request->timeout_ns
                  : timeout_ns > 0        ? timeout_ns
                                          : TL_NEVER;
     struct tl_link_query *query = TL_NEW(struct tl_link_query);
     *query =
         (struct tl_link_query){.waiter.finished = answer, .link = link, .ticket = request->ticket};
-    if (!tl_node_scan(node, request->query, timeout_ns, &query->waiter, &node->refusal_fault)) {
+    if (!tl_node_scan(node, request->query, timeout_ns, &query->waiter, fault)) {
         free(query);
-        return refusal(node, request->ticket);
+        return reply_of(link, request->ticket, (struct tl_scan_outcome){.fault = fault});
     }
     LIST_INSERT_HEAD(&link->queries, query, in_link);
     return NULL;
 }
 
-void tl_link_cancel_query(struct tl_link *link, uint64_t id) {
-    const struct tl_link_query *query;
+bool tl_link_cancel_query(struct tl_link *link, uint64_t id) {
+    bool found = false;
+    struct tl_link_query *query;
     LIST_FOREACH (query, &link->queries, in_link) {
         if (query->ticket.id == id) {
-            tl_scan_cancel(query->waiter.scan);
+            found = query->waiter.cancelled = true;
+            query->waiter.deadline_ns = 0;
         }
     }
+    return found;
 }
 
 void tl_link_drop_queries(struct tl_link *link,

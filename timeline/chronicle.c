@@ -4,7 +4,10 @@
 #include "timeline/wait.h"
 
 #define PERIOD_NS TL_SECOND_NS
+#define PAUSE_NS TL_MILLISECOND_NS /* between slices */
+/* Many holds make a census seldom, so that it adds little to the log. */
 #define CENSUS_PERIOD_NS (60 * TL_SECOND_NS)
+#define CENSUS_PER_HOLD_NS (10 * TL_MILLISECOND_NS)
 #define SHORT_HOLD_NS TL_SECOND_NS
 #define SHORT_WAIT_NS (100 * TL_MILLISECOND_NS)
 
@@ -15,6 +18,8 @@ enum {
     OPEN_HOLDS_MAX = 5000,
     ROOMY_SIZE = 1 << 20,
     BATCH_SIZE_MAX = 2 << 20,
+
+    SLICE_RECORDS = 128, /* made while requests wait */
 };
 
 static bool is_kept(const struct tl_engine *engine) {
@@ -57,8 +62,16 @@ static void list(struct tl_hold_list *list, struct tl_read_hold *hold) {
     hold->chronicled = true;
 }
 
+static bool is_worth_telling(const struct tl_engine *engine, const struct tl_read_hold *hold) {
+    return hold->holder == TL_HOLDER_NAMED ||
+           tl_sub_clamped(engine->now_ns, hold->placed_ns) > SHORT_HOLD_NS;
+}
+
 void tl_chronicle_note_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
-    list(&engine->chronicle.untold, hold);
+    struct tl_chronicle *chronicle = &engine->chronicle;
+    /* The census under way must not end without one that changed, or came back with its session. */
+    bool awaited = chronicle->due_has_all && is_worth_telling(engine, hold);
+    list(awaited ? &chronicle->uncounted : &chronicle->untold, hold);
 }
 
 static void tell_open(struct tl_engine *engine, struct tl_read_hold *hold) {
@@ -71,11 +84,6 @@ void tl_chronicle_note_new_hold(struct tl_engine *engine, struct tl_read_hold *h
         tell_open(engine, hold);
         send_batch(engine);
     }
-}
-
-static bool is_worth_telling(const struct tl_engine *engine, const struct tl_read_hold *hold) {
-    return hold->holder == TL_HOLDER_NAMED ||
-           tl_sub_clamped(engine->now_ns, hold->placed_ns) > SHORT_HOLD_NS;
 }
 
 static bool goes_on_elsewhere(const struct tl_read_hold *hold) {
@@ -110,70 +118,120 @@ void tl_chronicle_end_wait(struct tl_engine *engine, struct tl_wait *wait, const
     wait->chronicled = true;
 }
 
-/* Returns whether it got through the list. Those too young to tell stay on it. */
-static bool tell_holds(struct tl_engine *engine, struct tl_hold_list *holds, size_t *budget) {
-    for (struct tl_read_hold *hold = LIST_FIRST(holds), *next; hold != NULL; hold = next) {
-        next = LIST_NEXT(hold, in_chronicle);
-        if (*budget == 0 || engine->chronicle.records.size >= ROOMY_SIZE) {
-            return false;
-        }
-        if (is_worth_telling(engine, hold)) {
-            tell_open(engine, hold);
-            --*budget;
-        }
+/* `to` is empty. */
+static void move_all(struct tl_hold_list *from, struct tl_hold_list *to) {
+    TL_ASSERT(LIST_EMPTY(to));
+    *to = *from;
+    LIST_INIT(from);
+    if (!LIST_EMPTY(to)) {
+        LIST_FIRST(to)->in_chronicle.le_prev = &to->lh_first;
     }
-    return true;
 }
 
 /* It closes the rows of holds whose end was lost with a leader, or missed by one node. */
 static void begin_census(struct tl_engine *engine) {
     struct tl_chronicle *chronicle = &engine->chronicle;
     chronicle->in_census = true;
-    chronicle->census_due_ns = engine->moment.monotonic_ns + CENSUS_PERIOD_NS;
-    while (!LIST_EMPTY(&chronicle->told)) {
-        list(&chronicle->uncounted, LIST_FIRST(&chronicle->told));
-    }
+    chronicle->census_began_ns = engine->moment.monotonic_ns;
+    chronicle->counted = 0;
+    move_all(&chronicle->told, &chronicle->uncounted);
     add(engine, (struct tl_history_record){.step = TL_HISTORY_CENSUS_BEGINS});
 }
 
-static void tell_open_holds(struct tl_engine *engine) {
+static void begin_round(struct tl_engine *engine) {
     struct tl_chronicle *chronicle = &engine->chronicle;
-    if (!chronicle->in_census && engine->moment.monotonic_ns >= chronicle->census_due_ns) {
+    int64_t now_ns = engine->moment.monotonic_ns;
+    chronicle->round_began_ns = now_ns;
+    chronicle->holds_left = OPEN_HOLDS_MAX;
+    chronicle->samples_left = SAMPLES_MAX;
+    if (!chronicle->in_census &&
+        now_ns - chronicle->census_began_ns >=
+            tl_max(CENSUS_PERIOD_NS, chronicle->counted * CENSUS_PER_HOLD_NS)) {
         begin_census(engine);
     }
-    size_t budget = OPEN_HOLDS_MAX;
-    bool all_told = tell_holds(engine, &chronicle->untold, &budget) &&
-                    tell_holds(engine, &chronicle->uncounted, &budget);
-    /* A session of the last leader may yet come back with its holds. */
-    if (chronicle->in_census && all_told && engine->absent_leases == 0) {
-        chronicle->in_census = false;
+    if (LIST_EMPTY(&chronicle->due)) {
+        move_all(&chronicle->untold, &chronicle->due);
+        /* A session of the last leader may yet come back with its holds. */
+        chronicle->due_has_all = chronicle->in_census && engine->absent_leases == 0;
+    }
+    /* The timer rings a little late each time, which must not skip a whole period. */
+    if (chronicle->next_sample == NULL && now_ns + PERIOD_NS / 2 >= chronicle->samples_due_ns) {
+        chronicle->next_sample = engine->collections;
+        chronicle->samples_due_ns = now_ns + engine->limits.history_sample_ns;
+    }
+}
+
+/* These two return false if the round has no more of their work. */
+
+static bool tell_a_hold(struct tl_engine *engine) {
+    struct tl_chronicle *chronicle = &engine->chronicle;
+    struct tl_read_hold *hold =
+        LIST_FIRST(LIST_EMPTY(&chronicle->due) ? &chronicle->uncounted : &chronicle->due);
+    if (hold == NULL || chronicle->holds_left == 0 || chronicle->records.size >= ROOMY_SIZE) {
+        return false;
+    }
+    if (is_worth_telling(engine, hold)) {
+        tell_open(engine, hold);
+        chronicle->holds_left--;
+        chronicle->counted += chronicle->in_census;
+    } else {
+        list(&chronicle->untold, hold);
+    }
+    return true;
+}
+
+static bool take_a_sample(struct tl_engine *engine) {
+    struct tl_chronicle *chronicle = &engine->chronicle;
+    const struct tl_collection *collection = chronicle->next_sample;
+    if (collection == NULL || chronicle->samples_left == 0 || !has_room(engine)) {
+        return false;
+    }
+    chronicle->next_sample = collection->hh.next;
+    chronicle->samples_left--;
+    if (!tl_collection_is_constant(collection)) {
+        add(engine, tl_frontier_record_of(engine, collection));
+    }
+    return true;
+}
+
+static void end_round(struct tl_engine *engine) {
+    struct tl_chronicle *chronicle = &engine->chronicle;
+    if (chronicle->due_has_all && LIST_EMPTY(&chronicle->due) &&
+        LIST_EMPTY(&chronicle->uncounted)) {
+        chronicle->in_census = chronicle->due_has_all = false;
         add(engine, (struct tl_history_record){.step = TL_HISTORY_CENSUS_ENDS});
     }
-}
-
-static void sample_frontiers(struct tl_engine *engine) {
-    struct tl_chronicle *chronicle = &engine->chronicle;
-    /* The timer rings a little late each time, which must not skip a whole period. */
-    if (chronicle->next_sample == NULL &&
-        engine->moment.monotonic_ns + PERIOD_NS / 2 >= chronicle->samples_due_ns) {
-        chronicle->next_sample = engine->collections;
-        chronicle->samples_due_ns = engine->moment.monotonic_ns + engine->limits.history_sample_ns;
-    }
-    for (size_t i = 0; i < SAMPLES_MAX && chronicle->next_sample != NULL && has_room(engine); i++) {
-        const struct tl_collection *collection = chronicle->next_sample;
-        chronicle->next_sample = collection->hh.next;
-        if (!tl_collection_is_constant(collection)) {
-            add(engine, tl_frontier_record_of(engine, collection));
-        }
-    }
-}
-
-static void ring(struct tl_engine *engine, struct tl_timer *timer) {
-    tl_arena_reset(&engine->arena);
-    tell_open_holds(engine);
-    sample_frontiers(engine);
     send_batch(engine);
-    tl_timer_start(engine, timer, PERIOD_NS);
+}
+
+/* A round makes one batch, a slice at a time. */
+static void ring(struct tl_engine *engine, struct tl_timer *timer) {
+    struct tl_chronicle *chronicle = &engine->chronicle;
+    tl_arena_reset(&engine->arena);
+    if (!chronicle->in_round) {
+        begin_round(engine);
+    }
+    size_t done = 0;
+    while (done < SLICE_RECORDS && (tell_a_hold(engine) || take_a_sample(engine))) {
+        done++;
+    }
+    chronicle->in_round = done == SLICE_RECORDS;
+    if (chronicle->in_round) {
+        tl_timer_start(engine, timer, PAUSE_NS);
+        return;
+    }
+    end_round(engine);
+    tl_timer_start(engine, timer,
+                   tl_max(PAUSE_NS, PERIOD_NS - tl_elapsed_ns(engine, chronicle->round_began_ns)));
+}
+
+/* Above that of every earlier reign. Neither ceiling ever falls, and one of them rises now. */
+static uint64_t number_reign(struct tl_engine *engine) {
+    const struct tl_oracle *clock = &engine->built_in->oracle;
+    if (clock->record.ceiling == clock->inherited) {
+        engine->last_session_id = ++engine->counters.session_ceiling;
+    }
+    return (uint64_t)clock->record.ceiling + engine->counters.session_ceiling;
 }
 
 void tl_chronicle_start(struct tl_engine *engine) {
@@ -182,8 +240,7 @@ void tl_chronicle_start(struct tl_engine *engine) {
         return;
     }
     chronicle->row.kind = TL_ROW_HISTORY;
-    chronicle->reign =
-        (uint64_t)engine->built_in->oracle.record.ceiling; /* above every earlier one */
+    chronicle->reign = number_reign(engine);
     chronicle->timer.fire = ring;
     begin_census(engine);
     tl_timer_start(engine, &chronicle->timer, PERIOD_NS);

@@ -198,6 +198,21 @@ const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_sess
     return end_call(&call, false);
 }
 
+const struct tl_reply *tl_engine_admit(struct tl_engine *engine, struct tl_session *session,
+                                       struct tl_ticket ticket) {
+    struct tl_call call = {.engine = engine, .session = session};
+    begin_call(engine, ticket);
+    call.waits = admit(&call) && tl_access_check_login(&call);
+    return end_call(&call, call.waits);
+}
+
+const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_session *session,
+                                        const struct tl_reply *outcome) {
+    begin_call(engine, outcome->ticket);
+    engine->reply = *outcome;
+    return end_call(&(struct tl_call){.engine = engine, .session = session}, true);
+}
+
 const struct tl_reply *tl_engine_news(struct tl_engine *engine, struct tl_session *session) {
     struct tl_watch *watch = TAILQ_FIRST(&session->stirred_watches);
     if (watch == NULL) {

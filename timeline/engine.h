@@ -87,6 +87,14 @@ const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_ses
 const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_session *session,
                                         uint64_t id, const struct tl_fault *fault);
 
+/* For a query of the history, which the node runs. The first returns NULL if the session may ask,
+ * and otherwise the refusal. The second makes the outcome, a table or else a fault, an answer like
+ * any other: it brings a leased session its news. */
+const struct tl_reply *tl_engine_admit(struct tl_engine *engine, struct tl_session *session,
+                                       struct tl_ticket ticket);
+const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_session *session,
+                                        const struct tl_reply *outcome);
+
 /* A `next` waits, and the session's later requests must not run before it is answered. */
 bool tl_engine_is_blocked(const struct tl_session *session);
 

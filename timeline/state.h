@@ -35,10 +35,16 @@ struct tl_chronicle {
 
     /* Each named or session hold is on one of these. */
     LIST_HEAD(tl_hold_list, tl_read_hold) untold, told;
+    struct tl_hold_list due;       /* were untold, and are being gone through */
     struct tl_hold_list uncounted; /* told before the census under way */
+
     bool in_census;
-    int64_t census_due_ns, samples_due_ns; /* monotonic */
-    struct tl_collection *next_sample;     /* of the pass under way; or NULL */
+    bool due_has_all; /* the census ends once `due` and `uncounted` are empty */
+    int64_t counted;  /* holds, by the latest census */
+    bool in_round;
+    size_t holds_left, samples_left;                         /* to the round */
+    int64_t round_began_ns, census_began_ns, samples_due_ns; /* monotonic */
+    struct tl_collection *next_sample;                       /* of the pass under way; or NULL */
 };
 
 struct tl_engine {
