@@ -1,5 +1,6 @@
 #include "node/monitor.h"
 
+#include "node/monitor_lag.h"
 #include "node/monitor_page.h"
 #include "node/monitor_view.h"
 #include "rpc/http/basic.h"
@@ -9,6 +10,7 @@
 enum { REST_RATIO = 4 };
 
 #define ROUND_POLL_NS TL_MILLISECOND_NS
+#define STOPPING "this node is stopping"
 
 /* A request that is not yet answered. */
 struct pending {
@@ -30,6 +32,7 @@ struct tl_monitor {
     struct queue checks; /* of leadership */
     struct queue slow;   /* whatever may need a password checked or the engine surveyed */
     int64_t rested_ns;   /* when the next of those may run */
+    struct tl_lag_requests plots;
 };
 
 static void wake_in(struct queue *queue, int64_t delay_ns) {
@@ -58,7 +61,7 @@ static struct tl_http_request *dequeue(struct queue *queue) {
 static void check_health(struct tl_node *node, struct tl_http_request *request) {
     tl_node_refresh(node);
     const struct tl_cluster_state *cluster = tl_node_cluster(node);
-    const char *trouble = node->leaving              ? "this node is stopping"
+    const char *trouble = node->leaving              ? STOPPING
                           : cluster->waiting != NULL ? "this node takes no part in a cluster"
                           : cluster->leader == NULL  ? "this node knows of no leader"
                                                      : NULL;
@@ -161,6 +164,8 @@ static void on_slow_due(evutil_socket_t descriptor, short events, void *context)
         show(monitor, request, "text/plain; version=0.0.4; charset=utf-8", tl_view_write_metrics);
     } else if (strcmp(path, "/status.json") == 0) {
         show(monitor, request, "application/json", tl_view_write_json);
+    } else if (strcmp(path, "/lag.json") == 0) {
+        tl_lag_serve(&monitor->plots, monitor->node, request);
     } else {
         send_file(request, path);
     }
@@ -192,7 +197,7 @@ static void open_queue(struct queue *queue, struct event *timer) {
 
 static void close_queue(struct queue *queue) {
     while (!STAILQ_EMPTY(&queue->items)) {
-        tl_http_say(dequeue(queue), TL_HTTP_UNAVAILABLE, "this node is stopping");
+        tl_http_say(dequeue(queue), TL_HTTP_UNAVAILABLE, STOPPING);
     }
     event_free(queue->timer);
 }
@@ -216,6 +221,7 @@ struct tl_monitor *tl_monitor_open(struct tl_monitor_setup setup, struct tl_faul
 void tl_monitor_close(struct tl_monitor *monitor) {
     close_queue(&monitor->checks);
     close_queue(&monitor->slow);
+    tl_lag_refuse_all(&monitor->plots, STOPPING);
     tl_http_close(monitor->http);
     free(monitor);
 }

@@ -1,3 +1,4 @@
+#include "history/history.h"
 #include "node/monitor_view.h"
 
 /* A session's hold comes and goes with its request, and each would leave a series behind. */
@@ -95,6 +96,13 @@ static void write_node(struct exposition *page) {
         sample(page, LABELS("code", tl_fault_name((enum tl_fault_code)code)),
                (int64_t)node->tally.faults[code]);
     }
+}
+
+static void write_history(struct exposition *page, struct tl_history_status status) {
+    single(page, "history_size_bytes", status.size_bytes, "Disk space that the history uses.");
+    single(page, "history_healthy", status.healthy, "Whether it stored its latest rows.");
+    single(page, "history_dropped_batches_total", status.dropped_batches,
+           "Batches of rows that it could not store.");
 }
 
 static void write_members(struct exposition *page, const struct tl_member_list *list) {
@@ -195,6 +203,7 @@ static void write_holds(struct exposition *page, const struct tl_survey *survey,
 void tl_view_write_metrics(struct tl_view *view, struct tl_buf *out) {
     struct exposition page = {view, out, NULL};
     write_node(&page);
+    write_history(&page, tl_history_status(view->node->config.history));
     const struct tl_survey *survey = view->survey;
     if (survey == NULL) {
         return;

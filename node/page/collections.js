@@ -110,7 +110,7 @@ function row(domain, scale, collection, opened) {
     {},
     html(
       "button.row",
-      { type: "button", "data-toggle": key, "aria-expanded": opened.has(key) },
+      { type: "button", "data-toggle": key, "data-plot": collection.name, "aria-expanded": opened.has(key) },
       html("span.name", { title: collection.name }, collection.name),
       track(domain, scale, collection),
       html(`span.lag.${isNotable(domain, collection.lag) ? "late" : "muted"}`, {}, collection.upper ? behind : "closed"),

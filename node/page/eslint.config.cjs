@@ -1,7 +1,7 @@
 const css = require("@eslint/css").default;
 const { configs } = require("@eslint/js");
 
-const browser = ["AbortSignal", "Node", "URL", "document", "fetch", "location", "setTimeout"];
+const browser = ["AbortSignal", "Node", "URL", "URLSearchParams", "document", "fetch", "location", "setTimeout"];
 
 module.exports = [
   {

@@ -3,10 +3,13 @@ import { identity, members, notice, notices, rates } from "./cluster.js";
 import { domains } from "./collections.js";
 import { compaction, writes } from "./compaction.js";
 import { update } from "./dom.js";
+import { SPANS, lag, plotted } from "./lag.js";
 
 const FORMAT = 1;
 const PERIOD_MS = 1000;
 const PATIENCE_MS = 4000;
+const PLOT_PERIOD_MS = 5000;
+const PLOT_PATIENCE_MS = 15000;
 const HISTORY_MAX = 120;
 
 const state = {
@@ -15,9 +18,48 @@ const state = {
   trouble: null, // why there is no newer one
   history: [], // what the plots need of each answer since the node started
   opened: new Set(),
+  plot: { name: null, span: SPANS[2], answer: null }, // a new choice replaces it
 };
 
 const part = (id) => document.getElementById(id);
+
+// fetch() refuses an address with a password in it, which the page's own may have.
+function get(path, patience_ms) {
+  return fetch(new URL(path, location.origin + location.pathname), { signal: AbortSignal.timeout(patience_ms) });
+}
+
+async function refusal(response) {
+  return `The node answered ${response.status}: ${(await response.text()).trim()}.`;
+}
+
+async function askForPlot(plot) {
+  plot.due = Infinity;
+  try {
+    const response = await get(`lag.json?${new URLSearchParams({ collection: plot.name, span: plot.span })}`, PLOT_PATIENCE_MS);
+    plot.answer = response.ok ? await response.json() : { trouble: await refusal(response) };
+  } catch {
+    plot.answer ??= { trouble: "The node does not answer." };
+  }
+  plot.due = Date.now() + PLOT_PERIOD_MS;
+  draw();
+}
+
+function choosePlot(name, span) {
+  if (name !== state.plot.name || span !== state.plot.span) {
+    state.plot = { name, span, answer: null, due: 0 };
+  }
+}
+
+function drawPlot(catalog) {
+  const chosen = plotted(catalog, state.plot.name);
+  if (chosen) {
+    choosePlot(chosen.collection.name, state.plot.span);
+    if (Date.now() >= state.plot.due && !document.hidden) {
+      askForPlot(state.plot);
+    }
+  }
+  update(part("lag"), chosen ? lag(chosen, state.plot.span, state.plot.answer) : null);
+}
 
 function draw() {
   const { status, trouble } = state;
@@ -37,6 +79,7 @@ function draw() {
   if (status.catalog) {
     update(part("compaction"), compaction(status.catalog));
     update(part("writes"), writes(status.catalog));
+    drawPlot(status.catalog);
     update(part("domains"), domains(status.catalog, part("filter").value, state.opened));
   }
 }
@@ -51,12 +94,10 @@ function remember(status) {
 
 // Returns what went wrong, or null.
 async function ask() {
-  // fetch() refuses an address with a password in it, which the page's own may have.
-  const address = new URL("status.json", location.origin + location.pathname);
   try {
-    const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) });
+    const response = await get("status.json", PATIENCE_MS);
     if (!response.ok) {
-      return `The node answered ${response.status}: ${(await response.text()).trim()}.`;
+      return await refusal(response);
     }
     const status = await response.json();
     if (status.format !== FORMAT) {
@@ -79,12 +120,17 @@ async function poll() {
 
 part("filter").addEventListener("input", draw);
 part("domains").addEventListener("click", (event) => {
-  const key = event.target.closest("[data-toggle]")?.dataset.toggle;
-  if (key !== undefined) {
-    if (!state.opened.delete(key)) {
-      state.opened.add(key);
+  const { toggle, plot } = event.target.closest("[data-toggle]")?.dataset ?? {};
+  if (toggle !== undefined) {
+    if (!state.opened.delete(toggle)) {
+      state.opened.add(toggle);
     }
+    choosePlot(plot ?? state.plot.name, state.plot.span);
     draw();
   }
+});
+part("lag").addEventListener("click", (event) => {
+  choosePlot(state.plot.name, event.target.dataset.span ?? state.plot.span);
+  draw();
 });
 poll();

@@ -217,6 +217,27 @@ const char *tl_http_caller(const struct tl_http_request *request) {
     return request->address;
 }
 
+const char *tl_http_parameter(const struct tl_http_request *request, const char *name,
+                              struct tl_arena *arena) {
+    const struct evhttp_uri *uri = evhttp_request_get_evhttp_uri(request->unanswered);
+    const char *query = uri != NULL ? evhttp_uri_get_query(uri) : NULL;
+    size_t size = strlen(name);
+    /* evhttp's own parser takes the values for headers, and refuses one with a line feed. */
+    for (const char *pair = query; pair != NULL; pair = strchr(pair, '&')) {
+        pair += *pair == '&';
+        if (strncmp(pair, name, size) == 0 && pair[size] == '=') {
+            struct tl_str encoded = {pair + size + 1, strcspn(pair + size + 1, "&")};
+            char *value = evhttp_uridecode(tl_arena_copy(arena, encoded).data, true, &size);
+            TL_ASSERT(value != NULL);
+            const char *copy =
+                strlen(value) == size ? tl_arena_copy(arena, tl_str_of(value)).data : NULL;
+            free(value);
+            return copy;
+        }
+    }
+    return NULL;
+}
+
 const char *tl_http_header(const struct tl_http_request *request, const char *name) {
     return evhttp_find_header(evhttp_request_get_input_headers(request->unanswered), name);
 }

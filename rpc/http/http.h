@@ -6,12 +6,14 @@
 #include <event2/event.h>
 
 #include "base/error.h"
+#include "base/mem.h"
 
 /* One more closes the one that has been quiet for longest. */
 enum { TL_HTTP_CONNECTIONS_MAX = 32 };
 
 enum tl_http_status {
     TL_HTTP_OK = 200,
+    TL_HTTP_BAD_REQUEST = 400,
     TL_HTTP_UNAUTHORIZED = 401,
     TL_HTTP_NOT_FOUND = 404,
     TL_HTTP_METHOD_NOT_ALLOWED = 405,
@@ -43,6 +45,10 @@ const char *tl_http_path(const struct tl_http_request *request);
 
 /* As HOST:PORT. */
 const char *tl_http_caller(const struct tl_http_request *request);
+
+/* From the query, decoded; or NULL. */
+const char *tl_http_parameter(const struct tl_http_request *request, const char *name,
+                              struct tl_arena *arena);
 
 /* Or NULL. */
 const char *tl_http_header(const struct tl_http_request *request, const char *name);

@@ -9,7 +9,7 @@ import time
 from cluster import Cluster
 from web import chromium, emulate, run_all, with_http
 
-SECONDS = 14
+STAGE_S = 10
 PROMPT = ["shop.customers", "shop.orders", "shop.payments", "views.revenue"]
 
 
@@ -26,7 +26,7 @@ def populate(node):
             clock("shop.customers", "10min", "1s", "10min"),
             clock("shop.orders", "3h", "179min", "1min"),
             clock("shop.payments", "3h", "179min", "1min"),
-            clock("views.revenue", "30s", "1s", "30s"),
+            clock("views.revenue", "2s", "1s", "2s"),
             clock("feeds.clicks", "50min", "4min", "45min"),
             "CREATE HOLD nightly ON (shop.orders, shop.payments) AT EARLIEST",
             "CREATE HOLD audit ON (shop.payments) AT now() - '12min' NOWAIT",
@@ -52,17 +52,26 @@ def keep_busy(client, seconds):
 
 def main(binary, path, width="1200", scheme="light"):
     with tempfile.TemporaryDirectory() as directory, chromium() as browser:
-        cluster = Cluster(binary, pathlib.Path(directory), flags=("--election-timeout-ms", "2000"))
+        flags = "--election-timeout-ms", "2000", "--history-sample-seconds", "1"
+        cluster = Cluster(binary, pathlib.Path(directory), flags=flags)
         try:
             leader = with_http(cluster).leader()
             populate(leader)
             with leader.connect() as client:
                 client.call("hello", {"application": "reports"})
-                keep_busy(client, 0.1)
+                keep_busy(client, STAGE_S / 2)
+                client.sql("CREATE HOLD export ON (views.revenue) AT EARLIEST")
+                keep_busy(client, 2 * STAGE_S)
+                client.sql("DROP HOLD export")
+                keep_busy(client, STAGE_S / 2)
                 client.sql("BEGIN ACQUIRE READ HOLDS (views.revenue)")
                 emulate(browser, int(width), scheme)
                 browser.get(f"http://{leader.http_address}/")
-                keep_busy(client, SECONDS)
+                keep_busy(client, STAGE_S)
+                for _ in "open", "close":
+                    browser.find_element("css selector", "[data-plot='views.revenue']").click()
+                browser.find_element("css selector", "h1").click()
+                keep_busy(client, STAGE_S / 5)
                 height = browser.execute_script("return document.body.scrollHeight")
                 emulate(browser, int(width), scheme, height)
                 browser.save_screenshot(path)

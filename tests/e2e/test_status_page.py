@@ -1,8 +1,11 @@
 """The status page, in headless Chromium."""
 
+import json
+
 import pytest
+from chronicle import BRISK, await_rows
 from cluster import eventually
-from web import AWKWARD, chromium, emulate, quoted, run_all, with_http
+from web import AWKWARD, chromium, emulate, get, quoted, run_all, with_http
 
 pytestmark = pytest.mark.xdist_group("chromium")
 
@@ -47,7 +50,7 @@ def page(browser):
 
 @pytest.fixture
 def node(make_cluster):
-    return with_http(make_cluster(1)).nodes[0]
+    return with_http(make_cluster(1, BRISK)).nodes[0]
 
 
 def test_an_empty_node_that_goes_away_and_returns(node, page):
@@ -109,6 +112,8 @@ def test_names_stay_text_and_fit_a_narrow_window(node, page):
     page.find("button.row").click()
     assert page.each(".collection .name") == [name]
     assert page.each("#compaction td")[0] == f"hold {name}"
+    page.shows("#lag .causes", "hold <img src=x")
+    assert page.each("#lag .name") == [name]
     assert page.each("main img") == []
     backgrounds = set()
     for width, scheme in (360, "dark"), (1200, "light"):
@@ -116,6 +121,50 @@ def test_names_stay_text_and_fit_a_narrow_window(node, page):
         assert page.each("html", "e.scrollWidth") == [width]
         backgrounds.update(page.each("body", "getComputedStyle(e).backgroundColor"))
     assert len(backgrounds) == 2
+
+
+def test_lag_is_plotted_over_time_with_what_caused_it(node, page):
+    def stage(client, where, *statements):
+        client.sql(*statements)
+        return await_rows(client, "frontiers", f"collection = 'orders' AND {where}", 2)
+
+    with node.connect() as client:
+        client.sql(
+            "CREATE TIME DOMAIN steps (TYPE COUNTER)",
+            "SET timeline = steps",
+            "CREATE COLLECTION calm (TIME DOMAIN steps)",
+            "CREATE COLLECTION orders (TIME DOMAIN steps, UPPER 1)",
+            f"CREATE HOLD {quoted(AWKWARD)} ON (orders) AT 0",
+            "CREATE HOLD later ON (orders) AT 60 NOWAIT",
+        )
+        stage(client, "lag = 80", "SELECT finalize(80)", "ADVANCE COLLECTION orders THROUGH 80")
+        stage(client, "lag = 20", f"DROP HOLD {quoted(AWKWARD)}")
+    page.open(node)
+    page.shows("#lag .causes", "hold later: up to")
+    assert page.each("#lag .name") == ["orders"]
+    assert page.each("#lag .heights span") == ["80 ticks", "0"]
+    causes = dict(zip(page.each(".causes strong"), page.each(".causes rect", "e.classList[0]")))
+    first, second = (f".areas .{causes[f'hold {name}']}" for name in (AWKWARD, "later"))
+    assert page.middle(first, "b.right") == pytest.approx(page.middle(second, "b.left"), abs=3)
+    assert page.middle(first, "b.height") == pytest.approx(page.middle(".areas", "b.height"), abs=4)
+    assert page.each(second, "e.points[e.points.length - 2].y") == [75]
+    assert page.each("main img") == []
+
+    page.find("[data-plot=calm]").click()
+    page.find("[data-span='7 d']").click()
+    page.shows("#lag .causes", "retention, 0 behind upper - 1")
+    assert page.each("#lag .name, [aria-pressed=true]") == ["calm", "7 d"]
+
+    def plot(query):
+        return json.loads(get(node, f"/lag.json?span=1h&{query}").text)["points"]
+
+    points = plot("collection=orders")
+    assert [point["at_ms"] for point in points] == sorted({point["at_ms"] for point in points})
+    assert [(p["lag"], p["name"]) for p in plot("collection=orders&points=1")] == [("80", AWKWARD)]
+    assert [point["lag"] for point in plot("collection=orders&points=4")][3:] == ["20"]
+    assert plot("collection=a'b") == []
+    for query in "", "=a&span=soon", "=%FF&span=1h", "=a%00&span=1h", "=a&span=1h&points=0":
+        assert get(node, f"/lag.json?collection{query}").status == 400
 
 
 def test_hundreds_of_collections(node, page):
