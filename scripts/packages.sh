@@ -10,7 +10,7 @@ test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
     python3-pexpect python3-pytest python3-pytest-xdist libpq-dev
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core tidy
-    git groff-base openssl systemd zsh
+    git groff-base openssl python3-pip systemd zsh
 )
 bench_packages=(
     python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server
@@ -102,6 +102,17 @@ install_for_build() {
 
 install_for_tests() {
     install_missing "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}"
+    install_clickhouse
+}
+
+# chdb is ClickHouse as a Python module, and this package is all of it but its data frames.
+install_clickhouse() {
+    local version=26.11.1
+    if [[ ! -d build/chdb/chdb_core-$version.dist-info ]]; then
+        rm -rf build/chdb
+        /usr/bin/python3 -m pip install --quiet --no-deps --only-binary :all: \
+            --root-user-action ignore --target build/chdb "chdb-core==$version"
+    fi
 }
 
 install_go() {

@@ -6,12 +6,16 @@
  *     slow MS    each sync takes this much longer
  *     hung       a sync does not return while the file says so
  *     full N     writes fail with ENOSPC once N more have succeeded
+ *
+ * If TIDELINE_DISK_FAULT_IN is set, only files whose path contains it suffer.
  */
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -36,12 +40,20 @@ static bool has_fault(const char *fault, long *number) {
     return size > 0 && strncmp(text, fault, strlen(fault)) == 0;
 }
 
+static bool is_spared(int descriptor) {
+    const char *part = getenv("TIDELINE_DISK_FAULT_IN");
+    char link[32], path[PATH_MAX] = "";
+    snprintf(link, sizeof link, "/proc/self/fd/%d", descriptor);
+    return part != NULL &&
+           (readlink(link, path, sizeof path - 1) < 0 || strstr(path, part) == NULL);
+}
+
 /* The log on standard error may be a file too, and is spared. */
 static bool is_refused(int descriptor) {
     struct stat status;
     long allowed;
     if (descriptor <= STDERR_FILENO || fstat(descriptor, &status) != 0 ||
-        !S_ISREG(status.st_mode)) {
+        !S_ISREG(status.st_mode) || is_spared(descriptor)) {
         return false;
     }
     if (!has_fault("full", &allowed)) {
@@ -62,6 +74,9 @@ static bool is_refused(int descriptor) {
 EXPORTED int fdatasync(int descriptor) {
     NEXT(fdatasync);
     long delay_ms;
+    if (is_spared(descriptor)) {
+        return next(descriptor);
+    }
     while (has_fault("hung", &delay_ms)) {
         usleep(10000);
     }
