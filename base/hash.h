@@ -1,9 +1,13 @@
-/* uthash, allocating as base/mem.h does. On its own it would exit without a word. */
+/* uthash, allocating as base/mem.h does: on its own it would exit without a word. Its own hash
+ * takes three times as long as XXH3 over a name. */
 #ifndef TL_BASE_HASH_H
 #define TL_BASE_HASH_H
 
 #include "base/mem.h"
 
+unsigned tl_hash(const void *key, size_t size);
+
+#define HASH_FUNCTION(key, size, hash) ((hash) = tl_hash(key, size))
 #define uthash_malloc(size) tl_resize(NULL, size, 1)
 #define uthash_fatal(message) tl_assert_failed(message, __FILE__, __LINE__)
 

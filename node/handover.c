@@ -60,8 +60,7 @@ bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_faul
     handover->reign = node->reign;
     handover->round = tl_replica_request_round(node->replica);
     handover->until_ns = tl_node_time_ns(node) + timeout_ns(node);
-    /* With its time for requests used up, a node only keeps those that arrive. */
-    node->busy_ns = TL_PASS_NS;
+    node->turns.suspended = true;
     return true;
 }
 
@@ -144,9 +143,7 @@ void tl_handover_run(struct tl_node *node) {
         (now_ns >= handover->leave_ns || prepare_to_leave(node, now_ns))) {
         handover->left = true;
     }
-    if (handover->phase == TL_HANDOVER_NONE) {
-        node->busy_ns = 0;
-    }
+    node->turns.suspended = handover->phase != TL_HANDOVER_NONE;
 }
 
 int64_t tl_handover_deadline_ns(const struct tl_node *node) {

@@ -6,11 +6,9 @@
 
 #include "base/number.h"
 #include "node/handover.h"
+#include "node/turns.h"
 #include "rpc/server/decode.h"
 #include "timeline/engine.h"
-
-/* The longest that requests keep the loop from its peers and timers, give or take one. */
-#define TL_PASS_NS (2 * TL_MILLISECOND_NS)
 
 /* The longest that requests wait for an elected node to take office. */
 #define TL_TAKING_OFFICE_MAX_NS TL_SECOND_NS
@@ -66,7 +64,7 @@ struct tl_node {
 
     TAILQ_HEAD(, tl_link_entry) lists[TL_LINK_LISTS];
     size_t link_count;
-    int64_t busy_ns;       /* spent on requests in this half of the loop's pass */
+    struct tl_turns turns;
     size_t buffered_bytes; /* of all links' input */
     size_t unread_bytes;   /* of the clogged links' output */
 

@@ -57,6 +57,7 @@ struct tl_link {
     size_t unread_bytes;      /* its share of the node's */
 
     struct tl_buf input;
+    struct tl_habit habit;
     size_t counted_bytes; /* its share of the node's buffered_bytes */
     union {
         struct tl_rpc_link {
@@ -124,6 +125,12 @@ static inline const struct tl_reply *tl_link_execute(struct tl_link *link,
     link->node->tally.requests[request->ticket.kind]++;
     return tl_engine_execute(link->node->engine, tl_link_session(link), request);
 }
+
+/* link_merge.c */
+
+/* Runs as one call the repeats of a plain `ts` or `next` that `input` starts with. Returns their
+ * size; or 0, having done nothing, if each must be run by itself. */
+size_t tl_link_merge(struct tl_link *link, struct tl_str input);
 
 /* link_replies.c */
 

@@ -8,9 +8,6 @@ enum {
     LIGHT_RUN = 16,
 };
 
-/* The longest that one link runs requests before the others get a turn. */
-#define TURN_NS TL_MILLISECOND_NS
-
 static void count_input(struct tl_link *link) {
     size_t large = link->input.size > TL_BACKLOG_MAX ? link->input.size - TL_BACKLOG_MAX : 0;
     link->node->buffered_bytes += large - link->counted_bytes;
@@ -52,6 +49,7 @@ static size_t run_requests(struct tl_link *link, struct tl_str input) {
     struct tl_node *node = link->node;
     const struct tl_link_protocol *protocol = link->protocol;
     int64_t started_ns = tl_node_refresh(node);
+    int64_t turn_ns = tl_turn_ns(&node->turns, &link->habit, started_ns);
     size_t done = 0;
     unsigned light_run = 0;
     link->hungry = input.size == 0;
@@ -65,12 +63,12 @@ static size_t run_requests(struct tl_link *link, struct tl_str input) {
         }
         /* Reading the clock each time would cost ts and next as much as they take. */
         if ((!step.light || ++light_run % LIGHT_RUN == 0) && !link->hungry &&
-            tl_node_time_ns(node) - started_ns >= TURN_NS) {
+            tl_node_time_ns(node) - started_ns >= turn_ns) {
             tl_link_enlist(link, TL_LINKS_RUNNABLE);
             break;
         }
     }
-    node->busy_ns += tl_node_time_ns(node) - started_ns;
+    node->turns.busy_ns += tl_node_time_ns(node) - started_ns;
     return done;
 }
 
@@ -95,14 +93,19 @@ void tl_link_run(struct tl_link *link) {
     conclude(link, done);
 }
 
-/* This pass has had its share of requests. */
+/* It must wait for its turn in the queue. */
 static void defer(struct tl_link *link) {
     tl_link_enlist(link, TL_LINKS_RUNNABLE);
     tl_link_enlist(link, TL_LINKS_STIRRED);
 }
 
+static bool may_run_now(struct tl_link *link, size_t arrived) {
+    return tl_turns_admit(&link->node->turns, &link->habit, link->input.size + arrived,
+                          tl_node_time_ns(link->node));
+}
+
 void tl_link_receive(struct tl_link *link, struct tl_str bytes) {
-    if (link->node->busy_ns >= TL_PASS_NS) {
+    if (!may_run_now(link, bytes.size)) {
         tl_buf_append(&link->input, bytes.data, bytes.size);
         link->hungry = false;
         defer(link);
@@ -122,9 +125,9 @@ void tl_link_receive(struct tl_link *link, struct tl_str bytes) {
 
 void tl_link_end_input(struct tl_link *link) {
     link->input_ended = true;
-    if (link->node->busy_ns >= TL_PASS_NS) {
-        defer(link);
-    } else {
+    if (may_run_now(link, 0)) {
         tl_link_run(link);
+    } else {
+        defer(link);
     }
 }

@@ -125,6 +125,10 @@ static bool is_light(const struct tl_request *request) {
 
 static struct tl_link_step step(struct tl_link *link, struct tl_str input) {
     struct tl_decoded decoded = tl_rpc_decode(&link->node->decoder, &link->rpc.scan, input);
+    size_t merged = decoded.repeated && is_light(decoded.request) ? tl_link_merge(link, input) : 0;
+    if (merged > 0) {
+        return (struct tl_link_step){.size = merged};
+    }
     switch (decoded.status) {
     case TL_DECODED:
         if (!run_request(link, decoded.request)) {

@@ -113,18 +113,18 @@ static bool is_handing_over(const struct tl_node *node) {
     return node->handover.phase != TL_HANDOVER_NONE;
 }
 
-static void run_links(struct tl_node *node) {
+static void run_links(struct tl_node *node, int64_t now_ns) {
     struct tl_link *link;
     while (!tl_node_is_taking_office(node) &&
            (link = tl_link_take_first(node, TL_LINKS_PARKED)) != NULL) {
         tl_link_enlist(link, TL_LINKS_RUNNABLE);
     }
-    node->busy_ns = 0;
-    while (!is_handing_over(node) && node->busy_ns < TL_PASS_NS &&
+    int64_t share_ns = tl_turns_open_queue(&node->turns, now_ns);
+    while (!node->turns.suspended && node->turns.busy_ns < share_ns &&
            (link = tl_link_take_first(node, TL_LINKS_RUNNABLE)) != NULL) {
         tl_link_run(link);
     }
-    node->busy_ns = is_handing_over(node) ? TL_PASS_NS : 0;
+    node->turns.busy_ns = 0;
 }
 
 static bool may_propose(const struct tl_node *node) {
@@ -159,14 +159,14 @@ static void release_replies(struct tl_node *node) {
 }
 
 void tl_node_run(struct tl_node *node) {
-    tl_node_refresh(node);
+    int64_t now_ns = tl_node_refresh(node);
     tl_reign_work(node);
     struct tl_engine_event event;
     while (node->engine != NULL && tl_engine_poll(node->engine, &event)) {
         tl_link_handle_event(&event);
     }
     tl_node_end_overdue_scans(node);
-    run_links(node);
+    run_links(node, now_ns);
     if (may_propose(node)) {
         propose(node);
     }

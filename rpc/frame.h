@@ -10,7 +10,7 @@
 
 #include "base/error.h"
 
-enum { TL_FRAME_DEPTH_MAX = 16 };
+enum { TL_FRAME_DEPTH_MAX = 16, TL_ARRAY_OF_FOUR = 0x94 };
 
 enum tl_message_type { TL_MESSAGE_REQUEST, TL_MESSAGE_REPLY, TL_MESSAGE_NOTIFICATION };
 

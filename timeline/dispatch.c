@@ -175,17 +175,28 @@ static bool admit(struct tl_call *call) {
            TL_REFUSE(call, UNAVAILABLE, "this session has ended; connect again");
 }
 
+static bool run(struct tl_call *call) {
+    struct tl_ticket ticket = call->request->ticket;
+    TL_ASSERT(!call->session->blocked && kinds[ticket.kind].run != NULL);
+    begin_call(call->engine, ticket);
+    bool succeeded =
+        admit(call) &&
+        (ticket.kind == TL_REQUEST_HELLO ? tl_access_log_in(call) : tl_access_check_login(call)) &&
+        kinds[ticket.kind].run(call);
+    note_activity(call, succeeded);
+    return succeeded;
+}
+
 const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_session *session,
                                          const struct tl_request *request) {
-    struct tl_call call = {engine, session, request, false};
-    TL_ASSERT(!session->blocked && kinds[request->ticket.kind].run != NULL);
-    begin_call(engine, request->ticket);
-    bool succeeded = admit(&call) &&
-                     (request->ticket.kind == TL_REQUEST_HELLO ? tl_access_log_in(&call)
-                                                               : tl_access_check_login(&call)) &&
-                     kinds[request->ticket.kind].run(&call);
-    note_activity(&call, succeeded);
-    return end_call(&call, succeeded);
+    struct tl_call call = {.engine = engine, .session = session, .request = request};
+    return end_call(&call, run(&call));
+}
+
+const struct tl_reply *tl_engine_attempt(struct tl_engine *engine, struct tl_session *session,
+                                         const struct tl_request *request) {
+    struct tl_call call = {engine, session, request, .tentative = true};
+    return run(&call) ? end_call(&call, true) : NULL;
 }
 
 const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_session *session,
@@ -226,7 +237,7 @@ const struct tl_reply *tl_engine_news(struct tl_engine *engine, struct tl_sessio
 
 static const struct tl_reply *resume(struct tl_engine *engine, struct tl_wait *wait) {
     struct tl_request request = {.ticket = wait->ticket};
-    struct tl_call call = {engine, wait->session, &request, false};
+    struct tl_call call = {.engine = engine, .session = wait->session, .request = &request};
     begin_call(engine, wait->ticket);
     wait->cancelled |= wait->session->expelled;
     bool succeeded = tl_wait_resume(&call, wait);

@@ -83,6 +83,10 @@ void tl_engine_heard(struct tl_engine *engine, struct tl_session *session);
 const struct tl_reply *tl_engine_execute(struct tl_engine *engine, struct tl_session *session,
                                          const struct tl_request *request);
 
+/* For a `ts` or a `next`. If that fails or would wait, it returns NULL and nothing has happened. */
+const struct tl_reply *tl_engine_attempt(struct tl_engine *engine, struct tl_session *session,
+                                         const struct tl_request *request);
+
 /* Answers a request that could not be decoded. */
 const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_session *session,
                                         uint64_t id, const struct tl_fault *fault);

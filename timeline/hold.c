@@ -30,7 +30,12 @@ static int compare_targets(const void *left, const void *right) {
 }
 
 void tl_targets_settle(struct tl_targets *targets) {
-    if (targets->count < 2) {
+    size_t rising = 1;
+    while (rising < targets->count &&
+           targets->items[rising - 1]->serial < targets->items[rising]->serial) {
+        rising++;
+    }
+    if (rising >= targets->count) {
         return;
     }
     qsort(targets->items, targets->count, sizeof *targets->items, compare_targets);

@@ -123,7 +123,7 @@ static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
                                 struct tl_domain *domain) {
     static const struct tl_wait_kind kind = {retry_next, describe_next};
     if (wait == NULL) {
-        if (!tl_session_check_room(call)) {
+        if (call->tentative || !tl_session_check_room(call)) {
             return NULL;
         }
         wait = tl_wait_begin(call, &kind, domain);

@@ -106,7 +106,8 @@ struct tl_call {
     struct tl_engine *engine;
     struct tl_session *session;
     const struct tl_request *request;
-    bool waits; /* set by a handler that will answer later */
+    bool waits;     /* set by a handler that will answer later */
+    bool tentative; /* a `next` then fails, and need not say why, where it would wait */
 };
 
 #define TL_REFUSE(call, code, ...) TL_FAIL(&(call)->engine->fault, code, __VA_ARGS__)

@@ -2,7 +2,7 @@
 
 #include "rpc/server/methods.h"
 
-enum { ZONE_SIZE = 8192, ARRAY_OF_FOUR = 0x94, ARRAY_16 = 0xDC, ARRAY_32 = 0xDD };
+enum { ZONE_SIZE = 8192, ARRAY_16 = 0xDC, ARRAY_32 = 0xDD };
 
 void tl_rpc_decoder_init(struct tl_rpc_decoder *decoder, struct tl_frame_limits limits,
                          size_t list_max) {
@@ -45,8 +45,8 @@ static struct tl_decoded decode_whole(struct tl_rpc_decoder *decoder, struct tl_
     tl_arena_reset(&decoder->arena);
     if (!tl_rpc_read_call(&parts.ptr[2], &parts.ptr[3], decoder->list_max, &decoder->arena, request,
                           &decoder->fault)) {
-        return (struct tl_decoded){TL_DECODE_REFUSED, message.size, NULL, request->ticket.id,
-                                   &decoder->fault};
+        return (struct tl_decoded){TL_DECODE_REFUSED, message.size, .id = request->ticket.id,
+                                   .fault = &decoder->fault};
     }
     tl_rpc_repeat_keep(&decoder->repeat, message, request);
     return (struct tl_decoded){TL_DECODED, message.size, .request = request};
@@ -57,13 +57,15 @@ struct tl_decoded tl_rpc_decode(struct tl_rpc_decoder *decoder, struct tl_frame_
     if (input.size == 0) {
         return (struct tl_decoded){.status = TL_DECODE_PARTIAL};
     }
-    size_t size = scan->offset == 0 ? tl_rpc_repeat_match(&decoder->repeat, input) : 0;
+    struct tl_request *kept = &decoder->repeat.request;
+    size_t size =
+        scan->offset == 0 ? tl_rpc_repeat_match(&decoder->repeat, input, &kept->ticket.id) : 0;
     if (size > 0) {
-        return (struct tl_decoded){TL_DECODED, size, .request = &decoder->repeat.request};
+        return (struct tl_decoded){TL_DECODED, size, .request = kept, .repeated = true};
     }
     /* The first byte gives away a stray HTTP or TLS client, which might otherwise wait for ever. */
     unsigned first = (unsigned char)input.data[0];
-    if (first != ARRAY_OF_FOUR && first != ARRAY_16 && first != ARRAY_32) {
+    if (first != TL_ARRAY_OF_FOUR && first != ARRAY_16 && first != ARRAY_32) {
         return not_a_request(decoder, input);
     }
     enum tl_frame_status status =

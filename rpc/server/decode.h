@@ -31,7 +31,8 @@ struct tl_decoded {
     } status;
     size_t size;
     const struct tl_request *request;
-    uint64_t id; /* 0 if it could not be read */
+    bool repeated; /* it is the decoder's `repeat` */
+    uint64_t id;   /* 0 if it could not be read */
     const struct tl_fault *fault;
 };
 

@@ -9,4 +9,7 @@
  * scratch space. */
 void tl_rpc_encode(const struct tl_reply *reply, struct tl_arena *arena, struct tl_buf *out);
 
+/* The whole answer to a `ts` or a `next`. */
+void tl_rpc_encode_timestamp(uint64_t id, uint32_t domain_id, int64_t ticks, struct tl_buf *out);
+
 #endif
