@@ -208,6 +208,8 @@ int tl_cli_serve(int argc, char **argv) {
          .help = "holds the password of the role admin; with one, every client must log in"},
         {"admin-password", .value = "TEXT", .text = &node.config.admin_password, .secret = true,
          .help = "that password itself, which ps shows to others: prefer the file"},
+        {"no-polling", .on = &node.config.no_polling,
+         .help = "sleep between calls, which saves CPU time and slows each call"},
         {"insecure", .on = &node.config.insecure,
          .help = "listen beyond loopback without TLS and a password"},
         {"peers", .value = "A,B,C", .text = &node.peer_list,

@@ -42,6 +42,8 @@ struct tl_config {
     const char *admin_password;
     bool insecure; /* it may listen beyond loopback without both of the above */
 
+    bool no_polling; /* it sleeps whenever it has nothing to do */
+
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
     struct tl_history *history; /* no flag: the server opens it for its node; or NULL */

@@ -1,6 +1,7 @@
 #include "node/server.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -12,6 +13,7 @@
 #include "history/history.h"
 #include "net/tls.h"
 #include "node/monitor.h"
+#include "node/polling.h"
 #include "node/sockets.h"
 #include "raft/replica.h"
 #include "rpc/server/listener.h"
@@ -30,6 +32,8 @@ struct tl_server {
 
     struct event *alarm;
     int64_t alarm_ns; /* when it rings, or TL_NEVER */
+    bool may_poll;
+    struct tl_polling polling;
 
     int stop_descriptor;
     struct event *stop_signal;
@@ -205,6 +209,7 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     if (server->node == NULL || (server->tls != NULL && !reload_tls(server, fault))) {
         return false;
     }
+    server->may_poll = !config.no_polling;
     server->sockets = tl_sockets_open(server->loop, server->node, server->system,
                                       config.max_connections, config.pg != NULL, server->tls);
     if (config.http != NULL) {
@@ -257,8 +262,14 @@ bool tl_server_run(struct tl_server *server, struct tl_fault *fault) {
         if (failure != NULL) {
             return TL_FAIL(fault, UNAVAILABLE, "%s", failure);
         }
-        tl_sockets_flush(server->sockets);
-        await_events(server, tl_node_deadline_ns(server->node));
+        bool heard = tl_sockets_flush(server->sockets);
+        int64_t deadline_ns = tl_node_deadline_ns(server->node);
+        if (server->may_poll && tl_polling_goes_on(&server->polling, heard, tl_monotonic_ns()) &&
+            deadline_ns > 0) {
+            sched_yield(); /* to a follower or a client that shares this CPU */
+            deadline_ns = 0;
+        }
+        await_events(server, deadline_ns);
     }
     return true;
 }

@@ -62,6 +62,7 @@ struct tl_sockets {
     bool speaks_pg;
     struct tl_tls *tls;       /* or NULL */
     unsigned handshake_steps; /* in this pass */
+    bool heard;               /* a client, in this pass */
     int64_t next_complaint_ns;
     char buffer[READ_SIZE];
 };
@@ -274,6 +275,7 @@ static void read_requests(struct connection *connection) {
     char *buffer = connection->sockets->buffer;
     ssize_t size = tl_stream_receive(&connection->stream, buffer, READ_SIZE);
     if (size > 0) {
+        connection->sockets->heard = true;
         if (connection->link == NULL) {
             learn_protocol(connection, buffer[0]);
             open_link(connection);
@@ -353,12 +355,15 @@ void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *addr
     setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
-void tl_sockets_flush(struct tl_sockets *sockets) {
+bool tl_sockets_flush(struct tl_sockets *sockets) {
+    bool heard = sockets->heard;
+    sockets->heard = false;
     sockets->handshake_steps = 0;
     struct connection *connection;
     while ((connection = tl_node_next_stirred(sockets->node)) != NULL) {
         flush(connection);
     }
+    return heard;
 }
 
 static size_t descriptors_allowed(void) {

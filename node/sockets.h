@@ -25,7 +25,8 @@ enum tl_port { TL_PORT_MAIN, TL_PORT_PG };
 void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *address,
                     enum tl_port port);
 
-/* Writes what the node has released, once per connection. Call it in every pass of the loop. */
-void tl_sockets_flush(struct tl_sockets *sockets);
+/* Writes what the node has released, once per connection. Call it in every pass of the loop.
+ * Returns whether a client has sent anything since the last call. */
+bool tl_sockets_flush(struct tl_sockets *sockets);
 
 #endif
