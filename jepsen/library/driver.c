@@ -9,10 +9,9 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <tideline.h>
 #include <time.h>
 #include <unistd.h>
-
-#include "rpc/client/tideline.h"
 
 enum { CALLERS = 4, LOOKS_PER_HOLD = 12, LOOK_EVERY_US = 100000, MILLISECOND_NS = 1000000 };
 
