@@ -174,18 +174,25 @@ static void hand_out(struct tl_engine *engine, const struct tl_timelines *set, i
     tl_reply_timestamp(engine, set->domain, first);
 }
 
+/* Finds the timelines of a `next`, and for a tracked one the write that it is to open. */
+static bool plan_next(struct tl_call *call, struct tl_timelines *set, struct tl_write_plan *plan) {
+    const struct tl_request *request = call->request;
+    if (!request->tracked) {
+        return tl_timelines_of_call(call, request->name, NULL, set);
+    }
+    return tl_write_plan(call, plan) &&
+           tl_timelines_of_call(call, request->name, plan->domain, set) &&
+           tl_domain_check_same(call, plan->domain, "collection", plan->targets.items[0]->name,
+                                set->domain, "timeline", tl_timelines_name(set));
+}
+
 static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
     int64_t count = request->number;
     struct tl_write_plan plan = {0};
     struct tl_timelines set;
-    if ((request->tracked && !tl_write_plan(call, &plan)) ||
-        !tl_timelines_of_call(call, request->name, plan.domain, &set) ||
-        (request->tracked &&
-         !tl_domain_check_same(call, plan.domain, "collection", plan.targets.items[0]->name,
-                               set.domain, "timeline", tl_timelines_name(&set))) ||
-        !tl_access_check_domain(call, TL_MAY_WRITE, set.domain) ||
+    if (!plan_next(call, &set, &plan) || !tl_access_check_domain(call, TL_MAY_WRITE, set.domain) ||
         !check_count(call, set.domain, count)) {
         return false;
     }

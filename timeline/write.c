@@ -108,28 +108,31 @@ static void finish(struct tl_engine *engine, struct tl_write *write) {
     free_write(engine, write);
 }
 
-/* The write stays open on its other collections. */
-static void withdraw(struct tl_engine *engine, struct tl_written *written) {
-    if (written->write->open_count == 1) {
-        finish(engine, written->write);
-        return;
+/* Takes the collection out of its lowest write, which stays open on any others. */
+static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *collection) {
+    struct tl_written *written = lowest_written(collection);
+    struct tl_write *write = written->write;
+    detach(written);
+    if (write->open_count == 0) {
+        finish(engine, write);
+    } else {
+        tl_journal_write(&engine->journal, &write->row);
     }
-    tl_journal_write(&engine->journal, &written->write->row);
-    tl_collection_writes_changed(engine, detach(written));
+    tl_collection_writes_changed(engine, collection);
 }
 
 void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection) {
-    struct tl_written *written;
-    while ((written = lowest_written(collection)) != NULL &&
-           tl_sub_clamped(engine->now_ns, written->write->record.opened_ns) >
+    const struct tl_write *write;
+    while ((write = tl_write_lowest(collection)) != NULL &&
+           tl_sub_clamped(engine->now_ns, write->record.opened_ns) >
                collection->tracker->timeout_ns) {
-        withdraw(engine, written);
+        withdraw_lowest(engine, collection);
     }
 }
 
 void tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection) {
-    for (struct tl_written *written; (written = lowest_written(collection)) != NULL;) {
-        withdraw(engine, written);
+    while (lowest_written(collection) != NULL) {
+        withdraw_lowest(engine, collection);
     }
 }
 
