@@ -12,6 +12,7 @@ from processes import Failed, wait_until
 PRODUCTION = [
     Load("ts", 4, 1, timeline="prod"),
     Load("read", 4, 1, ["prod.orders", "prod.users"], "prod"),
+    Load("next", 4, 1, timeline=DOMAIN),
 ]
 FLOOD = Load("read", 16, 1024, ["dev.live"], "dev")
 STALLED = [f"dev.stalled{number}" for number in range(100)]
@@ -69,7 +70,8 @@ def measure(plan: Plan) -> Row:
             flood.values.append(results[0]["rate"])
     return Row(
         [*(Line(a, b, Goal("at most", 3)) for a, b in zip(flooded, quiet)), Line(flood)],
-        f"Production runs {PRODUCTION[0]} and then {PRODUCTION[1]} on its timeline. In the same"
+        f"Production runs {PRODUCTION[0]} and then {PRODUCTION[1]} on its timeline, whose moves are"
+        f" logged, and {PRODUCTION[2]} on the global one, which waits for no disk. In the same"
         f" domain, a development timeline runs {FLOOD} and has {PARKED:,} reads waiting on"
         f" {len(STALLED)} stalled collections. The flood's client shares the CPUs too.",
     )

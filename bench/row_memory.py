@@ -4,15 +4,15 @@ import sys
 import time
 
 from connection import Connection, Refused
-from driver import Load, Result, meanwhile, require_none_lost
+from driver import Load, meanwhile, require_none_lost
 from figures import Goal, Line, Plan, Row, Series, take_turns
 from nodes import CREATE_DOMAIN, DOMAIN, Cluster, tideline_cluster
 from population import collection
 from processes import Failed, wait_until
 
 PROBE = Load("ts", 1, 1, timeline=DOMAIN)
-# Each of its calls is an entry in the log, and it is entries that bring a snapshot about.
-WRITER = Load("count", 1, 1)
+# It is the log's weight that brings a snapshot about.
+WRITER = Load("advance", 1, 1)
 CHUNK = 10_000
 RETRIES = 20
 RESTARTS_MAX = 3
@@ -48,8 +48,8 @@ def populate(cluster: Cluster, count: int) -> None:
             print(f"  the leader changed after {done:,} collections", file=sys.stderr)
 
 
-def through_snapshots(plan: Plan, cluster: Cluster) -> Result:
-    """What the probe saw while every node took a snapshot."""
+def through_snapshots(plan: Plan, cluster: Cluster) -> float:
+    """The longest pause while every node took a snapshot."""
     term = cluster.term()
     with meanwhile(plan.program, cluster.addresses, PROBE, WRITER) as results:
         before = cluster.statuses("snapshot_index")
@@ -61,7 +61,26 @@ def through_snapshots(plan: Plan, cluster: Cluster) -> Result:
         )
     if cluster.term() == term:
         require_none_lost(*results)
-    return results[0]
+    return max(result["longest_gap_ms"] for result in results)
+
+
+def through_catch_up(plan: Plan, cluster: Cluster) -> float:
+    """The longest pause while a follower that had been down fetched the leader's snapshot."""
+    leader = cluster.members.index(cluster.leader())
+    laggard = cluster.nodes[leader - 1]
+    laggard.kill()
+    with meanwhile(plan.program, cluster.addresses, PROBE, WRITER) as results:
+        for _ in range(2):
+            last = cluster.call("status")["snapshot_index"]
+            wait_until(
+                lambda: bool(cluster.call("status")["snapshot_index"] > last),
+                [cluster.nodes[leader]],
+                "a snapshot on the leader",
+                SNAPSHOT_TIMEOUT_S,
+            )
+        laggard.start()
+        cluster.settle()
+    return max(result["longest_gap_ms"] for result in results)
 
 
 def restart_s(cluster: Cluster, count: int) -> float:
@@ -103,20 +122,23 @@ def million(plan: Plan) -> Row:
         populate(cluster, count)
         cluster.settle()
         full_term = cluster.term()
-        probing = {"longest pause": lambda: through_snapshots(plan, cluster)["longest_gap_ms"]}
-        (pauses,) = take_turns(plan.runs, "ms", probing)
-        last_term = cluster.term()
+        taking = {"longest pause": lambda: through_snapshots(plan, cluster)}
+        (pauses,) = take_turns(plan.runs, "ms", taking)
         lines = memory_lines(cluster, empty_mib, count)
+        sending = {"the same, with a follower's catch-up": lambda: through_catch_up(plan, cluster)}
+        (catch_ups,) = take_turns(min(plan.runs, RESTARTS_MAX), "ms", sending)
+        last_term = cluster.term()
         restarting = {"restart": lambda: restart_s(cluster, count)}
         (restarts,) = take_turns(min(plan.runs, RESTARTS_MAX), "s", restarting)
         restart_terms = cluster.term() - last_term
     lines.append(Line(Series("elections", "", [last_term - first_term]), goal=Goal("at most", 0)))
-    lines.append(Line(pauses, goal=Goal("at most", 50, every_run=True)))
+    lines += [Line(gaps, goal=Goal("at most", 50, every_run=True)) for gaps in (pauses, catch_ups)]
     lines.append(Line(restarts, goal=Goal("at most", 5)))
     return Row(
         lines,
         f"{count:,} collections. A run lasts until `snapshot_index` has moved on every node under"
-        f" {WRITER}, and its pause is the longest gap between the replies to {PROBE}. Elections"
+        f" {WRITER}, and its pause is the longest gap between the replies to that or to {PROBE}."
+        " For a catch-up, a follower is down for two snapshots and then comes back. Elections"
         f" include the {full_term - first_term} while the collections were created. Memory is what"
         " is resident after those runs, mapped files included, less that of the empty node. A"
         " restart runs from starting all nodes, after kill -9, to the first timestamp;"

@@ -3,7 +3,7 @@
 #include <limits.h>
 
 enum {
-    ENTRY_BYTES = 128, /* what an entry costs besides its own */
+    ENTRY_BYTES = 256, /* what an entry costs besides its own */
     PART_BYTES_PER_BYTE = 3,
 };
 
@@ -32,9 +32,9 @@ static void schedule_snapshot(struct tl_fsm *fsm) {
     if (fsm->drafting) {
         threshold = unwritten <= next_part_bytes(fsm) ? 1 : UINT_MAX;
     } else if (unwritten > fsm->part_bytes) {
-        /* Writing a large state is worth it only for a log that weighs half as much. */
+        /* Writing a large state is worth it only for a log that weighs a third as much. */
         fsm->drafting = fsm->applied_entries >= threshold &&
-                        fsm->applied_bytes + fsm->applied_entries * ENTRY_BYTES >= unwritten / 2;
+                        fsm->applied_bytes + fsm->applied_entries * ENTRY_BYTES >= unwritten / 3;
         fsm->drafted_up_to = fsm->applied_bytes;
         threshold = UINT_MAX;
     }

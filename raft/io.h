@@ -73,6 +73,11 @@ void tl_io_disk_init(struct tl_io *io);
 void tl_io_written(struct tl_io *io, const char *error); /* the environment's event */
 bool tl_io_gated(const struct tl_io *io);
 
+/* Otherwise a read would block behind a write. */
+static inline bool tl_io_disk_is_idle(const struct tl_io *io) {
+    return STAILQ_EMPTY(&io->unwritten);
+}
+
 /* Stores a part of the next snapshot. The library knows nothing of it, so the gate stays open. */
 void tl_io_write_part(struct tl_io *io, struct tl_str part);
 bool tl_io_is_writing_part(const struct tl_io *io);

@@ -213,8 +213,7 @@ bool tl_io_complete_storage(struct tl_io *io) {
         report_write(io);
         return true;
     }
-    /* A read would block behind a write. */
-    if (!STAILQ_EMPTY(&io->reads) && STAILQ_EMPTY(&io->unwritten)) {
+    if (!STAILQ_EMPTY(&io->reads) && tl_io_disk_is_idle(io)) {
         report_read(io, tl_store_read_snapshot(io->store));
         return true;
     }

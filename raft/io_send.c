@@ -49,9 +49,20 @@ static unsigned entries_to_send(struct tl_io *io, const struct raft_message *mes
 
 /* The library would wait 30 s before it sends a lost snapshot again. */
 static void allow_time_for(struct tl_io *io, const struct raft_install_snapshot *install) {
-    int64_t patience_ns = TIMEOUTS_PER_INSTALL * io->self->election_timeout_ns +
-                          2 * tl_io_allowance_ns(install->data.len);
+    int64_t patience_ns =
+        TIMEOUTS_PER_INSTALL * io->self->election_timeout_ns +
+        2 * tl_io_allowance_ns(install->data.len +
+                               (size_t)io->store->pieces.count * TL_PIECE_BYTES_MAX);
     raft_set_install_snapshot_timeout(&io->raft, (unsigned)(patience_ns / TL_MILLISECOND_NS));
+}
+
+/* The library sends a snapshot as soon as it has read it, and has not been given its pieces. */
+static void offer_if_large(const struct tl_store *store, struct tl_message *message) {
+    if (store->pieces.count > 0) {
+        message->kind = TL_MESSAGE_OFFER;
+        message->pieces.index = store->snapshot_index;
+        message->pieces.count = store->pieces.count;
+    }
 }
 
 /* It never fails, even if the message is dropped: on an error the library frees twice. */
@@ -67,6 +78,8 @@ static int on_send(struct raft_io *methods, struct raft_io_send *request,
         message.append.count = count;
     } else if (message.kind == TL_MESSAGE_SNAPSHOT) {
         allow_time_for(io, &original->install_snapshot);
+        TL_ASSERT(original->install_snapshot.last_index == io->store->snapshot_index);
+        offer_if_large(io->store, &message);
     }
     tl_guards_outbound(&io->guards, &io->raft, &message);
     if (original->server_address != NULL) {

@@ -38,6 +38,13 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
     case TL_MESSAGE_REFUSAL:
         tl_put_uint(out, message->refusal);
         break;
+    case TL_MESSAGE_OFFER:
+    case TL_MESSAGE_FETCH:
+    case TL_MESSAGE_PIECES:
+        tl_put_uint(out, message->pieces.index);
+        tl_put_uint(out, message->pieces.first);
+        tl_put_uint(out, message->pieces.count);
+        break;
     default:
         break;
     }
@@ -92,6 +99,14 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
     case TL_MESSAGE_REFUSAL:
         message->refusal = (enum tl_refusal)tl_get_bounded(in, TL_REFUSAL_FULL);
         break;
+    case TL_MESSAGE_OFFER:
+    case TL_MESSAGE_FETCH:
+    case TL_MESSAGE_PIECES:
+        message->pieces.index = tl_get_bounded(in, TL_INDEX_MAX);
+        message->pieces.first = tl_get_bounded(in, UINT32_MAX);
+        message->pieces.count = tl_get_bounded(in, UINT32_MAX - message->pieces.first);
+        in->failed |= message->pieces.count == 0;
+        break;
     default:
         break;
     }
@@ -142,7 +157,10 @@ static bool payload_valid(struct tl_reader *in, const struct tl_message *message
     case TL_MESSAGE_APPEND:
         return entries_valid(in, message);
     case TL_MESSAGE_SNAPSHOT:
+    case TL_MESSAGE_OFFER:
         return snapshot_valid(in, message);
+    case TL_MESSAGE_PIECES:
+        return tl_get_bytes(in).size > 0;
     case TL_MESSAGE_HELLO:
     case TL_MESSAGE_FOUNDED:
     case TL_MESSAGE_JOIN:

@@ -27,7 +27,11 @@ enum tl_message_kind {
     TL_MESSAGE_INTRODUCTION,
     TL_MESSAGE_REMOVED,
     TL_MESSAGE_LEAVE,
-    TL_MESSAGE_LAST = TL_MESSAGE_LEAVE,
+    /* Carrying a large snapshot. */
+    TL_MESSAGE_OFFER,
+    TL_MESSAGE_FETCH,
+    TL_MESSAGE_PIECES,
+    TL_MESSAGE_LAST = TL_MESSAGE_PIECES,
 };
 
 enum tl_refusal { TL_REFUSAL_ADDRESS_TAKEN, TL_REFUSAL_ID_TAKEN, TL_REFUSAL_FULL };
@@ -69,11 +73,16 @@ struct tl_message {
             uint64_t index;  /* at which the receiver is a member, or is none; it is committed */
             uint64_t leader; /* or 0 */
         } standing;
+        struct {            /* OFFER, FETCH and PIECES */
+            uint64_t index; /* the snapshot's */
+            uint64_t first;
+            uint64_t count;
+        } pieces;
         enum tl_refusal refusal;
     };
-    /* The rest of the message: APPEND's entries, a snapshot, or a roster. That is the first
-     * members in HELLO, FOUNDED and WELCOME, the present ones in REMOVED, and one node in JOIN and
-     * INTRODUCTION. */
+    /* The rest of the message: APPEND's entries, a snapshot or pieces of one, or a roster. That is
+     * the first members in HELLO, FOUNDED and WELCOME, the present ones in REMOVED, and one node in
+     * JOIN and INTRODUCTION. */
     struct tl_str payload;
 };
 

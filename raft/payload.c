@@ -20,13 +20,20 @@ struct tl_entry_view tl_get_entry(struct tl_reader *in) {
 
 void tl_put_snapshot(struct tl_buf *out, const struct raft_snapshot *snapshot) {
     TL_ASSERT(snapshot->n_bufs == 1);
-    struct tl_roster roster;
-    tl_roster_from_library(&roster, &snapshot->configuration);
+    struct tl_snapshot_view view = {.index = snapshot->index,
+                                    .term = snapshot->term,
+                                    .roster_index = snapshot->configuration_index,
+                                    .data = tl_library_str(snapshot->bufs[0])};
+    tl_roster_from_library(&view.roster, &snapshot->configuration);
+    tl_put_snapshot_view(out, &view);
+}
+
+void tl_put_snapshot_view(struct tl_buf *out, const struct tl_snapshot_view *snapshot) {
     tl_put_uint(out, snapshot->index);
     tl_put_uint(out, snapshot->term);
-    tl_put_uint(out, snapshot->configuration_index);
-    tl_put_roster(out, &roster);
-    tl_put_bytes(out, tl_library_str(snapshot->bufs[0]));
+    tl_put_uint(out, snapshot->roster_index);
+    tl_put_roster(out, &snapshot->roster);
+    tl_put_bytes(out, snapshot->data);
 }
 
 void tl_get_snapshot(struct tl_reader *in, struct tl_snapshot_view *snapshot) {

@@ -26,6 +26,7 @@ struct tl_entry_view tl_get_entry(struct tl_reader *in);
 
 /* `snapshot` has exactly one buffer. */
 void tl_put_snapshot(struct tl_buf *out, const struct raft_snapshot *snapshot);
+void tl_put_snapshot_view(struct tl_buf *out, const struct tl_snapshot_view *snapshot);
 void tl_get_snapshot(struct tl_reader *in, struct tl_snapshot_view *snapshot);
 
 #endif

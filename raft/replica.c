@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/sabotage.h"
 #include "raft/changes.h"
+#include "raft/ferry.h"
 #include "raft/fsm.h"
 #include "raft/joining.h"
 #include "raft/standing.h"
@@ -29,6 +30,7 @@ struct tl_replica {
     bool started; /* the cluster is founded, and what follows is in use */
     struct tl_io io;
     struct tl_rounds rounds;
+    struct tl_ferry ferry;
     struct tl_standing standing;
     struct tl_changes changes;
 
@@ -78,6 +80,8 @@ static void route_from_known(struct tl_replica *replica, const struct tl_message
         }
     } else if (message->kind == TL_MESSAGE_PROBE || message->kind == TL_MESSAGE_ANSWER) {
         tl_rounds_receive(&replica->rounds, sender, message);
+    } else if (message->kind >= TL_MESSAGE_OFFER) {
+        tl_ferry_receive(&replica->ferry, message);
     } else {
         tl_inbox_put(&replica->io.inbox, message);
     }
@@ -147,6 +151,7 @@ static void start_if_founded(struct tl_replica *replica) {
         replica->io.addresses.founders = &replica->founding.founders;
         tl_io_open(&replica->io, &replica->self, &replica->store, &replica->fsm.methods);
         tl_rounds_init(&replica->rounds, &replica->io);
+        replica->ferry.io = &replica->io;
         replica->standing.rounds = replica->changes.rounds = &replica->rounds;
         replica->standing.seeds = &replica->joining.seeds;
         check_address(replica);
@@ -184,6 +189,7 @@ void tl_replica_close(struct tl_replica *replica) {
     replica->self.env->listener = (struct tl_env_listener){0};
     replica->self.stopped = true;
     if (replica->started) {
+        tl_ferry_close(&replica->ferry);
         tl_io_close(&replica->io);
     }
     tl_founding_close(&replica->founding);
@@ -208,7 +214,9 @@ int64_t tl_replica_run(struct tl_replica *replica) {
                    ? tl_joining_run(&replica->joining, now_ns)
                    : tl_founding_run(&replica->founding, now_ns);
     }
-    tl_fsm_run(&replica->fsm);
+    if (!tl_ferry_run(&replica->ferry, now_ns)) {
+        tl_fsm_run(&replica->fsm);
+    }
     tl_standing_run(&replica->standing, now_ns);
     tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
     int64_t deadline_ns = tl_rounds_run(&replica->rounds, now_ns);

@@ -1,8 +1,5 @@
 #include "raft/store.h"
 
-/* With its envelope a piece fills 16 of LMDB's pages, so one takes the room that another left. */
-enum { PIECE_BYTES_MAX = 64 * 1024 - 64 };
-
 bool tl_store_check_write(struct tl_store *store, const char *error) {
     if (error != NULL) {
         tl_self_stop(store->self, "cannot write to %s: %s. " TL_WRITE_REMEDY,
@@ -78,7 +75,7 @@ void tl_store_truncate(struct tl_store *store, uint64_t index) {
 void tl_store_put_part(struct tl_store *store, struct tl_str part) {
     struct tl_pieces *draft = &store->draft;
     while (part.size > 0) {
-        size_t size = part.size < PIECE_BYTES_MAX ? part.size : PIECE_BYTES_MAX;
+        size_t size = part.size < TL_PIECE_BYTES_MAX ? part.size : TL_PIECE_BYTES_MAX;
         TL_ASSERT(draft->count < UINT32_MAX);
         tl_buf_append(tl_record_begin(&store->staged, TL_KEY_BANK(draft->bank) + draft->count++),
                       part.data, size);
@@ -100,6 +97,7 @@ static void claim_draft(struct tl_store *store, struct tl_buf *record) {
     }
     tl_put_uint(record, draft->bank);
     tl_put_uint(record, draft->count);
+    store->pieces = *draft;
     *draft = (struct tl_pieces){.bank = 1 - draft->bank};
 }
 
@@ -110,6 +108,7 @@ void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *s
     }
     struct tl_buf *record = tl_record_begin(&store->staged, TL_KEY_SNAPSHOT);
     tl_put_snapshot(record, snapshot);
+    store->pieces.count = 0;
     if (trailing > 0) {
         claim_draft(store, record);
     }

@@ -15,6 +15,9 @@ struct tl_identity {
 /* The second field of the identity record. */
 enum tl_origin { TL_ORIGIN_NONE, TL_ORIGIN_FOUNDED, TL_ORIGIN_JOINED };
 
+/* With its envelope a piece fills 16 of LMDB's pages, so one takes the room that another left. */
+enum { TL_PIECE_BYTES_MAX = 64 * 1024 - 64 };
+
 /* The pieces that come before the bytes in a snapshot's own record. */
 struct tl_pieces {
     unsigned bank;
@@ -28,7 +31,8 @@ struct tl_store {
     uint64_t first_index;
     uint64_t last_index; /* first_index - 1 when the log is empty */
     uint64_t snapshot_index;
-    struct tl_pieces draft; /* of the next snapshot */
+    struct tl_pieces pieces; /* of that snapshot */
+    struct tl_pieces draft;  /* of the next */
     struct tl_batch staged;
 };
 
@@ -42,7 +46,12 @@ struct tl_stored {
 
 bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity);
 bool tl_store_load(struct tl_store *store, struct tl_stored *stored);
+
+/* No snapshot may be pending for these two. The first gives the snapshot without its pieces.
+ * The second appends some of those, and also returns false if it has not so many. */
 struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store);
+bool tl_store_read_pieces(struct tl_store *store, uint64_t first, uint64_t count,
+                          struct tl_buf *out);
 
 /* For what was loaded and not given to the library. */
 void tl_stored_free(struct tl_stored *stored);

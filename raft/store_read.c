@@ -1,17 +1,8 @@
 /* The reading half of raft/store.h. */
 #include "raft/store.h"
 
-/* A snapshot's own record, and then its pieces. */
-struct assembly {
-    struct raft_snapshot *snapshot;
-    struct tl_pieces pieces;
-    uint32_t pieces_read;
-    struct raft_buffer bytes;
-};
-
 struct loading {
     struct tl_store *store;
-    struct assembly assembly;
     struct tl_stored *stored;
     size_t capacity; /* of the entries */
 };
@@ -51,15 +42,16 @@ bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity
 }
 
 static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
-    struct assembly *assembly = context;
+    struct loading *loading = context;
     (void)key;
     struct tl_snapshot_view view;
+    struct tl_pieces pieces = {0};
     tl_get_snapshot(in, &view);
     if (in->rest.size > 0) {
-        assembly->pieces.bank = (unsigned)tl_get_bounded(in, 1);
-        assembly->pieces.count = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+        pieces.bank = (unsigned)tl_get_bounded(in, 1);
+        pieces.count = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     }
-    if (!tl_reader_done(in)) {
+    if (!tl_reader_done(in) || view.index != loading->store->snapshot_index) {
         return false;
     }
     struct raft_snapshot *snapshot = tl_library_alloc(1, sizeof *snapshot);
@@ -72,55 +64,59 @@ static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
         .n_bufs = 1,
     };
     snapshot->bufs[0] = tl_library_copy(view.data);
-    assembly->snapshot = snapshot;
+    loading->stored->snapshot = snapshot;
+    loading->store->pieces = pieces;
     return true;
 }
 
-static void extend(struct raft_buffer *buffer, struct tl_str bytes) {
-    buffer->base = raft_realloc(buffer->base, buffer->len + bytes.size + 1);
-    TL_ASSERT(buffer->base != NULL);
-    memcpy((char *)buffer->base + buffer->len, bytes.data, bytes.size);
-    buffer->len += bytes.size;
+struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store) {
+    struct tl_stored stored = {0};
+    tl_record_scan(store->self, TL_KEY_SNAPSHOT, TL_KEY_SNAPSHOT, read_snapshot,
+                   &(struct loading){.store = store, .stored = &stored});
+    if (stored.snapshot == NULL) {
+        tl_record_damaged(store->self, TL_KEY_SNAPSHOT, "is missing");
+    }
+    return stored.snapshot;
 }
+
+struct gathering {
+    uint64_t next_key;
+    struct tl_buf *out;
+};
 
 /* After a gap it passes over the rest. */
 static bool read_piece(void *context, uint64_t key, struct tl_reader *in) {
-    struct assembly *assembly = context;
-    if (key == TL_KEY_BANK(assembly->pieces.bank) + assembly->pieces_read) {
-        assembly->pieces_read++;
-        extend(&assembly->bytes, in->rest);
+    struct gathering *gathering = context;
+    if (key == gathering->next_key) {
+        gathering->next_key++;
+        tl_buf_append(gathering->out, in->rest.data, in->rest.size);
     }
     in->rest.size = 0;
     return true;
 }
 
-/* Puts the pieces in front of the snapshot's own bytes. */
-static bool assemble(struct tl_store *store, struct assembly *assembly) {
-    uint64_t first = TL_KEY_BANK(assembly->pieces.bank);
-    uint32_t count = assembly->pieces.count;
-    if (count == 0) {
-        return true;
-    }
-    bool whole = tl_record_scan(store->self, first, first + count - 1, read_piece, assembly) &&
-                 (assembly->pieces_read == count ||
-                  tl_record_damaged(store->self, first + assembly->pieces_read, "is missing"));
-    struct raft_buffer *own = &assembly->snapshot->bufs[0];
-    extend(&assembly->bytes, tl_library_str(*own));
-    raft_free(own->base);
-    *own = assembly->bytes;
-    return whole;
+bool tl_store_read_pieces(struct tl_store *store, uint64_t first, uint64_t count,
+                          struct tl_buf *out) {
+    struct gathering gathering = {TL_KEY_BANK(store->pieces.bank) + first, out};
+    uint64_t end = gathering.next_key + count;
+    return first + count <= store->pieces.count &&
+           tl_record_scan(store->self, gathering.next_key, end - 1, read_piece, &gathering) &&
+           (gathering.next_key == end ||
+            tl_record_damaged(store->self, gathering.next_key, "is missing"));
 }
 
-struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store) {
-    struct assembly assembly = {0};
-    tl_record_scan(store->self, TL_KEY_SNAPSHOT, TL_KEY_SNAPSHOT, read_snapshot, &assembly);
-    if (assembly.snapshot == NULL) {
-        tl_record_damaged(store->self, TL_KEY_SNAPSHOT, "is missing");
-    } else if (!assemble(store, &assembly)) {
-        tl_library_free_snapshot(assembly.snapshot);
-        return NULL;
+/* Puts the pieces in front of the snapshot's own bytes. */
+static bool complete(struct tl_store *store, struct raft_snapshot *snapshot) {
+    if (snapshot == NULL || store->pieces.count == 0) {
+        return true;
     }
-    return assembly.snapshot;
+    struct tl_buf bytes = {0};
+    bool whole = tl_store_read_pieces(store, 0, store->pieces.count, &bytes);
+    tl_buf_append(&bytes, snapshot->bufs[0].base, snapshot->bufs[0].len);
+    raft_free(snapshot->bufs[0].base);
+    snapshot->bufs[0] = tl_library_copy(tl_buf_str(&bytes));
+    tl_buf_free(&bytes);
+    return whole;
 }
 
 static bool read_extent(struct tl_store *store, struct tl_reader *in) {
@@ -181,9 +177,7 @@ static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
     case TL_KEY_EXTENT:
         return read_extent(store, in);
     case TL_KEY_SNAPSHOT:
-        return read_snapshot(&loading->assembly, key, in) &&
-               (loading->stored->snapshot = loading->assembly.snapshot)->index ==
-                   store->snapshot_index;
+        return read_snapshot(loading, key, in);
     default:
         return read_entry(loading, key, in);
     }
@@ -203,8 +197,8 @@ bool tl_store_load(struct tl_store *store, struct tl_stored *stored) {
     *stored = (struct tl_stored){0};
     struct loading loading = {.store = store, .stored = stored};
     if (tl_record_scan(store->self, TL_KEY_VOTE, TL_KEY_LAST_OF_LOG, read_any, &loading) &&
-        none_missing_before(&loading, UINT64_MAX) && assemble(store, &loading.assembly)) {
-        store->draft.bank = 1 - loading.assembly.pieces.bank;
+        none_missing_before(&loading, UINT64_MAX) && complete(store, stored->snapshot)) {
+        store->draft.bank = 1 - store->pieces.bank;
         return true;
     }
     tl_stored_free(stored);

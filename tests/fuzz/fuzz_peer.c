@@ -107,15 +107,21 @@ static size_t await_leader(struct stand *stand) {
     }
 }
 
+static void hand_to(struct stand *stand, size_t successor) {
+    struct tl_fault fault;
+    size_t leader = await_leader(stand);
+    TL_ASSERT(leader == successor ||
+              tl_replica_transfer(tl_node_replica(stand->nodes[leader]),
+                                  stand->sim->hosts[successor].address, &fault));
+    tl_sim_run(stand->sim, RUN_MAX_NS);
+}
+
 /* A founder is removed while it leads. Then the joined node loses its data, and is refused. */
 static void change_members(struct stand *stand) {
     struct tl_sim_host *joined = &stand->sim->hosts[STAND_FOUNDERS_MAX];
     const char *leaving = stand->sim->hosts[1].address;
     struct tl_fault fault;
-    size_t leader = await_leader(stand);
-    TL_ASSERT(leader == 1 ||
-              tl_replica_transfer(tl_node_replica(stand->nodes[leader]), leaving, &fault));
-    tl_sim_run(stand->sim, RUN_MAX_NS);
+    hand_to(stand, 1);
     struct tl_replica *replica = tl_node_replica(stand->nodes[1]);
     TL_ASSERT(tl_replica_remove(replica, leaving, &fault) &&
               tl_replica_transfer(replica, NULL, &fault));
@@ -126,24 +132,29 @@ static void change_members(struct stand *stand) {
     tl_sim_run(stand->sim, RUN_MAX_NS);
 }
 
-/* Leadership goes round while one member is cut off, which then needs a snapshot. A greeting that
- * comes late is told of the founding. */
+/* The third member is cut off while leadership goes to and fro, and then needs the snapshot of
+ * `sender`. */
+static void lag_behind(struct stand *stand, size_t sender) {
+    hand_to(stand, sender);
+    tl_sim_isolate(&stand->sim->hosts[2]);
+    for (size_t turn = 1; turn <= 6; turn++) {
+        hand_to(stand, (sender + turn) % 2);
+    }
+    tl_sim_heal(stand->sim);
+    tl_sim_run(stand->sim, 2 * RUN_MAX_NS);
+}
+
+/* A greeting that comes late is told of the founding. */
 void make_seeds(void) {
     struct stand *stand = open_cluster();
     struct recorder recorder = {.sim = stand->sim};
     stand->sim->network.tap = record;
     stand->sim->network.tap_context = &recorder;
-    tl_sim_isolate(&stand->sim->hosts[await_leader(stand) == 1 ? 2 : 1]);
-    for (int i = 0; i < 4; i++) {
-        struct tl_fault fault;
-        tl_sim_run(stand->sim, RUN_MAX_NS);
-        TL_ASSERT(
-            tl_replica_transfer(tl_node_replica(stand->nodes[await_leader(stand)]), NULL, &fault));
-    }
-    tl_sim_heal(stand->sim);
+    lag_behind(stand, 0);
+    lag_behind(stand, 1);
     tl_sim_inject(&stand->sim->hosts[0], tl_buf_str(&recorder.greeting));
     tl_buf_free(&recorder.greeting);
-    tl_sim_run(stand->sim, 5 * RUN_MAX_NS);
+    tl_sim_run(stand->sim, RUN_MAX_NS);
     change_members(stand);
     for (enum tl_message_kind kind = TL_MESSAGE_APPEND; kind <= TL_MESSAGE_LAST; kind++) {
         TL_ASSERT(recorder.counts[kind] > 0);

@@ -11,10 +11,20 @@
 enum { RECORDS, ROWS, MODES };
 enum { ENVELOPE_SIZE = 9 }; /* the checksum and the version */
 
+/* A control byte has a key's two highest bits, which name a bank, and its six lowest. */
+static uint64_t key_of(uint8_t control) {
+    return (uint64_t)(control >> 6) << 62 | (control & 63);
+}
+
+static uint8_t control_byte_of(uint64_t key) {
+    return (uint8_t)(key >> 62 << 6 | (key & 63));
+}
+
 static void store_records(struct stand *stand, struct tl_str input) {
     struct tl_batch batch = {0};
     for (struct step step = {0}; next_step(&input, &step);) {
-        tl_buf_append(tl_record_begin(&batch, step.control), step.bytes.data, step.bytes.size);
+        tl_buf_append(tl_record_begin(&batch, key_of(step.control)), step.bytes.data,
+                      step.bytes.size);
         tl_record_seal(&batch);
     }
     struct tl_env *env = &stand->sim->hosts[0].env;
@@ -91,7 +101,7 @@ static void save_seeds(const struct stand *stand) {
     tl_buf_append(&seed, &(char){RECORDS}, 1);
     for (size_t i = 0; i < disk->count; i++) {
         const struct tl_buf *value = &disk->records[i].value;
-        put_step(&seed, (uint8_t)disk->records[i].key,
+        put_step(&seed, control_byte_of(disk->records[i].key),
                  (struct tl_str){value->data + ENVELOPE_SIZE, value->size - ENVELOPE_SIZE});
     }
     save_seed(&seed);
@@ -113,9 +123,11 @@ void make_seeds(void) {
     stand_send(stand, &stand->clients[0], tl_buf_str(&furniture));
     tl_buf_free(&furniture);
     tl_sim_run(stand->sim, MOMENT_NS);
-    stand_sql(stand, &stand->clients[0], TL_STR("SELECT next_ts(1, 'n')"));
-    tl_sim_run(stand->sim, MOMENT_NS);
-    TL_ASSERT(tl_sim_disk_find(&stand->sim->hosts[0].disk, TL_KEY_SNAPSHOT) != NULL);
+    for (int i = 0; tl_sim_disk_find(&stand->sim->hosts[0].disk, TL_KEY_SNAPSHOT) == NULL; i++) {
+        TL_ASSERT(i < 40);
+        stand_sql(stand, &stand->clients[0], TL_STR("SELECT next_ts(1, 'n')"));
+        tl_sim_run(stand->sim, MOMENT_NS);
+    }
     save_seeds(stand);
     stand_close(stand);
 }

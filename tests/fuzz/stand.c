@@ -84,6 +84,8 @@ bool stand_restart(struct stand *stand, size_t number) {
                                .join = joins ? stand->sim->hosts[0].address : NULL,
                                .election_timeout_ms = 60,
                                .snapshot_entries = 4,
+                               /* So that the snapshots of one member are large. */
+                               .snapshot_part_bytes = number == 0 ? 16 : 0,
                                .max_message_bytes = 2048,
                                .max_collections_per_call = 8,
                                .max_session_objects = 8};

@@ -21,7 +21,9 @@ static void put_payload(struct tl_buf *out, enum tl_message_kind kind) {
         tl_put_entry(out, &change);
         tl_put_entry(out, &(struct raft_entry){3, RAFT_COMMAND, data, NULL});
         raft_free(change.buf.base);
-    } else if (kind == TL_MESSAGE_SNAPSHOT) {
+    } else if (kind == TL_MESSAGE_PIECES) {
+        tl_put_bytes(out, TL_STR("data"));
+    } else if (kind == TL_MESSAGE_SNAPSHOT || kind == TL_MESSAGE_OFFER) {
         struct raft_snapshot snapshot = {9, 2, tl_roster_to_library(&roster), 1, &data, 1};
         tl_put_snapshot(out, &snapshot);
         raft_configuration_close(&snapshot.configuration);
@@ -60,6 +62,9 @@ static const struct tl_message samples[] = {
     {TL_MESSAGE_INTRODUCTION, .term = 0},
     {TL_MESSAGE_REMOVED, .standing = {7, 0}},
     {TL_MESSAGE_LEAVE, .term = 0},
+    {TL_MESSAGE_OFFER, .term = 3, .pieces = {9, 0, 700}},
+    {TL_MESSAGE_FETCH, .term = 3, .pieces = {9, 16, 16}},
+    {TL_MESSAGE_PIECES, .term = 3, .pieces = {9, 16, 1}},
 };
 
 TEST(every_kind_comes_back_as_it_was_sent) {

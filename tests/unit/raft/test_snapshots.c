@@ -60,7 +60,7 @@ static struct cluster *with_large_state(size_t size) {
 TEST(entries_commit_while_a_large_snapshot_is_written) {
     struct cluster *cluster = with_large_state(3);
     struct member *leader = cluster_start(cluster);
-    cluster_commit(cluster, 100);
+    cluster_commit(cluster, 70);
     assert_int_equal(leader->drafted_bytes, 0); /* the log is not yet worth it */
     int committed_meanwhile = 0;
     for (int i = 0; i < 100 && member_status(leader).snapshot_index == 0; i++) {
@@ -118,6 +118,25 @@ static bool note_largest(void *context, size_t from, size_t to, struct tl_str me
     (void)to;
     *largest = message.size > *largest ? message.size : *largest;
     return true;
+}
+
+TEST(a_large_snapshot_travels_in_bounded_messages_over_a_lossy_network) {
+    struct cluster *cluster = with_large_state(3);
+    size_t largest = 0;
+    cluster->snapshot_bytes = 5 * MIB;
+    cluster->entry_bytes = 32 * KIB;
+    struct member *laggard = member_after(cluster_start(cluster), 1);
+    member_crash(laggard);
+    cluster_commit(cluster, 150);
+    cluster->sim->network.tap = note_largest;
+    cluster->sim->network.tap_context = &largest;
+    cluster->sim->network.loss_percent = 20;
+    assert_true(member_start(laggard));
+    cluster_run(cluster, 20 * SECOND);
+    assert_int_equal(laggard->restores, 1);
+    assert_true(cluster_in_step(cluster));
+    assert_in_range(largest, MIB / 2, MIB + KIB);
+    cluster_free(cluster);
 }
 
 TEST(a_follower_catches_up_from_the_log_in_bounded_messages) {
@@ -216,6 +235,7 @@ int main(void) {
         cmocka_unit_test(entries_commit_while_a_large_snapshot_is_written),
         cmocka_unit_test(a_crash_in_the_middle_of_a_large_snapshot_leaves_the_last_one_whole),
         cmocka_unit_test(a_follower_drops_its_own_draft_for_a_large_snapshot_from_the_leader),
+        cmocka_unit_test(a_large_snapshot_travels_in_bounded_messages_over_a_lossy_network),
         cmocka_unit_test(a_follower_catches_up_from_the_log_in_bounded_messages),
         cmocka_unit_test(an_append_into_the_compacted_part_is_acknowledged),
         cmocka_unit_test(a_snapshot_replaces_a_stale_entry_of_a_later_term),

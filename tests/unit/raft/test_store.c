@@ -10,7 +10,7 @@
 /* Down, with a record of every kind. */
 static struct member *stopped_member(void) {
     struct cluster *cluster = cluster_new(1, 1);
-    cluster->snapshot_entries = 4;
+    cluster->snapshot_entries = 6;
     cluster->snapshot_bytes = 1200;
     cluster->snapshot_part_bytes = 400;
     struct member *only = cluster_start(cluster);

@@ -1,0 +1,126 @@
+#include "raft/ferry.h"
+
+#include "base/number.h"
+
+enum { PIECES_PER_FETCH = 16, UNANSWERED_MAX = 10 };
+
+static void send_to(struct tl_io *io, struct tl_message message, const struct tl_buf *pieces) {
+    const char *address = tl_address_of(&io->addresses, &io->raft, message.to);
+    if (address != NULL) {
+        struct tl_buf *out = tl_self_compose(io->self, message);
+        if (pieces != NULL) {
+            tl_put_bytes(out, tl_buf_str(pieces));
+        }
+        tl_self_send(io->self, address, TL_LANE_LOG);
+    }
+}
+
+static void drop_offer(struct tl_ferry *ferry) {
+    ferry->offer = (struct tl_message){0};
+    tl_buf_free(&ferry->offered);
+    tl_buf_free(&ferry->fetched);
+}
+
+static void fetch(struct tl_ferry *ferry) {
+    const struct tl_message *offer = &ferry->offer;
+    struct tl_self *self = ferry->io->self;
+    int64_t left = (int64_t)(offer->pieces.count - offer->pieces.first);
+    send_to(ferry->io,
+            (struct tl_message){.kind = TL_MESSAGE_FETCH,
+                                .to = offer->from,
+                                .term = offer->term,
+                                .pieces = {offer->pieces.index, offer->pieces.first,
+                                           (uint64_t)tl_min(left, PIECES_PER_FETCH)}},
+            NULL);
+    ferry->fetch_again_ns = tl_self_now_ns(self) + self->election_timeout_ns;
+    ferry->unanswered++;
+}
+
+/* Each node cuts a snapshot into pieces in its own way, but only ever in one. */
+static bool is_of_offer(const struct tl_ferry *ferry, const struct tl_message *message) {
+    return message->from == ferry->offer.from && message->term == ferry->offer.term &&
+           message->pieces.index == ferry->offer.pieces.index;
+}
+
+static void take_offer(struct tl_ferry *ferry, const struct tl_message *offer) {
+    if (is_of_offer(ferry, offer) || offer->term < ferry->offer.term ||
+        offer->term < ferry->io->raft.current_term) {
+        return;
+    }
+    drop_offer(ferry);
+    ferry->offer = *offer;
+    ferry->offer.pieces.first = 0;
+    ferry->unanswered = 0;
+    tl_buf_append(&ferry->offered, offer->payload.data, offer->payload.size);
+    fetch(ferry);
+}
+
+static void deliver(struct tl_ferry *ferry) {
+    struct tl_snapshot_view snapshot;
+    struct tl_buf whole = {0};
+    tl_get_snapshot(&(struct tl_reader){.rest = tl_buf_str(&ferry->offered)}, &snapshot);
+    tl_buf_append(&ferry->fetched, snapshot.data.data, snapshot.data.size);
+    snapshot.data = tl_buf_str(&ferry->fetched);
+    tl_put_snapshot_view(&whole, &snapshot);
+    struct tl_message message = {.kind = TL_MESSAGE_SNAPSHOT,
+                                 .from = ferry->offer.from,
+                                 .term = ferry->offer.term,
+                                 .payload = tl_buf_str(&whole)};
+    drop_offer(ferry);
+    tl_inbox_put(&ferry->io->inbox, &message);
+    tl_buf_free(&whole);
+}
+
+static void take_pieces(struct tl_ferry *ferry, const struct tl_message *message) {
+    struct tl_message *offer = &ferry->offer;
+    if (!is_of_offer(ferry, message) || message->pieces.first != offer->pieces.first ||
+        message->pieces.count > offer->pieces.count - offer->pieces.first) {
+        return;
+    }
+    struct tl_str bytes = tl_get_bytes(&(struct tl_reader){.rest = message->payload});
+    tl_buf_append(&ferry->fetched, bytes.data, bytes.size);
+    offer->pieces.first += message->pieces.count;
+    ferry->unanswered = 0;
+    (offer->pieces.first < offer->pieces.count ? fetch : deliver)(ferry);
+}
+
+void tl_ferry_receive(struct tl_ferry *ferry, const struct tl_message *message) {
+    if (message->kind == TL_MESSAGE_OFFER) {
+        take_offer(ferry, message);
+    } else if (message->kind == TL_MESSAGE_PIECES) {
+        take_pieces(ferry, message);
+    } else if (ferry->fetch_count < TL_COUNT(ferry->fetches) &&
+               message->pieces.count <= PIECES_PER_FETCH) {
+        ferry->fetches[ferry->fetch_count] = *message;
+        ferry->fetches[ferry->fetch_count++].payload = TL_STR("");
+    }
+}
+
+/* A fetch of a snapshot that has been replaced goes unanswered, and the library offers the new one.
+ */
+static void answer(struct tl_ferry *ferry, struct tl_message fetch, int64_t now_ns) {
+    struct tl_io *io = ferry->io;
+    struct tl_buf bytes = {0};
+    if (fetch.pieces.index == io->store->snapshot_index &&
+        tl_store_read_pieces(io->store, fetch.pieces.first, fetch.pieces.count, &bytes)) {
+        fetch.kind = TL_MESSAGE_PIECES;
+        fetch.to = fetch.from;
+        send_to(io, fetch, &bytes);
+        ferry->busy_until_ns = now_ns + io->self->election_timeout_ns;
+    }
+    tl_buf_free(&bytes);
+}
+
+bool tl_ferry_run(struct tl_ferry *ferry, int64_t now_ns) {
+    while (ferry->fetch_count > 0 && tl_io_disk_is_idle(ferry->io)) {
+        answer(ferry, ferry->fetches[--ferry->fetch_count], now_ns);
+    }
+    if (ferry->offer.from != 0 && now_ns >= ferry->fetch_again_ns) {
+        (ferry->unanswered < UNANSWERED_MAX ? fetch : drop_offer)(ferry);
+    }
+    return ferry->fetch_count > 0 || now_ns < ferry->busy_until_ns;
+}
+
+void tl_ferry_close(struct tl_ferry *ferry) {
+    drop_offer(ferry);
+}

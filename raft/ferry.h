@@ -1,0 +1,35 @@
+/* Carries a large snapshot to a follower some pieces at a time, so that the leader goes on serving.
+ *
+ * Where the library would send the snapshot, the leader offers it: all but its pieces. The follower
+ * fetches those, puts the snapshot together, and gives it to its library as if it had come whole
+ * and late. The leader keeps no track of how far anyone has got. Zeroed is ready, given `io`. */
+#ifndef TL_RAFT_FERRY_H
+#define TL_RAFT_FERRY_H
+
+#include "raft/io.h"
+
+struct tl_ferry {
+    struct tl_io *io;
+
+    /* As a follower. */
+    struct tl_message offer; /* `from` is 0 without one; `pieces.first` is the next to fetch */
+    struct tl_buf offered;   /* its payload */
+    struct tl_buf fetched;
+    int64_t fetch_again_ns;
+    unsigned unanswered;
+
+    /* As a leader. */
+    struct tl_message fetches[TL_MEMBERS_MAX]; /* that wait for the disk to be idle */
+    size_t fetch_count;
+    int64_t busy_until_ns;
+};
+
+void tl_ferry_close(struct tl_ferry *ferry);
+
+/* An OFFER, a FETCH or PIECES, from a known node. */
+void tl_ferry_receive(struct tl_ferry *ferry, const struct tl_message *message);
+
+/* Returns whether a follower is fetching, so that the snapshot had better not be replaced now. */
+bool tl_ferry_run(struct tl_ferry *ferry, int64_t now_ns);
+
+#endif
