@@ -9,6 +9,7 @@ TESTS = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(TESTS / "e2e"))
 
 from cluster import Cluster  # noqa: E402 (found through the path above)
+from terminal import Terminal  # noqa: E402
 
 # A loaded machine must not depose a leader in a test that does not mean to.
 STEADY = ("--election-timeout-ms", "1000")
@@ -48,6 +49,13 @@ def make_cluster(binary, tmp_path):
     yield make
     for made in clusters:
         made.stop()
+
+
+@pytest.fixture
+def terminal(binary, tmp_path):
+    """Runs the manual's shell commands."""
+    with Terminal(binary, tmp_path / "terminal") as opened:
+        yield opened
 
 
 @pytest.fixture

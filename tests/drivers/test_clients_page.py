@@ -4,8 +4,8 @@ import re
 import sys
 
 import clients
+import manual
 
-PAGE = clients.HERE.parents[1] / "docs/postgres-clients.md"
 LANGUAGES = {
     "sh": ("example.sh", lambda source, _: ["bash", "-e", source]),
     "python": ("example.py", lambda source, _: [sys.executable, source]),
@@ -15,16 +15,15 @@ LANGUAGES = {
 }
 
 
-def test_each_example_prints_what_the_page_says(make_cluster, tmp_path):
+def test_each_example_prints_what_the_page_says(make_cluster, terminal, tmp_path):
     cluster = make_cluster(3, pg=True).start()
-    page = PAGE.read_text()
     for number, address in enumerate(clients.standbys_first(cluster), 1):
-        page = page.replace(f"db{number}:5432", address)
-    examples = re.findall(r"```(\w+)\n(.*?)```\n\nIt prints `(.*?)`", page, re.DOTALL)
-    assert len(examples) * 2 == page.count("```")
-    assert {language for language, _, _ in examples} == set(LANGUAGES)
-    for language, program, printed in examples:
-        name, launcher = LANGUAGES[language]
-        (tmp_path / name).write_text(program)
+        terminal.addresses[f"db{number}:5432"] = address
+    examples = manual.examples("docs/postgres-clients.md")
+    assert {example.language for example in examples} == set(LANGUAGES)
+    for example in examples:
+        name, launcher = LANGUAGES[example.language]
+        (tmp_path / name).write_text(terminal.localize(example.text))
         output = clients.run(*launcher(tmp_path / name, tmp_path), cwd=tmp_path).stdout
-        assert printed in output.splitlines(), program
+        printed = re.match("It prints `(.*?)`", example.after)[1]
+        assert printed in output.splitlines(), example.text

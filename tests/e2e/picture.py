@@ -6,11 +6,13 @@ import sys
 import tempfile
 import time
 
-from cluster import Cluster
+from cluster import Cluster, eventually
 from web import chromium, emulate, run_all, with_http
 
 STAGE_S = 10
 PROMPT = ["shop.customers", "shop.orders", "shop.payments", "views.revenue"]
+# In one step, since the page replaces its rows every second.
+CLICK = "const row = document.querySelector(arguments[0]); row?.click(); return row !== null"
 
 
 def populate(node):
@@ -69,7 +71,7 @@ def main(binary, path, width="1200", scheme="light"):
                 browser.get(f"http://{leader.http_address}/")
                 keep_busy(client, STAGE_S)
                 for _ in "open", "close":
-                    browser.find_element("css selector", "[data-plot='views.revenue']").click()
+                    eventually(lambda: browser.execute_script(CLICK, "[data-plot='views.revenue']"))
                 browser.find_element("css selector", "h1").click()
                 keep_busy(client, STAGE_S / 5)
                 height = browser.execute_script("return document.body.scrollHeight")

@@ -11,6 +11,7 @@ import pytest
 from chronicle import BRISK, await_row, await_rows, named, rows
 from cluster import eventually
 from compaction import START, Lease, await_since, define, refused
+from manual import example
 from web import AWKWARD, quoted, run_all
 
 PAGE = pathlib.Path(__file__).resolve().parents[2] / "docs/history.md"
@@ -302,8 +303,8 @@ def test_the_worked_example(node, binary, clients):
             assert value[0].isdigit() or found[name] == value
         return found
 
-    examples = re.findall(r"```sql\n(.*?)```\s*```\n(.*?)```", PAGE.read_text(), re.DOTALL)
-    worst, hold = (ask(*example) for example in examples)
+    worst = ask(example("docs/history.md", "SELECT at, lag"), example("docs/history.md", "| lag"))
+    hold = ask(example("docs/history.md", "SELECT name"), example("docs/history.md", "| outcome"))
     assert worst["lag"] // 600000 == 18
     assert hold["acquired_at"] <= worst["at"] <= hold["released_at"]
 
@@ -321,6 +322,6 @@ def test_the_manual_has_every_column_item_and_condition(node, clients):
     conditions = page.split("| Condition | Example |")[1].split("\n\n")[0]
     examples = re.findall(r"`([^`]+)` \|$", conditions, re.MULTILINE)
     assert len(examples) == 6
-    for example in examples:
-        table = "frontiers" if example.startswith(("lag", "at")) else "holds"
-        assert rows(client, table, example) == []
+    for condition in examples:
+        table = "frontiers" if condition.startswith(("lag", "at")) else "holds"
+        assert rows(client, table, condition) == []

@@ -13,8 +13,8 @@ import pytest
 
 import web
 from cluster import eventually
+from manual import example
 from rpc import RpcError
-from test_docs import example
 
 ROOT = "root's secret"
 FLAGS = ("--election-timeout-ms", "1000", "--admin-password", ROOT)
@@ -273,7 +273,7 @@ def test_roles_hold_on_every_node_and_through_a_failover(make_cluster, binary):
 
 def test_the_manuals_roles(guarded):
     with login(guarded, "admin", ROOT) as admin:
-        rows = admin.sql(*example("docs/roles.md", "sql").split(";")[:-1])
+        rows = admin.sql(*example("docs/roles.md", "CREATE ROLE orders_service").split(";")[:-1])
         assert {row["name"] for row in rows} == {"orders_service", "dev"}
         admin.sql("CREATE COLLECTION prod.orders")
     production = (

@@ -12,7 +12,6 @@ import pytest
 from certificates import Authority
 from cluster import Node, eventually
 from rpc import PATIENCE_S, Connection, RpcError
-from test_docs import example
 
 SSL_REQUEST = struct.pack("!II", 8, 80877103)
 GSS_REQUEST = struct.pack("!II", 8, 80877104)
@@ -323,18 +322,6 @@ def test_beyond_loopback_needs_tls_and_a_password(binary, authority, tmp_path, p
         status, output = run(*serve, port, "0.0.0.0:6881", *flags)
         assert status == 1 and "which needs" not in output, output
         assert ("is open beyond loopback" in output) == ("--insecure" in flags)
-
-
-def test_the_manuals_commands_make_a_working_cluster(make_cluster, tmp_path):
-    script = re.sub(r"db\d\.example\.com", "localhost", example("docs/tls.md", "sh"))
-    status, output = run("sh", "-ec", script.replace("10.0.0.1", "127.0.0.1"), cwd=tmp_path)
-    assert status == 0, output
-    cluster = make_cluster(2)
-    for node in cluster.nodes:
-        node.command += ["--tls-cert", tmp_path / "node.pem", "--tls-key", tmp_path / "node.key"]
-        node.command += ["--tls-ca", tmp_path / "ca.pem"]
-        node.tls = ssl.create_default_context(cafile=tmp_path / "ca.pem")
-    assert cluster.start().leader().serves()
 
 
 def test_https_follows_a_reload(make_cluster, authority):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import manual
 from programs import output_of
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -26,8 +27,7 @@ def library(installed):
 
 @pytest.fixture
 def example(tmp_path):
-    (code,) = re.findall(r"```c\n(.*?)```", (ROOT / "docs" / "library.md").read_text(), re.S)
-    (tmp_path / "example.c").write_text(code)
+    (tmp_path / "example.c").write_text(manual.example("docs/library.md", "int main"))
     return tmp_path / "example.c"
 
 

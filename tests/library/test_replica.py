@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from cluster import eventually
+from manual import example
 from programs import output_of
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -203,6 +204,21 @@ def test_on_an_idle_primary_the_commits_own_end_is_enough(site, primary):
     assert int(primary.query(NEXT_TRANSACTION)) == int(before) + 1
 
 
+def test_the_manuals_query_is_the_examples(site, primary):
+    query = example("docs/read-your-writes.md", "SELECT CASE")
+    source = (EXAMPLE / "session.c").read_text().replace('"', " ")
+    assert " ".join(query.split()) in " ".join(source.split())
+    session = site.session("--lsn", query)
+    assert session.write(then="CALL end_on_a_page_boundary()") == session.read()
+
+
+def test_the_manuals_commands(programs, node, primary, replica, terminal):
+    terminal.environment["PATH"] += f":{programs}"
+    servers = {"PRIMARY": primary.conninfo, "REPLICA": replica.conninfo}
+    terminal.environment.update(servers, TIDELINE_CONNECT=node.address)
+    assert terminal.run(example("docs/read-your-writes.md", "replica_report")) == "t\n"
+
+
 def test_a_commit_that_ends_on_a_page_boundary(site, primary):
     naive = site.session("--lsn", INSERT_LSN)
     naive.write(then="CALL end_on_a_page_boundary()")
@@ -316,7 +332,8 @@ def test_the_demonstration(demo):
     with nothing_left_behind() as folder:
         printed = output_of(*demo, "--rounds", "5", TMPDIR=folder)
     assert re.search("Without Tideline: [1-5] of 5 reads were stale", printed)
-    assert "With Tideline: 0 of 5 reads were stale" in printed
+    shown = example("docs/read-your-writes.md", "reads were stale")
+    assert re.sub(r"([1-5] of )?5 reads", "10 reads", printed) == shown.replace("10 of ", "")
 
 
 @pytest.mark.parametrize("sign", ["*/data/base/1", "*/report.log"], ids=["initdb", "running"])

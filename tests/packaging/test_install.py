@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from cluster import Cluster
+from manual import example
 
 ROOT = Path(__file__).resolve().parents[2]
 PROJECT = """\
@@ -32,10 +33,6 @@ def run(*command, **variables):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout + done.stderr
-
-
-def block(page, language):
-    return re.search(f"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)[1]
 
 
 @pytest.fixture(scope="module")
@@ -83,13 +80,13 @@ def address(prefix, tmp_path):
 
 def test_it_runs_the_readme(prefix, address):
     output = run(prefix / "bin/tideline", "sql", "--connect", address, "-c",
-                 block("README.md", "sql"))
+                 example("README.md", "CREATE HOLD"))
     assert re.search(r"orders +\| named +\| backup", output)
 
 
 @pytest.mark.parametrize("finder", ["pkg-config", "find_package"])
 def test_a_c_program_builds_and_runs(prefix, address, finder, tmp_path):
-    (tmp_path / "example.c").write_text(block("docs/library.md", "c"))
+    (tmp_path / "example.c").write_text(example("docs/library.md", "int main"))
     (library,) = prefix.rglob("libtideline.so.0")
     if finder == "pkg-config":
         flags = run("pkg-config", "--cflags", "--libs", "tideline",
@@ -134,7 +131,7 @@ def test_the_unit_is_sound_and_its_command_works(from_package, tmp_path):
     unit = (root / "lib/systemd/system/tideline.service").read_text()
     unit = re.sub(r"(?<=[= ])/(usr/bin|etc)/tideline", rf"{root}\g<0>", unit)
     path = tmp_path / "tideline.service"
-    path.write_text(unit)
+    path.write_text(unit + example("docs/installing.md", "[Service]"))
     assert "tideline" not in run("systemd-analyze", "verify", "--man=no", path)
     run("systemd-analyze", "security", "--offline=yes", "--threshold=20", path)
     command = re.search("^ExecStart=(.*)", unit, re.M)[1].split()

@@ -1,0 +1,45 @@
+"""The commands that are typed in the checkout. stand_ins.sh says which are cut down, and why."""
+
+import re
+
+import pytest
+from manual import PAGES, ROOT, example, examples
+
+# They use the release build's folder, as the tests of the package do.
+RELEASE = pytest.mark.xdist_group("install")
+
+
+@RELEASE
+def test_the_readmes_first_command(terminal):
+    assert "SHOW HOLDS" in terminal.run(example("README.md", "scripts/run"), cwd=ROOT)
+
+
+@RELEASE
+def test_installing(terminal):
+    terminal.run(example("docs/installing.md", "apt install"), cwd=ROOT)
+    terminal.run(example("docs/installing.md", "cmake --install"), cwd=ROOT)
+    assert terminal.run("usr/local/bin/tideline --version").startswith("tideline ")
+
+
+@pytest.mark.parametrize("commands", [
+    example("docs/testing.md", "ctest"),
+    example("docs/testing.md", "simulate"),
+    example("docs/fuzzing.md", "scripts/fuzz"),
+    example("docs/jepsen.md", "--time") + example("docs/jepsen.md", "--sabotage"),
+    example("docs/read-your-writes.md", "demo.py"),
+    example("docs/history-storage.md", "bench/history.py"),
+], ids=["tests", "simulation", "fuzzing", "jepsen", "replica", "history"])
+def test_a_long_run(terminal, commands):
+    terminal.run(commands, cwd=ROOT)
+
+
+def test_the_benchmarks(terminal):
+    text = "".join(block.text for page in PAGES for block in examples(page))
+    commands = re.findall(r"^(?:scripts/bench|/usr/bin/python3 bench/).*\n", text, re.M)
+    assert commands
+    terminal.run("".join(commands), cwd=ROOT)
+
+
+def test_the_picture(terminal):
+    terminal.run(example("docs/testing.md", "picture.py"), cwd=ROOT)
+    assert (terminal.folder / "picture.png").read_bytes().startswith(b"\x89PNG")
