@@ -10,7 +10,11 @@
 
 #include "base/error.h"
 
-enum { TL_FRAME_DEPTH_MAX = 16, TL_ARRAY_OF_FOUR = 0x94 };
+enum {
+    TL_PROTOCOL_VERSION = 1,
+    TL_FRAME_DEPTH_MAX = 16,
+    TL_ARRAY_OF_FOUR = 0x94, /* the first byte of a request or a reply */
+};
 
 enum tl_message_type { TL_MESSAGE_REQUEST, TL_MESSAGE_REPLY, TL_MESSAGE_NOTIFICATION };
 

@@ -43,6 +43,18 @@ static inline void tl_pack_timestamp(msgpack_packer *packer, uint32_t domain_id,
     msgpack_pack_int64(packer, ticks);
 }
 
+/* These two add an entry to a map. */
+
+static inline void tl_pack_text_field(msgpack_packer *packer, const char *key, const char *text) {
+    tl_pack_text(packer, key);
+    tl_pack_text(packer, text);
+}
+
+static inline void tl_pack_uint_field(msgpack_packer *packer, const char *key, uint64_t number) {
+    tl_pack_text(packer, key);
+    msgpack_pack_uint64(packer, number);
+}
+
 /* Each of these returns false for an object of another type or outside the range. */
 
 /* Accepts str and bin, as older libraries do not tell them apart. */
@@ -87,6 +99,13 @@ static inline const msgpack_object *tl_unpack_field(const msgpack_object *map, c
         }
     }
     return NULL;
+}
+
+/* False, with `text` left alone, if there is no string under `key`. */
+static inline bool tl_unpack_str_field(const msgpack_object *map, const char *key,
+                                       struct tl_str *text) {
+    const msgpack_object *field = tl_unpack_field(map, key);
+    return field != NULL && tl_unpack_str(field, text);
 }
 
 #endif

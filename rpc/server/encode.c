@@ -3,7 +3,6 @@
 #include "base/number.h"
 #include "rpc/frame.h"
 #include "rpc/pack.h"
-#include "rpc/server/methods.h"
 #include "sql/rows.h"
 
 static void pack_texts(msgpack_packer *packer, const char *const *texts, size_t count) {
@@ -13,32 +12,22 @@ static void pack_texts(msgpack_packer *packer, const char *const *texts, size_t 
     }
 }
 
-static void pack_text_field(msgpack_packer *packer, const char *key, const char *text) {
-    tl_pack_text(packer, key);
-    tl_pack_text(packer, text);
-}
-
-static void pack_number_field(msgpack_packer *packer, const char *key, uint64_t number) {
-    tl_pack_text(packer, key);
-    msgpack_pack_uint64(packer, number);
-}
-
 static void pack_fault(msgpack_packer *packer, const struct tl_fault *fault) {
     bool has_earliest = fault->earliest.collection != NULL;
     msgpack_pack_map(packer, 3);
-    pack_text_field(packer, "code", tl_fault_name(fault->code));
-    pack_text_field(packer, "message", fault->message);
+    tl_pack_text_field(packer, "code", tl_fault_name(fault->code));
+    tl_pack_text_field(packer, "message", fault->message);
     tl_pack_text(packer, "details");
     msgpack_pack_map(packer, (size_t)(fault->leader != NULL) + (fault->position > 0) +
                                  2 * (size_t)has_earliest);
     if (fault->leader != NULL) {
-        pack_text_field(packer, "leader", fault->leader);
+        tl_pack_text_field(packer, "leader", fault->leader);
     }
     if (fault->position > 0) {
-        pack_number_field(packer, "position", fault->position);
+        tl_pack_uint_field(packer, "position", fault->position);
     }
     if (has_earliest) {
-        pack_text_field(packer, "collection", fault->earliest.collection);
+        tl_pack_text_field(packer, "collection", fault->earliest.collection);
         tl_pack_text(packer, "earliest");
         tl_pack_timestamp(packer, fault->earliest.domain_id, fault->earliest.ticks);
     }
@@ -59,7 +48,7 @@ static void pack_frontiers(msgpack_packer *packer, const struct tl_reply *reply)
     for (size_t i = 0; i < reply->frontier_count; i++) {
         const struct tl_frontier_state *state = &reply->frontiers[i];
         msgpack_pack_map(packer, 3U + state->dropped);
-        pack_text_field(packer, "name", state->name);
+        tl_pack_text_field(packer, "name", state->name);
         pack_frontier(packer, "since", state->domain->id, state->since);
         pack_frontier(packer, "upper", state->closed ? 0 : state->domain->id, state->upper);
         if (state->dropped) {
@@ -77,32 +66,32 @@ static void pack_selection(msgpack_packer *packer, const struct tl_reply *reply)
     tl_pack_text(packer, "ready");
     tl_pack_bool(packer, reply->ready);
     if (acquired) {
-        pack_number_field(packer, "hold", reply->number);
+        tl_pack_uint_field(packer, "hold", reply->number);
     }
 }
 
 static void pack_membership(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
-    pack_text_field(packer, "leader", cluster->leader);
+    tl_pack_text_field(packer, "leader", cluster->leader);
     tl_pack_text(packer, "members");
     pack_texts(packer, cluster->members, cluster->member_count);
 }
 
 static void pack_welcome(msgpack_packer *packer, const struct tl_reply *reply) {
     msgpack_pack_map(packer, 4);
-    pack_number_field(packer, "version", TL_PROTOCOL_VERSION);
-    pack_number_field(packer, "session", reply->number);
+    tl_pack_uint_field(packer, "version", TL_PROTOCOL_VERSION);
+    tl_pack_uint_field(packer, "session", reply->number);
     pack_membership(packer, reply->cluster);
 }
 
 static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
     msgpack_pack_map(packer, 9);
-    pack_text_field(packer, "address", cluster->address);
-    pack_text_field(packer, "role", cluster->role);
+    tl_pack_text_field(packer, "address", cluster->address);
+    tl_pack_text_field(packer, "role", cluster->role);
     pack_membership(packer, cluster);
-    pack_number_field(packer, "term", cluster->term);
-    pack_text_field(packer, "waiting", cluster->waiting);
-    pack_number_field(packer, "applied_index", cluster->applied_index);
-    pack_number_field(packer, "snapshot_index", cluster->snapshot_index);
+    tl_pack_uint_field(packer, "term", cluster->term);
+    tl_pack_text_field(packer, "waiting", cluster->waiting);
+    tl_pack_uint_field(packer, "applied_index", cluster->applied_index);
+    tl_pack_uint_field(packer, "snapshot_index", cluster->snapshot_index);
     tl_pack_text(packer, "clock_lead_ms");
     if (cluster->leading) {
         msgpack_pack_int64(packer, cluster->clock_lead_ns / TL_MILLISECOND_NS);
@@ -123,7 +112,7 @@ static void pack_cell(msgpack_packer *packer, const struct tl_column *column,
     case TL_CELL_RECORD:
         msgpack_pack_map(packer, cell->item_count);
         for (size_t i = 0; i < cell->item_count; i++) {
-            pack_text_field(packer, column->fields[i], cell->items[i]);
+            tl_pack_text_field(packer, column->fields[i], cell->items[i]);
         }
         break;
     case TL_CELL_NULL:
@@ -147,7 +136,7 @@ static void pack_rows(msgpack_packer *packer, const struct tl_reply *reply,
     const struct tl_table *table = &rows.table;
     tl_sql_rows(reply, arena, &rows);
     msgpack_pack_map(packer, 5);
-    pack_text_field(packer, "tag", rows.tag);
+    tl_pack_text_field(packer, "tag", rows.tag);
     tl_pack_text(packer, "columns");
     msgpack_pack_array(packer, table->column_count);
     for (size_t i = 0; i < table->column_count; i++) {

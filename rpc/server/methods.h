@@ -7,8 +7,6 @@
 #include "base/mem.h"
 #include "timeline/request.h"
 
-enum { TL_PROTOCOL_VERSION = 1 };
-
 /* `request` is zeroed but for its id, and comes to borrow from `params` and `arena`. A list may
  * name `list_max` collections. */
 bool tl_rpc_read_call(const msgpack_object *method, const msgpack_object *params, size_t list_max,
