@@ -8,11 +8,9 @@ static bool check_in_transaction(struct tl_pg *pg, const char *tag) {
 }
 
 static bool deallocate(struct tl_pg *pg, struct tl_str name) {
-    struct tl_pg_prepared *prepared = tl_pg_find_statement(pg, name);
+    struct tl_pg_prepared *prepared = tl_pg_get_statement(pg, name);
     tl_pg_drop_statement(pg, prepared);
-    return prepared != NULL ||
-           tl_pg_refuse(pg, TL_PG_NO_STATEMENT, "prepared statement \"%.*s\" does not exist",
-                        TL_SHOWN(name));
+    return prepared != NULL;
 }
 
 static void discard(struct tl_pg *pg, const struct tl_pg_portal *portal) {

@@ -56,7 +56,7 @@ void tl_pg_put_ready(struct tl_pg *pg) {
     }
     pg->skipping = false;
     tl_pg_put_reports(pg);
-    size_t start = tl_pg_begin(out, 'Z');
+    size_t start = tl_pg_begin(out, TL_PG_READY_FOR_QUERY);
     tl_buf_append(out, &letters[status], 1);
     tl_pg_finish(out, start);
 }

@@ -60,12 +60,12 @@ static void put_report(struct tl_pg *pg, struct report report) {
     }
     tl_pg_put_text(out, "");
     tl_pg_finish(out, start);
-    pg->skipping |= report.type == 'E';
+    pg->skipping |= report.type == TL_PG_ERROR_RESPONSE;
 }
 
 static void put_fatal(struct tl_pg *pg, const char *sqlstate, const char *message,
                       const char *hint) {
-    put_report(pg, (struct report){'E', "FATAL", sqlstate, message, hint, 0});
+    put_report(pg, (struct report){TL_PG_ERROR_RESPONSE, "FATAL", sqlstate, message, hint, 0});
     pg->phase = TL_PG_OVER;
     pg->active = NULL;
 }
@@ -86,8 +86,8 @@ bool tl_pg_fail_at(struct tl_pg *pg, const struct tl_fault *fault, struct tl_str
                    size_t offset) {
     size_t position =
         fault->position > 0 ? characters_in(text, offset + fault->position - 1) + 1 : 0;
-    put_report(pg, (struct report){'E', "ERROR", codes[fault->code].sqlstate, fault->message,
-                                   codes[fault->code].hint, position});
+    put_report(pg, (struct report){TL_PG_ERROR_RESPONSE, "ERROR", codes[fault->code].sqlstate,
+                                   fault->message, codes[fault->code].hint, position});
     return false;
 }
 
@@ -114,7 +114,8 @@ bool tl_pg_refuse(struct tl_pg *pg, const char *sqlstate, const char *format, ..
     va_start(arguments, format);
     word(pg, &fault, format, arguments);
     va_end(arguments);
-    put_report(pg, (struct report){'E', "ERROR", sqlstate, fault.message, NULL, 0});
+    put_report(pg,
+               (struct report){TL_PG_ERROR_RESPONSE, "ERROR", sqlstate, fault.message, NULL, 0});
     return false;
 }
 
@@ -135,5 +136,5 @@ bool tl_pg_check_read(struct tl_pg *pg, const struct tl_reader *in, const char *
 }
 
 void tl_pg_notice(struct tl_pg *pg, const char *message) {
-    put_report(pg, (struct report){'N', "NOTICE", "00000", message, NULL, 0});
+    put_report(pg, (struct report){TL_PG_NOTICE_RESPONSE, "NOTICE", "00000", message, NULL, 0});
 }

@@ -4,7 +4,10 @@
  * parameter is never spliced into a statement, and obeys the rules of a literal in its place. */
 #include "rpc/pg/state.h"
 
-enum { FORMAT_BINARY = 1, COLUMNS_MAX = 64 };
+enum {
+    FORMAT_BINARY = 1,
+    COLUMNS_MAX = 64, /* the bits of a portal's `binary` */
+};
 
 #define NULL_LENGTH UINT32_MAX
 
@@ -75,26 +78,7 @@ void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in) {
     }
     prepared->columns = (struct tl_columns){kept, columns.count};
     TL_ASSERT(prepared->columns.count <= COLUMNS_MAX);
-    tl_pg_put_empty(pg->setup.out, '1');
-}
-
-static struct tl_pg_prepared *get_statement(struct tl_pg *pg, struct tl_str name) {
-    struct tl_pg_prepared *prepared = tl_pg_find_statement(pg, name);
-    if (prepared == NULL) {
-        tl_pg_refuse(pg, TL_PG_NO_STATEMENT, "prepared statement \"%.*s\" does not exist",
-                     TL_SHOWN(name));
-    }
-    return prepared;
-}
-
-static struct tl_pg_portal *get_portal(struct tl_pg *pg, struct tl_str name) {
-    struct tl_pg_portal *portal = tl_pg_find_portal(pg, name);
-    if (portal == NULL) {
-        tl_pg_refuse(pg, TL_PG_NO_PORTAL,
-                     "portal \"%.*s\" does not exist; outside a transaction, Sync ends it",
-                     TL_SHOWN(name));
-    }
-    return portal;
+    tl_pg_put_empty(pg->setup.out, TL_PG_PARSE_COMPLETE);
 }
 
 /* A Bind's values. The data of a null one is NULL. */
@@ -141,7 +125,7 @@ void tl_pg_on_bind(struct tl_pg *pg, struct tl_reader *in) {
     struct tl_names values = get_values(pg, in);
     struct list result_formats = get_list(in, 2);
     struct tl_pg_prepared *prepared =
-        tl_pg_check_read(pg, in, "Bind") ? get_statement(pg, statement) : NULL;
+        tl_pg_check_read(pg, in, "Bind") ? tl_pg_get_statement(pg, statement) : NULL;
     if (prepared == NULL || !check_value_count(pg, prepared, values.count) ||
         !check_formats(pg, formats, values.count, "parameters") ||
         (prepared->columns.count > 0 &&
@@ -159,7 +143,7 @@ void tl_pg_on_bind(struct tl_pg *pg, struct tl_reader *in) {
     for (size_t i = 0; i < prepared->columns.count; i++) {
         portal->binary |= (uint64_t)is_binary(result_formats, i) << i;
     }
-    tl_pg_put_empty(pg->setup.out, '2');
+    tl_pg_put_empty(pg->setup.out, TL_PG_BIND_COMPLETE);
 }
 
 /* What Describe and Close name. Returns 'S', 'P', or NUL after an error. */
@@ -178,12 +162,12 @@ void tl_pg_on_describe(struct tl_pg *pg, struct tl_reader *in) {
     struct tl_buf *out = pg->setup.out;
     struct tl_str name;
     char kind = get_target(pg, in, "Describe", &name);
-    const struct tl_pg_portal *portal = kind == 'P' ? get_portal(pg, name) : NULL;
-    const struct tl_pg_prepared *prepared = kind == 'S' ? get_statement(pg, name) : NULL;
+    const struct tl_pg_portal *portal = kind == 'P' ? tl_pg_get_portal(pg, name) : NULL;
+    const struct tl_pg_prepared *prepared = kind == 'S' ? tl_pg_get_statement(pg, name) : NULL;
     if (portal != NULL) {
         tl_pg_put_description(out, portal->prepared->columns, portal->binary);
     } else if (prepared != NULL) {
-        size_t start = tl_pg_begin(out, 't');
+        size_t start = tl_pg_begin(out, TL_PG_PARAMETER_DESCRIPTION);
         tl_pg_put_uint(out, prepared->parameter_count, 2);
         for (size_t i = 0; i < prepared->parameter_count; i++) {
             tl_pg_put_uint(out, prepared->types[i], 4);
@@ -212,7 +196,8 @@ static void start_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
 void tl_pg_on_execute(struct tl_pg *pg, struct tl_reader *in) {
     struct tl_str name = tl_pg_get_text(in);
     int32_t limit = (int32_t)tl_pg_get_32(in);
-    struct tl_pg_portal *portal = tl_pg_check_read(pg, in, "Execute") ? get_portal(pg, name) : NULL;
+    struct tl_pg_portal *portal =
+        tl_pg_check_read(pg, in, "Execute") ? tl_pg_get_portal(pg, name) : NULL;
     if (portal == NULL) {
         return;
     }
@@ -238,5 +223,5 @@ void tl_pg_on_close(struct tl_pg *pg, struct tl_reader *in) {
     } else {
         return;
     }
-    tl_pg_put_empty(pg->setup.out, '3');
+    tl_pg_put_empty(pg->setup.out, TL_PG_CLOSE_COMPLETE);
 }

@@ -30,6 +30,15 @@ struct tl_pg_prepared *tl_pg_find_statement(struct tl_pg *pg, struct tl_str name
     return prepared;
 }
 
+struct tl_pg_prepared *tl_pg_get_statement(struct tl_pg *pg, struct tl_str name) {
+    struct tl_pg_prepared *prepared = tl_pg_find_statement(pg, name);
+    if (prepared == NULL) {
+        tl_pg_refuse(pg, TL_PG_NO_STATEMENT, "prepared statement \"%.*s\" does not exist",
+                     TL_SHOWN(name));
+    }
+    return prepared;
+}
+
 struct tl_pg_prepared *tl_pg_add_statement(struct tl_pg *pg, struct tl_str name, struct tl_str text,
                                            size_t parameter_count) {
     size_t size = statement_size(name.size, text.size, parameter_count);
@@ -82,6 +91,16 @@ void tl_pg_drop_statements(struct tl_pg *pg) {
 struct tl_pg_portal *tl_pg_find_portal(struct tl_pg *pg, struct tl_str name) {
     struct tl_pg_portal *portal;
     HASH_FIND(hh, pg->portals, name.data, (unsigned)name.size, portal);
+    return portal;
+}
+
+struct tl_pg_portal *tl_pg_get_portal(struct tl_pg *pg, struct tl_str name) {
+    struct tl_pg_portal *portal = tl_pg_find_portal(pg, name);
+    if (portal == NULL) {
+        tl_pg_refuse(pg, TL_PG_NO_PORTAL,
+                     "portal \"%.*s\" does not exist; outside a transaction, Sync ends it",
+                     TL_SHOWN(name));
+    }
     return portal;
 }
 

@@ -13,10 +13,10 @@ static const struct {
 
 void tl_pg_put_description(struct tl_buf *out, struct tl_columns columns, uint64_t binary) {
     if (columns.count == 0) {
-        tl_pg_put_empty(out, 'n');
+        tl_pg_put_empty(out, TL_PG_NO_DATA);
         return;
     }
-    size_t start = tl_pg_begin(out, 'T');
+    size_t start = tl_pg_begin(out, TL_PG_ROW_DESCRIPTION);
     tl_pg_put_uint(out, columns.count, 2);
     for (size_t i = 0; i < columns.count; i++) {
         tl_pg_put_text(out, columns.items[i].name);
@@ -31,7 +31,7 @@ void tl_pg_put_description(struct tl_buf *out, struct tl_columns columns, uint64
 }
 
 void tl_pg_put_copy_start(struct tl_buf *out, struct tl_columns columns) {
-    size_t start = tl_pg_begin(out, 'H');
+    size_t start = tl_pg_begin(out, TL_PG_COPY_OUT_RESPONSE);
     tl_pg_put_uint(out, 0, 1);
     tl_pg_put_uint(out, columns.count, 2);
     for (size_t i = 0; i < columns.count; i++) {
@@ -135,7 +135,7 @@ void tl_pg_put_rows(struct tl_buf *out, const struct tl_table *table,
     size_t width = table->column_count;
     for (size_t row = 0; row < tl_table_rows(table); row++) {
         const struct tl_cell *cells = &table->cells[row * width];
-        size_t start = tl_pg_begin(out, portal->copying ? 'd' : 'D');
+        size_t start = tl_pg_begin(out, portal->copying ? TL_PG_COPY_DATA : TL_PG_DATA_ROW);
         if (!portal->copying) {
             tl_pg_put_uint(out, width, 2);
         }

@@ -11,9 +11,9 @@ bool tl_pg_parse(struct tl_pg *pg, struct tl_str text, size_t offset,
     }
     if (fault.code == TL_FAULT_SYNTAX_ERROR && tl_sql_is_catalog_query(own)) {
         return tl_pg_refuse(pg, TL_PG_NOT_SUPPORTED,
-                            "Tideline has no PostgreSQL catalog; use SHOW COLLECTIONS, SHOW "
-                            "TIMELINES, SHOW TIME DOMAINS, "
-                            "SHOW HOLDS, SHOW WRITES, SHOW SESSIONS or SHOW MEMBERS");
+                            "Tideline has no PostgreSQL catalog; use SHOW COLLECTIONS, "
+                            "SHOW TIMELINES, SHOW TIME DOMAINS, SHOW HOLDS, SHOW WRITES, "
+                            "SHOW SESSIONS or SHOW MEMBERS");
     }
     return tl_pg_fail_at(pg, &fault, text, offset);
 }
@@ -44,13 +44,13 @@ void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
     if (portal != &pg->query && !tl_pg_charge_portal(pg, portal)) {
         tl_pg_drop_portal(pg, portal);
     } else if (portal->rows.size > 0 || (portal->watch != 0 && portal->room == 0)) {
-        tl_pg_put_empty(out, 's');
+        tl_pg_put_empty(out, TL_PG_PORTAL_SUSPENDED);
     } else if (portal->watch != 0) {
         pg->active = portal;
     } else if (portal->tag[0] == '\0') {
-        tl_pg_put_empty(out, 'I');
+        tl_pg_put_empty(out, TL_PG_EMPTY_QUERY_RESPONSE);
     } else {
-        size_t start = tl_pg_begin(out, 'C');
+        size_t start = tl_pg_begin(out, TL_PG_COMMAND_COMPLETE);
         bool counts = strncmp(portal->tag, "SELECT ", strlen("SELECT ")) == 0;
         tl_pg_put_text(out, portal->finished && counts ? "SELECT 0" : portal->tag);
         tl_pg_finish(out, start);

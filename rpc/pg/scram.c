@@ -6,7 +6,7 @@
 enum { SASL_BEGIN = 10, SASL_CONTINUE = 11, SASL_FINAL = 12, NONCE_SIZE = 18 };
 
 static void put_authentication(struct tl_buf *out, uint32_t code, struct tl_str data) {
-    size_t start = tl_pg_begin(out, 'R');
+    size_t start = tl_pg_begin(out, TL_PG_AUTHENTICATION);
     tl_pg_put_uint(out, code, 4);
     tl_buf_append(out, data.data, data.size);
     tl_pg_finish(out, start);
@@ -70,11 +70,11 @@ static bool on_final(struct tl_pg *pg, struct tl_reader *in) {
     struct tl_str header = take_attribute(in, 'c');
     struct tl_str nonce = take_attribute(in, 'r');
     size_t signed_size = message.size - in->rest.size - 1;
+    /* "n,," or "y,,", in base64. */
+    const char *first_header = login->binding == 'n' ? "biws" : "eSws";
     struct tl_digest proof;
     if (tl_base64_decode_short(take_attribute(in, 'p'), proof.bytes) != TL_DIGEST_SIZE ||
-        !tl_reader_done(in) ||
-        !tl_str_is(header,
-                   login->binding == 'n' ? "biws" : "eSws") || /* the first header, in base64 */
+        !tl_reader_done(in) || !tl_str_is(header, first_header) ||
         !tl_str_equal(nonce,
                       (struct tl_str){exchange->data + login->nonce_at, login->nonce_size})) {
         return malformed(pg);

@@ -68,7 +68,7 @@ void tl_pg_put_reports(struct tl_pg *pg) {
     for (enum tl_driver_setting setting = 0; pg->unreported != 0 && setting < TL_DRIVER_SETTINGS;
          setting++) {
         if (pg->unreported >> setting & 1 && tl_driver_settings[setting].reported) {
-            size_t start = tl_pg_begin(out, 'S');
+            size_t start = tl_pg_begin(out, TL_PG_PARAMETER_STATUS);
             tl_pg_put_text(out, tl_driver_settings[setting].column.name);
             tl_pg_put_text(out, tl_pg_setting(pg, setting));
             tl_pg_finish(out, start);

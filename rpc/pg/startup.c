@@ -1,7 +1,7 @@
 /* The first message of a connection, and the opening of its session. */
 #include "rpc/pg/state.h"
 
-enum { VERSION_3_0 = 0x00030000 };
+enum { VERSION_3_0 = 0x00030000, AUTHENTICATION_OK = 0 };
 
 void tl_pg_turn_away(struct tl_pg *pg, const char *message) {
     pg->unwelcome = tl_copy(tl_str_of(message));
@@ -145,8 +145,8 @@ void tl_pg_welcome(struct tl_pg *pg) {
     for (size_t i = 0; i < TL_DRIVER_SETTINGS; i++) {
         pg->initial[i] = pg->settings[i] != NULL ? tl_copy(tl_str_of(pg->settings[i])) : NULL;
     }
-    size_t start = tl_pg_begin(out, 'R');
-    tl_pg_put_uint(out, 0, 4);
+    size_t start = tl_pg_begin(out, TL_PG_AUTHENTICATION);
+    tl_pg_put_uint(out, AUTHENTICATION_OK, 4);
     tl_pg_finish(out, start);
     pg->phase = TL_PG_READY;
     tl_pg_enter_session(pg);
@@ -155,7 +155,7 @@ void tl_pg_welcome(struct tl_pg *pg) {
     }
     tl_pg_report_all(pg);
     tl_pg_put_reports(pg);
-    start = tl_pg_begin(out, 'K');
+    start = tl_pg_begin(out, TL_PG_BACKEND_KEY_DATA);
     tl_pg_put_uint(out, pg->setup.key.process, 4);
     tl_pg_put_uint(out, pg->setup.key.secret, 4);
     tl_pg_finish(out, start);
@@ -168,7 +168,7 @@ static void start(struct tl_pg *pg, uint32_t version, struct tl_reader *in) {
     uint32_t unknown_count = take_parameters(pg, in, &unknown);
     if (pg->phase != TL_PG_OVER && tl_pg_check_read(pg, in, "start-up")) {
         if (version != VERSION_3_0 || unknown_count > 0) {
-            size_t length = tl_pg_begin(out, 'v');
+            size_t length = tl_pg_begin(out, TL_PG_NEGOTIATE_PROTOCOL_VERSION);
             tl_pg_put_uint(out, VERSION_3_0, 4);
             tl_pg_put_uint(out, unknown_count, 4);
             tl_buf_append(out, unknown.data, unknown.size);

@@ -68,8 +68,8 @@ struct tl_pg {
     /* A standby answers a few statements itself. Should its node come to lead, these catch up. */
     bool in_session;
     bool standby_transaction;
-    struct tl_buf preamble; /* the start-up message's settings of the engine: name and value, each
-                               with a NUL */
+    /* The start-up message's settings of the engine: name and value, each with a NUL. */
+    struct tl_buf preamble;
 
     char *settings[TL_DRIVER_SETTINGS]; /* NULL for the default */
     char *initial[TL_DRIVER_SETTINGS];  /* what RESET goes back to */
@@ -134,14 +134,16 @@ void tl_pg_on_describe(struct tl_pg *pg, struct tl_reader *in);
 void tl_pg_on_execute(struct tl_pg *pg, struct tl_reader *in);
 void tl_pg_on_close(struct tl_pg *pg, struct tl_reader *in);
 
-/* prepared.c: the tables of statements and portals. Adding returns NULL after an error.
- * Dropping accepts NULL. */
+/* prepared.c: the tables of statements and portals. Getting and adding return NULL after an error,
+ * which finding never is. Dropping accepts NULL. */
 struct tl_pg_prepared *tl_pg_find_statement(struct tl_pg *pg, struct tl_str name);
+struct tl_pg_prepared *tl_pg_get_statement(struct tl_pg *pg, struct tl_str name);
 struct tl_pg_prepared *tl_pg_add_statement(struct tl_pg *pg, struct tl_str name, struct tl_str text,
                                            size_t parameter_count);
 void tl_pg_drop_statement(struct tl_pg *pg, struct tl_pg_prepared *prepared);
 void tl_pg_drop_statements(struct tl_pg *pg);
 struct tl_pg_portal *tl_pg_find_portal(struct tl_pg *pg, struct tl_str name);
+struct tl_pg_portal *tl_pg_get_portal(struct tl_pg *pg, struct tl_str name);
 struct tl_pg_portal *tl_pg_add_portal(struct tl_pg *pg, struct tl_str name,
                                       struct tl_pg_prepared *prepared);
 void tl_pg_drop_portal(struct tl_pg *pg, struct tl_pg_portal *portal);
@@ -165,8 +167,7 @@ struct tl_columns tl_pg_columns(const struct tl_statement *statement);
 
 void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_statement *statement);
 
-/* Sends the portal's rows as far as it has room, and says how the Execute ended, unless it streams.
- */
+/* Sends the rows that the portal has room for and, unless it streams, how the Execute ended. */
 void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal);
 
 void tl_pg_unsubscribe(struct tl_pg *pg);

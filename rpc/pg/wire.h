@@ -7,6 +7,29 @@
 /* These stand in a first message where the version would. */
 enum { TL_PG_CANCEL_REQUEST = 80877102, TL_PG_SSL_REQUEST, TL_PG_GSS_REQUEST };
 
+/* The first byte of each message that a server sends. */
+enum {
+    TL_PG_AUTHENTICATION = 'R',
+    TL_PG_BACKEND_KEY_DATA = 'K',
+    TL_PG_BIND_COMPLETE = '2',
+    TL_PG_CLOSE_COMPLETE = '3',
+    TL_PG_COMMAND_COMPLETE = 'C',
+    TL_PG_COPY_DATA = 'd',
+    TL_PG_COPY_OUT_RESPONSE = 'H',
+    TL_PG_DATA_ROW = 'D',
+    TL_PG_EMPTY_QUERY_RESPONSE = 'I',
+    TL_PG_ERROR_RESPONSE = 'E',
+    TL_PG_NEGOTIATE_PROTOCOL_VERSION = 'v',
+    TL_PG_NOTICE_RESPONSE = 'N',
+    TL_PG_NO_DATA = 'n',
+    TL_PG_PARAMETER_DESCRIPTION = 't',
+    TL_PG_PARAMETER_STATUS = 'S',
+    TL_PG_PARSE_COMPLETE = '1',
+    TL_PG_PORTAL_SUSPENDED = 's',
+    TL_PG_READY_FOR_QUERY = 'Z',
+    TL_PG_ROW_DESCRIPTION = 'T',
+};
+
 /* PostgreSQL counts from 2000-01-01. */
 #define TL_PG_EPOCH_US INT64_C(946684800000000)
 
