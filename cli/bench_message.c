@@ -70,9 +70,8 @@ void tl_bench_pack_release(struct tl_buf *out, int64_t hold) {
 }
 
 static struct tl_str text_of(const msgpack_object *map, const char *key) {
-    struct tl_str text = {0};
-    const msgpack_object *field = tl_unpack_field(map, key);
-    return field != NULL && tl_unpack_str(field, &text) ? text : TL_STR("");
+    struct tl_str text;
+    return tl_unpack_str_field(map, key, &text) ? text : TL_STR("");
 }
 
 /* A timestamp, or a map that has one and perhaps a hold. */

@@ -40,6 +40,7 @@ const struct ssl_st *tl_stream_ssl(const struct tl_stream *stream);
 /* Why TLS failed, as a clause about the other end; or NULL if it has not. */
 const char *tl_stream_failure(const struct tl_stream *stream);
 
+/* Only for the three functions that follow them. */
 ssize_t tl_cipher_receive(struct tl_cipher *cipher, char *room, size_t size);
 ssize_t tl_cipher_send(struct tl_cipher *cipher, const char *bytes, size_t size);
 bool tl_cipher_has_output(const struct tl_cipher *cipher);

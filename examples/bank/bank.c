@@ -88,8 +88,7 @@ static bool take_snapshot(void) {
     return true;
 }
 
-/* An orphan's writer may be only slow. So the store must refuse the write before readers pass it.
- */
+/* An orphan's writer may be only slow, so the store must refuse it before readers pass it. */
 static bool finish_orphans(void) {
     enum { TS = 0, DOMAIN = 1, STATE = 5 };
     uint32_t domain_id;

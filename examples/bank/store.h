@@ -38,8 +38,7 @@ void store_close(struct store *store);
  * its own, as if each key were on another server, so LMDB does not make two calls agree. */
 int64_t store_get(struct store *store, uint64_t key, int64_t ts);
 
-/* Fills in the rows' latest values, lets `change` alter them, and writes them all at `ts`, or none.
- */
+/* Fills in the rows' latest values, lets `change` alter them, and writes all or none at `ts`. */
 enum store_outcome store_update(struct store *store, int64_t ts, struct row *rows, size_t count,
                                 void (*change)(struct row *rows, void *context), void *context);
 

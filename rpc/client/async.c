@@ -53,11 +53,11 @@ static void report(struct wire *wire, int error) {
 }
 
 static void on_readable(evutil_socket_t descriptor, short events, void *argument) {
+    (void)descriptor;
     (void)events;
     struct wire *wire = argument;
     struct tl_async *async = wire->async;
     struct tl_buf *in = &wire->link->in;
-    (void)descriptor;
     ssize_t size = tl_stream_receive(&wire->stream, tl_buf_reserve(in, READ_SIZE), READ_SIZE);
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
         return;

@@ -56,19 +56,13 @@ uint64_t tl_async_finalize(struct tl_async *async, const char *timeline, struct 
 
 uint64_t tl_async_read(struct tl_async *async, const char *const *collections, size_t count,
                        const struct tl_call_options *options, tl_done_fn *done, void *context) {
-    struct tl_core_order order = {.method = TL_CORE_READ,
-                                  .options = options,
-                                  .collections = collections,
-                                  .item_count = count};
+    struct tl_core_order order = tl_core_order_on(TL_CORE_READ, collections, count, options);
     return tl_async_submit(async, &order, done, context);
 }
 
 uint64_t tl_async_acquire(struct tl_async *async, const char *const *collections, size_t count,
                           const struct tl_call_options *options, tl_done_fn *done, void *context) {
-    struct tl_core_order order = {.method = TL_CORE_ACQUIRE,
-                                  .options = options,
-                                  .collections = collections,
-                                  .item_count = count};
+    struct tl_core_order order = tl_core_order_on(TL_CORE_ACQUIRE, collections, count, options);
     return tl_async_submit(async, &order, done, context);
 }
 
@@ -88,19 +82,13 @@ uint64_t tl_async_advance(struct tl_async *async, const struct tl_upper *uppers,
 uint64_t tl_async_frontiers(struct tl_async *async, const char *const *collections, size_t count,
                             const struct tl_call_options *options, tl_done_fn *done,
                             void *context) {
-    struct tl_core_order order = {.method = TL_CORE_FRONTIERS,
-                                  .options = options,
-                                  .collections = collections,
-                                  .item_count = count};
+    struct tl_core_order order = tl_core_order_on(TL_CORE_FRONTIERS, collections, count, options);
     return tl_async_submit(async, &order, done, context);
 }
 
 uint64_t tl_async_watch(struct tl_async *async, const char *const *collections, size_t count,
                         const struct tl_call_options *options, tl_done_fn *done, void *context) {
-    struct tl_core_order order = {.method = TL_CORE_WATCH,
-                                  .options = options,
-                                  .collections = collections,
-                                  .item_count = count};
+    struct tl_core_order order = tl_core_order_on(TL_CORE_WATCH, collections, count, options);
     return tl_async_submit(async, &order, done, context);
 }
 

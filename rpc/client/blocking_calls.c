@@ -21,12 +21,6 @@ static enum tl_code perform_plain(struct tl_client *client, const struct tl_core
     return code;
 }
 
-static struct tl_core_order order_on(enum tl_core_method method, const char *const *collections,
-                                     size_t count, const struct tl_call_options *options) {
-    return (struct tl_core_order){
-        .method = method, .options = options, .collections = collections, .item_count = count};
-}
-
 enum tl_code tl_ping(struct tl_client *client, const struct tl_call_options *options) {
     struct tl_core_order order = {.method = TL_CORE_PING, .options = options};
     return tl_client_perform(client, &order, NULL, NULL);
@@ -81,14 +75,14 @@ enum tl_code tl_finalize(struct tl_client *client, const char *timeline, struct 
 
 enum tl_code tl_read(struct tl_client *client, const char *const *collections, size_t count,
                      const struct tl_call_options *options, struct tl_timestamp *ts, bool *ready) {
-    struct tl_core_order order = order_on(TL_CORE_READ, collections, count, options);
+    struct tl_core_order order = tl_core_order_on(TL_CORE_READ, collections, count, options);
     return perform_plain(client, &order, ts, ready, NULL);
 }
 
 enum tl_code tl_acquire(struct tl_client *client, const char *const *collections, size_t count,
                         const struct tl_call_options *options, struct tl_timestamp *ts, bool *ready,
                         uint64_t *hold) {
-    struct tl_core_order order = order_on(TL_CORE_ACQUIRE, collections, count, options);
+    struct tl_core_order order = tl_core_order_on(TL_CORE_ACQUIRE, collections, count, options);
     return perform_plain(client, &order, ts, ready, hold);
 }
 
@@ -107,13 +101,13 @@ enum tl_code tl_advance(struct tl_client *client, const struct tl_upper *uppers,
 
 enum tl_code tl_frontiers(struct tl_client *client, const char *const *collections, size_t count,
                           const struct tl_call_options *options, struct tl_result **result) {
-    struct tl_core_order order = order_on(TL_CORE_FRONTIERS, collections, count, options);
+    struct tl_core_order order = tl_core_order_on(TL_CORE_FRONTIERS, collections, count, options);
     return tl_client_perform(client, &order, NULL, result);
 }
 
 enum tl_code tl_watch(struct tl_client *client, const char *const *collections, size_t count,
                       const struct tl_call_options *options) {
-    struct tl_core_order order = order_on(TL_CORE_WATCH, collections, count, options);
+    struct tl_core_order order = tl_core_order_on(TL_CORE_WATCH, collections, count, options);
     return tl_client_perform(client, &order, NULL, NULL);
 }
 

@@ -63,6 +63,14 @@ struct tl_core_order {
     const struct tl_call_options *options;
 };
 
+/* Of a call whose one parameter is a list of collections. */
+static inline struct tl_core_order tl_core_order_on(enum tl_core_method method,
+                                                    const char *const *collections, size_t count,
+                                                    const struct tl_call_options *options) {
+    return (struct tl_core_order){
+        .method = method, .options = options, .collections = collections, .item_count = count};
+}
+
 static inline struct tl_core_order tl_core_next_for(const char *timeline, int64_t count,
                                                     const char *const *collections,
                                                     size_t collection_count,

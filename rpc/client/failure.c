@@ -94,11 +94,6 @@ enum tl_code tl_failure_copy(struct tl_failure *failure, const struct tl_error *
     return error->code;
 }
 
-static bool text_field(const msgpack_object *map, const char *key, struct tl_str *text) {
-    const msgpack_object *field = tl_unpack_field(map, key);
-    return field != NULL && tl_unpack_str(field, text);
-}
-
 static void unpack_details(struct tl_failure *failure, const msgpack_object *details) {
     struct tl_error *error = &failure->error;
     const msgpack_object *position = tl_unpack_field(details, "position");
@@ -106,7 +101,7 @@ static void unpack_details(struct tl_failure *failure, const msgpack_object *det
         error->position = position->via.u64;
     }
     struct tl_str collection;
-    if (text_field(details, "collection", &collection)) {
+    if (tl_unpack_str_field(details, "collection", &collection)) {
         error->collection = store(failure->collection, sizeof failure->collection, collection);
     }
     const msgpack_object *earliest = tl_unpack_field(details, "earliest");
@@ -119,7 +114,8 @@ static void unpack_details(struct tl_failure *failure, const msgpack_object *det
 enum tl_code tl_failure_unpack(struct tl_failure *failure, const msgpack_object *error) {
     struct tl_str name;
     struct tl_str message;
-    if (!text_field(error, "code", &name) || !text_field(error, "message", &message)) {
+    if (!tl_unpack_str_field(error, "code", &name) ||
+        !tl_unpack_str_field(error, "message", &message)) {
         return tl_failure_set(failure, TL_ERR_PROTOCOL,
                               "the server's error has no code or no message: check that the "
                               "address is a Tideline node's");

@@ -4,8 +4,6 @@
 #include "rpc/client/state.h"
 #include "rpc/pack.h"
 
-enum { PROTOCOL_VERSION = 1 };
-
 /* The pause after each round of all members. It doubles, and grows longest with no call waiting. */
 #define PAUSE_MIN_NS (10 * TL_MILLISECOND_NS)
 #define PAUSE_BUSY_MAX_NS (50 * TL_MILLISECOND_NS)
@@ -15,10 +13,8 @@ enum { PROTOCOL_VERSION = 1 };
 
 static void pack_resume(struct tl_core_session *session, msgpack_packer *packer) {
     msgpack_pack_map(packer, 3U + session->abandon_holds);
-    tl_pack_text(packer, "session");
-    msgpack_pack_uint64(packer, session->id);
-    tl_pack_text(packer, "attempt");
-    msgpack_pack_uint64(packer, ++session->attempt);
+    tl_pack_uint_field(packer, "session", session->id);
+    tl_pack_uint_field(packer, "attempt", ++session->attempt);
     tl_pack_text(packer, "state");
     tl_ledger_pack(&session->ledger, packer);
     if (session->abandon_holds) {
@@ -35,16 +31,13 @@ static void send_hello(struct tl_core *core) {
     tl_core_request_new(core, TL_CORE_HELLO, 1, &packer);
     msgpack_pack_map(&packer, 1U + named + leased + resuming + 2U * (core->user != NULL));
     tl_pack_text(&packer, "version");
-    msgpack_pack_int(&packer, PROTOCOL_VERSION);
+    msgpack_pack_int(&packer, TL_PROTOCOL_VERSION);
     if (named) {
-        tl_pack_text(&packer, "application");
-        tl_pack_text(&packer, core->application);
+        tl_pack_text_field(&packer, "application", core->application);
     }
     if (core->user != NULL) {
-        tl_pack_text(&packer, "user");
-        tl_pack_text(&packer, core->user);
-        tl_pack_text(&packer, "password");
-        tl_pack_text(&packer, core->password);
+        tl_pack_text_field(&packer, "user", core->user);
+        tl_pack_text_field(&packer, "password", core->password);
     }
     if (leased) {
         tl_pack_text(&packer, "lease_ms");
@@ -131,7 +124,7 @@ static bool is_member(const struct tl_core_search *search, struct tl_str address
     return false;
 }
 
-static void learn_members(struct tl_core_search *search, const msgpack_object *answer) {
+void tl_core_learn_members(struct tl_core_search *search, const msgpack_object *answer) {
     struct tl_str address;
     const msgpack_object *members = tl_unpack_field(answer, "members");
     if (members == NULL || members->type != MSGPACK_OBJECT_ARRAY) {
@@ -151,11 +144,10 @@ static void learn_members(struct tl_core_search *search, const msgpack_object *a
 
 static void learn_cluster(struct tl_core_search *search, const msgpack_object *hello) {
     struct tl_str address;
-    const msgpack_object *leader = tl_unpack_field(hello, "leader");
-    if (leader != NULL && tl_unpack_str(leader, &address) && is_address(address)) {
+    if (tl_unpack_str_field(hello, "leader", &address) && is_address(address)) {
         snprintf(search->leader, sizeof search->leader, "%.*s", (int)address.size, address.data);
     }
-    learn_members(search, hello);
+    tl_core_learn_members(search, hello);
 }
 
 static void lose_session(struct tl_core_session *session) {
@@ -194,12 +186,6 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, const struct tl_error *error) {
     int64_t sent_ns = request->sent_ns;
     tl_core_request_free(core, request);
-    if (core->phase != TL_CORE_GREETING) { /* it was pulse.c's question about the members */
-        if (error == NULL) {
-            learn_members(&core->search, reply->result);
-        }
-        return;
-    }
     if (error != NULL) {
         on_hello_refused(core, error);
         return;
@@ -229,9 +215,8 @@ static bool is_unrepeatable(const struct tl_core_request *request) {
 void tl_core_on_deposed(struct tl_core *core, const struct tl_core_request *request,
                         const msgpack_object *error, bool refused) {
     const msgpack_object *details = tl_unpack_field(error, "details");
-    const msgpack_object *leader = details != NULL ? tl_unpack_field(details, "leader") : NULL;
     struct tl_str address;
-    if (leader != NULL && tl_unpack_str(leader, &address)) {
+    if (details != NULL && tl_unpack_str_field(details, "leader", &address)) {
         tl_core_set_hint(core, address);
     }
     tl_ledger_discard(&core->session.ledger);

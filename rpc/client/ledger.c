@@ -1,7 +1,7 @@
 #include "rpc/client/ledger.h"
-#include "base/hash.h"
 
 #include "base/codec.h"
+#include "base/hash.h"
 #include "base/mem.h"
 #include "rpc/pack.h"
 

@@ -75,13 +75,13 @@ static int64_t ping_due_ns(const struct tl_core *core) {
     return due_ns;
 }
 
-/* Every member that `hello` named may be replaced while the connection lasts. A `status` is not
- * confirmed, so it must not pass for a renewal of the lease: its answer goes the way of hello's. */
+/* Every member that `hello` named may be replaced while the connection lasts. A `status` does not
+ * renew the lease, so it must not put off the next ping. */
 static void ask_for_members(struct tl_core *core) {
     int64_t sent_ns = core->pulse.sent_ns;
     if (tl_core_has_room(core)) {
         msgpack_packer packer;
-        tl_core_request_new(core, TL_CORE_STATUS, 0, &packer)->method = TL_CORE_HELLO;
+        tl_core_request_new(core, TL_CORE_STATUS, 0, &packer);
     }
     core->pulse.sent_ns = sent_ns;
     core->pulse.listed_ns = core->now_ns;

@@ -165,6 +165,14 @@ void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply) {
         tl_core_on_hello(core, request, reply, code != TL_OK ? &failure.error : NULL);
         return;
     }
+    /* No majority confirms this answer, so it must not pass for a renewal of the lease. */
+    if (request->method == TL_CORE_STATUS) {
+        if (code == TL_OK) {
+            tl_core_learn_members(&core->search, reply->result);
+        }
+        tl_core_request_free(core, request);
+        return;
+    }
     core->session.trusted_until_ns =
         tl_max(core->session.trusted_until_ns, request->sent_ns + core->lease_ns);
     core->search.attempts = 0;

@@ -124,7 +124,7 @@ static void append_json_text(struct decoder *in, const msgpack_object *object,
     }
 }
 
-/* An array of texts, or a map of them. */
+/* An array of texts, or a map of them. That is too little to make libtideline need jansson. */
 static struct tl_datum get_json(struct decoder *in, const msgpack_object *object) {
     bool is_map = object->type == MSGPACK_OBJECT_MAP;
     struct tl_buf json = {0};

@@ -131,6 +131,7 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
     pack_time(packer, "at_least", extras->at_least);
     if (extras->writing.size > 0) {
         tl_pack_text(packer, "writing");
+        /* A body without its header is the bytes as they are. */
         msgpack_pack_bin_body(packer, extras->writing.data, extras->writing.size);
     }
     if (extras->token.number != 0) {

@@ -25,7 +25,7 @@ struct tl_core_floor {
     int64_t written;    /* the highest from `next`, which binds the whole domain; or INT64_MIN */
 };
 
-/* What is known of one timeline name. */
+/* A "line" is what is known of one timeline name. */
 struct tl_core_line {
     char *name; /* NULL for the session's timeline */
     struct tl_core_floor floor;
@@ -269,6 +269,8 @@ void tl_core_on_inquiry(struct tl_core *core, struct tl_core_request *request,
 /* leader.c */
 int64_t tl_core_seek(struct tl_core *core);
 void tl_core_set_hint(struct tl_core *core, struct tl_str address);
+/* From the result of `hello` or `status`. The members that the user gave are kept. */
+void tl_core_learn_members(struct tl_core_search *search, const msgpack_object *answer);
 /* It frees the request. */
 void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, const struct tl_error *error);

@@ -416,8 +416,7 @@ TL_API enum tl_code tl_find_domain(struct tl_client *client, const char *name,
                                    const struct tl_call_options *options, uint32_t *domain_id);
 
 /* Asks the one node at `address` about itself. It needs no client and no leader, and tries once:
- * a node that is down or silent is TL_ERR_UNREACHABLE. Of the options, it uses only `timeout_ms`.
- */
+ * a node that is down or silent is TL_ERR_UNREACHABLE. The one option it uses is `timeout_ms`. */
 TL_API enum tl_code tl_status(const char *address, const struct tl_call_options *options,
                               struct tl_result **result);
 

@@ -92,6 +92,17 @@ TEST(a_hold_is_trusted_for_a_lease_from_the_sending) {
     assert_in_range(trusted_ms(), 6000, 10000);
 }
 
+TEST(the_members_are_listed_anew_and_that_renews_no_lease) {
+    stage_open_ready(TL_CLIENT_OPTIONS(.lease_ms = 60000));
+    take_hold();
+    pass_ms(10000);
+    answer(expect("status []"), "{'members':['a','d']}");
+    assert_string_equal(tl_core_member(core, 3), "d");
+    assert_int_equal(trusted_ms(), 50000);
+    pass_ms(5000);
+    expect("ping []");
+}
+
 TEST(a_hold_that_the_server_ends_is_not_trusted) {
     stage_open_ready(NULL);
     take_hold();
@@ -316,6 +327,7 @@ int main(void) {
         STAGED(a_change_counts_only_with_the_reply_behind_it),
         STAGED(a_change_with_no_reply_counts_with_the_next_message),
         STAGED(a_hold_is_trusted_for_a_lease_from_the_sending),
+        STAGED(the_members_are_listed_anew_and_that_renews_no_lease),
         STAGED(a_hold_that_the_server_ends_is_not_trusted),
         STAGED(a_lapsed_session_comes_back_without_its_holds),
         STAGED(only_a_repeated_release_may_find_no_hold),
