@@ -88,32 +88,56 @@ static void note_login(struct tl_link *link, const struct tl_hello *hello) {
     }
 }
 
-/* Returns false if the request must be run later. */
-static bool run_request(struct tl_link *link, const struct tl_request *request) {
-    bool serves = link->node->engine != NULL && !link->deposed;
-    bool is_query = request->ticket.kind == TL_REQUEST_HISTORY;
-    bool cancels_query = request->ticket.kind == TL_REQUEST_CANCEL &&
-                         tl_link_cancel_query(link, (uint64_t)request->number);
-    if (request->ticket.kind == TL_REQUEST_STATUS) {
-        post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
-                false);
-    } else if (serves && request->ticket.kind == TL_REQUEST_HELLO) {
+/* A request that waits has no reply yet. */
+static void post_if_any(struct tl_link *link, const struct tl_reply *reply) {
+    if (reply != NULL) {
+        post(link, reply);
+    }
+}
+
+static void run_as_leader(struct tl_link *link, const struct tl_request *request) {
+    switch (request->ticket.kind) {
+    case TL_REQUEST_HELLO:
         run_hello(link, *request);
-    } else if (serves || (is_query && !link->deposed)) {
-        const struct tl_reply *reply =
-            is_query ? tl_link_query(link, request) : tl_link_execute(link, request);
-        if (reply != NULL) {
-            post(link, reply);
-        }
-    } else if (cancels_query) {
+        return;
+    case TL_REQUEST_HISTORY:
+        post_if_any(link, tl_link_query(link, request));
+        return;
+    case TL_REQUEST_CANCEL:
+        tl_link_cancel_query(link, (uint64_t)request->number);
+        break;
+    default:
+        break;
+    }
+    post_if_any(link, tl_link_execute(link, request));
+}
+
+/* Only the history needs no leader. Returns false if the request must be run later. */
+static bool run_as_follower(struct tl_link *link, const struct tl_request *request) {
+    enum tl_request_kind kind = request->ticket.kind;
+    if (kind == TL_REQUEST_HISTORY && !link->deposed) {
+        post_if_any(link, tl_link_query(link, request));
+    } else if (kind == TL_REQUEST_CANCEL && tl_link_cancel_query(link, (uint64_t)request->number)) {
         post_as(link, &(struct tl_reply){.ticket = request->ticket}, false);
     } else if (tl_link_park(link)) {
         return false;
     } else {
         post_not_leader(link, request->ticket.id, false);
-        if (request->ticket.kind == TL_REQUEST_HELLO) {
+        if (kind == TL_REQUEST_HELLO) {
             note_login(link, request->hello);
         }
+    }
+    return true;
+}
+
+static bool run_request(struct tl_link *link, const struct tl_request *request) {
+    if (request->ticket.kind == TL_REQUEST_STATUS) {
+        post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
+                false);
+    } else if (link->node->engine != NULL && !link->deposed) {
+        run_as_leader(link, request);
+    } else {
+        return run_as_follower(link, request);
     }
     return true;
 }

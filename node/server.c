@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sched.h>
-#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -15,7 +14,7 @@
 #include "node/monitor.h"
 #include "node/polling.h"
 #include "node/sockets.h"
-#include "raft/replica.h"
+#include "node/trust.h"
 #include "rpc/server/listener.h"
 
 struct tl_server {
@@ -40,10 +39,7 @@ struct tl_server {
     int reload_descriptor;
     struct event *reload_signal;
 
-    struct tl_tls *tls;            /* or NULL */
-    char address[TL_ADDRESS_SIZE]; /* as a member */
-    struct tl_buf named_peers;     /* those of --peers and --join, each followed by a comma */
-    bool names_peers;              /* other than itself */
+    struct tl_trust trust;
 };
 
 static void on_accept(void *context, int descriptor, const char *address) {
@@ -66,23 +62,15 @@ static void on_stop(evutil_socket_t descriptor, short events, void *context) {
     tl_node_begin_leaving(((struct tl_server *)context)->node);
 }
 
-/* The cluster may have members that no flag names. */
-static bool reload_tls(struct tl_server *server, struct tl_fault *fault) {
-    struct tl_replica_status status;
-    tl_replica_status(tl_node_replica(server->node), &status);
-    bool has_peers = server->names_peers || status.member_count > 1;
-    return tl_tls_reload(server->tls, has_peers ? server->address : NULL, fault);
-}
-
 static void on_reload(evutil_socket_t descriptor, short events, void *context) {
     (void)events;
     struct tl_server *server = context;
     eventfd_t requests;
     eventfd_read(descriptor, &requests);
     struct tl_fault fault;
-    if (server->tls == NULL) {
+    if (server->trust.tls == NULL) {
         tl_log(TL_LOG_INFO, "nothing to reload: this node has no TLS files");
-    } else if (reload_tls(server, &fault)) {
+    } else if (tl_trust_reload(&server->trust, &fault)) {
         tl_log(TL_LOG_INFO, "reloaded the TLS files");
     } else {
         tl_log(TL_LOG_ERROR, "kept the old TLS files: %s", fault.message);
@@ -114,38 +102,6 @@ static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
     return true;
 }
 
-/* What the operator named counts only until the node knows its cluster's members. */
-static bool is_member(void *context, const char *address) {
-    struct tl_server *server = context;
-    struct tl_replica_status status;
-    tl_replica_status(tl_node_replica(server->node), &status);
-    for (size_t i = 0; i < status.member_count; i++) {
-        if (strcmp(status.members[i], address) == 0) {
-            return true;
-        }
-    }
-    const char *named = status.applied_index == 0 ? server->named_peers.data : "";
-    while (*(named += strspn(named, ", ")) != '\0') {
-        struct tl_str peer = {named, strcspn(named, ", ")};
-        if (tl_str_is(peer, address)) {
-            return true;
-        }
-        named += peer.size;
-    }
-    return false;
-}
-
-static void secure_peers(struct tl_server *server, const struct tl_config *config) {
-    tl_buf_printf(&server->named_peers, "%s,", config->join != NULL ? config->join : "");
-    for (size_t i = 0; i < config->peer_count; i++) {
-        tl_buf_printf(&server->named_peers, "%s,", config->peers[i]);
-    }
-    server->names_peers = tl_config_has_peers(config);
-    snprintf(server->address, sizeof server->address, "%s", config->listen);
-    tl_system_secure(server->system,
-                     (struct tl_peer_trust){server->tls, server->address, is_member, server});
-}
-
 static struct ssl_st *new_ssl(void *tls) {
     return tl_tls_accept_http(tls);
 }
@@ -172,7 +128,7 @@ static void open_history(struct tl_server *server, const struct tl_config *confi
 }
 
 static bool open_parts(struct tl_server *server, struct tl_config config, struct tl_fault *fault) {
-    if (!open_loop(server, fault) || !tl_config_open_tls(&config, &server->tls, fault)) {
+    if (!open_loop(server, fault) || !tl_config_open_tls(&config, &server->trust.tls, fault)) {
         return false;
     }
     server->listener =
@@ -195,8 +151,8 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     }
     config.listen =
         config.advertise != NULL ? config.advertise : tl_listener_address(server->listener);
-    if (server->tls != NULL) {
-        secure_peers(server, &config);
+    if (server->trust.tls != NULL) {
+        tl_trust_secure_peers(&server->trust, &config, server->system);
     }
     if (config.max_connections > tl_sockets_clients_max()) {
         config.max_connections = tl_sockets_clients_max();
@@ -205,20 +161,21 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     }
     open_history(server, &config);
     config.history = server->history;
-    server->node = tl_node_open(tl_system_env(server->system), config, fault);
-    if (server->node == NULL || (server->tls != NULL && !reload_tls(server, fault))) {
+    server->node = server->trust.node = tl_node_open(tl_system_env(server->system), config, fault);
+    if (server->node == NULL ||
+        (server->trust.tls != NULL && !tl_trust_reload(&server->trust, fault))) {
         return false;
     }
     server->may_poll = !config.no_polling;
     server->sockets = tl_sockets_open(server->loop, server->node, server->system,
-                                      config.max_connections, config.pg != NULL, server->tls);
+                                      config.max_connections, config.pg != NULL, server->trust.tls);
     if (config.http != NULL) {
         server->monitor = tl_monitor_open(
             (struct tl_monitor_setup){.loop = server->loop,
                                       .node = server->node,
                                       .address = config.http,
-                                      .new_ssl = server->tls != NULL ? new_ssl : NULL,
-                                      .context = server->tls},
+                                      .new_ssl = server->trust.tls != NULL ? new_ssl : NULL,
+                                      .context = server->trust.tls},
             fault);
     }
     return config.http == NULL || server->monitor != NULL;
@@ -322,8 +279,8 @@ void tl_server_close(struct tl_server *server) {
     if (server->reload_descriptor >= 0) {
         close(server->reload_descriptor);
     }
-    tl_tls_close(server->tls);
-    tl_buf_free(&server->named_peers);
+    tl_tls_close(server->trust.tls);
+    tl_buf_free(&server->trust.named_peers);
     if (server->loop != NULL) {
         event_base_free(server->loop);
     }

@@ -234,7 +234,8 @@ def test_a_flood_of_costly_calls_lets_others_in(node):
         names = [f"c{i}" for i in range(5000)]
         flood.socket.sendall(b"".join(flood.pack("sql", f"CREATE COLLECTION {n}") for n in names))
         flood.sql(f"CREATE TEMPORARY TIMELINE big (COLLECTIONS ({', '.join(names)}))")
-        calls = [flood.pack("ts", "big") for _ in range(2500)]
+        # Equal neighbours would be merged into one.
+        calls = [flood.pack("ts", "big", {"timeout_ms": 60_000 + i}) for i in range(2500)]
         flood.socket.sendall(b"".join(calls) + flood.pack("sql", "CREATE TIMELINE done"))
         flood.result(flood.last_id - len(calls))
         assert other.sql("SHOW TIMELINES LIKE 'done'") == []

@@ -27,8 +27,8 @@ GOALS = {
     "transfer": [20, None],
     "soak": [0, 1.1, 1.1, None, None, None, None],
     "idle": [None],
-    "million": [500, None, 500, None, 0, 50, 5],
-    "isolation": [3, 3, None],
+    "million": [500, None, 500, None, 0, 50, 50, 5],
+    "isolation": [3, 3, 3, None],
 }
 
 

@@ -1,0 +1,80 @@
+/* An accepted socket, shared by the two halves of node/sockets.h. */
+#ifndef TL_NODE_CONNECTION_H
+#define TL_NODE_CONNECTION_H
+
+#include <errno.h>
+#include <event2/event_struct.h>
+#include <sys/queue.h>
+
+#include "node/sockets.h"
+
+enum { TL_READ_SIZE = 64 * 1024 };
+
+enum tl_stage {
+    TL_STAGE_NEW,     /* nothing has been read */
+    TL_STAGE_OPENING, /* under TLS, it has begun in plain text */
+    TL_STAGE_SHAKING, /* hands */
+    TL_STAGE_SECURED, /* and nothing has been read since */
+    TL_STAGE_LINKED,
+    TL_STAGE_DRAINING,
+};
+
+struct tl_connection {
+    struct tl_sockets *sockets;
+    struct tl_stream stream;
+    char *address;
+    enum tl_stage stage;
+    bool is_pg;
+    struct tl_buf opening;
+    struct tl_link *link; /* only in TL_STAGE_LINKED */
+    bool reading, writing;
+    struct event readable, writable, overdue;
+    TAILQ_ENTRY(tl_connection) in_all;
+    TAILQ_ENTRY(tl_connection) in_idle;
+};
+
+struct tl_sockets {
+    struct event_base *loop;
+    struct tl_node *node;
+    struct tl_system *system;
+    TAILQ_HEAD(, tl_connection) all;
+    TAILQ_HEAD(, tl_connection) idle; /* those without a link, the oldest first */
+    size_t count;
+    size_t count_max;
+    bool speaks_pg;
+    struct tl_tls *tls;       /* or NULL */
+    unsigned handshake_steps; /* in this pass */
+    bool heard;               /* a client, in this pass */
+    int64_t next_complaint_ns;
+    char buffer[TL_READ_SIZE];
+};
+
+/* Whether a read or a write that gave `result` may be tried again. */
+static inline bool tl_is_passing(ssize_t result) {
+    return result < 0 && (errno == EAGAIN || errno == EINTR);
+}
+
+/* sockets.c: a client's bytes, and the connection's end. */
+
+void tl_event_watch(struct event *event, bool *watched, bool wanted);
+void tl_connection_open_link(struct tl_connection *connection);
+void tl_connection_begin_draining(struct tl_connection *connection);
+
+/* Both free the connection. The first returns its stream, still open. */
+struct tl_stream tl_connection_forget(struct tl_connection *connection);
+void tl_connection_hang_up(struct tl_connection *connection);
+
+/* sockets_admit.c: whose connection it is, and its TLS. Each takes one step in its stage, and may
+ * free the connection. */
+
+/* Looks at the first byte. Returns whether the connection is now a client's. */
+bool tl_connection_identify(struct tl_connection *connection);
+void tl_connection_read_opening(struct tl_connection *connection);
+void tl_connection_shake_hands(struct tl_connection *connection);
+
+/* A start-up message begins with its length, whose first byte is 0. */
+static inline void tl_connection_learn_protocol(struct tl_connection *connection, char first) {
+    connection->is_pg |= connection->sockets->speaks_pg && first == 0;
+}
+
+#endif

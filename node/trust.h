@@ -1,0 +1,25 @@
+/* A server's TLS: whom it takes for a peer, and which certificates of its own it accepts. */
+#ifndef TL_NODE_TRUST_H
+#define TL_NODE_TRUST_H
+
+#include "base/host.h"
+#include "node/node.h"
+#include "raft/system.h"
+
+/* Its owner sets the first two, and frees `tls` and `named_peers`. It must not be moved. */
+struct tl_trust {
+    struct tl_tls *tls; /* NULL without TLS, and then nothing here may be called */
+    struct tl_node *node;
+    char address[TL_ADDRESS_SIZE]; /* as a member */
+    struct tl_buf named_peers;     /* those of --peers and --join, each followed by a comma */
+    bool names_peers;              /* other than itself */
+};
+
+/* Call before the node opens, with its address in `config->listen`. */
+void tl_trust_secure_peers(struct tl_trust *trust, const struct tl_config *config,
+                           struct tl_system *system);
+
+/* Reads the files again. It fails, and keeps the old ones, if its peers would refuse the new. */
+bool tl_trust_reload(struct tl_trust *trust, struct tl_fault *fault);
+
+#endif
