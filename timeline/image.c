@@ -26,8 +26,9 @@ static void list_role(struct tl_buf *roles, uint32_t slot, bool listed) {
     memmove(roles->data + at, roles->data + roles->size, sizeof slot);
 }
 
-static void note_change(struct tl_image_draft *draft, uint32_t slot) {
+static void note_change(struct tl_image_draft *draft, uint32_t slot, size_t old_size) {
     if (slot < draft->end && !draft->marks.data[slot]) {
+        draft->row_bytes -= old_size;
         draft->marks.data[slot] = true;
         tl_buf_append(&draft->stale, &slot, sizeof slot);
     }
@@ -46,7 +47,7 @@ static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
     if (is_role(bytes) != is_role(old)) {
         list_role(&image->roles, slot, is_role(bytes));
     }
-    note_change(&image->draft, slot);
+    note_change(&image->draft, slot, old.size);
     image->row_bytes += bytes.size - old.size;
     if (bytes.size == 0) {
         free(image->slots[slot]);
@@ -107,7 +108,12 @@ void tl_image_write(const struct tl_image *image, struct tl_buf *snapshot) {
 static void end_draft(struct tl_image_draft *draft) {
     tl_buf_free(&draft->stale);
     tl_buf_free(&draft->marks);
-    draft->end = 0;
+    *draft = (struct tl_image_draft){0};
+}
+
+static void draft_slot(struct tl_image *image, uint32_t slot, struct tl_buf *part) {
+    image->draft.row_bytes += tl_image_row(image, slot).size;
+    write_slot(image, slot, part);
 }
 
 void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t size) {
@@ -118,7 +124,7 @@ void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t siz
         tl_put_uint(part, TL_IMAGE_FORMAT);
     }
     while (draft->end < image->count && (part->size - start < size || draft->end == 0)) {
-        write_slot(image, draft->end++, part);
+        draft_slot(image, draft->end++, part);
         tl_buf_append(&draft->marks, &(char){false}, 1);
     }
     while (draft->stale.size > 0 && part->size - start < size) {
@@ -126,7 +132,7 @@ void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t siz
         memcpy(&slot, draft->stale.data, sizeof slot);
         tl_buf_consume(&draft->stale, sizeof slot);
         draft->marks.data[slot] = false;
-        write_slot(image, slot, part);
+        draft_slot(image, slot, part);
     }
     if (size == SIZE_MAX) {
         end_draft(draft);
@@ -136,7 +142,7 @@ void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t siz
 size_t tl_image_unwritten_bytes(const struct tl_image *image) {
     enum { SLOT_BYTES = 4 }; /* its number, and its row's size */
     size_t slots = image->count - image->draft.end + image->draft.stale.size / sizeof(uint32_t);
-    return slots > 0 ? slots * (image->row_bytes / image->count + SLOT_BYTES) : 0;
+    return image->row_bytes - image->draft.row_bytes + slots * SLOT_BYTES;
 }
 
 void tl_image_free(struct tl_image *image) {

@@ -26,6 +26,7 @@ struct tl_image {
         uint32_t end;        /* the slots before this one have been written */
         struct tl_buf stale; /* those that have changed since, as uint32_t */
         struct tl_buf marks; /* a byte for each written slot: whether it is among those */
+        size_t row_bytes;    /* of the written rows that have not changed since */
     } draft;
 };
 

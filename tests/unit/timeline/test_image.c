@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/codec.h"
+#include "base/mem.h"
 #include "timeline/image.h"
 #include "unit.h"
 
@@ -67,10 +68,47 @@ TEST(parts_keep_to_their_size_and_leave_nothing_for_the_last) {
     tl_image_free(&image);
 }
 
+static void fill(struct tl_image *image, uint32_t first, uint32_t count, size_t size) {
+    struct tl_buf entry = {0};
+    char *row = memset(tl_alloc(size, 1), 'a', size);
+    tl_put_uint(&entry, TL_IMAGE_FORMAT);
+    for (uint32_t slot = first; slot < first + count; slot++) {
+        tl_put_uint(&entry, slot);
+        tl_put_bytes(&entry, (struct tl_str){row, size});
+    }
+    assert_true(tl_image_apply(image, tl_buf_str(&entry)));
+    tl_buf_free(&entry);
+    free(row);
+}
+
+/* Too high a figure keeps the snapshot from ever ending, and too low a one makes its end long. */
+static void assert_estimates_the_rest(struct tl_image *image) {
+    struct tl_buf part = {0};
+    size_t estimate = tl_image_unwritten_bytes(image);
+    tl_image_write_part(image, &part, SIZE_MAX - 1);
+    assert_in_range(estimate, part.size * 3 / 4, part.size * 5 / 4);
+    assert_int_equal(tl_image_unwritten_bytes(image), 0);
+    tl_buf_free(&part);
+}
+
+TEST(what_is_left_is_known_however_the_rows_differ_in_size) {
+    struct tl_image image = {0};
+    fill(&image, 0, 1000, 20);
+    fill(&image, 1000, 10, 100000);
+    assert_estimates_the_rest(&image);
+    fill(&image, 0, 1000, 20);
+    assert_estimates_the_rest(&image);
+    fill(&image, 1000, 5, 50000);
+    fill(&image, 1000, 1, 30);
+    assert_estimates_the_rest(&image);
+    tl_image_free(&image);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_parts_together_give_the_image_as_it_is_at_the_last),
         cmocka_unit_test(parts_keep_to_their_size_and_leave_nothing_for_the_last),
+        cmocka_unit_test(what_is_left_is_known_however_the_rows_differ_in_size),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
