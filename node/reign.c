@@ -43,6 +43,7 @@ static void end_reign(struct tl_node *node) {
 static void take_office(struct tl_node *node) {
     node->engine = node->coming_engine;
     node->coming_engine = NULL;
+    node->elected_ns = TL_NEVER;
     tl_engine_set_time(node->engine, moment_now(node));
     node->tally.reigns++;
     node->proposed = 0;

@@ -28,11 +28,13 @@ void line_pack(struct tl_buf *out, uint64_t id, const char *method, const char *
     tl_pack_text(&packer, text);
 }
 
-void line_ask(struct line *line, const char *method, const char *text) {
-    struct tl_buf request = {0};
-    line_pack(&request, line->asked++, method, text);
-    pipe_send(line->pipe, tl_buf_str(&request));
-    tl_buf_free(&request);
+void line_ask_often(struct line *line, const char *method, const char *text, size_t times) {
+    struct tl_buf requests = {0};
+    for (size_t i = 0; i < times; i++) {
+        line_pack(&requests, line->asked++, method, text);
+    }
+    pipe_send(line->pipe, tl_buf_str(&requests));
+    tl_buf_free(&requests);
 }
 
 bool line_take(struct line *line, struct line_reply *reply) {

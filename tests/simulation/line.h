@@ -27,7 +27,12 @@ void line_close(struct line *line);
 /* Appends a request whose only parameter is `text`. */
 void line_pack(struct tl_buf *out, uint64_t id, const char *method, const char *text);
 
-void line_ask(struct line *line, const char *method, const char *text);
+/* The requests go in one write. */
+void line_ask_often(struct line *line, const char *method, const char *text, size_t times);
+
+static inline void line_ask(struct line *line, const char *method, const char *text) {
+    line_ask_often(line, method, text, 1);
+}
 
 /* Returns false if no further reply has arrived. */
 bool line_take(struct line *line, struct line_reply *reply);

@@ -1,7 +1,8 @@
 /* A client that asks every node for a timestamp all the time, whoever leads.
  *
  * libtideline's clients keep to one leader and move together. This one is what puts a question to
- * a replaced leader after its successor has answered another. */
+ * a replaced leader after its successor has answered another. Now and then it sends a run of
+ * `ts` or `next`, which the node merges. */
 #include "run.h"
 
 static void receive(struct run *run, struct probe *probe) {
@@ -16,9 +17,15 @@ static void receive(struct run *run, struct probe *probe) {
             continue;
         }
         probe->served = true;
-        EXPECT(run->world, reply.ticks >= floor, "ts on %s went back from %lld to %lld",
-               domain->timelines[GLOBAL], (long long)floor, (long long)reply.ticks);
-        know_oracle(run->world, domain, reply.ticks);
+        bool wrote = probe->writes[reply.id % PROBES_MAX];
+        EXPECT(run->world, reply.ticks >= floor + wrote, "%s on %s went back from %lld to %lld",
+               wrote ? "next" : "ts", domain->timelines[GLOBAL], (long long)floor,
+               (long long)reply.ticks);
+        if (wrote) {
+            know_write(run->world, domain, reply.ticks, 1);
+        } else {
+            know_oracle(run->world, domain, reply.ticks);
+        }
     }
     if (deposed || probe->line.ended) {
         line_close(&probe->line);
@@ -27,13 +34,19 @@ static void receive(struct run *run, struct probe *probe) {
 
 static void ask(struct run *run, struct probe *probe, struct server *server) {
     const struct domain *domain = &run->domains[0];
-    if (probe->line.pipe == NULL || probe->line.asked - probe->answered == PROBES_MAX) {
+    size_t times = chance(run, 20) ? 3 + (size_t)up_to(run, 3) : 1;
+    bool writes =
+        times > 1 && domain->kind != STILL_COUNTER && domain->kind != LSN && chance(run, 50);
+    if (probe->line.pipe == NULL || probe->line.asked + times - probe->answered > PROBES_MAX) {
         line_close(&probe->line);
         *probe = (struct probe){0};
         line_open(&probe->line, run->prober.host, server);
     }
-    probe->floors[probe->line.asked % PROBES_MAX] = domain->floors.timelines[GLOBAL];
-    line_ask(&probe->line, "ts", domain->timelines[GLOBAL]);
+    for (uint64_t id = probe->line.asked; id < probe->line.asked + times; id++) {
+        probe->floors[id % PROBES_MAX] = domain->floors.timelines[GLOBAL];
+        probe->writes[id % PROBES_MAX] = writes;
+    }
+    line_ask_often(&probe->line, writes ? "next" : "ts", domain->timelines[GLOBAL], times);
 }
 
 static int64_t turn(void *context) {

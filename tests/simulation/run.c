@@ -205,6 +205,7 @@ static void recover(struct run *run) {
 
 struct verdict run_seed(uint64_t seed) {
     struct run *run = TL_NEW(struct run);
+    uint64_t merged_before = world_merged_runs;
     size_t founders = seed % 4 == 3 ? 5 : 3;
     bool changing = seed % 3 != 0;
     run->world = world_open(seed, founders + changing, CLIENTS + 2);
@@ -224,6 +225,7 @@ struct verdict run_seed(uint64_t seed) {
         check_writes_unique(run->world, &run->domains[i]);
         tl_buf_free(&run->domains[i].writes);
     }
+    run->tallies.merged_runs = world_merged_runs - merged_before;
     run->tallies.reigns = run->world->reigns;
     check_writes_unique(run->world, &run->store.domain);
     tl_buf_free(&run->store.domain.writes);

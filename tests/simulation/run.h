@@ -21,7 +21,7 @@ enum { CLIENTS = 6, WRITERS = 2 };
     X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) X(named_holds) \
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
     X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
-    X(removals) X(lost_directories)
+    X(removals) X(lost_directories) X(merged_runs)
 /* clang-format on */
 
 struct tallies {
@@ -93,6 +93,7 @@ struct probe {
     bool served;
     uint64_t answered;
     int64_t floors[PROBES_MAX]; /* when each was asked */
+    bool writes[PROBES_MAX];    /* it is a `next` */
 };
 
 struct prober {

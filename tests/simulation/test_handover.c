@@ -25,25 +25,17 @@ static void close_world(struct driver *client) {
     world_close(client->world);
 }
 
-static struct server *leader_of(struct world *world) {
-    struct server *server = world->servers;
-    while (!server_leads(server)) {
-        assert_true(++server < world->servers + world->size);
-    }
-    return server;
-}
-
 /* Simulated time, so it does not depend on the machine. */
 TEST(a_handover_fails_no_statement_and_takes_far_less_than_an_election) {
     struct driver client;
     struct world *world = open_world(&client, 0);
     for (int i = 0; i < 20; i++) {
-        struct server *old = leader_of(world);
+        struct server *old = world_leader(world);
         assert_int_equal(driver_sql(&client, "ALTER CLUSTER TRANSFER LEADER").code, TL_OK);
         int64_t start_ns = world->sim->now_ns;
         assert_int_equal(driver_sql(&client, "CREATE TIMELINE t%d", i).code, TL_OK);
         assert_in_range(world->sim->now_ns - start_ns, 0, 30 * MS);
-        assert_ptr_not_equal(leader_of(world), old);
+        assert_ptr_not_equal(world_leader(world), old);
     }
     close_world(&client);
 }
@@ -51,7 +43,7 @@ TEST(a_handover_fails_no_statement_and_takes_far_less_than_an_election) {
 TEST(a_leader_goes_on_if_its_successor_dies) {
     struct driver client;
     struct world *world = open_world(&client, 0);
-    struct server *old = leader_of(world);
+    struct server *old = world_leader(world);
     struct server *heir = &world->servers[(old->host->number + 1) % 3];
     server_crash(heir, true);
     assert_int_equal(
@@ -83,7 +75,7 @@ TEST(an_idle_client_finds_members_that_joined_after_it_connected) {
         server_start(&world->servers[i]);
     }
     tl_sim_run(world->sim, SECOND);
-    struct server *old = leader_of(world);
+    struct server *old = world_leader(world);
     for (size_t i = 1; i < world->founders; i++) {
         struct server *gone = &world->servers[(old->host->number + i) % 3];
         assert_int_equal(

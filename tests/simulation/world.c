@@ -115,6 +115,28 @@ bool server_leads(const struct server *server) {
            tl_replica_reign(server->node->replica) != 0;
 }
 
+struct server *world_leader(struct world *world) {
+    struct server *server = world->servers;
+    while (!server_leads(server)) {
+        server++;
+        TL_ASSERT(server < world->servers + world->size);
+    }
+    return server;
+}
+
+uint64_t world_merged_runs;
+
+/* The linker sends here the call that node/link_merge.c makes. */
+__typeof__(tl_engine_attempt) __real_tl_engine_attempt, __wrap_tl_engine_attempt;
+
+const struct tl_reply *__wrap_tl_engine_attempt(struct tl_engine *engine,
+                                                struct tl_session *session,
+                                                const struct tl_request *request) {
+    const struct tl_reply *reply = __real_tl_engine_attempt(engine, session, request);
+    world_merged_runs += reply != NULL;
+    return reply;
+}
+
 void world_heal(struct world *world) {
     tl_sim_heal(world->sim);
     for (size_t i = 0; i < world->sim->host_count; i++) {

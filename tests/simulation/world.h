@@ -63,6 +63,12 @@ void server_crash(struct server *server, bool power_cut);
 
 bool server_leads(const struct server *server);
 
+/* The first that leads. One must. */
+struct server *world_leader(struct world *world);
+
+/* How many runs of repeats the nodes of this process have served as one call. */
+extern uint64_t world_merged_runs;
+
 /* Ends every cut, and lets what was held up flow. */
 void world_heal(struct world *world);
 
