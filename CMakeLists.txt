@@ -30,12 +30,6 @@ if(TIDELINE_TESTS)
   add_compile_definitions(TL_SABOTAGE)
 endif()
 
-# A request crosses a dozen small files, and calls between them were a third of its cost.
-if(NOT TIDELINE_TESTS AND NOT DEFINED CMAKE_INTERPROCEDURAL_OPTIMIZATION)
-  include(CheckIPOSupported)
-  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
-endif()
-
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)

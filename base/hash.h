@@ -1,5 +1,5 @@
 /* uthash, allocating as base/mem.h does: on its own it would exit without a word. Its own hash
- * takes three times as long as XXH3 over a name. */
+ * takes over twice as long as XXH3 over a name. */
 #ifndef TL_BASE_HASH_H
 #define TL_BASE_HASH_H
 
