@@ -1,10 +1,7 @@
 #include "base/check.h"
 
-#include <stdio.h>
-#include <stdlib.h>
+#include "base/log.h"
 
 void tl_assert_failed(const char *condition, const char *file, int line) {
-    fprintf(stderr, "tideline: %s:%d: stopping, because `%s` does not hold\n", file, line,
-            condition);
-    abort();
+    tl_log_and_abort("%s:%d: stopping, because `%s` does not hold", file, line, condition);
 }

@@ -2,11 +2,13 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "base/characters.h"
 
-enum { MESSAGE_SIZE = 2048 };
+/* An escape makes at most six bytes of one, and the rest of a line is short. */
+enum { MESSAGE_SIZE = 2048, LINE_SIZE = 6 * MESSAGE_SIZE + 128 };
 
 const char *const tl_log_level_names[] = {"debug", "info", "warning", "error", NULL};
 const char *const tl_log_format_names[] = {"text", "json", NULL};
@@ -45,17 +47,14 @@ static void append_time(struct tl_buf *line) {
     tl_buf_printf(line, "%s.%03ldZ", date, now.tv_nsec / 1000000);
 }
 
-void tl_log(enum tl_log_level level, const char *format, ...) {
-    if (level < lowest_level || level >= TL_LOG_NOTHING) {
-        return;
-    }
+static void write_line(enum tl_log_level level, const char *prefix, const char *format,
+                       va_list arguments) {
     char message[MESSAGE_SIZE];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
+    char *rest = stpcpy(message, prefix);
+    vsnprintf(rest, sizeof message - strlen(prefix), format, arguments);
 
-    struct tl_buf line = {0};
+    char room[LINE_SIZE]; /* any line fits, so the buffer never grows */
+    struct tl_buf line = {.data = room, .capacity = sizeof room};
     if (line_format == TL_LOG_JSON) {
         tl_buf_printf(&line, "{\"time\":\"");
         append_time(&line);
@@ -70,5 +69,22 @@ void tl_log(enum tl_log_level level, const char *format, ...) {
     }
     /* One call, so that the lines of two threads do not mix. */
     fwrite(line.data, 1, line.size, stderr);
-    tl_buf_free(&line);
+}
+
+void tl_log(enum tl_log_level level, const char *format, ...) {
+    if (level < lowest_level || level >= TL_LOG_NOTHING) {
+        return;
+    }
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(level, "", format, arguments);
+    va_end(arguments);
+}
+
+void tl_log_and_abort(const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    write_line(TL_LOG_ERROR, "tideline: ", format, arguments);
+    va_end(arguments);
+    abort();
 }

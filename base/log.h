@@ -1,5 +1,6 @@
 /* The server's log: one line per event on standard error. Control characters are escaped, so
- * text from a client cannot forge a line. */
+ * text from a client cannot forge a line. It allocates nothing, so it can report a lack of memory.
+ */
 #ifndef TL_BASE_LOG_H
 #define TL_BASE_LOG_H
 
@@ -20,5 +21,8 @@ void tl_log_set_format(enum tl_log_format format);
 void tl_log_set_level(enum tl_log_level level);
 
 void tl_log(enum tl_log_level level, const char *format, ...) TL_PRINTF(2, 3);
+
+/* Logs an error, whatever the level. It names Tideline, as the process may be a client's. */
+_Noreturn void tl_log_and_abort(const char *format, ...) TL_PRINTF(1, 2);
 
 #endif

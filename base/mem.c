@@ -3,6 +3,8 @@
 #include <stdalign.h>
 #include <stdio.h>
 
+#include "base/log.h"
+
 enum { BLOCK_SIZE = 32 * 1024, FIRST_CAPACITY = 4 };
 
 struct tl_arena_block {
@@ -13,8 +15,7 @@ struct tl_arena_block {
 
 static void *or_stop(void *block, size_t count, size_t size) {
     if (block == NULL) {
-        fprintf(stderr, "tideline: out of memory (%zu times %zu bytes)\n", count, size);
-        abort();
+        tl_log_and_abort("out of memory (%zu times %zu bytes)", count, size);
     }
     return block;
 }

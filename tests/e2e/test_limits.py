@@ -2,6 +2,7 @@
 is meant to hurt. Every node is the release build under a memory cap, and must serve afterwards."""
 
 import contextlib
+import json
 import resource
 import signal
 import socket
@@ -112,13 +113,15 @@ def assert_stream_refused(node, data, words):
 
 
 def test_the_cap_binds(start):
-    (node,) = start(flags=["--max-message-bytes", str(2 * CAP)]).nodes
+    (node,) = start(flags=["--max-message-bytes", str(2 * CAP), "--log-format", "json"]).nodes
     with node.connect() as client, pytest.raises(ConnectionError):
         client.socket.sendall(b"\x94\x00\x01\xa3sql\x91\xdb" + (CAP + MIB).to_bytes(4, "big"))
         for _ in range(CAP // MIB + 1):
             client.socket.sendall(bytes(MIB))
         client.read_message()
-    assert node.wait() == -signal.SIGABRT and "out of memory" in node.log()
+    assert node.wait() == -signal.SIGABRT
+    last = json.loads(node.log().splitlines()[-1])
+    assert last["level"] == "error" and "out of memory" in last["message"]
 
 
 # The limits, one at a time.
