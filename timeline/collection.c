@@ -215,18 +215,17 @@ bool tl_collections_check_since(struct tl_call *call, struct tl_targets targets,
     return false;
 }
 
-static void tell_followers(struct tl_engine *engine, struct tl_collection *collection) {
+static void move_inputs(struct tl_engine *engine, struct tl_collection *collection) {
     if (collection->inputs != NULL) {
-        tl_hold_move(
-            engine, collection->inputs,
-            tl_inputs_held_at(collection->since, tl_collection_latest(engine, collection)));
+        int64_t latest = tl_collection_latest(engine, collection);
+        tl_hold_move(engine, collection->inputs, tl_inputs_held_at(collection->since, latest));
     }
-    tl_watch_moved(engine, collection);
 }
 
 static void announce(struct tl_engine *engine, struct tl_collection *collection) {
     tl_journal_write(&engine->journal, &collection->row);
-    tell_followers(engine, collection);
+    move_inputs(engine, collection);
+    tl_watch_moved(engine, collection);
 }
 
 void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
@@ -255,18 +254,12 @@ void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *c
 void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns) {
     TL_ASSERT(tl_collection_is_closed(collection));
     collection->tracker = TL_NEW(struct tl_tracker);
-    *collection->tracker = (struct tl_tracker){.timeout_ns = timeout_ns, .followed = INT64_MIN};
+    collection->tracker->timeout_ns = timeout_ns;
 }
 
 void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection *collection) {
-    if (collection->inputs == NULL && LIST_EMPTY(&collection->watchers)) {
-        return;
-    }
-    int64_t latest = tl_collection_latest(engine, collection);
-    if (latest > collection->tracker->followed) {
-        collection->tracker->followed = latest;
-        tell_followers(engine, collection);
-    }
+    move_inputs(engine, collection);
+    tl_watch_catch_up(engine, collection);
 }
 
 /* A write opens above every G so far, so the upper never goes back when `latest` does. */

@@ -9,7 +9,6 @@
 struct tl_tracker {
     struct tl_heap writes; /* by their first timestamp */
     int64_t timeout_ns;    /* WRITE TIMEOUT, or TL_NO_BOUND */
-    int64_t followed;      /* the upper - 1 that its watchers and inputs last followed */
 };
 
 struct tl_collection {

@@ -63,6 +63,19 @@ void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection) 
     }
 }
 
+void tl_watch_catch_up(struct tl_engine *engine, struct tl_collection *collection) {
+    if (LIST_EMPTY(&collection->watchers)) {
+        return;
+    }
+    int64_t latest = tl_collection_latest(engine, collection);
+    struct tl_watched *watched;
+    LIST_FOREACH (watched, &collection->watchers, in_collection) {
+        if (watched->upper < tl_add_clamped(latest, 1)) {
+            stir(engine, watched);
+        }
+    }
+}
+
 void tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection) {
     struct tl_watched *watched;
     LIST_FOREACH (watched, &collection->watchers, in_collection) {
@@ -81,7 +94,8 @@ void tl_watch_report(struct tl_engine *engine, struct tl_watch *watch) {
         watched->stirred = false;
         states = tl_arena_grow(&engine->arena, states, count, sizeof *states);
         if (watched->collection != NULL) {
-            states[count++] = tl_collection_state(engine, watched->collection);
+            states[count] = tl_collection_state(engine, watched->collection);
+            watched->upper = states[count++].upper;
             continue;
         }
         states[count++] = (struct tl_frontier_state){.name = watched->dropped_name,

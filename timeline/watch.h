@@ -10,6 +10,7 @@ struct tl_watched {
     struct tl_watch *watch;
     struct tl_collection *collection; /* NULL once it is dropped */
     char *dropped_name;
+    int64_t upper; /* as it was last reported */
     bool stirred;
     LIST_ENTRY(tl_watched) in_collection;
     STAILQ_ENTRY(tl_watched) in_stirred;
@@ -33,6 +34,9 @@ struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *sessi
 void tl_watch_free(struct tl_watch *watch);
 
 void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection);
+
+/* The same for an upper that follows G: it marks only those who have been shown a lower one. */
+void tl_watch_catch_up(struct tl_engine *engine, struct tl_collection *collection);
 
 /* Call before the collection is freed. */
 void tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection);
