@@ -10,11 +10,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/host.h"
 #include "base/number.h"
 #include "base/thread.h"
 #include "history/search.h"
-#include "oracle/duration.h"
 
 enum {
     UNWRITTEN_SIZE_MAX = 32 << 20,
@@ -28,10 +26,9 @@ struct tl_scan {
     struct tl_history *history;
     struct tl_search *search;
     void *owner;
-    int64_t started_ns, timeout_ns;
     uint64_t sees; /* the batches that must be written first */
     enum { WAITING, STEPPING, FINISHED, HANDED_OUT } state;
-    bool cancelled, abandoned;
+    bool abandoned; /* freed while it was being stepped */
     TAILQ_ENTRY(tl_scan) next;
 };
 
@@ -55,7 +52,7 @@ static void free_scan(struct tl_scan *scan) {
     free(scan);
 }
 
-/* The functions down to step() are called with the mutex held. */
+/* These two are called with the mutex held, and let go of it for their work. */
 
 static void write_some(struct tl_history *history) {
     struct tl_reader in = {.rest = tl_buf_str(&history->unwritten)};
@@ -76,28 +73,6 @@ static void write_some(struct tl_history *history) {
     history->status.size_bytes = history->store->used_bytes;
 }
 
-static void finish(struct tl_history *history, struct tl_scan *scan) {
-    scan->state = FINISHED;
-    TAILQ_INSERT_TAIL(&history->finished, scan, next);
-    eventfd_write(history->descriptor, 1);
-}
-
-static bool must_end(struct tl_scan *scan) {
-    struct tl_search *search = scan->search;
-    if (scan->cancelled) {
-        tl_fault_set(&search->fault, TL_FAULT_CANCELLED, "the query was cancelled");
-    } else if (tl_monotonic_ns() - scan->started_ns > scan->timeout_ns) {
-        tl_fault_set(&search->fault, TL_FAULT_TIMEOUT,
-                     "the query of the history timed out after %s; ask for a shorter span of time, "
-                     "or raise statement_timeout",
-                     tl_duration_print(scan->timeout_ns).text);
-    } else {
-        return false;
-    }
-    search->failed = true;
-    return true;
-}
-
 static void step(struct tl_history *history, struct tl_scan *scan) {
     TAILQ_REMOVE(&history->waiting, scan, next);
     scan->state = STEPPING;
@@ -105,15 +80,17 @@ static void step(struct tl_history *history, struct tl_scan *scan) {
     bool goes_on = tl_search_step(scan->search, history->store);
     pthread_mutex_lock(&history->mutex);
     if (scan->abandoned) {
-        pthread_mutex_unlock(
-            &history->mutex); /* it may have many rows, and the loop must not wait */
+        /* It may have many rows to free, and the loop must not wait. */
+        pthread_mutex_unlock(&history->mutex);
         free_scan(scan);
         pthread_mutex_lock(&history->mutex);
-    } else if (goes_on && !must_end(scan)) {
+    } else if (goes_on) {
         scan->state = WAITING;
         TAILQ_INSERT_TAIL(&history->waiting, scan, next);
     } else {
-        finish(history, scan);
+        scan->state = FINISHED;
+        TAILQ_INSERT_TAIL(&history->finished, scan, next);
+        eventfd_write(history->descriptor, 1);
     }
 }
 
@@ -194,8 +171,7 @@ struct tl_history_status tl_history_status(struct tl_history *history) {
 }
 
 struct tl_scan *tl_history_scan(struct tl_history *history, const struct tl_history_query *query,
-                                int64_t now_ms, int64_t timeout_ns, void *owner,
-                                struct tl_fault *fault) {
+                                int64_t now_ms, void *owner, struct tl_fault *fault) {
     if (history->scan_count == SCANS_MAX) {
         tl_fault_set(
             fault, TL_FAULT_LIMIT_EXCEEDED,
@@ -205,29 +181,14 @@ struct tl_scan *tl_history_scan(struct tl_history *history, const struct tl_hist
     }
     history->scan_count++;
     struct tl_scan *scan = TL_NEW(struct tl_scan);
-    *scan = (struct tl_scan){.history = history,
-                             .search = tl_search_new(query, now_ms),
-                             .owner = owner,
-                             .started_ns = tl_monotonic_ns(),
-                             .timeout_ns = timeout_ns};
+    *scan = (struct tl_scan){
+        .history = history, .search = tl_search_new(query, now_ms), .owner = owner};
     pthread_mutex_lock(&history->mutex);
     scan->sees = history->queued;
     TAILQ_INSERT_TAIL(&history->waiting, scan, next);
     pthread_cond_signal(&history->stirred);
     pthread_mutex_unlock(&history->mutex);
     return scan;
-}
-
-/* One that is not being stepped ends here and now, so a hung disk does not hold up a cancel. */
-void tl_scan_cancel(struct tl_scan *scan) {
-    struct tl_history *history = scan->history;
-    pthread_mutex_lock(&history->mutex);
-    scan->cancelled = true;
-    if (scan->state == WAITING && must_end(scan)) {
-        TAILQ_REMOVE(&history->waiting, scan, next);
-        finish(history, scan);
-    }
-    pthread_mutex_unlock(&history->mutex);
 }
 
 void tl_scan_free(struct tl_scan *scan) {

@@ -35,17 +35,11 @@ struct tl_history_status {
 struct tl_history_status tl_history_status(struct tl_history *history);
 
 /* Starts a scan, which sees every batch appended before now. It copies the query, whose now() is
- * `now_ms`. Returns NULL with `fault` if too many are under way. A scan that outlasts `timeout_ns`
- * ends with `timeout`. */
+ * `now_ms`. Returns NULL with `fault` if too many are under way. */
 struct tl_scan *tl_history_scan(struct tl_history *history, const struct tl_history_query *query,
-                                int64_t now_ms, int64_t timeout_ns, void *owner,
-                                struct tl_fault *fault);
+                                int64_t now_ms, void *owner, struct tl_fault *fault);
 
-/* Has it finish soon, with `cancelled` unless it has finished already. */
-void tl_scan_cancel(struct tl_scan *scan);
-
-/* At any time. One that has not been handed out by tl_history_finished() is cancelled, and never
- * will be. */
+/* At any time, and it never waits. One that is under way stops, and is never handed out. */
 void tl_scan_free(struct tl_scan *scan);
 
 /* Readable while tl_history_finished() may have a scan. */

@@ -18,9 +18,8 @@ bool tl_node_scan(struct tl_node *node, const struct tl_history_query *query, in
     if (node->config.history == NULL) {
         return TL_FAIL(fault, INVALID_ARGUMENT, "this node keeps no history");
     }
-    waiter->scan =
-        tl_history_scan(node->config.history, query, tl_floor_div(tl_wall_ns(), TL_MILLISECOND_NS),
-                        TL_NEVER, waiter, fault);
+    waiter->scan = tl_history_scan(node->config.history, query,
+                                   tl_floor_div(tl_wall_ns(), TL_MILLISECOND_NS), waiter, fault);
     if (waiter->scan == NULL) {
         return false;
     }

@@ -3,7 +3,6 @@
 
 #include <poll.h>
 
-#include "base/number.h"
 #include "shelf.h"
 
 enum { SCANS_MAX = 16, PATIENCE_MS = 60000 };
@@ -42,11 +41,11 @@ static void append(struct desk *desk, int rows) {
     tl_buf_free(&batch);
 }
 
-static struct tl_scan *start(struct desk *desk, int64_t timeout_ns) {
-    return tl_history_scan(desk->history, &desk->count->query, 0, timeout_ns, desk, &desk->fault);
+static struct tl_scan *start(struct desk *desk) {
+    return tl_history_scan(desk->history, &desk->count->query, 0, desk, &desk->fault);
 }
 
-/* The count, or minus one with the fault. */
+/* The count of the next scan to finish. */
 static int64_t await(struct desk *desk) {
     struct pollfd finished = {tl_history_descriptor(desk->history), POLLIN, 0};
     struct tl_scan *scan;
@@ -55,8 +54,8 @@ static int64_t await(struct desk *desk) {
     }
     struct tl_scan_outcome outcome = tl_scan_outcome(scan);
     assert_ptr_equal(outcome.owner, desk);
-    int64_t count = outcome.table != NULL ? outcome.table->cells[0].number : -1;
-    desk->fault = outcome.table != NULL ? (struct tl_fault){0} : *outcome.fault;
+    assert_null(outcome.fault);
+    int64_t count = outcome.table->cells[0].number;
     tl_scan_free(scan);
     return count;
 }
@@ -65,35 +64,29 @@ static void a_scan_sees_every_batch_before_it(void **state) {
     for (int64_t round = 1; round <= 10; round++) {
         append(*state, 1001);
         append(*state, 1001);
-        start(*state, TL_NEVER);
+        start(*state);
         assert_int_equal(await(*state), round * 2000);
     }
 }
 
-static void a_scan_may_time_out_be_cancelled_or_be_dropped(void **state) {
+static void a_dropped_scan_is_never_handed_out(void **state) {
     struct desk *desk = *state;
     append(desk, 20001);
-    start(desk, 0);
-    assert_int_equal(await(desk), -1);
-    assert_int_equal(desk->fault.code, TL_FAULT_TIMEOUT);
-    int cancelled = 0;
     for (int round = 0; round < 20; round++) {
-        struct tl_scan *dropped = start(desk, TL_NEVER);
-        tl_scan_cancel(start(desk, TL_NEVER));
+        struct tl_scan *dropped = start(desk);
+        start(desk);
         tl_scan_free(dropped);
-        int64_t count = await(desk);
-        cancelled += count == -1;
-        assert_true(count == 20000 || desk->fault.code == TL_FAULT_CANCELLED);
+        assert_int_equal(await(desk), 20000);
+        assert_null(tl_history_finished(desk->history));
     }
-    assert_true(cancelled > 0);
 }
 
 static void scans_have_a_limit(void **state) {
     struct desk *desk = *state;
     for (int i = 0; i < SCANS_MAX; i++) {
-        assert_non_null(start(desk, TL_NEVER));
+        assert_non_null(start(desk));
     }
-    assert_null(start(desk, TL_NEVER));
+    assert_null(start(desk));
     assert_int_equal(desk->fault.code, TL_FAULT_LIMIT_EXCEEDED);
     for (int i = 0; i < SCANS_MAX; i++) {
         assert_int_equal(await(desk), 0);
@@ -107,7 +100,7 @@ static void a_batch_beyond_the_queue_is_dropped_and_counted(void **state) {
     free((char *)huge.data);
     assert_false(tl_history_status(desk->history).healthy);
     append(desk, 1);
-    start(desk, TL_NEVER);
+    start(desk);
     assert_int_equal(await(desk), 1);
     struct tl_history_status status = tl_history_status(desk->history);
     assert_true(status.healthy && status.dropped_batches == 1 && status.size_bytes > 0);
@@ -116,8 +109,7 @@ static void a_batch_beyond_the_queue_is_dropped_and_counted(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_scan_sees_every_batch_before_it, set_up, tear_down),
-        cmocka_unit_test_setup_teardown(a_scan_may_time_out_be_cancelled_or_be_dropped, set_up,
-                                        tear_down),
+        cmocka_unit_test_setup_teardown(a_dropped_scan_is_never_handed_out, set_up, tear_down),
         cmocka_unit_test_setup_teardown(scans_have_a_limit, set_up, tear_down),
         cmocka_unit_test_setup_teardown(a_batch_beyond_the_queue_is_dropped_and_counted, set_up,
                                         tear_down),
