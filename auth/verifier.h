@@ -37,6 +37,7 @@ bool tl_verifier_make(struct tl_str password, struct tl_verifier *verifier, stru
  * login as an unknown role look like any other. */
 struct tl_verifier tl_verifier_mock(const struct tl_digest *secret, struct tl_str name);
 
+/* Parsing fails too for one whose iterations would hold up the loop. */
 bool tl_verifier_parse(struct tl_str text, struct tl_verifier *verifier);
 struct tl_verifier_text tl_verifier_print(const struct tl_verifier *verifier);
 
@@ -47,6 +48,7 @@ bool tl_verifier_matches(const struct tl_verifier *verifier, struct tl_str passw
 bool tl_verifier_accepts_proof(const struct tl_verifier *verifier, struct tl_str exchange,
                                struct tl_digest proof);
 
+/* HMAC-SHA-256. */
 struct tl_digest tl_hmac(const struct tl_digest *key, struct tl_str message);
 
 /* In a time that does not depend on where they differ. */

@@ -12,6 +12,7 @@ struct tl_buf {
     size_t consumed; /* bytes of the allocation before `data` */
 };
 
+/* The slow half of tl_buf_reserve(). */
 void tl_buf_grow(struct tl_buf *buf, size_t more);
 
 /* Makes room for `more` bytes and returns where they go. The caller adds to `size`. */
@@ -38,6 +39,12 @@ void tl_buf_printf(struct tl_buf *buf, const char *format, ...) TL_PRINTF(2, 3);
 
 /* Drops the first `size` bytes. A buffer that was large gives its memory back once it is empty. */
 void tl_buf_consume(struct tl_buf *buf, size_t size);
+
+/* Moves the first `size` bytes to `item`. With tl_buf_append() it makes a queue of such items. */
+static inline void tl_buf_take(struct tl_buf *buf, void *item, size_t size) {
+    memcpy(item, buf->data, size);
+    tl_buf_consume(buf, size);
+}
 
 void tl_buf_free(struct tl_buf *buf);
 

@@ -9,7 +9,7 @@ int32_t tl_text_take(struct tl_str *text) {
     for (size_t i = 1; i < size; i++) {
         point = point << 6 | (text->data[i] & 0x3F);
     }
-    size += size == 0;
+    size += size == 0; /* a bad byte is taken alone */
     *text = (struct tl_str){text->data + size, text->size - size};
     return point;
 }

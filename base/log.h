@@ -1,6 +1,6 @@
 /* The server's log: one line per event on standard error. Control characters are escaped, so
- * text from a client cannot forge a line. It allocates nothing, so it can report a lack of memory.
- */
+ * text from a client cannot forge a line. Lines are built on the stack, so that one can report a
+ * lack of memory. */
 #ifndef TL_BASE_LOG_H
 #define TL_BASE_LOG_H
 

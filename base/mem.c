@@ -88,6 +88,18 @@ struct tl_str tl_arena_printf(struct tl_arena *arena, const char *format, ...) {
     return text;
 }
 
+const char *tl_arena_format(struct tl_arena *arena, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const char *text = tl_arena_vprintf(arena, format, arguments).data;
+    va_end(arguments);
+    return text;
+}
+
+const char *tl_arena_listed(struct tl_arena *arena, const char *list, const char *item) {
+    return list == NULL || *list == '\0' ? item : tl_arena_format(arena, "%s, %s", list, item);
+}
+
 void tl_arena_reset(struct tl_arena *arena) {
     while (arena->blocks != NULL &&
            (arena->blocks->older != NULL || arena->blocks->size > BLOCK_SIZE)) {

@@ -38,6 +38,12 @@ struct tl_str tl_arena_copy(struct tl_arena *arena, struct tl_str text);
 struct tl_str tl_arena_printf(struct tl_arena *arena, const char *format, ...) TL_PRINTF(2, 3);
 struct tl_str tl_arena_vprintf(struct tl_arena *arena, const char *format, va_list arguments);
 
+/* As tl_arena_printf(), for a caller that wants only the C string. */
+const char *tl_arena_format(struct tl_arena *arena, const char *format, ...) TL_PRINTF(2, 3);
+
+/* "list, item"; or `item` itself, if `list` is NULL or empty. For short lists. */
+const char *tl_arena_listed(struct tl_arena *arena, const char *list, const char *item);
+
 /* Forgets every allocation, and keeps one small block so that light use never calls malloc. */
 void tl_arena_reset(struct tl_arena *arena);
 void tl_arena_free(struct tl_arena *arena);

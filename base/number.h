@@ -43,6 +43,13 @@ static inline int64_t tl_mul_clamped(int64_t a, int64_t b) {
     return product;
 }
 
+/* For qsort() and bsearch() over uint64_t. */
+static inline int tl_compare_uint64(const void *left, const void *right) {
+    uint64_t a = *(const uint64_t *)left;
+    uint64_t b = *(const uint64_t *)right;
+    return (a > b) - (a < b);
+}
+
 /* Rounds toward minus infinity. `divisor` is positive. */
 static inline int64_t tl_floor_div(int64_t a, int64_t divisor) {
     return a / divisor - (a % divisor < 0);

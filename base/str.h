@@ -44,6 +44,7 @@ bool tl_utf8_valid(struct tl_str text);
 /* The size of its longest start that has at most `size_max` bytes and ends between characters. */
 size_t tl_utf8_prefix_size(struct tl_str text, size_t size_max);
 
+/* For TL_SHOWN. */
 int tl_str_shown_size(struct tl_str text);
 
 #endif

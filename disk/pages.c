@@ -94,6 +94,7 @@ static const char *claim_overflow(struct walk *walk, size_t number, size_t size)
     for (size_t i = 1; sound && i < head.span; i++) {
         sound = claim(walk, number + i);
         if (sound) {
+            /* A page that the disk cannot read must fault now, in the trial. */
             (void)*(const volatile char *)&bytes[i * walk->page_size];
         }
     }

@@ -1,5 +1,4 @@
-/* Survives a read of a mapped page that has been cut from its file, or that the disk cannot read.
- */
+/* Survives a read of a mapped page that was cut from its file, or that the disk cannot read. */
 #ifndef TL_HISTORY_GUARD_H
 #define TL_HISTORY_GUARD_H
 

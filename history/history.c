@@ -173,10 +173,10 @@ struct tl_history_status tl_history_status(struct tl_history *history) {
 struct tl_scan *tl_history_scan(struct tl_history *history, const struct tl_history_query *query,
                                 int64_t now_ms, void *owner, struct tl_fault *fault) {
     if (history->scan_count == SCANS_MAX) {
-        tl_fault_set(
-            fault, TL_FAULT_LIMIT_EXCEEDED,
-            "%d queries of the history are under way on this node; ask again when one has ended",
-            SCANS_MAX);
+        tl_fault_set(fault, TL_FAULT_LIMIT_EXCEEDED,
+                     "%d queries of the history are under way on this node; ask again when one "
+                     "has ended",
+                     SCANS_MAX);
         return NULL;
     }
     history->scan_count++;

@@ -188,8 +188,8 @@ void tl_pack_build(struct tl_pack *pack, enum tl_history_table table, struct tl_
                    struct tl_extent bounds) {
     struct tl_columns leaves = tl_history_schemas[table].leaves;
     struct tl_arena arena = {0};
-    struct tl_cell *cells =
-        tl_alloc(leaves.count * TL_PACK_ROWS, sizeof *cells); /* leaf after leaf */
+    /* Leaf after leaf. */
+    struct tl_cell *cells = tl_alloc(leaves.count * TL_PACK_ROWS, sizeof *cells);
     size_t rows = 0;
     for (; rows < TL_PACK_ROWS && records->rest.size > 0; rows++) {
         struct tl_history_record record;

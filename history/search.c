@@ -113,10 +113,7 @@ static void report(struct tl_search *search, int64_t returned) {
     const char *names = NULL;
     for (size_t i = 0; i < leaves.count; i++) {
         if (tally->leaves_read >> i & 1) {
-            names =
-                names == NULL
-                    ? leaves.items[i].name
-                    : tl_arena_printf(&search->arena, "%s, %s", names, leaves.items[i].name).data;
+            names = tl_arena_listed(&search->arena, names, leaves.items[i].name);
         }
     }
     add_item(table, "packs read", tally->packs_read, NULL);

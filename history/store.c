@@ -142,16 +142,20 @@ static void make_room(struct tl_store *store) {
     }
 }
 
+static bool needs_loading(const struct tl_store *store) {
+    if (store->file == NULL) {
+        return true;
+    }
+    enum tl_file_trouble trouble = tl_file_trouble(store->file);
+    return (trouble == TL_FILE_FAILED && tl_monotonic_ns() >= store->retry_at_ns) ||
+           (trouble == TL_FILE_SOUND && !tl_file_is_untouched(store->file));
+}
+
 bool tl_store_ready(struct tl_store *store) {
-    enum tl_file_trouble trouble =
-        store->file != NULL ? tl_file_trouble(store->file) : TL_FILE_SOUND;
-    if (trouble == TL_FILE_FULL) {
-        make_room(store);
-    } else if (trouble == TL_FILE_FAILED
-                   ? tl_monotonic_ns() >= store->retry_at_ns
-                   : trouble == TL_FILE_SOUND &&
-                         (store->file == NULL || !tl_file_is_untouched(store->file))) {
+    if (needs_loading(store)) {
         load(store);
+    } else if (tl_file_trouble(store->file) == TL_FILE_FULL) {
+        make_room(store);
     }
     if (tl_file_trouble(store->file) == TL_FILE_DAMAGED) {
         start_afresh(store);

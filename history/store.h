@@ -54,6 +54,10 @@ static inline uint64_t tl_store_key(enum tl_key_kind kind, enum tl_history_table
     return (uint64_t)kind << 60 | (uint64_t)table << 56 | id << 8 | part;
 }
 
+static inline enum tl_key_kind tl_store_key_kind(uint64_t key) {
+    return (enum tl_key_kind)(key >> 60);
+}
+
 static inline uint64_t tl_store_key_id(uint64_t key) {
     return key >> 8 & TL_KEY_ID_MAX;
 }
@@ -66,8 +70,7 @@ void tl_store_close(struct tl_store *store);
  * afresh. If it returns false, tl_file_explain() says why. */
 bool tl_store_ready(struct tl_store *store);
 
-/* Applies batches, each after its size as tl_put_bytes() writes it. Returns false if they are lost.
- */
+/* Applies batches, each as tl_put_bytes() writes it. Returns false if they are lost. */
 bool tl_store_write(struct tl_store *store, struct tl_str batches);
 
 /* The rest is for the store's own files. */

@@ -3,8 +3,7 @@
 #include "history/store.h"
 
 enum {
-    /* A tail is packed early if it is this part of the size limit, or spans this part of the age.
-     */
+    /* A tail is packed early at this part of the size limit, or of the age limit. */
     TAIL_SIZE_PART = 16,
     TAIL_AGE_PART = 8,
     TAIL_SIZE_MAX = 8 << 20,
@@ -203,12 +202,13 @@ static bool load_value(struct tl_store *store, uint64_t key, struct tl_str value
         struct tl_history_record record;
         tl_batch_get_record(&in, arena, &record);
         struct tl_tail *tail = &store->tails[record.table];
-        if (!in.failed && record.step == TL_HISTORY_ROW && key >> 60 == TL_KEY_TAIL &&
+        if (!in.failed && record.step == TL_HISTORY_ROW && tl_store_key_kind(key) == TL_KEY_TAIL &&
             tail->rows + 1 < TL_PACK_ROWS) {
             add_to_tail(store, &record);
             tail->stored_size = tail->records.size;
         } else if (tl_reader_done(&in) && record.step == TL_HISTORY_OPEN &&
-                   key >> 60 == TL_KEY_OPEN_HOLD && find_hold(store, record.key) == NULL) {
+                   tl_store_key_kind(key) == TL_KEY_OPEN_HOLD &&
+                   find_hold(store, record.key) == NULL) {
             tl_batch_put_record(&new_hold(store, record.key, tl_store_key_id(key))->record,
                                 &record);
         } else {

@@ -24,6 +24,7 @@ struct tl_clock {
  * `count` readings has reached nothing, so too few readings give false. Reorders `readings`. */
 bool tl_majority_reached(int64_t *readings, size_t count, size_t voters, int64_t *reached);
 
+/* The time at `moment`, which is never below that of an earlier read. */
 int64_t tl_clock_read(struct tl_clock *clock, struct tl_moment moment);
 
 #endif

@@ -144,9 +144,7 @@ static bool parse_savepoint(struct tl_parser *parser, struct tl_aside *aside) {
 }
 
 static bool parse_rollback(struct tl_parser *parser, struct tl_aside *aside) {
-    if (!tl_skip(parser, "TRANSACTION")) {
-        tl_skip(parser, "WORK");
-    }
+    tl_skip_transaction_word(parser);
     aside->notice = "ROLLBACK TO undoes nothing: statements take effect at once";
     return tl_skip(parser, "TO") && parse_savepoint(parser, aside);
 }

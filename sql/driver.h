@@ -99,8 +99,7 @@ struct tl_statement {
     bool copy; /* it is a SUBSCRIBE inside COPY (...) TO STDOUT */
 };
 
-/* $1, $2 and so on. Each stands for a string with its value, and for an integer where one belongs.
- */
+/* $1, $2 and so on. Each stands for a string, or for an integer where one belongs. */
 struct tl_parameters {
     size_t count;
     const struct tl_str *values; /* UTF-8; or NULL to check only what does not rest on them */

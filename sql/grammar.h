@@ -58,6 +58,9 @@ void tl_parse_options(struct tl_parser *parser, enum tl_request_kind kind,
 /* session.c: READ ONLY, ISOLATION LEVEL and the like, none of which changes anything. */
 void tl_parse_transaction_modes(struct tl_parser *parser);
 
+/* session.c: the TRANSACTION or WORK that may follow BEGIN, COMMIT or ROLLBACK. */
+void tl_skip_transaction_word(struct tl_parser *parser);
+
 /* Each of these reads a statement after its first keyword. */
 
 /* catalog.c */

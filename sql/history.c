@@ -37,9 +37,9 @@ static enum tl_history_table parse_table(struct tl_parser *parser) {
 
 static void refuse_column(struct tl_parser *parser, size_t offset,
                           const struct tl_history_schema *schema, struct tl_str name) {
-    const char *known = schema->leaves.items[0].name;
-    for (size_t i = 1; i < schema->leaves.count; i++) {
-        known = tl_arena_printf(parser->arena, "%s, %s", known, schema->leaves.items[i].name).data;
+    const char *known = NULL;
+    for (size_t i = 0; i < schema->leaves.count; i++) {
+        known = tl_arena_listed(parser->arena, known, schema->leaves.items[i].name);
     }
     tl_refuse(parser, offset, TL_FAULT_UNKNOWN_OBJECT,
               "history.%s has no single value called \"%.*s\"; it has %s", schema->name,

@@ -62,13 +62,8 @@ static struct tl_operand parse_instant(struct tl_parser *parser) {
 }
 
 static struct tl_operand parse_text(struct tl_parser *parser) {
-    if (parser->token.kind != TL_TOKEN_STRING) {
-        tl_unexpected(parser, "a text in single quotes");
-    }
-    struct tl_operand operand = {
-        .text = tl_arena_copy(parser->arena, tl_token_content(parser, parser->token)).data};
-    tl_next_token(parser);
-    return operand;
+    struct tl_str text = tl_expect_string(parser, "a text in single quotes");
+    return (struct tl_operand){.text = tl_arena_copy(parser->arena, text).data};
 }
 
 static void add_value(struct clause *clause, struct tl_condition *condition) {

@@ -22,8 +22,7 @@ struct tl_token {
     size_t start;
     size_t end;
     const char *problem; /* of a bad one */
-    size_t parameter;    /* the n of $n, or one more than TL_PARAMETERS_MAX if it is not valid;
-                            otherwise 0 */
+    size_t parameter;    /* the n of $n, above TL_PARAMETERS_MAX if it is not valid; or 0 */
 };
 
 /* The first token at or after `offset`. Without `comments`, their marks are symbols. */

@@ -45,9 +45,9 @@ static struct tl_str parse_part(struct tl_parser *parser) {
     if (parser->token.start == token.end && tl_at(parser, "-")) {
         struct tl_token next = tl_peek(parser, parser->token);
         if (next.kind == TL_TOKEN_WORD && next.start == token.end + 1) {
-            tl_refuse(
-                parser, token.end, TL_FAULT_SYNTAX_ERROR,
-                "expected the end of the name, found \"-\": put such a name in double quotes");
+            tl_refuse(parser, token.end, TL_FAULT_SYNTAX_ERROR,
+                      "expected the end of the name, found \"-\": put such a name in double "
+                      "quotes");
         }
     }
     return folded(parser->arena, part);

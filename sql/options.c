@@ -183,9 +183,7 @@ static void refuse_repeat(struct tl_parser *parser, size_t offset, enum tl_reque
     const char *valid = "";
     for (unsigned option = 0; option < OPTIONS; option++) {
         if (takes(kind, option)) {
-            valid = tl_arena_printf(parser->arena, "%s%s%s", valid, *valid != '\0' ? ", " : "",
-                                    table[option].name)
-                        .data;
+            valid = tl_arena_listed(parser->arena, valid, table[option].name);
         }
     }
     tl_refuse(parser, offset, TL_FAULT_SYNTAX_ERROR,

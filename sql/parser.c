@@ -187,6 +187,15 @@ void tl_expect(struct tl_parser *parser, const char *phrase) {
     }
 }
 
+struct tl_str tl_expect_string(struct tl_parser *parser, const char *what) {
+    if (parser->token.kind != TL_TOKEN_STRING) {
+        tl_unexpected(parser, what);
+    }
+    struct tl_str content = tl_token_content(parser, parser->token);
+    tl_next_token(parser);
+    return content;
+}
+
 void tl_unsupported(struct tl_parser *parser, const char *phrase, const char *feature) {
     if (tl_at(parser, phrase)) {
         tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,

@@ -48,6 +48,9 @@ struct tl_token tl_peek(const struct tl_parser *parser, struct tl_token after);
 struct tl_str tl_token_text(const struct tl_parser *parser, struct tl_token token);
 struct tl_str tl_token_content(const struct tl_parser *parser, struct tl_token token);
 
+/* Consumes a string, and returns its content. If none comes next, it fails as wanting `what`. */
+struct tl_str tl_expect_string(struct tl_parser *parser, const char *what);
+
 /* If the next token is a parameter, notes that it stands for an integer or a timestamp. */
 void tl_note_numeric(struct tl_parser *parser);
 

@@ -13,9 +13,9 @@ static void parse_password(struct tl_parser *parser, struct tl_request *request)
     request->password = tl_token_content(parser, parser->token);
     tl_next_token(parser);
     if (parser->token.kind != TL_TOKEN_END && !tl_at(parser, ";")) {
-        tl_refuse(
-            parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
-            "expected the end of the statement after the password: a quote in it is written twice");
+        tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
+                  "expected the end of the statement after the password: a quote in it is "
+                  "written twice");
     }
 }
 

@@ -73,16 +73,14 @@ static void note_stale_reports(const struct tl_reply *reply, struct tl_arena *ar
         const char **notice = &rows->notices[rows->notice_count++];
         if (rows->notice_count == TL_NOTICES_MAX) {
             *notice =
-                tl_arena_printf(arena, "%zu more reports are stale", reply->frontier_count - i)
-                    .data;
+                tl_arena_format(arena, "%zu more reports are stale", reply->frontier_count - i);
             return;
         }
         struct tl_text upper = tl_time_print(state->domain->type, state->upper);
-        *notice = tl_arena_printf(
-                      arena, "the report for collection \"%s\" is stale and changed nothing: %s%s",
-                      state->name, state->closed ? "it is closed" : "its upper is already ",
-                      state->closed ? "" : upper.text)
-                      .data;
+        *notice = tl_arena_format(
+            arena, "the report for collection \"%s\" is stale and changed nothing: %s%s",
+            state->name, state->closed ? "it is closed" : "its upper is already ",
+            state->closed ? "" : upper.text);
     }
 }
 
@@ -104,7 +102,7 @@ void tl_sql_rows(const struct tl_reply *reply, struct tl_arena *arena, struct tl
     bool explains = rows->table.columns == tl_scan_report_columns.items;
     rows->tag = explains ? "EXPLAIN" : tags[reply->ticket.kind];
     if (rows->tag == NULL) {
-        rows->tag = tl_arena_printf(arena, "SELECT %zu", tl_table_rows(&rows->table)).data;
+        rows->tag = tl_arena_format(arena, "SELECT %zu", tl_table_rows(&rows->table));
     }
 }
 
@@ -112,16 +110,15 @@ static const char *time_type_name(struct tl_time_type type, struct tl_arena *are
     const char *zone = type.zone != NULL                  ? type.zone->name
                        : type.style == TL_STYLE_WITH_ZONE ? "UTC"
                                                           : NULL;
-    return zone != NULL ? tl_arena_printf(arena, "DateTime64(%u, '%s')", type.precision, zone).data
-                        : tl_arena_printf(arena, "DateTime64(%u)", type.precision).data;
+    return zone != NULL ? tl_arena_format(arena, "DateTime64(%u, '%s')", type.precision, zone)
+                        : tl_arena_format(arena, "DateTime64(%u)", type.precision);
 }
 
 static const char *record_type_name(const struct tl_column *column, struct tl_arena *arena) {
     const char *name = "Tuple(";
     for (size_t i = 0; i < column->field_count; i++) {
-        name = tl_arena_printf(arena, "%s%s Nullable(String)%s", name, column->fields[i],
-                               i + 1 < column->field_count ? ", " : ")")
-                   .data;
+        name = tl_arena_format(arena, "%s%s Nullable(String)%s", name, column->fields[i],
+                               i + 1 < column->field_count ? ", " : ")");
     }
     return name;
 }
@@ -137,5 +134,5 @@ const char *tl_sql_column_type(const struct tl_table *table, size_t index, struc
     const char *name = column->type == TL_CELL_RECORD ? record_type_name(column, arena)
                        : time != NULL && time->kind == TL_KIND_CLOCK ? time_type_name(*time, arena)
                                                                      : names[column->type];
-    return column->required ? name : tl_arena_printf(arena, "Nullable(%s)", name).data;
+    return column->required ? name : tl_arena_format(arena, "Nullable(%s)", name);
 }

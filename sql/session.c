@@ -148,17 +148,6 @@ void tl_parse_reset(struct tl_parser *parser, struct tl_request *request) {
     request->setting = tl_accept(parser, "ALL") ? TL_SETTING_ALL : parse_setting(parser);
 }
 
-static void parse_like(struct tl_parser *parser, struct tl_request *request) {
-    if (!tl_accept(parser, "LIKE")) {
-        return;
-    }
-    if (parser->token.kind != TL_TOKEN_STRING) {
-        tl_unexpected(parser, "a pattern in single quotes");
-    }
-    request->name = tl_token_content(parser, parser->token);
-    tl_next_token(parser);
-}
-
 void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {
     static const char *const listings[] = {
         [TL_LIST_DOMAINS] = "TIME DOMAINS",    [TL_LIST_TIMELINES] = "TIMELINES",
@@ -170,7 +159,9 @@ void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {
         if (tl_accept(parser, listings[listing])) {
             request->ticket.kind = TL_REQUEST_SHOW;
             request->listing = listing;
-            parse_like(parser, request);
+            if (tl_accept(parser, "LIKE")) {
+                request->name = tl_expect_string(parser, "a pattern in single quotes");
+            }
             return;
         }
     }
@@ -182,7 +173,7 @@ void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {
     }
 }
 
-static void skip_transaction_word(struct tl_parser *parser) {
+void tl_skip_transaction_word(struct tl_parser *parser) {
     if (!tl_skip(parser, "TRANSACTION")) {
         tl_skip(parser, "WORK");
     }
@@ -190,7 +181,7 @@ static void skip_transaction_word(struct tl_parser *parser) {
 
 void tl_parse_begin(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_BEGIN;
-    skip_transaction_word(parser);
+    tl_skip_transaction_word(parser);
     tl_parse_transaction_modes(parser);
     if (tl_accept(parser, "ACQUIRE READ HOLDS")) {
         request->names = tl_parse_collections(parser);
@@ -200,11 +191,11 @@ void tl_parse_begin(struct tl_parser *parser, struct tl_request *request) {
 
 void tl_parse_commit(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_COMMIT;
-    skip_transaction_word(parser);
+    tl_skip_transaction_word(parser);
 }
 
 void tl_parse_rollback(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_ROLLBACK;
-    skip_transaction_word(parser);
+    tl_skip_transaction_word(parser);
     tl_unsupported(parser, "TO", "savepoints");
 }

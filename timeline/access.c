@@ -38,26 +38,16 @@ bool tl_access_log_in(struct tl_call *call) {
 }
 
 static unsigned granted_on_schema(const struct tl_account *account, struct tl_str name) {
-    char pattern[TL_NAME_SIZE_MAX + 1];
-    size_t size = name.size;
-    while (size > 0 && name.data[size - 1] != '.') {
-        size--;
-    }
-    if (size == 0 || size > TL_NAME_SIZE_MAX) {
-        return 0;
-    }
-    memcpy(pattern, name.data, size);
-    pattern[size] = '*';
-    return tl_account_granted(account, TL_ON_COLLECTION, (struct tl_str){pattern, size + 1});
+    char room[TL_NAME_SIZE_MAX + 1];
+    struct tl_str pattern = tl_pattern_of(name, room);
+    return pattern.size > 0 ? tl_account_granted(account, TL_ON_COLLECTION, pattern) : 0;
 }
 
 const char *tl_privileges_text(struct tl_engine *engine, unsigned privileges) {
     const char *text = "";
     for (unsigned i = 0; privileges >> i != 0; i++) {
         if (privileges >> i & 1) {
-            text = tl_arena_printf(&engine->arena, "%s%s%s", text, *text != '\0' ? ", " : "",
-                                   tl_privilege_names[i])
-                       .data;
+            text = tl_arena_listed(&engine->arena, text, tl_privilege_names[i]);
         }
     }
     return text;

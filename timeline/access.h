@@ -1,5 +1,4 @@
-/* Who a session is, and whether it may do what it asks. Each check fails with `permission_denied`.
- */
+/* Who a session is, and what it may do. Each check fails with `permission_denied`. */
 #ifndef TL_TIMELINE_ACCESS_H
 #define TL_TIMELINE_ACCESS_H
 

@@ -1,5 +1,4 @@
-/* Roles, and what each may do. The Raft library has taken the word, so here a role is an account.
- */
+/* Roles, and what each may do. Raft has taken that word, so here a role is an account. */
 #ifndef TL_TIMELINE_ACCOUNT_H
 #define TL_TIMELINE_ACCOUNT_H
 

@@ -35,11 +35,10 @@ bool tl_upper_resolve(struct tl_call *call, const struct tl_time_expr *expr, boo
 static bool check_tracked(struct tl_call *call, const struct tl_report *report,
                           const struct tl_collection *collection) {
     if (report->upper.form != TL_TIME_ABSENT) {
-        return TL_REFUSE(
-            call, INVALID_ARGUMENT,
-            "collection \"%s\" has UPPER AUTO, so its upper follows its writes: open one with "
-            "SELECT next_ts() FOR, and end it with FINISH WRITE",
-            collection->target.name);
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "collection \"%s\" has UPPER AUTO, so its upper follows its writes: "
+                         "open one with SELECT next_ts() FOR, and end it with FINISH WRITE",
+                         collection->target.name);
     }
     return tl_writes_check_none(call, collection, "");
 }

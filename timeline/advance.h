@@ -1,4 +1,4 @@
-/* Reports of progress. */
+/* ADVANCE and CLOSE COLLECTION, and `frontiers`. A call checks every report before it moves any. */
 #ifndef TL_TIMELINE_ADVANCE_H
 #define TL_TIMELINE_ADVANCE_H
 

@@ -20,9 +20,8 @@ struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collectio
             write->record.opened_ns};
     }
     int64_t latest = collection->latest.value;
-    const char *name = tl_arena_printf(&engine->arena, "%s behind %s", retain,
-                                       latest <= present ? "upper - 1" : "the oracle")
-                           .data;
+    const char *name = tl_arena_format(&engine->arena, "%s behind %s", retain,
+                                       latest <= present ? "upper - 1" : "the oracle");
     return (struct tl_bound){"retention", name, NULL,
                              tl_sweep_retained(collection, tl_min(latest, present)), TL_NEVER};
 }

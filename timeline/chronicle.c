@@ -75,7 +75,7 @@ void tl_chronicle_note_hold(struct tl_engine *engine, struct tl_read_hold *hold)
 }
 
 static void tell_open(struct tl_engine *engine, struct tl_read_hold *hold) {
-    add(engine, tl_hold_record_of(engine, hold, NULL));
+    add(engine, tl_chronicle_hold_row(engine, hold, NULL));
     list(&engine->chronicle.told, hold);
 }
 
@@ -103,7 +103,7 @@ void tl_chronicle_end_hold(struct tl_engine *engine, struct tl_read_hold *hold,
     }
     unlist(hold);
     if (is_worth_telling(engine, hold) && has_room(engine) && !goes_on_elsewhere(hold)) {
-        add(engine, tl_hold_record_of(engine, hold, outcome));
+        add(engine, tl_chronicle_hold_row(engine, hold, outcome));
         if (hold->holder == TL_HOLDER_NAMED) {
             send_batch(engine);
         }
@@ -113,7 +113,7 @@ void tl_chronicle_end_hold(struct tl_engine *engine, struct tl_read_hold *hold,
 void tl_chronicle_end_wait(struct tl_engine *engine, struct tl_wait *wait, const char *outcome) {
     if (wait->hold != NULL && !wait->chronicled &&
         tl_elapsed_ns(engine, wait->started_ns) > SHORT_WAIT_NS && has_room(engine)) {
-        add(engine, tl_wait_record_of(engine, wait, outcome));
+        add(engine, tl_chronicle_wait_row(engine, wait, outcome));
     }
     wait->chronicled = true;
 }
@@ -189,7 +189,7 @@ static bool take_a_sample(struct tl_engine *engine) {
     chronicle->next_sample = collection->hh.next;
     chronicle->samples_left--;
     if (!tl_collection_is_constant(collection)) {
-        add(engine, tl_frontier_record_of(engine, collection));
+        add(engine, tl_chronicle_frontier_row(engine, collection));
     }
     return true;
 }

@@ -40,11 +40,12 @@ static inline void tl_chronicle_skip(struct tl_engine *engine,
 }
 
 /* chronicle_rows.c. Their texts are in the engine's arena, or borrowed. */
-struct tl_history_record tl_hold_record_of(struct tl_engine *engine,
-                                           const struct tl_read_hold *hold, const char *outcome);
-struct tl_history_record tl_frontier_record_of(struct tl_engine *engine,
-                                               const struct tl_collection *collection);
-struct tl_history_record tl_wait_record_of(struct tl_engine *engine, const struct tl_wait *wait,
-                                           const char *outcome);
+struct tl_history_record tl_chronicle_hold_row(struct tl_engine *engine,
+                                               const struct tl_read_hold *hold,
+                                               const char *outcome);
+struct tl_history_record tl_chronicle_frontier_row(struct tl_engine *engine,
+                                                   const struct tl_collection *collection);
+struct tl_history_record tl_chronicle_wait_row(struct tl_engine *engine, const struct tl_wait *wait,
+                                               const char *outcome);
 
 #endif

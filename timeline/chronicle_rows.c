@@ -1,6 +1,5 @@
 /* A hold, a collection or a wait as a row of the history. */
 #include "timeline/account.h"
-#include "timeline/acquired.h"
 #include "timeline/bound.h"
 #include "timeline/chronicle.h"
 #include "timeline/holder.h"
@@ -50,8 +49,9 @@ static void put_session(struct tl_cell *leaves, const struct tl_session *session
 }
 
 /* With no outcome, it is still open. */
-struct tl_history_record tl_hold_record_of(struct tl_engine *engine,
-                                           const struct tl_read_hold *hold, const char *outcome) {
+struct tl_history_record tl_chronicle_hold_row(struct tl_engine *engine,
+                                               const struct tl_read_hold *hold,
+                                               const char *outcome) {
     struct tl_holder_label label = tl_holder_label(engine, hold);
     struct tl_history_record record = {
         .step = outcome != NULL ? TL_HISTORY_ROW : TL_HISTORY_OPEN,
@@ -79,8 +79,8 @@ struct tl_history_record tl_hold_record_of(struct tl_engine *engine,
     return record;
 }
 
-struct tl_history_record tl_frontier_record_of(struct tl_engine *engine,
-                                               const struct tl_collection *collection) {
+struct tl_history_record tl_chronicle_frontier_row(struct tl_engine *engine,
+                                                   const struct tl_collection *collection) {
     int64_t present = tl_domain_present(engine, collection->domain);
     struct tl_blocker blocker = tl_blocker_of(engine, collection, present);
     return (struct tl_history_record){
@@ -98,8 +98,8 @@ struct tl_history_record tl_frontier_record_of(struct tl_engine *engine,
                    [TL_FRONTIERS_DOMAIN] = text(collection->domain->label.name)}};
 }
 
-struct tl_history_record tl_wait_record_of(struct tl_engine *engine, const struct tl_wait *wait,
-                                           const char *outcome) {
+struct tl_history_record tl_chronicle_wait_row(struct tl_engine *engine, const struct tl_wait *wait,
+                                               const char *outcome) {
     const struct tl_read_hold *hold = wait->hold;
     const struct tl_collection *collection = wait->blocker;
     struct tl_history_record record = {

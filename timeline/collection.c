@@ -10,17 +10,24 @@ bool tl_is_pattern(struct tl_str name) {
     return name.size >= 2 && memcmp(name.data + name.size - 2, ".*", 2) == 0;
 }
 
-static struct tl_group *schema_of(struct tl_engine *engine, struct tl_domain *domain,
-                                  const char *name) {
-    const char *dot = strrchr(name, '.');
-    if (dot == NULL) {
-        return NULL;
+struct tl_str tl_pattern_of(struct tl_str name, char room[TL_NAME_SIZE_MAX + 1]) {
+    size_t size = name.size;
+    while (size > 0 && name.data[size - 1] != '.') {
+        size--;
     }
-    char pattern[TL_NAME_SIZE_MAX + 1];
-    size_t size = (size_t)(dot - name) + 1;
-    memcpy(pattern, name, size);
-    pattern[size] = '*';
-    return tl_group_get(engine, domain, (struct tl_str){pattern, size + 1});
+    if (size == 0 || size > TL_NAME_SIZE_MAX) {
+        return TL_STR("");
+    }
+    memcpy(room, name.data, size);
+    room[size] = '*';
+    return (struct tl_str){room, size + 1};
+}
+
+static struct tl_group *schema_of(struct tl_engine *engine, struct tl_domain *domain,
+                                  struct tl_str name) {
+    char room[TL_NAME_SIZE_MAX + 1];
+    struct tl_str pattern = tl_pattern_of(name, room);
+    return pattern.size > 0 ? tl_group_get(engine, domain, pattern) : NULL;
 }
 
 static void rank_in(struct tl_engine *engine, struct tl_group *group, struct tl_heap_node *node,
@@ -54,7 +61,7 @@ struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str 
     collection->target = (struct tl_target){.name = collection->name, .serial = ++engine->serial};
     collection->row.kind = TL_ROW_COLLECTION;
     collection->domain = domain;
-    collection->schema = schema_of(engine, domain, collection->target.name);
+    collection->schema = schema_of(engine, domain, name);
     collection->since = since;
     collection->latest = tl_rising_at(latest, engine->journal.open);
     collection->retain = retain;
@@ -95,12 +102,17 @@ struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str
     return collection;
 }
 
+/* As tl_need_domain(): the reply waits for its creation, and not for its newest upper. */
+static void need_collection(struct tl_engine *engine, const struct tl_collection *collection) {
+    tl_need(engine, collection->latest.earlier_batch);
+}
+
 struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name) {
     struct tl_collection *collection = tl_collection_find(call->engine, name);
     if (collection == NULL) {
         tl_name_unknown(call, "collection", "COLLECTION", name);
     } else {
-        tl_need(call->engine, collection->latest.earlier_batch); /* at least its creation's */
+        need_collection(call->engine, collection);
     }
     return collection;
 }
@@ -111,35 +123,32 @@ static void append(struct tl_engine *engine, struct tl_collections *list,
     list->items[list->count++] = collection;
 }
 
-static void append_schema(struct tl_engine *engine, struct tl_collections *list,
-                          const struct tl_domain *domain, struct tl_str pattern) {
+static void add_schema(struct tl_engine *engine, struct tl_targets *matches,
+                       const struct tl_domain *domain, struct tl_str pattern) {
     struct tl_group *group;
     TL_FIND(domain->schemas, pattern, group);
     for (uint32_t i = 0; group != NULL && i < group->members.count; i++) {
         struct tl_heap_node *node = group->members.entries[i].node;
-        append(engine, list, TL_OWNER(node, struct tl_collection, in_schema));
+        tl_targets_add(engine, matches, &TL_OWNER(node, struct tl_collection, in_schema)->target);
     }
-}
-
-static int compare_names(const void *left, const void *right) {
-    const struct tl_collection *const *a = left;
-    const struct tl_collection *const *b = right;
-    return strcmp((*a)->target.name, (*b)->target.name);
 }
 
 static bool expand(struct tl_call *call, struct tl_str pattern, struct tl_collections *list) {
     struct tl_engine *engine = call->engine;
-    size_t first = list->count;
-    append_schema(engine, list, engine->constants, pattern);
+    struct tl_targets matches = {0};
+    add_schema(engine, &matches, engine->constants, pattern);
     for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
-        append_schema(engine, list, domain, pattern);
+        add_schema(engine, &matches, domain, pattern);
     }
-    if (list->count == first) {
+    if (matches.count == 0) {
         return TL_REFUSE(call, UNKNOWN_OBJECT,
                          "no collection matches %.*s; SHOW COLLECTIONS lists those that exist",
                          TL_SHOWN(pattern));
     }
-    qsort(list->items + first, list->count - first, sizeof *list->items, compare_names);
+    tl_targets_sort_by_name(matches);
+    for (size_t i = 0; i < matches.count; i++) {
+        append(engine, list, tl_collection_of(matches.items[i]));
+    }
     tl_need_everything(engine);
     return true;
 }

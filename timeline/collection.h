@@ -61,6 +61,9 @@ static inline bool tl_collection_is_constant(const struct tl_collection *collect
 /* Whether the name is "schema.*". */
 bool tl_is_pattern(struct tl_str name);
 
+/* The "schema.*" that covers a collection's name, in `room`; empty if the name has no schema. */
+struct tl_str tl_pattern_of(struct tl_str name, char room[TL_NAME_SIZE_MAX + 1]);
+
 /* Neither this nor tl_collection_free() touches the journal. */
 struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name,
                                         struct tl_domain *domain, int64_t since, int64_t latest,

@@ -61,9 +61,8 @@ static bool read_upper(struct tl_call *call, struct plan *plan) {
         plan->latest = tl_domain_present(call->engine, domain);
         return domain->label.type.kind != TL_KIND_LSN ||
                TL_REFUSE(call, INVALID_ARGUMENT,
-                         "UPPER AUTO follows next_ts(), which time domain \"%s\" lacks because it "
-                         "holds LSNs; "
-                         "report the upper with ADVANCE COLLECTION",
+                         "UPPER AUTO follows next_ts(), which time domain \"%s\" lacks because "
+                         "it holds LSNs; report the upper with ADVANCE COLLECTION",
                          domain->label.name);
     }
     if (options->upper.form == TL_TIME_ABSENT) {
@@ -117,10 +116,10 @@ static bool read_write_timeout(struct tl_call *call, struct plan *plan) {
         return true;
     }
     if (!plan->tracked) {
-        return TL_REFUSE(
-            call, INVALID_ARGUMENT,
-            "WRITE TIMEOUT needs an open collection with UPPER AUTO, and \"%s\" is not one",
-            plan->place.name);
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "WRITE TIMEOUT needs an open collection with UPPER AUTO, and \"%s\" is "
+                         "not one",
+                         plan->place.name);
     }
     plan->write_timeout_ns = timeout.form == TL_AMOUNT_FOREVER ? TL_NO_BOUND : timeout.value;
     return (timeout.form != TL_AMOUNT_TICKS && plan->write_timeout_ns > 0) ||

@@ -54,8 +54,8 @@ bool tl_run_create_domain(struct tl_call *call) {
     }
     struct tl_oracle_record record = {.type = call->request->options->type,
                                       .max_jump = TL_NO_BOUND};
-    if (!(record.type.kind == TL_KIND_CLOCK ? read_clock_options : read_other_options)(call,
-                                                                                       &record)) {
+    bool is_clock = record.type.kind == TL_KIND_CLOCK;
+    if (!(is_clock ? read_clock_options(call, &record) : read_other_options(call, &record))) {
         return false;
     }
     if (record.type.zone != NULL) {

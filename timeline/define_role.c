@@ -147,11 +147,16 @@ static bool check_grant(struct tl_call *call, const struct tl_account *account) 
 }
 
 static bool exists(struct tl_engine *engine, enum tl_grant_scope scope, struct tl_str name) {
-    return scope == TL_ON_CLUSTER ||
-           (scope == TL_ON_DOMAIN ? tl_domain_find(engine, name) != NULL
-            : scope == TL_ON_TIMELINE
-                ? tl_timeline_find(engine, NULL, name) != NULL
-                : tl_is_pattern(name) || tl_collection_find(engine, name) != NULL);
+    switch (scope) {
+    case TL_ON_DOMAIN:
+        return tl_domain_find(engine, name) != NULL;
+    case TL_ON_TIMELINE:
+        return tl_timeline_find(engine, NULL, name) != NULL;
+    case TL_ON_COLLECTION:
+        return tl_is_pattern(name) || tl_collection_find(engine, name) != NULL;
+    default:
+        return true;
+    }
 }
 
 static void change_grant(struct tl_call *call, struct tl_account *account, struct tl_str name) {
@@ -164,11 +169,9 @@ static void change_grant(struct tl_call *call, struct tl_account *account, struc
     bool granting = call->request->ticket.kind == TL_REQUEST_GRANT;
     tl_account_set_granted(account, scope, name, granting ? before | named : before & ~named);
     if (granting && !exists(engine, scope, name)) {
-        engine->reply.notice =
-            tl_arena_printf(&engine->arena,
-                            "\"%.*s\" does not exist; the grant applies to whatever gets that name",
-                            TL_SHOWN(name))
-                .data;
+        engine->reply.notice = tl_arena_format(
+            &engine->arena, "\"%.*s\" does not exist; the grant applies to whatever gets that name",
+            TL_SHOWN(name));
     } else if (!granting && (before & named) == 0) {
         engine->reply.notice = "there was no such grant to revoke; a wider one may still apply, "
                                "and SHOW ROLES lists them";
@@ -187,10 +190,10 @@ bool tl_run_grant(struct tl_call *call) {
     }
     if (request->ticket.kind == TL_REQUEST_GRANT &&
         HASH_COUNT(account->grants) + request->names.count > GRANTS_MAX) {
-        return TL_REFUSE(
-            call, LIMIT_EXCEEDED,
-            "a role may have grants on at most %d names; grant on schema.* or on a time domain",
-            GRANTS_MAX);
+        return TL_REFUSE(call, LIMIT_EXCEEDED,
+                         "a role may have grants on at most %d names; grant on schema.* or on a "
+                         "time domain",
+                         GRANTS_MAX);
     }
     if (request->scope == TL_ON_CLUSTER) {
         change_grant(call, account, TL_STR(""));

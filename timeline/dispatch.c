@@ -41,7 +41,8 @@ bool tl_run_errand(struct tl_call *call) {
     struct tl_errand errand = {call->request, tl_reply_table(call), NULL, &engine->fault};
     bool done = engine->limits.host->run_errand(call->session->owner, &errand);
     engine->reply.notice = done ? errand.notice : NULL;
-    /* It has acted outside the log, so if the reign ends now the reply must be in doubt. */
+    /* It has acted outside the log, so if the reign ends now the reply must be in doubt. Any
+     * batch says that. */
     if (done && errand.table->column_count == 0) {
         engine->reply.wrote = 1;
     }
@@ -136,8 +137,7 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
         reply->fault = &engine->fault;
         tl_need_everything(engine);
     }
-    /* What a session has seen stays in its temporary timelines and holds, so its needs only grow.
-     */
+    /* What a session has seen stays in its temporary timelines and holds, so needs only grow. */
     tl_need(engine, session->needs);
     reply->needs = session->needs = engine->journal.needs;
     if (engine->journal.wrote && reply->wrote == 0) {
@@ -213,6 +213,7 @@ const struct tl_reply *tl_engine_admit(struct tl_engine *engine, struct tl_sessi
                                        struct tl_ticket ticket) {
     struct tl_call call = {.engine = engine, .session = session};
     begin_call(engine, ticket);
+    /* One that is let in is answered later, by tl_engine_answer(). */
     call.waits = admit(&call) && tl_access_check_login(&call);
     return end_call(&call, call.waits);
 }
@@ -266,9 +267,9 @@ bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event) {
     struct tl_session *session = TAILQ_FIRST(&engine->flagged);
     if (session != NULL) {
         tl_session_unflag(engine, session);
-        *event = (struct tl_engine_event){session->ended || session->expelled ? TL_ENGINE_ENDED
-                                                                              : TL_ENGINE_NEWS,
-                                          session->owner, NULL};
+        bool over = session->ended || session->expelled;
+        *event =
+            (struct tl_engine_event){over ? TL_ENGINE_ENDED : TL_ENGINE_NEWS, session->owner, NULL};
     }
     return session != NULL;
 }

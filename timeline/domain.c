@@ -205,7 +205,6 @@ bool tl_domain_check_same(struct tl_call *call, const struct tl_domain *a, const
 const char *tl_domain_printed_fully(struct tl_engine *engine, const struct tl_domain *domain,
                                     int64_t ticks) {
     bool is_counter = domain->label.type.kind == TL_KIND_COUNTER;
-    return tl_arena_printf(&engine->arena, is_counter ? "%s" : "%s (%lld)",
-                           TL_PRINTED(domain, ticks), (long long)ticks)
-        .data;
+    return tl_arena_format(&engine->arena, is_counter ? "%s" : "%s (%lld)",
+                           TL_PRINTED(domain, ticks), (long long)ticks);
 }

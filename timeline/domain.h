@@ -55,6 +55,17 @@ struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name);
 
 const char *tl_domain_global_timeline(const struct tl_domain *domain);
 
+/* Only then do the timestamps of one convert to the other's. */
+static inline bool tl_domains_are_clocks(const struct tl_domain *a, const struct tl_domain *b) {
+    return tl_oracle_is_clock(&a->oracle) && tl_oracle_is_clock(&b->oracle);
+}
+
+/* For a reply that shows only that the domain exists. The earlier ceiling's batch is at or after
+ * its creation's, and has mostly committed, where the latest is renewed all the time. */
+static inline void tl_need_domain(struct tl_engine *engine, const struct tl_domain *domain) {
+    tl_need(engine, domain->ceiling.earlier_batch);
+}
+
 /* G, for a check that shows it to no one. */
 int64_t tl_domain_peek(struct tl_engine *engine, struct tl_domain *domain);
 

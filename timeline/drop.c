@@ -16,8 +16,8 @@
 static bool is_in_the_way(const struct tl_call *call, const struct tl_read_hold *hold) {
     if (hold->holder == TL_HOLDER_TIMELINE) {
         const struct tl_timeline *timeline = hold->owner;
-        return timeline->session == NULL || (timeline->session == call->session &&
-                                             strcmp(timeline->name, TL_PRIVATE_TIMELINE) != 0);
+        return timeline->session == NULL ||
+               (timeline->session == call->session && !tl_timeline_is_private(timeline));
     }
     return hold->holder == TL_HOLDER_NAMED ||
            (hold->holder == TL_HOLDER_INPUTS && !tl_collection_is_closed(hold->owner));
@@ -179,8 +179,7 @@ static bool check_domain_unused(struct tl_call *call, const struct tl_domain *do
     if (collection != NULL) {
         return refuse_in_use(
             call, "time domain",
-            tl_arena_printf(&call->engine->arena, "collection \"%s\"", collection->target.name)
-                .data);
+            tl_arena_format(&call->engine->arena, "collection \"%s\"", collection->target.name));
     }
     const struct tl_read_hold *hold;
     TAILQ_FOREACH (hold, &domain->holds, in_domain) {

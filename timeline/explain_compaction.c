@@ -31,9 +31,8 @@ static void add_absent_sessions(struct tl_engine *engine, struct explanation *ex
     for (const struct tl_lease *lease = engine->leases; lease != NULL && shown < HOLDS_SHOWN_MAX;
          lease = lease->hh.next) {
         if (lease->session == NULL) {
-            const char *holder = tl_arena_printf(&engine->arena, "session %llu",
-                                                 (unsigned long long)lease->record.id)
-                                     .data;
+            const char *holder = tl_arena_format(&engine->arena, "session %llu",
+                                                 (unsigned long long)lease->record.id);
             add_bound(explanation, (struct tl_bound){"absent session", NULL, holder,
                                                      explanation->collection->since,
                                                      engine->now_ns - lease->record.waited_ns});

@@ -1,7 +1,6 @@
 #include "timeline/expr.h"
 
 #include "oracle/duration.h"
-#include "timeline/handlers.h"
 #include "timeline/timeline.h"
 
 bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
@@ -67,14 +66,10 @@ static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
     return misspelled(call, place, expr->text, spelling == TL_KIND_LSN ? "an LSN" : "a date");
 }
 
-static bool are_clocks(const struct tl_domain *a, const struct tl_domain *b) {
-    return tl_oracle_is_clock(&a->oracle) && tl_oracle_is_clock(&b->oracle);
-}
-
 static bool check_cast(struct tl_call *call, const struct tl_domain *from,
                        const struct tl_domain *to) {
-    tl_need(call->engine, from->ceiling.earlier_batch); /* at least its creation's */
-    return from == to || are_clocks(from, to) ||
+    tl_need_domain(call->engine, from);
+    return from == to || tl_domains_are_clocks(from, to) ||
            TL_REFUSE(call, DOMAIN_MISMATCH,
                      "cannot cast from time domain \"%s\" (%s) to time domain \"%s\" (%s): only "
                      "clocks convert to each other; bridge other domains with BIND and reclock()",
@@ -86,10 +81,6 @@ static bool cast(struct tl_call *call, const struct tl_domain *from, const struc
                  int64_t *ticks) {
     return from == to ||
            tl_time_cast(from->label.type, to->label.type, ticks, &call->engine->fault);
-}
-
-static struct tl_place place_in(struct tl_domain *domain) {
-    return (struct tl_place){domain, "timeline", tl_domain_global_timeline(domain)};
 }
 
 static bool resolve_ts(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place place,
@@ -161,7 +152,7 @@ static bool resolve_nested(struct tl_call *call, const struct tl_time_expr *expr
         return tl_expr_resolve(call, &inner, place, ticks);
     }
     return check_cast(call, from, place.domain) &&
-           tl_expr_resolve(call, &inner, place_in(from), ticks) &&
+           tl_expr_resolve(call, &inner, tl_place_in(from), ticks) &&
            cast(call, from, place.domain, ticks);
 }
 
@@ -199,8 +190,8 @@ bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, stru
             expr->form == TL_TIME_TS    ? "ts()"
             : expr->form == TL_TIME_NOW ? "now()"
             : expr->form == TL_TIME_TEXT
-                ? tl_arena_printf(&call->engine->arena, "%.*s", TL_SHOWN(expr->text)).data
-                : tl_arena_printf(&call->engine->arena, "%lld", (long long)expr->ticks).data;
+                ? tl_arena_format(&call->engine->arena, "%.*s", TL_SHOWN(expr->text))
+                : tl_arena_format(&call->engine->arena, "%lld", (long long)expr->ticks);
         tl_domain_check_same(call, stated, "the timestamp", text, place.domain, place.kind,
                              place.name);
         return false;
@@ -236,9 +227,9 @@ const char *tl_amount_printed(struct tl_engine *engine, const struct tl_domain *
     }
     if (tl_oracle_is_clock(&domain->oracle) &&
         !__builtin_mul_overflow(ticks, domain->oracle.tick_ns, &duration_ns)) {
-        return tl_arena_printf(&engine->arena, "%s", tl_duration_print(duration_ns).text).data;
+        return tl_arena_format(&engine->arena, "%s", tl_duration_print(duration_ns).text);
     }
-    return tl_arena_printf(&engine->arena, "%lld", (long long)ticks).data;
+    return tl_arena_format(&engine->arena, "%lld", (long long)ticks);
 }
 
 bool tl_check_not_ahead(struct tl_call *call, struct tl_domain *domain, const char *what,
@@ -248,8 +239,8 @@ bool tl_check_not_ahead(struct tl_call *call, struct tl_domain *domain, const ch
     }
     return TL_REFUSE(
         call, TOO_FAR_AHEAD,
-        "%s %s is too far ahead: time domain \"%s\" (%s) is at %s and accepts at most "
-        "%s; check the value's unit and %s",
+        "%s %s is too far ahead: time domain \"%s\" (%s) is at %s and accepts at "
+        "most %s; check the value's unit and %s",
         what, tl_domain_printed_fully(call->engine, domain, ticks), domain->label.name,
         tl_type_name(domain->label.type).text, TL_PRINTED(domain, tl_oracle_peek(&domain->oracle)),
         tl_domain_printed_fully(call->engine, domain, limit),
@@ -262,7 +253,7 @@ bool tl_expr_place(struct tl_call *call, const struct tl_time_expr *expr, struct
         return false;
     }
     if (stated != NULL) {
-        *place = place_in(stated);
+        *place = tl_place_in(stated);
         return true;
     }
     struct tl_timelines set;
@@ -270,53 +261,5 @@ bool tl_expr_place(struct tl_call *call, const struct tl_time_expr *expr, struct
         return false;
     }
     *place = (struct tl_place){set.domain, "the session's timeline", tl_timelines_name(&set)};
-    return true;
-}
-
-/* Of two that are compared, one that states no domain takes its partner's. */
-static bool free_place(struct tl_call *call, struct tl_place *place) {
-    const struct tl_request *request = call->request;
-    struct tl_domain *stated;
-    return tl_expr_domain(call, request->time, &stated) &&
-           tl_expr_place(call,
-                         stated == NULL && request->other != NULL ? request->other : request->time,
-                         place);
-}
-
-bool tl_run_evaluate(struct tl_call *call) {
-    struct tl_place place;
-    int64_t ticks;
-    if (!free_place(call, &place) || !tl_expr_resolve(call, call->request->time, place, &ticks)) {
-        return false;
-    }
-    tl_need(call->engine, place.domain->ceiling.earlier_batch); /* at least its creation's */
-    tl_reply_timestamp(call->engine, place.domain, ticks);
-    return true;
-}
-
-bool tl_run_compare(struct tl_call *call) {
-    struct tl_place place;
-    struct tl_domain *stated;
-    if (!free_place(call, &place) || !tl_expr_domain(call, call->request->other, &stated)) {
-        return false;
-    }
-    struct tl_place other =
-        stated != NULL && are_clocks(stated, place.domain) ? place_in(stated) : place;
-    int64_t left;
-    int64_t right;
-    if (!tl_expr_resolve(call, call->request->time, place, &left) ||
-        !tl_expr_resolve(call, call->request->other, other, &right)) {
-        return false;
-    }
-    tl_need(call->engine, place.domain->ceiling.earlier_batch);
-    tl_need(call->engine, other.domain->ceiling.earlier_batch);
-    int order = tl_time_order(place.domain->label.type, left, other.domain->label.type, right);
-    int outcome = order < 0 ? TL_LESS : order > 0 ? TL_GREATER : TL_EQUAL;
-    tl_table_bool(tl_reply_table(call), (call->request->number & outcome) != 0);
-    return true;
-}
-
-bool tl_run_echo(struct tl_call *call) {
-    tl_table_int(tl_reply_table(call), call->request->number);
     return true;
 }

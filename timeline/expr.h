@@ -11,10 +11,16 @@ struct tl_place {
     const char *name;
 };
 
+/* That of the domain's global timeline. */
+static inline struct tl_place tl_place_in(struct tl_domain *domain) {
+    return (struct tl_place){domain, "timeline", tl_domain_global_timeline(domain)};
+}
+
 /* The domain that it states, or NULL if it takes that of its place. */
 bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
                     struct tl_domain **domain);
 
+/* Fails with `domain_mismatch` if it belongs elsewhere. A ts() in it moves its timelines. */
 bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place place,
                      int64_t *ticks);
 

@@ -8,7 +8,7 @@ typedef bool tl_handler(struct tl_call *call);
 
 tl_handler tl_run_hello, tl_run_bye;                                   /* lease.c */
 tl_handler tl_run_ts, tl_run_next, tl_run_finalize;                    /* stamp.c */
-tl_handler tl_run_finish;                                              /* write.c */
+tl_handler tl_run_finish;                                              /* finish_write.c */
 tl_handler tl_run_bind, tl_run_reclock;                                /* reclock.c */
 tl_handler tl_run_read;                                                /* read.c */
 tl_handler tl_run_release;                                             /* acquired.c */
@@ -26,10 +26,13 @@ tl_handler tl_run_show;                                                /* show.c
 tl_handler tl_run_errand;                                              /* dispatch.c */
 tl_handler tl_run_explain_timestamp;                                   /* explain_timestamp.c */
 tl_handler tl_run_explain_compaction;                                  /* explain_compaction.c */
-tl_handler tl_run_echo, tl_run_evaluate, tl_run_compare;               /* expr.c */
+tl_handler tl_run_echo, tl_run_evaluate, tl_run_compare;               /* evaluate.c */
 
 /* define_role.c */
 tl_handler tl_run_create_role, tl_run_alter_role, tl_run_drop_role, tl_run_grant;
-void tl_show_roles(struct tl_call *call);
+
+/* Listings of tl_run_show() that stand in other files. */
+void tl_show_roles(struct tl_call *call);  /* define_role.c */
+void tl_show_writes(struct tl_call *call); /* show_writes.c */
 
 #endif

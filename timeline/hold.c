@@ -19,14 +19,10 @@ void tl_targets_add_held(struct tl_engine *engine, struct tl_targets *targets,
     }
 }
 
-static int compare_serials(uint64_t a, uint64_t b) {
-    return (a > b) - (a < b);
-}
-
 static int compare_targets(const void *left, const void *right) {
     const struct tl_target *const *a = left;
     const struct tl_target *const *b = right;
-    return compare_serials((*a)->serial, (*b)->serial);
+    return tl_compare_uint64(&(*a)->serial, &(*b)->serial);
 }
 
 void tl_targets_settle(struct tl_targets *targets) {
@@ -119,8 +115,8 @@ void tl_hold_free(struct tl_read_hold *hold) {
 }
 
 static int compare_with_pin(const void *target, const void *pin) {
-    return compare_serials(((const struct tl_target *)target)->serial,
-                           ((const struct tl_pin *)pin)->serial);
+    return tl_compare_uint64(&((const struct tl_target *)target)->serial,
+                             &((const struct tl_pin *)pin)->serial);
 }
 
 bool tl_hold_pins(const struct tl_read_hold *hold, const struct tl_target *target) {
@@ -134,12 +130,16 @@ static int compare_names(const void *left, const void *right) {
     return strcmp((*a)->name, (*b)->name);
 }
 
-const char *tl_hold_target_names(struct tl_engine *engine, const struct tl_read_hold *hold) {
-    struct tl_targets targets = {0};
-    tl_targets_add_held(engine, &targets, hold);
+void tl_targets_sort_by_name(struct tl_targets targets) {
     if (targets.count > 1) {
         qsort(targets.items, targets.count, sizeof *targets.items, compare_names);
     }
+}
+
+const char *tl_hold_target_names(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    struct tl_targets targets = {0};
+    tl_targets_add_held(engine, &targets, hold);
+    tl_targets_sort_by_name(targets);
     struct tl_buf list = {0};
     for (size_t i = 0; i < targets.count && i < NAMES_SHOWN_MAX; i++) {
         tl_buf_printf(&list, "%s%s", i > 0 ? ", " : "", targets.items[i]->name);

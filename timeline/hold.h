@@ -61,6 +61,8 @@ void tl_targets_add_held(struct tl_engine *engine, struct tl_targets *targets,
  * old count still lists each of them. */
 void tl_targets_settle(struct tl_targets *targets);
 
+void tl_targets_sort_by_name(struct tl_targets targets);
+
 /* Checks nothing against `since`. `targets` may repeat, and is reordered. */
 struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder holder, void *owner,
                                    struct tl_domain *domain, struct tl_targets targets, int64_t ts);

@@ -6,7 +6,7 @@
 #include "timeline/wait.h"
 
 static const char *number(struct tl_engine *engine, uint64_t value) {
-    return tl_arena_printf(&engine->arena, "%llu", (unsigned long long)value).data;
+    return tl_arena_format(&engine->arena, "%llu", (unsigned long long)value);
 }
 
 struct tl_holder_label tl_holder_label(struct tl_engine *engine, const struct tl_read_hold *hold) {
@@ -58,11 +58,10 @@ const char *tl_holder_phrase(struct tl_engine *engine, const struct tl_read_hold
     struct tl_holder_label label = tl_holder_label(engine, hold);
     const char *phrase = nouns[hold->holder];
     if (hold->holder != TL_HOLDER_TRANSACTION) {
-        phrase = tl_arena_printf(&engine->arena, "%s \"%s\"", phrase, label.name).data;
+        phrase = tl_arena_format(&engine->arena, "%s \"%s\"", phrase, label.name);
     }
-    return label.session != NULL
-               ? tl_arena_printf(&engine->arena, "%s of %s", phrase, label.holder).data
-               : phrase;
+    return label.session != NULL ? tl_arena_format(&engine->arena, "%s of %s", phrase, label.holder)
+                                 : phrase;
 }
 
 /* Adds the holds on `targets[index]` that are on none of the targets before it. */

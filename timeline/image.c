@@ -129,8 +129,7 @@ void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t siz
     }
     while (draft->stale.size > 0 && part->size - start < size) {
         uint32_t slot;
-        memcpy(&slot, draft->stale.data, sizeof slot);
-        tl_buf_consume(&draft->stale, sizeof slot);
+        tl_buf_take(&draft->stale, &slot, sizeof slot);
         draft->marks.data[slot] = false;
         draft_slot(image, slot, part);
     }

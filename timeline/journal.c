@@ -22,8 +22,7 @@ static uint32_t take_slot(struct tl_journal *journal) {
     if (journal->vacant.size == 0) {
         return journal->slot_count++;
     }
-    memcpy(&slot, journal->vacant.data, sizeof slot);
-    tl_buf_consume(&journal->vacant, sizeof slot);
+    tl_buf_take(&journal->vacant, &slot, sizeof slot);
     return slot;
 }
 

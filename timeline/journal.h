@@ -76,8 +76,7 @@ static inline uint64_t tl_journal_latest(const struct tl_journal *journal) {
     return journal->open - tl_journal_is_empty(journal);
 }
 
-/* Appends the open batch to `entry`, in the form that tl_image_apply() reads, and opens the next.
- */
+/* Appends the open batch to `entry`, as tl_image_apply() reads it, and opens the next. */
 void tl_journal_seal(struct tl_journal *journal, void (*encode)(struct tl_row *, struct tl_buf *),
                      struct tl_buf *entry);
 

@@ -1,6 +1,6 @@
 #include "timeline/lease.h"
 
-#include "timeline/access.h"
+#include "timeline/account.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
 #include "timeline/pieces.h"
@@ -169,7 +169,8 @@ static bool resume(struct tl_call *call) {
         session->superseded = false;
         return false;
     }
-    /* The client may have released a hold with a higher number than any that it still has. */
+    /* The client may have released a hold with a higher number than any that it still has, so each
+     * attempt has a range of keys to itself. */
     if (session->next_key < hello->attempt << 32) {
         session->next_key = hello->attempt << 32;
     }

@@ -42,8 +42,7 @@ static bool sort_next(struct tl_loader *loader, struct tl_engine *engine) {
 
 static bool load_next(struct tl_loader *loader, struct tl_engine *engine) {
     uint32_t slot;
-    memcpy(&slot, loader->slots[loader->stage].data, sizeof slot);
-    tl_buf_consume(&loader->slots[loader->stage], sizeof slot);
+    tl_buf_take(&loader->slots[loader->stage], &slot, sizeof slot);
     struct tl_reader in = {.rest = tl_image_row(loader->image, slot)};
     enum tl_row_kind kind = (enum tl_row_kind)tl_get_uint(&in);
     if (kind == TL_ROW_COLLECTION && loader->stage != INPUTS && tl_row_has_inputs(engine, in)) {

@@ -102,7 +102,7 @@ static bool answer_existing(struct tl_call *call, const struct tl_read_hold *hol
         return false;
     }
     tl_targets_add_held(call->engine, &selection.targets, hold);
-    tl_read_answer(call, &selection, true);
+    tl_read_answer(call, &selection, tl_selection_is_ready(call->engine, &selection));
     return true;
 }
 
@@ -141,7 +141,12 @@ bool tl_run_create_hold(struct tl_call *call) {
     tl_chronicle_note_new_hold(engine, named->hold);
     tl_journal_write(&engine->journal, &named->row);
     tl_selection_finalize(engine, &selection);
-    tl_read_answer(call, &selection, no_wait);
+    bool ready = tl_selection_is_ready(engine, &selection);
+    if (ready || no_wait) {
+        tl_read_answer(call, &selection, ready);
+    } else {
+        tl_read_await(call, &selection);
+    }
     return true;
 }
 

@@ -46,7 +46,7 @@ const char *tl_name_quoted(struct tl_engine *engine, struct tl_str name) {
 void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword,
                      struct tl_str name) {
     struct tl_engine *engine = call->engine;
-    if (tl_name_check(call, tl_arena_printf(&engine->arena, "a %s", kind).data, name)) {
+    if (tl_name_check(call, tl_arena_format(&engine->arena, "a %s", kind), name)) {
         const char *rest = strcmp(keyword, "TIME DOMAIN") == 0 ? " (TYPE ...)"
                            : strcmp(keyword, "HOLD") == 0      ? " ON (...)"
                                                                : "";
@@ -58,9 +58,8 @@ void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword
 
 static bool skip(struct tl_call *call, const char *kind, const char *reason) {
     struct tl_engine *engine = call->engine;
-    engine->reply.notice = tl_arena_printf(&engine->arena, "%s \"%.*s\" %s, skipping", kind,
-                                           TL_SHOWN(call->request->name), reason)
-                               .data;
+    engine->reply.notice = tl_arena_format(&engine->arena, "%s \"%.*s\" %s, skipping", kind,
+                                           TL_SHOWN(call->request->name), reason);
     tl_need_everything(engine);
     return true;
 }

@@ -2,12 +2,6 @@
 
 #include "timeline/lease.h"
 
-static int compare_ids(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 struct tl_session_ids tl_live_sessions(struct tl_engine *engine) {
     struct tl_session_ids ids = {0};
     const struct tl_session *session;
@@ -16,7 +10,7 @@ struct tl_session_ids tl_live_sessions(struct tl_engine *engine) {
         ids.items[ids.count++] = session->ended ? 0 : session->id;
     }
     if (ids.count > 0) {
-        qsort(ids.items, ids.count, sizeof *ids.items, compare_ids);
+        qsort(ids.items, ids.count, sizeof *ids.items, tl_compare_uint64);
     }
     return ids;
 }
@@ -26,5 +20,5 @@ bool tl_write_is_orphaned(struct tl_engine *engine, struct tl_session_ids live,
     uint64_t id = write->record.session;
     return tl_lease_find(engine, id) == NULL &&
            (live.count == 0 ||
-            bsearch(&id, live.items, live.count, sizeof id, compare_ids) == NULL);
+            bsearch(&id, live.items, live.count, sizeof id, tl_compare_uint64) == NULL);
 }

@@ -3,7 +3,7 @@
 #include "timeline/acquired.h"
 #include "timeline/lease.h"
 #include "timeline/names.h"
-#include "timeline/rows.h"
+#include "timeline/records.h"
 #include "timeline/scope.h"
 #include "timeline/settings.h"
 #include "timeline/transaction.h"
@@ -89,19 +89,13 @@ static bool write_piece(const struct tl_engine *engine, const struct tl_session 
     return asset != NULL;
 }
 
-static int compare_keys(const void *left, const void *right) {
-    uint64_t a = *(const uint64_t *)left;
-    uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
-}
-
 void tl_pieces_attach(struct tl_engine *engine, struct tl_session *session) {
     uint64_t *keys = (uint64_t *)(void *)session->changed.data;
     size_t key_count = session->changed.size / sizeof *keys;
     struct tl_piece *pieces = tl_arena_alloc(&engine->arena, key_count, sizeof *pieces);
     struct tl_buf bytes = {0};
     size_t count = 0;
-    qsort(keys, key_count, sizeof *keys, compare_keys);
+    qsort(keys, key_count, sizeof *keys, tl_compare_uint64);
     for (size_t i = 0; i < key_count; i++) {
         if (i > 0 && keys[i] == keys[i - 1]) {
             continue;

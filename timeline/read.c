@@ -65,67 +65,63 @@ static const char *describe_tracked(struct tl_engine *engine,
                                     const struct tl_collection *collection, int64_t ts) {
     struct tl_domain *domain = collection->domain;
     if (collection->latest.value >= ts) {
-        return tl_arena_printf(
-                   &engine->arena,
-                   "the global timeline \"%s\" to reach %s (it is at %s), since a write to "
-                   "collection \"%s\" may still begin below that; wait, or read at an earlier time",
-                   tl_domain_global_timeline(domain), TL_PRINTED(domain, ts),
-                   TL_PRINTED(domain, tl_domain_present(engine, domain)), collection->target.name)
-            .data;
+        return tl_arena_format(&engine->arena,
+                               "the global timeline \"%s\" to reach %s (it is at %s), since a "
+                               "write to collection \"%s\" may still begin below that; wait, or "
+                               "read at an earlier time",
+                               tl_domain_global_timeline(domain), TL_PRINTED(domain, ts),
+                               TL_PRINTED(domain, tl_domain_present(engine, domain)),
+                               collection->target.name);
     }
     const struct tl_write *write = tl_write_lowest(collection);
-    return tl_arena_printf(&engine->arena,
-                           "the write at %s to collection \"%s\", which %s opened; its writer must "
-                           "FINISH WRITE "
-                           "(SHOW WRITES tells whether it is orphaned), or you can read with "
-                           "NOWAIT or at an earlier "
-                           "time (SET transaction_isolation = serializable)",
+    return tl_arena_format(&engine->arena,
+                           "the write at %s to collection \"%s\", which %s opened; its writer "
+                           "must FINISH WRITE (SHOW WRITES tells whether it is orphaned), or you "
+                           "can read with NOWAIT or at an earlier time (SET "
+                           "transaction_isolation = serializable)",
                            tl_domain_printed_fully(engine, domain, write->record.first),
-                           collection->target.name, write->record.holder)
-        .data;
+                           collection->target.name, write->record.holder);
 }
 
 static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait) {
     struct tl_domain *domain = wait->domain;
     const struct tl_read_hold *hold = wait->hold;
     if (wait->satisfied == hold->pin_count) {
-        return tl_arena_printf(
-                   &engine->arena,
-                   "the global timeline \"%s\" to reach %s (it is at %s); the "
-                   "session's timeline is ahead of it, so wait, or SET another timeline",
-                   tl_domain_global_timeline(domain), TL_PRINTED(domain, hold->ts),
-                   TL_PRINTED(domain, tl_domain_present(engine, domain)))
-            .data;
+        return tl_arena_format(&engine->arena,
+                               "the global timeline \"%s\" to reach %s (it is at %s); the "
+                               "session's timeline is ahead of it, so wait, or SET another "
+                               "timeline",
+                               tl_domain_global_timeline(domain), TL_PRINTED(domain, hold->ts),
+                               TL_PRINTED(domain, tl_domain_present(engine, domain)));
     }
     const struct tl_collection *collection = tl_collection_of(hold->pins[wait->satisfied].target);
     if (collection->tracker != NULL) {
         return describe_tracked(engine, collection, hold->ts);
     }
-    return tl_arena_printf(&engine->arena,
+    return tl_arena_format(&engine->arena,
                            "the upper of collection \"%s\" to pass %s (it is %s); its owner must "
                            "ADVANCE COLLECTION, or you can read with NOWAIT or at an earlier time "
                            "(SET transaction_isolation = serializable)",
                            collection->target.name, TL_PRINTED(domain, hold->ts),
-                           TL_PRINTED(domain, collection->latest.value + 1))
-        .data;
+                           TL_PRINTED(domain, collection->latest.value + 1));
+}
+
+void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
+    static const struct tl_wait_kind kind = {retry_read, describe_read};
+    struct tl_engine *engine = call->engine;
+    struct tl_wait *wait = tl_wait_begin(call, &kind, selection->domain);
+    wait->awaits_present = selection->awaits_present;
+    wait->hold = tl_hold_place(engine, TL_HOLDER_READ, wait, selection->domain, selection->targets,
+                               selection->ts);
+    tl_hold_charge(wait->hold, &call->session->listed);
+    bool parked = park(engine, wait);
+    TL_ASSERT(parked);
 }
 
 /* A read that is answered at once needs no hold. Whatever shows a later `since` is made after
  * this reply and needs a later batch, so it is not sent before it. */
-void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, bool no_wait) {
-    static const struct tl_wait_kind kind = {retry_read, describe_read};
+void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, bool ready) {
     struct tl_engine *engine = call->engine;
-    bool ready = tl_selection_is_ready(engine, selection);
-    if (!ready && !no_wait) {
-        struct tl_wait *wait = tl_wait_begin(call, &kind, selection->domain);
-        wait->awaits_present = selection->awaits_present;
-        wait->hold = tl_hold_place(engine, TL_HOLDER_READ, wait, selection->domain,
-                                   selection->targets, selection->ts);
-        tl_hold_charge(wait->hold, &call->session->listed);
-        bool parked = park(engine, wait);
-        TL_ASSERT(parked);
-        return;
-    }
     reply_selected(engine, selection->domain, selection->ts, ready);
     if (call->request->ticket.kind == TL_REQUEST_ACQUIRE) {
         struct tl_read_hold *hold = tl_hold_place(
@@ -140,13 +136,18 @@ bool tl_run_read(struct tl_call *call) {
     if (!tl_select(call, true, &selection)) {
         return false;
     }
-    bool keeps_nothing = request->ticket.kind == TL_REQUEST_READ &&
-                         (request->no_wait || tl_selection_is_ready(call->engine, &selection));
-    if ((!keeps_nothing && !tl_session_check_room(call)) ||
+    bool ready = tl_selection_is_ready(call->engine, &selection);
+    bool waits = !ready && !request->no_wait;
+    bool keeps_a_hold = waits || request->ticket.kind == TL_REQUEST_ACQUIRE;
+    if ((keeps_a_hold && !tl_session_check_room(call)) ||
         !tl_transaction_first_read(call, &selection)) {
         return false;
     }
     tl_selection_finalize(call->engine, &selection);
-    tl_read_answer(call, &selection, request->no_wait);
+    if (waits) {
+        tl_read_await(call, &selection);
+    } else {
+        tl_read_answer(call, &selection, ready);
+    }
     return true;
 }

@@ -4,8 +4,11 @@
 
 #include "timeline/select.h"
 
-/* Answers the call with `selection`. Unless `no_wait`, one that is not ready waits and holds its
- * collections meanwhile; the caller has checked tl_session_check_room(). */
-void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, bool no_wait);
+/* Has the call wait for a selection that is not ready, and holds its collections meanwhile. The
+ * caller has checked tl_session_check_room(). */
+void tl_read_await(struct tl_call *call, const struct tl_selection *selection);
+
+/* Answers the call now. `ready` is what tl_selection_is_ready() said. */
+void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, bool ready);
 
 #endif

@@ -56,12 +56,12 @@ static bool check_rises(struct tl_call *call, const struct tl_bridge *bridge, st
                          TL_PRINTED(bridge->source, at.from), TL_PRINTED(bridge->target, at.to));
     }
     return count < BINDINGS_MAX ||
-           TL_REFUSE(
-               call, LIMIT_EXCEEDED,
-               "there are %d bindings from time domain \"%s\" to \"%s\"; they fold as the since of "
-               "every collection in \"%s\" rises, so give it one, or see EXPLAIN COMPACTION",
-               BINDINGS_MAX, bridge->source->label.name, bridge->target->label.name,
-               bridge->target->label.name);
+           TL_REFUSE(call, LIMIT_EXCEEDED,
+                     "there are %d bindings from time domain \"%s\" to \"%s\"; they fold as the "
+                     "since of every collection in \"%s\" rises, so give it one, or see EXPLAIN "
+                     "COMPACTION",
+                     BINDINGS_MAX, bridge->source->label.name, bridge->target->label.name,
+                     bridge->target->label.name);
 }
 
 bool tl_run_bind(struct tl_call *call) {
@@ -132,17 +132,18 @@ static const char *describe_reclock(struct tl_engine *engine, struct tl_wait *wa
     const struct question *question = wait->kept;
     const struct tl_bridge *bridge = bridge_of(engine, question);
     size_t count = tl_bridge_count(bridge);
-    return tl_arena_printf(
-               &engine->arena,
-               "a binding from time domain \"%s\" to \"%s\" that is past %s (%s%s); whoever "
-               "follows \"%s\" must BIND",
-               bridge->source->label.name, bridge->target->label.name,
-               TL_PRINTED(bridge->source, question->ticks),
-               count > 0 ? "the latest is at " : "there is none yet",
-               count > 0 ? TL_PRINTED(bridge->source, tl_bridge_binding(bridge, count - 1)->at.from)
-                         : "",
-               bridge->source->label.name)
-        .data;
+    struct tl_text latest = {""};
+    if (count > 0) {
+        latest = tl_time_print(bridge->source->label.type,
+                               tl_bridge_binding(bridge, count - 1)->at.from);
+    }
+    return tl_arena_format(&engine->arena,
+                           "a binding from time domain \"%s\" to \"%s\" that is past %s (%s%s); "
+                           "whoever follows \"%s\" must BIND",
+                           bridge->source->label.name, bridge->target->label.name,
+                           TL_PRINTED(bridge->source, question->ticks),
+                           count > 0 ? "the latest is at " : "there is none yet", latest.text,
+                           bridge->source->label.name);
 }
 
 bool tl_run_reclock(struct tl_call *call) {

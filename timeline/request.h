@@ -122,8 +122,7 @@ enum tl_grant_scope {
 };
 
 struct tl_hello {
-    struct tl_str user,
-        password; /* as the client gave them; for the node, which makes `login` of them */
+    struct tl_str user, password; /* as the client gave them; the node makes `login` of them */
     struct tl_login login;
     struct tl_str application;
     int64_t lease_ms;

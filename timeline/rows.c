@@ -1,24 +1,17 @@
 #include "timeline/rows.h"
 
-#include "timeline/access.h"
+#include "timeline/account.h"
 #include "timeline/bridge.h"
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
+#include "timeline/records.h"
 #include "timeline/scope.h"
 #include "timeline/write.h"
 
 /* Each kind has a function that writes its fields, and one that reads them and returns the row of
  * the object that it made, or NULL. */
-
-static int64_t get_distance(struct tl_reader *in) {
-    return (int64_t)tl_get_bounded(in, INT64_MAX);
-}
-
-static struct tl_domain *get_domain(struct tl_engine *engine, struct tl_reader *in) {
-    return tl_domain_find_id(engine, (uint32_t)tl_get_bounded(in, UINT32_MAX));
-}
 
 /* The role that a hold or a lease belongs to ends its row, unless it has none. */
 static void put_owner(struct tl_buf *out, const char *owner) {
@@ -89,8 +82,8 @@ static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in
     struct tl_str name = tl_get_name(in);
     record.type = read_type(engine, in);
     record.max_drift_ns = (int64_t)tl_get_bounded(in, TL_YEAR_NS);
-    record.max_jump = get_distance(in);
-    record.ceiling = get_distance(in);
+    record.max_jump = tl_get_distance(in);
+    record.ceiling = tl_get_distance(in);
     record.reported =
         (int64_t)tl_get_bounded(in, record.type.kind == TL_KIND_LSN ? (uint64_t)record.ceiling : 0);
     if (in->failed || id == 0 || id >= engine->counters.next_domain_id ||
@@ -129,10 +122,10 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.domain = id == 0 ? engine->constants : tl_domain_find_id(engine, id);
     record.since = tl_get_int(in);
     record.latest = tl_get_int(in);
-    record.retain = get_distance(in);
+    record.retain = tl_get_distance(in);
     record.inputs = tl_scope_read(engine, in);
     record.tracked = in->rest.size > 0;
-    record.write_timeout_ns = record.tracked ? get_distance(in) : TL_NO_BOUND;
+    record.write_timeout_ns = record.tracked ? tl_get_distance(in) : TL_NO_BOUND;
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
     return record;
@@ -167,40 +160,6 @@ struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in
     return &collection->row;
 }
 
-void tl_timeline_write(const struct tl_timeline *timeline, struct tl_buf *out) {
-    tl_put_bytes(out, tl_str_of(timeline->name));
-    tl_put_uint(out, timeline->domain->label.id);
-    tl_put_uint(out, timeline->options.fast);
-    tl_put_uint(out, timeline->options.read_holds);
-    tl_put_uint(out, (uint64_t)timeline->options.max_staleness);
-    tl_put_uint(out, (uint64_t)timeline->options.max_hold_lag);
-    tl_put_uint(out, (uint64_t)timeline->last);
-    tl_scope_write(timeline->hold, out);
-}
-
-struct tl_timeline_record tl_timeline_read(struct tl_engine *engine, struct tl_reader *in) {
-    struct tl_timeline_record record;
-    record.name = tl_get_name(in);
-    record.domain = get_domain(engine, in);
-    record.options.fast = tl_get_bool(in);
-    record.options.read_holds = tl_get_bool(in);
-    record.options.max_staleness = get_distance(in);
-    record.options.max_hold_lag = get_distance(in);
-    record.last = get_distance(in);
-    record.scope = tl_scope_read(engine, in);
-    return record;
-}
-
-struct tl_timeline *tl_timeline_restore(struct tl_engine *engine, struct tl_session *session,
-                                        uint64_t key, const struct tl_timeline_record *record) {
-    struct tl_timeline *timeline =
-        tl_timeline_add(engine, session, key, record->name, record->domain, record->options,
-                        tl_scope_targets(engine, record->domain, record->scope));
-    timeline->last = record->last;
-    tl_timeline_move_hold(engine, timeline);
-    return timeline;
-}
-
 static void write_timeline(struct tl_row *row, struct tl_buf *out) {
     tl_timeline_write(TL_OWNER(row, struct tl_timeline, row), out);
 }
@@ -213,22 +172,6 @@ static struct tl_row *load_timeline(struct tl_engine *engine, struct tl_reader *
         return NULL;
     }
     return &tl_timeline_restore(engine, NULL, 0, &record)->row;
-}
-
-void tl_hold_write(const struct tl_read_hold *hold, struct tl_buf *out) {
-    tl_put_uint(out, hold->domain->label.id);
-    tl_put_int(out, hold->ts);
-    tl_put_int(out, hold->placed_ns);
-    tl_scope_write(hold, out);
-}
-
-struct tl_hold_record tl_hold_read(struct tl_engine *engine, struct tl_reader *in) {
-    struct tl_hold_record record;
-    record.domain = get_domain(engine, in);
-    record.ts = tl_get_int(in);
-    record.placed_ns = tl_get_int(in);
-    record.scope = tl_scope_read(engine, in);
-    return record;
 }
 
 static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
@@ -314,10 +257,10 @@ static void write_open_write(struct tl_row *row, struct tl_buf *out) {
 }
 
 static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader *in) {
-    struct tl_domain *domain = get_domain(engine, in);
+    struct tl_domain *domain = tl_get_domain(engine, in);
     struct tl_write_record record;
-    record.first = get_distance(in);
-    record.count = get_distance(in);
+    record.first = tl_get_distance(in);
+    record.count = tl_get_distance(in);
     record.opened_ns = tl_get_int(in);
     record.session = tl_get_uint(in);
     record.token.session = tl_get_uint(in);
@@ -357,8 +300,8 @@ static struct tl_span get_span(struct tl_reader *in) {
 }
 
 static struct tl_row *load_binding(struct tl_engine *engine, struct tl_reader *in) {
-    struct tl_domain *source = get_domain(engine, in);
-    struct tl_domain *target = get_domain(engine, in);
+    struct tl_domain *source = tl_get_domain(engine, in);
+    struct tl_domain *target = tl_get_domain(engine, in);
     if (source == NULL || target == NULL || source == target) {
         return NULL;
     }

@@ -23,8 +23,7 @@ static bool gather(struct tl_call *call, struct tl_selection *selection) {
 
 static struct tl_place place_of(const struct tl_selection *selection) {
     if (selection->targets.count == 0) {
-        return (struct tl_place){selection->domain, "timeline",
-                                 tl_domain_global_timeline(selection->domain)};
+        return tl_place_in(selection->domain);
     }
     return (struct tl_place){selection->domain, "collection", selection->targets.items[0]->name};
 }
@@ -75,11 +74,11 @@ static bool select_in_transaction(struct tl_call *call, struct tl_selection *sel
     bool agrees = as_of == TL_AS_OF_AT_LEAST ? selection->asked <= selection->ts
                                              : selection->asked == selection->ts;
     return as_of == TL_AS_OF_ABSENT || agrees ||
-           TL_REFUSE(
-               call, INVALID_ARGUMENT,
-               "every read in this transaction is at %s, so none can be AS OF %s; COMMIT first",
-               TL_PRINTED(selection->domain, selection->ts),
-               TL_PRINTED(selection->domain, selection->asked));
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "every read in this transaction is at %s, so none can be AS OF %s; COMMIT "
+                     "first",
+                     TL_PRINTED(selection->domain, selection->ts),
+                     TL_PRINTED(selection->domain, selection->asked));
 }
 
 static bool select_by_isolation(struct tl_call *call, struct tl_selection *selection) {

@@ -182,6 +182,6 @@ const char *tl_session_label(struct tl_engine *engine, const struct tl_session *
     unsigned long long id = session->id;
     const char *application = session->settings.application;
     return application != NULL
-               ? tl_arena_printf(&engine->arena, "session %llu (%s)", id, application).data
-               : tl_arena_printf(&engine->arena, "session %llu", id).data;
+               ? tl_arena_format(&engine->arena, "session %llu (%s)", id, application)
+               : tl_arena_format(&engine->arena, "session %llu", id);
 }

@@ -74,7 +74,7 @@ static bool set_timelines(struct tl_call *call) {
                             false, &set)) {
         return false;
     }
-    tl_need(engine, set.domain->ceiling.earlier_batch); /* at least its creation's */
+    tl_need_domain(engine, set.domain);
     if (request->setting == TL_SETTING_SESSION_TIMELINE) {
         tl_settings_set_timelines(settings, request->names);
     } else if (set.count > 0) {
@@ -119,9 +119,8 @@ bool tl_run_reset(struct tl_call *call) {
 static const char *joined(struct tl_engine *engine, struct tl_names names) {
     const char *text = TL_PRIVATE_TIMELINE;
     for (size_t i = 0; i < names.count; i++) {
-        text = tl_arena_printf(&engine->arena, "%s%s%.*s", i > 0 ? text : "", i > 0 ? ", " : "",
-                               TL_SHOWN(names.items[i]))
-                   .data;
+        text = tl_arena_format(&engine->arena, "%s%s%.*s", i > 0 ? text : "", i > 0 ? ", " : "",
+                               TL_SHOWN(names.items[i]));
     }
     return text;
 }
@@ -145,8 +144,7 @@ const char *tl_setting_text(struct tl_engine *engine, struct tl_session *session
         return levels[isolation_in_effect(engine, session)];
     }
     if (setting == TL_SETTING_STATEMENT_TIMEOUT) {
-        return tl_arena_printf(&engine->arena, "%s", tl_duration_print(settings->timeout_ns).text)
-            .data;
+        return tl_arena_format(&engine->arena, "%s", tl_duration_print(settings->timeout_ns).text);
     }
     if (setting == TL_SETTING_APPLICATION_NAME) {
         return settings->application != NULL ? settings->application : "";

@@ -1,4 +1,4 @@
-/* A session's settings. */
+/* A session's settings: SET, RESET and SHOW. The caller of a setter notes the changed piece. */
 #ifndef TL_TIMELINE_SETTINGS_H
 #define TL_TIMELINE_SETTINGS_H
 

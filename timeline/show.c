@@ -5,11 +5,9 @@
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
 #include "timeline/lease.h"
-#include "timeline/names.h"
 #include "timeline/settings.h"
 #include "timeline/timeline.h"
 #include "timeline/wait.h"
-#include "timeline/write.h"
 
 static bool is_wanted(const struct tl_call *call, const char *name) {
     return tl_like(name, call->request->name);
@@ -188,7 +186,7 @@ bool tl_run_show(struct tl_call *call) {
     static void (*const listings[])(struct tl_call *) = {
         [TL_LIST_DOMAINS] = show_domains,         [TL_LIST_TIMELINES] = show_timelines,
         [TL_LIST_COLLECTIONS] = show_collections, [TL_LIST_HOLDS] = show_holds,
-        [TL_LIST_WRITES] = tl_writes_show,        [TL_LIST_ROLES] = tl_show_roles,
+        [TL_LIST_WRITES] = tl_show_writes,        [TL_LIST_ROLES] = tl_show_roles,
         [TL_LIST_SESSIONS] = show_sessions};
     if (call->request->name.size > 2 * (size_t)TL_NAME_SIZE_MAX) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "a LIKE pattern may have at most %d bytes",

@@ -1,4 +1,5 @@
 /* SHOW WRITES. Its pattern applies to a write's collections. */
+#include "timeline/handlers.h"
 #include "timeline/orphans.h"
 
 static void add_write(struct tl_call *call, struct tl_table *table, const struct tl_write *write,
@@ -32,7 +33,7 @@ static void add_write(struct tl_call *call, struct tl_table *table, const struct
     tl_buf_free(&names);
 }
 
-void tl_writes_show(struct tl_call *call) {
+void tl_show_writes(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_session_ids live = tl_live_sessions(engine);
     struct tl_table *table = tl_reply_table(call);

@@ -67,18 +67,17 @@ static bool check_count(struct tl_call *call, const struct tl_domain *domain, in
         return true;
     }
     if (label->type.kind == TL_KIND_COUNTER) {
-        return TL_REFUSE(
-            call, TOO_FAR_AHEAD,
-            "%lld timestamps pass the MAX JUMP of time domain \"%s\": ask for at most %lld",
-            (long long)count, label->name, limit);
+        return TL_REFUSE(call, TOO_FAR_AHEAD,
+                         "%lld timestamps pass the MAX JUMP of time domain \"%s\": ask for at "
+                         "most %lld",
+                         (long long)count, label->name, limit);
     }
-    return TL_REFUSE(
-        call, TOO_FAR_AHEAD,
-        "%lld timestamps can never fit in the MAX DRIFT (%s) of time domain \"%s\", "
-        "which yields %lld a second: ask for at most %lld, or use a finer type such as "
-        "TIMESTAMP(9), which yields a billion",
-        (long long)count, tl_duration_print(domain->oracle.record.max_drift_ns).text, label->name,
-        (long long)(TL_SECOND_NS / domain->oracle.tick_ns), limit);
+    return TL_REFUSE(call, TOO_FAR_AHEAD,
+                     "%lld timestamps can never fit in the MAX DRIFT (%s) of time domain \"%s\", "
+                     "which yields %lld a second: ask for at most %lld, or use a finer type such "
+                     "as TIMESTAMP(9), which yields a billion",
+                     (long long)count, tl_duration_print(domain->oracle.record.max_drift_ns).text,
+                     label->name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns), limit);
 }
 
 static bool retry_next(struct tl_call *call, struct tl_wait *wait);
@@ -86,17 +85,15 @@ static bool retry_next(struct tl_call *call, struct tl_wait *wait);
 static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait) {
     const struct tl_domain *domain = wait->domain;
     if (wait->heap != NULL) {
-        return tl_arena_printf(&engine->arena,
+        return tl_arena_format(&engine->arena,
                                "the clock of time domain \"%s\" to reach the timeline, which was "
                                "finalized ahead of it",
-                               domain->label.name)
-            .data;
+                               domain->label.name);
     }
-    return tl_arena_printf(&engine->arena,
+    return tl_arena_format(&engine->arena,
                            "the clock of time domain \"%s\", which yields %lld write timestamps a "
                            "second; a finer type such as TIMESTAMP(9) yields more",
-                           domain->label.name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns))
-        .data;
+                           domain->label.name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns));
 }
 
 /* A request that waits, with its own copy of the names that it borrowed. */

@@ -1,4 +1,7 @@
-/* The inside of the engine, shared by the files of timeline/ and by no one else. */
+/* The inside of the engine, shared by the files of timeline/ and by no one else.
+ *
+ * Two words recur. G is the present of a domain's global timeline (oracle/oracle.h). A collection's
+ * `latest` is its upper - 1: the newest time that can be read without waiting. */
 #ifndef TL_TIMELINE_STATE_H
 #define TL_TIMELINE_STATE_H
 

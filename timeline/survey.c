@@ -237,10 +237,8 @@ struct short_list {
 static void list_target(struct tl_engine *engine, struct short_list *list,
                         const struct tl_target *target) {
     if (target != NULL && list->count++ <= NAMES_LISTED_MAX) {
-        list->text =
-            tl_arena_printf(&engine->arena, "%s%s%s", list->text, list->count > 1 ? ", " : "",
-                            list->count > NAMES_LISTED_MAX ? "…" : target->name)
-                .data;
+        list->text = tl_arena_listed(&engine->arena, list->text,
+                                     list->count > NAMES_LISTED_MAX ? "…" : target->name);
     }
 }
 

@@ -60,18 +60,21 @@ struct tl_timeline *tl_timeline_find(struct tl_engine *engine, struct tl_session
 bool tl_timeline_name_is_taken(struct tl_engine *engine, struct tl_session *session,
                                struct tl_str name);
 
+/* Whether it is a session's mz_temp. */
+bool tl_timeline_is_private(const struct tl_timeline *timeline);
+
 /* The session's mz_temp in a domain, or NULL if it has not been used yet. */
 struct tl_timeline *tl_timeline_find_private(struct tl_session *session,
                                              const struct tl_domain *domain);
 
-/* Where ts() would take it, apart from `last`; INT64_MIN if nowhere. */
-int64_t tl_timeline_target(struct tl_engine *engine, struct tl_timeline *timeline);
-
-/* What it asks of a read whose lowest open upper - 1 is `latest`; INT64_MIN if nothing. */
+/* What it asks of a read whose lowest open upper - 1 is `latest`; INT64_MIN if nothing. With
+ * TL_NO_BOUND it goes by its own collections, as ts() does. */
 int64_t tl_timeline_wish(struct tl_engine *engine, struct tl_timeline *timeline, int64_t latest);
 
 /* Brings its hold up to date. */
 void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timeline);
+
+/* The rest is in timelines.c. */
 
 /* Looks up timelines by name. They must be of one domain, and a global one must stand alone.
  * mz_temp alone is taken in `domain`, or for NULL in the session's own. With `items` false, only
@@ -93,8 +96,10 @@ int64_t tl_timelines_last(const struct tl_timelines *set);
 /* What ts() would return. */
 int64_t tl_timelines_peek(struct tl_engine *engine, const struct tl_timelines *set);
 
+/* Raises each to at least `ticks`. The caller has checked that it is not too far ahead. */
 void tl_timelines_finalize(struct tl_engine *engine, const struct tl_timelines *set, int64_t ticks);
 
+/* ts(): it peeks, and finalizes there. */
 int64_t tl_timelines_ts(struct tl_engine *engine, const struct tl_timelines *set);
 
 #endif

@@ -1,8 +1,7 @@
 #include "timeline/wait.h"
 
-#include "timeline/chronicle.h"
-
 #include "oracle/duration.h"
+#include "timeline/chronicle.h"
 
 #define PROGRESS_AFTER_NS TL_SECOND_NS
 
@@ -160,8 +159,7 @@ static bool keep_waiting(struct tl_call *call, struct tl_wait *wait) {
         engine->reply.shape = TL_SHAPE_PROGRESS;
         engine->reply.interim = true;
         engine->reply.notice =
-            tl_arena_printf(&engine->arena, "waiting for %s", wait->kind->describe(engine, wait))
-                .data;
+            tl_arena_format(&engine->arena, "waiting for %s", wait->kind->describe(engine, wait));
         tl_need_everything(engine);
     }
     set_timer(engine, wait);

@@ -54,7 +54,11 @@ struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record r
 /* These return NULL if there is none. */
 struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain *domain,
                                int64_t first);
+struct tl_write *tl_write_find_by_token(struct tl_call *call);
 struct tl_write *tl_write_lowest(const struct tl_collection *collection);
+
+/* Ends it on all of its collections, logs that, and frees it. */
+void tl_write_finish(struct tl_engine *engine, struct tl_write *write);
 
 /* Fails with `in_use` if the collection has an open write. `or_else` ends the advice. */
 bool tl_writes_check_none(struct tl_call *call, const struct tl_collection *collection,
@@ -66,8 +70,5 @@ void tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *
 
 /* Frees them all, and tells no one. */
 void tl_writes_free(struct tl_engine *engine);
-
-/* show_writes.c: the table of SHOW WRITES. */
-void tl_writes_show(struct tl_call *call);
 
 #endif

@@ -296,8 +296,7 @@ static void send_unreleased(struct tl_core *core) {
     struct tl_buf *unreleased = &core->session.unreleased;
     uint64_t hold;
     while (core->phase == TL_CORE_READY && unreleased->size > 0) {
-        memcpy(&hold, unreleased->data, sizeof hold);
-        tl_buf_consume(unreleased, sizeof hold);
+        tl_buf_take(unreleased, &hold, sizeof hold);
         if (tl_ledger_find_hold(&core->session.ledger, hold) != TL_LEDGER_NO_HOLD) {
             tl_ledger_remove_hold(&core->session.ledger, hold);
             tl_core_send_aside(core, TL_CORE_RELEASE, hold);
