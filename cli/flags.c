@@ -2,32 +2,14 @@
 
 #include <getopt.h>
 #include <inttypes.h>
-#include <stdio.h>
 
-#include "base/host.h"
 #include "cli/help.h"
 #include "cli/login.h"
-#include "cli/text.h"
+#include "cli/words.h"
 
 /* getopt_long() returns FIRST_CODE + i for the long form of flag i, and ARGUMENT_CODE for a word
  * that follows no flag. */
 enum { ARGUMENT_CODE = 1, FIRST_CODE = 256 };
-
-int tl_cli_fail(const char *command, int status, const char *format, ...) {
-    struct tl_arena arena = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    struct tl_str message = tl_arena_vprintf(&arena, format, arguments);
-    va_end(arguments);
-    const char *program =
-        command == NULL ? "tideline" : tl_arena_printf(&arena, "tideline %s", command).data;
-    tl_tell("%s: %s", program, message.data);
-    if (status == TL_EXIT_USAGE) {
-        tl_tell("Try '%s --help'.", program);
-    }
-    tl_arena_free(&arena);
-    return status;
-}
 
 void tl_parse_refuse(struct tl_parse *parse, const char *format, ...) {
     if (parse->failed) {
@@ -69,6 +51,7 @@ void tl_flag_append_value(struct tl_buf *out, const struct tl_flag *flag) {
 
 /* Reads a number, a choice or a switch. */
 static bool read_scalar(const struct tl_flag *flag, const char *value, unsigned *scalar) {
+    /* Those at odd places turn it on. */
     static const char *const switches[] = {"false", "true", "no", "yes", "off",
                                            "on",    "0",    "1",  NULL};
     if (flag->number == NULL) {
@@ -271,25 +254,4 @@ bool tl_flags_parse(const struct tl_usage *usage, int argc, char **argv, int *st
     }
     free(flags);
     return runs && *status == TL_EXIT_DONE;
-}
-
-/* ---- Addresses ---- */
-
-struct tl_flag tl_flag_connect(const char **addresses) {
-    const char *variable = getenv("TIDELINE_CONNECT");
-    *addresses = variable != NULL && variable[0] != '\0' ? variable : TL_DEFAULT_ADDRESS;
-    return (struct tl_flag){"connect", .value = "A,B,C", .text = addresses, .logs_in = true,
-                            .help = "one or more nodes; also TIDELINE_CONNECT"};
-}
-
-struct tl_addresses tl_addresses_split(const char *list, struct tl_arena *arena) {
-    static const char separators[] = ", \t\r\n";
-    struct tl_addresses all = {0};
-    for (list += strspn(list, separators); *list != '\0'; list += strspn(list, separators)) {
-        struct tl_str item = {list, strcspn(list, separators)};
-        all.items = tl_arena_grow(arena, all.items, all.count, sizeof *all.items);
-        all.items[all.count++] = tl_arena_copy(arena, item).data;
-        list += item.size;
-    }
-    return all;
 }

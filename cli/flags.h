@@ -86,20 +86,4 @@ void tl_flag_append_form(struct tl_buf *out, const struct tl_flag *flag);
 /* Appends what the flag holds now; nothing if it is unset, off, 0, a list or a secret. */
 void tl_flag_append_value(struct tl_buf *out, const struct tl_flag *flag);
 
-/* The --connect flag, with which come --user, --password-file and --tls-ca. Sets `*addresses` to
- * its default: TIDELINE_CONNECT, or the usual address. */
-struct tl_flag tl_flag_connect(const char **addresses);
-
-struct tl_addresses {
-    const char **items;
-    size_t count;
-};
-
-/* Splits "A,B,C", dropping blanks and empty items. */
-struct tl_addresses tl_addresses_split(const char *list, struct tl_arena *arena);
-
-/* Prints "tideline COMMAND: message" on standard error and returns `status`. For TL_EXIT_USAGE it
- * also points to --help. `command` is NULL for the program itself. */
-int tl_cli_fail(const char *command, int status, const char *format, ...) TL_PRINTF(3, 4);
-
 #endif

@@ -7,7 +7,7 @@
 
 #include "cli/help.h"
 #include "cli/login.h"
-#include "cli/text.h"
+#include "cli/words.h"
 
 /* A throwaway cluster has no roles and no TLS, whatever the variables say of the real one. */
 static int run_dev(int argc, char **argv) {
@@ -38,10 +38,10 @@ static void print_help(FILE *out) {
     for (size_t i = 0; i < TL_COUNT(commands); i++) {
         fprintf(out, "  %-17s%s\n", commands[i].name, commands[i].summary);
     }
-    fprintf(out,
-            "\n'tideline COMMAND --help' lists a command's flags, and 'tideline --version' "
-            "prints the version.\n"
-            "Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 no cluster reached.\n");
+    fputs("\n'tideline COMMAND --help' lists a command's flags, "
+          "and 'tideline --version' prints the version.\n"
+          "Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 no cluster reached.\n",
+          out);
 }
 
 static int run_command(int argc, char **argv) {

@@ -1,5 +1,6 @@
 #include <stdio.h>
 
+#include "cli/output.h"
 #include "cli/steward.h"
 
 enum action { LIST, ADD, REMOVE, ACTIONS };
@@ -64,14 +65,15 @@ int tl_cli_member(int argc, char **argv) {
         {"list|add|remove", "what to do", &name, false},
         {"ADDR", "the member to add or remove, as HOST:PORT", &address, true}};
     const struct tl_usage usage = {
-        "member",
-        "Lists the members as the leader sees them, or adds or removes one. A node that is "
-        "started\n"
-        "with --join adds itself; `add` keeps a place for it, or waits until it has caught up.",
-        flags,
-        TL_COUNT(flags),
-        arguments,
-        TL_COUNT(arguments)};
+        .command = "member",
+        .description =
+            "Lists the members as the leader sees them, or adds or removes one. "
+            "A node that is started\n"
+            "with --join adds itself; `add` keeps a place for it, or waits until it has caught up.",
+        .flags = flags,
+        .flag_count = TL_COUNT(flags),
+        .arguments = arguments,
+        .argument_count = TL_COUNT(arguments)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;

@@ -151,6 +151,8 @@ static void csv_row(const struct tl_output *output, const struct tl_datum *row,
 
 /* ---- JSON ---- */
 
+/* Not with jansson, which lets the control characters above U+001F through to a terminal, refuses
+ * text that is not UTF-8, and would merge two columns of one name. */
 static void json_row(const struct tl_rowset *rows, const struct tl_datum *row,
                      struct tl_buf *line) {
     for (size_t i = 0; i < rows->column_count; i++) {

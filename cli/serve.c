@@ -6,6 +6,7 @@
 
 #include "base/host.h"
 #include "base/log.h"
+#include "cli/connect.h"
 #include "cli/secret.h"
 #include "cli/settings.h"
 #include "node/server.h"
@@ -123,9 +124,8 @@ static bool settle_password(struct node *node, const struct tl_parse *parse,
         return TL_FAIL(fault, INVALID_ARGUMENT, "--admin-password is empty");
     }
     if (of_text == TL_ORIGIN_COMMAND_LINE) {
-        tl_log(
-            TL_LOG_WARNING,
-            "other users of this host can see --admin-password with ps: use --admin-password-file");
+        tl_log(TL_LOG_WARNING, "other users of this host can see --admin-password with ps: "
+                               "use --admin-password-file");
     }
     return true;
 }

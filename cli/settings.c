@@ -8,11 +8,17 @@
 #include "base/log.h"
 #include "cli/small_file.h"
 #include "cli/text.h"
+#include "cli/words.h"
 #include "sql/lex.h"
 
 #define PREFIX "TIDELINE_"
 
-enum { LINE_SIZE_MAX = 8192, TWO_EDITS_SIZE_MIN = 6 };
+enum {
+    LINE_SIZE_MAX = 8192,
+    TWO_EDITS_SIZE_MIN = 6, /* a shorter name may be two edits from a flag's by chance */
+    FIRST_CURLY_QUOTE = 0x2018,
+    LAST_CURLY_QUOTE = 0x201F,
+};
 
 static bool may_come_from(const struct tl_flag *flag, enum tl_origin origin) {
     return strcmp(flag->name, "check") != 0 &&
@@ -166,7 +172,7 @@ static const char *unwrap(const struct tl_flag *flag, struct tl_str *value) {
         *value = trim((struct tl_str){value->data, size});
         struct tl_str rest = *value;
         int32_t first = rest.size > 0 ? tl_text_take(&rest) : 0;
-        if (first >= 0x2018 && first <= 0x201F) {
+        if (first >= FIRST_CURLY_QUOTE && first <= LAST_CURLY_QUOTE) {
             return "starts with a curly quote: use a straight one";
         }
     }

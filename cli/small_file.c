@@ -5,6 +5,7 @@
 
 enum { SIZE_KIB_MAX = 256, SIZE_BYTES_MAX = SIZE_KIB_MAX * 1024 };
 
+/* Drops a byte-order mark, and turns CRLF and CR into LF. */
 static void tidy(char *text) {
     const char *from = strncmp(text, "\xEF\xBB\xBF", 3) == 0 ? text + 3 : text;
     for (; *from != '\0'; from++) {

@@ -1,3 +1,4 @@
+#include "cli/connect.h"
 #include "cli/output.h"
 
 enum { ANSWER_TIMEOUT_MS = 2000 };

@@ -12,6 +12,7 @@
 
 enum { DEFAULT_TIMEOUT_S = 60, CONNECT_TIMEOUT_MS = 5000 };
 
+/* The first columns of SHOW MEMBERS. */
 enum { ADDRESS, ROLE, VOTER, REACHABLE, LAG, COLUMNS };
 
 struct tl_flag tl_steward_timeout_flag(struct tl_steward *steward) {
@@ -30,9 +31,8 @@ static bool fail(struct tl_steward *steward, int status, const char *message) {
 }
 
 static bool fail_with_last_error(struct tl_steward *steward) {
-    const struct tl_error *error = tl_last_error();
-    return fail(steward, error->code == TL_ERR_UNREACHABLE ? TL_EXIT_UNREACHED : TL_EXIT_FAILED,
-                error->message);
+    steward->status = tl_cli_fail_call(steward->command);
+    return false;
 }
 
 static enum tl_code run(struct tl_steward *steward, const char *statement,
@@ -59,13 +59,11 @@ bool tl_steward_open(struct tl_steward *steward, const char *address) {
     int64_t now_ns = tl_monotonic_ns();
     steward->deadline_ns = now_ns + steward->timeout_s * TL_SECOND_NS;
     steward->next_report_ns = now_ns + REPORT_INTERVAL_NS;
-    if (tl_client_open(steward->addresses,
-                       TL_CLIENT_OPTIONS(.application = "tideline", .lease_ms = TL_NO_LEASE),
-                       &steward->client) != TL_OK) {
-        return fail(steward,
-                    tl_last_error()->code == TL_ERR_INVALID_ARGUMENT ? TL_EXIT_USAGE
-                                                                     : TL_EXIT_FAILED,
-                    tl_last_error()->message);
+    const struct tl_client_options *options =
+        TL_CLIENT_OPTIONS(.application = "tideline", .lease_ms = TL_NO_LEASE);
+    steward->status = tl_cli_open(steward->command, steward->addresses, options, &steward->client);
+    if (steward->status != TL_EXIT_DONE) {
+        return false;
     }
     int64_t timeout_ms = tl_min(CONNECT_TIMEOUT_MS, (int64_t)steward->timeout_s * 1000);
     if (tl_ping(steward->client, TL_CALL_OPTIONS(.timeout_ms = timeout_ms)) == TL_ERR_UNREACHABLE) {
@@ -134,8 +132,6 @@ bool tl_steward_find(const struct tl_steward *steward, const char *address,
 
 int tl_steward_close(struct tl_steward *steward) {
     tl_result_free(steward->members);
-    if (steward->client != NULL) {
-        tl_client_close(steward->client);
-    }
+    tl_client_close(steward->client);
     return steward->status;
 }

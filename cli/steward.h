@@ -3,7 +3,7 @@
 #ifndef TL_CLI_STEWARD_H
 #define TL_CLI_STEWARD_H
 
-#include "cli/output.h"
+#include "cli/connect.h"
 
 /* A row of SHOW MEMBERS. */
 struct tl_member_row {

@@ -33,12 +33,13 @@ int tl_cli_transfer_leader(int argc, char **argv) {
     const struct tl_argument successor = {
         "ADDR", "the voter that is to lead; by default any that is up to date", &address, true};
     const struct tl_usage usage = {
-        "transfer-leader",
-        "Has the leader finish the calls under way and hand over, and waits until it has.",
-        flags,
-        TL_COUNT(flags),
-        &successor,
-        1};
+        .command = "transfer-leader",
+        .description =
+            "Has the leader finish the calls under way and hand over, and waits until it has.",
+        .flags = flags,
+        .flag_count = TL_COUNT(flags),
+        .arguments = &successor,
+        .argument_count = 1};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;

@@ -1,0 +1,159 @@
+#include "cli/backup/refound.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+
+#include "base/host.h"
+#include "cli/text.h"
+#include "timeline/revive.h"
+
+enum { FLOORS_MAX = 1000000, LINE_BYTES = 1024 };
+
+struct floors {
+    struct tl_arena arena;
+    const char **items;
+    size_t count;
+};
+
+bool tl_refounding_parse(struct tl_refounding *refounding, struct tl_usage usage, int argc,
+                         char **argv, int *status) {
+    const struct tl_flag flags[] = {
+        {.name = "data", .value = "DIR", .help = "the data directory", .text = &refounding->data},
+        {.name = "floor",
+         .value = "DOMAIN=T",
+         .help = "the domain never issued more than T; every counter and LSN domain needs one",
+         .list = &refounding->floors},
+        {.name = "floors-from",
+         .value = "FILE",
+         .help = "more floors, one on each line",
+         .text = &refounding->floors_file},
+        {.name = "dry-run",
+         .help = "check and report, but write nothing",
+         .on = &refounding->dry_run},
+    };
+    usage.flags = flags;
+    usage.flag_count = TL_COUNT(flags);
+    refounding->command = usage.command;
+    if (!tl_flags_parse(&usage, argc, argv, status)) {
+        return false;
+    }
+    if (refounding->data == NULL || refounding->data[0] == '\0') {
+        *status = tl_cli_fail(usage.command, TL_EXIT_USAGE, "--data DIR is required");
+        return false;
+    }
+    return true;
+}
+
+static void add_floor(struct floors *floors, struct tl_str text) {
+    floors->items = tl_arena_grow(&floors->arena, floors->items, floors->count, sizeof(char *));
+    floors->items[floors->count++] = tl_arena_copy(&floors->arena, text).data;
+}
+
+static bool read_floors(const char *path, struct floors *floors, struct tl_fault *fault) {
+    FILE *file = fopen(path, "re");
+    if (file == NULL) {
+        return TL_FAIL(fault, UNAVAILABLE, "cannot read %s: %s", path, strerror(errno));
+    }
+    bool sound = true;
+    char line[LINE_BYTES];
+    for (size_t number = 1; sound && fgets(line, sizeof line, file) != NULL; number++) {
+        size_t size = strcspn(line, "\r\n");
+        sound = (number <= FLOORS_MAX && (line[size] != '\0' || feof(file))) ||
+                TL_FAIL(fault, INVALID_ARGUMENT, "line %zu of %s is not a floor", number, path);
+        if (size > 0) {
+            add_floor(floors, (struct tl_str){line, size});
+        }
+    }
+    sound = sound && (!ferror(file) ||
+                      TL_FAIL(fault, UNAVAILABLE, "cannot read %s: %s", path, strerror(errno)));
+    fclose(file);
+    return sound;
+}
+
+static bool revive(const struct tl_refounding *refounding, struct tl_image *image, int64_t taken_ns,
+                   struct tl_buf *report, struct tl_fault *fault) {
+    struct floors floors = {0};
+    for (size_t i = 0; i < refounding->floors.count; i++) {
+        add_floor(&floors, tl_str_of(refounding->floors.items[i]));
+    }
+    bool done =
+        (refounding->floors_file == NULL || read_floors(refounding->floors_file, &floors, fault)) &&
+        tl_revive(image,
+                  &(struct tl_revival){.now_ns = tl_wall_ns(),
+                                       .taken_ns = taken_ns,
+                                       .floors = floors.items,
+                                       .floor_count = floors.count,
+                                       .read_zone = tl_zoneinfo_read},
+                  report, fault);
+    tl_arena_free(&floors.arena);
+    return done;
+}
+
+static bool found(const char *data, const struct tl_image *image, struct tl_offline *offline,
+                  struct tl_fault *fault) {
+    struct tl_offline empty;
+    if (offline == NULL && !tl_offline_open_empty(&empty, data, fault)) {
+        return false;
+    }
+    signal(SIGXFSZ, SIG_IGN);
+    struct tl_buf state = {0};
+    tl_image_write(image, &state);
+    bool done = tl_offline_found(offline != NULL ? offline : &empty, tl_buf_str(&state), fault);
+    tl_buf_free(&state);
+    if (offline == NULL) {
+        tl_offline_close(&empty);
+    }
+    return done;
+}
+
+/* The lines hold users' names. */
+static void print_lines(FILE *stream, struct tl_str lines) {
+    struct tl_buf escaped = {0};
+    while (lines.size > 0) {
+        size_t size = strcspn(lines.data, "\n");
+        tl_text_escape(&escaped, (struct tl_str){lines.data, size});
+        tl_buf_printf(&escaped, "\n");
+        lines = tl_str_after(lines, size + 1);
+    }
+    if (escaped.size > 0) {
+        fputs(escaped.data, stream);
+    }
+    tl_buf_free(&escaped);
+}
+
+static void advise(const struct tl_refounding *refounding, const struct tl_offline *offline,
+                   struct tl_buf *report) {
+    if (refounding->dry_run) {
+        tl_buf_printf(report, "This was a dry run: nothing was written.\n");
+        return;
+    }
+    if (offline != NULL) {
+        tl_buf_printf(report, "The old files are kept in %s/%s.\n", refounding->data,
+                      offline->kept);
+    }
+    tl_buf_printf(report,
+                  "%s now holds a new cluster of one. Keep every node of the old cluster down for "
+                  "good,\nand let the writes that it began end. Then start this one without "
+                  "--peers:\n  tideline serve --data %s --listen ADDR\nOther nodes join it with "
+                  "empty directories and --join ADDR.\n",
+                  refounding->data, refounding->data);
+}
+
+int tl_refound(const struct tl_refounding *refounding, struct tl_image *image, int64_t taken_ns,
+               struct tl_offline *offline) {
+    struct tl_buf report = {0};
+    struct tl_fault fault;
+    int status = TL_EXIT_DONE;
+    if (!revive(refounding, image, taken_ns, &report, &fault)) {
+        status = tl_cli_fail(refounding->command, TL_EXIT_FAILED, "%s", fault.message);
+        print_lines(stderr, tl_buf_str(&report));
+    } else if (!refounding->dry_run && !found(refounding->data, image, offline, &fault)) {
+        status = tl_cli_fail(refounding->command, TL_EXIT_FAILED, "%s", fault.message);
+    } else {
+        advise(refounding, offline, &report);
+        print_lines(stdout, tl_buf_str(&report));
+    }
+    tl_buf_free(&report);
+    return status;
+}

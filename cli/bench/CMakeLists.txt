@@ -1,0 +1,1 @@
+tl_layer(tl_cli_bench USES tl_cli)

@@ -1,0 +1,264 @@
+/* `tideline bench`: its flags, the preparation of a run, and its pace. */
+#include "cli/bench/bench.h"
+
+#include <inttypes.h>
+#include <signal.h>
+
+#include "base/host.h"
+#include "cli/bench/message.h"
+#include "cli/connect.h"
+#include "cli/text.h"
+
+enum {
+    OPS_MAX = 16,
+    CALLS_MAX = 1 << 22,     /* under way at once, on all connections */
+    FRONTIERS_MAX = 1 << 24, /* in those calls */
+    FRONTIERS_DEFAULT = 1000,
+    STATUS_TIMEOUT_MS = 2000,
+    SETUP_TIMEOUT_MS = 10000,
+    FIRST_REPLY_S = 10, /* a shorter run goes on for up to this long, until a call is answered */
+    TICK_US = 20000,
+};
+
+enum format { FORMAT_TABLE, FORMAT_JSON };
+
+bool tl_bench_turn(struct tl_bench *bench) {
+    struct tl_bench_tally *tally = &bench->tally;
+    TL_ASSERT(event_base_loop(bench->base, EVLOOP_ONCE) == 0);
+    int64_t now_ns = tl_monotonic_ns();
+    int64_t elapsed_s = (now_ns - tally->started_ns) / TL_SECOND_NS;
+    if (elapsed_s > (tally->shown_ns - tally->started_ns) / TL_SECOND_NS) {
+        double rate = (double)(tally->calls - tally->shown_calls) * (double)TL_SECOND_NS /
+                      (double)(now_ns - tally->shown_ns);
+        tl_tell("%3" PRId64 " of %" PRIu32 " s: %.0f calls per second", elapsed_s, bench->seconds,
+                rate);
+        tally->shown_ns = now_ns;
+        tally->shown_calls = tally->calls;
+    }
+    tally->ended_ns = now_ns;
+    bool time_left = elapsed_s < bench->seconds || (tally->calls == 0 && elapsed_s < FIRST_REPLY_S);
+    return time_left && !bench->interrupted && tally->failure[0] == '\0';
+}
+
+/* Takes the status of the first node that answers, and so gives up quickly if none is there. */
+static int find_cluster(const char *list, struct tl_result **status) {
+    struct tl_arena arena = {0};
+    struct tl_addresses addresses = tl_addresses_split(list, &arena);
+    for (size_t i = 0; *status == NULL && i < addresses.count; i++) {
+        tl_status(addresses.items[i], TL_CALL_OPTIONS(.timeout_ms = STATUS_TIMEOUT_MS), status);
+    }
+    tl_arena_free(&arena);
+    if (*status == NULL) {
+        return tl_cli_fail("bench", TL_EXIT_UNREACHED,
+                           "no node answered (%s): check --connect, and that `tideline serve` is "
+                           "running",
+                           tl_last_error()->message);
+    }
+    return TL_EXIT_DONE;
+}
+
+/* A read that waited would measure the collections' owner. */
+static int check_ready(const struct tl_bench *bench, struct tl_client *client) {
+    struct tl_buf statement = {0};
+    tl_bench_print_set_timeline(&statement, bench);
+    enum tl_code code = tl_sql(client, statement.data, NULL, NULL);
+    tl_buf_free(&statement);
+    bool ready;
+    if (code != TL_OK || tl_read(client, bench->collections, bench->collection_count,
+                                 TL_CALL_OPTIONS(.no_wait = true), NULL, &ready) != TL_OK) {
+        return tl_cli_fail_call("bench");
+    }
+    return ready ? TL_EXIT_DONE
+                 : tl_cli_fail("bench", TL_EXIT_FAILED,
+                               "a read of these collections would wait: advance them past the end "
+                               "of the run, or close them");
+}
+
+/* Waits for a leader, and sees to it that the timeline exists. */
+static int prepare(struct tl_bench *bench, struct tl_client *client) {
+    if (bench->timeline == NULL) {
+        bench->timeline = bench->op->timeline;
+    }
+    if (bench->op->reads) {
+        return check_ready(bench, client);
+    }
+    if (bench->op->setup != NULL && strcmp(bench->timeline, bench->op->timeline) == 0 &&
+        tl_sql(client, bench->op->setup, NULL, NULL) != TL_OK) {
+        return tl_cli_fail_call("bench");
+    }
+    return tl_ts(client, bench->timeline, NULL, &bench->start) == TL_OK ? TL_EXIT_DONE
+                                                                        : tl_cli_fail_call("bench");
+}
+
+static int connect_and_prepare(struct tl_bench *bench, struct tl_result **cluster) {
+    struct tl_client *client;
+    const struct tl_client_options *options =
+        TL_CLIENT_OPTIONS(.application = "tideline bench", .lease_ms = TL_NO_LEASE,
+                          .timeout_ms = SETUP_TIMEOUT_MS);
+    int status = tl_cli_open("bench", bench->addresses, options, &client);
+    if (status == TL_EXIT_DONE) {
+        status = find_cluster(bench->addresses, cluster);
+    }
+    if (status == TL_EXIT_DONE) {
+        status = prepare(bench, client);
+    }
+    tl_client_close(client);
+    return status;
+}
+
+/* It only wakes the loop, so that the run ends on time when no reply comes. */
+static void on_tick(evutil_socket_t descriptor, short events, void *argument) {
+    (void)descriptor;
+    (void)events;
+    (void)argument;
+}
+
+static void on_interrupt(evutil_socket_t number, short events, void *argument) {
+    (void)number;
+    (void)events;
+    struct tl_bench *bench = argument;
+    bench->interrupted = true;
+}
+
+static void measure(struct tl_bench *bench) {
+    struct event *tick = event_new(bench->base, -1, EV_PERSIST, on_tick, NULL);
+    struct event *interrupt = evsignal_new(bench->base, SIGINT, on_interrupt, bench);
+    TL_ASSERT(tick != NULL && interrupt != NULL);
+    event_add(interrupt, NULL);
+    event_add(tick, &(struct timeval){.tv_usec = TICK_US});
+
+    struct tl_bench_tally *tally = &bench->tally;
+    tl_bench_tally_start(tally, bench->op->unique, tl_monotonic_ns());
+    if (bench->merge) {
+        tl_bench_drive_library(bench);
+    } else {
+        tl_bench_drive_wire(bench);
+    }
+    tally->longest_gap_ns = tl_max(tally->longest_gap_ns, tally->ended_ns - tally->replied_ns);
+    if (tally->calls == 0) {
+        tl_bench_fail(tally, "no call was answered: check the cluster with `tideline status`");
+    }
+    event_free(interrupt);
+    event_free(tick);
+}
+
+static int run(struct tl_bench *bench, enum format format) {
+    struct tl_result *cluster = NULL;
+    int status = connect_and_prepare(bench, &cluster);
+    if (status == TL_EXIT_DONE && cluster != NULL) {
+        bench->cluster = cluster->status;
+        bench->base = event_base_new();
+        TL_ASSERT(bench->base != NULL);
+        if (bench->op->advances) {
+            tl_bench_create_collections(bench);
+        }
+        if (bench->tally.failure[0] == '\0') {
+            measure(bench);
+        }
+        event_base_free(bench->base);
+        if (bench->tally.failure[0] != '\0') {
+            status = tl_cli_fail("bench", TL_EXIT_FAILED, "%s", bench->tally.failure);
+        } else if (format == FORMAT_JSON) {
+            tl_bench_print_json(bench);
+        } else {
+            tl_bench_print_table(bench);
+        }
+    }
+    tl_result_free(cluster);
+    return status;
+}
+
+static bool is_set(const char *variable) {
+    const char *value = getenv(variable);
+    return value != NULL && value[0] != '\0';
+}
+
+static int check_usage(const struct tl_bench *bench) {
+    const struct tl_bench_op *op = bench->op;
+    if ((uint64_t)bench->connections * bench->pipeline > CALLS_MAX) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "--connections times --pipeline may be at most %d", CALLS_MAX);
+    }
+    if (op->reads != (bench->collection_count > 0)) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s %s --collections", op->name,
+                           op->reads ? "needs" : "takes no");
+    }
+    if (op->advances ? bench->timeline != NULL : bench->frontiers > 0) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s takes no %s", op->name,
+                           op->advances ? "--timeline" : "--frontiers");
+    }
+    if ((uint64_t)bench->connections * bench->pipeline * bench->frontiers > FRONTIERS_MAX) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "--connections times --pipeline times --frontiers may be at most %d",
+                           FRONTIERS_MAX);
+    }
+    if (bench->merge && op->submit == NULL) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "libtideline merges only ts and next: leave out --merge");
+    }
+    if (!bench->merge && (is_set("TIDELINE_TLS_CA") || is_set("TIDELINE_USER"))) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE,
+                           "only libtideline speaks TLS and logs in: add --merge, or measure a "
+                           "cluster that needs neither");
+    }
+    return TL_EXIT_DONE;
+}
+
+int tl_cli_bench(int argc, char **argv) {
+    static const char *const formats[] = {[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", NULL};
+    const char *op_names[OPS_MAX + 1] = {0};
+    for (size_t i = 0; i < OPS_MAX && tl_bench_op(i) != NULL; i++) {
+        op_names[i] = tl_bench_op(i)->name;
+    }
+    struct tl_bench bench = {.connections = 16, .pipeline = 64, .seconds = 5};
+    const char *collection_list = NULL;
+    unsigned op = 0;
+    unsigned format = FORMAT_TABLE;
+    const struct tl_flag flags[] = {
+        tl_flag_connect(&bench.addresses),
+        {"connections", .value = "N", .number = &bench.connections, .least = 1, .most = 10000,
+         .help = "how many connections to open"},
+        {"pipeline", .value = "N", .number = &bench.pipeline, .least = 1, .most = 1000000,
+         .help = "calls under way on each connection"},
+        {"seconds", .value = "N", .number = &bench.seconds, .least = 1, .most = 1000000,
+         .help = "how long to run; Ctrl-C ends it sooner, with its result"},
+        {"op", .choice = &op, .choices = op_names,
+         .help = "what to call; acquire includes its release, begin is BEGIN, a read and COMMIT, "
+                 "and count is next on a counter"},
+        {"frontiers", .value = "N", .number = &bench.frontiers, .least = 1, .most = 100000,
+         .help = "collections in each advance, by default 1000; it creates them for each "
+                 "connection, in the schemas bench0, bench1 and so on"},
+        {"collections", .value = "A,B,C", .text = &collection_list,
+         .help = "what read, acquire and begin name; they must be readable without a wait"},
+        {"timeline", .value = "NAME", .text = &bench.timeline,
+         .help = "by default mz_system; for next bench_ns, a TIMESTAMP(9) domain, and for "
+                 "count bench_counter, each created if missing"},
+        {"merge", .on = &bench.merge,
+         .help = "call through libtideline, which merges calls; otherwise each is a request"},
+        {"format", .choice = &format, .choices = formats, .help = "how to print the result"},
+    };
+    const struct tl_usage usage = {
+        "bench",
+        "Measures rate and latency, through leader changes too. It fails if a timestamp is out\n"
+        "of order, on one connection or in real time across all of them.",
+        .flags = flags, .flag_count = TL_COUNT(flags)};
+    int status;
+    if (!tl_flags_parse(&usage, argc, argv, &status)) {
+        return status;
+    }
+    struct tl_arena arena = {0};
+    struct tl_addresses names =
+        tl_addresses_split(collection_list != NULL ? collection_list : "", &arena);
+    bench.collections = names.items;
+    bench.collection_count = names.count;
+    bench.op = tl_bench_op(op);
+    if (bench.op->advances && bench.frontiers == 0) {
+        bench.frontiers = FRONTIERS_DEFAULT;
+    }
+    status = check_usage(&bench);
+    if (status == TL_EXIT_DONE) {
+        status = run(&bench, format);
+    }
+    tl_arena_free(&arena);
+    return status;
+}

@@ -1,0 +1,278 @@
+/* Drives a benchmark with every call's requests on the wire, at the least cost to the client.
+ *
+ * A connection that breaks, or hears that its node does not lead, is only closed. While any is
+ * closed or silent, the members are asked who leads, and all connections move there. */
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/host.h"
+#include "base/mem.h"
+#include "cli/bench/bench.h"
+#include "cli/bench/message.h"
+#include "cli/bench/reply.h"
+
+enum { READ_SIZE = 64 * 1024, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
+
+#define SILENCE_NS (500 * TL_MILLISECOND_NS)
+
+struct connection {
+    struct driver *driver;
+    int descriptor; /* or -1 */
+    struct event *readable;
+    struct event *writable;
+    struct tl_buf in;
+    struct tl_buf out;
+    struct tl_bench_call call;
+    int64_t upper; /* of the latest call, if calls advance */
+    uint32_t sent; /* calls are numbered from 0, and wrap */
+    uint32_t answered;
+    struct tl_bench_flight *flights; /* by number, masked */
+    int64_t previous;
+};
+
+struct member {
+    struct driver *driver;
+    const char *address;
+    bool asked;
+};
+
+struct driver {
+    struct tl_bench *bench;
+    uint32_t mask;
+    struct connection *connections;
+    struct member *members;
+    struct tl_async *asker;
+    const struct member *leader; /* or NULL */
+    int64_t term;
+    msgpack_zone *zone;
+};
+
+static void hang_up(struct connection *connection) {
+    if (connection->descriptor < 0) {
+        return;
+    }
+    event_free(connection->readable);
+    event_free(connection->writable);
+    close(connection->descriptor);
+    connection->descriptor = -1;
+    tl_buf_free(&connection->in);
+    tl_buf_free(&connection->out);
+    connection->driver->bench->tally.lost += connection->sent - connection->answered;
+    connection->answered = connection->sent;
+}
+
+static void flush(struct connection *connection) {
+    struct tl_buf *out = &connection->out;
+    ssize_t size = send(connection->descriptor, out->data, out->size, MSG_NOSIGNAL);
+    if (size < 0 && errno != EAGAIN && errno != EINTR) {
+        hang_up(connection);
+        return;
+    }
+    tl_buf_consume(out, size > 0 ? (size_t)size : 0);
+    if (out->size > 0) {
+        event_add(connection->writable, NULL);
+    }
+}
+
+static void fill_pipeline(struct connection *connection, int64_t now_ns) {
+    const struct driver *driver = connection->driver;
+    const struct tl_bench_call call = connection->call;
+    struct tl_bench_flight flight = tl_bench_depart(&driver->bench->tally, now_ns);
+    uint32_t count = driver->bench->pipeline - (connection->sent - connection->answered);
+    if (count == 0) {
+        return;
+    }
+    char *at = tl_buf_reserve(&connection->out, count * call.bytes.size);
+    connection->out.size += count * call.bytes.size;
+    for (uint32_t i = 0; i < count; i++, at += call.bytes.size) {
+        tl_bench_call_write(&call, at, connection->sent, ++connection->upper);
+        connection->flights[connection->sent++ & driver->mask] = flight;
+    }
+    flush(connection);
+}
+
+/* Returns false if it is not the reply that was due. */
+static bool count_reply(struct connection *connection, const struct tl_bench_reply *reply,
+                        int64_t now_ns) {
+    const struct driver *driver = connection->driver;
+    struct tl_bench_tally *tally = &driver->bench->tally;
+    if (reply->id != connection->answered || connection->answered == connection->sent) {
+        tl_bench_fail(tally, "the server answered request %" PRIu64 " out of turn%s", reply->id,
+                      driver->bench->op->reads ? ", or a read had to wait" : "");
+        return false;
+    }
+    const struct tl_bench_flight *flight =
+        &connection->flights[connection->answered++ & driver->mask];
+    tl_bench_count(tally, flight, &connection->previous, reply->ts, now_ns);
+    if (reply->hold != 0) {
+        tl_bench_pack_release(&connection->out, reply->hold);
+    }
+    return true;
+}
+
+/* Returns false if the connection is of no more use. */
+static bool count_replies(struct connection *connection, int64_t now_ns) {
+    const struct driver *driver = connection->driver;
+    struct tl_str input = tl_buf_str(&connection->in);
+    while (input.size > 0) {
+        struct tl_bench_reply reply = {0};
+        reply.size = tl_bench_read_reply(input, &reply.id, &reply.ts);
+        enum tl_bench_reading reading =
+            reply.size > 0 ? TL_BENCH_TIMESTAMP
+                           : tl_bench_decode(input, driver->zone, driver->bench, &reply);
+        if (reading == TL_BENCH_PARTIAL) {
+            break;
+        }
+        if (reading == TL_BENCH_REFUSED ||
+            (reading == TL_BENCH_TIMESTAMP && !count_reply(connection, &reply, now_ns))) {
+            return false;
+        }
+        input = (struct tl_str){input.data + reply.size, input.size - reply.size};
+    }
+    tl_buf_consume(&connection->in, connection->in.size - input.size);
+    return true;
+}
+
+static void on_readable(evutil_socket_t descriptor, short events, void *argument) {
+    (void)events;
+    struct connection *connection = argument;
+    char *room = tl_buf_reserve(&connection->in, READ_SIZE + TL_BENCH_REPLY_SIZE_MAX);
+    ssize_t size = recv(descriptor, room, READ_SIZE, 0);
+    if (size <= 0) {
+        if (size == 0 || (errno != EAGAIN && errno != EINTR)) {
+            hang_up(connection);
+        }
+        return;
+    }
+    memset(room + size, 0, TL_BENCH_REPLY_SIZE_MAX);
+    connection->in.size += (size_t)size;
+    int64_t now_ns = tl_monotonic_ns();
+    if (count_replies(connection, now_ns)) {
+        fill_pipeline(connection, now_ns);
+    } else {
+        hang_up(connection);
+    }
+}
+
+static void on_writable(evutil_socket_t descriptor, short events, void *connection) {
+    (void)descriptor;
+    (void)events;
+    flush(connection);
+}
+
+static void dial(struct connection *connection, const struct tl_endpoint *endpoint) {
+    struct tl_bench *bench = connection->driver->bench;
+    int descriptor = tl_endpoint_dial(endpoint);
+    if (descriptor < 0) {
+        if (errno == EMFILE || errno == ENFILE) {
+            tl_bench_fail(&bench->tally,
+                          "too many open files: lower --connections, or raise ulimit -n");
+        }
+        return;
+    }
+    connection->descriptor = descriptor;
+    connection->readable =
+        event_new(bench->base, descriptor, EV_READ | EV_PERSIST, on_readable, connection);
+    connection->writable = event_new(bench->base, descriptor, EV_WRITE, on_writable, connection);
+    TL_ASSERT(connection->readable != NULL && connection->writable != NULL);
+    event_add(connection->readable, NULL);
+    tl_bench_pack_greeting(&connection->out, bench);
+    fill_pipeline(connection, tl_monotonic_ns());
+}
+
+static void follow(struct driver *driver, const struct member *leader, int64_t term) {
+    struct tl_endpoint endpoint;
+    struct tl_fault fault;
+    if (term < driver->term || !tl_endpoint_resolve(leader->address, &endpoint, &fault)) {
+        return;
+    }
+    for (size_t i = 0; i < driver->bench->connections; i++) {
+        if (leader != driver->leader) {
+            hang_up(&driver->connections[i]);
+        }
+        if (driver->connections[i].descriptor < 0) {
+            dial(&driver->connections[i], &endpoint);
+        }
+    }
+    driver->leader = leader;
+    driver->term = term;
+}
+
+static void on_status(void *context, const struct tl_error *error, const struct tl_result *result) {
+    struct member *member = context;
+    member->asked = false;
+    if (error == NULL && strcmp(result->status->role, "leader") == 0) {
+        follow(member->driver, member, result->status->term);
+    }
+}
+
+static void check(evutil_socket_t descriptor, short events, void *argument) {
+    (void)descriptor;
+    (void)events;
+    struct driver *driver = argument;
+    const struct tl_bench *bench = driver->bench;
+    bool healthy = tl_monotonic_ns() - bench->tally.replied_ns < SILENCE_NS;
+    for (size_t i = 0; i < bench->connections; i++) {
+        healthy &= driver->connections[i].descriptor >= 0;
+    }
+    for (size_t i = 0; !healthy && i < bench->cluster->member_count; i++) {
+        struct member *member = &driver->members[i];
+        if (!member->asked) {
+            member->asked = tl_async_status(driver->asker, member->address,
+                                            TL_CALL_OPTIONS(.timeout_ms = ASK_TIMEOUT_MS),
+                                            on_status, member) != 0;
+        }
+    }
+}
+
+static void prepare(struct driver *driver) {
+    struct tl_bench *bench = driver->bench;
+    while (driver->mask < bench->pipeline - 1) {
+        driver->mask = 2 * driver->mask + 1;
+    }
+    driver->connections = tl_alloc(bench->connections, sizeof *driver->connections);
+    for (size_t i = 0; i < bench->connections; i++) {
+        driver->connections[i] = (struct connection){
+            .driver = driver,
+            .descriptor = -1,
+            .call = tl_bench_call_new(bench, i),
+            .upper = bench->start.ticks,
+            .flights = tl_alloc(driver->mask + 1, sizeof(struct tl_bench_flight)),
+            .previous = INT64_MIN,
+        };
+    }
+    driver->members = tl_alloc(bench->cluster->member_count, sizeof *driver->members);
+    for (size_t i = 0; i < bench->cluster->member_count; i++) {
+        driver->members[i] = (struct member){driver, bench->cluster->members[i], false};
+    }
+    driver->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
+    TL_ASSERT(driver->zone != NULL);
+}
+
+void tl_bench_drive_wire(struct tl_bench *bench) {
+    struct driver driver = {.bench = bench};
+    if (tl_async_open(bench->base, bench->addresses, NULL, &driver.asker) != TL_OK) {
+        tl_bench_fail(&bench->tally, "%s", tl_last_error()->message);
+        return;
+    }
+    prepare(&driver);
+    struct event *checker = event_new(bench->base, -1, EV_PERSIST, check, &driver);
+    TL_ASSERT(checker != NULL);
+    event_add(checker, &(struct timeval){.tv_usec = CHECK_EVERY_US});
+    check(-1, 0, &driver);
+    while (tl_bench_turn(bench)) {
+    }
+    event_free(checker);
+    tl_async_close(driver.asker);
+    for (size_t i = 0; i < bench->connections; i++) {
+        struct connection *connection = &driver.connections[i];
+        connection->answered = connection->sent; /* cut off by the end, and not lost */
+        hang_up(connection);
+        tl_bench_call_free(&connection->call);
+        free(connection->flights);
+    }
+    msgpack_zone_free(driver.zone);
+    free(driver.connections);
+    free(driver.members);
+}
