@@ -238,6 +238,85 @@ TEST(merged_calls_succeed_wherever_single_ones_would) {
     assert_int_equal(batch.closed, 1);
 }
 
+/* What the latest asynchronous call gave. */
+static struct {
+    bool done;
+    struct tl_timestamp ts;
+    uint64_t hold;
+    int64_t upper; /* of its first frontier */
+} latest;
+
+static bool keep_upper(void *context, const struct tl_result *result) {
+    (void)context;
+    latest.upper = result->frontier_count > 0 ? result->frontiers[0].upper.ticks : latest.upper;
+    return false;
+}
+
+static void keep(void *context, const struct tl_error *error, const struct tl_result *result) {
+    if (error != NULL) {
+        fail_msg("%s", error->message);
+        return;
+    }
+    keep_upper(context, result);
+    latest.ts = result->ts;
+    latest.hold = result->hold;
+    latest.done = true;
+}
+
+static void await(struct event_base *base, uint64_t call) {
+    assert_true(call != 0);
+    latest.done = false;
+    latest.upper = 0;
+    while (!latest.done) {
+        assert_int_equal(event_base_loop(base, EVLOOP_ONCE), 0);
+    }
+}
+
+TEST(asynchronous_calls_do_what_blocking_ones_do) {
+    run("CREATE TIME DOMAIN laps (TYPE COUNTER)");
+    run("CREATE COLLECTION tracked (TIME DOMAIN laps, UPPER AUTO)");
+    run("CREATE COLLECTION manual (TIME DOMAIN laps, RETAIN HISTORY FOREVER)");
+    const char *tracked = "tracked";
+    const char *manual = "manual";
+    uint32_t laps;
+    assert_ok(tl_find_domain(client, "laps", NULL, &laps));
+    struct event_base *base = event_base_new();
+    struct tl_async *async;
+    assert_ok(tl_async_open(base, NULL, NULL, &async));
+    await(base, tl_async_ping(async, NULL, keep, NULL));
+
+    await(base,
+          tl_async_finalize(async, "laps", (struct tl_timestamp){laps, 10}, NULL, keep, NULL));
+    await(base, tl_async_next_for(async, "laps", 1, &tracked, 1, NULL, keep, NULL));
+    assert_int_equal(latest.ts.ticks, 11);
+    await(base, tl_async_finish(async, latest.ts, NULL, keep, NULL));
+    await(base, tl_async_acquire(async, &tracked, 1, NULL, keep, NULL));
+    assert_int_equal(latest.ts.ticks, 11);
+    uint64_t hold = latest.hold;
+    assert_in_range(tl_async_trusted_ms(async, hold), 1, 10000);
+    await(base, tl_async_release(async, hold, NULL, keep, NULL));
+    assert_int_equal(tl_async_trusted_ms(async, hold), 0);
+
+    struct tl_upper upper = {.collection = manual, .ts = {laps, 7}};
+    await(base, tl_async_advance(async, &upper, 1, NULL, keep, NULL));
+    await(base, tl_async_frontiers(async, &manual, 1, NULL, keep, NULL));
+    assert_int_equal(latest.upper, 7);
+    await(base,
+          tl_async_watch(async, &manual, 1, TL_CALL_OPTIONS(.on_update = keep_upper), keep, NULL));
+    assert_int_equal(latest.upper, 7);
+
+    struct tl_timestamp to;
+    assert_ok(tl_bind(client, step_at(steps, 20).ts, (struct tl_timestamp){laps, 2}, NULL));
+    await(base, tl_async_bind(async, step_at(steps, 30).ts, (struct tl_timestamp){laps, 3}, NULL,
+                              keep, NULL));
+    await(base, tl_async_reclock(async, step_at(steps, 19).ts, "laps", NULL, keep, NULL));
+    assert_int_equal(latest.ts.ticks, 2);
+    assert_ok(tl_reclock(client, step_at(steps, 20).ts, "laps", NULL, &to));
+    assert_int_equal(to.ticks, 3);
+    tl_async_close(async);
+    event_base_free(base);
+}
+
 TEST(status_needs_no_client) {
     struct tl_result *result;
     const char *addresses = getenv("TIDELINE_CONNECT");
@@ -260,6 +339,7 @@ int main(void) {
         cmocka_unit_test(a_transaction_raises_no_alarm),
         cmocka_unit_test(closing_ends_the_session_at_once),
         cmocka_unit_test(merged_calls_succeed_wherever_single_ones_would),
+        cmocka_unit_test(asynchronous_calls_do_what_blocking_ones_do),
         cmocka_unit_test(status_needs_no_client),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
