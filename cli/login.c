@@ -34,3 +34,14 @@ void tl_login_forget(void) {
     unsetenv("TIDELINE_PASSWORD");
     unsetenv("TIDELINE_TLS_CA");
 }
+
+static const char *import(const char *name) {
+    const char *value = getenv(name);
+    return value != NULL && value[0] != '\0' ? value : NULL;
+}
+
+struct tl_credentials tl_login_credentials(void) {
+    return (struct tl_credentials){.user = import("TIDELINE_USER"),
+                                   .password = import("TIDELINE_PASSWORD"),
+                                   .tls_ca = import("TIDELINE_TLS_CA")};
+}

@@ -19,4 +19,11 @@ void tl_login_flags(struct tl_login *login, struct tl_flag flags[TL_LOGIN_FLAGS]
 bool tl_login_export(const struct tl_login *login, struct tl_fault *fault);
 void tl_login_forget(void);
 
+/* What the variables hold, for a command that dials without libtideline. Each may be NULL. */
+struct tl_credentials {
+    const char *user, *password, *tls_ca;
+};
+
+struct tl_credentials tl_login_credentials(void);
+
 #endif

@@ -30,6 +30,7 @@ struct tl_dial {
     struct tl_stream stream; /* of the first that connected */
     struct event *ready;     /* for its handshake */
     struct reason failure;   /* the latest */
+    int error;
 };
 
 static void note(struct tl_dial *dial, const char *what, const char *why) {
@@ -38,6 +39,7 @@ static void note(struct tl_dial *dial, const char *what, const char *why) {
 
 static void note_errno(struct tl_dial *dial, int error) {
     char room[128];
+    dial->error = error;
     note(dial, "", strerror_r(error, room, sizeof room));
 }
 
@@ -72,7 +74,11 @@ void tl_dial_cancel(struct tl_dial *dial) {
 
 static void finish(struct tl_dial *dial, bool connected, bool refused) {
     struct reason failure = dial->failure;
-    struct tl_dial_outcome outcome = {{.descriptor = -1}, failure.text, refused, dial->tried == 0};
+    struct tl_dial_outcome outcome = {.stream.descriptor = -1,
+                                      .failure = failure.text,
+                                      .error = dial->error,
+                                      .refused = refused,
+                                      .unresolved = dial->tried == 0};
     if (connected) {
         outcome = (struct tl_dial_outcome){.stream = dial->stream};
         dial->stream = (struct tl_stream){.descriptor = -1};

@@ -19,6 +19,7 @@ struct tl_network {
 struct tl_dial_outcome {
     struct tl_stream stream; /* the callee's, unless it failed */
     const char *failure;     /* or NULL; borrowed */
+    int error;               /* the errno of the last address that could not be reached; or 0 */
     bool refused;            /* by TLS, which trying again will not mend */
     bool unresolved;         /* no address of the host is known */
 };

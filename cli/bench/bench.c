@@ -86,8 +86,8 @@ static int prepare(struct tl_bench *bench, struct tl_client *client) {
         tl_sql(client, bench->op->setup, NULL, NULL) != TL_OK) {
         return tl_cli_fail_call("bench");
     }
-    return tl_ts(client, bench->timeline, NULL, &bench->start) == TL_OK ? TL_EXIT_DONE
-                                                                        : tl_cli_fail_call("bench");
+    enum tl_code code = tl_ts(client, bench->timeline, NULL, &bench->start);
+    return code == TL_OK ? TL_EXIT_DONE : tl_cli_fail_call("bench");
 }
 
 static int connect_and_prepare(struct tl_bench *bench, struct tl_result **cluster) {
@@ -168,11 +168,6 @@ static int run(struct tl_bench *bench, enum format format) {
     return status;
 }
 
-static bool is_set(const char *variable) {
-    const char *value = getenv(variable);
-    return value != NULL && value[0] != '\0';
-}
-
 static int check_usage(const struct tl_bench *bench) {
     const struct tl_bench_op *op = bench->op;
     if ((uint64_t)bench->connections * bench->pipeline > CALLS_MAX) {
@@ -195,11 +190,6 @@ static int check_usage(const struct tl_bench *bench) {
     if (bench->merge && op->submit == NULL) {
         return tl_cli_fail("bench", TL_EXIT_USAGE,
                            "libtideline merges only ts and next: leave out --merge");
-    }
-    if (!bench->merge && (is_set("TIDELINE_TLS_CA") || is_set("TIDELINE_USER"))) {
-        return tl_cli_fail("bench", TL_EXIT_USAGE,
-                           "only libtideline speaks TLS and logs in: add --merge, or measure a "
-                           "cluster that needs neither");
     }
     return TL_EXIT_DONE;
 }

@@ -1,5 +1,6 @@
 #include "cli/bench/message.h"
 
+#include "cli/login.h"
 #include "rpc/frame.h"
 #include "rpc/pack.h"
 
@@ -38,6 +39,13 @@ void tl_bench_print_set_timeline(struct tl_buf *out, const struct tl_bench *benc
 }
 
 void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench) {
+    struct tl_credentials credentials = tl_login_credentials();
+    if (credentials.user != NULL) {
+        msgpack_packer packer = start_unnumbered(out, "hello");
+        msgpack_pack_map(&packer, 2);
+        tl_pack_text_field(&packer, "user", credentials.user);
+        tl_pack_text_field(&packer, "password", credentials.password);
+    }
     if (bench->op->reads) {
         struct tl_buf statement = {0};
         tl_bench_print_set_timeline(&statement, bench);

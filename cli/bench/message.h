@@ -13,7 +13,7 @@
 /* The statement that puts a session on the benchmark's timeline, with a NUL after it. */
 void tl_bench_print_set_timeline(struct tl_buf *out, const struct tl_bench *bench);
 
-/* What a connection sends ahead of its first call, if anything. */
+/* What a connection sends ahead of its first call, if anything: its login and its timeline. */
 void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench);
 
 struct tl_bench_call tl_bench_call_new(const struct tl_bench *bench, size_t connection);

@@ -4,13 +4,14 @@
  * closed or silent, the members are asked who leads, and all connections move there. */
 #include <errno.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/host.h"
 #include "base/mem.h"
 #include "cli/bench/bench.h"
 #include "cli/bench/message.h"
 #include "cli/bench/reply.h"
+#include "cli/login.h"
+#include "net/dial.h"
 
 enum { READ_SIZE = 64 * 1024, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
 
@@ -18,7 +19,8 @@ enum { READ_SIZE = 64 * 1024, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
 
 struct connection {
     struct driver *driver;
-    int descriptor; /* or -1 */
+    struct tl_dial *dial;    /* or NULL */
+    struct tl_stream stream; /* its descriptor is -1 until a dial has succeeded */
     struct event *readable;
     struct event *writable;
     struct tl_buf in;
@@ -43,19 +45,23 @@ struct driver {
     struct connection *connections;
     struct member *members;
     struct tl_async *asker;
+    struct tl_network network;
     const struct member *leader; /* or NULL */
     int64_t term;
     msgpack_zone *zone;
 };
 
 static void hang_up(struct connection *connection) {
-    if (connection->descriptor < 0) {
+    if (connection->dial != NULL) {
+        tl_dial_cancel(connection->dial);
+        connection->dial = NULL;
+    }
+    if (connection->stream.descriptor < 0) {
         return;
     }
     event_free(connection->readable);
     event_free(connection->writable);
-    close(connection->descriptor);
-    connection->descriptor = -1;
+    tl_stream_close(&connection->stream);
     tl_buf_free(&connection->in);
     tl_buf_free(&connection->out);
     connection->driver->bench->tally.lost += connection->sent - connection->answered;
@@ -64,13 +70,13 @@ static void hang_up(struct connection *connection) {
 
 static void flush(struct connection *connection) {
     struct tl_buf *out = &connection->out;
-    ssize_t size = send(connection->descriptor, out->data, out->size, MSG_NOSIGNAL);
+    ssize_t size = tl_stream_send(&connection->stream, out->data, out->size);
     if (size < 0 && errno != EAGAIN && errno != EINTR) {
         hang_up(connection);
         return;
     }
     tl_buf_consume(out, size > 0 ? (size_t)size : 0);
-    if (out->size > 0) {
+    if (out->size > 0 || tl_stream_has_output(&connection->stream)) {
         event_add(connection->writable, NULL);
     }
 }
@@ -135,10 +141,11 @@ static bool count_replies(struct connection *connection, int64_t now_ns) {
 }
 
 static void on_readable(evutil_socket_t descriptor, short events, void *argument) {
+    (void)descriptor;
     (void)events;
     struct connection *connection = argument;
     char *room = tl_buf_reserve(&connection->in, READ_SIZE + TL_BENCH_REPLY_SIZE_MAX);
-    ssize_t size = recv(descriptor, room, READ_SIZE, 0);
+    ssize_t size = tl_stream_receive(&connection->stream, room, READ_SIZE);
     if (size <= 0) {
         if (size == 0 || (errno != EAGAIN && errno != EINTR)) {
             hang_up(connection);
@@ -161,17 +168,19 @@ static void on_writable(evutil_socket_t descriptor, short events, void *connecti
     flush(connection);
 }
 
-static void dial(struct connection *connection, const struct tl_endpoint *endpoint) {
+static void on_dialled(void *context, struct tl_dial_outcome outcome) {
+    struct connection *connection = context;
     struct tl_bench *bench = connection->driver->bench;
-    int descriptor = tl_endpoint_dial(endpoint);
-    if (descriptor < 0) {
-        if (errno == EMFILE || errno == ENFILE) {
+    connection->dial = NULL;
+    if (outcome.failure != NULL) {
+        if (outcome.error == EMFILE || outcome.error == ENFILE) {
             tl_bench_fail(&bench->tally,
                           "too many open files: lower --connections, or raise ulimit -n");
         }
         return;
     }
-    connection->descriptor = descriptor;
+    connection->stream = outcome.stream;
+    int descriptor = outcome.stream.descriptor;
     connection->readable =
         event_new(bench->base, descriptor, EV_READ | EV_PERSIST, on_readable, connection);
     connection->writable = event_new(bench->base, descriptor, EV_WRITE, on_writable, connection);
@@ -182,17 +191,17 @@ static void dial(struct connection *connection, const struct tl_endpoint *endpoi
 }
 
 static void follow(struct driver *driver, const struct member *leader, int64_t term) {
-    struct tl_endpoint endpoint;
-    struct tl_fault fault;
-    if (term < driver->term || !tl_endpoint_resolve(leader->address, &endpoint, &fault)) {
+    if (term < driver->term) {
         return;
     }
     for (size_t i = 0; i < driver->bench->connections; i++) {
+        struct connection *connection = &driver->connections[i];
         if (leader != driver->leader) {
-            hang_up(&driver->connections[i]);
+            hang_up(connection);
         }
-        if (driver->connections[i].descriptor < 0) {
-            dial(&driver->connections[i], &endpoint);
+        if (connection->stream.descriptor < 0 && connection->dial == NULL) {
+            connection->dial =
+                tl_dial_start(&driver->network, leader->address, on_dialled, connection);
         }
     }
     driver->leader = leader;
@@ -214,7 +223,7 @@ static void check(evutil_socket_t descriptor, short events, void *argument) {
     const struct tl_bench *bench = driver->bench;
     bool healthy = tl_monotonic_ns() - bench->tally.replied_ns < SILENCE_NS;
     for (size_t i = 0; i < bench->connections; i++) {
-        healthy &= driver->connections[i].descriptor >= 0;
+        healthy &= driver->connections[i].stream.descriptor >= 0;
     }
     for (size_t i = 0; !healthy && i < bench->cluster->member_count; i++) {
         struct member *member = &driver->members[i];
@@ -235,7 +244,7 @@ static void prepare(struct driver *driver) {
     for (size_t i = 0; i < bench->connections; i++) {
         driver->connections[i] = (struct connection){
             .driver = driver,
-            .descriptor = -1,
+            .stream.descriptor = -1,
             .call = tl_bench_call_new(bench, i),
             .upper = bench->start.ticks,
             .flights = tl_alloc(driver->mask + 1, sizeof(struct tl_bench_flight)),
@@ -246,14 +255,22 @@ static void prepare(struct driver *driver) {
     for (size_t i = 0; i < bench->cluster->member_count; i++) {
         driver->members[i] = (struct member){driver, bench->cluster->members[i], false};
     }
+    driver->network.resolver = tl_resolver_open(bench->base);
     driver->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     TL_ASSERT(driver->zone != NULL);
 }
 
 void tl_bench_drive_wire(struct tl_bench *bench) {
-    struct driver driver = {.bench = bench};
+    struct driver driver = {.bench = bench, .network.loop = bench->base};
+    const char *ca = tl_login_credentials().tls_ca;
+    struct tl_fault fault;
+    if (ca != NULL && (driver.network.tls = tl_tls_open_client(ca, &fault)) == NULL) {
+        tl_bench_fail(&bench->tally, "%s", fault.message);
+        return;
+    }
     if (tl_async_open(bench->base, bench->addresses, NULL, &driver.asker) != TL_OK) {
         tl_bench_fail(&bench->tally, "%s", tl_last_error()->message);
+        tl_tls_close(driver.network.tls);
         return;
     }
     prepare(&driver);
@@ -272,6 +289,8 @@ void tl_bench_drive_wire(struct tl_bench *bench) {
         tl_bench_call_free(&connection->call);
         free(connection->flights);
     }
+    tl_resolver_close(driver.network.resolver);
+    tl_tls_close(driver.network.tls);
     msgpack_zone_free(driver.zone);
     free(driver.connections);
     free(driver.members);

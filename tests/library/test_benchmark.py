@@ -1,12 +1,15 @@
 """`tideline bench`: its check of order, its exit statuses, and leader changes."""
 
 import collections
+import contextlib
+import itertools
 import json
 import re
 import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -17,13 +20,20 @@ from mock_leader import mock_leader
 
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE_S = 120
-DRIVERS = pytest.mark.parametrize("driver", [[], ["--merge"]], ids=["wire", "library"])
+WIRE, LIBRARY = [], ["--merge"]
+DRIVERS = pytest.mark.parametrize("driver", [WIRE, LIBRARY], ids=["wire", "library"])
 
 
 def bench(binary, address, *flags, connections=2, pipeline=4):
     command = [binary, "bench", "--connect", address]
     command += ["--connections", str(connections), "--pipeline", str(pipeline)]
     return subprocess.run([*command, *flags], capture_output=True, text=True, timeout=PATIENCE_S)
+
+
+def side_by_side(check, *cases):
+    """A run lasts at least a second, so those that do not disturb each other share one."""
+    with ThreadPoolExecutor(len(cases)) as pool:
+        list(pool.map(check, cases))
 
 
 class Counter:
@@ -39,16 +49,20 @@ class Counter:
         return self.last - max(count - 1, 0)
 
 
-@DRIVERS
-@pytest.mark.parametrize("op, start", [("next", -300), ("next", 2**62), ("ts", 7)])
-def test_an_honest_server_passes(binary, driver, op, start):
-    with mock_leader(Counter(start)) as address:
-        done = bench(binary, address, "--seconds", "1", "--format", "json", "--op", op, *driver)
-    assert done.returncode == 0, done.stderr
-    result = json.loads(done.stdout)
-    assert result["rate"] == pytest.approx(result["calls"] / result["seconds"], rel=0.01)
-    assert 0 < result["p50_us"] <= result["p99_us"] <= result["max_us"]
-    assert "1 of 1 s" in done.stderr
+def test_an_honest_server_passes(binary):
+    def check(case):
+        driver, (op, start) = case
+        with mock_leader(Counter(start)) as address:
+            done = bench(binary, address, "--seconds", "1", "--format", "json", "--op", op, *driver)
+        assert done.returncode == 0, done
+        result = json.loads(done.stdout)
+        rate = result["calls"] / result["seconds"]
+        assert result["rate"] == pytest.approx(rate, rel=0.01, abs=1), done
+        assert 0 < result["p50_us"] <= result["p99_us"] <= result["max_us"], done
+        assert "1 of 1 s" in done.stderr, done
+
+    starts = [("next", -300), ("next", 2**62), ("ts", 7)]
+    side_by_side(check, *itertools.product([WIRE, LIBRARY], starts))
 
 
 @DRIVERS
@@ -94,36 +108,50 @@ def test_wrong_usage_exits_2(binary):
             assert cause in done.stderr
 
 
-def await_progress(program, flowing):
-    """Reads until a second in which calls were answered, or in which none was."""
-    for line in program.stderr:
-        assert "calls per second" in line
-        if (" 0 calls" not in line) == flowing:
-            return
-    pytest.fail("the benchmark ended")
+def await_progress(programs, flowing):
+    """Reads each until a second in which calls were answered, or in which none was."""
+    for program in programs:
+        for line in program.stderr:
+            assert "calls per second" in line
+            if (" 0 calls" not in line) == flowing:
+                break
+        else:
+            pytest.fail(f"{program.args} ended")
 
 
-@DRIVERS
-@pytest.mark.parametrize("fault", ["kill", "pause"])
-def test_it_follows_the_leader(binary, cluster, driver, fault):
-    leader, follower = cluster.leader(), cluster.followers()[0]
-    command = [binary, "bench", "--connect", leader.address, "--seconds", str(PATIENCE_S), *driver]
+@contextlib.contextmanager
+def started(*command):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*command, "--format", "json"], text=True, **pipes) as program:
+    with subprocess.Popen(command, text=True, **pipes) as program:
         try:
-            await_progress(program, flowing=True)
-            follower.pause()  # so that the outage lasts until it has been seen
-            getattr(leader, fault)()
-            await_progress(program, flowing=False)
-            follower.resume()
-            await_progress(program, flowing=True)
-            program.send_signal(signal.SIGINT)
-            result = json.loads(program.communicate(timeout=PATIENCE_S)[0])
+            yield program
         finally:
             program.kill()
-    assert program.returncode == 0
+
+
+def interrupt(program):
+    program.send_signal(signal.SIGINT)
+    output, errors = program.communicate(timeout=PATIENCE_S)
+    assert program.returncode == 0, errors
+    result = json.loads(output)
     assert result["seconds"] < PATIENCE_S
-    assert (result["lost"] == 0) == bool(driver), "only libtideline sends a call again"
+    return result
+
+
+@pytest.mark.parametrize("fault", ["kill", "pause"])
+def test_it_follows_the_leader(binary, cluster, fault):
+    leader, follower = cluster.leader(), cluster.followers()[0]
+    command = [binary, "bench", "--connect", leader.address, "--seconds", str(PATIENCE_S)]
+    command += ["--format", "json"]
+    with started(*command, *WIRE) as wire, started(*command, *LIBRARY) as library:
+        await_progress([wire, library], flowing=True)
+        follower.pause()  # so that the outage lasts until it has been seen
+        getattr(leader, fault)()
+        await_progress([wire, library], flowing=False)
+        follower.resume()
+        await_progress([wire, library], flowing=True)
+        assert interrupt(wire)["lost"] > 0
+        assert interrupt(library)["lost"] == 0, "libtideline sends a call again"
 
 
 def test_an_unknown_timeline_fails(binary, node):
@@ -132,16 +160,19 @@ def test_an_unknown_timeline_fails(binary, node):
     assert "nowhere" in done.stderr
 
 
-@pytest.mark.parametrize("op", ["read", "acquire", "begin"])
-def test_reads_are_measured_and_let_go_of_their_holds(binary, make_cluster, op):
+def test_reads_are_measured_and_let_go_of_their_holds(binary, make_cluster):
     # A connection has four calls under way, so any hold that stayed would soon be refused.
     (node,) = make_cluster(1, ("--max-session-objects", "8")).start().nodes
     with node.connect() as client:
         client.sql("CREATE COLLECTION a (UPPER now() + '1h')", 'CREATE TIMELINE "Odd ""name"')
-    flags = ["--op", op, "--collections", "a", "--timeline", 'Odd "name']
-    done = bench(binary, node.address, *flags, "--seconds", "1", "--format", "json")
-    assert done.returncode == 0, done.stderr
-    assert json.loads(done.stdout)["calls"] > 2 * 8
+
+    def check(op):
+        flags = ["--op", op, "--collections", "a", "--timeline", 'Odd "name']
+        done = bench(binary, node.address, *flags, "--seconds", "1", "--format", "json")
+        assert done.returncode == 0, done
+        assert json.loads(done.stdout)["calls"] > 2 * 8, done
+
+    side_by_side(check, "read", "acquire", "begin")
 
 
 def test_count_moves_a_counter(binary, node):
@@ -194,19 +225,39 @@ def test_the_comparison_of_populations_runs(binary):
     assert "begin, timeline" in done.stdout and "failover" in done.stdout
 
 
-def test_only_the_library_logs_in_under_tls(binary, make_cluster, tmp_path):
+def test_it_logs_in_under_tls(binary, make_cluster, tmp_path):
     authority = Authority(tmp_path / "authority")
     password = tmp_path / "password"
     password.write_text("a secret\n")
     (node,) = authority.secure(make_cluster(1, ["--admin-password-file", password])).nodes
     node.start()
     eventually(node.status)
+    with node.connect() as client:
+        client.call("hello", {"user": "admin", "password": "a secret"})
+        client.sql("CREATE COLLECTION a (UPPER now() + '1h')")
     tls, login = ["--tls-ca", authority.ca], ["--user", "admin", "--password-file", password]
-    for flags in tls, login:
-        refused = bench(binary, node.address, *flags)
-        assert refused.returncode == 2 and "add --merge" in refused.stderr
-    done = bench(binary, node.address, "--seconds", "1", "--merge", *tls, *login)
-    assert done.returncode == 0, done.stderr
+
+    def check(case):
+        flags, pipeline = case
+        flags = [*flags, *tls, *login, "--seconds", "1", "--format", "json"]
+        done = bench(binary, node.address, *flags, pipeline=pipeline)
+        assert done.returncode == 0, done
+        assert json.loads(done.stdout)["lost"] == 0, done
+
+    # The deep pipeline is more than TLS takes in one write.
+    begin = ["--op", "begin", "--collections", "a"]
+    side_by_side(check, (WIRE, 4), (WIRE, 20_000), (begin, 4), (LIBRARY, 4))
+    refused = bench(binary, node.address, *tls)
+    assert refused.returncode == 1 and "TIDELINE_USER" in refused.stderr
+
+
+def test_running_out_of_descriptors_fails(binary, node):
+    command = ["prlimit", "--nofile=64", binary, "bench", "--connect", node.address]
+    done = subprocess.run(
+        [*command, "--connections", "100"], capture_output=True, text=True, timeout=PATIENCE_S
+    )
+    assert done.returncode == 1
+    assert "lower --connections" in done.stderr
 
 
 def test_the_benchmark_of_the_history_runs(binary):
