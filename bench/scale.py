@@ -51,8 +51,8 @@ class Cost:
 def populated(program: Path, population: Population) -> Iterator[Site]:
     print(f"creating {population}", file=sys.stderr)
     with tideline_cluster(program) as cluster:
-        nodes = dict(zip(cluster.addresses.split(","), cluster.nodes))
-        leader = await_leader(list(nodes))
+        nodes = dict(zip(cluster.members, cluster.nodes))
+        leader = cluster.leader()
         with population.living_on(leader) as sessions:
             yield Site(nodes, leader, sessions)
 
@@ -164,6 +164,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def main() -> None:
+    processes.exit_on_signals()
     arguments = parse_arguments()
     program = arguments.program.resolve()
     processes.require(program, {})
