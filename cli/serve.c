@@ -171,6 +171,9 @@ static int configure_and_serve(struct node *node, struct tl_parse *parse) {
     if (!tl_config_check(&node->config, &parse->fault)) {
         return fail(node, true, &parse->fault);
     }
+    if (node->password_file != NULL) {
+        node->config.admin_password = NULL; /* the file is the setting, and this only its text */
+    }
     tl_settings_print(parse);
     return TL_EXIT_DONE;
 }

@@ -128,6 +128,7 @@ def test_the_password_file_overrides_a_weaker_password(check, tmp_path):
     (tmp_path / "password").write_text(SECRET + "\r\n")
     outcome = check(FILE + "admin-password = old", "--admin-password-file", "password")
     assert settings(outcome)["admin-password-file"] == ["password", "command line"]
+    assert "admin-password" not in settings(outcome)
     assert SECRET not in str(outcome)
     (tmp_path / "password").write_text(f"admin\n{SECRET}\n")
     status, _, errors = check(FILE, TIDELINE_ADMIN_PASSWORD_FILE="password")
