@@ -64,8 +64,7 @@ struct tl_link {
             struct tl_frame_scan scan; /* of the first message in `input` */
             size_t looked_ahead;       /* input that has been searched for `cancel` */
             struct tl_frame_scan scan_ahead;
-            bool cancel_ahead; /* one was found, and may be meant for a request that has yet to wait
-                                */
+            bool cancel_ahead; /* one was found, perhaps for a request that has yet to wait */
         } rpc;
         struct tl_pg_link *pg;
     };

@@ -13,8 +13,7 @@ struct tl_monitor_setup {
     struct event_base *loop;
     struct tl_node *node;
     const char *address;
-    /* Makes the server's end of a TLS connection, with the certificate of the moment; or is NULL.
-     */
+    /* Makes the server's end of a TLS connection, with the current certificate; or is NULL. */
     struct ssl_st *(*new_ssl)(void *context);
     void *context;
 };

@@ -96,8 +96,7 @@ void tl_ferry_receive(struct tl_ferry *ferry, const struct tl_message *message) 
     }
 }
 
-/* A fetch of a snapshot that has been replaced goes unanswered, and the library offers the new one.
- */
+/* A fetch of a replaced snapshot goes unanswered, and the library offers the new one. */
 static void answer(struct tl_ferry *ferry, struct tl_message fetch, int64_t now_ns) {
     struct tl_io *io = ferry->io;
     struct tl_buf bytes = {0};

@@ -2,8 +2,7 @@
  *
  * The leader alone decides. A log entry carries its results, as rows to put and slots to empty,
  * so applying one involves no rule and replicas cannot come to disagree. A snapshot has the form
- * of an entry that fills every slot, some perhaps more than once. docs/storage.md has the format.
- */
+ * of an entry that fills every slot, some perhaps twice or more. See docs/storage.md. */
 #ifndef TL_TIMELINE_IMAGE_H
 #define TL_TIMELINE_IMAGE_H
 
@@ -40,8 +39,7 @@ void tl_image_write(const struct tl_image *image, struct tl_buf *snapshot);
 
 /* The same in parts, with entries applied between them. A slot that changes after it was written is
  * written again, so the parts together are a snapshot of the image as it is at the last. Each call
- * appends about `size` bytes. With SIZE_MAX it is the last, and the next begins another snapshot.
- */
+ * appends about `size` bytes. With SIZE_MAX it is the last, and the next begins anew. */
 void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t size);
 
 /* About how large the last part would be now. */
