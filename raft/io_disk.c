@@ -118,7 +118,6 @@ static int on_snapshot_put(struct raft_io *methods, unsigned trailing,
     if (trailing == 0) {
         stored.term = io->install_term;
         io->raft.log.snapshot.last_term = io->install_term;
-        tl_roster_guards_installing(&io->raft);
     }
     tl_store_put_snapshot(io->store, &stored, trailing);
     request->cb = done;
@@ -192,6 +191,9 @@ static void report_write(struct tl_io *io) {
         write->append->cb(write->append, 0);
     } else if (write->put != NULL) {
         bool closing = io->raft.state == RAFT_UNAVAILABLE;
+        if (write->installed != NULL) {
+            tl_roster_guards_installed(&io->raft);
+        }
         write->put->cb(write->put, 0);
         if (closing) {
             raft_free(write->installed); /* which the library forgets when it discards one */

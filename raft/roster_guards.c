@@ -30,7 +30,7 @@ void tl_roster_guards_started(struct raft *raft) {
 
 /* 2. Install. The library goes on waiting for a configuration that a snapshot has replaced. */
 
-void tl_roster_guards_installing(struct raft *raft) {
+void tl_roster_guards_installed(struct raft *raft) {
     if (!TL_SABOTAGED("roster_install")) {
         raft->configuration_uncommitted_index = 0;
     }

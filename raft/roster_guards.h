@@ -12,8 +12,9 @@
 /* Call once the library has started. */
 void tl_roster_guards_started(struct raft *raft);
 
-/* Call when the library stores a snapshot from the leader. */
-void tl_roster_guards_installing(struct raft *raft);
+/* Call just before the library is told that a snapshot from the leader is stored. Until then it has
+ * the configuration of its old log, which must not pass for a committed one. */
+void tl_roster_guards_installed(struct raft *raft);
 
 /* Call just before the library is given an AppendEntries, with no write pending. */
 void tl_roster_guards_roll_back(struct raft *raft, struct tl_store *store,

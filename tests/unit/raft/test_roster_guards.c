@@ -105,27 +105,24 @@ TEST(roster_snapshot_keeps_an_uncommitted_configuration_out) {
     assert_int_equal(overwrite_after_snapshot_is_due("roster_snapshot"), 4);
 }
 
+/* `leader` leads term 3, and its snapshot has the three founders. It is not yet stored. */
+static void begin_install(struct script *script, const struct member *leader) {
+    struct tl_snapshot_view snapshot = {10, 3, 1, roster_with(script, 0), TL_STR("\0\0\0")};
+    struct tl_buf bytes = {0};
+    tl_put_snapshot_view(&bytes, &snapshot);
+    script_say(script, leader, script->a,
+               (struct tl_message){TL_MESSAGE_SNAPSHOT, .term = 3, .payload = tl_buf_str(&bytes)});
+    tl_buf_free(&bytes);
+}
+
 static uint64_t snapshot_index_after_install(const char *sabotage) {
     struct script *script = script_open(sabotage);
     restart(script);
     store_change(script, 2, roster_with(script, 1));
-    struct tl_roster roster = roster_with(script, 0);
-    char empty_machine[3] = {0};
-    struct raft_snapshot snapshot = {.index = 10,
-                                     .term = 3,
-                                     .configuration = tl_roster_to_library(&roster),
-                                     .configuration_index = 1,
-                                     .bufs = &(struct raft_buffer){empty_machine, 3},
-                                     .n_bufs = 1};
-    struct tl_buf bytes = {0};
-    tl_put_snapshot(&bytes, &snapshot);
-    script_say(script, script->c, script->a,
-               (struct tl_message){TL_MESSAGE_SNAPSHOT, .term = 3, .payload = tl_buf_str(&bytes)});
+    begin_install(script, script->c);
     script_settle(script);
     store(script, (struct append){3, 10, 3, .commit_index = 18, .count = 8});
     uint64_t index = member_status(script->a).snapshot_index;
-    raft_configuration_close(&snapshot.configuration);
-    tl_buf_free(&bytes);
     script_close(script);
     return index;
 }
@@ -133,6 +130,21 @@ static uint64_t snapshot_index_after_install(const char *sabotage) {
 TEST(roster_install_forgets_a_configuration_that_a_snapshot_replaced) {
     assert_int_equal(snapshot_index_after_install(NULL), 18);
     assert_int_equal(snapshot_index_after_install("roster_install"), 10);
+}
+
+TEST(a_removal_that_a_snapshot_is_replacing_is_not_announced) {
+    struct script *script = script_open(NULL);
+    struct tl_roster without_c = roster_with(script, 0);
+    without_c.count--;
+    store_change(script, 2, without_c);
+    begin_install(script, script->b);
+    script_say(script, script->c, script->a,
+               (struct tl_message){TL_MESSAGE_VOTE, .term = 4, .campaign = {1, 1, false, false}});
+    assert_int_equal(script->a->restores, 0);
+    script_settle(script);
+    assert_int_equal(script->a->restores, 1);
+    assert_int_equal(script_take(script, script->c, TL_MESSAGE_REMOVED).kind, 0);
+    script_close(script);
 }
 
 /* `c` has entry 3, which promotes `a`. */
@@ -210,6 +222,7 @@ int main(void) {
         cmocka_unit_test(roster_rollback_reaches_a_configuration_that_was_compacted),
         cmocka_unit_test(roster_snapshot_keeps_an_uncommitted_configuration_out),
         cmocka_unit_test(roster_install_forgets_a_configuration_that_a_snapshot_replaced),
+        cmocka_unit_test(a_removal_that_a_snapshot_is_replacing_is_not_announced),
         cmocka_unit_test(learner_vote_elects_a_leader_who_knows_of_the_promotion),
         cmocka_unit_test(sole_term_keeps_a_learner_from_applying_a_lost_entry),
     };
