@@ -2,7 +2,10 @@
 
 #include "base/number.h"
 
-enum { PIECES_PER_FETCH = 16, UNANSWERED_MAX = 10 };
+enum {
+    UNANSWERED_MAX = 10,
+    PATIENCE_TIMEOUTS_MAX = 16,
+};
 
 static void send_to(struct tl_io *io, struct tl_message message, const struct tl_buf *pieces) {
     const char *address = tl_address_of(&io->addresses, &io->raft, message.to);
@@ -23,17 +26,23 @@ static void drop_offer(struct tl_ferry *ferry) {
 
 static void fetch(struct tl_ferry *ferry) {
     const struct tl_message *offer = &ferry->offer;
-    struct tl_self *self = ferry->io->self;
     int64_t left = (int64_t)(offer->pieces.count - offer->pieces.first);
     send_to(ferry->io,
             (struct tl_message){.kind = TL_MESSAGE_FETCH,
                                 .to = offer->from,
                                 .term = offer->term,
                                 .pieces = {offer->pieces.index, offer->pieces.first,
-                                           (uint64_t)tl_min(left, PIECES_PER_FETCH)}},
+                                           (uint64_t)tl_min(left, TL_FETCH_PIECES_MAX)}},
             NULL);
-    ferry->fetch_again_ns = tl_self_now_ns(self) + self->election_timeout_ns;
+    ferry->fetched_at_ns = tl_self_now_ns(ferry->io->self);
     ferry->unanswered++;
+}
+
+/* Each repeat is answered too, so on a slow link impatience would leave no room for new pieces. */
+static void set_patience(struct tl_ferry *ferry, int64_t patience_ns) {
+    int64_t timeout_ns = ferry->io->self->election_timeout_ns;
+    ferry->patience_ns =
+        tl_min(tl_max(patience_ns, timeout_ns), PATIENCE_TIMEOUTS_MAX * timeout_ns);
 }
 
 /* Each node cuts a snapshot into pieces in its own way, but only ever in one. */
@@ -51,6 +60,7 @@ static void take_offer(struct tl_ferry *ferry, const struct tl_message *offer) {
     ferry->offer = *offer;
     ferry->offer.pieces.first = 0;
     ferry->unanswered = 0;
+    set_patience(ferry, 0);
     tl_buf_append(&ferry->offered, offer->payload.data, offer->payload.size);
     fetch(ferry);
 }
@@ -80,6 +90,9 @@ static void take_pieces(struct tl_ferry *ferry, const struct tl_message *message
     struct tl_str bytes = tl_get_bytes(&(struct tl_reader){.rest = message->payload});
     tl_buf_append(&ferry->fetched, bytes.data, bytes.size);
     offer->pieces.first += message->pieces.count;
+    if (ferry->unanswered == 1) { /* otherwise it is unknown which fetch this answers */
+        set_patience(ferry, 2 * (tl_self_now_ns(ferry->io->self) - ferry->fetched_at_ns));
+    }
     ferry->unanswered = 0;
     (offer->pieces.first < offer->pieces.count ? fetch : deliver)(ferry);
 }
@@ -89,23 +102,23 @@ void tl_ferry_receive(struct tl_ferry *ferry, const struct tl_message *message) 
         take_offer(ferry, message);
     } else if (message->kind == TL_MESSAGE_PIECES) {
         take_pieces(ferry, message);
-    } else if (ferry->fetch_count < TL_COUNT(ferry->fetches) &&
-               message->pieces.count <= PIECES_PER_FETCH) {
+    } else if (ferry->fetch_count < TL_COUNT(ferry->fetches)) {
         ferry->fetches[ferry->fetch_count] = *message;
         ferry->fetches[ferry->fetch_count++].payload = TL_STR("");
     }
 }
 
-/* A fetch of a replaced snapshot goes unanswered, and the library offers the new one. */
 static void answer(struct tl_ferry *ferry, struct tl_message fetch, int64_t now_ns) {
     struct tl_io *io = ferry->io;
     struct tl_buf bytes = {0};
-    if (fetch.pieces.index == io->store->snapshot_index &&
-        tl_store_read_pieces(io->store, fetch.pieces.first, fetch.pieces.count, &bytes)) {
+    if (fetch.pieces.index != io->store->snapshot_index) {
+        /* It has been replaced. The library stops waiting for its install, and offers the new. */
+        raft_set_install_snapshot_timeout(&io->raft, io->raft.election_timeout);
+    } else if (tl_store_read_pieces(io->store, fetch.pieces.first, fetch.pieces.count, &bytes)) {
         fetch.kind = TL_MESSAGE_PIECES;
         fetch.to = fetch.from;
         send_to(io, fetch, &bytes);
-        ferry->busy_until_ns = now_ns + io->self->election_timeout_ns;
+        ferry->busy_until_ns = now_ns + PATIENCE_TIMEOUTS_MAX * io->self->election_timeout_ns;
     }
     tl_buf_free(&bytes);
 }
@@ -114,7 +127,8 @@ bool tl_ferry_run(struct tl_ferry *ferry, int64_t now_ns) {
     while (ferry->fetch_count > 0 && tl_io_disk_is_idle(ferry->io)) {
         answer(ferry, ferry->fetches[--ferry->fetch_count], now_ns);
     }
-    if (ferry->offer.from != 0 && now_ns >= ferry->fetch_again_ns) {
+    if (ferry->offer.from != 0 && now_ns >= ferry->fetched_at_ns + ferry->patience_ns) {
+        set_patience(ferry, 2 * ferry->patience_ns);
         (ferry->unanswered < UNANSWERED_MAX ? fetch : drop_offer)(ferry);
     }
     return ferry->fetch_count > 0 || now_ns < ferry->busy_until_ns;

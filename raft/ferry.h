@@ -15,7 +15,8 @@ struct tl_ferry {
     struct tl_message offer; /* `from` is 0 without one; `pieces.first` is the next to fetch */
     struct tl_buf offered;   /* its payload */
     struct tl_buf fetched;
-    int64_t fetch_again_ns;
+    int64_t fetched_at_ns; /* when the latest fetch was sent */
+    int64_t patience_ns;   /* until it is sent again */
     unsigned unanswered;
 
     /* As a leader. */
@@ -29,7 +30,7 @@ void tl_ferry_close(struct tl_ferry *ferry);
 /* An OFFER, a FETCH or PIECES, from a known node. */
 void tl_ferry_receive(struct tl_ferry *ferry, const struct tl_message *message);
 
-/* Returns whether a follower is fetching, so that the snapshot had better not be replaced now. */
+/* Returns whether a follower has fetched lately, and so needs the snapshot and the log after it. */
 bool tl_ferry_run(struct tl_ferry *ferry, int64_t now_ns);
 
 #endif

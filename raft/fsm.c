@@ -5,6 +5,7 @@
 enum {
     ENTRY_BYTES = 256, /* what an entry costs besides its own */
     PART_BYTES_PER_BYTE = 3,
+    PINNED_LOG_PER_BYTE = 2, /* of a snapshot that is being fetched */
 };
 
 static void stop_unreadable(struct tl_fsm *fsm, const char *what, raft_index index) {
@@ -24,17 +25,28 @@ static size_t next_part_bytes(const struct tl_fsm *fsm) {
     return fsm->part_bytes + PART_BYTES_PER_BYTE * (fsm->applied_bytes - fsm->drafted_up_to);
 }
 
+static size_t log_weight(const struct tl_fsm *fsm) {
+    return fsm->applied_bytes + fsm->applied_entries * ENTRY_BYTES;
+}
+
+static bool is_pinned(const struct tl_fsm *fsm) {
+    return fsm->fetching && log_weight(fsm) / PINNED_LOG_PER_BYTE <
+                                (size_t)fsm->io->store->pieces.count * TL_PIECE_BYTES_MAX;
+}
+
 /* The library compares with the threshold just after it has applied what is committed. */
 static void schedule_snapshot(struct tl_fsm *fsm) {
     size_t unwritten = unwritten_bytes(fsm);
     bool heavy = fsm->applied_bytes >= TL_SNAPSHOT_AFTER_BYTES;
     unsigned threshold = heavy ? 1 : fsm->snapshot_entries;
-    if (fsm->drafting) {
+    if (is_pinned(fsm)) {
+        fsm->drafted_up_to = fsm->applied_bytes; /* or the next part would make up for it all */
+        threshold = UINT_MAX;
+    } else if (fsm->drafting) {
         threshold = unwritten <= next_part_bytes(fsm) ? 1 : UINT_MAX;
     } else if (unwritten > fsm->part_bytes) {
         /* Writing a large state is worth it only for a log that weighs a third as much. */
-        fsm->drafting = fsm->applied_entries >= threshold &&
-                        fsm->applied_bytes + fsm->applied_entries * ENTRY_BYTES >= unwritten / 3;
+        fsm->drafting = fsm->applied_entries >= threshold && log_weight(fsm) >= unwritten / 3;
         fsm->drafted_up_to = fsm->applied_bytes;
         threshold = UINT_MAX;
     }
@@ -47,8 +59,9 @@ static void start_afresh(struct tl_fsm *fsm) {
     schedule_snapshot(fsm);
 }
 
-void tl_fsm_run(struct tl_fsm *fsm) {
-    if (!fsm->drafting || tl_io_is_writing_part(fsm->io) ||
+void tl_fsm_run(struct tl_fsm *fsm, bool fetching) {
+    fsm->fetching = fetching;
+    if (!fsm->drafting || is_pinned(fsm) || tl_io_is_writing_part(fsm->io) ||
         unwritten_bytes(fsm) <= fsm->part_bytes) {
         return;
     }

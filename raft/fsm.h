@@ -23,7 +23,8 @@ struct tl_fsm {
 
     /* Since the latest snapshot. */
     size_t applied_entries, applied_bytes;
-    bool drafting;        /* the next is being written in parts */
+    bool drafting; /* the next is being written in parts */
+    bool fetching;
     size_t drafted_up_to; /* `applied_bytes` at the latest part */
 
     struct tl_buf last_part; /* while the library stores it */
@@ -34,7 +35,8 @@ struct tl_fsm {
 void tl_fsm_init(struct tl_fsm *fsm, struct tl_machine machine, struct tl_io *io,
                  uint32_t snapshot_entries, size_t part_bytes);
 
-/* Writes the next part of a snapshot, if one is due and the disk is done with the last. */
-void tl_fsm_run(struct tl_fsm *fsm);
+/* Writes the next part of a snapshot, if one is due and the disk is done with the last. While a
+ * follower is `fetching` the present one, that waits until the log is twice its size. */
+void tl_fsm_run(struct tl_fsm *fsm, bool fetching);
 
 #endif

@@ -105,7 +105,8 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
         message->pieces.index = tl_get_bounded(in, TL_INDEX_MAX);
         message->pieces.first = tl_get_bounded(in, UINT32_MAX);
         message->pieces.count = tl_get_bounded(in, UINT32_MAX - message->pieces.first);
-        in->failed |= message->pieces.count == 0;
+        in->failed |= message->pieces.count == 0 || (message->kind != TL_MESSAGE_OFFER &&
+                                                     message->pieces.count > TL_FETCH_PIECES_MAX);
         break;
     default:
         break;
@@ -127,7 +128,8 @@ static bool entries_valid(struct tl_reader *in, const struct tl_message *message
 static bool snapshot_valid(struct tl_reader *in, const struct tl_message *message) {
     struct tl_snapshot_view snapshot;
     tl_get_snapshot(in, &snapshot);
-    return snapshot.term <= message->term;
+    return snapshot.term <= message->term &&
+           (message->kind != TL_MESSAGE_OFFER || snapshot.index == message->pieces.index);
 }
 
 static bool roster_valid(struct tl_reader *in, const struct tl_message *message) {

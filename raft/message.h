@@ -6,6 +6,8 @@
 
 enum { TL_PEER_PROTOCOL_VERSION = 1 };
 
+enum { TL_FETCH_PIECES_MAX = 16 };
+
 enum tl_message_kind {
     /* Raft's own, which pass through the gate. */
     TL_MESSAGE_APPEND = 1,

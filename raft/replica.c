@@ -214,9 +214,7 @@ int64_t tl_replica_run(struct tl_replica *replica) {
                    ? tl_joining_run(&replica->joining, now_ns)
                    : tl_founding_run(&replica->founding, now_ns);
     }
-    if (!tl_ferry_run(&replica->ferry, now_ns)) {
-        tl_fsm_run(&replica->fsm);
-    }
+    tl_fsm_run(&replica->fsm, tl_ferry_run(&replica->ferry, now_ns));
     tl_standing_run(&replica->standing, now_ns);
     tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
     int64_t deadline_ns = tl_rounds_run(&replica->rounds, now_ns);

@@ -101,17 +101,30 @@ static void claim_draft(struct tl_store *store, struct tl_buf *record) {
     *draft = (struct tl_pieces){.bank = 1 - draft->bank};
 }
 
+/* So that this node can pass it on in pieces. Returns what is left for the snapshot's record. */
+static struct raft_buffer cut_up_if_large(struct tl_store *store, struct raft_buffer whole) {
+    enum { LARGE_BYTES = 512 * 1024 };
+    size_t size =
+        whole.len > LARGE_BYTES ? whole.len - 1 - (whole.len - 1) % TL_PIECE_BYTES_MAX : 0;
+    tl_store_abandon_parts(store);
+    tl_store_put_part(store, (struct tl_str){whole.base, size});
+    return (struct raft_buffer){(char *)whole.base + size, whole.len - size};
+}
+
 void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *snapshot,
                            unsigned trailing) {
-    if (trailing > 0 && store->draft.count == 0) {
+    struct raft_snapshot stored = *snapshot;
+    struct raft_buffer rest;
+    if (trailing == 0) {
+        rest = cut_up_if_large(store, snapshot->bufs[0]);
+        stored.bufs = &rest;
+    } else if (store->draft.count == 0) {
         tl_batch_erase(&store->staged, TL_KEY_BANK(0), TL_KEY_LAST_OF_BANK(1));
     }
     struct tl_buf *record = tl_record_begin(&store->staged, TL_KEY_SNAPSHOT);
-    tl_put_snapshot(record, snapshot);
+    tl_put_snapshot(record, &stored);
     store->pieces.count = 0;
-    if (trailing > 0) {
-        claim_draft(store, record);
-    }
+    claim_draft(store, record);
     tl_record_seal(&store->staged);
     store->snapshot_index = snapshot->index;
     if (trailing == 0) {

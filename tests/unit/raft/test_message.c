@@ -110,6 +110,8 @@ TEST(impossible_fields_are_refused) {
         {TL_MESSAGE_APPEND, .term = 3, .append = {UINT64_MAX, 2, 600, 2}},
         {TL_MESSAGE_APPEND, .term = 3, .append = {700, 2, 600, UINT32_MAX}},
         {TL_MESSAGE_SNAPSHOT, .term = 1},
+        {TL_MESSAGE_OFFER, .term = 3, .pieces = {8, 0, 700}}, /* of another snapshot */
+        {TL_MESSAGE_FETCH, .term = 3, .pieces = {9, 0, TL_FETCH_PIECES_MAX + 1}},
         {TL_MESSAGE_VOTE, .term = UINT64_MAX},
         {TL_MESSAGE_PROBE, .term = 0},
         {0, .term = 1},

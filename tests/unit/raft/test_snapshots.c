@@ -139,6 +139,104 @@ TEST(a_large_snapshot_travels_in_bounded_messages_over_a_lossy_network) {
     cluster_free(cluster);
 }
 
+/* The member after the leader is down, and needs a snapshot of `bytes`. */
+static struct member *laggard_behind(size_t bytes) {
+    struct cluster *cluster = with_large_state(3);
+    cluster->snapshot_bytes = bytes;
+    cluster->entry_bytes = 32 * KIB;
+    struct member *leader = cluster_start(cluster);
+    member_crash(member_after(leader, 1));
+    while (member_status(leader).snapshot_index == 0) {
+        cluster_commit(cluster, 1);
+    }
+    return member_after(leader, 1);
+}
+
+TEST(a_large_snapshot_crosses_a_link_on_which_each_fetch_outlasts_the_timeout) {
+    struct member *laggard = laggard_behind(8 * MIB);
+    struct cluster *cluster = laggard->cluster;
+    cluster_run(cluster, SECOND);
+    cluster->sim->network.byte_ns = SECOND / MIB;
+    assert_true(member_start(laggard));
+    cluster_run(cluster, 20 * SECOND);
+    assert_int_equal(laggard->restores, 1);
+    cluster_free(cluster);
+}
+
+/* The follower seems to fetch for ever, since no piece reaches it. */
+static bool drop_pieces(void *context, size_t from, size_t to, struct tl_str bytes) {
+    (void)context;
+    (void)from;
+    (void)to;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    return message.kind != TL_MESSAGE_PIECES;
+}
+
+TEST(a_snapshot_is_not_replaced_while_it_is_fetched) {
+    struct member *laggard = laggard_behind(8 * MIB);
+    struct cluster *cluster = laggard->cluster;
+    struct member *leader = member_after(laggard, 2);
+    uint64_t offered = member_status(leader).snapshot_index;
+    cluster->sim->network.tap = drop_pieces;
+    assert_true(member_start(laggard));
+    cluster_run(cluster, 200 * MS);
+    cluster_commit(cluster, 12 * MIB / cluster->entry_bytes);
+    assert_int_equal(member_status(leader).snapshot_index, offered);
+    cluster->sim->network.tap = NULL;
+    cluster_run(cluster, 3 * SECOND);
+    assert_int_equal(laggard->restores, 1);
+    assert_true(cluster_in_step(cluster));
+    cluster_free(cluster);
+}
+
+TEST(a_fetch_without_end_does_not_let_the_log_grow_without_end) {
+    struct member *laggard = laggard_behind(MIB);
+    struct cluster *cluster = laggard->cluster;
+    cluster->sim->network.tap = drop_pieces;
+    assert_true(member_start(laggard));
+    cluster_run(cluster, 200 * MS);
+    for (int i = 0; i < 500; i++) {
+        cluster_commit(cluster, 1);
+        assert_true(tl_sim_disk_bytes(&member_after(laggard, 2)->host->disk) < 10 * MIB);
+    }
+    cluster->sim->network.tap = NULL;
+    cluster_run(cluster, 3 * SECOND);
+    assert_true(cluster_in_step(cluster));
+    cluster_free(cluster);
+}
+
+TEST(an_installed_snapshot_is_passed_on_in_bounded_messages) {
+    struct member *laggard = laggard_behind(5 * MIB);
+    struct cluster *cluster = laggard->cluster;
+    struct member *leader = member_after(laggard, 2);
+    struct member *newcomer = member_after(laggard, 1);
+    assert_true(member_start(laggard));
+    cluster_run(cluster, 2 * SECOND);
+    assert_int_equal(laggard->restores, 1);
+
+    assert_true(member_remove(leader, newcomer));
+    cluster_run(cluster, SECOND);
+    member_wipe(newcomer);
+    assert_true(member_remove(leader, leader));
+    assert_ptr_equal(cluster_await_leader(cluster, leader), laggard);
+    size_t largest = 0;
+    cluster->sim->network.tap = note_largest;
+    cluster->sim->network.tap_context = &largest;
+    cluster_run(cluster, SECOND);
+    newcomer->joins = true;
+    assert_true(member_start(newcomer));
+    cluster_run(cluster, 5 * SECOND);
+    assert_int_equal(newcomer->restores, 1);
+    assert_true(cluster_in_step(cluster));
+    assert_in_range(largest, MIB / 2, MIB + KIB);
+
+    member_crash(laggard);
+    assert_true(member_start(laggard));
+    assert_int_equal(laggard->restores, 1);
+    cluster_free(cluster);
+}
+
 TEST(a_follower_catches_up_from_the_log_in_bounded_messages) {
     struct cluster *cluster = cluster_new(1, 3);
     size_t largest = 0;
@@ -236,6 +334,10 @@ int main(void) {
         cmocka_unit_test(a_crash_in_the_middle_of_a_large_snapshot_leaves_the_last_one_whole),
         cmocka_unit_test(a_follower_drops_its_own_draft_for_a_large_snapshot_from_the_leader),
         cmocka_unit_test(a_large_snapshot_travels_in_bounded_messages_over_a_lossy_network),
+        cmocka_unit_test(a_large_snapshot_crosses_a_link_on_which_each_fetch_outlasts_the_timeout),
+        cmocka_unit_test(a_snapshot_is_not_replaced_while_it_is_fetched),
+        cmocka_unit_test(a_fetch_without_end_does_not_let_the_log_grow_without_end),
+        cmocka_unit_test(an_installed_snapshot_is_passed_on_in_bounded_messages),
         cmocka_unit_test(a_follower_catches_up_from_the_log_in_bounded_messages),
         cmocka_unit_test(an_append_into_the_compacted_part_is_acknowledged),
         cmocka_unit_test(a_snapshot_replaces_a_stale_entry_of_a_later_term),
