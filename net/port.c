@@ -4,6 +4,8 @@
 #include <netdb.h>
 #include <stdio.h>
 
+enum { PICKS_MAX = 100 };
+
 static in_port_t *number_of(struct tl_endpoint *endpoint) {
     return endpoint->address.ss_family == AF_INET6
                ? &((struct sockaddr_in6 *)&endpoint->address)->sin6_port
@@ -27,6 +29,20 @@ static int add_socket(struct tl_bound_port *port, struct event_base *loop,
     return 0;
 }
 
+/* Gives every address the same number. Returns 0, or an errno with no socket left open. */
+static int add_sockets(struct tl_bound_port *port, struct event_base *loop,
+                       const struct tl_endpoints *endpoints, int backlog, in_port_t *number) {
+    int cause = 0;
+    for (size_t i = 0; i < endpoints->count; i++) {
+        cause = add_socket(port, loop, endpoints->items[i], backlog, number);
+        if (cause != 0 && cause != EADDRNOTAVAIL && cause != EAFNOSUPPORT) {
+            tl_port_close(port);
+            return cause;
+        }
+    }
+    return port->count == 0 ? cause : 0;
+}
+
 bool tl_port_bind(struct tl_bound_port *port, struct event_base *loop, const char *flag,
                   const char *address, int backlog, struct tl_fault *fault) {
     struct tl_endpoints endpoints;
@@ -34,15 +50,16 @@ bool tl_port_bind(struct tl_bound_port *port, struct event_base *loop, const cha
     if (!tl_endpoints_resolve(address, &endpoints, fault)) {
         return false;
     }
-    in_port_t number = *number_of(&endpoints.items[0]);
-    int cause = 0;
-    bool harmless = true;
-    for (size_t i = 0; i < endpoints.count && harmless; i++) {
-        cause = add_socket(port, loop, endpoints.items[i], backlog, &number);
-        harmless = cause == 0 || cause == EADDRNOTAVAIL || cause == EAFNOSUPPORT;
-    }
-    if (!harmless || port->count == 0) {
-        tl_port_close(port);
+    /* For port 0 the system picks a number that is free on the first address alone. */
+    in_port_t asked = *number_of(&endpoints.items[0]);
+    int tries = asked == 0 ? PICKS_MAX : 1;
+    in_port_t number;
+    int cause;
+    do {
+        number = asked;
+        cause = add_sockets(port, loop, &endpoints, backlog, &number);
+    } while (cause == EADDRINUSE && --tries > 0);
+    if (cause != 0) {
         return TL_FAIL(fault, UNAVAILABLE, "cannot listen on %s: %s; choose another with %s",
                        address, strerror(cause), flag);
     }

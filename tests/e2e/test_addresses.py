@@ -88,7 +88,10 @@ def test_names_under_tls(make_cluster, names, ask, tmp_path):
     assert all(ask(address, "--tls-ca", authority.ca)[0] == 0 for address in addresses)
 
 
-def test_a_node_listens_on_every_address_of_its_name(binary, names, tmp_path):
+@pytest.mark.parametrize("shim", [None, "taken_ports.so"])
+def test_a_node_listens_on_every_address_of_its_name(binary, build, names, tmp_path, shim):
+    if shim:
+        names.environment["LD_PRELOAD"] += f" {build / shim}"
     names.set("both.test", "::1 127.0.0.1 127.0.0.1")
     node = Node(binary, tmp_path / "node", "both.test:0", ["--http", "both.test:0"])
     node.environment = names.environment
