@@ -214,13 +214,13 @@ static bool read_meta(struct walk *walk) {
            walk->meta.last_page < walk->file.size / walk->page_size;
 }
 
-bool tl_pages_are_sound(struct tl_str file) {
+size_t tl_pages_count_max(size_t file_size) {
+    return file_size / sizeof(struct meta);
+}
+
+bool tl_pages_are_sound(struct tl_str file, bool *claimed) {
     struct walk walk = {.file = file};
-    if (file.size < sizeof walk.meta || !read_meta(&walk)) {
-        return false;
-    }
-    walk.claimed = tl_alloc(walk.meta.last_page + 1, sizeof *walk.claimed);
-    bool sound = check_table(&walk, FREE_TABLE) && check_table(&walk, MAIN_TABLE);
-    free(walk.claimed);
-    return sound;
+    walk.claimed = claimed;
+    return file.size >= sizeof walk.meta && read_meta(&walk) && check_table(&walk, FREE_TABLE) &&
+           check_table(&walk, MAIN_TABLE);
 }

@@ -8,8 +8,11 @@
 
 #include "base/str.h"
 
+/* The most pages that a file of this size can have, whatever it says of itself. */
+size_t tl_pages_count_max(size_t file_size);
+
 /* `file` is all of a file with one table, whose keys are 64-bit big-endian numbers. Every page in
- * use is touched. */
-bool tl_pages_are_sound(struct tl_str file);
+ * use is touched. `claimed` is scratch space of tl_pages_count_max() items, all false. */
+bool tl_pages_are_sound(struct tl_str file, bool *claimed);
 
 #endif
