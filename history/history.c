@@ -136,9 +136,9 @@ void tl_history_close(struct tl_history *history) {
     pthread_cond_signal(&history->stirred);
     pthread_mutex_unlock(&history->mutex);
     struct timespec deadline;
-    clock_gettime(CLOCK_REALTIME, &deadline);
+    clock_gettime(CLOCK_MONOTONIC, &deadline);
     deadline.tv_sec += CLOSE_PATIENCE_S;
-    if (pthread_timedjoin_np(history->thread, NULL, &deadline) != 0) {
+    if (pthread_clockjoin_np(history->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0) {
         pthread_detach(history->thread); /* it keeps what it is using until the process ends */
         return;
     }
