@@ -49,13 +49,13 @@ struct tl_core_token {
 /* A call's arguments, all borrowed. */
 struct tl_core_order {
     enum tl_core_method method;
+    bool tracked;     /* this `next` opens a write on `collections` */
+    bool persistent;  /* it is the core's own, and has no deadline */
     const char *text; /* the timeline, the statement, the domain, or the address for `status` */
     int64_t count;    /* of `next` */
     uint64_t number;  /* the hold to release, or the request to cancel */
     struct tl_timestamp ts;
     struct tl_timestamp to;     /* of `bind` */
-    bool tracked;               /* this `next` opens a write on `collections` */
-    bool persistent;            /* it is the core's own, and has no deadline */
     struct tl_core_token token; /* of a `finish` without `ts` */
     const char *const *collections;
     const struct tl_upper *uppers;
