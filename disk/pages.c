@@ -4,8 +4,6 @@
 #include <lmdb.h>
 #include <stdint.h>
 
-#include "base/mem.h"
-
 enum { META_PAGES = 2, DEPTH_MAX = 32, TABLE_FLAGS = 0x7F };
 enum { FREE_TABLE, MAIN_TABLE, TABLES };
 enum { BRANCH_PAGE = 1, LEAF_PAGE = 2, OVERFLOW_PAGE = 4 };
