@@ -1,9 +1,7 @@
 """The commands that are typed in the checkout. stand_ins.sh says which are cut down, and why."""
 
-import re
-
 import pytest
-from manual import PAGES, ROOT, example, examples
+from manual import ROOT, example
 
 # They use the release build's folder, as the tests of the package do.
 RELEASE = pytest.mark.xdist_group("install")
@@ -28,16 +26,11 @@ def test_installing(terminal):
     example("docs/jepsen.md", "--time") + example("docs/jepsen.md", "--sabotage"),
     example("docs/read-your-writes.md", "demo.py"),
     example("docs/history-storage.md", "bench/history.py"),
-], ids=["tests", "simulation", "fuzzing", "jepsen", "replica", "history"])
+    example("docs/performance.md", "scripts/bench"),
+    example("docs/performance.md", "bench/scale.py"),
+], ids=["tests", "simulation", "fuzzing", "jepsen", "replica", "history", "bench", "scale"])
 def test_a_long_run(terminal, commands):
     terminal.run(commands, cwd=ROOT)
-
-
-def test_the_benchmarks(terminal):
-    text = "".join(block.text for page in PAGES for block in examples(page))
-    commands = re.findall(r"^(?:scripts/bench|/usr/bin/python3 bench/).*\n", text, re.M)
-    assert commands
-    terminal.run("".join(commands), cwd=ROOT)
 
 
 def test_the_picture(terminal):

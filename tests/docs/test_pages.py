@@ -7,8 +7,6 @@ from manual import PAGES, ROOT, block_with, examples
 
 # tests/script/CMakeLists.txt replays every `console` block.
 NEED_NO_TEST = ("text", "console")
-# Their blocks have no fences yet. test_checkout.py finds their benchmarks' commands.
-UNFENCED = ("docs/architecture.md", "docs/performance.md", "docs/raft.md")
 
 
 def blocks_that_tests_take():
@@ -33,7 +31,6 @@ def test_every_block_is_run():
         for page in PAGES
         for block in examples(page)
         if block not in taken and block.language not in NEED_NO_TEST
-        if block.language or page not in UNFENCED
     ]
     assert not idle, "run each with manual.example(), or fence it as `text` if it is no example"
 
