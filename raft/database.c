@@ -17,7 +17,11 @@
 /* The count of commits. It comes last, so it shares a page with the end of the log. */
 #define COUNT_KEY UINT64_MAX
 
-enum { FIRST_MAP_BYTES = 256 * 1024, REMAP_AFTER_BYTES = 4 * 1024 * 1024 };
+enum {
+    FIRST_MAP_BYTES = 256 * 1024,
+    REMAP_AFTER_BYTES = 4 * 1024 * 1024,
+    COMMIT_BYTES = 64 * 1024, /* of the map, which even the smallest commit makes resident */
+};
 
 /* The file is always as long as its map, with a hole at the end, so a shorter one was cut. */
 struct tl_database {
@@ -146,7 +150,7 @@ const char *tl_database_write(struct tl_database *database, const struct tl_batc
     if (status == 0) {
         status = tl_mark_write(database->mark_descriptor, ++database->commits);
     }
-    database->written_bytes += tl_batch_bytes(batch);
+    database->written_bytes += COMMIT_BYTES + tl_batch_bytes(batch);
     if (status == 0 && database->written_bytes >= REMAP_AFTER_BYTES) {
         status = map_anew(database);
     }

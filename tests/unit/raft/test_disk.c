@@ -1,6 +1,7 @@
 /* The real disk: LMDB in a locked directory. */
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -70,6 +71,40 @@ static void space_is_used_again(void **state) {
         assert_null(site->env->write_now(site->env, batch));
     }
     assert_true(file_bytes(site) <= (off_t)4 * MIB);
+}
+
+static long resident_kib(const char *path) {
+    FILE *maps = fopen("/proc/self/smaps", "r");
+    assert_non_null(maps);
+    const char *name = strrchr(path, '/');
+    char line[512];
+    bool found = false;
+    long kib = -1;
+    while (kib < 0 && fgets(line, sizeof line, maps) != NULL) {
+        found = found || strstr(line, name) != NULL;
+        if (found && strncmp(line, "Rss:", 4) == 0) {
+            kib = strtol(line + 4, NULL, 10);
+        }
+    }
+    assert_int_equal(fclose(maps), 0);
+    assert_true(kib >= 0);
+    return kib;
+}
+
+static void small_writes_let_go_of_the_pages_they_touch(void **state) {
+    struct site *site = *state;
+    assert_true(site_open(site));
+    bool touched = false;
+    bool let_go = false;
+    for (uint64_t key = 1; key <= 100 && !let_go; key++) {
+        struct tl_batch batch = {0};
+        put_filled(&batch, key, 1);
+        assert_null(site->env->write_now(site->env, batch));
+        long kib = resident_kib(site->file);
+        let_go = touched && kib == 0;
+        touched = touched || kib > 0;
+    }
+    assert_true(let_go);
 }
 
 /* The check of the pages must pass every shape that LMDB gives a file. */
@@ -215,6 +250,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(batches_apply_in_order_grow_the_map_and_survive),
         SITE_TEST(space_is_used_again),
+        SITE_TEST(small_writes_let_go_of_the_pages_they_touch),
         SITE_TEST(a_sound_file_is_never_refused),
         SITE_TEST(a_failed_write_is_reported_and_changes_nothing),
         SITE_TEST(a_directory_admits_one_node),
