@@ -120,6 +120,12 @@ static bool serve_reads(struct member *member) {
     if (member->read_round != 0 || member->read_reign == 0 || !cluster->reading) {
         return false;
     }
+    /* A lone voter confirms at once. Unpaced, each learner's answer would begin another round, and
+     * the probes would multiply without end. */
+    if (cluster->sim->now_ns < member->next_read_ns) {
+        return false;
+    }
+    member->next_read_ns = cluster->sim->now_ns + MS / 2;
     member->read_round = tl_replica_request_round(member->replica);
     member->read_must_see = cluster->history_size;
     return true;

@@ -29,6 +29,7 @@ struct member {
     uint64_t read_reign;
     uint64_t read_round;
     uint64_t read_must_see;
+    int64_t next_read_ns;
     uint64_t last_reign;
 };
 
