@@ -122,7 +122,9 @@ static bool serve_reads(struct member *member) {
     }
     /* A lone voter confirms at once. Unpaced, each learner's answer would begin another round, and
      * the probes would multiply without end. */
-    if (cluster->sim->now_ns < member->next_read_ns) {
+    struct tl_wall_clocks clocks;
+    tl_replica_wall_clocks(member->replica, &clocks);
+    if (clocks.voters == 1 && cluster->sim->now_ns < member->next_read_ns) {
         return false;
     }
     member->next_read_ns = cluster->sim->now_ns + MS / 2;
