@@ -1,4 +1,0 @@
-CREATE COLLECTION accounts (TIME DOMAIN bank, UPPER AUTO, RETAIN HISTORY FOREVER);
-SELECT next_ts() FOR accounts;
-BIND '0/1000'::pg TO 11::bank;
-BIND '0/2000'::pg TO 20::bank;

@@ -1,0 +1,85 @@
+"""What a released program stored opens whole: every answer is the one that it gave itself."""
+
+import contextlib
+import itertools
+import json
+
+import keeping
+import pytest
+from cluster import eventually
+from keeping import DATES, KEPT, seconds
+
+RELEASE = KEPT / "a3bdbea"
+BACKUP = RELEASE / "one.backup"
+
+# `expires_at` is an estimate, which moves by the time that a node takes to start.
+EXPIRY_SLACK_S = 60
+
+
+@pytest.fixture
+def make_site(binary, build, tmp_path):
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stack:
+        yield lambda size: stack.enter_context(
+            keeping.Site(binary, build, tmp_path / f"site{next(numbers)}", size)
+        )
+
+
+def recorded(name):
+    return json.loads((RELEASE / f"{name}.json").read_text())
+
+
+def as_recorded(found, expected, delay_s=0):
+    """`found` without the cells that are not recorded: a clock's readings, and newer columns. An
+    expiry that is `delay_s` after the recorded one stands for it."""
+    if isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        return [as_recorded(*pair, delay_s) for pair in zip(found, expected)]
+    if not (isinstance(found, dict) and isinstance(expected, dict)):
+        return found
+    cells = {key: as_recorded(found[key], expected[key], delay_s) for key in expected}
+    if cells.get("expires_at") and expected["expires_at"] and not cells.get("released_at"):
+        moved_s = seconds(cells["expires_at"]) - seconds(expected["expires_at"])
+        if -EXPIRY_SLACK_S < moved_s < delay_s + EXPIRY_SLACK_S:
+            cells["expires_at"] = expected["expires_at"]
+    return cells
+
+
+def assert_answers(found, expected, delay_s=0):
+    assert found.keys() == expected.keys()
+    for question, answer in expected.items():
+        assert as_recorded(found[question], answer, delay_s) == answer, question
+
+
+@pytest.mark.parametrize(
+    "name, size, when", [("one", 1, "soon"), ("one", 1, "years later"), ("three", 3, "soon")]
+)
+def test_data_directories_open_whole(make_site, name, size, when):
+    shown, site = recorded(name), make_site(size)
+    found = keeping.open_directories(site, RELEASE / f"{name}.tar.xz", DATES[when], shown["memory"])
+    assert_answers(found, shown[when])
+    assert not any("afresh" in node.log() for node in site.nodes)
+
+
+def test_an_upgraded_directory_opens_whole_again(make_site):
+    """By then this program has written its own snapshot."""
+    site = make_site(1)
+    (node,) = site.nodes
+    node.command += ["--snapshot-entries", "4"]
+    site.unpack(RELEASE / "one.tar.xz")
+    site.set_date(DATES["soon"])
+    site.start()
+    site.log_in().close()
+    upgraded = node.status()["applied_index"]
+    eventually(lambda: node.status()["snapshot_index"] > upgraded, "a snapshot")
+    site.stop()
+    site.start()
+    shown = recorded("one")
+    found = keeping.examine_state(site, shown["memory"], with_sessions=True)
+    assert_answers(found, {key: row for key, row in shown["soon"].items() if "history." not in key})
+
+
+@pytest.mark.parametrize("when", DATES)
+def test_a_backup_restores_whole(make_site, when):
+    shown = recorded("restored")
+    found = keeping.restore_backup(make_site(1), BACKUP, DATES[when], shown["memory"])
+    assert_answers(found, shown[when], seconds(DATES[when]) - seconds(keeping.LAST_WRITTEN))
