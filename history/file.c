@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <errno.h>
 #include <lmdb.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <xxhash.h>
@@ -26,6 +27,7 @@ struct tl_file {
     struct tl_arena copies; /* of the values read, so that no caller touches the map */
     struct stat left;       /* after the latest write */
     int status;             /* of the first failure */
+    char *unchecked;        /* why the check of its pages gave no verdict; or NULL */
 
     /* What a function given to on_map() works on. */
     MDB_cursor *cursor;
@@ -57,12 +59,16 @@ static void note_state(struct tl_file *file) {
     check(file, stat(file->path.data, &file->left) == 0 ? 0 : errno);
 }
 
-static int try_pages(const struct tl_file *file) {
+static int try_pages(struct tl_file *file) {
     struct tl_fault fault;
     if (access(file->path.data, F_OK) != 0 || tl_trial_pass(file->path.data, "", &fault)) {
         return 0;
     }
-    return fault.code == TL_FAULT_LIMIT_EXCEEDED ? EAGAIN : MDB_CORRUPTED;
+    if (fault.code == TL_FAULT_UNAVAILABLE) {
+        return MDB_CORRUPTED;
+    }
+    file->unchecked = tl_copy(tl_str_of(fault.message));
+    return EAGAIN;
 }
 
 static void open_env(void *argument) {
@@ -91,6 +97,7 @@ void tl_file_close(struct tl_file *file) {
     mdb_env_close(file->env);
     tl_arena_free(&file->copies);
     tl_buf_free(&file->path);
+    free(file->unchecked);
     free(file);
 }
 
@@ -99,6 +106,16 @@ void tl_file_remove(const char *directory) {
     tl_buf_printf(&path, PATH_FORMAT, directory);
     unlink(path.data);
     tl_buf_free(&path);
+}
+
+bool tl_file_set_aside(const char *directory) {
+    struct tl_arena arena = {0};
+    bool done = rename(tl_arena_printf(&arena, PATH_FORMAT, directory).data,
+                       tl_arena_printf(&arena, "%s/" TL_FILE_SET_ASIDE, directory).data) == 0;
+    int cause = errno;
+    tl_arena_free(&arena);
+    errno = cause;
+    return done;
 }
 
 bool tl_file_is_untouched(const struct tl_file *file) {
@@ -117,6 +134,9 @@ enum tl_file_trouble tl_file_trouble(const struct tl_file *file) {
 }
 
 const char *tl_file_explain(const struct tl_file *file) {
+    if (file->unchecked != NULL) {
+        return file->unchecked;
+    }
     return tl_file_trouble(file) == TL_FILE_DAMAGED ? "it is damaged, or of another version"
                                                     : mdb_strerror(file->status);
 }

@@ -17,8 +17,11 @@ struct tl_file;
 struct tl_file *tl_file_open(const char *directory, uint64_t size_max, bool trusted);
 void tl_file_close(struct tl_file *file);
 
-/* Deletes the file of a directory in which none is open. */
+/* These two take the file out of a directory in which none is open. The second keeps it there as
+ * TL_FILE_SET_ASIDE, in the place of any earlier one, and returns false with errno. */
+#define TL_FILE_SET_ASIDE "damaged.mdb"
 void tl_file_remove(const char *directory);
+bool tl_file_set_aside(const char *directory);
 
 /* Whether it is still there as this process left it. If not, it must be opened again. */
 bool tl_file_is_untouched(const struct tl_file *file);

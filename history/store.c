@@ -1,6 +1,8 @@
 /* The store's life: opening, mending, and keeping within its limits. */
 #include "history/store.h"
 
+#include <errno.h>
+
 #include "base/host.h"
 #include "base/log.h"
 #include "base/number.h"
@@ -75,8 +77,17 @@ static void load(struct tl_store *store) {
 static void start_afresh(struct tl_store *store) {
     tl_log(TL_LOG_WARNING, "the history in %s starts afresh: %s", store->directory,
            tl_file_explain(store->file));
+    bool damaged = tl_file_trouble(store->file) == TL_FILE_DAMAGED;
     unload(store);
-    tl_file_remove(store->directory);
+    if (!damaged) {
+        tl_file_remove(store->directory);
+    } else if (tl_file_set_aside(store->directory)) {
+        tl_log(TL_LOG_WARNING, "the damaged history is kept as %s/%s, which you may delete",
+               store->directory, TL_FILE_SET_ASIDE);
+    } else {
+        tl_log(TL_LOG_WARNING, "cannot set the damaged history in %s aside: %s", store->directory,
+               strerror(errno));
+    }
     load(store);
 }
 

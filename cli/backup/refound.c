@@ -96,7 +96,6 @@ static bool found(const char *data, const struct tl_image *image, struct tl_offl
     if (offline == NULL && !tl_offline_open_empty(&empty, data, fault)) {
         return false;
     }
-    signal(SIGXFSZ, SIG_IGN);
     struct tl_buf state = {0};
     tl_image_write(image, &state);
     bool done = tl_offline_found(offline != NULL ? offline : &empty, tl_buf_str(&state), fault);
@@ -140,19 +139,37 @@ static void advise(const struct tl_refounding *refounding, const struct tl_offli
                   refounding->data, refounding->data);
 }
 
+/* A signal waits until the directory is whole or as it was, and the user has been told which. */
+static int found_and_report(const struct tl_refounding *refounding, const struct tl_image *image,
+                            struct tl_offline *offline, struct tl_buf *report) {
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    signal(SIGXFSZ, SIG_IGN);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    struct tl_fault fault;
+    int status = TL_EXIT_DONE;
+    if (refounding->dry_run || found(refounding->data, image, offline, &fault)) {
+        advise(refounding, offline, report);
+        print_lines(stdout, tl_buf_str(report));
+        fflush(stdout);
+    } else {
+        status = tl_cli_fail(refounding->command, TL_EXIT_FAILED, "%s", fault.message);
+    }
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return status;
+}
+
 int tl_refound(const struct tl_refounding *refounding, struct tl_image *image, int64_t taken_ns,
                struct tl_offline *offline) {
     struct tl_buf report = {0};
     struct tl_fault fault;
-    int status = TL_EXIT_DONE;
-    if (!revive(refounding, image, taken_ns, &report, &fault)) {
+    int status;
+    if (revive(refounding, image, taken_ns, &report, &fault)) {
+        status = found_and_report(refounding, image, offline, &report);
+    } else {
         status = tl_cli_fail(refounding->command, TL_EXIT_FAILED, "%s", fault.message);
         print_lines(stderr, tl_buf_str(&report));
-    } else if (!refounding->dry_run && !found(refounding->data, image, offline, &fault)) {
-        status = tl_cli_fail(refounding->command, TL_EXIT_FAILED, "%s", fault.message);
-    } else {
-        advise(refounding, offline, &report);
-        print_lines(stdout, tl_buf_str(&report));
     }
     tl_buf_free(&report);
     return status;

@@ -21,6 +21,9 @@ struct shelf *shelf_open(struct tl_history_limits limits) {
 void shelf_close(struct shelf *shelf) {
     tl_store_close(shelf->store);
     tl_file_remove(shelf->directory.data);
+    shelf->file.size = 0;
+    tl_buf_printf(&shelf->file, "%s/" TL_FILE_SET_ASIDE, shelf->directory.data);
+    unlink(shelf->file.data);
     TL_ASSERT(rmdir(shelf->directory.data) == 0);
     tl_buf_free(&shelf->directory);
     tl_buf_free(&shelf->file);
