@@ -3,7 +3,9 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum { SIZE_KIB_MAX = 256, SIZE_BYTES_MAX = SIZE_KIB_MAX * 1024 };
+#include "base/buf.h"
+
+enum { KIB = 1024, SMALL_KIB_MAX = 256 };
 
 /* Drops a byte-order mark, and turns CRLF and CR into LF. */
 static void tidy(char *text) {
@@ -18,23 +20,32 @@ static void tidy(char *text) {
     *text = '\0';
 }
 
-bool tl_small_file_read(const char *path, const char *what, struct tl_arena *arena, char **text,
-                        struct tl_fault *fault) {
-    *text = tl_arena_alloc(arena, SIZE_BYTES_MAX + 2, 1);
+bool tl_text_file_read(const char *path, const char *what, size_t size_kib_max,
+                       struct tl_arena *arena, char **text, struct tl_fault *fault) {
+    struct tl_buf bytes = {0};
+    size_t size_max = size_kib_max * KIB;
     FILE *file = fopen(path, "re");
-    size_t size = file != NULL ? fread(*text, 1, SIZE_BYTES_MAX + 1, file) : 0;
-    const char *problem = NULL;
-    if (file == NULL || ferror(file)) {
-        problem = strerror(errno);
-    } else if (size > SIZE_BYTES_MAX) {
-        problem = tl_arena_printf(arena, "it is larger than %d KiB", SIZE_KIB_MAX).data;
-    } else if (strlen(*text) < size) {
-        problem = "it has a NUL byte, as UTF-16 does: save it as UTF-8";
+    while (file != NULL && !feof(file) && !ferror(file) && bytes.size <= size_max) {
+        char *room = tl_buf_reserve(&bytes, KIB);
+        bytes.size += fread(room, 1, KIB, file);
     }
+    const char *problem = file == NULL || ferror(file) ? strerror(errno) : NULL;
     if (file != NULL) {
         fclose(file);
     }
+    *text = (char *)tl_arena_copy(arena, tl_buf_str(&bytes)).data;
+    if (bytes.size > size_max) {
+        problem = tl_arena_printf(arena, "it is larger than %zu KiB", size_kib_max).data;
+    } else if (strlen(*text) < bytes.size) {
+        problem = "it has a NUL byte, as UTF-16 does: save it as UTF-8";
+    }
+    tl_buf_free(&bytes);
     tidy(*text);
     return problem == NULL ||
            TL_FAIL(fault, INVALID_ARGUMENT, "cannot read the %s %s: %s", what, path, problem);
+}
+
+bool tl_small_file_read(const char *path, const char *what, struct tl_arena *arena, char **text,
+                        struct tl_fault *fault) {
+    return tl_text_file_read(path, what, SMALL_KIB_MAX, arena, text, fault);
 }

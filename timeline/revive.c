@@ -70,8 +70,32 @@ static void make_plans(struct work *work) {
     }
 }
 
+/* As in a statement, a name may have been written with capitals that it does not have. */
+static struct tl_domain *find_domain(struct work *work, struct tl_str name) {
+    struct tl_domain *domain = tl_domain_find(work->engine, name);
+    if (domain != NULL) {
+        return domain;
+    }
+    char *folded = tl_copy(name);
+    for (char *at = folded; *at != '\0'; at++) {
+        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
+    }
+    domain = tl_domain_find(work->engine, tl_str_of(folded));
+    free(folded);
+    return domain;
+}
+
+/* No date is a bare integer, so a clock's floor may be given in ticks. */
+static bool parse_floor(struct work *work, struct tl_time_type type, const char *text,
+                        int64_t *ticks, struct tl_fault *cause) {
+    if (type.kind == TL_KIND_CLOCK && *text != '\0' && text[strspn(text, "0123456789")] == '\0') {
+        type = (struct tl_time_type){.kind = TL_KIND_COUNTER};
+    }
+    return tl_time_parse_in(&work->engine->zones, type, tl_str_of(text), ticks, cause);
+}
+
 /* A name may hold "=", and a timestamp cannot. */
-static bool read_floor(struct work *work, const char *text) {
+static bool take_floor(struct work *work, const char *text) {
     struct tl_str whole = tl_str_of(text);
     const char *sign = strrchr(text, '=');
     if (sign == NULL) {
@@ -79,10 +103,15 @@ static bool read_floor(struct work *work, const char *text) {
                        "\"%.*s\" is not a floor: write DOMAIN=TIMESTAMP", TL_SHOWN(whole));
     }
     struct tl_str name = {text, (size_t)(sign - text)};
-    struct tl_domain *domain = tl_domain_find(work->engine, name);
+    struct tl_domain *domain = find_domain(work, name);
     if (domain == NULL) {
+        for (const struct plan *plan = work->plans; plan != NULL; plan = plan->hh.next) {
+            tl_buf_printf(work->report, "  %s\n", plan->domain->label.name);
+        }
         return TL_FAIL(work->fault, UNKNOWN_OBJECT,
-                       "there is no time domain \"%.*s\" in this copy: leave its floor out",
+                       "there is no time domain \"%.*s\" in this copy, which has those below. "
+                       "Correct the name, or leave the floor out if its domain is newer than the "
+                       "copy",
                        TL_SHOWN(name));
     }
     struct plan *plan = plan_of(work, domain);
@@ -93,8 +122,7 @@ static bool read_floor(struct work *work, const char *text) {
     }
     plan->given = true;
     struct tl_fault cause;
-    if (!tl_time_parse_in(&work->engine->zones, domain->label.type, tl_str_of(sign + 1),
-                          &plan->floor, &cause)) {
+    if (!parse_floor(work, domain->label.type, sign + 1, &plan->floor, &cause)) {
         return TL_FAIL(work->fault, INVALID_ARGUMENT, "the floor of time domain \"%s\" (%s): %s",
                        domain->label.name, tl_type_name(domain->label.type).text, cause.message);
     }
@@ -111,6 +139,16 @@ static bool read_floor(struct work *work, const char *text) {
                    "the floor of time domain \"%s\" is %s, more than a year ahead, and its clock "
                    "would stay there: check the date and its unit",
                    domain->label.name, TL_PRINTED(domain, plan->floor));
+}
+
+/* The `position` of its fault says which floor it is, from 1. */
+static bool read_floor(struct work *work, const char *text) {
+    if (take_floor(work, text)) {
+        return true;
+    }
+    while (work->revival->floors[work->fault->position++] != text) {
+    }
+    return false;
 }
 
 /* Above all that a clock oracle can have issued by the time that its clock shows `clock_ns`. */

@@ -1,20 +1,12 @@
 #include "cli/backup/refound.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 
 #include "base/host.h"
+#include "cli/backup/floors.h"
 #include "cli/text.h"
 #include "timeline/revive.h"
-
-enum { FLOORS_MAX = 1000000, LINE_BYTES = 1024 };
-
-struct floors {
-    struct tl_arena arena;
-    const char **items;
-    size_t count;
-};
 
 bool tl_refounding_parse(struct tl_refounding *refounding, struct tl_usage usage, int argc,
                          char **argv, int *status) {
@@ -45,47 +37,27 @@ bool tl_refounding_parse(struct tl_refounding *refounding, struct tl_usage usage
     return true;
 }
 
-static void add_floor(struct floors *floors, struct tl_str text) {
-    floors->items = tl_arena_grow(&floors->arena, floors->items, floors->count, sizeof(char *));
-    floors->items[floors->count++] = tl_arena_copy(&floors->arena, text).data;
-}
-
-static bool read_floors(const char *path, struct floors *floors, struct tl_fault *fault) {
-    FILE *file = fopen(path, "re");
-    if (file == NULL) {
-        return TL_FAIL(fault, UNAVAILABLE, "cannot read %s: %s", path, strerror(errno));
-    }
-    bool sound = true;
-    char line[LINE_BYTES];
-    for (size_t number = 1; sound && fgets(line, sizeof line, file) != NULL; number++) {
-        size_t size = strcspn(line, "\r\n");
-        sound = (number <= FLOORS_MAX && (line[size] != '\0' || feof(file))) ||
-                TL_FAIL(fault, INVALID_ARGUMENT, "line %zu of %s is not a floor", number, path);
-        if (size > 0) {
-            add_floor(floors, (struct tl_str){line, size});
-        }
-    }
-    sound = sound && (!ferror(file) ||
-                      TL_FAIL(fault, UNAVAILABLE, "cannot read %s: %s", path, strerror(errno)));
-    fclose(file);
-    return sound;
-}
-
 static bool revive(const struct tl_refounding *refounding, struct tl_image *image, int64_t taken_ns,
                    struct tl_buf *report, struct tl_fault *fault) {
-    struct floors floors = {0};
+    const char *path = refounding->floors_file;
+    struct tl_floors floors = {0};
     for (size_t i = 0; i < refounding->floors.count; i++) {
-        add_floor(&floors, tl_str_of(refounding->floors.items[i]));
+        tl_floors_add_flag(&floors, refounding->floors.items[i]);
     }
-    bool done =
-        (refounding->floors_file == NULL || read_floors(refounding->floors_file, &floors, fault)) &&
-        tl_revive(image,
-                  &(struct tl_revival){.now_ns = tl_wall_ns(),
-                                       .taken_ns = taken_ns,
-                                       .floors = floors.items,
-                                       .floor_count = floors.count,
-                                       .read_zone = tl_zoneinfo_read},
-                  report, fault);
+    bool done = (path == NULL || tl_floors_add_file(&floors, path, fault)) &&
+                tl_revive(image,
+                          &(struct tl_revival){.now_ns = tl_wall_ns(),
+                                               .taken_ns = taken_ns,
+                                               .floors = floors.items,
+                                               .floor_count = floors.count,
+                                               .read_zone = tl_zoneinfo_read},
+                          report, fault);
+    size_t number = done ? 0 : fault->position; /* of the floor that was refused */
+    size_t line = number > 0 && number <= floors.count ? floors.lines[number - 1] : 0;
+    if (line > 0) {
+        struct tl_fault cause = *fault;
+        tl_fault_set(fault, cause.code, "%s:%zu: %s", path, line, cause.message);
+    }
     tl_arena_free(&floors.arena);
     return done;
 }

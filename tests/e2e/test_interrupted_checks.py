@@ -95,12 +95,19 @@ def launch(checks):
 @pytest.fixture
 def used(make_cluster):
     """A stopped node with a row that only its history has, since a snapshot has cut the log."""
-    (node,) = make_cluster(1, ("--snapshot-entries", "4")).start().nodes
+    (node,) = make_cluster(1, ("--snapshot-entries=4",)).start().nodes
     with node.connect() as client:
         client.sql("CREATE COLLECTION c (UPPER AUTO)", "CREATE HOLD old ON (c)", "DROP HOLD old")
         await_row(client, "holds", "outcome = 'dropped'")
     written = node.status()["applied_index"]
     eventually(lambda: node.status()["snapshot_index"] > written, "a snapshot")
+    node.stop()
+    # The next start applies this hold's row again at once, and so has the history checked.
+    node.command.remove("--snapshot-entries=4")
+    node.start()
+    eventually(node.serves)
+    with node.connect() as client:
+        client.sql("CREATE HOLD new ON (c)")
     node.stop()
     return node
 
@@ -113,7 +120,7 @@ def outcome(checks, process):
 def has_old_row(node):
     try:
         with node.connect() as client:
-            return [row["name"] for row in rows(client, "holds")] == ["old"]
+            return len(rows(client, "holds", "name = 'old'")) == 1
     except RpcError:
         return False
 
@@ -135,10 +142,11 @@ def has_ended(child):
 @pytest.mark.parametrize("name", ["raft.mdb", "history.mdb"])
 @pytest.mark.parametrize("stop", STOPS, ids=lambda number: number.name)
 def test_a_signal_to_the_group_stops_the_node_cleanly(used, checks, launch, name, stop):
-    process = launch(*used.command)
+    (checks.folder / "no-second-port").touch()
+    process = launch(*used.command, "--http=127.0.0.1:0")
     checks.await_check_of(name)
-    os.killpg(process.pid, signal.SIGHUP)
     os.killpg(process.pid, stop)
+    (checks.folder / "no-second-port").unlink()
     status, said = outcome(checks, process)
     assert status == 0 and "damaged" not in said and "verdict" not in said, said
     assert_whole(used)
