@@ -33,6 +33,11 @@ static inline bool tl_get_bool(struct tl_reader *in) {
     return tl_get_bounded(in, 1) == 1;
 }
 
+/* For a field that a record may end before, since it was added later. It is then 0. */
+static inline uint64_t tl_get_later_uint(struct tl_reader *in, uint64_t max) {
+    return in->rest.size > 0 ? tl_get_bounded(in, max) : 0;
+}
+
 /* Every field was read, and nothing is left over. */
 static inline bool tl_reader_done(const struct tl_reader *in) {
     return !in->failed && in->rest.size == 0;

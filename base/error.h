@@ -7,24 +7,26 @@
 #include "base/check.h"
 #include "base/str.h"
 
-#define TL_FAULTS(X)                      \
-    X(NOT_LEADER, not_leader)             \
-    X(UNAVAILABLE, unavailable)           \
-    X(TIMEOUT, timeout)                   \
-    X(CANCELLED, cancelled)               \
-    X(SYNTAX_ERROR, syntax_error)         \
-    X(INVALID_ARGUMENT, invalid_argument) \
-    X(UNKNOWN_OBJECT, unknown_object)     \
-    X(DUPLICATE_OBJECT, duplicate_object) \
-    X(IN_USE, in_use)                     \
-    X(DOMAIN_MISMATCH, domain_mismatch)   \
-    X(COMPACTED, compacted)               \
-    X(TOO_FAR_AHEAD, too_far_ahead)       \
-    X(OUT_OF_RANGE, out_of_range)         \
-    X(OUTSIDE_READ_SET, outside_read_set) \
-    X(HOLD_LOST, hold_lost)               \
-    X(LIMIT_EXCEEDED, limit_exceeded)     \
-    X(PERMISSION_DENIED, permission_denied)
+#define TL_FAULTS(X)                        \
+    X(NOT_LEADER, not_leader)               \
+    X(UNAVAILABLE, unavailable)             \
+    X(TIMEOUT, timeout)                     \
+    X(CANCELLED, cancelled)                 \
+    X(SYNTAX_ERROR, syntax_error)           \
+    X(INVALID_ARGUMENT, invalid_argument)   \
+    X(UNKNOWN_OBJECT, unknown_object)       \
+    X(DUPLICATE_OBJECT, duplicate_object)   \
+    X(IN_USE, in_use)                       \
+    X(DOMAIN_MISMATCH, domain_mismatch)     \
+    X(COMPACTED, compacted)                 \
+    X(TOO_FAR_AHEAD, too_far_ahead)         \
+    X(OUT_OF_RANGE, out_of_range)           \
+    X(OUTSIDE_READ_SET, outside_read_set)   \
+    X(HOLD_LOST, hold_lost)                 \
+    X(LIMIT_EXCEEDED, limit_exceeded)       \
+    X(PERMISSION_DENIED, permission_denied) \
+    X(WRONG_CLUSTER, wrong_cluster)         \
+    X(WENT_BACK, went_back)
 
 enum tl_fault_code {
 #define TL_FAULT_CONSTANT(constant, name) TL_FAULT_##constant,
@@ -32,12 +34,13 @@ enum tl_fault_code {
 #undef TL_FAULT_CONSTANT
 };
 
-enum { TL_FAULT_CODES = TL_FAULT_PERMISSION_DENIED + 1 };
+enum { TL_FAULT_CODES = TL_FAULT_WENT_BACK + 1 };
 
 struct tl_fault {
     enum tl_fault_code code;
     size_t position;    /* in a statement, in bytes from 1; or 0 */
     const char *leader; /* borrowed; or NULL */
+    uint64_t cluster;   /* of `wrong_cluster`: the one that answers; or 0 */
     struct {
         const char *collection; /* borrowed; or NULL */
         uint32_t domain_id;

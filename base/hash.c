@@ -7,3 +7,7 @@
 unsigned tl_hash(const void *key, size_t size) {
     return (unsigned)XXH3_64bits(key, size);
 }
+
+uint64_t tl_hash64(const void *key, size_t size, uint64_t seed) {
+    return XXH3_64bits_withSeed(key, size, seed);
+}

@@ -3,9 +3,14 @@
 #ifndef TL_BASE_HASH_H
 #define TL_BASE_HASH_H
 
+#include <stdint.h>
+
 #include "base/mem.h"
 
 unsigned tl_hash(const void *key, size_t size);
+
+/* The same on every machine and in every release, so it may be stored. */
+uint64_t tl_hash64(const void *key, size_t size, uint64_t seed);
 
 #define HASH_FUNCTION(key, size, hash) ((hash) = tl_hash(key, size))
 #define uthash_malloc(size) tl_resize(NULL, size, 1)

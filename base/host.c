@@ -21,6 +21,10 @@ int64_t tl_monotonic_ns(void) {
     return read_clock(CLOCK_MONOTONIC);
 }
 
+int64_t tl_boot_ns(void) {
+    return read_clock(CLOCK_BOOTTIME);
+}
+
 int64_t tl_wall_ns(void) {
     return read_clock(CLOCK_REALTIME);
 }

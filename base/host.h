@@ -17,6 +17,7 @@ struct tl_endpoint {
 };
 
 int64_t tl_monotonic_ns(void);
+int64_t tl_boot_ns(void); /* the same, but it goes on while the machine is suspended */
 int64_t tl_wall_ns(void);
 
 /* What an address stands for, in the system's order of preference. */

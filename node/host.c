@@ -4,8 +4,15 @@
 
 static bool run_errand(void *owner, struct tl_errand *errand) {
     struct tl_link *link = owner;
-    return errand->request->ticket.kind == TL_REQUEST_BACKUP ? tl_backup_run(link, errand)
-                                                             : tl_members_run(link->node, errand);
+    switch (errand->request->ticket.kind) {
+    case TL_REQUEST_BACKUP:
+        return tl_backup_run(link, errand);
+    case TL_REQUEST_ACCEPT_CLOCK:
+        tl_replica_accept_clocks(link->node->replica);
+        return true;
+    default:
+        return tl_members_run(link->node, errand);
+    }
 }
 
 static const char *make_verifier(struct tl_str password, struct tl_arena *arena,

@@ -35,7 +35,8 @@ struct tl_node_tally {
     uint64_t requests[TL_REQUEST_KINDS];
     uint64_t faults[TL_FAULT_CODES];
     uint64_t reigns;
-    uint64_t batches; /* proposed */
+    uint64_t rollbacks; /* clients that were refused for having seen more of the log */
+    uint64_t batches;   /* proposed */
 };
 
 struct tl_node {
@@ -45,7 +46,7 @@ struct tl_node {
     int64_t replica_deadline_ns;
     struct tl_image image;
     struct tl_logins *logins;
-    int64_t next_login_warning_ns;
+    int64_t next_login_warning_ns, next_rollback_warning_ns;
     struct tl_buf failure; /* empty unless it has stopped */
     struct tl_node_tally tally;
     bool leaving;

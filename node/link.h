@@ -72,8 +72,9 @@ struct tl_link {
     bool hungry; /* its input holds no whole message */
     bool input_ended;
     bool has_news;
-    bool deposed; /* its session ended with a reign, and nothing later may take effect */
-    bool closing; /* it runs nothing more */
+    bool deposed;      /* its session ended with a reign, and nothing later may take effect */
+    bool closing;      /* it runs nothing more */
+    bool saw_lost_log; /* its last reply says `went_back`, and is not yet confirmed */
 
     struct tl_link_entry entries[TL_LINK_LISTS];
 };

@@ -1,4 +1,5 @@
 /* A link's replies: into the outbox, and out of it or replaced by errors. */
+#include "base/log.h"
 #include "base/sabotage.h"
 #include "node/link.h"
 
@@ -63,6 +64,22 @@ void tl_link_post_news(struct tl_link *link) {
     }
 }
 
+/* Only a confirmed refusal counts: a leader that has been replaced lacks its successor's log. */
+static void note_lost_log(struct tl_link *link) {
+    struct tl_node *node = link->node;
+    int64_t now_ns = tl_node_time_ns(node);
+    link->saw_lost_log = false;
+    node->tally.rollbacks++;
+    if (now_ns >= node->next_rollback_warning_ns) {
+        node->next_rollback_warning_ns = now_ns + TL_SECOND_NS;
+        tl_log(TL_LOG_ERROR,
+               "refused the client at %s: it has seen a part of the log that this cluster lacks. "
+               "The nodes' data was rolled back, so timestamps may be issued again: stop the "
+               "cluster, and run `tideline recover` with floors",
+               link->address);
+    }
+}
+
 void tl_link_release(struct tl_link *link, uint64_t confirmed_round, uint64_t committed) {
     if (!tl_outbox_release(&link->outbox, confirmed_round, committed)) {
         return;
@@ -70,11 +87,15 @@ void tl_link_release(struct tl_link *link, uint64_t confirmed_round, uint64_t co
     tl_link_enlist(link, TL_LINKS_STIRRED);
     if (!tl_outbox_is_holding(&link->outbox)) {
         tl_link_delist(link, TL_LINKS_HOLDING);
+        if (link->saw_lost_log) {
+            note_lost_log(link);
+        }
     }
 }
 
 void tl_link_depose(struct tl_link *link) {
     link->deposed |= link->session != NULL;
+    link->saw_lost_log = false;
     tl_link_delist(link, TL_LINKS_HOLDING);
     link->protocol->depose(link);
     if (link->session != NULL) {

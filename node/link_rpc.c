@@ -58,22 +58,32 @@ static void open_link(struct tl_link *link) {
     }
 }
 
-/* A wrong password costs its connection. */
+/* A wrong password, cluster or log costs the connection, so nothing sent behind it runs. */
 static void run_hello(struct tl_link *link, struct tl_request request) {
     struct tl_hello hello = *request.hello;
     struct tl_verifier_text room;
     struct tl_fault fault;
+    const struct tl_reply *reply;
     request.hello = &hello;
-    if (hello.user.size == 0 || tl_logins_check(link->node->logins, hello.user, hello.password,
-                                                &hello.login, &room, &fault)) {
-        post(link, tl_link_execute(link, &request));
-        return;
+    bool admitted =
+        hello.user.size == 0 || tl_logins_check(link->node->logins, hello.user, hello.password,
+                                                &hello.login, &room, &fault);
+    if (admitted) {
+        reply = tl_link_execute(link, &request);
+    } else {
+        tl_node_note_bad_login(link->node, link->address);
+        /* It rests on the roles that this node knows, so it is confirmed like any answer. */
+        reply =
+            tl_engine_refuse(link->node->engine, tl_link_session(link), request.ticket.id, &fault);
     }
-    tl_node_note_bad_login(link->node, link->address);
-    /* It rests on the roles that this node knows, so it is confirmed like any answer. */
-    post(link,
-         tl_engine_refuse(link->node->engine, tl_link_session(link), request.ticket.id, &fault));
-    tl_link_begin_closing(link);
+    bool failed = reply->shape == TL_SHAPE_FAULT;
+    link->saw_lost_log = failed && reply->fault->code == TL_FAULT_WENT_BACK;
+    bool last =
+        !admitted || link->saw_lost_log || (failed && reply->fault->code == TL_FAULT_WRONG_CLUSTER);
+    post(link, reply);
+    if (last) {
+        tl_link_begin_closing(link);
+    }
 }
 
 /* A follower has no session to give, but answers queries of the history. */
@@ -130,8 +140,20 @@ static bool run_as_follower(struct tl_link *link, const struct tl_request *reque
     return true;
 }
 
+/* A cluster's id never changes, so any node that knows it can answer. */
+static bool is_for_another_cluster(const struct tl_link *link, const struct tl_hello *hello,
+                                   struct tl_fault *fault) {
+    struct tl_identity identity = tl_image_identity(&link->node->image);
+    return !tl_identity_check(&identity, hello->cluster, fault);
+}
+
 static bool run_request(struct tl_link *link, const struct tl_request *request) {
-    if (request->ticket.kind == TL_REQUEST_STATUS) {
+    struct tl_fault fault;
+    if (request->ticket.kind == TL_REQUEST_HELLO &&
+        is_for_another_cluster(link, request->hello, &fault)) {
+        post_fault(link, request->ticket.id, &fault);
+        tl_link_begin_closing(link);
+    } else if (request->ticket.kind == TL_REQUEST_STATUS) {
         post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
                 false);
     } else if (link->node->engine != NULL && !link->deposed) {

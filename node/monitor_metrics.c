@@ -85,6 +85,12 @@ static void write_node(struct exposition *page) {
     single(page, "raft_snapshot_index", cluster->snapshot_index, "The last entry in a snapshot.");
     single(page, "reigns_total", node->tally.reigns, "Times that this node took office.");
     single(page, "batches_total", node->tally.batches, "Batches that it proposed to the log.");
+    family(page, "clock_step_seconds",
+           "A step forward of its wall clock that it does not believe yet.");
+    sample_seconds(page, LABELS(NULL), cluster->clock_step_ns, 1);
+    single(page, "clock_steps_total", node->status.clock_steps, "Such steps that it has seen.");
+    single(page, "rollback_refusals_total", node->tally.rollbacks,
+           "Clients that it refused for having seen more of the log than it has.");
     single(page, "connections", node->link_count, "Open client connections.");
     single(page, "connections_limit", node->config.max_connections, "The most that it accepts.");
     family(page, "requests_total", "Requests and statements.");

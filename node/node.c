@@ -104,6 +104,8 @@ const struct tl_cluster_state *tl_node_cluster(struct tl_node *node) {
         .term = status->term,
         .applied_index = status->applied_index,
         .snapshot_index = status->snapshot_index,
+        .identity = tl_image_identity(&node->image),
+        .clock_step_ns = status->clock_step_ns,
         .leading = node->engine != NULL,
         .clock_lead_ns = node->engine != NULL ? tl_engine_clock_lead_ns(node->engine) : 0};
     return &node->cluster;

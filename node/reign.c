@@ -76,6 +76,7 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
     struct tl_engine_limits limits = {
         .read_zone = tl_zoneinfo_read,
         .host = &tl_node_host,
+        .seed = node->env->random(node->env),
         .history_sample_ns = config->history_sample_seconds * TL_SECOND_NS,
         .login_required = config->admin_password != NULL,
         .collections_per_call = config->max_collections_per_call,

@@ -1,12 +1,16 @@
 /* The clock behind now(). It follows the highest time that a majority's wall clocks have reached,
  * so one wrong clock changes nothing. It never steps back and never stalls: when it is ahead of
- * that time, it runs slightly slow on the monotonic clock until the two meet. */
+ * that time, it runs slow on the monotonic clock until the two meet. */
 #ifndef TL_ORACLE_CLOCK_H
 #define TL_ORACLE_CLOCK_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+
+/* A clock that is ahead loses at least one part in this many, so a second of lead is gone in half a
+ * minute. With over a minute of lead it runs at half speed. */
+enum { TL_CLOCK_SLOWDOWN = 32 };
 
 /* The present, as the layers without a clock are told it. */
 struct tl_moment {

@@ -1,4 +1,4 @@
-/* All that a replica needs from the world: a disk, a network, two clocks and randomness.
+/* All that a replica needs from the world: a disk, a network, clocks and randomness.
  *
  * raft/system.h is the real one, and the tests simulate another. Formats, checksums, identities
  * and retries all lie above it, so a simulation runs them too. Every call, in both directions, is
@@ -62,6 +62,7 @@ struct tl_env {
     void (*send)(struct tl_env *env, const char *address, enum tl_lane lane, struct tl_str message);
 
     int64_t (*monotonic_ns)(struct tl_env *env); /* not negative */
+    int64_t (*boot_ns)(struct tl_env *env);      /* the same, with the time spent suspended */
     int64_t (*wall_ns)(struct tl_env *env);
     uint64_t (*random)(struct tl_env *env);
 };

@@ -29,6 +29,7 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
         tl_put_uint(out, message->probe.round);
         tl_put_int(out, message->probe.wall_ns);
         tl_put_uint(out, message->probe.stalled);
+        tl_put_uint(out, message->probe.accept_clock);
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:
@@ -90,6 +91,7 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
         message->probe.round = tl_get_uint(in);
         message->probe.wall_ns = tl_get_int(in);
         message->probe.stalled = tl_get_bool(in);
+        message->probe.accept_clock = tl_get_bool(in);
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:

@@ -68,8 +68,9 @@ struct tl_message {
         struct { /* PROBE and ANSWER */
             uint64_t incarnation;
             uint64_t round;
-            int64_t wall_ns; /* of an answer */
-            bool stalled;    /* the sender's disk is overdue */
+            int64_t wall_ns;   /* of an answer */
+            bool stalled;      /* the sender's disk is overdue */
+            bool accept_clock; /* of a probe: the receiver is to believe its wall clock */
         } probe;
         struct {             /* WELCOME and REMOVED */
             uint64_t index;  /* at which the receiver is a member, or is none; it is committed */

@@ -290,6 +290,8 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     status->term = raft->current_term;
     status->applied_index = raft->last_applied;
     status->snapshot_index = raft->log.snapshot.last_index;
+    status->clock_step_ns = tl_wall_clock_doubt_ns(&replica->rounds.clock);
+    status->clock_steps = replica->rounds.clock.doubted;
     if (replica->io.retired) {
         list_roster(&replica->standing.members, status);
         status->leader = replica->standing.leader;
@@ -347,7 +349,11 @@ uint64_t tl_replica_confirmed_round(const struct tl_replica *replica) {
     return rounds->confirmed;
 }
 
-void tl_replica_wall_clocks(const struct tl_replica *replica, struct tl_wall_clocks *clocks) {
+void tl_replica_accept_clocks(struct tl_replica *replica) {
+    tl_rounds_accept_clocks(&replica->rounds);
+}
+
+void tl_replica_wall_clocks(struct tl_replica *replica, struct tl_wall_clocks *clocks) {
     if (replica->started) {
         tl_rounds_wall_clocks(&replica->rounds, clocks);
     } else {

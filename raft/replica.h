@@ -60,6 +60,8 @@ struct tl_replica_status {
     const char *waiting; /* why this node takes no part, as a sentence; or NULL */
     uint64_t applied_index;
     uint64_t snapshot_index;
+    int64_t clock_step_ns; /* a step forward of its wall clock that is not believed yet; or 0 */
+    uint64_t clock_steps;  /* how many there have been */
 };
 
 /* Loads the stored state into `machine` and starts. Returns NULL with `fault` if it cannot. */
@@ -112,7 +114,11 @@ struct tl_wall_clocks {
     size_t voters;
 };
 
-void tl_replica_wall_clocks(const struct tl_replica *replica, struct tl_wall_clocks *clocks);
+void tl_replica_wall_clocks(struct tl_replica *replica, struct tl_wall_clocks *clocks);
+
+/* Only during a reign. The members that the next round reaches believe their wall clocks, whatever
+ * step those have taken (raft/wall_clock.h). */
+void tl_replica_accept_clocks(struct tl_replica *replica);
 
 /* Asks the voter at `address` (NULL: any that is up to date) to take over. */
 bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct tl_fault *fault);

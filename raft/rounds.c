@@ -10,6 +10,7 @@ enum { IDLE_ROUNDS_PER_TIMEOUT = 3, REPEATS_PER_TIMEOUT = 10, TIMEOUTS_PER_LAPSE
 void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io) {
     struct tl_env *env = io->self->env;
     *rounds = (struct tl_rounds){.io = io, .incarnation = env->random(env)};
+    tl_wall_clock_init(&rounds->clock, io->self);
 }
 
 static void lose_touch(struct tl_rounds *rounds) {
@@ -76,6 +77,7 @@ static void send_probes(struct tl_rounds *rounds, int64_t now_ns) {
         .term = rounds->term,
         .probe = {.incarnation = rounds->incarnation,
                   .round = rounds->begun,
+                  .accept_clock = rounds->begun <= rounds->accept_clocks_through,
                   .stalled = tl_io_stalled_ns(rounds->io, now_ns) > 0},
     };
     for (unsigned i = 0; i < raft->configuration.n; i++) {
@@ -127,7 +129,7 @@ static void send_answer(struct tl_rounds *rounds, const char *address, struct tl
                         int64_t now_ns) {
     struct tl_self *self = rounds->io->self;
     answer.term = rounds->io->raft.current_term;
-    answer.probe.wall_ns = self->env->wall_ns(self->env);
+    answer.probe.wall_ns = tl_wall_clock_read(&rounds->clock);
     answer.probe.stalled = rounds->parting || tl_io_stalled_ns(rounds->io, now_ns) > 0;
     tl_self_tell(self, address, answer, NULL);
 }
@@ -137,6 +139,9 @@ static void on_probe(struct tl_rounds *rounds, const char *sender, const struct 
     struct raft *raft = &rounds->io->raft;
     struct tl_message answer = {
         .kind = TL_MESSAGE_ANSWER, .to = probe->from, .probe = probe->probe};
+    if (probe->probe.accept_clock && probe->term >= raft->current_term) {
+        tl_wall_clock_accept(&rounds->clock);
+    }
     send_answer(rounds, sender, answer, now_ns);
     if (probe->term != raft->current_term) {
         return;
@@ -220,10 +225,16 @@ const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_
     return heard_since(rounds, id, tl_self_now_ns(rounds->io->self) - age_ns);
 }
 
-void tl_rounds_wall_clocks(const struct tl_rounds *rounds, struct tl_wall_clocks *clocks) {
+void tl_rounds_accept_clocks(struct tl_rounds *rounds) {
+    tl_wall_clock_accept(&rounds->clock);
+    rounds->requested = rounds->accept_clocks_through = rounds->begun + 1;
+}
+
+void tl_rounds_wall_clocks(struct tl_rounds *rounds, struct tl_wall_clocks *clocks) {
     const struct raft *raft = &rounds->io->raft;
     struct tl_env *env = rounds->io->self->env;
-    int64_t wall_ns = env->wall_ns(env); /* first, so that a pause between the two understates */
+    /* First, so that a pause between the two understates. */
+    int64_t wall_ns = tl_wall_clock_read(&rounds->clock);
     int64_t now_ns = env->monotonic_ns(env);
     clocks->count = 0;
     clocks->voters = 0;

@@ -14,6 +14,7 @@
 #define TL_RAFT_ROUNDS_H
 
 #include "raft/io.h"
+#include "raft/wall_clock.h"
 
 /* What a member last answered. */
 struct tl_witness {
@@ -44,6 +45,9 @@ struct tl_rounds {
     int64_t sent_ns;
     struct tl_witness witnesses[TL_MEMBERS_MAX]; /* in no order */
 
+    struct tl_wall_clock clock;
+    uint64_t accept_clocks_through; /* the probes of rounds up to this one say to accept it */
+
     bool parting;             /* this process is about to stop */
     struct tl_message answer; /* its latest to a leader of its term; zeroed if there is none */
 };
@@ -64,6 +68,9 @@ const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_
 /* Tells the leader, now and in every answer, not to count on this node. */
 void tl_rounds_part(struct tl_rounds *rounds);
 
-void tl_rounds_wall_clocks(const struct tl_rounds *rounds, struct tl_wall_clocks *clocks);
+/* Has this node, and every member that the next round reaches, believe its wall clock. */
+void tl_rounds_accept_clocks(struct tl_rounds *rounds);
+
+void tl_rounds_wall_clocks(struct tl_rounds *rounds, struct tl_wall_clocks *clocks);
 
 #endif

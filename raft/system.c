@@ -52,6 +52,11 @@ static int64_t monotonic_ns(struct tl_env *env) {
     return tl_monotonic_ns();
 }
 
+static int64_t boot_ns(struct tl_env *env) {
+    (void)env;
+    return tl_boot_ns();
+}
+
 static int64_t wall_ns(struct tl_env *env) {
     (void)env;
     return tl_wall_ns();
@@ -104,6 +109,7 @@ struct tl_system *tl_system_open(struct event_base *loop, const char *directory,
         .scan = scan,
         .send = send_message,
         .monotonic_ns = monotonic_ns,
+        .boot_ns = boot_ns,
         .wall_ns = wall_ns,
         .random = random_number,
     };

@@ -17,6 +17,9 @@ void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request
         request->ticket.kind = TL_REQUEST_ADD_MEMBER;
     } else if (tl_accept(parser, "DROP MEMBER")) {
         request->ticket.kind = TL_REQUEST_DROP_MEMBER;
+    } else if (tl_accept(parser, "ACCEPT CLOCK")) {
+        request->ticket.kind = TL_REQUEST_ACCEPT_CLOCK;
+        return;
     } else {
         request->ticket.kind = TL_REQUEST_TRANSFER_LEADER;
         tl_expect(parser, "TRANSFER LEADER");

@@ -36,6 +36,31 @@ static bool read_other_options(struct tl_call *call, struct tl_oracle_record *re
            TL_REFUSE(call, INVALID_ARGUMENT, "MAX JUMP is a number of ticks above zero");
 }
 
+/* Each step can be undone, so different numbers never give the same result. */
+static uint32_t permute(uint32_t number, uint64_t key) {
+    for (int round = 0; round < 4; round++) {
+        uint16_t low = (uint16_t)number;
+        uint16_t high =
+            (uint16_t)(number >> 16 ^ tl_hash64("", 0, key + ((uint64_t)round << 16) + low));
+        number = (uint32_t)low << 16 | high;
+    }
+    return number;
+}
+
+/* A count of the domains, shuffled with the cluster's id. So an id is random to every other
+ * cluster, which refuses its timestamps, and is never used again in this one. Returns 0 if none is
+ * left. */
+static uint32_t draw_id(struct tl_engine *engine) {
+    struct tl_counters *counters = &engine->counters;
+    while (counters->next_domain_id < UINT32_MAX) {
+        uint32_t id = permute(counters->next_domain_id++, counters->identity.id);
+        if (id >= counters->next_domain_id && tl_domain_find_id(engine, id) == NULL) {
+            return id;
+        }
+    }
+    return 0;
+}
+
 bool tl_run_create_domain(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_str name = call->request->name;
@@ -65,10 +90,11 @@ bool tl_run_create_domain(struct tl_call *call) {
             return false;
         }
     }
-    if (engine->counters.next_domain_id == UINT32_MAX) {
+    uint32_t id = draw_id(engine);
+    if (id == 0) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "this cluster has used up the ids of time domains");
     }
-    tl_domain_add(engine, engine->counters.next_domain_id++, name, record);
+    tl_domain_add(engine, id, name, record);
     tl_journal_write(&engine->journal, &engine->counters.row);
     return true;
 }

@@ -1,5 +1,6 @@
 /* The way of a request through the engine, and of the events that follow from it. */
 #include "timeline/access.h"
+#include "timeline/epoch.h"
 #include "timeline/handlers.h"
 #include "timeline/pieces.h"
 #include "timeline/wait.h"
@@ -110,6 +111,7 @@ static const struct {
     [TL_REQUEST_ADD_MEMBER] = {tl_run_errand, LASTING},
     [TL_REQUEST_DROP_MEMBER] = {tl_run_errand, LASTING},
     [TL_REQUEST_TRANSFER_LEADER] = {tl_run_errand, LASTING},
+    [TL_REQUEST_ACCEPT_CLOCK] = {tl_run_errand, LASTING},
     [TL_REQUEST_BACKUP] = {tl_run_errand, PASSING},
     [TL_REQUEST_HISTORY] = {run_history, PASSING},
     [TL_REQUEST_BEGIN] = {tl_run_begin, PASSING},
@@ -145,6 +147,10 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
     }
     if (call->waits && !reply->interim) {
         return NULL;
+    }
+    if (session->keeps_position && reply->needs > session->told_batch) {
+        session->told_batch = reply->needs;
+        reply->seen = tl_epoch_position(engine, reply->needs);
     }
     if (session->changed.size > 0 && !reply->interim) {
         tl_pieces_attach(engine, session);

@@ -3,12 +3,17 @@
 #include "timeline/bridge.h"
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
+#include "timeline/epoch.h"
 #include "timeline/lease.h"
 #include "timeline/loader.h"
 #include "timeline/named_hold.h"
 #include "timeline/rows.h"
 #include "timeline/sweep.h"
 #include "timeline/write.h"
+
+/* A running engine is told the time several times a second. Over a longer gap its process was
+ * stopped, and served no one. */
+#define SERVED_STEP_MAX_NS TL_SECOND_NS
 
 struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine_limits limits,
                                   struct tl_moment moment) {
@@ -20,6 +25,7 @@ struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine
     engine->counters = (struct tl_counters){.row.kind = TL_ROW_COUNTERS,
                                             .founded_ns = moment.majority_ns,
                                             .next_domain_id = TL_BUILT_IN_DOMAIN + 1};
+    engine->counters.identity.id = tl_engine_random(engine) | 1;
     tl_journal_init(&engine->journal, image->count);
     TAILQ_INIT(&engine->sessions);
     TAILQ_INIT(&engine->flagged);
@@ -45,6 +51,7 @@ enum tl_loading tl_engine_load(struct tl_engine *engine, size_t objects) {
         return TL_UNREADABLE;
     }
     tl_engine_set_time(engine, engine->moment);
+    tl_epoch_begin(engine);
     engine->last_session_id = engine->counters.session_ceiling;
     tl_journal_renew(&engine->journal, &engine->counters.row);
     tl_chronicle_start(engine);
@@ -102,6 +109,7 @@ bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
             return false;
         }
     }
+    tl_epochs_free(engine);
     tl_loader_free(engine->loader);
     tl_domain_free(engine, engine->constants);
     tl_zones_free(&engine->zones);
@@ -118,7 +126,9 @@ void tl_engine_close(struct tl_engine *engine) {
 }
 
 void tl_engine_set_time(struct tl_engine *engine, struct tl_moment moment) {
-    TL_ASSERT(moment.monotonic_ns >= engine->moment.monotonic_ns);
+    int64_t elapsed_ns = moment.monotonic_ns - engine->moment.monotonic_ns;
+    TL_ASSERT(elapsed_ns >= 0);
+    engine->served_ns = tl_add_clamped(engine->served_ns, tl_min(elapsed_ns, SERVED_STEP_MAX_NS));
     engine->moment = moment;
     tl_oracle_observe(&engine->built_in->oracle, moment);
     engine->now_ns = engine->built_in->oracle.now_ns;
@@ -133,5 +143,6 @@ bool tl_engine_has_changes(const struct tl_engine *engine) {
 }
 
 void tl_engine_seal(struct tl_engine *engine, struct tl_buf *entry) {
+    tl_epoch_extend(engine);
     tl_journal_seal(&engine->journal, tl_row_write, entry);
 }

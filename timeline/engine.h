@@ -39,6 +39,7 @@ struct tl_engine_limits {
     tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
     const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */
     bool login_required; /* otherwise a session that has not logged in may do everything */
+    uint64_t seed;       /* its only source of randomness, so each engine needs its own */
 };
 
 /* Returns NULL if a row cannot be read. The image is not used afterwards. */
@@ -67,6 +68,9 @@ int64_t tl_engine_clock_lead_ns(const struct tl_engine *engine);
 /* The committed verifier of a role's password, which any node can look up; or empty. It points
  * into the image. */
 struct tl_str tl_image_verifier(const struct tl_image *image, struct tl_str role);
+
+/* Which cluster the image is of. The id is 0 until the first entry has been applied. */
+struct tl_identity tl_image_identity(const struct tl_image *image);
 
 /* Sessions. */
 

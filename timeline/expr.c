@@ -12,8 +12,9 @@ bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
     if (expr->form == TL_TIME_PAIR) {
         *domain = tl_domain_find_id(call->engine, expr->domain_id);
         return *domain != NULL ||
-               TL_REFUSE(call, UNKNOWN_OBJECT,
-                         "no time domain has the id %u; SHOW TIME DOMAINS lists the ids",
+               TL_REFUSE(call, DOMAIN_MISMATCH,
+                         "no time domain has the id %u, so this timestamp is of another cluster, "
+                         "or of a time domain that was dropped; SHOW TIME DOMAINS lists the ids",
                          expr->domain_id);
     }
     if (expr->cast.size > 0) {

@@ -47,6 +47,9 @@ static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
     if (is_role(bytes) != is_role(old)) {
         list_role(&image->roles, slot, is_role(bytes));
     }
+    if (bytes.size > 0 && bytes.data[0] == TL_ROW_COUNTERS) {
+        image->counters_place = slot + 1;
+    }
     note_change(&image->draft, slot, old.size);
     image->row_bytes += bytes.size - old.size;
     if (bytes.size == 0) {

@@ -18,7 +18,8 @@ struct tl_image {
     uint32_t count;
     uint32_t capacity;
     size_t row_bytes;
-    struct tl_buf roles; /* the slots that hold one, as uint32_t */
+    struct tl_buf roles;     /* the slots that hold one, as uint32_t */
+    uint32_t counters_place; /* the slot of that row + 1, or 0 */
 
     /* A snapshot that is being written in parts. */
     struct tl_image_draft {

@@ -24,6 +24,7 @@ enum tl_row_kind {
     TL_ROW_BINDING,
     TL_ROW_ROLE,
     TL_ROW_HISTORY, /* it only passes through: the entry that puts it deletes it too */
+    TL_ROW_EPOCH,
     TL_ROW_KINDS
 };
 

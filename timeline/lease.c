@@ -1,6 +1,7 @@
 #include "timeline/lease.h"
 
 #include "timeline/account.h"
+#include "timeline/epoch.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
 #include "timeline/pieces.h"
@@ -184,11 +185,22 @@ static bool resume(struct tl_call *call) {
     return true;
 }
 
+/* A position in an ancestor's log says nothing of this one's. */
+static bool check_cluster(struct tl_call *call) {
+    const struct tl_hello *hello = call->request->hello;
+    const struct tl_identity *identity = &call->engine->counters.identity;
+    if (hello->cluster != 0 && hello->cluster != identity->id) {
+        return tl_identity_check(identity, hello->cluster, &call->engine->fault);
+    }
+    return tl_epochs_check_seen(call, hello->seen);
+}
+
 bool tl_run_hello(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_session *session = call->session;
     const struct tl_hello *hello = call->request->hello;
-    if (hello->application.size > 0 && !tl_name_check(call, "an application", hello->application)) {
+    if (!check_cluster(call) || (hello->application.size > 0 &&
+                                 !tl_name_check(call, "an application", hello->application))) {
         return false;
     }
     if (hello->lease_ms > TL_LEASE_MS_MAX) {
@@ -215,6 +227,9 @@ bool tl_run_hello(struct tl_call *call) {
         tl_settings_set_application(&session->settings, hello->application);
         tl_session_changed(session, TL_KEY_SETTINGS);
     }
+    session->keeps_position |= hello->has_seen;
+    session->told_batch = 0;
+    engine->reply.identity = &engine->counters.identity;
     engine->reply.shape = TL_SHAPE_WELCOME;
     engine->reply.number = session->id;
     return true;

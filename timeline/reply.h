@@ -3,6 +3,7 @@
 #define TL_TIMELINE_REPLY_H
 
 #include "timeline/columns.h"
+#include "timeline/identity.h"
 
 struct tl_domain_label {
     uint32_t id; /* 0 for the constant collections, which have no domain */
@@ -43,6 +44,8 @@ struct tl_cluster_state {
     uint64_t term;
     uint64_t applied_index;
     uint64_t snapshot_index;
+    struct tl_identity identity;
+    int64_t clock_step_ns; /* a step forward of its wall clock that it does not believe yet */
     bool leading;
     int64_t clock_lead_ns; /* if `leading` */
 };
@@ -54,7 +57,7 @@ enum tl_shape {
     TL_SHAPE_SELECTION, /* domain, ticks, ready; number: the hold of an acquire */
     TL_SHAPE_FRONTIERS, /* frontiers */
     TL_SHAPE_TABLE,     /* table */
-    TL_SHAPE_WELCOME,   /* cluster; number: the session */
+    TL_SHAPE_WELCOME,   /* cluster, identity; number: the session */
     TL_SHAPE_CLUSTER,   /* cluster */
     TL_SHAPE_PROGRESS,  /* notice: what the request waits for */
 };
@@ -77,6 +80,10 @@ struct tl_reply {
     size_t frontier_count;
     const struct tl_table *table;
     const struct tl_cluster_state *cluster;
+    const struct tl_identity *identity;
+
+    /* A later position in the log for the client to keep, unless its index is 0. */
+    struct tl_log_position seen;
 
     /* Changes to a leased session's state, to be sent ahead of this reply. */
     const struct tl_piece *pieces;

@@ -121,11 +121,20 @@ enum tl_grant_scope {
     TL_ON_TIMELINE = 3
 };
 
+/* A batch in a cluster's log, and the leader that wrote it (timeline/epoch.h). */
+struct tl_log_position {
+    uint64_t index, epoch;
+};
+
 struct tl_hello {
     struct tl_str user, password; /* as the client gave them; the node makes `login` of them */
     struct tl_login login;
     struct tl_str application;
     int64_t lease_ms;
+
+    uint64_t cluster; /* that the client keeps to; or 0 */
+    bool has_seen;    /* the client keeps a position in the log, and is to be told of later ones */
+    struct tl_log_position seen;
     uint64_t session; /* to resume; or 0 */
     uint64_t attempt;
     bool abandon_holds;
@@ -233,7 +242,8 @@ enum tl_request_kind {
     TL_REQUEST_ADD_MEMBER,      /* name: the address */
     TL_REQUEST_DROP_MEMBER,     /* name */
     TL_REQUEST_TRANSFER_LEADER, /* name, or empty for any */
-    TL_REQUEST_BACKUP,          /* number: the offset */
+    TL_REQUEST_ACCEPT_CLOCK,
+    TL_REQUEST_BACKUP, /* number: the offset */
 
     TL_REQUEST_HISTORY, /* query. Any node answers it, without the engine */
 

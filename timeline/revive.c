@@ -1,15 +1,15 @@
 #include "timeline/revive.h"
 
 #include "timeline/bridge.h"
+#include "timeline/epoch.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
 #include "timeline/timeline.h"
 #include "timeline/write.h"
 
-/* Ids skip this many, and more with the old cluster's age. So a second revival of one copy also
- * passes the ids that the first has used. */
-#define DOMAIN_IDS_SKIPPED INT64_C(100000)
-#define SESSION_IDS_SKIPPED INT64_C(10000000000)
+/* The ids of sessions and objects skip this many, and more with the old cluster's age. So a second
+ * revival of one copy also passes the ids that the first has used. */
+#define IDS_SKIPPED INT64_C(10000000000)
 
 /* A clock that is further than this behind the copy does not know the present. */
 #define CLOCK_ERROR_MAX_NS TL_SECOND_NS
@@ -164,14 +164,14 @@ static int64_t above(const struct tl_oracle *oracle, int64_t clock_ns) {
     return tl_add_clamped(ahead.record.ceiling, 1);
 }
 
-/* If it ran ahead of the wall clock when the copy was taken, it has lost that lead only slowly. */
+/* If it ran ahead of the wall clock when the copy was taken, it may have lost that lead only
+ * slowly. */
 static int64_t present_of(const struct tl_revival *revival, const struct tl_oracle *oracle) {
-    struct tl_clock then = {.time_ns = tl_mul_clamped(oracle->last, oracle->tick_ns)};
     int64_t elapsed_ns = revival->taken_ns == TL_UNDATED
                              ? 0
                              : tl_max(0, tl_sub_clamped(revival->now_ns, revival->taken_ns));
-    return tl_clock_read(
-        &then, (struct tl_moment){.monotonic_ns = elapsed_ns, .majority_ns = revival->now_ns});
+    return tl_max(revival->now_ns, tl_add_clamped(tl_mul_clamped(oracle->last, oracle->tick_ns),
+                                                  elapsed_ns - elapsed_ns / TL_CLOCK_SLOWDOWN));
 }
 
 /* Whether nothing tells how far a clock oracle has come since the copy. */
@@ -230,10 +230,12 @@ static void disown_the_past(struct tl_engine *engine, int64_t now_ns) {
     struct tl_counters *counters = &engine->counters;
     int64_t age_ns = tl_max(0, tl_sub_clamped(now_ns, counters->founded_ns));
     counters->founded_ns = now_ns + (now_ns == counters->founded_ns);
-    counters->next_domain_id = (uint32_t)tl_min(
-        UINT32_MAX, counters->next_domain_id + DOMAIN_IDS_SKIPPED + age_ns / TL_SECOND_NS);
-    counters->session_ceiling = (uint64_t)tl_add_clamped(
-        (int64_t)counters->session_ceiling, SESSION_IDS_SKIPPED + age_ns / TL_MICROSECOND_NS);
+    int64_t skipped = IDS_SKIPPED + age_ns / TL_MICROSECOND_NS;
+    counters->session_ceiling =
+        (uint64_t)tl_add_clamped((int64_t)counters->session_ceiling, skipped);
+    counters->last_object_id += (uint64_t)skipped;
+    tl_identity_descend(&counters->identity, tl_engine_random(engine) | 1);
+    tl_epochs_start_anew(engine);
     tl_journal_renew(&engine->journal, &counters->row);
     while (engine->leases != NULL) {
         tl_journal_delete(&engine->journal, &engine->leases->row);
@@ -252,8 +254,10 @@ static void outwait_old_holds(struct tl_engine *engine) {
 bool tl_revive(struct tl_image *image, const struct tl_revival *revival, struct tl_buf *report,
                struct tl_fault *fault) {
     struct work work = {.revival = revival, .report = report, .fault = fault};
-    work.engine = tl_engine_open(image, (struct tl_engine_limits){.read_zone = revival->read_zone},
-                                 (struct tl_moment){.majority_ns = revival->now_ns});
+    struct tl_engine_limits limits = {
+        .read_zone = revival->read_zone,
+        .seed = tl_hash64(&revival->now_ns, sizeof revival->now_ns, tl_image_identity(image).id)};
+    work.engine = tl_engine_open(image, limits, (struct tl_moment){.majority_ns = revival->now_ns});
     if (work.engine == NULL) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "the state holds a row that this version cannot read: run the version of "

@@ -4,6 +4,7 @@
 #include "timeline/bridge.h"
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
+#include "timeline/epoch.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
 #include "timeline/records.h"
@@ -29,14 +30,32 @@ static void write_counters(struct tl_row *row, struct tl_buf *out) {
     tl_put_int(out, counters->founded_ns);
     tl_put_uint(out, counters->next_domain_id);
     tl_put_uint(out, counters->session_ceiling);
+    tl_identity_write(&counters->identity, out);
+    tl_put_uint(out, counters->last_object_id);
 }
 
-static struct tl_row *load_counters(struct tl_engine *engine, struct tl_reader *in) {
-    struct tl_counters *counters = &engine->counters;
+static void read_counters(struct tl_counters *counters, struct tl_reader *in) {
     counters->founded_ns = tl_get_int(in);
     counters->next_domain_id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     counters->session_ceiling = tl_get_bounded(in, INT64_MAX);
-    return counters->row.place == 0 ? &counters->row : NULL;
+    tl_identity_read(&counters->identity, counters->founded_ns, in);
+    counters->last_object_id = tl_get_later_uint(in, TL_OBJECT_ID_MAX);
+}
+
+static struct tl_row *load_counters(struct tl_engine *engine, struct tl_reader *in) {
+    read_counters(&engine->counters, in);
+    return engine->counters.row.place == 0 ? &engine->counters.row : NULL;
+}
+
+struct tl_identity tl_image_identity(const struct tl_image *image) {
+    struct tl_counters counters = {0};
+    if (image->counters_place > 0) {
+        struct tl_reader in = {.rest = tl_image_row(image, image->counters_place - 1)};
+        if (tl_get_uint(&in) == TL_ROW_COUNTERS) {
+            read_counters(&counters, &in);
+        }
+    }
+    return counters.identity;
 }
 
 /* A DateTime64 with a zone is stored as a style of its own, and the zone's name follows. */
@@ -86,8 +105,8 @@ static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in
     record.ceiling = tl_get_distance(in);
     record.reported =
         (int64_t)tl_get_bounded(in, record.type.kind == TL_KIND_LSN ? (uint64_t)record.ceiling : 0);
-    if (in->failed || id == 0 || id >= engine->counters.next_domain_id ||
-        tl_domain_find_id(engine, id) != NULL || tl_domain_find(engine, name) != NULL) {
+    if (in->failed || id == 0 || tl_domain_find_id(engine, id) != NULL ||
+        tl_domain_find(engine, name) != NULL) {
         return NULL;
     }
     return &tl_domain_add(engine, id, name, record)->row;
@@ -325,6 +344,7 @@ static const struct {
     [TL_ROW_BINDING] = {write_binding, load_binding},
     [TL_ROW_ROLE] = {tl_account_write, tl_account_load},
     [TL_ROW_HISTORY] = {tl_chronicle_write, NULL},
+    [TL_ROW_EPOCH] = {tl_epoch_write, tl_epoch_load},
 };
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out) {

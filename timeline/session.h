@@ -46,6 +46,8 @@ struct tl_session {
     bool logged_in;
     struct tl_account *account; /* NULL for one that may do everything */
     uint64_t needs;             /* the batch behind everything that it has been told or has kept */
+    bool keeps_position;        /* its client asked to be told of that batch */
+    uint64_t told_batch;
 
     struct tl_settings settings;
     struct tl_transaction transaction;

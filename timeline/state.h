@@ -16,6 +16,8 @@
 /* As a frontier, a hold or a distance: one that bounds nothing. */
 #define TL_NO_BOUND INT64_MAX
 
+#define TL_OBJECT_ID_MAX (UINT64_C(1) << 62)
+
 struct tl_timer {
     struct tl_heap_node node;
     void (*fire)(struct tl_engine *engine, struct tl_timer *timer);
@@ -25,8 +27,10 @@ struct tl_timer {
 struct tl_counters {
     struct tl_row row;
     int64_t founded_ns;       /* tells this cluster's sessions from another's */
-    uint32_t next_domain_id;  /* an id is never used again */
+    uint32_t next_domain_id;  /* what the next domain's id is drawn from; no lower id is */
     uint64_t session_ceiling; /* session ids are reserved in blocks, up to here */
+    struct tl_identity identity;
+    uint64_t last_object_id; /* of a collection, a named timeline or a named hold */
 };
 
 /* What the leader has yet to tell the history. */
@@ -55,9 +59,13 @@ struct tl_engine {
     struct tl_loader *loader; /* until it is loaded */
     struct tl_zones zones;
     struct tl_moment moment;
-    /* The built-in domain's clock, for TTLs and the ages of holds. The majority's time would not
-     * do: it drops for as long as one of two nodes that answer has a clock that is behind. */
+    /* The built-in domain's clock, for the times that people are shown. The majority's time would
+     * not do: it drops for as long as one of two nodes that answer has a clock that is behind. */
     int64_t now_ns;
+    /* The time for which the cluster has served, from an arbitrary start. TTLs and timeouts count
+     * on it, so neither a wall clock nor downtime uses them up. */
+    int64_t served_ns;
+    struct tl_epoch *epoch; /* this leader's, with the earlier ones behind it */
     struct tl_domain *built_in;
     struct tl_journal journal;
     struct tl_counters counters;
@@ -136,6 +144,17 @@ static inline void tl_timer_stop(struct tl_engine *engine, struct tl_timer *time
 
 static inline int64_t tl_elapsed_ns(const struct tl_engine *engine, int64_t monotonic_ns) {
     return engine->moment.monotonic_ns - monotonic_ns;
+}
+
+/* What the clock is expected to show when the served time reaches `served_ns`; or TL_NEVER. */
+static inline int64_t tl_clock_at_served(const struct tl_engine *engine, int64_t served_ns) {
+    return served_ns == TL_NEVER
+               ? TL_NEVER
+               : tl_add_clamped(engine->now_ns, tl_sub_clamped(served_ns, engine->served_ns));
+}
+
+static inline uint64_t tl_engine_random(struct tl_engine *engine) {
+    return tl_hash64("", 0, engine->limits.seed++);
 }
 
 /* Makes the reply a table, and returns it to be filled. */

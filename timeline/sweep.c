@@ -3,6 +3,7 @@
 #include "base/sabotage.h"
 #include "timeline/bridge.h"
 #include "timeline/collection.h"
+#include "timeline/epoch.h"
 #include "timeline/named_hold.h"
 #include "timeline/timeline.h"
 #include "timeline/write.h"
@@ -83,6 +84,7 @@ static void visit_collection(struct tl_engine *engine, struct tl_collection *col
 static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
     struct tl_sweep *sweep = &engine->sweep;
     if (sweep->timelines_left + sweep->collections_left == 0) {
+        tl_epoch_log_served(engine, TL_SECOND_NS);
         tl_named_holds_expire(engine);
         sweep->timelines_left = sweep->timeline_count;
         sweep->collections_left = sweep->collection_count;

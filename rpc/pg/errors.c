@@ -28,6 +28,9 @@ static const struct {
     [TL_FAULT_LIMIT_EXCEEDED] = {"54000",
                                  "tideline serve --help lists the limits that can be raised."},
     [TL_FAULT_PERMISSION_DENIED] = {"42501", "The statement took no effect."},
+    /* On this one libpq goes on to the next host of its list. */
+    [TL_FAULT_WRONG_CLUSTER] = {"57P03", "tideline status shows the cluster of each address."},
+    [TL_FAULT_WENT_BACK] = {"XX001", "The cluster has lost data that it had acknowledged."},
 };
 
 struct report {

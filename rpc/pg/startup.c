@@ -45,10 +45,14 @@ void tl_pg_run_preamble(struct tl_pg *pg, enum tl_setting only) {
 }
 
 static bool log_in(struct tl_pg *pg) {
-    struct tl_verifier_text verifier = tl_verifier_print(&pg->login.verifier);
-    struct tl_hello hello = {
-        .login = {tl_str_of(tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION)),
-                  tl_str_of(verifier.text)}};
+    struct tl_verifier_text verifier;
+    struct tl_hello hello = {.cluster = pg->cluster};
+    if (pg->login.asked) {
+        verifier = tl_verifier_print(&pg->login.verifier);
+        hello.login =
+            (struct tl_login){tl_str_of(tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION)),
+                              tl_str_of(verifier.text)};
+    }
     return run_or_end(pg, (struct tl_request){.ticket.kind = TL_REQUEST_HELLO, .hello = &hello});
 }
 
@@ -57,7 +61,7 @@ bool tl_pg_enter_session(struct tl_pg *pg) {
     if (!pg->in_session && pg->setup.host->leads(pg->setup.owner, &leader)) {
         pg->in_session = true;
         tl_pg_report_all(pg);
-        if (!pg->login.asked || log_in(pg)) {
+        if ((!pg->login.asked && pg->cluster == 0) || log_in(pg)) {
             tl_pg_run_preamble(pg, TL_SETTING_ALL);
         }
         if (pg->standby_transaction && pg->phase != TL_PG_OVER) {
@@ -70,7 +74,7 @@ bool tl_pg_enter_session(struct tl_pg *pg) {
 /* One that is unknown, or that a driver may not choose, is passed over. */
 static void take_parameter(struct tl_pg *pg, struct tl_str name, struct tl_str value) {
     enum tl_driver_setting setting;
-    struct tl_fault ignored;
+    struct tl_fault fault;
     if (!tl_utf8_valid(value)) {
         tl_pg_abort(pg, tl_pg_sqlstate(TL_FAULT_INVALID_ARGUMENT),
                     "the connection's %.*s is not UTF-8", TL_SHOWN(name));
@@ -78,8 +82,12 @@ static void take_parameter(struct tl_pg *pg, struct tl_str name, struct tl_str v
         setting = tl_str_is(name, "user") ? TL_DRIVER_SESSION_AUTHORIZATION : TL_DRIVER_DATABASE;
         free(pg->settings[setting]);
         pg->settings[setting] = tl_copy(value);
+    } else if (tl_str_is_word(name, "cluster")) {
+        if (!tl_cluster_name_parse(value, &pg->cluster, &fault)) {
+            tl_pg_end(pg, &fault);
+        }
     } else if (tl_driver_setting_find(name, &setting)) {
-        tl_pg_set(pg, setting, value, &ignored);
+        tl_pg_set(pg, setting, value, &fault);
     } else if (tl_sql_is_setting(name)) {
         tl_buf_printf(&pg->preamble, "%.*s%c%.*s%c", (int)name.size, name.data, '\0',
                       (int)value.size, value.data, '\0');
@@ -112,7 +120,8 @@ static void take_options(struct tl_pg *pg, struct tl_str text) {
         struct tl_str name = {word, strcspn(word, "=")};
         enum tl_driver_setting setting;
         if (word[name.size] == '=' &&
-            (tl_driver_setting_find(name, &setting) || tl_sql_is_setting(name))) {
+            (tl_driver_setting_find(name, &setting) || tl_sql_is_setting(name) ||
+             tl_str_is_word(name, "cluster"))) {
             take_parameter(pg, name, tl_str_of(word + name.size + 1));
         } else if (word[0] != '\0') {
             tl_pg_abort(pg, tl_pg_sqlstate(TL_FAULT_INVALID_ARGUMENT),

@@ -70,6 +70,7 @@ struct tl_pg {
     bool standby_transaction;
     /* The start-up message's settings of the engine: name and value, each with a NUL. */
     struct tl_buf preamble;
+    uint64_t cluster; /* that the start-up message keeps to; or 0 */
 
     char *settings[TL_DRIVER_SETTINGS]; /* NULL for the default */
     char *initial[TL_DRIVER_SETTINGS];  /* what RESET goes back to */

@@ -19,9 +19,12 @@ static void pack_fault(msgpack_packer *packer, const struct tl_fault *fault) {
     tl_pack_text_field(packer, "message", fault->message);
     tl_pack_text(packer, "details");
     msgpack_pack_map(packer, (size_t)(fault->leader != NULL) + (fault->position > 0) +
-                                 2 * (size_t)has_earliest);
+                                 (fault->cluster != 0) + 2 * (size_t)has_earliest);
     if (fault->leader != NULL) {
         tl_pack_text_field(packer, "leader", fault->leader);
+    }
+    if (fault->cluster != 0) {
+        tl_pack_text_field(packer, "cluster", tl_cluster_name_of(fault->cluster).text);
     }
     if (fault->position > 0) {
         tl_pack_uint_field(packer, "position", fault->position);
@@ -76,22 +79,46 @@ static void pack_membership(msgpack_packer *packer, const struct tl_cluster_stat
     pack_texts(packer, cluster->members, cluster->member_count);
 }
 
+static void pack_identity(msgpack_packer *packer, const struct tl_identity *identity) {
+    struct tl_cluster_name name = tl_cluster_name_of(identity->id);
+    tl_pack_text_field(packer, "cluster", identity->id != 0 ? name.text : NULL);
+    tl_pack_text(packer, "ancestors");
+    msgpack_pack_array(packer, identity->ancestor_count);
+    for (size_t i = 0; i < identity->ancestor_count; i++) {
+        tl_pack_text(packer, tl_cluster_name_of(identity->ancestors[i]).text);
+    }
+}
+
+static void pack_position(msgpack_packer *packer, struct tl_log_position position) {
+    msgpack_pack_array(packer, 2);
+    msgpack_pack_uint64(packer, position.index);
+    msgpack_pack_uint64(packer, position.epoch);
+}
+
 static void pack_welcome(msgpack_packer *packer, const struct tl_reply *reply) {
-    msgpack_pack_map(packer, 4);
+    msgpack_pack_map(packer, 6U + (reply->seen.index != 0));
     tl_pack_uint_field(packer, "version", TL_PROTOCOL_VERSION);
     tl_pack_uint_field(packer, "session", reply->number);
     pack_membership(packer, reply->cluster);
+    pack_identity(packer, reply->identity);
+    if (reply->seen.index != 0) {
+        tl_pack_text(packer, "seen");
+        pack_position(packer, reply->seen);
+    }
 }
 
 static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
-    msgpack_pack_map(packer, 9);
+    msgpack_pack_map(packer, 12);
     tl_pack_text_field(packer, "address", cluster->address);
     tl_pack_text_field(packer, "role", cluster->role);
     pack_membership(packer, cluster);
+    pack_identity(packer, &cluster->identity);
     tl_pack_uint_field(packer, "term", cluster->term);
     tl_pack_text_field(packer, "waiting", cluster->waiting);
     tl_pack_uint_field(packer, "applied_index", cluster->applied_index);
     tl_pack_uint_field(packer, "snapshot_index", cluster->snapshot_index);
+    tl_pack_uint_field(packer, "clock_step_ms",
+                       (uint64_t)(cluster->clock_step_ns / TL_MILLISECOND_NS));
     tl_pack_text(packer, "clock_lead_ms");
     if (cluster->leading) {
         msgpack_pack_int64(packer, cluster->clock_lead_ns / TL_MILLISECOND_NS);
@@ -241,6 +268,10 @@ __attribute__((flatten)) void tl_rpc_encode_timestamp(uint64_t id, uint32_t doma
 
 void tl_rpc_encode(const struct tl_reply *reply, struct tl_arena *arena, struct tl_buf *out) {
     msgpack_packer packer = tl_packer(out);
+    if (reply->seen.index != 0 && reply->shape != TL_SHAPE_WELCOME) {
+        begin_notification(&packer, "seen");
+        pack_position(&packer, reply->seen);
+    }
     if (reply->piece_count > 0) {
         pack_pieces(&packer, reply);
     }

@@ -1,6 +1,7 @@
 /* The options of `hello`, which opens a session or resumes one. */
 #include "rpc/frame.h"
 #include "rpc/server/param.h"
+#include "timeline/identity.h"
 
 static bool read_state(struct tl_reading *reading, const msgpack_object *state,
                        struct tl_hello *hello) {
@@ -40,6 +41,30 @@ static bool read_resume(struct tl_reading *reading, const msgpack_object *resume
            read_state(reading, tl_unpack_field(resume, "state"), hello);
 }
 
+static bool read_cluster(struct tl_reading *reading, struct tl_hello *hello) {
+    const msgpack_object *cluster = tl_param_option(reading, "cluster");
+    struct tl_str text;
+    return tl_param_is_nil(cluster) ||
+           (tl_param_text(reading, cluster, "cluster", &text) &&
+            tl_cluster_name_parse(text, &hello->cluster, reading->fault));
+}
+
+static bool read_seen(struct tl_reading *reading, struct tl_hello *hello) {
+    const msgpack_object *seen = tl_param_option(reading, "seen");
+    if (tl_param_is_nil(seen)) {
+        return true;
+    }
+    if (seen->type != MSGPACK_OBJECT_ARRAY || seen->via.array.size != 2) {
+        return tl_param_wrong(reading, "seen", "the pair [index, epoch]");
+    }
+    int64_t index = 0;
+    int64_t epoch = 0;
+    hello->has_seen = tl_param_natural(reading, &seen->via.array.ptr[0], "seen's index", &index) &&
+                      tl_param_natural(reading, &seen->via.array.ptr[1], "seen's epoch", &epoch);
+    hello->seen = (struct tl_log_position){(uint64_t)index, (uint64_t)epoch};
+    return hello->has_seen;
+}
+
 bool tl_param_hello(struct tl_reading *reading) {
     struct tl_hello *hello = tl_arena_alloc(reading->arena, 1, sizeof *hello);
     const msgpack_object *resume = tl_param_option(reading, "resume");
@@ -60,5 +85,6 @@ bool tl_param_hello(struct tl_reading *reading) {
                          &hello->application) &&
            tl_param_natural(reading, tl_param_option(reading, "lease_ms"), "lease_ms",
                             &hello->lease_ms) &&
+           read_cluster(reading, hello) && read_seen(reading, hello) &&
            (tl_param_is_nil(resume) || read_resume(reading, resume, hello));
 }

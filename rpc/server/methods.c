@@ -213,8 +213,8 @@ static const struct tl_method methods[] = {
     METHOD("cancel", CANCEL, 1, 1, read_number, "id", NO_OPTIONS),
     METHOD("status", STATUS, 0, 0, read_nothing, "", NO_OPTIONS),
     METHOD("hello", HELLO, 0, 0, tl_param_hello,
-           "{version, application, user, password, lease_ms, resume}", "version", "application",
-           "user", "password", "lease_ms", "resume"),
+           "{version, application, user, password, cluster, seen, lease_ms, resume}", "version",
+           "application", "cluster", "seen", "user", "password", "lease_ms", "resume"),
     METHOD("bye", BYE, 0, 0, read_nothing, "", NO_OPTIONS),
 };
 

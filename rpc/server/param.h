@@ -24,7 +24,7 @@ struct tl_method {
     uint32_t least, most; /* parameters before the options; those left out are nil */
     bool (*read)(struct tl_reading *reading);
     const char *usage;
-    const char *options[7]; /* its own, ending with NULL */
+    const char *options[9]; /* its own, ending with NULL */
 };
 
 /* Checks the number of parameters and the names of the options, takes the options that every

@@ -4,7 +4,7 @@ set -euo pipefail
 
 allowed='^(tl_|__asan|__ubsan|__stack_chk|__ctype|__errno|__start_asan|__stop_asan|_GLOBAL_OFFSET)'
 allowed+='|^(mem|str|qsort|bsearch$|bcmp$|v?snprintf$|malloc$|calloc$|free$|imaxabs$|__(div|mod)ti3$)'
-forbidden='^tl_(monotonic_ns|wall_ns|endpoint_|socket_|zoneinfo_|log)'
+forbidden='^tl_(monotonic_ns|boot_ns|wall_ns|endpoint_|socket_|zoneinfo_|log)'
 
 symbols=$(nm --undefined-only --format=just-symbols "$@" | sort -u)
 grep -q '^tl_alloc$' <<<"$symbols"

@@ -72,6 +72,7 @@ struct tl_sim *tl_sim_open(uint64_t seed, size_t host_count) {
         host->env = (struct tl_env){
             .store_name = host->store_name,
             .monotonic_ns = monotonic_ns,
+            .boot_ns = monotonic_ns,
             .wall_ns = wall_ns,
             .random = random_number,
         };

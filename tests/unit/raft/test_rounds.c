@@ -167,8 +167,8 @@ TEST(wall_clocks_stay_fresh_when_idle_and_are_never_overstated) {
     struct cluster *cluster = cluster_new(1, 3);
     cluster->sim->network.delay = (struct tl_sim_range){MS, 5 * MS};
     struct member *leader = cluster_start(cluster);
-    member_after(leader, 1)->host->wall_offset_ns += 3600 * SECOND;
-    member_after(leader, 2)->host->wall_offset_ns -= 60 * SECOND;
+    member_after(leader, 1)->host->wall_offset_ns += 59 * SECOND;
+    member_after(leader, 2)->host->wall_offset_ns -= 3600 * SECOND;
     cluster_run(cluster, 150 * MS);
     for (size_t i = 0; i < cluster->size; i++) {
         assert_in_range(reading_error_ns(leader, i), 0, 6 * MS);
@@ -179,6 +179,75 @@ TEST(wall_clocks_stay_fresh_when_idle_and_are_never_overstated) {
     tl_replica_wall_clocks(leader->replica, &clocks);
     assert_int_equal(clocks.count, 2);
     assert_int_equal(clocks.voters, 3);
+    cluster_free(cluster);
+}
+
+#define YEAR (SECOND * 86400 * 365)
+
+static void step_all(struct cluster *cluster, int64_t step_ns) {
+    for (size_t i = 0; i < cluster->size; i++) {
+        cluster->sim->hosts[i].wall_offset_ns += step_ns;
+    }
+    cluster_run(cluster, 150 * MS);
+}
+
+static void assert_all_behind(struct member *leader, int64_t behind_ns) {
+    for (size_t i = 0; i < 3; i++) {
+        assert_in_range(reading_error_ns(leader, i), behind_ns, behind_ns + 6 * MS);
+    }
+}
+
+TEST(a_step_forward_is_believed_once_it_has_lasted_ten_minutes) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *leader = cluster_start(cluster);
+    step_all(cluster, YEAR);
+    assert_all_behind(leader, YEAR);
+    cluster_run(cluster, 300 * SECOND);
+    step_all(cluster, YEAR); /* which starts the ten minutes again */
+    cluster_run(cluster, 599 * SECOND);
+    assert_all_behind(leader, 2 * YEAR);
+    struct tl_replica_status status;
+    tl_replica_status(member_after(leader, 1)->replica, &status);
+    assert_int_equal(status.clock_step_ns, 2 * YEAR);
+    assert_int_equal(status.clock_steps, 2);
+    cluster_run(cluster, 2 * SECOND);
+    assert_all_behind(leader, 0);
+    cluster_free(cluster);
+}
+
+TEST(a_step_forward_is_believed_when_it_is_accepted_and_the_next_is_not) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *leader = cluster_start(cluster);
+    step_all(cluster, YEAR);
+    tl_replica_accept_clocks(leader->replica);
+    cluster_run(cluster, 250 * MS);
+    assert_all_behind(leader, 0);
+    step_all(cluster, YEAR);
+    assert_all_behind(leader, YEAR);
+    cluster_free(cluster);
+}
+
+TEST(a_clock_that_returns_from_a_step_back_has_not_stepped_forward) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *leader = cluster_start(cluster);
+    step_all(cluster, -50 * YEAR);
+    assert_all_behind(leader, 0);
+    step_all(cluster, 50 * YEAR);
+    assert_all_behind(leader, 0);
+    step_all(cluster, -50 * YEAR);
+    step_all(cluster, 51 * YEAR);
+    assert_all_behind(leader, YEAR);
+    cluster_free(cluster);
+}
+
+TEST(a_clock_that_was_never_set_is_believed_when_it_is) {
+    struct cluster *cluster = cluster_new(1, 3);
+    for (size_t i = 0; i < cluster->size; i++) {
+        cluster->sim->hosts[i].wall_offset_ns = 0;
+    }
+    struct member *leader = cluster_start(cluster);
+    step_all(cluster, 57 * YEAR);
+    assert_all_behind(leader, 0);
     cluster_free(cluster);
 }
 
@@ -269,6 +338,10 @@ int main(void) {
         cmocka_unit_test(a_late_answer_of_a_far_term_prevents_no_later_reign),
         cmocka_unit_test(a_far_term_that_a_nearer_one_overtakes_prevents_no_later_reign),
         cmocka_unit_test(a_leader_with_a_full_inbox_steps_down_for_a_later_term),
+        cmocka_unit_test(a_step_forward_is_believed_once_it_has_lasted_ten_minutes),
+        cmocka_unit_test(a_step_forward_is_believed_when_it_is_accepted_and_the_next_is_not),
+        cmocka_unit_test(a_clock_that_returns_from_a_step_back_has_not_stepped_forward),
+        cmocka_unit_test(a_clock_that_was_never_set_is_believed_when_it_is),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -13,6 +13,12 @@ struct letter {
     size_t piece_count;
 };
 
+static int domain_of(const struct tl_domain_label *label) {
+    return label->type.kind == TL_KIND_CLOCK ? CLOCK
+           : label->type.kind == TL_KIND_LSN ? LSN
+                                             : COUNTER;
+}
+
 static struct outcome outcome_of(const struct tl_reply *reply) {
     if (reply->shape == TL_SHAPE_FAULT) {
         return (struct outcome){.kind = REFUSED, .faults = BIT(reply->fault->code)};
@@ -22,7 +28,7 @@ static struct outcome outcome_of(const struct tl_reply *reply) {
     }
     enum outcome_kind selected = reply->ready ? READY : NOT_READY;
     return (struct outcome){reply->shape == TL_SHAPE_TIMESTAMP ? STAMP : selected, 0,
-                            (int)reply->domain->id - 1, reply->ticks};
+                            domain_of(reply->domain), reply->ticks};
 }
 
 static struct frontiers frontiers_of(const struct tl_frontier_state *state) {
