@@ -83,3 +83,17 @@ def test_a_backup_restores_whole(make_site, when):
     shown = recorded("restored")
     found = keeping.restore_backup(make_site(1), BACKUP, DATES[when], shown["memory"])
     assert_answers(found, shown[when], seconds(DATES[when]) - seconds(keeping.LAST_WRITTEN))
+
+
+def test_a_restored_cluster_names_the_upgraded_one_as_its_ancestor(make_site):
+    upgraded, restored = make_site(1), make_site(1)
+    upgraded.unpack(RELEASE / "one.tar.xz")
+    for site in upgraded, restored:
+        site.set_date(DATES["soon"])
+    restored.run("restore", BACKUP, "--data", restored.nodes[0].data, *keeping.FLOORS)
+    for site in upgraded, restored:
+        site.start()
+        site.log_in().close()
+    old, new = upgraded.nodes[0].status(), restored.nodes[0].status()
+    assert (old["ancestors"], new["ancestors"]) == ([], [old["cluster"]])
+    assert new["cluster"] not in (None, old["cluster"])
