@@ -6,7 +6,7 @@
 
 #include "cli/flags.h"
 
-/* The --connect flag, with which come --user, --password-file and --tls-ca. Sets `*addresses` to
+/* The --connect flag, with which come the flags of login.h. Sets `*addresses` to
  * its default: TIDELINE_CONNECT, or the usual address. */
 struct tl_flag tl_flag_connect(const char **addresses);
 

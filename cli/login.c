@@ -10,6 +10,8 @@ void tl_login_flags(struct tl_login *login, struct tl_flag flags[TL_LOGIN_FLAGS]
                                 .help = "holds its password; or set TIDELINE_PASSWORD"};
     flags[2] = (struct tl_flag){"tls-ca", .value = "FILE", .text = &login->tls_ca,
                                 .help = "use TLS, and trust this authority; also TIDELINE_TLS_CA"};
+    flags[3] = (struct tl_flag){"cluster", .value = "ID", .text = &login->cluster,
+                                .help = "pass over nodes of any other; also TIDELINE_CLUSTER"};
 }
 
 static void export(const char *name, const char *value) {
@@ -25,6 +27,7 @@ bool tl_login_export(const struct tl_login *login, struct tl_fault *fault) {
     export("TIDELINE_USER", login->user);
     export("TIDELINE_PASSWORD", password);
     export("TIDELINE_TLS_CA", login->tls_ca);
+    export("TIDELINE_CLUSTER", login->cluster);
     tl_arena_free(&arena);
     return read;
 }
@@ -33,6 +36,7 @@ void tl_login_forget(void) {
     unsetenv("TIDELINE_USER");
     unsetenv("TIDELINE_PASSWORD");
     unsetenv("TIDELINE_TLS_CA");
+    unsetenv("TIDELINE_CLUSTER");
 }
 
 static const char *import(const char *name) {

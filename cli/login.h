@@ -1,16 +1,18 @@
-/* Who a command connects as. The flags reach libtideline as the variables that it reads. */
+/* Who a command connects as, and to which cluster. The flags reach libtideline as the variables
+ * that it reads. */
 #ifndef TL_CLI_LOGIN_H
 #define TL_CLI_LOGIN_H
 
 #include "cli/flags.h"
 
-enum { TL_LOGIN_FLAGS = 3 };
+enum { TL_LOGIN_FLAGS = 4 };
 
 /* NULL leaves a variable as it is. */
 struct tl_login {
     const char *user;
     const char *password_file;
     const char *tls_ca;
+    const char *cluster;
 };
 
 void tl_login_flags(struct tl_login *login, struct tl_flag flags[TL_LOGIN_FLAGS]);

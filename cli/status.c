@@ -1,42 +1,86 @@
+/* `tideline status`: asks the given addresses, and then the other members of their cluster. */
+#include <event2/event.h>
+#include <stdio.h>
+
 #include "cli/connect.h"
 #include "cli/output.h"
 
 enum { ANSWER_TIMEOUT_MS = 2000 };
 
-enum { ADDRESS, ROLE, LEADER, TERM, APPLIED, SNAPSHOT, CLOCK_LEAD, WAITING, COLUMNS };
+enum { ADDRESS, ROLE, LEADER, TERM, APPLIED, SNAPSHOT, CLOCK_LEAD, WAITING, CLUSTER, COLUMNS };
 
 static const char *const columns[COLUMNS] = {
-    "address",       "role",           "leader",        "term",
-    "applied_index", "snapshot_index", "clock_lead_ms", "waiting",
+    "address",        "role",          "leader",  "term",    "applied_index",
+    "snapshot_index", "clock_lead_ms", "waiting", "cluster",
 };
 
-/* The answer, or NULL and tl_last_error(). */
-static struct tl_result *ask(const char *address) {
-    struct tl_result *result;
-    tl_status(address, TL_CALL_OPTIONS(.timeout_ms = ANSWER_TIMEOUT_MS), &result);
-    return result;
+/* What was found at one address. */
+struct node {
+    struct survey *survey;
+    const char *dialled;
+    const char *failure; /* NULL if it answered */
+    struct tl_datum row[COLUMNS];
+    struct tl_addresses members, ancestors;
+    bool shown;
+};
+
+struct survey {
+    struct tl_arena arena;
+    struct event_base *base;
+    struct tl_async *async;
+    struct node **nodes;
+    size_t count;
+    size_t unanswered;
+    char named[TL_CLUSTER_ID_SIZE]; /* by the user; or empty */
+};
+
+static const char *copy(struct tl_arena *arena, const char *value) {
+    return tl_arena_copy(arena, tl_str_of(value)).data;
+}
+
+static struct tl_addresses copy_all(struct tl_arena *arena, const char *const *items,
+                                    size_t count) {
+    struct tl_addresses all = {tl_arena_alloc(arena, count, sizeof *all.items), count};
+    for (size_t i = 0; i < count; i++) {
+        all.items[i] = copy(arena, items[i]);
+    }
+    return all;
+}
+
+static bool contains(struct tl_addresses all, const char *item) {
+    for (size_t i = 0; i < all.count; i++) {
+        if (strcmp(all.items[i], item) == 0) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static struct tl_datum text(struct tl_arena *arena, const char *value) {
     if (value == NULL) {
         return (struct tl_datum){.type = TL_DATUM_NIL};
     }
-    struct tl_str copy = tl_arena_copy(arena, tl_str_of(value));
-    return (struct tl_datum){.type = TL_DATUM_TEXT, .text = copy.data, .text_size = copy.size};
+    return (struct tl_datum){
+        .type = TL_DATUM_TEXT, .text = copy(arena, value), .text_size = strlen(value)};
 }
 
 static struct tl_datum integer(int64_t value) {
     return (struct tl_datum){.type = TL_DATUM_INT, .integer = value};
 }
 
-static void fill_row(struct tl_datum *row, const char *address, const struct tl_result *answer,
-                     struct tl_arena *arena) {
-    row[ADDRESS] = text(arena, address);
-    if (answer == NULL) {
+static void on_answer(void *context, const struct tl_error *error, const struct tl_result *result) {
+    struct node *node = context;
+    struct tl_arena *arena = &node->survey->arena;
+    struct tl_datum *row = node->row;
+    node->survey->unanswered--;
+    if (result == NULL) {
+        node->failure = copy(arena, error->message);
+        row[ADDRESS] = text(arena, node->dialled);
         row[ROLE] = text(arena, "unreachable");
         return;
     }
-    const struct tl_member_status *status = answer->status;
+    const struct tl_member_status *status = result->status;
+    row[ADDRESS] = text(arena, status->address);
     row[ROLE] = text(arena, status->role);
     row[LEADER] = text(arena, status->leader);
     row[TERM] = integer(status->term);
@@ -46,48 +90,171 @@ static void fill_row(struct tl_datum *row, const char *address, const struct tl_
         row[CLOCK_LEAD] = integer(status->clock_lead_ms);
     }
     row[WAITING] = text(arena, status->waiting);
+    row[CLUSTER] = text(arena, status->cluster);
+    node->members = status->member_count > 0
+                        ? copy_all(arena, status->members, status->member_count)
+                        : copy_all(arena, &status->address, 1);
+    node->ancestors = copy_all(arena, status->ancestors, status->ancestor_count);
 }
 
-static void print_members(const struct tl_result *first, unsigned format, struct tl_arena *arena) {
-    const struct tl_member_status *known = first->status;
-    const char *const *members = known->member_count > 0 ? known->members : &known->address;
-    size_t count = known->member_count > 0 ? known->member_count : 1;
-    struct tl_datum *values = tl_arena_alloc(arena, count * COLUMNS, sizeof *values);
-    for (size_t i = 0; i < count; i++) {
-        bool asked = strcmp(members[i], known->address) == 0;
-        struct tl_result *answer = asked ? NULL : ask(members[i]);
-        fill_row(&values[i * COLUMNS], members[i], asked ? first : answer, arena);
-        tl_result_free(answer);
+/* The node that was dialled there, or that gives this as its own address; or NULL. */
+static struct node *node_at(const struct survey *survey, const char *address) {
+    for (size_t i = 0; i < survey->count; i++) {
+        const char *own = survey->nodes[i]->row[ADDRESS].text;
+        if (strcmp(survey->nodes[i]->dialled, address) == 0 ||
+            (own != NULL && strcmp(own, address) == 0)) {
+            return survey->nodes[i];
+        }
+    }
+    return NULL;
+}
+
+/* Asks, all at once, those that have not been asked. */
+static void ask(struct survey *survey, struct tl_addresses addresses) {
+    for (size_t i = 0; i < addresses.count; i++) {
+        if (node_at(survey, addresses.items[i]) != NULL) {
+            continue;
+        }
+        struct node *node = tl_arena_alloc(&survey->arena, 1, sizeof *node);
+        *node = (struct node){.survey = survey, .dialled = addresses.items[i]};
+        survey->nodes =
+            tl_arena_grow(&survey->arena, survey->nodes, survey->count, sizeof *survey->nodes);
+        survey->nodes[survey->count++] = node;
+        survey->unanswered++;
+        if (tl_async_status(survey->async, node->dialled,
+                            TL_CALL_OPTIONS(.timeout_ms = ANSWER_TIMEOUT_MS), on_answer,
+                            node) == 0) {
+            on_answer(node, tl_last_error(), NULL);
+        }
+    }
+    while (survey->unanswered > 0) {
+        TL_ASSERT(event_base_loop(survey->base, EVLOOP_ONCE) == 0);
+    }
+}
+
+/* NULL if it did not answer, or does not know. */
+static const char *cluster_of(const struct node *node) {
+    return node->row[CLUSTER].text;
+}
+
+static bool is_of(const struct node *node, const char *cluster) {
+    return cluster_of(node) != NULL && strcmp(cluster_of(node), cluster) == 0;
+}
+
+/* Whether a client that keeps to this cluster, or with "" to none yet, would use the node. */
+static bool suits(const struct node *node, const char *cluster) {
+    return cluster_of(node) != NULL &&
+           (cluster[0] == '\0' || is_of(node, cluster) || contains(node->ancestors, cluster));
+}
+
+/* The node whose list of members is shown: one that suits, or else any that answered; or NULL. */
+static const struct node *choose(const struct survey *survey) {
+    const struct node *answered = NULL;
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct node *node = survey->nodes[i];
+        if (suits(node, survey->named)) {
+            return node;
+        }
+        answered = answered == NULL && node->failure == NULL ? node : answered;
+    }
+    return answered;
+}
+
+static void add_row(struct tl_rowset *rows, struct tl_datum *values, struct node *node) {
+    if (!node->shown) {
+        node->shown = true;
+        memcpy(&values[rows->row_count++ * COLUMNS], node->row, sizeof node->row);
+    }
+}
+
+/* The members, and then any node of another cluster. */
+static void print_nodes(struct survey *survey, const struct node *chosen, unsigned format) {
+    struct tl_datum *values = tl_arena_alloc(&survey->arena, survey->count, sizeof chosen->row);
+    struct tl_rowset rows = {.column_count = COLUMNS, .columns = columns, .values = values};
+    for (size_t i = 0; i < chosen->members.count; i++) {
+        add_row(&rows, values, node_at(survey, chosen->members.items[i]));
+    }
+    for (size_t i = 0; i < survey->count; i++) {
+        const char *cluster = cluster_of(survey->nodes[i]);
+        if (cluster != NULL && !is_of(chosen, cluster)) {
+            add_row(&rows, values, survey->nodes[i]);
+        }
     }
     struct tl_output output = {.format = format};
-    tl_output_rows(&output, &(struct tl_rowset){.column_count = COLUMNS,
-                                                .columns = columns,
-                                                .row_count = count,
-                                                .values = values});
+    tl_output_rows(&output, &rows);
     tl_output_free(&output);
+    fflush(stdout);
 }
 
-static int show_status(struct tl_addresses seeds, unsigned format, struct tl_arena *arena) {
-    if (seeds.count == 0) {
-        return tl_cli_fail("status", TL_EXIT_USAGE, "--connect is empty: give HOST:PORT");
+static int fail_for_two(const struct node *a, const struct node *b) {
+    if (suits(a, cluster_of(b))) {
+        const struct node *restored = a;
+        a = b;
+        b = restored;
     }
+    return tl_cli_fail(
+        "status", TL_EXIT_FAILED, "there are two clusters: %s is of %s, and %s is of %s%s",
+        a->dialled, cluster_of(a), b->dialled, cluster_of(b),
+        suits(b, cluster_of(a)) ? ", which was restored from it. Stop the old cluster's nodes"
+                                : ". Stop the one that does not belong, or mend --connect");
+}
+
+static int check_clusters(const struct survey *survey) {
+    const struct node *first = NULL;
+    for (size_t i = 0; i < survey->count; i++) {
+        const struct node *node = survey->nodes[i];
+        if (cluster_of(node) == NULL) {
+            continue;
+        }
+        if (first == NULL) {
+            first = node;
+        } else if (!is_of(node, cluster_of(first))) {
+            return fail_for_two(first, node);
+        }
+    }
+    if (first != NULL && !suits(first, survey->named)) {
+        return tl_cli_fail("status", TL_EXIT_FAILED,
+                           "%s is of cluster %s, and not of %s: check --connect and --cluster",
+                           first->dialled, cluster_of(first), survey->named);
+    }
+    return TL_EXIT_DONE;
+}
+
+static int fail_for_none(struct survey *survey) {
     const char *reasons = "";
-    for (size_t i = 0; i < seeds.count; i++) {
-        struct tl_result *first = ask(seeds.items[i]);
-        if (first != NULL) {
-            print_members(first, format, arena);
-            tl_result_free(first);
-            return TL_EXIT_DONE;
-        }
-        const struct tl_error *error = tl_last_error();
-        if (error->code == TL_ERR_INVALID_ARGUMENT) {
-            return tl_cli_fail("status", TL_EXIT_USAGE, "%s", error->message);
-        }
-        reasons = tl_arena_printf(arena, "%s%s%s", reasons, i > 0 ? "; " : "", error->message).data;
+    for (size_t i = 0; i < survey->count; i++) {
+        reasons = tl_arena_printf(&survey->arena, "%s%s%s", reasons, i > 0 ? "; " : "",
+                                  survey->nodes[i]->failure)
+                      .data;
     }
     return tl_cli_fail(
         "status", TL_EXIT_UNREACHED,
         "no node answered (%s): check --connect, and that `tideline serve` is running", reasons);
+}
+
+static int show_status(struct survey *survey, struct tl_addresses seeds, unsigned format) {
+    if (seeds.count == 0) {
+        return tl_cli_fail("status", TL_EXIT_USAGE, "--connect is empty: give HOST:PORT");
+    }
+    const char *list = seeds.items[0];
+    for (size_t i = 1; i < seeds.count; i++) {
+        list = tl_arena_printf(&survey->arena, "%s,%s", list, seeds.items[i]).data;
+    }
+    enum tl_code code = tl_async_open(survey->base, list, NULL, &survey->async);
+    if (code != TL_OK) {
+        return tl_cli_fail("status",
+                           code == TL_ERR_INVALID_ARGUMENT ? TL_EXIT_USAGE : TL_EXIT_FAILED, "%s",
+                           tl_last_error()->message);
+    }
+    tl_async_cluster_id(survey->async, survey->named);
+    ask(survey, seeds);
+    const struct node *chosen = choose(survey);
+    if (chosen == NULL) {
+        return fail_for_none(survey);
+    }
+    ask(survey, chosen->members);
+    print_nodes(survey, chosen, format);
+    return check_clusters(survey);
 }
 
 int tl_cli_status(int argc, char **argv) {
@@ -95,14 +262,19 @@ int tl_cli_status(int argc, char **argv) {
     unsigned format = TL_FORMAT_TABLE;
     const struct tl_flag flags[] = {tl_flag_connect(&addresses), tl_flag_format(&format)};
     const struct tl_usage usage = {
-        "status", "Shows what each member says of itself. Any one node's address finds them all.",
+        "status",
+        "Shows what each member says of itself. Any one node's address finds them all.\n"
+        "It fails if the addresses show two clusters.",
         .flags = flags, .flag_count = TL_COUNT(flags)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;
     }
-    struct tl_arena arena = {0};
-    status = show_status(tl_addresses_split(addresses, &arena), format, &arena);
-    tl_arena_free(&arena);
+    struct survey survey = {.base = event_base_new()};
+    TL_ASSERT(survey.base != NULL);
+    status = show_status(&survey, tl_addresses_split(addresses, &survey.arena), format);
+    tl_async_close(survey.async);
+    event_base_free(survey.base);
+    tl_arena_free(&survey.arena);
     return status;
 }

@@ -40,12 +40,32 @@ bool tl_bench_turn(struct tl_bench *bench) {
     return time_left && !bench->interrupted && tally->failure[0] == '\0';
 }
 
-/* Takes the status of the first node that answers, and so gives up quickly if none is there. */
-static int find_cluster(const char *list, struct tl_result **status) {
+bool tl_bench_open_client(struct tl_bench *bench, struct tl_async **async) {
+    const struct tl_client_options *options =
+        TL_CLIENT_OPTIONS(.application = "tideline bench", .lease_ms = TL_NO_LEASE,
+                          .cluster = bench->cluster_id);
+    if (tl_async_open(bench->base, bench->addresses, options, async) != TL_OK) {
+        tl_bench_fail(&bench->tally, "%s", tl_last_error()->message);
+    }
+    return *async != NULL;
+}
+
+bool tl_bench_is_stranger(const struct tl_bench *bench, const struct tl_member_status *status) {
+    return bench->cluster_id[0] != '\0' && status->cluster != NULL &&
+           strcmp(status->cluster, bench->cluster_id) != 0;
+}
+
+/* Takes the status of the first node that answers and is no stranger, and so gives up quickly if
+ * none is there. */
+static int find_cluster(const struct tl_bench *bench, struct tl_result **status) {
     struct tl_arena arena = {0};
-    struct tl_addresses addresses = tl_addresses_split(list, &arena);
+    struct tl_addresses addresses = tl_addresses_split(bench->addresses, &arena);
     for (size_t i = 0; *status == NULL && i < addresses.count; i++) {
         tl_status(addresses.items[i], TL_CALL_OPTIONS(.timeout_ms = STATUS_TIMEOUT_MS), status);
+        if (*status != NULL && tl_bench_is_stranger(bench, (*status)->status)) {
+            tl_result_free(*status);
+            *status = NULL;
+        }
     }
     tl_arena_free(&arena);
     if (*status == NULL) {
@@ -97,10 +117,15 @@ static int connect_and_prepare(struct tl_bench *bench, struct tl_result **cluste
                           .timeout_ms = SETUP_TIMEOUT_MS);
     int status = tl_cli_open("bench", bench->addresses, options, &client);
     if (status == TL_EXIT_DONE) {
-        status = find_cluster(bench->addresses, cluster);
+        status = find_cluster(bench, cluster);
     }
     if (status == TL_EXIT_DONE) {
         status = prepare(bench, client);
+    }
+    if (status == TL_EXIT_DONE && tl_cluster_id(client, bench->cluster_id)) {
+        tl_result_free(*cluster);
+        *cluster = NULL;
+        status = find_cluster(bench, cluster);
     }
     tl_client_close(client);
     return status;

@@ -48,6 +48,7 @@ struct tl_bench {
     const char **collections;
     size_t collection_count;
     const char *addresses;
+    char cluster_id[TL_CLUSTER_ID_SIZE]; /* which every connection keeps to, once it is known */
     uint32_t connections;
     uint32_t pipeline; /* calls under way on each connection */
     uint32_t seconds;
@@ -60,6 +61,12 @@ struct tl_bench {
     struct event_base *base;
     struct tl_bench_tally tally;
 };
+
+/* Opens a client of the benchmark's cluster, with no lease. A failure is the tally's. */
+bool tl_bench_open_client(struct tl_bench *bench, struct tl_async **async);
+
+/* Whether the node says that it is of another cluster than the benchmark's. */
+bool tl_bench_is_stranger(const struct tl_bench *bench, const struct tl_member_status *status);
 
 /* Those of every connection, if they are missing. A failure is the tally's. */
 void tl_bench_create_collections(struct tl_bench *bench);

@@ -24,9 +24,7 @@ static void on_created(void *context, const struct tl_error *error,
 
 void tl_bench_create_collections(struct tl_bench *bench) {
     struct tl_async *async;
-    if (tl_async_open(bench->base, bench->addresses, TL_CLIENT_OPTIONS(.lease_ms = TL_NO_LEASE),
-                      &async) != TL_OK) {
-        tl_bench_fail(&bench->tally, "%s", tl_last_error()->message);
+    if (!tl_bench_open_client(bench, &async)) {
         return;
     }
     struct creation creation = {.tally = &bench->tally};

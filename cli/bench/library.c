@@ -62,10 +62,7 @@ static void on_done(void *context, const struct tl_error *error, const struct tl
 static void start_client(struct driver *driver, struct client *client, struct lane *lanes) {
     struct tl_bench *bench = driver->bench;
     *client = (struct client){.driver = driver, .previous = INT64_MIN};
-    if (tl_async_open(bench->base, bench->addresses,
-                      TL_CLIENT_OPTIONS(.application = "tideline bench", .lease_ms = TL_NO_LEASE),
-                      &client->async) != TL_OK) {
-        tl_bench_fail(&bench->tally, "%s", tl_last_error()->message);
+    if (!tl_bench_open_client(bench, &client->async)) {
         return;
     }
     for (size_t i = 0; i < bench->pipeline; i++) {

@@ -40,9 +40,13 @@ void tl_bench_print_set_timeline(struct tl_buf *out, const struct tl_bench *benc
 
 void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench) {
     struct tl_credentials credentials = tl_login_credentials();
+    bool known = bench->cluster_id[0] != '\0';
+    msgpack_packer packer = start_unnumbered(out, "hello");
+    msgpack_pack_map(&packer, known + 2U * (credentials.user != NULL));
+    if (known) {
+        tl_pack_text_field(&packer, "cluster", bench->cluster_id);
+    }
     if (credentials.user != NULL) {
-        msgpack_packer packer = start_unnumbered(out, "hello");
-        msgpack_pack_map(&packer, 2);
         tl_pack_text_field(&packer, "user", credentials.user);
         tl_pack_text_field(&packer, "password", credentials.password);
     }
@@ -77,6 +81,11 @@ void tl_bench_pack_release(struct tl_buf *out, int64_t hold) {
     msgpack_pack_int64(&packer, hold);
 }
 
+void tl_bench_pack_bye(struct tl_buf *out) {
+    msgpack_packer packer = start_unnumbered(out, "bye");
+    msgpack_pack_map(&packer, 0);
+}
+
 static struct tl_str text_of(const msgpack_object *map, const char *key) {
     struct tl_str text;
     return tl_unpack_str_field(map, key, &text) ? text : TL_STR("");
@@ -92,7 +101,8 @@ static bool unpack_result(const msgpack_object *result, struct tl_bench_reply *r
 
 static void note_refusal(struct tl_bench_tally *tally, const msgpack_object *error) {
     struct tl_str code = text_of(error, "code");
-    if (!tl_str_is(code, "not_leader") && !tl_str_is(code, "unavailable")) {
+    if (!tl_str_is(code, "not_leader") && !tl_str_is(code, "unavailable") &&
+        !tl_str_is(code, "wrong_cluster")) {
         struct tl_str message = text_of(error, "message");
         tl_bench_fail(tally, "the server refused a request: %.*s", TL_SHOWN(message));
     }

@@ -13,7 +13,7 @@
 /* The statement that puts a session on the benchmark's timeline, with a NUL after it. */
 void tl_bench_print_set_timeline(struct tl_buf *out, const struct tl_bench *bench);
 
-/* What a connection sends ahead of its first call, if anything: its login and its timeline. */
+/* What a connection sends ahead of its first call: its cluster, its login and its timeline. */
 void tl_bench_pack_greeting(struct tl_buf *out, const struct tl_bench *bench);
 
 struct tl_bench_call tl_bench_call_new(const struct tl_bench *bench, size_t connection);
@@ -32,12 +32,13 @@ static inline void tl_bench_call_write(const struct tl_bench_call *call, char *a
 }
 
 void tl_bench_pack_release(struct tl_buf *out, int64_t hold);
+void tl_bench_pack_bye(struct tl_buf *out);
 
 enum tl_bench_reading {
     TL_BENCH_PARTIAL,   /* more bytes are needed */
     TL_BENCH_TIMESTAMP, /* the reply to a numbered request; for `advance`, the run's start */
     TL_BENCH_DONE,      /* another request succeeded */
-    TL_BENCH_REFUSED,   /* the node does not lead; or else the tally has failed */
+    TL_BENCH_REFUSED,   /* the node does not lead this cluster; or else the tally has failed */
 };
 
 struct tl_bench_reply {

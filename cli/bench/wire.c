@@ -16,6 +16,7 @@
 enum { READ_SIZE = 64 * 1024, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
 
 #define SILENCE_NS (500 * TL_MILLISECOND_NS)
+#define PARTING_NS TL_SECOND_NS
 
 struct connection {
     struct driver *driver;
@@ -45,6 +46,8 @@ struct driver {
     struct connection *connections;
     struct member *members;
     struct tl_async *asker;
+    bool pinging; /* the asker is finding out whether the cluster is still there */
+    bool parting; /* the run is over, and replies no longer count */
     struct tl_network network;
     const struct member *leader; /* or NULL */
     int64_t term;
@@ -64,7 +67,9 @@ static void hang_up(struct connection *connection) {
     tl_stream_close(&connection->stream);
     tl_buf_free(&connection->in);
     tl_buf_free(&connection->out);
-    connection->driver->bench->tally.lost += connection->sent - connection->answered;
+    if (!connection->driver->parting) {
+        connection->driver->bench->tally.lost += connection->sent - connection->answered;
+    }
     connection->answered = connection->sent;
 }
 
@@ -152,6 +157,9 @@ static void on_readable(evutil_socket_t descriptor, short events, void *argument
         }
         return;
     }
+    if (connection->driver->parting) {
+        return;
+    }
     memset(room + size, 0, TL_BENCH_REPLY_SIZE_MAX);
     connection->in.size += (size_t)size;
     int64_t now_ns = tl_monotonic_ns();
@@ -211,8 +219,18 @@ static void follow(struct driver *driver, const struct member *leader, int64_t t
 static void on_status(void *context, const struct tl_error *error, const struct tl_result *result) {
     struct member *member = context;
     member->asked = false;
-    if (error == NULL && strcmp(result->status->role, "leader") == 0) {
+    if (error == NULL && strcmp(result->status->role, "leader") == 0 &&
+        !tl_bench_is_stranger(member->driver->bench, result->status)) {
         follow(member->driver, member, result->status->term);
+    }
+}
+
+static void on_pinged(void *context, const struct tl_error *error, const struct tl_result *result) {
+    (void)result;
+    struct driver *driver = context;
+    driver->pinging = false;
+    if (error != NULL && (error->code == TL_ERR_WRONG_CLUSTER || error->code == TL_ERR_WENT_BACK)) {
+        tl_bench_fail(&driver->bench->tally, "%s", error->message);
     }
 }
 
@@ -224,6 +242,9 @@ static void check(evutil_socket_t descriptor, short events, void *argument) {
     bool healthy = tl_monotonic_ns() - bench->tally.replied_ns < SILENCE_NS;
     for (size_t i = 0; i < bench->connections; i++) {
         healthy &= driver->connections[i].stream.descriptor >= 0;
+    }
+    if (!healthy && !driver->pinging) {
+        driver->pinging = tl_async_ping(driver->asker, NULL, on_pinged, driver) != 0;
     }
     for (size_t i = 0; !healthy && i < bench->cluster->member_count; i++) {
         struct member *member = &driver->members[i];
@@ -260,6 +281,29 @@ static void prepare(struct driver *driver) {
     TL_ASSERT(driver->zone != NULL);
 }
 
+/* Without `bye`, the holds of the calls that the end cut off would outlast the benchmark. The node
+ * closes each connection once it has heard it. */
+static void part(struct driver *driver) {
+    const struct tl_bench *bench = driver->bench;
+    driver->parting = true;
+    for (size_t i = 0; i < bench->connections; i++) {
+        struct connection *connection = &driver->connections[i];
+        if (bench->op->reads && connection->stream.descriptor >= 0) {
+            tl_bench_pack_bye(&connection->out);
+            flush(connection);
+        } else {
+            hang_up(connection);
+        }
+    }
+    int64_t until_ns = tl_monotonic_ns() + PARTING_NS;
+    for (size_t i = 0; i < bench->connections; i++) {
+        while (driver->connections[i].stream.descriptor >= 0 && tl_monotonic_ns() < until_ns) {
+            TL_ASSERT(event_base_loop(bench->base, EVLOOP_ONCE) == 0);
+        }
+        hang_up(&driver->connections[i]);
+    }
+}
+
 void tl_bench_drive_wire(struct tl_bench *bench) {
     struct driver driver = {.bench = bench, .network.loop = bench->base};
     const char *ca = tl_login_credentials().tls_ca;
@@ -268,8 +312,7 @@ void tl_bench_drive_wire(struct tl_bench *bench) {
         tl_bench_fail(&bench->tally, "%s", fault.message);
         return;
     }
-    if (tl_async_open(bench->base, bench->addresses, NULL, &driver.asker) != TL_OK) {
-        tl_bench_fail(&bench->tally, "%s", tl_last_error()->message);
+    if (!tl_bench_open_client(bench, &driver.asker)) {
         tl_tls_close(driver.network.tls);
         return;
     }
@@ -282,10 +325,9 @@ void tl_bench_drive_wire(struct tl_bench *bench) {
     }
     event_free(checker);
     tl_async_close(driver.asker);
+    part(&driver);
     for (size_t i = 0; i < bench->connections; i++) {
         struct connection *connection = &driver.connections[i];
-        connection->answered = connection->sent; /* cut off by the end, and not lost */
-        hang_up(connection);
         tl_bench_call_free(&connection->call);
         free(connection->flights);
     }

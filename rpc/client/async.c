@@ -4,10 +4,13 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <stdio.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
 #include "base/host.h"
 #include "base/mem.h"
 #include "base/number.h"
+#include "base/sabotage.h"
 #include "net/dial.h"
 #include "rpc/client/failure.h"
 
@@ -16,9 +19,9 @@ enum { READ_SIZE = 64 * 1024, REASON_SIZE = 128 };
 struct tl_async {
     struct tl_core *core;
     struct tl_network network;
-    struct event *soon; /* a turn in this pass of the loop */
-    struct event *timer;
-    int64_t timer_ns; /* when it fires; or TL_NEVER */
+    struct event *soon;  /* a turn in this pass of the loop */
+    struct event *timer; /* on a timerfd, since the loop's own timers stop in a suspension */
+    int64_t timer_ns;    /* when it fires; or TL_NEVER */
     bool turn_coming;
     bool in_core; /* so a callback may be running */
     bool closing;
@@ -43,13 +46,18 @@ struct wire {
 
 static void turn(struct tl_async *async);
 
+/* A lease runs out at the leader while this machine is suspended. */
+static int64_t now_ns(void) {
+    return TL_SABOTAGED("boot_clock") ? tl_monotonic_ns() : tl_boot_ns();
+}
+
 static void report(struct wire *wire, int error) {
     char room[REASON_SIZE];
     const char *why = tl_stream_failure(&wire->stream);
     if (why == NULL) {
         why = error != 0 ? strerror_r(error, room, sizeof room) : "it closed the connection";
     }
-    tl_core_broken(wire->async->core, wire->link, why, tl_monotonic_ns());
+    tl_core_broken(wire->async->core, wire->link, why, now_ns());
 }
 
 static void on_readable(evutil_socket_t descriptor, short events, void *argument) {
@@ -66,7 +74,7 @@ static void on_readable(evutil_socket_t descriptor, short events, void *argument
     async->turn_coming = true;
     if (size > 0) {
         in->size += (size_t)size;
-        tl_core_received(async->core, wire->link, tl_monotonic_ns());
+        tl_core_received(async->core, wire->link, now_ns());
     } else {
         report(wire, size < 0 ? errno : wire->write_error);
     }
@@ -108,7 +116,7 @@ static void on_dial_failed(struct tl_async *async, struct tl_core_link *link,
     if (counts && outcome.refused) {
         snprintf(async->refusal, sizeof async->refusal, "%s: %s", link->address, outcome.failure);
     }
-    tl_core_broken(async->core, link, outcome.failure, tl_monotonic_ns());
+    tl_core_broken(async->core, link, outcome.failure, now_ns());
     if (counts && tl_core_member(async->core, ++async->failed_dials) == NULL) {
         if (async->refusal[0] != '\0') {
             tl_core_give_up(async->core, async->refusal);
@@ -209,10 +217,10 @@ static void serve_links(struct tl_async *async) {
 static void wake_by(struct tl_async *async, int64_t due_ns) {
     if (due_ns < async->timer_ns) {
         async->timer_ns = due_ns;
-        int64_t delay_us =
-            tl_max(0, tl_sub_clamped(due_ns, tl_monotonic_ns())) / TL_MICROSECOND_NS + 1;
-        struct timeval delay = {delay_us / 1000000, delay_us % 1000000};
-        event_add(async->timer, &delay);
+        int64_t delay_ns = tl_max(1, tl_sub_clamped(due_ns, now_ns()));
+        struct itimerspec delay = {.it_value = {delay_ns / TL_SECOND_NS, delay_ns % TL_SECOND_NS}};
+        TL_ASSERT(timerfd_settime(event_get_fd(async->timer), 0, &delay, NULL) == 0);
+        event_add(async->timer, NULL);
     }
 }
 
@@ -225,13 +233,15 @@ static void destroy(struct tl_async *async) {
     tl_resolver_close(async->network.resolver);
     tl_tls_close(async->network.tls);
     event_free(async->soon);
+    int timer = event_get_fd(async->timer);
     event_free(async->timer);
+    close(timer);
     free(async);
 }
 
 static void say_bye(struct tl_async *async) {
     async->in_core = true;
-    tl_core_close(async->core, tl_monotonic_ns());
+    tl_core_close(async->core, now_ns());
     serve_links(async);
 }
 
@@ -239,7 +249,7 @@ static void turn(struct tl_async *async) {
     async->in_core = true;
     async->turn_coming = false;
     if (!async->closing) {
-        int64_t due_ns = tl_core_run(async->core, tl_monotonic_ns());
+        int64_t due_ns = tl_core_run(async->core, now_ns());
         serve_links(async);
         wake_by(async, due_ns);
     }
@@ -288,6 +298,14 @@ static enum tl_code open_tls(const struct tl_client_options *given, struct tl_tl
     return TL_REFUSE(INVALID_ARGUMENT, "%s", fault.message);
 }
 
+static enum tl_code open_timer(int *timer) {
+    char room[REASON_SIZE];
+    *timer = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+    return *timer >= 0 ? TL_OK
+                       : TL_REFUSE(SYSTEM, "cannot create the client's timer: %s",
+                                   strerror_r(errno, room, sizeof room));
+}
+
 static const char *default_addresses(void) {
     const char *variable = getenv("TIDELINE_CONNECT");
     return variable != NULL && variable[0] != '\0' ? variable : TL_DEFAULT_ADDRESS;
@@ -310,7 +328,12 @@ enum tl_code tl_async_open(struct event_base *base, const char *addresses,
     if (code == TL_OK) {
         code = open_tls(options, &tls);
     }
+    int timer = -1;
+    if (code == TL_OK) {
+        code = open_timer(&timer);
+    }
     if (code != TL_OK) {
+        tl_tls_close(tls);
         tl_core_free(core);
         return code;
     }
@@ -318,7 +341,7 @@ enum tl_code tl_async_open(struct event_base *base, const char *addresses,
     async->core = core;
     async->network = (struct tl_network){base, tl_resolver_open(base), tls};
     async->soon = new_event(base, -1, 0, on_soon, async);
-    async->timer = new_event(base, -1, 0, on_timer, async);
+    async->timer = new_event(base, timer, EV_READ, on_timer, async);
     async->timer_ns = TL_NEVER;
     *opened = async;
     return TL_OK;
@@ -335,8 +358,8 @@ void tl_async_close(struct tl_async *async) {
 
 void tl_async_close_and_wait(struct tl_async *async, int64_t patience_ns) {
     say_bye(async);
-    int64_t until_ns = tl_monotonic_ns() + patience_ns;
-    while (!TAILQ_EMPTY(tl_core_links(async->core)) && tl_monotonic_ns() < until_ns) {
+    int64_t until_ns = now_ns() + patience_ns;
+    while (!TAILQ_EMPTY(tl_core_links(async->core)) && now_ns() < until_ns) {
         wake_by(async, until_ns);
         event_base_loop(async->network.loop, EVLOOP_ONCE);
     }
@@ -354,12 +377,18 @@ void tl_async_cancel(struct tl_async *async, uint64_t call) {
     tl_core_cancel(async->core, call);
 }
 
+bool tl_async_cluster_id(struct tl_async *async, char id[TL_CLUSTER_ID_SIZE]) {
+    const char *cluster = tl_core_cluster(async->core);
+    snprintf(id, TL_CLUSTER_ID_SIZE, "%s", cluster != NULL ? cluster : "");
+    return cluster != NULL;
+}
+
 int64_t tl_async_trusted_until_ns(const struct tl_async *async, uint64_t hold) {
     return tl_core_trusted_until_ns(async->core, hold);
 }
 
 int64_t tl_async_ms_until(int64_t until_ns) {
-    return tl_max(0, tl_sub_clamped(until_ns, tl_monotonic_ns()) / TL_MILLISECOND_NS);
+    return tl_max(0, tl_sub_clamped(until_ns, now_ns()) / TL_MILLISECOND_NS);
 }
 
 int64_t tl_async_trusted_ms(struct tl_async *async, uint64_t hold) {

@@ -157,7 +157,8 @@ static void finish_write_later(struct tl_core *core, const struct tl_core_call *
                                enum tl_code code) {
     const struct tl_core_detail *detail = call->detail;
     bool unsettled = code == TL_ERR_TIMEOUT || code == TL_ERR_CANCELLED ||
-                     code == TL_ERR_UNAVAILABLE || code == TL_ERR_UNREACHABLE;
+                     code == TL_ERR_UNAVAILABLE || code == TL_ERR_UNREACHABLE ||
+                     code == TL_ERR_WRONG_CLUSTER || code == TL_ERR_WENT_BACK;
     if (detail->tracked ? detail->token.number != 0
                         : call->method == TL_CORE_FINISH && unsettled && !call->persistent) {
         follow_up(core, (struct tl_core_order){
@@ -221,7 +222,9 @@ static void explain_expiry(const struct tl_core *core, const struct tl_core_call
                            struct tl_failure *failure) {
     int64_t timeout_ms = call->timeout_ns / TL_MILLISECOND_NS;
     const struct tl_core_search *search = &core->search;
-    bool reached = search->reached_ns >= call->deadline_ns - call->timeout_ns;
+    const struct tl_core_strangers *strangers = &core->identity.strangers;
+    int64_t began_ns = call->deadline_ns - call->timeout_ns;
+    bool reached = search->reached_ns >= began_ns;
     const char *trouble = search->trouble[0] != '\0' ? search->trouble : "it is silent";
     const struct tl_core_link *link =
         call->method == TL_CORE_STATUS ? call->detail->link : core->link;
@@ -239,6 +242,8 @@ static void explain_expiry(const struct tl_core *core, const struct tl_core_call
         tl_failure_set(failure, TL_ERR_TIMEOUT,
                        "%s did not answer within %" PRId64 " ms: try again, or allow more time",
                        search->leader, timeout_ms);
+    } else if (!reached && strangers->met && strangers->latest_ns >= began_ns) {
+        tl_core_explain_strangers(core, failure);
     } else if (reached || call->in_doubt) {
         tl_failure_set(failure, TL_ERR_UNAVAILABLE,
                        "no leader was found within %" PRId64

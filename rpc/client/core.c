@@ -70,7 +70,8 @@ static enum tl_code configure(struct tl_core *core, const struct tl_client_optio
     if (options.application != NULL) {
         core->application = tl_copy(tl_str_of(options.application));
     }
-    return TL_OK;
+    const char *cluster = options.cluster != NULL ? options.cluster : getenv("TIDELINE_CLUSTER");
+    return cluster != NULL ? tl_core_name_cluster(core, cluster) : TL_OK;
 }
 
 static enum tl_code read_addresses(struct tl_core_search *search, const char *addresses) {
@@ -81,11 +82,11 @@ static enum tl_code read_addresses(struct tl_core_search *search, const char *ad
         while (address.size > 0 && address.data[address.size - 1] == ' ') {
             address.size--;
         }
-        if (address.size == 0 || search->member_count == TL_CORE_MEMBERS_MAX / 2) {
+        if (address.size == 0 || search->member_count == TL_CORE_GIVEN_MAX) {
             return TL_REFUSE(INVALID_ARGUMENT,
                              "\"%.*s\" is not a list of addresses: write 1 to %d of HOST:PORT, "
                              "separated by commas",
-                             TL_SHOWN(tl_str_of(addresses)), TL_CORE_MEMBERS_MAX / 2);
+                             TL_SHOWN(tl_str_of(addresses)), TL_CORE_GIVEN_MAX);
         }
         search->members[search->member_count++] = tl_copy(address);
         if (*rest == '\0') {
@@ -107,6 +108,7 @@ enum tl_code tl_core_open(const char *addresses, const struct tl_client_options 
     core->expiry_ns = TL_NEVER;
     core->search.paused_ns = INT64_MIN;
     core->search.reached_ns = INT64_MIN;
+    core->lookout.all_due_ns = INT64_MIN;
     core->pulse.survey_ns = TL_NEVER;
     core->session.trusted_until_ns = INT64_MIN;
     tl_core_line_init(&core->own_line);
@@ -136,6 +138,7 @@ void tl_core_close(struct tl_core *core, int64_t now_ns) {
         }
     }
     tl_core_heard(core);
+    tl_core_end_look(core);
     if (core->link != NULL) {
         msgpack_packer packer;
         tl_core_request_new(core, TL_CORE_BYE, 0, &packer);
@@ -253,7 +256,6 @@ static bool dispatch(struct tl_core *core, struct tl_core_link *link,
         .error = parts[2].type != MSGPACK_OBJECT_NIL ? &parts[2] : NULL,
         .result = &parts[3],
     };
-    core->search.reached_ns = core->now_ns;
     if (link == core->link) {
         tl_core_on_reply(core, &reply);
     } else {
@@ -296,6 +298,7 @@ int64_t tl_core_run(struct tl_core *core, int64_t now_ns) {
     tl_core_expire(core);
     tl_core_send_queue(core);
     int64_t due_ns = tl_core_keep_pulse(core);
+    due_ns = tl_min(due_ns, tl_core_keep_lookout(core));
     due_ns = tl_min(due_ns, tl_core_seek(core));
     due_ns = tl_min(due_ns, tl_min(core->pulse.survey_ns, core->expiry_ns));
     /* Callbacks may have made more calls. */

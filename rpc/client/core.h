@@ -8,6 +8,8 @@
  *      and send and consume the `out` of the rest.
  *   4. Sleep until something happens, or until the time that tl_core_run() returned.
  *
+ * The time must include any suspension of the machine, since leases are counted on it.
+ *
  * Callbacks run inside the functions that take `now_ns`. They may call only those that do not. */
 #ifndef TL_RPC_CLIENT_CORE_H
 #define TL_RPC_CLIENT_CORE_H
@@ -97,6 +99,8 @@ struct tl_core_link {
     /* The core's own. */
     struct tl_frame_scan scan;
     struct tl_core_call *call; /* the `status` call that it serves; or NULL */
+    bool looks_out;            /* it asks whether a restored cluster is there */
+    int64_t awaited_until_ns;  /* for how long calls wait for that answer */
 };
 
 TAILQ_HEAD(tl_core_links, tl_core_link);
@@ -142,6 +146,9 @@ void tl_core_forget(struct tl_core *core, struct tl_core_link *link);
 
 /* Until when the hold is sure to stand; INT64_MIN if it is not. */
 int64_t tl_core_trusted_until_ns(const struct tl_core *core, uint64_t hold);
+
+/* The id of the cluster that it keeps to; NULL until one is named or met. */
+const char *tl_core_cluster(const struct tl_core *core);
 
 /* The addresses that it knows, by index; NULL past the last. */
 const char *tl_core_member(const struct tl_core *core, size_t index);

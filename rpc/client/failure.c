@@ -26,6 +26,7 @@ static const struct {
     {TL_ERR_HOLD_LOST, "hold_lost"},
     {TL_ERR_LIMIT_EXCEEDED, "limit_exceeded"},
     {TL_ERR_PERMISSION_DENIED, "permission_denied"},
+    {TL_ERR_WRONG_CLUSTER, "wrong_cluster"},
     {TL_ERR_OTHER, "other"},
     {TL_ERR_UNREACHABLE, "unreachable"},
     {TL_ERR_PROTOCOL, "protocol"},
@@ -46,9 +47,10 @@ const char *tl_code_name(enum tl_code code) {
 
 static enum tl_code server_code(struct tl_str name) {
     for (size_t i = 0; i < TL_COUNT(codes); i++) {
-        if (codes[i].code > TL_OK && codes[i].code < TL_ERR_OTHER &&
-            tl_str_is(name, codes[i].name)) {
-            return codes[i].code;
+        enum tl_code code = codes[i].code;
+        bool sent_by_servers = (code > TL_OK && code < TL_ERR_OTHER) || code == TL_ERR_WENT_BACK;
+        if (sent_by_servers && tl_str_is(name, codes[i].name)) {
+            return code;
         }
     }
     return TL_ERR_OTHER;

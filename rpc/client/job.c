@@ -29,7 +29,7 @@ struct job {
     TAILQ_ENTRY(job) entry;
     struct tl_client *client;
     struct tl_core_order order;
-    bool asks_trust; /* it makes no call, and asks about the hold in `order.number` */
+    void (*look_up)(struct job *job); /* of a job that makes no call; or NULL */
     bool wants_whole;
     sem_t *wake;
 
@@ -46,6 +46,7 @@ struct job {
     struct tl_result plain;
     struct tl_result *whole;
     int64_t trusted_until_ns;
+    char cluster[TL_CLUSTER_ID_SIZE];
 };
 
 struct tl_client {
@@ -115,9 +116,17 @@ static void on_waiting(void *job, const char *message) {
     pass_on(job, NULL, message);
 }
 
+static void look_up_trust(struct job *job) {
+    job->trusted_until_ns = tl_async_trusted_until_ns(job->client->async, job->order.number);
+}
+
+static void look_up_cluster(struct job *job) {
+    tl_async_cluster_id(job->client->async, job->cluster);
+}
+
 static void attend(struct tl_client *client, struct job *job) {
-    if (job->asks_trust) {
-        job->trusted_until_ns = tl_async_trusted_until_ns(client->async, job->order.number);
+    if (job->look_up != NULL) {
+        job->look_up(job);
         finish(job, NULL);
     } else if (job->call != 0) {
         tl_async_cancel(client->async, job->call);
@@ -276,9 +285,16 @@ enum tl_code tl_client_perform(struct tl_client *client, const struct tl_core_or
 }
 
 int64_t tl_trusted_ms(struct tl_client *client, uint64_t hold) {
-    struct job job = {.client = client, .order.number = hold, .asks_trust = true};
+    struct job job = {.client = client, .order.number = hold, .look_up = look_up_trust};
     see_through(&job, &(struct tl_call_options){0});
     return tl_async_ms_until(job.trusted_until_ns);
+}
+
+bool tl_cluster_id(struct tl_client *client, char id[TL_CLUSTER_ID_SIZE]) {
+    struct job job = {.client = client, .look_up = look_up_cluster};
+    see_through(&job, &(struct tl_call_options){0});
+    memcpy(id, job.cluster, sizeof job.cluster);
+    return id[0] != '\0';
 }
 
 static void free_client(struct tl_client *client) {

@@ -29,7 +29,8 @@ static void send_hello(struct tl_core *core) {
     bool resuming = core->session.id != 0;
     msgpack_packer packer;
     tl_core_request_new(core, TL_CORE_HELLO, 1, &packer);
-    msgpack_pack_map(&packer, 1U + named + leased + resuming + 2U * (core->user != NULL));
+    msgpack_pack_map(&packer, 1U + named + leased + resuming + 2U * (core->user != NULL) +
+                                  tl_core_identity_fields(core));
     tl_pack_text(&packer, "version");
     msgpack_pack_int(&packer, TL_PROTOCOL_VERSION);
     if (named) {
@@ -47,6 +48,7 @@ static void send_hello(struct tl_core *core) {
         tl_pack_text(&packer, "resume");
         pack_resume(&core->session, &packer);
     }
+    tl_core_pack_identity(core, &packer);
     core->phase = TL_CORE_GREETING;
     tl_core_expect(core);
 }
@@ -65,7 +67,8 @@ void tl_core_set_hint(struct tl_core *core, struct tl_str address) {
 static void connect_to_next(struct tl_core *core) {
     struct tl_core_search *search = &core->search;
     const char *address = search->hint;
-    if (address[0] == '\0') {
+    search->hinted = address[0] != '\0';
+    if (!search->hinted) {
         address = search->members[search->next_member++ % search->member_count];
     }
     core->link = tl_core_dial(core, address);
@@ -94,6 +97,9 @@ int64_t tl_core_seek(struct tl_core *core) {
         tl_core_fail_all(core, &core->queue, tl_core_session_lost(&failure));
         tl_core_fail_all(core, &core->subscriptions, &failure.error);
         return TL_NEVER;
+    }
+    if (core->phase == TL_CORE_SEEKING) {
+        tl_core_judge_strangers(core);
     }
     /* A new leader holds back compaction until a leased session returns, even an idle one. */
     bool busy = !TAILQ_EMPTY(&core->queue);
@@ -124,12 +130,14 @@ static bool is_member(const struct tl_core_search *search, struct tl_str address
     return false;
 }
 
-void tl_core_learn_members(struct tl_core_search *search, const msgpack_object *answer) {
+void tl_core_learn_members(struct tl_core *core, const msgpack_object *answer) {
+    struct tl_core_search *search = &core->search;
     struct tl_str address;
     const msgpack_object *members = tl_unpack_field(answer, "members");
     if (members == NULL || members->type != MSGPACK_OBJECT_ARRAY) {
         return;
     }
+    tl_core_sort_addresses(core, members);
     while (search->member_count > search->given_count) {
         free(search->members[--search->member_count]);
     }
@@ -142,12 +150,13 @@ void tl_core_learn_members(struct tl_core_search *search, const msgpack_object *
     }
 }
 
-static void learn_cluster(struct tl_core_search *search, const msgpack_object *hello) {
+static void learn_cluster(struct tl_core *core, const msgpack_object *hello) {
+    struct tl_core_search *search = &core->search;
     struct tl_str address;
     if (tl_unpack_str_field(hello, "leader", &address) && is_address(address)) {
         snprintf(search->leader, sizeof search->leader, "%.*s", (int)address.size, address.data);
     }
-    tl_core_learn_members(search, hello);
+    tl_core_learn_members(core, hello);
 }
 
 static void lose_session(struct tl_core_session *session) {
@@ -169,7 +178,9 @@ static void on_hello_refused(struct tl_core *core, const struct tl_error *error)
     if (error->code == TL_ERR_TIMEOUT) {
         return;
     }
-    if (session->id == 0 || error->code == TL_ERR_LIMIT_EXCEEDED) {
+    if (error->code == TL_ERR_WENT_BACK) {
+        tl_core_turn_away(core, error);
+    } else if (session->id == 0 || error->code == TL_ERR_LIMIT_EXCEEDED) {
         tl_core_fail_all(core, &core->queue, error);
     } else if (session->ledger.size == 0) {
         session->id = 0;
@@ -191,7 +202,8 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
         return;
     }
     const msgpack_object *id = tl_unpack_field(reply->result, "session");
-    if (id == NULL || id->type != MSGPACK_OBJECT_POSITIVE_INTEGER) {
+    if (id == NULL || id->type != MSGPACK_OBJECT_POSITIVE_INTEGER ||
+        !tl_core_learn_identity(core, reply->result)) {
         tl_core_disconnect(core, "it does not speak Tideline's protocol", UINT64_MAX);
         return;
     }
@@ -199,9 +211,10 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
     core->session.latest_token.session = id->via.u64;
     core->session.abandon_holds = false;
     core->session.trusted_until_ns = sent_ns + core->lease_ns;
-    learn_cluster(&core->search, reply->result);
+    learn_cluster(core, reply->result);
     core->pulse.listed_ns = core->now_ns;
     core->phase = TL_CORE_READY;
+    tl_core_look_first(core);
     struct tl_core_call *call;
     TAILQ_FOREACH (call, &core->subscriptions, entry) {
         call->deadline_ns = TL_NEVER;

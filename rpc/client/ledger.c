@@ -41,11 +41,15 @@ static void remove_piece(struct tl_ledger *ledger, struct tl_ledger_piece *piece
     free(piece);
 }
 
-static void put(struct tl_ledger *ledger, uint64_t key, struct tl_str bytes) {
-    struct tl_ledger_piece *piece = find_or_add(ledger, key);
-    if (piece->hold == TL_LEDGER_HELD && bytes.size == 0) {
+static void note_loss(struct tl_ledger_piece *piece, struct tl_str bytes) {
+    if (piece != NULL && piece->hold == TL_LEDGER_HELD && bytes.size == 0) {
         piece->hold = TL_LEDGER_LOST;
     }
+}
+
+static void put(struct tl_ledger *ledger, uint64_t key, struct tl_str bytes) {
+    struct tl_ledger_piece *piece = find_or_add(ledger, key);
+    note_loss(piece, bytes);
     ledger->size = ledger->size - piece->size + bytes.size;
     free(piece->bytes);
     piece->bytes = tl_copy(bytes);
@@ -63,6 +67,10 @@ bool tl_ledger_stage(struct tl_ledger *ledger, const msgpack_object *changes) {
         if (change->key.type != MSGPACK_OBJECT_POSITIVE_INTEGER ||
             (!present && change->val.type != MSGPACK_OBJECT_NIL)) {
             return false;
+        }
+        /* A hold may end with no reply behind the news, as when its collection is dropped. */
+        if (present) {
+            note_loss(find(ledger, change->key.via.u64), bytes);
         }
         tl_put_uint(&ledger->staged, change->key.via.u64);
         tl_put_uint(&ledger->staged, present);

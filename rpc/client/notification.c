@@ -110,6 +110,10 @@ bool tl_core_on_notification(struct tl_core *core, struct tl_str method,
     if (tl_str_is(method, "session")) {
         return list->size == 1 && tl_ledger_stage(&core->session.ledger, &list->ptr[0]);
     }
+    if (tl_str_is(method, "seen")) {
+        /* Until `hello` is answered, the node may be of another cluster than the mark is. */
+        return core->phase == TL_CORE_GREETING || tl_core_note_seen(core, params);
+    }
     tl_ledger_commit(&core->session.ledger);
 
     bool addressed = list->size == 2 && list->ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER;

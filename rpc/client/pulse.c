@@ -15,7 +15,7 @@
 enum { SURVEYS_MAX = 15, PINGS_PER_LEASE = 4 };
 
 static bool is_survey(const struct tl_core *core, const struct tl_core_link *link) {
-    return link != core->link && link->call == NULL && !link->dropped;
+    return link != core->link && link->call == NULL && !link->looks_out && !link->dropped;
 }
 
 void tl_core_expect(struct tl_core *core) {
@@ -148,7 +148,8 @@ void tl_core_on_status(struct tl_core *core, struct tl_core_link *link,
     if (link->call != NULL) {
         tl_core_finish(core, link->call, code != TL_OK ? &failure.error : NULL,
                        code == TL_OK ? &owned->result : NULL);
-    } else if (code == TL_OK) {
+    } else if (code == TL_OK && tl_core_place_node(core, link->address, owned->result.status) &&
+               !link->looks_out) {
         weigh(core, link->address, owned->result.status);
     }
 }

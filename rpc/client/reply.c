@@ -143,6 +143,11 @@ static void on_answer(struct tl_core *core, struct tl_core_request *request,
 void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply) {
     struct tl_failure failure;
     enum tl_code code = reply->error != NULL ? tl_failure_unpack(&failure, reply->error) : TL_OK;
+    if (code == TL_ERR_WRONG_CLUSTER) {
+        tl_core_on_stranger(core, reply->error);
+        return;
+    }
+    tl_core_reached(core);
     struct tl_core_request *request = tl_core_request_find(core, reply->id);
     if (request == NULL) {
         tl_core_disconnect(core, code != TL_OK ? failure.message : "it answered no request of ours",
@@ -168,7 +173,7 @@ void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply) {
     /* No majority confirms this answer, so it must not pass for a renewal of the lease. */
     if (request->method == TL_CORE_STATUS) {
         if (code == TL_OK) {
-            tl_core_learn_members(&core->search, reply->result);
+            tl_core_learn_members(core, reply->result);
         }
         tl_core_request_free(core, request);
         return;

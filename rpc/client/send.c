@@ -305,6 +305,9 @@ static void send_unreleased(struct tl_core *core) {
 }
 
 void tl_core_send_queue(struct tl_core *core) {
+    if (tl_core_looking_until_ns(core) > core->now_ns) {
+        return;
+    }
     send_unreleased(core);
     while (core->phase == TL_CORE_READY && core->barrier == NULL && !TAILQ_EMPTY(&core->queue) &&
            tl_core_has_room(core)) {

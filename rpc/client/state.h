@@ -15,7 +15,7 @@
 #include "rpc/client/ledger.h"
 #include "rpc/client/result.h"
 
-enum { TL_CORE_MEMBERS_MAX = 64 };
+enum { TL_CORE_MEMBERS_MAX = 64, TL_CORE_GIVEN_MAX = TL_CORE_MEMBERS_MAX / 2 };
 
 /* What a timeline has already given, in one domain, and so may not go below. */
 struct tl_core_floor {
@@ -110,13 +110,41 @@ struct tl_core_search {
     size_t given_count;
     size_t member_count;
     size_t next_member;
+    bool hinted;                  /* the latest attempt followed a hint, out of turn */
     char hint[TL_ADDRESS_SIZE];   /* whom to try next; or empty */
     char leader[TL_ADDRESS_SIZE]; /* the connected node, as the cluster spells it */
     char trouble[512];            /* why the latest attempt failed */
     size_t attempts;              /* since the latest pause */
     int64_t pause_ns;
     int64_t paused_ns;  /* when the present pause began; or INT64_MIN */
-    int64_t reached_ns; /* when any node last answered; or INT64_MIN */
+    int64_t reached_ns; /* when a node that is no stranger last answered; or INT64_MIN */
+};
+
+/* A place in the cluster's log. */
+struct tl_core_mark {
+    uint64_t index;
+    uint64_t epoch; /* the random number of the leader that wrote it */
+};
+
+/* The nodes of other clusters that the search has met since any other node answered. */
+struct tl_core_strangers {
+    bool met;
+    int64_t first_ns, latest_ns;
+    size_t round_start; /* the search's `next_member` when this round of all addresses began */
+    size_t count;       /* in this round */
+    char latest[2 * TL_ADDRESS_SIZE]; /* its address and its cluster, as part of a message */
+};
+
+struct tl_core_identity {
+    char cluster[TL_CLUSTER_ID_SIZE]; /* empty until one is named or met */
+    struct tl_core_mark seen;
+    struct tl_core_strangers strangers;
+};
+
+struct tl_core_lookout {
+    bool is_member[TL_CORE_GIVEN_MAX]; /* of each address that the user gave */
+    int64_t due_ns;                    /* when to ask those that are not */
+    int64_t all_due_ns;                /* from when to ask the members too */
 };
 
 /* Whether the connected node is alive. */
@@ -155,6 +183,8 @@ struct tl_core {
     struct tl_core_links links;
     struct tl_core_link *link; /* the session's; every other one asks for `status` */
     struct tl_core_search search;
+    struct tl_core_identity identity;
+    struct tl_core_lookout lookout;
     struct tl_core_pulse pulse;
     struct tl_core_session session;
 
@@ -270,7 +300,7 @@ void tl_core_on_inquiry(struct tl_core *core, struct tl_core_request *request,
 int64_t tl_core_seek(struct tl_core *core);
 void tl_core_set_hint(struct tl_core *core, struct tl_str address);
 /* From the result of `hello` or `status`. The members that the user gave are kept. */
-void tl_core_learn_members(struct tl_core_search *search, const msgpack_object *answer);
+void tl_core_learn_members(struct tl_core *core, const msgpack_object *answer);
 /* It frees the request. */
 void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, const struct tl_error *error);
@@ -280,6 +310,40 @@ void tl_core_on_deposed(struct tl_core *core, const struct tl_core_request *requ
 /* Hangs up, and sorts out the requests under way. Those from `unseen_id` on took no effect. */
 void tl_core_disconnect(struct tl_core *core, const char *why, uint64_t unseen_id);
 const struct tl_error *tl_core_session_lost(struct tl_failure *failure);
+
+/* identity.c */
+/* From the user's option. A blank one names none. */
+enum tl_code tl_core_name_cluster(struct tl_core *core, const char *given);
+/* The entries that it adds to the options of `hello`. */
+size_t tl_core_identity_fields(const struct tl_core *core);
+void tl_core_pack_identity(const struct tl_core *core, msgpack_packer *packer);
+/* These two are false for a malformed message. */
+bool tl_core_learn_identity(struct tl_core *core, const msgpack_object *hello);
+bool tl_core_note_seen(struct tl_core *core, const msgpack_object *pair);
+/* Whether the node's word on the leader counts. If its cluster was restored from the client's, the
+ * client sets out for it. */
+bool tl_core_place_node(struct tl_core *core, const char *address,
+                        const struct tl_member_status *status);
+/* A node that is no stranger has answered. */
+void tl_core_reached(struct tl_core *core);
+/* The node answered `hello` with `wrong_cluster`. */
+void tl_core_on_stranger(struct tl_core *core, const msgpack_object *error);
+/* Between two attempts: turns the calls away if a whole round has found only strangers. */
+void tl_core_judge_strangers(struct tl_core *core);
+void tl_core_explain_strangers(const struct tl_core *core, struct tl_failure *failure);
+/* With no connection: ends the user's calls and the trust in holds. The session and the core's own
+ * calls are kept, in case the right cluster comes back. */
+void tl_core_turn_away(struct tl_core *core, const struct tl_error *error);
+
+/* lookout.c */
+/* Notes which of the given addresses are in the array `members`. */
+void tl_core_sort_addresses(struct tl_core *core, const msgpack_object *members);
+/* After `hello`: makes calls wait for a look at all addresses, unless one was taken lately. */
+void tl_core_look_first(struct tl_core *core);
+/* No call is sent before this time. */
+int64_t tl_core_looking_until_ns(const struct tl_core *core);
+int64_t tl_core_keep_lookout(struct tl_core *core);
+void tl_core_end_look(struct tl_core *core);
 
 /* pulse.c */
 int64_t tl_core_keep_pulse(struct tl_core *core);

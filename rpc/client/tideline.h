@@ -5,8 +5,9 @@
  * - A client is one session. Its threads share its settings, temporary timelines, transaction
  *   and holds. Open another client for work that must not share them.
  * - After TL_ERR_UNAVAILABLE, TL_ERR_TIMEOUT, TL_ERR_CANCELLED, TL_ERR_CLOSED,
- *   TL_ERR_SESSION_LOST or TL_ERR_PROTOCOL, a call may or may not have taken effect. After a
- *   refusal by the server, and after TL_ERR_UNREACHABLE, it has not.
+ *   TL_ERR_SESSION_LOST, TL_ERR_PROTOCOL, TL_ERR_WRONG_CLUSTER or TL_ERR_WENT_BACK, a call may or
+ *   may not have taken effect. After any other refusal by the server, and after
+ *   TL_ERR_UNREACHABLE, it has not.
  * - A call that is safe to repeat is repeated after a leader change, until its deadline. So `next`
  *   may skip timestamps, and `advance` may find its own report stale. A statement that creates,
  *   alters or drops something lasting, opens a write or binds is never repeated once it may have
@@ -70,12 +71,13 @@ enum tl_code {
     TL_ERR_HOLD_LOST = 14,
     TL_ERR_LIMIT_EXCEEDED = 15,
     TL_ERR_PERMISSION_DENIED = 16,
+    TL_ERR_WRONG_CLUSTER = 17, /* only nodes of other clusters than the client's answer */
 
     /* The library's own. */
     TL_ERR_OTHER = 100,        /* a newer server's code; the error's `name` has it */
     TL_ERR_UNREACHABLE = 101,  /* no node answered. With nodes but no leader it is UNAVAILABLE */
     TL_ERR_PROTOCOL = 102,     /* the reply made no sense */
-    TL_ERR_WENT_BACK = 103,    /* a timeline went back: the cluster has broken its promise */
+    TL_ERR_WENT_BACK = 103,    /* the cluster has lost something that it had told this client */
     TL_ERR_SESSION_LOST = 104, /* the session's state is gone for good: open a new client */
     TL_ERR_CLOSED = 105,       /* the client was closed with the call under way */
     TL_ERR_SYSTEM = 106,       /* no descriptor or thread was to be had */
@@ -199,6 +201,9 @@ struct tl_frontier_pair {
     uint32_t flags;            /* TL_FRONTIER_... */
 };
 
+/* Room for a cluster's id, which is 16 hexadecimal digits, with its NUL. */
+enum { TL_CLUSTER_ID_SIZE = 17 };
+
 /* What one node says of itself. */
 struct tl_member_status {
     const char *address;
@@ -212,6 +217,9 @@ struct tl_member_status {
     int64_t snapshot_index;
     bool has_clock_lead; /* only the leader has */
     int64_t clock_lead_ms;
+    const char *cluster; /* its id; NULL while the node does not know it */
+    size_t ancestor_count;
+    const char *const *ancestors; /* the clusters that it was restored or recovered from */
 };
 
 /* Beside each field, the calls that fill it. The other fields are zero. */
@@ -260,6 +268,11 @@ struct tl_client_options {
      * speaks TLS, and checks that a node's certificate names the address dialled. The default is
      * the variable TIDELINE_TLS_CA. */
     const char *tls_ca;
+
+    /* The id of the cluster to keep to. The default is the variable TIDELINE_CLUSTER, or else the
+     * first cluster that the client meets. It passes over the nodes of any other, except that it
+     * moves on for good to a cluster that was restored or recovered from its own. */
+    const char *cluster;
 };
 
 #define TL_CLIENT_OPTIONS(...) \
@@ -328,6 +341,10 @@ TL_API enum tl_code tl_client_open(const char *addresses, const struct tl_client
  * hear of it. No call may be under way. Does nothing for NULL. */
 TL_API void tl_client_close(struct tl_client *client);
 
+/* Writes the id of the cluster that the client keeps to. False, with "", while it has been given
+ * none and has met none. It makes no request. */
+TL_API bool tl_cluster_id(struct tl_client *client, char id[TL_CLUSTER_ID_SIZE]);
+
 /* Returns once a leader has confirmed that it leads. */
 TL_API enum tl_code tl_ping(struct tl_client *client, const struct tl_call_options *options);
 
@@ -388,7 +405,8 @@ TL_API enum tl_code tl_release(struct tl_client *client, uint64_t hold,
 
 /* For how much longer the hold is sure to stand if nothing more is heard from the cluster. It is 0
  * for a hold that is released, lost or in doubt, and for any hold of a session without a lease.
- * Doubt passes if the session is resumed in time. It makes no request. */
+ * Doubt passes if the session is resumed in time. Time for which the machine was suspended counts.
+ * It makes no request. */
 TL_API int64_t tl_trusted_ms(struct tl_client *client, uint64_t hold);
 
 /* Reports progress, all or nothing. `stale` gets the frontiers of the collections that were
@@ -416,7 +434,8 @@ TL_API enum tl_code tl_find_domain(struct tl_client *client, const char *name,
                                    const struct tl_call_options *options, uint32_t *domain_id);
 
 /* Asks the one node at `address` about itself. It needs no client and no leader, and tries once:
- * a node that is down or silent is TL_ERR_UNREACHABLE. The one option it uses is `timeout_ms`. */
+ * a node that is down or silent is TL_ERR_UNREACHABLE. It takes a node of any cluster. The one
+ * option it uses is `timeout_ms`. */
 TL_API enum tl_code tl_status(const char *address, const struct tl_call_options *options,
                               struct tl_result **result);
 
@@ -459,6 +478,7 @@ TL_API void tl_async_close(struct tl_async *async);
  * nothing if it has ended. */
 TL_API void tl_async_cancel(struct tl_async *async, uint64_t call);
 
+TL_API bool tl_async_cluster_id(struct tl_async *async, char id[TL_CLUSTER_ID_SIZE]);
 TL_API int64_t tl_async_trusted_ms(struct tl_async *async, uint64_t hold);
 
 TL_API uint64_t tl_async_ping(struct tl_async *async, const struct tl_call_options *options,

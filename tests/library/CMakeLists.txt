@@ -10,6 +10,14 @@ target_link_libraries(library_under_faults PRIVATE tideline_shared tl_base PkgCo
 add_executable(library_session session.c)
 target_link_libraries(library_session PRIVATE tideline_shared tl_base Threads::Threads)
 
+add_executable(library_puppet puppet.c)
+target_link_libraries(library_puppet PRIVATE tideline_shared)
+
+# kept/ has the first release's header, which is never rewritten.
+add_executable(library_first_release first_release.c)
+target_include_directories(library_first_release BEFORE PRIVATE kept)
+target_link_libraries(library_first_release PRIVATE tideline_shared)
+
 add_executable(library_times times.c)
 target_link_libraries(library_times PRIVATE tideline_shared)
 

@@ -144,7 +144,7 @@ TEST(options_of_other_versions_are_understood_or_refused) {
     stage_open(&(struct tl_client_options){.size = offsetof(struct tl_client_options, lease_ms),
                                            .lease_ms = 500});
     ts_on(NULL);
-    expect("hello [{'version'=>1, 'lease_ms'=>10000}]");
+    expect("hello [{'version'=>1, 'lease_ms'=>10000, 'seen'=>[0, 0]}]");
 }
 
 TEST(thousands_of_timeline_names_do_not_disturb_a_call_under_way) {

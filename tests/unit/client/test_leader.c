@@ -11,7 +11,7 @@ TEST(connects_at_the_first_call_and_says_hello_first) {
     pass_ms(5000);
     assert_null(session_link());
     struct outcome *call = ts_on(NULL);
-    welcome("hello [{'version'=>1, 'application'=>'app', 'lease_ms'=>10000}]");
+    welcome("hello [{'version'=>1, 'application'=>'app', 'lease_ms'=>10000, 'seen'=>[0, 0]}]");
     answer(expect("ts [nil]"), "[1,50]");
     assert_got(call, 50);
 }

@@ -4,7 +4,9 @@
 
 #include "stage.h"
 
-#define RESUME(rest) "hello [{'version'=>1, 'lease_ms'=>10000, 'resume'=>{'session'=>7, " rest "}}]"
+#define RESUME(rest)                                                                            \
+    "hello [{'version'=>1, 'lease_ms'=>10000, 'resume'=>{'session'=>7, " rest "}, 'seen'=>[0, " \
+    "0]}]"
 #define HOLD_5 "{'ts':[1,40],'ready':true,'hold':5}"
 
 static const char *const orders[] = {"orders"};
@@ -127,7 +129,7 @@ TEST(a_lapsed_session_comes_back_without_its_holds) {
     expect("release [5]");
     break_session();
     welcome("hello [{'version'=>1, 'lease_ms'=>10000, 'resume'=>{'session'=>8, 'attempt'=>3, "
-            "'state'=>{}}}]");
+            "'state'=>{}}, 'seen'=>[0, 0]}]");
     refuse_with(expect("release [5]"), "unknown_object");
     assert_ended(call, TL_ERR_HOLD_LOST);
 }
@@ -227,7 +229,7 @@ static enum tl_code without_a_lease_after(const char *first, const char *second)
     struct outcome *under_way = ts_on(NULL);
     break_session();
     if (session_link() != NULL) {
-        welcome("hello [{'version'=>1}]");
+        welcome("hello [{'version'=>1, 'seen'=>[0, 0]}]");
         answer(expect("ts *"), "[1,1]");
     }
     enum tl_code code = under_way->code;
