@@ -243,6 +243,7 @@ TEST(a_lone_node_whose_clock_was_a_day_ahead_serves_at_once_after_a_restart) {
     struct server *server = &scene.world->servers[0];
     int64_t normal = SQL(&scene, "SELECT next_ts()");
     server->host->wall_offset_ns += DAY;
+    SQL(&scene, "ALTER CLUSTER ACCEPT CLOCK");
     int64_t ahead = SQL(&scene, "SELECT next_ts()");
     assert_true(ahead >= normal + DAY / MS);
     server->host->wall_offset_ns -= DAY;
@@ -256,7 +257,7 @@ TEST(a_lone_node_whose_clock_was_a_day_ahead_serves_at_once_after_a_restart) {
     assert_true(first > ahead && scene.sim->now_ns - restarted_ns < 50 * MS);
     assert_in_range(lead_ms_of(&scene, server), DAY / MS - 1000, DAY / MS + 1000);
     tl_sim_run(scene.sim, 3 * SECOND);
-    assert_true(SQL(&scene, "SELECT ts()") > first + 1500);
+    assert_in_range(SQL(&scene, "SELECT ts()") - first, 1000, 1600); /* at half speed */
     close_scene(&scene);
 }
 

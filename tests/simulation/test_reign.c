@@ -117,12 +117,13 @@ TEST(a_request_that_waited_for_the_loading_runs_when_that_ends) {
     close_stage(&stage);
 }
 
+/* Each try has a new cluster, since every leader leaves one more row to load. */
 TEST(a_node_may_be_deposed_at_any_step_of_loading) {
-    struct stage stage;
-    open_stage(&stage, 0);
-    const struct tl_node *node = stage.heir->node;
     int steps = 0;
-    for (; node->tally.reigns == 0; steps++) {
+    for (bool loaded = false; !loaded; steps++) {
+        struct stage stage;
+        open_stage(&stage, 0);
+        const struct tl_node *node = stage.heir->node;
         elect_heir(&stage);
         for (int i = 0; i < steps; i++) {
             crawl(&stage);
@@ -131,9 +132,10 @@ TEST(a_node_may_be_deposed_at_any_step_of_loading) {
         check_next(&stage);
         tl_sim_run(stage.world->sim, 100 * MS);
         assert_null(node->past_engine);
+        loaded = node->tally.reigns > 0;
+        close_stage(&stage);
     }
     assert_true(steps > 20);
-    close_stage(&stage);
 }
 
 TEST(a_node_that_is_elected_while_it_dismantles_loads_the_state_anew) {
