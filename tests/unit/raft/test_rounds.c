@@ -204,6 +204,7 @@ TEST(a_step_forward_is_believed_once_it_has_lasted_ten_minutes) {
     assert_all_behind(leader, YEAR);
     cluster_run(cluster, 300 * SECOND);
     step_all(cluster, YEAR); /* which starts the ten minutes again */
+    assert_all_behind(leader, 2 * YEAR);
     cluster_run(cluster, 599 * SECOND);
     assert_all_behind(leader, 2 * YEAR);
     struct tl_replica_status status;
