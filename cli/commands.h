@@ -21,6 +21,7 @@ int tl_cli_transfer_leader(int argc, char **argv);
 int tl_cli_backup(int argc, char **argv);
 int tl_cli_restore(int argc, char **argv);
 int tl_cli_recover(int argc, char **argv);
+int tl_cli_adopt(int argc, char **argv);
 int tl_cli_bench(int argc, char **argv);
 
 /* Prints "tideline COMMAND: message" on standard error and returns `status`. For TL_EXIT_USAGE it

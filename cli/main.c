@@ -29,6 +29,7 @@ static const struct command {
     {"backup", tl_cli_backup, "copy a running cluster's state to a file"},
     {"restore", tl_cli_restore, "make a new cluster's first node from a backup"},
     {"recover", tl_cli_recover, "make a new cluster from a survivor of a lost majority"},
+    {"adopt", tl_cli_adopt, "declare that a data directory was moved whole"},
     {"bench", tl_cli_bench, "measure rate and latency, and check order"},
 };
 

@@ -10,6 +10,7 @@
 #include "cli/secret.h"
 #include "cli/settings.h"
 #include "node/server.h"
+#include "raft/replica.h"
 
 /* What the flags fill. */
 struct node {
@@ -183,7 +184,9 @@ static int configure_and_serve(struct node *node, struct tl_parse *parse) {
     {flag, .help = (meaning), .number = &node.config.field, .least = (lowest), .most = (highest)},
 
 int tl_cli_serve(int argc, char **argv) {
-    struct node node = {.config = {.listen = TL_DEFAULT_ADDRESS, TL_CONFIG_NUMBERS(PRESET)},
+    struct node node = {.config = {.listen = TL_DEFAULT_ADDRESS,
+                                   .claim_wait_ms = TL_CLAIM_WAIT_MS,
+                                   TL_CONFIG_NUMBERS(PRESET)},
                         .log_level = TL_LOG_INFO};
     const struct tl_flag flags[] = {
         {"config", .value = "FILE", .text = &node.config_file,

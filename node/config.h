@@ -47,6 +47,7 @@ struct tl_config {
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
     struct tl_history *history; /* no flag: the server opens it for its node; or NULL */
+    uint32_t claim_wait_ms;     /* no flag: as in raft/replica.h */
     /* No flags: simulations lower these, so that a small catalog is handled as a large one is. */
     uint32_t snapshot_part_bytes, objects_per_step;
 #define TL_CONFIG_FIELD(field, flag, preset, least, most, help) uint32_t field;

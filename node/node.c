@@ -39,6 +39,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
                                         .peers = config.peers,
                                         .peer_count = config.peer_count,
                                         .join = config.join,
+                                        .claim_wait_ms = config.claim_wait_ms,
                                         .election_timeout_ms = config.election_timeout_ms,
                                         .snapshot_entries = config.snapshot_entries,
                                         .snapshot_part_bytes = config.snapshot_part_bytes};

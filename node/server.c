@@ -149,6 +149,11 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     if (server->system == NULL) {
         return false;
     }
+    /* No cluster knows a port that the system has just picked. */
+    if (config.advertise == NULL &&
+        strcmp(config.listen, tl_listener_address(server->listener)) != 0) {
+        config.claim_wait_ms = 0;
+    }
     config.listen =
         config.advertise != NULL ? config.advertise : tl_listener_address(server->listener);
     if (server->trust.tls != NULL) {

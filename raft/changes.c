@@ -89,6 +89,27 @@ static bool admit(struct tl_changes *changes, const struct tl_member *node) {
     return true;
 }
 
+/* The member that a copy is to replace: the one at its address, if that has fallen silent. */
+static const struct raft_server *find_former(const struct tl_changes *changes,
+                                             const struct tl_member *node) {
+    const struct raft *raft = &io_of(changes)->raft;
+    const struct raft_server *former = tl_library_member_at(raft, node->address);
+    bool gone = former != NULL && former->id != raft->id &&
+                tl_rounds_heard(changes->rounds, former->id, timeout_ns(changes)) == NULL;
+    return gone && tl_library_member(raft, node->id) == NULL ? former : NULL;
+}
+
+/* One entry removes the former member and admits the node, so no change of leader comes between.
+ * What the former member had stored must not count for the node. */
+static bool replace(struct tl_changes *changes, const struct tl_member *node) {
+    struct raft *raft = &io_of(changes)->raft;
+    size_t place = tl_library_place(raft, find_former(changes, node));
+    raft->configuration.servers[place].role = RAFT_SPARE;
+    raft->leader_state.progress[place] =
+        (struct raft_progress){.state = TL_PROGRESS_PROBE, .next_index = raft_last_index(raft) + 1};
+    return admit(changes, node);
+}
+
 /* Shown a learner that lacks any entry, the library would promote it later, at a time of its own
  * choosing and whoever answers by then. */
 static bool promote(struct tl_changes *changes, uint64_t id) {
@@ -125,19 +146,26 @@ static bool is_ripe(const struct tl_changes *changes, const struct tl_step *step
         return is_able(changes, id, step->round) &&
                holds(quorum_if(changes, id, true, step->round));
     }
+    if (step->kind == TL_STEP_REPLACE) {
+        const struct raft_server *former = find_former(changes, &step->member);
+        return former != NULL && holds(quorum_if(changes, former->id, false, step->round));
+    }
     return step->kind != TL_STEP_REMOVE || holds(quorum_if(changes, id, false, step->round));
 }
 
 static void take(struct tl_changes *changes, struct tl_step *step) {
-    static const char *const deeds[] = {[TL_STEP_INVITE] = "inviting",
-                                        [TL_STEP_ADMIT] = "admitting, as a learner,",
-                                        [TL_STEP_PROMOTE] = "giving a vote to",
-                                        [TL_STEP_REMOVE] = "removing"};
+    static const char *const deeds[] = {
+        [TL_STEP_INVITE] = "inviting",
+        [TL_STEP_ADMIT] = "admitting, as a learner,",
+        [TL_STEP_PROMOTE] = "giving a vote to",
+        [TL_STEP_REMOVE] = "removing",
+        [TL_STEP_REPLACE] = "admitting a copy, as a learner, in place of the member at"};
     struct tl_io *io = io_of(changes);
     const struct tl_member *member = &step->member;
     tl_roster_from_library(&changes->committed, &io->raft.configuration);
     bool taken = step->kind == TL_STEP_INVITE    ? invite(changes, member->address)
                  : step->kind == TL_STEP_ADMIT   ? admit(changes, member)
+                 : step->kind == TL_STEP_REPLACE ? replace(changes, member)
                  : step->kind == TL_STEP_PROMOTE ? promote(changes, member->id)
                                                  : expel(changes, member->id);
     if (taken) {
@@ -210,10 +238,11 @@ static void welcome(struct tl_io *io, const struct tl_member *node) {
                                  .to = node->id,
                                  .standing = {io->raft.last_applied, io->raft.id}};
     tl_self_tell(io->self, node->address, message, io->addresses.founders);
-    tl_self_present(io->self, node->address, TL_MESSAGE_INTRODUCTION);
+    tl_self_present(io->self, node->address,
+                    (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION, .to = node->id});
 }
 
-static void consider(struct tl_changes *changes, const struct tl_member *node) {
+static void consider(struct tl_changes *changes, const struct tl_member *node, bool replaces) {
     struct tl_io *io = io_of(changes);
     const struct raft_server *same = tl_library_member(&io->raft, node->id);
     const struct raft_server *there = tl_library_member_at(&io->raft, node->address);
@@ -226,6 +255,14 @@ static void consider(struct tl_changes *changes, const struct tl_member *node) {
         refuse(io, node, TL_REFUSAL_ID_TAKEN);
     } else if (there != NULL && there->role == RAFT_SPARE) {
         want(changes, &changes->requested, TL_STEP_ADMIT, node->id, node->address);
+    } else if (replaces && (there == NULL || there->id == io->raft.id)) {
+        refuse(io, node, TL_REFUSAL_NO_MEMBER);
+    } else if (replaces) {
+        /* Wanting it anew would wait for a later round, which on a slow link never comes in time.
+         */
+        if (changes->requested.kind == TL_STEP_NONE && find_former(changes, node) != NULL) {
+            want(changes, &changes->requested, TL_STEP_REPLACE, node->id, node->address);
+        }
     } else if (there != NULL && there->id != io->raft.id) {
         refuse(io, node, TL_REFUSAL_ADDRESS_TAKEN);
     } else if (io->raft.configuration.n == TL_MEMBERS_MAX) {
@@ -246,7 +283,7 @@ void tl_changes_receive(struct tl_changes *changes, const struct tl_message *mes
     } else if (reigns) {
         struct tl_roster node;
         tl_message_roster(message, &node);
-        consider(changes, &node.members[0]);
+        consider(changes, &node.members[0], message->replaces);
     } else if (message->cluster_id == 0) {
         tell_leader(io, (struct tl_message){.kind = TL_MESSAGE_JOIN, .payload = message->payload});
     }

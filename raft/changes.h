@@ -1,6 +1,7 @@
 /* How a leader changes the members: one step at a time, and only during a reign.
  *
  *     invitation --(its node asks to join)--> learner --(it has caught up)--> voter
+ *     any member --(a node with a copy asks from its address)--> learner, with that node's id
  *
  * Each arrow, the invitation and a removal are one entry in the log. An invitation holds an address
  * under a made-up id, and is sent nothing. The voters change only once a majority of the new ones
@@ -11,7 +12,14 @@
 
 #include "raft/rounds.h"
 
-enum tl_step_kind { TL_STEP_NONE, TL_STEP_INVITE, TL_STEP_ADMIT, TL_STEP_PROMOTE, TL_STEP_REMOVE };
+enum tl_step_kind {
+    TL_STEP_NONE,
+    TL_STEP_INVITE,
+    TL_STEP_ADMIT,
+    TL_STEP_PROMOTE,
+    TL_STEP_REMOVE,
+    TL_STEP_REPLACE,
+};
 
 /* A step that is wanted. It is checked again when its turn comes, and forgotten if that is late. */
 struct tl_step {

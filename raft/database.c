@@ -12,9 +12,12 @@
 #include "disk/trial.h"
 #include "raft/directory.h"
 #include "raft/mark.h"
+#include "raft/marker.h"
 #include "raft/record.h"
 
-/* The count of commits. It comes last, so it shares a page with the end of the log. */
+/* The marker's identity and the count of commits, both in the form of a mark. They come last, so
+ * they share a page with the end of the log. */
+#define MARKER_KEY (UINT64_MAX - 1)
 #define COUNT_KEY UINT64_MAX
 
 enum {
@@ -29,7 +32,9 @@ struct tl_database {
     MDB_env *env;
     uint64_t commits;
     size_t written_bytes; /* since it was mapped */
-    int mark_descriptor;
+    int directory, mark_descriptor;
+    struct tl_marker marker;
+    enum tl_provenance provenance;
 };
 
 static size_t map_bytes(MDB_env *env) {
@@ -108,6 +113,11 @@ static int put(MDB_cursor *cursor, uint64_t key, MDB_val value) {
     return mdb_cursor_put(cursor, &(MDB_val){sizeof stored, &stored}, &value, 0);
 }
 
+static int put_number(MDB_cursor *cursor, uint64_t key, uint64_t number) {
+    struct tl_mark mark = tl_mark_of(number);
+    return put(cursor, key, (MDB_val){sizeof mark, &mark});
+}
+
 static int commit(struct tl_database *database, const struct tl_batch *batch) {
     MDB_txn *transaction;
     MDB_cursor *cursor;
@@ -122,8 +132,10 @@ static int commit(struct tl_database *database, const struct tl_batch *batch) {
                      : put(cursor, change->key, (MDB_val){change->value.size, change->value.data});
     }
     if (status == 0) {
-        struct tl_mark count = tl_mark_of(database->commits + 1);
-        status = put(cursor, COUNT_KEY, (MDB_val){sizeof count, &count});
+        status = put_number(cursor, MARKER_KEY, database->marker.identity);
+    }
+    if (status == 0) {
+        status = put_number(cursor, COUNT_KEY, database->commits + 1);
     }
     if (status != 0) {
         mdb_txn_abort(transaction);
@@ -138,8 +150,23 @@ static int map_anew(struct tl_database *database) {
     return mdb_env_set_mapsize(database->env, map_bytes(database->env));
 }
 
+/* The mark that came with a copy may be ahead of it, which would then pass for damage. */
+static int make_marker(struct tl_database *database) {
+    int status = 0;
+    if (database->provenance == TL_PROVENANCE_COPY) {
+        status = tl_mark_write(database->mark_descriptor, database->commits);
+        status = status == 0 && fsync(database->mark_descriptor) != 0 ? errno : status;
+    }
+    return status != 0 ? status
+                       : tl_marker_make(&database->marker, database->directory, database->commits);
+}
+
 const char *tl_database_write(struct tl_database *database, const struct tl_batch *batch) {
-    int status = commit(database, batch);
+    bool adopts = database->provenance != TL_PROVENANCE_ORIGINAL;
+    int status = adopts ? make_marker(database) : 0;
+    if (status == 0) {
+        status = commit(database, batch);
+    }
     /* This ends at the latest when the disk or the address space does. */
     while (status == MDB_MAP_FULL) {
         status = resize(database->env, 2 * map_bytes(database->env));
@@ -150,11 +177,41 @@ const char *tl_database_write(struct tl_database *database, const struct tl_batc
     if (status == 0) {
         status = tl_mark_write(database->mark_descriptor, ++database->commits);
     }
+    if (status == 0) {
+        status = tl_marker_advance(&database->marker, database->commits);
+    }
+    if (status == 0 && adopts) {
+        database->provenance = TL_PROVENANCE_ORIGINAL;
+        tl_marker_sweep(&database->marker);
+    }
     database->written_bytes += COMMIT_BYTES + tl_batch_bytes(batch);
     if (status == 0 && database->written_bytes >= REMAP_AFTER_BYTES) {
         status = map_anew(database);
     }
     return status == 0 ? NULL : mdb_strerror(status);
+}
+
+bool tl_database_is_copy(const struct tl_database *database) {
+    return database->provenance == TL_PROVENANCE_COPY ||
+           database->provenance == TL_PROVENANCE_BEHIND;
+}
+
+static bool fail_to_write(const struct tl_database *database, const char *error,
+                          struct tl_fault *fault) {
+    return TL_FAIL(fault, UNAVAILABLE, "cannot write to %s: %s. " TL_WRITE_REMEDY,
+                   database->path.data, error);
+}
+
+bool tl_database_adopt(struct tl_database *database, struct tl_fault *fault) {
+    const char *error = database->provenance != TL_PROVENANCE_ORIGINAL
+                            ? tl_database_write(database, &(struct tl_batch){0})
+                            : NULL;
+    return error == NULL || fail_to_write(database, error, fault);
+}
+
+const char *tl_database_disown(struct tl_database *database) {
+    int cause = tl_marker_remove(&database->marker);
+    return cause == 0 ? NULL : strerror(cause);
 }
 
 const char *tl_database_scan(struct tl_database *database, uint64_t key, uint64_t last_key,
@@ -167,7 +224,7 @@ const char *tl_database_scan(struct tl_database *database, uint64_t key, uint64_
     }
     MDB_val value;
     status = move(cursor, MDB_SET_RANGE, &key, &value);
-    while (status == 0 && key <= last_key && key != COUNT_KEY &&
+    while (status == 0 && key <= last_key && key < MARKER_KEY &&
            visit(context, key, (struct tl_str){value.mv_data, value.mv_size})) {
         status = move(cursor, MDB_NEXT, &key, &value);
     }
@@ -232,25 +289,37 @@ static bool open_existing(struct tl_database *database, struct tl_fault *fault) 
     return (size_t)file.st_size >= map_bytes(database->env) || cut_short(path, fault);
 }
 
-/* A file that has had no commit has no count. */
-static bool read_count(struct tl_database *database, struct tl_fault *fault) {
+/* A file that has had no commit has neither number. */
+static bool read_number(struct tl_database *database, uint64_t key, uint64_t *number,
+                        struct tl_fault *fault) {
     MDB_txn *transaction;
     MDB_cursor *cursor;
     int status = begin(database->env, MDB_RDONLY, &transaction, &cursor);
     if (status == 0) {
         MDB_val value;
-        status = move(cursor, MDB_SET_KEY, &(uint64_t){COUNT_KEY}, &value);
-        if (status == 0 &&
-            !tl_mark_decode((struct tl_str){value.mv_data, value.mv_size}, &database->commits)) {
+        status = move(cursor, MDB_SET_KEY, &(uint64_t){key}, &value);
+        if (status == 0 && !tl_mark_decode((struct tl_str){value.mv_data, value.mv_size}, number)) {
             status = MDB_CORRUPTED;
         }
         mdb_cursor_close(cursor);
         mdb_txn_abort(transaction);
     }
     return status == 0 || status == MDB_NOTFOUND ||
-           TL_FAIL(fault, UNAVAILABLE,
-                   "%s is damaged: its count of commits cannot be read. " TL_STORE_REMEDY,
-                   database->path.data);
+           TL_FAIL(fault, UNAVAILABLE, "%s is damaged: its %s cannot be read. " TL_STORE_REMEDY,
+                   database->path.data,
+                   key == COUNT_KEY ? "count of commits" : "marker's identity");
+}
+
+static bool find_marker(struct tl_database *database, const char *directory,
+                        struct tl_fault *fault) {
+    database->directory = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int cause = database->directory < 0 ? errno
+                                        : tl_marker_find(&database->marker, database->directory,
+                                                         database->commits, &database->provenance);
+    return cause == 0 || TL_FAIL(fault, UNAVAILABLE,
+                                 "cannot read %s/" TL_MARKER_FOLDER
+                                 ": %s. This user must own all of the directory",
+                                 directory, strerror(cause));
 }
 
 static bool open_mark(struct tl_database *database, const char *directory, struct tl_fault *fault) {
@@ -269,6 +338,9 @@ static bool open_mark(struct tl_database *database, const char *directory, struc
 /* A crash may have come between a commit and its mark, and the node will now vouch for it. */
 static bool check_mark(struct tl_database *database, uint64_t marked, struct tl_fault *fault) {
     const char *path = database->path.data;
+    if (database->provenance == TL_PROVENANCE_COPY) {
+        return true; /* its files may be of different moments */
+    }
     if (database->commits < marked) {
         return TL_FAIL(fault, UNAVAILABLE,
                        "%s is damaged: it has gone back from commit %" PRIu64 " to commit %" PRIu64
@@ -281,8 +353,11 @@ static bool check_mark(struct tl_database *database, uint64_t marked, struct tl_
                      ? errno
                      : tl_mark_write(database->mark_descriptor, database->commits);
     }
-    return status == 0 || TL_FAIL(fault, UNAVAILABLE, "cannot write to %s: %s. " TL_WRITE_REMEDY,
-                                  path, strerror(status));
+    if (status == 0 && database->provenance == TL_PROVENANCE_ORIGINAL) {
+        status = tl_marker_advance(&database->marker, database->commits);
+        tl_marker_sweep(&database->marker);
+    }
+    return status == 0 || fail_to_write(database, strerror(status), fault);
 }
 
 static bool open_files(struct tl_database *database, const char *directory,
@@ -298,11 +373,14 @@ static bool open_files(struct tl_database *database, const char *directory,
                        "%s is missing, though its directory has been used. " TL_STORE_REMEDY, path);
     }
     return (!missing || create(directory, path, fault)) && open_existing(database, fault) &&
-           read_count(database, fault) && check_mark(database, marked, fault);
+           read_number(database, COUNT_KEY, &database->commits, fault) &&
+           read_number(database, MARKER_KEY, &database->marker.identity, fault) &&
+           find_marker(database, directory, fault) && check_mark(database, marked, fault);
 }
 
 struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault) {
     struct tl_database *database = TL_NEW(struct tl_database);
+    database->directory = database->marker.folder = -1;
     tl_buf_printf(&database->path, "%s/raft.mdb", directory);
     if (!open_files(database, directory, fault)) {
         tl_database_close(database);
@@ -318,6 +396,10 @@ void tl_database_close(struct tl_database *database) {
     if (database->mark_descriptor >= 0) {
         close(database->mark_descriptor);
     }
+    if (database->directory >= 0) {
+        close(database->directory);
+    }
+    tl_marker_close(&database->marker);
     tl_buf_free(&database->path);
     free(database);
 }

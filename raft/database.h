@@ -1,5 +1,5 @@
 /* The ordered records of raft/env.h in one LMDB file. Every call blocks, and the caller lets one
- * thread in at a time. An error is a phrase; NULL is success. The highest key is its own. */
+ * thread in at a time. An error is a phrase; NULL is success. The two highest keys are its own. */
 #ifndef TL_RAFT_DATABASE_H
 #define TL_RAFT_DATABASE_H
 
@@ -14,7 +14,16 @@ void tl_database_close(struct tl_database *database);
 
 const char *tl_database_path(const struct tl_database *database);
 
-/* Returns once the batch is durable. */
+/* Whether the file was copied here, or has been put back: raft/marker.h. */
+bool tl_database_is_copy(const struct tl_database *database);
+
+/* Gives the file a marker unless it has its own. A copy thereby becomes an original. */
+bool tl_database_adopt(struct tl_database *database, struct tl_fault *fault);
+
+/* Makes it a copy. */
+const char *tl_database_disown(struct tl_database *database);
+
+/* Returns once the batch is durable. It adopts the file, in the same commit. */
 const char *tl_database_write(struct tl_database *database, const struct tl_batch *batch);
 
 const char *tl_database_scan(struct tl_database *database, uint64_t key, uint64_t last_key,

@@ -23,6 +23,13 @@ bool tl_directory_sync(const char *path) {
     return cause == 0;
 }
 
+bool tl_directory_give(int directory, const char *name) {
+    struct stat status;
+    return geteuid() != 0 ||
+           (fstat(directory, &status) == 0 &&
+            fchownat(directory, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW) == 0);
+}
+
 /* Returns 0, or the cause of the failure. */
 static int make_one(struct tl_str path) {
     struct tl_buf name = {0};

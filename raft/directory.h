@@ -12,4 +12,8 @@ void tl_directory_unlock(int descriptor);
 /* Makes the names in a directory durable. Returns false with errno. */
 bool tl_directory_sync(const char *path);
 
+/* Root may work for a service's user, and so gives what it makes to the owner of `directory`.
+ * Returns false with errno. */
+bool tl_directory_give(int directory, const char *name);
+
 #endif

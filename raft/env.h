@@ -54,6 +54,13 @@ struct tl_env {
     /* Takes the batch and blocks until it is durable. */
     const char *(*write_now)(struct tl_env *env, struct tl_batch batch);
 
+    /* Whether the records were copied here, or put back, so that later ones may have existed. Any
+     * write ends that, in the same step. */
+    bool (*is_copy)(struct tl_env *env);
+
+    /* Durably makes them count as a copy. Nothing may be written afterwards. */
+    const char *(*disown)(struct tl_env *env);
+
     /* Visits the durable records from `key` to `last_key`, in order. */
     const char *(*scan)(struct tl_env *env, uint64_t key, uint64_t last_key, tl_visitor *visit,
                         void *context);

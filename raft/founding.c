@@ -5,8 +5,12 @@
 
 #include "base/log.h"
 #include "base/number.h"
+#include "base/sabotage.h"
 
-#define GREETING_INTERVAL_NS (100 * TL_MILLISECOND_NS)
+enum { GREETING_INTERVAL_MS = 100 };
+
+/* A claim may be held up by a cached address, or by a connection to a host that has gone. */
+#define DOUBT_NS (60 * TL_SECOND_NS)
 
 static int by_address(const void *a, const void *b) {
     return strcmp(((const struct tl_member *)a)->address, ((const struct tl_member *)b)->address);
@@ -71,7 +75,8 @@ static bool matches_founding(const struct tl_founding *founding, const struct tl
                        self->env->store_name, tl_roster_show(founders, &then),
                        tl_roster_show(&founding->founders, &now));
     }
-    const char *address = founders->members[tl_roster_find_id(founders, self->id)].address;
+    const char *address =
+        founders->members[tl_roster_find_id(founders, founding->founder_id)].address;
     if (strcmp(address, self->address) != 0) {
         return TL_FAIL(fault, INVALID_ARGUMENT, TL_MOVED_FORMAT, self->env->store_name, address,
                        self->address);
@@ -84,6 +89,9 @@ static void found(struct tl_founding *founding) {
     if (tl_store_write_identity(founding->store, &identity)) {
         struct tl_roster_text members;
         founding->self->cluster_id = tl_roster_digest(&founding->founders);
+        founding->claimant = 0;
+        founding->objector[0] = '\0';
+        founding->doubt_end_ns = tl_self_now_ns(founding->self) + DOUBT_NS;
         tl_log(TL_LOG_INFO, "%s: founded cluster %016" PRIx64 " of %s", founding->self->address,
                founding->self->cluster_id, tl_roster_show(&founding->founders, &members));
     }
@@ -107,7 +115,21 @@ static void explain_wait(struct tl_founding *founding, const struct tl_roster *m
     bool objected = founding->objector[0] != '\0';
     struct tl_buf text = {0};
     struct tl_roster_text names;
-    if (!founding->replaced) {
+    const struct tl_self *self = founding->self;
+    bool claimed = founding->claimant != 0;
+    if (claimed && !objected) {
+        tl_buf_printf(&text,
+                      "this node has lost its data: the running cluster %016" PRIx64 " has a "
+                      "member at %s, with another data directory than that of %s. " TL_REJOIN_REMEDY
+                      "%s. To found a new cluster here, first stop every node of that one",
+                      founding->claimant, self->address, self->env->store_name, self->address,
+                      self->cluster_id != 0 ? " and an empty directory, since it had founded a "
+                                              "second cluster before it heard of the first"
+                                            : "");
+    } else if (missing->count == 0 && !objected) {
+        tl_buf_printf(&text, "listening for a cluster that claims %s, before founding a new one",
+                      self->address);
+    } else if (!founding->replaced) {
         tl_buf_printf(&text, "waiting for %s: a new cluster starts once all of --peers have met%s",
                       tl_roster_show(missing, &names), objected ? ". " : "");
     }
@@ -115,26 +137,36 @@ static void explain_wait(struct tl_founding *founding, const struct tl_roster *m
         tl_buf_printf(&text, "%s", founding->objection.message);
     }
     if (!tl_str_equal(tl_buf_str(&text), tl_buf_str(&founding->waiting))) {
-        tl_log(objected ? TL_LOG_ERROR : TL_LOG_INFO, "%s: %s", founding->self->address, text.data);
+        tl_log(objected || claimed ? TL_LOG_ERROR : TL_LOG_INFO, "%s: %s", self->address,
+               text.data);
     }
     tl_buf_free(&founding->waiting);
     founding->waiting = text;
 }
 
+static bool may_agree(const struct tl_founding *founding) {
+    return founding->greetings_to_wait == 0 && founding->claimant == 0;
+}
+
 static void found_if_agreed(struct tl_founding *founding) {
     struct tl_roster missing;
     list_missing(founding, &missing);
-    if (missing.count == 0) {
+    if (missing.count == 0 && may_agree(founding)) {
         found(founding);
     } else {
         explain_wait(founding, &missing);
     }
 }
 
+static bool is_copy(const struct tl_self *self) {
+    return self->env->is_copy(self->env) && !TL_SABOTAGED("copy_check");
+}
+
 static bool start_founding(struct tl_founding *founding, struct tl_identity *identity, bool joins) {
     struct tl_self *self = founding->self;
-    if (identity->id == 0) {
-        identity->id = self->env->random(self->env) | 1;
+    /* The original of a copy may have become a member since. */
+    if (identity->id == 0 || is_copy(self)) {
+        identity->id = tl_self_draw_id(self);
         if (!tl_store_write_identity(founding->store, identity)) {
             return false;
         }
@@ -153,6 +185,8 @@ static bool start_founding(struct tl_founding *founding, struct tl_identity *ide
 bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
                       const struct tl_replica_config *config, struct tl_fault *fault) {
     *founding = (struct tl_founding){.self = self, .store = store};
+    founding->greetings_to_wait = founding->claim_greetings =
+        config->claim_wait_ms > 0 ? config->claim_wait_ms / GREETING_INTERVAL_MS + 1 : 0;
     if (!list_peers(config, &founding->founders, fault)) {
         return false;
     }
@@ -166,7 +200,9 @@ bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct
     }
     if (identity.founders.count > 0) {
         self->id = identity.id;
-        if (!joins && identity.joined_index != 0) {
+        founding->founder_id = identity.founder_id;
+        founding->copied = is_copy(self);
+        if (!joins && identity.founder_id == 0) {
             return TL_FAIL(fault, INVALID_ARGUMENT,
                            "%s belongs to a node that joined its cluster: start it with --join "
                            "and the addresses of other members, and without --peers",
@@ -189,7 +225,12 @@ void tl_founding_close(struct tl_founding *founding) {
 static void send_founders(struct tl_founding *founding, const char *address, uint64_t to) {
     bool founded = founding->self->cluster_id != 0;
     struct tl_message message = {.kind = founded ? TL_MESSAGE_FOUNDED : TL_MESSAGE_HELLO, .to = to};
-    tl_self_tell(founding->self, address, message, &founding->founders);
+    struct tl_roster list = founding->founders;
+    /* A complete list would let the others found the cluster. */
+    for (size_t i = 0; !founded && !may_agree(founding) && i < list.count; i++) {
+        list.members[i].id = list.members[i].id == founding->self->id ? founding->self->id : 0;
+    }
+    tl_self_tell(founding->self, address, message, &list);
 }
 
 static void greet_all(struct tl_founding *founding) {
@@ -202,10 +243,14 @@ static void greet_all(struct tl_founding *founding) {
 
 int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns) {
     if (now_ns >= founding->next_greeting_ns) {
-        founding->next_greeting_ns = now_ns + GREETING_INTERVAL_NS;
+        founding->next_greeting_ns = now_ns + GREETING_INTERVAL_MS * TL_MILLISECOND_NS;
+        bool listened = founding->greetings_to_wait > 0 && --founding->greetings_to_wait == 0;
         greet_all(founding);
+        if (listened) {
+            found_if_agreed(founding);
+        }
     }
-    return founding->next_greeting_ns;
+    return founding->self->cluster_id != 0 ? now_ns : founding->next_greeting_ns;
 }
 
 static void object_to_list(struct tl_founding *founding, const char *sender,
@@ -255,6 +300,11 @@ static void meet(struct tl_founding *founding, size_t place, const struct tl_ros
     if (strcmp(founding->objector, member->address) == 0) {
         founding->objector[0] = '\0';
         founding->replaced = false;
+        /* That member has been emptied too. If its cluster has others, they will claim again. */
+        if (founding->claimant != 0) {
+            founding->claimant = 0;
+            founding->greetings_to_wait = founding->claim_greetings;
+        }
     }
 }
 
@@ -292,6 +342,25 @@ void tl_founding_receive(struct tl_founding *founding, const struct tl_message *
     found_if_agreed(founding);
 }
 
+bool tl_founding_note_claim(struct tl_founding *founding, const struct tl_message *message) {
+    struct tl_self *self = founding->self;
+    bool for_member =
+        message->kind <= TL_MESSAGE_ANSWER || message->kind == TL_MESSAGE_INTRODUCTION;
+    if (!for_member || message->to == 0 || message->to == self->id || message->cluster_id == 0 ||
+        message->cluster_id == self->cluster_id || TL_SABOTAGED("address_claim")) {
+        return false;
+    }
+    if (founding->claimant == 0 &&
+        (self->cluster_id == 0 || tl_self_now_ns(self) < founding->doubt_end_ns)) {
+        struct tl_roster missing;
+        list_missing(founding, &missing);
+        founding->claimant = message->cluster_id;
+        explain_wait(founding, &missing);
+    }
+    return true;
+}
+
 const char *tl_founding_waiting(const struct tl_founding *founding) {
-    return founding->self->cluster_id == 0 ? founding->waiting.data : NULL;
+    return founding->self->cluster_id == 0 || founding->claimant != 0 ? founding->waiting.data
+                                                                      : NULL;
 }

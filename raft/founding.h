@@ -3,7 +3,10 @@
  * A data directory has a random id. Until its cluster is founded, a node greets the other first
  * members with the ids that it knows. It founds the cluster once every one of them has greeted it
  * with the same complete list, or once a founded member shows it a list with its own id. A founded
- * node greets nobody, so a directory that was emptied can gather no such agreement again. */
+ * node greets nobody, so a directory that was emptied can gather no such agreement again.
+ *
+ * A running cluster keeps sending to each member's address, and that is its claim. A node listens
+ * for one before it agrees to anything, and having heard one it founds no cluster. */
 #ifndef TL_RAFT_FOUNDING_H
 #define TL_RAFT_FOUNDING_H
 
@@ -30,9 +33,17 @@ struct tl_founding {
     struct tl_fault objection;
     bool replaced; /* the objection is that this address had another directory */
     struct tl_buf waiting;
+
+    uint64_t founder_id; /* as in `struct tl_identity` */
+    bool copied;         /* the directory is a copy of a member's: raft/replacing.h */
+
+    /* The wait for a claim is counted in greetings, so a process that was paused still listens. */
+    uint32_t claim_greetings, greetings_to_wait;
+    uint64_t claimant;    /* the cluster that claims this address, or 0 */
+    int64_t doubt_end_ns; /* until which a claim still counts against the cluster just founded */
 };
 
-/* Reads or creates the identity, checks `config` against it, and founds a cluster of one at once.
+/* Reads or creates the identity, checks `config` against it, and may found a cluster of one.
  * Fills in `self`, whose cluster id is 0 until the cluster is founded. A node that is to join a
  * cluster gets its id, and has no founders. */
 bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
@@ -45,7 +56,10 @@ int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns);
 /* A HELLO or a FOUNDED, at any time. */
 void tl_founding_receive(struct tl_founding *founding, const struct tl_message *message);
 
-/* Why the cluster is not founded yet, or NULL. */
+/* Any other message, at any time. Returns whether another cluster claims this address with it. */
+bool tl_founding_note_claim(struct tl_founding *founding, const struct tl_message *message);
+
+/* Why the cluster is not founded yet, or must not serve after all; or NULL. */
 const char *tl_founding_waiting(const struct tl_founding *founding);
 
 #endif

@@ -1,6 +1,7 @@
 #include "raft/io.h"
 
 #include "base/number.h"
+#include "raft/losses.h"
 #include "raft/translate.h"
 
 enum {
@@ -136,7 +137,8 @@ static void force_install(struct tl_io *io, struct raft_install_snapshot *instal
 
 static void deliver(struct tl_io *io, struct tl_message *message) {
     const char *known = tl_address_of(&io->addresses, &io->raft, message->from);
-    if (known == NULL || claims_our_term(&io->raft, message)) {
+    if (known == NULL || claims_our_term(&io->raft, message) ||
+        !tl_losses_check_leader(&io->raft, io->store, message)) {
         return;
     }
     /* A copy, because the message may replace the configuration. */

@@ -63,6 +63,9 @@ static void start_write(struct tl_io *io) {
 
 static struct tl_write *write_staged(struct tl_io *io) {
     struct tl_write *write = TL_NEW(struct tl_write);
+    if (io->raft.commit_index > io->store->commit_index) {
+        io->store->commit_index = io->raft.commit_index;
+    }
     write->batch = tl_store_take(io->store);
     bool idle = STAILQ_EMPTY(&io->unwritten);
     STAILQ_INSERT_TAIL(&io->unwritten, write, link);

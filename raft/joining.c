@@ -65,15 +65,19 @@ int64_t tl_joining_run(struct tl_joining *joining, int64_t now_ns) {
     if (now_ns >= joining->next_request_ns) {
         joining->next_request_ns = now_ns + REQUEST_INTERVAL_NS;
         for (size_t i = 0; i < joining->seeds.count; i++) {
-            tl_self_present(self, joining->seeds.members[i].address, TL_MESSAGE_JOIN);
+            tl_self_present(self, joining->seeds.members[i].address,
+                            (struct tl_message){.kind = TL_MESSAGE_JOIN});
         }
     }
     return joining->next_request_ns;
 }
 
-static void enter(struct tl_founding *founding, const struct tl_message *welcome) {
+bool tl_joining_enter(struct tl_joining *joining, const struct tl_message *welcome,
+                      uint64_t founder_id) {
+    struct tl_founding *founding = joining->founding;
     struct tl_self *self = founding->self;
-    struct tl_identity identity = {.id = self->id, .joined_index = welcome->standing.index};
+    struct tl_identity identity = {
+        .id = self->id, .joined_index = welcome->standing.index, .founder_id = founder_id};
     tl_message_roster(welcome, &identity.founders);
     if (tl_store_write_identity(founding->store, &identity)) {
         founding->founders = identity.founders;
@@ -82,6 +86,7 @@ static void enter(struct tl_founding *founding, const struct tl_message *welcome
         tl_log(TL_LOG_INFO, "%s: joined cluster %016" PRIx64 ", and votes once it has caught up",
                self->address, self->cluster_id);
     }
+    return !self->stopped;
 }
 
 /* It does not wait for the obstacle to go. If it took an address the moment that it was free, a
@@ -98,8 +103,8 @@ static void give_up(struct tl_joining *joining, enum tl_refusal refusal) {
         break;
     case TL_REFUSAL_ID_TAKEN:
         tl_fault_set(why, TL_FAULT_UNAVAILABLE,
-                     "this node cannot join: %s has asked to join from another address, or is a "
-                     "copy. Restart it with an empty directory",
+                     "this node cannot join: %s has asked to join from another address. "
+                     "Restart it with an empty directory",
                      self->env->store_name);
         break;
     case TL_REFUSAL_FULL:
@@ -108,6 +113,8 @@ static void give_up(struct tl_joining *joining, enum tl_refusal refusal) {
                      "`tideline member remove`, and then restart this node",
                      TL_MEMBERS_MAX);
         break;
+    case TL_REFUSAL_NO_MEMBER:
+        return; /* it did not ask to replace one */
     }
     joining->refused = true;
     tl_log(TL_LOG_ERROR, "%s: %s", self->address, why->message);
@@ -118,7 +125,7 @@ void tl_joining_receive(struct tl_joining *joining, const struct tl_message *mes
         return;
     }
     if (message->kind == TL_MESSAGE_WELCOME) {
-        enter(joining->founding, message);
+        tl_joining_enter(joining, message, 0);
     } else if (message->kind == TL_MESSAGE_REFUSAL && !joining->refused) {
         give_up(joining, message->refusal);
     }

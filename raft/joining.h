@@ -20,12 +20,17 @@ struct tl_joining {
 bool tl_joining_open(struct tl_joining *joining, struct tl_founding *founding,
                      const struct tl_replica_config *config, struct tl_fault *fault);
 
-/* Whether this node is to join, and has not been welcomed. The rest is only for then. */
+/* Whether this node is to join, and has not been welcomed. The next two are only for then. */
 bool tl_joining_is_pending(const struct tl_joining *joining);
 
 /* Returns when it is next due. */
 int64_t tl_joining_run(struct tl_joining *joining, int64_t now_ns);
 
 void tl_joining_receive(struct tl_joining *joining, const struct tl_message *message);
+
+/* Starts the store anew, for the learner that a WELCOME admits. `founder_id` is as in
+ * `struct tl_identity`. Returns false if that has stopped the replica. */
+bool tl_joining_enter(struct tl_joining *joining, const struct tl_message *welcome,
+                      uint64_t founder_id);
 
 #endif

@@ -27,6 +27,7 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
     case TL_MESSAGE_ANSWER:
         tl_put_uint(out, message->probe.incarnation);
         tl_put_uint(out, message->probe.round);
+        tl_put_uint(out, message->probe.match_index);
         tl_put_int(out, message->probe.wall_ns);
         tl_put_uint(out, message->probe.stalled);
         tl_put_uint(out, message->probe.accept_clock);
@@ -35,6 +36,9 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
     case TL_MESSAGE_REMOVED:
         tl_put_uint(out, message->standing.index);
         tl_put_uint(out, message->standing.leader);
+        break;
+    case TL_MESSAGE_JOIN:
+        tl_put_uint(out, message->replaces);
         break;
     case TL_MESSAGE_REFUSAL:
         tl_put_uint(out, message->refusal);
@@ -89,6 +93,7 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
     case TL_MESSAGE_ANSWER:
         message->probe.incarnation = tl_get_uint(in);
         message->probe.round = tl_get_uint(in);
+        message->probe.match_index = tl_get_bounded(in, TL_INDEX_MAX);
         message->probe.wall_ns = tl_get_int(in);
         message->probe.stalled = tl_get_bool(in);
         message->probe.accept_clock = tl_get_bool(in);
@@ -98,8 +103,11 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
         message->standing.index = tl_get_bounded(in, TL_INDEX_MAX);
         message->standing.leader = tl_get_uint(in);
         break;
+    case TL_MESSAGE_JOIN:
+        message->replaces = tl_get_bool(in);
+        break;
     case TL_MESSAGE_REFUSAL:
-        message->refusal = (enum tl_refusal)tl_get_bounded(in, TL_REFUSAL_FULL);
+        message->refusal = (enum tl_refusal)tl_get_bounded(in, TL_REFUSAL_NO_MEMBER);
         break;
     case TL_MESSAGE_OFFER:
     case TL_MESSAGE_FETCH:
@@ -145,7 +153,7 @@ static bool roster_valid(struct tl_reader *in, const struct tl_message *message)
     }
     switch (message->kind) {
     case TL_MESSAGE_JOIN:
-        return roster.count == 1;
+        return roster.count == 1 && (message->cluster_id != 0 || !message->replaces);
     case TL_MESSAGE_INTRODUCTION:
         return roster.count == 1 && roster.members[0].id == message->from;
     case TL_MESSAGE_REMOVED:

@@ -4,7 +4,7 @@
 
 #include "raft/payload.h"
 
-enum { TL_PEER_PROTOCOL_VERSION = 1 };
+enum { TL_PEER_PROTOCOL_VERSION = 2 };
 
 enum { TL_FETCH_PIECES_MAX = 16 };
 
@@ -22,7 +22,7 @@ enum tl_message_kind {
     /* Founding a cluster. */
     TL_MESSAGE_HELLO,
     TL_MESSAGE_FOUNDED,
-    /* Changing its members. A cluster that keeps its first members sends none of these. */
+    /* Changing its members, and finding them. */
     TL_MESSAGE_JOIN,
     TL_MESSAGE_WELCOME,
     TL_MESSAGE_REFUSAL,
@@ -36,7 +36,12 @@ enum tl_message_kind {
     TL_MESSAGE_LAST = TL_MESSAGE_PIECES,
 };
 
-enum tl_refusal { TL_REFUSAL_ADDRESS_TAKEN, TL_REFUSAL_ID_TAKEN, TL_REFUSAL_FULL };
+enum tl_refusal {
+    TL_REFUSAL_ADDRESS_TAKEN,
+    TL_REFUSAL_ID_TAKEN,
+    TL_REFUSAL_FULL,
+    TL_REFUSAL_NO_MEMBER, /* for a copy to replace */
+};
 
 struct tl_message {
     enum tl_message_kind kind;
@@ -68,6 +73,8 @@ struct tl_message {
         struct { /* PROBE and ANSWER */
             uint64_t incarnation;
             uint64_t round;
+            uint64_t
+                match_index;   /* of a probe: how much of the log the receiver has acknowledged */
             int64_t wall_ns;   /* of an answer */
             bool stalled;      /* the sender's disk is overdue */
             bool accept_clock; /* of a probe: the receiver is to believe its wall clock */
@@ -82,6 +89,7 @@ struct tl_message {
             uint64_t count;
         } pieces;
         enum tl_refusal refusal;
+        bool replaces; /* JOIN: the node has a copy of a member's directory */
     };
     /* The rest of the message: APPEND's entries, a snapshot or pieces of one, or a roster. That is
      * the first members in HELLO, FOUNDED and WELCOME, the present ones in REMOVED, and one node in

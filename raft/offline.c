@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "raft/directory.h"
+#include "raft/marker.h"
 #include "raft/offline_store.h"
 
 #define DATABASE "raft.mdb"
@@ -32,7 +33,7 @@ void tl_offline_close(struct tl_offline *offline) {
 
 static bool is_data(const char *name) {
     return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, "lost+found") != 0 &&
-           strcmp(name, STAGE) != 0;
+           strcmp(name, STAGE) != 0 && strcmp(name, TL_MARKER_FOLDER) != 0;
 }
 
 static bool check_empty(const char *path, struct tl_fault *fault) {
@@ -68,17 +69,22 @@ bool tl_offline_open_used(struct tl_offline *offline, const char *path, struct t
     tl_buf_printf(&name, "%s/" DATABASE, path);
     bool used = access(name.data, F_OK) == 0 ||
                 TL_FAIL(fault, UNKNOWN_OBJECT,
-                        "cannot find %s: %s. Give --data the directory of a surviving member",
+                        "cannot find %s: %s. Give --data a directory that a node has used",
                         name.data, strerror(errno));
     tl_buf_free(&name);
     return used && open_any(offline, path, fault);
 }
 
+static int open_stage(int directory) {
+    return openat(directory, STAGE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
 static void clear_stage(int directory) {
-    int stage = openat(directory, STAGE, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int stage = open_stage(directory);
     if (stage < 0) {
         return;
     }
+    tl_marker_discard(stage);
     DIR *listing = fdopendir(stage);
     TL_ASSERT(listing != NULL);
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
@@ -125,23 +131,34 @@ static bool keep_old_files(struct tl_offline *offline) {
     return done;
 }
 
-/* Root may do this for a service's user, who owns the directory. */
-static bool give_to_owner(int directory) {
-    struct stat status;
-    return geteuid() != 0 ||
-           (fstat(directory, &status) == 0 &&
-            fchownat(directory, STAGE "/" DATABASE, status.st_uid, status.st_gid, 0) == 0);
+/* The old marker stays beside the new one, so neither database is ever without its own. */
+static bool add_marker(int directory) {
+    int stage = open_stage(directory);
+    if (stage < 0) {
+        return false;
+    }
+    int cause = tl_marker_move(stage, directory);
+    close(stage);
+    errno = cause;
+    return cause == 0;
 }
 
 static bool install(struct tl_offline *offline) {
     int directory = offline->lock;
-    return give_to_owner(directory) && keep_old_files(offline) &&
+    return tl_directory_give(directory, STAGE "/" DATABASE) && add_marker(directory) &&
+           keep_old_files(offline) &&
            renameat(directory, STAGE "/" DATABASE, directory, DATABASE) == 0 &&
            fsync(directory) == 0;
 }
 
 static bool fail_to_write(const struct tl_offline *offline, struct tl_fault *fault) {
     return TL_FAIL(fault, UNAVAILABLE, "cannot write to %s: %s", offline->path, strerror(errno));
+}
+
+/* Opening the database makes a mark if there is none. */
+bool tl_offline_adopt(const struct tl_offline *offline, bool *was_copy, struct tl_fault *fault) {
+    return tl_offline_store_adopt(offline->path, was_copy, fault) &&
+           (tl_directory_give(offline->lock, MARK) || fail_to_write(offline, fault));
 }
 
 bool tl_offline_found(struct tl_offline *offline, struct tl_str state, struct tl_fault *fault) {

@@ -1,5 +1,5 @@
-/* A data directory whose node is not running: reading all that it holds, and making it the only
- * member of a new cluster. Every call blocks. */
+/* A data directory whose node is not running: reading all that it holds, adopting it, and making
+ * it the only member of a new cluster. Every call blocks. */
 #ifndef TL_RAFT_OFFLINE_H
 #define TL_RAFT_OFFLINE_H
 
@@ -28,6 +28,9 @@ struct tl_log_end {
  * entries were committed, and any of them may have been acknowledged. */
 bool tl_offline_replay(const struct tl_offline *offline, struct tl_machine machine,
                        struct tl_log_end *end, struct tl_fault *fault);
+
+/* Makes a copy the original, if its records are sound. Changes nothing in any other. */
+bool tl_offline_adopt(const struct tl_offline *offline, bool *was_copy, struct tl_fault *fault);
 
 /* Founds a cluster of one, with new ids, whose first entry is `state`. It takes the place of what
  * the directory held in one step, so a failure or a crash leaves the old member or the new one. */

@@ -93,6 +93,22 @@ bool tl_offline_replay(const struct tl_offline *offline, struct tl_machine machi
     return close_disk(&disk, fault);
 }
 
+bool tl_offline_store_adopt(const char *directory, bool *was_copy, struct tl_fault *fault) {
+    struct disk disk;
+    if (!open_disk(&disk, directory, fault)) {
+        return false;
+    }
+    *was_copy = tl_database_is_copy(disk.database);
+    struct tl_identity identity;
+    struct tl_stored stored;
+    if (tl_store_read_identity(&disk.store, &identity) && identity.founders.count > 0 &&
+        tl_store_load(&disk.store, &stored)) {
+        tl_stored_free(&stored);
+    }
+    bool adopted = !*was_copy || disk.self.stopped || tl_database_adopt(disk.database, fault);
+    return close_disk(&disk, fault) && adopted;
+}
+
 bool tl_offline_store_create(const char *directory, struct tl_str state, struct tl_fault *fault) {
     struct disk disk;
     if (!open_disk(&disk, directory, fault)) {

@@ -67,9 +67,10 @@ static bool visit(void *context, uint64_t key, struct tl_str value) {
     }
     struct tl_reader in = {.rest = {value.data + CHECKSUM_SIZE, value.size - CHECKSUM_SIZE}};
     uint64_t version = tl_get_uint(&in);
-    if (version != TL_STORE_VERSION) {
+    if (version == 0 || version > TL_STORE_VERSION) {
         tl_self_stop(scan->self,
-                     "%s is in format version %" PRIu64 ", and this program reads version %d. "
+                     "%s is in format version %" PRIu64
+                     ", and this program reads up to version %d. "
                      "Run the release of Tideline that wrote it",
                      scan->self->env->store_name, version, TL_STORE_VERSION);
         return false;

@@ -5,7 +5,8 @@
 
 #include "raft/self.h"
 
-enum { TL_STORE_VERSION = 1 };
+/* Each version reads the records of the earlier ones. */
+enum { TL_STORE_VERSION = 2 };
 
 enum {
     TL_KEY_IDENTITY = 1,
@@ -25,8 +26,7 @@ enum {
 #define TL_STORE_REMEDY                                                                        \
     "Keep this node down: the other members hold the data, and serve while a majority is up. " \
     "To replace it, run `tideline member remove`, and start it with an empty directory and "   \
-    "--join. "                                                                                 \
-    "Never put an older copy of the directory in its place, because timestamps could then repeat"
+    "--join. Never roll its disk back, because timestamps could then repeat"
 
 /* And about a write that failed. */
 #define TL_WRITE_REMEDY                                                                            \

@@ -7,7 +7,7 @@
 #include "raft/changes.h"
 #include "raft/ferry.h"
 #include "raft/fsm.h"
-#include "raft/joining.h"
+#include "raft/replacing.h"
 #include "raft/standing.h"
 
 #define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
@@ -24,6 +24,7 @@ struct tl_replica {
     struct tl_store store;
     struct tl_founding founding;
     struct tl_joining joining;
+    struct tl_replacing replacing;
     struct tl_fsm fsm;
     int64_t next_complaint_ns;
 
@@ -47,7 +48,7 @@ struct tl_replica {
 
 /* A reign begins only when no proposal is in flight, so the machine holds all that was proposed. */
 static void update_reign(struct tl_replica *replica) {
-    bool fit = replica->rounds.in_touch && !replica->hung &&
+    bool fit = replica->rounds.in_touch && !replica->hung && replica->founding.claimant == 0 &&
                tl_guards_may_serve(&replica->io.guards, &replica->io.raft);
     if (replica->reigning && (!fit || replica->reign_lapses != replica->rounds.lapses)) {
         replica->reigning = false;
@@ -125,7 +126,14 @@ static void on_received(void *context, struct tl_str bytes) {
         tl_joining_receive(&replica->joining, &message);
     } else if (message.kind == TL_MESSAGE_HELLO || message.kind == TL_MESSAGE_FOUNDED) {
         tl_founding_receive(&replica->founding, &message);
-    } else if (replica->started) {
+    } else if (tl_founding_note_claim(&replica->founding, &message)) {
+        if (replica->founding.claimant == 0) {
+            complain(replica, "is from another cluster, which has a member at this address; stop "
+                              "that cluster, or check the --peers and --data of each node");
+        }
+    } else if (replica->replacing.pending) {
+        tl_replacing_receive(&replica->replacing, &message);
+    } else if (replica->started && replica->founding.claimant == 0) {
         route(replica, &message);
     }
 }
@@ -146,7 +154,7 @@ static void check_address(struct tl_replica *replica) {
 }
 
 static void start_if_founded(struct tl_replica *replica) {
-    if (replica->self.cluster_id != 0 && !replica->self.stopped) {
+    if (replica->self.cluster_id != 0 && !replica->replacing.pending && !replica->self.stopped) {
         replica->started = true;
         replica->io.addresses.founders = &replica->founding.founders;
         tl_io_open(&replica->io, &replica->self, &replica->store, &replica->fsm.methods);
@@ -175,6 +183,7 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
     env->listener = (struct tl_env_listener){replica, on_received, on_written};
     if (tl_joining_open(&replica->joining, &replica->founding, config, fault) &&
         tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
+        tl_replacing_open(&replica->replacing, &replica->joining);
         start_if_founded(replica);
         if (!replica->self.stopped) {
             return replica;
@@ -202,6 +211,10 @@ int64_t tl_replica_run(struct tl_replica *replica) {
     if (!replica->started) {
         start_if_founded(replica);
     }
+    if (replica->started && replica->founding.claimant != 0) {
+        update_reign(replica);
+        return TL_NEVER;
+    }
     int64_t now_ns = tl_self_now_ns(self);
     if (replica->started && tl_io_run(&replica->io, now_ns)) {
         now_ns = tl_self_now_ns(self);
@@ -209,15 +222,18 @@ int64_t tl_replica_run(struct tl_replica *replica) {
     if (self->stopped) {
         return TL_NEVER;
     }
+    if (replica->replacing.pending) {
+        return tl_replacing_run(&replica->replacing, now_ns);
+    }
     if (!replica->started) {
         return tl_joining_is_pending(&replica->joining)
                    ? tl_joining_run(&replica->joining, now_ns)
                    : tl_founding_run(&replica->founding, now_ns);
     }
     tl_fsm_run(&replica->fsm, tl_ferry_run(&replica->ferry, now_ns));
-    tl_standing_run(&replica->standing, now_ns);
+    int64_t deadline_ns = tl_standing_run(&replica->standing, now_ns);
     tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
-    int64_t deadline_ns = tl_rounds_run(&replica->rounds, now_ns);
+    deadline_ns = tl_min(deadline_ns, tl_rounds_run(&replica->rounds, now_ns));
     replica->hung =
         tl_io_stalled_ns(&replica->io, now_ns) > TIMEOUTS_PER_HANG * self->election_timeout_ns &&
         tl_library_voters(&replica->io.raft) > 1;
@@ -282,8 +298,14 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
                        ? replica->joining.waiting.message
                        : tl_founding_waiting(&replica->founding),
     };
+    if (replica->replacing.pending) {
+        status->waiting = replica->replacing.waiting.message;
+    }
     if (!replica->started) {
         list_roster(&replica->founding.founders, status);
+        if (status->member_count == 1) {
+            status->members[0] = replica->self.address; /* a cluster of one may have moved */
+        }
         return;
     }
     const struct raft *raft = &replica->io.raft;
@@ -299,7 +321,7 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
         return;
     }
     list_configuration(replica, status);
-    if (!replica->self.stopped) {
+    if (!replica->self.stopped && replica->founding.claimant == 0) {
         describe_role(replica, status);
     }
 }

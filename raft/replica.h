@@ -12,6 +12,9 @@
 
 enum { TL_MEMBERS_MAX = 9 };
 
+/* A running cluster reaches each member's address within this time, if the network lets it. */
+enum { TL_CLAIM_WAIT_MS = 400 };
+
 struct tl_env; /* disk, network, clocks and randomness: raft/env.h */
 struct tl_replica;
 
@@ -34,6 +37,10 @@ struct tl_replica_config {
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
     const char *join; /* in place of `peers`: members of a running cluster, with commas; or NULL */
+
+    /* How long an empty node listens for a cluster that claims its address, before it founds one:
+     * TL_CLAIM_WAIT_MS, or 0 at an address that no cluster can know. */
+    uint32_t claim_wait_ms;
 
     /* Silence before a follower campaigns. Lower shortens a failover; below a few syncs or
      * network round trips it deposes healthy leaders. It never affects safety. */

@@ -1,6 +1,7 @@
 #include "raft/rounds.h"
 
 #include "base/number.h"
+#include "raft/losses.h"
 
 #define IDLE_INTERVAL_MAX_NS (100 * TL_MILLISECOND_NS)
 #define READING_AGE_MAX_NS (2 * TL_SECOND_NS)
@@ -84,6 +85,7 @@ static void send_probes(struct tl_rounds *rounds, int64_t now_ns) {
         const struct raft_server *member = &raft->configuration.servers[i];
         if (member->role != RAFT_SPARE && member->id != raft->id) {
             probe.to = member->id;
+            probe.probe.match_index = raft->leader_state.progress[i].match_index;
             tl_self_compose(rounds->io->self, probe);
             tl_self_send(rounds->io->self, member->address, TL_LANE_URGENT);
         }
@@ -137,6 +139,9 @@ static void send_answer(struct tl_rounds *rounds, const char *address, struct tl
 static void on_probe(struct tl_rounds *rounds, const char *sender, const struct tl_message *probe,
                      int64_t now_ns) {
     struct raft *raft = &rounds->io->raft;
+    if (!tl_losses_check_self(raft, rounds->io->self, probe)) {
+        return;
+    }
     struct tl_message answer = {
         .kind = TL_MESSAGE_ANSWER, .to = probe->from, .probe = probe->probe};
     if (probe->probe.accept_clock && probe->term >= raft->current_term) {

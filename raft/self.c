@@ -36,8 +36,8 @@ void tl_self_tell(struct tl_self *self, const char *address, struct tl_message m
     tl_self_send(self, address, TL_LANE_URGENT);
 }
 
-void tl_self_present(struct tl_self *self, const char *address, enum tl_message_kind kind) {
+void tl_self_present(struct tl_self *self, const char *address, struct tl_message message) {
     struct tl_roster alone = {0};
     TL_ASSERT(tl_roster_add(&alone, self->id, RAFT_VOTER, tl_str_of(self->address)));
-    tl_self_tell(self, address, (struct tl_message){.kind = kind}, &alone);
+    tl_self_tell(self, address, message, &alone);
 }

@@ -21,6 +21,11 @@ static inline int64_t tl_self_now_ns(const struct tl_self *self) {
     return self->env->monotonic_ns(self->env);
 }
 
+/* An id for a data directory. It is odd, and an invitation's is even. */
+static inline uint64_t tl_self_draw_id(const struct tl_self *self) {
+    return self->env->random(self->env) | 1;
+}
+
 /* Stops the replica for good. The first reason is the one that is kept. */
 void tl_self_stop(struct tl_self *self, const char *format, ...) TL_PRINTF(2, 3);
 
@@ -35,6 +40,6 @@ void tl_self_tell(struct tl_self *self, const char *address, struct tl_message m
                   const struct tl_roster *roster);
 
 /* The same, with a roster of this node alone. */
-void tl_self_present(struct tl_self *self, const char *address, enum tl_message_kind kind);
+void tl_self_present(struct tl_self *self, const char *address, struct tl_message message);
 
 #endif

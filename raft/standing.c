@@ -8,14 +8,21 @@ enum { INTRODUCTIONS_PER_TIMEOUT = 3 };
 
 #define RETIRED_INTERVAL_NS TL_SECOND_NS
 
+/* These keep a member's address claimed within TL_CLAIM_WAIT_MS. A leader probes every 100 ms. */
+#define INTERVAL_MAX_NS (100 * TL_MILLISECOND_NS)
+#define SILENCE_MAX_NS (200 * TL_MILLISECOND_NS)
+
 const char tl_standing_removed[] =
     "this node has been removed from its cluster, and only tells clients where the leader is. "
     "Stop it. To make it a member again, start it with an empty directory and --join";
 
-static void introduce_to_all(struct tl_self *self, const struct tl_roster *nodes) {
+/* Naming the receiver `claims` its address for that member. */
+static void introduce_to_all(struct tl_self *self, const struct tl_roster *nodes, bool claims) {
     for (size_t i = 0; i < nodes->count; i++) {
         if (nodes->members[i].id != self->id && nodes->members[i].role != RAFT_SPARE) {
-            tl_self_present(self, nodes->members[i].address, TL_MESSAGE_INTRODUCTION);
+            tl_self_present(self, nodes->members[i].address,
+                            (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION,
+                                                .to = claims ? nodes->members[i].id : 0});
         }
     }
 }
@@ -25,7 +32,7 @@ static void introduce(struct tl_standing *standing, int64_t now_ns) {
     struct tl_self *self = io->self;
     struct tl_roster members;
     tl_roster_from_library(&members, &io->raft.configuration);
-    if (tl_roster_digest(&members) == self->cluster_id && self->joined_index == 0) {
+    if (io->leads && tl_roster_digest(&members) == self->cluster_id && self->joined_index == 0) {
         return; /* every node knows the founders */
     }
     int64_t silence_ns = now_ns - (int64_t)io->raft.election_timer_start * TL_MILLISECOND_NS;
@@ -38,14 +45,15 @@ static void introduce(struct tl_standing *standing, int64_t now_ns) {
             }
         }
         members.count = silent;
-        introduce_to_all(self, &members);
-    } else if (tl_library_leader(&io->raft) == 0 || silence_ns >= self->election_timeout_ns) {
-        introduce_to_all(self, &members);
-        introduce_to_all(self, standing->seeds);
+        introduce_to_all(self, &members, true);
+    } else if (tl_library_leader(&io->raft) == 0 ||
+               silence_ns >= tl_min(self->election_timeout_ns, SILENCE_MAX_NS)) {
+        introduce_to_all(self, &members, true);
+        introduce_to_all(self, standing->seeds, false);
     }
 }
 
-void tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
+int64_t tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
     struct tl_io *io = standing->rounds->io;
     /* A request to join that was long on its way has had it admitted once more. */
     if (io->retired && io->raft.last_applied > standing->removed_index &&
@@ -53,16 +61,18 @@ void tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
         io->retired = false;
     }
     if (now_ns < standing->next_introduction_ns) {
-        return;
+        return standing->next_introduction_ns;
     }
     standing->next_introduction_ns =
         now_ns + (io->retired ? RETIRED_INTERVAL_NS
-                              : io->self->election_timeout_ns / INTRODUCTIONS_PER_TIMEOUT);
+                              : tl_min(io->self->election_timeout_ns / INTRODUCTIONS_PER_TIMEOUT,
+                                       INTERVAL_MAX_NS));
     if (io->retired) {
-        introduce_to_all(io->self, &standing->members);
+        introduce_to_all(io->self, &standing->members, false);
     } else if (!TL_SABOTAGED("introduction")) {
         introduce(standing, now_ns);
     }
+    return standing->next_introduction_ns;
 }
 
 void tl_standing_dismiss(struct tl_standing *standing, uint64_t id) {

@@ -1,9 +1,11 @@
 /* Keeping nodes in touch whose configurations differ.
  *
- * Once the members have changed, a leader introduces itself to those that do not answer, and a node
- * without a leader to all that it knows. A node that is no member is told so when it speaks. It
- * then stops campaigning, and only asks now and then who leads, to send clients there. No promise
- * rests on that: a removed node that is never told can win no election. */
+ * Once the members have changed, a leader introduces itself to those that do not answer. A node
+ * that hears no leader introduces itself to all that it knows, so a running cluster sends something
+ * to each member's address several times a second, whatever its election timeout. A node that is no
+ * member is told so when it speaks. It then stops campaigning, and only asks now and then who
+ * leads, to send clients there. No promise rests on that: a removed node that is never told can win
+ * no election. */
 #ifndef TL_RAFT_STANDING_H
 #define TL_RAFT_STANDING_H
 
@@ -22,8 +24,8 @@ struct tl_standing {
 
 extern const char tl_standing_removed[]; /* what such a node says of itself */
 
-/* Call after tl_io_run(), whose ticks make it due often enough. */
-void tl_standing_run(struct tl_standing *standing, int64_t now_ns);
+/* Call after tl_io_run(). Returns when it is next due. */
+int64_t tl_standing_run(struct tl_standing *standing, int64_t now_ns);
 
 /* An INTRODUCTION or a REMOVED. */
 void tl_standing_receive(struct tl_standing *standing, const struct tl_message *message);

@@ -46,15 +46,26 @@ static struct tl_batch first_batch(struct tl_store *store, const struct tl_ident
 bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity) {
     bool founded = identity->founders.count > 0;
     bool joined = identity->joined_index != 0;
-    struct tl_batch batch = founded ? first_batch(store, identity) : (struct tl_batch){0};
+    bool replaced = joined && identity->founder_id != 0;
+    struct tl_batch batch = {0};
+    if (founded) {
+        tl_batch_erase(&store->staged, 0, TL_KEY_LAST_OF_BANK(1));
+        batch = first_batch(store, identity);
+    }
     struct tl_buf *out = tl_record_begin(&batch, TL_KEY_IDENTITY);
     tl_put_uint(out, identity->id);
-    tl_put_uint(out, joined ? TL_ORIGIN_JOINED : founded ? TL_ORIGIN_FOUNDED : TL_ORIGIN_NONE);
+    tl_put_uint(out, replaced  ? TL_ORIGIN_REPLACED
+                     : joined  ? TL_ORIGIN_JOINED
+                     : founded ? TL_ORIGIN_FOUNDED
+                               : TL_ORIGIN_NONE);
     if (founded) {
         tl_put_roster(out, &identity->founders);
     }
     if (joined) {
         tl_put_uint(out, identity->joined_index);
+    }
+    if (replaced) {
+        tl_put_uint(out, identity->founder_id);
     }
     tl_record_seal(&batch);
     return write_now(store, batch);
@@ -143,6 +154,8 @@ struct tl_batch tl_store_take(struct tl_store *store) {
     tl_put_uint(out, store->first_index);
     tl_put_uint(out, store->last_index);
     tl_put_uint(out, store->snapshot_index);
+    tl_put_uint(out,
+                store->commit_index < store->last_index ? store->commit_index : store->last_index);
     tl_record_seal(&store->staged);
     struct tl_batch batch = store->staged;
     store->staged = (struct tl_batch){0};

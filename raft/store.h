@@ -10,10 +10,11 @@ struct tl_identity {
     uint64_t id;               /* 0 in a new directory */
     struct tl_roster founders; /* empty until the cluster is founded, or has admitted this node */
     uint64_t joined_index;     /* as in `struct tl_self` */
+    uint64_t founder_id;       /* the first member that this node is, or has replaced; or 0 */
 };
 
 /* The second field of the identity record. */
-enum tl_origin { TL_ORIGIN_NONE, TL_ORIGIN_FOUNDED, TL_ORIGIN_JOINED };
+enum tl_origin { TL_ORIGIN_NONE, TL_ORIGIN_FOUNDED, TL_ORIGIN_JOINED, TL_ORIGIN_REPLACED };
 
 /* With its envelope a piece fills 16 of LMDB's pages, so one takes the room that another left. */
 enum { TL_PIECE_BYTES_MAX = 64 * 1024 - 64 };
@@ -31,6 +32,7 @@ struct tl_store {
     uint64_t first_index;
     uint64_t last_index; /* first_index - 1 when the log is empty */
     uint64_t snapshot_index;
+    uint64_t commit_index;   /* the highest known, also before a restart; saved with each batch */
     struct tl_pieces pieces; /* of that snapshot */
     struct tl_pieces draft;  /* of the next */
     struct tl_batch staged;
@@ -56,8 +58,8 @@ bool tl_store_read_pieces(struct tl_store *store, uint64_t first, uint64_t count
 /* For what was loaded and not given to the library. */
 void tl_stored_free(struct tl_stored *stored);
 
-/* These block until the write is durable. An identity with founders is written together with the
- * first term and, unless the node has joined, the first entry. */
+/* These block until the write is durable. An identity takes the place of all that was stored. One
+ * with founders comes with the first term and, unless the node has joined, the first entry. */
 bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity);
 bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote);
 

@@ -11,18 +11,22 @@ static bool read_identity(void *context, uint64_t key, struct tl_reader *in) {
     struct tl_identity *identity = context;
     (void)key;
     identity->id = tl_get_uint(in);
-    uint64_t origin = tl_get_bounded(in, TL_ORIGIN_JOINED);
+    uint64_t origin = tl_get_bounded(in, TL_ORIGIN_REPLACED);
     if (origin == TL_ORIGIN_NONE) {
         return identity->id != 0;
     }
     tl_get_roster(in, &identity->founders);
-    if (origin == TL_ORIGIN_JOINED) {
+    if (origin == TL_ORIGIN_FOUNDED) {
+        identity->founder_id = identity->id;
+    } else {
         identity->joined_index = tl_get_bounded(in, TL_INDEX_MAX);
-        return tl_roster_complete(&identity->founders) && identity->id != 0 &&
-               identity->joined_index > 0;
+        in->failed |= identity->joined_index == 0;
+        identity->founder_id = origin == TL_ORIGIN_REPLACED ? tl_get_uint(in) : 0;
     }
-    return tl_roster_complete(&identity->founders) &&
-           tl_roster_find_id(&identity->founders, identity->id) < identity->founders.count;
+    const struct tl_roster *founders = &identity->founders;
+    return identity->id != 0 && tl_roster_complete(founders) &&
+           (origin == TL_ORIGIN_JOINED ||
+            tl_roster_find_id(founders, identity->founder_id) < founders->count);
 }
 
 /* Before the founding there is nothing but the identity. */
@@ -123,6 +127,7 @@ static bool read_extent(struct tl_store *store, struct tl_reader *in) {
     store->first_index = tl_get_bounded(in, TL_INDEX_MAX);
     store->last_index = tl_get_bounded(in, TL_INDEX_MAX);
     store->snapshot_index = tl_get_bounded(in, store->last_index);
+    store->commit_index = in->rest.size > 0 ? tl_get_bounded(in, store->last_index) : 0;
     return store->first_index > 0 && store->first_index <= store->snapshot_index + 1 &&
            (store->last_index > 0 || store->self->joined_index != 0);
 }

@@ -36,6 +36,16 @@ static const char *write_now(struct tl_env *env, struct tl_batch batch) {
     return error;
 }
 
+static bool is_copy(struct tl_env *env) {
+    tl_writer_wait(system_of(env)->writer);
+    return tl_database_is_copy(system_of(env)->database);
+}
+
+static const char *disown(struct tl_env *env) {
+    tl_writer_wait(system_of(env)->writer);
+    return tl_database_disown(system_of(env)->database);
+}
+
 static const char *scan(struct tl_env *env, uint64_t key, uint64_t last_key, tl_visitor *visit,
                         void *context) {
     tl_writer_wait(system_of(env)->writer);
@@ -85,7 +95,9 @@ static bool open_disk(struct tl_system *system, struct event_base *loop, const c
     }
     system->database = tl_database_open(directory, fault);
     if (system->database != NULL) {
-        system->writer = tl_writer_open(loop, system->database, &system->env.listener, fault);
+        if (tl_database_is_copy(system->database) || tl_database_adopt(system->database, fault)) {
+            system->writer = tl_writer_open(loop, system->database, &system->env.listener, fault);
+        }
         if (system->writer != NULL) {
             return true;
         }
@@ -106,6 +118,8 @@ struct tl_system *tl_system_open(struct event_base *loop, const char *directory,
         .store_name = tl_database_path(system->database),
         .write = write_later,
         .write_now = write_now,
+        .is_copy = is_copy,
+        .disown = disown,
         .scan = scan,
         .send = send_message,
         .monotonic_ns = monotonic_ns,

@@ -3,6 +3,7 @@
 These run the release build, since they start hundreds of processes."""
 
 import itertools
+import os
 import random
 import shutil
 import struct
@@ -96,12 +97,19 @@ class Victim:
         kill_with_every_commit_marked(node)
         self.file, self.mark = node.data / "raft.mdb", node.data / "raft.mark"
         self.sound, self.sound_mark = self.file.read_bytes(), self.mark.read_bytes()
+        (self.marker,) = (node.data / "raft.marker").iterdir()
+        self.marker_link = node.data.with_name("marker")
+        os.link(self.marker, self.marker_link)
         self.used = len(self.sound.rstrip(b"\0"))
 
     def refuses(self, contents, mark=None):
         """If it does not, it must have everything."""
         self.file.write_bytes(contents)
         self.mark.write_bytes(self.sound_mark if mark is None else mark)
+        # The very same file, or the directory would be a copy.
+        for marker in self.marker.parent.iterdir():
+            marker.unlink()
+        os.link(self.marker_link, self.marker)
         if not comes_up(self.node):
             assert_stopped(self.node, "Keep this node down")
             return True

@@ -51,6 +51,22 @@ static void insert(struct tl_sim_disk *disk, struct tl_sim_record record) {
     disk->count++;
 }
 
+void tl_sim_disk_free(struct tl_sim_disk *disk) {
+    tl_sim_disk_erase(disk, 0, UINT64_MAX);
+    free(disk->records);
+    disk->records = NULL;
+}
+
+void tl_sim_disk_copy(struct tl_sim_disk *to, const struct tl_sim_disk *from) {
+    tl_sim_disk_erase(to, 0, UINT64_MAX);
+    for (size_t i = 0; i < from->count; i++) {
+        struct tl_sim_record record = {.key = from->records[i].key};
+        tl_buf_append(&record.value, from->records[i].value.data, from->records[i].value.size);
+        insert(to, record);
+    }
+    to->copied = true;
+}
+
 /* Consumes the batch. */
 static const char *commit(struct tl_sim_disk *disk, struct tl_batch *batch) {
     disk->writes++;
@@ -63,6 +79,7 @@ static const char *commit(struct tl_sim_disk *disk, struct tl_batch *batch) {
             change->value = (struct tl_buf){0};
         }
     }
+    disk->copied = disk->copied && full;
     tl_batch_free(batch);
     return full ? "No space left on device" : NULL;
 }
@@ -89,6 +106,18 @@ static const char *write_now(struct tl_env *env, struct tl_batch batch) {
     return commit(&host->disk, &batch);
 }
 
+static bool is_copy(struct tl_env *env) {
+    return tl_sim_host_of(env)->disk.copied;
+}
+
+/* The write in progress must not come afterwards, and nobody awaits it any more. */
+static const char *disown(struct tl_env *env) {
+    struct tl_sim_host *host = tl_sim_host_of(env);
+    tl_sim_disk_crash(host);
+    host->disk.copied = true;
+    return NULL;
+}
+
 static const char *scan(struct tl_env *env, uint64_t key, uint64_t last_key, tl_visitor *visit,
                         void *context) {
     const struct tl_sim_disk *disk = &tl_sim_host_of(env)->disk;
@@ -104,6 +133,8 @@ void tl_sim_disk_init(struct tl_sim_host *host) {
     host->disk.sync = (struct tl_sim_range){200 * TL_MICROSECOND_NS, TL_MILLISECOND_NS};
     host->env.write = write_later;
     host->env.write_now = write_now;
+    host->env.is_copy = is_copy;
+    host->env.disown = disown;
     host->env.scan = scan;
 }
 

@@ -87,8 +87,7 @@ void tl_sim_close(struct tl_sim *sim) {
     tl_heap_free(&sim->network.packets);
     for (size_t i = 0; i < sim->host_count; i++) {
         tl_sim_crash(&sim->hosts[i]);
-        tl_sim_disk_erase(&sim->hosts[i].disk, 0, UINT64_MAX);
-        free(sim->hosts[i].disk.records);
+        tl_sim_disk_free(&sim->hosts[i].disk);
     }
     free(sim);
 }

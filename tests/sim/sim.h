@@ -28,6 +28,7 @@ struct tl_sim_disk {
     struct tl_sim_range sync; /* the time that a write takes, */
     int64_t byte_ns;          /* and this for each byte */
     bool hung;                /* no write completes until this is cleared */
+    bool copied;              /* the records count as a copy, until the next write */
     uint64_t full_at;         /* writes fail once `writes` has reached this, unless it is 0 */
     uint64_t writes;          /* how many have been tried */
 
@@ -136,5 +137,10 @@ void tl_sim_heal(struct tl_sim *sim);          /* every cut */
 struct tl_buf *tl_sim_disk_find(struct tl_sim_disk *disk, uint64_t key); /* or NULL */
 void tl_sim_disk_erase(struct tl_sim_disk *disk, uint64_t key, uint64_t last_key);
 size_t tl_sim_disk_bytes(const struct tl_sim_disk *disk);
+
+/* Gives `to` the records of `from`, as a copy. To keep some, use a zeroed disk and free it. Clear
+ * `copied` afterwards for `tideline adopt`, or for a whole disk that was rolled back. */
+void tl_sim_disk_copy(struct tl_sim_disk *to, const struct tl_sim_disk *from);
+void tl_sim_disk_free(struct tl_sim_disk *disk);
 
 #endif

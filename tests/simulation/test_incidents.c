@@ -189,6 +189,8 @@ static bool is_fooled_by_old_answers(const char *sabotage) {
     for (struct server *other = after(&scene, old); other != old; other = after(&scene, other)) {
         scene.sim->network.cut[held.to][other->host->number] = true;
         scene.sim->network.cut[other->host->number][held.to] = true;
+        /* So that even a split vote is over before the old leader gives up. */
+        tl_sim_drift(other->host, 900000);
     }
 
     struct line successor;

@@ -148,7 +148,8 @@ bool member_start_with(struct member *member, struct tl_replica_config config) {
     *member = (struct member){.cluster = member->cluster,
                               .host = member->host,
                               .unreadable = member->unreadable,
-                              .joins = member->joins};
+                              .joins = member->joins,
+                              .kept = member->kept};
     struct tl_machine machine = {member, apply, snapshot, restore,
                                  config.snapshot_part_bytes > 0 ? unwritten_bytes : NULL};
     member->replica = tl_replica_open(&member->host->env, &config, machine, &member->fault);
@@ -166,6 +167,7 @@ bool member_start(struct member *member) {
         .address = member->host->address,
         .peers = cluster->addresses,
         .peer_count = cluster->founders,
+        .claim_wait_ms = cluster->claim_wait_ms,
         .snapshot_entries = cluster->snapshot_entries,
         .snapshot_part_bytes = cluster->snapshot_part_bytes,
     };
@@ -207,6 +209,21 @@ void member_crash(struct member *member) {
 void member_wipe(struct member *member) {
     member_crash(member);
     tl_sim_disk_erase(&member->host->disk, 0, UINT64_MAX);
+    member->host->disk.copied = false;
+}
+
+void member_keep_copy(struct member *member) {
+    tl_sim_disk_copy(&member->kept, &member->host->disk);
+}
+
+void member_put_back(struct member *member) {
+    member_crash(member);
+    tl_sim_disk_copy(&member->host->disk, &member->kept);
+}
+
+bool member_says(const struct member *member, const char *words) {
+    const char *waiting = member->replica != NULL ? member_status(member).waiting : NULL;
+    return waiting != NULL && strstr(waiting, words) != NULL;
 }
 
 uint64_t member_reign(const struct member *member) {
@@ -246,6 +263,7 @@ void cluster_free(struct cluster *cluster) {
     const char *violation = cluster->violation;
     for (size_t i = 0; i < cluster->size; i++) {
         member_crash(&cluster->members[i]);
+        tl_sim_disk_free(&cluster->members[i].kept);
     }
     tl_sabotage(NULL);
     tl_sim_close(cluster->sim);

@@ -18,6 +18,8 @@ struct member {
     struct tl_fault fault;      /* why it did not start */
     bool joins;                 /* it is started with --join */
 
+    struct tl_sim_disk kept; /* a copy of its disk */
+
     /* The machine. */
     uint64_t applied; /* entries */
     uint64_t digest;  /* of them all */
@@ -39,6 +41,7 @@ struct cluster {
     size_t founders; /* the first so many; lower it before the start, and the rest join */
     struct member members[TL_MEMBERS_MAX];
     const char *addresses[TL_MEMBERS_MAX];
+    uint32_t claim_wait_ms;
     uint32_t snapshot_entries;
     uint32_t snapshot_part_bytes; /* with 0, a snapshot is taken whole */
     size_t snapshot_bytes;        /* of padding */
@@ -89,6 +92,9 @@ bool member_start_with(struct member *member, struct tl_replica_config config);
 bool member_start(struct member *member);
 void member_crash(struct member *member);
 void member_wipe(struct member *member); /* crashes it first */
+void member_keep_copy(struct member *member);
+void member_put_back(struct member *member);                      /* that copy; crashes it first */
+bool member_says(const struct member *member, const char *words); /* of why it waits */
 uint64_t member_reign(const struct member *member);
 struct tl_replica_status member_status(const struct member *member);
 

@@ -1,5 +1,6 @@
 /* Seeded runs of 3 and 5 replicas under every fault, then under none, when they must recover.
- * In every other run the members change too, down to one voter and back.
+ * In every other run the members change too, down to one voter and back. In every other run of
+ * both kinds, disks are copied and later put back.
  *
  *     test_raft_faults [FIRST_SEED COUNT]
  */
@@ -8,6 +9,7 @@
 
 #include "base/log.h"
 #include "cluster.h"
+#include "raft/record.h"
 #include "unit.h"
 
 enum { FAULTS_PER_RUN = 60 };
@@ -116,11 +118,6 @@ static void inject_fault(struct cluster *cluster) {
     }
 }
 
-static bool says(const struct member *member, const char *words) {
-    const char *waiting = member->replica != NULL ? member_status(member).waiting : NULL;
-    return waiting != NULL && strstr(waiting, words) != NULL;
-}
-
 /* Or NULL. */
 static struct member *find_leader(struct cluster *cluster) {
     struct member *leader = any_member(cluster);
@@ -140,11 +137,13 @@ static void operate(struct cluster *cluster, unsigned removal_percent) {
          member++) {
         struct tl_member_state state = member_as_listed(leader, member);
         bool listed = state.address[0] != '\0' && !state.invited;
-        bool refused = says(member, "has lost its data");
-        if (refused && listed) {
+        bool refused = member_says(member, "has lost its data");
+        bool outside = member_says(member, "has been removed") ||
+                       member_says(member, "no member at this address");
+        /* An original that comes back may find a copy in its place. */
+        if (listed && (refused || (outside && !state.reachable))) {
             member_remove(leader, member);
-        } else if (!listed && (refused || says(member, "has been removed")) &&
-                   tl_sim_chance(cluster->sim, 50)) {
+        } else if (!listed && (refused || outside) && tl_sim_chance(cluster->sim, 50)) {
             member_wipe(member);
             member->joins = true;
             revive(member);
@@ -152,6 +151,37 @@ static void operate(struct cluster *cluster, unsigned removal_percent) {
     }
     if (tl_sim_chance(cluster->sim, removal_percent)) {
         member_remove(leader, any_member(cluster));
+    }
+}
+
+/* Copies a disk, or puts a copy back. However many are put back, nothing may be lost, but a cluster
+ * with too many stays down. So the disk that a copy displaces is set aside for recover(). */
+static void meddle_with_disk(struct cluster *cluster, struct tl_sim_disk originals[]) {
+    struct member *member = pick_victim(cluster);
+    if (tl_sim_disk_find(&member->host->disk, TL_KEY_VOTE) == NULL) {
+        return; /* a copy of that is as an empty directory, which takes an operator */
+    }
+    if (member->kept.count == 0 || tl_sim_chance(cluster->sim, 40)) {
+        member_keep_copy(member);
+        return;
+    }
+    member_crash(member);
+    if (!member->host->disk.copied) {
+        tl_sim_disk_copy(&originals[member->host->number], &member->host->disk);
+    }
+    member_put_back(member);
+    revive(member);
+}
+
+/* For copies that have no leader to replace them. */
+static void bring_back(struct cluster *cluster, const struct tl_sim_disk originals[]) {
+    for (size_t i = 0; i < cluster->size; i++) {
+        struct member *member = &cluster->members[i];
+        if (member->host->disk.copied) {
+            member_crash(member);
+            tl_sim_disk_copy(&member->host->disk, &originals[i]);
+            member->host->disk.copied = false;
+        }
     }
 }
 
@@ -173,7 +203,7 @@ static void spoil_network(struct tl_sim *sim) {
     sim->network.straggle_ns = SECOND;
 }
 
-static void recover(struct cluster *cluster) {
+static void recover(struct cluster *cluster, const struct tl_sim_disk originals[]) {
     struct tl_sim *sim = cluster->sim;
     tl_sim_heal(sim);
     revive_all(cluster);
@@ -188,6 +218,9 @@ static void recover(struct cluster *cluster) {
         if (turns == 40) {
             cluster->violation = "a node did not come to vote";
             return;
+        }
+        if (find_leader(cluster) == NULL) {
+            bring_back(cluster, originals);
         }
         revive_all(cluster);
         operate(cluster, 0);
@@ -224,6 +257,8 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
     cluster->proposing = true;
     cluster->reading = true;
     bool changing = seed / 4 % 2 == 1;
+    bool copying = seed / 8 % 2 == 1;
+    struct tl_sim_disk originals[TL_MEMBERS_MAX] = {0};
     cluster->founders -= changing ? tl_sim_random(sim, cluster->size) : 0;
     spoil_network(sim);
     revive_all(cluster);
@@ -233,10 +268,18 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
             operate(cluster, 50);
             cluster_run(cluster, up_to(sim, 30 * MS));
         }
+        if (copying && tl_sim_chance(sim, 15)) {
+            meddle_with_disk(cluster, originals);
+        } else if (copying && tl_sim_chance(sim, 5)) {
+            bring_back(cluster, originals);
+        }
         inject_fault(cluster);
     }
     if (cluster->violation == NULL) {
-        recover(cluster);
+        recover(cluster, originals);
+    }
+    for (size_t i = 0; i < cluster->size; i++) {
+        tl_sim_disk_free(&originals[i]);
     }
     struct outcome outcome = {cluster->violation, cluster->members[0].digest, cluster->reigns};
     cluster->violation = NULL;
@@ -266,7 +309,7 @@ TEST(a_seed_replays_its_run) {
 
 TEST(the_runs_notice_a_missing_mechanism) {
     enum { SEEDS_MAX = 500 };
-    static const char *const mechanisms[] = {"confirmation", "sync"};
+    static const char *const mechanisms[] = {"confirmation", "sync", "copy_check"};
     for (size_t i = 0; i < TL_COUNT(mechanisms); i++) {
         uint64_t seed = 0;
         while (seed < SEEDS_MAX && run_seed(seed, mechanisms[i]).violation == NULL) {

@@ -175,6 +175,128 @@ TEST(a_cluster_of_one_may_move_but_not_grow_by_peers) {
     cluster_free(cluster);
 }
 
+/* Host 0 has founded a cluster alone, and the others have joined it. */
+static struct cluster *grown_cluster(uint64_t seed, size_t founders, size_t size) {
+    struct cluster *cluster = cluster_new(seed, size);
+    cluster->founders = founders;
+    cluster->claim_wait_ms = TL_CLAIM_WAIT_MS;
+    cluster_start(cluster);
+    cluster_run(cluster, 5 * SECOND);
+    cluster_commit(cluster, 3);
+    return cluster;
+}
+
+static bool has_founded(struct member *member) {
+    return tl_sim_disk_find(&member->host->disk, TL_KEY_VOTE) != NULL;
+}
+
+/* The founder leads, so the others have no leader when it comes back. */
+TEST(an_emptied_founder_does_not_found_a_second_cluster) {
+    for (uint64_t seed = 0; seed < 40; seed++) {
+        struct cluster *cluster = grown_cluster(seed, 1, 3);
+        struct member *founder = &cluster->members[0];
+        bool sabotaged = seed == 0;
+        tl_sabotage(sabotaged ? "address_claim" : NULL);
+        cluster_run(cluster, (int64_t)seed * 5 * MS);
+        if (seed % 2 == 1) {
+            member_crash(&cluster->members[1]); /* and they can elect none */
+        }
+        member_wipe(founder);
+        assert_true(member_start(founder));
+        cluster_run(cluster, 5 * SECOND);
+        assert_int_equal(has_founded(founder), sabotaged);
+        assert_int_equal(member_reign(founder) != 0, sabotaged);
+        assert_int_equal(member_says(founder, "member remove host0:6880"), !sabotaged);
+        cluster_free(cluster);
+    }
+}
+
+TEST(a_claim_does_not_wait_for_an_election_timeout) {
+    struct cluster *cluster = grown_cluster(1, 1, 2);
+    struct member *founder = &cluster->members[0];
+    struct member *other = &cluster->members[1];
+    member_crash(other);
+    assert_true(member_start_with(other, (struct tl_replica_config){.address = "host1:6880",
+                                                                    .join = "host0:6880",
+                                                                    .election_timeout_ms = 60000}));
+    cluster_run(cluster, 10 * SECOND);
+    assert_string_equal(member_status(other).leader, "host0:6880");
+    member_wipe(founder);
+    assert_true(member_start(founder));
+    cluster_run(cluster, 5 * SECOND);
+    assert_false(has_founded(founder));
+    cluster_free(cluster);
+}
+
+TEST(a_claimed_node_founds_nothing_once_it_is_removed_and_then_joins) {
+    struct cluster *cluster = grown_cluster(1, 1, 3);
+    struct member *founder = &cluster->members[0];
+    member_wipe(founder);
+    assert_true(member_start(founder));
+    struct member *leader = cluster_await_leader(cluster, NULL);
+    cluster_run(cluster, SECOND);
+    assert_true(member_remove(leader, founder));
+    cluster_run(cluster, 100 * SECOND);
+    assert_false(has_founded(founder));
+    member_crash(founder);
+    founder->joins = true;
+    assert_true(member_start(founder));
+    cluster_run(cluster, 3 * SECOND);
+    assert_true(member_as_listed(leader, founder).votes);
+    cluster_free(cluster);
+}
+
+/* Only one of them is still a member, and that is enough to stop all three. */
+TEST(emptied_founders_do_not_found_a_second_cluster_together) {
+    struct cluster *cluster = grown_cluster(1, 3, 5);
+    for (size_t i = 1; i < 3; i++) {
+        member_wipe(&cluster->members[i]);
+        struct member *leader = cluster_await_leader(cluster, NULL);
+        cluster_run(cluster, SECOND);
+        assert_true(member_remove(leader, &cluster->members[i]));
+        cluster_run(cluster, SECOND);
+    }
+    member_wipe(&cluster->members[0]);
+    for (size_t i = 0; i < 3; i++) {
+        assert_true(member_start(&cluster->members[i]));
+    }
+    cluster_run(cluster, 5 * SECOND);
+    for (size_t i = 0; i < 3; i++) {
+        assert_false(has_founded(&cluster->members[i]));
+    }
+    assert_true(member_says(&cluster->members[0], "has lost its data"));
+    cluster_free(cluster);
+}
+
+TEST(first_members_that_are_emptied_one_by_one_found_a_new_cluster) {
+    struct cluster *cluster = grown_cluster(1, 3, 3);
+    for (size_t i = 0; i < 3; i++) {
+        member_wipe(&cluster->members[i]);
+        assert_true(member_start(&cluster->members[i]));
+        cluster_run(cluster, SECOND);
+    }
+    assert_int_equal(cluster_await_leader(cluster, NULL)->applied, 0);
+    cluster_free(cluster);
+}
+
+/* Within a minute it ends the second cluster. Later, that may well be the one that is wanted. */
+TEST(a_claim_that_comes_late) {
+    for (int64_t delay_s = 10; delay_s < 100; delay_s += 60) {
+        struct cluster *cluster = grown_cluster(1, 1, 3);
+        struct member *founder = &cluster->members[0];
+        member_wipe(founder);
+        tl_sim_isolate(founder->host);
+        assert_true(member_start(founder));
+        cluster_run(cluster, delay_s * SECOND);
+        assert_int_not_equal(member_reign(founder), 0);
+        tl_sim_heal(cluster->sim);
+        cluster_run(cluster, SECOND);
+        assert_int_equal(member_reign(founder) == 0, delay_s < 60);
+        assert_int_equal(member_says(founder, "had founded a second cluster"), delay_s < 60);
+        cluster_free(cluster);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_majority_waits_for_the_last_first_member),
@@ -185,6 +307,12 @@ int main(void) {
         cmocka_unit_test(a_wrong_list_is_refused),
         cmocka_unit_test(a_founded_directory_keeps_its_members_and_its_address),
         cmocka_unit_test(a_cluster_of_one_may_move_but_not_grow_by_peers),
+        cmocka_unit_test(an_emptied_founder_does_not_found_a_second_cluster),
+        cmocka_unit_test(a_claim_does_not_wait_for_an_election_timeout),
+        cmocka_unit_test(a_claimed_node_founds_nothing_once_it_is_removed_and_then_joins),
+        cmocka_unit_test(emptied_founders_do_not_found_a_second_cluster_together),
+        cmocka_unit_test(first_members_that_are_emptied_one_by_one_found_a_new_cluster),
+        cmocka_unit_test(a_claim_that_comes_late),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

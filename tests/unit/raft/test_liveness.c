@@ -54,14 +54,15 @@ TEST(one_slow_follower_keeps_up) {
     cluster_free(cluster);
 }
 
-TEST(a_leader_whose_sync_hangs_is_replaced) {
-    struct cluster *cluster = cluster_new(1, 3);
+/* Returns how long it took. */
+static int64_t replace_hung_leader(uint64_t seed) {
+    struct cluster *cluster = cluster_new(seed, 3);
     struct member *old = cluster_start(cluster);
     old->host->disk.hung = true;
     tl_replica_propose(old->replica, TL_STR("stuck"));
     int64_t start_ns = cluster->sim->now_ns;
     struct member *heir = cluster_await_leader(cluster, old);
-    assert_true(cluster->sim->now_ns - start_ns < SECOND);
+    int64_t taken_ns = cluster->sim->now_ns - start_ns;
     cluster_commit(cluster, 5);
     assert_int_equal(member_reign(old), 0);
     assert_string_equal(member_status(old).leader, heir->host->address);
@@ -69,6 +70,19 @@ TEST(a_leader_whose_sync_hangs_is_replaced) {
     cluster_run(cluster, SECOND);
     assert_true(cluster_in_step(cluster));
     cluster_free(cluster);
+    return taken_ns;
+}
+
+/* A split vote costs another timeout. */
+TEST(a_leader_whose_sync_hangs_is_replaced) {
+    enum { RUNS = 50 };
+    int quick = 0;
+    for (uint64_t seed = 0; seed < RUNS; seed++) {
+        int64_t taken_ns = replace_hung_leader(seed);
+        assert_true(taken_ns < 2 * SECOND);
+        quick += taken_ns < SECOND;
+    }
+    assert_true(quick >= RUNS * 3 / 4);
 }
 
 TEST(a_reign_ends_when_hung_disks_leave_no_majority) {

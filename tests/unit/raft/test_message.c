@@ -52,11 +52,12 @@ static const struct tl_message samples[] = {
     {TL_MESSAGE_VOTE_RESULT, .term = 3, .ballot = {false, true}},
     {TL_MESSAGE_SNAPSHOT, .term = 3},
     {TL_MESSAGE_TIMEOUT_NOW, .term = 3, .campaign = {8, 3, false, false}},
-    {TL_MESSAGE_PROBE, .term = 3, .probe = {UINT64_MAX, 6, 0, true, true}},
-    {TL_MESSAGE_ANSWER, .term = 3, .probe = {5, 6, INT64_MIN, false, false}},
+    {TL_MESSAGE_PROBE, .term = 3, .probe = {UINT64_MAX, 6, 700, 0, true, true}},
+    {TL_MESSAGE_ANSWER, .term = 3, .probe = {5, 6, 0, INT64_MIN, false, false}},
     {TL_MESSAGE_HELLO, .term = 0},
     {TL_MESSAGE_FOUNDED, .term = 0},
     {TL_MESSAGE_JOIN, .term = 0},
+    {TL_MESSAGE_JOIN, .replaces = true},
     {TL_MESSAGE_WELCOME, .standing = {7, 11}},
     {TL_MESSAGE_REFUSAL, .refusal = TL_REFUSAL_FULL},
     {TL_MESSAGE_INTRODUCTION, .term = 0},
@@ -80,12 +81,13 @@ TEST(every_kind_comes_back_as_it_was_sent) {
     }
 }
 
-TEST(the_layout_of_version_1_is_fixed) {
+TEST(the_layout_of_version_2_is_fixed) {
     struct tl_buf bytes = {0};
-    struct tl_message answer = {TL_MESSAGE_ANSWER, 300, 2, 3, 4, .probe = {5, 6, -1, true, true}};
+    struct tl_message answer = {
+        TL_MESSAGE_ANSWER, 300, 2, 3, 4, .probe = {5, 6, 7, -1, true, true}};
     tl_message_encode(&bytes, &answer);
-    assert_true(tl_str_is(tl_buf_str(&bytes), "\1\10\254\2\2\3\4\5\6\1\1\1"));
-    bytes.data[0] = 2;
+    assert_true(tl_str_is(tl_buf_str(&bytes), "\2\10\254\2\2\3\4\5\6\7\1\1\1"));
+    bytes.data[0] = 1;
     assert_contains(defect_of(tl_buf_str(&bytes)), "another version");
     tl_buf_free(&bytes);
 }
@@ -174,7 +176,7 @@ TEST(the_inbox_is_bounded_in_messages_and_in_bytes) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_comes_back_as_it_was_sent),
-        cmocka_unit_test(the_layout_of_version_1_is_fixed),
+        cmocka_unit_test(the_layout_of_version_2_is_fixed),
         cmocka_unit_test(a_message_cut_short_or_with_more_after_it_is_refused),
         cmocka_unit_test(impossible_fields_are_refused),
         cmocka_unit_test(a_configuration_that_the_library_would_overrun_is_refused),

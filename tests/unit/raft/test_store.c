@@ -73,7 +73,7 @@ TEST(another_version_is_refused_as_such) {
     body[0] = TL_STORE_VERSION + 1;
     checksum = htole64(XXH3_64bits_withSeed(body, value->size - sizeof checksum, TL_KEY_IDENTITY));
     memcpy(value->data, &checksum, sizeof checksum);
-    assert_refused(only, "format version 2");
+    assert_refused(only, "format version 3");
     cluster_free(only->cluster);
 }
 
