@@ -280,12 +280,16 @@ void tl_changes_receive(struct tl_changes *changes, const struct tl_message *mes
         if (reigns && member != NULL && changes->ordered.kind == TL_STEP_NONE) {
             want(changes, &changes->ordered, TL_STEP_REMOVE, member->id, member->address);
         }
-    } else if (reigns) {
-        struct tl_roster node;
-        tl_message_roster(message, &node);
+        return;
+    }
+    struct tl_roster node;
+    tl_message_roster(message, &node);
+    if (reigns) {
         consider(changes, &node.members[0], message->replaces);
-    } else if (message->cluster_id == 0) {
-        tell_leader(io, (struct tl_message){.kind = TL_MESSAGE_JOIN, .payload = message->payload});
+    } else if (message->from == node.members[0].id) { /* so it is passed on only once */
+        tell_leader(io, (struct tl_message){.kind = TL_MESSAGE_JOIN,
+                                            .replaces = message->replaces,
+                                            .payload = message->payload});
     }
 }
 

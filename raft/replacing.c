@@ -27,8 +27,8 @@ void tl_replacing_open(struct tl_replacing *replacing, struct tl_joining *joinin
         .joining = joining, .pending = founding->copied, .founder_id = founding->founder_id};
     if (replacing->pending) {
         self->id = tl_self_draw_id(self);
-        explain(replacing, "If its cluster has other members, it rejoins by itself once they have "
-                           "a leader without it");
+        explain(replacing, "If it is still a member of a cluster that has others, it rejoins by "
+                           "itself once they have a leader without it");
     }
 }
 

@@ -321,6 +321,9 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
         return;
     }
     list_configuration(replica, status);
+    if (raft->configuration.n == 0) {
+        status->waiting = tl_standing_admitted;
+    }
     if (!replica->self.stopped && replica->founding.claimant == 0) {
         describe_role(replica, status);
     }

@@ -16,13 +16,19 @@ const char tl_standing_removed[] =
     "this node has been removed from its cluster, and only tells clients where the leader is. "
     "Stop it. To make it a member again, start it with an empty directory and --join";
 
+const char tl_standing_admitted[] = "this node has been admitted, and waits for a leader to send "
+                                    "it the log. If it has been removed "
+                                    "since, start it with an empty directory and --join";
+
 /* Naming the receiver `claims` its address for that member. */
 static void introduce_to_all(struct tl_self *self, const struct tl_roster *nodes, bool claims) {
     for (size_t i = 0; i < nodes->count; i++) {
-        if (nodes->members[i].id != self->id && nodes->members[i].role != RAFT_SPARE) {
-            tl_self_present(self, nodes->members[i].address,
-                            (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION,
-                                                .to = claims ? nodes->members[i].id : 0});
+        const struct tl_member *node = &nodes->members[i];
+        if (node->id != self->id && node->role != RAFT_SPARE &&
+            strcmp(node->address, self->address) != 0) {
+            tl_self_present(
+                self, node->address,
+                (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION, .to = claims ? node->id : 0});
         }
     }
 }
@@ -50,6 +56,10 @@ static void introduce(struct tl_standing *standing, int64_t now_ns) {
                silence_ns >= tl_min(self->election_timeout_ns, SILENCE_MAX_NS)) {
         introduce_to_all(self, &members, true);
         introduce_to_all(self, standing->seeds, false);
+        /* A node that has replaced a founder has no seeds, and at first no configuration. */
+        if (members.count == 0 && io->addresses.founders->count > 1) {
+            introduce_to_all(self, io->addresses.founders, false);
+        }
     }
 }
 

@@ -22,7 +22,8 @@ struct tl_standing {
     const char *leader; /* in `members`; or NULL */
 };
 
-extern const char tl_standing_removed[]; /* what such a node says of itself */
+/* What a node says of itself that has been removed, and one that has no configuration yet. */
+extern const char tl_standing_removed[], tl_standing_admitted[];
 
 /* Call after tl_io_run(). Returns when it is next due. */
 int64_t tl_standing_run(struct tl_standing *standing, int64_t now_ns);

@@ -181,6 +181,25 @@ TEST(a_copy_does_not_bring_back_a_removed_member) {
     cluster_free(cluster);
 }
 
+/* It knows only founders, and they pass its request on. */
+TEST(a_copy_of_a_removed_founder_is_told_so_by_a_later_leader) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *gone = &cluster->members[0];
+    struct member *later = &cluster->members[2];
+    cluster->founders = 2;
+    struct member *leader = cluster_start(cluster);
+    assert_all_vote(cluster);
+    member_keep_copy(gone);
+    assert_true(tl_replica_transfer(leader->replica, later->host->address, &leader->fault));
+    cluster_run(cluster, SECOND);
+    assert_true(member_remove(later, gone));
+    cluster_run(cluster, SECOND);
+    put_back_and_start(gone);
+    cluster_run(cluster, SECOND);
+    assert_true(member_says(gone, "no member at this address"));
+    cluster_free(cluster);
+}
+
 TEST(a_leader_shows_a_follower_that_its_disk_was_rolled_back) {
     for (int sabotaged = 0; sabotaged < 2; sabotaged++) {
         struct cluster *cluster = cluster_new(1, 3);
@@ -237,6 +256,7 @@ int main(void) {
         cmocka_unit_test(a_copy_from_before_the_founding_is_as_an_empty_directory),
         cmocka_unit_test(a_copy_beside_its_original_replaces_nobody),
         cmocka_unit_test(a_copy_does_not_bring_back_a_removed_member),
+        cmocka_unit_test(a_copy_of_a_removed_founder_is_told_so_by_a_later_leader),
         cmocka_unit_test(a_leader_shows_a_follower_that_its_disk_was_rolled_back),
         cmocka_unit_test(a_node_that_returns_says_that_committed_entries_are_gone),
     };

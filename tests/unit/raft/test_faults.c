@@ -140,6 +140,9 @@ static void operate(struct cluster *cluster, unsigned removal_percent) {
         bool refused = member_says(member, "has lost its data");
         bool outside = member_says(member, "has been removed") ||
                        member_says(member, "no member at this address");
+        /* A sole founder that was removed may know nobody who could tell it so. */
+        outside |= removal_percent == 0 && !listed && cluster->founders == 1 &&
+                   (member_says(member, "is a copy") || member_says(member, "has been admitted"));
         /* An original that comes back may find a copy in its place. */
         if (listed && (refused || (outside && !state.reachable))) {
             member_remove(leader, member);
