@@ -24,7 +24,7 @@ type options struct {
 	folder    string
 	sabotage  string
 
-	tideline, driver, bank, diskShim string
+	tideline, driver, bank, diskShim, clockShim string
 }
 
 func parseOptions() (options, error) {
@@ -37,7 +37,7 @@ func parseOptions() (options, error) {
 	flag.IntVar(&o.rate, "rate", 100, "operations a second in each workload, from 20 to 100000")
 	workloads := flag.String("workloads", "all", "a list of "+names(workload.All, workloadName))
 	faults := flag.String("faults", "all", "none, or a list of "+names(nemesis.Faults, faultName)+
-		"; partition, clock, disk, member and handover each stand for several")
+		"; partition, clock, disk, member, handover, stranger and copy each stand for several")
 	flag.StringVar(&o.network, "network", "proxy", "proxy, or netns, which needs root")
 	flag.StringVar(&o.folder, "out", "", "a new or empty folder for the results (default: a temporary one)")
 	flag.StringVar(&o.sabotage, "sabotage", "",
@@ -46,6 +46,7 @@ func parseOptions() (options, error) {
 	flag.StringVar(&o.driver, "driver", "", "library/driver.c, built")
 	flag.StringVar(&o.bank, "bank", "", "examples/bank, built")
 	flag.StringVar(&o.diskShim, "disk-shim", "", "tests/shim/disk_faults.c, built")
+	flag.StringVar(&o.clockShim, "clock-shim", "", "tests/preload/clock_offset.c, built")
 	flag.Parse()
 
 	var err error
@@ -72,8 +73,8 @@ func (o options) validate() error {
 		return errors.New("--rate must be from 20 to 100000")
 	case o.network != "proxy" && o.network != "netns":
 		return errors.New("--network must be proxy or netns")
-	case o.tideline == "" || o.driver == "" || o.diskShim == "":
-		return errors.New("give --tideline, --driver and --disk-shim, or run scripts/jepsen, which does")
+	case o.tideline == "" || o.driver == "" || o.diskShim == "" || o.clockShim == "":
+		return errors.New("give --tideline, --driver, --disk-shim and --clock-shim, or run scripts/jepsen, which does")
 	}
 	for _, w := range o.workloads {
 		if w.Name == "bank" && o.bank == "" {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"tideline/jepsen/check"
+	"tideline/jepsen/client"
 	"tideline/jepsen/cluster"
 	"tideline/jepsen/history"
 	"tideline/jepsen/nemesis"
@@ -71,7 +72,8 @@ func run(interrupt context.Context, o options, network cluster.Network) (err err
 func exercise(ctx context.Context, o options, nodes *cluster.Cluster, recorder *history.Recorder,
 	verdicts *check.Verdicts) {
 	running := workload.Start(workload.Config{
-		Addresses: nodes.Addresses, Advertised: nodes.Advertised, Rate: o.rate, Seed: o.seed,
+		Cluster:    &client.Cluster{ID: nodes.ID, Addresses: nodes.Addresses},
+		Advertised: nodes.Advertised, Grace: cluster.Grace, Rate: o.rate, Seed: o.seed,
 		Driver: o.driver, Bank: o.bank, Folder: o.folder, Recorder: recorder, Verdicts: verdicts,
 	}, o.workloads)
 	defer running.Stop()
@@ -84,7 +86,7 @@ func exercise(ctx context.Context, o options, nodes *cluster.Cluster, recorder *
 			verdicts.Add(name, 0, err)
 		}
 	}
-	stage("faults: each took hold", func() error {
+	stage("faults: each took hold, and was withstood", func() error {
 		return nemesis.Run(ctx, nodes, o.faults, time.Now().Add(o.duration), o.seed, recorder)
 	})
 	stage("progress after the faults", func() error { return running.AwaitProgress(ctx, progressPatience) })
@@ -111,8 +113,8 @@ func configure(o options, network cluster.Network) (config cluster.Config, err e
 	config = cluster.Config{Size: o.nodes, Folder: o.folder, Network: network, Sabotage: o.sabotage}
 	for _, fault := range o.faults {
 		switch fault.Needs {
-		case nemesis.Faketime:
-			config.Faketime, err = findFaketime()
+		case nemesis.ClockShim:
+			config.ClockShim, err = filepath.Abs(o.clockShim)
 		case nemesis.DiskShim:
 			config.DiskShim, err = filepath.Abs(o.diskShim)
 		}
@@ -127,12 +129,4 @@ func configure(o options, network cluster.Network) (config cluster.Config, err e
 	}
 	config.Tideline = filepath.Join(o.folder, "tideline")
 	return config, os.WriteFile(config.Tideline, program, 0o755)
-}
-
-func findFaketime() (string, error) {
-	found, _ := filepath.Glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
-	if len(found) == 0 {
-		return "", errors.New("clock faults need Debian's package faketime; install it, or choose other --faults")
-	}
-	return found[0], nil
 }

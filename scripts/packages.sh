@@ -137,7 +137,7 @@ install_for_drivers() {
 
 # A sabotaged build is a test build, which needs libpq for the examples.
 install_for_jepsen() {
-    install_missing "${build_packages[@]}" faketime libpq-dev
+    install_missing "${build_packages[@]}" libpq-dev
     install_go
 }
 

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -13,9 +12,9 @@ import (
 // Session follows the leader, and with a lease resumes its state there. It never repeats a
 // request. One goroutine may use it at a time.
 type Session struct {
-	addresses []string
-	next      int // the node to try first
-	conn      *Conn
+	cluster *Cluster
+	next    int // the node to try first
+	conn    *Conn
 
 	lease   time.Duration
 	id      uint64
@@ -28,8 +27,8 @@ type Session struct {
 }
 
 // NewSession connects at the first call. A lease of 0 is none.
-func NewSession(addresses []string, lease time.Duration) *Session {
-	return &Session{addresses: addresses, lease: lease, state: map[uint64][]byte{}}
+func NewSession(cluster *Cluster, lease time.Duration) *Session {
+	return &Session{cluster: cluster, lease: lease, state: map[uint64][]byte{}}
 }
 
 // Call makes one request. It fails with `hold_lost`, unsent, if resuming found the holds gone.
@@ -71,6 +70,9 @@ func (s *Session) TrustedUntil() int64 {
 
 // Close ends the session, or else leaves it to lapse.
 func (s *Session) Close() {
+	if s.lease == 0 && s.conn != nil {
+		s.Call(nil, "bye")
+	}
 	for s.id != 0 && history.Now() < s.TrustedUntil() && s.Call(nil, "bye") != nil {
 		time.Sleep(retryPause)
 	}
@@ -82,7 +84,7 @@ func (s *Session) Disconnect() {
 	if s.conn != nil {
 		s.conn.Close()
 		s.conn = nil
-		s.next = (s.next + 1) % len(s.addresses)
+		s.next = (s.next + 1) % len(s.cluster.Addresses)
 	}
 }
 
@@ -91,17 +93,17 @@ const retryPause = 30 * time.Millisecond
 // Connect returns the connection to the leader, asking each node once if there is none.
 func (s *Session) Connect() (*Conn, *Error) {
 	for tried := 0; s.conn == nil; tried++ {
-		if tried == len(s.addresses) {
+		if tried == len(s.cluster.Addresses) {
 			time.Sleep(retryPause)
 			return nil, &Error{Code: history.Unreachable, Message: "no node leads"}
 		}
-		err := s.greet(s.addresses[s.next])
-		if err != nil && !err.Transient() {
+		err := s.greet(s.cluster.Addresses[s.next])
+		if err != nil && !err.Elsewhere() {
 			s.abandon = s.abandon || err.Code == history.HoldLost
 			return nil, err
 		}
 		if err != nil {
-			s.next = (s.next + 1) % len(s.addresses)
+			s.next = (s.next + 1) % len(s.cluster.Addresses)
 		}
 	}
 	return s.conn, nil
@@ -112,23 +114,21 @@ func (s *Session) greet(address string) *Error {
 	if err != nil {
 		return err
 	}
-	var welcome struct {
-		Session uint64 `msgpack:"session"`
-	}
 	sent := history.Now()
-	if err := conn.Call(&welcome, "hello", s.greeting()); err != nil {
+	id, err := s.cluster.Greet(conn, s.greeting())
+	if err != nil {
 		conn.Close()
 		return err
 	}
 	s.conn, s.renewed, s.abandon = conn, sent, false
 	if s.lease > 0 {
-		s.id = welcome.Session
+		s.id = id
 	}
 	return nil
 }
 
 func (s *Session) greeting() Options {
-	options := Options{"version": 1, "application": "jepsen"}
+	options := Options{}
 	if s.lease > 0 {
 		options["lease_ms"] = s.lease.Milliseconds()
 	}
@@ -153,7 +153,7 @@ func (s *Session) copyState() map[uint64][]byte {
 
 func (s *Session) note(method string, params msgpack.RawMessage) error {
 	if method != "session" {
-		return fmt.Errorf("nothing asked for the notification %q", method)
+		return s.cluster.note(method, params)
 	}
 	var changes [1]map[uint64]*[]byte
 	if err := msgpack.Unmarshal(params, &changes); err != nil {

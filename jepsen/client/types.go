@@ -88,6 +88,7 @@ type Writes struct {
 
 // Status is the result of `status`.
 type Status struct {
+	Cluster     string  `msgpack:"cluster"`
 	Waiting     *string `msgpack:"waiting"`
 	ClockLeadMs *int64  `msgpack:"clock_lead_ms"`
 }

@@ -11,6 +11,9 @@ import (
 	"tideline/jepsen/client"
 )
 
+// Grace is how long the holds of a session without a lease outlast its connection.
+const Grace = 3 * time.Second
+
 // Config describes a cluster.
 type Config struct {
 	Size     int
@@ -18,9 +21,9 @@ type Config struct {
 	Tideline string // the program
 	Network  Network
 
-	Faketime string // libfaketime, or "" for true clocks
-	DiskShim string // disk_faults.so, or "" for sound disks
-	Sabotage string // the safety mechanism to remove, or ""
+	ClockShim string // clock_offset.so, or "" for true clocks
+	DiskShim  string // disk_faults.so, or "" for sound disks
+	Sabotage  string // the safety mechanism to remove, or ""
 
 	// Fail is told of each node that ends without cause.
 	Fail func(error)
@@ -28,67 +31,77 @@ type Config struct {
 
 // Cluster is a set of nodes.
 type Cluster struct {
+	ID         string
 	Nodes      []*Node
 	Network    Network
 	Addresses  []string // where the nodes listen
 	Advertised []string
+
+	config Config
 }
 
 // Start returns once the cluster has a leader.
 func Start(config Config) (*Cluster, error) {
-	c := &Cluster{Network: config.Network}
+	c := &Cluster{Network: config.Network, config: config}
 	for i := 0; i < config.Size; i++ {
 		listen, advertise := config.Network.Addresses(i)
 		c.Addresses = append(c.Addresses, listen)
 		c.Advertised = append(c.Advertised, advertise)
 	}
 	for i := 0; i < config.Size; i++ {
-		if err := c.startNode(config, i); err != nil {
+		if err := c.startNode(i); err != nil {
 			c.Stop()
 			return nil, err
 		}
 	}
-	if _, found := c.Leader(30 * time.Second); !found {
-		c.Stop()
-		return nil, fmt.Errorf("the cluster did not form; see the logs in %s", config.Folder)
+	var status client.Status
+	for status.Cluster == "" {
+		leader, found := c.Leader(30 * time.Second)
+		if !found {
+			c.Stop()
+			return nil, fmt.Errorf("the cluster did not form; see the logs in %s", config.Folder)
+		}
+		if c.Nodes[leader].Call(&status, "status") == nil && status.Cluster == "" {
+			c.Stop()
+			return nil, fmt.Errorf("the leader's status names no cluster")
+		}
 	}
+	c.ID = status.Cluster
 	return c, nil
 }
 
-func (c *Cluster) startNode(config Config, i int) error {
-	name := fmt.Sprint("n", i)
-	node := &Node{
-		Name: name, Address: c.Addresses[i], Advertised: c.Advertised[i],
-		folder: filepath.Join(config.Folder, name), fail: config.Fail,
+func (c *Cluster) startNode(i int) error {
+	node, err := newNode(c.config, fmt.Sprint("n", i), c.Addresses[i], c.Advertised[i], c.Network.Launcher(i))
+	if err != nil {
+		return err
 	}
-	node.command = append(config.Network.Launcher(i), "env")
-	node.command = append(node.command, environment(config, node)...)
-	node.command = append(node.command, config.Tideline, "serve", "--data", node.path("data"),
-		"--listen", c.Addresses[i], "--advertise", c.Advertised[i],
-		"--peers", strings.Join(c.Advertised, ","),
-		"--snapshot-entries", "256") // so that a node which was away often needs a snapshot
-	err := os.Mkdir(node.folder, 0o755)
-	if err == nil {
-		err = node.SetClock(0)
+	node.command = append(node.command, "--peers", strings.Join(c.Advertised, ","))
+	if err := node.Start(); err != nil {
+		return err
 	}
-	if err == nil {
-		err = node.Start()
-	}
-	if err == nil {
-		c.Nodes = append(c.Nodes, node)
-	}
-	return err
+	c.Nodes = append(c.Nodes, node)
+	return nil
 }
 
-func environment(config Config, node *Node) []string {
-	return []string{
-		"LD_PRELOAD=" + strings.TrimSpace(config.DiskShim+" "+config.Faketime),
-		"TIDELINE_SABOTAGE=" + config.Sabotage,
-		"TIDELINE_DISK_FAULT=" + node.path("disk"),
-		"FAKETIME_TIMESTAMP_FILE=" + node.path("clock"),
-		"FAKETIME_NO_CACHE=1",
-		"FAKETIME_DONT_FAKE_MONOTONIC=1",
+func newNode(config Config, name, listen, advertise string, launcher []string) (*Node, error) {
+	node := &Node{
+		Name: name, Address: listen, Advertised: advertise,
+		folder: filepath.Join(config.Folder, name), program: config.Tideline, fail: config.Fail,
 	}
+	node.command = append(launcher, "env",
+		"LD_PRELOAD="+strings.TrimSpace(config.DiskShim+" "+config.ClockShim),
+		"TIDELINE_SABOTAGE="+config.Sabotage,
+		"TIDELINE_DISK_FAULT="+node.path("disk"),
+		"TIDELINE_CLOCK_OFFSET="+node.path("clock"),
+		config.Tideline, "serve", "--data", node.path("data"), "--listen", listen, "--advertise", advertise,
+		"--snapshot-entries", "256") // so that a node which was away often needs a snapshot
+	if launcher != nil {
+		node.command = append(node.command, "--insecure") // a namespace's address is not loopback
+	}
+	if err := os.MkdirAll(node.folder, 0o755); err != nil {
+		return nil, err
+	}
+	return node, node.SetClock(0)
 }
 
 // Stop ends every node.
@@ -101,7 +114,7 @@ func (c *Cluster) Stop() {
 // RemoveData deletes the data directories, and keeps the logs.
 func (c *Cluster) RemoveData() error {
 	for _, node := range c.Nodes {
-		if err := os.RemoveAll(node.path("data")); err != nil {
+		if err := node.removeData(); err != nil {
 			return err
 		}
 	}

@@ -84,6 +84,11 @@ func (n *Namespaces) Addresses(node int) (listen, advertise string) {
 	return address, address
 }
 
+// Spare implements Network.
+func (n *Namespaces) Spare() string {
+	return "127.0.0.1:6880" // in the hub
+}
+
 // Launcher implements Network.
 func (n *Namespaces) Launcher(node int) []string {
 	return []string{"ip", "netns", "exec", n.name(node)}

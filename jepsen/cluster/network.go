@@ -8,6 +8,9 @@ type Network interface {
 	// Addresses gives where a node listens, and where its peers reach it.
 	Addresses(node int) (listen, advertise string)
 
+	// Spare is one more address, at which a node without a launcher can listen.
+	Spare() string
+
 	// Launcher is the command, if any, under which a node must run.
 	Launcher(node int) []string
 

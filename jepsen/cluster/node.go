@@ -18,6 +18,7 @@ type Node struct {
 	Advertised string // its address as a member
 
 	folder  string
+	program string
 	command []string
 	fail    func(error)
 	process *process // the latest
@@ -44,17 +45,14 @@ func (n *Node) Start() error {
 		return err
 	}
 	defer log.Close()
-	before, err := log.Stat()
-	if err != nil {
-		return err
-	}
+	logOffset := n.LogSize()
 	command := exec.Command(n.command[0], n.command[1:]...)
 	command.Stdout, command.Stderr = log, log
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if err := command.Start(); err != nil {
 		return err
 	}
-	n.process = &process{command: command, logOffset: before.Size(), ended: make(chan struct{})}
+	n.process = &process{command: command, logOffset: logOffset, ended: make(chan struct{})}
 	go n.watch(n.process)
 	return nil
 }
@@ -80,26 +78,29 @@ func (n *Node) Join(joins bool) {
 func (n *Node) watch(p *process) {
 	defer close(p.ended)
 	p.command.Wait()
-	removeFaketimeFiles(p.command.Process.Pid)
 	status := p.command.ProcessState.Sys().(syscall.WaitStatus)
 	switch {
 	case p.killed.Load() && status.Signal() == syscall.SIGKILL:
 	case p.terminated.Load() && (status.ExitStatus() == 0 || status.Signal() == syscall.SIGTERM):
-	case p.diskFull.Load() && status.ExitStatus() == 1 && n.logged(p, "No space left on device"):
+	case p.diskFull.Load() && status.ExitStatus() == 1 && n.LoggedAfter(p.logOffset, "No space left on device"):
 	default:
 		n.fail(fmt.Errorf("%s ended with %v; see %s", n.Name, p.command.ProcessState, n.path("log")))
 	}
 }
 
-// Libfaketime leaves these behind when it is killed, and would refuse a later process with that id.
-func removeFaketimeFiles(pid int) {
-	os.Remove(fmt.Sprint("/dev/shm/faketime_shm_", pid))
-	os.Remove(fmt.Sprint("/dev/shm/sem.faketime_sem_", pid))
+// LoggedAfter says whether the log has the text beyond that place.
+func (n *Node) LoggedAfter(offset int64, text string) bool {
+	log, err := os.ReadFile(n.path("log"))
+	return err == nil && strings.Contains(string(log[offset:]), text)
 }
 
-func (n *Node) logged(p *process, text string) bool {
-	log, err := os.ReadFile(n.path("log"))
-	return err == nil && strings.Contains(string(log[p.logOffset:]), text)
+// LogSize is a place in the log, for LoggedAfter.
+func (n *Node) LogSize() int64 {
+	log, err := os.Stat(n.path("log"))
+	if err != nil {
+		return 0
+	}
+	return log.Size()
 }
 
 // EndsWithin waits for the node to end by itself.
@@ -148,7 +149,7 @@ func (n *Node) IsPaused() bool {
 
 // SetClock puts the node's wall clock this far from the true time.
 func (n *Node) SetClock(offset time.Duration) error {
-	return n.replace("clock", fmt.Sprintf("%+.3f\n", offset.Seconds()))
+	return n.replace("clock", fmt.Sprint(offset.Milliseconds()))
 }
 
 // SetDisk gives the node a fault of tests/shim/disk_faults.c, or with "" a sound disk.

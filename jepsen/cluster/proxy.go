@@ -14,6 +14,7 @@ import (
 const (
 	firstProxyPort = 9880
 	firstNodePort  = 9890
+	sparePort      = 9899
 
 	peerPreamble = "\xC1TL\x01"
 	unknownNode  = -1
@@ -64,6 +65,11 @@ func (p *Proxies) Close() {
 func (p *Proxies) Addresses(node int) (listen, advertise string) {
 	return fmt.Sprintf("%s:%d", p.host, firstNodePort+node),
 		fmt.Sprintf("%s:%d", p.host, firstProxyPort+node)
+}
+
+// Spare implements Network.
+func (p *Proxies) Spare() string {
+	return fmt.Sprintf("%s:%d", p.host, sparePort)
 }
 
 // Launcher implements Network.

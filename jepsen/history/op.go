@@ -54,6 +54,13 @@ const (
 	SessionHold     Kind = "session-hold"
 	TransactionHold Kind = "transaction-hold"
 	NamedHold       Kind = "named-hold"
+	UnleasedHold    Kind = "unleased-hold"
+
+	// Calls that rely on an object which has been dropped and made again. They should get a Refusal.
+	StaleRelease Kind = "stale-release"
+	StaleCommit  Kind = "stale-commit"
+	StaleTs      Kind = "stale-ts"
+	StaleAdvance Kind = "stale-advance"
 
 	// Nor this: the span in which every since of a store passed Value, which was new at its start.
 	Compaction Kind = "compaction"
@@ -67,7 +74,7 @@ const (
 
 // IsHold says whether the kind is a span of a hold.
 func (k Kind) IsHold() bool {
-	return k == SessionHold || k == TransactionHold || k == NamedHold
+	return k == SessionHold || k == TransactionHold || k == NamedHold || k == UnleasedHold
 }
 
 // IsCall says whether the kind is a request, and not something concluded from requests.
@@ -94,6 +101,8 @@ const Closed = math.MaxInt64
 const (
 	NotLeader    = "not_leader"
 	HoldLost     = "hold_lost"
+	WrongCluster = "wrong_cluster"
+	WentBack     = "went_back"
 	Unreachable  = "unreachable"  // the request was not sent
 	Disconnected = "disconnected" // it was, and no reply came
 )
@@ -127,6 +136,8 @@ type Op struct {
 	Values []int64 `json:"values,omitempty"` // of a batch: those answered before any error
 	Upper  int64   `json:"upper,omitempty"`  // of frontiers, and of a stale advance
 	Ready  bool    `json:"ready,omitempty"`
+
+	Refusal string `json:"refusal,omitempty"` // the error of a call that is meant to fail
 }
 
 // Succeeded is the number of the operation's calls that did.

@@ -2,7 +2,6 @@ package nemesis
 
 import (
 	"fmt"
-	"sort"
 	"time"
 
 	"tideline/jepsen/client"
@@ -45,7 +44,7 @@ func (n *nemesis) partitionLeader() (outcome, error) {
 	return n.partition(order[:1], order[1:])
 }
 
-func (n *nemesis) partition(left, right []int) (outcome, error) {
+func (n *nemesis) cut(left, right []int) error {
 	links := make(cluster.Links, len(n.cluster.Nodes))
 	for i := range links {
 		links[i] = make([]bool, len(links))
@@ -55,71 +54,16 @@ func (n *nemesis) partition(left, right []int) (outcome, error) {
 			links[i][j], links[j][i] = true, true
 		}
 	}
-	if err := n.cluster.Network.Cut(links); err != nil {
+	return n.cluster.Network.Cut(links)
+}
+
+func (n *nemesis) partition(left, right []int) (outcome, error) {
+	if err := n.cut(left, right); err != nil {
 		return outcome{}, err
 	}
 	n.linger()
 	stopped, err := n.cluster.Network.Heal()
 	return outcome{fmt.Sprint(n.group(left), " from ", n.group(right)), stopped}, err
-}
-
-// Each clock is wrong in its own way.
-func (n *nemesis) skewClocks() (outcome, error) {
-	offsets := make([]time.Duration, len(n.cluster.Nodes))
-	for i := range offsets {
-		offsets[i] = n.clockOffset(10 * time.Second)
-	}
-	return n.setClocks(offsets)
-}
-
-// A majority's clocks, or all, jump together and later jump back.
-func (n *nemesis) stepClocks() (outcome, error) {
-	size := len(n.cluster.Nodes)
-	offsets := make([]time.Duration, size)
-	step := n.clockOffset(5 * time.Minute)
-	for _, i := range n.random.Perm(size)[n.random.Intn(size/2+1):] {
-		offsets[i] = step
-	}
-	return n.setClocks(offsets)
-}
-
-// How closely the cluster's idea of the time must match the offsets.
-const clockTolerance = 500 * time.Millisecond
-
-func (n *nemesis) clockOffset(most time.Duration) time.Duration {
-	offset := n.between(3*clockTolerance, most).Round(time.Millisecond)
-	if n.random.Intn(2) == 0 {
-		return -offset
-	}
-	return offset
-}
-
-func (n *nemesis) setClocks(offsets []time.Duration) (outcome, error) {
-	result := outcome{detail: fmt.Sprint(offsets)}
-	for i, node := range n.cluster.Nodes {
-		if err := node.SetClock(offsets[i]); err != nil {
-			return result, err
-		}
-	}
-	sort.Slice(offsets, func(i, j int) bool { return offsets[i] < offsets[j] })
-	n.linger()
-	result.confirmed = n.eventually(func(node *cluster.Node) bool {
-		return seesMajorityAt(node, offsets[len(offsets)/2])
-	})
-	n.linger()
-	return result, group(n.cluster.Nodes).each(func(node *cluster.Node) error { return node.SetClock(0) })
-}
-
-// A leader's clock, less its lead, is the time that the majority's wall clocks show.
-func seesMajorityAt(node *cluster.Node, offset time.Duration) bool {
-	var status client.Status
-	var now client.Stamped
-	if node.Call(&status, "status") != nil || status.ClockLeadMs == nil ||
-		node.Call(&now, "sql", "SELECT now()") != nil {
-		return false
-	}
-	majority := time.UnixMilli(now.Rows[0].Ticks - *status.ClockLeadMs)
-	return (time.Until(majority) - offset).Abs() < clockTolerance
 }
 
 // eventually says whether some node passes the test within a few seconds.

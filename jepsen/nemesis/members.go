@@ -31,12 +31,24 @@ func (n *nemesis) votes() map[string]bool {
 
 // tell gives the statement to whichever node leads.
 func (n *nemesis) tell(statement string) bool {
+	return n.ask(nil, statement)
+}
+
+func (n *nemesis) ask(result any, statement string) bool {
 	for _, node := range n.cluster.Nodes {
-		if node.Call(nil, "sql", statement) == nil {
+		if node.Call(result, "sql", statement) == nil {
 			return true
 		}
 	}
 	return false
+}
+
+func serves(node *cluster.Node) bool {
+	return node.Call(nil, "ping") == nil
+}
+
+func (n *nemesis) awaitLeader() error {
+	return n.await("an election", func() bool { return n.tell("SHOW MEMBERS") })
 }
 
 // await repeats the step until it says that the change is made.
@@ -130,7 +142,7 @@ func (n *nemesis) wipeMember() (outcome, error) {
 
 func (n *nemesis) anotherLeads(former *cluster.Node) bool {
 	return n.eventually(func(node *cluster.Node) bool {
-		return node != former && node.Call(nil, "ping") == nil
+		return node != former && serves(node)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand"
+	"sync"
 	"time"
 
 	"tideline/jepsen/cluster"
@@ -14,10 +15,10 @@ import (
 // Needs is what a fault needs preloaded into the nodes.
 type Needs int
 
-// Faults that need Faketime run beside the others.
+// The libraries of tests/shim/ and tests/preload/.
 const (
 	Nothing Needs = iota
-	Faketime
+	ClockShim
 	DiskShim
 )
 
@@ -25,6 +26,9 @@ const (
 type Fault struct {
 	Name  string
 	Needs Needs
+
+	// onTop says whether it runs beside the faults that come one after another.
+	onTop bool
 
 	// inflict causes the fault, lets it last, and heals it.
 	inflict func(*nemesis) (outcome, error)
@@ -37,20 +41,25 @@ type outcome struct {
 
 // Faults lists them all.
 var Faults = []Fault{
-	{"kill", Nothing, (*nemesis).kill},
-	{"pause", Nothing, (*nemesis).pause},
-	{"partition-majority", Nothing, (*nemesis).partitionMajority},
-	{"partition-bridge", Nothing, (*nemesis).partitionBridge},
-	{"partition-leader", Nothing, (*nemesis).partitionLeader},
-	{"clock-skew", Faketime, (*nemesis).skewClocks},
-	{"clock-step", Faketime, (*nemesis).stepClocks},
-	{"disk-slow", DiskShim, (*nemesis).slowDisks},
-	{"disk-hung", DiskShim, (*nemesis).hangDisk},
-	{"disk-full", DiskShim, (*nemesis).fillDisk},
-	{"member-replace", Nothing, (*nemesis).replaceMember},
-	{"member-wipe", Nothing, (*nemesis).wipeMember},
-	{"handover-transfer", Nothing, (*nemesis).transfer},
-	{"handover-sigterm", Nothing, (*nemesis).terminate},
+	{"kill", Nothing, false, (*nemesis).kill},
+	{"pause", Nothing, false, (*nemesis).pause},
+	{"partition-majority", Nothing, false, (*nemesis).partitionMajority},
+	{"partition-bridge", Nothing, false, (*nemesis).partitionBridge},
+	{"partition-leader", Nothing, false, (*nemesis).partitionLeader},
+	{"clock-skew", ClockShim, true, (*nemesis).skewClocks},
+	{"clock-step", ClockShim, true, (*nemesis).stepClocks},
+	{"clock-glitch", ClockShim, false, (*nemesis).glitchClocks},
+	{"disk-slow", DiskShim, false, (*nemesis).slowDisks},
+	{"disk-hung", DiskShim, false, (*nemesis).hangDisk},
+	{"disk-full", DiskShim, false, (*nemesis).fillDisk},
+	{"member-replace", Nothing, false, (*nemesis).replaceMember},
+	{"member-wipe", Nothing, false, (*nemesis).wipeMember},
+	{"handover-transfer", Nothing, false, (*nemesis).transfer},
+	{"handover-sigterm", Nothing, false, (*nemesis).terminate},
+	{"stranger-claimed", Nothing, false, (*nemesis).claimedStranger},
+	{"stranger-cut-off", Nothing, false, (*nemesis).cutOffStranger},
+	{"copy-put-back", Nothing, false, (*nemesis).putCopyBack},
+	{"copy-adopted", Nothing, false, (*nemesis).adoptOldCopy},
 }
 
 // How often a fault is tried, past the end of the run if need be, before it counts as impossible.
@@ -61,6 +70,7 @@ type nemesis struct {
 	cluster  *cluster.Cluster
 	random   *rand.Rand
 	recorder *history.Recorder
+	clocks   *sync.Mutex // held by the fault that has set them
 }
 
 // Run inflicts the faults in shuffled turns until the deadline, and until each has been confirmed.
@@ -69,19 +79,23 @@ func Run(ctx context.Context, target *cluster.Cluster, faults []Fault, deadline 
 	seed int64, recorder *history.Recorder) error {
 	tracks := map[bool][]Fault{}
 	for _, fault := range faults {
-		tracks[fault.Needs == Faketime] = append(tracks[fault.Needs == Faketime], fault)
+		tracks[fault.onTop] = append(tracks[fault.onTop], fault)
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	results := make(chan error)
+	clocks := &sync.Mutex{}
 	seeds := rand.New(rand.NewSource(seed))
-	for _, ofClocks := range []bool{false, true} {
-		n := &nemesis{ctx, target, rand.New(rand.NewSource(seeds.Int63())), recorder}
-		go func(track []Fault) { results <- n.run(track, deadline) }(tracks[ofClocks])
+	for _, onTop := range []bool{false, true} {
+		n := &nemesis{ctx, target, rand.New(rand.NewSource(seeds.Int63())), recorder, clocks}
+		go func(track []Fault) { results <- n.run(track, deadline) }(tracks[onTop])
 	}
-	first, second := <-results, <-results
-	if first != nil {
+	if first := <-results; first != nil {
+		cancel()
+		<-results
 		return first
 	}
-	return second
+	return <-results
 }
 
 func (n *nemesis) run(faults []Fault, deadline time.Time) error {
@@ -189,4 +203,33 @@ func (g group) String() string {
 		names = append(names, node.Name)
 	}
 	return fmt.Sprint(names)
+}
+
+func (g group) kill() {
+	for _, node := range g {
+		node.Kill()
+	}
+}
+
+func (g group) start() error {
+	return g.each((*cluster.Node).Start)
+}
+
+// inTurn stops at the first error.
+func inTurn(steps ...func() error) error {
+	for _, step := range steps {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func firstOf(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -58,8 +58,7 @@ func (b *bank) run(id int, role string, random *rand.Rand) error {
 	if err := os.MkdirAll(b.folder, 0o755); err != nil {
 		return err
 	}
-	p, err := startProgram([]string{"TIDELINE_CONNECT=" + strings.Join(l.Advertised, ",")},
-		l.Bank, "-s", "-n", l.name, role, b.folder)
+	p, err := l.startProgram(l.Bank, "-s", "-n", l.name, role, b.folder)
 	if err != nil {
 		return err
 	}

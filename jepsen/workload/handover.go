@@ -6,7 +6,6 @@ import (
 
 	"tideline/jepsen/check"
 	"tideline/jepsen/client"
-	"tideline/jepsen/history"
 )
 
 // A leader that is cut off and busy soon waits for something that it cannot get. So this workload
@@ -19,7 +18,7 @@ func runHandover(l *lane) {
 	}
 	h := &handover{pipeline: pipeline{lane: l, domain: d, ctx: l.ctx}}
 	defer h.stamps.judge(l, d, "uniqueness and order", check.Order)()
-	for range l.Addresses {
+	for range l.Cluster.Addresses {
 		h.replaced = append(h.replaced, make(chan struct{}, 1))
 	}
 	h.attendEachNode(h.attend)
@@ -32,14 +31,8 @@ type handover struct {
 }
 
 func (h *handover) attend(conn *client.Conn, node int) {
-	for {
-		offer := h.send(conn, node, 1, 1)
-		if h.await(conn, offer, client.Patience) {
-			break
-		}
-		if offer.op.Error != history.NotLeader || !sleep(h.ctx, 20*time.Millisecond) {
-			return
-		}
+	if !h.await(conn, h.send(conn, node, 1, 1), client.Patience) {
+		return
 	}
 	if former := h.leader.Swap(int32(node)); int(former) != node {
 		select {

@@ -19,7 +19,7 @@ func runHolds(l *lane) {
 			holders.start(func() {
 				// A session whose holds are in doubt is best ended, so each hold has its own.
 				for sleep(l.ctx, time.Duration(h.random.Intn(300))*time.Millisecond) {
-					h.session = client.NewSession(l.Addresses, lease)
+					h.session = client.NewSession(l.Cluster, lease)
 					way(h)
 					h.session.Close()
 				}
@@ -110,11 +110,12 @@ func (h *holder) linger() bool {
 	return sleep(h.store.lane.ctx, time.Duration(h.random.Intn(600))*time.Millisecond)
 }
 
-// A named hold needs no lease: it stands until a DROP is sent.
+// A named hold needs no lease: it stands until a DROP is sent, whatever the clocks do.
 func (h *holder) holdByName() {
 	name := fmt.Sprint(h.target(), "_", h.random.Int63())
 	var created client.StampedRead
-	if h.call(&created, "sql", fmt.Sprintf("CREATE HOLD %s ON (%s)", name, h.target()), waiting) {
+	create := fmt.Sprintf("CREATE HOLD %s ON (%s) (TTL %s)", name, h.target(), pick(h.random, "FOREVER", "'24h'"))
+	if h.call(&created, "sql", create, waiting) {
 		hold := history.Op{Kind: history.NamedHold, Value: created.Rows[0].Ticks, Start: history.Now()}
 		for turns := 1 + h.random.Intn(6); turns > 0 && h.linger(); turns-- {
 			h.call(nil, "ping")

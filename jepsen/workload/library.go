@@ -40,7 +40,7 @@ func runLibrary(l *lane) {
 // drive runs the driver until the lane ends, and hands over each operation that it prints.
 func drive(s *store, take func(history.Op)) error {
 	l := s.lane
-	driver, err := startProgram(nil, l.Driver, strings.Join(l.Advertised, ","), s.domain.name,
+	driver, err := l.startProgram(l.Driver, strings.Join(l.Advertised, ","), s.domain.name,
 		s.domain.object(s.collections[0]), fmt.Sprint(l.interval(driverCallers).Microseconds()))
 	if err != nil {
 		return err

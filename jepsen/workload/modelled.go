@@ -24,7 +24,7 @@ const (
 // modelled is a workload that Porcupine checks, in rounds that each have a fresh domain.
 func modelled(name string, m mix) Workload {
 	return Workload{name, m.kinds, func(l *lane) {
-		admin := client.NewSession(l.Addresses, 0)
+		admin := client.NewSession(l.Cluster, 0)
 		defer admin.Close()
 		for number := 1; l.ctx.Err() == nil; number++ {
 			if d, created := l.createDomain(admin, fmt.Sprint(l.name, "_", number), 3); created {
@@ -92,7 +92,7 @@ type process struct {
 
 func (p *process) run() {
 	l := p.lane
-	p.session = client.NewSession(l.Addresses, lease)
+	p.session = client.NewSession(l.Cluster, lease)
 	defer p.session.Close()
 	if !l.insist(p.session, p.domain.createTimeline("TEMPORARY", check.Private, []string{"fresh", "fast"}[p.id%2])) {
 		return
@@ -129,11 +129,17 @@ func (p *process) prepare(op history.Op) bool {
 }
 
 func (p *process) perform(op history.Op) {
-	if _, err := p.session.Connect(); !p.lane.succeeded("hello", err) {
+	session := p.session
+	// The model does not know which collection of that name a session has advanced before.
+	if op.Kind == history.Advance && op.Collections[0] == check.Spare {
+		session = client.NewSession(p.lane.Cluster, 0)
+		defer session.Close()
+	}
+	if _, err := session.Connect(); !p.lane.succeeded("hello", err) {
 		return
 	}
 	op.Domain, op.Process = p.domain.name, p.id
-	p.lane.perform(&op, func() *client.Error { return p.domain.call(p.session, &op) })
+	p.lane.perform(&op, func() *client.Error { return p.domain.call(session, &op) })
 	p.ops.add(op)
 	p.calls.Add(1)
 	if check.IsOpen(op) {

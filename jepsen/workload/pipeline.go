@@ -26,7 +26,7 @@ const (
 
 // A writer follows the leader, while a reader stays with each node whether it leads or not.
 func runPipeline(l *lane) {
-	admin := client.NewSession(l.Addresses, 0)
+	admin := client.NewSession(l.Cluster, 0)
 	defer admin.Close()
 	for number := 1; ; number++ {
 		d, created := l.createDomain(admin, fmt.Sprint(l.name, "_", number), 9)
@@ -61,29 +61,32 @@ func (p *pipeline) run() {
 }
 
 func (p *pipeline) write(random *rand.Rand) {
-	session := client.NewSession(p.lane.Addresses, 0)
+	session := client.NewSession(p.lane.Cluster, 0)
 	defer session.Close()
 	for sleep(p.ctx, p.lane.interval(2)) {
 		conn, err := session.Connect()
 		if !p.lane.succeeded("hello", err) {
 			continue
 		}
-		sent := p.send(conn, len(p.lane.Addresses), batchSize, 1+random.Int63n(1000))
+		sent := p.send(conn, len(p.lane.Cluster.Addresses), batchSize, 1+random.Int63n(1000))
 		if !p.await(conn, sent, client.Patience) {
 			session.Disconnect()
 		}
 	}
 }
 
-// attendEachNode keeps a connection to every node. `attend` returns once its own is of no more use.
+// attendEachNode keeps a connection to every node. `attend` is given it once that node leads, and
+// returns when it is of no more use.
 func (p *pipeline) attendEachNode(attend func(conn *client.Conn, node int)) {
 	var attendants group
-	for node, address := range p.lane.Addresses {
+	for node, address := range p.lane.Cluster.Addresses {
 		node, address := node, address
 		attendants.start(func() {
 			for sleep(p.ctx, 20*time.Millisecond) {
-				if conn, err := client.Dial(address, nil); err == nil {
-					attend(conn, node)
+				if conn, err := p.lane.Cluster.Dial(address); err == nil {
+					if p.greet(conn) {
+						attend(conn, node)
+					}
 					conn.Close()
 				}
 			}
@@ -92,17 +95,20 @@ func (p *pipeline) attendEachNode(attend func(conn *client.Conn, node int)) {
 	attendants.Wait()
 }
 
-func (p *pipeline) read(conn *client.Conn, node int) {
-	// A follower keeps the connection, which starts a session once it leads.
+// A follower keeps the connection, which starts a session once it leads.
+func (p *pipeline) greet(conn *client.Conn) bool {
 	for {
-		probe := p.send(conn, node, 1, 0)
-		if p.await(conn, probe, probePatience) {
-			break
+		_, err := p.lane.Cluster.Greet(conn, client.Options{})
+		if err == nil || !err.Elsewhere() {
+			return p.lane.succeeded("hello", err)
 		}
-		if probe.op.Error != history.NotLeader || !sleep(p.ctx, 50*time.Millisecond) {
-			return
+		if err.Code != history.NotLeader || !sleep(p.ctx, 20*time.Millisecond) {
+			return false
 		}
 	}
+}
+
+func (p *pipeline) read(conn *client.Conn, node int) {
 	// Sending does not wait for answers. Only a question asked after a new leader has answered
 	// another can show that the old one still serves.
 	ctx, cancel := context.WithCancel(p.ctx)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 )
 
@@ -15,9 +16,11 @@ type program struct {
 	lines *bufio.Scanner
 }
 
-func startProgram(variables []string, path string, arguments ...string) (*program, error) {
+func (l *lane) startProgram(path string, arguments ...string) (*program, error) {
 	command := exec.Command(path, arguments...)
-	command.Env, command.Stderr = append(os.Environ(), variables...), os.Stderr
+	command.Env = append(os.Environ(),
+		"TIDELINE_CONNECT="+strings.Join(l.Advertised, ","), "TIDELINE_CLUSTER="+l.Cluster.ID)
+	command.Stderr = os.Stderr
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := command.StdinPipe()
 	if err != nil {

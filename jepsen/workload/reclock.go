@@ -24,7 +24,7 @@ type bridge struct {
 }
 
 func runReclock(l *lane) {
-	admin := client.NewSession(l.Addresses, 0)
+	admin := client.NewSession(l.Cluster, 0)
 	defer admin.Close()
 	b := &bridge{lane: l}
 	source, _ := l.createDomainOfType(admin, l.name+"_source", "PG_LSN")

@@ -22,7 +22,7 @@ type store struct {
 
 // withStore runs a store for as long as `work`, which adds holds to it, and then checks them.
 func (l *lane) withStore(collections []string, work func(*store)) {
-	s := &store{lane: l, collections: collections, session: client.NewSession(l.Addresses, 0)}
+	s := &store{lane: l, collections: collections, session: client.NewSession(l.Cluster, 0)}
 	defer s.session.Close()
 	s.domain, _ = l.createDomain(s.session, l.name, 6)
 	for _, name := range collections {

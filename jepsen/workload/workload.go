@@ -15,9 +15,10 @@ import (
 
 // Config is what workloads share.
 type Config struct {
-	Addresses  []string // where the nodes listen
+	Cluster    *client.Cluster // with the addresses at which the nodes listen
 	Advertised []string
-	Rate       int // operations a second, in each workload
+	Grace      time.Duration // of a hold without a lease
+	Rate       int           // operations a second, in each workload
 	Seed       int64
 	Driver     string // the program built from library/driver.c
 	Bank       string // the program built from examples/bank
@@ -172,7 +173,7 @@ func (l *lane) attempt(d domain, session *client.Session, op *history.Op) bool {
 func (l *lane) spawn(clients *group, lease time.Duration, work func(*client.Session, *rand.Rand)) {
 	random := fork(l.seeds)
 	clients.start(func() {
-		session := client.NewSession(l.Addresses, lease)
+		session := client.NewSession(l.Cluster, lease)
 		defer session.Close()
 		work(session, random)
 	})
@@ -234,7 +235,7 @@ func (l *lane) createDomain(session *client.Session, name string, precision int)
 
 // createOwnDomain is for a lane that needs no other statement.
 func (l *lane) createOwnDomain(precision int) (domain, bool) {
-	session := client.NewSession(l.Addresses, 0)
+	session := client.NewSession(l.Cluster, 0)
 	defer session.Close()
 	return l.createDomain(session, l.name, precision)
 }

@@ -21,7 +21,7 @@ type tracked struct {
 }
 
 func runWrites(l *lane) {
-	admin := client.NewSession(l.Addresses, 0)
+	admin := client.NewSession(l.Cluster, 0)
 	defer admin.Close()
 	t := &tracked{lane: l}
 	t.domain, _ = l.createDomain(admin, l.name, 6)
@@ -81,7 +81,7 @@ func drawCollections(random *rand.Rand) []string {
 
 // writeAndVanish is one session, which leaves its last write open.
 func (t *tracked) writeAndVanish(random *rand.Rand) {
-	session := client.NewSession(t.lane.Addresses, lease)
+	session := client.NewSession(t.lane.Cluster, lease)
 	defer session.Close()
 	for token := uint64(1); t.pause(random); token++ {
 		open := history.Op{
