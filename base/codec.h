@@ -38,6 +38,10 @@ static inline uint64_t tl_get_later_uint(struct tl_reader *in, uint64_t max) {
     return in->rest.size > 0 ? tl_get_bounded(in, max) : 0;
 }
 
+static inline int64_t tl_get_later_int(struct tl_reader *in, int64_t absent) {
+    return in->rest.size > 0 ? tl_get_int(in) : absent;
+}
+
 /* Every field was read, and nothing is left over. */
 static inline bool tl_reader_done(const struct tl_reader *in) {
     return !in->failed && in->rest.size == 0;

@@ -16,8 +16,10 @@
     X(max_connections, "max-connections", 20000, 1, 1000000, "most client connections")           \
     X(max_session_objects, "max-session-objects", 200000, 1, 100000000,                           \
       "most holds, waiting reads, watches and temporary timelines of a session")                  \
-    X(idle_transaction_timeout_ms, "idle-transaction-timeout-ms", 120000, 1, 4000000000,          \
-      "how long a transaction may be idle before its hold is ended")                              \
+    X(idle_transaction_timeout_ms, "idle-transaction-timeout-ms", 0, 0, 4000000000,               \
+      "how long a transaction may be idle before its hold is ended; 0 for any time")              \
+    X(hold_grace_ms, "hold-grace-ms", 120000, 1, 4000000000,                                      \
+      "how long the holds of a session without a lease outlast a lost connection")                \
     X(session_hold_timeout_ms, "session-hold-timeout-ms", 3600000, 1, 4000000000,                 \
       "how long a session's hold may last")                                                       \
     X(history_hours, "history-hours", 168, 1, 1000000, "how long the history keeps a row")        \

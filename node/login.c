@@ -9,7 +9,7 @@ enum { REMEMBERED = 256 };
 
 struct tl_logins {
     const struct tl_image *image;
-    bool required;
+    bool has_admin;
     struct tl_verifier admin;
     struct tl_digest secret; /* of this process */
     struct tl_digest matched[REMEMBERED];
@@ -19,8 +19,8 @@ struct tl_logins *tl_logins_open(const struct tl_image *image, const char *admin
                                  struct tl_fault *fault) {
     struct tl_logins *logins = TL_NEW(struct tl_logins);
     logins->image = image;
-    logins->required = admin_password != NULL;
-    if (logins->required && !tl_verifier_make(tl_str_of(admin_password), &logins->admin, fault)) {
+    logins->has_admin = admin_password != NULL;
+    if (logins->has_admin && !tl_verifier_make(tl_str_of(admin_password), &logins->admin, fault)) {
         free(logins);
         return NULL;
     }
@@ -32,18 +32,21 @@ void tl_logins_close(struct tl_logins *logins) {
     free(logins);
 }
 
+bool tl_logins_are_required(const struct tl_logins *logins) {
+    return logins->has_admin || logins->image->roles.size > 0;
+}
+
 bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,
                     struct tl_verifier *verifier) {
-    if (tl_str_is(user, TL_ADMIN_ROLE)) {
-        *verifier = logins->admin;
-        return logins->required;
+    if (!tl_logins_are_required(logins)) {
+        return false;
     }
-    struct tl_str stored = tl_image_verifier(logins->image, user);
-    bool asked = logins->required || stored.size > 0;
-    if (asked && !tl_verifier_parse(stored, verifier)) {
+    if (logins->has_admin && tl_str_is(user, TL_ADMIN_ROLE)) {
+        *verifier = logins->admin;
+    } else if (!tl_verifier_parse(tl_image_verifier(logins->image, user), verifier)) {
         *verifier = tl_verifier_mock(&logins->secret, user);
     }
-    return asked;
+    return true;
 }
 
 static bool matches(struct tl_logins *logins, const struct tl_verifier *verifier, const char *text,
@@ -87,7 +90,7 @@ void tl_logins_claim(const struct tl_logins *logins, struct tl_str user, struct 
 
 bool tl_logins_recheck(const struct tl_logins *logins, const struct tl_claim *claim,
                        struct tl_fault *fault) {
-    if (!logins->required) {
+    if (!tl_logins_are_required(logins)) {
         return true;
     }
     struct tl_str role = tl_str_of(claim->role);

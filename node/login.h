@@ -19,6 +19,9 @@ struct tl_logins *tl_logins_open(const struct tl_image *image, const char *admin
                                  struct tl_fault *fault);
 void tl_logins_close(struct tl_logins *logins);
 
+/* They are, once the node has an admin password or the cluster has a role. */
+bool tl_logins_are_required(const struct tl_logins *logins);
+
 /* What `user` must match, which for an unknown one is a mock. Returns false if it needs no
  * password, and so does not log in. */
 bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,

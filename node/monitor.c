@@ -1,5 +1,6 @@
 #include "node/monitor.h"
 
+#include "node/login.h"
 #include "node/monitor_lag.h"
 #include "node/monitor_page.h"
 #include "node/monitor_view.h"
@@ -146,7 +147,7 @@ static bool admits(void *context, struct tl_str user, struct tl_str password) {
 
 /* The node remembers a password that has matched, so only a wrong one is slow each time. */
 static bool may_look(struct tl_node *node, const struct tl_http_request *request) {
-    return node->config.admin_password == NULL ||
+    return !tl_logins_are_required(node->logins) ||
            tl_basic_admits(tl_http_header(request, "Authorization"), admits,
                            &(struct visitor){node, tl_http_caller(request)});
 }

@@ -49,6 +49,10 @@ static void take_office(struct tl_node *node) {
     node->proposed = 0;
     node->released_round = 0;
     node->released_batch = 0;
+    if (node->config.admin_password == NULL && tl_logins_are_required(node->logins)) {
+        tl_log(TL_LOG_WARNING, "the cluster has roles, so every client must log in, but no one can "
+                               "as admin: start this node with --admin-password-file");
+    }
     int64_t lead_ms = tl_engine_clock_lead_ns(node->engine) / TL_MILLISECOND_NS;
     if (lead_ms > 0) {
         tl_log(TL_LOG_WARNING,
@@ -78,9 +82,10 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
         .host = &tl_node_host,
         .seed = node->env->random(node->env),
         .history_sample_ns = config->history_sample_seconds * TL_SECOND_NS,
-        .login_required = config->admin_password != NULL,
+        .has_admin_password = config->admin_password != NULL,
         .collections_per_call = config->max_collections_per_call,
         .session_objects = config->max_session_objects,
+        .hold_grace_ns = config->hold_grace_ms * TL_MILLISECOND_NS,
         .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,
         .session_hold_ns = config->session_hold_timeout_ms * TL_MILLISECOND_NS};
     node->reign = reign;

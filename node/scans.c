@@ -75,7 +75,7 @@ void tl_node_end_overdue_scans(struct tl_node *node) {
 
 /* Of a link that has no session. */
 static bool check_login(const struct tl_link *link, struct tl_fault *fault) {
-    if (link->node->config.admin_password != NULL && !link->logged_in) {
+    if (tl_logins_are_required(link->node->logins) && !link->logged_in) {
         return TL_FAIL(fault, PERMISSION_DENIED,
                        "this cluster needs a login: give a user and a password in hello, though a "
                        "follower answers that with not_leader");

@@ -39,6 +39,15 @@ void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
     oracle->now = ticks_after(oracle, 0);
 }
 
+void tl_oracle_set_limits(struct tl_oracle *oracle, int64_t max_drift_ns, int64_t max_jump) {
+    oracle->record.max_drift_ns = max_drift_ns;
+    oracle->record.max_jump = max_jump;
+    if (tl_oracle_is_clock(oracle)) {
+        oracle->drift = max_drift_ns / oracle->tick_ns;
+        oracle->renew_at_ns = INT64_MIN;
+    }
+}
+
 void tl_oracle_observe(struct tl_oracle *oracle, struct tl_moment moment) {
     if (!tl_oracle_is_clock(oracle)) {
         return;

@@ -45,6 +45,9 @@ static inline bool tl_oracle_is_clock(const struct tl_oracle *oracle) {
     return oracle->record.type.kind == TL_KIND_CLOCK;
 }
 
+/* MAX DRIFT and MAX JUMP. What has been issued or reserved stays so. */
+void tl_oracle_set_limits(struct tl_oracle *oracle, int64_t max_drift_ns, int64_t max_jump);
+
 /* Brings now() up to `moment`. */
 void tl_oracle_observe(struct tl_oracle *oracle, struct tl_moment moment);
 

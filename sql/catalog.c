@@ -95,7 +95,9 @@ void tl_parse_alter(struct tl_parser *parser, struct tl_request *request) {
         tl_parse_alter_cluster(parser, request);
         return;
     }
-    if (tl_accept(parser, "TIMELINE")) {
+    if (tl_accept(parser, "TIME DOMAIN")) {
+        request->ticket.kind = TL_REQUEST_ALTER_DOMAIN;
+    } else if (tl_accept(parser, "TIMELINE")) {
         request->ticket.kind = TL_REQUEST_ALTER_TIMELINE;
     } else if (tl_accept(parser, "COLLECTION")) {
         request->ticket.kind = TL_REQUEST_ALTER_COLLECTION;

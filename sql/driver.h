@@ -27,7 +27,6 @@ enum tl_driver_access {
     X(DEFAULT_ISOLATION, "default_transaction_isolation", "serializable", IGNORED, false) \
     X(DEFAULT_READ_ONLY, "default_transaction_read_only", "", STANDBY, true)              \
     X(EXTRA_FLOAT_DIGITS, "extra_float_digits", "1", KEPT, false)                         \
-    X(IDLE_IN_TRANSACTION, "idle_in_transaction_session_timeout", "0", IGNORED, false)    \
     X(IN_HOT_STANDBY, "in_hot_standby", "", STANDBY, true)                                \
     X(INTEGER_DATETIMES, "integer_datetimes", "on", FIXED, true)                          \
     X(INTERVAL_STYLE, "IntervalStyle", "postgres", KEPT, true)                            \

@@ -84,7 +84,8 @@ static void parse_setting_value(struct tl_parser *parser, struct tl_request *req
         request->ticket.kind = TL_REQUEST_RESET;
     } else if (request->setting == TL_SETTING_TRANSACTION_ISOLATION) {
         parse_isolation(parser, request);
-    } else if (request->setting == TL_SETTING_STATEMENT_TIMEOUT) {
+    } else if (request->setting == TL_SETTING_STATEMENT_TIMEOUT ||
+               request->setting == TL_SETTING_IDLE_TIMEOUT) {
         request->number = parse_timeout_ns(parser);
     } else if (request->setting == TL_SETTING_APPLICATION_NAME) {
         request->name = parse_application(parser);
@@ -126,6 +127,8 @@ void tl_parse_transaction_modes(struct tl_parser *parser) {
 
 void tl_parse_set(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_SET;
+    request->temporary =
+        tl_at(parser, "LOCAL idle_in_transaction_session_timeout") && tl_skip(parser, "LOCAL");
     tl_unsupported(parser, "LOCAL", "SET LOCAL: use SET, and RESET afterwards");
     if (tl_skip(parser, "SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL")) {
         request->setting = TL_SETTING_TRANSACTION_ISOLATION;

@@ -175,19 +175,12 @@ struct tl_time_expr *tl_parse_time(struct tl_parser *parser) {
 }
 
 struct tl_time_expr tl_parse_time_value(struct tl_parser *parser) {
-    size_t start = parser->token.start;
     struct tl_str bare = bare_text(parser);
     if (is_date_or_lsn(bare)) {
         take_bare(parser, bare);
         return (struct tl_time_expr){.form = TL_TIME_TEXT, .text = bare};
     }
-    struct tl_time_expr time = *tl_parse_time(parser);
-    if (time.form == TL_TIME_TEXT && is_spelled(time.text, TL_KIND_COUNTER)) {
-        time.form = TL_TIME_INTEGER;
-        time.ticks = integer_of(parser, start, time.text);
-        time.text = (struct tl_str){0};
-    }
-    return time;
+    return *tl_parse_time(parser);
 }
 
 struct tl_amount tl_parse_amount_value(struct tl_parser *parser) {

@@ -8,7 +8,8 @@ bool tl_access_check_login(struct tl_call *call) {
     if (session->account != NULL) {
         tl_need(call->engine, session->account->row.batch);
     }
-    return session->logged_in || !call->engine->limits.login_required ||
+    return session->logged_in ||
+           (!call->engine->limits.has_admin_password && call->engine->accounts == NULL) ||
            TL_REFUSE(call, PERMISSION_DENIED,
                      "this cluster needs a login: give a user and a password, in hello or as "
                      "TIDELINE_USER and TIDELINE_PASSWORD");

@@ -2,11 +2,12 @@
 
 #include "oracle/duration.h"
 #include "timeline/chronicle.h"
+#include "timeline/grace.h"
 #include "timeline/handlers.h"
 #include "timeline/lease.h"
 
 int64_t tl_session_hold_left_ns(const struct tl_engine *engine, const struct tl_read_hold *hold) {
-    int64_t age_ns = tl_sub_clamped(engine->now_ns, hold->placed_ns);
+    int64_t age_ns = tl_sub_clamped(engine->served_ns, hold->served_ns);
     return engine->limits.session_hold_ns - tl_max(age_ns, 0);
 }
 
@@ -49,6 +50,7 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
         hold->holder = TL_HOLDER_ACQUIRE;
         hold->owner = acquired;
         tl_chronicle_note_hold(engine, hold);
+        tl_grace_cover(engine, session, hold);
         tl_hold_charge(hold, &session->listed);
         tl_timer_start(engine, &acquired->timer, tl_session_hold_left_ns(engine, hold));
     }
@@ -75,12 +77,13 @@ bool tl_run_release(struct tl_call *call) {
                          number);
     }
     struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
-    bool lost = acquired->lost;
+    bool lost = acquired->lost || acquired->broken;
     tl_chronicle_end_hold(call->engine, acquired->hold, lost ? "lost" : "released");
     tl_acquired_free(call->engine, acquired);
     return !lost ||
-           TL_REFUSE(call, HOLD_LOST,
-                     "hold %lld was ended before its release: it was older than %s, its session "
-                     "lapsed, or its time domain was dropped; do not trust what was read under it",
-                     number, tl_duration_print(call->engine->limits.session_hold_ns).text);
+           TL_REFUSE(
+               call, HOLD_LOST,
+               "hold %lld was ended before its release: it was older than %s, its session "
+               "lapsed, or one of its collections was dropped; do not trust what was read under it",
+               number, tl_duration_print(call->engine->limits.session_hold_ns).text);
 }

@@ -10,6 +10,7 @@ struct tl_acquired {
     struct tl_session *session;
     struct tl_read_hold *hold; /* NULL once it holds nothing back */
     bool lost;
+    bool broken; /* another session dropped one of its collections; it still holds the rest */
     struct tl_timer timer;
 };
 

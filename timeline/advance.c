@@ -65,6 +65,9 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
             return false;
         }
     }
+    if (!tl_refer(call, tl_collection_referent(collection))) {
+        return false;
+    }
     if (moves->count == call->engine->limits.collections_per_call) {
         return TL_REFUSE(call, LIMIT_EXCEEDED,
                          "one call may advance at most %zu collections; split it, or raise "

@@ -51,6 +51,7 @@ struct tl_blocker tl_blocker_of(struct tl_engine *engine, const struct tl_collec
         return (struct tl_blocker){own.kind, own.holder != NULL ? own.holder : own.name};
     }
     struct tl_holder_label label = tl_holder_label(engine, hold);
-    bool has_name = label.session == NULL || hold->holder == TL_HOLDER_TIMELINE;
+    bool has_name = (label.session == NULL && hold->holder != TL_HOLDER_GRACE) ||
+                    hold->holder == TL_HOLDER_TIMELINE;
     return (struct tl_blocker){label.kind, has_name ? label.name : label.holder};
 }

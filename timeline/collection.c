@@ -77,6 +77,7 @@ static void stop_tracking(struct tl_collection *collection) {
         tl_heap_free(&collection->tracker->writes);
         free(collection->tracker);
         collection->tracker = NULL;
+        collection->domain->tracked_count--;
     }
 }
 
@@ -264,6 +265,7 @@ void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns) {
     TL_ASSERT(tl_collection_is_closed(collection));
     collection->tracker = TL_NEW(struct tl_tracker);
     collection->tracker->timeout_ns = timeout_ns;
+    collection->domain->tracked_count++;
 }
 
 void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection *collection) {

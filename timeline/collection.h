@@ -16,6 +16,7 @@ struct tl_collection {
     struct tl_row row;
     struct tl_domain *domain;
     struct tl_group *schema; /* or NULL */
+    uint64_t id;
 
     int64_t since;               /* the highest proposed */
     struct tl_rising latest;     /* upper - 1, or TL_NO_BOUND once it is closed */
@@ -40,6 +41,11 @@ struct tl_collections {
 
 static inline struct tl_collection *tl_collection_of(struct tl_target *target) {
     return TL_OWNER(target, struct tl_collection, target);
+}
+
+static inline struct tl_referent tl_collection_referent(const struct tl_collection *collection) {
+    return (struct tl_referent){TL_COLLECTION_NAMES, collection->name, collection->id,
+                                collection->latest.earlier_batch};
 }
 
 static inline bool tl_collection_is_closed(const struct tl_collection *collection) {

@@ -76,6 +76,7 @@ static const struct tl_column settings[] = {
     [TL_SETTING_TRANSACTION_ISOLATION] = TL_TEXT_COLUMN("transaction_isolation"),
     [TL_SETTING_STATEMENT_TIMEOUT] = TL_TEXT_COLUMN("statement_timeout"),
     [TL_SETTING_APPLICATION_NAME] = TL_TEXT_COLUMN("application_name"),
+    [TL_SETTING_IDLE_TIMEOUT] = TL_TEXT_COLUMN("idle_in_transaction_session_timeout"),
 };
 
 #define TIMESTAMP \

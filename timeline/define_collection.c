@@ -1,4 +1,5 @@
 /* CREATE COLLECTION and ALTER COLLECTION. */
+#include "oracle/duration.h"
 #include "timeline/access.h"
 #include "timeline/advance.h"
 #include "timeline/collection.h"
@@ -139,6 +140,62 @@ static bool plan_new(struct tl_call *call, struct plan *plan) {
            read_write_timeout(call, plan) && read_inputs(call, plan);
 }
 
+static bool differs(struct tl_call *call, const char *option, const char *value) {
+    return tl_name_differs(call, "collection", option, value);
+}
+
+static bool check_inputs_alike(struct tl_call *call, const struct tl_collection *collection) {
+    const struct tl_options *options = call->request->options;
+    struct tl_collections named = {0};
+    struct tl_targets inputs = {0};
+    if (options->inputs.count > 0 && !tl_collections_get(call, options->inputs, &named)) {
+        return false;
+    }
+    for (size_t i = 0; i < named.count; i++) {
+        if (named.items[i] != collection && !tl_collection_is_constant(named.items[i])) {
+            tl_targets_add(call->engine, &inputs, &named.items[i]->target);
+        }
+    }
+    return !options->has_inputs || tl_hold_is_on(collection->inputs, inputs) ||
+           differs(call, "INPUTS", tl_name_list(call->engine, collection->inputs));
+}
+
+/* Closing a collection only moves its upper, but leaves no trace of how that used to move. */
+static bool check_tracking_alike(struct tl_call *call, const struct tl_collection *collection) {
+    const struct tl_options *options = call->request->options;
+    const struct tl_tracker *tracker = collection->tracker;
+    if (tl_collection_is_closed(collection)) {
+        return true;
+    }
+    if (tracker == NULL) {
+        return (!options->upper_auto && options->write_timeout.form == TL_AMOUNT_ABSENT) ||
+               differs(call, NULL, "without UPPER AUTO");
+    }
+    struct plan plan = {.tracked = true, .write_timeout_ns = tracker->timeout_ns};
+    return (options->upper.form == TL_TIME_ABSENT || differs(call, "UPPER", "AUTO")) &&
+           read_write_timeout(call, &plan) &&
+           (plan.write_timeout_ns == tracker->timeout_ns ||
+            differs(call, "WRITE TIMEOUT",
+                    tracker->timeout_ns != TL_NO_BOUND ? tl_duration_print(tracker->timeout_ns).text
+                                                       : NULL));
+}
+
+/* For IF NOT EXISTS. Its frontiers may have moved. */
+static bool check_alike(struct tl_call *call, const struct tl_collection *collection) {
+    bool constant = tl_collection_is_constant(collection);
+    if (constant || call->request->constant) {
+        return constant == call->request->constant ||
+               differs(call, NULL, constant ? "constant" : "not constant");
+    }
+    struct plan plan = {.place.domain = collection->domain, .retain = collection->retain};
+    const char *retain = tl_amount_printed(call->engine, collection->domain, collection->retain);
+    return tl_domain_check_named(call, "collection", collection->domain) &&
+           read_retain(call, &plan) &&
+           (plan.retain == collection->retain ||
+            differs(call, "RETAIN HISTORY", retain != NULL ? retain : "FOREVER")) &&
+           check_tracking_alike(call, collection) && check_inputs_alike(call, collection);
+}
+
 bool tl_run_create_collection(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_str name = call->request->name;
@@ -150,8 +207,10 @@ bool tl_run_create_collection(struct tl_call *call) {
                          "%.*s stands for many collections, so none can have that name",
                          TL_SHOWN(name));
     }
-    if (tl_collection_find(engine, name) != NULL) {
-        return tl_name_taken(call, "collection");
+    const struct tl_collection *existing = tl_collection_find(engine, name);
+    if (existing != NULL) {
+        return (!call->request->lenient || check_alike(call, existing)) &&
+               tl_name_taken(call, "collection");
     }
     struct plan plan = {
         .place = {engine->constants, "collection", tl_arena_copy(&engine->arena, name).data},
@@ -167,6 +226,8 @@ bool tl_run_create_collection(struct tl_call *call) {
     struct tl_collection *collection =
         tl_collection_add(engine, name, plan.place.domain, plan.since,
                           plan.tracked ? TL_NO_BOUND : plan.latest, plan.retain);
+    collection->id = tl_new_object_id(engine);
+    tl_forget_name(call->session, TL_COLLECTION_NAMES, name);
     if (plan.tracked) {
         tl_collection_track(collection, plan.write_timeout_ns);
     }

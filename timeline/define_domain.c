@@ -1,9 +1,14 @@
-/* CREATE TIME DOMAIN. */
+/* CREATE TIME DOMAIN and ALTER TIME DOMAIN. */
 #include "oracle/duration.h"
 #include "timeline/access.h"
+#include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
 #include "timeline/timeline.h"
+#include "timeline/wait.h"
+
+/* Well below the present in milliseconds, so a clock's timestamp is no counter's. */
+#define DEFAULT_COUNTER_JUMP (INT64_C(1) << 36)
 
 static bool read_clock_options(struct tl_call *call, struct tl_oracle_record *record) {
     const struct tl_options *options = call->request->options;
@@ -13,7 +18,7 @@ static bool read_clock_options(struct tl_call *call, struct tl_oracle_record *re
         return TL_REFUSE(call, INVALID_ARGUMENT,
                          "MAX JUMP is for PG_LSN and COUNTER; a clock takes MAX DRIFT");
     }
-    record->max_drift_ns = drift.form == TL_AMOUNT_ABSENT ? TL_DEFAULT_MAX_DRIFT_NS
+    record->max_drift_ns = drift.form == TL_AMOUNT_ABSENT ? record->max_drift_ns
                            : drift.form == TL_AMOUNT_DURATION
                                ? drift.value
                                : tl_mul_clamped(drift.value, tick_ns);
@@ -29,11 +34,35 @@ static bool read_other_options(struct tl_call *call, struct tl_oracle_record *re
         return TL_REFUSE(call, INVALID_ARGUMENT, "MAX DRIFT is for clocks; %s takes MAX JUMP",
                          tl_type_name(record->type).text);
     }
-    if (jump.form == TL_AMOUNT_TICKS) {
-        record->max_jump = jump.value;
+    if (jump.form != TL_AMOUNT_ABSENT) {
+        record->max_jump = jump.form == TL_AMOUNT_FOREVER ? TL_NO_BOUND : jump.value;
     }
     return (jump.form != TL_AMOUNT_DURATION && record->max_jump > 0) ||
-           TL_REFUSE(call, INVALID_ARGUMENT, "MAX JUMP is a number of ticks above zero");
+           TL_REFUSE(call, INVALID_ARGUMENT, "MAX JUMP is a number of ticks above zero, or NONE");
+}
+
+/* Changes those of the record's limits that the statement gives. */
+static bool read_options(struct tl_call *call, struct tl_oracle_record *record) {
+    return (record->type.kind == TL_KIND_CLOCK ? read_clock_options : read_other_options)(call,
+                                                                                          record);
+}
+
+static bool differs(struct tl_call *call, const char *option, const char *value) {
+    return tl_name_differs(call, "time domain", option, value);
+}
+
+/* For IF NOT EXISTS. */
+static bool check_alike(struct tl_call *call, const struct tl_domain *domain) {
+    struct tl_oracle_record has = domain->oracle.record;
+    struct tl_oracle_record wanted = has;
+    struct tl_text type = tl_type_name(has.type);
+    return (strcmp(type.text, tl_type_name(call->request->options->type).text) == 0 ||
+            differs(call, "TYPE", type.text)) &&
+           read_options(call, &wanted) &&
+           (wanted.max_drift_ns == has.max_drift_ns ||
+            differs(call, "MAX DRIFT", tl_duration_print(has.max_drift_ns).text)) &&
+           (wanted.max_jump == has.max_jump ||
+            differs(call, "MAX JUMP", tl_amount_printed(call->engine, domain, has.max_jump)));
 }
 
 /* Each step can be undone, so different numbers never give the same result. */
@@ -68,8 +97,10 @@ bool tl_run_create_domain(struct tl_call *call) {
         !tl_access_check(call, TL_MAY_MANAGE, TL_ON_DOMAIN, name, NULL)) {
         return false;
     }
-    if (tl_domain_find(engine, name) != NULL) {
-        return tl_name_taken(call, "time domain");
+    const struct tl_domain *existing = tl_domain_find(engine, name);
+    if (existing != NULL) {
+        return (!call->request->lenient || check_alike(call, existing)) &&
+               tl_name_taken(call, "time domain");
     }
     if (tl_timeline_name_is_taken(engine, call->session, name)) {
         return TL_REFUSE(call, DUPLICATE_OBJECT,
@@ -77,10 +108,12 @@ bool tl_run_create_domain(struct tl_call *call) {
                          "already exists; choose another name",
                          TL_SHOWN(name));
     }
-    struct tl_oracle_record record = {.type = call->request->options->type,
-                                      .max_jump = TL_NO_BOUND};
-    bool is_clock = record.type.kind == TL_KIND_CLOCK;
-    if (!(is_clock ? read_clock_options(call, &record) : read_other_options(call, &record))) {
+    struct tl_time_type type = call->request->options->type;
+    struct tl_oracle_record record = {
+        .type = type,
+        .max_drift_ns = type.kind == TL_KIND_CLOCK ? TL_DEFAULT_MAX_DRIFT_NS : 0,
+        .max_jump = type.kind == TL_KIND_COUNTER ? DEFAULT_COUNTER_JUMP : TL_NO_BOUND};
+    if (!read_options(call, &record)) {
         return false;
     }
     if (record.type.zone != NULL) {
@@ -94,7 +127,25 @@ bool tl_run_create_domain(struct tl_call *call) {
     if (id == 0) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "this cluster has used up the ids of time domains");
     }
-    tl_domain_add(engine, id, name, record);
+    tl_forget_name(call->session, TL_TIMELINE_NAMES, name);
+    tl_refer_to_domain(call, tl_domain_add(engine, id, name, record));
     tl_journal_write(&engine->journal, &engine->counters.row);
+    return true;
+}
+
+bool tl_run_alter_domain(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    struct tl_domain *domain = tl_domain_find(engine, call->request->name);
+    if (domain == NULL) {
+        return tl_name_missing(call, "time domain");
+    }
+    struct tl_oracle_record record = domain->oracle.record;
+    if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) || !read_options(call, &record)) {
+        return false;
+    }
+    tl_oracle_set_limits(&domain->oracle, record.max_drift_ns, record.max_jump);
+    tl_journal_write(&engine->journal, &domain->row);
+    tl_wait_wake_first_writer(engine, domain);
+    tl_domain_set_timer(engine, domain);
     return true;
 }

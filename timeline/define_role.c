@@ -1,6 +1,8 @@
 /* CREATE, ALTER and DROP ROLE, GRANT, REVOKE and SHOW ROLES. */
 #include "timeline/access.h"
 #include "timeline/handlers.h"
+#include "timeline/lease.h"
+#include "timeline/named_hold.h"
 #include "timeline/names.h"
 #include "timeline/timeline.h"
 
@@ -25,12 +27,37 @@ static const char *make_verifier(struct tl_call *call) {
                                               &engine->fault);
 }
 
+static void disown(struct tl_engine *engine, char **owner, struct tl_str name, struct tl_row *row) {
+    if (*owner != NULL && tl_str_is(name, *owner)) {
+        free(*owner);
+        *owner = NULL;
+        if (row != NULL) {
+            tl_journal_write(&engine->journal, row);
+        }
+    }
+}
+
+/* A new role gets nothing of a dropped one that had its name. */
+static void disown_all(struct tl_engine *engine, struct tl_str name) {
+    for (struct tl_named_hold *named = engine->named_holds; named != NULL; named = named->hh.next) {
+        disown(engine, &named->owner, name, named->pending ? NULL : &named->row);
+    }
+    for (struct tl_lease *lease = engine->leases; lease != NULL; lease = lease->hh.next) {
+        disown(engine, &lease->owner, name, &lease->row);
+    }
+}
+
 bool tl_run_create_role(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_str name = call->request->name;
     if (!tl_access_check_admin(call) || !tl_name_check(call, "a role", name) ||
         !check_not_built_in(call)) {
         return false;
+    }
+    if (!engine->limits.has_admin_password) {
+        return TL_REFUSE(call, PERMISSION_DENIED,
+                         "once a role exists every client must log in, and no one could as admin: "
+                         "first start every node with --admin-password-file");
     }
     if (tl_account_find(engine, name) != NULL) {
         return tl_name_taken(call, "role");
@@ -43,11 +70,8 @@ bool tl_run_create_role(struct tl_call *call) {
     if (verifier == NULL) {
         return false;
     }
+    disown_all(engine, name);
     tl_journal_write(&engine->journal, &tl_account_add(engine, name, tl_str_of(verifier))->row);
-    if (!engine->limits.login_required) {
-        engine->reply.notice = "a client that does not log in may still do everything; start every "
-                               "node with --admin-password-file to end that";
-    }
     return true;
 }
 

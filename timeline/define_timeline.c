@@ -51,6 +51,49 @@ static struct tl_targets given_scope(struct tl_call *call, struct tl_domain *dom
                            : tl_scope_everything(call->engine, domain);
 }
 
+static bool differs(struct tl_call *call, const char *option, const char *value) {
+    return tl_name_differs(call, "timeline", option, value);
+}
+
+static bool check_collections_alike(struct tl_call *call, const struct tl_timeline *timeline) {
+    struct tl_engine *engine = call->engine;
+    if (!call->request->options->has_collections) {
+        return true;
+    }
+    /* This takes away again any group that was made only to be compared. */
+    struct tl_targets given = given_scope(call, timeline->domain);
+    struct tl_read_hold *passing =
+        tl_hold_place(engine, TL_HOLDER_TIMELINE, NULL, timeline->domain, given, TL_NO_BOUND);
+    bool alike = tl_hold_is_on(timeline->hold, given);
+    tl_hold_free(passing);
+    return alike || differs(call, "COLLECTIONS", tl_name_list(engine, timeline->hold));
+}
+
+/* For IF NOT EXISTS. */
+static bool check_alike(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    const struct tl_request *request = call->request;
+    const struct tl_timeline *timeline = tl_timeline_find(engine, call->session, request->name);
+    const char *kind = timeline == NULL            ? "built in"
+                       : timeline->session != NULL ? "temporary"
+                                                   : "not temporary";
+    if (timeline == NULL || (timeline->session != NULL) != request->temporary) {
+        return differs(call, NULL, kind);
+    }
+    const struct tl_domain *domain = timeline->domain;
+    struct tl_timeline_options has = timeline->options;
+    struct tl_timeline_options wanted = has;
+    return tl_domain_check_named(call, "timeline", domain) && read_options(call, domain, &wanted) &&
+           (wanted.fast == has.fast || differs(call, "POLICY", has.fast ? "fast" : "fresh")) &&
+           (wanted.read_holds == has.read_holds ||
+            differs(call, "READ HOLDS", has.read_holds ? "on" : "off")) &&
+           (wanted.max_staleness == has.max_staleness ||
+            differs(call, "MAX STALENESS", tl_amount_printed(engine, domain, has.max_staleness))) &&
+           (wanted.max_hold_lag == has.max_hold_lag ||
+            differs(call, "MAX HOLD LAG", tl_amount_printed(engine, domain, has.max_hold_lag))) &&
+           check_collections_alike(call, timeline);
+}
+
 bool tl_run_create_timeline(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
@@ -58,7 +101,7 @@ bool tl_run_create_timeline(struct tl_call *call) {
         return false;
     }
     if (tl_timeline_name_is_taken(engine, call->session, request->name)) {
-        return tl_name_taken(call, "timeline");
+        return (!request->lenient || check_alike(call)) && tl_name_taken(call, "timeline");
     }
     struct tl_domain *domain = tl_domain_get(call, request->options->domain);
     if (domain == NULL) {
@@ -72,9 +115,12 @@ bool tl_run_create_timeline(struct tl_call *call) {
         return false;
     }
     tl_need_everything(engine);
-    tl_timeline_changed(engine,
-                        tl_timeline_add(engine, request->temporary ? call->session : NULL, 0,
-                                        request->name, domain, options, given_scope(call, domain)));
+    struct tl_timeline *timeline =
+        tl_timeline_add(engine, request->temporary ? call->session : NULL, 0, request->name, domain,
+                        options, given_scope(call, domain));
+    timeline->id = request->temporary ? 0 : tl_new_object_id(engine);
+    tl_timeline_changed(engine, timeline);
+    tl_timeline_created(call, timeline);
     return true;
 }
 

@@ -91,6 +91,7 @@ static const struct {
     [TL_REQUEST_CREATE_TIMELINE] = {tl_run_create_timeline, LASTING},
     [TL_REQUEST_CREATE_COLLECTION] = {tl_run_create_collection, LASTING},
     [TL_REQUEST_CREATE_HOLD] = {tl_run_create_hold, LASTING},
+    [TL_REQUEST_ALTER_DOMAIN] = {tl_run_alter_domain, LASTING},
     [TL_REQUEST_ALTER_TIMELINE] = {tl_run_alter_timeline, LASTING},
     [TL_REQUEST_ALTER_COLLECTION] = {tl_run_alter_collection, LASTING},
     [TL_REQUEST_ALTER_HOLD] = {tl_run_alter_hold, LASTING},

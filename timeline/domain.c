@@ -130,6 +130,8 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
     clear_group(&domain->everything);
     tl_heap_free(&domain->waits);
     tl_heap_free(&domain->sinces);
+    tl_heap_free(&domain->unleased);
+    tl_heap_free(&domain->lost_writes);
     free(domain->label.name);
     free(domain);
 }
@@ -161,6 +163,12 @@ struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name) {
         tl_name_unknown(call, "time domain", "TIME DOMAIN", name);
     }
     return domain;
+}
+
+bool tl_domain_check_named(struct tl_call *call, const char *kind, const struct tl_domain *domain) {
+    struct tl_str named = call->request->options->domain;
+    return named.size == 0 || tl_domain_find(call->engine, named) == domain ||
+           tl_name_differs(call, kind, "TIME DOMAIN", domain->label.name);
 }
 
 const char *tl_domain_global_timeline(const struct tl_domain *domain) {

@@ -5,6 +5,7 @@
 
 #include "oracle/oracle.h"
 #include "timeline/hold.h"
+#include "timeline/references.h"
 
 enum { TL_BUILT_IN_DOMAIN = 1 };
 
@@ -27,6 +28,12 @@ struct tl_domain {
     struct tl_group *schemas;
     struct tl_heap sinces; /* its collections, by `since` */
     TAILQ_HEAD(, tl_read_hold) holds;
+    struct tl_heap unleased; /* the holds of sessions without a lease, by timestamp */
+    struct tl_grace *grace;  /* the floor that this leader has logged for those; or NULL */
+
+    size_t tracked_count;       /* of its collections, those with UPPER AUTO */
+    struct tl_heap lost_writes; /* by timestamp */
+    int64_t lost_through;       /* no write after this one was lost without being in that heap */
 
     struct tl_heap waits;         /* for G to reach their key */
     struct tl_wait_queue writers; /* `next` calls in line for the clock */
@@ -53,6 +60,9 @@ struct tl_domain *tl_domain_of_global_timeline(struct tl_engine *engine, struct 
 /* Fails if there is none. An empty name is the built-in domain. */
 struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name);
 
+/* For IF NOT EXISTS: fails if the statement has a TIME DOMAIN, and the object is in another. */
+bool tl_domain_check_named(struct tl_call *call, const char *kind, const struct tl_domain *domain);
+
 const char *tl_domain_global_timeline(const struct tl_domain *domain);
 
 /* Only then do the timestamps of one convert to the other's. */
@@ -64,6 +74,15 @@ static inline bool tl_domains_are_clocks(const struct tl_domain *a, const struct
  * its creation's, and has mostly committed, where the latest is renewed all the time. */
 static inline void tl_need_domain(struct tl_engine *engine, const struct tl_domain *domain) {
     tl_need(engine, domain->ceiling.earlier_batch);
+}
+
+/* As tl_refer(), for a call that names the domain or its global timeline. */
+static inline bool tl_refer_to_domain(struct tl_call *call, const struct tl_domain *domain) {
+    /* Odd numbers tell these from the ids of other timelines. */
+    return domain->label.id == TL_BUILT_IN_DOMAIN ||
+           tl_refer(call, (struct tl_referent){TL_TIMELINE_NAMES, domain->label.name,
+                                               2 * (uint64_t)domain->label.id + 1,
+                                               domain->ceiling.earlier_batch});
 }
 
 /* G, for a check that shows it to no one. */

@@ -1,11 +1,15 @@
 /* The DROP statements, and what becomes of everything that pointed at the dropped object. */
+#include "base/sabotage.h"
 #include "timeline/access.h"
 #include "timeline/acquired.h"
 #include "timeline/bridge.h"
+#include "timeline/grace.h"
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
+#include "timeline/lost_write.h"
 #include "timeline/named_hold.h"
 #include "timeline/names.h"
+#include "timeline/reads.h"
 #include "timeline/transaction.h"
 #include "timeline/wait.h"
 #include "timeline/watch.h"
@@ -37,8 +41,14 @@ static void await_drop(struct tl_engine *engine, const struct tl_read_hold *hold
     }
 }
 
+/* A session that drops a collection itself knows what became of it. */
+static bool is_surprised(const struct tl_call *call, const struct tl_session *session) {
+    return session != call->session && !TL_SABOTAGED("object_identity");
+}
+
 /* Takes a collection out of one hold, and has the hold's owner stored again. */
-static void unpin(struct tl_engine *engine, struct tl_pin *pin) {
+static void unpin(struct tl_call *call, struct tl_pin *pin) {
+    struct tl_engine *engine = call->engine;
     void *owner = pin->hold->owner;
     switch (pin->hold->holder) {
     case TL_HOLDER_READ:
@@ -46,11 +56,25 @@ static void unpin(struct tl_engine *engine, struct tl_pin *pin) {
         return;
     case TL_HOLDER_ACQUIRE: {
         struct tl_acquired *acquired = owner;
+        acquired->broken |= is_surprised(call, acquired->session);
         tl_session_changed(acquired->session, acquired->asset.key);
         break;
     }
     case TL_HOLDER_TRANSACTION:
+        if (((struct tl_session *)owner)->transaction.acquired && is_surprised(call, owner)) {
+            tl_transaction_break(owner);
+        }
         tl_session_changed(owner, TL_KEY_TRANSACTION);
+        break;
+    case TL_HOLDER_READS: {
+        struct tl_reads *reads = owner;
+        if (is_surprised(call, reads->session)) {
+            tl_transaction_break(reads->session);
+        }
+        tl_session_changed(reads->session, reads->asset.key);
+        break;
+    }
+    case TL_HOLDER_GRACE: /* it is on a whole domain */
         break;
     case TL_HOLDER_TIMELINE:
         tl_timeline_changed(engine, owner);
@@ -66,11 +90,13 @@ static void unpin(struct tl_engine *engine, struct tl_pin *pin) {
     tl_pin_remove(pin);
 }
 
-static void drop_collection(struct tl_engine *engine, struct tl_collection *collection) {
+static void drop_collection(struct tl_call *call, struct tl_collection *collection) {
+    struct tl_engine *engine = call->engine;
     const struct tl_target *target = &collection->target;
     while (target->pins.count > 0) {
-        unpin(engine, tl_target_pin(target, target->pins.count - 1));
+        unpin(call, tl_target_pin(target, target->pins.count - 1));
     }
+    tl_forget_name(call->session, TL_COLLECTION_NAMES, tl_str_of(collection->name));
     tl_writes_leave_collection(engine, collection);
     tl_watch_dropped(engine, collection);
     tl_journal_delete(&engine->journal, &collection->row);
@@ -94,7 +120,7 @@ bool tl_run_drop_collection(struct tl_call *call) {
     if (!call->request->cascade && !tl_writes_check_none(call, collection, ", or add CASCADE")) {
         return false;
     }
-    drop_collection(call->engine, collection);
+    drop_collection(call, collection);
     return true;
 }
 
@@ -114,6 +140,7 @@ bool tl_run_drop_timeline(struct tl_call *call) {
             return false;
         }
         drop_timeline(call->engine, timeline);
+        tl_timelines_forget(call->session, name);
         return true;
     }
     if (!tl_timeline_name_is_taken(call->engine, call->session, name)) {
@@ -139,6 +166,7 @@ bool tl_run_drop_hold(struct tl_call *call) {
         return false;
     }
     tl_named_hold_drop(call->engine, named);
+    tl_forget_name(call->session, TL_HOLD_NAMES, call->request->name);
     return true;
 }
 
@@ -163,6 +191,12 @@ static void end_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
         break;
     case TL_HOLDER_INPUTS:
         tl_collection_set_inputs(engine, hold->owner, (struct tl_targets){0});
+        break;
+    case TL_HOLDER_READS:
+        tl_reads_free(hold->owner);
+        break;
+    case TL_HOLDER_GRACE:
+        tl_grace_end(engine, hold->owner);
         break;
     }
 }
@@ -215,8 +249,13 @@ bool tl_run_drop_domain(struct tl_call *call) {
     tl_bridges_drop(engine, domain);
     tl_wait_doom_writers(engine, domain);
     for (struct tl_collection *collection; (collection = any_collection(domain)) != NULL;) {
-        drop_collection(engine, collection);
+        drop_collection(call, collection);
     }
+    tl_lost_writes_drop(engine, domain);
+    if (domain->grace != NULL) {
+        tl_grace_end(engine, domain->grace);
+    }
+    tl_timelines_forget(call->session, call->request->name);
     tl_journal_delete(&engine->journal, &domain->row);
     tl_domain_free(engine, domain);
     return true;

@@ -4,8 +4,10 @@
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
 #include "timeline/epoch.h"
+#include "timeline/grace.h"
 #include "timeline/lease.h"
 #include "timeline/loader.h"
+#include "timeline/lost_write.h"
 #include "timeline/named_hold.h"
 #include "timeline/rows.h"
 #include "timeline/sweep.h"
@@ -52,6 +54,7 @@ enum tl_loading tl_engine_load(struct tl_engine *engine, size_t objects) {
     }
     tl_engine_set_time(engine, engine->moment);
     tl_epoch_begin(engine);
+    tl_graces_begin(engine);
     engine->last_session_id = engine->counters.session_ceiling;
     tl_journal_renew(&engine->journal, &engine->counters.row);
     tl_chronicle_start(engine);
@@ -77,6 +80,10 @@ static bool free_next(struct tl_engine *engine) {
         tl_engine_leave(engine, TAILQ_FIRST(&engine->sessions));
     } else if (engine->writes != NULL) {
         tl_writes_free(engine);
+    } else if (engine->lost_writes != NULL) {
+        tl_lost_write_free(engine, engine->lost_writes);
+    } else if (!LIST_EMPTY(&engine->graces)) {
+        tl_grace_free(engine, LIST_FIRST(&engine->graces));
     } else if (engine->bridges != NULL) {
         tl_bridges_free(engine);
     } else if (engine->named_holds != NULL) {
@@ -104,6 +111,7 @@ static bool free_next(struct tl_engine *engine) {
 
 bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_chronicle_stop(engine);
+    engine->limits.hold_grace_ns = 0;
     while (free_next(engine)) {
         if (--objects == 0) {
             return false;

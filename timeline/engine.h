@@ -33,13 +33,14 @@ struct tl_engine_host {
 struct tl_engine_limits {
     size_t collections_per_call;
     size_t session_objects;
-    int64_t idle_transaction_ns;
+    int64_t idle_transaction_ns; /* unless the session sets its own; 0 for none */
     int64_t session_hold_ns;
+    int64_t hold_grace_ns;     /* how long holds outlast a connection without a lease */
     int64_t history_sample_ns; /* between samples of the frontiers; with 0 it records no history */
     tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
     const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */
-    bool login_required; /* otherwise a session that has not logged in may do everything */
-    uint64_t seed;       /* its only source of randomness, so each engine needs its own */
+    bool has_admin_password;           /* with it, or with any role, every session must log in */
+    uint64_t seed; /* its only source of randomness, so each engine needs its own */
 };
 
 /* Returns NULL if a row cannot be read. The image is not used afterwards. */
@@ -77,7 +78,8 @@ struct tl_identity tl_image_identity(const struct tl_image *image);
 /* Begins the session of a connection. `owner` comes back in events; `address` is copied. */
 struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const char *address);
 
-/* Its connection is gone. The caller must not use `session` again. */
+/* Its connection is gone, though its holds may stand for a time. The caller must not use `session`
+ * again. */
 void tl_engine_leave(struct tl_engine *engine, struct tl_session *session);
 
 /* Renews its lease, for a request that has arrived and cannot run yet. */

@@ -1,6 +1,8 @@
 #include "timeline/expr.h"
 
+#include "oracle/date.h"
 #include "oracle/duration.h"
+#include "timeline/names.h"
 #include "timeline/timeline.h"
 
 bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
@@ -19,7 +21,7 @@ bool tl_expr_domain(struct tl_call *call, const struct tl_time_expr *expr,
     }
     if (expr->cast.size > 0) {
         *domain = tl_domain_get(call, expr->cast);
-        return *domain != NULL;
+        return *domain != NULL && tl_refer_to_domain(call, *domain);
     }
     if (expr->form == TL_TIME_TS && expr->text.size > 0 &&
         !tl_str_is(expr->text, TL_PRIVATE_TIMELINE)) {
@@ -43,13 +45,63 @@ static bool misspelled(struct tl_call *call, struct tl_place place, struct tl_st
                      TL_PRINTED(place.domain, tl_domain_peek(call->engine, place.domain)));
 }
 
+/* An integer that is within a few years of the present at another precision is decades from it at
+ * this one. */
+static bool check_precision(struct tl_call *call, struct tl_place place, int64_t ticks) {
+    const struct tl_domain_label *label = &place.domain->label;
+    int64_t now_ns = call->engine->now_ns;
+    for (struct tl_time_type other = {.kind = TL_KIND_CLOCK}; other.precision <= TL_PRECISION_MAX;
+         other.precision++) {
+        int64_t time_ns = tl_mul_clamped(ticks, tl_tick_ns(other));
+        if (other.precision != label->type.precision && time_ns > now_ns - now_ns / 16 &&
+            time_ns < tl_add_clamped(now_ns, now_ns / 16)) {
+            return TL_REFUSE(
+                call, DOMAIN_MISMATCH,
+                "%lld is %s as a %s, but %s \"%s\" is in time domain \"%s\" (%s), where it is %s; "
+                "cast it from the time domain that it came from, or write %lld::%s if you mean "
+                "that",
+                (long long)ticks, tl_time_print(other, ticks).text, tl_type_name(other).text,
+                place.kind, place.name, label->name, tl_type_name(label->type).text,
+                TL_PRINTED(place.domain, ticks), (long long)ticks,
+                tl_name_quoted(call->engine, tl_str_of(label->name)));
+        }
+    }
+    return true;
+}
+
 static bool admit_integer(struct tl_call *call, const struct tl_time_expr *expr,
                           struct tl_place place, int64_t ticks) {
-    if (place.domain->label.type.kind != TL_KIND_LSN || expr->cast.size > 0) {
+    enum tl_time_kind kind = place.domain->label.type.kind;
+    if (kind == TL_KIND_COUNTER || expr->cast.size > 0) {
         return true;
+    }
+    if (kind == TL_KIND_CLOCK) {
+        return check_precision(call, place, ticks);
     }
     struct tl_str text = tl_arena_printf(&call->engine->arena, "%lld", (long long)ticks);
     return misspelled(call, place, text, "a bare integer");
+}
+
+/* In quotes, PostgreSQL reads YYYYMMDD and YYYYMMDDHHMMSS as dates. */
+static bool check_not_a_date(struct tl_call *call, struct tl_place place, int64_t ticks) {
+    enum { CLOCK_DIGITS = 1000000, FIRST_YEAR = 1900, LAST_YEAR = 2199 };
+    bool has_time = ticks > INT64_C(100) * CLOCK_DIGITS;
+    int64_t digits = has_time ? ticks / CLOCK_DIGITS : ticks;
+    int time = has_time ? (int)(ticks % CLOCK_DIGITS) : 0;
+    struct tl_date date = {digits / 10000, (int)(digits / 100 % 100), (int)(digits % 100)};
+    if (!tl_oracle_is_clock(&place.domain->oracle) || date.year < FIRST_YEAR ||
+        date.year > LAST_YEAR || date.month < 1 || date.month > 12 || date.day < 1 ||
+        date.day > tl_days_in_month(date.year, date.month) || time / 10000 > 23 ||
+        time / 100 % 100 > 59 || time % 100 > 59) {
+        return true;
+    }
+    return TL_REFUSE(
+        call, INVALID_ARGUMENT,
+        "'%lld' could be a date, or a number of ticks, which in time domain \"%s\" is %s; write "
+        "'%lld-%02d-%02d %02d:%02d:%02d' for the first, or %lld without quotes for the second",
+        (long long)ticks, place.domain->label.name, TL_PRINTED(place.domain, ticks),
+        (long long)date.year, date.month, date.day, time / 10000, time / 100 % 100, time % 100,
+        (long long)ticks);
 }
 
 static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
@@ -62,7 +114,7 @@ static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
     }
     if (spelling == TL_KIND_COUNTER) {
         return tl_time_parse((struct tl_time_type){.kind = spelling}, expr->text, ticks, fault) &&
-               admit_integer(call, expr, place, *ticks);
+               check_not_a_date(call, place, *ticks) && admit_integer(call, expr, place, *ticks);
     }
     return misspelled(call, place, expr->text, spelling == TL_KIND_LSN ? "an LSN" : "a date");
 }

@@ -15,7 +15,7 @@ tl_handler tl_run_release;                                             /* acquir
 tl_handler tl_run_begin, tl_run_commit, tl_run_rollback;               /* transaction.c */
 tl_handler tl_run_advance, tl_run_frontiers;                           /* advance.c */
 tl_handler tl_run_watch;                                               /* watch.c */
-tl_handler tl_run_create_domain;                                       /* define_domain.c */
+tl_handler tl_run_create_domain, tl_run_alter_domain;                  /* define_domain.c */
 tl_handler tl_run_create_timeline, tl_run_alter_timeline;              /* define_timeline.c */
 tl_handler tl_run_create_collection, tl_run_alter_collection;          /* define_collection.c */
 tl_handler tl_run_create_hold, tl_run_alter_hold, tl_run_advance_hold; /* named_hold.c */

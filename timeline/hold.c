@@ -54,6 +54,7 @@ struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder hold
     hold->domain = domain;
     hold->ts = ts;
     hold->placed_ns = engine->now_ns;
+    hold->served_ns = engine->served_ns;
     TAILQ_INSERT_TAIL(&domain->holds, hold, in_domain);
 
     hold->pin_count = targets.count;
@@ -110,6 +111,7 @@ void tl_hold_free(struct tl_read_hold *hold) {
     if (hold->chronicled) {
         LIST_REMOVE(hold, in_chronicle);
     }
+    tl_heap_remove(&hold->domain->unleased, &hold->in_unleased);
     TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
     free(hold);
 }
@@ -122,6 +124,18 @@ static int compare_with_pin(const void *target, const void *pin) {
 bool tl_hold_pins(const struct tl_read_hold *hold, const struct tl_target *target) {
     return bsearch(target, hold->pins, hold->pin_count, sizeof hold->pins[0], compare_with_pin) !=
            NULL;
+}
+
+bool tl_hold_is_on(const struct tl_read_hold *hold, struct tl_targets targets) {
+    tl_targets_settle(&targets);
+    size_t matched = 0;
+    for (size_t i = 0; hold != NULL && i < hold->pin_count; i++) {
+        const struct tl_target *target = hold->pins[i].target;
+        if (target != NULL && (matched == targets.count || target != targets.items[matched++])) {
+            return false;
+        }
+    }
+    return matched == targets.count;
 }
 
 static int compare_names(const void *left, const void *right) {

@@ -35,6 +35,8 @@ enum tl_holder {
     TL_HOLDER_TIMELINE,    /* tl_timeline */
     TL_HOLDER_NAMED,       /* tl_named_hold */
     TL_HOLDER_INPUTS,      /* tl_collection */
+    TL_HOLDER_READS,       /* tl_reads */
+    TL_HOLDER_GRACE,       /* tl_grace */
 };
 
 struct tl_read_hold {
@@ -43,10 +45,12 @@ struct tl_read_hold {
     struct tl_domain *domain;
     int64_t ts;        /* TL_NO_BOUND: it holds nothing back, and only lists its targets */
     int64_t placed_ns; /* when it came to `ts`, by the engine's now_ns */
+    int64_t served_ns; /* when it was made, by the engine's served_ns */
     TAILQ_ENTRY(tl_read_hold) in_domain;
     LIST_ENTRY(tl_read_hold) in_chronicle;
-    bool chronicled; /* it is on one of those lists */
-    size_t *tally;   /* the sum that its pins count towards, or NULL */
+    bool chronicled;                 /* it is on one of those lists */
+    struct tl_heap_node in_unleased; /* its domain's, if it is of a session without a lease */
+    size_t *tally;                   /* the sum that its pins count towards, or NULL */
     size_t pin_count;
     struct tl_pin pins[];
 };
@@ -79,6 +83,9 @@ void tl_pin_remove(struct tl_pin *pin);
 void tl_hold_free(struct tl_read_hold *hold);
 
 bool tl_hold_pins(const struct tl_read_hold *hold, const struct tl_target *target);
+
+/* Whether its targets are exactly these. A NULL hold has none. */
+bool tl_hold_is_on(const struct tl_read_hold *hold, struct tl_targets targets);
 
 static inline struct tl_pin *tl_target_pin(const struct tl_target *target, uint32_t index) {
     return TL_OWNER(target->pins.entries[index].node, struct tl_pin, node);

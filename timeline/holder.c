@@ -1,7 +1,9 @@
 #include "timeline/holder.h"
 
 #include "timeline/acquired.h"
+#include "timeline/grace.h"
 #include "timeline/named_hold.h"
+#include "timeline/reads.h"
 #include "timeline/timeline.h"
 #include "timeline/wait.h"
 
@@ -11,12 +13,15 @@ static const char *number(struct tl_engine *engine, uint64_t value) {
 
 struct tl_holder_label tl_holder_label(struct tl_engine *engine, const struct tl_read_hold *hold) {
     struct tl_holder_label label = {.expires_ns = TL_NEVER};
-    int64_t too_old_ns = tl_add_clamped(hold->placed_ns, engine->limits.session_hold_ns);
+    int64_t too_old_ns =
+        tl_clock_at_served(engine, tl_add_clamped(hold->served_ns, engine->limits.session_hold_ns));
     const struct tl_wait *wait = hold->owner;
     const struct tl_acquired *acquired = hold->owner;
     const struct tl_timeline *timeline = hold->owner;
     const struct tl_named_hold *named = hold->owner;
     const struct tl_collection *collection = hold->owner;
+    const struct tl_reads *reads = hold->owner;
+    const struct tl_grace *grace = hold->owner;
     switch (hold->holder) {
     case TL_HOLDER_READ:
         label = (struct tl_holder_label){"read", number(engine, wait->ticket.id), NULL,
@@ -27,6 +32,9 @@ struct tl_holder_label tl_holder_label(struct tl_engine *engine, const struct tl
                                          acquired->session, too_old_ns};
         break;
     case TL_HOLDER_TRANSACTION:
+        too_old_ns =
+            engine->now_ns -
+            tl_elapsed_ns(engine, ((const struct tl_session *)hold->owner)->transaction.expires_ns);
         label =
             (struct tl_holder_label){"transaction", "transaction", NULL, hold->owner, too_old_ns};
         break;
@@ -35,11 +43,20 @@ struct tl_holder_label tl_holder_label(struct tl_engine *engine, const struct tl
             (struct tl_holder_label){"timeline", timeline->name, NULL, timeline->session, TL_NEVER};
         break;
     case TL_HOLDER_NAMED:
-        label =
-            (struct tl_holder_label){"named", named->name, named->creator, NULL, named->expires_ns};
+        label = (struct tl_holder_label){"named", named->name, named->creator, NULL,
+                                         tl_clock_at_served(engine, named->expires_ns)};
         break;
     case TL_HOLDER_INPUTS:
         label = (struct tl_holder_label){"input", collection->target.name, NULL, NULL, TL_NEVER};
+        break;
+    case TL_HOLDER_READS:
+        label =
+            (struct tl_holder_label){"transaction", "transaction", NULL, reads->session, TL_NEVER};
+        break;
+    case TL_HOLDER_GRACE:
+        label = (struct tl_holder_label){"grace", number(engine, grace->row.place),
+                                         "sessions of an earlier leader", NULL,
+                                         tl_clock_at_served(engine, grace->ends_ns)};
         break;
     }
     if (label.session != NULL) {
@@ -54,10 +71,13 @@ const char *tl_holder_phrase(struct tl_engine *engine, const struct tl_read_hold
                                         [TL_HOLDER_TRANSACTION] = "a transaction",
                                         [TL_HOLDER_TIMELINE] = "timeline",
                                         [TL_HOLDER_NAMED] = "hold",
-                                        [TL_HOLDER_INPUTS] = "collection"};
+                                        [TL_HOLDER_INPUTS] = "collection",
+                                        [TL_HOLDER_READS] = "a transaction",
+                                        [TL_HOLDER_GRACE] =
+                                            "the grace for an earlier leader's sessions"};
     struct tl_holder_label label = tl_holder_label(engine, hold);
     const char *phrase = nouns[hold->holder];
-    if (hold->holder != TL_HOLDER_TRANSACTION) {
+    if (hold->holder != TL_HOLDER_TRANSACTION && hold->holder != TL_HOLDER_GRACE) {
         phrase = tl_arena_format(&engine->arena, "%s \"%s\"", phrase, label.name);
     }
     return label.session != NULL ? tl_arena_format(&engine->arena, "%s of %s", phrase, label.holder)

@@ -25,6 +25,8 @@ enum tl_row_kind {
     TL_ROW_ROLE,
     TL_ROW_HISTORY, /* it only passes through: the entry that puts it deletes it too */
     TL_ROW_EPOCH,
+    TL_ROW_GRACE,
+    TL_ROW_LOST_WRITE,
     TL_ROW_KINDS
 };
 

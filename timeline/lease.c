@@ -130,6 +130,7 @@ static void grant(struct tl_call *call, struct tl_lease *lease) {
 
     tl_session_changed(session, TL_KEY_SETTINGS);
     tl_session_changed(session, TL_KEY_TRANSACTION);
+    tl_references_changed(session);
     for (const struct tl_asset *asset = session->assets; asset != NULL; asset = asset->hh.next) {
         tl_session_changed(session, asset->key);
     }
@@ -164,7 +165,10 @@ static bool resume(struct tl_call *call) {
         return false;
     }
     bool holds_kept = lease != NULL && origin.losses >= lease->record.losses;
-    if (!tl_pieces_restore(call, holds_kept)) {
+    session->resuming = true;
+    bool restored = tl_pieces_restore(call, holds_kept);
+    session->resuming = false;
+    if (!restored) {
         session->superseded = true;
         tl_session_clear(engine, session);
         session->superseded = false;

@@ -9,6 +9,10 @@
 
 enum { TL_LEASE_MS_MIN = 100, TL_LEASE_MS_MAX = 60000 };
 
+/* Of the absent lease that stands for every session of the cluster that was restored from. It
+ * outlasts their leases, and the default grace of those without one. */
+enum { TL_LEASE_MS_AFTER_RESTORE = 120000 };
+
 /* What is stored of a lease. */
 struct tl_lease_record {
     uint64_t id; /* the session's */

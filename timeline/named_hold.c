@@ -1,5 +1,6 @@
 #include "timeline/named_hold.h"
 
+#include "oracle/duration.h"
 #include "timeline/access.h"
 #include "timeline/chronicle.h"
 #include "timeline/expr.h"
@@ -41,14 +42,25 @@ void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named) {
 
 void tl_named_hold_drop(struct tl_engine *engine, struct tl_named_hold *named) {
     tl_chronicle_end_hold(engine, named->hold,
-                          named->expires_ns <= engine->now_ns ? "expired" : "dropped");
-    tl_journal_delete(&engine->journal, &named->row);
+                          named->expires_ns <= engine->served_ns ? "expired" : "dropped");
+    if (!named->pending) {
+        tl_journal_delete(&engine->journal, &named->row);
+    }
     tl_named_hold_free(engine, named);
 }
 
 void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named) {
-    tl_journal_write(&engine->journal, &named->row);
+    if (!named->pending) {
+        tl_journal_write(&engine->journal, &named->row);
+    }
     tl_chronicle_note_hold(engine, named->hold);
+}
+
+void tl_named_hold_confirm(struct tl_engine *engine, struct tl_named_hold *named) {
+    if (named != NULL && named->pending) {
+        named->pending = false;
+        tl_journal_write(&engine->journal, &named->row);
+    }
 }
 
 struct tl_named_hold *tl_named_hold_find(struct tl_engine *engine, struct tl_str name) {
@@ -79,31 +91,105 @@ bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold
 
 void tl_named_holds_expire(struct tl_engine *engine) {
     struct tl_heap_node *node;
-    while ((node = tl_heap_take(&engine->expiries, tl_min(engine->now_ns, TL_NEVER - 1))) != NULL) {
+    while ((node = tl_heap_take(&engine->expiries, tl_min(engine->served_ns, TL_NEVER - 1))) !=
+           NULL) {
         tl_named_hold_drop(engine, TL_OWNER(node, struct tl_named_hold, in_expiries));
     }
 }
 
-static bool resolve_ttl(struct tl_call *call, int64_t *expires_ns) {
+/* Gives 0 for none. */
+static bool resolve_ttl(struct tl_call *call, int64_t *ttl_ns) {
     struct tl_amount ttl = call->request->options->ttl;
     if (ttl.form == TL_AMOUNT_TICKS || (ttl.form == TL_AMOUNT_DURATION && ttl.value <= 0)) {
         return TL_REFUSE(call, INVALID_ARGUMENT,
                          "a TTL is a duration above zero, such as '24h', or FOREVER");
     }
-    *expires_ns =
-        ttl.form == TL_AMOUNT_DURATION ? tl_add_clamped(call->engine->now_ns, ttl.value) : TL_NEVER;
+    *ttl_ns = ttl.form == TL_AMOUNT_DURATION ? ttl.value : 0;
     return true;
 }
 
-/* CREATE HOLD IF NOT EXISTS answers with the hold that is there. */
-static bool answer_existing(struct tl_call *call, const struct tl_read_hold *hold) {
-    struct tl_selection selection = {.domain = hold->domain, .ts = hold->ts};
-    if (!tl_name_taken(call, "hold")) {
+static void start_ttl(struct tl_engine *engine, struct tl_named_hold *named, int64_t ttl_ns) {
+    named->ttl_ns = ttl_ns;
+    set_expiry(engine, named, ttl_ns > 0 ? tl_add_clamped(engine->served_ns, ttl_ns) : TL_NEVER);
+}
+
+static struct tl_referent referent_of(const struct tl_engine *engine,
+                                      const struct tl_named_hold *named) {
+    uint64_t batch = named->pending ? tl_journal_latest(&engine->journal) : named->row.batch;
+    return (struct tl_referent){TL_HOLD_NAMES, named->name, named->id, batch};
+}
+
+/* The statement answers with the hold's timestamp, so the session knows where it stands. */
+static void refer_anew(struct tl_call *call, const struct tl_named_hold *named) {
+    tl_forget_name(call->session, TL_HOLD_NAMES, call->request->name);
+    tl_refer(call, referent_of(call->engine, named)); /* with no room, its next use fails */
+}
+
+static bool differs(struct tl_call *call, const char *option, const char *value) {
+    return tl_name_differs(call, "hold", option, value);
+}
+
+static bool check_ttl_alike(struct tl_call *call, const struct tl_named_hold *named) {
+    int64_t ttl_ns;
+    if (!resolve_ttl(call, &ttl_ns)) {
         return false;
     }
-    tl_targets_add_held(call->engine, &selection.targets, hold);
+    bool unknown = named->ttl_ns == 0 && named->expires_ns != TL_NEVER;
+    return call->request->options->ttl.form == TL_AMOUNT_ABSENT ||
+           (unknown ? ttl_ns > 0 : ttl_ns == named->ttl_ns) ||
+           differs(call, unknown ? "a" : "TTL",
+                   unknown             ? "TTL"
+                   : named->ttl_ns > 0 ? tl_duration_print(named->ttl_ns).text
+                                       : "FOREVER");
+}
+
+/* For IF NOT EXISTS: it must protect all that the statement asks for. */
+static bool check_alike(struct tl_call *call, const struct tl_named_hold *named) {
+    const struct tl_request *request = call->request;
+    const struct tl_read_hold *hold = named->hold;
+    struct tl_collections collections;
+    struct tl_targets targets;
+    struct tl_domain *domain;
+    if (!tl_collections_get(call, request->names, &collections) ||
+        !tl_collections_bounding(call, collections, &targets, &domain)) {
+        return false;
+    }
+    if (!tl_hold_is_on(hold, targets)) {
+        return differs(call, "the collections", tl_name_list(call->engine, hold));
+    }
+    int64_t asked = request->as_of == TL_AS_OF_EARLIEST && targets.count > 0 ? INT64_MIN : hold->ts;
+    for (size_t i = 0; request->as_of == TL_AS_OF_EARLIEST && i < targets.count; i++) {
+        asked = tl_max(asked, tl_collection_of(targets.items[i])->since);
+    }
+    if (request->as_of == TL_AS_OF_EXACTLY &&
+        !tl_expr_resolve(call, request->time, (struct tl_place){hold->domain, "hold", named->name},
+                         &asked)) {
+        return false;
+    }
+    return (hold->ts <= asked || differs(call, NULL,
+                                         tl_arena_format(&call->engine->arena, "at %s, above %s",
+                                                         TL_PRINTED(hold->domain, hold->ts),
+                                                         TL_PRINTED(hold->domain, asked)))) &&
+           check_ttl_alike(call, named);
+}
+
+/* CREATE HOLD IF NOT EXISTS answers with the hold that is there. */
+static bool answer_existing(struct tl_call *call, struct tl_named_hold *named) {
+    struct tl_selection selection = {.domain = named->hold->domain, .ts = named->hold->ts};
+    if ((call->request->lenient && !check_alike(call, named)) || !tl_name_taken(call, "hold")) {
+        return false;
+    }
+    tl_named_hold_confirm(call->engine, named);
+    refer_anew(call, named);
+    tl_targets_add_held(call->engine, &selection.targets, named->hold);
     tl_read_answer(call, &selection, tl_selection_is_ready(call->engine, &selection));
     return true;
+}
+
+/* A hold far in the future protects nothing, so it can only be a mistake of unit or of domain. */
+static bool check_plausible(struct tl_call *call, struct tl_domain *domain, int64_t ts) {
+    tl_oracle_observe(&domain->oracle, call->engine->moment);
+    return tl_check_not_ahead(call, domain, "the hold", ts, tl_oracle_upper_limit(&domain->oracle));
 }
 
 static char *copy_if_any(const char *text) {
@@ -122,13 +208,15 @@ bool tl_run_create_hold(struct tl_call *call) {
     const struct tl_request *request = call->request;
     struct tl_named_hold *named = tl_named_hold_find(engine, request->name);
     if (named != NULL) {
-        return answer_existing(call, named->hold);
+        return answer_existing(call, named);
     }
     bool no_wait = request->no_wait || request->as_of != TL_AS_OF_ABSENT;
     struct tl_selection selection;
-    int64_t expires_ns;
-    if (!tl_name_check(call, "a hold", request->name) || !resolve_ttl(call, &expires_ns) ||
+    int64_t ttl_ns;
+    if (!tl_name_check(call, "a hold", request->name) || !resolve_ttl(call, &ttl_ns) ||
         (!no_wait && !tl_session_check_room(call)) || !tl_select(call, false, &selection) ||
+        (request->as_of == TL_AS_OF_EXACTLY &&
+         !check_plausible(call, selection.domain, selection.ts)) ||
         !(selection.targets.count > 0
               ? tl_access_check_each(call, TL_MAY_HOLD, selection.targets)
               : tl_access_check_domain(call, TL_MAY_HOLD, selection.domain))) {
@@ -136,11 +224,15 @@ bool tl_run_create_hold(struct tl_call *call) {
     }
     named =
         tl_named_hold_add(engine, request->name, tl_str_of(tl_session_label(engine, call->session)),
-                          selection.domain, selection.targets, selection.ts, expires_ns);
+                          selection.domain, selection.targets, selection.ts, TL_NEVER);
+    named->id = tl_new_object_id(engine);
+    named->pending = true;
+    start_ttl(engine, named, ttl_ns);
     note_creator(named, call->session);
+    refer_anew(call, named);
     tl_chronicle_note_new_hold(engine, named->hold);
-    tl_journal_write(&engine->journal, &named->row);
     tl_selection_finalize(engine, &selection);
+    selection.named = named;
     bool ready = tl_selection_is_ready(engine, &selection);
     if (ready || no_wait) {
         tl_read_answer(call, &selection, ready);
@@ -150,27 +242,37 @@ bool tl_run_create_hold(struct tl_call *call) {
     return true;
 }
 
-bool tl_run_alter_hold(struct tl_call *call) {
+/* The hold that the statement is to change; or NULL. */
+static struct tl_named_hold *get_to_change(struct tl_call *call) {
     struct tl_named_hold *named = tl_named_hold_get(call, call->request->name);
-    int64_t expires_ns;
-    if (named == NULL || !tl_named_hold_check_access(call, named) ||
-        !resolve_ttl(call, &expires_ns)) {
+    return named != NULL && tl_named_hold_check_access(call, named) &&
+                   tl_refer(call, referent_of(call->engine, named))
+               ? named
+               : NULL;
+}
+
+bool tl_run_alter_hold(struct tl_call *call) {
+    struct tl_named_hold *named = get_to_change(call);
+    int64_t ttl_ns;
+    if (named == NULL || !resolve_ttl(call, &ttl_ns)) {
         return false;
     }
-    set_expiry(call->engine, named, expires_ns);
+    start_ttl(call->engine, named, ttl_ns);
+    tl_named_hold_confirm(call->engine, named);
     tl_named_hold_changed(call->engine, named);
     return true;
 }
 
 bool tl_run_advance_hold(struct tl_call *call) {
-    struct tl_named_hold *named = tl_named_hold_get(call, call->request->name);
-    if (named == NULL || !tl_named_hold_check_access(call, named)) {
+    struct tl_named_hold *named = get_to_change(call);
+    if (named == NULL) {
         return false;
     }
     struct tl_domain *domain = named->hold->domain;
     int64_t ts;
     if (!tl_expr_resolve(call, call->request->time, (struct tl_place){domain, "hold", named->name},
-                         &ts)) {
+                         &ts) ||
+        !check_plausible(call, domain, ts)) {
         return false;
     }
     if (ts < named->hold->ts) {
@@ -180,6 +282,7 @@ bool tl_run_advance_hold(struct tl_call *call) {
                          named->name, TL_PRINTED(domain, named->hold->ts), TL_PRINTED(domain, ts));
     }
     tl_hold_move(call->engine, named->hold, ts);
+    tl_named_hold_confirm(call->engine, named);
     tl_named_hold_changed(call->engine, named);
     return true;
 }

@@ -11,7 +11,12 @@ struct tl_named_hold {
     char *role, *application, *address; /* of its creator, where this leader saw that; or NULL */
     struct tl_row row;
     struct tl_read_hold *hold;
-    int64_t expires_ns; /* by the engine's now_ns, so that a new leader does not start it again */
+    uint64_t id;
+    int64_t expires_ns; /* by served time, so that a new leader does not start it again */
+    int64_t ttl_ns;     /* as it was last set; 0 if it has none, or its row does not say */
+    /* Its CREATE HOLD still waits, and no other statement has succeeded on it. It is not in the log
+     * yet, and ends with that wait. */
+    bool pending;
     struct tl_heap_node in_expiries;
     UT_hash_handle hh;
 };
@@ -30,6 +35,9 @@ struct tl_named_hold *tl_named_hold_find(struct tl_engine *engine, struct tl_str
 
 /* Fails if there is none. */
 struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name);
+
+/* A statement has succeeded on it, so it is no longer pending. Accepts NULL. */
+void tl_named_hold_confirm(struct tl_engine *engine, struct tl_named_hold *named);
 
 /* Drops those whose TTL has run out. */
 void tl_named_holds_expire(struct tl_engine *engine);

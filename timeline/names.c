@@ -1,4 +1,5 @@
 #include "timeline/names.h"
+#include "timeline/hold.h"
 
 bool tl_name_is_valid(struct tl_str name) {
     return name.size > 0 && name.size <= TL_NAME_SIZE_MAX &&
@@ -62,6 +63,21 @@ static bool skip(struct tl_call *call, const char *kind, const char *reason) {
                                            TL_SHOWN(call->request->name), reason);
     tl_need_everything(engine);
     return true;
+}
+
+bool tl_name_differs(struct tl_call *call, const char *kind, const char *option,
+                     const char *value) {
+    return TL_REFUSE(
+        call, DUPLICATE_OBJECT,
+        "%s \"%.*s\" already exists, but differs from this statement: it %s%s %s; change or "
+        "drop it, or choose another name",
+        kind, TL_SHOWN(call->request->name), option != NULL ? "has " : "is",
+        option != NULL ? option : "", value != NULL ? value : "NONE");
+}
+
+const char *tl_name_list(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    return tl_arena_format(&engine->arena, "(%s)",
+                           hold != NULL ? tl_hold_target_names(engine, hold) : "");
 }
 
 bool tl_name_taken(struct tl_call *call, const char *kind) {

@@ -19,6 +19,14 @@ void *tl_names_copy(struct tl_names names, size_t head_size);
 void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword,
                      struct tl_str name);
 
+/* Fails with `duplicate_object`: what exists is not what CREATE … IF NOT EXISTS describes, because
+ * its `option` is `value`, which is NULL for none. Without an option, `value` says what it is. */
+bool tl_name_differs(struct tl_call *call, const char *kind, const char *option, const char *value);
+
+/* The targets of a hold, which may be NULL, as the value of an option. */
+struct tl_read_hold;
+const char *tl_name_list(struct tl_engine *engine, const struct tl_read_hold *hold);
+
 /* The outcome of a CREATE whose name is taken, and of a DROP whose name is not: with IF NOT EXISTS
  * or IF EXISTS a notice, and otherwise a failure. */
 bool tl_name_taken(struct tl_call *call, const char *kind);

@@ -7,7 +7,7 @@ struct tl_session_ids tl_live_sessions(struct tl_engine *engine) {
     const struct tl_session *session;
     TAILQ_FOREACH (session, &engine->sessions, in_engine) {
         ids.items = tl_arena_grow(&engine->arena, ids.items, ids.count, sizeof *ids.items);
-        ids.items[ids.count++] = session->ended ? 0 : session->id;
+        ids.items[ids.count++] = session->ended || session->lingering ? 0 : session->id;
     }
     if (ids.count > 0) {
         qsort(ids.items, ids.count, sizeof *ids.items, tl_compare_uint64);

@@ -1,8 +1,10 @@
 #include "timeline/pieces.h"
 
+#include "base/sabotage.h"
 #include "timeline/acquired.h"
 #include "timeline/lease.h"
 #include "timeline/names.h"
+#include "timeline/reads.h"
 #include "timeline/records.h"
 #include "timeline/scope.h"
 #include "timeline/settings.h"
@@ -12,6 +14,25 @@
 enum { PIECE_FORMAT = 1 };
 
 /* Writing. */
+
+/* A piece lists collections by name, and ends with the highest of their ids. A collection that gets
+ * one of those names later has a higher id. */
+static void write_newest(const struct tl_read_hold *hold, struct tl_buf *out) {
+    uint64_t newest = 0;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        struct tl_target *target = hold->pins[i].target;
+        if (target != NULL && !target->is_group && tl_collection_of(target)->id > newest) {
+            newest = tl_collection_of(target)->id;
+        }
+    }
+    tl_put_uint(out, newest);
+}
+
+static void write_hold(const struct tl_read_hold *hold, struct tl_buf *out) {
+    tl_hold_write(hold, out);
+    write_newest(hold, out);
+    tl_put_int(out, hold->served_ns);
+}
 
 static void write_settings(const struct tl_engine *engine, const struct tl_session *session,
                            struct tl_buf *out) {
@@ -26,6 +47,8 @@ static void write_settings(const struct tl_engine *engine, const struct tl_sessi
     for (size_t i = 0; i < settings->timelines.count; i++) {
         tl_put_bytes(out, settings->timelines.items[i]);
     }
+    tl_put_int(out, settings->idle_ns);
+    tl_put_int(out, settings->local_idle_ns);
 }
 
 static void write_transaction(const struct tl_transaction *transaction, struct tl_buf *out) {
@@ -34,15 +57,20 @@ static void write_transaction(const struct tl_transaction *transaction, struct t
     tl_put_uint(out, transaction->awaits_present);
     tl_put_uint(out, transaction->had_effects);
     if (transaction->hold != NULL) {
-        tl_hold_write(transaction->hold, out);
+        write_hold(transaction->hold, out);
+        tl_put_uint(out, transaction->broken);
     }
 }
 
 static void write_watch(const struct tl_watch *watch, struct tl_buf *out) {
     struct tl_buf names = {0};
     size_t count = 0;
+    uint64_t newest = 0;
     for (size_t i = 0; i < watch->count; i++) {
         const struct tl_watched *watched = &watch->items[i];
+        if (watched->collection != NULL && watched->collection->id > newest) {
+            newest = watched->collection->id;
+        }
         if (watched->collection != NULL || watched->stirred) {
             tl_put_bytes(&names,
                          tl_str_of(watched->collection != NULL ? watched->collection->target.name
@@ -54,19 +82,27 @@ static void write_watch(const struct tl_watch *watch, struct tl_buf *out) {
     tl_put_uint(out, watch->ticket.statement);
     tl_put_uint(out, count);
     tl_buf_append(out, names.data, names.size);
+    tl_put_uint(out, newest);
     tl_buf_free(&names);
 }
 
 static void write_asset(struct tl_asset *asset, struct tl_buf *out) {
     tl_put_uint(out, asset->kind);
     if (asset->kind == TL_ASSET_TIMELINE) {
-        tl_timeline_write(TL_OWNER(asset, struct tl_timeline, asset), out);
+        const struct tl_timeline *timeline = TL_OWNER(asset, struct tl_timeline, asset);
+        tl_timeline_write(timeline, out);
+        write_newest(timeline->hold, out);
     } else if (asset->kind == TL_ASSET_WATCH) {
         write_watch(TL_OWNER(asset, struct tl_watch, asset), out);
-    } else if (!TL_OWNER(asset, struct tl_acquired, asset)->lost) {
-        tl_hold_write(TL_OWNER(asset, struct tl_acquired, asset)->hold, out);
+    } else if (asset->kind == TL_ASSET_READS) {
+        write_hold(TL_OWNER(asset, struct tl_reads, asset)->hold, out);
     } else {
-        out->size = 0; /* a lost hold is the one piece that a client can read */
+        const struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
+        if (acquired->lost || acquired->broken) {
+            out->size = 0; /* a lost hold is the one piece that a client can read */
+        } else {
+            write_hold(acquired->hold, out);
+        }
     }
 }
 
@@ -81,6 +117,9 @@ static bool write_piece(const struct tl_engine *engine, const struct tl_session 
     if (key == TL_KEY_TRANSACTION) {
         write_transaction(&session->transaction, out);
         return session->transaction.phase != TL_NO_TRANSACTION;
+    }
+    if (tl_key_is_of_references(key)) {
+        return tl_references_write_page(&session->references, key - TL_KEY_FIRST_REFERENCES, out);
     }
     struct tl_asset *asset = tl_session_find_asset(session, key);
     if (asset != NULL) {
@@ -121,6 +160,7 @@ struct restore {
     struct tl_session *session;
     bool holds_kept;
     bool lost_a_hold;
+    bool missed_a_collection; /* by the latest list that was read */
 };
 
 static struct tl_reader open_piece(struct tl_str bytes) {
@@ -146,6 +186,19 @@ struct tl_origin tl_pieces_origin(const struct tl_hello *hello) {
     return (struct tl_origin){.founded_ns = INT64_MIN};
 }
 
+static uint64_t read_newest(struct tl_reader *in) {
+    uint64_t newest = tl_get_later_uint(in, TL_OBJECT_ID_MAX);
+    return TL_SABOTAGED("object_identity") ? TL_OBJECT_ID_MAX : newest;
+}
+
+/* Leaves out the collections that were dropped, whether or not others have their names now. */
+static struct tl_names surviving(struct restore *restore, struct tl_names names,
+                                 struct tl_reader *in) {
+    struct tl_names left = tl_scope_surviving(restore->engine, names, read_newest(in));
+    restore->missed_a_collection = left.count < names.count && !TL_SABOTAGED("object_identity");
+    return left;
+}
+
 static void read_settings(struct restore *restore, struct tl_reader *in) {
     struct tl_settings *settings = &restore->session->settings;
     read_origin(in);
@@ -154,6 +207,8 @@ static void read_settings(struct restore *restore, struct tl_reader *in) {
     settings->timeout_ns = (int64_t)tl_get_bounded(in, INT64_MAX);
     struct tl_str application = tl_get_bytes(in);
     struct tl_names timelines = tl_scope_read(restore->engine, in);
+    settings->idle_ns = tl_max(TL_UNSET, tl_get_later_int(in, TL_UNSET));
+    settings->local_idle_ns = tl_max(TL_UNSET, tl_get_later_int(in, TL_UNSET));
     in->failed |= (application.size > 0 && !tl_name_is_valid(application)) ||
                   timelines.count > TL_SESSION_TIMELINES_MAX;
     if (!in->failed) {
@@ -168,6 +223,8 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
                                       enum tl_holder holder, bool checked) {
     struct tl_engine *engine = restore->engine;
     struct tl_hold_record record = tl_hold_read(engine, in);
+    record.scope = surviving(restore, record.scope, in);
+    int64_t served_ns = tl_get_later_int(in, record.placed_ns);
     if (in->failed || record.domain == NULL || !restore->holds_kept ||
         restore->call->request->hello->abandon_holds ||
         (checked && tl_scope_is_compacted(engine, record.domain, record.scope, record.ts))) {
@@ -177,6 +234,7 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
         tl_hold_place(engine, holder, restore->session, record.domain,
                       tl_scope_targets(engine, record.domain, record.scope), record.ts);
     hold->placed_ns = record.placed_ns;
+    hold->served_ns = served_ns;
     return hold;
 }
 
@@ -190,6 +248,8 @@ static void read_transaction(struct restore *restore, struct tl_reader *in) {
     struct tl_read_hold *hold = NULL;
     if (phase == TL_TRANSACTION_FIXED || (phase == TL_TRANSACTION_OPEN && in->rest.size > 0)) {
         hold = read_hold(restore, in, TL_HOLDER_TRANSACTION, transaction->acquired);
+        transaction->broken |= tl_get_later_uint(in, 1) == 1 ||
+                               (transaction->acquired && restore->missed_a_collection);
     }
     if (phase == TL_TRANSACTION_FIXED && hold == NULL) {
         phase = TL_TRANSACTION_LOST;
@@ -200,6 +260,7 @@ static void read_transaction(struct restore *restore, struct tl_reader *in) {
 
 static void read_timeline(struct restore *restore, struct tl_reader *in, uint64_t key) {
     struct tl_timeline_record record = tl_timeline_read(restore->engine, in);
+    record.scope = surviving(restore, record.scope, in);
     if (in->failed || record.domain == NULL) {
         return;
     }
@@ -218,22 +279,42 @@ static void read_watch(struct restore *restore, struct tl_reader *in, uint64_t k
     ticket.id = tl_get_uint(in);
     ticket.statement = tl_get_bool(in);
     struct tl_names names = tl_scope_read(restore->engine, in);
+    uint64_t newest = read_newest(in);
     if (names.count > 0) {
-        tl_watch_add(restore->engine, restore->session, key, ticket, names);
+        tl_watch_add(restore->engine, restore->session, key, ticket, names, newest);
     }
 }
 
-static void read_asset(struct restore *restore, struct tl_reader *in, uint64_t key) {
-    uint64_t kind = tl_get_bounded(in, TL_ASSET_WATCH);
-    if (kind == TL_ASSET_TIMELINE) {
-        read_timeline(restore, in, key);
-    } else if (kind == TL_ASSET_WATCH) {
-        read_watch(restore, in, key);
-    } else {
-        struct tl_read_hold *hold = read_hold(restore, in, TL_HOLDER_ACQUIRE, true);
-        restore->lost_a_hold |= hold == NULL;
-        tl_acquired_add(restore->engine, restore->session, key, hold);
+static void read_reads(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_engine *engine = restore->engine;
+    struct tl_hold_record record = tl_hold_read(engine, in);
+    struct tl_names names = surviving(restore, record.scope, in);
+    tl_get_int(in);
+    for (size_t i = 0; i < names.count; i++) {
+        in->failed |= tl_is_pattern(names.items[i]);
     }
+    if (!in->failed && record.domain != NULL) {
+        restore->session->transaction.broken |= restore->missed_a_collection;
+        tl_reads_add(engine, restore->session, key, record.domain,
+                     tl_scope_targets(engine, record.domain, names));
+    }
+}
+
+static void read_acquired(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_read_hold *hold = read_hold(restore, in, TL_HOLDER_ACQUIRE, true);
+    restore->lost_a_hold |= hold == NULL;
+    tl_acquired_add(restore->engine, restore->session, key, hold);
+    struct tl_asset *asset = tl_session_find_asset(restore->session, key);
+    TL_OWNER(asset, struct tl_acquired, asset)->broken = restore->missed_a_collection;
+}
+
+static void read_asset(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    static void (*const readers[])(struct restore *, struct tl_reader *,
+                                   uint64_t) = {[TL_ASSET_HOLD] = read_acquired,
+                                                [TL_ASSET_TIMELINE] = read_timeline,
+                                                [TL_ASSET_WATCH] = read_watch,
+                                                [TL_ASSET_READS] = read_reads};
+    readers[tl_get_bounded(in, TL_COUNT(readers) - 1)](restore, in, key);
 }
 
 static bool read_piece(struct restore *restore, const struct tl_piece *piece) {
@@ -242,6 +323,8 @@ static bool read_piece(struct restore *restore, const struct tl_piece *piece) {
         read_settings(restore, &in);
     } else if (piece->key == TL_KEY_TRANSACTION) {
         read_transaction(restore, &in);
+    } else if (tl_key_is_of_references(piece->key)) {
+        tl_references_read_page(&restore->session->references, &in);
     } else if (piece->key >= INT64_MAX ||
                tl_session_find_asset(restore->session, piece->key) != NULL) {
         return false;
@@ -256,7 +339,8 @@ static bool read_piece(struct restore *restore, const struct tl_piece *piece) {
 
 bool tl_pieces_restore(struct tl_call *call, bool holds_kept) {
     const struct tl_hello *hello = call->request->hello;
-    struct restore restore = {call, call->engine, call->session, holds_kept, false};
+    struct restore restore = {
+        .call = call, .engine = call->engine, .session = call->session, .holds_kept = holds_kept};
     for (size_t i = 0; i < hello->piece_count; i++) {
         if (hello->pieces[i].key >= TL_KEY_FIRST_ASSET && !tl_session_check_objects(call)) {
             return false;
@@ -267,6 +351,10 @@ bool tl_pieces_restore(struct tl_call *call, bool holds_kept) {
                              "gave; send the bytes back unchanged",
                              (unsigned long long)hello->pieces[i].key);
         }
+    }
+    if (call->session->transaction.phase != TL_TRANSACTION_FIXED) {
+        tl_transaction_forget_reads(&call->session->transaction);
+        call->session->transaction.broken = false;
     }
     return !restore.lost_a_hold || hello->abandon_holds ||
            TL_REFUSE(call, HOLD_LOST,

@@ -4,6 +4,7 @@
 #include "timeline/chronicle.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
+#include "timeline/named_hold.h"
 #include "timeline/transaction.h"
 #include "timeline/wait.h"
 #include "timeline/write.h"
@@ -46,6 +47,34 @@ static bool park(struct tl_engine *engine, struct tl_wait *wait) {
     return true;
 }
 
+/* The pending hold that a read is for. It goes by name and id, as it may be dropped meanwhile. */
+struct awaited_hold {
+    uint64_t id;
+    char name[];
+};
+
+static void keep_hold(struct tl_wait *wait, const struct tl_named_hold *named) {
+    size_t size = strlen(named->name) + 1;
+    struct awaited_hold *awaited = wait->kept = tl_alloc(1, sizeof *awaited + size);
+    awaited->id = named->id;
+    memcpy(awaited->name, named->name, size);
+}
+
+/* Or NULL. */
+static struct tl_named_hold *hold_of(struct tl_engine *engine, const struct tl_wait *wait) {
+    const struct awaited_hold *awaited = wait->kept;
+    struct tl_named_hold *named =
+        awaited != NULL ? tl_named_hold_find(engine, tl_str_of(awaited->name)) : NULL;
+    return named != NULL && named->id == awaited->id ? named : NULL;
+}
+
+static void end_read(struct tl_engine *engine, struct tl_wait *wait) {
+    struct tl_named_hold *named = hold_of(engine, wait);
+    if (named != NULL && named->pending && wait->ticket.kind == TL_REQUEST_CREATE_HOLD) {
+        tl_named_hold_drop(engine, named);
+    }
+}
+
 static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
     struct tl_engine *engine = call->engine;
     call->waits = park(engine, wait);
@@ -53,6 +82,15 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
         return true;
     }
     tl_chronicle_end_wait(engine, wait, "ready");
+    struct tl_named_hold *named = hold_of(engine, wait);
+    if (named == NULL && wait->ticket.kind == TL_REQUEST_CREATE_HOLD) {
+        return TL_REFUSE(call, UNKNOWN_OBJECT,
+                         "the hold was dropped, or its TTL ran out, while this request waited");
+    }
+    if (named != NULL) {
+        tl_named_hold_confirm(engine, named);
+        tl_need(engine, named->row.batch);
+    }
     reply_selected(engine, wait->domain, wait->hold->ts, true);
     if (wait->ticket.kind == TL_REQUEST_ACQUIRE) {
         engine->reply.number = tl_acquired_add(engine, call->session, 0, wait->hold);
@@ -107,10 +145,13 @@ static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait)
 }
 
 void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
-    static const struct tl_wait_kind kind = {retry_read, describe_read};
+    static const struct tl_wait_kind kind = {retry_read, describe_read, end_read};
     struct tl_engine *engine = call->engine;
     struct tl_wait *wait = tl_wait_begin(call, &kind, selection->domain);
     wait->awaits_present = selection->awaits_present;
+    if (selection->named != NULL && selection->named->pending) {
+        keep_hold(wait, selection->named);
+    }
     wait->hold = tl_hold_place(engine, TL_HOLDER_READ, wait, selection->domain, selection->targets,
                                selection->ts);
     tl_hold_charge(wait->hold, &call->session->listed);
@@ -123,6 +164,7 @@ void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
 void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, bool ready) {
     struct tl_engine *engine = call->engine;
     reply_selected(engine, selection->domain, selection->ts, ready);
+    tl_named_hold_confirm(engine, selection->named);
     if (call->request->ticket.kind == TL_REQUEST_ACQUIRE) {
         struct tl_read_hold *hold = tl_hold_place(
             engine, TL_HOLDER_ACQUIRE, NULL, selection->domain, selection->targets, selection->ts);
@@ -139,8 +181,7 @@ bool tl_run_read(struct tl_call *call) {
     bool ready = tl_selection_is_ready(call->engine, &selection);
     bool waits = !ready && !request->no_wait;
     bool keeps_a_hold = waits || request->ticket.kind == TL_REQUEST_ACQUIRE;
-    if ((keeps_a_hold && !tl_session_check_room(call)) ||
-        !tl_transaction_first_read(call, &selection)) {
+    if ((keeps_a_hold && !tl_session_check_room(call)) || !tl_transaction_read(call, &selection)) {
         return false;
     }
     tl_selection_finalize(call->engine, &selection);

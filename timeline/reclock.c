@@ -147,7 +147,7 @@ static const char *describe_reclock(struct tl_engine *engine, struct tl_wait *wa
 }
 
 bool tl_run_reclock(struct tl_call *call) {
-    static const struct tl_wait_kind kind = {retry_reclock, describe_reclock};
+    static const struct tl_wait_kind kind = {retry_reclock, describe_reclock, NULL};
     struct tl_domain *source;
     struct tl_domain *target = tl_domain_get(call, call->request->name);
     int64_t ticks;

@@ -157,9 +157,10 @@ enum tl_setting {
     TL_SETTING_TRANSACTION_ISOLATION,
     TL_SETTING_STATEMENT_TIMEOUT,
     TL_SETTING_APPLICATION_NAME,
+    TL_SETTING_IDLE_TIMEOUT,
 };
 
-#define TL_SETTINGS (TL_SETTING_APPLICATION_NAME + 1)
+#define TL_SETTINGS (TL_SETTING_IDLE_TIMEOUT + 1)
 
 /* These numbers are in the state that a client keeps. */
 enum tl_isolation { TL_STRICT_SERIALIZABLE = 0, TL_SERIALIZABLE = 1, TL_STRONG_SESSION = 2 };
@@ -210,6 +211,7 @@ enum tl_request_kind {
     TL_REQUEST_CREATE_TIMELINE,   /* temporary */
     TL_REQUEST_CREATE_COLLECTION, /* constant */
     TL_REQUEST_CREATE_HOLD,       /* names, as_of, time, no_wait */
+    TL_REQUEST_ALTER_DOMAIN,
     TL_REQUEST_ALTER_TIMELINE,
     TL_REQUEST_ALTER_COLLECTION,
     TL_REQUEST_ALTER_HOLD,
@@ -226,7 +228,8 @@ enum tl_request_kind {
      *   timeline, session_timeline   names
      *   transaction_isolation        isolation; names, if timelines follow the level
      *   statement_timeout            number: nanoseconds, or 0 for none
-     *   application_name             name */
+     *   application_name             name
+     *   idle_in_transaction_…        number, as a timeout; temporary, for SET LOCAL */
     TL_REQUEST_SET,
     TL_REQUEST_RESET,        /* setting; also SET ... TO DEFAULT */
     TL_REQUEST_SHOW_SETTING, /* setting */

@@ -2,6 +2,7 @@
 
 #include "timeline/bridge.h"
 #include "timeline/epoch.h"
+#include "timeline/grace.h"
 #include "timeline/lease.h"
 #include "timeline/named_hold.h"
 #include "timeline/timeline.h"
@@ -237,17 +238,20 @@ static void disown_the_past(struct tl_engine *engine, int64_t now_ns) {
     tl_identity_descend(&counters->identity, tl_engine_random(engine) | 1);
     tl_epochs_start_anew(engine);
     tl_journal_renew(&engine->journal, &counters->row);
+    while (!LIST_EMPTY(&engine->graces)) {
+        tl_grace_end(engine, LIST_FIRST(&engine->graces));
+    }
     while (engine->leases != NULL) {
         tl_journal_delete(&engine->journal, &engine->leases->row);
         tl_lease_free(engine, engine->leases);
     }
 }
 
-/* A client of the old cluster trusts its holds for one more lease, and the copy may not know of it.
+/* A client of the old cluster trusts its holds for a while longer, and the copy may not know of it.
  * No `since` moves while a lease is absent, and no session has this one's id. */
 static void outwait_old_holds(struct tl_engine *engine) {
     struct tl_lease_record record = {.id = engine->counters.session_ceiling,
-                                     .lease_ms = TL_LEASE_MS_MAX};
+                                     .lease_ms = TL_LEASE_MS_AFTER_RESTORE};
     tl_journal_renew(&engine->journal, &tl_lease_add(engine, record)->row);
 }
 

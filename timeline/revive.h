@@ -25,8 +25,8 @@ struct tl_revival {
     tl_zone_reader *read_zone;
 };
 
-/* Raises every oracle and the counters of ids, and puts one absent lease of the longest kind in the
- * place of the leases. Other rows stay as they are.
+/* Raises every oracle and the counters of ids, and puts one absent lease in the place of the leases
+ * and graces. Other rows stay as they are.
  *
  * Appends lines for a person to `report`: where each domain resumes, or after a failure which ones
  * lack a floor. A failure leaves the image as it was. */

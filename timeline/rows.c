@@ -5,8 +5,11 @@
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
 #include "timeline/epoch.h"
+#include "timeline/grace.h"
 #include "timeline/lease.h"
+#include "timeline/lost_write.h"
 #include "timeline/named_hold.h"
+#include "timeline/names.h"
 #include "timeline/records.h"
 #include "timeline/scope.h"
 #include "timeline/write.h"
@@ -14,15 +17,15 @@
 /* Each kind has a function that writes its fields, and one that reads them and returns the row of
  * the object that it made, or NULL. */
 
-/* The role that a hold or a lease belongs to ends its row, unless it has none. */
+/* The role that a hold or a lease belongs to; empty if it has none. */
 static void put_owner(struct tl_buf *out, const char *owner) {
-    if (owner != NULL) {
-        tl_put_bytes(out, tl_str_of(owner));
-    }
+    tl_put_bytes(out, tl_str_of(owner != NULL ? owner : ""));
 }
 
 static char *get_owner(struct tl_reader *in) {
-    return in->rest.size > 0 ? tl_copy(tl_get_name(in)) : NULL;
+    struct tl_str owner = in->rest.size > 0 ? tl_get_bytes(in) : TL_STR("");
+    in->failed |= owner.size > 0 && !tl_name_is_valid(owner);
+    return owner.size > 0 ? tl_copy(owner) : NULL;
 }
 
 static void write_counters(struct tl_row *row, struct tl_buf *out) {
@@ -93,6 +96,7 @@ static void write_domain(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, (uint64_t)record->max_jump);
     tl_put_uint(out, (uint64_t)record->ceiling);
     tl_put_uint(out, (uint64_t)record->reported);
+    tl_put_uint(out, (uint64_t)domain->lost_through);
 }
 
 static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in) {
@@ -109,7 +113,9 @@ static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in
         tl_domain_find(engine, name) != NULL) {
         return NULL;
     }
-    return &tl_domain_add(engine, id, name, record)->row;
+    struct tl_domain *domain = tl_domain_add(engine, id, name, record);
+    domain->lost_through = (int64_t)tl_get_later_uint(in, INT64_MAX);
+    return &domain->row;
 }
 
 static void write_collection(struct tl_row *row, struct tl_buf *out) {
@@ -120,9 +126,8 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_put_int(out, collection->tracker != NULL ? TL_NO_BOUND : collection->latest.value);
     tl_put_uint(out, (uint64_t)collection->retain);
     tl_scope_write(collection->inputs, out);
-    if (collection->tracker != NULL) {
-        tl_put_uint(out, (uint64_t)collection->tracker->timeout_ns);
-    }
+    tl_put_uint(out, collection->tracker != NULL ? (uint64_t)collection->tracker->timeout_ns : 0);
+    tl_put_uint(out, collection->id);
 }
 
 struct collection_record {
@@ -132,6 +137,7 @@ struct collection_record {
     struct tl_names inputs;
     bool tracked;
     int64_t write_timeout_ns;
+    uint64_t id;
 };
 
 static struct collection_record read_collection(struct tl_engine *engine, struct tl_reader *in) {
@@ -143,8 +149,9 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.latest = tl_get_int(in);
     record.retain = tl_get_distance(in);
     record.inputs = tl_scope_read(engine, in);
-    record.tracked = in->rest.size > 0;
-    record.write_timeout_ns = record.tracked ? tl_get_distance(in) : TL_NO_BOUND;
+    record.write_timeout_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
+    record.tracked = record.write_timeout_ns > 0;
+    record.id = tl_get_later_uint(in, engine->counters.last_object_id);
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
     return record;
@@ -158,6 +165,7 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
     }
     struct tl_collection *collection = tl_collection_add(
         engine, record.name, record.domain, record.since, record.latest, record.retain);
+    collection->id = record.id;
     if (record.tracked) {
         tl_collection_track(collection, record.write_timeout_ns);
     }
@@ -180,7 +188,9 @@ struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in
 }
 
 static void write_timeline(struct tl_row *row, struct tl_buf *out) {
-    tl_timeline_write(TL_OWNER(row, struct tl_timeline, row), out);
+    const struct tl_timeline *timeline = TL_OWNER(row, struct tl_timeline, row);
+    tl_timeline_write(timeline, out);
+    tl_put_uint(out, timeline->id);
 }
 
 static struct tl_row *load_timeline(struct tl_engine *engine, struct tl_reader *in) {
@@ -190,7 +200,9 @@ static struct tl_row *load_timeline(struct tl_engine *engine, struct tl_reader *
         !tl_scope_is_whole(engine, record.domain, record.scope)) {
         return NULL;
     }
-    return &tl_timeline_restore(engine, NULL, 0, &record)->row;
+    struct tl_timeline *timeline = tl_timeline_restore(engine, NULL, 0, &record);
+    timeline->id = tl_get_later_uint(in, engine->counters.last_object_id);
+    return &timeline->row;
 }
 
 static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
@@ -200,6 +212,8 @@ static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
     tl_put_int(out, named->expires_ns);
     tl_hold_write(named->hold, out);
     put_owner(out, named->owner);
+    tl_put_uint(out, named->id);
+    tl_put_uint(out, (uint64_t)named->ttl_ns);
 }
 
 /* Only a timeline's and a transaction's holds are on groups. */
@@ -227,6 +241,8 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
         record.ts, expires_ns);
     named->hold->placed_ns = record.placed_ns;
     named->owner = get_owner(in);
+    named->id = tl_get_later_uint(in, engine->counters.last_object_id);
+    named->ttl_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
     return &named->row;
 }
 
@@ -244,7 +260,7 @@ static void write_lease(struct tl_row *row, struct tl_buf *out) {
 static struct tl_row *load_lease(struct tl_engine *engine, struct tl_reader *in) {
     struct tl_lease_record record;
     record.id = tl_get_bounded(in, engine->counters.session_ceiling);
-    record.lease_ms = (int64_t)tl_get_bounded(in, TL_LEASE_MS_MAX);
+    record.lease_ms = (int64_t)tl_get_bounded(in, TL_LEASE_MS_AFTER_RESTORE);
     record.attempt = tl_get_uint(in);
     record.losses = tl_get_uint(in);
     record.waited_ns = (int64_t)tl_get_bounded(in, TL_YEAR_NS);
@@ -273,6 +289,7 @@ static void write_open_write(struct tl_row *row, struct tl_buf *out) {
             tl_put_bytes(out, tl_str_of(write->items[i].collection->target.name));
         }
     }
+    tl_put_int(out, record->served_ns);
 }
 
 static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader *in) {
@@ -286,6 +303,7 @@ static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader
     record.token.number = tl_get_uint(in);
     struct tl_str holder = tl_get_bytes(in);
     struct tl_names names = tl_scope_read(engine, in);
+    record.served_ns = tl_get_later_int(in, record.opened_ns);
     if (in->failed || domain == NULL || names.count == 0 || record.count == 0 ||
         record.count - 1 > domain->oracle.record.ceiling - record.first ||
         tl_write_find(engine, domain, record.first) != NULL ||
@@ -345,6 +363,8 @@ static const struct {
     [TL_ROW_ROLE] = {tl_account_write, tl_account_load},
     [TL_ROW_HISTORY] = {tl_chronicle_write, NULL},
     [TL_ROW_EPOCH] = {tl_epoch_write, tl_epoch_load},
+    [TL_ROW_GRACE] = {tl_grace_write, tl_grace_load},
+    [TL_ROW_LOST_WRITE] = {tl_lost_write_write, tl_lost_write_load},
 };
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out) {

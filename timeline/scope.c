@@ -36,6 +36,19 @@ struct tl_targets tl_scope_everything(struct tl_engine *engine, struct tl_domain
     return targets;
 }
 
+struct tl_names tl_scope_surviving(struct tl_engine *engine, struct tl_names names,
+                                   uint64_t newest) {
+    struct tl_str *items = tl_arena_alloc(&engine->arena, names.count, sizeof *items);
+    size_t count = 0;
+    for (size_t i = 0; i < names.count; i++) {
+        const struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
+        if (collection != NULL ? collection->id <= newest : names_group(names.items[i])) {
+            items[count++] = names.items[i];
+        }
+    }
+    return (struct tl_names){items, count};
+}
+
 bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
                        struct tl_names names) {
     for (size_t i = 0; i < names.count; i++) {

@@ -13,6 +13,10 @@ struct tl_targets tl_scope_targets(struct tl_engine *engine, struct tl_domain *d
 
 struct tl_targets tl_scope_everything(struct tl_engine *engine, struct tl_domain *domain);
 
+/* The groups, and those of the collections that exist with an id of at most `newest`. */
+struct tl_names tl_scope_surviving(struct tl_engine *engine, struct tl_names names,
+                                   uint64_t newest);
+
 /* Whether tl_scope_targets() would leave out nothing. */
 bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
                        struct tl_names names);

@@ -52,8 +52,9 @@ static bool resolve_as_of(struct tl_call *call, struct tl_selection *selection) 
     const struct tl_request *request = call->request;
     struct tl_place place = place_of(selection);
     if (request->as_of == TL_AS_OF_HOLD) {
-        const struct tl_named_hold *named = tl_named_hold_get(call, request->name);
+        struct tl_named_hold *named = tl_named_hold_get(call, request->name);
         selection->asked = named != NULL ? named->hold->ts : 0;
+        selection->named = named;
         return named != NULL && tl_domain_check_same(call, named->hold->domain, "hold", named->name,
                                                      place.domain, place.kind, place.name);
     }
@@ -152,6 +153,7 @@ bool tl_select(struct tl_call *call, bool in_transaction, struct tl_selection *s
     const struct tl_transaction *transaction = &call->session->transaction;
     bool fixed = in_transaction && transaction->phase == TL_TRANSACTION_FIXED;
     selection->timelines.count = 0;
+    selection->named = NULL;
     selection->asked = 0;
     selection->awaits_present = false;
     if ((in_transaction && !tl_transaction_check_alive(call)) || !gather(call, selection)) {

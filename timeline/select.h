@@ -22,7 +22,8 @@ struct tl_selection {
     int64_t latest;            /* L: the lowest open upper - 1, or TL_NO_BOUND */
 
     enum tl_rule rule;
-    int64_t asked; /* the time after AS OF */
+    int64_t asked;               /* the time after AS OF */
+    struct tl_named_hold *named; /* the hold that it is AS OF, or is for; or NULL */
     int64_t ts;
     bool awaits_present;           /* it is ready only once G has reached it */
     struct tl_timelines timelines; /* to be finalized at it */

@@ -1,7 +1,9 @@
 #include "timeline/session.h"
 
+#include "base/sabotage.h"
 #include "timeline/acquired.h"
 #include "timeline/chronicle.h"
+#include "timeline/reads.h"
 #include "timeline/settings.h"
 #include "timeline/timeline.h"
 #include "timeline/transaction.h"
@@ -34,11 +36,42 @@ struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const c
     return session;
 }
 
+static void free_asset(struct tl_engine *engine, struct tl_asset *asset);
+
+static void stop_lingering(struct tl_engine *engine, struct tl_timer *timer) {
+    tl_session_end(engine, TL_OWNER(timer, struct tl_session, linger_timer));
+}
+
+/* A client that did not say goodbye may not know that its connection is gone, and may still be
+ * reading under its holds. Returns false if it has none. */
+static bool linger(struct tl_engine *engine, struct tl_session *session) {
+    if (engine->limits.hold_grace_ns == 0 || TL_SABOTAGED("hold_grace")) {
+        return false;
+    }
+    if (session->transaction.phase != TL_TRANSACTION_FIXED) {
+        tl_chronicle_end_hold(engine, session->transaction.hold, "session ended");
+        tl_transaction_end(engine, session);
+    }
+    struct tl_asset *asset;
+    struct tl_asset *next;
+    HASH_ITER (hh, session->assets, asset, next) {
+        if (asset->kind != TL_ASSET_HOLD ||
+            TL_OWNER(asset, struct tl_acquired, asset)->hold == NULL) {
+            free_asset(engine, asset);
+        }
+    }
+    tl_references_free(&session->references);
+    session->lingering = session->assets != NULL || session->transaction.hold != NULL;
+    session->linger_timer.fire = stop_lingering;
+    tl_timer_start(engine, &session->linger_timer, engine->limits.hold_grace_ns);
+    return session->lingering;
+}
+
 void tl_engine_leave(struct tl_engine *engine, struct tl_session *session) {
     tl_session_unflag(engine, session);
     tl_waits_abandon(engine, session);
     session->owner = NULL;
-    if (session->lease == NULL) {
+    if (session->lease == NULL && !linger(engine, session)) {
         tl_session_end(engine, session);
     }
 }
@@ -61,13 +94,16 @@ int64_t tl_engine_timeout_ns(const struct tl_session *session) {
 
 enum tl_transaction_status tl_engine_transaction(const struct tl_session *session) {
     enum tl_transaction_phase phase = session->transaction.phase;
-    return phase == TL_NO_TRANSACTION     ? TL_OUTSIDE_TRANSACTION
-           : phase == TL_TRANSACTION_LOST ? TL_IN_LOST_TRANSACTION
-                                          : TL_IN_TRANSACTION;
+    return phase == TL_NO_TRANSACTION                                    ? TL_OUTSIDE_TRANSACTION
+           : phase == TL_TRANSACTION_LOST || session->transaction.broken ? TL_IN_LOST_TRANSACTION
+                                                                         : TL_IN_TRANSACTION;
 }
 
 void tl_session_add_asset(struct tl_session *session, struct tl_asset *asset,
                           enum tl_asset_kind kind, uint64_t key) {
+    if (tl_key_is_of_references(session->next_key)) {
+        session->next_key = TL_KEY_REFERENCES_END;
+    }
     asset->kind = kind;
     asset->key = key != 0 ? key : session->next_key;
     if (asset->key >= session->next_key) {
@@ -151,6 +187,9 @@ static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
     case TL_ASSET_WATCH:
         tl_watch_free(TL_OWNER(asset, struct tl_watch, asset));
         break;
+    case TL_ASSET_READS:
+        tl_reads_free(TL_OWNER(asset, struct tl_reads, asset));
+        break;
     }
 }
 
@@ -162,12 +201,14 @@ void tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
         free_asset(engine, session->assets);
     }
     tl_settings_reset(&session->settings);
+    tl_references_free(&session->references);
     tl_buf_free(&session->changed);
 }
 
 void tl_session_end(struct tl_engine *engine, struct tl_session *session) {
     TL_ASSERT(session->lease == NULL);
     tl_session_clear(engine, session);
+    tl_timer_stop(engine, &session->linger_timer);
     session->ended = true;
     if (session->owner != NULL) {
         tl_session_flag(engine, session);

@@ -2,23 +2,42 @@
 #ifndef TL_TIMELINE_SESSION_H
 #define TL_TIMELINE_SESSION_H
 
+#include "timeline/references.h"
 #include "timeline/state.h"
 
 /* Keys of the pieces of a session's state. Assets have the ones after these. */
 enum { TL_KEY_SETTINGS, TL_KEY_TRANSACTION, TL_KEY_FIRST_ASSET };
 
+/* The pages of its references have these, which assets pass over. */
+#define TL_KEY_REFERENCES_END (UINT64_C(1) << 32)
+#define TL_KEY_FIRST_REFERENCES (TL_KEY_REFERENCES_END - TL_REFERENCES_MAX / TL_REFERENCES_PER_PAGE)
+
+static inline bool tl_key_is_of_references(uint64_t key) {
+    return key >= TL_KEY_FIRST_REFERENCES && key < TL_KEY_REFERENCES_END;
+}
+
 /* Part of each thing that a session owns. These numbers are in the state that a client keeps. */
 struct tl_asset {
-    enum tl_asset_kind { TL_ASSET_HOLD = 0, TL_ASSET_TIMELINE = 1, TL_ASSET_WATCH = 2 } kind;
+    enum tl_asset_kind {
+        TL_ASSET_HOLD = 0,
+        TL_ASSET_TIMELINE = 1,
+        TL_ASSET_WATCH = 2,
+        TL_ASSET_READS = 3,
+    } kind;
     uint64_t key;
     UT_hash_handle hh;
 };
+
+enum { TL_UNSET = -1 };
 
 struct tl_settings {
     enum tl_isolation isolation;
     struct tl_names timelines; /* session_timeline, in one allocation; none is mz_temp */
     uint32_t domain_id;        /* of the global timeline that SET timeline last named */
     int64_t timeout_ns;        /* 0 for none */
+    /* idle_in_transaction_session_timeout, as SET and SET LOCAL gave it: 0 for none, or TL_UNSET.
+     */
+    int64_t idle_ns, local_idle_ns;
     char *application;
 };
 
@@ -31,11 +50,14 @@ struct tl_transaction {
         TL_TRANSACTION_LOST = 3,
     } phase;
     struct tl_read_hold *hold;
-    bool acquired;       /* its read set was named, and checked against `since` */
-    bool awaits_present; /* its reads are ready only once G has reached them */
-    bool had_effects;    /* which ROLLBACK will not undo */
-    int64_t used_ns;     /* monotonic */
-    int64_t expires_ns;  /* monotonic; when its hold is too old */
+    bool acquired;                   /* its read set was named, and checked against `since` */
+    bool awaits_present;             /* its reads are ready only once G has reached them */
+    bool had_effects;                /* which ROLLBACK will not undo */
+    bool broken;                     /* another session dropped a collection that it relies on */
+    LIST_HEAD(, tl_reads) reads;     /* what it has read, unless `acquired` */
+    struct tl_references read_names; /* the same, to look up */
+    int64_t used_ns;                 /* monotonic */
+    int64_t expires_ns;              /* monotonic; when its hold is too old */
     struct tl_timer timer;
 };
 
@@ -51,6 +73,7 @@ struct tl_session {
 
     struct tl_settings settings;
     struct tl_transaction transaction;
+    struct tl_references references;
 
     struct tl_asset *assets;
     uint64_t next_key;
@@ -68,9 +91,12 @@ struct tl_session {
     struct tl_buf changed;  /* keys that its client has not been told of, as uint64_t */
 
     bool ended;
+    bool lingering;  /* its connection is gone, and only its holds are left */
+    bool resuming;   /* its state is being built, and it is about to get its lease */
     bool superseded; /* its holds go on in another session, so their end here is no news */
     bool expelled;   /* its role was dropped, and it may do nothing more */
     bool flagged;
+    struct tl_timer linger_timer;
     TAILQ_ENTRY(tl_session) in_engine, in_flagged;
 };
 

@@ -33,6 +33,9 @@ static void reset(struct tl_settings *settings, enum tl_setting setting) {
     if (all || setting == TL_SETTING_STATEMENT_TIMEOUT) {
         settings->timeout_ns = DEFAULT_TIMEOUT_NS;
     }
+    if (all || setting == TL_SETTING_IDLE_TIMEOUT) {
+        settings->idle_ns = settings->local_idle_ns = TL_UNSET;
+    }
     if (all || setting == TL_SETTING_APPLICATION_NAME) {
         tl_settings_set_application(settings, TL_STR(""));
     }
@@ -42,8 +45,27 @@ void tl_settings_reset(struct tl_settings *settings) {
     reset(settings, TL_SETTING_ALL);
 }
 
+int64_t tl_settings_idle_ns(const struct tl_engine *engine, const struct tl_settings *settings) {
+    return settings->local_idle_ns != TL_UNSET ? settings->local_idle_ns
+           : settings->idle_ns != TL_UNSET     ? settings->idle_ns
+                                               : engine->limits.idle_transaction_ns;
+}
+
+static void set_idle_timeout(struct tl_call *call) {
+    struct tl_settings *settings = &call->session->settings;
+    if (!call->request->temporary) {
+        settings->idle_ns = call->request->number;
+        settings->local_idle_ns = TL_UNSET;
+    } else if (call->session->transaction.phase != TL_NO_TRANSACTION) {
+        settings->local_idle_ns = call->request->number;
+    } else {
+        call->engine->reply.notice = "SET LOCAL has no effect outside a transaction";
+    }
+}
+
 static bool bears_on_reads(enum tl_setting setting) {
-    return setting != TL_SETTING_STATEMENT_TIMEOUT && setting != TL_SETTING_APPLICATION_NAME;
+    return setting != TL_SETTING_STATEMENT_TIMEOUT && setting != TL_SETTING_APPLICATION_NAME &&
+           setting != TL_SETTING_IDLE_TIMEOUT;
 }
 
 static bool check_changeable(struct tl_call *call) {
@@ -62,6 +84,7 @@ static bool changed(struct tl_call *call) {
     if (bears_on_reads(call->request->setting)) {
         tl_transaction_follow_settings(call);
     }
+    tl_transaction_set_timer(call->engine, call->session);
     return true;
 }
 
@@ -70,8 +93,7 @@ static bool set_timelines(struct tl_call *call) {
     const struct tl_request *request = call->request;
     struct tl_settings *settings = &call->session->settings;
     struct tl_timelines set;
-    if (!tl_timelines_named(call, request->names, tl_domain_find_id(engine, TL_BUILT_IN_DOMAIN),
-                            false, &set)) {
+    if (!tl_timelines_choose(call, request->names, &set)) {
         return false;
     }
     tl_need_domain(engine, set.domain);
@@ -95,6 +117,8 @@ bool tl_run_set(struct tl_call *call) {
     }
     if (request->setting == TL_SETTING_STATEMENT_TIMEOUT) {
         settings->timeout_ns = request->number;
+    } else if (request->setting == TL_SETTING_IDLE_TIMEOUT) {
+        set_idle_timeout(call);
     } else if (request->setting == TL_SETTING_APPLICATION_NAME) {
         if (request->name.size > 0 && !tl_name_check(call, "an application", request->name)) {
             return false;
@@ -143,8 +167,11 @@ const char *tl_setting_text(struct tl_engine *engine, struct tl_session *session
     if (setting == TL_SETTING_TRANSACTION_ISOLATION) {
         return levels[isolation_in_effect(engine, session)];
     }
-    if (setting == TL_SETTING_STATEMENT_TIMEOUT) {
-        return tl_arena_format(&engine->arena, "%s", tl_duration_print(settings->timeout_ns).text);
+    if (setting == TL_SETTING_STATEMENT_TIMEOUT || setting == TL_SETTING_IDLE_TIMEOUT) {
+        int64_t timeout_ns = setting == TL_SETTING_IDLE_TIMEOUT
+                                 ? tl_settings_idle_ns(engine, settings)
+                                 : settings->timeout_ns;
+        return tl_arena_format(&engine->arena, "%s", tl_duration_print(timeout_ns).text);
     }
     if (setting == TL_SETTING_APPLICATION_NAME) {
         return settings->application != NULL ? settings->application : "";

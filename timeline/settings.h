@@ -11,6 +11,9 @@ void tl_settings_reset(struct tl_settings *settings);
 void tl_settings_set_timelines(struct tl_settings *settings, struct tl_names names);
 void tl_settings_set_application(struct tl_settings *settings, struct tl_str application);
 
+/* How long a transaction may be idle; or 0 for any time. */
+int64_t tl_settings_idle_ns(const struct tl_engine *engine, const struct tl_settings *settings);
+
 /* As SHOW gives it; in the engine's arena, or borrowed. */
 const char *tl_setting_text(struct tl_engine *engine, struct tl_session *session,
                             enum tl_setting setting);

@@ -112,7 +112,8 @@ static void add_hold(struct tl_call *call, struct tl_table *table,
     }
     struct tl_holder_label label = tl_holder_label(engine, hold);
     bool idle = hold->ts == TL_NO_BOUND &&
-                (hold->holder == TL_HOLDER_TIMELINE || hold->holder == TL_HOLDER_INPUTS);
+                (hold->holder == TL_HOLDER_TIMELINE || hold->holder == TL_HOLDER_INPUTS ||
+                 hold->holder == TL_HOLDER_READS);
     const char *collections = tl_hold_target_names(engine, hold);
     if (idle || (hold->holder == TL_HOLDER_INPUTS && collections[0] == '\0') ||
         !is_wanted(call, label.name)) {

@@ -26,9 +26,11 @@ static void add_write(struct tl_call *call, struct tl_table *table, const struct
         tl_table_text(table, orphaned ? "orphaned" : "open");
         tl_table_text(table, record->holder);
         tl_table_instant(table, record->opened_ns);
-        tl_table_instant(table, timeout_ns == TL_NO_BOUND
-                                    ? TL_NEVER
-                                    : tl_add_clamped(record->opened_ns, timeout_ns));
+        tl_table_instant(
+            table,
+            timeout_ns == TL_NO_BOUND
+                ? TL_NEVER
+                : tl_clock_at_served(call->engine, tl_add_clamped(record->served_ns, timeout_ns)));
     }
     tl_buf_free(&names);
 }

@@ -118,7 +118,7 @@ static struct kept_next *keep_next(const struct tl_request *request) {
 /* Returns the call's wait, made now if this is its first try; or NULL if it may not wait. */
 static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
                                 struct tl_domain *domain) {
-    static const struct tl_wait_kind kind = {retry_next, describe_next};
+    static const struct tl_wait_kind kind = {retry_next, describe_next, NULL};
     if (wait == NULL) {
         if (call->tentative || !tl_session_check_room(call)) {
             return NULL;

@@ -81,11 +81,13 @@ struct tl_engine {
     struct tl_lease *leases;
     struct tl_write *writes;          /* by timestamp */
     struct tl_write *writes_by_token; /* those that have one */
+    struct tl_lost_write *lost_writes;
+    LIST_HEAD(, tl_grace) graces;
     struct tl_bridge *bridges;
     struct tl_account *accounts;
 
     struct tl_domain *constants; /* stands in for the domain that constant collections lack */
-    struct tl_heap expiries;     /* named holds, by the engine's now_ns */
+    struct tl_heap expiries;     /* named holds, by served time */
     size_t written_count;        /* collections in open writes, each as often as it is in one */
 
     struct tl_sweep {
@@ -151,6 +153,12 @@ static inline int64_t tl_clock_at_served(const struct tl_engine *engine, int64_t
     return served_ns == TL_NEVER
                ? TL_NEVER
                : tl_add_clamped(engine->now_ns, tl_sub_clamped(served_ns, engine->served_ns));
+}
+
+/* For a new collection, named timeline or named hold. One whose row has no id has the id 0. */
+static inline uint64_t tl_new_object_id(struct tl_engine *engine) {
+    tl_journal_renew(&engine->journal, &engine->counters.row);
+    return ++engine->counters.last_object_id;
 }
 
 static inline uint64_t tl_engine_random(struct tl_engine *engine) {

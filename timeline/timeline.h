@@ -19,6 +19,7 @@ struct tl_timeline_options {
 
 struct tl_timeline {
     char *name;
+    uint64_t id; /* of a named one */
     struct tl_domain *domain;
     struct tl_timeline_options options;
     int64_t last;
@@ -76,11 +77,16 @@ void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timelin
 
 /* The rest is in timelines.c. */
 
-/* Looks up timelines by name. They must be of one domain, and a global one must stand alone.
- * mz_temp alone is taken in `domain`, or for NULL in the session's own. With `items` false, only
- * the domain and the count are filled in, and mz_temp is not made. */
-bool tl_timelines_named(struct tl_call *call, struct tl_names names, struct tl_domain *domain,
-                        bool items, struct tl_timelines *set);
+/* For SET: from now on the session means these timelines by their names. They must be of one
+ * domain, and a global one must stand alone. Only the set's domain and count are filled in. */
+bool tl_timelines_choose(struct tl_call *call, struct tl_names names, struct tl_timelines *set);
+
+/* The call's session has made it, and so knows that it is new. */
+void tl_timeline_created(struct tl_call *call, const struct tl_timeline *timeline);
+
+/* The session has dropped what had this name. If it is on that timeline, it must still SET another.
+ */
+void tl_timelines_forget(struct tl_session *session, struct tl_str name);
 
 /* The timeline called `name`, or for an empty name the session's. `domain` is the call's, or NULL
  * if it has none. It only chooses among global and private timelines: the caller checks it. */

@@ -24,7 +24,13 @@ static struct tl_domain *session_domain(struct tl_call *call) {
     return domain;
 }
 
-static bool add_named(struct tl_call *call, struct tl_str name, bool alone,
+static struct tl_referent referent_of(const struct tl_timeline *timeline) {
+    uint64_t id = timeline->session != NULL ? 1 : 2 * timeline->id; /* see tl_refer_to_domain() */
+    return (struct tl_referent){TL_TIMELINE_NAMES, timeline->name, id, timeline->row.batch};
+}
+
+/* With `used`, the call acts on it. */
+static bool add_named(struct tl_call *call, struct tl_str name, bool alone, bool used,
                       struct tl_timelines *set) {
     struct tl_timeline *timeline = tl_timeline_find(call->engine, call->session, name);
     if (timeline == NULL) {
@@ -33,10 +39,16 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone,
             tl_name_unknown(call, "timeline", "TIMELINE", name);
             return false;
         }
-        return alone || TL_REFUSE(call, INVALID_ARGUMENT,
-                                  "\"%.*s\" is a global timeline, which stands alone: name it by "
-                                  "itself, or leave it out",
-                                  TL_SHOWN(name));
+        if (alone) {
+            return !used || tl_refer_to_domain(call, set->domain);
+        }
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "\"%.*s\" is a global timeline, which stands alone: name it by "
+                         "itself, or leave it out",
+                         TL_SHOWN(name));
+    }
+    if (used && !tl_refer(call, referent_of(timeline))) {
+        return false;
     }
     if (set->count > 0 && !tl_domain_check_same(call, set->domain, "timeline", set->items[0]->name,
                                                 timeline->domain, "timeline", timeline->name)) {
@@ -52,8 +64,10 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone,
     return true;
 }
 
-bool tl_timelines_named(struct tl_call *call, struct tl_names names, struct tl_domain *domain,
-                        bool items, struct tl_timelines *set) {
+/* mz_temp alone is taken in `domain`, or for NULL in the session's own. Unless the timelines are to
+ * be `used`, mz_temp is not made, and its item is NULL. */
+static bool look_up(struct tl_call *call, struct tl_names names, struct tl_domain *domain,
+                    bool used, struct tl_timelines *set) {
     if (names.count > TL_SESSION_TIMELINES_MAX) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "a session may be on at most %d timelines",
                          TL_SESSION_TIMELINES_MAX);
@@ -64,7 +78,7 @@ bool tl_timelines_named(struct tl_call *call, struct tl_names names, struct tl_d
     for (size_t i = 0; i < names.count; i++) {
         if (tl_str_is(names.items[i], TL_PRIVATE_TIMELINE)) {
             with_private = true;
-        } else if (!add_named(call, names.items[i], names.count == 1, set)) {
+        } else if (!add_named(call, names.items[i], names.count == 1, used, set)) {
             return false;
         }
     }
@@ -72,19 +86,58 @@ bool tl_timelines_named(struct tl_call *call, struct tl_names names, struct tl_d
         set->domain = session_domain(call);
     }
     if (set->domain != NULL && with_private) {
-        set->items[set->count++] = items ? private_timeline(call, set->domain) : NULL;
+        set->items[set->count++] = used ? private_timeline(call, set->domain) : NULL;
     }
     return set->domain != NULL;
+}
+
+bool tl_timelines_choose(struct tl_call *call, struct tl_names names, struct tl_timelines *set) {
+    if (!look_up(call, names, call->engine->built_in, false, set)) {
+        return false;
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        tl_forget_name(call->session, TL_TIMELINE_NAMES, names.items[i]);
+    }
+    bool referred = set->count > 0 || tl_refer_to_domain(call, set->domain);
+    for (size_t i = 0; referred && i < set->count; i++) {
+        referred = set->items[i] == NULL || tl_refer(call, referent_of(set->items[i]));
+    }
+    return referred;
+}
+
+/* Whether SET has named it. */
+static bool is_chosen(const struct tl_session *session, struct tl_str name) {
+    const struct tl_names *chosen = &session->settings.timelines;
+    for (size_t i = 0; i < chosen->count; i++) {
+        if (tl_str_equal(chosen->items[i], name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void tl_timeline_created(struct tl_call *call, const struct tl_timeline *timeline) {
+    struct tl_str name = tl_str_of(timeline->name);
+    tl_forget_name(call->session, TL_TIMELINE_NAMES, name);
+    if (is_chosen(call->session, name)) {
+        tl_refer(call, referent_of(timeline)); /* it has the place of the one before */
+    }
+}
+
+void tl_timelines_forget(struct tl_session *session, struct tl_str name) {
+    if (!is_chosen(session, name)) {
+        tl_forget_name(session, TL_TIMELINE_NAMES, name);
+    }
 }
 
 bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_domain *domain,
                           struct tl_timelines *set) {
     const struct tl_settings *settings = &call->session->settings;
     if (name.size > 0) {
-        return tl_timelines_named(call, (struct tl_names){&name, 1}, domain, true, set);
+        return look_up(call, (struct tl_names){&name, 1}, domain, true, set);
     }
     if (settings->isolation == TL_STRONG_SESSION) {
-        if (!tl_timelines_named(call, settings->timelines, domain, true, set)) {
+        if (!look_up(call, settings->timelines, domain, true, set)) {
             return false;
         }
         /* A global timeline in session_timeline makes the session strict, in every domain. */

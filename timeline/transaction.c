@@ -3,14 +3,27 @@
 #include "oracle/duration.h"
 #include "timeline/acquired.h"
 #include "timeline/chronicle.h"
+#include "timeline/grace.h"
 #include "timeline/handlers.h"
 #include "timeline/lease.h"
+#include "timeline/reads.h"
 #include "timeline/scope.h"
+#include "timeline/settings.h"
 
-static int64_t time_left_ns(const struct tl_engine *engine,
-                            const struct tl_transaction *transaction) {
-    return tl_min(engine->limits.idle_transaction_ns - tl_elapsed_ns(engine, transaction->used_ns),
+/* Drivers send BEGIN unasked and may never end it, so its provisional hold is brief. */
+#define PROVISIONAL_NS (10 * TL_SECOND_NS)
+
+static int64_t time_left_ns(const struct tl_engine *engine, const struct tl_session *session) {
+    const struct tl_transaction *transaction = &session->transaction;
+    int64_t idle_ns = tl_settings_idle_ns(engine, &session->settings);
+    return tl_min(idle_ns > 0 ? idle_ns - tl_elapsed_ns(engine, transaction->used_ns) : TL_NEVER,
                   transaction->expires_ns - engine->moment.monotonic_ns);
+}
+
+void tl_transaction_set_timer(struct tl_engine *engine, struct tl_session *session) {
+    if (session->transaction.hold != NULL) {
+        tl_timer_start(engine, &session->transaction.timer, time_left_ns(engine, session));
+    }
 }
 
 static void check_age(struct tl_engine *engine, struct tl_timer *timer) {
@@ -18,7 +31,7 @@ static void check_age(struct tl_engine *engine, struct tl_timer *timer) {
     if (session->waits != NULL) {
         session->transaction.used_ns = engine->moment.monotonic_ns;
     }
-    int64_t left_ns = time_left_ns(engine, &session->transaction);
+    int64_t left_ns = time_left_ns(engine, session);
     if (left_ns > 0) {
         tl_timer_start(engine, timer, left_ns);
     } else {
@@ -36,17 +49,35 @@ void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,
     transaction->hold = hold;
     if (hold != NULL) {
         transaction->used_ns = engine->moment.monotonic_ns;
-        transaction->expires_ns =
-            engine->moment.monotonic_ns + tl_max(0, tl_session_hold_left_ns(engine, hold));
+        int64_t left_ns = tl_session_hold_left_ns(engine, hold);
+        if (phase == TL_TRANSACTION_OPEN) {
+            left_ns -= tl_max(0, engine->limits.session_hold_ns - PROVISIONAL_NS);
+        } else {
+            tl_grace_cover(engine, session, hold);
+        }
+        transaction->expires_ns = engine->moment.monotonic_ns + tl_max(0, left_ns);
         transaction->timer.fire = check_age;
         tl_chronicle_note_hold(engine, hold);
-        tl_timer_start(engine, &transaction->timer, time_left_ns(engine, transaction));
+        tl_transaction_set_timer(engine, session);
     }
+    tl_session_changed(session, TL_KEY_TRANSACTION);
+}
+
+void tl_transaction_forget_reads(struct tl_transaction *transaction) {
+    while (!LIST_EMPTY(&transaction->reads)) {
+        tl_reads_free(LIST_FIRST(&transaction->reads));
+    }
+    tl_references_free(&transaction->read_names);
+}
+
+void tl_transaction_break(struct tl_session *session) {
+    session->transaction.broken = true;
     tl_session_changed(session, TL_KEY_TRANSACTION);
 }
 
 void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session) {
     tl_chronicle_end_hold(engine, session->transaction.hold, "lost");
+    tl_transaction_forget_reads(&session->transaction);
     if (session->transaction.phase == TL_TRANSACTION_OPEN) {
         tl_transaction_enter(engine, session, TL_TRANSACTION_OPEN, NULL);
     } else {
@@ -57,17 +88,37 @@ void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session) {
 
 void tl_transaction_end(struct tl_engine *engine, struct tl_session *session) {
     tl_transaction_enter(engine, session, TL_NO_TRANSACTION, NULL);
+    tl_transaction_forget_reads(&session->transaction);
     session->transaction = (struct tl_transaction){0};
+    if (session->settings.local_idle_ns != TL_UNSET) {
+        session->settings.local_idle_ns = TL_UNSET;
+        tl_session_changed(session, TL_KEY_SETTINGS);
+    }
+}
+
+/* Or NULL if it was not. */
+static const char *why_lost(struct tl_call *call) {
+    struct tl_engine *engine = call->engine;
+    const struct tl_transaction *transaction = &call->session->transaction;
+    if (transaction->broken) {
+        return "another session dropped a collection that it relies on";
+    }
+    if (transaction->phase != TL_TRANSACTION_LOST) {
+        return NULL;
+    }
+    int64_t idle_ns = tl_settings_idle_ns(engine, &call->session->settings);
+    return tl_arena_format(
+        &engine->arena,
+        "it was %s%s%solder than %s, its session lapsed, or its time domain was dropped",
+        idle_ns > 0 ? "idle for " : "", idle_ns > 0 ? tl_duration_print(idle_ns).text : "",
+        idle_ns > 0 ? " or " : "", tl_duration_print(engine->limits.session_hold_ns).text);
 }
 
 bool tl_transaction_check_alive(struct tl_call *call) {
-    const struct tl_engine_limits *limits = &call->engine->limits;
-    return call->session->transaction.phase != TL_TRANSACTION_LOST ||
+    const char *reason = why_lost(call);
+    return reason == NULL ||
            TL_REFUSE(call, HOLD_LOST,
-                     "this transaction's hold was ended: it was idle for %s or older than %s, its "
-                     "session lapsed, or its time domain was dropped; ROLLBACK and start again",
-                     tl_duration_print(limits->idle_transaction_ns).text,
-                     tl_duration_print(limits->session_hold_ns).text);
+                     "this transaction's hold was ended: %s; ROLLBACK and start again", reason);
 }
 
 bool tl_transaction_check_read_set(struct tl_call *call, const struct tl_read_hold *hold,
@@ -100,11 +151,8 @@ static struct tl_read_hold *hold_read_set(struct tl_call *call, const struct tl_
                          ts);
 }
 
-bool tl_transaction_first_read(struct tl_call *call, const struct tl_selection *selection) {
+static bool fix(struct tl_call *call, const struct tl_selection *selection) {
     struct tl_transaction *transaction = &call->session->transaction;
-    if (transaction->phase != TL_TRANSACTION_OPEN) {
-        return true;
-    }
     struct tl_timelines set;
     if (!tl_timelines_of_call(call, TL_STR(""), selection->domain, &set) ||
         !tl_domain_check_same(
@@ -120,6 +168,19 @@ bool tl_transaction_first_read(struct tl_call *call, const struct tl_selection *
     }
     transaction->awaits_present = selection->awaits_present;
     tl_transaction_enter(call->engine, call->session, TL_TRANSACTION_FIXED, hold);
+    return true;
+}
+
+bool tl_transaction_read(struct tl_call *call, const struct tl_selection *selection) {
+    const struct tl_transaction *transaction = &call->session->transaction;
+    if (transaction->phase == TL_NO_TRANSACTION || transaction->acquired) {
+        return true;
+    }
+    if (!tl_session_check_listed(call) ||
+        (transaction->phase == TL_TRANSACTION_OPEN && !fix(call, selection))) {
+        return false;
+    }
+    tl_reads_add(call->engine, call->session, 0, selection->domain, selection->targets);
     return true;
 }
 
@@ -185,7 +246,12 @@ bool tl_run_commit(struct tl_call *call) {
 }
 
 bool tl_run_rollback(struct tl_call *call) {
-    if (call->session->transaction.had_effects) {
+    const char *reason = why_lost(call);
+    if (reason != NULL) {
+        call->engine->reply.notice = tl_arena_format(
+            &call->engine->arena,
+            "this transaction's hold was ended: %s; do not trust what was read under it", reason);
+    } else if (call->session->transaction.had_effects) {
         call->engine->reply.notice = "ROLLBACK only releases the transaction's hold: it does not "
                                      "undo the other statements, which took effect at once";
     }

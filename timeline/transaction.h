@@ -15,8 +15,8 @@ bool tl_transaction_check_alive(struct tl_call *call);
 bool tl_transaction_check_read_set(struct tl_call *call, const struct tl_read_hold *hold,
                                    struct tl_targets collections);
 
-/* If the transaction is open, fixes it at `selection`. */
-bool tl_transaction_first_read(struct tl_call *call, const struct tl_selection *selection);
+/* Notes a read in the session's transaction, if it has one. The first fixes it at `selection`. */
+bool tl_transaction_read(struct tl_call *call, const struct tl_selection *selection);
 
 /* If the transaction is open, puts its provisional hold where the session's settings say. */
 void tl_transaction_follow_settings(struct tl_call *call);
@@ -27,6 +27,15 @@ void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,
 
 /* Ends its hold: silently before the first read, and otherwise as lost. */
 void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session);
+
+void tl_transaction_forget_reads(struct tl_transaction *transaction);
+
+/* A collection that it relies on was dropped. It holds the rest until it ends, but cannot commit.
+ */
+void tl_transaction_break(struct tl_session *session);
+
+/* Call when the session's timeout for an idle transaction has changed. */
+void tl_transaction_set_timer(struct tl_engine *engine, struct tl_session *session);
 
 void tl_transaction_end(struct tl_engine *engine, struct tl_session *session);
 

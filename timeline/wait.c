@@ -97,6 +97,9 @@ static void free_wait(struct tl_engine *engine, struct tl_wait *wait) {
     }
     session->transaction.used_ns = engine->moment.monotonic_ns;
     tl_chronicle_end_wait(engine, wait, "session ended");
+    if (wait->kind->end != NULL) {
+        wait->kind->end(engine, wait);
+    }
     HASH_DEL(session->waits, wait);
     tl_timer_stop(engine, &wait->timer);
     tl_hold_free(wait->hold);
@@ -138,21 +141,15 @@ void tl_wait_doom_writers(struct tl_engine *engine, struct tl_domain *domain) {
     }
 }
 
-static const char *aftermath(const struct tl_wait *wait) {
-    return wait->ticket.kind == TL_REQUEST_CREATE_HOLD
-               ? "; the hold was created all the same, and DROP HOLD removes it"
-               : "";
-}
-
 /* For one that was tried and parked again. */
 static bool keep_waiting(struct tl_call *call, struct tl_wait *wait) {
     struct tl_engine *engine = call->engine;
     int64_t waited_ns = tl_elapsed_ns(engine, wait->started_ns);
     if (waited_ns >= wait->timeout_ns) {
         call->waits = false;
-        return TL_REFUSE(call, TIMEOUT, "timed out after %s waiting for %s%s",
+        return TL_REFUSE(call, TIMEOUT, "timed out after %s waiting for %s",
                          tl_duration_print(wait->timeout_ns).text,
-                         wait->kind->describe(engine, wait), aftermath(wait));
+                         wait->kind->describe(engine, wait));
     }
     if (wait->owes_progress && waited_ns >= PROGRESS_AFTER_NS) {
         wait->owes_progress = false;
@@ -171,13 +168,9 @@ bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait) {
     call->engine->reply.wrote = wait->wrote;
     bool succeeded;
     if (wait->cancelled) {
-        succeeded = TL_REFUSE(call, CANCELLED, "the request was cancelled%s", aftermath(wait));
+        succeeded = TL_REFUSE(call, CANCELLED, "the request was cancelled");
     } else if (wait->dropped != NULL) {
-        /* `unknown_object` would say that nothing was done. */
-        bool created = wait->ticket.kind == TL_REQUEST_CREATE_HOLD;
-        tl_fault_set(&call->engine->fault, created ? TL_FAULT_CANCELLED : TL_FAULT_UNKNOWN_OBJECT,
-                     "%s%s", wait->dropped, aftermath(wait));
-        succeeded = false;
+        succeeded = TL_REFUSE(call, UNKNOWN_OBJECT, "%s", wait->dropped);
     } else {
         succeeded = wait->kind->retry(call, wait) && (!call->waits || keep_waiting(call, wait));
     }

@@ -14,6 +14,8 @@ struct tl_wait_kind {
     bool (*retry)(struct tl_call *call, struct tl_wait *wait);
     /* What a parked one waits for, and the ways out; in the engine's arena. */
     const char *(*describe)(struct tl_engine *engine, struct tl_wait *wait);
+    /* Called as it ends, however it does; or NULL. */
+    void (*end)(struct tl_engine *engine, struct tl_wait *wait);
 };
 
 struct tl_wait {

@@ -16,7 +16,7 @@ static void stir(struct tl_engine *engine, struct tl_watched *watched) {
 }
 
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
-                              struct tl_ticket ticket, struct tl_names names) {
+                              struct tl_ticket ticket, struct tl_names names, uint64_t newest) {
     struct tl_watch *watch = tl_alloc(1, sizeof *watch + names.count * sizeof watch->items[0]);
     watch->session = session;
     watch->ticket = ticket;
@@ -28,8 +28,9 @@ struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *sessi
     for (size_t i = 0; i < names.count; i++) {
         struct tl_watched *watched = &watch->items[i];
         watched->watch = watch;
-        watched->collection = tl_collection_find(engine, names.items[i]);
-        if (watched->collection != NULL) {
+        struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
+        if (collection != NULL && collection->id <= newest) {
+            watched->collection = collection;
             LIST_INSERT_HEAD(&watched->collection->watchers, watched, in_collection);
         } else {
             watched->dropped_name = tl_copy(names.items[i]);
@@ -123,7 +124,8 @@ bool tl_run_watch(struct tl_call *call) {
     for (size_t i = 0; i < collections.count; i++) {
         names[i] = tl_str_of(collections.items[i]->target.name);
     }
-    tl_watch_report(engine, tl_watch_add(engine, call->session, 0, call->request->ticket,
-                                         (struct tl_names){names, collections.count}));
+    tl_watch_report(engine,
+                    tl_watch_add(engine, call->session, 0, call->request->ticket,
+                                 (struct tl_names){names, collections.count}, TL_OBJECT_ID_MAX));
     return true;
 }

@@ -27,9 +27,10 @@ struct tl_watch {
     struct tl_watched items[];
 };
 
-/* A key of 0 takes the next. Every name is reported once, as dropped if it does not exist. */
+/* A key of 0 takes the next. Every name is reported once, as dropped unless it exists with an id of
+ * at most `newest`. */
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
-                              struct tl_ticket ticket, struct tl_names names);
+                              struct tl_ticket ticket, struct tl_names names, uint64_t newest);
 
 void tl_watch_free(struct tl_watch *watch);
 

@@ -1,6 +1,7 @@
 #include "timeline/write.h"
 
 #include "timeline/access.h"
+#include "timeline/lost_write.h"
 #include "timeline/session.h"
 
 /* Writes outlive sessions, so the limits on those do not bound them. */
@@ -16,7 +17,7 @@ struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain 
     return write;
 }
 
-static struct tl_write_token token_of(const struct tl_call *call) {
+struct tl_write_token tl_write_token_of(const struct tl_call *call) {
     struct tl_write_token token = call->request->token;
     if (token.number != 0 && token.session == 0) {
         token.session = call->session->id;
@@ -25,7 +26,7 @@ static struct tl_write_token token_of(const struct tl_call *call) {
 }
 
 struct tl_write *tl_write_find_by_token(struct tl_call *call) {
-    struct tl_write_token token = token_of(call);
+    struct tl_write_token token = tl_write_token_of(call);
     struct tl_write *write;
     HASH_FIND(by_token, call->engine->writes_by_token, &token, sizeof token, write);
     return write;
@@ -109,6 +110,7 @@ void tl_write_finish(struct tl_engine *engine, struct tl_write *write) {
 static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *collection) {
     struct tl_written *written = lowest_written(collection);
     struct tl_write *write = written->write;
+    tl_lost_write_note(engine, collection->domain, &write->record);
     detach(written);
     if (write->open_count == 0) {
         tl_write_finish(engine, write);
@@ -121,7 +123,7 @@ static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *coll
 void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection) {
     const struct tl_write *write;
     while ((write = tl_write_lowest(collection)) != NULL &&
-           tl_sub_clamped(engine->now_ns, write->record.opened_ns) >
+           tl_sub_clamped(engine->served_ns, write->record.served_ns) >
                collection->tracker->timeout_ns) {
         withdraw_lowest(engine, collection);
     }
@@ -184,7 +186,8 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
         return false;
     }
     for (size_t i = 0; i < collections.count; i++) {
-        if (!check_writable(call, collections.items[i])) {
+        if (!check_writable(call, collections.items[i]) ||
+            !tl_refer(call, tl_collection_referent(collections.items[i]))) {
             return false;
         }
     }
@@ -227,8 +230,9 @@ void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64
         .first = first,
         .count = call->request->number,
         .opened_ns = engine->now_ns,
+        .served_ns = engine->served_ns,
         .session = call->session->id,
-        .token = token_of(call),
+        .token = tl_write_token_of(call),
         .holder = tl_copy(tl_str_of(tl_session_label(engine, call->session)))};
     tl_journal_write(&engine->journal, &tl_write_add(engine, record, plan->targets)->row);
     engine->reply.wrote = engine->journal.open;

@@ -10,6 +10,7 @@ struct tl_write_record {
     int64_t first;
     int64_t count;
     int64_t opened_ns; /* by the engine's now_ns */
+    int64_t served_ns; /* the same by its served_ns, from which WRITE TIMEOUT counts */
     uint64_t session;  /* it is orphaned once this one has ended */
     struct tl_write_token token;
     char *holder;
@@ -50,6 +51,9 @@ void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64
 /* Touches no journal, and takes over `record.holder`. Every target has UPPER AUTO. */
 struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record record,
                               struct tl_targets targets);
+
+/* That of the call's request, with its session filled in. */
+struct tl_write_token tl_write_token_of(const struct tl_call *call);
 
 /* These return NULL if there is none. */
 struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain *domain,

@@ -133,6 +133,9 @@ static void on_function_call(struct tl_pg *pg, struct tl_reader *in) {
 
 static void on_terminate(struct tl_pg *pg, struct tl_reader *in) {
     (void)in;
+    if (pg->in_session) {
+        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_BYE});
+    }
     pg->phase = TL_PG_OVER;
 }
 

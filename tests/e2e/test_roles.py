@@ -226,14 +226,44 @@ def test_a_verifier_made_elsewhere_stands_for_its_password(guarded, admin):
             admin.sql(f"CREATE ROLE other PASSWORD '{bad}'")
 
 
-def test_without_an_admin_password_only_a_known_role_logs_in(make_cluster):
-    (node,) = make_cluster(1, pg=True).start().nodes
+def test_a_role_needs_an_admin_password(node):
     with login(node, "anyone", "anything") as anyone:
-        created = anyone.call("sql", "CREATE ROLE dev PASSWORD 'x'")
-    assert "--admin-password-file" in created["notices"][0]
+        assert "--admin-password-file" in denied(anyone, "CREATE ROLE dev PASSWORD 'x'")
+
+
+def test_once_a_role_exists_every_client_logs_in(make_cluster):
+    (node,) = web.with_http(make_cluster(1, pg=True)).nodes
+    node.command += ["--admin-password", ROOT]
+    node.start()
+    with eventually(lambda: node.status()["role"] == "leader" and login(node, "admin", ROOT)) as admin:
+        admin.sql("CREATE ROLE dev PASSWORD 'x'")
+    node.stop()
+    del node.command[-2:]
+    node.start()
+    eventually(lambda: "no one can as admin" in node.log())
     with login(node, "dev", "x") as dev:
         denied(dev, "SELECT next_ts()")
-    assert psql(node, "anyone", "", "SELECT next_ts()").returncode == 0
+    with node.connect() as nobody:
+        denied(nobody, "SELECT ts()")
+        denied(nobody, "SELECT * FROM history.holds")
+    for user in "dve", "admin":
+        with pytest.raises(RpcError, match="permission_denied"):
+            login(node, user, "x")
+        assert psql(node, user, "x", "SELECT ts()").returncode != 0
+    assert web.get(node, "/metrics").status == 401
+
+
+def test_a_new_role_owns_nothing_of_a_dropped_one_of_its_name(guarded, admin):
+    grant = "GRANT HOLD ON CLUSTER TO twice"
+    admin.sql("CREATE COLLECTION held", "CREATE ROLE twice PASSWORD 'x'", grant)
+    with login(guarded, "twice", "x", lease_ms=60000) as first:
+        first.sql("CREATE HOLD kept ON (held) NOWAIT")
+    admin.sql("DROP ROLE twice", "CREATE ROLE twice PASSWORD 'y'", grant)
+    with login(guarded, "twice", "y") as second:
+        denied(second, "DROP HOLD kept")
+    resume = {"session": first.session, "attempt": 1, "state": first.state}
+    with pytest.raises(RpcError, match="of another role"):
+        login(guarded, "twice", "y", lease_ms=60000, resume=resume)
     assert "authentication failed" in psql(node, "dev", "y", "SELECT 1").stderr
 
 

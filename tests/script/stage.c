@@ -8,7 +8,7 @@
 static const struct tl_engine_limits limits = {.read_zone = tl_zoneinfo_read,
                                                .collections_per_call = 8,
                                                .session_objects = 8,
-                                               .idle_transaction_ns = 120 * TL_SECOND_NS,
+                                               .hold_grace_ns = 120 * TL_SECOND_NS,
                                                .session_hold_ns = 3600 * TL_SECOND_NS};
 
 static void print_table(const struct tl_table *table, struct tl_buf *out) {

@@ -75,7 +75,7 @@ TEST(syntax_errors_say_what_was_expected_and_where) {
         {"CREATE TIMELINE t (COLLECTIONS (^))", "expected a name"},
         {"ALTER COLLECTION c SET (^UPPER 5)", "RETAIN HISTORY, INPUTS or WRITE TIMEOUT"},
         {"ADVANCE COLLECTION a ^5", "TO or THROUGH"},
-        {"SET ^colour = red", "statement_timeout or application_name"},
+        {"SET ^colour = red", "statement_timeout, application_name or"},
         {"SHOW ^TABLES", "COLLECTIONS"},
     };
     check(mistakes, TL_COUNT(mistakes), TL_FAULT_SYNTAX_ERROR);

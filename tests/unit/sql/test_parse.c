@@ -35,7 +35,7 @@ static const struct example {
     {"CREATE TIMELINE t (COLLECTIONS (a, Dev.*), POLICY fresh)", IS(CREATE_TIMELINE),
      "name=t fresh collections [a] [dev.*]"},
     {"CREATE COLLECTION Prod.\"Orders\" (SINCE now() - '1h', UPPER '20')", IS(CREATE_COLLECTION),
-     "name=prod.Orders since=now() offset=-1h upper=20"},
+     "name=prod.Orders since=now() offset=-1h upper='20'"},
     {"CREATE COLLECTION c (SINCE 16/b374d848, UPPER 2026-12-25 08:00:00.5)", IS(CREATE_COLLECTION),
      "name=c since='16/b374d848' upper='2026-12-25 08:00:00.5'"},
     {"CREATE COLLECTION c (RETAIN HISTORY 'forever', INPUTS 'a, b')", IS(CREATE_COLLECTION),

@@ -62,13 +62,15 @@ static void tick(struct model *model) {
         }
     }
     age_holds(model, model->now_ms);
+    model_drop_abandoned_holds(model);
     if (model->now_ms >= model->sweep_at_ms) {
         model->sweep_at_ms += SWEEP_MS;
         model_sweep(model);
     }
 }
 
-/* Everything is committed, and the pause is longer than the clock's reservation. */
+/* Everything is committed, and the pause is longer than the clock's reservation. It ages no hold.
+ */
 static void fail_over(struct model *model, int64_t pause_ms) {
     for (int i = 0; i < SESSIONS; i++) {
         struct lease *lease = &model->leases[i];
@@ -78,7 +80,15 @@ static void fail_over(struct model *model, int64_t pause_ms) {
         lease->awaited = lease->exists;
         lease->heard_ms = model->now_ms + pause_ms;
         model->sessions[i] = (struct session){0};
+        lease->told.transaction.hold.ends_ms += pause_ms;
+        for (int j = 0; j < SLOTS; j++) {
+            lease->told.slots[j].hold.ends_ms += pause_ms;
+        }
     }
+    for (int i = 0; i < DOMAINS; i++) {
+        model->holds[i].ends_ms = tl_add_clamped(model->holds[i].ends_ms, pause_ms);
+    }
+    model_drop_abandoned_holds(model);
     model->now_ms += pause_ms;
     model->sweep_at_ms = model->now_ms + TICK_MS;
     for (int i = 0; i < TIMELINES; i++) {
@@ -108,11 +118,14 @@ static struct outcome resume(struct model *model, const struct op *op) {
     for (int i = 0; i < SLOTS; i++) {
         struct slot *slot = &state.slots[i];
         *slot = slot->waiting ? (struct slot){0} : *slot;
-        slot->hold.on &= model_timed(model);
-        slot->hold.state = slot->hold.state == FADING ? LOST : slot->hold.state;
+        bool told_lost =
+            slot->hold.state == FADING || (slot->hold.state == HELD && slot->hold.broken);
+        slot->hold.state = told_lost ? LOST : slot->hold.state;
+        slot->hold.broken = slot->hold.missed;
+        slot->hold.missed = false;
         whole &= restore_hold(model, &slot->hold, slot->hold.on, kept);
     }
-    transaction->scope.named &= model_timed(model);
+
     transaction->check_at_ms = model->now_ms + IDLE_TRANSACTION_MS;
     unsigned checked = transaction->acquired ? transaction->scope.named : 0;
     if (!restore_hold(model, &transaction->hold, checked, kept) && transaction->state == FIXED) {
@@ -123,7 +136,7 @@ static struct outcome resume(struct model *model, const struct op *op) {
         return done_unless(FAULT(HOLD_LOST));
     }
     for (int i = 0; i < TIMELINES; i++) {
-        state.own[i].scope.named &= model_timed(model);
+
         state.own[i].held_at = 0;
         model_raise_hold(model, &state.own[i], i / SORTS);
     }
@@ -148,10 +161,17 @@ static void disconnect(struct model *model, int index) {
 
 static struct outcome set(struct model *model, const struct op *op) {
     struct session *session = &model->sessions[op->session];
+    struct session before = *session;
+    for (int i = 0; i < TIMELINES; i++) {
+        if (HAS(op->timelines, i)) {
+            session->known_timelines[i] = model_timeline(model, op->session, i)->id;
+        }
+    }
     unsigned faults = FAULT_IF(session->transaction.state == FIXED, INVALID_ARGUMENT) |
-                      FAULT_IF(session->transaction.state == ENDED, HOLD_LOST) |
+                      FAULT_IF(is_lost(&session->transaction), HOLD_LOST) |
                       model_check_timelines(model, op->session, op->timelines);
     if (faults != 0) {
+        *session = before;
         return done_unless(faults);
     }
     if (op->kind == OP_SET_SESSION_TIMELINE) {
@@ -210,11 +230,11 @@ static struct outcome run_request(struct model *model, const struct op *op) {
     case OP_RESUME:
         return resume(model, op);
     case OP_RELEASE:
-        faults = FAULT_IF(slot->hold.state != HELD, HOLD_LOST);
+        faults = FAULT_IF(slot->hold.state != HELD || slot->hold.broken, HOLD_LOST);
         *slot = (struct slot){0};
         break;
     case OP_COMMIT:
-        faults = FAULT_IF(session->transaction.state == ENDED, HOLD_LOST);
+        faults = FAULT_IF(is_lost(&session->transaction), HOLD_LOST);
         session->transaction = (struct transaction){0};
         break;
     case OP_CANCEL:
@@ -253,5 +273,6 @@ struct outcome model_run(struct model *model, const struct op *op) {
         }
         model_wake(model);
     }
+    model_drop_abandoned_holds(model);
     return outcome;
 }

@@ -5,12 +5,14 @@
 #include "op.h"
 
 struct collection {
+    int id;
     bool exists, constant, closed;
     int64_t since, upper, retain;
     unsigned inputs;
 };
 
 struct timeline {
+    int id;
     bool exists, fast, holds;
     struct list scope;
     int64_t last, staleness, lag, held_at;
@@ -21,6 +23,10 @@ struct hold {
     unsigned on;
     int domain;
     int64_t at, ends_ms;
+    bool broken; /* another session dropped one of its collections */
+    bool missed; /* the same, in a copy that its client got before */
+    int id;      /* of a named hold; or of the pending one that a read waits for */
+    bool pending;
 };
 
 struct slot {
@@ -35,6 +41,7 @@ struct transaction {
     struct hold hold;
     struct list scope; /* in place of the hold's `on`, as it may cover collections yet to come */
     bool acquired, needs_oracle;
+    unsigned read;
     int64_t used_ms, check_at_ms;
 };
 
@@ -44,6 +51,7 @@ struct session {
     int home;           /* the domain of a call that has none */
     int losses;
     struct timeline own[TIMELINES];
+    int known_collections[COLLECTIONS], known_timelines[TIMELINES], known_holds[DOMAINS]; /* ids */
     struct slot slots[SLOTS];
     struct transaction transaction;
 };
@@ -59,6 +67,7 @@ struct lease {
 struct model {
     int64_t now_ms, sweep_at_ms;
     int64_t reported; /* now() of the LSN domain */
+    int last_id;
     struct collection collections[COLLECTIONS];
     struct timeline timelines[TIMELINES];
     struct hold holds[DOMAINS];
@@ -79,6 +88,16 @@ int64_t model_record(struct model *model, int domain);
 
 static inline struct outcome done_unless(unsigned faults) {
     return (struct outcome){.kind = faults != 0 ? REFUSED : DONE, .faults = faults};
+}
+
+/* The session relies on the object with this id, and must not have known another by its name. */
+static inline unsigned refer(int *known, int id) {
+    *known = *known != 0 ? *known : id;
+    return FAULT_IF(*known != id, UNKNOWN_OBJECT);
+}
+
+static inline bool is_lost(const struct transaction *transaction) {
+    return transaction->state == ENDED || transaction->hold.broken;
 }
 
 /* model_oracle.c. A `domain` of -1 is that of a call which has none. */
@@ -118,6 +137,7 @@ struct outcome model_read(struct model *model, const struct op *op);
 struct outcome model_begin(struct model *model, const struct op *op);
 void model_follow_settings(struct model *model, int session);
 void model_end_wait(struct model *model, int session, int index, unsigned faults);
+void model_drop_abandoned_holds(struct model *model);
 void model_wake(struct model *model);
 
 /* model_sweep.c. `on` chooses the timelines that cover one of those collections, or 0 all. */

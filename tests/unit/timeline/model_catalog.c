@@ -72,13 +72,16 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
                                            : FAULT(UNKNOWN_OBJECT));
     }
     if (op->constant) {
-        model->collections[op->collection] =
-            (struct collection){.exists = true, .constant = true, .closed = true};
+        model->sessions[op->session].known_collections[op->collection] = 0;
+        model->collections[op->collection] = (struct collection){
+            .id = ++model->last_id, .exists = true, .constant = true, .closed = true};
         return done_unless(0);
     }
     if (create) {
-        next = (struct collection){
-            .exists = true, .since = g, .retain = op->domain == CLOCK ? 1000 : 0};
+        next = (struct collection){.id = ++model->last_id,
+                                   .exists = true,
+                                   .since = g,
+                                   .retain = op->domain == CLOCK ? 1000 : 0};
         next.upper = given_or(op->upper, given_or(op->time, g));
     }
     next.since = given_or(op->time, next.since);
@@ -99,6 +102,9 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
         model->collections[op->collection] = next;
         report(model, op->domain, tl_max(next.since, next.upper - 1));
     }
+    if (faults == 0 && create) {
+        model->sessions[op->session].known_collections[op->collection] = 0;
+    }
     if (faults == 0 && create && op->time == ABSENT) {
         model_record(model, op->domain);
     }
@@ -117,6 +123,26 @@ static bool is_needed(struct model *model, const struct op *op) {
     return HAS(needed, op->collection);
 }
 
+/* `told` is a client's copy of its session. */
+static void take_from(struct session *session, int collection, bool surprised, bool told) {
+    struct transaction *transaction = &session->transaction;
+    unsigned relied_on = transaction->acquired ? transaction->scope.named : transaction->read;
+    transaction->hold.broken |=
+        surprised && transaction->state == FIXED && HAS(relied_on, collection);
+    transaction->scope.named &= ~BIT(collection);
+    transaction->read &= ~BIT(collection);
+    for (int i = 0; i < TIMELINES; i++) {
+        session->own[i].scope.named &= ~BIT(collection);
+    }
+    for (struct slot *slot = session->slots; slot < session->slots + SLOTS; slot++) {
+        if (HAS(slot->hold.on, collection)) {
+            slot->dropped |= slot->waiting;
+            *(told ? &slot->hold.missed : &slot->hold.broken) |= surprised;
+            slot->hold.on &= ~BIT(collection);
+        }
+    }
+}
+
 struct outcome model_drop_collection(struct model *model, const struct op *op) {
     unsigned faults = FAULT_IF(!model->collections[op->collection].exists, UNKNOWN_OBJECT) |
                       FAULT_IF(!op->cascade && is_needed(model, op), IN_USE);
@@ -129,19 +155,14 @@ struct outcome model_drop_collection(struct model *model, const struct op *op) {
     for (int i = 0; i < COLLECTIONS; i++) {
         model->collections[i].inputs &= rest;
     }
-    for (int session = 0; session < SESSIONS; session++) {
-        model->sessions[session].transaction.scope.named &= rest;
-        for (int i = 0; i < TIMELINES; i++) {
-            model_timeline(model, session, i)->scope.named &= rest;
-        }
-        for (int i = 0; i < SLOTS; i++) {
-            struct slot *slot = &model->sessions[session].slots[i];
-            if (slot->waiting && HAS(slot->hold.on, op->collection)) {
-                slot->dropped = true;
-            }
-            slot->hold.on &= rest;
-        }
+    for (int i = 0; i < TIMELINES; i++) {
+        model->timelines[i].scope.named &= rest;
     }
+    for (int session = 0; session < SESSIONS; session++) {
+        take_from(&model->sessions[session], op->collection, session != op->session, false);
+        take_from(&model->leases[session].told, op->collection, true, true);
+    }
+    model->sessions[op->session].known_collections[op->collection] = 0;
     return done_unless(0);
 }
 
@@ -149,6 +170,10 @@ struct outcome model_advance(struct model *model, const struct op *op) {
     struct collection *collection = &model->collections[op->collection];
     unsigned faults = FAULT_IF(!collection->exists, UNKNOWN_OBJECT) |
                       FAULT_IF(collection->constant && op->kind == OP_ADVANCE, INVALID_ARGUMENT);
+    if (faults == 0) {
+        faults =
+            refer(&model->sessions[op->session].known_collections[op->collection], collection->id);
+    }
     if (faults == 0 && op->kind == OP_CLOSE) {
         collection->closed = true;
     } else if (faults == 0 && !collection->closed) {
@@ -164,7 +189,10 @@ struct outcome model_define_timeline(struct model *model, const struct op *op) {
     if (create == timeline->exists) {
         return done_unless(create ? FAULT(DUPLICATE_OBJECT) : FAULT(UNKNOWN_OBJECT));
     }
+    int *known = &model->sessions[op->session].known_timelines[op->timeline];
+    bool chosen = HAS(model->sessions[op->session].timelines, op->timeline);
     if (op->kind == OP_DROP_TIMELINE) {
+        *known = chosen ? *known : 0;
         *timeline = (struct timeline){0};
         return done_unless(0);
     }
@@ -178,6 +206,8 @@ struct outcome model_define_timeline(struct model *model, const struct op *op) {
     }
     if (create) {
         *timeline = model_new_timeline(op->domain);
+        timeline->id = ++model->last_id;
+        *known = chosen ? timeline->id : 0;
     }
     if (op->list.given) {
         timeline->scope =
@@ -198,6 +228,10 @@ struct outcome model_define_timeline(struct model *model, const struct op *op) {
 struct outcome model_change_hold(struct model *model, const struct op *op) {
     struct hold *hold = &model->holds[op->domain];
     unsigned faults = FAULT_IF(hold->state != HELD, UNKNOWN_OBJECT);
+    int *known = &model->sessions[op->session].known_holds[op->domain];
+    if (faults == 0 && op->kind != OP_DROP_HOLD) {
+        faults = refer(known, hold->id);
+    }
     if (op->kind == OP_ADVANCE_HOLD) {
         faults |= FAULT_IF(hold->domain != op->domain, DOMAIN_MISMATCH) |
                   FAULT_IF(op->time < hold->at, INVALID_ARGUMENT);
@@ -208,6 +242,8 @@ struct outcome model_change_hold(struct model *model, const struct op *op) {
         hold->ends_ms = tl_add_clamped(model->now_ms, op->ttl_ms);
     } else if (faults == 0) {
         hold->state = FREE;
+        *known = 0;
     }
+    hold->pending &= faults != 0;
     return done_unless(faults);
 }

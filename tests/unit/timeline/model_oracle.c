@@ -61,7 +61,10 @@ unsigned model_check_timelines(struct model *model, int session, unsigned used) 
     unsigned faults = 0;
     for (int i = 0; i < TIMELINES; i++) {
         if (HAS(used, i)) {
-            faults |= FAULT_IF(!model_timeline(model, session, i)->exists, UNKNOWN_OBJECT) |
+            const struct timeline *timeline = model_timeline(model, session, i);
+            int known = model->sessions[session].known_timelines[i];
+            faults |= FAULT_IF(!timeline->exists || (known != 0 && known != timeline->id),
+                               UNKNOWN_OBJECT) |
                       FAULT_IF(i / SORTS != domain_of_timelines(used), DOMAIN_MISMATCH) |
                       FAULT_IF(i % SORTS == GLOBAL && used != BIT(i), INVALID_ARGUMENT);
         }
@@ -105,6 +108,10 @@ struct outcome model_stamp(struct model *model, const struct op *op) {
     int64_t g = model_peek(model, domain);
     int64_t limit = domain == CLOCK ? model->now_ms + MAX_DRIFT_MS : FOREVER;
     unsigned faults = model_check_timelines(model, op->session, used);
+    if (faults == 0 && op->timeline >= 0) {
+        refer(&model->sessions[op->session].known_timelines[op->timeline],
+              model_timeline(model, op->session, op->timeline)->id);
+    }
     if (op->kind == OP_NEXT) {
         faults |= FAULT_IF(domain == LSN, INVALID_ARGUMENT) |
                   FAULT_IF(domain == COUNTER && last > g, TOO_FAR_AHEAD);

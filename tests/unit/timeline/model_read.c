@@ -149,7 +149,7 @@ struct outcome model_read(struct model *model, const struct op *op) {
     bool named = op->kind == OP_CREATE_HOLD;
     int state = named ? OUTSIDE : (int)session->transaction.state;
     unsigned faults = model_resolve(model, op, &slot->hold.on) |
-                      FAULT_IF(state == ENDED, HOLD_LOST) |
+                      FAULT_IF(!named && is_lost(&session->transaction), HOLD_LOST) |
                       FAULT_IF(named && model->holds[op->domain].state == HELD, DUPLICATE_OBJECT);
     if (faults == 0) {
         faults = state == FIXED ? select_again(model, op, slot) : select_afresh(model, op, &read);
@@ -161,12 +161,21 @@ struct outcome model_read(struct model *model, const struct op *op) {
         return done_unless(faults);
     }
     model_finalize(model, op->session, read.finalizes, slot->hold.at);
+    struct hold *by_name = &model->holds[op->domain];
     if (named) {
-        model->holds[op->domain] = slot->hold;
-        model->holds[op->domain].ends_ms = tl_add_clamped(model->now_ms, op->ttl_ms);
+        *by_name = slot->hold;
+        by_name->ends_ms = tl_add_clamped(model->now_ms, op->ttl_ms);
+        by_name->id = session->known_holds[op->domain] = ++model->last_id;
+        by_name->pending = true;
+    } else if (state != OUTSIDE) {
+        session->transaction.read |= slot->hold.on;
     }
     bool ready = is_ready(model, slot);
     slot->waiting = !ready && !op->no_wait && !(named && op->as_of != TL_AS_OF_ABSENT);
+    if (named || op->as_of == TL_AS_OF_HOLD) {
+        slot->hold.id = by_name->id;
+        by_name->pending &= slot->waiting;
+    }
     if (slot->waiting || op->kind == OP_ACQUIRE) {
         session->slots[op->slot] = *slot;
     }
@@ -180,9 +189,10 @@ void model_follow_settings(struct model *model, int session) {
     unsigned used = model_use_timelines(model, session, -1);
     transaction->hold.state = FREE;
     if (model_check_timelines(model, session, used) == 0) {
-        struct slot slot = {.hold = {HELD, 0, domain_of_timelines(used),
-                                     model_peek_timelines(model, session, used),
-                                     model->now_ms + SESSION_HOLD_MS}};
+        struct slot slot = {.hold = {.state = HELD,
+                                     .domain = domain_of_timelines(used),
+                                     .at = model_peek_timelines(model, session, used),
+                                     .ends_ms = model->now_ms + SESSION_HOLD_MS}};
         hold_for_transaction(model, session, &slot, automatic_read_set(model, session, used));
     }
     transaction->state = BEGUN;
@@ -190,7 +200,7 @@ void model_follow_settings(struct model *model, int session) {
 
 struct outcome model_begin(struct model *model, const struct op *op) {
     struct transaction *transaction = &model->sessions[op->session].transaction;
-    unsigned faults = FAULT_IF(transaction->state == ENDED, HOLD_LOST);
+    unsigned faults = FAULT_IF(is_lost(transaction), HOLD_LOST);
     if (!op->list.given) {
         if (transaction->state == OUTSIDE) {
             model_follow_settings(model, op->session);
@@ -213,6 +223,15 @@ struct outcome model_begin(struct model *model, const struct op *op) {
 void model_end_wait(struct model *model, int session, int index, unsigned faults) {
     struct slot *slot = &model->sessions[session].slots[index];
     slot->waiting = false;
+    bool found = false;
+    for (struct hold *named = model->holds; named < model->holds + DOMAINS; named++) {
+        if (named->state == HELD && named->id == slot->hold.id) {
+            found = true;
+            named->pending &= faults != 0;
+            named->state = named->pending && slot->kind == OP_CREATE_HOLD ? FREE : HELD;
+        }
+    }
+    faults |= FAULT_IF(faults == 0 && slot->kind == OP_CREATE_HOLD && !found, UNKNOWN_OBJECT);
     model->late[session][index] =
         (struct outcome){faults != 0 ? REFUSED : READY, faults, slot->hold.domain, slot->hold.at};
     if (faults != 0 || slot->kind != OP_ACQUIRE) {
@@ -227,14 +246,23 @@ void model_wake(struct model *model) {
         for (int i = 0; i < SLOTS; i++) {
             struct slot *slot = &model->sessions[session].slots[i];
             if (slot->waiting && slot->dropped) {
-                bool created = slot->kind == OP_CREATE_HOLD;
-                model_end_wait(model, session, i,
-                               created ? FAULT(CANCELLED) : FAULT(UNKNOWN_OBJECT));
+                model_end_wait(model, session, i, FAULT(UNKNOWN_OBJECT));
             } else if (slot->waiting && is_ready(model, slot)) {
                 model_end_wait(model, session, i, 0);
             } else if (slot->waiting && model->now_ms >= slot->timeout_at_ms) {
                 model_end_wait(model, session, i, FAULT(TIMEOUT));
             }
         }
+    }
+}
+
+void model_drop_abandoned_holds(struct model *model) {
+    for (struct hold *named = model->holds; named < model->holds + DOMAINS; named++) {
+        bool awaited = false;
+        for (int i = 0; i < SESSIONS * SLOTS; i++) {
+            const struct slot *slot = &model->sessions[i / SLOTS].slots[i % SLOTS];
+            awaited |= slot->waiting && slot->kind == OP_CREATE_HOLD && slot->hold.id == named->id;
+        }
+        named->state = named->pending && !awaited ? FREE : named->state;
     }
 }

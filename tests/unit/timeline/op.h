@@ -75,6 +75,7 @@ struct op {
     enum tl_as_of as_of;
     enum tl_isolation isolation;
     bool no_wait, cascade, constant, through, abandon_holds;
+    bool observed; /* it is made in a new session */
 };
 
 struct outcome {

@@ -161,7 +161,11 @@ static const struct tl_reply *observe(struct rig *rig, const struct tl_request *
 }
 
 static int64_t observe_timeline(struct rig *rig, int timeline) {
-    struct op op = {.kind = OP_TS, .serial = rig->serial, .session = -1, .timeline = timeline};
+    struct op op = {.kind = OP_TS,
+                    .serial = rig->serial,
+                    .session = -1,
+                    .timeline = timeline,
+                    .observed = true};
     struct tl_request request = {.ticket.kind = TL_REQUEST_TS,
                                  .name = tl_str_of(timeline_names[timeline])};
     return rig_receive(rig, &op, observe(rig, &request)).ticks;
@@ -228,6 +232,10 @@ struct outcome rig_run(struct rig *rig, const struct op *op) {
     if (op->kind == OP_SLEEP) {
         sleep_for(rig, op->duration_ms);
     } else if (op->kind == OP_FAIL_OVER) {
+        /* Any batch logs the served time, which the model takes to be exact. */
+        run_statement(rig, rig->observer, &(struct op){0},
+                      TL_STR("ALTER TIME DOMAIN counter SET (MAX JUMP NONE)"));
+        settle(rig);
         leave_office(rig);
         rig->now_ms += op->duration_ms;
         take_office(rig);
@@ -259,7 +267,7 @@ void rig_open(struct rig *rig) {
     run_statement(rig, rig->observer, &(struct op){0},
                   TL_STR("CREATE TIME DOMAIN lsn (TYPE PG_LSN)"));
     run_statement(rig, rig->observer, &(struct op){0},
-                  TL_STR("CREATE TIME DOMAIN counter (TYPE COUNTER)"));
+                  TL_STR("CREATE TIME DOMAIN counter (TYPE COUNTER, MAX JUMP NONE)"));
     settle(rig);
 }
 

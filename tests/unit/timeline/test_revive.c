@@ -70,8 +70,8 @@ TEST(compaction_waits_out_the_longest_lease_and_then_goes_on) {
     assert_true(revive(&image, PRESENT_NS, NULL));
     struct tl_engine *engine =
         tl_engine_open(&image, (struct tl_engine_limits){0}, (struct tl_moment){0, PRESENT_NS});
-    assert_false(compacts_after(engine, TL_LEASE_MS_MAX));
-    assert_true(compacts_after(engine, TL_LEASE_MS_MAX + 2000));
+    assert_false(compacts_after(engine, TL_LEASE_MS_AFTER_RESTORE));
+    assert_true(compacts_after(engine, TL_LEASE_MS_AFTER_RESTORE + 4000));
     tl_engine_close(engine);
     tl_image_free(&image);
 }

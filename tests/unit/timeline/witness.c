@@ -78,7 +78,9 @@ const char *witness_check(struct witness *witness, const struct op *op, struct o
         return NULL;
     }
     const struct fact *fact = timeline_fact(witness, op->session, op->timeline);
-    return is_below(outcome.kind == STAMP ? outcome.ticks : ABSENT, fact)
+    /* A session that knew an earlier timeline of that name is refused this one. */
+    bool may_refuse = outcome.kind == REFUSED && fact->forgotten_at > 0 && !op->observed;
+    return !may_refuse && is_below(outcome.kind == STAMP ? outcome.ticks : ABSENT, fact)
                ? "a timeline went back, or vanished"
                : NULL;
 }

@@ -1,0 +1,57 @@
+/* What each name meant when a session first relied on it.
+ *
+ * Another session may drop an object and make a new one of the same name. A session that has been
+ * reading a timeline, reporting a collection's progress or moving a hold must not carry on with
+ * the newcomer, which knows nothing of what went before. So it remembers the id of each. */
+#ifndef TL_TIMELINE_REFERENCES_H
+#define TL_TIMELINE_REFERENCES_H
+
+#include "timeline/state.h"
+
+enum {
+    TL_REFERENCES_MAX = 1 << 20,
+    TL_REFERENCES_PER_PAGE = 64, /* a page is one piece of a leased session's state */
+};
+
+/* Each has its own names. A time domain goes by its global timeline. These numbers are in the state
+ * that a client keeps. */
+enum tl_namespace { TL_COLLECTION_NAMES = 0, TL_TIMELINE_NAMES = 1, TL_HOLD_NAMES = 2 };
+
+/* A map from the hash of a name to an id, in the order of first use. Zeroed is empty. */
+struct tl_references {
+    struct tl_reference {
+        uint64_t name, id;
+    } * items;
+    uint32_t count, forgotten;
+    uint32_t *buckets; /* an item's index + 1, or 0; twice as many as there is room for items */
+    uint32_t bucket_count;
+};
+
+/* An object under its name. */
+struct tl_referent {
+    enum tl_namespace space;
+    const char *name;
+    uint64_t id;
+    uint64_t batch; /* one that it exists in */
+};
+
+/* Returns whether that changed the map. */
+bool tl_references_put(struct tl_references *references, struct tl_referent object);
+void tl_references_free(struct tl_references *references);
+
+/* Has the session remember the object. Fails with `unknown_object` if it knew another by that name.
+ */
+bool tl_refer(struct tl_call *call, struct tl_referent object);
+
+/* The session has itself made, dropped or asked anew for what has this name. */
+void tl_forget_name(struct tl_session *session, enum tl_namespace space, struct tl_str name);
+
+/* Writing returns false for a page past the end. Reading adds to what is there. */
+bool tl_references_write_page(const struct tl_references *references, uint64_t page,
+                              struct tl_buf *out);
+void tl_references_read_page(struct tl_references *references, struct tl_reader *in);
+
+/* Notes that every page must be sent to the client of a leased session. */
+void tl_references_changed(struct tl_session *session);
+
+#endif
