@@ -25,6 +25,20 @@ groups:
         annotations:
           summary: Timestamps are {{ $value | humanizeDuration }} ahead of the wall clock.
 
+      - alert: TidelineClockStep
+        expr: increase(tideline_clock_steps_total[15m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: The wall clock of {{ $labels.instance }} stepped forward, and is believed after ten minutes there.
+
+      - alert: TidelineRolledBack
+        expr: max without (instance) (tideline_rollback_refusals_total) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: A client has seen more of the log than {{ $labels.job }} has, so timestamps may repeat.
+
       # The second half is for domains that are no clock, where only standing still tells.
       - alert: TidelineCollectionStalled
         expr: |

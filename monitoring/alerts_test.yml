@@ -40,6 +40,35 @@ tests:
           - exp_labels: {job: jumped, severity: warning}
             exp_annotations: {summary: Timestamps are 1m 30s ahead of the wall clock.}
 
+  - name: clock step
+    interval: 1m
+    input_series:
+      - {series: 'tideline_clock_steps_total{instance="steady"}', values: 0x30}
+      - {series: 'tideline_clock_steps_total{instance="glitch"}', values: 0x2 1x28}
+    alert_rule_test:
+      - {alertname: TidelineClockStep, eval_time: 2m}
+      - alertname: TidelineClockStep
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {instance: glitch, severity: critical}
+            exp_annotations:
+              summary: The wall clock of glitch stepped forward, and is believed after ten minutes there.
+      - {alertname: TidelineClockStep, eval_time: 20m}
+
+  - name: rolled back
+    interval: 1m
+    input_series:
+      - {series: 'tideline_rollback_refusals_total{job="sound", instance="a"}', values: 0x5}
+      - {series: 'tideline_rollback_refusals_total{job="old", instance="a"}', values: 0 0 3x3}
+    alert_rule_test:
+      - {alertname: TidelineRolledBack, eval_time: 1m}
+      - alertname: TidelineRolledBack
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {job: old, severity: critical}
+            exp_annotations:
+              summary: A client has seen more of the log than old has, so timestamps may repeat.
+
   - name: stalled collection
     interval: 1m
     input_series:

@@ -44,6 +44,7 @@ export function limit({ kind, name }) {
     write: `open write at ${name}`,
     retention: `retention, ${name}`,
     "absent session": "absent sessions",
+    grace: "sessions of an earlier leader",
   };
   return phrases[kind] ?? `${kind} ${name}`;
 }
