@@ -25,6 +25,7 @@ void tl_fault_set(struct tl_fault *fault, enum tl_fault_code code, const char *f
     fault->code = code;
     fault->position = 0;
     fault->leader = NULL;
+    fault->cluster = 0;
     fault->earliest.collection = NULL;
 }
 

@@ -84,7 +84,9 @@ static void visit_collection(struct tl_engine *engine, struct tl_collection *col
 static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
     struct tl_sweep *sweep = &engine->sweep;
     if (sweep->timelines_left + sweep->collections_left == 0) {
-        tl_epoch_log_served(engine, TL_SECOND_NS);
+        /* A new leader goes on from the served time that was last logged. */
+        bool counts_down = engine->writes != NULL || tl_heap_least(&engine->expiries) != TL_NEVER;
+        tl_epoch_log_served(engine, counts_down ? TL_SWEEP_PERIOD_NS / 2 : TL_SECOND_NS);
         tl_named_holds_expire(engine);
         sweep->timelines_left = sweep->timeline_count;
         sweep->collections_left = sweep->collection_count;

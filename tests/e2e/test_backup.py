@@ -204,8 +204,17 @@ def test_a_clock_keeps_its_lead_through_a_second_restore(run, backup, make_clust
         assert ts(connection, "ts()") > ahead > (time.time() + 80000) * 1000
 
 
-def test_roles_carry_over_and_only_an_admin_backs_up(run, node, make_cluster, tmp_path):
-    with node.connect() as connection:
+def test_roles_carry_over_and_only_an_admin_backs_up(run, make_cluster, tmp_path):
+    def log_in(node, user, password):
+        connection = node.connect()
+        eventually(lambda: node.status()["role"] == "leader")
+        connection.call("hello", {"user": user, "password": password})
+        return connection
+
+    (node,) = make_cluster(1, ["--admin-password", "root"]).nodes
+    node.start()
+    eventually(node.status)
+    with log_in(node, "admin", "root") as connection:
         connection.sql("CREATE ROLE dev PASSWORD 'a'", "CREATE ROLE keeper PASSWORD 'b'")
         roles = connection.sql("GRANT ADMIN ON CLUSTER TO keeper", "SHOW ROLES")
 
@@ -217,7 +226,10 @@ def test_roles_carry_over_and_only_an_admin_backs_up(run, node, make_cluster, tm
     back_up(node.address, "keeper", "b", 0)
     cluster = make_cluster(1)
     run("restore", tmp_path / "backup", "--data", cluster.nodes[0].data)
-    with cluster.start().connect() as connection:
+    (restored,) = cluster.nodes
+    restored.start()
+    eventually(restored.status)
+    with log_in(restored, "keeper", "b") as connection:
         assert connection.sql("SHOW ROLES") == roles
     back_up(cluster.connect_flag, "keeper", "wrong", 1)
     back_up(cluster.connect_flag, "keeper", "b", 0)

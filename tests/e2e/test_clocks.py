@@ -16,25 +16,24 @@ class WallClock:
     def __init__(self, node, build):
         self.path = node.data.parent / "offset"
         node.environment = {
-            "LD_PRELOAD": str(build / "wall_clock.so"),
-            "TIDELINE_WALL_OFFSET": str(self.path),
+            "LD_PRELOAD": str(build / "clock_offset.so"),
+            "TIDELINE_CLOCK_OFFSET": str(self.path),
         }
 
     def set(self, offset_s):
         draft = self.path.with_suffix(".new")
-        draft.write_text(str(offset_s))
+        draft.write_text(str(offset_s * 1000))
         draft.replace(self.path)
 
 
 @pytest.fixture
-def make_clocked(make_cluster, build, release_binary):
+def make_clocked(make_cluster, build):
     def make(size, offset_s=0):
-        cluster = web.with_http(make_cluster(size))
+        cluster = make_cluster(size)
         clocks = [WallClock(node, build) for node in cluster.nodes]
-        for node, clock in zip(cluster.nodes, clocks):
-            node.command[0] = str(release_binary)  # a sanitizer must be the first thing preloaded
+        for clock in clocks:
             clock.set(offset_s)
-        return cluster.start(), clocks
+        return web.with_http(cluster), clocks
 
     return make
 

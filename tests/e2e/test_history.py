@@ -20,7 +20,7 @@ NO_EXPIRY = "2100-01-01 00:00:00.000"
 
 @pytest.fixture
 def node(make_cluster):
-    return make_cluster(1, BRISK).start().nodes[0]
+    return make_cluster(1, [*BRISK, "--hold-grace-ms", "100"]).start().nodes[0]
 
 
 @pytest.fixture

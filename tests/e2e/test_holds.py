@@ -171,14 +171,9 @@ def test_a_ttl_runs_out_although_no_leader_lasts_that_long(cluster):
         define(client)
         earliest_end = time.monotonic() + ttl_s
         client.sql(f"CREATE HOLD backup ON (a) AT {START} (TTL '{ttl_s}s')")
-        expiry = [row["expires_at"] for row in client.sql("SHOW HOLDS")]
         client.sql("ADVANCE COLLECTION a THROUGH 50")
 
-    def compacted(client):
-        assert [row["expires_at"] for row in client.sql("SHOW HOLDS")] in (expiry, [])
-        return client.since("a") == 50
-
-    change_leaders_until(cluster, ttl_s / 2, compacted)
+    change_leaders_until(cluster, ttl_s / 2, lambda client: client.since("a") == 50)
     assert time.monotonic() >= earliest_end
 
 

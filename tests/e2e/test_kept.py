@@ -82,6 +82,8 @@ def test_an_upgraded_directory_opens_whole_again(make_site):
 def test_a_backup_restores_whole(make_site, when):
     shown = recorded("restored")
     found = keeping.restore_backup(make_site(1), BACKUP, DATES[when], shown["memory"])
+    (stand_in,) = shown[when]["admin: SHOW SESSIONS LIKE ''"]
+    stand_in["lease_ms"] = 120000  # a restore makes this session, and not the backup
     assert_answers(found, shown[when], seconds(DATES[when]) - seconds(keeping.LAST_WRITTEN))
 
 

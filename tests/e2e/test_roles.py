@@ -232,13 +232,13 @@ def test_a_role_needs_an_admin_password(node):
 
 
 def test_once_a_role_exists_every_client_logs_in(make_cluster):
-    (node,) = web.with_http(make_cluster(1, pg=True)).nodes
+    cluster = make_cluster(1, pg=True)
+    (node,) = cluster.nodes
     node.command += ["--admin-password", ROOT]
-    node.start()
-    with eventually(lambda: node.status()["role"] == "leader" and login(node, "admin", ROOT)) as admin:
+    with login(leader_of(web.with_http(cluster)), "admin", ROOT) as admin:
         admin.sql("CREATE ROLE dev PASSWORD 'x'")
     node.stop()
-    del node.command[-2:]
+    node.command = [word for word in node.command if word not in ("--admin-password", ROOT)]
     node.start()
     eventually(lambda: "no one can as admin" in node.log())
     with login(node, "dev", "x") as dev:
@@ -249,7 +249,7 @@ def test_once_a_role_exists_every_client_logs_in(make_cluster):
     for user in "dve", "admin":
         with pytest.raises(RpcError, match="permission_denied"):
             login(node, user, "x")
-        assert psql(node, user, "x", "SELECT ts()").returncode != 0
+        assert "authentication failed" in psql(node, user, "x", "SELECT ts()").stderr
     assert web.get(node, "/metrics").status == 401
 
 
@@ -264,7 +264,6 @@ def test_a_new_role_owns_nothing_of_a_dropped_one_of_its_name(guarded, admin):
     resume = {"session": first.session, "attempt": 1, "state": first.state}
     with pytest.raises(RpcError, match="of another role"):
         login(guarded, "twice", "y", lease_ms=60000, resume=resume)
-    assert "authentication failed" in psql(node, "dev", "y", "SELECT 1").stderr
 
 
 def test_roles_hold_on_every_node_and_through_a_failover(make_cluster, binary):

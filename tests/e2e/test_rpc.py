@@ -102,7 +102,7 @@ def test_every_method(node):
         (["nonsense"], "invalid_argument", "there are next, ts"),
         (["finalize", None, 5], "invalid_argument", "never a bare integer"),
         (["finalize", None, [1, 2**63]], "invalid_argument", "64 signed bits"),
-        (["finalize", None, [99, 5]], "unknown_object", "id 99"),
+        (["finalize", None, [99, 5]], "domain_mismatch", "id 99"),
         (["finalize", None], "invalid_argument", "number of parameters"),
         (["next", None, -1], "invalid_argument", "n must be"),
         (["next", None, 1.5], "invalid_argument", "n must be"),

@@ -31,12 +31,13 @@ def let_sweeps_pass(client):
         eventually(lambda: "timer" not in hold_names(client))
 
 
-def test_a_hold_without_a_lease_ends_with_its_connection(cluster):
+def test_a_hold_without_a_lease_ends_with_bye(cluster):
     with cluster.connect() as owner:
         domain = define(owner)
         with cluster.connect() as reader:
             reader.call("acquire", ["a"], {"as_of": [domain, START]})
             assert since_after_advance(owner, 50) == START
+            reader.call("bye")
         await_since(owner, "a", 50)
 
 

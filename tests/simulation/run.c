@@ -77,6 +77,7 @@ static void set_up_domain(struct run *run, size_t number, enum domain_kind kind)
 
 static void set_up(struct run *run) {
     struct world *world = run->world;
+    world->config.hold_grace_ms = 1000;
     world->config.election_timeout_ms = chance(run, 50) ? 150 : 300;
     world->config.snapshot_entries = 4U << up_to(run, 6);
     if (chance(run, 50)) {
