@@ -205,3 +205,13 @@ func TestVerdictsKeepTheFirstFailure(t *testing.T) {
 		t.Errorf("%+v after %d failures", v, failures)
 	}
 }
+
+func TestIdentity(t *testing.T) {
+	stale := func(kind Kind, refusal string) Op { return Op{Kind: kind, Refusal: refusal} }
+	judge(t, []pair{
+		{"a release succeeds", nil, stale(StaleRelease, HoldLost), stale(StaleRelease, "")},
+		{"a commit fails otherwise", nil, stale(StaleCommit, HoldLost), stale(StaleCommit, "unknown_object")},
+		{"a timeline starts again", nil, stale(StaleTs, "unknown_object"), stale(StaleTs, "")},
+		{"a rebuild is advanced", nil, stale(StaleAdvance, "unknown_object"), stale(StaleAdvance, "")},
+	}, Identity)
+}

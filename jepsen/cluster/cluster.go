@@ -94,6 +94,7 @@ func newNode(config Config, name, listen, advertise string, launcher []string) (
 		"TIDELINE_DISK_FAULT="+node.path("disk"),
 		"TIDELINE_CLOCK_OFFSET="+node.path("clock"),
 		config.Tideline, "serve", "--data", node.path("data"), "--listen", listen, "--advertise", advertise,
+		"--hold-grace-ms", fmt.Sprint(Grace.Milliseconds()),
 		"--snapshot-entries", "256") // so that a node which was away often needs a snapshot
 	if launcher != nil {
 		node.command = append(node.command, "--insecure") // a namespace's address is not loopback

@@ -128,10 +128,16 @@ func (p *process) prepare(op history.Op) bool {
 	return p.lane.insist(p.session, setting)
 }
 
+// The spare objects are dropped and made again. A session would be refused the successor of one that
+// it has used, which the model leaves to the workload `identity`, so such a call has a new session.
+func namesSpare(op history.Op) bool {
+	return op.Kind == history.DropHold || len(op.Collections) > 0 && op.Collections[0] == check.Spare ||
+		len(op.Timelines) > 0 && op.Timelines[0] == check.Spare
+}
+
 func (p *process) perform(op history.Op) {
 	session := p.session
-	// The model does not know which collection of that name a session has advanced before.
-	if op.Kind == history.Advance && op.Collections[0] == check.Spare {
+	if namesSpare(op) {
 		session = client.NewSession(p.lane.Cluster, 0)
 		defer session.Close()
 	}

@@ -43,6 +43,10 @@ var All = []Workload{
 	{"holds", []history.Kind{
 		history.SessionHold, history.TransactionHold, history.NamedHold, history.Compaction,
 	}, runHolds},
+	{"unleased", []history.Kind{history.UnleasedHold, history.Compaction}, runUnleased},
+	{"identity", []history.Kind{
+		history.StaleRelease, history.StaleCommit, history.StaleTs, history.StaleAdvance,
+	}, runIdentity},
 	{"pipeline", []history.Kind{history.Batch}, runPipeline},
 	{"handover", []history.Kind{history.Batch}, runHandover},
 	{"library", []history.Kind{
