@@ -19,7 +19,8 @@ MIB = 1 << 20
 
 
 def disk_mib(folder: Path) -> float:
-    return sum(path.stat().st_blocks for path in [folder, *folder.rglob("*")]) * 512 / MIB
+    """Of its own files. What is in its folders is empty, and is renamed all the time."""
+    return sum(path.stat().st_blocks for path in [folder, *folder.iterdir()]) * 512 / MIB
 
 
 def usage_mib(node: Server, folder: Path) -> dict[str, float]:

@@ -118,8 +118,8 @@ scripts/jepsen() {
     [[ -x $SCRATCH/jepsen ]] || (cd jepsen && go build -buildvcs=false -o "$SCRATCH/jepsen" .)
     # It misses the programs to test only once it has accepted every other flag.
     { "$SCRATCH/jepsen" "$@" 2>&1 || true; } | grep "give --tideline"
-    [[ ! $* =~ --sabotage\ (.*)\ --workloads\ (.*) ]] ||
-        grep -x "sabotage ${BASH_REMATCH[1]} ${BASH_REMATCH[2]}" scripts/test
+    [[ ! $* =~ --faults\ ([^ ]*).*--sabotage\ (.*)\ --workloads\ (.*) ]] ||
+        grep -x "sabotage ${BASH_REMATCH[2]} ${BASH_REMATCH[1]} ${BASH_REMATCH[3]}" scripts/test
 }
 
 # One seed, in the tests' own build.

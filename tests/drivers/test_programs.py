@@ -10,6 +10,7 @@ import sys
 import clients
 import pytest
 from certificates import Authority
+from cluster import eventually
 
 PROGRAMS = {
     "pgx": (clients.go, "pgx/main.go"),
@@ -52,10 +53,13 @@ def test_failovers(program, pg_cluster):
 def check_login(make_cluster, tmp_path):
     """Takes a command that logs in at the URL after it, on a node that speaks only TLS."""
     authority = Authority(tmp_path / "authority")
-    cluster = authority.secure(make_cluster(1, pg=True)).start()
-    with cluster.connect() as connection:
+    (node,) = authority.secure(make_cluster(1, ["--admin-password", "root"], pg=True)).nodes
+    node.start()
+    eventually(lambda: node.status()["role"] == "leader")
+    with node.connect() as connection:
+        connection.call("hello", {"user": "admin", "password": "root"})
         connection.sql("CREATE ROLE app PASSWORD 'pässword'")
-    port = cluster.nodes[0].pg_address.split(":")[1]
+    port = node.pg_address.split(":")[1]
     url = f"postgresql://localhost:{port}/x?sslmode=verify-full&sslrootcert={authority.ca}&user=app"
 
     def check(*command):

@@ -171,7 +171,7 @@ def test_every_flag_is_in_the_docs(run):
     for key, (value, _) in settings(run("serve", "--check", "--data", "d")).items():
         assert key == "data" or rows[f"--{key}"].strip(" `") == value
     login = set(re.findall(r"^\| `(--[\w-]+)", of_clients, re.M))
-    assert login == {"--connect", "--user", "--password-file", "--tls-ca"}
+    assert login == {"--connect", "--cluster", "--user", "--password-file", "--tls-ca"}
     for command in "sql", "status", "member", "transfer-leader", "backup", "bench":
         assert login <= flags(command)
 

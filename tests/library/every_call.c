@@ -160,7 +160,7 @@ TEST(watch_and_subscribe_deliver_changes) {
     assert_int_equal(updates, 2);
 }
 
-TEST(a_timeline_that_another_client_creates_anew_raises_no_alarm) {
+TEST(a_timeline_that_another_client_creates_anew_must_be_set_again) {
     struct tl_client *reader;
     assert_ok(tl_client_open(NULL, NULL, &reader));
     run("CREATE TIMELINE phoenix (TIME DOMAIN steps, POLICY fast)");
@@ -170,6 +170,8 @@ TEST(a_timeline_that_another_client_creates_anew_raises_no_alarm) {
     run("DROP TIMELINE phoenix");
     run("CREATE TIMELINE phoenix (TIME DOMAIN steps, POLICY fast)");
     struct tl_timestamp ts;
+    assert_int_equal(tl_ts(reader, NULL, NULL, &ts), TL_ERR_UNKNOWN_OBJECT);
+    assert_ok(tl_sql(reader, "SET timeline = phoenix", NULL, NULL));
     assert_ok(tl_ts(reader, "phoenix", NULL, &ts));
     assert_int_equal(ts.ticks, 0);
     assert_ok(tl_ts(reader, NULL, NULL, &ts));
@@ -335,7 +337,7 @@ int main(void) {
         cmocka_unit_test(errors_come_with_the_servers_explanation),
         cmocka_unit_test(a_signal_handler_cancels_a_waiting_statement),
         cmocka_unit_test(watch_and_subscribe_deliver_changes),
-        cmocka_unit_test(a_timeline_that_another_client_creates_anew_raises_no_alarm),
+        cmocka_unit_test(a_timeline_that_another_client_creates_anew_must_be_set_again),
         cmocka_unit_test(a_transaction_raises_no_alarm),
         cmocka_unit_test(closing_ends_the_session_at_once),
         cmocka_unit_test(merged_calls_succeed_wherever_single_ones_would),

@@ -8,7 +8,7 @@ def definitions(node):
     with node.connect() as client:
         (collection,) = client.sql("SHOW COLLECTIONS")
         kept = [collection[key] for key in ("name", "domain", "retain_history", "upper_auto")]
-        return kept, client.sql("SHOW TIME DOMAINS")
+        return kept, [{**domain, "id": None} for domain in client.sql("SHOW TIME DOMAINS")]
 
 
 def test_the_bank_runs_and_defines_what_the_page_says(

@@ -231,7 +231,7 @@ def test_it_logs_in_under_tls(binary, make_cluster, tmp_path):
     password.write_text("a secret\n")
     (node,) = authority.secure(make_cluster(1, ["--admin-password-file", password])).nodes
     node.start()
-    eventually(node.status)
+    eventually(lambda: node.status()["role"] == "leader")
     with node.connect() as client:
         client.call("hello", {"user": "admin", "password": "a secret"})
         client.sql("CREATE COLLECTION a (UPPER now() + '1h')")
