@@ -15,6 +15,7 @@ import time
 
 import pytest
 from cluster import eventually
+from keeping import Site, seconds
 from rpc import PATIENCE_S, RpcError
 
 SAMPLE = pathlib.Path(__file__).parent / "backup"
@@ -141,6 +142,22 @@ def test_since_waits_for_the_holds_that_a_restore_forgot(run, node, make_cluster
         eventually(lambda: ts(new, "ts()") > first + 500, "time for `since` to follow")
         assert new.sql("SHOW COLLECTIONS")[0]["since"] <= held
         new.sql(f"CREATE HOLD again ON (live) AT {held}")
+
+
+def test_a_restored_hold_has_the_ttl_that_it_had_left(binary, build, tmp_path):
+    with Site(binary, build, tmp_path / "old", 1) as old:
+        old.set_date("2030-01-01 00:00:00")
+        old.start()
+        with old.log_in() as connection:
+            connection.sql("CREATE COLLECTION c (UPPER AUTO)", "CREATE HOLD h ON (c) (TTL '1h')")
+        old.run("backup", tmp_path / "backup", "--connect", old.nodes[0].address)
+    with Site(binary, build, tmp_path / "new", 1) as new:
+        new.set_date("2030-06-01 00:00:00")
+        new.run("restore", tmp_path / "backup", "--data", new.nodes[0].data)
+        new.start()
+        with new.log_in() as connection:
+            (hold,) = connection.sql("SHOW HOLDS LIKE 'h'")
+        assert abs(seconds(hold["expires_at"]) - seconds("2030-06-01 01:00:00")) < 60
 
 
 def test_recover_needs_a_floor_for_a_clock_that_is_ahead(run, backup, make_cluster):
