@@ -34,22 +34,21 @@ static void rehash(struct tl_references *references) {
 }
 
 static struct tl_reference *set(struct tl_references *references, struct tl_reference reference) {
-    struct tl_reference *item = find(references, reference.name);
-    if (item == NULL) {
+    uint32_t place = references->count > 0 ? *bucket_of(references, reference.name) : 0;
+    if (place == 0) {
         if (2 * references->count == references->bucket_count) {
             references->bucket_count = references->count > 0 ? 4 * references->count : 8;
             references->items =
                 tl_resize(references->items, references->bucket_count / 2, sizeof reference);
             rehash(references);
         }
-        item = &references->items[references->count];
-        *bucket_of(references, reference.name) = ++references->count;
-    } else if (item->id == FORGOTTEN) {
+        place = *bucket_of(references, reference.name) = ++references->count;
+    } else if (references->items[place - 1].id == FORGOTTEN) {
         references->forgotten--;
     }
     references->forgotten += reference.id == FORGOTTEN;
-    *item = reference;
-    return item;
+    references->items[place - 1] = reference;
+    return &references->items[place - 1];
 }
 
 bool tl_references_put(struct tl_references *references, struct tl_referent object) {

@@ -1,4 +1,4 @@
-"""The holds of PostgreSQL's clients, which have no lease, when their connection or leader is lost."""
+"""The holds of PostgreSQL's clients, which have no lease, when a connection or leader is lost."""
 
 import time
 
