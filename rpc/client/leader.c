@@ -169,8 +169,11 @@ static void lose_session(struct tl_core_session *session) {
 static void on_hello_refused(struct tl_core *core, const struct tl_error *error) {
     struct tl_core_session *session = &core->session;
     if (error->code == TL_ERR_HOLD_LOST && session->id != 0 && !session->abandon_holds) {
-        tl_ledger_lose_holds(&session->ledger);
-        session->abandon_holds = true;
+        /* A release whose reply was lost may have let `since` pass, and must cost no other hold. */
+        if (!tl_ledger_remove_releasing(&session->ledger)) {
+            tl_ledger_lose_holds(&session->ledger);
+            session->abandon_holds = true;
+        }
         send_hello(core);
         return;
     }
@@ -255,7 +258,7 @@ static void take_back_requests(struct tl_core *core, uint64_t unseen_id) {
     struct tl_core_calls unknown = TAILQ_HEAD_INITIALIZER(unknown);
     struct tl_core_request *request;
     while ((request = core->requests) != NULL) {
-        bool in_doubt = request->id < unseen_id || request->inquiry != NULL;
+        bool in_doubt = request->id < unseen_id;
         struct tl_core_calls *fate = in_doubt && is_unrepeatable(request) ? &unknown : &again;
         struct tl_core_call *call;
         while ((call = TAILQ_FIRST(&request->calls)) != NULL) {

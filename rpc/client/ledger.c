@@ -134,6 +134,31 @@ void tl_ledger_remove_hold(struct tl_ledger *ledger, uint64_t hold) {
     }
 }
 
+void tl_ledger_begin_release(struct tl_ledger *ledger, uint64_t hold) {
+    struct tl_ledger_piece *piece = find(ledger, hold);
+    if (piece != NULL && piece->hold == TL_LEDGER_HELD) {
+        piece->hold = TL_LEDGER_RELEASING;
+    } else if (piece != NULL && piece->hold == TL_LEDGER_LOST) {
+        remove_piece(ledger, piece);
+    }
+}
+
+bool tl_ledger_remove_releasing(struct tl_ledger *ledger) {
+    struct tl_buf holds = {0};
+    for (struct tl_ledger_piece *piece = ledger->pieces; piece != NULL; piece = piece->hh.next) {
+        if (piece->hold == TL_LEDGER_RELEASING) {
+            tl_buf_append(&holds, &piece->key, sizeof piece->key);
+        }
+    }
+    bool any = holds.size > 0;
+    for (uint64_t hold; holds.size > 0;) {
+        tl_buf_take(&holds, &hold, sizeof hold);
+        tl_ledger_remove_hold(ledger, hold);
+    }
+    tl_buf_free(&holds);
+    return any;
+}
+
 void tl_ledger_lose_holds(struct tl_ledger *ledger) {
     for (struct tl_ledger_piece *piece = ledger->pieces; piece != NULL; piece = piece->hh.next) {
         if (piece->hold == TL_LEDGER_HELD) {

@@ -22,7 +22,12 @@ void tl_ledger_discard(struct tl_ledger *ledger);
 /* The `state` of a `resume`. */
 void tl_ledger_pack(const struct tl_ledger *ledger, msgpack_packer *packer);
 
-enum tl_ledger_hold { TL_LEDGER_NO_HOLD, TL_LEDGER_HELD, TL_LEDGER_LOST };
+enum tl_ledger_hold {
+    TL_LEDGER_NO_HOLD,
+    TL_LEDGER_HELD,
+    TL_LEDGER_LOST,
+    TL_LEDGER_RELEASING,
+};
 
 void tl_ledger_add_hold(struct tl_ledger *ledger, uint64_t hold);
 
@@ -31,6 +36,10 @@ enum tl_ledger_hold tl_ledger_find_hold(const struct tl_ledger *ledger, uint64_t
 
 /* Does nothing for a key that is not a hold's. */
 void tl_ledger_remove_hold(struct tl_ledger *ledger, uint64_t hold);
+/* A hold that stands is kept until its release is answered. Any other is removed. */
+void tl_ledger_begin_release(struct tl_ledger *ledger, uint64_t hold);
+/* Returns whether there were any. */
+bool tl_ledger_remove_releasing(struct tl_ledger *ledger);
 void tl_ledger_lose_holds(struct tl_ledger *ledger);
 
 void tl_ledger_free(struct tl_ledger *ledger);

@@ -99,6 +99,17 @@ static bool split(struct tl_core *core, struct tl_core_request *request, enum tl
     return merged;
 }
 
+static void explain_unresumed_hold(const struct tl_core_call *release, struct tl_failure *failure) {
+    if (release->detail->was_trusted) {
+        tl_failure_set(failure, TL_ERR_UNAVAILABLE,
+                       "the hold is released, but the answer was lost with the connection: repeat "
+                       "the read if one of its collections may have been dropped");
+    } else {
+        tl_failure_set(failure, TL_ERR_HOLD_LOST,
+                       "the hold was lost, or in doubt, when it was released: repeat the read");
+    }
+}
+
 static void on_error(struct tl_core *core, struct tl_core_request *request,
                      struct tl_failure *failure) {
     enum tl_code code = failure->error.code;
@@ -109,25 +120,22 @@ static void on_error(struct tl_core *core, struct tl_core_request *request,
     if (call == NULL || (request->method == TL_CORE_NEXT && split(core, request, code))) {
         return;
     }
-    /* The first attempt took the hold out of the state that was resumed. */
-    if (request->method == TL_CORE_RELEASE && call->resent && code == TL_ERR_UNKNOWN_OBJECT) {
-        if (!call->detail->hold_was_lost) {
-            tl_core_finish(core, call, NULL, &tl_core_blank_result(core)->result);
-            return;
-        }
-        tl_failure_set(failure, TL_ERR_HOLD_LOST,
-                       "the hold was lost, or in doubt, when it was released: repeat the read");
+    if (request->method == TL_CORE_RELEASE && call->resent && call->detail->was_hold &&
+        code == TL_ERR_UNKNOWN_OBJECT) {
+        explain_unresumed_hold(call, failure);
     }
     tl_core_fail_all(core, &request->calls, &failure->error);
 }
 
 static void on_answer(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, struct tl_failure *failure) {
+    const struct tl_core_call *call = TAILQ_FIRST(&request->calls);
+    if (request->method == TL_CORE_RELEASE && call != NULL) {
+        tl_ledger_remove_hold(&core->session.ledger, call->detail->number);
+    }
     struct tl_owned_result *owned = tl_core_blank_result(core);
     bool understood = reply->error == NULL && unpack_result(owned, request, reply->result);
-    if (request->inquiry != NULL) {
-        tl_core_on_inquiry(core, request, understood ? owned->result.rows : NULL);
-    } else if (understood) {
+    if (understood) {
         on_result(core, request, &owned->result);
     } else if (reply->error != NULL) {
         on_error(core, request, failure);

@@ -72,10 +72,6 @@ void tl_core_request_free(struct tl_core *core, struct tl_core_request *request)
     if (request->line != NULL) {
         request->line->users--;
     }
-    if (request->inquiry != NULL) {
-        free(request->inquiry->timeline);
-        free(request->inquiry);
-    }
     HASH_DEL(core->requests, request);
     free(request);
 }
@@ -219,18 +215,16 @@ static struct tl_core_request *pack_request(struct tl_core *core, const struct t
 static void note_effects(struct tl_core *core, struct tl_core_call *call) {
     struct tl_core_detail *detail = call->detail;
     if (call->method == TL_CORE_RELEASE) {
-        /* If the reply is lost, no one will be able to say whether the hold stood until now. */
+        /* If the reply is lost, the hold is resumed, so that the next leader can say whether it
+         * stood. The lease alone cannot: a collection may have been dropped meanwhile. */
         struct tl_ledger *ledger = &core->session.ledger;
-        enum tl_ledger_hold state = tl_ledger_find_hold(ledger, detail->number);
-        detail->hold_was_lost |=
-            state == TL_LEDGER_LOST ||
-            (state == TL_LEDGER_HELD && core->now_ns >= core->session.trusted_until_ns);
-        tl_ledger_remove_hold(ledger, detail->number);
+        detail->was_hold |= tl_ledger_find_hold(ledger, detail->number) != TL_LEDGER_NO_HOLD;
+        detail->was_trusted |= tl_core_trusted_until_ns(core, detail->number) > core->now_ns;
+        tl_ledger_begin_release(ledger, detail->number);
     } else if (call->method == TL_CORE_SQL) {
-        bool renames =
-            detail->effect == TL_EFFECT_CREATES_TEMPORARY || detail->effect == TL_EFFECT_ANY;
-        core->names_epoch += renames;
-        core->own_epoch += renames || detail->effect == TL_EFFECT_SETS;
+        core->names_epoch += detail->effect == TL_EFFECT_SETS ||
+                             detail->effect == TL_EFFECT_CREATES_TEMPORARY ||
+                             detail->effect == TL_EFFECT_ANY;
     }
 }
 

@@ -44,12 +44,12 @@ struct tl_core_detail {
     struct tl_timestamp ts; /* of `finalize` and `finish` */
     bool tracked;           /* it is a `next`, and `params` is its collections */
     struct tl_core_token token;
-    uint64_t number; /* the hold to release; or the id of a subscription's request */
-    bool hold_was_lost;
-    const char *address;       /* of `status` */
-    struct tl_core_link *link; /* of `status`, once it has one */
-    struct tl_arena arena;     /* holds the address and the patterns */
-    const char **patterns;     /* of `watch`, sorted */
+    uint64_t number;            /* the hold to release; or the id of a subscription's request */
+    bool was_hold, was_trusted; /* of that hold, when its release was first sent */
+    const char *address;        /* of `status` */
+    struct tl_core_link *link;  /* of `status`, once it has one */
+    struct tl_arena arena;      /* holds the address and the patterns */
+    const char **patterns;      /* of `watch`, sorted */
     size_t pattern_count;
 };
 
@@ -76,12 +76,6 @@ struct tl_core_call {
     bool cancelled;
 };
 
-/* A timestamp that looks as if it went back, while the server is asked about its timeline. */
-struct tl_core_inquiry {
-    struct tl_timestamp ts;
-    char *timeline; /* NULL while asking which one is the session's */
-};
-
 struct tl_core_request {
     uint64_t id;
     enum tl_core_method method;
@@ -92,7 +86,6 @@ struct tl_core_request {
     struct tl_core_line *line;
     struct tl_core_floor floor; /* the line's, when this was sent */
     int64_t count;              /* the `n` of `next` */
-    struct tl_core_inquiry *inquiry;
     UT_hash_handle hh;
 };
 
@@ -207,8 +200,7 @@ struct tl_core {
     struct tl_core_line *lines;
     struct tl_core_line *recent_line;
     size_t lines_in_use;  /* at the latest sweep */
-    uint64_t own_epoch;   /* rises when the session's timeline may have become another */
-    uint64_t names_epoch; /* rises when this session may have given a name to another timeline */
+    uint64_t names_epoch; /* rises when this session may have turned to another timeline */
 
     msgpack_zone *zone;
     struct tl_owned_result reply;
@@ -292,9 +284,6 @@ void tl_core_floor_raise(struct tl_core *core, const struct tl_core_request *req
 /* Hands out the answer to a `ts` or `next`, unless it went back. */
 void tl_core_check_and_hand_out(struct tl_core *core, struct tl_core_request *request,
                                 struct tl_timestamp first);
-/* `rows` is NULL if the server refused the question. */
-void tl_core_on_inquiry(struct tl_core *core, struct tl_core_request *request,
-                        const struct tl_rowset *rows);
 
 /* leader.c */
 int64_t tl_core_seek(struct tl_core *core);

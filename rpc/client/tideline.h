@@ -13,8 +13,6 @@
  *   alters or drops something lasting, opens a write or binds is never repeated once it may have
  *   taken effect.
  * - A hold is only as good as the lease. Ask tl_trusted_ms() after the read that it protects.
- * - TL_ERR_WENT_BACK is never a false alarm. So it is not raised for a `ts` on a timeline that
- *   another client may have dropped and created anew: one that is neither global nor temporary.
  * - No timestamp is cached, since that would break real-time order: every call reaches the leader.
  * - A host name is looked up with getaddrinfo() on a thread of its own, which may outlive the
  *   client. Neither a loop nor a deadline waits for it. Numeric addresses need no thread.
@@ -77,7 +75,7 @@ enum tl_code {
     TL_ERR_OTHER = 100,        /* a newer server's code; the error's `name` has it */
     TL_ERR_UNREACHABLE = 101,  /* no node answered. With nodes but no leader it is UNAVAILABLE */
     TL_ERR_PROTOCOL = 102,     /* the reply made no sense */
-    TL_ERR_WENT_BACK = 103,    /* the cluster has lost something that it had told this client */
+    TL_ERR_WENT_BACK = 103,    /* the log or a timeline is behind what this client has seen */
     TL_ERR_SESSION_LOST = 104, /* the session's state is gone for good: open a new client */
     TL_ERR_CLOSED = 105,       /* the client was closed with the call under way */
     TL_ERR_SYSTEM = 106,       /* no descriptor or thread was to be had */
@@ -251,7 +249,9 @@ struct tl_client_options {
      * lease rides out longer outages, and holds compaction back for longer after a crash.
      *
      * With TL_NO_LEASE the session ends with its connection. If it had settings, temporary
-     * timelines, a transaction or holds, every call from then on is TL_ERR_SESSION_LOST. */
+     * timelines, a transaction or holds, every call from then on is TL_ERR_SESSION_LOST, and the
+     * holds stand for the server's grace period. Otherwise the client goes on in a new session,
+     * which does not know if a collection that the last one advanced has been replaced. */
     int64_t lease_ms;
 
     /* Sends each `ts` and `next` as a request of its own. */
@@ -398,8 +398,8 @@ TL_API enum tl_code tl_acquire(struct tl_client *client, const char *const *coll
                                struct tl_timestamp *ts, bool *ready, uint64_t *hold);
 
 /* TL_ERR_HOLD_LOST says that the hold had ended early, so what was read under it is suspect.
- * Whatever it returns, the hold is given up: if no leader is reached in time, the library ends the
- * hold once one is. */
+ * TL_ERR_UNAVAILABLE says that no leader could tell. Whatever it returns, the hold is given up: if
+ * no leader is reached in time, the library ends the hold once one is. */
 TL_API enum tl_code tl_release(struct tl_client *client, uint64_t hold,
                                const struct tl_call_options *options);
 

@@ -234,18 +234,15 @@ def test_a_log_that_was_rolled_back_is_refused(
     with_counter(cluster, 10)
     node = cluster.nodes[0]
     node.stop()
-    # The original is set aside and comes back, so no node can tell that it is out of date.
-    node.data.rename(tmp_path / "original")
-    shutil.copytree(tmp_path / "original", node.data)
-    if run("adopt", "--help").returncode == 0:
-        assert run("adopt", "--data", node.data).returncode == 0
+    shutil.copytree(node.data, tmp_path / "copy")
     cluster.start()
     client = puppet(node.address, lease_ms)
     assert client("SELECT next_ts(100, 'n')") == 0
 
     node.stop()
     shutil.rmtree(node.data)
-    (tmp_path / "original").rename(node.data)
+    shutil.copytree(tmp_path / "copy", node.data)
+    assert run("adopt", "--data", node.data).returncode == 0  # wrongly, since the copy is old
     node.environment["TIDELINE_SABOTAGE"] = sabotage
     client.process.send_signal(signal.SIGSTOP)
     with cluster.start().connect() as connection:

@@ -1,10 +1,6 @@
 /* The alarm for a timeline that goes back. */
 #include "stage.h"
 
-#define TIMELINES(rows) \
-    "{'tag':'SHOW','columns':['name','domain','temporary'],'notices':[],'rows':[" rows "]}"
-#define SETTING(value) "{'tag':'SHOW','columns':['timeline'],'notices':[],'rows':[['" value "']]}"
-
 static struct outcome *ts_gives(const char *timeline, const char *result) {
     struct outcome *call = ts_on(timeline);
     answer(expect("ts *"), result);
@@ -84,34 +80,21 @@ TEST(this_session_may_create_a_timeline_anew) {
     assert_got(call, 0);
 }
 
-TEST(another_client_may_create_a_timeline_anew) {
+TEST(no_named_timeline_may_go_back_until_it_is_set_again) {
     stage_open_ready(NULL);
     ts_gives("t", "[1,100]");
     struct outcome *call = ts_gives("t", "[1,0]");
-    answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['t','mz_epoch_ms',false]"));
+    assert_ended(call, TL_ERR_WENT_BACK);
+    run_statement("SET timeline = t");
+    call = ts_gives("t", "[1,0]");
     assert_got(call, 0);
-    call = ts_gives("t", "[1,1]");
-    assert_got(call, 1);
 }
 
-TEST(no_other_client_can_replace_a_global_or_temporary_timeline) {
-    static const char *const names[] = {"pg", "mine"};
+TEST(the_sessions_timeline_may_not_go_back) {
     stage_open_ready(NULL);
-    for (size_t i = 0; i < TL_COUNT(names); i++) {
-        ts_gives(names[i], "[2,100]");
-        struct outcome *call = ts_gives(names[i], "[2,99]");
-        answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['pg','pg',false],['mine','pg',true]"));
-        assert_ended(call, TL_ERR_WENT_BACK);
-    }
-}
-
-TEST(the_server_is_asked_which_timeline_is_the_sessions) {
-    stage_open_ready(NULL);
-    run_statement("SET timeline = pg");
+    run_statement("SET timeline = t");
     ts_gives(NULL, "[2,100]");
     struct outcome *call = ts_gives(NULL, "[2,99]");
-    answer(expect("sql ['SHOW timeline']"), SETTING("pg"));
-    answer(expect("sql ['SHOW TIMELINES']"), TIMELINES("['pg','pg',false]"));
     assert_ended(call, TL_ERR_WENT_BACK);
 }
 
@@ -123,9 +106,8 @@ int main(void) {
         STAGED(replies_to_pipelined_requests_are_not_compared),
         STAGED(set_gives_the_sessions_timeline_a_new_meaning),
         STAGED(this_session_may_create_a_timeline_anew),
-        STAGED(another_client_may_create_a_timeline_anew),
-        STAGED(no_other_client_can_replace_a_global_or_temporary_timeline),
-        STAGED(the_server_is_asked_which_timeline_is_the_sessions),
+        STAGED(no_named_timeline_may_go_back_until_it_is_set_again),
+        STAGED(the_sessions_timeline_may_not_go_back),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -134,20 +134,47 @@ TEST(a_lapsed_session_comes_back_without_its_holds) {
     assert_ended(call, TL_ERR_HOLD_LOST);
 }
 
-TEST(only_a_repeated_release_may_find_no_hold) {
+TEST(a_release_whose_reply_is_lost_is_judged_by_the_next_leader) {
+    for (int lost = 0; lost < 2; lost++) {
+        stage_open_ready(NULL);
+        take_hold();
+        struct outcome *call = submit(release);
+        expect("release [5]");
+        assert_int_equal(trusted_ms(), 0);
+        break_session();
+        welcome(RESUME("'attempt'=>1, 'state'=>{5=>'hold'}"));
+        assert_int_equal(trusted_ms(), 0);
+        if (lost) {
+            refuse_with(expect("release [5]"), "hold_lost");
+        } else {
+            answer(expect("release [5]"), "null");
+        }
+        assert_ended(call, lost ? TL_ERR_HOLD_LOST : TL_OK);
+        expect_nothing();
+
+        call = submit(release);
+        break_session();
+        welcome(RESUME("'attempt'=>2, 'state'=>{}"));
+        refuse_with(expect("release [5]"), "unknown_object");
+        assert_ended(call, TL_ERR_UNKNOWN_OBJECT);
+        stage_close(NULL);
+    }
+}
+
+TEST(a_released_hold_that_cannot_be_resumed_is_in_doubt_and_costs_no_other) {
     stage_open_ready(NULL);
     take_hold();
-    struct outcome *call = submit(release);
-    expect("release [5]");
-    assert_int_equal(trusted_ms(), 0);
+    submit(acquire);
+    notify("session", "[{6:'other'}]");
+    answer(expect("acquire *"), "{'ts':[1,40],'ready':true,'hold':6}");
+    struct outcome *call = submit((struct tl_core_order){.method = TL_CORE_RELEASE, .number = 6});
+    expect("release [6]");
     break_session();
-    welcome(RESUME("'attempt'=>1, 'state'=>{}"));
-    refuse_with(expect("release [5]"), "unknown_object");
-    assert_ended(call, TL_OK);
-
-    call = submit(release);
-    refuse_with(expect("release [5]"), "unknown_object");
-    assert_ended(call, TL_ERR_UNKNOWN_OBJECT);
+    refuse_with(expect(RESUME("'attempt'=>1, 'state'=>{5=>'hold', 6=>'other'}")), "hold_lost");
+    welcome(RESUME("'attempt'=>2, 'state'=>{5=>'hold'}"));
+    refuse_with(expect("release [6]"), "unknown_object");
+    assert_ended(call, TL_ERR_UNAVAILABLE);
+    assert_true(trusted_ms() > 0);
 }
 
 TEST(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt) {
@@ -160,6 +187,7 @@ TEST(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt) {
     struct outcome *call = submit(release);
     expect("release [5]");
     break_session();
+    refuse_with(expect("hello *"), "hold_lost");
     welcome("hello *");
     refuse_with(expect("release [5]"), "unknown_object");
     assert_ended(call, TL_ERR_HOLD_LOST);
@@ -332,9 +360,10 @@ int main(void) {
         STAGED(the_members_are_listed_anew_and_that_renews_no_lease),
         STAGED(a_hold_that_the_server_ends_is_not_trusted),
         STAGED(a_lapsed_session_comes_back_without_its_holds),
-        STAGED(only_a_repeated_release_may_find_no_hold),
+        STAGED(a_release_whose_reply_is_lost_is_judged_by_the_next_leader),
         STAGED(without_a_lease_a_release_is_not_repeated_in_a_new_session),
         STAGED(a_release_that_times_out_unsent_still_ends_the_hold),
+        STAGED(a_released_hold_that_cannot_be_resumed_is_in_doubt_and_costs_no_other),
         STAGED(a_repeated_release_does_not_vouch_for_a_hold_that_was_in_doubt),
         STAGED(releasing_what_is_no_hold_leaves_the_state_alone),
         STAGED(a_hold_that_comes_too_late_is_released),
