@@ -4,8 +4,9 @@
 
 #include "run.h"
 
-static bool is_unknown(enum tl_code code) {
-    return code == TL_ERR_UNAVAILABLE || code == TL_ERR_TIMEOUT || code == TL_ERR_UNREACHABLE ||
+static bool is_unknown(const struct run *run, enum tl_code code) {
+    return (code == TL_ERR_WRONG_CLUSTER && run->tallies.strangers > 0) ||
+           code == TL_ERR_UNAVAILABLE || code == TL_ERR_TIMEOUT || code == TL_ERR_UNREACHABLE ||
            code == TL_ERR_CLOSED || code == TL_ERR_SESSION_LOST;
 }
 
@@ -18,7 +19,7 @@ static void on_done(void *context, const struct tl_error *error, const struct tl
     run->tallies.calls++;
     run->digest = run->digest * 31 + (uint64_t)run->world->sim->now_ns +
                   (error != NULL ? error->code : (uint64_t)result->ts.ticks);
-    if (error != NULL && is_unknown(error->code)) {
+    if (error != NULL && is_unknown(run, error->code)) {
         run->tallies.unknown_outcomes++;
         client->session_lost |= error->code == TL_ERR_SESSION_LOST;
         EXPECT(run->world, !client->session_lost || client->lease_ms == TL_NO_LEASE,
@@ -30,7 +31,10 @@ static void on_done(void *context, const struct tl_error *error, const struct tl
         TL_ASSERT(error != NULL);
         world_violate(run->world, "a call was refused with %s: %s", error->name, error->message);
     }
-    client->successes += error == NULL;
+    if (error == NULL) {
+        client->successes++;
+        raise_to(&client->served_ns, call->started_ns);
+    }
     client->session_busy &= !operation->uses_session;
     call->client = NULL;
     check_holds(run);
@@ -58,8 +62,11 @@ static const struct operation *pick_operation(const struct client *client) {
     static const struct operation *const usual[] = {oracle_operations, read_operations,
                                                     hold_operations, catalog_operations, NULL};
     static const struct operation *const writers[] = {write_operations, reclock_operations, NULL};
+    static const struct operation *const remakers[] = {object_operations, NULL};
     const struct run *run = client->run;
-    const struct operation *const *lists = client->domain == &run->store.domain ? writers : usual;
+    const struct operation *const *lists = client->domain == &run->store.domain    ? writers
+                                           : client->domain == &run->remade.domain ? remakers
+                                                                                   : usual;
     enum { WEIGHTS_MAX = 128 };
     for (;;) {
         int64_t left = up_to(run, WEIGHTS_MAX - 1);
@@ -120,19 +127,24 @@ void client_start(struct client *client) {
         .domain = client->domain,
         .life = ++run->lives,
         .successes = client->successes,
-        .lease_ms = chance(run, 15) ? TL_NO_LEASE : 300 + up_to(run, LEASE_MAX_MS - 300),
+        .lease_ms = chance(run, 25) ? TL_NO_LEASE : 300 + up_to(run, LEASE_MAX_MS - 300),
     };
     snprintf(client->name, sizeof client->name, "<client %u>", client->life);
     driver_start(&client->driver,
                  TL_CLIENT_OPTIONS(.application = client->name, .lease_ms = client->lease_ms,
                                    .timeout_ms = 100 + up_to(run, 1500),
-                                   .no_merging = chance(run, 30)));
+                                   .no_merging = chance(run, 30),
+                                   .cluster = client->life > CLIENTS ? run->cluster : NULL));
 }
 
 void client_restart(struct client *client, bool bye) {
+    if (!bye) {
+        leave_holds(client);
+    }
     for (size_t i = 0; i < HOLDS_MAX; i++) {
         client->holds[i].standing = false;
     }
+    client->transaction = OUTSIDE;
     driver_stop(&client->driver, bye);
     client_start(client);
 }

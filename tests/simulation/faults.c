@@ -6,6 +6,8 @@
 /* Leases allow for clocks whose rates differ by 1/32. */
 enum { DRIFT_PPM_MAX = 10000 };
 
+#define YEAR (INT64_C(365) * 86400 * SECOND)
+
 static struct server *any_server(struct run *run) {
     return &run->world->servers[up_to(run, (int64_t)run->world->size - 1)];
 }
@@ -27,7 +29,8 @@ static struct client *any_client(struct run *run) {
 static void note_wall_clocks(struct run *run) {
     for (size_t i = 0; i < run->world->size; i++) {
         struct tl_env *env = &run->world->servers[i].host->env;
-        raise_to(&run->highest_wall_ns[i], env->wall_ns(env) - run->world->sim->now_ns);
+        raise_to(&run->highest_wall_ns[i],
+                 env->wall_ns(env) - run->glitch_ns[i] - run->world->sim->now_ns);
     }
 }
 
@@ -56,6 +59,7 @@ static void revive_all(struct run *run) {
 
 static void mend_all(struct run *run) {
     world_heal(run->world);
+    stranger_leave(run);
     revive_all(run);
 }
 
@@ -151,6 +155,40 @@ static void replace_member(struct run *run) {
     operator_replace(run, server, chance(run, 30));
 }
 
+static void admit_stranger(struct run *run) {
+    struct server *server = victim(run);
+    stranger_arrive(run, server, chance(run, 30));
+}
+
+/* Now and then the leader dies too, and leaves the copy to help elect its successor. */
+static void put_copy_back(struct run *run) {
+    if (copy_put_back(run, victim(run)) && chance(run, 40)) {
+        restart(run);
+    }
+}
+
+/* A node believes its first reading, which it takes as it becomes a member. So one that is still
+ * waiting for that is spared. */
+static void set_glitch(struct run *run, int64_t glitch_ns) {
+    for (size_t i = 0; i < run->world->size; i++) {
+        const struct server *server = &run->world->servers[i];
+        bool spared = server->node != NULL && tl_node_cluster(server->node)->waiting != NULL;
+        int64_t own_ns = spared ? 0 : glitch_ns;
+        server->host->wall_offset_ns += own_ns - run->glitch_ns[i];
+        run->glitch_ns[i] = own_ns;
+    }
+}
+
+static void glitch_clocks(struct run *run) {
+    set_glitch(run, YEAR);
+    if (chance(run, 40)) {
+        transfer(run);
+    }
+    tl_sim_run(run->world->sim, up_to(run, SECOND));
+    set_glitch(run, 0);
+    run->tallies.glitches++;
+}
+
 static void step_clock(struct run *run) {
     static const int64_t distances_ns[] = {5 * MS, 2 * SECOND, 86400 * SECOND};
     if (run->wrong_clocks == 0) {
@@ -201,7 +239,8 @@ void faults_inject(struct run *run) {
         {fill_disk, 1},    {slow_disk, 1},      {transfer, 4},
         {step_clock, 3},   {drift_clock, 1},    {reset_connections, 2},
         {pause_client, 1}, {restart_client, 1}, {hand_over, 2},
-        {terminate, 1},    {replace_member, 8},
+        {terminate, 1},    {replace_member, 8}, {admit_stranger, 4},
+        {copy_take, 2},    {put_copy_back, 5},  {glitch_clocks, 1},
     };
     int64_t total = 0;
     for (size_t i = 0; i < TL_COUNT(faults); i++) {
@@ -219,6 +258,7 @@ void faults_begin(struct run *run) {
     struct tl_sim_network *network = &run->world->sim->network;
     const size_t wrong_clocks[] = {0, run->world->founders / 2, run->world->size};
     run->wrong_clocks = wrong_clocks[up_to(run, 2)];
+    copy_take(run);
     if (chance(run, 70)) {
         network->delay.most_ns = MS + up_to(run, 10 * MS);
         network->loss_percent = (unsigned)up_to(run, 5);

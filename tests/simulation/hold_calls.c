@@ -15,8 +15,55 @@ static bool is_trusted(struct client *client, const struct hold *hold) {
            host_time_ns(client->driver.host);
 }
 
+/* The least true time that a span takes on clocks that drift. */
+static int64_t surely_ns(int64_t span_ms) {
+    return span_ms * MS / 100 * 98;
+}
+
+/* The session was alive after its latest successful call began, so its grace began no earlier. */
+static int64_t grace_end_ns(const struct client *client) {
+    return client->lease_ms == TL_NO_LEASE
+               ? client->served_ns + surely_ns(client->run->world->config.hold_grace_ms)
+               : INT64_MIN;
+}
+
+void leave_holds(struct client *client) {
+    struct run *run = client->run;
+    for (size_t i = 0; i < HOLDS_MAX; i++) {
+        struct hold *hold = &run->left_holds[client - run->clients][i];
+        *hold = client->holds[i];
+        hold->sure_until_ns = grace_end_ns(client);
+    }
+}
+
+static void check_in_grace(struct client *client, const struct hold *hold, int64_t until_ns) {
+    struct run *run = client->run;
+    if (run->world->sim->now_ns < until_ns) {
+        run->tallies.graced_holds += client->session_lost;
+        EXPECT(run->world, !hold_is_passed(hold, &client->domain->floors),
+               "a since of %s has passed a hold at %lld that has no lease, within its grace",
+               client->domain->name, (long long)hold->ts);
+    }
+}
+
+static void check_unleased_holds(struct client *client) {
+    const struct hold *left = client->run->left_holds[client - client->run->clients];
+    for (size_t i = 0; i < HOLDS_MAX; i++) {
+        if (client->holds[i].standing) {
+            check_in_grace(client, &client->holds[i], grace_end_ns(client));
+        }
+        if (left[i].standing) {
+            check_in_grace(client, &left[i], left[i].sure_until_ns);
+        }
+    }
+    if (client->transaction == FIXED) {
+        check_in_grace(client, &client->transaction_hold, grace_end_ns(client));
+    }
+}
+
 void check_holds(struct run *run) {
     for (struct client *client = run->clients; client < run->clients + CLIENTS; client++) {
+        check_unleased_holds(client);
         for (const struct hold *hold = client->holds; hold < client->holds + HOLDS_MAX; hold++) {
             EXPECT(run->world,
                    !hold->standing || !hold_is_passed(hold, &client->domain->floors) ||
@@ -149,8 +196,8 @@ static bool start_create_hold(struct call *call) {
     call->ticks = chance(run, 70) ? 500 + up_to(run, 1500) : 0;
     call->hold->expires = call->ticks > 0;
     if (call->ticks == 0) {
-        return submit_sql(call, "CREATE HOLD %s_%zu ON (%s) AT EARLIEST", domain->name, number,
-                          domain->collections[call->choice]);
+        return submit_sql(call, "CREATE HOLD %s_%zu ON (%s) AT EARLIEST%s", domain->name, number,
+                          domain->collections[call->choice], chance(run, 50) ? " (TTL '1h')" : "");
     }
     return submit_sql(call, "CREATE HOLD %s_%zu ON (%s) AT EARLIEST (TTL '%lldms')", domain->name,
                       number, domain->collections[call->choice], (long long)call->ticks);
@@ -162,8 +209,7 @@ static bool finish_create_hold(struct call *call, const struct tl_error *error,
     if (error != NULL) {
         return false;
     }
-    /* A TTL is wall-clock time, and drifting clocks disagree on it a little. */
-    int64_t sure_ns = run->wrong_clocks == 0 ? call->ticks * MS - 400 * MS : 0;
+    int64_t sure_ns = surely_ns(call->ticks);
     *call->hold =
         (struct hold){.standing = true,
                       .expires = call->ticks > 0,

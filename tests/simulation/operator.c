@@ -25,14 +25,14 @@ static size_t count_voters(const struct tl_member_list *list) {
 static void start_afresh(struct server *server) {
     server_crash(server, false);
     tl_sim_disk_erase(&server->host->disk, 0, UINT64_MAX);
-    server->host->disk.hung = false;
+    server->host->disk.hung = server->host->disk.copied = false;
     server->joins = true;
     server_start(server);
 }
 
 static bool is_refused(const struct server *server) {
     const char *waiting = server->node != NULL ? tl_node_cluster(server->node)->waiting : NULL;
-    return waiting != NULL && strstr(waiting, "has lost its data") != NULL;
+    return !server->strays && waiting != NULL && strstr(waiting, "has lost its data") != NULL;
 }
 
 /* It has stored nothing but its id. */
@@ -54,9 +54,9 @@ static bool any_member_is_asking(const struct world *world, const struct tl_memb
 void operator_replace(struct run *run, struct server *server, bool loses_data) {
     struct world *world = run->world;
     struct tl_member_list list;
-    if (world->size == world->founders || run->outgoing != NULL ||
-        find_leader(world, &list) == NULL || count_voters(&list) < world->founders ||
-        any_member_is_asking(world, &list)) {
+    if (world->size == world->founders || run->outgoing != NULL || run->displaced != NULL ||
+        run->copied != NULL || find_leader(world, &list) == NULL ||
+        count_voters(&list) < world->founders || any_member_is_asking(world, &list)) {
         return;
     }
     run->outgoing = server;
@@ -67,10 +67,20 @@ void operator_replace(struct run *run, struct server *server, bool loses_data) {
     operator_act(run);
 }
 
+/* A copy stops being one when the leader has retired the member that it was. */
+static bool has_rejoined(const struct server *server, const struct tl_member_list *list) {
+    const struct tl_member_state *member =
+        tl_member_list_find(list, tl_str_of(server->host->address));
+    return !server->host->disk.copied && member != NULL && member->votes;
+}
+
 void operator_act(struct run *run) {
     struct world *world = run->world;
     struct tl_member_list list;
     struct server *leader = find_leader(world, &list);
+    if (leader != NULL && run->copied != NULL && has_rejoined(run->copied, &list)) {
+        run->copied = NULL;
+    }
     /* A late request from the directory before may have taken its address. */
     for (size_t i = 0; i < world->size && run->outgoing == NULL; i++) {
         run->outgoing = is_refused(&world->servers[i]) ? &world->servers[i] : NULL;
@@ -95,9 +105,13 @@ void operator_act(struct run *run) {
     tl_sim_wake(leader->host);
 }
 
-bool operator_is_done(struct run *run) {
+bool members_are_settled(struct run *run) {
     struct tl_member_list list;
+    return run->outgoing == NULL && run->displaced == NULL && run->copied == NULL &&
+           find_leader(run->world, &list) != NULL && count_voters(&list) == run->world->size;
+}
+
+bool operator_is_done(struct run *run) {
     operator_act(run);
-    return run->outgoing == NULL && find_leader(run->world, &list) != NULL &&
-           count_voters(&list) == run->world->size;
+    return members_are_settled(run);
 }

@@ -35,6 +35,12 @@ static void check_near_wall_clocks(struct call *call, int64_t ticks) {
                ticks * MS <= highest_majority_ns(run) + 1400 * MS,
            "the built-in oracle is %lld ms ahead of any time that a majority has shown",
            (long long)(ticks - highest_majority_ns(run) / MS));
+    /* Its clients finalize ahead of it, each time by a fraction of a second. */
+    EXPECT(run->world,
+           call->client->domain->kind != NANOSECONDS ||
+               ticks <= highest_majority_ns(run) + 60 * SECOND,
+           "the oracle of %s is %lld s ahead of any time that a majority has shown",
+           call->client->domain->name, (long long)((ticks - highest_majority_ns(run)) / SECOND));
 }
 
 static bool finish_ts(struct call *call, const struct tl_error *error,

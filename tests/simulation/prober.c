@@ -63,7 +63,7 @@ static int64_t turn(void *context) {
         if (probe->line.pipe != NULL) {
             receive(run, probe);
         }
-        if (asking) {
+        if (asking && !run->world->servers[i].strays) {
             ask(run, probe, &run->world->servers[i]);
         }
         if (probe->line.pipe != NULL) {

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/mem.h"
+#include "node/internal.h"
 
 enum { FAULTS_PER_RUN = 30 };
 
@@ -75,15 +76,24 @@ static void set_up_domain(struct run *run, size_t number, enum domain_kind kind)
                          domain->timelines[FAST], domain->name, number, (long long)domain->step));
 }
 
+static struct domain *domain_of_client(struct run *run, size_t number) {
+    if (number >= CLIENTS - WRITERS) {
+        return &run->store.domain;
+    }
+    return number >= CLIENTS - WRITERS - REMAKERS ? &run->remade.domain : &run->domains[number > 2];
+}
+
 static void set_up(struct run *run) {
     struct world *world = run->world;
-    world->config.hold_grace_ms = 1000;
+    world->config.hold_grace_ms = 500 + (uint32_t)up_to(run, 2000);
     world->config.election_timeout_ms = chance(run, 50) ? 150 : 300;
     world->config.snapshot_entries = 4U << up_to(run, 6);
     if (chance(run, 50)) {
         world->config.snapshot_part_bytes = 16U << up_to(run, 5);
         world->config.objects_per_step = 1U << up_to(run, 5);
     }
+    world->config.claim_wait_ms = TL_CLAIM_WAIT_MS;
+    stranger_set_up(run);
     run->think_ns = (20 + up_to(run, 100)) * MS;
     for (size_t i = 0; i < world->founders; i++) {
         server_start(&world->servers[i]);
@@ -96,11 +106,13 @@ static void set_up(struct run *run) {
     set_up_domain(run, 1,
                   (enum domain_kind)((kind + 1 + up_to(run, DOMAIN_KINDS - 2)) % DOMAIN_KINDS));
     store_set_up(run);
+    remade_set_up(run);
+    struct tl_identity identity = tl_image_identity(&world_leader(world)->node->image);
+    memcpy(run->cluster, tl_cluster_name_of(identity.id).text, sizeof run->cluster);
     for (size_t i = 0; i < CLIENTS; i++) {
         run->clients[i] = (struct client){.driver.host = &world->sim->hosts[world->size + i],
                                           .run = run,
-                                          .domain = i < CLIENTS - WRITERS ? &run->domains[i > 2]
-                                                                          : &run->store.domain};
+                                          .domain = domain_of_client(run, i)};
         client_start(&run->clients[i]);
     }
 }
@@ -222,6 +234,9 @@ struct verdict run_seed(uint64_t seed) {
     if (is_sound(run)) {
         recover(run);
     }
+    if (is_sound(run)) {
+        (chance(run, 50) ? check_rollback_is_noticed : check_address_is_claimed)(run);
+    }
     for (size_t i = 0; i < DOMAINS; i++) {
         check_writes_unique(run->world, &run->domains[i]);
         tl_buf_free(&run->domains[i].writes);
@@ -242,6 +257,11 @@ struct verdict run_seed(uint64_t seed) {
     }
     driver_stop(&run->janitor, false);
     world_close(run->world);
+    tl_sim_disk_free(&run->stranger_disk);
+    tl_sim_disk_free(&run->displaced_disk);
+    for (size_t i = 0; i < NODES_MAX; i++) {
+        tl_sim_disk_free(&run->copies[i]);
+    }
     tl_buf_free(&run->domain_ids);
     free(run);
     return verdict;

@@ -9,8 +9,9 @@
 
 enum { DOMAINS = 2, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX = 16 };
 
-/* The last of the clients are the writers, which use only the store. */
-enum { CLIENTS = 6, WRITERS = 2 };
+/* The last of the clients are the writers, which use only the store. Before them come the
+ * remakers, which use only the objects that they drop and make again. */
+enum { CLIENTS = 8, REMAKERS = 2, WRITERS = 2 };
 
 #define LEASE_MAX_MS 2000
 
@@ -21,7 +22,8 @@ enum { CLIENTS = 6, WRITERS = 2 };
     X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) X(named_holds) \
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
     X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
-    X(removals) X(lost_directories) X(merged_runs)
+    X(removals) X(lost_directories) X(merged_runs) X(strangers) X(claimed_addresses) X(copies) \
+    X(rollbacks) X(glitches) X(sound_references) X(stale_references) X(graced_holds)
 /* clang-format on */
 
 struct tallies {
@@ -36,9 +38,9 @@ struct hold {
     int64_t ts;
     uint64_t number;
     uint64_t reigns;       /* of the world when it was granted */
-    int64_t sure_until_ns; /* of a named hold, in true time */
+    int64_t sure_until_ns; /* in true time, of a named hold or one whose client has crashed */
     bool taken;            /* the record is in use */
-    bool expires;          /* it is a named hold with a TTL */
+    bool expires;          /* it is a named hold whose TTL ends within the run */
 };
 
 struct call {
@@ -56,6 +58,23 @@ struct call {
 /* The first two have no timelines. The rest are sets of timelines, a bit for each. */
 enum { MODE_UNKNOWN = -1, MODE_STRICT = 0, MODE_SERIALIZABLE = 1 << GLOBAL };
 
+enum { FOLLOWED, HELD, ADVANCED, REMADE_OBJECTS };
+
+struct remade {
+    struct domain domain;
+    int64_t dropped_ns[REMADE_OBJECTS]; /* when the latest acknowledged DROP of each began */
+    unsigned drops_begun[REMADE_OBJECTS], drops_answered[REMADE_OBJECTS];
+};
+
+/* A session's, to one of those objects. */
+struct reference {
+    bool made;
+    bool stale; /* when its latest use began */
+    int64_t made_ns;
+    unsigned drops_answered; /* before it was made */
+    uint64_t hold;
+};
+
 struct client {
     struct driver driver;
     struct run *run;
@@ -65,6 +84,7 @@ struct client {
     int64_t lease_ms;
     int64_t next_call_ns; /* by its own clock */
     uint64_t successes;
+    int64_t served_ns; /* in true time, when the latest call to succeed began */
     struct call calls[CALLS_MAX];
     bool session_busy; /* a call that uses or changes the session's state is under way */
     bool session_lost;
@@ -84,6 +104,8 @@ struct client {
 
     enum { SCRATCH_NONE, SCRATCH_MADE, SCRATCH_SEEN, SCRATCH_DROPPED } scratch;
     unsigned scratch_number;
+
+    struct reference references[REMADE_OBJECTS];
 };
 
 enum { PROBES_MAX = 32 };
@@ -107,6 +129,8 @@ struct run {
     struct prober prober;
     struct domain domains[DOMAINS];
     struct store store;
+    struct remade remade;
+    char cluster[TL_CLUSTER_ID_SIZE];
     struct client clients[CLIENTS];
     unsigned lives;
     struct driver janitor; /* sets up and tidies up, and suffers no fault */
@@ -114,13 +138,18 @@ struct run {
 
     struct hold named_holds[DOMAINS][NAMED_HOLDS_MAX];
     size_t named_hold_count[DOMAINS];
+    struct hold left_holds[CLIENTS][HOLDS_MAX]; /* by each, when it last crashed with no lease */
     unsigned scratch_count;
     struct tl_buf domain_ids; /* every one seen, as uint32_t */
 
     size_t wrong_clocks;                /* the first this many nodes' clocks may step */
     int64_t highest_wall_ns[NODES_MAX]; /* each node's, less true time */
+    int64_t glitch_ns[NODES_MAX];       /* by which each wall clock is ahead just now */
 
-    struct server *outgoing; /* which the operator is replacing; or NULL */
+    struct server *outgoing;  /* which the operator is replacing; or NULL */
+    struct server *displaced; /* at whose address a stranger runs; or NULL */
+    struct server *copied;    /* which was given a copy, and does not vote again yet; or NULL */
+    struct tl_sim_disk stranger_disk, displaced_disk, copies[NODES_MAX];
 
     uint64_t index_to_reach; /* by every node, once the faults have ended */
 
@@ -158,7 +187,7 @@ bool submit_sql(struct call *call, const char *format, ...) TL_PRINTF(2, 3);
 
 /* The files *_calls.c. A weight of 0 ends each list. */
 extern const struct operation oracle_operations[], read_operations[], hold_operations[],
-    catalog_operations[], write_operations[], reclock_operations[];
+    catalog_operations[], object_operations[], write_operations[], reclock_operations[];
 
 int64_t *timeline_floor(struct client *client, int timeline);
 int64_t floor_at_start(const struct call *call, int timeline);
@@ -181,6 +210,10 @@ bool hold_is_passed(const struct hold *hold, const struct floors *floors);
 /* No known `since` may have passed a hold that its owner is entitled to trust. */
 void check_holds(struct run *run);
 
+/* The client is about to stop without `bye`. */
+void leave_holds(struct client *client);
+
+void remade_set_up(struct run *run);
 void store_set_up(struct run *run);
 
 /* No known frontier may have passed a write whose finish has not begun. */
@@ -192,6 +225,27 @@ void check_bindings_kept(struct run *run);
 /* prober.c */
 void prober_start(struct run *run, struct tl_sim_host *host);
 void prober_stop(struct run *run);
+
+/* strangers.c */
+
+/* Founds the stranger's cluster. Call it before any server is started. */
+void stranger_set_up(struct run *run);
+
+/* Unless the members are changing. An `empty` one tries to found a cluster then and there. */
+void stranger_arrive(struct run *run, struct server *server, bool empty);
+
+/* The member gets its disk back, and is left stopped. */
+void stranger_leave(struct run *run);
+
+/* Empties a node of a healthy cluster, and starts it alone. It ends the run. */
+void check_address_is_claimed(struct run *run);
+
+/* copies.c. The first two do nothing while the members are changing. */
+void copy_take(struct run *run);
+bool copy_put_back(struct run *run, struct server *server);
+
+/* Rolls a healthy cluster back. It ends the run. */
+void check_rollback_is_noticed(struct run *run);
 
 /* faults.c */
 void faults_begin(struct run *run);
@@ -221,6 +275,9 @@ void operator_replace(struct run *run, struct server *server, bool loses_data);
 
 /* Takes the next step of a replacement, if there is one. */
 void operator_act(struct run *run);
+
+/* Whether every server votes, on its own disk, and none is being replaced. */
+bool members_are_settled(struct run *run);
 
 bool operator_is_done(struct run *run);
 

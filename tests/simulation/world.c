@@ -61,9 +61,11 @@ static int64_t run_server(void *context) {
         pipes_drop(server, false);
         return TL_NEVER;
     }
-    check_image(server);
-    server->world->reigns += server->node->reign != 0 && server->node->reign != server->reign;
-    server->reign = server->node->reign;
+    if (!server->strays) {
+        check_image(server);
+        server->world->reigns += server->node->reign != 0 && server->node->reign != server->reign;
+        server->reign = server->node->reign;
+    }
     int64_t arrival_ns = pipes_flush(server);
     return tl_min(arrival_ns, tl_node_deadline_ns(server->node));
 }
@@ -96,7 +98,9 @@ void server_start(struct server *server) {
     struct tl_config config = world->config;
     config.listen = server->host->address;
     config.peers = peers;
-    if (server->joins || server->host->number >= world->founders) {
+    if (server->strays) {
+        config.peer_count = 0;
+    } else if (server->joins || server->host->number >= world->founders) {
         config.join = world->addresses;
     } else {
         config.peer_count = world->founders;
@@ -111,7 +115,7 @@ void server_start(struct server *server) {
 }
 
 bool server_leads(const struct server *server) {
-    return server->node != NULL && !tl_node_has_left(server->node) &&
+    return server->node != NULL && !server->strays && !tl_node_has_left(server->node) &&
            tl_replica_reign(server->node->replica) != 0;
 }
 

@@ -31,7 +31,8 @@ struct server {
     struct tl_node *node; /* NULL while it is down */
     TAILQ_HEAD(, pipe) pipes;
     uint64_t checked_index;
-    bool joins; /* it is started with --join, though it is among the founders */
+    bool joins;  /* it is started with --join, though it is among the founders */
+    bool strays; /* it is started alone, as a cluster of its own, and never counts as leader */
     uint64_t reign;
 };
 

@@ -24,8 +24,9 @@ void store_set_up(struct run *run) {
         domain->floors.latest[i] = -1;
         must(run, driver_sql(janitor,
                              "CREATE COLLECTION %s (TIME DOMAIN store, UPPER AUTO, RETAIN HISTORY "
-                             "%lld)",
-                             domain->collections[i], (long long)domain->retain));
+                             "%lld%s)",
+                             domain->collections[i], (long long)domain->retain,
+                             chance(run, 50) ? ", WRITE TIMEOUT '1h'" : ""));
     }
 }
 
