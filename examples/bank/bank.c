@@ -127,7 +127,10 @@ static bool define(void) {
     snprintf(collection, sizeof collection,
              "CREATE COLLECTION IF NOT EXISTS %s (TIME DOMAIN %s, UPPER AUTO, RETAIN HISTORY 0)",
              name, name);
-    return ok(tl_sql(client, domain, NULL, NULL)) && ok(tl_sql(client, collection, NULL, NULL));
+    /* A domain of that name that is no counter is refused as a duplicate, and serves as well. */
+    enum tl_code code = tl_sql(client, domain, NULL, NULL);
+    return (code == TL_ERR_DUPLICATE_OBJECT || ok(code)) &&
+           ok(tl_sql(client, collection, NULL, NULL));
 }
 
 static void stop(int signal_number) {

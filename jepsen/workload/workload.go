@@ -63,7 +63,7 @@ var All = []Workload{
 // The lease of every session that has one.
 const lease = 3 * time.Second
 
-// lane is a workload in domains of one type. A workload has a counter lane and a clock lane.
+// lane is a workload in domains of one type. Each workload has a counter lane and a clock lane.
 type lane struct {
 	Config
 	ctx      context.Context
@@ -87,9 +87,6 @@ func Start(config Config, workloads []Workload) *Running {
 	seeds := rand.New(rand.NewSource(config.Seed))
 	for _, workload := range workloads {
 		for _, kind := range []string{"counter", "clock"} {
-			if kind == "clock" && workload.Name == "bank" {
-				continue // the example defines its domain as a counter
-			}
 			l := &lane{config, ctx, workload, workload.Name + "_" + kind, kind == "clock", fork(seeds)}
 			running.lanes = append(running.lanes, l)
 			running.group.start(func() { l.workload.run(l) })

@@ -153,6 +153,13 @@ def test_snapshots_are_exact_and_the_store_is_bounded_as_leaders_die(start, make
         assert sum(seen) == TOTAL and min(seen) >= 0 and seen == balances, ts
 
 
+def test_a_domain_that_exists_as_a_clock_is_used(step, node):
+    with node.connect() as connection:
+        connection.sql("CREATE TIME DOMAIN bank (TYPE TIMESTAMP(3))")
+    step("write").round()
+    assert step("read").round()[0] == "snapshot"
+
+
 def test_a_write_below_a_later_one_is_refused(step):
     slow = step("write", "frozen_write").freeze()
     step("write").until("moved", 1, 3, 1)
