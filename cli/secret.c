@@ -9,8 +9,13 @@ bool tl_secret_read(const char *path, struct tl_arena *arena, const char **secre
     if (!tl_small_file_read(path, "password file", arena, &text, fault)) {
         return false;
     }
+    /* Nobody sees the blanks around a line, so they are no part of the password. */
+    text += strspn(text, " \t\n");
     size_t size = strcspn(text, "\n");
-    if (size == 0 || text[size + strspn(text + size, "\n")] != '\0') {
+    while (size > 0 && (text[size - 1] == ' ' || text[size - 1] == '\t')) {
+        size--;
+    }
+    if (size == 0 || text[size + strspn(text + size, " \t\n")] != '\0') {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "the password file %s must have one line, which is the password", path);
     }

@@ -405,3 +405,18 @@ def test_a_crowd_with_a_wrong_password_causes_no_election(make_cluster):
                 client.result(client.last_id)
         admin.call("ping")
         assert admin.call("status")["term"] == term
+
+
+def test_blanks_around_a_password_in_its_file_are_no_part_of_it(make_cluster, binary, tmp_path):
+    file = tmp_path / "password"
+    file.write_text(f"{ROOT} \t\n")
+    cluster = make_cluster(1, ("--admin-password-file", str(file)))
+    cluster.nodes[0].start()
+    command = [binary, "sql", "--connect", leader_of(cluster).address, "--user", "admin"]
+    command += ["--password-file", file, "-c", "SELECT ts()"]
+    for text in f"{ROOT}  ", f"\t{ROOT}\t\r\n \r\n", f"\n {ROOT}\n":
+        file.write_text(text)
+        subprocess.run(command, check=True, timeout=60)
+    for text in " \t\n", f"{ROOT}\n more\n":
+        file.write_text(text)
+        assert b"must have one line" in subprocess.run(command, capture_output=True).stderr
