@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(tideline VERSION 0.1.0 LANGUAGES C)
+project(tideline VERSION 0.2.0 LANGUAGES C)
 
 option(TIDELINE_TESTS "Build the tests, and the switches that remove safety mechanisms" OFF)
 option(TIDELINE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)

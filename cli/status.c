@@ -7,11 +7,23 @@
 
 enum { ANSWER_TIMEOUT_MS = 2000 };
 
-enum { ADDRESS, ROLE, LEADER, TERM, APPLIED, SNAPSHOT, CLOCK_LEAD, WAITING, CLUSTER, COLUMNS };
+enum {
+    ADDRESS,
+    ROLE,
+    LEADER,
+    TERM,
+    APPLIED,
+    SNAPSHOT,
+    CLOCK_LEAD,
+    WAITING,
+    CLOCK_STEP,
+    CLUSTER,
+    COLUMNS
+};
 
 static const char *const columns[COLUMNS] = {
-    "address",        "role",          "leader",  "term",    "applied_index",
-    "snapshot_index", "clock_lead_ms", "waiting", "cluster",
+    "address",        "role",          "leader",  "term",          "applied_index",
+    "snapshot_index", "clock_lead_ms", "waiting", "clock_step_ms", "cluster",
 };
 
 /* What was found at one address. */
@@ -90,6 +102,7 @@ static void on_answer(void *context, const struct tl_error *error, const struct 
         row[CLOCK_LEAD] = integer(status->clock_lead_ms);
     }
     row[WAITING] = text(arena, status->waiting);
+    row[CLOCK_STEP] = integer(status->clock_step_ms);
     row[CLUSTER] = text(arena, status->cluster);
     node->members = status->member_count > 0
                         ? copy_all(arena, status->members, status->member_count)

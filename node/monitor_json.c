@@ -141,11 +141,12 @@ void tl_view_write_json(struct tl_view *view, struct tl_buf *out) {
         append(members, member_json(view, cluster->members[i]));
     }
     json_t *status =
-        OBJECT("{si ss so ss so so so so so so so so so}", "format", FORMAT, "version", TL_VERSION,
-               "address", text(view, cluster->address), "role", cluster->role, "leader",
+        OBJECT("{si ss so ss so so so so so so so so so so}", "format", FORMAT, "version",
+               TL_VERSION, "address", text(view, cluster->address), "role", cluster->role, "leader",
                text(view, cluster->leader), "waiting", text(view, cluster->waiting), "members",
                members, "term", number(cluster->term), "applied_index",
-               number(cluster->applied_index), "uptime_ms", milliseconds(view->uptime_ns),
+               number(cluster->applied_index), "clock_step_ms",
+               milliseconds(cluster->clock_step_ns), "uptime_ms", milliseconds(view->uptime_ns),
                "connections", number(view->node->link_count), "counts", counts_json(view),
                "catalog", view->survey != NULL ? catalog_json(view, view->survey) : json_null());
     int failed = json_dump_callback(status, emit, out, JSON_COMPACT);

@@ -200,14 +200,20 @@ void tl_shell_drain(struct tl_shell *shell, struct tl_source *source, bool last)
     }
 }
 
-/* A cluster that answers and has no leader yet is left to the first statement to wait for. */
+/* A cluster that answers and has no leader yet is left to the first statement to wait for. If a
+ * node has said why it takes no part, the user hears that now. */
 static int open_session(struct tl_shell *shell, const char *addresses) {
     int status = tl_cli_open(shell->command, addresses,
                              TL_CLIENT_OPTIONS(.application = "tideline"), &shell->client);
     const struct tl_call_options *options =
         TL_CALL_OPTIONS(.timeout_ms = CONNECT_TIMEOUT_MS, .canceller = tl_signals_canceller());
-    if (status == TL_EXIT_DONE && tl_ping(shell->client, options) == TL_ERR_UNREACHABLE) {
+    enum tl_code code = status == TL_EXIT_DONE ? tl_ping(shell->client, options) : TL_OK;
+    if (code == TL_ERR_UNREACHABLE) {
         return tl_cli_fail_call(shell->command);
+    }
+    if (code == TL_ERR_UNAVAILABLE &&
+        strstr(tl_last_error()->message, "no leader that serves") != NULL) {
+        tl_tell("WAITING: %s", tl_last_error()->message);
     }
     return status;
 }

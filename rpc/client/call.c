@@ -225,6 +225,7 @@ static void explain_expiry(const struct tl_core *core, const struct tl_core_call
     const struct tl_core_strangers *strangers = &core->identity.strangers;
     int64_t began_ns = call->deadline_ns - call->timeout_ns;
     bool reached = search->reached_ns >= began_ns;
+    bool obstructed = search->obstacle[0] != '\0' && search->obstacle_ns >= began_ns;
     const char *trouble = search->trouble[0] != '\0' ? search->trouble : "it is silent";
     const struct tl_core_link *link =
         call->method == TL_CORE_STATUS ? call->detail->link : core->link;
@@ -244,11 +245,15 @@ static void explain_expiry(const struct tl_core *core, const struct tl_core_call
                        search->leader, timeout_ms);
     } else if (!reached && strangers->met && strangers->latest_ns >= began_ns) {
         tl_core_explain_strangers(core, failure);
+    } else if (obstructed && search->member_count == 1) {
+        tl_failure_set(failure, TL_ERR_UNAVAILABLE, "no leader was found within %" PRId64 " ms. %s",
+                       timeout_ms, search->obstacle);
     } else if (reached || call->in_doubt) {
         tl_failure_set(failure, TL_ERR_UNAVAILABLE,
                        "no leader was found within %" PRId64
-                       " ms (%s): check that a majority of the nodes is running",
-                       timeout_ms, trouble);
+                       " ms (%s): check that a majority of the nodes is running%s%s",
+                       timeout_ms, trouble, obstructed ? ". " : "",
+                       obstructed ? search->obstacle : "");
     } else {
         tl_failure_set(failure, TL_ERR_UNREACHABLE,
                        "no node answered within %" PRId64

@@ -166,8 +166,23 @@ static void lose_session(struct tl_core_session *session) {
     tl_buf_free(&session->unreleased);
 }
 
+/* Every hello has `seen`, and `cluster` comes before it. Release 0.1.0 knows neither. */
+static bool is_from_older_server(const struct tl_error *error) {
+    return strstr(error->message, "hello has no option \"seen\"") != NULL ||
+           strstr(error->message, "hello has no option \"cluster\"") != NULL;
+}
+
 static void on_hello_refused(struct tl_core *core, const struct tl_error *error) {
     struct tl_core_session *session = &core->session;
+    struct tl_failure older;
+    if (is_from_older_server(error)) {
+        tl_failure_set(
+            &older, error->code,
+            "the server at %s is older than this client, which is of Tideline " TL_VERSION
+            ": upgrade the servers first, and until then use their release's program and library",
+            core->link->address);
+        error = &older.error;
+    }
     if (error->code == TL_ERR_HOLD_LOST && session->id != 0 && !session->abandon_holds) {
         /* A release whose reply was lost may have let `since` pass, and must cost no other hold. */
         if (!tl_ledger_remove_releasing(&session->ledger)) {
@@ -228,6 +243,21 @@ static bool is_unrepeatable(const struct tl_core_request *request) {
     return request->effect == TL_EFFECT_ANY && !TAILQ_EMPTY(&request->calls);
 }
 
+/* A node that takes no part says why, where one that awaits an election says to try again. */
+static void note_obstacle(struct tl_core *core, const msgpack_object *error) {
+    struct tl_core_search *search = &core->search;
+    char message[sizeof search->obstacle];
+    struct tl_str text;
+    if (tl_unpack_str_field(error, "message", &text)) {
+        snprintf(message, sizeof message, "%.*s", (int)text.size, text.data);
+        if (strstr(message, "no leader that serves") != NULL &&
+            strstr(message, "try again in a moment") == NULL) {
+            memcpy(search->obstacle, message, strlen(message) + 1);
+            search->obstacle_ns = core->now_ns;
+        }
+    }
+}
+
 void tl_core_on_deposed(struct tl_core *core, const struct tl_core_request *request,
                         const msgpack_object *error, bool refused) {
     const msgpack_object *details = tl_unpack_field(error, "details");
@@ -237,6 +267,7 @@ void tl_core_on_deposed(struct tl_core *core, const struct tl_core_request *requ
     }
     tl_ledger_discard(&core->session.ledger);
     if (refused) {
+        note_obstacle(core, error);
         tl_core_disconnect(core, "it is not the leader", request->id);
         return;
     }

@@ -107,6 +107,8 @@ struct tl_core_search {
     char hint[TL_ADDRESS_SIZE];   /* whom to try next; or empty */
     char leader[TL_ADDRESS_SIZE]; /* the connected node, as the cluster spells it */
     char trouble[512];            /* why the latest attempt failed */
+    char obstacle[1536];          /* why a node takes no part, in its own words; or empty */
+    int64_t obstacle_ns;          /* when it last said so */
     size_t attempts;              /* since the latest pause */
     int64_t pause_ns;
     int64_t paused_ns;  /* when the present pause began; or INT64_MIN */

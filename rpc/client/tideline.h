@@ -44,7 +44,7 @@ extern "C" {
 
 #define TL_API __attribute__((visibility("default")))
 
-/* The library's version, such as "0.1.0". */
+/* The library's version, such as "0.2.0". */
 TL_API const char *tl_library_version(void);
 
 /* ---- Errors ---- */
@@ -218,6 +218,7 @@ struct tl_member_status {
     const char *cluster; /* its id; NULL while the node does not know it */
     size_t ancestor_count;
     const char *const *ancestors; /* the clusters that it was restored or recovered from */
+    int64_t clock_step_ms;        /* a step of its wall clock that it does not believe yet, or 0 */
 };
 
 /* Beside each field, the calls that fill it. The other fields are zero. */

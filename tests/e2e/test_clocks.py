@@ -1,5 +1,8 @@
 """Wall clocks that step, under real nodes."""
 
+import csv
+import json
+import subprocess
 import time
 
 import pytest
@@ -55,7 +58,14 @@ def names_of_holds(connection):
     return [hold["name"] for hold in connection.sql("SHOW HOLDS")]
 
 
-def test_a_glitch_of_most_clocks_changes_nothing_and_is_logged(make_clocked):
+def steps_in_status(binary, node):
+    command = [binary, "status", "--connect", node.address, "--format", "csv"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True, timeout=60).stdout
+    rows = csv.DictReader(printed.splitlines())
+    return {row["address"]: int(row["clock_step_ms"]) / 1000 for row in rows}
+
+
+def test_a_glitch_of_most_clocks_changes_nothing_and_is_logged(make_clocked, binary):
     cluster, clocks = make_clocked(3)
     with cluster.connect() as connection:
         keep_things(connection)
@@ -68,6 +78,10 @@ def test_a_glitch_of_most_clocks_changes_nothing_and_is_logged(make_clocked):
             eventually(lambda: "the wall clock stepped forward by 3153" in node.log())
             assert node.status()["clock_step_ms"] // 1000 == pytest.approx(YEAR_S, abs=2)
             assert web.Metrics(node)("clock_step_seconds") == pytest.approx(YEAR_S, abs=2)
+            shown = json.loads(web.get(node, "/status.json").text)
+            assert shown["clock_step_ms"] / 1000 == pytest.approx(YEAR_S, abs=2)
+        steps = dict(zip(cluster.addresses, [YEAR_S, YEAR_S, 0]))
+        assert steps_in_status(binary, cluster.nodes[2]) == pytest.approx(steps, abs=2)
         for clock in clocks[:2]:
             clock.set(0)
         for node in cluster.nodes[:2]:

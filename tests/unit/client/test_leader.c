@@ -68,6 +68,26 @@ TEST(tells_no_node_from_no_leader) {
     assert_ended(call, TL_ERR_UNAVAILABLE);
 }
 
+TEST(passes_on_why_a_node_takes_no_part) {
+    stage_open(NULL);
+    struct outcome *call = ts_within_ms(100);
+    refuse(expect("hello *"),
+           "{'code':'not_leader','message':'a knows of no leader that serves; it is a copy'}");
+    refuse(expect("hello *"), NOT_LEADER);
+    pass_ms(100);
+    assert_ended(call, TL_ERR_UNAVAILABLE);
+    assert_contains(call->message, "it is a copy");
+}
+
+TEST(says_that_a_server_is_older) {
+    stage_open(NULL);
+    struct outcome *call = ts_on(NULL);
+    refuse(expect("hello *"),
+           "{'code':'invalid_argument','message':'hello has no option \"seen\"'}");
+    assert_ended(call, TL_ERR_INVALID_ARGUMENT);
+    assert_contains(call->message, "the server at a is older");
+}
+
 TEST(repeats_safe_calls_in_order_under_new_ids) {
     stage_open_ready(NULL);
     ts_on("t");
@@ -223,6 +243,8 @@ int main(void) {
         STAGED(pauses_when_hints_go_in_a_circle),
         STAGED(learns_members_from_hello),
         STAGED(tells_no_node_from_no_leader),
+        STAGED(passes_on_why_a_node_takes_no_part),
+        STAGED(says_that_a_server_is_older),
         STAGED(repeats_safe_calls_in_order_under_new_ids),
         STAGED(repeats_any_statement_from_not_leader_on),
         STAGED(hears_a_deposed_leader_out),
