@@ -35,6 +35,7 @@ struct tl_database {
     int directory, mark_descriptor;
     struct tl_marker marker;
     enum tl_provenance provenance;
+    bool salvaged; /* it is only read, and may have gone back */
 };
 
 static size_t map_bytes(MDB_env *env) {
@@ -310,12 +311,27 @@ static bool read_number(struct tl_database *database, uint64_t key, uint64_t *nu
                    key == COUNT_KEY ? "count of commits" : "marker's identity");
 }
 
+/* A file that was born after it was last written is a copy that has kept its original's times. */
+static bool was_born_late(const struct tl_database *database) {
+    struct statx file = {0};
+    statx(descriptor_of(database->env), "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &file);
+    struct statx_timestamp born = file.stx_btime;
+    struct statx_timestamp written = file.stx_mtime;
+    return (file.stx_mask & STATX_BTIME) != 0 &&
+           (born.tv_sec != written.tv_sec ? born.tv_sec > written.tv_sec
+                                          : born.tv_nsec > written.tv_nsec);
+}
+
 static bool find_marker(struct tl_database *database, const char *directory,
                         struct tl_fault *fault) {
     database->directory = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     int cause = database->directory < 0 ? errno
                                         : tl_marker_find(&database->marker, database->directory,
                                                          database->commits, &database->provenance);
+    if (cause == 0 && database->provenance == TL_PROVENANCE_UNMARKED && database->commits > 0 &&
+        was_born_late(database)) {
+        database->provenance = TL_PROVENANCE_COPY;
+    }
     return cause == 0 || TL_FAIL(fault, UNAVAILABLE,
                                  "cannot read %s/" TL_MARKER_FOLDER
                                  ": %s. This user must own all of the directory",
@@ -342,9 +358,11 @@ static bool check_mark(struct tl_database *database, uint64_t marked, struct tl_
         return true; /* its files may be of different moments */
     }
     if (database->commits < marked) {
-        return TL_FAIL(fault, UNAVAILABLE,
+        return database->salvaged ||
+               TL_FAIL(fault, UNAVAILABLE,
                        "%s is damaged: it has gone back from commit %" PRIu64 " to commit %" PRIu64
-                       ". " TL_STORE_REMEDY,
+                       ". If no majority is left, as in a cluster of one, run `tideline recover` "
+                       "on this directory, with floors. Otherwise: " TL_MEMBER_REMEDY,
                        path, marked, database->commits);
     }
     int status = 0;
@@ -378,8 +396,10 @@ static bool open_files(struct tl_database *database, const char *directory,
            find_marker(database, directory, fault) && check_mark(database, marked, fault);
 }
 
-struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault) {
+static struct tl_database *open_database(const char *directory, bool salvaged,
+                                         struct tl_fault *fault) {
     struct tl_database *database = TL_NEW(struct tl_database);
+    database->salvaged = salvaged;
     database->directory = database->marker.folder = -1;
     tl_buf_printf(&database->path, "%s/raft.mdb", directory);
     if (!open_files(database, directory, fault)) {
@@ -387,6 +407,14 @@ struct tl_database *tl_database_open(const char *directory, struct tl_fault *fau
         return NULL;
     }
     return database;
+}
+
+struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault) {
+    return open_database(directory, false, fault);
+}
+
+struct tl_database *tl_database_salvage(const char *directory, struct tl_fault *fault) {
+    return open_database(directory, true, fault);
 }
 
 void tl_database_close(struct tl_database *database) {

@@ -12,6 +12,9 @@ struct tl_database;
 struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault);
 void tl_database_close(struct tl_database *database);
 
+/* Opens it for reading only, even if it has lost its latest commits. */
+struct tl_database *tl_database_salvage(const char *directory, struct tl_fault *fault);
+
 const char *tl_database_path(const struct tl_database *database);
 
 /* Whether the file was copied here, or has been put back: raft/marker.h. */

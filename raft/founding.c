@@ -1,6 +1,5 @@
 #include "raft/founding.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/log.h"
@@ -9,8 +8,8 @@
 
 enum { GREETING_INTERVAL_MS = 100 };
 
-/* A claim may be held up by a cached address, or by a connection to a host that has gone. */
-#define DOUBT_NS (60 * TL_SECOND_NS)
+#define LIFT_REMEDY \
+    "stop every node of that one for good, stop this node, and run `tideline adopt --data DIR`"
 
 static int by_address(const void *a, const void *b) {
     return strcmp(((const struct tl_member *)a)->address, ((const struct tl_member *)b)->address);
@@ -91,9 +90,8 @@ static void found(struct tl_founding *founding) {
         founding->self->cluster_id = tl_roster_digest(&founding->founders);
         founding->claimant = 0;
         founding->objector[0] = '\0';
-        founding->doubt_end_ns = tl_self_now_ns(founding->self) + DOUBT_NS;
-        tl_log(TL_LOG_INFO, "%s: founded cluster %016" PRIx64 " of %s", founding->self->address,
-               founding->self->cluster_id, tl_roster_show(&founding->founders, &members));
+        tl_log(TL_LOG_INFO, "%s: founded a cluster of %s", founding->self->address,
+               tl_roster_show(&founding->founders, &members));
     }
 }
 
@@ -117,15 +115,21 @@ static void explain_wait(struct tl_founding *founding, const struct tl_roster *m
     struct tl_roster_text names;
     const struct tl_self *self = founding->self;
     bool claimed = founding->claimant != 0;
-    if (claimed && !objected) {
+    if (claimed && self->cluster_id != 0) {
+        tl_buf_printf(
+            &text,
+            "this node takes no part: it had founded a second cluster, for another one has "
+            "a member at %s, with another data directory than that of %s. If that is "
+            "the right cluster, this node has lost its data: restart it with the "
+            "directory that it had; or run `tideline member remove %s` there, and restart "
+            "it with --join and an empty directory. If this is the right cluster, " LIFT_REMEDY,
+            self->address, self->env->store_name, self->address);
+    } else if (claimed && !objected) {
         tl_buf_printf(&text,
-                      "this node has lost its data: the running cluster %016" PRIx64 " has a "
-                      "member at %s, with another data directory than that of %s. " TL_REJOIN_REMEDY
-                      "%s. To found a new cluster here, first stop every node of that one",
-                      founding->claimant, self->address, self->env->store_name, self->address,
-                      self->cluster_id != 0 ? " and an empty directory, since it had founded a "
-                                              "second cluster before it heard of the first"
-                                            : "");
+                      "this node has lost its data: a cluster has a member at %s, with another "
+                      "data directory than that of %s. " TL_REJOIN_REMEDY
+                      ". To found a new cluster here, " LIFT_REMEDY,
+                      self->address, self->env->store_name, self->address);
     } else if (missing->count == 0 && !objected) {
         tl_buf_printf(&text, "listening for a cluster that claims %s, before founding a new one",
                       self->address);
@@ -162,6 +166,19 @@ static bool is_copy(const struct tl_self *self) {
     return self->env->is_copy(self->env) && !TL_SABOTAGED("copy_check");
 }
 
+static void explain_claim(struct tl_founding *founding) {
+    struct tl_roster missing;
+    list_missing(founding, &missing);
+    explain_wait(founding, &missing);
+}
+
+/* An operator made a restored cluster, or had a node join, knowing of the cluster that was there
+ * before. A copy takes no part anyway, and must write nothing. */
+static bool yields_to_claims(const struct tl_founding *founding) {
+    return !founding->copied && founding->self->joined_index == 0 &&
+           strcmp(founding->founders.members[0].address, TL_RESTORED_ADDRESS) != 0;
+}
+
 static bool start_founding(struct tl_founding *founding, struct tl_identity *identity, bool joins) {
     struct tl_self *self = founding->self;
     /* The original of a copy may have become a member since. */
@@ -178,7 +195,9 @@ static bool start_founding(struct tl_founding *founding, struct tl_identity *ide
     }
     size_t place = tl_roster_find_address(&founding->founders, tl_str_of(self->address));
     founding->founders.members[place].id = self->id;
-    found_if_agreed(founding);
+    if (tl_store_read_claim(founding->store, &founding->claimant)) {
+        found_if_agreed(founding);
+    }
     return !self->stopped;
 }
 
@@ -214,6 +233,13 @@ bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct
         }
         founding->founders = identity.founders;
         self->cluster_id = tl_roster_digest(&identity.founders);
+        if (yields_to_claims(founding) && !tl_store_read_claim(store, &founding->claimant)) {
+            *fault = self->failure;
+            return false;
+        }
+        if (founding->claimant != 0) {
+            explain_claim(founding);
+        }
     }
     return true;
 }
@@ -301,7 +327,7 @@ static void meet(struct tl_founding *founding, size_t place, const struct tl_ros
         founding->objector[0] = '\0';
         founding->replaced = false;
         /* That member has been emptied too. If its cluster has others, they will claim again. */
-        if (founding->claimant != 0) {
+        if (founding->claimant != 0 && tl_store_write_claim(founding->store, 0)) {
             founding->claimant = 0;
             founding->greetings_to_wait = founding->claim_greetings;
         }
@@ -350,12 +376,10 @@ bool tl_founding_note_claim(struct tl_founding *founding, const struct tl_messag
         message->cluster_id == self->cluster_id || TL_SABOTAGED("address_claim")) {
         return false;
     }
-    if (founding->claimant == 0 &&
-        (self->cluster_id == 0 || tl_self_now_ns(self) < founding->doubt_end_ns)) {
-        struct tl_roster missing;
-        list_missing(founding, &missing);
+    if (founding->claimant == 0 && yields_to_claims(founding)) {
         founding->claimant = message->cluster_id;
-        explain_wait(founding, &missing);
+        tl_store_write_claim(founding->store, founding->claimant);
+        explain_claim(founding);
     }
     return true;
 }

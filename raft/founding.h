@@ -6,7 +6,9 @@
  * node greets nobody, so a directory that was emptied can gather no such agreement again.
  *
  * A running cluster keeps sending to each member's address, and that is its claim. A node listens
- * for one before it agrees to anything, and having heard one it founds no cluster. */
+ * for one before it agrees to anything, and having heard one it founds no cluster. If the claim
+ * comes after it has founded one, however long after, it takes no more part. The claim is stored,
+ * so a restart does not lift it. */
 #ifndef TL_RAFT_FOUNDING_H
 #define TL_RAFT_FOUNDING_H
 
@@ -39,8 +41,7 @@ struct tl_founding {
 
     /* The wait for a claim is counted in greetings, so a process that was paused still listens. */
     uint32_t claim_greetings, greetings_to_wait;
-    uint64_t claimant;    /* the cluster that claims this address, or 0 */
-    int64_t doubt_end_ns; /* until which a claim still counts against the cluster just founded */
+    uint64_t claimant; /* the cluster that has claimed this address, or 0 */
 };
 
 /* Reads or creates the identity, checks `config` against it, and may found a cluster of one.

@@ -1,7 +1,5 @@
 #include "raft/joining.h"
 
-#include <inttypes.h>
-
 #include "base/log.h"
 #include "base/number.h"
 
@@ -83,8 +81,7 @@ bool tl_joining_enter(struct tl_joining *joining, const struct tl_message *welco
         founding->founders = identity.founders;
         self->cluster_id = welcome->cluster_id;
         self->joined_index = identity.joined_index;
-        tl_log(TL_LOG_INFO, "%s: joined cluster %016" PRIx64 ", and votes once it has caught up",
-               self->address, self->cluster_id);
+        tl_log(TL_LOG_INFO, "%s: joined a cluster, and votes once it has caught up", self->address);
     }
     return !self->stopped;
 }

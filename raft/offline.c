@@ -156,8 +156,9 @@ static bool fail_to_write(const struct tl_offline *offline, struct tl_fault *fau
 }
 
 /* Opening the database makes a mark if there is none. */
-bool tl_offline_adopt(const struct tl_offline *offline, bool *was_copy, struct tl_fault *fault) {
-    return tl_offline_store_adopt(offline->path, was_copy, fault) &&
+bool tl_offline_adopt(const struct tl_offline *offline, struct tl_adoption *adoption,
+                      struct tl_fault *fault) {
+    return tl_offline_store_adopt(offline->path, adoption, fault) &&
            (tl_directory_give(offline->lock, MARK) || fail_to_write(offline, fault));
 }
 

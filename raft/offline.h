@@ -29,8 +29,14 @@ struct tl_log_end {
 bool tl_offline_replay(const struct tl_offline *offline, struct tl_machine machine,
                        struct tl_log_end *end, struct tl_fault *fault);
 
-/* Makes a copy the original, if its records are sound. Changes nothing in any other. */
-bool tl_offline_adopt(const struct tl_offline *offline, bool *was_copy, struct tl_fault *fault);
+struct tl_adoption {
+    bool was_copy;
+    bool was_claimed; /* another cluster had claimed its node's address */
+};
+
+/* If the records are sound, makes a copy the original and lifts a claim. */
+bool tl_offline_adopt(const struct tl_offline *offline, struct tl_adoption *adoption,
+                      struct tl_fault *fault);
 
 /* Founds a cluster of one, with new ids, whose first entry is `state`. It takes the place of what
  * the directory held in one step, so a failure or a crash leaves the old member or the new one. */

@@ -6,9 +6,6 @@
 #include "raft/database.h"
 #include "raft/store.h"
 
-/* A cluster of one takes whatever address it is started at. This one cannot be dialled. */
-#define NO_ADDRESS "(restored)"
-
 /* An environment that has a disk and nothing else. */
 struct disk {
     struct tl_env env;
@@ -29,9 +26,10 @@ static const char *scan(struct tl_env *env, uint64_t key, uint64_t last_key, tl_
                             context);
 }
 
-static bool open_disk(struct disk *disk, const char *directory, struct tl_fault *fault) {
+/* `database` is NULL if it could not be opened. */
+static bool open_disk(struct disk *disk, struct tl_database *database) {
     *disk = (struct disk){.env = {.write_now = write_now, .scan = scan},
-                          .database = tl_database_open(directory, fault),
+                          .database = database,
                           .self.env = &disk->env,
                           .store.self = &disk->self};
     if (disk->database != NULL) {
@@ -74,7 +72,7 @@ static bool replay(const struct tl_store *store, struct tl_stored *stored,
 bool tl_offline_replay(const struct tl_offline *offline, struct tl_machine machine,
                        struct tl_log_end *end, struct tl_fault *fault) {
     struct disk disk;
-    if (!open_disk(&disk, offline->path, fault)) {
+    if (!open_disk(&disk, tl_database_salvage(offline->path, fault))) {
         return false;
     }
     struct tl_identity identity;
@@ -93,31 +91,39 @@ bool tl_offline_replay(const struct tl_offline *offline, struct tl_machine machi
     return close_disk(&disk, fault);
 }
 
-bool tl_offline_store_adopt(const char *directory, bool *was_copy, struct tl_fault *fault) {
+bool tl_offline_store_adopt(const char *directory, struct tl_adoption *adoption,
+                            struct tl_fault *fault) {
     struct disk disk;
-    if (!open_disk(&disk, directory, fault)) {
+    if (!open_disk(&disk, tl_database_open(directory, fault))) {
         return false;
     }
-    *was_copy = tl_database_is_copy(disk.database);
     struct tl_identity identity;
     struct tl_stored stored;
-    if (tl_store_read_identity(&disk.store, &identity) && identity.founders.count > 0 &&
+    uint64_t claimant = 0;
+    if (tl_store_read_identity(&disk.store, &identity) &&
+        tl_store_read_claim(&disk.store, &claimant) && identity.founders.count > 0 &&
         tl_store_load(&disk.store, &stored)) {
         tl_stored_free(&stored);
     }
-    bool adopted = !*was_copy || disk.self.stopped || tl_database_adopt(disk.database, fault);
+    *adoption = (struct tl_adoption){tl_database_is_copy(disk.database), claimant != 0};
+    bool adopted =
+        !adoption->was_copy || disk.self.stopped || tl_database_adopt(disk.database, fault);
+    if (adopted && adoption->was_claimed && !disk.self.stopped) {
+        tl_store_write_claim(&disk.store, 0);
+    }
     return close_disk(&disk, fault) && adopted;
 }
 
 bool tl_offline_store_create(const char *directory, struct tl_str state, struct tl_fault *fault) {
     struct disk disk;
-    if (!open_disk(&disk, directory, fault)) {
+    if (!open_disk(&disk, tl_database_open(directory, fault))) {
         return false;
     }
     struct tl_identity identity = {0};
     TL_ASSERT(getentropy(&identity.id, sizeof identity.id) == 0);
     identity.id |= 1;
-    TL_ASSERT(tl_roster_add(&identity.founders, identity.id, RAFT_VOTER, TL_STR(NO_ADDRESS)));
+    TL_ASSERT(
+        tl_roster_add(&identity.founders, identity.id, RAFT_VOTER, TL_STR(TL_RESTORED_ADDRESS)));
     if (tl_store_write_identity(&disk.store, &identity)) {
         struct raft_entry entry = {.term = 1, .type = RAFT_COMMAND, .buf = tl_library_copy(state)};
         tl_store_append(&disk.store, &entry);

@@ -7,6 +7,7 @@
 /* Fills an empty directory with a cluster of one whose first entry is `state`. */
 bool tl_offline_store_create(const char *directory, struct tl_str state, struct tl_fault *fault);
 
-bool tl_offline_store_adopt(const char *directory, bool *was_copy, struct tl_fault *fault);
+bool tl_offline_store_adopt(const char *directory, struct tl_adoption *adoption,
+                            struct tl_fault *fault);
 
 #endif

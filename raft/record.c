@@ -37,6 +37,7 @@ bool tl_record_damaged(struct tl_self *self, uint64_t key, const char *defect) {
         [TL_KEY_VOTE] = "the vote record",
         [TL_KEY_EXTENT] = "the record of the log's extent",
         [TL_KEY_SNAPSHOT] = "the snapshot",
+        [TL_KEY_CLAIM] = "the record of a claim on its address",
     };
     char name[64];
     if (key > TL_KEY_LAST_OF_LOG) {

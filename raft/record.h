@@ -13,6 +13,7 @@ enum {
     TL_KEY_VOTE,
     TL_KEY_EXTENT,
     TL_KEY_SNAPSHOT,
+    TL_KEY_CLAIM,
     TL_KEY_LOG = 16, /* plus the entry's index */
 };
 
@@ -23,7 +24,8 @@ enum {
 #define TL_KEY_LAST_OF_BANK(bank) (TL_KEY_BANK(bank) + UINT32_MAX)
 
 /* What an operator can do about a store that cannot be trusted. */
-#define TL_STORE_REMEDY                                                                        \
+#define TL_STORE_REMEDY TL_MEMBER_REMEDY ". If there is no other member, use `tideline restore`"
+#define TL_MEMBER_REMEDY                                                                       \
     "Keep this node down: the other members hold the data, and serve while a majority is up. " \
     "To replace it, run `tideline member remove`, and start it with an empty directory and "   \
     "--join. Never roll its disk back, because timestamps could then repeat"

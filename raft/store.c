@@ -30,6 +30,17 @@ bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote) {
     return write_now(store, batch);
 }
 
+bool tl_store_write_claim(struct tl_store *store, uint64_t claimant) {
+    struct tl_batch batch = {0};
+    if (claimant == 0) {
+        tl_batch_erase(&batch, TL_KEY_CLAIM, TL_KEY_CLAIM);
+    } else {
+        tl_put_uint(tl_record_begin(&batch, TL_KEY_CLAIM), claimant);
+        tl_record_seal(&batch);
+    }
+    return write_now(store, batch);
+}
+
 /* A node that joins starts with no entry: the leader's log may never have had the founders'. */
 static struct tl_batch first_batch(struct tl_store *store, const struct tl_identity *identity) {
     store->first_index = 1;

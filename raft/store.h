@@ -13,6 +13,10 @@ struct tl_identity {
     uint64_t founder_id;       /* the first member that this node is, or has replaced; or 0 */
 };
 
+/* The address of the first member of a cluster that was restored or recovered. It cannot be
+ * dialled: a cluster of one takes whatever address it is started at. */
+#define TL_RESTORED_ADDRESS "(restored)"
+
 /* The second field of the identity record. */
 enum tl_origin { TL_ORIGIN_NONE, TL_ORIGIN_FOUNDED, TL_ORIGIN_JOINED, TL_ORIGIN_REPLACED };
 
@@ -48,6 +52,10 @@ struct tl_stored {
 
 bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity);
 bool tl_store_load(struct tl_store *store, struct tl_stored *stored);
+
+/* The cluster that has claimed this node's address, or 0: raft/founding.h. Writing blocks. */
+bool tl_store_read_claim(struct tl_store *store, uint64_t *claimant);
+bool tl_store_write_claim(struct tl_store *store, uint64_t claimant);
 
 /* No snapshot may be pending for these two. The first gives the snapshot without its pieces.
  * The second appends some of those, and also returns false if it has not so many. */

@@ -29,10 +29,11 @@ static bool read_identity(void *context, uint64_t key, struct tl_reader *in) {
             tl_roster_find_id(founders, identity->founder_id) < founders->count);
 }
 
-/* Before the founding there is nothing but the identity. */
+/* Before the founding there is nothing but the identity, and perhaps a claim. */
 static bool read_unfounded(void *context, uint64_t key, struct tl_reader *in) {
     in->rest.size = 0;
-    return key == TL_KEY_IDENTITY || tl_record_damaged(context, TL_KEY_IDENTITY, "is missing");
+    return key == TL_KEY_IDENTITY || key == TL_KEY_CLAIM ||
+           tl_record_damaged(context, TL_KEY_IDENTITY, "is missing");
 }
 
 bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity) {
@@ -43,6 +44,18 @@ bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity
     store->self->joined_index = identity->joined_index;
     return identity->founders.count > 0 ||
            tl_record_scan(store->self, 0, UINT64_MAX, read_unfounded, store->self);
+}
+
+static bool read_claim(void *context, uint64_t key, struct tl_reader *in) {
+    uint64_t *claimant = context;
+    (void)key;
+    *claimant = tl_get_uint(in);
+    return *claimant != 0;
+}
+
+bool tl_store_read_claim(struct tl_store *store, uint64_t *claimant) {
+    *claimant = 0;
+    return tl_record_scan(store->self, TL_KEY_CLAIM, TL_KEY_CLAIM, read_claim, claimant);
 }
 
 static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
@@ -183,6 +196,8 @@ static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
         return read_extent(store, in);
     case TL_KEY_SNAPSHOT:
         return read_snapshot(loading, key, in);
+    case TL_KEY_CLAIM:
+        return read_claim(&(uint64_t){0}, key, in);
     default:
         return read_entry(loading, key, in);
     }

@@ -77,8 +77,11 @@ class Site:
         self.clock.write_text(str(round((seconds(date) - time.time()) * 1000)))
 
     def unpack(self, archive):
+        """The files stand for originals, which are last written after they are born."""
         with tarfile.open(archive) as opened:
             opened.extractall(self.clock.parent)
+        for node in self.nodes:
+            (node.data / "raft.mdb").touch()
 
     def run(self, *arguments):
         done = subprocess.run(

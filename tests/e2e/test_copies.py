@@ -1,6 +1,7 @@
 """Data directories that are copied, put back or lost, with real processes and real files."""
 
 import os
+import re
 import shutil
 import subprocess
 import time
@@ -167,6 +168,33 @@ def test_a_copy_is_recovered_and_what_is_recovered_is_no_copy(node, run):
     assert take(node) > issued
 
 
+def test_an_older_database_alone_is_recovered(node, run):
+    take(node, 10)
+    copy_running(node)
+    issued = take(node, 10)
+    node.kill()
+    sh(node, "cp copy/raft.mdb data")
+    assert "run `tideline recover`" in run("adopt", "--data", node.data, status=1)
+    run("recover", "--data", node.data, f"--floor=n={issued}", "--dry-run")
+    node.start()
+    assert node.wait() == 1 and "run `tideline recover`" in node.log()
+    run("recover", "--data", node.data, f"--floor=n={issued}")
+    start_serving(node)
+    assert take(node) > issued
+
+
+def test_a_client_hears_why_a_single_node_waits(node, binary):
+    node.stop()
+    sh(node, "cp -a data copy && rm -r data && mv copy data")
+    node.start()
+    assert_waits(node, IS_A_COPY)
+    command = [binary, "sql", "--connect", node.address, "-c", "SELECT ts()"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as shell:
+        said = shell.stderr.readline()
+        shell.kill()
+    assert waiting(node) in said and "majority of the nodes" not in said
+
+
 def test_a_restored_directory_knows_its_copies(node, run, tmp_path):
     run("backup", tmp_path / "backup", "--connect", node.address)
     node.stop()
@@ -258,10 +286,32 @@ def test_a_founder_that_lost_its_directory_founds_no_second_cluster(grown, other
         connection.sql(f"ALTER CLUSTER DROP MEMBER '{founder.address}'")
         eventually(lambda: len(connection.sql("SHOW MEMBERS")) == 2, "the removal")
     founder.stop()
-    assert "founded cluster" not in founder.log()
+    assert "founded a cluster" not in founder.log()
     founder.command += ["--join", leader.address]
     founder.start()
     await_all_voting(grown)
+
+
+def test_a_second_cluster_stays_fenced_until_an_operator_lifts_the_claim(grown, run):
+    founder, *others = grown.nodes
+    for node in grown.nodes:
+        node.kill()
+    shutil.rmtree(founder.data)
+    start_serving(founder)
+    founder.stop()
+    start_serving(founder)
+    for node in others:
+        node.start()
+    assert_waits(founder, "has lost its data")
+    for node in others:
+        node.stop()
+    founder.kill()
+    founder.start()
+    assert_waits(founder, "has lost its data")
+    assert not any(re.search("cluster [0-9a-f]{16}", node.log()) for node in grown.nodes)
+    founder.stop()
+    assert "claim is lifted" in run("adopt", "--data", founder.data)
+    start_serving(founder)
 
 
 def test_without_the_claim_the_founder_founds_a_second_cluster(grown):
@@ -291,7 +341,7 @@ def test_a_node_on_a_port_that_the_system_picks_does_not_listen_for_claims(binar
     node = Node(binary, tmp_path / "node", "127.0.0.1:0", [])
     node.start()
     try:
-        eventually(lambda: "founded cluster" in node.log(), "the founding")
+        eventually(lambda: "founded a cluster" in node.log(), "the founding")
     finally:
         node.kill()
     assert "listening for a cluster" not in node.log()

@@ -8,6 +8,7 @@ import keeping
 import pytest
 from cluster import eventually
 from keeping import DATES, KEPT, seconds
+from test_copies import IS_A_COPY, sh, waiting
 
 RELEASE = KEPT / "a3bdbea"
 BACKUP = RELEASE / "one.backup"
@@ -76,6 +77,26 @@ def test_an_upgraded_directory_opens_whole_again(make_site):
     shown = recorded("one")
     found = keeping.examine_state(site, shown["memory"], with_sessions=True)
     assert_answers(found, {key: row for key, row in shown["soon"].items() if "history." not in key})
+
+
+@pytest.mark.parametrize("way_back", ["cp -a copy data", "mv copy data"])
+def test_a_copy_from_before_the_upgrade_waits_until_it_is_adopted(make_site, way_back):
+    site = make_site(1)
+    (node,) = site.nodes
+    site.unpack(RELEASE / "one.tar.xz")
+    site.set_date(DATES["soon"])
+    sh(node, "sleep 0.1 && cp -a data copy")  # file times are only as fine as the kernel's tick
+    site.start()
+    site.log_in().close()
+    site.stop()
+    sh(node, "rm -r data && " + way_back)
+    for _ in range(2):
+        site.start()
+        eventually(lambda: IS_A_COPY in waiting(node), "word of why the node waits")
+        site.stop()
+    site.run("adopt", "--data", node.data)
+    site.start()
+    site.log_in().close()
 
 
 @pytest.mark.parametrize("when", DATES)

@@ -68,7 +68,7 @@ TEST(emptied_members_take_no_part_even_as_a_majority) {
     assert_int_equal(cluster->reigns, 1);
     for (size_t i = 1; i <= 2; i++) {
         assert_contains(member_status(member_after(survivor, i)).waiting, "has lost its data");
-        assert_int_equal(member_after(survivor, i)->host->disk.count, 1);
+        assert_null(tl_sim_disk_find(&member_after(survivor, i)->host->disk, TL_KEY_VOTE));
     }
     cluster_free(cluster);
 }
@@ -279,8 +279,7 @@ TEST(first_members_that_are_emptied_one_by_one_found_a_new_cluster) {
     cluster_free(cluster);
 }
 
-/* Within a minute it ends the second cluster. Later, that may well be the one that is wanted. */
-TEST(a_claim_that_comes_late) {
+TEST(a_claim_that_comes_late_ends_the_second_cluster_for_good) {
     for (int64_t delay_s = 10; delay_s < 100; delay_s += 60) {
         struct cluster *cluster = grown_cluster(1, 1, 3);
         struct member *founder = &cluster->members[0];
@@ -290,11 +289,31 @@ TEST(a_claim_that_comes_late) {
         cluster_run(cluster, delay_s * SECOND);
         assert_int_not_equal(member_reign(founder), 0);
         tl_sim_heal(cluster->sim);
-        cluster_run(cluster, SECOND);
-        assert_int_equal(member_reign(founder) == 0, delay_s < 60);
-        assert_int_equal(member_says(founder, "had founded a second cluster"), delay_s < 60);
+        for (int starts = 0; starts < 2; starts++) {
+            cluster_run(cluster, SECOND);
+            assert_int_equal(member_reign(founder), 0);
+            assert_true(member_says(founder, "had founded a second cluster"));
+            member_crash(founder);
+            tl_sim_isolate(founder->host);
+            assert_true(member_start(founder));
+        }
         cluster_free(cluster);
     }
+}
+
+TEST(an_empty_node_remembers_a_claim_through_a_restart) {
+    struct cluster *cluster = grown_cluster(1, 1, 3);
+    struct member *founder = &cluster->members[0];
+    member_wipe(founder);
+    assert_true(member_start(founder));
+    cluster_run(cluster, SECOND);
+    member_crash(founder);
+    tl_sim_isolate(founder->host);
+    assert_true(member_start(founder));
+    cluster_run(cluster, 5 * SECOND);
+    assert_false(has_founded(founder));
+    assert_true(member_says(founder, "has lost its data"));
+    cluster_free(cluster);
 }
 
 int main(void) {
@@ -312,7 +331,8 @@ int main(void) {
         cmocka_unit_test(a_claimed_node_founds_nothing_once_it_is_removed_and_then_joins),
         cmocka_unit_test(emptied_founders_do_not_found_a_second_cluster_together),
         cmocka_unit_test(first_members_that_are_emptied_one_by_one_found_a_new_cluster),
-        cmocka_unit_test(a_claim_that_comes_late),
+        cmocka_unit_test(a_claim_that_comes_late_ends_the_second_cluster_for_good),
+        cmocka_unit_test(an_empty_node_remembers_a_claim_through_a_restart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
