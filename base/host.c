@@ -1,15 +1,24 @@
 #include "base/host.h"
 
 #include <errno.h>
+#include <linux/sockios.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/number.h"
+
+/* Since Linux 6.15, and so not in every libc's headers. */
+#ifndef TCP_RTO_MAX_MS
+#define TCP_RTO_MAX_MS 44
+#endif
+
+enum { SILENCE_MAX_S = 30, PROBE_INTERVAL_S = 5, PROBES = 3 };
 
 static int64_t read_clock(clockid_t id) {
     struct timespec now;
@@ -119,6 +128,36 @@ void tl_socket_no_delay(int descriptor) {
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
 
+void tl_socket_keep_alive(int descriptor) {
+    static const struct {
+        int level, name, value;
+    } options[] = {
+        {SOL_SOCKET, SO_KEEPALIVE, 1},
+        {IPPROTO_TCP, TCP_KEEPIDLE, SILENCE_MAX_S - PROBES * PROBE_INTERVAL_S},
+        {IPPROTO_TCP, TCP_KEEPINTVL, PROBE_INTERVAL_S},
+        {IPPROTO_TCP, TCP_KEEPCNT, PROBES},
+        /* The probes of a closed window would otherwise come to be two minutes apart. */
+        {IPPROTO_TCP, TCP_RTO_MAX_MS, PROBE_INTERVAL_S * 1000},
+    };
+    for (size_t i = 0; i < TL_COUNT(options); i++) {
+        setsockopt(descriptor, options[i].level, options[i].name, &options[i].value, sizeof(int));
+    }
+}
+
+enum tl_delivery tl_socket_delivery(int descriptor) {
+    int queued = 0;
+    struct tcp_info info = {0};
+    ioctl(descriptor, SIOCOUTQ, &queued);
+    if (queued == 0) {
+        return TL_DELIVERY_DONE;
+    }
+    getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    /* The latest retransmission or probe may yet be answered, so one does not count. */
+    bool unanswered = info.tcpi_retransmits > 1 || info.tcpi_probes > 1;
+    return unanswered && info.tcpi_last_ack_recv >= SILENCE_MAX_S * 1000U ? TL_DELIVERY_HOST_DEAD
+                                                                          : TL_DELIVERY_UNDER_WAY;
+}
+
 int tl_endpoint_dial(const struct tl_endpoint *endpoint) {
     int descriptor =
         socket(endpoint->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -126,6 +165,7 @@ int tl_endpoint_dial(const struct tl_endpoint *endpoint) {
         return -1;
     }
     tl_socket_no_delay(descriptor);
+    tl_socket_keep_alive(descriptor);
     if (connect(descriptor, (const struct sockaddr *)&endpoint->address, endpoint->size) != 0 &&
         errno != EINPROGRESS) {
         int cause = errno;

@@ -47,10 +47,22 @@ bool tl_endpoint_resolve(const char *address, struct tl_endpoint *endpoint, stru
 
 bool tl_endpoint_is_loopback(const struct tl_endpoint *endpoint);
 
-/* Starts a non-blocking connection with TCP_NODELAY. Returns its descriptor, or -1 and errno. */
+/* Starts a non-blocking connection with TCP_NODELAY and keepalive. Returns its descriptor, or -1
+ * and errno. */
 int tl_endpoint_dial(const struct tl_endpoint *endpoint);
 
 /* Sends small writes at once. */
 void tl_socket_no_delay(int descriptor);
+
+/* Has an idle connection fail once the other host has been silent for 30 s. The sockets that a
+ * listening one accepts inherit this. */
+void tl_socket_keep_alive(int descriptor);
+
+enum tl_delivery { TL_DELIVERY_DONE, TL_DELIVERY_UNDER_WAY, TL_DELIVERY_HOST_DEAD };
+
+/* The same judgement of a connection that has been sent something. TCP_USER_TIMEOUT cannot make it,
+ * since that also ends a connection whose other end answers every probe and merely does not read.
+ */
+enum tl_delivery tl_socket_delivery(int descriptor);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "cli/help.h"
 #include "cli/login.h"
+#include "cli/secret.h"
 #include "cli/words.h"
 
 /* getopt_long() returns FIRST_CODE + i for the long form of flag i, and ARGUMENT_CODE for a word
@@ -183,7 +184,7 @@ static bool take_flag(struct tl_parse *parse, int code, const char *word) {
     } else {
         tl_parse_store(parse, index, TL_ORIGIN_COMMAND_LINE,
                        tl_arena_printf(&arena, "--%s", flag->name).data,
-                       flag->on != NULL ? "true" : optarg);
+                       flag->on != NULL ? "true" : tl_secret_conceal(optarg, flag->secret));
     }
     tl_arena_free(&arena);
     return known && flag->secret;

@@ -60,6 +60,19 @@ char *tl_secret_mask(struct tl_str statements) {
     return copy;
 }
 
+const char *tl_secret_conceal(char *argument, bool is_password) {
+    static struct tl_arena values;
+    struct tl_str value = tl_arena_copy(&values, tl_str_of(argument));
+    if (is_password) {
+        memset(argument, '*', value.size);
+    } else if (strchr(argument, '\'') != NULL) { /* a path or an address has no literal */
+        char *masked = tl_secret_mask(value);
+        memcpy(argument, masked, value.size);
+        free(masked);
+    }
+    return value.data;
+}
+
 bool tl_secret_suspected(const char *statements) {
     char *masked = tl_secret_mask(tl_str_of(statements));
     bool suspected = strcmp(masked, statements) != 0 || strcasestr(statements, "password") != NULL;

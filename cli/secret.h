@@ -13,6 +13,10 @@ bool tl_secret_read(const char *path, struct tl_arena *arena, const char **secre
  * even in a statement that is misspelled. Release it with free(). */
 char *tl_secret_mask(struct tl_str statements);
 
+/* Takes a flag's value out of what ps shows: all of a password, or the passwords among statements.
+ * Returns the value, which lasts as long as the process. */
+const char *tl_secret_conceal(char *argument, bool is_password);
+
 /* Whether the statements may hold a password, if only in a comment. */
 bool tl_secret_suspected(const char *statements);
 

@@ -53,13 +53,35 @@ static void handle_signals(void (*handler)(int)) {
     }
 }
 
-static void mask_signals(int how) {
+static sigset_t signal_set(void) {
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < TL_COUNT(handled_signals); i++) {
         sigaddset(&set, handled_signals[i]);
     }
+    return set;
+}
+
+static void mask_signals(int how) {
+    sigset_t set = signal_set();
     pthread_sigmask(how, &set, NULL);
+}
+
+/* Waits a second for one of the signals, which must be blocked. */
+static bool is_told_to_stop(void) {
+    sigset_t set = signal_set();
+    int signal_number = sigtimedwait(&set, NULL, &(struct timespec){.tv_sec = 1});
+    return signal_number > 0 && signal_number != SIGHUP;
+}
+
+/* The TLS files have no flaw but that they are not valid yet. */
+static bool is_early(const struct tl_fault *fault) {
+    return fault->code == TL_FAULT_TOO_FAR_AHEAD;
+}
+
+static void warn_of_wait(const struct tl_fault *fault) {
+    tl_log(TL_LOG_WARNING, "%s: the node waits until then, so check this host's clock",
+           fault->message);
 }
 
 /* Each client takes a descriptor, and the usual soft limit is 1,024. */
@@ -83,7 +105,18 @@ static int serve(const struct node *node) {
     handle_signals(on_signal);
 
     struct tl_fault fault;
-    serving = tl_server_open(&node->config, &fault);
+    for (bool warned = false;; warned = true) {
+        serving = tl_server_open(&node->config, &fault);
+        if (serving != NULL || !is_early(&fault)) {
+            break;
+        }
+        if (!warned) {
+            warn_of_wait(&fault);
+        }
+        if (is_told_to_stop()) {
+            return TL_EXIT_DONE;
+        }
+    }
     if (serving == NULL) {
         return fail(node, fault.code == TL_FAULT_INVALID_ARGUMENT, &fault);
     }
@@ -125,8 +158,9 @@ static bool settle_password(struct node *node, const struct tl_parse *parse,
         return TL_FAIL(fault, INVALID_ARGUMENT, "--admin-password is empty");
     }
     if (of_text == TL_ORIGIN_COMMAND_LINE) {
-        tl_log(TL_LOG_WARNING, "other users of this host can see --admin-password with ps: "
-                               "use --admin-password-file");
+        tl_log(TL_LOG_WARNING,
+               "other users of this host can see --admin-password until the node has read it: "
+               "use --admin-password-file");
     }
     return true;
 }
@@ -170,7 +204,10 @@ static int configure_and_serve(struct node *node, struct tl_parse *parse) {
         return serve(node);
     }
     if (!tl_config_check(&node->config, &parse->fault)) {
-        return fail(node, true, &parse->fault);
+        if (!is_early(&parse->fault)) {
+            return fail(node, true, &parse->fault);
+        }
+        warn_of_wait(&parse->fault);
     }
     if (node->password_file != NULL) {
         node->config.admin_password = NULL; /* the file is the setting, and this only its text */
@@ -213,7 +250,7 @@ int tl_cli_serve(int argc, char **argv) {
         {"admin-password-file", .value = "FILE", .text = &node.password_file, .unabridged = true,
          .help = "holds the password of the role admin; with one, every client must log in"},
         {"admin-password", .value = "TEXT", .text = &node.config.admin_password, .secret = true,
-         .help = "that password itself, which ps shows to others: prefer the file"},
+         .help = "that password itself, which ps shows for a moment: prefer the file"},
         {"no-polling", .on = &node.config.no_polling,
          .help = "sleep between calls, which saves CPU time and slows each call"},
         {"insecure", .on = &node.config.insecure,

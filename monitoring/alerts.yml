@@ -74,3 +74,15 @@ groups:
           severity: critical
         annotations:
           summary: A writer died with a write open, so strict reads wait. SHOW WRITES lists it.
+
+      # In its last 30 days, or the last quarter of a life that is short. Each node has its own files.
+      - alert: TidelineCertificateExpiring
+        expr: |
+          tideline_certificate_expiry_time_seconds - time() < clamp_max(
+            (tideline_certificate_expiry_time_seconds - tideline_certificate_start_time_seconds) / 4,
+            30 * 86400
+          )
+        labels:
+          severity: warning
+        annotations:
+          summary: The --{{ $labels.file }} of {{ $labels.instance }} expires in {{ $value | humanizeDuration }}.

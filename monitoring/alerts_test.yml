@@ -120,3 +120,25 @@ tests:
         exp_alerts:
           - exp_labels: {job: prod, severity: critical}
             exp_annotations: {summary: "A writer died with a write open, so strict reads wait. SHOW WRITES lists it."}
+
+  # A certificate for a day, and an authority that has 31 days left of a year.
+  - name: expiring certificates
+    interval: 5m
+    input_series:
+      - {series: 'tideline_certificate_start_time_seconds{instance="a", file="tls-cert"}', values: 0x227 68400x400}
+      - {series: 'tideline_certificate_expiry_time_seconds{instance="a", file="tls-cert"}', values: 86400x227 154800x400}
+      - {series: 'tideline_certificate_start_time_seconds{instance="a", file="tls-ca"}', values: -28857600x600}
+      - {series: 'tideline_certificate_expiry_time_seconds{instance="a", file="tls-ca"}', values: 2678400x600}
+    alert_rule_test:
+      - {alertname: TidelineCertificateExpiring, eval_time: 17h}
+      - alertname: TidelineCertificateExpiring
+        eval_time: 18h30m
+        exp_alerts:
+          - exp_labels: {instance: a, file: tls-cert, severity: warning}
+            exp_annotations: {summary: The --tls-cert of a expires in 5h 30m 0s.}
+      - {alertname: TidelineCertificateExpiring, eval_time: 23h}
+      - alertname: TidelineCertificateExpiring
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: {instance: a, file: tls-ca, severity: warning}
+            exp_annotations: {summary: The --tls-ca of a expires in 29d 23h 0m 0s.}

@@ -24,6 +24,7 @@ static int add_socket(struct tl_bound_port *port, struct event_base *loop,
         return errno;
     }
     port->sockets[port->count++] = socket;
+    tl_socket_keep_alive(evconnlistener_get_fd(socket));
     getsockname(evconnlistener_get_fd(socket), address, &endpoint.size);
     *number = *number_of(&endpoint);
     return 0;

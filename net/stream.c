@@ -8,12 +8,15 @@
 
 #include "base/buf.h"
 #include "base/mem.h"
+#include "base/slack.h"
 #include "net/tls.h"
 
 enum {
     RECORD_BYTES_MAX = SSL3_RT_MAX_PLAIN_LENGTH,
     RECEIVE_BYTES_MAX = 48 * 1024,
-    SEND_BYTES_MAX = 256 * 1024,
+    /* What is encrypted ahead of the socket, and so stays here if the other end does not read. */
+    SEND_BYTES_MAX = 2 * RECORD_BYTES_MAX,
+    OUTPUT_KEPT_BYTES = 4096,
     /* TLS's own answers to an end that asks for them and does not read. */
     OUTPUT_BYTES_MAX = 4 * SEND_BYTES_MAX,
 };
@@ -199,10 +202,10 @@ ssize_t tl_cipher_send(struct tl_cipher *cipher, const char *bytes, size_t size)
         return -1;
     }
     size_t taken = 0;
-    if (size > 0 && cipher->output.size == 0) {
+    while (taken < size && cipher->output.size == 0) {
+        size_t piece = size - taken < SEND_BYTES_MAX ? size - taken : SEND_BYTES_MAX;
         if (cipher->failure == NULL &&
-            SSL_write_ex(cipher->ssl, bytes, size < SEND_BYTES_MAX ? size : SEND_BYTES_MAX,
-                         &taken) != 1) {
+            SSL_write_ex(cipher->ssl, bytes + taken, piece, &piece) != 1) {
             note_failure(cipher);
         }
         if (cipher->failure != NULL) {
@@ -212,7 +215,9 @@ ssize_t tl_cipher_send(struct tl_cipher *cipher, const char *bytes, size_t size)
         if (!flush(cipher)) {
             return -1;
         }
+        taken += piece;
     }
+    tl_buf_trim(&cipher->output, OUTPUT_KEPT_BYTES);
     return (ssize_t)taken;
 }
 

@@ -13,6 +13,9 @@
 /* The least room that tl_stream_receive() must be given under TLS. */
 enum { TL_STREAM_ROOM_MIN = 32 * 1024, TL_STREAM_REASON_SIZE = 256 };
 
+/* The most that one call sends. A fast reader would otherwise keep it going to the last byte. */
+enum { TL_STREAM_SEND_MAX = 256 * 1024 };
+
 struct ssl_st;
 struct tl_cipher;
 
@@ -53,6 +56,7 @@ static inline ssize_t tl_stream_receive(struct tl_stream *stream, char *room, si
 
 /* As send(), but it may take 0 bytes. */
 static inline ssize_t tl_stream_send(struct tl_stream *stream, const char *bytes, size_t size) {
+    size = size < TL_STREAM_SEND_MAX ? size : TL_STREAM_SEND_MAX;
     if (stream->cipher != NULL) {
         return tl_cipher_send(stream->cipher, bytes, size);
     }

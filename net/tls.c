@@ -6,10 +6,12 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/host.h"
 #include "base/mem.h"
+#include "base/number.h"
 
 /* Names for ALPN, each after its length. libpq needs its own to skip SSLRequest. */
 #define PEER_PROTOCOL "\x0dtideline-peer"
@@ -25,6 +27,10 @@ enum {
 struct tl_tls {
     SSL_CTX *context;
     char *cert, *key, *ca; /* NULL in a client's */
+    struct dates {
+        struct tl_validity of[TL_TLS_FILES];
+        struct tl_validity latest; /* of the certificate that is the last to become valid */
+    } dates;
 };
 
 /* A host as a certificate spells it: without an IPv6 zone, or a name's last dot. */
@@ -127,15 +133,65 @@ static int use_key(SSL_CTX *context, const char *path) {
            SSL_CTX_check_private_key(context) == 1;
 }
 
+static int64_t seconds_of(const ASN1_TIME *time) {
+    struct tm parts = {0};
+    ASN1_TIME_to_tm(time, &parts);
+    return timegm(&parts);
+}
+
+/* The chain ends with the authority, which may be all of it. */
+static struct dates dates_of(const struct tl_tls *tls, STACK_OF(X509) * chain) {
+    struct dates dates = {0};
+    for (int i = 0, last = sk_X509_num(chain) - 1; i <= last; i++) {
+        const X509 *certificate = sk_X509_value(chain, i);
+        struct tl_validity own = {i == last ? tls->ca : tls->cert,
+                                  seconds_of(X509_get0_notBefore(certificate)),
+                                  seconds_of(X509_get0_notAfter(certificate))};
+        if (i == 0 || (i < last && own.until_s < dates.of[TL_TLS_CERT].until_s)) {
+            dates.of[TL_TLS_CERT] = own;
+        }
+        if (own.from_s > dates.latest.from_s) {
+            dates.latest = own;
+        }
+        dates.of[TL_TLS_CA] = own;
+    }
+    return dates;
+}
+
+struct tl_validity tl_tls_validity(const struct tl_tls *tls, enum tl_tls_file file) {
+    return tls->dates.of[file];
+}
+
+struct tl_tls_date tl_tls_date(int64_t time_s) {
+    struct tl_tls_date date;
+    struct tm parts = {0};
+    gmtime_r(&(time_t){time_s}, &parts);
+    strftime(date.text, sizeof date.text, "%Y-%m-%d %H:%M:%S UTC", &parts);
+    return date;
+}
+
+static bool check_begun(struct tl_validity validity, struct tl_fault *fault) {
+    return validity.from_s <= tl_wall_ns() / TL_SECOND_NS ||
+           TL_FAIL(fault, TOO_FAR_AHEAD, "the certificate \"%s\" is not valid until %s",
+                   validity.path, tl_tls_date(validity.from_s).text);
+}
+
+/* That is checked last, since it is the one flaw that waiting mends. */
+static int excuse_earliness(int valid, X509_STORE_CTX *check) {
+    return valid || X509_STORE_CTX_get_error(check) == X509_V_ERR_CERT_NOT_YET_VALID;
+}
+
 static bool check_purpose(const struct tl_tls *tls, SSL_CTX *context, int purpose,
-                          struct tl_fault *fault) {
+                          struct dates *dates, struct tl_fault *fault) {
     STACK_OF(X509) *chain = NULL;
     SSL_CTX_get0_chain_certs(context, &chain);
     X509_STORE_CTX *check = X509_STORE_CTX_new();
     TL_ASSERT(check != NULL && X509_STORE_CTX_init(check, SSL_CTX_get_cert_store(context),
                                                    SSL_CTX_get0_certificate(context), chain) == 1);
     X509_STORE_CTX_set_purpose(check, purpose);
+    X509_STORE_CTX_set_verify_cb(check, excuse_earliness);
     bool valid = X509_verify_cert(check) == 1;
+    *dates = dates_of(tls, X509_STORE_CTX_get0_chain(check));
     int error = X509_STORE_CTX_get_error(check);
     X509_STORE_CTX_free(check);
     ERR_clear_error();
@@ -149,7 +205,7 @@ static bool check_purpose(const struct tl_tls *tls, SSL_CTX *context, int purpos
 
 static bool check_member(const struct tl_tls *tls, SSL_CTX *context, const char *member,
                          struct tl_fault *fault) {
-    return check_purpose(tls, context, X509_PURPOSE_SSL_CLIENT, fault) &&
+    return check_purpose(tls, context, X509_PURPOSE_SSL_CLIENT, &(struct dates){0}, fault) &&
            (names_address(SSL_CTX_get0_certificate(context), member) ||
             TL_FAIL(fault, INVALID_ARGUMENT,
                     "the certificate \"%s\" does not name the host of %s, so peers would refuse "
@@ -160,16 +216,19 @@ static bool check_member(const struct tl_tls *tls, SSL_CTX *context, const char 
 bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *fault) {
     SSL_CTX *context = new_context();
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
+    struct dates dates;
     bool loaded = load_ca(context, tls->ca, fault) &&
                   load(context, SSL_CTX_use_certificate_chain_file, tls->cert,
                        "the TLS certificate (a PEM file)", fault) &&
                   load(context, use_key, tls->key,
                        "the certificate's key (a PEM file with no pass phrase)", fault) &&
-                  check_purpose(tls, context, X509_PURPOSE_SSL_SERVER, fault) &&
-                  (member == NULL || check_member(tls, context, member, fault));
+                  check_purpose(tls, context, X509_PURPOSE_SSL_SERVER, &dates, fault) &&
+                  (member == NULL || check_member(tls, context, member, fault)) &&
+                  check_begun(dates.latest, fault);
     SSL_CTX_free(loaded ? tls->context : context);
     if (loaded) {
         tls->context = context;
+        tls->dates = dates;
     }
     return loaded;
 }

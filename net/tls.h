@@ -20,13 +20,33 @@ struct tl_tls_files {
 struct tl_tls *tl_tls_open_client(const char *ca, struct tl_fault *fault);
 
 /* The certificate must be valid now, and signed by the authority. Unless `member` is NULL, it must
- * also be one that peers would accept from that address. */
+ * also be one that peers would accept from that address. If its only flaw is that it or its
+ * authority is not valid yet, the fault is `too_far_ahead`. */
 struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
                                 struct tl_fault *fault);
 
 /* Reads a node's files again, for later connections, with the same checks. A failure changes
  * nothing. */
 bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *fault);
+
+/* In seconds since 1970. */
+struct tl_validity {
+    const char *path;
+    int64_t from_s, until_s;
+};
+
+enum tl_tls_file { TL_TLS_CERT, TL_TLS_CA, TL_TLS_FILES };
+
+/* Of a node's certificate, or of an intermediate one after it that expires sooner; or of the
+ * authority that signed them. */
+struct tl_validity tl_tls_validity(const struct tl_tls *tls, enum tl_tls_file file);
+
+/* In UTC, for messages. */
+struct tl_tls_date {
+    char text[32];
+};
+
+struct tl_tls_date tl_tls_date(int64_t time_s);
 
 /* Connections may outlive it. It may be NULL. */
 void tl_tls_close(struct tl_tls *tls);

@@ -17,6 +17,11 @@ bool tl_config_has_peers(const struct tl_config *config) {
     return config->peer_count > 1 || config->join != NULL;
 }
 
+/* A snapshot repeats the rows that changed while it was written, and an entry also has history. */
+size_t tl_config_peer_bytes_max(const struct tl_config *config) {
+    return (2 * (size_t)config->max_catalog_megabytes + 128) << 20;
+}
+
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
                         struct tl_fault *fault) {
     *tls = NULL;

@@ -14,6 +14,8 @@
     X(max_collections_per_call, "max-collections-per-call", 100000, 1, 10000000,                  \
       "most collections that one call may name")                                                  \
     X(max_connections, "max-connections", 20000, 1, 1000000, "most client connections")           \
+    X(max_catalog_megabytes, "max-catalog-megabytes", 2048, 1, 1000000,                           \
+      "most memory that the catalog takes")                                                       \
     X(max_session_objects, "max-session-objects", 200000, 1, 100000000,                           \
       "most holds, waiting reads, watches and temporary timelines of a session")                  \
     X(idle_transaction_timeout_ms, "idle-transaction-timeout-ms", 0, 0, 4000000000,               \
@@ -49,6 +51,7 @@ struct tl_config {
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
     struct tl_history *history; /* no flag: the server opens it for its node; or NULL */
+    const struct tl_tls *tls;   /* the same */
     uint32_t claim_wait_ms;     /* no flag: as in raft/replica.h */
     /* No flags: simulations lower these, so that a small catalog is handled as a large one is. */
     uint32_t snapshot_part_bytes, objects_per_step;
@@ -61,6 +64,9 @@ struct tl_config tl_config_with_defaults(struct tl_config config);
 
 /* Whether the flags name other members. */
 bool tl_config_has_peers(const struct tl_config *config);
+
+/* The largest snapshot or log entry that it takes from a peer. */
+size_t tl_config_peer_bytes_max(const struct tl_config *config);
 
 /* Checks the addresses and the TLS files. The caller closes `*tls`, which is NULL without them. */
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,

@@ -28,7 +28,11 @@ struct tl_connection {
     struct tl_buf opening;
     struct tl_link *link; /* only in TL_STAGE_LINKED */
     bool reading, writing;
-    struct event readable, writable, overdue;
+    bool idle;       /* it is on that list */
+    bool awaits_ack; /* `unacknowledged` is set */
+    bool late;       /* its time to log in is up, so only what it has sent can still do that */
+    int64_t login_due_ns;
+    struct event readable, writable, overdue, unacknowledged;
     TAILQ_ENTRY(tl_connection) in_all;
     TAILQ_ENTRY(tl_connection) in_idle;
 };
@@ -38,7 +42,7 @@ struct tl_sockets {
     struct tl_node *node;
     struct tl_system *system;
     TAILQ_HEAD(, tl_connection) all;
-    TAILQ_HEAD(, tl_connection) idle; /* those without a link, the oldest first */
+    TAILQ_HEAD(, tl_connection) idle; /* those without a place, the oldest first */
     size_t count;
     size_t count_max;
     bool speaks_pg;
@@ -59,6 +63,9 @@ static inline bool tl_is_passing(ssize_t result) {
 void tl_event_watch(struct event *event, bool *watched, bool wanted);
 void tl_connection_open_link(struct tl_connection *connection);
 void tl_connection_begin_draining(struct tl_connection *connection);
+
+/* Sets its timer to what is left of the time for logging in. */
+void tl_connection_await_login(struct tl_connection *connection);
 
 /* Both free the connection. The first returns its stream, still open. */
 struct tl_stream tl_connection_forget(struct tl_connection *connection);

@@ -6,6 +6,7 @@
 
 #include "base/number.h"
 #include "node/handover.h"
+#include "node/places.h"
 #include "node/turns.h"
 #include "rpc/server/decode.h"
 #include "timeline/engine.h"
@@ -65,6 +66,7 @@ struct tl_node {
 
     TAILQ_HEAD(, tl_link_entry) lists[TL_LINK_LISTS];
     size_t link_count;
+    struct tl_places places;
     struct tl_turns turns;
     size_t buffered_bytes; /* of all links' input */
     size_t unread_bytes;   /* of the clogged links' output */
@@ -72,6 +74,7 @@ struct tl_node {
     struct tl_rpc_decoder decoder;
     struct tl_pg_link *pg_links; /* by the key that cancels their statements */
     uint32_t pg_serial;
+    size_t pg_pooled_bytes; /* as in rpc/pg/pg.h */
 
     LIST_HEAD(, tl_scan_waiter) scan_waiters;
     struct tl_reply query_reply;

@@ -2,11 +2,15 @@
 #include "node/link.h"
 
 #include "base/log.h"
+#include "base/slack.h"
 #include "node/host.h"
 #include "node/scans.h"
 
 /* Output that clients have left unread, all together. */
 enum { UNREAD_MAX = 128 * 1024 * 1024 };
+
+/* The room that a buffer keeps for its next use: much among a few links, and little in a crowd. */
+enum { FEW_LINKS = 256, KEPT_AMONG_FEW = 256 * 1024, KEPT_IN_CROWD = 4096 };
 
 void tl_link_enlist(struct tl_link *link, enum tl_link_list list) {
     struct tl_link_entry *entry = &link->entries[list];
@@ -33,9 +37,18 @@ struct tl_link *tl_link_take_first(struct tl_node *node, enum tl_link_list list)
     return link;
 }
 
+void tl_link_trim(const struct tl_link *link, struct tl_buf *buf) {
+    tl_buf_trim(buf, link->node->link_count <= FEW_LINKS ? KEPT_AMONG_FEW : KEPT_IN_CROWD);
+}
+
 void *tl_node_next_stirred(struct tl_node *node) {
-    const struct tl_link *link = tl_link_take_first(node, TL_LINKS_STIRRED);
-    return link != NULL ? link->owner : NULL;
+    struct tl_link *link = tl_link_take_first(node, TL_LINKS_STIRRED);
+    if (link == NULL) {
+        return NULL;
+    }
+    tl_link_trim(link, &link->input);
+    tl_link_trim(link, &link->outbox.held);
+    return link->owner;
 }
 
 void tl_link_begin_closing(struct tl_link *link) {
@@ -123,6 +136,11 @@ static void limit_unread_output(struct tl_node *node) {
 
 void tl_link_sent(struct tl_link *link, size_t size) {
     tl_outbox_sent(&link->outbox, size);
+    if (tl_link_is_backed_up(link)) {
+        tl_buf_discard_consumed(&link->outbox.bytes, size);
+    } else {
+        tl_link_trim(link, &link->outbox.bytes);
+    }
     if (size > 0) {
         tl_link_delist(link, TL_LINKS_CLOGGED);
     }
@@ -137,14 +155,6 @@ bool tl_link_is_finished(const struct tl_link *link) {
     return link->closing && link->outbox.bytes.size == 0;
 }
 
-bool tl_link_check_room(const struct tl_link *link, size_t spare, struct tl_fault *fault) {
-    uint32_t limit = link->node->config.max_connections;
-    return link->node->link_count <= limit + spare ||
-           TL_FAIL(fault, LIMIT_EXCEEDED,
-                   "this node has its %u connections; close some, or raise --max-connections",
-                   limit);
-}
-
 static struct tl_link *open_link(struct tl_node *node, void *owner, const char *address,
                                  const struct tl_link_protocol *protocol) {
     struct tl_link *link = TL_NEW(struct tl_link);
@@ -155,7 +165,9 @@ static struct tl_link *open_link(struct tl_node *node, void *owner, const char *
     link->hungry = true;
     tl_link_enlist(link, TL_LINKS_ALL);
     node->link_count++;
-    protocol->open(link);
+    if (protocol->open != NULL) {
+        protocol->open(link);
+    }
     return link;
 }
 
@@ -176,6 +188,7 @@ void tl_link_close(struct tl_link *link) {
         link->protocol->close(link);
     }
     tl_backup_forget(link);
+    tl_link_leave_place(link);
     link->node->link_count--;
     free(link->claim.role);
     free(link->address);

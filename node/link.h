@@ -23,7 +23,7 @@ struct tl_link_step {
 
 /* What differs between the protocols that a link may speak. */
 struct tl_link_protocol {
-    void (*open)(struct tl_link *link);
+    void (*open)(struct tl_link *link); /* or NULL */
     /* Runs at most one request. */
     struct tl_link_step (*step)(struct tl_link *link, struct tl_str input);
     /* After a turn of steps, which were done with `done` bytes. */
@@ -51,6 +51,7 @@ struct tl_link {
     struct tl_session *session; /* from its first request to a leader */
     struct tl_outbox outbox;
     LIST_HEAD(, tl_link_query) queries; /* of the history, under way */
+    struct tl_place place;
     struct tl_claim claim;
     bool logged_in;           /* it has proved its claim, which is all that a follower can know */
     struct tl_backup *backup; /* that its client is reading; or NULL */
@@ -98,8 +99,8 @@ void tl_link_begin_closing(struct tl_link *link);
 /* Answers with the fault, and begins closing. */
 void tl_link_refuse(struct tl_link *link, const struct tl_fault *fault);
 
-/* Fails if the node has more links than it may have, besides `spare`. */
-bool tl_link_check_room(const struct tl_link *link, size_t spare, struct tl_fault *fault);
+/* Frees what one of the link's buffers no longer needs. */
+void tl_link_trim(const struct tl_link *link, struct tl_buf *buf);
 
 /* link_requests.c */
 

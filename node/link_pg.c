@@ -8,9 +8,6 @@
 #include "node/scans.h"
 #include "rpc/pg/pg.h"
 
-/* Links beyond the limit that may still say who they are: a CancelRequest needs one. */
-enum { SPARE_LINKS = 8 };
-
 struct tl_pg_link {
     struct tl_link *link;
     struct tl_pg *connection;
@@ -42,6 +39,7 @@ static void hold_written(struct tl_link *link, bool is_news) {
         pg->held.answers = !is_news;
         tl_link_hold(link, pg->held, pg->consulted);
         tl_buf_consume(&pg->written, pg->written.size);
+        tl_link_trim(link, &pg->written);
     }
     pg->held = (struct tl_held_reply){0};
     pg->consulted = false;
@@ -95,9 +93,13 @@ static void note_bad_login(void *owner) {
     tl_node_note_bad_login(link->node, link->address);
 }
 
+static bool take_place(void *link, struct tl_str user, struct tl_fault *fault) {
+    return tl_link_take_place(link, user, fault);
+}
+
 static void open_link(struct tl_link *link) {
-    static const struct tl_pg_host host = {leads,  execute,       withdraw,      transaction,
-                                           cancel, find_verifier, note_bad_login};
+    static const struct tl_pg_host host = {leads,  execute,       withdraw,       transaction,
+                                           cancel, find_verifier, note_bad_login, take_place};
     struct tl_node *node = link->node;
     struct tl_pg_link *pg = link->pg = TL_NEW(struct tl_pg_link);
     pg->link = link;
@@ -110,13 +112,12 @@ static void open_link(struct tl_link *link) {
                                         .key = pg->key,
                                         .out = &pg->written,
                                         .scratch = &node->scratch,
+                                        .pooled_bytes = &node->pg_pooled_bytes,
                                         .message_size_max = node->config.max_message_bytes,
                                         .list_max = node->config.max_collections_per_call,
                                         .prepared_max = node->config.max_session_objects});
     struct tl_fault fault;
-    if (!tl_link_check_room(link, SPARE_LINKS, &fault)) {
-        tl_link_refuse(link, &fault);
-    } else if (!tl_link_check_room(link, 0, &fault)) {
+    if (!tl_node_needs_login(node) && !tl_link_take_place(link, TL_STR(""), &fault)) {
         tl_pg_turn_away(pg->connection, fault.message);
     }
 }

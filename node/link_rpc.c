@@ -51,11 +51,15 @@ static void refuse(struct tl_link *link, const struct tl_fault *fault) {
     post_refusal(link, tl_rpc_peek_id(tl_buf_str(&link->input)), fault);
 }
 
-static void open_link(struct tl_link *link) {
+/* A request that finds no place is the link's last. */
+static bool take_place(struct tl_link *link, uint64_t id, struct tl_str role) {
     struct tl_fault fault;
-    if (!tl_link_check_room(link, 0, &fault)) {
-        tl_link_refuse(link, &fault);
+    bool placed = tl_link_take_place(link, role, &fault);
+    if (!placed) {
+        post_refusal(link, id, &fault);
+        tl_link_begin_closing(link);
     }
+    return placed;
 }
 
 /* A wrong password, cluster or log costs the connection, so nothing sent behind it runs. */
@@ -68,6 +72,10 @@ static void run_hello(struct tl_link *link, struct tl_request request) {
     bool admitted =
         hello.user.size == 0 || tl_logins_check(link->node->logins, hello.user, hello.password,
                                                 &hello.login, &room, &fault);
+    if (admitted && hello.login.role.size > 0 &&
+        !take_place(link, request.ticket.id, hello.login.role)) {
+        return;
+    }
     if (admitted) {
         reply = tl_link_execute(link, &request);
     } else {
@@ -95,6 +103,8 @@ static void note_login(struct tl_link *link, const struct tl_hello *hello) {
     link->logged_in = tl_node_admits(link->node, link->address, hello->user, hello->password);
     if (!link->logged_in) {
         tl_link_begin_closing(link);
+    } else if (tl_node_needs_login(link->node)) {
+        take_place(link, 0, hello->user);
     }
 }
 
@@ -147,6 +157,12 @@ static bool is_for_another_cluster(const struct tl_link *link, const struct tl_h
     return !tl_identity_check(&identity, hello->cluster, fault);
 }
 
+/* Where no login is needed. A follower that is full still sends its clients to the leader. */
+static bool needs_place(const struct tl_link *link, enum tl_request_kind kind) {
+    return tl_link_is_pending(link) && !tl_node_needs_login(link->node) &&
+           (link->node->engine != NULL || kind == TL_REQUEST_HISTORY);
+}
+
 static bool run_request(struct tl_link *link, const struct tl_request *request) {
     struct tl_fault fault;
     if (request->ticket.kind == TL_REQUEST_HELLO &&
@@ -156,6 +172,9 @@ static bool run_request(struct tl_link *link, const struct tl_request *request) 
     } else if (request->ticket.kind == TL_REQUEST_STATUS) {
         post_as(link, &(struct tl_reply){.ticket = request->ticket, .shape = TL_SHAPE_CLUSTER},
                 false);
+    } else if (needs_place(link, request->ticket.kind) &&
+               !take_place(link, request->ticket.id, TL_STR(""))) {
+        return true;
     } else if (link->node->engine != NULL && !link->deposed) {
         run_as_leader(link, request);
     } else {
@@ -251,8 +270,7 @@ static void depose(struct tl_link *link) {
     }
 }
 
-const struct tl_link_protocol tl_link_rpc = {.open = open_link,
-                                             .step = step,
+const struct tl_link_protocol tl_link_rpc = {.step = step,
                                              .end_turn = end_turn,
                                              .is_blocked = is_blocked,
                                              .wants_news = wants_news,

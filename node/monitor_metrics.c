@@ -1,4 +1,5 @@
 #include "history/history.h"
+#include "net/tls.h"
 #include "node/monitor_view.h"
 
 /* A session's hold comes and goes with its request, and each would leave a series behind. */
@@ -91,7 +92,10 @@ static void write_node(struct exposition *page) {
     single(page, "clock_steps_total", node->status.clock_steps, "Such steps that it has seen.");
     single(page, "rollback_refusals_total", node->tally.rollbacks,
            "Clients that it refused for having seen more of the log than it has.");
-    single(page, "connections", node->link_count, "Open client connections.");
+    size_t placed = node->places.taken + node->places.admin_taken;
+    single(page, "connections", placed, "Client connections that count towards the limit.");
+    single(page, "pending_connections", node->link_count - placed,
+           "Those that have spoken, and do not count yet.");
     single(page, "connections_limit", node->config.max_connections, "The most that it accepts.");
     family(page, "requests_total", "Requests and statements.");
     for (size_t i = 0; i < view->request_kinds; i++) {
@@ -101,6 +105,18 @@ static void write_node(struct exposition *page) {
     for (size_t code = 0; code < TL_FAULT_CODES; code++) {
         sample(page, LABELS("code", tl_fault_name((enum tl_fault_code)code)),
                (int64_t)node->tally.faults[code]);
+    }
+}
+
+static void write_certificates(struct exposition *page, const struct tl_tls *tls) {
+    static const char *const flags[] = {[TL_TLS_CERT] = "tls-cert", [TL_TLS_CA] = "tls-ca"};
+    family(page, "certificate_start_time_seconds", "When the certificate became valid.");
+    for (enum tl_tls_file file = 0; file < TL_TLS_FILES; file++) {
+        sample(page, LABELS("file", flags[file]), tl_tls_validity(tls, file).from_s);
+    }
+    family(page, "certificate_expiry_time_seconds", "When it expires.");
+    for (enum tl_tls_file file = 0; file < TL_TLS_FILES; file++) {
+        sample(page, LABELS("file", flags[file]), tl_tls_validity(tls, file).until_s);
     }
 }
 
@@ -209,6 +225,9 @@ static void write_holds(struct exposition *page, const struct tl_survey *survey,
 void tl_view_write_metrics(struct tl_view *view, struct tl_buf *out) {
     struct exposition page = {view, out, NULL};
     write_node(&page);
+    if (view->node->config.tls != NULL) {
+        write_certificates(&page, view->node->config.tls);
+    }
     write_history(&page, tl_history_status(view->node->config.history));
     const struct tl_survey *survey = view->survey;
     if (survey == NULL) {

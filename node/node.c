@@ -42,6 +42,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
                                         .claim_wait_ms = config.claim_wait_ms,
                                         .election_timeout_ms = config.election_timeout_ms,
                                         .snapshot_entries = config.snapshot_entries,
+                                        .snapshot_bytes_max = tl_config_peer_bytes_max(&config),
                                         .snapshot_part_bytes = config.snapshot_part_bytes};
     struct tl_machine machine = {&node->image, apply, snapshot, restore, unwritten_bytes};
     node->logins = tl_logins_open(&node->image, config.admin_password, fault);

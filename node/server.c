@@ -40,6 +40,7 @@ struct tl_server {
     struct event *reload_signal;
 
     struct tl_trust trust;
+    struct event *trust_tick; /* or NULL */
 };
 
 static void on_accept(void *context, int descriptor, const char *address) {
@@ -67,14 +68,17 @@ static void on_reload(evutil_socket_t descriptor, short events, void *context) {
     struct tl_server *server = context;
     eventfd_t requests;
     eventfd_read(descriptor, &requests);
-    struct tl_fault fault;
     if (server->trust.tls == NULL) {
         tl_log(TL_LOG_INFO, "nothing to reload: this node has no TLS files");
-    } else if (tl_trust_reload(&server->trust, &fault)) {
-        tl_log(TL_LOG_INFO, "reloaded the TLS files");
     } else {
-        tl_log(TL_LOG_ERROR, "kept the old TLS files: %s", fault.message);
+        tl_trust_renew(&server->trust);
     }
+}
+
+static void on_trust_tick(evutil_socket_t descriptor, short events, void *trust) {
+    (void)descriptor;
+    (void)events;
+    tl_trust_tick(trust);
 }
 
 static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
@@ -149,6 +153,7 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     if (server->system == NULL) {
         return false;
     }
+    tl_system_limit(server->system, tl_config_peer_bytes_max(&config));
     /* No cluster knows a port that the system has just picked. */
     if (config.advertise == NULL &&
         strcmp(config.listen, tl_listener_address(server->listener)) != 0) {
@@ -158,6 +163,9 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
         config.advertise != NULL ? config.advertise : tl_listener_address(server->listener);
     if (server->trust.tls != NULL) {
         tl_trust_secure_peers(&server->trust, &config, server->system);
+        server->trust_tick = event_new(server->loop, -1, EV_PERSIST, on_trust_tick, &server->trust);
+        TL_ASSERT(server->trust_tick != NULL);
+        event_add(server->trust_tick, &(struct timeval){.tv_sec = 1});
     }
     if (config.max_connections > tl_sockets_clients_max()) {
         config.max_connections = tl_sockets_clients_max();
@@ -166,6 +174,7 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
     }
     open_history(server, &config);
     config.history = server->history;
+    config.tls = server->trust.tls;
     server->node = server->trust.node = tl_node_open(tl_system_env(server->system), config, fault);
     if (server->node == NULL ||
         (server->trust.tls != NULL && !tl_trust_reload(&server->trust, fault))) {
@@ -283,6 +292,9 @@ void tl_server_close(struct tl_server *server) {
     }
     if (server->reload_descriptor >= 0) {
         close(server->reload_descriptor);
+    }
+    if (server->trust_tick != NULL) {
+        event_free(server->trust_tick);
     }
     tl_tls_close(server->trust.tls);
     tl_buf_free(&server->trust.named_peers);

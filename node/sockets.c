@@ -3,25 +3,36 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include "base/host.h"
 #include "base/mem.h"
+#include "base/number.h"
+#include "node/places.h"
 
 enum {
     /* Closing with input unread resets the connection, which can destroy the last reply. So a
      * finished connection is drained until its client closes, for at most this long. */
     DRAIN_S = 2,
-    /* From accepting a connection to the end of its handshake. */
+    /* From accepting a connection to the end of its handshake, and to its login. */
     HANDSHAKE_S = 5,
-    /* Descriptors that clients may not take, so that peers and the disk still get theirs. */
-    DESCRIPTORS_RESERVED = 64,
+    LOGIN_S = 10,
+    /* Between looks at a connection whose output is not yet acknowledged. */
+    ACK_CHECK_S = 2,
+    /* Descriptors that clients may not take, so that peers, HTTP and the disk still get theirs. */
+    DESCRIPTORS_RESERVED = 128,
+    /* Sockets beyond --max-connections, for the admin and for connections that have no place yet.
+     * There are as many as the descriptors allow. */
+    SPARE_SOCKETS_MIN = 64,
+    SPARE_SOCKETS_MAX = 1024,
 };
 
 static void set_idle(struct tl_connection *connection, bool idle) {
     struct tl_sockets *sockets = connection->sockets;
-    if (idle) {
+    if (idle && !connection->idle) {
         TAILQ_INSERT_TAIL(&sockets->idle, connection, in_idle);
-    } else {
+    } else if (!idle && connection->idle) {
         TAILQ_REMOVE(&sockets->idle, connection, in_idle);
     }
+    connection->idle = idle;
 }
 
 struct tl_stream tl_connection_forget(struct tl_connection *connection) {
@@ -29,11 +40,11 @@ struct tl_stream tl_connection_forget(struct tl_connection *connection) {
     event_del(&connection->readable);
     event_del(&connection->writable);
     event_del(&connection->overdue);
+    event_del(&connection->unacknowledged);
     if (connection->link != NULL) {
         tl_link_close(connection->link);
-    } else {
-        set_idle(connection, false);
     }
+    set_idle(connection, false);
     TAILQ_REMOVE(&connection->sockets->all, connection, in_all);
     connection->sockets->count--;
     free(connection->address);
@@ -69,8 +80,31 @@ void tl_connection_begin_draining(struct tl_connection *connection) {
     evtimer_add(&connection->overdue, &(struct timeval){.tv_sec = DRAIN_S});
 }
 
+/* TCP's keepalive rests while there is output on its way. */
+static void await_ack(struct tl_connection *connection) {
+    if (!connection->awaits_ack) {
+        connection->awaits_ack = true;
+        evtimer_add(&connection->unacknowledged, &(struct timeval){.tv_sec = ACK_CHECK_S});
+    }
+}
+
+static void on_unacknowledged(evutil_socket_t descriptor, short events, void *context) {
+    (void)descriptor;
+    (void)events;
+    struct tl_connection *connection = context;
+    enum tl_delivery delivery = tl_socket_delivery(connection->stream.descriptor);
+    connection->awaits_ack = false;
+    if (delivery == TL_DELIVERY_UNDER_WAY) {
+        await_ack(connection);
+    } else if (delivery == TL_DELIVERY_HOST_DEAD) {
+        tl_connection_hang_up(connection);
+    }
+}
+
 static void flush(struct tl_connection *connection) {
     struct tl_link *link = connection->link;
+    set_idle(connection, tl_link_is_pending(link));
+    await_ack(connection);
     struct tl_str output = tl_link_output(link);
     ssize_t sent = tl_stream_send(&connection->stream, output.data, output.size);
     if (sent < 0 && !tl_is_passing(sent)) {
@@ -87,11 +121,11 @@ static void flush(struct tl_connection *connection) {
     }
     tl_event_watch(&connection->writable, &connection->writing,
                    encrypted_waits || tl_link_output(link).size > 0);
-    tl_event_watch(&connection->readable, &connection->reading, tl_link_wants_input(link));
+    tl_event_watch(&connection->readable, &connection->reading,
+                   tl_link_wants_input(link) && !(connection->late && connection->idle));
 }
 
 void tl_connection_open_link(struct tl_connection *connection) {
-    set_idle(connection, false);
     connection->stage = TL_STAGE_LINKED;
     connection->link = (connection->is_pg ? tl_link_open_pg : tl_link_open)(
         connection->sockets->node, connection, connection->address);
@@ -155,18 +189,77 @@ static void on_writable(evutil_socket_t descriptor, short events, void *context)
     (connection->stage == TL_STAGE_SHAKING ? tl_connection_shake_hands : flush)(connection);
 }
 
-static void on_overdue(evutil_socket_t descriptor, short events, void *connection) {
+/* It may have logged in since it was last flushed. */
+static bool has_place(const struct tl_connection *connection) {
+    return connection->link != NULL && !tl_link_is_pending(connection->link);
+}
+
+/* Whether it is far enough to be told of an error, and has not been told its last. */
+static bool can_be_told(const struct tl_connection *connection) {
+    return connection->stage == TL_STAGE_LINKED ||
+           connection->stage ==
+               (connection->sockets->tls != NULL ? TL_STAGE_SECURED : TL_STAGE_NEW);
+}
+
+/* What does not fit into the socket at once is the client's loss. */
+static void send_last_words(struct tl_connection *connection, const struct tl_fault *fault) {
+    if (connection->link == NULL) {
+        tl_connection_open_link(connection);
+    }
+    tl_link_dismiss(connection->link, fault);
+    struct tl_str output = tl_link_output(connection->link);
+    tl_stream_send(&connection->stream, output.data, output.size);
+}
+
+static void on_overdue(evutil_socket_t descriptor, short events, void *context) {
     (void)descriptor;
     (void)events;
-    tl_connection_hang_up(connection);
+    struct tl_connection *connection = context;
+    if (!can_be_told(connection)) {
+        tl_connection_hang_up(connection);
+    } else if (has_place(connection) || !tl_node_needs_login(connection->sockets->node)) {
+        return;
+    } else if (connection->link != NULL && tl_link_awaits_turn(connection->link)) {
+        connection->late = true;
+        tl_event_watch(&connection->readable, &connection->reading, false);
+        evtimer_add(&connection->overdue, &(struct timeval){.tv_sec = 1});
+    } else {
+        struct tl_fault fault;
+        tl_fault_set(&fault, TL_FAULT_TIMEOUT,
+                     "a connection has %d seconds to log in, and this one has not", LOGIN_S);
+        send_last_words(connection, &fault);
+        tl_connection_begin_draining(connection);
+    }
+}
+
+void tl_connection_await_login(struct tl_connection *connection) {
+    int64_t left_us = tl_max(connection->login_due_ns - tl_monotonic_ns(), 0) / TL_MICROSECOND_NS;
+    struct timeval left = {left_us / 1000000, left_us % 1000000};
+    evtimer_add(&connection->overdue, &left);
+}
+
+/* A new connection may be a peer's or the admin's, so it is let in at the cost of the one that has
+ * longest been without a place. */
+static void make_room(struct tl_sockets *sockets) {
+    struct tl_connection *oldest;
+    while ((oldest = TAILQ_FIRST(&sockets->idle)) != NULL && has_place(oldest)) {
+        set_idle(oldest, false);
+    }
+    if (oldest == NULL) {
+        return;
+    }
+    if (can_be_told(oldest)) {
+        struct tl_fault fault;
+        tl_node_explain_full(sockets->node, &fault);
+        send_last_words(oldest, &fault);
+    }
+    tl_connection_hang_up(oldest);
 }
 
 void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *address,
                     enum tl_port port) {
-    /* It may be a peer, so it is let in at the cost of the connection that has longest said
-     * nothing. */
-    if (sockets->count >= sockets->count_max && !TAILQ_EMPTY(&sockets->idle)) {
-        tl_connection_hang_up(TAILQ_FIRST(&sockets->idle));
+    if (sockets->count >= sockets->count_max) {
+        make_room(sockets);
     }
     struct tl_connection *connection = TL_NEW(struct tl_connection);
     connection->sockets = sockets;
@@ -178,15 +271,14 @@ void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *addr
     event_assign(&connection->writable, sockets->loop, descriptor, EV_WRITE | EV_PERSIST,
                  on_writable, connection);
     evtimer_assign(&connection->overdue, sockets->loop, on_overdue, connection);
-    if (sockets->tls != NULL) {
-        evtimer_add(&connection->overdue, &(struct timeval){.tv_sec = HANDSHAKE_S});
-    }
+    evtimer_assign(&connection->unacknowledged, sockets->loop, on_unacknowledged, connection);
+    connection->login_due_ns = tl_monotonic_ns() + LOGIN_S * TL_SECOND_NS;
+    evtimer_add(&connection->overdue,
+                &(struct timeval){.tv_sec = sockets->tls != NULL ? HANDSHAKE_S : LOGIN_S});
     TAILQ_INSERT_TAIL(&sockets->all, connection, in_all);
     sockets->count++;
     set_idle(connection, true);
     tl_event_watch(&connection->readable, &connection->reading, true);
-    /* A client that vanishes without a word must not keep its session's holds for ever. */
-    setsockopt(descriptor, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
 }
 
 bool tl_sockets_flush(struct tl_sockets *sockets) {
@@ -200,16 +292,19 @@ bool tl_sockets_flush(struct tl_sockets *sockets) {
     return heard;
 }
 
-static size_t descriptors_allowed(void) {
+/* A very small number is halved instead. */
+static int64_t without(int64_t count, int64_t reserved) {
+    return tl_max(count - reserved, count / 2);
+}
+
+static int64_t sockets_allowed(void) {
     struct rlimit limit;
-    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < UINT32_MAX ? limit.rlim_cur
-                                                                                : UINT32_MAX;
+    bool limited = getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < UINT32_MAX;
+    return without(limited ? (int64_t)limit.rlim_cur : UINT32_MAX, DESCRIPTORS_RESERVED);
 }
 
 uint32_t tl_sockets_clients_max(void) {
-    size_t allowed = descriptors_allowed();
-    return (uint32_t)(allowed > 2 * (size_t)DESCRIPTORS_RESERVED ? allowed - DESCRIPTORS_RESERVED
-                                                                 : allowed / 2);
+    return (uint32_t)without(sockets_allowed(), SPARE_SOCKETS_MIN);
 }
 
 struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_node *node,
@@ -221,7 +316,8 @@ struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_node *node
     sockets->system = system;
     sockets->speaks_pg = speaks_pg;
     sockets->tls = tls;
-    sockets->count_max = clients_max + (size_t)DESCRIPTORS_RESERVED / 4;
+    sockets->count_max =
+        (size_t)tl_min((int64_t)clients_max + SPARE_SOCKETS_MAX, sockets_allowed());
     TAILQ_INIT(&sockets->all);
     TAILQ_INIT(&sockets->idle);
     return sockets;

@@ -41,7 +41,7 @@ void tl_connection_shake_hands(struct tl_connection *connection) {
         tl_system_adopt_secure(sockets->system, tl_connection_forget(connection));
     } else {
         connection->stage = TL_STAGE_SECURED;
-        evtimer_del(&connection->overdue);
+        tl_connection_await_login(connection);
     }
 }
 

@@ -2,7 +2,15 @@
 
 #include <stdio.h>
 
+#include "base/log.h"
+#include "base/number.h"
 #include "net/tls.h"
+
+#define WARNING_INTERVAL_NS (3600 * TL_SECOND_NS)
+
+/* A certificate expires soon in its last 30 days, or in the last quarter of a life that is short.
+ * monitoring/alerts.yml has the same rule. */
+enum { SOON_S = 30 * 86400, SOON_PARTS_OF_LIFE = 4 };
 
 /* What the operator named counts only until the node knows its cluster's members. */
 static bool is_member(void *context, const char *address) {
@@ -42,4 +50,48 @@ bool tl_trust_reload(struct tl_trust *trust, struct tl_fault *fault) {
     tl_replica_status(tl_node_replica(trust->node), &status);
     bool has_peers = trust->names_peers || status.member_count > 1;
     return tl_tls_reload(trust->tls, has_peers ? trust->address : NULL, fault);
+}
+
+void tl_trust_renew(struct tl_trust *trust) {
+    struct tl_fault fault;
+    bool reloaded = tl_trust_reload(trust, &fault);
+    trust->awaits_validity = !reloaded && fault.code == TL_FAULT_TOO_FAR_AHEAD;
+    if (reloaded) {
+        trust->next_warning_ns = 0;
+        tl_log(TL_LOG_INFO, "reloaded the TLS files");
+    } else if (trust->awaits_validity) {
+        tl_log(TL_LOG_WARNING, "%s: keeping the old TLS files until then", fault.message);
+    } else {
+        tl_log(TL_LOG_ERROR, "kept the old TLS files: %s", fault.message);
+    }
+}
+
+/* Returns whether it had to. */
+static bool warn_of_expiry(struct tl_validity validity) {
+    int64_t left_s = validity.until_s - tl_wall_ns() / TL_SECOND_NS;
+    if (left_s >= tl_min(SOON_S, (validity.until_s - validity.from_s) / SOON_PARTS_OF_LIFE)) {
+        return false;
+    }
+    tl_log(left_s > 0 ? TL_LOG_WARNING : TL_LOG_ERROR,
+           "the certificate \"%s\" %s at %s, after which no client or peer can connect: replace "
+           "it, and send SIGHUP",
+           validity.path, left_s > 0 ? "expires" : "expired", tl_tls_date(validity.until_s).text);
+    return true;
+}
+
+void tl_trust_tick(struct tl_trust *trust) {
+    struct tl_fault fault;
+    if (trust->awaits_validity &&
+        (tl_trust_reload(trust, &fault) || fault.code != TL_FAULT_TOO_FAR_AHEAD)) {
+        tl_trust_renew(trust);
+    }
+    int64_t now_ns = tl_monotonic_ns();
+    if (now_ns < trust->next_warning_ns) {
+        return;
+    }
+    for (enum tl_tls_file file = 0; file < TL_TLS_FILES; file++) {
+        if (warn_of_expiry(tl_tls_validity(trust->tls, file))) {
+            trust->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
+        }
+    }
 }

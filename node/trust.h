@@ -13,6 +13,8 @@ struct tl_trust {
     char address[TL_ADDRESS_SIZE]; /* as a member */
     struct tl_buf named_peers;     /* those of --peers and --join, each followed by a comma */
     bool names_peers;              /* other than itself */
+    bool awaits_validity;          /* of the files that it was last asked to read */
+    int64_t next_warning_ns;       /* of an expiry */
 };
 
 /* Call before the node opens, with its address in `config->listen`. */
@@ -21,5 +23,12 @@ void tl_trust_secure_peers(struct tl_trust *trust, const struct tl_config *confi
 
 /* Reads the files again. It fails, and keeps the old ones, if its peers would refuse the new. */
 bool tl_trust_reload(struct tl_trust *trust, struct tl_fault *fault);
+
+/* The same at the operator's request. It logs the outcome, and waits for files that are not valid
+ * yet. */
+void tl_trust_renew(struct tl_trust *trust);
+
+/* Call every second. It goes on with that wait, and warns of certificates that expire soon. */
+void tl_trust_tick(struct tl_trust *trust);
 
 #endif

@@ -1,5 +1,6 @@
 #include "raft/ferry.h"
 
+#include "base/log.h"
 #include "base/number.h"
 
 enum {
@@ -46,14 +47,14 @@ static void set_patience(struct tl_ferry *ferry, int64_t patience_ns) {
 }
 
 /* Each node cuts a snapshot into pieces in its own way, but only ever in one. */
-static bool is_of_offer(const struct tl_ferry *ferry, const struct tl_message *message) {
-    return message->from == ferry->offer.from && message->term == ferry->offer.term &&
-           message->pieces.index == ferry->offer.pieces.index;
+static bool is_of(const struct tl_message *offer, const struct tl_message *message) {
+    return message->from == offer->from && message->term == offer->term &&
+           message->pieces.index == offer->pieces.index;
 }
 
 static void take_offer(struct tl_ferry *ferry, const struct tl_message *offer) {
-    if (is_of_offer(ferry, offer) || offer->term < ferry->offer.term ||
-        offer->term < ferry->io->raft.current_term) {
+    if (is_of(&ferry->offer, offer) || is_of(&ferry->refused, offer) ||
+        offer->term < ferry->offer.term || offer->term < ferry->io->raft.current_term) {
         return;
     }
     drop_offer(ferry);
@@ -81,13 +82,28 @@ static void deliver(struct tl_ferry *ferry) {
     tl_buf_free(&whole);
 }
 
+static void refuse_offer(struct tl_ferry *ferry) {
+    tl_log(TL_LOG_ERROR,
+           "refused the leader's snapshot, which has over %zu bytes: raise this node's "
+           "--max-catalog-megabytes",
+           ferry->bytes_max);
+    ferry->refused = ferry->offer;
+    ferry->refused.payload = TL_STR("");
+    drop_offer(ferry);
+}
+
 static void take_pieces(struct tl_ferry *ferry, const struct tl_message *message) {
     struct tl_message *offer = &ferry->offer;
-    if (!is_of_offer(ferry, message) || message->pieces.first != offer->pieces.first ||
+    if (!is_of(offer, message) || message->pieces.first != offer->pieces.first ||
         message->pieces.count > offer->pieces.count - offer->pieces.first) {
         return;
     }
     struct tl_str bytes = tl_get_bytes(&(struct tl_reader){.rest = message->payload});
+    if (ferry->bytes_max != 0 &&
+        ferry->offered.size + ferry->fetched.size + bytes.size > ferry->bytes_max) {
+        refuse_offer(ferry);
+        return;
+    }
     tl_buf_append(&ferry->fetched, bytes.data, bytes.size);
     offer->pieces.first += message->pieces.count;
     if (ferry->unanswered == 1) { /* otherwise it is unknown which fetch this answers */

@@ -10,6 +10,7 @@
 
 struct tl_ferry {
     struct tl_io *io;
+    size_t bytes_max; /* of a snapshot that it fetches; or 0 for any */
 
     /* As a follower. */
     struct tl_message offer; /* `from` is 0 without one; `pieces.first` is the next to fetch */
@@ -18,6 +19,7 @@ struct tl_ferry {
     int64_t fetched_at_ns; /* when the latest fetch was sent */
     int64_t patience_ns;   /* until it is sent again */
     unsigned unanswered;
+    struct tl_message refused; /* the last offer that was too large, without its payload */
 
     /* As a leader. */
     struct tl_message fetches[TL_MEMBERS_MAX]; /* that wait for the disk to be idle */

@@ -11,6 +11,8 @@ enum {
     TIMEOUTS_PER_INSTALL = 4,
 };
 
+_Static_assert(APPEND_BYTES_MAX / ENTRY_OVERHEAD_BYTES <= TL_APPEND_ENTRIES_MAX, "a peer takes it");
+
 struct tl_send {
     STAILQ_ENTRY(tl_send) link;
     struct raft_io_send *request;

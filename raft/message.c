@@ -73,6 +73,7 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
         message->append.previous_term = tl_get_bounded(in, message->term);
         message->append.commit_index = tl_get_bounded(in, TL_INDEX_MAX);
         message->append.count = tl_get_count(in);
+        in->failed |= message->append.count > TL_APPEND_ENTRIES_MAX;
         break;
     case TL_MESSAGE_APPEND_RESULT:
         message->result.rejected = tl_get_bounded(in, TL_INDEX_MAX);

@@ -6,7 +6,8 @@
 
 enum { TL_PEER_PROTOCOL_VERSION = 2 };
 
-enum { TL_FETCH_PIECES_MAX = 16 };
+/* An entry takes far more memory than its least size in a message, so their number is bounded. */
+enum { TL_APPEND_ENTRIES_MAX = 65536, TL_FETCH_PIECES_MAX = 16 };
 
 enum tl_message_kind {
     /* Raft's own, which pass through the gate. */

@@ -8,12 +8,13 @@
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/number.h"
+#include "base/slack.h"
 #include "net/tls.h"
 #include "raft/wire.h"
 
 #define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
 
-enum { READ_BYTES_MIN = 16 * 1024, READ_BYTES_MAX = 1024 * 1024 };
+enum { READ_BYTES_MIN = 16 * 1024, READ_BYTES_MAX = 1024 * 1024, KEPT_BYTES = 4 * READ_BYTES_MAX };
 
 struct connection {
     struct tl_receiver *receiver;
@@ -30,6 +31,7 @@ struct tl_receiver {
     struct event_base *loop;
     const struct tl_env_listener *listener;
     struct tl_peer_trust trust; /* zeroed without TLS */
+    size_t message_bytes_max;
     char defect[2 * TL_ADDRESS_SIZE];
     int64_t next_complaint_ns;
     struct connection connections[TL_RECEIVER_CONNECTIONS_MAX];
@@ -54,12 +56,18 @@ static void refuse(struct connection *connection, const char *defect) {
     drop(connection);
 }
 
-static size_t buffered_bytes(const struct tl_receiver *receiver) {
+/* Makes room at the cost of the largest unfinished message. */
+static void limit_unfinished(struct tl_receiver *receiver) {
+    struct connection *largest = &receiver->connections[0];
     size_t bytes = 0;
     for (size_t i = 0; i < TL_RECEIVER_CONNECTIONS_MAX; i++) {
-        bytes += receiver->connections[i].input.size;
+        struct connection *connection = &receiver->connections[i];
+        bytes += connection->input.size;
+        largest = connection->input.size > largest->input.size ? connection : largest;
     }
-    return bytes;
+    if (bytes > receiver->message_bytes_max + READ_BYTES_MAX) {
+        refuse(largest, "unfinished messages take too much memory");
+    }
 }
 
 /* The authority may sign for others too, so a certificate for just any address is not enough. But a
@@ -99,6 +107,9 @@ static const char *deliver_frames(struct connection *connection) {
         if (size > (connection->trusted ? TL_WIRE_MESSAGE_MAX : TL_ADDRESS_SIZE - 1U)) {
             return "it announces a message that is too large";
         }
+        if (size > connection->receiver->message_bytes_max) {
+            return "it announces a message that is too large for --max-catalog-megabytes";
+        }
         if (input->size - TL_WIRE_HEAD_SIZE < size) {
             break;
         }
@@ -113,10 +124,6 @@ static const char *deliver_frames(struct connection *connection) {
             listener->received(listener->context, frame);
         }
         tl_buf_consume(input, (size_t)TL_WIRE_HEAD_SIZE + size);
-    }
-    if (input->size > READ_BYTES_MIN &&
-        buffered_bytes(connection->receiver) > (size_t)TL_WIRE_MESSAGE_MAX + READ_BYTES_MAX) {
-        return "unfinished messages take too much memory";
     }
     return NULL;
 }
@@ -135,6 +142,11 @@ static void on_readable(evutil_socket_t descriptor, short what, void *context) {
         const char *defect = deliver_frames(connection);
         if (defect != NULL) {
             refuse(connection, defect);
+        } else {
+            tl_buf_trim(input, KEPT_BYTES);
+        }
+        if (input->size > READ_BYTES_MIN) {
+            limit_unfinished(connection->receiver);
         }
     } else if (size == 0 || !tl_wire_would_block()) {
         drop(connection);
@@ -148,6 +160,12 @@ static unsigned dispensability(const struct connection *connection) {
         return FREE;
     }
     return connection->silent_sweeps + (connection->has_spoken ? 0 : MUTE);
+}
+
+void tl_receiver_limit(struct tl_receiver *receiver, size_t message_bytes_max) {
+    if (message_bytes_max < receiver->message_bytes_max) {
+        receiver->message_bytes_max = message_bytes_max;
+    }
 }
 
 void tl_receiver_secure(struct tl_receiver *receiver, struct tl_peer_trust trust) {
@@ -194,6 +212,7 @@ struct tl_receiver *tl_receiver_open(struct event_base *loop,
     struct tl_receiver *receiver = TL_NEW(struct tl_receiver);
     receiver->loop = loop;
     receiver->listener = listener;
+    receiver->message_bytes_max = TL_WIRE_MESSAGE_MAX;
     return receiver;
 }
 

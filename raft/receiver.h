@@ -16,6 +16,9 @@ struct tl_receiver *tl_receiver_open(struct event_base *loop,
                                      const struct tl_env_listener *listener);
 void tl_receiver_close(struct tl_receiver *receiver);
 
+/* As tl_system_limit(). */
+void tl_receiver_limit(struct tl_receiver *receiver, size_t message_bytes_max);
+
 /* From now on, a connection must be under TLS and show whose it is before it is heard. */
 void tl_receiver_secure(struct tl_receiver *receiver, struct tl_peer_trust trust);
 

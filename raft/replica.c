@@ -177,6 +177,7 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
     replica->self.election_timeout_ns =
         or_default(config->election_timeout_ms, DEFAULT_ELECTION_TIMEOUT_MS) * TL_MILLISECOND_NS;
     replica->store.self = &replica->self;
+    replica->ferry.bytes_max = config->snapshot_bytes_max;
     tl_fsm_init(&replica->fsm, machine, &replica->io,
                 or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES),
                 or_default(config->snapshot_part_bytes, DEFAULT_SNAPSHOT_PART_BYTES));

@@ -51,6 +51,9 @@ struct tl_replica_config {
 
     /* A larger snapshot is written in parts of this size. Higher keeps the log waiting longer. */
     uint32_t snapshot_part_bytes;
+
+    /* The most that it fetches of a snapshot that is offered. The default is no bound. */
+    size_t snapshot_bytes_max;
 };
 
 enum tl_role { TL_ROLE_FOLLOWER, TL_ROLE_CANDIDATE, TL_ROLE_LEADER };

@@ -139,6 +139,10 @@ struct tl_env *tl_system_env(struct tl_system *system) {
     return &system->env;
 }
 
+void tl_system_limit(struct tl_system *system, size_t message_bytes_max) {
+    tl_receiver_limit(system->receiver, message_bytes_max);
+}
+
 void tl_system_secure(struct tl_system *system, struct tl_peer_trust trust) {
     tl_dialer_secure(system->dialer, trust.tls, trust.address);
     tl_receiver_secure(system->receiver, trust);

@@ -28,6 +28,9 @@ struct tl_system *tl_system_open(struct event_base *loop, const char *directory,
 
 struct tl_env *tl_system_env(struct tl_system *system);
 
+/* Lowers the bound on a peer's message, which is also that on all unfinished ones together. */
+void tl_system_limit(struct tl_system *system, size_t message_bytes_max);
+
 /* Puts its peers under TLS. Call it before anything is sent. */
 void tl_system_secure(struct tl_system *system, struct tl_peer_trust trust);
 

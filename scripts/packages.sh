@@ -10,7 +10,7 @@ test_packages=(
     clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
     python3-pexpect python3-pytest python3-pytest-xdist libpq-dev
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core tidy
-    curl git groff-base openssl python3-markdown-it python3-pip rsync systemd zsh
+    curl faketime git groff-base iproute2 openssl python3-markdown-it python3-pip rsync systemd zsh
 )
 bench_packages=(
     python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server

@@ -31,6 +31,8 @@ struct tl_pg_host {
     /* What `user` must prove to know. Returns false if it needs no password. */
     bool (*find_verifier)(void *owner, struct tl_str user, struct tl_verifier *verifier);
     void (*note_bad_login)(void *owner);
+    /* `user` has logged in. Fails if the node has no room for one more of its connections. */
+    bool (*take_place)(void *owner, struct tl_str user, struct tl_fault *fault);
 };
 
 struct tl_pg_setup {
@@ -39,6 +41,7 @@ struct tl_pg_setup {
     struct tl_pg_key key;
     struct tl_buf *out;       /* where its messages go */
     struct tl_arena *scratch; /* it resets this at will, and keeps nothing there between calls */
+    size_t *pooled_bytes;     /* what all connections' statements and portals take of their pool */
     size_t message_size_max;  /* also of all its prepared statements and portals together */
     size_t list_max;          /* collections in one statement */
     size_t prepared_max;      /* prepared statements and portals */

@@ -1,8 +1,28 @@
-/* A connection's prepared statements and portals, and the bound on what they keep. */
+/* A connection's prepared statements and portals, and the bounds on what they keep. */
 #include "rpc/pg/state.h"
 
-/* The unnamed statement and its portal may each be as large as a message. */
-enum { KEPT_MESSAGES_MAX = 3 };
+enum {
+    /* The unnamed statement and its portal may each be as large as a message. */
+    KEPT_MESSAGES_MAX = 3,
+    /* A connection may always keep this much, and takes the rest from a pool that all share. */
+    OWN_BYTES = 64 * 1024,
+    POOL_MESSAGES = 16,
+    /* About what a statement or a portal takes besides its text, values and rows. */
+    OVERHEAD_BYTES = 320,
+};
+
+/* What the connection would take of the pool, with so much more. */
+static size_t pooled_bytes(const struct tl_pg *pg, size_t more_count, size_t more_bytes) {
+    size_t count = HASH_COUNT(pg->statements) + HASH_COUNT(pg->portals) + more_count;
+    size_t bytes = pg->kept_bytes + more_bytes + count * OVERHEAD_BYTES;
+    return bytes > OWN_BYTES ? bytes - OWN_BYTES : 0;
+}
+
+static void recount(struct tl_pg *pg) {
+    size_t bytes = pooled_bytes(pg, 0, 0);
+    *pg->setup.pooled_bytes += bytes - pg->pooled_bytes;
+    pg->pooled_bytes = bytes;
+}
 
 static bool check_room(struct tl_pg *pg, size_t more_count, size_t more_bytes) {
     const struct tl_pg_setup *setup = &pg->setup;
@@ -12,6 +32,15 @@ static bool check_room(struct tl_pg *pg, size_t more_count, size_t more_bytes) {
                             "a connection may have at most %zu prepared statements and portals; "
                             "close some, or raise --max-session-objects",
                             setup->prepared_max);
+    }
+    size_t others = *setup->pooled_bytes - pg->pooled_bytes;
+    if (others + pooled_bytes(pg, more_count, more_bytes) >
+        POOL_MESSAGES * setup->message_size_max) {
+        return tl_pg_refuse(pg, sqlstate,
+                            "the prepared statements and portals of all connections may keep at "
+                            "most %zu bytes, besides %d for each; close some, or raise "
+                            "--max-message-bytes",
+                            POOL_MESSAGES * setup->message_size_max, OWN_BYTES);
     }
     return pg->kept_bytes + more_bytes <= KEPT_MESSAGES_MAX * setup->message_size_max ||
            tl_pg_refuse(pg, sqlstate,
@@ -59,6 +88,7 @@ struct tl_pg_prepared *tl_pg_add_statement(struct tl_pg *pg, struct tl_str name,
                                         .users = 1};
     pg->kept_bytes += size;
     HASH_ADD_KEYPTR(hh, pg->statements, prepared->name, (unsigned)name.size, prepared);
+    recount(pg);
     return prepared;
 }
 
@@ -72,6 +102,7 @@ static void let_go(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
         free((void *)prepared->columns.items);
         free(prepared);
     }
+    recount(pg);
 }
 
 void tl_pg_drop_statement(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
@@ -118,6 +149,7 @@ struct tl_pg_portal *tl_pg_add_portal(struct tl_pg *pg, struct tl_str name,
     portal->prepared = prepared;
     prepared->users++;
     HASH_ADD_KEYPTR(hh, pg->portals, portal->name, (unsigned)name.size, portal);
+    recount(pg);
     return portal;
 }
 
@@ -127,6 +159,7 @@ bool tl_pg_charge_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
         strlen(portal->name) + portal->values.size + portal->rows.consumed + portal->rows.size;
     pg->kept_bytes += size - portal->charged;
     portal->charged = size;
+    recount(pg);
     return check_room(pg, 0, 0);
 }
 

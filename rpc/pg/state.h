@@ -79,6 +79,7 @@ struct tl_pg {
     struct tl_pg_prepared *statements;
     struct tl_pg_portal *portals;
     size_t kept_bytes;
+    size_t pooled_bytes; /* its share of the setup's */
 
     struct tl_pg_portal query; /* of the Query under way */
     size_t query_offset;       /* where its next statement starts */

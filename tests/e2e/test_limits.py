@@ -330,7 +330,9 @@ def test_ten_thousand_connections(start, dial):
     assert_serves(node)
 
 
-@pytest.mark.parametrize("says", [b"", request("status")], ids=["silent", "talking"])
+@pytest.mark.parametrize(
+    "says", [b"", request("status"), request("ping")], ids=["silent", "status", "ping"]
+)
 def test_peers_connect_to_a_node_that_is_out_of_descriptors(start, dial, says):
     files = 160
     cluster = start(3, files=files)
@@ -339,8 +341,8 @@ def test_peers_connect_to_a_node_that_is_out_of_descriptors(start, dial, says):
     with leader.connect() as client:
         client.call("ping")
         crowd = [dial(leader, says) for _ in range(3 * files)]
-        if says:
-            assert_stream_refused(leader, request("ping"), "96 connections")
+        if says == request("ping"):
+            assert_stream_refused(leader, request("ping"), "40 connections")
         else:
             assert_serves(leader)
         # The leader's majority now needs a peer that connects after the crowd.

@@ -96,11 +96,12 @@ def test_the_page_blames_what_explain_compaction_does(troubled):
             assert all(limit[key] == first[key] for key in ("kind", "name", "holder", "ts"))
 
 
-def test_the_rules_and_the_manual_name_what_is_exported(troubled):
+def test_the_rules_and_the_manual_name_what_is_exported(troubled, make_cluster, tmp_path):
     def names(path):
         return set(re.findall(r"\btideline_(\w+)", (ROOT / path).read_text()))
 
-    exported = set(Metrics(troubled).samples)
+    (secure,) = with_http(Authority(tmp_path / "authority").secure(make_cluster(1))).nodes
+    exported = {*Metrics(troubled).samples, *Metrics(secure).samples}
     assert set() < names("monitoring/alerts.yml") <= exported
     assert names("docs/monitoring.md") == exported
 

@@ -104,6 +104,20 @@ TEST(a_message_cut_short_or_with_more_after_it_is_refused) {
     }
 }
 
+TEST(the_entries_of_an_append_are_bounded_in_number) {
+    for (uint64_t count = TL_APPEND_ENTRIES_MAX; count <= TL_APPEND_ENTRIES_MAX + 1; count++) {
+        struct tl_buf bytes = {0};
+        struct tl_message append = {TL_MESSAGE_APPEND, .from = 11, .term = 3,
+                                    .append.count = count};
+        tl_message_encode(&bytes, &append);
+        for (uint64_t i = 0; i < count; i++) {
+            tl_put_entry(&bytes, &(struct raft_entry){.term = 3, .type = RAFT_COMMAND});
+        }
+        assert_int_equal(defect_of(tl_buf_str(&bytes)) != NULL, count > TL_APPEND_ENTRIES_MAX);
+        tl_buf_free(&bytes);
+    }
+}
+
 TEST(impossible_fields_are_refused) {
     static const struct tl_message impossible[] = {
         {TL_MESSAGE_APPEND, .term = 2, .append = {700, 2, 600, 2}}, /* an entry above the term */
@@ -178,6 +192,7 @@ int main(void) {
         cmocka_unit_test(every_kind_comes_back_as_it_was_sent),
         cmocka_unit_test(the_layout_of_version_2_is_fixed),
         cmocka_unit_test(a_message_cut_short_or_with_more_after_it_is_refused),
+        cmocka_unit_test(the_entries_of_an_append_are_bounded_in_number),
         cmocka_unit_test(impossible_fields_are_refused),
         cmocka_unit_test(a_configuration_that_the_library_would_overrun_is_refused),
         cmocka_unit_test(the_inbox_is_bounded_in_messages_and_in_bytes),

@@ -143,6 +143,21 @@ static void mute_connections_are_bounded_and_do_not_crowd_out_a_peer(void **stat
     close(peer);
 }
 
+/* The socket has room for more, as it always has when the other end reads fast. */
+static void a_stream_sends_a_bounded_piece_at_a_time(void **state) {
+    (void)state;
+    int ends[2];
+    assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends), 0);
+    assert_int_equal(setsockopt(ends[0], SOL_SOCKET, SO_SNDBUF, &(int){MIB}, sizeof(int)), 0);
+    struct tl_stream stream = {.descriptor = ends[0]};
+    char *bytes = tl_alloc(1, MIB);
+    assert_int_equal(tl_stream_send(&stream, bytes, MIB), TL_STREAM_SEND_MAX);
+    assert_true(tl_stream_send(&stream, bytes, MIB) > 0);
+    free(bytes);
+    tl_stream_close(&stream);
+    close(ends[1]);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         SITE_TEST(messages_arrive_whole_and_in_order_and_the_backlog_is_bounded),
@@ -150,6 +165,7 @@ int main(void) {
         SITE_TEST(silent_connections_are_dropped_and_an_idle_one_is_kept),
         SITE_TEST(a_wrong_preface_or_size_ends_the_connection),
         SITE_TEST(mute_connections_are_bounded_and_do_not_crowd_out_a_peer),
+        cmocka_unit_test(a_stream_sends_a_bounded_piece_at_a_time),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -152,6 +152,26 @@ static struct member *laggard_behind(size_t bytes) {
     return member_after(leader, 1);
 }
 
+TEST(a_snapshot_over_the_bound_is_not_fetched_to_its_end) {
+    struct member *laggard = laggard_behind(5 * MIB);
+    struct cluster *cluster = laggard->cluster;
+    struct tl_replica_config config = {.address = laggard->host->address,
+                                       .peers = cluster->addresses,
+                                       .peer_count = cluster->size,
+                                       .snapshot_bytes_max = 4 * MIB};
+    assert_true(member_start_with(laggard, config));
+    cluster_run(cluster, 10 * SECOND);
+    assert_int_equal(laggard->restores, 0);
+
+    member_crash(laggard);
+    config.snapshot_bytes_max = 6 * MIB;
+    assert_true(member_start_with(laggard, config));
+    cluster_run(cluster, 10 * SECOND);
+    assert_int_equal(laggard->restores, 1);
+    assert_true(cluster_in_step(cluster));
+    cluster_free(cluster);
+}
+
 TEST(a_large_snapshot_crosses_a_link_on_which_each_fetch_outlasts_the_timeout) {
     struct member *laggard = laggard_behind(8 * MIB);
     struct cluster *cluster = laggard->cluster;
@@ -334,6 +354,7 @@ int main(void) {
         cmocka_unit_test(a_crash_in_the_middle_of_a_large_snapshot_leaves_the_last_one_whole),
         cmocka_unit_test(a_follower_drops_its_own_draft_for_a_large_snapshot_from_the_leader),
         cmocka_unit_test(a_large_snapshot_travels_in_bounded_messages_over_a_lossy_network),
+        cmocka_unit_test(a_snapshot_over_the_bound_is_not_fetched_to_its_end),
         cmocka_unit_test(a_large_snapshot_crosses_a_link_on_which_each_fetch_outlasts_the_timeout),
         cmocka_unit_test(a_snapshot_is_not_replaced_while_it_is_fetched),
         cmocka_unit_test(a_fetch_without_end_does_not_let_the_log_grow_without_end),
