@@ -47,6 +47,7 @@ struct tl_node {
     int64_t replica_deadline_ns;
     struct tl_image image;
     struct tl_logins *logins;
+    TAILQ_HEAD(, tl_mismatch) mismatches; /* oldest first */
     int64_t next_login_warning_ns, next_rollback_warning_ns;
     struct tl_buf failure; /* empty unless it has stopped */
     struct tl_node_tally tally;

@@ -5,6 +5,7 @@
 #include "base/hash.h"
 #include "node/link.h"
 #include "node/login.h"
+#include "node/mismatch.h"
 #include "node/scans.h"
 #include "rpc/pg/pg.h"
 
@@ -51,6 +52,10 @@ static bool leads(void *owner, const char **leader) {
     return node->engine != NULL;
 }
 
+static const char *waiting(void *owner) {
+    return tl_node_cluster(((struct tl_link *)owner)->node)->waiting;
+}
+
 static const struct tl_reply *execute(void *owner, const struct tl_request *request) {
     struct tl_link *link = owner;
     link->logged_in = true; /* no statement gets here before that */
@@ -88,9 +93,18 @@ static bool find_verifier(void *owner, struct tl_str user, struct tl_verifier *v
     return tl_logins_find(link->node->logins, user, verifier);
 }
 
-static void note_bad_login(void *owner) {
+static void refuse_login(void *owner, const char *doubt) {
     struct tl_link *link = owner;
-    tl_node_note_bad_login(link->node, link->address);
+    if (!link->closing) {
+        tl_pg_refuse_login(link->pg->connection, doubt);
+        hold_written(link, false);
+        tl_link_begin_closing(link);
+    }
+}
+
+static void note_mismatch(void *owner) {
+    struct tl_link *link = owner;
+    tl_mismatch_add(link->node, link->address, &link->claim, refuse_login, link);
 }
 
 static bool take_place(void *link, struct tl_str user, struct tl_fault *fault) {
@@ -98,8 +112,9 @@ static bool take_place(void *link, struct tl_str user, struct tl_fault *fault) {
 }
 
 static void open_link(struct tl_link *link) {
-    static const struct tl_pg_host host = {leads,  execute,       withdraw,       transaction,
-                                           cancel, find_verifier, note_bad_login, take_place};
+    static const struct tl_pg_host host = {leads,         waiting,     execute,
+                                           withdraw,      transaction, cancel,
+                                           find_verifier, take_place,  note_mismatch};
     struct tl_node *node = link->node;
     struct tl_pg_link *pg = link->pg = TL_NEW(struct tl_pg_link);
     pg->link = link;
@@ -123,6 +138,7 @@ static void open_link(struct tl_link *link) {
 }
 
 static void close_link(struct tl_link *link) {
+    tl_mismatch_forget(link->node, link);
     HASH_DEL(link->node->pg_links, link->pg);
     tl_pg_close(link->pg->connection);
     tl_buf_free(&link->pg->written);

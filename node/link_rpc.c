@@ -1,6 +1,7 @@
 /* A link that speaks MessagePack-RPC. */
 #include "node/link.h"
 #include "node/login.h"
+#include "node/mismatch.h"
 #include "node/scans.h"
 #include "rpc/server/encode.h"
 
@@ -100,7 +101,8 @@ static void note_login(struct tl_link *link, const struct tl_hello *hello) {
         return;
     }
     tl_logins_claim(link->node->logins, hello->user, &link->claim);
-    link->logged_in = tl_node_admits(link->node, link->address, hello->user, hello->password);
+    link->logged_in =
+        tl_node_admits(link->node, link->address, hello->user, hello->password, NULL, NULL);
     if (!link->logged_in) {
         tl_link_begin_closing(link);
     } else if (tl_node_needs_login(link->node)) {

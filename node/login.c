@@ -36,12 +36,16 @@ bool tl_logins_are_required(const struct tl_logins *logins) {
     return logins->has_admin || logins->image->roles.size > 0;
 }
 
+bool tl_logins_is_own(const struct tl_logins *logins, struct tl_str user) {
+    return logins->has_admin && tl_str_is(user, TL_ADMIN_ROLE);
+}
+
 bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,
                     struct tl_verifier *verifier) {
     if (!tl_logins_are_required(logins)) {
         return false;
     }
-    if (logins->has_admin && tl_str_is(user, TL_ADMIN_ROLE)) {
+    if (tl_logins_is_own(logins, user)) {
         *verifier = logins->admin;
     } else if (!tl_verifier_parse(tl_image_verifier(logins->image, user), verifier)) {
         *verifier = tl_verifier_mock(&logins->secret, user);
@@ -108,16 +112,4 @@ void tl_node_note_bad_login(struct tl_node *node, const char *address) {
         tl_log(TL_LOG_WARNING, "refused a login from %s: the role or the password is wrong",
                address);
     }
-}
-
-bool tl_node_admits(struct tl_node *node, const char *address, struct tl_str user,
-                    struct tl_str password) {
-    struct tl_login login;
-    struct tl_verifier_text room;
-    struct tl_fault fault;
-    bool admitted = tl_logins_check(node->logins, user, password, &login, &room, &fault);
-    if (!admitted) {
-        tl_node_note_bad_login(node, address);
-    }
-    return admitted;
 }

@@ -22,6 +22,9 @@ void tl_logins_close(struct tl_logins *logins);
 /* They are, once the node has an admin password or the cluster has a role. */
 bool tl_logins_are_required(const struct tl_logins *logins);
 
+/* Whether the password of `user` is this node's own setting, and so is never out of date. */
+bool tl_logins_is_own(const struct tl_logins *logins, struct tl_str user);
+
 /* What `user` must match, which for an unknown one is a mock. Returns false if it needs no
  * password, and so does not log in. */
 bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,

@@ -1,6 +1,7 @@
 #include "node/monitor.h"
 
 #include "node/login.h"
+#include "node/mismatch.h"
 #include "node/monitor_lag.h"
 #include "node/monitor_page.h"
 #include "node/monitor_view.h"
@@ -137,19 +138,45 @@ static void send_file(struct tl_http_request *request, const char *path) {
 
 struct visitor {
     struct tl_node *node;
-    const char *address;
+    struct tl_http_request *request;
+    bool checked; /* it has given a name and a password */
 };
 
-static bool admits(void *context, struct tl_str user, struct tl_str password) {
-    const struct visitor *visitor = context;
-    return tl_node_admits(visitor->node, visitor->address, user, password);
+static void refuse_login(void *request, const char *doubt) {
+    tl_http_say(request, doubt != NULL ? TL_HTTP_UNAVAILABLE : TL_HTTP_UNAUTHORIZED,
+                doubt != NULL ? doubt : "give the name and password of any role");
 }
 
-/* The node remembers a password that has matched, so only a wrong one is slow each time. */
-static bool may_look(struct tl_node *node, const struct tl_http_request *request) {
-    return !tl_logins_are_required(node->logins) ||
-           tl_basic_admits(tl_http_header(request, "Authorization"), admits,
-                           &(struct visitor){node, tl_http_caller(request)});
+static bool admits(void *context, struct tl_str user, struct tl_str password) {
+    struct visitor *visitor = context;
+    visitor->checked = true;
+    return tl_node_admits(visitor->node, tl_http_caller(visitor->request), user, password,
+                          refuse_login, visitor->request);
+}
+
+/* If not, the request is refused, now or soon. The node remembers a password that has matched, so
+ * only a wrong one is slow each time. */
+static bool may_look(struct tl_node *node, struct tl_http_request *request) {
+    struct visitor visitor = {.node = node, .request = request};
+    bool admitted = !tl_logins_are_required(node->logins) ||
+                    tl_basic_admits(tl_http_header(request, "Authorization"), admits, &visitor);
+    if (!admitted && !visitor.checked) {
+        refuse_login(request, NULL);
+    }
+    return admitted;
+}
+
+static void serve(struct tl_monitor *monitor, struct tl_http_request *request) {
+    const char *path = tl_http_path(request);
+    if (strcmp(path, "/metrics") == 0) {
+        show(monitor, request, "text/plain; version=0.0.4; charset=utf-8", tl_view_write_metrics);
+    } else if (strcmp(path, "/status.json") == 0) {
+        show(monitor, request, "application/json", tl_view_write_json);
+    } else if (strcmp(path, "/lag.json") == 0) {
+        tl_lag_serve(&monitor->plots, monitor->node, request);
+    } else {
+        send_file(request, path);
+    }
 }
 
 static void on_slow_due(evutil_socket_t descriptor, short events, void *context) {
@@ -158,17 +185,8 @@ static void on_slow_due(evutil_socket_t descriptor, short events, void *context)
     struct tl_monitor *monitor = context;
     int64_t began_ns = tl_node_time_ns(monitor->node);
     struct tl_http_request *request = dequeue(&monitor->slow);
-    const char *path = tl_http_path(request);
-    if (!may_look(monitor->node, request)) {
-        tl_http_say(request, TL_HTTP_UNAUTHORIZED, "give the name and password of any role");
-    } else if (strcmp(path, "/metrics") == 0) {
-        show(monitor, request, "text/plain; version=0.0.4; charset=utf-8", tl_view_write_metrics);
-    } else if (strcmp(path, "/status.json") == 0) {
-        show(monitor, request, "application/json", tl_view_write_json);
-    } else if (strcmp(path, "/lag.json") == 0) {
-        tl_lag_serve(&monitor->plots, monitor->node, request);
-    } else {
-        send_file(request, path);
+    if (may_look(monitor->node, request)) {
+        serve(monitor, request);
     }
     /* The node may have been paused meanwhile, and that needs no rest. */
     int64_t ended_ns = tl_node_time_ns(monitor->node);
@@ -222,6 +240,7 @@ struct tl_monitor *tl_monitor_open(struct tl_monitor_setup setup, struct tl_faul
 void tl_monitor_close(struct tl_monitor *monitor) {
     close_queue(&monitor->checks);
     close_queue(&monitor->slow);
+    tl_mismatches_run(monitor->node, true);
     tl_lag_refuse_all(&monitor->plots, STOPPING);
     tl_http_close(monitor->http);
     free(monitor);

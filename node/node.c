@@ -2,6 +2,7 @@
 #include "history/history.h"
 #include "node/link.h"
 #include "node/login.h"
+#include "node/mismatch.h"
 #include "node/scans.h"
 #include "raft/env.h"
 
@@ -55,6 +56,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
     }
     node->env = env;
     node->elected_ns = TL_NEVER;
+    TAILQ_INIT(&node->mismatches);
     for (size_t i = 0; i < TL_LINK_LISTS; i++) {
         TAILQ_INIT(&node->lists[i]);
     }
@@ -68,6 +70,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
 
 void tl_node_close(struct tl_node *node) {
     TL_ASSERT(node->link_count == 0);
+    tl_mismatches_run(node, true);
     tl_reign_close(node);
     tl_replica_close(node->replica);
     tl_logins_close(node->logins);
@@ -182,6 +185,7 @@ void tl_node_run(struct tl_node *node) {
     if (node->engine != NULL) {
         release_replies(node);
     }
+    tl_mismatches_run(node, false);
     tl_handover_run(node);
 }
 
@@ -196,5 +200,6 @@ int64_t tl_node_deadline_ns(const struct tl_node *node) {
                      : parked             ? node->elected_ns + TL_TAKING_OFFICE_MAX_NS
                                           : TL_NEVER;
     own_ns = tl_min(own_ns, tl_node_scans_deadline_ns(node));
+    own_ns = tl_min(own_ns, tl_mismatches_deadline_ns(node));
     return tl_min(tl_min(own_ns, tl_handover_deadline_ns(node)), node->replica_deadline_ns);
 }

@@ -33,10 +33,6 @@ bool tl_node_has_left(const struct tl_node *node);
  * be a password typed in the wrong place. */
 void tl_node_note_bad_login(struct tl_node *node, const char *address);
 
-/* Whether the password is that of a role, or the node asks for none. A wrong one is logged. */
-bool tl_node_admits(struct tl_node *node, const char *address, struct tl_str user,
-                    struct tl_str password);
-
 /* Call when the descriptor of `config.history` is readable. */
 void tl_node_collect_scans(struct tl_node *node);
 

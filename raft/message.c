@@ -31,6 +31,8 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
         tl_put_int(out, message->probe.wall_ns);
         tl_put_uint(out, message->probe.stalled);
         tl_put_uint(out, message->probe.accept_clock);
+        tl_put_uint(out, message->probe.read_ticket);
+        tl_put_uint(out, message->probe.read_index);
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:
@@ -98,6 +100,8 @@ static void get_fields(struct tl_reader *in, struct tl_message *message) {
         message->probe.wall_ns = tl_get_int(in);
         message->probe.stalled = tl_get_bool(in);
         message->probe.accept_clock = tl_get_bool(in);
+        message->probe.read_ticket = tl_get_uint(in);
+        message->probe.read_index = tl_get_bounded(in, TL_INDEX_MAX);
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:

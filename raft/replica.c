@@ -26,6 +26,7 @@ struct tl_replica {
     struct tl_joining joining;
     struct tl_replacing replacing;
     struct tl_fsm fsm;
+    struct tl_wall_clock clock;
     int64_t next_complaint_ns;
 
     bool started; /* the cluster is founded, and what follows is in use */
@@ -158,7 +159,7 @@ static void start_if_founded(struct tl_replica *replica) {
         replica->started = true;
         replica->io.addresses.founders = &replica->founding.founders;
         tl_io_open(&replica->io, &replica->self, &replica->store, &replica->fsm.methods);
-        tl_rounds_init(&replica->rounds, &replica->io);
+        tl_rounds_init(&replica->rounds, &replica->io, &replica->clock);
         replica->ferry.io = &replica->io;
         replica->standing.rounds = replica->changes.rounds = &replica->rounds;
         replica->standing.seeds = &replica->joining.seeds;
@@ -178,6 +179,7 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
         or_default(config->election_timeout_ms, DEFAULT_ELECTION_TIMEOUT_MS) * TL_MILLISECOND_NS;
     replica->store.self = &replica->self;
     replica->ferry.bytes_max = config->snapshot_bytes_max;
+    tl_wall_clock_init(&replica->clock, &replica->self);
     tl_fsm_init(&replica->fsm, machine, &replica->io,
                 or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES),
                 or_default(config->snapshot_part_bytes, DEFAULT_SNAPSHOT_PART_BYTES));
@@ -210,6 +212,7 @@ void tl_replica_close(struct tl_replica *replica) {
 int64_t tl_replica_run(struct tl_replica *replica) {
     struct tl_self *self = &replica->self;
     if (!replica->started) {
+        tl_wall_clock_read(&replica->clock); /* so that a step settles while the node waits */
         start_if_founded(replica);
     }
     if (replica->started && replica->founding.claimant != 0) {
@@ -295,6 +298,8 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     *status = (struct tl_replica_status){
         .address = replica->self.address,
         .role = TL_ROLE_FOLLOWER,
+        .clock_step_ns = tl_wall_clock_doubt_ns(&replica->clock),
+        .clock_steps = replica->clock.doubted,
         .waiting = tl_joining_is_pending(&replica->joining)
                        ? replica->joining.waiting.message
                        : tl_founding_waiting(&replica->founding),
@@ -313,8 +318,7 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     status->term = raft->current_term;
     status->applied_index = raft->last_applied;
     status->snapshot_index = raft->log.snapshot.last_index;
-    status->clock_step_ns = tl_wall_clock_doubt_ns(&replica->rounds.clock);
-    status->clock_steps = replica->rounds.clock.doubted;
+
     if (replica->io.retired) {
         list_roster(&replica->standing.members, status);
         status->leader = replica->standing.leader;
@@ -373,6 +377,15 @@ uint64_t tl_replica_confirmed_round(const struct tl_replica *replica) {
         return rounds->requested;
     }
     return rounds->confirmed;
+}
+
+uint64_t tl_replica_request_read(struct tl_replica *replica) {
+    return replica->started ? tl_rounds_request_read(&replica->rounds) : 0;
+}
+
+bool tl_replica_has_caught_up(const struct tl_replica *replica, uint64_t ticket) {
+    return ticket != 0 && tl_read_tickets_is_served(&replica->rounds.tickets, ticket,
+                                                    replica->io.raft.last_applied);
 }
 
 void tl_replica_accept_clocks(struct tl_replica *replica) {

@@ -116,6 +116,11 @@ uint64_t tl_replica_request_round(struct tl_replica *replica);
 /* The highest round that a majority has answered in this reign. */
 uint64_t tl_replica_confirmed_round(const struct tl_replica *replica);
 
+/* On any node. Returns a ticket, for which the second becomes true once this node has applied all
+ * that was committed before the first was called. Without a leader it never does. */
+uint64_t tl_replica_request_read(struct tl_replica *replica);
+bool tl_replica_has_caught_up(const struct tl_replica *replica, uint64_t ticket);
+
 /* The voters' wall clocks, this node's included, each as its distance from this node's monotonic
  * clock. A voter that has not answered lately is left out. */
 struct tl_wall_clocks {

@@ -8,10 +8,10 @@
 
 enum { IDLE_ROUNDS_PER_TIMEOUT = 3, REPEATS_PER_TIMEOUT = 10, TIMEOUTS_PER_LAPSE = 2 };
 
-void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io) {
+void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io, struct tl_wall_clock *clock) {
     struct tl_env *env = io->self->env;
-    *rounds = (struct tl_rounds){.io = io, .incarnation = env->random(env)};
-    tl_wall_clock_init(&rounds->clock, io->self);
+    *rounds = (struct tl_rounds){.io = io, .incarnation = env->random(env), .clock = clock};
+    tl_read_tickets_init(&rounds->tickets, rounds->incarnation);
 }
 
 static void lose_touch(struct tl_rounds *rounds) {
@@ -71,6 +71,11 @@ static void count_answers(struct tl_rounds *rounds) {
     }
 }
 
+/* A new leader's commit index may lag until its barrier is applied. */
+static bool knows_commits(const struct tl_rounds *rounds) {
+    return tl_guards_may_serve(&rounds->io->guards, &rounds->io->raft);
+}
+
 static void send_probes(struct tl_rounds *rounds, int64_t now_ns) {
     const struct raft *raft = &rounds->io->raft;
     struct tl_message probe = {
@@ -79,13 +84,17 @@ static void send_probes(struct tl_rounds *rounds, int64_t now_ns) {
         .probe = {.incarnation = rounds->incarnation,
                   .round = rounds->begun,
                   .accept_clock = rounds->begun <= rounds->accept_clocks_through,
-                  .stalled = tl_io_stalled_ns(rounds->io, now_ns) > 0},
+                  .stalled = tl_io_stalled_ns(rounds->io, now_ns) > 0,
+                  .read_index = raft->commit_index},
     };
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
         if (member->role != RAFT_SPARE && member->id != raft->id) {
             probe.to = member->id;
             probe.probe.match_index = raft->leader_state.progress[i].match_index;
+            const struct tl_witness *witness = find_witness(rounds, member->id);
+            probe.probe.read_ticket =
+                witness != NULL && knows_commits(rounds) ? witness->read.granted : 0;
             tl_self_compose(rounds->io->self, probe);
             tl_self_send(rounds->io->self, member->address, TL_LANE_URGENT);
         }
@@ -99,6 +108,26 @@ static void begin(struct tl_rounds *rounds, int64_t now_ns) {
     rounds->in_flight = true;
     send_probes(rounds, now_ns);
     count_answers(rounds);
+}
+
+/* One round confirms a ticket, and the probes of the next carry the grant. */
+static void run_grant(struct tl_rounds *rounds, struct tl_read_grant *grant) {
+    uint64_t granted = grant->granted;
+    if (tl_read_grant_run(grant, rounds->begun, rounds->confirmed) || grant->granted != granted) {
+        rounds->requested = rounds->begun + 1;
+    }
+}
+
+static void grant_reads(struct tl_rounds *rounds) {
+    const struct raft *raft = &rounds->io->raft;
+    for (size_t i = 0; i < TL_MEMBERS_MAX; i++) {
+        run_grant(rounds, &rounds->witnesses[i].read);
+    }
+    run_grant(rounds, &rounds->own_read);
+    if (knows_commits(rounds)) {
+        tl_read_tickets_note(&rounds->tickets, rounds->own_read.granted, raft->commit_index,
+                             raft->last_applied);
+    }
 }
 
 int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns) {
@@ -116,6 +145,7 @@ int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns) {
         lose_touch(rounds);
         rounds->cut_off = true;
     }
+    grant_reads(rounds);
     if (rounds->in_flight) {
         if (now_ns - rounds->sent_ns >= repeat_ns) {
             send_probes(rounds, now_ns);
@@ -123,6 +153,7 @@ int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns) {
     } else if (rounds->requested > rounds->begun || !rounds->in_touch ||
                now_ns - rounds->sent_ns >= idle_ns) {
         begin(rounds, now_ns);
+        grant_reads(rounds); /* a sole voter has confirmed it already */
     }
     return rounds->sent_ns + (rounds->in_flight ? repeat_ns : idle_ns);
 }
@@ -131,7 +162,9 @@ static void send_answer(struct tl_rounds *rounds, const char *address, struct tl
                         int64_t now_ns) {
     struct tl_self *self = rounds->io->self;
     answer.term = rounds->io->raft.current_term;
-    answer.probe.wall_ns = tl_wall_clock_read(&rounds->clock);
+    answer.probe.wall_ns = tl_wall_clock_read(rounds->clock);
+    answer.probe.read_ticket =
+        rounds->tickets.drawn > rounds->tickets.granted ? rounds->tickets.drawn : 0;
     answer.probe.stalled = rounds->parting || tl_io_stalled_ns(rounds->io, now_ns) > 0;
     tl_self_tell(self, address, answer, NULL);
 }
@@ -144,8 +177,10 @@ static void on_probe(struct tl_rounds *rounds, const char *sender, const struct 
     }
     struct tl_message answer = {
         .kind = TL_MESSAGE_ANSWER, .to = probe->from, .probe = probe->probe};
+    tl_read_tickets_note(&rounds->tickets, probe->probe.read_ticket, probe->probe.read_index,
+                         raft->last_applied);
     if (probe->probe.accept_clock && probe->term >= raft->current_term) {
-        tl_wall_clock_accept(&rounds->clock);
+        tl_wall_clock_accept(rounds->clock);
     }
     send_answer(rounds, sender, answer, now_ns);
     if (probe->term != raft->current_term) {
@@ -158,13 +193,24 @@ static void on_probe(struct tl_rounds *rounds, const char *sender, const struct 
     }
 }
 
-void tl_rounds_part(struct tl_rounds *rounds) {
+/* Tells the leader some news without waiting for its next probe. */
+static void answer_again(struct tl_rounds *rounds) {
     struct tl_io *io = rounds->io;
     const char *leader = tl_address_of(&io->addresses, &io->raft, rounds->answer.to);
-    rounds->parting = true;
     if (leader != NULL && rounds->answer.to == tl_library_leader(&io->raft)) {
         send_answer(rounds, leader, rounds->answer, tl_self_now_ns(io->self));
     }
+}
+
+void tl_rounds_part(struct tl_rounds *rounds) {
+    rounds->parting = true;
+    answer_again(rounds);
+}
+
+uint64_t tl_rounds_request_read(struct tl_rounds *rounds) {
+    rounds->own_read.shown = ++rounds->tickets.drawn;
+    answer_again(rounds);
+    return rounds->tickets.drawn;
 }
 
 static void on_answer(struct tl_rounds *rounds, const struct tl_message *answer, int64_t now_ns) {
@@ -184,7 +230,9 @@ static void on_answer(struct tl_rounds *rounds, const struct tl_message *answer,
         .heard_ns = now_ns,
         .wall_offset_ns = tl_sub_clamped(answer->probe.wall_ns, now_ns),
         .stalled = answer->probe.stalled,
+        .read = witness->read,
     };
+    witness->read.shown = answer->probe.read_ticket;
     if (!answer->probe.stalled) {
         progress->recent_recv = true;
     }
@@ -231,7 +279,7 @@ const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_
 }
 
 void tl_rounds_accept_clocks(struct tl_rounds *rounds) {
-    tl_wall_clock_accept(&rounds->clock);
+    tl_wall_clock_accept(rounds->clock);
     rounds->requested = rounds->accept_clocks_through = rounds->begun + 1;
 }
 
@@ -239,7 +287,7 @@ void tl_rounds_wall_clocks(struct tl_rounds *rounds, struct tl_wall_clocks *cloc
     const struct raft *raft = &rounds->io->raft;
     struct tl_env *env = rounds->io->self->env;
     /* First, so that a pause between the two understates. */
-    int64_t wall_ns = tl_wall_clock_read(&rounds->clock);
+    int64_t wall_ns = tl_wall_clock_read(rounds->clock);
     int64_t now_ns = env->monotonic_ns(env);
     clocks->count = 0;
     clocks->voters = 0;

@@ -14,6 +14,7 @@
 #define TL_RAFT_ROUNDS_H
 
 #include "raft/io.h"
+#include "raft/read_index.h"
 #include "raft/wall_clock.h"
 
 /* What a member last answered. */
@@ -23,6 +24,7 @@ struct tl_witness {
     int64_t heard_ns;
     int64_t wall_offset_ns;
     bool stalled; /* or it is about to stop */
+    struct tl_read_grant read;
 };
 
 struct tl_rounds {
@@ -45,14 +47,17 @@ struct tl_rounds {
     int64_t sent_ns;
     struct tl_witness witnesses[TL_MEMBERS_MAX]; /* in no order */
 
-    struct tl_wall_clock clock;
+    struct tl_read_tickets tickets;
+    struct tl_read_grant own_read; /* while it leads */
+
+    struct tl_wall_clock *clock;
     uint64_t accept_clocks_through; /* the probes of rounds up to this one say to accept it */
 
     bool parting;             /* this process is about to stop */
     struct tl_message answer; /* its latest to a leader of its term; zeroed if there is none */
 };
 
-void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io);
+void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io, struct tl_wall_clock *clock);
 
 /* Follows the library's role, and begins, repeats or gives up a round. Returns when it is due. */
 int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns);
@@ -67,6 +72,9 @@ const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_
 
 /* Tells the leader, now and in every answer, not to count on this node. */
 void tl_rounds_part(struct tl_rounds *rounds);
+
+/* Draws a ticket of raft/read_index.h, and shows it to the leader. */
+uint64_t tl_rounds_request_read(struct tl_rounds *rounds);
 
 /* Has this node, and every member that the next round reaches, believe its wall clock. */
 void tl_rounds_accept_clocks(struct tl_rounds *rounds);

@@ -25,7 +25,7 @@ void tl_pg_close(struct tl_pg *pg) {
 }
 
 bool tl_pg_is_busy(const struct tl_pg *pg) {
-    return pg->active != NULL;
+    return pg->active != NULL || pg->login.mismatched;
 }
 
 bool tl_pg_is_over(const struct tl_pg *pg) {

@@ -20,6 +20,8 @@ struct tl_pg_key {
 struct tl_pg_host {
     /* Whether requests can run here. If not, `*leader` is the leader's address, or NULL. */
     bool (*leads)(void *owner, const char **leader);
+    /* Why the node takes no part in a cluster; or NULL. */
+    const char *(*waiting)(void *owner);
     /* Only while it leads, or for a query of the history. Returns NULL if the request waits;
      * tl_pg_reply() then gets the reply. */
     const struct tl_reply *(*execute)(void *owner, const struct tl_request *request);
@@ -30,9 +32,10 @@ struct tl_pg_host {
     void (*cancel)(void *owner, struct tl_pg_key key);
     /* What `user` must prove to know. Returns false if it needs no password. */
     bool (*find_verifier)(void *owner, struct tl_str user, struct tl_verifier *verifier);
-    void (*note_bad_login)(void *owner);
     /* `user` has logged in. Fails if the node has no room for one more of its connections. */
     bool (*take_place)(void *owner, struct tl_str user, struct tl_fault *fault);
+    /* The password has not matched. The connection is busy until tl_pg_refuse_login(). */
+    void (*note_mismatch)(void *owner);
 };
 
 struct tl_pg_setup {
@@ -71,6 +74,10 @@ void tl_pg_cancel(struct tl_pg *pg);
 
 /* Sends the fault as FATAL, after which it is over. */
 void tl_pg_end(struct tl_pg *pg, const struct tl_fault *fault);
+
+/* Ends a login whose password has not matched. `doubt` is NULL if that password is wrong, and
+ * otherwise says why the node cannot tell. */
+void tl_pg_refuse_login(struct tl_pg *pg, const char *doubt);
 
 /* Turns the client away as one too many, once its start-up message shows that it is no cancel. */
 void tl_pg_turn_away(struct tl_pg *pg, const char *message);

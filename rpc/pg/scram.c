@@ -82,10 +82,9 @@ static bool on_final(struct tl_pg *pg, struct tl_reader *in) {
     tl_buf_printf(exchange, ",");
     tl_buf_append(exchange, message.data, signed_size);
     if (!tl_verifier_accepts_proof(&login->verifier, tl_buf_str(exchange), proof)) {
-        pg->setup.host->note_bad_login(pg->setup.owner);
-        return tl_pg_abort(pg, TL_PG_WRONG_PASSWORD,
-                           "password authentication failed for user \"%s\"",
-                           tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION));
+        login->mismatched = true;
+        pg->setup.host->note_mismatch(pg->setup.owner);
+        return false;
     }
     struct tl_str user = tl_str_of(tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION));
     struct tl_fault fault;
@@ -98,6 +97,18 @@ static bool on_final(struct tl_pg *pg, struct tl_reader *in) {
     tl_base64_append(exchange, signature.bytes, sizeof signature.bytes);
     put_authentication(pg->setup.out, SASL_FINAL, tl_buf_str(exchange));
     return true;
+}
+
+void tl_pg_refuse_login(struct tl_pg *pg, const char *doubt) {
+    const char *user = tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION);
+    if (doubt != NULL) {
+        tl_pg_abort(pg, TL_PG_CANNOT_CONNECT_NOW, "cannot check the login of user \"%s\" now: %s",
+                    user, doubt);
+    } else {
+        tl_pg_abort(pg, TL_PG_WRONG_PASSWORD, "password authentication failed for user \"%s\"",
+                    user);
+    }
+    tl_arena_reset(pg->setup.scratch);
 }
 
 void tl_pg_on_password(struct tl_pg *pg, struct tl_reader *in) {

@@ -162,6 +162,11 @@ void tl_pg_welcome(struct tl_pg *pg) {
     if (pg->phase == TL_PG_OVER) {
         return;
     }
+    /* A client that wants a primary leaves before any statement could tell it this. */
+    const char *waiting = pg->setup.host->waiting(pg->setup.owner);
+    if (waiting != NULL) {
+        tl_pg_notice(pg, waiting);
+    }
     tl_pg_report_all(pg);
     tl_pg_put_reports(pg);
     start = tl_pg_begin(out, TL_PG_BACKEND_KEY_DATA);

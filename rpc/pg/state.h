@@ -18,6 +18,7 @@
 #define TL_PG_DUPLICATE_PORTAL "42P03"
 #define TL_PG_DUPLICATE_STATEMENT "42P05"
 #define TL_PG_TOO_MANY_CONNECTIONS "53300"
+#define TL_PG_CANNOT_CONNECT_NOW "57P03" /* libpq goes on to its next host */
 #define TL_PG_PORTAL_FINISHED "55000"
 
 /* A statement's text, with what is known of its result before it runs. */
@@ -58,7 +59,8 @@ struct tl_pg {
     unsigned declined; /* requests for encryption */
 
     struct tl_pg_login {
-        bool asked; /* for a password, which it has proved to know once it is ready */
+        bool mismatched; /* it waits for tl_pg_refuse_login() */
+        bool asked;      /* for a password, which it has proved to know once it is ready */
         struct tl_verifier verifier;
         struct tl_buf exchange;      /* the messages so far, as the proof signs them */
         size_t nonce_at, nonce_size; /* in `exchange` */

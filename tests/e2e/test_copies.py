@@ -195,6 +195,19 @@ def test_a_client_hears_why_a_single_node_waits(node, binary):
     assert waiting(node) in said and "majority of the nodes" not in said
 
 
+def test_psql_hears_why_a_single_node_waits(make_cluster):
+    (node,) = make_cluster(1, pg=True).start().nodes
+    node.stop()
+    sh(node, "cp -a data copy && rm -r data && mv copy data")
+    node.start()
+    assert_waits(node, IS_A_COPY)
+    for wanted in "primary", "any":
+        url = f"postgresql://{node.pg_address}/t?target_session_attrs={wanted}"
+        command = ["psql", "-X", url, "-c", "SELECT ts()"]
+        said = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S).stderr
+        assert waiting(node) in said
+
+
 def test_a_restored_directory_knows_its_copies(node, run, tmp_path):
     run("backup", tmp_path / "backup", "--connect", node.address)
     node.stop()

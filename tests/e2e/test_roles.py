@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import hmac
 import os
+import shutil
 import socket
 import subprocess
 
@@ -420,3 +421,57 @@ def test_blanks_around_a_password_in_its_file_are_no_part_of_it(make_cluster, bi
     for text in " \t\n", f"{ROOT}\n more\n":
         file.write_text(text)
         assert b"must have one line" in subprocess.run(command, capture_output=True).stderr
+
+
+def connect_through(nodes, user, password):
+    hosts = ",".join(node.pg_address for node in nodes)
+    url = f"postgresql://{user}:{password}@{hosts}/t?target_session_attrs=primary"
+    psycopg.connect(url).close()
+
+
+def metrics_status(node, user, password):
+    return web.get(node, "/metrics", authorization=web.basic(user, password)).status
+
+
+def test_a_follower_never_calls_a_new_password_wrong(make_cluster):
+    cluster = web.with_http(make_cluster(3, FLAGS, pg=True))
+    leader = leader_of(cluster)
+    followers = [node for node in cluster.nodes if node is not leader]
+    with login(leader, "admin", ROOT) as admin:
+        for i in range(5):
+            admin.sql(f"CREATE ROLE n{i} PASSWORD 'p'")
+            connect_through([*followers, leader], f"n{i}", "p")
+            admin.sql(f"ALTER ROLE n{i} PASSWORD 'q'")
+            assert metrics_status(followers[0], f"n{i}", "q") in (200, 503)
+    assert not any("refused a login" in node.log() for node in cluster.nodes)
+    for node in cluster.nodes:
+        for user in "n0", "nobody":
+            assert metrics_status(node, user, "wrong") == 401
+            assert "password authentication failed" in psql(node, user, "wrong", "").stderr
+        assert "refused a login" in node.log()
+
+
+@pytest.mark.parametrize("emptied", [True, False])
+def test_a_node_without_the_roles_sends_libpq_on(make_cluster, emptied):
+    cluster = web.with_http(make_cluster(3, FLAGS, pg=True))
+    leader = leader_of(cluster)
+    node, other = (each for each in cluster.nodes if each is not leader)
+    node.stop()
+    with login(leader, "admin", ROOT) as admin:
+        admin.sql("CREATE ROLE r PASSWORD 'p'")
+    if emptied:
+        shutil.rmtree(node.data)
+    else:
+        leader.stop()
+        other.stop()
+    node.start()
+    eventually(node.status)
+    for user in "r", "nobody":
+        assert metrics_status(node, user, "p") == 503
+        assert "cannot check the login" in psql(node, user, "p", "").stderr
+    with pytest.raises(RpcError, match="not_leader"):
+        login(node, "r", "p")
+    if emptied:
+        connect_through([node, other, leader], "r", "p")
+    assert metrics_status(node, "admin", ROOT) == 200 and "refused a login" not in node.log()
+    assert "password authentication failed" in psql(node, "admin", "wrong", "").stderr

@@ -167,15 +167,10 @@ static void put_copy_back(struct run *run) {
     }
 }
 
-/* A node believes its first reading, which it takes as it becomes a member. So one that is still
- * waiting for that is spared. */
 static void set_glitch(struct run *run, int64_t glitch_ns) {
     for (size_t i = 0; i < run->world->size; i++) {
-        const struct server *server = &run->world->servers[i];
-        bool spared = server->node != NULL && tl_node_cluster(server->node)->waiting != NULL;
-        int64_t own_ns = spared ? 0 : glitch_ns;
-        server->host->wall_offset_ns += own_ns - run->glitch_ns[i];
-        run->glitch_ns[i] = own_ns;
+        run->world->servers[i].host->wall_offset_ns += glitch_ns - run->glitch_ns[i];
+        run->glitch_ns[i] = glitch_ns;
     }
 }
 

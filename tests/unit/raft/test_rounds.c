@@ -197,6 +197,40 @@ static void assert_all_behind(struct member *leader, int64_t behind_ns) {
     }
 }
 
+TEST(a_node_that_starts_before_a_step_doubts_it_once_it_is_a_member) {
+    struct cluster *cluster = cluster_new(1, 3);
+    assert_true(member_start(&cluster->members[0]));
+    assert_true(member_start(&cluster->members[1]));
+    step_all(cluster, YEAR);
+    assert_true(member_start(&cluster->members[2]));
+    cluster_await_leader(cluster, NULL);
+    cluster_run(cluster, SECOND);
+    assert_int_equal(member_status(&cluster->members[0]).clock_step_ns, YEAR);
+    assert_int_equal(member_status(&cluster->members[2]).clock_step_ns, 0);
+    cluster_free(cluster);
+}
+
+TEST(a_member_has_caught_up_only_on_the_word_of_a_confirmed_leader) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *leader = cluster_start(cluster);
+    for (size_t i = 0; i < 2; i++) {
+        struct member *member = i == 0 ? member_after(leader, 1) : leader;
+        tl_sim_isolate(member->host);
+        uint64_t ticket = tl_replica_request_read(member->replica);
+        cluster_run(cluster, 3 * SECOND);
+        struct member *other = cluster_await_leader(cluster, member);
+        assert_false(tl_replica_has_caught_up(member->replica, ticket));
+        uint64_t earlier = member_status(other).applied_index;
+        tl_sim_heal(cluster->sim);
+        for (int ms = 0; !tl_replica_has_caught_up(member->replica, ticket); ms++) {
+            assert_true(ms < 3000);
+            cluster_run(cluster, MS);
+        }
+        assert_true(member_status(member).applied_index >= earlier);
+    }
+    cluster_free(cluster);
+}
+
 TEST(a_step_forward_is_believed_once_it_has_lasted_ten_minutes) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *leader = cluster_start(cluster);
@@ -343,6 +377,8 @@ int main(void) {
         cmocka_unit_test(a_step_forward_is_believed_when_it_is_accepted_and_the_next_is_not),
         cmocka_unit_test(a_clock_that_returns_from_a_step_back_has_not_stepped_forward),
         cmocka_unit_test(a_clock_that_was_never_set_is_believed_when_it_is),
+        cmocka_unit_test(a_node_that_starts_before_a_step_doubts_it_once_it_is_a_member),
+        cmocka_unit_test(a_member_has_caught_up_only_on_the_word_of_a_confirmed_leader),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
