@@ -58,6 +58,20 @@ void tl_buf_consume(struct tl_buf *buf, size_t size) {
     }
 }
 
+void tl_buf_join(struct tl_buf *front, struct tl_buf *back) {
+    size_t size = front->size;
+    if (size == 0 || back->consumed < size) {
+        tl_buf_append(front, back->data, back->size);
+        tl_buf_free(back);
+        return;
+    }
+    struct tl_buf joined = {memcpy(back->data - size, front->data, size), back->size + size,
+                            back->capacity + size, back->consumed - size};
+    tl_buf_free(front);
+    *front = joined;
+    *back = (struct tl_buf){0};
+}
+
 void tl_buf_free(struct tl_buf *buf) {
     if (buf->data != NULL) {
         free(buf->data - buf->consumed);

@@ -46,6 +46,10 @@ static inline void tl_buf_take(struct tl_buf *buf, void *item, size_t size) {
     tl_buf_consume(buf, size);
 }
 
+/* Moves all of `back` to the end of `front`. If as much has been consumed of `back` as `front`
+ * holds, only `front` is copied. */
+void tl_buf_join(struct tl_buf *front, struct tl_buf *back);
+
 void tl_buf_free(struct tl_buf *buf);
 
 #endif

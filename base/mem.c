@@ -110,6 +110,16 @@ void tl_arena_reset(struct tl_arena *arena) {
     arena->used = 0;
 }
 
+bool tl_arena_free_some(struct tl_arena *arena, size_t size) {
+    for (size_t freed = 0; arena->blocks != NULL && freed < size;) {
+        struct tl_arena_block *block = arena->blocks;
+        arena->blocks = block->older;
+        freed += block->size;
+        free(block);
+    }
+    return arena->blocks == NULL;
+}
+
 void tl_arena_free(struct tl_arena *arena) {
     tl_arena_reset(arena);
     free(arena->blocks);

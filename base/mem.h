@@ -46,6 +46,9 @@ const char *tl_arena_listed(struct tl_arena *arena, const char *list, const char
 
 /* Forgets every allocation, and keeps one small block so that light use never calls malloc. */
 void tl_arena_reset(struct tl_arena *arena);
+/* Frees about `size` bytes of an arena that is done with. Returns whether that was all. */
+bool tl_arena_free_some(struct tl_arena *arena, size_t size);
+
 void tl_arena_free(struct tl_arena *arena);
 
 #endif

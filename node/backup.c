@@ -14,14 +14,14 @@ enum { COPIES_MAX = 2, PIECE_BYTES = 96 * 1024, PIECE_TEXT_BYTES = PIECE_BYTES /
 #define IDLE_MAX_NS (5 * TL_SECOND_NS)
 
 struct tl_backup {
-    struct tl_buf bytes;
+    struct tl_backup_draft draft;
     uint64_t reign;
     int64_t read_ns;
 };
 
 void tl_backup_forget(struct tl_link *link) {
     if (link->backup != NULL) {
-        tl_buf_free(&link->backup->bytes);
+        tl_backup_draft_free(&link->backup->draft);
         free(link->backup);
         link->backup = NULL;
     }
@@ -59,23 +59,32 @@ static bool begin(struct tl_link *link, struct tl_fault *fault) {
     }
     link->backup = TL_NEW(struct tl_backup);
     link->backup->reign = node->reign;
-    tl_backup_encode(&node->image, tl_add_clamped(tl_node_time_ns(node), node->majority_offset_ns),
-                     &link->backup->bytes);
+    tl_backup_begin(&link->backup->draft,
+                    tl_add_clamped(tl_node_time_ns(node), node->majority_offset_ns));
     return true;
 }
 
 bool tl_backup_run(struct tl_link *link, struct tl_errand *errand) {
     int64_t offset = errand->request->number;
-    if (offset == 0 && !begin(link, errand->fault)) {
+    if (offset == 0 && !errand->resumed && !begin(link, errand->fault)) {
         return false;
     }
     struct tl_backup *backup = link->backup;
-    if (backup == NULL || backup->reign != link->node->reign) {
+    if (backup == NULL || backup->reign != link->node->reign ||
+        (offset != 0 && !backup->draft.complete)) {
         tl_backup_forget(link);
         return TL_FAIL(errand->fault, UNKNOWN_OBJECT,
                        "no backup is under way on this connection; start again with BACKUP");
     }
-    int64_t size = (int64_t)backup->bytes.size;
+    backup->read_ns = tl_node_time_ns(link->node);
+    if (!backup->draft.complete) {
+        tl_backup_write_slice(&backup->draft, &link->node->image);
+        errand->unfinished = !backup->draft.complete;
+    }
+    if (errand->unfinished) {
+        return true;
+    }
+    int64_t size = (int64_t)backup->draft.bytes.size;
     if (offset < 0 || offset >= size) {
         return TL_FAIL(errand->fault, OUT_OF_RANGE,
                        "this backup has %lld bytes, so it has none at offset %lld", (long long)size,
@@ -83,13 +92,12 @@ bool tl_backup_run(struct tl_link *link, struct tl_errand *errand) {
     }
     int64_t piece_size = tl_min(size - offset, PIECE_BYTES);
     char *text = tl_alloc(PIECE_TEXT_BYTES, 1);
-    EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)backup->bytes.data + offset,
+    EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)backup->draft.bytes.data + offset,
                     (int)piece_size);
     tl_table_int(errand->table, size);
     tl_table_int(errand->table, offset);
     tl_table_text(errand->table, text);
     free(text);
-    backup->read_ns = tl_node_time_ns(link->node);
     if (offset + piece_size == size) {
         tl_backup_forget(link);
     }

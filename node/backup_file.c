@@ -4,7 +4,7 @@
 
 #include "base/codec.h"
 
-enum { BACKUP_VERSION = 1, MAGIC_SIZE = sizeof TL_BACKUP_MAGIC - 1 };
+enum { BACKUP_VERSION = 1, MAGIC_SIZE = sizeof TL_BACKUP_MAGIC - 1, SLICE_BYTES = 256 * 1024 };
 
 struct checksum {
     unsigned char bytes[SHA256_DIGEST_LENGTH];
@@ -16,13 +16,40 @@ static struct checksum checksum_of(const char *bytes, size_t size) {
     return checksum;
 }
 
-void tl_backup_encode(const struct tl_image *image, int64_t taken_ns, struct tl_buf *out) {
-    tl_buf_append(out, TL_BACKUP_MAGIC, MAGIC_SIZE);
-    tl_put_uint(out, BACKUP_VERSION);
-    tl_put_int(out, taken_ns);
-    tl_image_write(image, out);
-    struct checksum checksum = checksum_of(out->data, out->size);
-    tl_buf_append(out, &checksum, sizeof checksum);
+static void sum_from(struct tl_backup_draft *draft, size_t start) {
+    TL_ASSERT(EVP_DigestUpdate(draft->sum, draft->bytes.data + start, draft->bytes.size - start));
+}
+
+void tl_backup_begin(struct tl_backup_draft *draft, int64_t taken_ns) {
+    *draft = (struct tl_backup_draft){.sum = EVP_MD_CTX_new(), .slice_bytes = SLICE_BYTES};
+    TL_ASSERT(draft->sum != NULL && EVP_DigestInit(draft->sum, EVP_sha256()));
+    tl_buf_append(&draft->bytes, TL_BACKUP_MAGIC, MAGIC_SIZE);
+    tl_put_uint(&draft->bytes, BACKUP_VERSION);
+    tl_put_int(&draft->bytes, taken_ns);
+    sum_from(draft, 0);
+}
+
+void tl_backup_write_slice(struct tl_backup_draft *draft, struct tl_image *image) {
+    size_t start = draft->bytes.size;
+    bool last = tl_image_unwritten_bytes(image, &draft->rows) <= draft->slice_bytes;
+    tl_image_write_part(image, &draft->rows, &draft->bytes, last ? SIZE_MAX : draft->slice_bytes);
+    sum_from(draft, start);
+    /* It must outrun those who change the rows that it has written. */
+    if (draft->rows.end == image->count) {
+        draft->slice_bytes += draft->slice_bytes / 16;
+    }
+    if (last) {
+        struct checksum checksum;
+        TL_ASSERT(EVP_DigestFinal(draft->sum, checksum.bytes, NULL));
+        tl_buf_append(&draft->bytes, &checksum, sizeof checksum);
+        draft->complete = true;
+    }
+}
+
+void tl_backup_draft_free(struct tl_backup_draft *draft) {
+    tl_image_draft_end(&draft->rows);
+    EVP_MD_CTX_free(draft->sum);
+    tl_buf_free(&draft->bytes);
 }
 
 const char *tl_backup_decode(struct tl_str bytes, struct tl_image *image, int64_t *taken_ns) {

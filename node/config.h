@@ -18,6 +18,10 @@
       "most memory that the catalog takes")                                                       \
     X(max_session_objects, "max-session-objects", 200000, 1, 100000000,                           \
       "most holds, waiting reads, watches and temporary timelines of a session")                  \
+    X(max_sessions_megabytes, "max-sessions-megabytes", 1024, 1, 1000000,                         \
+      "most memory that all sessions together take")                                              \
+    X(max_role_megabytes, "max-role-megabytes", 256, 1, 1000000,                                  \
+      "most memory that the sessions of one role take")                                           \
     X(idle_transaction_timeout_ms, "idle-transaction-timeout-ms", 0, 0, 4000000000,               \
       "how long a transaction may be idle before its hold is ended; 0 for any time")              \
     X(hold_grace_ms, "hold-grace-ms", 120000, 1, 4000000000,                                      \

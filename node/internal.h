@@ -73,9 +73,8 @@ struct tl_node {
     size_t unread_bytes;   /* of the clogged links' output */
 
     struct tl_rpc_decoder decoder;
-    struct tl_pg_link *pg_links; /* by the key that cancels their statements */
-    uint32_t pg_serial;
-    size_t pg_pooled_bytes; /* as in rpc/pg/pg.h */
+    struct tl_pg_link *pg_links; /* by process id */
+    size_t pg_pooled_bytes;      /* as in rpc/pg/pg.h */
 
     LIST_HEAD(, tl_scan_waiter) scan_waiters;
     struct tl_reply query_reply;

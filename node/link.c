@@ -67,7 +67,8 @@ void tl_link_refuse(struct tl_link *link, const struct tl_fault *fault) {
 }
 
 static bool has_work(const struct tl_link *link) {
-    return !link->closing && (!link->hungry || link->has_news);
+    return !link->closing && (!link->hungry || link->has_news ||
+                              (link->session != NULL && tl_engine_is_paused(link->session)));
 }
 
 void tl_link_handle_event(const struct tl_engine_event *event) {
@@ -80,6 +81,9 @@ void tl_link_handle_event(const struct tl_engine_event *event) {
         link->has_news = true;
         break;
     case TL_ENGINE_ENDED:
+        if (link->protocol->tell_ended != NULL) {
+            link->protocol->tell_ended(link);
+        }
         tl_link_begin_closing(link);
         break;
     }

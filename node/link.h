@@ -31,10 +31,13 @@ struct tl_link_protocol {
     /* Whether a request waits that the later ones must not pass. */
     bool (*is_blocked)(const struct tl_link *link);
     bool (*wants_news)(const struct tl_link *link);
+    /* Whether the next part of this request's reply is due; or NULL if it always is. */
+    bool (*wants_part)(void *link, uint64_t id);
     /* For a reply of the engine, which waits for its commit and for a confirmation. */
     void (*post)(struct tl_link *link, const struct tl_reply *reply);
     /* For its last words, which answer the message that its input starts with, if any. */
     void (*refuse)(struct tl_link *link, const struct tl_fault *fault);
+    void (*tell_ended)(struct tl_link *link); /* the engine has ended its session; or NULL */
     /* The reign is over: answers all that is under way with an error. */
     void (*depose)(struct tl_link *link);
     void (*close)(struct tl_link *link); /* or NULL */

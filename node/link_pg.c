@@ -9,6 +9,9 @@
 #include "node/scans.h"
 #include "rpc/pg/pg.h"
 
+/* Process ids start far above those of sessions, so that neither is taken for the other. */
+enum { PROCESS_MIN = 1 << 30 };
+
 struct tl_pg_link {
     struct tl_link *link;
     struct tl_pg *connection;
@@ -59,6 +62,9 @@ static const char *waiting(void *owner) {
 static const struct tl_reply *execute(void *owner, const struct tl_request *request) {
     struct tl_link *link = owner;
     link->logged_in = true; /* no statement gets here before that */
+    if (request->ticket.kind == TL_REQUEST_DISCARD) {
+        link->session = tl_engine_discard(link->node->engine, tl_link_session(link));
+    }
     const struct tl_reply *reply = request->ticket.kind == TL_REQUEST_HISTORY
                                        ? tl_link_query(link, request)
                                        : tl_link_execute(link, request);
@@ -77,10 +83,24 @@ static enum tl_transaction_status transaction(void *owner) {
     return tl_engine_transaction(((struct tl_link *)owner)->session);
 }
 
+static struct tl_pg_link *find_process(const struct tl_node *node, uint32_t process) {
+    struct tl_pg_link *found;
+    HASH_FIND(hh, node->pg_links, &process, sizeof process, found);
+    return found;
+}
+
+static uint64_t find_session(void *owner, int64_t process) {
+    const struct tl_link *link = owner;
+    const struct tl_pg_link *target =
+        process == (uint32_t)process ? find_process(link->node, (uint32_t)process) : NULL;
+    return link->session != NULL && target != NULL && target->link->session != NULL
+               ? tl_engine_session_id(target->link->session)
+               : 0;
+}
+
 static void cancel(void *owner, struct tl_pg_key key) {
-    struct tl_pg_link *target;
-    HASH_FIND(hh, ((struct tl_link *)owner)->node->pg_links, &key, sizeof key, target);
-    if (target != NULL && !target->link->closing) {
+    struct tl_pg_link *target = find_process(((struct tl_link *)owner)->node, key.process);
+    if (target != NULL && target->key.secret == key.secret && !target->link->closing) {
         tl_pg_cancel(target->connection);
         hold_written(target->link, false);
         tl_link_enlist(target->link, TL_LINKS_RUNNABLE);
@@ -112,15 +132,19 @@ static bool take_place(void *link, struct tl_str user, struct tl_fault *fault) {
 }
 
 static void open_link(struct tl_link *link) {
-    static const struct tl_pg_host host = {leads,         waiting,     execute,
-                                           withdraw,      transaction, cancel,
-                                           find_verifier, take_place,  note_mismatch};
+    static const struct tl_pg_host host = {leads,         waiting,     execute,       withdraw,
+                                           transaction,   cancel,      find_verifier, take_place,
+                                           note_mismatch, find_session};
     struct tl_node *node = link->node;
     struct tl_pg_link *pg = link->pg = TL_NEW(struct tl_pg_link);
     pg->link = link;
-    pg->key.process = node->pg_serial++ % INT32_MAX + 1;
-    memcpy(&pg->key.secret, tl_random_digest().bytes, sizeof pg->key.secret);
-    HASH_ADD(hh, node->pg_links, key, sizeof pg->key, pg);
+    /* It is drawn, so that one from another node, or from before a restart, names no one here. */
+    do {
+        memcpy(&pg->key, tl_random_digest().bytes, sizeof pg->key);
+        pg->key.process = pg->key.process % PROCESS_MIN + PROCESS_MIN;
+    } while (find_process(node, pg->key.process) != NULL);
+
+    HASH_ADD(hh, node->pg_links, key.process, sizeof pg->key.process, pg);
     pg->connection =
         tl_pg_open((struct tl_pg_setup){.host = &host,
                                         .owner = link,
@@ -177,6 +201,10 @@ static bool wants_news(const struct tl_link *link) {
     return tl_pg_wants_news(link->pg->connection);
 }
 
+static bool wants_part(void *link, uint64_t id) {
+    return tl_pg_awaits(((struct tl_link *)link)->pg->connection, id);
+}
+
 static void post(struct tl_link *link, const struct tl_reply *reply) {
     bool is_news = reply->interim;
     tl_pg_reply(link->pg->connection, note_reply(link, reply));
@@ -188,6 +216,11 @@ static void post(struct tl_link *link, const struct tl_reply *reply) {
 
 static void refuse(struct tl_link *link, const struct tl_fault *fault) {
     tl_pg_end(link->pg->connection, fault);
+    hold_written(link, false);
+}
+
+static void tell_ended(struct tl_link *link) {
+    tl_pg_terminate(link->pg->connection);
     hold_written(link, false);
 }
 
@@ -222,6 +255,8 @@ const struct tl_link_protocol tl_link_pg = {.open = open_link,
                                             .end_turn = end_turn,
                                             .is_blocked = is_blocked,
                                             .wants_news = wants_news,
+                                            .wants_part = wants_part,
+                                            .tell_ended = tell_ended,
                                             .post = post,
                                             .refuse = refuse,
                                             .depose = depose,

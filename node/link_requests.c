@@ -83,6 +83,9 @@ static void conclude(struct tl_link *link, size_t done) {
     if (link->closing) {
         tl_link_drop_input(link);
     }
+    if (link->session != NULL && !tl_link_is_backed_up(link)) {
+        tl_engine_continue(link->node->engine, link->session, link->protocol->wants_part);
+    }
     tl_link_post_news(link);
     tl_link_enlist(link, TL_LINKS_STIRRED);
 }

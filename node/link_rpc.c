@@ -10,6 +10,9 @@ static void post_as(struct tl_link *link, const struct tl_reply *reply, bool con
     size_t start = bytes->size;
     struct tl_reply room;
     tl_rpc_encode(tl_link_complete(link, reply, &room), &link->node->scratch, bytes);
+    if (bytes->size == start) {
+        return; /* it is a part that is kept for the last */
+    }
     tl_link_hold(link,
                  (struct tl_held_reply){.needs = reply->needs,
                                         .wrote = reply->wrote,

@@ -7,6 +7,7 @@ static const char *name_of_kind(size_t kind) {
         [TL_REQUEST_HELLO] = "session",
         [TL_REQUEST_BYE] = "session",
         [TL_REQUEST_DISCARD] = "session",
+        [TL_REQUEST_DROP_SESSION] = "session",
         [TL_REQUEST_SET] = "session",
         [TL_REQUEST_RESET] = "session",
         [TL_REQUEST_CANCEL] = "cancel",

@@ -20,11 +20,11 @@ static bool apply(void *image, struct tl_str entry) {
 }
 
 static void snapshot(void *image, struct tl_buf *out, size_t size) {
-    tl_image_write_part(image, out, size);
+    tl_image_write_part(image, &((struct tl_image *)image)->draft, out, size);
 }
 
 static size_t unwritten_bytes(void *image) {
-    return tl_image_unwritten_bytes(image);
+    return tl_image_unwritten_bytes(image, &((struct tl_image *)image)->draft);
 }
 
 static bool restore(void *image, struct tl_str bytes) {

@@ -7,6 +7,7 @@
 #include "node/host.h"
 #include "node/link.h"
 #include "raft/env.h"
+#include "timeline/job.h"
 
 enum { DEFAULT_OBJECTS_PER_STEP = 8192 };
 
@@ -85,6 +86,10 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
         .has_admin_password = config->admin_password != NULL,
         .collections_per_call = config->max_collections_per_call,
         .session_objects = config->max_session_objects,
+        .sessions_bytes = (size_t)config->max_sessions_megabytes << 20,
+        .role_bytes = (size_t)config->max_role_megabytes << 20,
+        .catalog_bytes = (size_t)config->max_catalog_megabytes << 20,
+        .slice_work = (size_t)config->objects_per_step * TL_ROW_WORK,
         .hold_grace_ns = config->hold_grace_ms * TL_MILLISECOND_NS,
         .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,
         .session_hold_ns = config->session_hold_timeout_ms * TL_MILLISECOND_NS};

@@ -115,6 +115,12 @@ void tl_parse_drop(struct tl_parser *parser, struct tl_request *request) {
         return;
     }
     refuse_other_objects(parser);
+    if (tl_accept(parser, "SESSION")) {
+        request->ticket.kind = TL_REQUEST_DROP_SESSION;
+        request->lenient = tl_accept(parser, "IF EXISTS");
+        request->number = tl_parse_integer(parser);
+        return;
+    }
     if (tl_accept(parser, "TIME DOMAIN")) {
         request->ticket.kind = TL_REQUEST_DROP_DOMAIN;
     } else if (tl_accept(parser, "TIMELINE")) {

@@ -112,6 +112,15 @@ static bool parse_current_setting(struct tl_parser *parser, struct tl_aside *asi
     return true;
 }
 
+static bool parse_terminate(struct tl_parser *parser, struct tl_aside *aside) {
+    static const struct tl_column column = TL_BOOL_COLUMN("pg_terminate_backend");
+    aside->kind = TL_ASIDE_TERMINATE;
+    aside->columns = (struct tl_columns){&column, 1};
+    aside->process = tl_parse_integer(parser);
+    tl_expect(parser, ")");
+    return true;
+}
+
 static bool parse_select(struct tl_parser *parser, struct tl_aside *aside) {
     static const struct tl_column functions[] = {
         [TL_DRIVER_IS_IN_RECOVERY] = TL_BOOL_COLUMN("pg_is_in_recovery"),
@@ -125,6 +134,9 @@ static bool parse_select(struct tl_parser *parser, struct tl_aside *aside) {
     tl_skip(parser, "pg_catalog .");
     if (tl_skip(parser, "current_setting (")) {
         return parse_current_setting(parser, aside);
+    }
+    if (tl_skip(parser, "pg_terminate_backend (")) {
+        return parse_terminate(parser, aside);
     }
     for (aside->function = 0; aside->function < TL_COUNT(functions); aside->function++) {
         if (tl_skip(parser, functions[aside->function].name)) {

@@ -74,10 +74,11 @@ struct tl_aside {
     enum tl_aside_kind {
         TL_ASIDE_NONE,
         TL_ASIDE_NO_EFFECT,
-        TL_ASIDE_SET,      /* setting, text */
-        TL_ASIDE_RESET,    /* setting */
-        TL_ASIDE_SHOW,     /* setting */
-        TL_ASIDE_FUNCTION, /* function */
+        TL_ASIDE_SET,       /* setting, text */
+        TL_ASIDE_RESET,     /* setting */
+        TL_ASIDE_SHOW,      /* setting */
+        TL_ASIDE_FUNCTION,  /* function */
+        TL_ASIDE_TERMINATE, /* process */
         TL_ASIDE_SAVEPOINT,
         TL_ASIDE_DEALLOCATE, /* text */
         TL_ASIDE_DEALLOCATE_ALL,
@@ -89,6 +90,7 @@ struct tl_aside {
     struct tl_columns columns; /* they are static */
     enum tl_driver_setting setting;
     enum tl_driver_function function;
+    int64_t process;
     struct tl_str text;
 };
 

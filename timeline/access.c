@@ -34,7 +34,7 @@ bool tl_access_log_in(struct tl_call *call) {
                          "a session keeps its role; open another connection");
     }
     session->logged_in = true;
-    session->account = account;
+    tl_session_set_account(session, account);
     return tl_access_check_login(call);
 }
 
@@ -72,14 +72,71 @@ bool tl_access_check_slowly(struct tl_call *call, enum tl_privilege privilege,
         tl_name_quoted(engine, tl_str_of(account->name)));
 }
 
+static bool check_schema(struct tl_call *call, enum tl_privilege privilege,
+                         const struct tl_group *group) {
+    bool whole = tl_access_check(call, privilege, TL_ON_COLLECTION, tl_str_of(group->target.name),
+                                 group->domain);
+    for (uint32_t i = 0; !whole && i < group->members.count; i++) {
+        if (!tl_access_check_collection(call, privilege, tl_group_member(group, i))) {
+            return false;
+        }
+    }
+    return whole || group->members.count > 0;
+}
+
 bool tl_access_check_each(struct tl_call *call, enum tl_privilege privilege,
                           struct tl_targets targets) {
     for (size_t i = 0; call->session->account != NULL && i < targets.count; i++) {
-        if (!tl_access_check_collection(call, privilege, tl_collection_of(targets.items[i]))) {
+        struct tl_target *target = targets.items[i];
+        if (target->is_group
+                ? !check_schema(call, privilege, tl_group_of(target))
+                : !tl_access_check_collection(call, privilege, tl_collection_of(target))) {
             return false;
         }
     }
     return true;
+}
+
+static unsigned granted_on_domain(const struct tl_account *account,
+                                  const struct tl_domain *domain) {
+    return tl_account_granted(account, TL_ON_DOMAIN, tl_str_of(domain->label.name)) |
+           tl_account_granted(account, TL_ON_CLUSTER, TL_STR(""));
+}
+
+/* Whether a collection of `domain` in it would get in the way of other roles: it has collections
+ * only elsewhere; or it has none, and is granted to a role that does not work in that domain. */
+static bool is_foreign_schema(struct tl_call *call, struct tl_str name,
+                              const struct tl_domain *domain) {
+    char room[TL_NAME_SIZE_MAX + 1];
+    struct tl_str pattern = tl_pattern_of(name, room);
+    bool foreign = false;
+    for (const struct tl_group *group = tl_groups_named(call->engine, pattern); group != NULL;
+         group = LIST_NEXT(group, in_schema)) {
+        if (group->members.count > 0 && group->domain == domain) {
+            return false;
+        }
+        foreign |= group->members.count > 0 &&
+                   !(granted_on_domain(call->session->account, group->domain) & TL_MAY_MANAGE);
+    }
+    for (const struct tl_account *other = call->engine->accounts; other != NULL;
+         other = other->hh.next) {
+        foreign |= other != call->session->account && granted_on_schema(other, name) != 0 &&
+                   granted_on_domain(other, domain) == 0;
+    }
+    return foreign;
+}
+
+bool tl_access_check_new_collection(struct tl_call *call, struct tl_str name,
+                                    const struct tl_domain *domain) {
+    const struct tl_account *account = call->session->account;
+    if (account == NULL || tl_access_check(call, TL_MAY_MANAGE, TL_ON_COLLECTION, name, NULL)) {
+        return account == NULL || domain == call->engine->constants ||
+               granted_on_domain(account, domain) != 0 ||
+               tl_access_check_domain(call, TL_MAY_USE, domain);
+    }
+    /* Otherwise the refusal above stands, and asks for a grant on the name. */
+    return granted_on_domain(account, domain) & TL_MAY_MANAGE &&
+           !is_foreign_schema(call, name, domain);
 }
 
 bool tl_access_check_report(struct tl_call *call, struct tl_domain *domain, int64_t ticks) {
@@ -95,10 +152,8 @@ bool tl_access_check_token(struct tl_call *call, uint64_t session_id) {
     const struct tl_lease *lease = tl_lease_find(call->engine, session_id);
     bool foreign = session_id > call->engine->last_session_id ||
                    (lease != NULL && !tl_session_owns(own, lease->owner));
-    const struct tl_session *other = lease == NULL ? TAILQ_FIRST(&call->engine->sessions) : NULL;
-    for (; other != NULL; other = TAILQ_NEXT(other, in_engine)) {
-        foreign |= other->id == session_id && other->account != own->account;
-    }
+    const struct tl_session *other = tl_session_find(call->engine, session_id);
+    foreign |= other != NULL && other->account != own->account;
     return !foreign || TL_REFUSE(call, PERMISSION_DENIED,
                                  "the token names session %llu, which is not of role \"%s\"",
                                  (unsigned long long)session_id, own->account->name);

@@ -43,7 +43,13 @@ static inline bool tl_access_check_admin(struct tl_call *call) {
     return tl_access_check(call, TL_MAY_ADMINISTER, TL_ON_CLUSTER, TL_STR(""), NULL);
 }
 
-/* The targets are collections. */
+/* A new collection can break the reads of its schema, and stall the timelines of its domain. So it
+ * takes MANAGE on its name and any grant on its domain; or MANAGE on its domain, in a schema that
+ * is no one else's. */
+bool tl_access_check_new_collection(struct tl_call *call, struct tl_str name,
+                                    const struct tl_domain *domain);
+
+/* The targets are collections and schemas. */
 bool tl_access_check_each(struct tl_call *call, enum tl_privilege privilege,
                           struct tl_targets targets);
 

@@ -1,12 +1,15 @@
 #include "timeline/account.h"
 
 #include "timeline/names.h"
+#include "timeline/report.h"
 #include "timeline/scope.h"
 
 struct tl_account *tl_account_add(struct tl_engine *engine, struct tl_str name,
                                   struct tl_str verifier) {
     struct tl_account *account = TL_NEW(struct tl_account);
     account->row.kind = TL_ROW_ROLE;
+    account->tally =
+        (struct tl_tally){.limit = engine->limits.role_bytes, .whole = &engine->sessions_tally};
     account->name = tl_copy(name);
     account->verifier = tl_copy(verifier);
     TL_ADD(engine->accounts, account->name, account);
@@ -20,6 +23,7 @@ void tl_account_free(struct tl_engine *engine, struct tl_account *account) {
         next = grant->hh.next;
         free(grant);
     }
+    tl_reports_pass(engine, account);
     HASH_DEL(engine->accounts, account);
     free(account->name);
     free(account->verifier);

@@ -17,6 +17,7 @@ struct tl_account {
     char *name;
     char *verifier;
     struct tl_grant_record *grants;
+    struct tl_tally tally; /* of its sessions */
     UT_hash_handle hh;
 };
 

@@ -14,6 +14,7 @@ int64_t tl_session_hold_left_ns(const struct tl_engine *engine, const struct tl_
 static void let_go(struct tl_engine *engine, struct tl_acquired *acquired) {
     tl_timer_stop(engine, &acquired->timer);
     tl_chronicle_end_hold(engine, acquired->hold, "lost");
+    acquired->session->acquired_count -= acquired->hold != NULL;
     tl_hold_free(acquired->hold);
     acquired->hold = NULL;
 }
@@ -51,7 +52,9 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
         hold->owner = acquired;
         tl_chronicle_note_hold(engine, hold);
         tl_grace_cover(engine, session, hold);
-        tl_hold_charge(hold, &session->listed);
+        tl_lease_cover(session, hold->domain);
+        tl_hold_charge(hold, &session->tally);
+        session->acquired_count++;
         tl_timer_start(engine, &acquired->timer, tl_session_hold_left_ns(engine, hold));
     }
     return acquired->asset.key;

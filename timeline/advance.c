@@ -3,6 +3,7 @@
 #include "timeline/access.h"
 #include "timeline/collection.h"
 #include "timeline/handlers.h"
+#include "timeline/report.h"
 #include "timeline/write.h"
 
 struct move {
@@ -80,14 +81,6 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
     return true;
 }
 
-static void reply_frontier(struct tl_engine *engine, struct tl_frontier_state **states,
-                           const struct tl_collection *collection) {
-    struct tl_reply *reply = &engine->reply;
-    *states = tl_arena_grow(&engine->arena, *states, reply->frontier_count, sizeof **states);
-    (*states)[reply->frontier_count++] = tl_collection_state(engine, collection);
-    reply->frontiers = *states;
-}
-
 bool tl_run_advance(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct moves moves = {0};
@@ -103,7 +96,7 @@ bool tl_run_advance(struct tl_call *call) {
             }
         }
     }
-    struct tl_frontier_state *stale = NULL;
+
     engine->reply.shape = TL_SHAPE_FRONTIERS;
     for (size_t i = 0; i < moves.count; i++) {
         struct move move = moves.items[i];
@@ -112,7 +105,7 @@ bool tl_run_advance(struct tl_call *call) {
         } else if (move.latest > move.collection->latest.value) {
             tl_collection_raise_latest(engine, move.collection, move.latest);
         } else if (move.latest < move.collection->latest.value) {
-            reply_frontier(engine, &stale, move.collection);
+            tl_reply_add_frontier(engine, tl_collection_state(engine, move.collection));
         } else {
             tl_need(engine, move.collection->latest.batch);
         }
@@ -120,15 +113,17 @@ bool tl_run_advance(struct tl_call *call) {
     return true;
 }
 
+static void add_frontier(struct tl_call *call, struct tl_report_job *report,
+                         struct tl_collection *collection) {
+    (void)report;
+    tl_reply_add_frontier(call->engine, collection->dropped
+                                            ? tl_dropped_state(call->engine, collection->name)
+                                            : tl_collection_state(call->engine, collection));
+}
+
 bool tl_run_frontiers(struct tl_call *call) {
+    static const struct tl_report_kind kind = {.add = add_frontier, .of_frontiers = true};
     struct tl_collections collections;
-    if (!tl_collections_get(call, call->request->names, &collections)) {
-        return false;
-    }
-    struct tl_frontier_state *states = NULL;
-    call->engine->reply.shape = TL_SHAPE_FRONTIERS;
-    for (size_t i = 0; i < collections.count; i++) {
-        reply_frontier(call->engine, &states, collections.items[i]);
-    }
-    return true;
+    return tl_collections_get(call, call->request->names, &collections) &&
+           tl_report_run(call, tl_report_new(call, &kind, &collections));
 }

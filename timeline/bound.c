@@ -42,7 +42,7 @@ static const struct tl_read_hold *lowest_hold(const struct tl_collection *collec
 
 struct tl_blocker tl_blocker_of(struct tl_engine *engine, const struct tl_collection *collection,
                                 int64_t present) {
-    if (tl_sweep_is_suspended(engine)) {
+    if (tl_sweep_is_suspended(collection->domain)) {
         return (struct tl_blocker){"absent session", NULL};
     }
     struct tl_bound own = tl_own_bound(engine, collection, present);

@@ -1,11 +1,11 @@
 #include "timeline/bridge.h"
 
+#include "timeline/job.h"
 #include "timeline/wait.h"
 
 enum { KEY_SIZE = offsetof(struct tl_bridge, bindings) };
 
-/* Of one bridge in one sweep, so that a long-held backlog does not stall the loop. */
-enum { FOLDED_MAX = 50000 };
+enum { BINDING_BYTES = 160, BINDING_WORK = 2 };
 
 struct tl_bridge *tl_bridge_get(struct tl_engine *engine, struct tl_domain *source,
                                 struct tl_domain *target) {
@@ -24,11 +24,13 @@ struct tl_binding *tl_bridge_append(struct tl_bridge *bridge, struct tl_span at)
     struct tl_binding *binding = TL_NEW(struct tl_binding);
     *binding =
         (struct tl_binding){.row.kind = TL_ROW_BINDING, .bridge = bridge, .at = at, .earliest = at};
+    tl_tally_add(&bridge->target->tally, BINDING_BYTES);
     tl_buf_append(&bridge->bindings, &binding, sizeof binding);
     return binding;
 }
 
 static void free_first(struct tl_bridge *bridge) {
+    tl_tally_remove(&bridge->target->tally, BINDING_BYTES);
     free(tl_bridge_binding(bridge, 0));
     tl_buf_consume(&bridge->bindings, sizeof(struct tl_binding *));
 }
@@ -88,8 +90,8 @@ bool tl_bridges_sort(struct tl_engine *engine) {
 /* A domain without collections has no `since` to say what may be forgotten. */
 static void fold(struct tl_engine *engine, struct tl_bridge *bridge) {
     const struct tl_heap *sinces = &bridge->target->sinces;
-    for (size_t folded = 0; folded < FOLDED_MAX && sinces->count > 0 && tl_bridge_count(bridge) > 1;
-         folded++) {
+    while (!tl_slice_is_over(engine) && sinces->count > 0 && tl_bridge_count(bridge) > 1) {
+        tl_spend(engine, BINDING_WORK);
         struct tl_binding *first = tl_bridge_binding(bridge, 0);
         struct tl_binding *second = tl_bridge_binding(bridge, 1);
         if (second->at.to > tl_heap_least(sinces)) {
@@ -131,17 +133,27 @@ const struct tl_domain *tl_bridges_partner(const struct tl_engine *engine,
     return NULL;
 }
 
-void tl_bridges_drop(struct tl_engine *engine, const struct tl_domain *domain) {
+bool tl_bridges_drop(struct tl_engine *engine, const struct tl_domain *domain) {
     struct tl_bridge *bridge;
     struct tl_bridge *next;
     HASH_ITER (hh, engine->bridges, bridge, next) {
         if (other_end(bridge, domain) == NULL) {
             continue;
         }
-        for (size_t i = 0; i < tl_bridge_count(bridge); i++) {
-            tl_journal_delete(&engine->journal, &tl_bridge_binding(bridge, i)->row);
+        /* The latest go first, so that a reclock meanwhile waits, and gets no wrong answer. */
+        while (tl_bridge_count(bridge) > 0) {
+            if (tl_slice_is_over(engine)) {
+                return false;
+            }
+            struct tl_binding *last = tl_bridge_binding(bridge, tl_bridge_count(bridge) - 1);
+            tl_journal_delete(&engine->journal, &last->row);
+            tl_tally_remove(&bridge->target->tally, BINDING_BYTES);
+            tl_spend(engine, BINDING_WORK);
+            bridge->bindings.size -= sizeof last;
+            free(last);
         }
         tl_wait_wake_through(engine, &bridge->waits, INT64_MAX);
         free_bridge(engine, bridge);
     }
+    return true;
 }

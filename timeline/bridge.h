@@ -44,15 +44,17 @@ struct tl_binding *tl_bridge_reaching(const struct tl_bridge *bridge, int64_t fr
 /* Sorts bindings that were appended as they were stored. Returns whether both sides rise. */
 bool tl_bridges_sort(struct tl_engine *engine);
 
-/* Folds the bindings at or below every `since` of their target domain into the last of them. */
+/* Folds the bindings at or below every `since` of their target domain into the last of them,
+ * until the slice ends. */
 void tl_bridges_fold(struct tl_engine *engine);
 
 /* A domain that it has a binding with, either way; or NULL. */
 const struct tl_domain *tl_bridges_partner(const struct tl_engine *engine,
                                            const struct tl_domain *domain);
 
-/* Deletes the bindings from and to the domain, and wakes those who wait for one. */
-void tl_bridges_drop(struct tl_engine *engine, const struct tl_domain *domain);
+/* Deletes the bindings from and to the domain, and wakes those who wait for one. Returns false if
+ * the slice ends first. */
+bool tl_bridges_drop(struct tl_engine *engine, const struct tl_domain *domain);
 
 /* Frees them all. No one may be waiting. */
 void tl_bridges_free(struct tl_engine *engine);

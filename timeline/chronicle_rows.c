@@ -24,13 +24,17 @@ static struct tl_cell instant(int64_t time_ns) {
 }
 
 static struct tl_cell collections_of(struct tl_engine *engine, const struct tl_read_hold *hold) {
-    const char **names = tl_arena_alloc(
-        &engine->arena, (size_t)tl_min((int64_t)hold->pin_count, COLLECTIONS_LISTED_MAX),
-        sizeof *names);
+    const char **names = tl_arena_alloc(&engine->arena, COLLECTIONS_LISTED_MAX, sizeof *names);
     uint32_t count = 0;
     for (size_t i = 0; i < hold->pin_count && count < COLLECTIONS_LISTED_MAX; i++) {
-        if (hold->pins[i].target != NULL) {
-            names[count++] = hold->pins[i].target->name;
+        struct tl_target *target = hold->pins[i].target;
+        if (target != NULL && target->is_group && hold->of_members) {
+            const struct tl_group *group = tl_group_of(target);
+            for (uint32_t j = 0; j < group->members.count && count < COLLECTIONS_LISTED_MAX; j++) {
+                names[count++] = tl_group_member(group, j)->name;
+            }
+        } else if (target != NULL) {
+            names[count++] = target->name;
         }
     }
     return (struct tl_cell){.type = TL_CELL_LIST, .item_count = count, .items = names};

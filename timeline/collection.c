@@ -2,6 +2,7 @@
 
 #include "timeline/chronicle.h"
 #include "timeline/names.h"
+#include "timeline/report.h"
 #include "timeline/sweep.h"
 #include "timeline/wait.h"
 #include "timeline/watch.h"
@@ -53,7 +54,26 @@ static void leave(struct tl_engine *engine, struct tl_group *group, struct tl_he
     }
 }
 
-struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name,
+/* Its name is in the image too. */
+static size_t bytes_of(const struct tl_collection *collection) {
+    return TL_OBJECT_BYTES + TL_LISTED_BYTES + 2 * strlen(collection->name);
+}
+
+static void note_since(struct tl_group *schema, int64_t since) {
+    if (schema != NULL && schema->highest_count > 0 && since >= schema->highest_since) {
+        schema->highest_count = since > schema->highest_since ? 1 : schema->highest_count + 1;
+        schema->highest_since = since;
+    }
+}
+
+static void count_tracked(struct tl_collection *collection, size_t change) {
+    collection->domain->everything.tracked_count += change;
+    if (collection->schema != NULL) {
+        collection->schema->tracked_count += change;
+    }
+}
+
+struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name, uint64_t id,
                                         struct tl_domain *domain, int64_t since, int64_t latest,
                                         int64_t retain) {
     struct tl_collection *collection = tl_alloc(1, sizeof *collection + name.size + 1);
@@ -65,6 +85,12 @@ struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str 
     collection->since = since;
     collection->latest = tl_rising_at(latest, engine->journal.open);
     collection->retain = retain;
+    collection->id = id;
+    note_since(collection->schema, since);
+    if (collection->schema != NULL && id > collection->schema->newest) {
+        collection->schema->newest = id;
+    }
+    tl_tally_add(&domain->tally, bytes_of(collection));
     tl_heap_set(&domain->sinces, &collection->in_sinces, since);
     TL_ADD(engine->collections, collection->target.name, collection);
     rank(engine, collection);
@@ -77,7 +103,7 @@ static void stop_tracking(struct tl_collection *collection) {
         tl_heap_free(&collection->tracker->writes);
         free(collection->tracker);
         collection->tracker = NULL;
-        collection->domain->tracked_count--;
+        count_tracked(collection, (size_t)-1);
     }
 }
 
@@ -89,12 +115,20 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
     stop_tracking(collection);
     tl_heap_remove(&collection->domain->sinces, &collection->in_sinces);
     leave(engine, &collection->domain->everything, &collection->in_domain);
+    struct tl_group *schema = collection->schema;
+    if (schema != NULL) {
+        schema->highest_count -=
+            schema->highest_count > 0 && collection->since == schema->highest_since;
+        schema->counted = 0;
+    }
+    tl_tally_remove(&collection->domain->tally, bytes_of(collection));
+    tl_reports_pass(engine, collection);
     leave(engine, collection->schema, &collection->in_schema);
     tl_chronicle_skip(engine, collection);
     HASH_DEL(engine->collections, collection);
     tl_heap_free(&collection->target.pins);
     tl_heap_free(&collection->waits);
-    free(collection);
+    tl_reports_bury(engine, collection);
 }
 
 struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name) {
@@ -112,6 +146,9 @@ struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name
     struct tl_collection *collection = tl_collection_find(call->engine, name);
     if (collection == NULL) {
         tl_name_unknown(call, "collection", "COLLECTION", name);
+    } else if (collection->dropping) {
+        tl_name_going(call, "collection", name);
+        return NULL;
     } else {
         need_collection(call->engine, collection);
     }
@@ -124,41 +161,59 @@ static void append(struct tl_engine *engine, struct tl_collections *list,
     list->items[list->count++] = collection;
 }
 
-static void add_schema(struct tl_engine *engine, struct tl_targets *matches,
-                       const struct tl_domain *domain, struct tl_str pattern) {
-    struct tl_group *group;
-    TL_FIND(domain->schemas, pattern, group);
-    for (uint32_t i = 0; group != NULL && i < group->members.count; i++) {
-        struct tl_heap_node *node = group->members.entries[i].node;
-        tl_targets_add(engine, matches, &TL_OWNER(node, struct tl_collection, in_schema)->target);
+static bool refuse_too_many(struct tl_call *call) {
+    return TL_REFUSE(call, LIMIT_EXCEEDED,
+                     "one call may name at most %zu collections, those of schema.* "
+                     "included; split it, or raise --max-collections-per-call",
+                     call->engine->limits.collections_per_call);
+}
+
+bool tl_names_check_count(struct tl_call *call, size_t count) {
+    if (count == 0) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "the list of collections is empty: name one");
     }
+    return count <= call->engine->limits.collections_per_call || refuse_too_many(call);
+}
+
+struct tl_group *tl_schema_get(struct tl_call *call, struct tl_str pattern) {
+    struct tl_group *first = tl_groups_named(call->engine, pattern);
+    tl_need_everything(call->engine);
+    for (const struct tl_group *group = first; group != NULL; group = LIST_NEXT(group, in_schema)) {
+        if (group->members.count > 0) {
+            return first;
+        }
+    }
+    tl_fault_set(&call->engine->fault, TL_FAULT_UNKNOWN_OBJECT,
+                 "no collection matches %.*s; SHOW COLLECTIONS lists those that exist",
+                 TL_SHOWN(pattern));
+    return NULL;
 }
 
 static bool expand(struct tl_call *call, struct tl_str pattern, struct tl_collections *list) {
     struct tl_engine *engine = call->engine;
-    struct tl_targets matches = {0};
-    add_schema(engine, &matches, engine->constants, pattern);
-    for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
-        add_schema(engine, &matches, domain, pattern);
+    const struct tl_group *group = tl_schema_get(call, pattern);
+    size_t first = list->count;
+    if (group == NULL) {
+        return false;
     }
-    if (matches.count == 0) {
-        return TL_REFUSE(call, UNKNOWN_OBJECT,
-                         "no collection matches %.*s; SHOW COLLECTIONS lists those that exist",
-                         TL_SHOWN(pattern));
+    for (; group != NULL; group = LIST_NEXT(group, in_schema)) {
+        if (list->count + group->members.count > engine->limits.collections_per_call) {
+            return refuse_too_many(call);
+        }
+        for (uint32_t i = 0; i < group->members.count; i++) {
+            append(engine, list, tl_group_member(group, i));
+        }
     }
-    tl_targets_sort_by_name(matches);
-    for (size_t i = 0; i < matches.count; i++) {
-        append(engine, list, tl_collection_of(matches.items[i]));
-    }
-    tl_need_everything(engine);
+    list->schemas =
+        tl_arena_grow(&engine->arena, list->schemas, list->schema_count, sizeof *list->schemas);
+    list->schemas[list->schema_count++] = (struct tl_range){first, list->count};
     return true;
 }
 
 bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_collections *found) {
-    size_t limit = call->engine->limits.collections_per_call;
     *found = (struct tl_collections){0};
-    if (names.count == 0) {
-        return TL_REFUSE(call, INVALID_ARGUMENT, "the list of collections is empty: name one");
+    if (!tl_names_check_count(call, names.count)) {
+        return false;
     }
     for (size_t i = 0; i < names.count; i++) {
         if (tl_is_pattern(names.items[i])) {
@@ -172,11 +227,8 @@ bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_c
             }
             append(call->engine, found, collection);
         }
-        if (found->count > limit) {
-            return TL_REFUSE(call, LIMIT_EXCEEDED,
-                             "one call may name at most %zu collections, those of schema.* "
-                             "included; split it, or raise --max-collections-per-call",
-                             limit);
+        if (found->count > call->engine->limits.collections_per_call) {
+            return refuse_too_many(call);
         }
     }
     return true;
@@ -200,29 +252,6 @@ bool tl_collections_bounding(struct tl_call *call, struct tl_collections collect
         tl_targets_add(call->engine, targets, &collection->target);
     }
     return true;
-}
-
-bool tl_collections_check_since(struct tl_call *call, struct tl_targets targets, int64_t ts) {
-    const struct tl_collection *highest = NULL;
-    for (size_t i = 0; i < targets.count; i++) {
-        const struct tl_collection *collection = tl_collection_of(targets.items[i]);
-        if (collection->since > (highest != NULL ? highest->since : ts)) {
-            highest = collection;
-        }
-    }
-    if (highest == NULL) {
-        return true;
-    }
-    struct tl_fault *fault = &call->engine->fault;
-    tl_fault_set(fault, TL_FAULT_COMPACTED,
-                 "collection \"%s\" is compacted past %s: the earliest valid time is %s; "
-                 "use that or later, or keep more with RETAIN HISTORY or a hold",
-                 highest->target.name, TL_PRINTED(highest->domain, ts),
-                 tl_domain_printed_fully(call->engine, highest->domain, highest->since));
-    fault->earliest.collection = highest->target.name;
-    fault->earliest.domain_id = highest->domain->label.id;
-    fault->earliest.ticks = highest->since;
-    return false;
 }
 
 static void move_inputs(struct tl_engine *engine, struct tl_collection *collection) {
@@ -258,6 +287,7 @@ void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *c
     TL_ASSERT(since <= present);
     collection->since = since;
     tl_heap_set(&collection->domain->sinces, &collection->in_sinces, since);
+    note_since(collection->schema, since);
     announce(engine, collection);
 }
 
@@ -265,7 +295,7 @@ void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns) {
     TL_ASSERT(tl_collection_is_closed(collection));
     collection->tracker = TL_NEW(struct tl_tracker);
     collection->tracker->timeout_ns = timeout_ns;
-    collection->domain->tracked_count++;
+    count_tracked(collection, 1);
 }
 
 void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection *collection) {
@@ -304,6 +334,7 @@ void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *co
         int64_t ts = tl_inputs_held_at(collection->since, tl_collection_latest(engine, collection));
         collection->inputs =
             tl_hold_place(engine, TL_HOLDER_INPUTS, collection, collection->domain, inputs, ts);
+        tl_hold_charge(collection->inputs, &collection->domain->tally);
     }
 }
 
@@ -332,4 +363,10 @@ struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
         .since = collection->since,
         .upper = tl_add_clamped(tl_collection_latest(engine, collection), 1),
         .closed = tl_collection_is_closed(collection)};
+}
+
+struct tl_frontier_state tl_dropped_state(struct tl_engine *engine, const char *name) {
+    tl_need_everything(engine);
+    return (struct tl_frontier_state){
+        .name = name, .domain = &engine->constants->label, .closed = true, .dropped = true};
 }

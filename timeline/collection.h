@@ -25,7 +25,9 @@ struct tl_collection {
     struct tl_tracker *tracker;  /* or NULL */
 
     struct tl_heap_node in_domain, in_schema, in_sinces;
-    bool is_in_sweep;
+    bool is_in_sweep : 1;
+    bool dropping : 1;    /* a job is taking it out of holds and writes */
+    bool dropped : 1;     /* only its name and its id are left, for the reports under way */
     struct tl_heap waits; /* for `latest` to reach their key */
     LIST_HEAD(, tl_watched) watchers;
     TAILQ_ENTRY(tl_collection) in_sweep;
@@ -37,6 +39,10 @@ struct tl_collection {
 struct tl_collections {
     struct tl_collection **items;
     size_t count;
+    struct tl_range {
+        size_t first, end;
+    } * schemas; /* the items that each pattern gave */
+    size_t schema_count;
 };
 
 static inline struct tl_collection *tl_collection_of(struct tl_target *target) {
@@ -71,7 +77,7 @@ bool tl_is_pattern(struct tl_str name);
 struct tl_str tl_pattern_of(struct tl_str name, char room[TL_NAME_SIZE_MAX + 1]);
 
 /* Neither this nor tl_collection_free() touches the journal. */
-struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name,
+struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name, uint64_t id,
                                         struct tl_domain *domain, int64_t since, int64_t latest,
                                         int64_t retain);
 
@@ -84,16 +90,24 @@ struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str
 /* Fails if there is none. */
 struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name);
 
-/* Looks up a list in its order. A pattern gives its schema's collections, by name. */
+/* Fails for a list of collections that is empty or too long. */
+bool tl_names_check_count(struct tl_call *call, size_t count);
+
+/* As tl_groups_named(), but fails if none of them has a member. */
+struct tl_group *tl_schema_get(struct tl_call *call, struct tl_str pattern);
+
+/* Of a schema. */
+static inline struct tl_collection *tl_group_member(const struct tl_group *group, uint32_t index) {
+    return TL_OWNER(group->members.entries[index].node, struct tl_collection, in_schema);
+}
+
+/* Looks up a list in its order. A pattern gives its schema's collections, in no order. */
 bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_collections *found);
 
 /* Checks that all but the constant ones are in one domain, and lists them as targets. `*domain`
  * is NULL if all are constant. */
 bool tl_collections_bounding(struct tl_call *call, struct tl_collections collections,
                              struct tl_targets *targets, struct tl_domain **domain);
-
-/* Fails with `compacted` if `ts` is below the `since` of any target, which are collections. */
-bool tl_collections_check_since(struct tl_call *call, struct tl_targets targets, int64_t ts);
 
 /* These log the change and tell everyone who waits for it. The new value is higher. */
 void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
@@ -131,5 +145,8 @@ bool tl_collection_is_held_by(const struct tl_collection *collection,
 /* Its frontiers, for a reply, which then waits until they are committed. */
 struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
                                              const struct tl_collection *collection);
+
+/* The same for one that is gone. */
+struct tl_frontier_state tl_dropped_state(struct tl_engine *engine, const char *name);
 
 #endif

@@ -7,6 +7,7 @@
 #include "timeline/holder.h"
 #include "timeline/names.h"
 #include "timeline/sweep.h"
+#include "timeline/target.h"
 #include "timeline/write.h"
 
 /* What the collection will be, once every option has been checked. */
@@ -90,7 +91,8 @@ static bool read_inputs(struct tl_call *call, struct plan *plan) {
     }
     if (!tl_collections_get(call, names, &collections) ||
         !tl_collections_bounding(call, collections, &plan->inputs, &domain) ||
-        !tl_access_check_each(call, TL_MAY_HOLD, plan->inputs)) {
+        !tl_access_check_each(call, TL_MAY_HOLD, plan->inputs) ||
+        !tl_budget_check_catalog(call, plan->place.domain)) {
         return false;
     }
     for (size_t i = 0; i < plan->inputs.count; i++) {
@@ -102,8 +104,8 @@ static bool read_inputs(struct tl_call *call, struct plan *plan) {
     return domain == NULL ||
            (tl_domain_check_same(call, domain, "input", plan->inputs.items[0]->name,
                                  plan->place.domain, "collection", plan->place.name) &&
-            tl_collections_check_since(call, plan->inputs,
-                                       tl_inputs_held_at(plan->since, plan->latest)));
+            tl_targets_check_since(call, plan->inputs,
+                                   tl_inputs_held_at(plan->since, plan->latest)));
 }
 
 static bool read_retain(struct tl_call *call, struct plan *plan) {
@@ -219,14 +221,15 @@ bool tl_run_create_collection(struct tl_call *call) {
         .retain = TL_NO_BOUND,
         .write_timeout_ns = TL_NO_BOUND};
     if ((!call->request->constant && !plan_new(call, &plan)) ||
-        !tl_access_check(call, TL_MAY_MANAGE, TL_ON_COLLECTION, name, plan.place.domain) ||
+        !tl_access_check_new_collection(call, name, plan.place.domain) ||
+        !tl_budget_check_catalog(call, plan.place.domain) ||
         !tl_access_check_report(call, plan.place.domain, tl_max(plan.since, plan.latest))) {
         return false;
     }
     struct tl_collection *collection =
-        tl_collection_add(engine, name, plan.place.domain, plan.since,
+        tl_collection_add(engine, name, tl_new_object_id(engine), plan.place.domain, plan.since,
                           plan.tracked ? TL_NO_BOUND : plan.latest, plan.retain);
-    collection->id = tl_new_object_id(engine);
+
     tl_forget_name(call->session, TL_COLLECTION_NAMES, name);
     if (plan.tracked) {
         tl_collection_track(collection, plan.write_timeout_ns);
@@ -255,7 +258,7 @@ static bool check_since_may_rise(struct tl_call *call, struct tl_collection *col
     if (since > collection->latest.value && !tl_writes_check_none(call, collection, "")) {
         return false;
     }
-    if (tl_sweep_is_suspended(engine)) {
+    if (tl_sweep_is_suspended(collection->domain)) {
         return TL_REFUSE(call, IN_USE,
                          "sessions of the previous leader may still hold collection \"%s\"; try "
                          "again when SHOW SESSIONS lists none as absent",

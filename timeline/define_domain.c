@@ -123,6 +123,9 @@ bool tl_run_create_domain(struct tl_call *call) {
             return false;
         }
     }
+    if (!tl_budget_check_catalog(call, engine->constants)) {
+        return false;
+    }
     uint32_t id = draw_id(engine);
     if (id == 0) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "this cluster has used up the ids of time domains");

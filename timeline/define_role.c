@@ -100,7 +100,7 @@ static void end_sessions(struct tl_engine *engine, struct tl_account *account) {
          session = next) {
         next = TAILQ_NEXT(session, in_engine);
         if (session->account == account) {
-            session->account = NULL;
+            tl_session_set_account(session, NULL);
             session->expelled = true;
             tl_session_flag(engine, session);
         }
@@ -229,13 +229,9 @@ bool tl_run_grant(struct tl_call *call) {
     return true;
 }
 
-void tl_show_roles(struct tl_call *call) {
-    struct tl_table *table = tl_reply_table(call);
-    for (const struct tl_account *account = call->engine->accounts; account != NULL;
-         account = account->hh.next) {
-        if (!tl_like(account->name, call->request->name)) {
-            continue;
-        }
+void tl_show_role(struct tl_call *call, struct tl_table *table, void *object) {
+    const struct tl_account *account = object;
+    if (tl_like(account->name, call->request->name)) {
         const struct tl_grant_record *grant = account->grants;
         do {
             tl_table_text(table, account->name);

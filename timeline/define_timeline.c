@@ -111,7 +111,8 @@ bool tl_run_create_timeline(struct tl_call *call) {
     if (!read_options(call, domain, &options) ||
         !(request->temporary
               ? tl_session_check_room(call)
-              : tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, request->name, domain))) {
+              : tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, request->name, domain) &&
+                    tl_budget_check_catalog(call, domain))) {
         return false;
     }
     tl_need_everything(engine);
@@ -138,11 +139,12 @@ bool tl_run_alter_timeline(struct tl_call *call) {
         return false;
     }
     struct tl_timeline_options options = timeline->options;
-    bool charged = call->request->options->has_collections && timeline->hold->tally != NULL;
+    bool grows = call->request->options->collections.count > 0;
     if ((timeline->session == NULL &&
          !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
         !read_options(call, timeline->domain, &options) ||
-        (charged && !tl_session_check_listed(call))) {
+        (grows && !(timeline->session != NULL ? tl_session_check_listed(call)
+                                              : tl_budget_check_catalog(call, timeline->domain)))) {
         return false;
     }
     timeline->options = options;
@@ -150,9 +152,7 @@ bool tl_run_alter_timeline(struct tl_call *call) {
         struct tl_read_hold *former = timeline->hold;
         timeline->hold = tl_hold_place(engine, TL_HOLDER_TIMELINE, timeline, timeline->domain,
                                        given_scope(call, timeline->domain), former->ts);
-        if (charged) {
-            tl_hold_charge(timeline->hold, former->tally);
-        }
+        tl_hold_charge(timeline->hold, former->tally);
         tl_hold_free(former);
     }
     tl_timeline_move_hold(engine, timeline);

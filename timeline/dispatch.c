@@ -2,7 +2,9 @@
 #include "timeline/access.h"
 #include "timeline/epoch.h"
 #include "timeline/handlers.h"
+#include "timeline/job.h"
 #include "timeline/pieces.h"
+#include "timeline/report.h"
 #include "timeline/wait.h"
 #include "timeline/watch.h"
 
@@ -20,34 +22,23 @@ void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint
     }
 }
 
+bool tl_engine_is_paused(const struct tl_session *session) {
+    return !TAILQ_EMPTY(&session->paused);
+}
+
+void tl_engine_continue(struct tl_engine *engine, struct tl_session *session,
+                        bool (*wanted)(void *owner, uint64_t id)) {
+    for (struct tl_wait *wait = TAILQ_FIRST(&session->paused), *next; wait != NULL; wait = next) {
+        next = TAILQ_NEXT(wait, in_queue);
+        if (wanted == NULL || wanted(session->owner, wait->ticket.id)) {
+            tl_wait_yield(engine, wait);
+        }
+    }
+}
+
 static bool run_cancel(struct tl_call *call) {
     tl_engine_cancel(call->engine, call->session, (uint64_t)call->request->number);
     return true;
-}
-
-static bool run_discard(struct tl_call *call) {
-    TL_ASSERT(call->session->lease == NULL);
-    tl_session_clear(call->engine, call->session);
-    return true;
-}
-
-bool tl_run_errand(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    if (call->request->ticket.kind != TL_REQUEST_SHOW && !tl_access_check_admin(call)) {
-        return false;
-    }
-    if (engine->limits.host == NULL) {
-        return TL_REFUSE(call, INVALID_ARGUMENT, "this engine is part of no cluster");
-    }
-    struct tl_errand errand = {call->request, tl_reply_table(call), NULL, &engine->fault};
-    bool done = engine->limits.host->run_errand(call->session->owner, &errand);
-    engine->reply.notice = done ? errand.notice : NULL;
-    /* It has acted outside the log, so if the reign ends now the reply must be in doubt. Any
-     * batch says that. */
-    if (done && errand.table->column_count == 0) {
-        engine->reply.wrote = 1;
-    }
-    return done;
 }
 
 /* A node answers these before they get here. */
@@ -70,7 +61,7 @@ static const struct {
     [TL_REQUEST_PING] = {run_ping, PASSING},
     [TL_REQUEST_HELLO] = {tl_run_hello, PASSING},
     [TL_REQUEST_BYE] = {tl_run_bye, PASSING},
-    [TL_REQUEST_DISCARD] = {run_discard, PASSING},
+    [TL_REQUEST_DISCARD] = {run_ping, PASSING},
     [TL_REQUEST_CANCEL] = {run_cancel, PASSING},
     [TL_REQUEST_TS] = {tl_run_ts, PASSING},
     [TL_REQUEST_NEXT] = {tl_run_next, LASTING},
@@ -99,6 +90,7 @@ static const struct {
     [TL_REQUEST_DROP_TIMELINE] = {tl_run_drop_timeline, LASTING},
     [TL_REQUEST_DROP_COLLECTION] = {tl_run_drop_collection, LASTING},
     [TL_REQUEST_DROP_HOLD] = {tl_run_drop_hold, LASTING},
+    [TL_REQUEST_DROP_SESSION] = {tl_run_drop_session, LASTING},
     [TL_REQUEST_ADVANCE_HOLD] = {tl_run_advance_hold, LASTING},
     [TL_REQUEST_SET] = {tl_run_set, LASTING},
     [TL_REQUEST_RESET] = {tl_run_reset, LASTING},
@@ -124,6 +116,9 @@ static const struct {
 };
 
 static void begin_call(struct tl_engine *engine, struct tl_ticket ticket) {
+    if (engine->spent_report != NULL) {
+        tl_report_retire(engine);
+    }
     tl_arena_reset(&engine->arena);
     engine->reply = (struct tl_reply){.ticket = ticket};
     engine->journal.needs = 0;
@@ -138,6 +133,7 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
     if (!succeeded) {
         reply->shape = TL_SHAPE_FAULT;
         reply->fault = &engine->fault;
+        reply->interim = reply->partial = false;
         tl_need_everything(engine);
     }
     /* What a session has seen stays in its temporary timelines and holds, so needs only grow. */
@@ -175,7 +171,7 @@ static void note_activity(struct tl_call *call, bool succeeded) {
 /* Renews the lease, or fails if it is too late for that. */
 static bool admit(struct tl_call *call) {
     if (call->session->expelled) {
-        return TL_REFUSE(call, PERMISSION_DENIED, "this session's role has been dropped");
+        return TL_REFUSE(call, PERMISSION_DENIED, "this session, or its role, has been dropped");
     }
     tl_engine_heard(call->engine, call->session);
     return !call->session->ended ||
@@ -186,6 +182,7 @@ static bool run(struct tl_call *call) {
     struct tl_ticket ticket = call->request->ticket;
     TL_ASSERT(!call->session->blocked && kinds[ticket.kind].run != NULL);
     begin_call(call->engine, ticket);
+    call->engine->work = 0;
     bool succeeded =
         admit(call) &&
         (ticket.kind == TL_REQUEST_HELLO ? tl_access_log_in(call) : tl_access_check_login(call)) &&
@@ -252,26 +249,62 @@ static const struct tl_reply *resume(struct tl_engine *engine, struct tl_wait *w
     return end_call(&call, succeeded);
 }
 
-bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event) {
-    /* A timer is always set for later than the present, so this ends. */
-    for (;;) {
-        struct tl_wait *wait = TAILQ_FIRST(&engine->woken);
-        if (wait != NULL) {
-            *event = (struct tl_engine_event){TL_ENGINE_REPLY, wait->session->owner, NULL};
-            event->reply = resume(engine, wait);
-            if (event->reply != NULL) {
+/* Of each, in one pass of the loop. */
+enum { WAITS_PER_PASS = 1024, TIMERS_PER_PASS = 1024 };
+
+static void fire(struct tl_engine *engine, struct tl_heap_node *node) {
+    struct tl_timer *timer = TL_OWNER(node, struct tl_timer, node);
+    timer->fire(engine, timer);
+}
+
+/* Returns NULL if it goes on waiting, or there is no one to tell. */
+static const struct tl_reply *take_turn(struct tl_engine *engine, struct tl_wait *wait,
+                                        struct tl_engine_event *event) {
+    *event = (struct tl_engine_event){TL_ENGINE_REPLY, wait->session->owner, NULL};
+    if (wait->session->ended || wait->session->gone) {
+        tl_wait_abandon(engine, wait);
+        return NULL;
+    }
+    return event->reply = resume(engine, wait);
+}
+
+static bool do_what_is_due(struct tl_engine *engine, struct tl_engine_event *event) {
+    struct tl_pass *pass = &engine->pass;
+    for (struct tl_heap_node *due;;) {
+        if (!TAILQ_EMPTY(&engine->woken) && pass->waits++ < WAITS_PER_PASS) {
+            engine->work = pass->job_work;
+            bool replied = take_turn(engine, TAILQ_FIRST(&engine->woken), event) != NULL;
+            pass->job_work = engine->work;
+            if (replied) {
                 return true;
             }
-            continue;
+        } else if (pass->timers < TIMERS_PER_PASS &&
+                   (due = tl_heap_take(&engine->timers, engine->moment.monotonic_ns)) != NULL) {
+            pass->timers++;
+            engine->work = 0;
+            fire(engine, due);
+        } else if (pass->job_work < engine->limits.slice_work &&
+                   (due = tl_heap_take(&engine->jobs, INT64_MAX)) != NULL) {
+            engine->work = pass->job_work + 1;
+            fire(engine, due);
+            pass->job_work = engine->work;
+        } else {
+            return false;
         }
-        struct tl_heap_node *due = tl_heap_take(&engine->timers, engine->moment.monotonic_ns);
-        if (due == NULL) {
-            break;
-        }
-        struct tl_timer *timer = TL_OWNER(due, struct tl_timer, node);
-        timer->fire(engine, timer);
+    }
+}
+
+bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event) {
+    if (engine->spent_report != NULL) {
+        tl_report_retire(engine);
+    }
+    if (do_what_is_due(engine, event)) {
+        return true;
     }
     struct tl_session *session = TAILQ_FIRST(&engine->flagged);
+    if (session == NULL) {
+        engine->pass = (struct tl_pass){0};
+    }
     if (session != NULL) {
         tl_session_unflag(engine, session);
         bool over = session->ended || session->expelled;
@@ -282,6 +315,7 @@ bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event) {
 }
 
 int64_t tl_engine_deadline_ns(const struct tl_engine *engine) {
-    bool idle = TAILQ_EMPTY(&engine->woken) && TAILQ_EMPTY(&engine->flagged);
+    bool idle =
+        TAILQ_EMPTY(&engine->woken) && TAILQ_EMPTY(&engine->flagged) && engine->jobs.count == 0;
     return idle ? tl_heap_least(&engine->timers) : engine->moment.monotonic_ns;
 }

@@ -1,6 +1,7 @@
 #include "timeline/domain.h"
 
 #include "timeline/names.h"
+#include "timeline/report.h"
 #include "timeline/wait.h"
 
 /* The clock can step forward, so a timer that waits for it never sleeps long. It can also run
@@ -23,6 +24,30 @@ static void clear_group(struct tl_group *group) {
     free(group->target.name);
 }
 
+struct tl_group *tl_groups_named(struct tl_engine *engine, struct tl_str pattern) {
+    struct tl_schema *schema;
+    TL_FIND(engine->schemas, pattern, schema);
+    return schema != NULL ? LIST_FIRST(&schema->groups) : NULL;
+}
+
+static void join_schema(struct tl_engine *engine, struct tl_group *group, struct tl_str pattern) {
+    TL_FIND(engine->schemas, pattern, group->schema);
+    if (group->schema == NULL) {
+        group->schema = tl_alloc(1, sizeof *group->schema + pattern.size + 1);
+        memcpy(group->schema->name, pattern.data, pattern.size);
+        TL_ADD(engine->schemas, group->schema->name, group->schema);
+    }
+    LIST_INSERT_HEAD(&group->schema->groups, group, in_schema);
+}
+
+static void leave_schema(struct tl_engine *engine, struct tl_group *group) {
+    LIST_REMOVE(group, in_schema);
+    if (LIST_EMPTY(&group->schema->groups)) {
+        HASH_DEL(engine->schemas, group->schema);
+        free(group->schema);
+    }
+}
+
 struct tl_group *tl_group_get(struct tl_engine *engine, struct tl_domain *domain,
                               struct tl_str pattern) {
     struct tl_group *group;
@@ -31,6 +56,7 @@ struct tl_group *tl_group_get(struct tl_engine *engine, struct tl_domain *domain
         group = TL_NEW(struct tl_group);
         init_group(engine, group, domain, pattern);
         TL_ADD(domain->schemas, group->target.name, group);
+        join_schema(engine, group, pattern);
     }
     return group;
 }
@@ -40,6 +66,7 @@ void tl_group_free_if_unused(struct tl_group *group) {
     if (group != &domain->everything && group->members.count == 0 &&
         group->target.pins.count == 0) {
         HASH_DEL(domain->schemas, group);
+        leave_schema(domain->engine, group);
         clear_group(group);
         free(group);
     }
@@ -94,6 +121,8 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
     struct tl_domain *domain = TL_NEW(struct tl_domain);
     domain->label = (struct tl_domain_label){id, record.type, tl_copy(name)};
     domain->row.kind = TL_ROW_DOMAIN;
+    domain->engine = engine;
+    domain->tally.whole = &engine->catalog_tally;
     domain->timer.fire = follow_clock;
     init_group(engine, &domain->everything, domain, TL_STR("*"));
     TAILQ_INIT(&domain->holds);
@@ -102,6 +131,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
         return domain;
     }
     TL_ADD(engine->domains, domain->label.name, domain);
+    tl_tally_add(&engine->constants->tally, sizeof *domain + TL_OBJECT_BYTES);
     HASH_ADD(by_id, engine->domains_by_id, label.id, sizeof id, domain);
 
     tl_oracle_start(&domain->oracle, record, engine->moment);
@@ -123,6 +153,8 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
     TL_ASSERT(TAILQ_EMPTY(&domain->holds) && domain->schemas == NULL);
     TL_ASSERT(TAILQ_EMPTY(&domain->writers) && domain->waits.count == 0);
     if (domain->label.id != 0) {
+        tl_tally_remove(&engine->constants->tally, sizeof *domain + TL_OBJECT_BYTES);
+        tl_reports_pass(engine, domain);
         HASH_DEL(engine->domains, domain);
         HASH_DELETE(by_id, engine->domains_by_id, domain);
     }
@@ -161,6 +193,9 @@ struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name) {
                                              : tl_domain_find_id(call->engine, TL_BUILT_IN_DOMAIN);
     if (domain == NULL) {
         tl_name_unknown(call, "time domain", "TIME DOMAIN", name);
+    } else if (domain->dropping) {
+        tl_name_going(call, "time domain", name);
+        return NULL;
     }
     return domain;
 }

@@ -15,11 +15,33 @@ struct tl_group {
     struct tl_domain *domain;
     struct tl_heap members; /* by `latest` */
     uint64_t batch;         /* of the last change to the members or their uppers */
+    uint64_t newest;        /* no member has a higher id */
+    size_t tracked_count;   /* members with UPPER AUTO */
+
+    /* The rest is a schema's. */
+    int64_t highest_since;
+    size_t highest_count;     /* members that have it; with 0 it must be looked for */
+    uint64_t counted_through; /* how many members were last found to have an id up to this one, */
+    size_t counted;           /* or 0 */
+    struct tl_schema *schema;
+    LIST_ENTRY(tl_group) in_schema;
     UT_hash_handle hh;
+};
+
+/* The groups of one name, in every domain. */
+struct tl_schema {
+    LIST_HEAD(, tl_group) groups;
+    UT_hash_handle hh;
+    char name[];
 };
 
 struct tl_domain {
     struct tl_domain_label label;
+    struct tl_engine *engine;
+    struct tl_tally tally; /* of all that is in it */
+    bool dropping;         /* a job is dropping all that is in it, and then the domain */
+    size_t
+        absent_leases; /* that may hold something in it, besides the engine's absent_everywhere */
     struct tl_row row;
     struct tl_oracle oracle;
     struct tl_rising ceiling;
@@ -31,7 +53,6 @@ struct tl_domain {
     struct tl_heap unleased; /* the holds of sessions without a lease, by timestamp */
     struct tl_grace *grace;  /* the floor that this leader has logged for those; or NULL */
 
-    size_t tracked_count;       /* of its collections, those with UPPER AUTO */
     struct tl_heap lost_writes; /* by timestamp */
     int64_t lost_through;       /* no write after this one was lost without being in that heap */
 
@@ -115,6 +136,9 @@ const char *tl_domain_printed_fully(struct tl_engine *engine, const struct tl_do
  * pin at once, and goes when it has neither. */
 struct tl_group *tl_group_get(struct tl_engine *engine, struct tl_domain *domain,
                               struct tl_str pattern);
+/* The first of the groups called `pattern`, which may have no members; or NULL. */
+struct tl_group *tl_groups_named(struct tl_engine *engine, struct tl_str pattern);
+
 void tl_group_free_if_unused(struct tl_group *group);
 
 static inline struct tl_group *tl_group_of(struct tl_target *target) {

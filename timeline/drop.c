@@ -1,11 +1,11 @@
-/* The DROP statements, and what becomes of everything that pointed at the dropped object. */
+#include "timeline/drop.h"
+
 #include "base/sabotage.h"
-#include "timeline/access.h"
 #include "timeline/acquired.h"
 #include "timeline/bridge.h"
 #include "timeline/grace.h"
-#include "timeline/handlers.h"
 #include "timeline/holder.h"
+#include "timeline/job.h"
 #include "timeline/lost_write.h"
 #include "timeline/named_hold.h"
 #include "timeline/names.h"
@@ -15,21 +15,11 @@
 #include "timeline/watch.h"
 #include "timeline/write.h"
 
-/* Whether the hold's owner stands in the way of a DROP without CASCADE. What a session has for
- * itself does not, except its temporary timelines when it is the one that drops. */
-static bool is_in_the_way(const struct tl_call *call, const struct tl_read_hold *hold) {
-    if (hold->holder == TL_HOLDER_TIMELINE) {
-        const struct tl_timeline *timeline = hold->owner;
-        return timeline->session == NULL ||
-               (timeline->session == call->session && !tl_timeline_is_private(timeline));
+void tl_drop_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    if (timeline->session == NULL) {
+        tl_journal_delete(&engine->journal, &timeline->row);
     }
-    return hold->holder == TL_HOLDER_NAMED ||
-           (hold->holder == TL_HOLDER_INPUTS && !tl_collection_is_closed(hold->owner));
-}
-
-static bool refuse_in_use(struct tl_call *call, const char *kind, const char *user) {
-    return TL_REFUSE(call, IN_USE, "%s \"%.*s\" is needed by %s; drop that first, or add CASCADE",
-                     kind, TL_SHOWN(call->request->name), user);
+    tl_timeline_free(engine, timeline);
 }
 
 /* A failover may undo the drop, so a client must not change its copy of the session before the
@@ -42,33 +32,33 @@ static void await_drop(struct tl_engine *engine, const struct tl_read_hold *hold
 }
 
 /* A session that drops a collection itself knows what became of it. */
-static bool is_surprised(const struct tl_call *call, const struct tl_session *session) {
-    return session != call->session && !TL_SABOTAGED("object_identity");
+static bool is_surprised(const struct tl_drop *drop, const struct tl_session *session) {
+    return session->id != drop->session_id && !TL_SABOTAGED("object_identity");
 }
 
 /* Takes a collection out of one hold, and has the hold's owner stored again. */
-static void unpin(struct tl_call *call, struct tl_pin *pin) {
-    struct tl_engine *engine = call->engine;
+static void unpin(struct tl_engine *engine, const struct tl_drop *drop, struct tl_pin *pin,
+                  const char *name) {
     void *owner = pin->hold->owner;
     switch (pin->hold->holder) {
     case TL_HOLDER_READ:
-        tl_wait_doom(engine, owner, "collection", pin->target->name);
+        tl_wait_doom(engine, owner, "collection", name);
         return;
     case TL_HOLDER_ACQUIRE: {
         struct tl_acquired *acquired = owner;
-        acquired->broken |= is_surprised(call, acquired->session);
+        acquired->broken |= is_surprised(drop, acquired->session);
         tl_session_changed(acquired->session, acquired->asset.key);
         break;
     }
     case TL_HOLDER_TRANSACTION:
-        if (((struct tl_session *)owner)->transaction.acquired && is_surprised(call, owner)) {
+        if (((struct tl_session *)owner)->transaction.acquired && is_surprised(drop, owner)) {
             tl_transaction_break(owner);
         }
         tl_session_changed(owner, TL_KEY_TRANSACTION);
         break;
     case TL_HOLDER_READS: {
         struct tl_reads *reads = owner;
-        if (is_surprised(call, reads->session)) {
+        if (is_surprised(drop, reads->session)) {
             tl_transaction_break(reads->session);
         }
         tl_session_changed(reads->session, reads->asset.key);
@@ -87,86 +77,67 @@ static void unpin(struct tl_call *call, struct tl_pin *pin) {
         break;
     }
     await_drop(engine, pin->hold);
-    tl_pin_remove(pin);
+    if (pin->target->is_group) {
+        pin->hold->members--;
+    } else {
+        tl_pin_remove(pin);
+    }
 }
 
-static void drop_collection(struct tl_call *call, struct tl_collection *collection) {
-    struct tl_engine *engine = call->engine;
-    const struct tl_target *target = &collection->target;
-    while (target->pins.count > 0) {
-        unpin(call, tl_target_pin(target, target->pins.count - 1));
+/* Those whose "schema.*" stood for it. Ending a read takes its pin out of the heap. */
+static void tell_schema(struct tl_engine *engine, const struct tl_drop *drop,
+                        const struct tl_collection *collection) {
+    const struct tl_target *schema = &collection->schema->target;
+    struct tl_buf pins = {0};
+    for (uint32_t i = 0; i < schema->pins.count; i++) {
+        struct tl_pin *pin = tl_target_pin(schema, i);
+        if (tl_hold_stands_for(pin->hold, collection)) {
+            tl_buf_append(&pins, &pin, sizeof pin);
+        }
     }
-    tl_forget_name(call->session, TL_COLLECTION_NAMES, tl_str_of(collection->name));
-    tl_writes_leave_collection(engine, collection);
-    tl_watch_dropped(engine, collection);
+    tl_spend(engine, schema->pins.count);
+    for (struct tl_pin *pin; pins.size > 0;) {
+        tl_buf_take(&pins, &pin, sizeof pin);
+        unpin(engine, drop, pin, collection->name);
+    }
+    tl_buf_free(&pins);
+}
+
+static void complete(struct tl_engine *engine, struct tl_drop *drop) {
+    tl_wait_wake_through(engine, &drop->waits, INT64_MAX);
+    tl_drop_free(engine, drop);
+}
+
+static struct tl_drop *drop_of(struct tl_engine *engine, const struct tl_domain *domain,
+                               const struct tl_collection *collection) {
+    struct tl_drop *drop = LIST_FIRST(&engine->drops);
+    while (drop != NULL && (drop->domain != domain || drop->collection != collection)) {
+        drop = LIST_NEXT(drop, in_engine);
+    }
+    return drop;
+}
+
+/* This and drop_domain() return false if the slice ends first. */
+static bool drop_collection(struct tl_engine *engine, const struct tl_drop *drop,
+                            struct tl_collection *collection) {
+    const struct tl_target *target = &collection->target;
+    while (target->pins.count > 0 && !tl_slice_is_over(engine)) {
+        unpin(engine, drop, tl_target_pin(target, target->pins.count - 1), collection->name);
+        tl_spend(engine, TL_FREE_WORK);
+    }
+    if (target->pins.count > 0 || !tl_writes_leave_collection(engine, collection) ||
+        !tl_watch_dropped(engine, collection)) {
+        return false;
+    }
+    if (collection->schema != NULL) {
+        tell_schema(engine, drop, collection);
+    }
+    if (collection->dropping && drop->collection != collection) {
+        complete(engine, drop_of(engine, collection->domain, collection));
+    }
     tl_journal_delete(&engine->journal, &collection->row);
     tl_collection_free(engine, collection);
-}
-
-bool tl_run_drop_collection(struct tl_call *call) {
-    struct tl_collection *collection = tl_collection_find(call->engine, call->request->name);
-    if (collection == NULL) {
-        return tl_name_missing(call, "collection");
-    }
-    if (!tl_access_check_collection(call, TL_MAY_MANAGE, collection)) {
-        return false;
-    }
-    for (uint32_t i = 0; !call->request->cascade && i < collection->target.pins.count; i++) {
-        const struct tl_read_hold *hold = tl_target_pin(&collection->target, i)->hold;
-        if (is_in_the_way(call, hold)) {
-            return refuse_in_use(call, "collection", tl_holder_phrase(call->engine, hold));
-        }
-    }
-    if (!call->request->cascade && !tl_writes_check_none(call, collection, ", or add CASCADE")) {
-        return false;
-    }
-    drop_collection(call, collection);
-    return true;
-}
-
-static void drop_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
-    if (timeline->session == NULL) {
-        tl_journal_delete(&engine->journal, &timeline->row);
-    }
-    tl_timeline_free(engine, timeline);
-}
-
-bool tl_run_drop_timeline(struct tl_call *call) {
-    struct tl_str name = call->request->name;
-    struct tl_timeline *timeline = tl_timeline_find(call->engine, call->session, name);
-    if (timeline != NULL) {
-        if (timeline->session == NULL &&
-            !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) {
-            return false;
-        }
-        drop_timeline(call->engine, timeline);
-        tl_timelines_forget(call->session, name);
-        return true;
-    }
-    if (!tl_timeline_name_is_taken(call->engine, call->session, name)) {
-        return tl_name_missing(call, "timeline");
-    }
-    const struct tl_domain *domain = tl_domain_of_global_timeline(call->engine, name);
-    if (domain == NULL || domain->label.id == TL_BUILT_IN_DOMAIN) {
-        return TL_REFUSE(call, PERMISSION_DENIED,
-                         "timeline \"%.*s\" is built in, and cannot be dropped", TL_SHOWN(name));
-    }
-    return TL_REFUSE(call, IN_USE,
-                     "timeline \"%.*s\" is the global timeline of its time domain, and goes only "
-                     "with DROP TIME DOMAIN",
-                     TL_SHOWN(name));
-}
-
-bool tl_run_drop_hold(struct tl_call *call) {
-    struct tl_named_hold *named = tl_named_hold_find(call->engine, call->request->name);
-    if (named == NULL) {
-        return tl_name_missing(call, "hold");
-    }
-    if (!tl_named_hold_check_access(call, named)) {
-        return false;
-    }
-    tl_named_hold_drop(call->engine, named);
-    tl_forget_name(call->session, TL_HOLD_NAMES, call->request->name);
+    tl_spend(engine, TL_FREE_WORK);
     return true;
 }
 
@@ -184,7 +155,7 @@ static void end_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
         tl_transaction_lose(engine, hold->owner);
         break;
     case TL_HOLDER_TIMELINE:
-        drop_timeline(engine, hold->owner);
+        tl_drop_timeline(engine, hold->owner);
         break;
     case TL_HOLDER_NAMED:
         tl_named_hold_drop(engine, hold->owner);
@@ -201,62 +172,115 @@ static void end_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
     }
 }
 
-static struct tl_collection *any_collection(const struct tl_domain *domain) {
+struct tl_collection *tl_domain_any_collection(const struct tl_domain *domain) {
     const struct tl_heap *members = &domain->everything.members;
     return members->count > 0 ? TL_OWNER(members->entries[members->count - 1].node,
                                          struct tl_collection, in_domain)
                               : NULL;
 }
 
-static bool check_domain_unused(struct tl_call *call, const struct tl_domain *domain) {
-    const struct tl_collection *collection = any_collection(domain);
-    if (collection != NULL) {
-        return refuse_in_use(
-            call, "time domain",
-            tl_arena_format(&call->engine->arena, "collection \"%s\"", collection->target.name));
-    }
-    const struct tl_read_hold *hold;
-    TAILQ_FOREACH (hold, &domain->holds, in_domain) {
-        if (is_in_the_way(call, hold)) {
-            return refuse_in_use(call, "time domain", tl_holder_phrase(call->engine, hold));
-        }
-    }
-    const struct tl_domain *partner = tl_bridges_partner(call->engine, domain);
-    return partner == NULL || TL_REFUSE(call, IN_USE,
-                                        "time domain \"%s\" has bindings with time domain \"%s\"; "
-                                        "add CASCADE to drop them too",
-                                        domain->label.name, partner->label.name);
-}
-
-bool tl_run_drop_domain(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    struct tl_domain *domain = tl_domain_find(engine, call->request->name);
-    if (domain == NULL) {
-        return tl_name_missing(call, "time domain");
-    }
-    if (domain->label.id == TL_BUILT_IN_DOMAIN) {
-        return TL_REFUSE(call, PERMISSION_DENIED,
-                         "time domain \"%s\" is built in, and cannot be dropped",
-                         domain->label.name);
-    }
-    if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) ||
-        (!call->request->cascade && !check_domain_unused(call, domain))) {
-        return false;
-    }
-    while (!TAILQ_EMPTY(&domain->holds)) {
+/* Holds go first, so that none is stored again for each collection that it loses. */
+static bool drop_domain(struct tl_engine *engine, const struct tl_drop *drop) {
+    struct tl_domain *domain = drop->domain;
+    while (!TAILQ_EMPTY(&domain->holds) && !tl_slice_is_over(engine)) {
+        tl_spend(engine, TL_ROW_WORK + TAILQ_FIRST(&domain->holds)->pin_count);
         end_hold(engine, TAILQ_FIRST(&domain->holds));
     }
-    tl_bridges_drop(engine, domain);
+    if (!TAILQ_EMPTY(&domain->holds) || !tl_bridges_drop(engine, domain)) {
+        return false;
+    }
     tl_wait_doom_writers(engine, domain);
-    for (struct tl_collection *collection; (collection = any_collection(domain)) != NULL;) {
-        drop_collection(call, collection);
+    for (struct tl_collection *collection;
+         (collection = tl_domain_any_collection(domain)) != NULL;) {
+        if (tl_slice_is_over(engine) || !drop_collection(engine, drop, collection)) {
+            return false;
+        }
     }
     tl_lost_writes_drop(engine, domain);
     if (domain->grace != NULL) {
         tl_grace_end(engine, domain->grace);
     }
-    tl_timelines_forget(call->session, call->request->name);
     tl_journal_delete(&engine->journal, &domain->row);
     tl_domain_free(engine, domain);
     return true;
+}
+
+static bool work_on(struct tl_engine *engine, const struct tl_drop *drop) {
+    return drop->collection != NULL ? drop_collection(engine, drop, drop->collection)
+                                    : drop_domain(engine, drop);
+}
+
+static void run_slice(struct tl_engine *engine, struct tl_timer *job) {
+    struct tl_drop *drop = TL_OWNER(job, struct tl_drop, job);
+    tl_arena_reset(&engine->arena);
+    if (work_on(engine, drop)) {
+        complete(engine, drop);
+    } else {
+        tl_job_yield(engine, job);
+    }
+}
+
+struct tl_drop *tl_drop_resume(struct tl_engine *engine, struct tl_domain *domain,
+                               struct tl_collection *collection) {
+    struct tl_drop *drop = TL_NEW(struct tl_drop);
+    *drop = (struct tl_drop){.domain = domain,
+                             .collection = collection,
+                             .serial = ++engine->serial,
+                             .job.fire = run_slice};
+    if (collection != NULL) {
+        collection->dropping = true;
+    } else {
+        domain->dropping = true;
+    }
+    LIST_INSERT_HEAD(&engine->drops, drop, in_engine);
+    tl_job_yield(engine, &drop->job);
+    return drop;
+}
+
+void tl_drop_free(struct tl_engine *engine, struct tl_drop *drop) {
+    LIST_REMOVE(drop, in_engine);
+    tl_job_stop(engine, &drop->job);
+    tl_heap_free(&drop->waits);
+    free(drop);
+}
+
+static bool retry(struct tl_call *call, struct tl_wait *wait) {
+    struct tl_drop *drop = LIST_FIRST(&call->engine->drops);
+    while (drop != NULL && drop->serial != *(uint64_t *)wait->kept) {
+        drop = LIST_NEXT(drop, in_engine);
+    }
+    call->waits = drop != NULL;
+    if (call->waits) {
+        tl_wait_park(wait, &drop->waits, 0);
+    }
+    tl_need_everything(call->engine);
+    return true;
+}
+
+static const char *describe(struct tl_engine *engine, struct tl_wait *wait) {
+    (void)engine;
+    (void)wait;
+    return "the drop to finish, which it will all the same";
+}
+
+void tl_drop_begin(struct tl_call *call, struct tl_domain *domain,
+                   struct tl_collection *collection) {
+    static const struct tl_wait_kind kind = {retry, describe, NULL};
+    struct tl_engine *engine = call->engine;
+    struct tl_drop *drop = drop_of(engine, domain, collection);
+    if (drop == NULL) {
+        uint64_t session_id = call->session->id;
+        if (work_on(engine, &(struct tl_drop){.domain = domain,
+                                              .collection = collection,
+                                              .session_id = session_id})) {
+            return;
+        }
+        drop = tl_drop_resume(engine, domain, collection);
+        drop->session_id = session_id;
+        tl_journal_write(&engine->journal, collection != NULL ? &collection->row : &domain->row);
+    }
+    struct tl_wait *wait = tl_wait_begin(call, &kind, NULL);
+    call->session->blocked = wait->blocks = true;
+    wait->kept = memcpy(tl_alloc(1, sizeof drop->serial), &drop->serial, sizeof drop->serial);
+    tl_wait_park(wait, &drop->waits, 0);
 }

@@ -3,12 +3,15 @@
 #include "timeline/bridge.h"
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
+#include "timeline/drop.h"
 #include "timeline/epoch.h"
 #include "timeline/grace.h"
+#include "timeline/job.h"
 #include "timeline/lease.h"
 #include "timeline/loader.h"
 #include "timeline/lost_write.h"
 #include "timeline/named_hold.h"
+#include "timeline/report.h"
 #include "timeline/rows.h"
 #include "timeline/sweep.h"
 #include "timeline/write.h"
@@ -21,6 +24,10 @@ struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine
                                   struct tl_moment moment) {
     struct tl_engine *engine = TL_NEW(struct tl_engine);
     engine->limits = limits;
+    engine->limits.slice_work = limits.slice_work > 0 ? limits.slice_work : TL_SLICE_WORK;
+    engine->sessions_tally.limit = limits.sessions_bytes;
+    engine->catalog_tally.limit = limits.catalog_bytes;
+    TAILQ_INIT(&engine->reports);
     engine->zones.read = limits.read_zone;
     engine->moment = moment;
     engine->now_ns = moment.majority_ns;
@@ -77,7 +84,11 @@ static bool free_next(struct tl_engine *engine) {
     if (engine->leases != NULL) {
         tl_lease_free(engine, engine->leases);
     } else if (!TAILQ_EMPTY(&engine->sessions)) {
-        tl_engine_leave(engine, TAILQ_FIRST(&engine->sessions));
+        tl_session_dismantle(engine, TAILQ_FIRST(&engine->sessions));
+    } else if (!TAILQ_EMPTY(&engine->reports) || engine->graveyard.size > 0) {
+        tl_reports_dismantle(engine);
+    } else if (!LIST_EMPTY(&engine->drops)) {
+        tl_drop_free(engine, LIST_FIRST(&engine->drops));
     } else if (engine->writes != NULL) {
         tl_writes_free(engine);
     } else if (engine->lost_writes != NULL) {
@@ -111,7 +122,7 @@ static bool free_next(struct tl_engine *engine) {
 
 bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_chronicle_stop(engine);
-    engine->limits.hold_grace_ns = 0;
+
     while (free_next(engine)) {
         if (--objects == 0) {
             return false;
@@ -122,6 +133,8 @@ bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_domain_free(engine, engine->constants);
     tl_zones_free(&engine->zones);
     tl_heap_free(&engine->timers);
+    tl_heap_free(&engine->jobs);
+    tl_buf_free(&engine->graveyard);
     tl_heap_free(&engine->expiries);
     tl_journal_free(&engine->journal);
     tl_arena_free(&engine->arena);

@@ -20,6 +20,8 @@ struct tl_errand {
     struct tl_table *table; /* has the request's columns, and takes its rows */
     const char *notice;     /* may be set; static, or in the table's arena */
     struct tl_fault *fault;
+    bool unfinished; /* set after a slice of the work, to be run again in a later pass */
+    bool resumed;    /* this is such a later run */
 };
 
 /* What the engine asks of its node. `owner` is that of the session that asks. */
@@ -33,6 +35,8 @@ struct tl_engine_host {
 struct tl_engine_limits {
     size_t collections_per_call;
     size_t session_objects;
+    size_t sessions_bytes, role_bytes, catalog_bytes; /* budgets; 0 for none */
+    size_t slice_work;                                /* see timeline/job.h; 0 for its default */
     int64_t idle_transaction_ns; /* unless the session sets its own; 0 for none */
     int64_t session_hold_ns;
     int64_t hold_grace_ns;     /* how long holds outlast a connection without a lease */
@@ -82,6 +86,11 @@ struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const c
  * again. */
 void tl_engine_leave(struct tl_engine *engine, struct tl_session *session);
 
+/* Ends a session that has no lease, and returns a new one with its id and its login. */
+struct tl_session *tl_engine_discard(struct tl_engine *engine, struct tl_session *session);
+
+uint64_t tl_engine_session_id(const struct tl_session *session);
+
 /* Renews its lease, for a request that has arrived and cannot run yet. */
 void tl_engine_heard(struct tl_engine *engine, struct tl_session *session);
 
@@ -105,7 +114,8 @@ const struct tl_reply *tl_engine_admit(struct tl_engine *engine, struct tl_sessi
 const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_session *session,
                                         const struct tl_reply *outcome);
 
-/* A `next` waits, and the session's later requests must not run before it is answered. */
+/* A `next`, a DROP or a second long report waits, and the session's later requests must not run
+ * before it is answered. */
 bool tl_engine_is_blocked(const struct tl_session *session);
 
 bool tl_engine_is_watching(const struct tl_session *session);
@@ -119,6 +129,12 @@ enum tl_transaction_status tl_engine_transaction(const struct tl_session *sessio
 
 /* Ends the wait or the watch of this request, if there is one. */
 void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id);
+
+/* After a partial reply its request pauses, until the client has room for more. `wanted` says
+ * which go on; with NULL all do. */
+bool tl_engine_is_paused(const struct tl_session *session);
+void tl_engine_continue(struct tl_engine *engine, struct tl_session *session,
+                        bool (*wanted)(void *owner, uint64_t id));
 
 /* Calls `visit` for each request of the session that waits. */
 void tl_engine_each_waiting(struct tl_session *session,
@@ -140,7 +156,7 @@ struct tl_engine_event {
     const struct tl_reply *reply;
 };
 
-/* Does what is due, and returns false once there is no more to tell. */
+/* Does what is due, and returns false once there is no more to tell in this pass of the loop. */
 bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event);
 
 /* The monotonic time by which to poll again. */

@@ -2,7 +2,9 @@
 #include "timeline/bound.h"
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
+#include "timeline/job.h"
 #include "timeline/lease.h"
+#include "timeline/report.h"
 #include "timeline/sweep.h"
 
 /* A collection can be under any number of holds, and only the lowest matter. */
@@ -27,27 +29,39 @@ static void add_bound(struct explanation *explanation, struct tl_bound bound) {
 }
 
 static void add_absent_sessions(struct tl_engine *engine, struct explanation *explanation) {
-    size_t shown = 0;
-    for (const struct tl_lease *lease = engine->leases; lease != NULL && shown < HOLDS_SHOWN_MAX;
+    const struct tl_domain *domain = explanation->collection->domain;
+    size_t left = (size_t)tl_min(HOLDS_SHOWN_MAX,
+                                 (int64_t)(domain->absent_leases + engine->absent_everywhere));
+    for (const struct tl_lease *lease = engine->leases; lease != NULL && left > 0;
          lease = lease->hh.next) {
-        if (lease->session == NULL) {
+        tl_spend(engine, 1);
+        if (lease->session == NULL && tl_lease_covers(lease, domain)) {
             const char *holder = tl_arena_format(&engine->arena, "session %llu",
                                                  (unsigned long long)lease->record.id);
             add_bound(explanation, (struct tl_bound){"absent session", NULL, holder,
                                                      explanation->collection->since,
                                                      engine->now_ns - lease->record.waited_ns});
-            shown++;
+            left--;
         }
     }
 }
 
-static void explain(struct tl_engine *engine, struct tl_table *table,
-                    const struct tl_collection *collection) {
-    struct tl_holds holds = tl_holders_of(engine, collection);
+static void explain(struct tl_call *call, struct tl_report_job *report,
+                    struct tl_collection *collection) {
+    struct tl_engine *engine = call->engine;
+    struct tl_table *table = &report->table;
+    if (collection->dropped) {
+        return;
+    }
+    if (tl_collection_is_constant(collection)) {
+        report->notice = "a constant collection has no since, and is never compacted";
+        return;
+    }
+    struct tl_holds holds = tl_holders_of(engine, collection, HOLDS_SHOWN_MAX + 1, report->began);
     struct tl_bound own =
         tl_own_bound(engine, collection, tl_domain_present(engine, collection->domain));
     int64_t lowest = tl_min(own.ts, tl_collection_lowest_hold(collection));
-    bool suspended = tl_sweep_is_suspended(engine);
+    bool suspended = tl_sweep_is_suspended(collection->domain);
     struct explanation explanation = {
         table, collection, suspended ? collection->since : tl_max(lowest, collection->since)};
     if (suspended) {
@@ -68,25 +82,14 @@ static void explain(struct tl_engine *engine, struct tl_table *table,
         add_bound(&explanation, own);
     }
     if (holds.count > HOLDS_SHOWN_MAX) {
-        engine->reply.notice =
+        report->notice =
             "only the lowest 100 holds of a collection are shown; SHOW HOLDS lists all";
     }
 }
 
 bool tl_run_explain_compaction(struct tl_call *call) {
+    static const struct tl_report_kind kind = {.add = explain};
     struct tl_collections collections;
-    if (!tl_collections_get(call, call->request->names, &collections)) {
-        return false;
-    }
-    struct tl_table *table = tl_reply_table(call);
-    for (size_t i = 0; i < collections.count; i++) {
-        if (tl_collection_is_constant(collections.items[i])) {
-            call->engine->reply.notice =
-                "a constant collection has no since, and is never compacted";
-        } else {
-            explain(call->engine, table, collections.items[i]);
-        }
-    }
-    tl_need_everything(call->engine);
-    return true;
+    return tl_collections_get(call, call->request->names, &collections) &&
+           tl_report_run(call, tl_report_new(call, &kind, &collections));
 }

@@ -1,10 +1,12 @@
 /* EXPLAIN TIMESTAMP: a row for every term of a selection, and then its outcome. */
 #include "timeline/handlers.h"
+#include "timeline/report.h"
 #include "timeline/select.h"
 
 struct explanation {
     struct tl_table *table;
-    const struct tl_selection *selection;
+    const struct tl_selection *selection; /* NULL for the rows of a collection */
+    struct tl_time_type type;
     bool decided; /* an earlier row has been marked */
 };
 
@@ -14,7 +16,7 @@ static void add_row(struct explanation *explanation, const char *term, const cha
     tl_table_text(table, term);
     tl_table_text(table, of);
     tl_table_int_if(table, present, ticks);
-    tl_table_time_if(table, present, explanation->selection->domain->label.type, ticks);
+    tl_table_time_if(table, present, explanation->type, ticks);
     tl_table_text(table, note);
 }
 
@@ -27,19 +29,20 @@ static void add_term(struct explanation *explanation, const char *term, const ch
     add_row(explanation, term, of, present, ticks, decides ? "decides" : present ? NULL : "none");
 }
 
-static void add_collections(struct tl_engine *engine, struct explanation *explanation) {
-    const struct tl_selection *selection = explanation->selection;
-    for (size_t i = 0; i < selection->targets.count; i++) {
-        const struct tl_collection *collection = tl_collection_of(selection->targets.items[i]);
-        const char *name = collection->target.name;
-        bool closed = tl_collection_is_closed(collection);
-        int64_t latest = tl_collection_latest(engine, collection);
-        add_row(explanation, "since", name, true, collection->since, NULL);
-        add_row(explanation, "upper", name, !closed, tl_add_clamped(latest, 1),
-                closed                   ? "closed"
-                : latest < selection->ts ? "must rise"
-                                         : NULL);
+static void add_collection(struct tl_call *call, struct tl_report_job *report,
+                           struct tl_collection *collection) {
+    if (collection->dropped || tl_collection_is_constant(collection)) {
+        return;
     }
+    struct explanation explanation = {.table = &report->table,
+                                      .type = collection->domain->label.type};
+    bool closed = tl_collection_is_closed(collection);
+    int64_t latest = tl_collection_latest(call->engine, collection);
+    add_row(&explanation, "since", collection->name, true, collection->since, NULL);
+    add_row(&explanation, "upper", collection->name, !closed, tl_add_clamped(latest, 1),
+            closed                ? "closed"
+            : latest < report->ts ? "must rise"
+                                  : NULL);
 }
 
 static void add_terms(struct tl_call *call, struct explanation *explanation) {
@@ -71,7 +74,9 @@ static void add_terms(struct tl_call *call, struct explanation *explanation) {
     add_term(explanation, "highest since", NULL, selection->since, true);
 }
 
-static void explain(struct tl_call *call, const struct tl_selection *selection) {
+/* The terms are those of one moment, however long the rows of the collections take. */
+static void explain(struct tl_call *call, const struct tl_selection *selection,
+                    struct tl_report_job *report) {
     static const char *const rules[] = {[TL_RULE_AS_OF] = "as of",
                                         [TL_RULE_AT_LEAST] = "as of at least",
                                         [TL_RULE_SERIALIZABLE] = "serializable",
@@ -79,25 +84,30 @@ static void explain(struct tl_call *call, const struct tl_selection *selection) 
                                         [TL_RULE_STRONG_SESSION] = "strong session serializable",
                                         [TL_RULE_CONSTANTS] = "constants alone",
                                         [TL_RULE_TRANSACTION] = "transaction"};
-    struct explanation explanation = {tl_reply_table(call), selection, false};
-    add_collections(call->engine, &explanation);
+    struct explanation explanation = {tl_report_table(call->engine, report), selection,
+                                      selection->domain->label.type, false};
+    report->ts = selection->ts;
     add_terms(call, &explanation);
     add_row(&explanation, "timestamp", rules[selection->rule], true, selection->ts,
             tl_selection_is_ready(call->engine, selection) ? "ready" : "not ready");
-    tl_need_everything(call->engine);
+    tl_report_keep_rows(call->engine, report);
 }
 
 bool tl_run_explain_timestamp(struct tl_call *call) {
     const struct tl_timeline *newest = LIST_FIRST(&call->session->private_timelines);
+    static const struct tl_report_kind kind = {.add = add_collection};
     struct tl_selection selection;
-    bool selected = tl_select(call, true, &selection);
-    if (selected) {
-        explain(call, &selection);
+    struct tl_collections collections;
+    struct tl_report_job *report = NULL;
+    if (tl_select(call, true, &selection) &&
+        tl_collections_get(call, call->request->names, &collections)) {
+        report = tl_report_new(call, &kind, &collections);
+        explain(call, &selection, report);
     }
     /* An mz_temp that was made only to be explained would be left holding its domain. */
     struct tl_timeline *made = LIST_FIRST(&call->session->private_timelines);
     if (made != newest && made->last == 0) {
         tl_timeline_free(call->engine, made);
     }
-    return selected;
+    return report != NULL && tl_report_run(call, report);
 }

@@ -8,7 +8,7 @@
 
 /* Whether a write there could have been finished before. */
 static bool could_be_repeat(struct tl_engine *engine, struct tl_domain *domain, int64_t first) {
-    return domain->tracked_count > 0 && first <= tl_domain_peek(engine, domain) &&
+    return domain->everything.tracked_count > 0 && first <= tl_domain_peek(engine, domain) &&
            (!tl_oracle_is_clock(&domain->oracle) || first > domain->oracle.now / 2);
 }
 

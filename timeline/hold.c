@@ -1,6 +1,8 @@
 #include "timeline/hold.h"
 
 #include "timeline/domain.h"
+#include "timeline/job.h"
+#include "timeline/report.h"
 
 enum { NAMES_SHOWN_MAX = 20 };
 
@@ -58,18 +60,38 @@ struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder hold
     TAILQ_INSERT_TAIL(&domain->holds, hold, in_domain);
 
     hold->pin_count = targets.count;
+    hold->bytes = sizeof *hold;
     for (size_t i = 0; i < targets.count; i++) {
         struct tl_target *target = targets.items[i];
         hold->pins[i] = (struct tl_pin){.serial = target->serial, .target = target, .hold = hold};
         tl_heap_set(&target->pins, &hold->pins[i].node, ts);
+        /* A schema that has no collections is there only for its pins. */
+        bool keeps_group = target->is_group && tl_group_of(target)->members.count == 0;
+        hold->bytes += keeps_group ? TL_OBJECT_BYTES + 2 * strlen(target->name) : TL_LISTED_BYTES;
     }
     return hold;
 }
 
-void tl_hold_charge(struct tl_read_hold *hold, size_t *tally) {
+struct tl_read_hold *tl_hold_place_read(struct tl_engine *engine, enum tl_holder holder,
+                                        void *owner, struct tl_domain *domain,
+                                        struct tl_targets targets, int64_t ts) {
+    struct tl_read_hold *hold = tl_hold_place(engine, holder, owner, domain, targets, ts);
+    hold->of_members = true;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        if (hold->pins[i].target->is_group) {
+            const struct tl_group *group = tl_group_of(hold->pins[i].target);
+            hold->members += group->members.count;
+            hold->newest = group->newest > hold->newest ? group->newest : hold->newest;
+        }
+    }
+    return hold;
+}
+
+void tl_hold_charge(struct tl_read_hold *hold, struct tl_tally *tally) {
     if (hold->tally == NULL) {
         hold->tally = tally;
-        *tally += hold->pin_count;
+        tally->listed += hold->pin_count;
+        tl_tally_add(tally, hold->bytes);
     }
 }
 
@@ -80,6 +102,7 @@ void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t t
     hold->ts = ts;
     hold->placed_ns = engine->now_ns;
     for (size_t i = 0; i < hold->pin_count; i++) {
+        tl_spend(engine, 2);
         if (hold->pins[i].target != NULL) {
             tl_heap_set(&hold->pins[i].target->pins, &hold->pins[i].node, ts);
         }
@@ -106,12 +129,14 @@ void tl_hold_free(struct tl_read_hold *hold) {
         tl_pin_remove(&hold->pins[i]);
     }
     if (hold->tally != NULL) {
-        *hold->tally -= hold->pin_count;
+        hold->tally->listed -= hold->pin_count;
+        tl_tally_remove(hold->tally, hold->bytes);
     }
     if (hold->chronicled) {
         LIST_REMOVE(hold, in_chronicle);
     }
     tl_heap_remove(&hold->domain->unleased, &hold->in_unleased);
+    tl_reports_pass(hold->domain->engine, hold);
     TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
     free(hold);
 }
@@ -138,28 +163,27 @@ bool tl_hold_is_on(const struct tl_read_hold *hold, struct tl_targets targets) {
     return matched == targets.count;
 }
 
-static int compare_names(const void *left, const void *right) {
-    const struct tl_target *const *a = left;
-    const struct tl_target *const *b = right;
-    return strcmp((*a)->name, (*b)->name);
-}
-
-void tl_targets_sort_by_name(struct tl_targets targets) {
-    if (targets.count > 1) {
-        qsort(targets.items, targets.count, sizeof *targets.items, compare_names);
-    }
-}
-
 const char *tl_hold_target_names(struct tl_engine *engine, const struct tl_read_hold *hold) {
-    struct tl_targets targets = {0};
-    tl_targets_add_held(engine, &targets, hold);
-    tl_targets_sort_by_name(targets);
-    struct tl_buf list = {0};
-    for (size_t i = 0; i < targets.count && i < NAMES_SHOWN_MAX; i++) {
-        tl_buf_printf(&list, "%s%s", i > 0 ? ", " : "", targets.items[i]->name);
+    const char *first[NAMES_SHOWN_MAX + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        const struct tl_target *target = hold->pins[i].target;
+        size_t at = count < NAMES_SHOWN_MAX ? count : NAMES_SHOWN_MAX;
+        for (; target != NULL && at > 0 && strcmp(target->name, first[at - 1]) < 0; at--) {
+            first[at] = first[at - 1];
+        }
+        if (target != NULL) {
+            first[at] = target->name;
+            count++;
+        }
     }
-    if (targets.count > NAMES_SHOWN_MAX) {
-        tl_buf_printf(&list, " and %zu more", targets.count - NAMES_SHOWN_MAX);
+    tl_spend(engine, hold->pin_count);
+    struct tl_buf list = {0};
+    for (size_t i = 0; i < count && i < NAMES_SHOWN_MAX; i++) {
+        tl_buf_printf(&list, "%s%s", i > 0 ? ", " : "", first[i]);
+    }
+    if (count > NAMES_SHOWN_MAX) {
+        tl_buf_printf(&list, " and %zu more", count - NAMES_SHOWN_MAX);
     }
     const char *text = tl_arena_copy(&engine->arena, tl_buf_str(&list)).data;
     tl_buf_free(&list);

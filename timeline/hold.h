@@ -50,7 +50,13 @@ struct tl_read_hold {
     LIST_ENTRY(tl_read_hold) in_chronicle;
     bool chronicled;                 /* it is on one of those lists */
     struct tl_heap_node in_unleased; /* its domain's, if it is of a session without a lease */
-    size_t *tally;                   /* the sum that its pins count towards, or NULL */
+    struct tl_tally *tally;          /* that it counts towards, or NULL */
+    size_t bytes;
+    /* A read's "schema.*" stands for the collections that the schema had then. It waits for those,
+     * and is lost with any of them, though it keeps later ones back too. */
+    bool of_members;
+    uint64_t newest; /* the highest of their ids */
+    size_t members;  /* how many are left */
     size_t pin_count;
     struct tl_pin pins[];
 };
@@ -65,14 +71,17 @@ void tl_targets_add_held(struct tl_engine *engine, struct tl_targets *targets,
  * old count still lists each of them. */
 void tl_targets_settle(struct tl_targets *targets);
 
-void tl_targets_sort_by_name(struct tl_targets targets);
-
 /* Checks nothing against `since`. `targets` may repeat, and is reordered. */
 struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder holder, void *owner,
                                    struct tl_domain *domain, struct tl_targets targets, int64_t ts);
 
-/* Adds its pins to `*tally` until it is freed. A second call does nothing. */
-void tl_hold_charge(struct tl_read_hold *hold, size_t *tally);
+/* The same for the collections and schemas of a read. */
+struct tl_read_hold *tl_hold_place_read(struct tl_engine *engine, enum tl_holder holder,
+                                        void *owner, struct tl_domain *domain,
+                                        struct tl_targets targets, int64_t ts);
+
+/* Counts it towards `tally` until it is freed. A second call does nothing. */
+void tl_hold_charge(struct tl_read_hold *hold, struct tl_tally *tally);
 
 void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t ts);
 

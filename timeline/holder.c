@@ -2,6 +2,7 @@
 
 #include "timeline/acquired.h"
 #include "timeline/grace.h"
+#include "timeline/job.h"
 #include "timeline/named_hold.h"
 #include "timeline/reads.h"
 #include "timeline/timeline.h"
@@ -84,12 +85,41 @@ const char *tl_holder_phrase(struct tl_engine *engine, const struct tl_read_hold
                                  : phrase;
 }
 
-/* Adds the holds on `targets[index]` that are on none of the targets before it. */
+/* A walk through a heap of pins from the lowest up, which looks only as far as it is asked. */
+struct ascent {
+    const struct tl_heap *pins;
+    uint32_t *open; /* indexes whose parents have been taken */
+    size_t open_count;
+};
+
+/* Or NULL. */
+static struct tl_read_hold *ascend(struct ascent *ascent) {
+    const struct tl_heap_entry *entries = ascent->pins->entries;
+    size_t best = 0;
+    for (size_t i = 1; i < ascent->open_count; i++) {
+        best = entries[ascent->open[i]].key < entries[ascent->open[best]].key ? i : best;
+    }
+    if (ascent->open_count == 0 || entries[ascent->open[best]].key == TL_NO_BOUND) {
+        return NULL;
+    }
+    uint32_t index = ascent->open[best];
+    ascent->open[best] = ascent->open[--ascent->open_count];
+    for (uint32_t child = 2 * index + 1; child <= 2 * index + 2 && child < ascent->pins->count;
+         child++) {
+        ascent->open[ascent->open_count++] = child;
+    }
+    return TL_OWNER(entries[index].node, struct tl_pin, node)->hold;
+}
+
+/* Adds those of the lowest `most` holds on `targets[index]` that are on no target before it. */
 static void gather(struct tl_engine *engine, const struct tl_target *const *targets, size_t index,
-                   struct tl_holds *holds) {
-    for (uint32_t i = 0; i < targets[index]->pins.count; i++) {
-        struct tl_read_hold *hold = tl_target_pin(targets[index], i)->hold;
-        bool wanted = hold->ts != TL_NO_BOUND;
+                   size_t most, struct tl_holds *holds) {
+    const struct tl_heap *pins = &targets[index]->pins;
+    most = pins->count < most ? pins->count : most;
+    struct ascent ascent = {pins, tl_arena_alloc(&engine->arena, most + 1, sizeof(uint32_t)),
+                            most > 0};
+    for (struct tl_read_hold *hold; most-- > 0 && (hold = ascend(&ascent)) != NULL;) {
+        bool wanted = true;
         for (size_t earlier = 0; earlier < index; earlier++) {
             wanted = wanted && !tl_hold_pins(hold, targets[earlier]);
         }
@@ -97,7 +127,18 @@ static void gather(struct tl_engine *engine, const struct tl_target *const *targ
             holds->items = tl_arena_grow(&engine->arena, holds->items, holds->count, sizeof hold);
             holds->items[holds->count++] = hold;
         }
+        tl_spend(engine, 2);
     }
+}
+
+/* Returns whether the hold has moved. */
+static bool refresh(struct tl_engine *engine, const struct tl_read_hold *hold, uint64_t began) {
+    struct tl_timeline *timeline = hold->owner;
+    int64_t before = hold->ts;
+    if (hold->holder == TL_HOLDER_TIMELINE && timeline->hold_moved < began) {
+        tl_timeline_move_hold(engine, timeline);
+    }
+    return hold->ts != before;
 }
 
 static int compare_holds(const void *left, const void *right) {
@@ -109,18 +150,23 @@ static int compare_holds(const void *left, const void *right) {
     return (int)b->holder - (int)a->holder;
 }
 
-struct tl_holds tl_holders_of(struct tl_engine *engine, const struct tl_collection *collection) {
+static struct tl_holds lowest_holds(struct tl_engine *engine,
+                                    const struct tl_collection *collection, size_t most) {
     const struct tl_target *targets[] = {
         &collection->target, &collection->domain->everything.target,
         collection->schema != NULL ? &collection->schema->target : NULL};
     struct tl_holds holds = {0};
     for (size_t i = 0; i < TL_COUNT(targets) && targets[i] != NULL; i++) {
-        gather(engine, targets, i, &holds);
+        gather(engine, targets, i, most, &holds);
     }
+    return holds;
+}
+
+struct tl_holds tl_holders_of(struct tl_engine *engine, const struct tl_collection *collection,
+                              size_t most, uint64_t began) {
+    struct tl_holds holds = lowest_holds(engine, collection, most);
     for (size_t i = 0; i < holds.count; i++) {
-        if (holds.items[i]->holder == TL_HOLDER_TIMELINE) {
-            tl_timeline_move_hold(engine, holds.items[i]->owner);
-        }
+        refresh(engine, holds.items[i], began);
     }
     if (holds.count > 1) {
         qsort(holds.items, holds.count, sizeof *holds.items, compare_holds);
@@ -130,6 +176,14 @@ struct tl_holds tl_holders_of(struct tl_engine *engine, const struct tl_collecti
 
 const struct tl_read_hold *tl_holder_lowest(struct tl_engine *engine,
                                             const struct tl_collection *collection) {
-    struct tl_holds holds = tl_holders_of(engine, collection);
+    uint64_t began = ++engine->serial;
+    for (bool moved = true; moved;) {
+        struct tl_holds holds = lowest_holds(engine, collection, 1);
+        moved = false;
+        for (size_t i = 0; i < holds.count; i++) {
+            moved |= refresh(engine, holds.items[i], began);
+        }
+    }
+    struct tl_holds holds = tl_holders_of(engine, collection, 1, began);
     return holds.count > 0 ? holds.items[0] : NULL;
 }

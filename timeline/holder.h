@@ -23,11 +23,13 @@ struct tl_holds {
     size_t count;
 };
 
-/* Every hold that keeps the collection from something, once each, the lowest first. The holds of
- * timelines are brought up to date. */
-struct tl_holds tl_holders_of(struct tl_engine *engine, const struct tl_collection *collection);
+/* The holds on the collection, once each and the lowest first; or at least the lowest `most`. Those
+ * of timelines are brought up to date, unless they have been since the engine's serial was `began`.
+ */
+struct tl_holds tl_holders_of(struct tl_engine *engine, const struct tl_collection *collection,
+                              size_t most, uint64_t began);
 
-/* The first of those, or NULL. */
+/* The lowest hold that is up to date; or NULL. */
 const struct tl_read_hold *tl_holder_lowest(struct tl_engine *engine,
                                             const struct tl_collection *collection);
 

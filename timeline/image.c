@@ -50,7 +50,10 @@ static void put(struct tl_image *image, uint32_t slot, struct tl_str bytes) {
     if (bytes.size > 0 && bytes.data[0] == TL_ROW_COUNTERS) {
         image->counters_place = slot + 1;
     }
-    note_change(&image->draft, slot, old.size);
+    struct tl_image_draft *draft;
+    LIST_FOREACH (draft, &image->drafts, in_image) {
+        note_change(draft, slot, old.size);
+    }
     image->row_bytes += bytes.size - old.size;
     if (bytes.size == 0) {
         free(image->slots[slot]);
@@ -108,43 +111,48 @@ void tl_image_write(const struct tl_image *image, struct tl_buf *snapshot) {
     }
 }
 
-static void end_draft(struct tl_image_draft *draft) {
+void tl_image_draft_end(struct tl_image_draft *draft) {
+    if (draft->in_image.le_prev != NULL) {
+        LIST_REMOVE(draft, in_image);
+    }
     tl_buf_free(&draft->stale);
     tl_buf_free(&draft->marks);
     *draft = (struct tl_image_draft){0};
 }
 
-static void draft_slot(struct tl_image *image, uint32_t slot, struct tl_buf *part) {
-    image->draft.row_bytes += tl_image_row(image, slot).size;
+static void draft_slot(const struct tl_image *image, struct tl_image_draft *draft, uint32_t slot,
+                       struct tl_buf *part) {
+    draft->row_bytes += tl_image_row(image, slot).size;
     write_slot(image, slot, part);
 }
 
-void tl_image_write_part(struct tl_image *image, struct tl_buf *part, size_t size) {
-    struct tl_image_draft *draft = &image->draft;
+void tl_image_write_part(struct tl_image *image, struct tl_image_draft *draft, struct tl_buf *part,
+                         size_t size) {
     size_t start = part->size;
     TL_ASSERT(size == SIZE_MAX || image->count > 0);
     if (draft->end == 0) {
+        LIST_INSERT_HEAD(&image->drafts, draft, in_image);
         tl_put_uint(part, TL_IMAGE_FORMAT);
     }
     while (draft->end < image->count && (part->size - start < size || draft->end == 0)) {
-        draft_slot(image, draft->end++, part);
+        draft_slot(image, draft, draft->end++, part);
         tl_buf_append(&draft->marks, &(char){false}, 1);
     }
     while (draft->stale.size > 0 && part->size - start < size) {
         uint32_t slot;
         tl_buf_take(&draft->stale, &slot, sizeof slot);
         draft->marks.data[slot] = false;
-        draft_slot(image, slot, part);
+        draft_slot(image, draft, slot, part);
     }
     if (size == SIZE_MAX) {
-        end_draft(draft);
+        tl_image_draft_end(draft);
     }
 }
 
-size_t tl_image_unwritten_bytes(const struct tl_image *image) {
+size_t tl_image_unwritten_bytes(const struct tl_image *image, const struct tl_image_draft *draft) {
     enum { SLOT_BYTES = 4 }; /* its number, and its row's size */
-    size_t slots = image->count - image->draft.end + image->draft.stale.size / sizeof(uint32_t);
-    return image->row_bytes - image->draft.row_bytes + slots * SLOT_BYTES;
+    size_t slots = image->count - draft->end + draft->stale.size / sizeof(uint32_t);
+    return image->row_bytes - draft->row_bytes + slots * SLOT_BYTES;
 }
 
 void tl_image_free(struct tl_image *image) {
@@ -153,6 +161,8 @@ void tl_image_free(struct tl_image *image) {
     }
     free(image->slots);
     tl_buf_free(&image->roles);
-    end_draft(&image->draft);
+    while (!LIST_EMPTY(&image->drafts)) {
+        tl_image_draft_end(LIST_FIRST(&image->drafts));
+    }
     *image = (struct tl_image){0};
 }

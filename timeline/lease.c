@@ -1,14 +1,8 @@
 #include "timeline/lease.h"
-
-#include "timeline/account.h"
-#include "timeline/epoch.h"
-#include "timeline/handlers.h"
-#include "timeline/names.h"
-#include "timeline/pieces.h"
-#include "timeline/settings.h"
-
-/* Leases outlive connections, so the limit on those does not bound them. */
-enum { LEASES_MAX = 200000 };
+#include "base/sabotage.h"
+#include "timeline/domain.h"
+#include "timeline/report.h"
+#include "timeline/session.h"
 
 /* How often the wait for an absent session is logged. */
 #define WAIT_LOGGED_EVERY_NS (200 * TL_MILLISECOND_NS)
@@ -19,7 +13,7 @@ int64_t tl_lease_lapses_after_ns(const struct tl_lease *lease) {
     return lease_ns + lease_ns / 32;
 }
 
-static void end_lease(struct tl_engine *engine, struct tl_lease *lease) {
+void tl_lease_end(struct tl_engine *engine, struct tl_lease *lease) {
     struct tl_session *session = lease->session;
     tl_journal_delete(&engine->journal, &lease->row);
     tl_lease_free(engine, lease);
@@ -28,10 +22,63 @@ static void end_lease(struct tl_engine *engine, struct tl_lease *lease) {
     }
 }
 
+bool tl_lease_covers(const struct tl_lease *lease, const struct tl_domain *domain) {
+    bool covers = lease->record.everywhere;
+    for (size_t i = 0; i < lease->record.domain_count; i++) {
+        covers |= lease->record.domains[i] == domain->label.id;
+    }
+    return covers;
+}
+
+void tl_lease_cover(struct tl_session *session, const struct tl_domain *domain) {
+    struct tl_lease *lease = session->lease;
+    if (lease == NULL) {
+        return;
+    }
+    lease->held_lately = true;
+    if (tl_lease_covers(lease, domain) || TL_SABOTAGED("lease_domains")) {
+        return;
+    }
+    struct tl_lease_record *record = &lease->record;
+    record->everywhere = record->domain_count == TL_LEASE_DOMAINS_MAX;
+    if (!record->everywhere) {
+        record->domains[record->domain_count++] = domain->label.id;
+    }
+    tl_journal_renew(&session->engine->journal, &lease->row);
+    session->needs = session->engine->journal.open;
+}
+
+/* Takes the domains out of the lease of a session that has held nothing for a while. */
+static void uncover(struct tl_engine *engine, struct tl_lease *lease) {
+    const struct tl_session *session = lease->session;
+    bool holds = tl_session_is_holding(session) || session->temporary_timelines != NULL ||
+                 !LIST_EMPTY(&session->private_timelines);
+    if (!holds && !lease->held_lately &&
+        (lease->record.everywhere || lease->record.domain_count > 0)) {
+        lease->record.everywhere = false;
+        lease->record.domain_count = 0;
+        tl_journal_renew(&engine->journal, &lease->row);
+    }
+    lease->held_lately = holds;
+}
+
+/* `change` is 1 or -1. */
+static void count_absent(struct tl_engine *engine, const struct tl_lease *lease, size_t change) {
+    engine->absent_leases += change;
+    engine->absent_everywhere += lease->record.everywhere ? change : 0;
+    for (size_t i = 0; i < lease->record.domain_count; i++) {
+        struct tl_domain *domain = tl_domain_find_id(engine, lease->record.domains[i]);
+        if (domain != NULL) {
+            domain->absent_leases += change;
+        }
+    }
+}
+
 static void check_lapse(struct tl_engine *engine, struct tl_timer *timer) {
     struct tl_lease *lease = TL_OWNER(timer, struct tl_lease, timer);
     int64_t left_ns;
     if (lease->session != NULL) {
+        uncover(engine, lease);
         left_ns = tl_lease_lapses_after_ns(lease) - tl_elapsed_ns(engine, lease->session->heard_ns);
     } else {
         lease->record.waited_ns += tl_elapsed_ns(engine, lease->counted_ns);
@@ -43,7 +90,7 @@ static void check_lapse(struct tl_engine *engine, struct tl_timer *timer) {
     if (left_ns > 0) {
         tl_timer_start(engine, timer, left_ns);
     } else {
-        end_lease(engine, lease);
+        tl_lease_end(engine, lease);
     }
 }
 
@@ -56,18 +103,17 @@ struct tl_lease *tl_lease_add(struct tl_engine *engine, struct tl_lease_record r
     tl_timer_start(engine, &lease->timer,
                    tl_min(tl_lease_lapses_after_ns(lease), WAIT_LOGGED_EVERY_NS));
     HASH_ADD(hh, engine->leases, record.id, sizeof record.id, lease);
-    engine->absent_leases++;
+    count_absent(engine, lease, 1);
     return lease;
 }
 
-/* Gives the lease to `session`, which may be NULL, and returns the session that had it. */
-static struct tl_session *hand_over(struct tl_engine *engine, struct tl_lease *lease,
-                                    struct tl_session *session) {
+struct tl_session *tl_lease_hand_over(struct tl_engine *engine, struct tl_lease *lease,
+                                      struct tl_session *session) {
     struct tl_session *former = lease->session;
     if (former != NULL) {
         former->lease = NULL;
     } else {
-        engine->absent_leases--;
+        count_absent(engine, lease, (size_t)-1);
     }
     lease->session = session;
     if (session != NULL) {
@@ -78,8 +124,9 @@ static struct tl_session *hand_over(struct tl_engine *engine, struct tl_lease *l
 }
 
 void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease) {
-    hand_over(engine, lease, NULL);
+    tl_lease_hand_over(engine, lease, NULL);
     tl_timer_stop(engine, &lease->timer);
+    tl_reports_pass(engine, lease);
     HASH_DEL(engine->leases, lease);
     free(lease->owner);
     free(lease);
@@ -99,151 +146,4 @@ void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, ui
         tl_session_changed(session, TL_KEY_SETTINGS);
         tl_session_changed(session, key);
     }
-}
-
-static bool check_room_for_lease(struct tl_call *call) {
-    return HASH_COUNT(call->engine->leases) < LEASES_MAX ||
-           TL_REFUSE(call, LIMIT_EXCEEDED,
-                     "%d sessions have a lease; end sessions with bye rather than let them lapse",
-                     LEASES_MAX);
-}
-
-/* `lease` is the one being resumed, or NULL for a new one. */
-static void grant(struct tl_call *call, struct tl_lease *lease) {
-    struct tl_engine *engine = call->engine;
-    struct tl_session *session = call->session;
-    const struct tl_hello *hello = call->request->hello;
-    if (lease == NULL) {
-        lease = tl_lease_add(engine, (struct tl_lease_record){.id = session->id});
-        lease->owner = tl_session_owner(session);
-    }
-    struct tl_session *former = hand_over(engine, lease, session);
-    if (former != NULL) {
-        former->superseded = true;
-        tl_session_end(engine, former);
-    }
-    /* Never shorter than before: the client may still be counting on the earlier one. */
-    lease->record.lease_ms = tl_max(lease->record.lease_ms, hello->lease_ms);
-    lease->record.attempt = hello->attempt;
-    lease->record.waited_ns = 0;
-    tl_journal_write(&engine->journal, &lease->row);
-
-    tl_session_changed(session, TL_KEY_SETTINGS);
-    tl_session_changed(session, TL_KEY_TRANSACTION);
-    tl_references_changed(session);
-    for (const struct tl_asset *asset = session->assets; asset != NULL; asset = asset->hh.next) {
-        tl_session_changed(session, asset->key);
-    }
-}
-
-static bool resume(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    struct tl_session *session = call->session;
-    const struct tl_hello *hello = call->request->hello;
-    if (session->lease != NULL || session->assets != NULL || session->waits != NULL ||
-        session->transaction.phase != TL_NO_TRANSACTION) {
-        return TL_REFUSE(call, INVALID_ARGUMENT, "resume in the first request of a new connection");
-    }
-    if (hello->lease_ms == 0 || hello->attempt == 0 || hello->attempt > UINT32_MAX / 2) {
-        return TL_REFUSE(call, INVALID_ARGUMENT, "resuming needs lease_ms, and an attempt from 1");
-    }
-    struct tl_origin origin = tl_pieces_origin(hello);
-    struct tl_lease *lease = origin.founded_ns == engine->counters.founded_ns
-                                 ? tl_lease_find(engine, hello->session)
-                                 : NULL;
-    if (lease != NULL && !tl_session_owns(session, lease->owner)) {
-        return TL_REFUSE(call, PERMISSION_DENIED, "session %llu is of another role",
-                         (unsigned long long)hello->session);
-    }
-    if (lease != NULL && hello->attempt <= lease->record.attempt) {
-        return TL_REFUSE(call, INVALID_ARGUMENT,
-                         "session %llu has already been resumed by attempt %llu; use a higher one",
-                         (unsigned long long)hello->session,
-                         (unsigned long long)lease->record.attempt);
-    }
-    if (lease == NULL && !check_room_for_lease(call)) {
-        return false;
-    }
-    bool holds_kept = lease != NULL && origin.losses >= lease->record.losses;
-    session->resuming = true;
-    bool restored = tl_pieces_restore(call, holds_kept);
-    session->resuming = false;
-    if (!restored) {
-        session->superseded = true;
-        tl_session_clear(engine, session);
-        session->superseded = false;
-        return false;
-    }
-    /* The client may have released a hold with a higher number than any that it still has, so each
-     * attempt has a range of keys to itself. */
-    if (session->next_key < hello->attempt << 32) {
-        session->next_key = hello->attempt << 32;
-    }
-    grant(call, lease);
-    for (size_t i = 0; i < hello->piece_count; i++) {
-        if (hello->pieces[i].key >= TL_KEY_FIRST_ASSET &&
-            tl_session_find_asset(session, hello->pieces[i].key) == NULL) {
-            tl_session_changed(session, hello->pieces[i].key);
-        }
-    }
-    return true;
-}
-
-/* A position in an ancestor's log says nothing of this one's. */
-static bool check_cluster(struct tl_call *call) {
-    const struct tl_hello *hello = call->request->hello;
-    const struct tl_identity *identity = &call->engine->counters.identity;
-    if (hello->cluster != 0 && hello->cluster != identity->id) {
-        return tl_identity_check(identity, hello->cluster, &call->engine->fault);
-    }
-    return tl_epochs_check_seen(call, hello->seen);
-}
-
-bool tl_run_hello(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    struct tl_session *session = call->session;
-    const struct tl_hello *hello = call->request->hello;
-    if (!check_cluster(call) || (hello->application.size > 0 &&
-                                 !tl_name_check(call, "an application", hello->application))) {
-        return false;
-    }
-    if (hello->lease_ms > TL_LEASE_MS_MAX) {
-        return TL_REFUSE(call, LIMIT_EXCEEDED, "lease_ms may be at most %d", TL_LEASE_MS_MAX);
-    }
-    if (hello->lease_ms != 0 && hello->lease_ms < TL_LEASE_MS_MIN) {
-        return TL_REFUSE(call, INVALID_ARGUMENT, "lease_ms must be at least %d", TL_LEASE_MS_MIN);
-    }
-    if (hello->session != 0) {
-        if (!resume(call)) {
-            return false;
-        }
-    } else if (hello->lease_ms != 0) {
-        if (session->lease != NULL) {
-            return TL_REFUSE(call, INVALID_ARGUMENT, "this session has a lease; ping renews it");
-        }
-        if (!check_room_for_lease(call)) {
-            return false;
-        }
-        grant(call, NULL);
-    }
-    if (hello->application.size > 0 &&
-        (hello->session == 0 || session->settings.application == NULL)) {
-        tl_settings_set_application(&session->settings, hello->application);
-        tl_session_changed(session, TL_KEY_SETTINGS);
-    }
-    session->keeps_position |= hello->has_seen;
-    session->told_batch = 0;
-    engine->reply.identity = &engine->counters.identity;
-    engine->reply.shape = TL_SHAPE_WELCOME;
-    engine->reply.number = session->id;
-    return true;
-}
-
-bool tl_run_bye(struct tl_call *call) {
-    if (call->session->lease != NULL) {
-        end_lease(call->engine, call->session->lease);
-    } else {
-        tl_session_end(call->engine, call->session);
-    }
-    return true;
 }

@@ -1,13 +1,14 @@
 /* Leases: the log's record that a session exists and may have holds.
  *
  * The holds themselves are only in the leader's memory and the client's. So a new leader moves no
- * `since` while a lease is absent: neither resumed, nor waited for long enough to lapse. */
+ * `since` in its domains while a lease is absent: neither resumed, nor waited for long enough to
+ * lapse. */
 #ifndef TL_TIMELINE_LEASE_H
 #define TL_TIMELINE_LEASE_H
 
 #include "timeline/session.h"
 
-enum { TL_LEASE_MS_MIN = 100, TL_LEASE_MS_MAX = 60000 };
+enum { TL_LEASE_MS_MIN = 100, TL_LEASE_MS_MAX = 60000, TL_LEASE_DOMAINS_MAX = 16 };
 
 /* Of the absent lease that stands for every session of the cluster that was restored from. It
  * outlasts their leases, and the default grace of those without one. */
@@ -24,7 +25,14 @@ struct tl_lease_record {
     uint64_t losses;
     /* By all leaders since it was last seen, so that leader changes cannot keep it alive. */
     int64_t waited_ns;
+    /* The ids of the domains in which it may hold something, unless it may `everywhere`. */
+    uint32_t domains[TL_LEASE_DOMAINS_MAX];
+    size_t domain_count;
+    bool everywhere;
 };
+
+/* As its `losses`: DROP SESSION has ended it, and it waits only for its client to know. */
+#define TL_LEASE_DROPPED (UINT64_C(1) << 62)
 
 struct tl_lease {
     struct tl_row row;
@@ -32,6 +40,7 @@ struct tl_lease {
     char *owner;                /* the role that may resume it; or NULL */
     struct tl_session *session; /* NULL while it is absent */
     int64_t counted_ns;         /* monotonic; `waited_ns` runs up to here */
+    bool held_lately;           /* since its timer last rang */
     struct tl_timer timer;
     UT_hash_handle hh;
 };
@@ -41,6 +50,19 @@ struct tl_lease *tl_lease_add(struct tl_engine *engine, struct tl_lease_record r
 void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease);
 
 struct tl_lease *tl_lease_find(struct tl_engine *engine, uint64_t id);
+
+/* Gives the lease to `session`, which may be NULL, and returns the session that had it. */
+struct tl_session *tl_lease_hand_over(struct tl_engine *engine, struct tl_lease *lease,
+                                      struct tl_session *session);
+
+/* Deletes it, and ends its session. */
+void tl_lease_end(struct tl_engine *engine, struct tl_lease *lease);
+
+/* Call for a hold that the session's client is about to be told of. If it has a lease, its first in
+ * a domain is logged. */
+void tl_lease_cover(struct tl_session *session, const struct tl_domain *domain);
+
+bool tl_lease_covers(const struct tl_lease *lease, const struct tl_domain *domain);
 
 /* How long after a request its client may still trust a hold. */
 int64_t tl_lease_lapses_after_ns(const struct tl_lease *lease);

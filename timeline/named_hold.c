@@ -5,6 +5,7 @@
 #include "timeline/chronicle.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
+#include "timeline/job.h"
 #include "timeline/names.h"
 #include "timeline/read.h"
 
@@ -20,7 +21,9 @@ struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str 
     named->name = tl_copy(name);
     named->creator = tl_copy(creator);
     named->row.kind = TL_ROW_HOLD;
-    named->hold = tl_hold_place(engine, TL_HOLDER_NAMED, named, domain, targets, ts);
+    named->hold = tl_hold_place_read(engine, TL_HOLDER_NAMED, named, domain, targets, ts);
+    named->hold->bytes += 2 * (TL_OBJECT_BYTES + name.size + creator.size);
+    tl_hold_charge(named->hold, &domain->tally);
     set_expiry(engine, named, expires_ns);
     tl_chronicle_note_hold(engine, named->hold);
     TL_ADD(engine->named_holds, named->name, named);
@@ -91,8 +94,11 @@ bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold
 
 void tl_named_holds_expire(struct tl_engine *engine) {
     struct tl_heap_node *node;
-    while ((node = tl_heap_take(&engine->expiries, tl_min(engine->served_ns, TL_NEVER - 1))) !=
-           NULL) {
+    while (!tl_slice_is_over(engine) &&
+           (node = tl_heap_take(&engine->expiries, tl_min(engine->served_ns, TL_NEVER - 1))) !=
+               NULL) {
+        tl_spend(engine,
+                 TL_ROW_WORK + TL_OWNER(node, struct tl_named_hold, in_expiries)->hold->pin_count);
         tl_named_hold_drop(engine, TL_OWNER(node, struct tl_named_hold, in_expiries));
     }
 }
@@ -150,16 +156,19 @@ static bool check_alike(struct tl_call *call, const struct tl_named_hold *named)
     struct tl_collections collections;
     struct tl_targets targets;
     struct tl_domain *domain;
-    if (!tl_collections_get(call, request->names, &collections) ||
-        !tl_collections_bounding(call, collections, &targets, &domain)) {
+    if (!tl_targets_get(call, request->names, &targets, &domain)) {
         return false;
     }
-    if (!tl_hold_is_on(hold, targets)) {
+    /* It may list the collections of a schema one by one. */
+    if (!tl_hold_is_on(hold, targets) &&
+        !(tl_collections_get(call, request->names, &collections) &&
+          tl_collections_bounding(call, collections, &targets, &domain) &&
+          tl_hold_is_on(hold, targets))) {
         return differs(call, "the collections", tl_name_list(call->engine, hold));
     }
     int64_t asked = request->as_of == TL_AS_OF_EARLIEST && targets.count > 0 ? INT64_MIN : hold->ts;
     for (size_t i = 0; request->as_of == TL_AS_OF_EARLIEST && i < targets.count; i++) {
-        asked = tl_max(asked, tl_collection_of(targets.items[i])->since);
+        asked = tl_max(asked, tl_target_since(targets.items[i]));
     }
     if (request->as_of == TL_AS_OF_EXACTLY &&
         !tl_expr_resolve(call, request->time, (struct tl_place){hold->domain, "hold", named->name},
@@ -215,6 +224,7 @@ bool tl_run_create_hold(struct tl_call *call) {
     int64_t ttl_ns;
     if (!tl_name_check(call, "a hold", request->name) || !resolve_ttl(call, &ttl_ns) ||
         (!no_wait && !tl_session_check_room(call)) || !tl_select(call, false, &selection) ||
+        !tl_budget_check_catalog(call, selection.domain) ||
         (request->as_of == TL_AS_OF_EXACTLY &&
          !check_plausible(call, selection.domain, selection.ts)) ||
         !(selection.targets.count > 0

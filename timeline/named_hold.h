@@ -39,7 +39,7 @@ struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name
 /* A statement has succeeded on it, so it is no longer pending. Accepts NULL. */
 void tl_named_hold_confirm(struct tl_engine *engine, struct tl_named_hold *named);
 
-/* Drops those whose TTL has run out. */
+/* Drops those whose TTL has run out, until the slice ends. */
 void tl_named_holds_expire(struct tl_engine *engine);
 
 /* Fails unless the session's role made it, or may manage all that it holds. */

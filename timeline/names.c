@@ -57,6 +57,11 @@ void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword
     }
 }
 
+void tl_name_going(struct tl_call *call, const char *kind, struct tl_str name) {
+    tl_fault_set(&call->engine->fault, TL_FAULT_UNKNOWN_OBJECT, "%s \"%.*s\" is being dropped",
+                 kind, TL_SHOWN(name));
+}
+
 static bool skip(struct tl_call *call, const char *kind, const char *reason) {
     struct tl_engine *engine = call->engine;
     engine->reply.notice = tl_arena_format(&engine->arena, "%s \"%.*s\" %s, skipping", kind,

@@ -8,6 +8,7 @@
 #include "timeline/records.h"
 #include "timeline/scope.h"
 #include "timeline/settings.h"
+#include "timeline/target.h"
 #include "timeline/transaction.h"
 #include "timeline/watch.h"
 
@@ -18,7 +19,7 @@ enum { PIECE_FORMAT = 1 };
 /* A piece lists collections by name, and ends with the highest of their ids. A collection that gets
  * one of those names later has a higher id. */
 static void write_newest(const struct tl_read_hold *hold, struct tl_buf *out) {
-    uint64_t newest = 0;
+    uint64_t newest = hold->newest;
     for (size_t i = 0; i < hold->pin_count; i++) {
         struct tl_target *target = hold->pins[i].target;
         if (target != NULL && !target->is_group && tl_collection_of(target)->id > newest) {
@@ -32,6 +33,7 @@ static void write_hold(const struct tl_read_hold *hold, struct tl_buf *out) {
     tl_hold_write(hold, out);
     write_newest(hold, out);
     tl_put_int(out, hold->served_ns);
+    tl_put_uint(out, hold->of_members ? hold->members + 1 : 0);
 }
 
 static void write_settings(const struct tl_engine *engine, const struct tl_session *session,
@@ -161,6 +163,7 @@ struct restore {
     bool holds_kept;
     bool lost_a_hold;
     bool missed_a_collection; /* by the latest list that was read */
+    uint64_t newest;          /* that list's */
 };
 
 static struct tl_reader open_piece(struct tl_str bytes) {
@@ -194,9 +197,21 @@ static uint64_t read_newest(struct tl_reader *in) {
 /* Leaves out the collections that were dropped, whether or not others have their names now. */
 static struct tl_names surviving(struct restore *restore, struct tl_names names,
                                  struct tl_reader *in) {
-    struct tl_names left = tl_scope_surviving(restore->engine, names, read_newest(in));
+    restore->newest = read_newest(in);
+    struct tl_names left = tl_scope_surviving(restore->engine, names, restore->newest);
     restore->missed_a_collection = left.count < names.count && !TL_SABOTAGED("object_identity");
     return left;
+}
+
+/* `hold`, if any, is on the latest list, whose schemas had `stored` - 1 collections. */
+static void count_members(struct restore *restore, struct tl_read_hold *hold, uint64_t stored) {
+    if (hold != NULL && stored > 0) {
+        hold->of_members = true;
+        hold->newest = restore->newest;
+        hold->members = tl_hold_count_members(hold, restore->newest);
+        restore->missed_a_collection |=
+            hold->members + 1 < stored && !TL_SABOTAGED("object_identity");
+    }
 }
 
 static void read_settings(struct restore *restore, struct tl_reader *in) {
@@ -225,6 +240,7 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
     struct tl_hold_record record = tl_hold_read(engine, in);
     record.scope = surviving(restore, record.scope, in);
     int64_t served_ns = tl_get_later_int(in, record.placed_ns);
+    uint64_t members = tl_get_later_uint(in, UINT32_MAX);
     if (in->failed || record.domain == NULL || !restore->holds_kept ||
         restore->call->request->hello->abandon_holds ||
         (checked && tl_scope_is_compacted(engine, record.domain, record.scope, record.ts))) {
@@ -235,6 +251,7 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
                       tl_scope_targets(engine, record.domain, record.scope), record.ts);
     hold->placed_ns = record.placed_ns;
     hold->served_ns = served_ns;
+    count_members(restore, hold, members);
     return hold;
 }
 
@@ -251,6 +268,7 @@ static void read_transaction(struct restore *restore, struct tl_reader *in) {
         transaction->broken |= tl_get_later_uint(in, 1) == 1 ||
                                (transaction->acquired && restore->missed_a_collection);
     }
+    transaction->began_ns = hold != NULL ? hold->served_ns : INT64_MIN;
     if (phase == TL_TRANSACTION_FIXED && hold == NULL) {
         phase = TL_TRANSACTION_LOST;
         restore->lost_a_hold = true;
@@ -290,14 +308,19 @@ static void read_reads(struct restore *restore, struct tl_reader *in, uint64_t k
     struct tl_hold_record record = tl_hold_read(engine, in);
     struct tl_names names = surviving(restore, record.scope, in);
     tl_get_int(in);
+    uint64_t members = tl_get_uint(in);
     for (size_t i = 0; i < names.count; i++) {
-        in->failed |= tl_is_pattern(names.items[i]);
+        in->failed |= tl_str_is(names.items[i], "*");
     }
-    if (!in->failed && record.domain != NULL) {
-        restore->session->transaction.broken |= restore->missed_a_collection;
-        tl_reads_add(engine, restore->session, key, record.domain,
-                     tl_scope_targets(engine, record.domain, names));
+    if (in->failed || record.domain == NULL) {
+        return;
     }
+    struct tl_session *session = restore->session;
+    tl_references_free(&session->transaction.read_names, &session->tally); /* so none is left out */
+    struct tl_reads *reads = tl_reads_add(engine, session, key, record.domain,
+                                          tl_scope_targets(engine, record.domain, names));
+    count_members(restore, reads != NULL ? reads->hold : NULL, members);
+    session->transaction.broken |= restore->missed_a_collection;
 }
 
 static void read_acquired(struct restore *restore, struct tl_reader *in, uint64_t key) {
@@ -324,7 +347,7 @@ static bool read_piece(struct restore *restore, const struct tl_piece *piece) {
     } else if (piece->key == TL_KEY_TRANSACTION) {
         read_transaction(restore, &in);
     } else if (tl_key_is_of_references(piece->key)) {
-        tl_references_read_page(&restore->session->references, &in);
+        tl_references_read_page(restore->session, &in);
     } else if (piece->key >= INT64_MAX ||
                tl_session_find_asset(restore->session, piece->key) != NULL) {
         return false;
@@ -353,7 +376,7 @@ bool tl_pieces_restore(struct tl_call *call, bool holds_kept) {
         }
     }
     if (call->session->transaction.phase != TL_TRANSACTION_FIXED) {
-        tl_transaction_forget_reads(&call->session->transaction);
+        tl_transaction_forget_reads(call->session);
         call->session->transaction.broken = false;
     }
     return !restore.lost_a_hold || hello->abandon_holds ||

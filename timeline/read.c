@@ -27,18 +27,20 @@ static bool park(struct tl_engine *engine, struct tl_wait *wait) {
     const struct tl_read_hold *hold = wait->hold;
     for (; wait->satisfied < hold->pin_count; wait->satisfied++) {
         struct tl_target *target = hold->pins[wait->satisfied].target;
-        if (tl_is_readable(engine, target, hold->ts)) {
+        if (tl_target_is_readable(engine, target, hold->ts)) {
             continue;
         }
-        struct tl_collection *collection = tl_collection_of(target);
-        if (collection->latest.value < hold->ts) {
+        struct tl_collection *collection = tl_target_laggard(target, hold->ts, hold->newest);
+        if (collection != NULL) {
             wait->blocker = collection;
             wait->blocked_by_write = collection->tracker != NULL;
             tl_wait_park(wait, &collection->waits, hold->ts);
-        } else {
-            await_present(engine, wait); /* it has UPPER AUTO, and no write is in the way */
+            return true;
         }
-        return true;
+        if (tl_target_is_tracked(target) && tl_domain_present(engine, wait->domain) < hold->ts) {
+            await_present(engine, wait); /* no write is in the way */
+            return true;
+        }
     }
     if (!wait->awaits_present || tl_domain_present(engine, wait->domain) >= hold->ts) {
         return false;
@@ -100,17 +102,8 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
 }
 
 static const char *describe_tracked(struct tl_engine *engine,
-                                    const struct tl_collection *collection, int64_t ts) {
+                                    const struct tl_collection *collection) {
     struct tl_domain *domain = collection->domain;
-    if (collection->latest.value >= ts) {
-        return tl_arena_format(&engine->arena,
-                               "the global timeline \"%s\" to reach %s (it is at %s), since a "
-                               "write to collection \"%s\" may still begin below that; wait, or "
-                               "read at an earlier time",
-                               tl_domain_global_timeline(domain), TL_PRINTED(domain, ts),
-                               TL_PRINTED(domain, tl_domain_present(engine, domain)),
-                               collection->target.name);
-    }
     const struct tl_write *write = tl_write_lowest(collection);
     return tl_arena_format(&engine->arena,
                            "the write at %s to collection \"%s\", which %s opened; its writer "
@@ -132,9 +125,18 @@ static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait)
                                tl_domain_global_timeline(domain), TL_PRINTED(domain, hold->ts),
                                TL_PRINTED(domain, tl_domain_present(engine, domain)));
     }
-    const struct tl_collection *collection = tl_collection_of(hold->pins[wait->satisfied].target);
+    const struct tl_collection *collection = wait->blocker;
+    if (collection == NULL) {
+        return tl_arena_format(&engine->arena,
+                               "the global timeline \"%s\" to reach %s (it is at %s), since a "
+                               "write to collection \"%s\" may still begin below that; wait, or "
+                               "read at an earlier time",
+                               tl_domain_global_timeline(domain), TL_PRINTED(domain, hold->ts),
+                               TL_PRINTED(domain, tl_domain_present(engine, domain)),
+                               hold->pins[wait->satisfied].target->name);
+    }
     if (collection->tracker != NULL) {
-        return describe_tracked(engine, collection, hold->ts);
+        return describe_tracked(engine, collection);
     }
     return tl_arena_format(&engine->arena,
                            "the upper of collection \"%s\" to pass %s (it is %s); its owner must "
@@ -152,9 +154,9 @@ void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
     if (selection->named != NULL && selection->named->pending) {
         keep_hold(wait, selection->named);
     }
-    wait->hold = tl_hold_place(engine, TL_HOLDER_READ, wait, selection->domain, selection->targets,
-                               selection->ts);
-    tl_hold_charge(wait->hold, &call->session->listed);
+    wait->hold = tl_hold_place_read(engine, TL_HOLDER_READ, wait, selection->domain,
+                                    selection->targets, selection->ts);
+    tl_hold_charge(wait->hold, &call->session->tally);
     bool parked = park(engine, wait);
     TL_ASSERT(parked);
 }
@@ -166,7 +168,7 @@ void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, 
     reply_selected(engine, selection->domain, selection->ts, ready);
     tl_named_hold_confirm(engine, selection->named);
     if (call->request->ticket.kind == TL_REQUEST_ACQUIRE) {
-        struct tl_read_hold *hold = tl_hold_place(
+        struct tl_read_hold *hold = tl_hold_place_read(
             engine, TL_HOLDER_ACQUIRE, NULL, selection->domain, selection->targets, selection->ts);
         engine->reply.number = tl_acquired_add(engine, call->session, 0, hold);
     }

@@ -16,9 +16,9 @@ struct tl_reads {
 };
 
 /* Lists those of the collections that the transaction has not read before. A key of 0 takes the
- * next. */
-void tl_reads_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
-                  struct tl_domain *domain, struct tl_targets collections);
+ * next. Returns NULL if there are none. */
+struct tl_reads *tl_reads_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
+                              struct tl_domain *domain, struct tl_targets collections);
 
 void tl_reads_free(struct tl_reads *reads);
 

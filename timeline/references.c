@@ -33,11 +33,18 @@ static void rehash(struct tl_references *references) {
     }
 }
 
-static struct tl_reference *set(struct tl_references *references, struct tl_reference reference) {
-    uint32_t place = references->count > 0 ? *bucket_of(references, reference.name) : 0;
+static size_t bytes_of(const struct tl_references *references) {
+    return references->bucket_count * (sizeof *references->buckets + sizeof *references->items / 2);
+}
+
+static struct tl_reference *set(struct tl_references *references, struct tl_tally *tally,
+                                struct tl_reference reference) {
+    uint32_t place = references->items != NULL ? *bucket_of(references, reference.name) : 0;
     if (place == 0) {
-        if (2 * references->count == references->bucket_count) {
+        if (references->items == NULL || 2 * references->count == references->bucket_count) {
+            tl_tally_remove(tally, bytes_of(references));
             references->bucket_count = references->count > 0 ? 4 * references->count : 8;
+            tl_tally_add(tally, bytes_of(references));
             references->items =
                 tl_resize(references->items, references->bucket_count / 2, sizeof reference);
             rehash(references);
@@ -51,22 +58,24 @@ static struct tl_reference *set(struct tl_references *references, struct tl_refe
     return &references->items[place - 1];
 }
 
-bool tl_references_put(struct tl_references *references, struct tl_referent object) {
+bool tl_references_put(struct tl_references *references, struct tl_tally *tally,
+                       struct tl_referent object) {
     struct tl_reference reference = {hash_of(object.space, tl_str_of(object.name)), object.id};
     const struct tl_reference *known = find(references, reference.name);
     bool changes = known == NULL || known->id != object.id;
-    set(references, reference);
+    set(references, tally, reference);
     return changes;
 }
 
-void tl_references_free(struct tl_references *references) {
+void tl_references_free(struct tl_references *references, struct tl_tally *tally) {
+    tl_tally_remove(tally, bytes_of(references));
     free(references->items);
     free(references->buckets);
     *references = (struct tl_references){0};
 }
 
 static void remember(struct tl_session *session, struct tl_reference reference) {
-    const struct tl_reference *item = set(&session->references, reference);
+    const struct tl_reference *item = set(&session->references, &session->tally, reference);
     uint64_t index = (uint64_t)(item - session->references.items);
     tl_session_changed(session, TL_KEY_FIRST_REFERENCES + index / TL_REFERENCES_PER_PAGE);
 }
@@ -100,6 +109,10 @@ bool tl_refer(struct tl_call *call, struct tl_referent object) {
                          "this session has used %d names of collections, timelines and holds; "
                          "open another",
                          TL_REFERENCES_MAX);
+    }
+    if (known == NULL && session->references.count >= TL_REFERENCES_PER_PAGE &&
+        !tl_budget_check_session(call)) {
+        return false;
     }
     /* A failover could undo the object, and give its id to another. */
     session->needs = object.batch > session->needs ? object.batch : session->needs;
@@ -148,13 +161,14 @@ bool tl_references_write_page(const struct tl_references *references, uint64_t p
     return first < references->count;
 }
 
-void tl_references_read_page(struct tl_references *references, struct tl_reader *in) {
+void tl_references_read_page(struct tl_session *session, struct tl_reader *in) {
+    struct tl_references *references = &session->references;
     while (in->rest.size > 0 && !in->failed) {
         struct tl_reference reference = {.name = tl_get_uint(in)};
         reference.id = tl_get_uint(in) - 1;
         in->failed |= references->count == TL_REFERENCES_MAX;
         if (!in->failed) {
-            set(references, reference);
+            set(references, &session->tally, reference);
         }
     }
 }

@@ -35,9 +35,10 @@ struct tl_referent {
     uint64_t batch; /* one that it exists in */
 };
 
-/* Returns whether that changed the map. */
-bool tl_references_put(struct tl_references *references, struct tl_referent object);
-void tl_references_free(struct tl_references *references);
+/* Returns whether that changed the map. Its memory counts towards `tally`. */
+bool tl_references_put(struct tl_references *references, struct tl_tally *tally,
+                       struct tl_referent object);
+void tl_references_free(struct tl_references *references, struct tl_tally *tally);
 
 /* Has the session remember the object. Fails with `unknown_object` if it knew another by that name.
  */
@@ -49,7 +50,7 @@ void tl_forget_name(struct tl_session *session, enum tl_namespace space, struct 
 /* Writing returns false for a page past the end. Reading adds to what is there. */
 bool tl_references_write_page(const struct tl_references *references, uint64_t page,
                               struct tl_buf *out);
-void tl_references_read_page(struct tl_references *references, struct tl_reader *in);
+void tl_references_read_page(struct tl_session *session, struct tl_reader *in);
 
 /* Notes that every page must be sent to the client of a leased session. */
 void tl_references_changed(struct tl_session *session);

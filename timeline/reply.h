@@ -2,6 +2,7 @@
 #ifndef TL_TIMELINE_REPLY_H
 #define TL_TIMELINE_REPLY_H
 
+#include "base/buf.h"
 #include "timeline/columns.h"
 #include "timeline/identity.h"
 
@@ -66,6 +67,11 @@ struct tl_reply {
     struct tl_ticket ticket;
     enum tl_shape shape;
     bool interim; /* a notification that belongs to the request, and not its answer */
+    /* A long table or list of frontiers comes in parts. All but the last are `partial`, and so
+     * `interim`. An error may take the place of any part. */
+    bool partial;
+    size_t rows_before;        /* in the earlier parts */
+    struct tl_buf *kept_parts; /* where whoever sends them as one may keep those; or NULL */
     bool ready;
 
     uint64_t needs; /* it may be sent only once this batch has committed */

@@ -185,7 +185,7 @@ enum tl_request_kind {
     TL_REQUEST_STATUS, /* answered by any node */
     TL_REQUEST_HELLO,  /* hello */
     TL_REQUEST_BYE,
-    TL_REQUEST_DISCARD, /* the session is as new again; it must have no lease */
+    TL_REQUEST_DISCARD, /* confirms what tl_engine_discard() has done */
     TL_REQUEST_CANCEL,  /* number: the request's id */
 
     TL_REQUEST_TS,       /* name: the timeline, or empty for the session's */
@@ -223,6 +223,7 @@ enum tl_request_kind {
     TL_REQUEST_DROP_HOLD,
 
     TL_REQUEST_ADVANCE_HOLD, /* name, time */
+    TL_REQUEST_DROP_SESSION, /* number: its id; lenient */
 
     /* setting, and its value:
      *   timeline, session_timeline   names
@@ -266,6 +267,7 @@ struct tl_ticket {
     uint64_t id;
     enum tl_request_kind kind;
     bool statement; /* it came as text, and its reply is a table */
+    bool streamed;  /* its client takes a long table in parts */
 };
 
 struct tl_request {

@@ -251,7 +251,8 @@ static void disown_the_past(struct tl_engine *engine, int64_t now_ns) {
  * No `since` moves while a lease is absent, and no session has this one's id. */
 static void outwait_old_holds(struct tl_engine *engine) {
     struct tl_lease_record record = {.id = engine->counters.session_ceiling,
-                                     .lease_ms = TL_LEASE_MS_AFTER_RESTORE};
+                                     .lease_ms = TL_LEASE_MS_AFTER_RESTORE,
+                                     .everywhere = true};
     tl_journal_renew(&engine->journal, &tl_lease_add(engine, record)->row);
 }
 

@@ -4,6 +4,7 @@
 #include "timeline/bridge.h"
 #include "timeline/chronicle.h"
 #include "timeline/collection.h"
+#include "timeline/drop.h"
 #include "timeline/epoch.h"
 #include "timeline/grace.h"
 #include "timeline/lease.h"
@@ -97,6 +98,7 @@ static void write_domain(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, (uint64_t)record->ceiling);
     tl_put_uint(out, (uint64_t)record->reported);
     tl_put_uint(out, (uint64_t)domain->lost_through);
+    tl_put_uint(out, domain->dropping);
 }
 
 static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in) {
@@ -115,6 +117,9 @@ static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in
     }
     struct tl_domain *domain = tl_domain_add(engine, id, name, record);
     domain->lost_through = (int64_t)tl_get_later_uint(in, INT64_MAX);
+    if (tl_get_later_uint(in, id != TL_BUILT_IN_DOMAIN)) {
+        tl_drop_resume(engine, domain, NULL);
+    }
     return &domain->row;
 }
 
@@ -128,6 +133,9 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_scope_write(collection->inputs, out);
     tl_put_uint(out, collection->tracker != NULL ? (uint64_t)collection->tracker->timeout_ns : 0);
     tl_put_uint(out, collection->id);
+    if (collection->dropping) {
+        tl_put_uint(out, true);
+    }
 }
 
 struct collection_record {
@@ -138,6 +146,7 @@ struct collection_record {
     bool tracked;
     int64_t write_timeout_ns;
     uint64_t id;
+    bool dropping;
 };
 
 static struct collection_record read_collection(struct tl_engine *engine, struct tl_reader *in) {
@@ -152,6 +161,7 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.write_timeout_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
     record.tracked = record.write_timeout_ns > 0;
     record.id = tl_get_later_uint(in, engine->counters.last_object_id);
+    record.dropping = tl_get_later_uint(in, true);
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
     return record;
@@ -164,8 +174,10 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
         return NULL;
     }
     struct tl_collection *collection = tl_collection_add(
-        engine, record.name, record.domain, record.since, record.latest, record.retain);
-    collection->id = record.id;
+        engine, record.name, record.id, record.domain, record.since, record.latest, record.retain);
+    if (record.dropping) {
+        tl_drop_resume(engine, record.domain, collection);
+    }
     if (record.tracked) {
         tl_collection_track(collection, record.write_timeout_ns);
     }
@@ -214,9 +226,9 @@ static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
     put_owner(out, named->owner);
     tl_put_uint(out, named->id);
     tl_put_uint(out, (uint64_t)named->ttl_ns);
+    tl_put_uint(out, named->hold->newest);
 }
 
-/* Only a timeline's and a transaction's holds are on groups. */
 static bool names_only_collections(struct tl_engine *engine, struct tl_names names) {
     for (size_t i = 0; i < names.count; i++) {
         if (tl_collection_find(engine, names.items[i]) == NULL) {
@@ -232,7 +244,6 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
     int64_t expires_ns = tl_get_int(in);
     struct tl_hold_record record = tl_hold_read(engine, in);
     if (in->failed || record.domain == NULL || tl_named_hold_find(engine, name) != NULL ||
-        !names_only_collections(engine, record.scope) ||
         !tl_scope_is_whole(engine, record.domain, record.scope)) {
         return NULL;
     }
@@ -243,6 +254,7 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
     named->owner = get_owner(in);
     named->id = tl_get_later_uint(in, engine->counters.last_object_id);
     named->ttl_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
+    named->hold->newest = tl_get_later_uint(in, engine->counters.last_object_id);
     return &named->row;
 }
 
@@ -255,20 +267,31 @@ static void write_lease(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, record->losses);
     tl_put_uint(out, (uint64_t)record->waited_ns);
     put_owner(out, lease->owner);
+    tl_put_uint(out, record->everywhere ? 0 : record->domain_count + 1);
+    for (size_t i = 0; !record->everywhere && i < record->domain_count; i++) {
+        tl_put_uint(out, record->domains[i]);
+    }
 }
 
 static struct tl_row *load_lease(struct tl_engine *engine, struct tl_reader *in) {
-    struct tl_lease_record record;
+    struct tl_lease_record record = {0};
     record.id = tl_get_bounded(in, engine->counters.session_ceiling);
     record.lease_ms = (int64_t)tl_get_bounded(in, TL_LEASE_MS_AFTER_RESTORE);
     record.attempt = tl_get_uint(in);
     record.losses = tl_get_uint(in);
     record.waited_ns = (int64_t)tl_get_bounded(in, TL_YEAR_NS);
+    char *owner = get_owner(in);
+    size_t listed = tl_get_later_uint(in, TL_LEASE_DOMAINS_MAX + 1);
+    record.everywhere = listed == 0;
+    for (; record.domain_count + 1 < listed; record.domain_count++) {
+        record.domains[record.domain_count] = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+    }
     if (in->failed || tl_lease_find(engine, record.id) != NULL) {
+        free(owner);
         return NULL;
     }
     struct tl_lease *lease = tl_lease_add(engine, record);
-    lease->owner = get_owner(in);
+    lease->owner = owner;
     return &lease->row;
 }
 

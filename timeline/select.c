@@ -5,18 +5,15 @@
 #include "timeline/transaction.h"
 
 static bool gather(struct tl_call *call, struct tl_selection *selection) {
-    struct tl_collections collections;
-    if (!tl_collections_get(call, call->request->names, &collections) ||
-        !tl_collections_bounding(call, collections, &selection->targets, &selection->domain)) {
+    if (!tl_targets_get(call, call->request->names, &selection->targets, &selection->domain)) {
         return false;
     }
     selection->since = INT64_MIN;
     selection->latest = TL_NO_BOUND;
     for (size_t i = 0; i < selection->targets.count; i++) {
-        const struct tl_collection *collection = tl_collection_of(selection->targets.items[i]);
-        selection->since = tl_max(selection->since, collection->since);
-        selection->latest =
-            tl_min(selection->latest, tl_collection_latest(call->engine, collection));
+        struct tl_target *target = selection->targets.items[i];
+        selection->since = tl_max(selection->since, tl_target_since(target));
+        selection->latest = tl_min(selection->latest, tl_target_latest(call->engine, target));
     }
     return true;
 }
@@ -140,6 +137,9 @@ static void need_frontiers(struct tl_engine *engine, const struct tl_selection *
     bool by_uppers =
         selection->rule == TL_RULE_SERIALIZABLE || selection->rule == TL_RULE_STRONG_SESSION;
     for (size_t i = 0; i < selection->targets.count; i++) {
+        if (selection->targets.items[i]->is_group) {
+            continue; /* looking it up needed everything */
+        }
         const struct tl_collection *collection = tl_collection_of(selection->targets.items[i]);
         if (collection->since == selection->ts) {
             tl_need(engine, collection->row.batch);
@@ -167,7 +167,7 @@ bool tl_select(struct tl_call *call, bool in_transaction, struct tl_selection *s
     }
     if ((selection->domain == NULL && !borrow_domain(call, selection)) ||
         !resolve_as_of(call, selection) || !choose(call, fixed, selection) ||
-        !tl_collections_check_since(call, selection->targets, selection->ts)) {
+        !tl_targets_check_since(call, selection->targets, selection->ts)) {
         return false;
     }
     need_frontiers(call->engine, selection);
@@ -182,7 +182,7 @@ void tl_selection_finalize(struct tl_engine *engine, const struct tl_selection *
 
 bool tl_selection_is_ready(struct tl_engine *engine, const struct tl_selection *selection) {
     for (size_t i = 0; i < selection->targets.count; i++) {
-        if (!tl_is_readable(engine, selection->targets.items[i], selection->ts)) {
+        if (!tl_target_is_readable(engine, selection->targets.items[i], selection->ts)) {
             return false;
         }
     }

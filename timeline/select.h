@@ -3,6 +3,7 @@
 #define TL_TIMELINE_SELECT_H
 
 #include "timeline/collection.h"
+#include "timeline/target.h"
 #include "timeline/timeline.h"
 
 enum tl_rule {
@@ -17,7 +18,7 @@ enum tl_rule {
 
 struct tl_selection {
     struct tl_domain *domain;
-    struct tl_targets targets; /* the collections read, without the constant ones */
+    struct tl_targets targets; /* the collections and schemas read, without the constant ones */
     int64_t since;             /* S: the highest since, or INT64_MIN */
     int64_t latest;            /* L: the lowest open upper - 1, or TL_NO_BOUND */
 
@@ -36,12 +37,5 @@ bool tl_select(struct tl_call *call, bool in_transaction, struct tl_selection *s
 void tl_selection_finalize(struct tl_engine *engine, const struct tl_selection *selection);
 
 bool tl_selection_is_ready(struct tl_engine *engine, const struct tl_selection *selection);
-
-/* Whether its upper is above `ts`. */
-static inline bool tl_is_readable(struct tl_engine *engine, struct tl_target *target, int64_t ts) {
-    const struct tl_collection *collection = tl_collection_of(target);
-    tl_need(engine, tl_rising_batch(&collection->latest, ts));
-    return tl_collection_latest(engine, collection) >= ts;
-}
 
 #endif

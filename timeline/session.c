@@ -1,14 +1,9 @@
 #include "timeline/session.h"
 
-#include "base/sabotage.h"
-#include "timeline/acquired.h"
-#include "timeline/chronicle.h"
-#include "timeline/reads.h"
+#include "timeline/account.h"
+#include "timeline/report.h"
 #include "timeline/settings.h"
-#include "timeline/timeline.h"
-#include "timeline/transaction.h"
 #include "timeline/wait.h"
-#include "timeline/watch.h"
 
 /* Session ids are reserved in blocks, so that a new session writes nothing. */
 enum { ID_BLOCK = 100000 };
@@ -22,8 +17,20 @@ static uint64_t take_id(struct tl_engine *engine) {
 }
 
 struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const char *address) {
+    return tl_session_add(engine, take_id(engine), owner, address);
+}
+
+struct tl_session *tl_session_add(struct tl_engine *engine, uint64_t id, void *owner,
+                                  const char *address) {
     struct tl_session *session = TL_NEW(struct tl_session);
-    session->id = take_id(engine);
+    session->id = id;
+    session->engine = engine;
+    session->first_id = session->id;
+    HASH_ADD(by_id, engine->sessions_by_id, first_id, sizeof session->id, session);
+    engine->session_count++;
+    session->tally.bytes = TL_SESSION_BYTES;
+    tl_session_set_account(session, NULL);
+    TAILQ_INIT(&session->paused);
     session->owner = owner;
     session->address = tl_copy(tl_str_of(address));
     /* That row is in a reign's first batch, so nothing is answered before the new ceilings. */
@@ -36,44 +43,20 @@ struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const c
     return session;
 }
 
-static void free_asset(struct tl_engine *engine, struct tl_asset *asset);
-
-static void stop_lingering(struct tl_engine *engine, struct tl_timer *timer) {
-    tl_session_end(engine, TL_OWNER(timer, struct tl_session, linger_timer));
+void tl_session_set_account(struct tl_session *session, struct tl_account *account) {
+    session->account = account;
+    tl_tally_move(&session->tally,
+                  account != NULL ? &account->tally : &session->engine->sessions_tally);
 }
 
-/* A client that did not say goodbye may not know that its connection is gone, and may still be
- * reading under its holds. Returns false if it has none. */
-static bool linger(struct tl_engine *engine, struct tl_session *session) {
-    if (engine->limits.hold_grace_ns == 0 || TL_SABOTAGED("hold_grace")) {
-        return false;
-    }
-    if (session->transaction.phase != TL_TRANSACTION_FIXED) {
-        tl_chronicle_end_hold(engine, session->transaction.hold, "session ended");
-        tl_transaction_end(engine, session);
-    }
-    struct tl_asset *asset;
-    struct tl_asset *next;
-    HASH_ITER (hh, session->assets, asset, next) {
-        if (asset->kind != TL_ASSET_HOLD ||
-            TL_OWNER(asset, struct tl_acquired, asset)->hold == NULL) {
-            free_asset(engine, asset);
-        }
-    }
-    tl_references_free(&session->references);
-    session->lingering = session->assets != NULL || session->transaction.hold != NULL;
-    session->linger_timer.fire = stop_lingering;
-    tl_timer_start(engine, &session->linger_timer, engine->limits.hold_grace_ns);
-    return session->lingering;
+struct tl_session *tl_session_find(struct tl_engine *engine, uint64_t id) {
+    struct tl_session *session;
+    HASH_FIND(by_id, engine->sessions_by_id, &id, sizeof id, session);
+    return session != NULL && session->lease == NULL && !session->ended ? session : NULL;
 }
 
-void tl_engine_leave(struct tl_engine *engine, struct tl_session *session) {
-    tl_session_unflag(engine, session);
-    tl_waits_abandon(engine, session);
-    session->owner = NULL;
-    if (session->lease == NULL && !linger(engine, session)) {
-        tl_session_end(engine, session);
-    }
+uint64_t tl_engine_session_id(const struct tl_session *session) {
+    return session->id;
 }
 
 void tl_engine_heard(struct tl_engine *engine, struct tl_session *session) {
@@ -110,11 +93,14 @@ void tl_session_add_asset(struct tl_session *session, struct tl_asset *asset,
         session->next_key = asset->key + 1;
     }
     HASH_ADD(hh, session->assets, key, sizeof asset->key, asset);
+    tl_tally_add(&session->tally, TL_OBJECT_BYTES);
     tl_session_changed(session, asset->key);
 }
 
 void tl_session_remove_asset(struct tl_session *session, struct tl_asset *asset) {
+    tl_reports_pass(session->engine, asset);
     HASH_DEL(session->assets, asset);
+    tl_tally_remove(&session->tally, TL_OBJECT_BYTES);
     tl_session_changed(session, asset->key);
 }
 
@@ -126,8 +112,10 @@ struct tl_asset *tl_session_find_asset(const struct tl_session *session, uint64_
 
 bool tl_session_check_objects(struct tl_call *call) {
     size_t limit = call->engine->limits.session_objects;
-    return HASH_COUNT(call->session->assets) + HASH_COUNT(call->session->waits) < limit ||
-           TL_REFUSE(call, LIMIT_EXCEEDED,
+    return HASH_COUNT(call->session->assets) + HASH_COUNT(call->session->waits) < limit
+               ? tl_budget_check_session(call)
+               : TL_REFUSE(
+                     call, LIMIT_EXCEEDED,
                      "a session may have at most %zu holds, waiting reads, watches and temporary "
                      "timelines; release some, or raise --max-session-objects",
                      limit);
@@ -137,12 +125,14 @@ bool tl_session_check_listed(struct tl_call *call) {
     enum { LARGEST_CALLS = 10 };
     const struct tl_engine_limits *limits = &call->engine->limits;
     size_t limit = limits->session_objects + LARGEST_CALLS * limits->collections_per_call;
-    return call->session->listed < limit ||
-           TL_REFUSE(call, LIMIT_EXCEEDED,
+    return call->session->tally.listed < limit
+               ? tl_budget_check_session(call)
+               : TL_REFUSE(
+                     call, LIMIT_EXCEEDED,
                      "this session's holds, waiting reads, watches and temporary timelines list "
                      "%zu collections in all, and it gets no more from %zu on; release some, or "
                      "raise --max-session-objects",
-                     call->session->listed, limit);
+                     call->session->tally.listed, limit);
 }
 
 bool tl_session_check_room(struct tl_call *call) {
@@ -171,52 +161,6 @@ void tl_session_unflag(struct tl_engine *engine, struct tl_session *session) {
         session->flagged = false;
         TAILQ_REMOVE(&engine->flagged, session, in_flagged);
     }
-}
-
-static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
-    switch (asset->kind) {
-    case TL_ASSET_HOLD: {
-        struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
-        tl_chronicle_end_hold(engine, acquired->hold, "session ended");
-        tl_acquired_free(engine, acquired);
-        break;
-    }
-    case TL_ASSET_TIMELINE:
-        tl_timeline_free(engine, TL_OWNER(asset, struct tl_timeline, asset));
-        break;
-    case TL_ASSET_WATCH:
-        tl_watch_free(TL_OWNER(asset, struct tl_watch, asset));
-        break;
-    case TL_ASSET_READS:
-        tl_reads_free(TL_OWNER(asset, struct tl_reads, asset));
-        break;
-    }
-}
-
-void tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
-    tl_waits_abandon(engine, session);
-    tl_chronicle_end_hold(engine, session->transaction.hold, "session ended");
-    tl_transaction_end(engine, session);
-    while (session->assets != NULL) {
-        free_asset(engine, session->assets);
-    }
-    tl_settings_reset(&session->settings);
-    tl_references_free(&session->references);
-    tl_buf_free(&session->changed);
-}
-
-void tl_session_end(struct tl_engine *engine, struct tl_session *session) {
-    TL_ASSERT(session->lease == NULL);
-    tl_session_clear(engine, session);
-    tl_timer_stop(engine, &session->linger_timer);
-    session->ended = true;
-    if (session->owner != NULL) {
-        tl_session_flag(engine, session);
-        return;
-    }
-    TAILQ_REMOVE(&engine->sessions, session, in_engine);
-    free(session->address);
-    free(session);
 }
 
 const char *tl_session_label(struct tl_engine *engine, const struct tl_session *session) {

@@ -58,11 +58,15 @@ struct tl_transaction {
     struct tl_references read_names; /* the same, to look up */
     int64_t used_ns;                 /* monotonic */
     int64_t expires_ns;              /* monotonic; when its hold is too old */
+    int64_t began_ns;                /* by served time */
     struct tl_timer timer;
 };
 
 struct tl_session {
+    struct tl_engine *engine;
     uint64_t id;
+    uint64_t first_id; /* `id`, unless it has resumed another */
+    UT_hash_handle by_id;
     void *owner; /* NULL without a connection */
     char *address;
     bool logged_in;
@@ -77,13 +81,16 @@ struct tl_session {
 
     struct tl_asset *assets;
     uint64_t next_key;
-    size_t listed; /* collections in its assets and waits, each as often as it is in one */
+    struct tl_tally tally;
+    size_t acquired_count; /* of its assets, the holds that still stand */
     struct tl_timeline *temporary_timelines;
     LIST_HEAD(, tl_timeline) private_timelines; /* its mz_temp in each domain */
     struct tl_watch *watches;                   /* by request id */
     TAILQ_HEAD(, tl_watch) stirred_watches;     /* those with something to report */
 
-    struct tl_wait *waits; /* by request id */
+    struct tl_wait *waits;       /* by request id */
+    size_t report_count;         /* under way */
+    struct tl_wait_queue paused; /* those whose client has yet to take their last part */
     bool blocked;
 
     struct tl_lease *lease; /* or NULL */
@@ -91,14 +98,20 @@ struct tl_session {
     struct tl_buf changed;  /* keys that its client has not been told of, as uint64_t */
 
     bool ended;
+    bool gone;       /* its connection is */
     bool lingering;  /* its connection is gone, and only its holds are left */
     bool resuming;   /* its state is being built, and it is about to get its lease */
     bool superseded; /* its holds go on in another session, so their end here is no news */
     bool expelled;   /* its role was dropped, and it may do nothing more */
     bool flagged;
     struct tl_timer linger_timer;
+    struct tl_timer release_job;
     TAILQ_ENTRY(tl_session) in_engine, in_flagged;
 };
+
+/* As tl_engine_join(). No other session that has not ended has this id. */
+struct tl_session *tl_session_add(struct tl_engine *engine, uint64_t id, void *owner,
+                                  const char *address);
 
 /* A key of 0 takes the next. */
 void tl_session_add_asset(struct tl_session *session, struct tl_asset *asset,
@@ -121,12 +134,26 @@ void tl_session_changed(struct tl_session *session, uint64_t key);
 void tl_session_flag(struct tl_engine *engine, struct tl_session *session);
 void tl_session_unflag(struct tl_engine *engine, struct tl_session *session);
 
-/* Frees all that it owns, and resets its settings. */
+/* Frees all that it owns at once, and resets its settings. */
 void tl_session_clear(struct tl_engine *engine, struct tl_session *session);
 
-/* Clears it for good. It is freed now if it has no connection, and otherwise when that leaves. It
- * must have no lease. */
+/* It must have no lease. What it owns goes in slices, and then the session itself, once it has no
+ * connection. */
 void tl_session_end(struct tl_engine *engine, struct tl_session *session);
+
+/* For an engine that is closing: frees one thing of the session's, or the session. */
+void tl_session_dismantle(struct tl_engine *engine, struct tl_session *session);
+
+/* The one without a lease that has this id and has not ended; or NULL. */
+struct tl_session *tl_session_find(struct tl_engine *engine, uint64_t id);
+
+/* Whether it has a hold that its client may rely on. */
+static inline bool tl_session_is_holding(const struct tl_session *session) {
+    return session->acquired_count > 0 || session->transaction.phase == TL_TRANSACTION_FIXED;
+}
+
+/* `account` may be NULL. */
+void tl_session_set_account(struct tl_session *session, struct tl_account *account);
 
 /* "session 7 (application)", in the engine's arena. */
 const char *tl_session_label(struct tl_engine *engine, const struct tl_session *session);

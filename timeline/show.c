@@ -5,30 +5,29 @@
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
 #include "timeline/lease.h"
+#include "timeline/report.h"
 #include "timeline/settings.h"
 #include "timeline/timeline.h"
 #include "timeline/wait.h"
+#include "timeline/write.h"
 
 static bool is_wanted(const struct tl_call *call, const char *name) {
     return tl_like(name, call->request->name);
 }
 
-static void show_domains(struct tl_call *call) {
-    struct tl_table *table = tl_reply_table(call);
-    for (struct tl_domain *domain = call->engine->domains; domain != NULL;
-         domain = domain->hh.next) {
-        const struct tl_oracle_record *record = &domain->oracle.record;
-        if (!is_wanted(call, domain->label.name)) {
-            continue;
-        }
-        struct tl_text drift = tl_duration_print(record->max_drift_ns);
-        tl_table_text(table, domain->label.name);
-        tl_table_int(table, domain->label.id);
-        tl_table_text(table, tl_type_name(record->type).text);
-        tl_table_text(table, tl_domain_global_timeline(domain));
-        tl_table_text(table, tl_oracle_is_clock(&domain->oracle) ? drift.text : NULL);
-        tl_table_int_if(table, record->max_jump != TL_NO_BOUND, record->max_jump);
+static void add_domain(struct tl_call *call, struct tl_table *table, void *object) {
+    const struct tl_domain *domain = object;
+    const struct tl_oracle_record *record = &domain->oracle.record;
+    if (!is_wanted(call, domain->label.name)) {
+        return;
     }
+    struct tl_text drift = tl_duration_print(record->max_drift_ns);
+    tl_table_text(table, domain->label.name);
+    tl_table_int(table, domain->label.id);
+    tl_table_text(table, tl_type_name(record->type).text);
+    tl_table_text(table, tl_domain_global_timeline(domain));
+    tl_table_text(table, tl_oracle_is_clock(&domain->oracle) ? drift.text : NULL);
+    tl_table_int_if(table, record->max_jump != TL_NO_BOUND, record->max_jump);
 }
 
 /* `timeline` is NULL for the domain's global one. */
@@ -59,27 +58,28 @@ static void add_timeline(struct tl_call *call, struct tl_table *table, struct tl
     tl_table_text(table, tl_amount_printed(engine, domain, timeline->options.max_hold_lag));
 }
 
-static void show_timelines(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    struct tl_table *table = tl_reply_table(call);
-    const struct tl_timeline *timeline;
-    for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
-        add_timeline(call, table, domain, NULL);
-    }
-    for (timeline = engine->timelines; timeline != NULL; timeline = timeline->hh.next) {
-        add_timeline(call, table, timeline->domain, timeline);
-    }
-    for (timeline = call->session->temporary_timelines; timeline != NULL;
-         timeline = timeline->hh.next) {
-        add_timeline(call, table, timeline->domain, timeline);
-    }
-    LIST_FOREACH (timeline, &call->session->private_timelines, in_private) {
-        add_timeline(call, table, timeline->domain, timeline);
+static void add_global_timeline(struct tl_call *call, struct tl_table *table, void *domain) {
+    add_timeline(call, table, domain, NULL);
+}
+
+static void add_named_timeline(struct tl_call *call, struct tl_table *table, void *timeline) {
+    add_timeline(call, table, ((struct tl_timeline *)timeline)->domain, timeline);
+}
+
+static void add_temporary_timeline(struct tl_call *call, struct tl_table *table, void *object) {
+    struct tl_asset *asset = object;
+    if (asset->kind == TL_ASSET_TIMELINE) {
+        add_named_timeline(call, table, TL_OWNER(asset, struct tl_timeline, asset));
     }
 }
 
-static void add_collection(struct tl_engine *engine, struct tl_table *table,
-                           const struct tl_collection *collection) {
+static void add_collection(struct tl_call *call, struct tl_report_job *report,
+                           struct tl_collection *collection) {
+    struct tl_engine *engine = call->engine;
+    struct tl_table *table = &report->table;
+    if (collection->dropped) {
+        return;
+    }
     struct tl_frontier_state state = tl_collection_state(engine, collection);
     bool timed = !tl_collection_is_constant(collection);
     const char *retain = tl_amount_printed(engine, collection->domain, collection->retain);
@@ -94,18 +94,8 @@ static void add_collection(struct tl_engine *engine, struct tl_table *table,
     tl_table_text(table, timed_out ? tl_duration_print(tracker->timeout_ns).text : NULL);
 }
 
-static void show_collections(struct tl_call *call) {
-    struct tl_table *table = tl_reply_table(call);
-    for (const struct tl_collection *collection = call->engine->collections; collection != NULL;
-         collection = collection->hh.next) {
-        if (is_wanted(call, collection->target.name)) {
-            add_collection(call->engine, table, collection);
-        }
-    }
-}
-
-static void add_hold(struct tl_call *call, struct tl_table *table,
-                     const struct tl_read_hold *hold) {
+static void add_hold(struct tl_call *call, struct tl_table *table, void *object) {
+    const struct tl_read_hold *hold = object;
     struct tl_engine *engine = call->engine;
     if (hold->holder == TL_HOLDER_TIMELINE) {
         tl_timeline_move_hold(engine, hold->owner);
@@ -129,22 +119,13 @@ static void add_hold(struct tl_call *call, struct tl_table *table,
     tl_table_text(table, collections);
 }
 
-static void show_holds(struct tl_call *call) {
-    struct tl_table *table = tl_reply_table(call);
-    for (struct tl_domain *domain = call->engine->domains; domain != NULL;
-         domain = domain->hh.next) {
-        const struct tl_read_hold *hold;
-        TAILQ_FOREACH (hold, &domain->holds, in_domain) {
-            add_hold(call, table, hold);
-        }
-    }
-}
-
-static void add_session(struct tl_engine *engine, struct tl_table *table,
-                        struct tl_session *session) {
-    int64_t holds = session->transaction.hold != NULL;
-    for (const struct tl_asset *asset = session->assets; asset != NULL; asset = asset->hh.next) {
-        holds += asset->kind == TL_ASSET_HOLD;
+/* The pattern applies to the application. */
+static void add_session(struct tl_call *call, struct tl_table *table, void *object) {
+    struct tl_engine *engine = call->engine;
+    struct tl_session *session = object;
+    if (session->ended ||
+        !is_wanted(call, tl_setting_text(engine, session, TL_SETTING_APPLICATION_NAME))) {
+        return;
     }
     tl_table_int(table, (int64_t)session->id);
     tl_table_text(table, session->owner != NULL ? "connected" : "disconnected");
@@ -155,40 +136,83 @@ static void add_session(struct tl_engine *engine, struct tl_table *table,
     tl_table_text(table, tl_setting_text(engine, session, TL_SETTING_TRANSACTION_ISOLATION));
     tl_table_text(table, tl_setting_text(engine, session, TL_SETTING_TIMELINE));
     tl_table_bool(table, session->transaction.phase != TL_NO_TRANSACTION);
-    tl_table_int(table, holds);
+    tl_table_int(table, (int64_t)session->acquired_count + (session->transaction.hold != NULL));
     tl_table_int(table, HASH_COUNT(session->waits));
     tl_table_text(table, tl_session_role(session));
 }
 
-/* The pattern applies to the application. */
-static void show_sessions(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    struct tl_table *table = tl_reply_table(call);
-    struct tl_session *session;
-    TAILQ_FOREACH (session, &engine->sessions, in_engine) {
-        if (!session->ended &&
-            is_wanted(call, tl_setting_text(engine, session, TL_SETTING_APPLICATION_NAME))) {
-            add_session(engine, table, session);
-        }
-    }
-    for (const struct tl_lease *lease = engine->leases; lease != NULL; lease = lease->hh.next) {
-        if (lease->session == NULL && is_wanted(call, "")) {
-            tl_table_int(table, (int64_t)lease->record.id);
-            tl_table_text(table, "absent");
-            tl_table_int(table, lease->record.lease_ms);
-            while (table->cell_count % table->column_count != 0) {
-                tl_table_null(table);
-            }
+static void add_absent_session(struct tl_call *call, struct tl_table *table, void *object) {
+    const struct tl_lease *lease = object;
+    if (lease->session == NULL && is_wanted(call, "")) {
+        tl_table_int(table, (int64_t)lease->record.id);
+        tl_table_text(table, "absent");
+        tl_table_int(table, lease->record.lease_ms);
+        while (table->cell_count % table->column_count != 0) {
+            tl_table_null(table);
         }
     }
 }
 
+/* How to go through a hash table. */
+#define TABLE(name, type, table)                      \
+    static void *first_##name(struct tl_call *call) { \
+        return call->table;                           \
+    }                                                 \
+    static void *next_##name(void *object) {          \
+        return ((type *)object)->hh.next;             \
+    }
+
+TABLE(domain, struct tl_domain, engine->domains)
+TABLE(timeline, struct tl_timeline, engine->timelines)
+TABLE(asset, struct tl_asset, session->assets)
+TABLE(collection, struct tl_collection, engine->collections)
+TABLE(write, struct tl_write, engine->writes)
+TABLE(lease, struct tl_lease, engine->leases)
+TABLE(account, struct tl_account, engine->accounts)
+
+static void *first_session(struct tl_call *call) {
+    return TAILQ_FIRST(&call->engine->sessions);
+}
+
+static void *next_session(void *session) {
+    return TAILQ_NEXT((struct tl_session *)session, in_engine);
+}
+
+static void *first_hold_from(const struct tl_domain *domain) {
+    while (domain != NULL && TAILQ_EMPTY(&domain->holds)) {
+        domain = domain->hh.next;
+    }
+    return domain != NULL ? TAILQ_FIRST(&domain->holds) : NULL;
+}
+
+static void *first_hold(struct tl_call *call) {
+    return first_hold_from(call->engine->domains);
+}
+
+static void *next_hold(void *object) {
+    const struct tl_read_hold *hold = object;
+    return TAILQ_NEXT(hold, in_domain) != NULL ? TAILQ_NEXT(hold, in_domain)
+                                               : first_hold_from(hold->domain->hh.next);
+}
+
+#define FROM(name, add_rows) \
+    { first_##name, next_##name, add_rows }
+#define LISTING(...) \
+    { (const struct tl_source[]){__VA_ARGS__, {0}}, add_collection, false }
+
+static const struct tl_report_kind listings[] = {
+    [TL_LIST_DOMAINS] = LISTING(FROM(domain, add_domain)),
+    [TL_LIST_TIMELINES] =
+        LISTING(FROM(domain, add_global_timeline), FROM(timeline, add_named_timeline),
+                FROM(asset, add_temporary_timeline)),
+    [TL_LIST_COLLECTIONS] = LISTING(FROM(collection, NULL)),
+    [TL_LIST_HOLDS] = LISTING(FROM(hold, add_hold)),
+    [TL_LIST_WRITES] = LISTING(FROM(write, tl_show_write)),
+    [TL_LIST_ROLES] = LISTING(FROM(account, tl_show_role)),
+    [TL_LIST_SESSIONS] = LISTING(FROM(session, add_session), FROM(lease, add_absent_session)),
+};
+
 bool tl_run_show(struct tl_call *call) {
-    static void (*const listings[])(struct tl_call *) = {
-        [TL_LIST_DOMAINS] = show_domains,         [TL_LIST_TIMELINES] = show_timelines,
-        [TL_LIST_COLLECTIONS] = show_collections, [TL_LIST_HOLDS] = show_holds,
-        [TL_LIST_WRITES] = tl_show_writes,        [TL_LIST_ROLES] = tl_show_roles,
-        [TL_LIST_SESSIONS] = show_sessions};
     if (call->request->name.size > 2 * (size_t)TL_NAME_SIZE_MAX) {
         return TL_REFUSE(call, LIMIT_EXCEEDED, "a LIKE pattern may have at most %d bytes",
                          2 * TL_NAME_SIZE_MAX);
@@ -196,8 +220,5 @@ bool tl_run_show(struct tl_call *call) {
     if (call->request->listing == TL_LIST_MEMBERS) {
         return tl_run_errand(call);
     }
-    listings[call->request->listing](call);
-    tl_table_sort(&call->engine->table);
-    tl_need_everything(call->engine);
-    return true;
+    return tl_report_run(call, tl_report_new(call, &listings[call->request->listing], NULL));
 }

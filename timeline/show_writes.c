@@ -1,9 +1,11 @@
 /* SHOW WRITES. Its pattern applies to a write's collections. */
 #include "timeline/handlers.h"
-#include "timeline/orphans.h"
+#include "timeline/job.h"
+#include "timeline/write.h"
 
-static void add_write(struct tl_call *call, struct tl_table *table, const struct tl_write *write,
-                      bool orphaned) {
+void tl_show_write(struct tl_call *call, struct tl_table *table, void *object) {
+    const struct tl_write *write = object;
+    tl_spend(call->engine, write->item_count * 4);
     const struct tl_write_record *record = &write->record;
     const struct tl_domain *domain = tl_domain_find_id(call->engine, (uint32_t)record->domain_id);
     struct tl_buf names = {0};
@@ -23,7 +25,7 @@ static void add_write(struct tl_call *call, struct tl_table *table, const struct
         tl_table_time_if(table, true, domain->label.type, record->first);
         tl_table_int(table, record->count);
         tl_table_text(table, names.data);
-        tl_table_text(table, orphaned ? "orphaned" : "open");
+        tl_table_text(table, tl_write_is_orphaned(call->engine, write) ? "orphaned" : "open");
         tl_table_text(table, record->holder);
         tl_table_instant(table, record->opened_ns);
         tl_table_instant(
@@ -33,13 +35,4 @@ static void add_write(struct tl_call *call, struct tl_table *table, const struct
                 : tl_clock_at_served(call->engine, tl_add_clamped(record->served_ns, timeout_ns)));
     }
     tl_buf_free(&names);
-}
-
-void tl_show_writes(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    struct tl_session_ids live = tl_live_sessions(engine);
-    struct tl_table *table = tl_reply_table(call);
-    for (const struct tl_write *write = engine->writes; write != NULL; write = write->hh.next) {
-        add_write(call, table, write, tl_write_is_orphaned(engine, live, write));
-    }
 }

@@ -10,6 +10,7 @@
 #include "base/hash.h"
 #include "base/heap.h"
 #include "base/number.h"
+#include "timeline/budget.h"
 #include "timeline/engine.h"
 #include "timeline/journal.h"
 
@@ -76,6 +77,7 @@ struct tl_engine {
     struct tl_domain *domains;
     struct tl_domain *domains_by_id;
     struct tl_collection *collections;
+    struct tl_schema *schemas;
     struct tl_timeline *timelines; /* without temporary and global ones */
     struct tl_named_hold *named_holds;
     struct tl_lease *leases;
@@ -104,7 +106,25 @@ struct tl_engine {
     TAILQ_HEAD(, tl_session) flagged; /* their owners have an event coming */
     TAILQ_HEAD(tl_wait_queue, tl_wait) woken;
     uint64_t last_session_id;
-    size_t absent_leases; /* sessions of an earlier leader that may still resume */
+    size_t absent_leases;              /* sessions of an earlier leader that may still resume */
+    size_t absent_everywhere;          /* those that may hold something in any domain */
+    struct tl_session *sessions_by_id; /* by the id that each began with */
+    size_t session_count;              /* without those that have ended or only linger */
+
+    struct tl_tally sessions_tally, catalog_tally;
+
+    /* Long work: see job.h. */
+    struct tl_heap jobs; /* in the order in which they yielded */
+    size_t work;         /* done in the slice under way */
+    struct tl_pass {
+
+        size_t waits, timers, job_work;
+    } pass; /* what tl_engine_poll() has done since it last returned false */
+    TAILQ_HEAD(, tl_report_job) reports; /* the oldest first */
+    struct tl_report_job *spent_report;  /* the latest reply may borrow from it */
+    struct tl_buf graveyard;             /* dropped collections that a report may point to */
+    struct tl_timer burial;
+    LIST_HEAD(, tl_drop) drops;
 
     /* Of the request in hand. */
     struct tl_arena arena;

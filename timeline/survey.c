@@ -3,9 +3,9 @@
 #include "timeline/bound.h"
 #include "timeline/holder.h"
 #include "timeline/named_hold.h"
-#include "timeline/orphans.h"
 #include "timeline/sweep.h"
 #include "timeline/timeline.h"
+#include "timeline/write.h"
 
 enum { NAMES_LISTED_MAX = 3, NAMES_PASSED_MAX = 64 };
 
@@ -154,7 +154,7 @@ static void add_collection(struct surveyor *surveyor, struct tl_surveyed_domain 
         .limit = {own.kind, own.name, own.holder, own.ts,
                   own.held_since_ns == TL_NEVER ? -1 : behind(engine->now_ns, own.held_since_ns)}};
     mark_holds(surveyor, collection, seen);
-    if (tl_sweep_is_suspended(engine)) {
+    if (tl_sweep_is_suspended(collection->domain)) {
         seen->limit = (struct tl_surveyed_bound){"absent session", NULL, NULL, seen->since, -1};
     } else if (seen->hold_count > 0 && seen->holds[0].ts < own.ts) {
         seen->limit = seen->holds[0];
@@ -286,12 +286,11 @@ static struct tl_surveyed_write describe_write(struct tl_engine *engine,
         .orphaned = orphaned};
 }
 
-static void survey_writes(struct tl_engine *engine, struct tl_survey *survey,
-                          struct tl_session_ids live) {
+static void survey_writes(struct tl_engine *engine, struct tl_survey *survey) {
     struct podium oldest = podium_of(engine, TL_SURVEY_WRITES_MAX);
     const struct tl_write *write = engine->writes;
     for (size_t n = 0; write != NULL && n < TL_SURVEY_LOOKS_MAX; n++, write = write->hh.next) {
-        bool orphaned = tl_write_is_orphaned(engine, live, write);
+        bool orphaned = tl_write_is_orphaned(engine, write);
         survey->orphaned_writes += orphaned;
         offer(&oldest, (struct place){!orphaned, write->record.opened_ns, write});
     }
@@ -313,14 +312,11 @@ const struct tl_survey *tl_engine_survey(struct tl_engine *engine, struct tl_are
     survey->named_hold_total = HASH_COUNT(engine->named_holds);
     survey->write_total = HASH_COUNT(engine->writes);
     survey->absent_sessions = engine->absent_leases;
-    struct tl_session_ids live = tl_live_sessions(engine);
-    for (size_t i = 0; i < live.count; i++) {
-        survey->sessions += live.items[i] != 0;
-    }
+    survey->sessions = engine->session_count;
     struct surveyor surveyor = {engine, survey, podium_of(engine, TL_SURVEY_HOLDS_MAX)};
     survey_domains(&surveyor);
     survey_holds(&surveyor);
-    survey_writes(engine, survey, live);
+    survey_writes(engine, survey);
 
     *arena = engine->arena;
     engine->arena = of_requests;

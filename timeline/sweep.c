@@ -4,12 +4,10 @@
 #include "timeline/bridge.h"
 #include "timeline/collection.h"
 #include "timeline/epoch.h"
+#include "timeline/job.h"
 #include "timeline/named_hold.h"
 #include "timeline/timeline.h"
 #include "timeline/write.h"
-
-/* Objects visited before requests get a turn. */
-enum { SLICE = 1024 };
 
 void tl_sweep_add_collection(struct tl_engine *engine, struct tl_collection *collection) {
     if (!collection->is_in_sweep) {
@@ -42,8 +40,9 @@ int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t fronti
                                              : tl_sub_clamped(frontier, collection->retain);
 }
 
-bool tl_sweep_is_suspended(const struct tl_engine *engine) {
-    return engine->absent_leases > 0 && !TL_SABOTAGED("lease_wait");
+bool tl_sweep_is_suspended(const struct tl_domain *domain) {
+    return domain->absent_leases + domain->engine->absent_everywhere > 0 &&
+           !TL_SABOTAGED("lease_wait");
 }
 
 static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
@@ -74,7 +73,7 @@ static void visit_collection(struct tl_engine *engine, struct tl_collection *col
         tl_writes_expire(engine, collection);
         tl_collection_follow_oracle(engine, collection);
     }
-    if (tl_sweep_is_suspended(engine) || move_since(engine, collection) || tracked) {
+    if (tl_sweep_is_suspended(collection->domain) || move_since(engine, collection) || tracked) {
         tl_sweep_add_collection(engine, collection);
     }
 }
@@ -88,22 +87,28 @@ static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
         bool counts_down = engine->writes != NULL || tl_heap_least(&engine->expiries) != TL_NEVER;
         tl_epoch_log_served(engine, counts_down ? TL_SWEEP_PERIOD_NS / 2 : TL_SECOND_NS);
         tl_named_holds_expire(engine);
+        if (tl_slice_is_over(engine)) {
+            tl_timer_start(engine, timer, 0);
+            return;
+        }
         sweep->timelines_left = sweep->timeline_count;
         sweep->collections_left = sweep->collection_count;
     }
-    size_t budget = SLICE;
-    for (; budget > 0 && sweep->timelines_left > 0; budget--, sweep->timelines_left--) {
+    for (; !tl_slice_is_over(engine) && sweep->timelines_left > 0; sweep->timelines_left--) {
+        tl_spend(engine, TL_FREE_WORK);
         if (!TAILQ_EMPTY(&sweep->timelines)) {
             visit_timeline(engine, TAILQ_FIRST(&sweep->timelines));
         }
     }
-    for (; budget > 0 && sweep->collections_left > 0; budget--, sweep->collections_left--) {
+    for (; !tl_slice_is_over(engine) && sweep->collections_left > 0; sweep->collections_left--) {
+        tl_spend(engine, TL_FREE_WORK);
         if (!TAILQ_EMPTY(&sweep->collections)) {
             visit_collection(engine, TAILQ_FIRST(&sweep->collections));
         }
     }
     bool finished = sweep->timelines_left + sweep->collections_left == 0;
     if (finished) {
+        engine->work = 0;
         tl_bridges_fold(engine);
     }
     tl_timer_start(engine, timer, finished ? TL_SWEEP_PERIOD_NS : 0);

@@ -23,7 +23,8 @@ void tl_sweep_remove_timeline(struct tl_engine *engine, struct tl_timeline *time
 /* The highest `since` that RETAIN HISTORY allows, counting back from `frontier`. */
 int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t frontier);
 
-/* No `since` may move while a session of an earlier leader could still bring back a hold. */
-bool tl_sweep_is_suspended(const struct tl_engine *engine);
+/* No `since` may move in a domain in which a session of an earlier leader could bring back a hold.
+ */
+bool tl_sweep_is_suspended(const struct tl_domain *domain);
 
 #endif

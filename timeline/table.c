@@ -49,11 +49,11 @@ static void note_time_type(struct tl_table *table, struct tl_time_type type) {
     static const struct tl_time_type mixed = {.kind = TL_KIND_COUNTER};
     if (table->time_types == NULL) {
         table->time_types =
-            tl_arena_alloc(table->arena, table->column_count, sizeof(struct tl_time_type *));
+            tl_arena_alloc(table->types_arena, table->column_count, sizeof(struct tl_time_type *));
     }
     const struct tl_time_type **noted = &table->time_types[table->cell_count % table->column_count];
     if (*noted == NULL) {
-        *noted = memcpy(tl_arena_alloc(table->arena, 1, sizeof type), &type, sizeof type);
+        *noted = memcpy(tl_arena_alloc(table->types_arena, 1, sizeof type), &type, sizeof type);
     } else if ((*noted)->kind != type.kind || (*noted)->style != type.style ||
                (*noted)->precision != type.precision || (*noted)->zone != type.zone) {
         *noted = &mixed;
@@ -86,15 +86,16 @@ static int compare_cells(const struct tl_cell *a, const struct tl_cell *b) {
     return (a->number > b->number) - (a->number < b->number);
 }
 
-static int compare_rows(const void *left, const void *right, void *context) {
-    const struct tl_table *table = context;
-    const struct tl_cell *a = left;
-    const struct tl_cell *b = right;
+int tl_rows_compare(const struct tl_cell *a, const struct tl_cell *b, size_t column_count) {
     int order = 0;
-    for (size_t i = 0; order == 0 && i < table->column_count; i++) {
+    for (size_t i = 0; order == 0 && i < column_count; i++) {
         order = compare_cells(&a[i], &b[i]);
     }
     return order;
+}
+
+static int compare_rows(const void *left, const void *right, void *table) {
+    return tl_rows_compare(left, right, ((const struct tl_table *)table)->column_count);
 }
 
 void tl_table_sort(struct tl_table *table) {

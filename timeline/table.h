@@ -65,10 +65,11 @@ struct tl_table {
     /* By column, or NULL: the one clock type that its texts are times of; NULL while it has none,
      * and a type of another kind once they differ. */
     const struct tl_time_type **time_types;
+    struct tl_arena *types_arena; /* where those are */
 };
 
 static inline struct tl_table tl_table_of(struct tl_arena *arena, struct tl_columns columns) {
-    return (struct tl_table){arena, columns.items, columns.count, NULL, 0, NULL};
+    return (struct tl_table){arena, columns.items, columns.count, NULL, 0, NULL, arena};
 }
 
 static inline size_t tl_table_rows(const struct tl_table *table) {
@@ -99,5 +100,6 @@ bool tl_like(const char *name, struct tl_str pattern);
 
 /* Orders the rows by their first column, then their second, and so on. */
 void tl_table_sort(struct tl_table *table);
+int tl_rows_compare(const struct tl_cell *a, const struct tl_cell *b, size_t column_count);
 
 #endif

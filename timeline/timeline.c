@@ -1,6 +1,9 @@
 #include "timeline/timeline.h"
 
 #include "timeline/collection.h"
+#include "timeline/job.h"
+#include "timeline/lease.h"
+#include "timeline/report.h"
 #include "timeline/sweep.h"
 
 struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *domain) {
@@ -32,13 +35,17 @@ struct tl_timeline *tl_timeline_add(struct tl_engine *engine, struct tl_session 
         TL_ADD(engine->timelines, timeline->name, timeline);
     } else {
         tl_session_add_asset(session, &timeline->asset, TL_ASSET_TIMELINE, key);
-        tl_hold_charge(timeline->hold, &session->listed);
+        tl_lease_cover(session, domain);
         if (tl_timeline_is_private(timeline)) {
             LIST_INSERT_HEAD(&session->private_timelines, timeline, in_private);
         } else {
             TL_ADD(session->temporary_timelines, timeline->name, timeline);
         }
     }
+    struct tl_tally *tally = session != NULL ? &session->tally : &domain->tally;
+    tl_hold_charge(timeline->hold, tally);
+    tl_tally_add(tally, TL_OBJECT_BYTES + name.size);
+    timeline->overdue_at = INT64_MIN;
     tl_sweep_add_timeline(engine, timeline);
     tl_timeline_move_hold(engine, timeline);
     return timeline;
@@ -47,6 +54,7 @@ struct tl_timeline *tl_timeline_add(struct tl_engine *engine, struct tl_session 
 void tl_timeline_free(struct tl_engine *engine, struct tl_timeline *timeline) {
     struct tl_session *session = timeline->session;
     if (session == NULL) {
+        tl_reports_pass(engine, timeline);
         HASH_DEL(engine->timelines, timeline);
     } else {
         tl_session_remove_asset(session, &timeline->asset);
@@ -57,6 +65,7 @@ void tl_timeline_free(struct tl_engine *engine, struct tl_timeline *timeline) {
         }
     }
     tl_sweep_remove_timeline(engine, timeline);
+    tl_tally_remove(timeline->hold->tally, TL_OBJECT_BYTES + strlen(timeline->name));
     tl_hold_free(timeline->hold);
     free(timeline->name);
     free(timeline);
@@ -141,8 +150,23 @@ int64_t tl_timeline_wish(struct tl_engine *engine, struct tl_timeline *timeline,
     return tl_max(tl_min(latest, present), stalest);
 }
 
+/* Like any hold of a session, a temporary timeline's keeps nothing back for longer than the limit.
+ */
+static int64_t limit_age(struct tl_engine *engine, struct tl_timeline *timeline, int64_t ts,
+                         int64_t present) {
+    if (ts < timeline->overdue_at && engine->served_ns < timeline->overdue_ns) {
+        return ts;
+    }
+    ts = tl_max(ts, timeline->overdue_at);
+    timeline->overdue_at = present;
+    timeline->overdue_ns = tl_add_clamped(engine->served_ns, engine->limits.session_hold_ns);
+    return ts;
+}
+
 void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timeline) {
     struct tl_read_hold *hold = timeline->hold;
+    timeline->hold_moved = ++engine->serial;
+    tl_spend(engine, hold->pin_count);
     if (!timeline->options.read_holds) {
         tl_hold_move(engine, hold, TL_NO_BOUND);
         return;
@@ -151,6 +175,10 @@ void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timelin
     int64_t present = tl_domain_peek(engine, timeline->domain);
     int64_t ts = tl_max(tl_max(timeline->last, tl_min(present, lowest_latest(timeline, &batch))),
                         behind(present, timeline->options.max_hold_lag));
+    if (timeline->session != NULL) {
+        ts = limit_age(engine, timeline, hold->ts != TL_NO_BOUND ? tl_max(ts, hold->ts) : ts,
+                       present);
+    }
     if (hold->ts == TL_NO_BOUND || ts > hold->ts) {
         tl_hold_move(engine, hold, ts);
     }

@@ -24,6 +24,10 @@ struct tl_timeline {
     struct tl_timeline_options options;
     int64_t last;
     struct tl_read_hold *hold; /* its targets are the timeline's collections */
+    uint64_t hold_moved;       /* the engine's serial when that was last brought up to date */
+    /* A temporary one's hold must have reached `overdue_at`, a G of the past, by `overdue_ns` of
+     * served time. */
+    int64_t overdue_at, overdue_ns;
 
     struct tl_session *session; /* of a temporary one, which has an asset and no row */
     struct tl_asset asset;

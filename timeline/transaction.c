@@ -9,6 +9,7 @@
 #include "timeline/reads.h"
 #include "timeline/scope.h"
 #include "timeline/settings.h"
+#include "timeline/target.h"
 
 /* Drivers send BEGIN unasked and may never end it, so its provisional hold is brief. */
 #define PROVISIONAL_NS (10 * TL_SECOND_NS)
@@ -53,21 +54,24 @@ void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,
         if (phase == TL_TRANSACTION_OPEN) {
             left_ns -= tl_max(0, engine->limits.session_hold_ns - PROVISIONAL_NS);
         } else {
+            tl_lease_cover(session, hold->domain);
             tl_grace_cover(engine, session, hold);
         }
         transaction->expires_ns = engine->moment.monotonic_ns + tl_max(0, left_ns);
         transaction->timer.fire = check_age;
+        tl_hold_charge(hold, &session->tally);
         tl_chronicle_note_hold(engine, hold);
         tl_transaction_set_timer(engine, session);
     }
     tl_session_changed(session, TL_KEY_TRANSACTION);
 }
 
-void tl_transaction_forget_reads(struct tl_transaction *transaction) {
+void tl_transaction_forget_reads(struct tl_session *session) {
+    struct tl_transaction *transaction = &session->transaction;
     while (!LIST_EMPTY(&transaction->reads)) {
         tl_reads_free(LIST_FIRST(&transaction->reads));
     }
-    tl_references_free(&transaction->read_names);
+    tl_references_free(&transaction->read_names, &session->tally);
 }
 
 void tl_transaction_break(struct tl_session *session) {
@@ -77,7 +81,7 @@ void tl_transaction_break(struct tl_session *session) {
 
 void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session) {
     tl_chronicle_end_hold(engine, session->transaction.hold, "lost");
-    tl_transaction_forget_reads(&session->transaction);
+    tl_transaction_forget_reads(session);
     if (session->transaction.phase == TL_TRANSACTION_OPEN) {
         tl_transaction_enter(engine, session, TL_TRANSACTION_OPEN, NULL);
     } else {
@@ -88,7 +92,7 @@ void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session) {
 
 void tl_transaction_end(struct tl_engine *engine, struct tl_session *session) {
     tl_transaction_enter(engine, session, TL_NO_TRANSACTION, NULL);
-    tl_transaction_forget_reads(&session->transaction);
+    tl_transaction_forget_reads(session);
     session->transaction = (struct tl_transaction){0};
     if (session->settings.local_idle_ns != TL_UNSET) {
         session->settings.local_idle_ns = TL_UNSET;
@@ -124,8 +128,8 @@ bool tl_transaction_check_alive(struct tl_call *call) {
 bool tl_transaction_check_read_set(struct tl_call *call, const struct tl_read_hold *hold,
                                    struct tl_targets collections) {
     for (size_t i = 0; i < collections.count; i++) {
-        const struct tl_collection *collection = tl_collection_of(collections.items[i]);
-        if (!tl_collection_is_held_by(collection, hold)) {
+        const struct tl_collection *collection = tl_target_not_held_by(collections.items[i], hold);
+        if (collection != NULL) {
             return TL_REFUSE(call, OUTSIDE_READ_SET,
                              "collection \"%s\" is outside this transaction's read set, which is "
                              "(%s) in time domain \"%s\"; COMMIT, and name all that you need in "
@@ -192,8 +196,12 @@ void tl_transaction_follow_settings(struct tl_call *call) {
      * SET that mends that comes after it. */
     struct tl_timelines set;
     struct tl_read_hold *hold = NULL;
-    if (tl_timelines_of_call(call, TL_STR(""), NULL, &set)) {
+    int64_t began_ns = call->session->transaction.began_ns;
+    if (tl_sub_clamped(call->engine->served_ns, began_ns) <
+            tl_min(PROVISIONAL_NS, call->engine->limits.session_hold_ns) &&
+        tl_timelines_of_call(call, TL_STR(""), NULL, &set)) {
         hold = hold_read_set(call, &set, tl_timelines_peek(call->engine, &set));
+        hold->served_ns = began_ns;
     }
     tl_transaction_enter(call->engine, call->session, TL_TRANSACTION_OPEN, hold);
 }
@@ -206,15 +214,15 @@ static bool begin_acquiring(struct tl_call *call) {
                          "BEGIN ACQUIRE READ HOLDS");
     }
     struct tl_selection selection;
-    if (!tl_select(call, true, &selection)) {
+    if (!tl_session_check_listed(call) || !tl_select(call, true, &selection)) {
         return false;
     }
     tl_selection_finalize(call->engine, &selection);
     transaction->acquired = true;
     transaction->awaits_present = selection.awaits_present;
     tl_transaction_enter(call->engine, call->session, TL_TRANSACTION_FIXED,
-                         tl_hold_place(call->engine, TL_HOLDER_TRANSACTION, call->session,
-                                       selection.domain, selection.targets, selection.ts));
+                         tl_hold_place_read(call->engine, TL_HOLDER_TRANSACTION, call->session,
+                                            selection.domain, selection.targets, selection.ts));
     return true;
 }
 
@@ -228,6 +236,7 @@ bool tl_run_begin(struct tl_call *call) {
         return tl_transaction_check_alive(call);
     }
     transaction->phase = TL_TRANSACTION_OPEN;
+    transaction->began_ns = call->engine->served_ns;
     tl_transaction_follow_settings(call);
     return true;
 }

@@ -28,7 +28,7 @@ void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,
 /* Ends its hold: silently before the first read, and otherwise as lost. */
 void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session);
 
-void tl_transaction_forget_reads(struct tl_transaction *transaction);
+void tl_transaction_forget_reads(struct tl_session *session);
 
 /* A collection that it relies on was dropped. It holds the rest until it ends, but cannot commit.
  */

@@ -2,10 +2,12 @@
 
 #include "oracle/duration.h"
 #include "timeline/chronicle.h"
+#include "timeline/job.h"
 
 #define PROGRESS_AFTER_NS TL_SECOND_NS
 
 static void unpark(struct tl_wait *wait) {
+    tl_job_stop(wait->session->engine, &wait->job);
     if (wait->heap != NULL) {
         tl_heap_remove(wait->heap, &wait->node);
     }
@@ -34,6 +36,23 @@ void tl_wait_wake(struct tl_engine *engine, struct tl_wait *wait) {
     unpark(wait);
     wait->queue = &engine->woken;
     TAILQ_INSERT_TAIL(&engine->woken, wait, in_queue);
+}
+
+static void take_slice(struct tl_engine *engine, struct tl_timer *job) {
+    struct tl_wait *wait = TL_OWNER(job, struct tl_wait, job);
+    wait->queue = &engine->woken;
+    TAILQ_INSERT_HEAD(&engine->woken, wait, in_queue);
+}
+
+void tl_wait_yield(struct tl_engine *engine, struct tl_wait *wait) {
+    unpark(wait);
+    wait->job.fire = take_slice;
+    tl_job_yield(engine, &wait->job);
+}
+
+void tl_wait_pause(struct tl_wait *wait) {
+    wait->queue = &wait->session->paused;
+    TAILQ_INSERT_TAIL(wait->queue, wait, in_queue);
 }
 
 void tl_wait_wake_through(struct tl_engine *engine, struct tl_heap *heap, int64_t bound) {
@@ -80,16 +99,28 @@ struct tl_wait *tl_wait_begin(struct tl_call *call, const struct tl_wait_kind *k
                                                   engine->limits.session_hold_ns),
                              .owes_progress = request->progress};
     HASH_ADD(hh, session->waits, ticket.id, sizeof wait->ticket.id, wait);
-    session->blocked = request->ticket.kind == TL_REQUEST_NEXT;
+    session->blocked = wait->blocks = request->ticket.kind == TL_REQUEST_NEXT;
+    tl_tally_add(&session->tally, TL_OBJECT_BYTES);
     set_timer(engine, wait);
     call->waits = true;
     return wait;
 }
 
-static void free_wait(struct tl_engine *engine, struct tl_wait *wait) {
+struct tl_wait *tl_wait_begin_job(struct tl_call *call, const struct tl_wait_kind *kind) {
+    if (!tl_session_check_objects(call)) {
+        return NULL;
+    }
+    struct tl_wait *wait = tl_wait_begin(call, kind, NULL);
+    wait->owes_progress = false;
+    set_timer(call->engine, wait);
+    return wait;
+}
+
+void tl_wait_abandon(struct tl_engine *engine, struct tl_wait *wait) {
     struct tl_session *session = wait->session;
     unpark(wait);
-    if (wait->ticket.kind == TL_REQUEST_NEXT) {
+    tl_tally_remove(&session->tally, TL_OBJECT_BYTES);
+    if (wait->blocks) {
         session->blocked = false;
         if (wait->domain != NULL) {
             tl_wait_wake_first_writer(engine, wait->domain);
@@ -106,14 +137,6 @@ static void free_wait(struct tl_engine *engine, struct tl_wait *wait) {
     free(wait->kept);
     free(wait->dropped);
     free(wait);
-}
-
-void tl_waits_abandon(struct tl_engine *engine, struct tl_session *session) {
-    struct tl_wait *wait;
-    struct tl_wait *next;
-    HASH_ITER (hh, session->waits, wait, next) {
-        free_wait(engine, wait);
-    }
 }
 
 void tl_wait_doom(struct tl_engine *engine, struct tl_wait *wait, const char *kind,
@@ -176,7 +199,7 @@ bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait) {
     }
     if (!call->waits) {
         tl_chronicle_end_wait(call->engine, wait, wait->cancelled ? "cancelled" : "timeout");
-        free_wait(call->engine, wait);
+        tl_wait_abandon(call->engine, wait);
     }
     return succeeded;
 }

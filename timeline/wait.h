@@ -40,7 +40,9 @@ struct tl_wait {
     TAILQ_ENTRY(tl_wait) in_queue;
 
     struct tl_timer timer;
-    int64_t started_ns; /* monotonic */
+    struct tl_timer job; /* while it waits for its next slice */
+    bool blocks;         /* the session's later requests */
+    int64_t started_ns;  /* monotonic */
     int64_t timeout_ns;
     bool owes_progress;
     bool cancelled;
@@ -51,6 +53,13 @@ struct tl_wait {
 /* Makes the call's request wait. The caller has checked tl_session_check_room(), and parks it. */
 struct tl_wait *tl_wait_begin(struct tl_call *call, const struct tl_wait_kind *kind,
                               struct tl_domain *domain);
+
+/* The same for a request that works in slices. Returns NULL if the session has no room for it. */
+struct tl_wait *tl_wait_begin_job(struct tl_call *call, const struct tl_wait_kind *kind);
+
+/* It is tried again in its turn among the jobs; or, if paused, once its client has room. */
+void tl_wait_yield(struct tl_engine *engine, struct tl_wait *wait);
+void tl_wait_pause(struct tl_wait *wait);
 
 void tl_wait_park(struct tl_wait *wait, struct tl_heap *heap, int64_t key);
 
@@ -76,7 +85,7 @@ void tl_wait_doom_writers(struct tl_engine *engine, struct tl_domain *domain);
  * may have made an interim reply. */
 bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait);
 
-/* Frees the session's waits, unanswered. */
-void tl_waits_abandon(struct tl_engine *engine, struct tl_session *session);
+/* Frees it, unanswered. */
+void tl_wait_abandon(struct tl_engine *engine, struct tl_wait *wait);
 
 #endif

@@ -1,42 +1,70 @@
 #include "timeline/watch.h"
 
 #include "timeline/handlers.h"
+#include "timeline/job.h"
+#include "timeline/report.h"
+
+static void announce(struct tl_engine *engine, struct tl_watch *watch) {
+    TAILQ_INSERT_TAIL(&watch->session->stirred_watches, watch, in_stirred);
+    tl_session_flag(engine, watch->session);
+}
 
 static void stir(struct tl_engine *engine, struct tl_watched *watched) {
     struct tl_watch *watch = watched->watch;
     if (watched->stirred) {
         return;
     }
-    if (STAILQ_EMPTY(&watch->stirred)) {
-        TAILQ_INSERT_TAIL(&watch->session->stirred_watches, watch, in_stirred);
-        tl_session_flag(engine, watch->session);
+    if (watch->begun && STAILQ_EMPTY(&watch->stirred)) {
+        announce(engine, watch);
     }
     watched->stirred = true;
     STAILQ_INSERT_TAIL(&watch->stirred, watched, in_stirred);
 }
 
+static struct tl_watch *new_watch(struct tl_session *session, struct tl_ticket ticket,
+                                  size_t capacity) {
+    struct tl_watch *watch = tl_resize(NULL, sizeof *watch + capacity * sizeof watch->items[0], 1);
+    *watch = (struct tl_watch){.session = session, .ticket = ticket, .capacity = capacity};
+    STAILQ_INIT(&watch->stirred);
+    session->tally.listed += capacity;
+    tl_tally_add(&session->tally, capacity * TL_LISTED_BYTES);
+    return watch;
+}
+
+/* `collection` is NULL if the one called `name` is gone. */
+static struct tl_watched *attach(struct tl_watch *watch, struct tl_collection *collection,
+                                 struct tl_str name) {
+    struct tl_watched *watched = &watch->items[watch->count++];
+    *watched = (struct tl_watched){.watch = watch, .collection = collection};
+    if (collection != NULL) {
+        LIST_INSERT_HEAD(&collection->watchers, watched, in_collection);
+    } else {
+        watched->dropped_name = tl_copy(name);
+    }
+    return watched;
+}
+
+void tl_watch_begin(struct tl_engine *engine, struct tl_watch *watch, uint64_t key) {
+    struct tl_session *session = watch->session;
+    watch->begun = true;
+    tl_session_add_asset(session, &watch->asset, TL_ASSET_WATCH, key);
+    HASH_ADD(hh, session->watches, ticket.id, sizeof watch->ticket.id, watch);
+    if (!STAILQ_EMPTY(&watch->stirred)) {
+        announce(engine, watch);
+    }
+}
+
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
                               struct tl_ticket ticket, struct tl_names names, uint64_t newest) {
-    struct tl_watch *watch = tl_alloc(1, sizeof *watch + names.count * sizeof watch->items[0]);
-    watch->session = session;
-    watch->ticket = ticket;
-    watch->count = names.count;
-    session->listed += names.count;
-    STAILQ_INIT(&watch->stirred);
-    tl_session_add_asset(session, &watch->asset, TL_ASSET_WATCH, key);
-    HASH_ADD(hh, session->watches, ticket.id, sizeof ticket.id, watch);
+    struct tl_watch *watch = new_watch(session, ticket, names.count);
     for (size_t i = 0; i < names.count; i++) {
-        struct tl_watched *watched = &watch->items[i];
-        watched->watch = watch;
         struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
-        if (collection != NULL && collection->id <= newest) {
-            watched->collection = collection;
-            LIST_INSERT_HEAD(&watched->collection->watchers, watched, in_collection);
-        } else {
-            watched->dropped_name = tl_copy(names.items[i]);
-        }
+        collection = collection != NULL && collection->id <= newest ? collection : NULL;
+        struct tl_watched *watched = attach(watch, collection, names.items[i]);
         stir(engine, watched);
+        watched->out_of_turn = true;
     }
+    tl_watch_begin(engine, watch, key);
     return watch;
 }
 
@@ -48,84 +76,97 @@ void tl_watch_free(struct tl_watch *watch) {
         }
         free(watch->items[i].dropped_name);
     }
-    if (!STAILQ_EMPTY(&watch->stirred)) {
-        TAILQ_REMOVE(&session->stirred_watches, watch, in_stirred);
+    if (watch->begun) {
+        if (!STAILQ_EMPTY(&watch->stirred)) {
+            TAILQ_REMOVE(&session->stirred_watches, watch, in_stirred);
+        }
+        HASH_DEL(session->watches, watch);
+        tl_session_remove_asset(session, &watch->asset);
     }
-    HASH_DEL(session->watches, watch);
-    session->listed -= watch->count;
-    tl_session_remove_asset(session, &watch->asset);
+    session->tally.listed -= watch->capacity;
+    tl_tally_remove(&session->tally, watch->capacity * TL_LISTED_BYTES);
     free(watch);
 }
 
-void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection) {
-    struct tl_watched *watched;
-    LIST_FOREACH (watched, &collection->watchers, in_collection) {
-        stir(engine, watched);
-    }
-}
-
-void tl_watch_catch_up(struct tl_engine *engine, struct tl_collection *collection) {
-    if (LIST_EMPTY(&collection->watchers)) {
-        return;
-    }
-    int64_t latest = tl_collection_latest(engine, collection);
-    struct tl_watched *watched;
-    LIST_FOREACH (watched, &collection->watchers, in_collection) {
-        if (watched->upper < tl_add_clamped(latest, 1)) {
+/* Stirs those who were last shown an upper below this one. */
+static void stir_below(struct tl_engine *engine, struct tl_collection *collection, int64_t upper) {
+    for (struct tl_watched *watched = LIST_FIRST(&collection->watchers);
+         watched != NULL && (!watched->stirred || watched->out_of_turn);
+         watched = LIST_NEXT(watched, in_collection)) {
+        if (watched->upper < upper || upper == TL_NO_BOUND) {
             stir(engine, watched);
         }
     }
 }
 
-void tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection) {
-    struct tl_watched *watched;
-    LIST_FOREACH (watched, &collection->watchers, in_collection) {
-        watched->collection = NULL;
-        watched->dropped_name = tl_copy(tl_str_of(collection->target.name));
-        stir(engine, watched);
+void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection) {
+    stir_below(engine, collection, TL_NO_BOUND);
+}
+
+void tl_watch_catch_up(struct tl_engine *engine, struct tl_collection *collection) {
+    if (!LIST_EMPTY(&collection->watchers)) {
+        stir_below(engine, collection, tl_add_clamped(tl_collection_latest(engine, collection), 1));
     }
-    LIST_INIT(&collection->watchers);
+}
+
+bool tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection) {
+    struct tl_watched *watched;
+    while ((watched = LIST_FIRST(&collection->watchers)) != NULL && !tl_slice_is_over(engine)) {
+        LIST_REMOVE(watched, in_collection);
+        watched->collection = NULL;
+        watched->dropped_name = tl_copy(tl_str_of(collection->name));
+        stir(engine, watched);
+        tl_spend(engine, 2);
+    }
+    return watched == NULL;
+}
+
+static void report(struct tl_engine *engine, struct tl_watched *watched) {
+    struct tl_collection *collection = watched->collection;
+    if (collection == NULL) {
+        tl_reply_add_frontier(engine, tl_dropped_state(engine, watched->dropped_name));
+        return;
+    }
+    struct tl_frontier_state state = tl_collection_state(engine, collection);
+    tl_reply_add_frontier(engine, state);
+    watched->upper = state.upper;
+    LIST_REMOVE(watched, in_collection);
+    LIST_INSERT_HEAD(&collection->watchers, watched, in_collection);
 }
 
 void tl_watch_report(struct tl_engine *engine, struct tl_watch *watch) {
-    struct tl_frontier_state *states = NULL;
-    size_t count = 0;
     struct tl_watched *watched;
-    STAILQ_FOREACH (watched, &watch->stirred, in_stirred) {
-        watched->stirred = false;
-        states = tl_arena_grow(&engine->arena, states, count, sizeof *states);
-        if (watched->collection != NULL) {
-            states[count] = tl_collection_state(engine, watched->collection);
-            watched->upper = states[count++].upper;
-            continue;
+    for (engine->work = 0;
+         (watched = STAILQ_FIRST(&watch->stirred)) != NULL && !tl_slice_is_over(engine);
+         tl_spend(engine, TL_ROW_WORK)) {
+        STAILQ_REMOVE_HEAD(&watch->stirred, in_stirred);
+        watched->stirred = watched->out_of_turn = false;
+        report(engine, watched);
+        if (watched->collection == NULL) {
+            tl_session_changed(watch->session, watch->asset.key);
         }
-        states[count++] = (struct tl_frontier_state){.name = watched->dropped_name,
-                                                     .domain = &engine->constants->label,
-                                                     .closed = true,
-                                                     .dropped = true};
-        tl_session_changed(watch->session, watch->asset.key);
-        tl_need_everything(engine);
     }
-    STAILQ_INIT(&watch->stirred);
     TAILQ_REMOVE(&watch->session->stirred_watches, watch, in_stirred);
+    if (watched != NULL) {
+        TAILQ_INSERT_TAIL(&watch->session->stirred_watches, watch, in_stirred);
+    }
     engine->reply.shape = TL_SHAPE_FRONTIERS;
-    engine->reply.frontiers = states;
-    engine->reply.frontier_count = count;
+}
+
+static void add_first(struct tl_call *call, struct tl_report_job *job,
+                      struct tl_collection *collection) {
+    report(call->engine, attach(job->watch, collection->dropped ? NULL : collection,
+                                tl_str_of(collection->name)));
 }
 
 bool tl_run_watch(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
+    static const struct tl_report_kind kind = {.add = add_first, .of_frontiers = true};
     struct tl_collections collections;
     if (!tl_session_check_room(call) ||
         !tl_collections_get(call, call->request->names, &collections)) {
         return false;
     }
-    struct tl_str *names = tl_arena_alloc(&engine->arena, collections.count, sizeof *names);
-    for (size_t i = 0; i < collections.count; i++) {
-        names[i] = tl_str_of(collections.items[i]->target.name);
-    }
-    tl_watch_report(engine,
-                    tl_watch_add(engine, call->session, 0, call->request->ticket,
-                                 (struct tl_names){names, collections.count}, TL_OBJECT_ID_MAX));
-    return true;
+    struct tl_report_job *job = tl_report_new(call, &kind, &collections);
+    job->watch = new_watch(call->session, call->request->ticket, collections.count);
+    return tl_report_run(call, job);
 }

@@ -12,7 +12,8 @@ struct tl_watched {
     char *dropped_name;
     int64_t upper; /* as it was last reported */
     bool stirred;
-    LIST_ENTRY(tl_watched) in_collection;
+    bool out_of_turn; /* it was stirred as it came, ahead of some that are not */
+    LIST_ENTRY(tl_watched) in_collection; /* the latest reported first, so the stirred ones last */
     STAILQ_ENTRY(tl_watched) in_stirred;
 };
 
@@ -23,7 +24,8 @@ struct tl_watch {
     STAILQ_HEAD(, tl_watched) stirred;
     TAILQ_ENTRY(tl_watch) in_stirred;
     UT_hash_handle hh;
-    size_t count;
+    bool begun; /* its first report is out, and it is an asset of its session */
+    size_t count, capacity;
     struct tl_watched items[];
 };
 
@@ -32,6 +34,9 @@ struct tl_watch {
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
                               struct tl_ticket ticket, struct tl_names names, uint64_t newest);
 
+/* Makes it an asset of its session, under `key` or for 0 the next. */
+void tl_watch_begin(struct tl_engine *engine, struct tl_watch *watch, uint64_t key);
+
 void tl_watch_free(struct tl_watch *watch);
 
 void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection);
@@ -39,10 +44,10 @@ void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection);
 /* The same for an upper that follows G: it marks only those who have been shown a lower one. */
 void tl_watch_catch_up(struct tl_engine *engine, struct tl_collection *collection);
 
-/* Call before the collection is freed. */
-void tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection);
+/* Call before the collection is freed. Returns false if the slice ends first. */
+bool tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection);
 
-/* Fills the engine's reply with what has moved since the last report. */
+/* Fills the engine's reply with what has moved since the last report, or a slice of that. */
 void tl_watch_report(struct tl_engine *engine, struct tl_watch *watch);
 
 #endif

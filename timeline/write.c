@@ -1,7 +1,10 @@
 #include "timeline/write.h"
 
 #include "timeline/access.h"
+#include "timeline/job.h"
+#include "timeline/lease.h"
 #include "timeline/lost_write.h"
+#include "timeline/report.h"
 #include "timeline/session.h"
 
 /* Writes outlive sessions, so the limits on those do not bound them. */
@@ -44,6 +47,20 @@ struct tl_write *tl_write_lowest(const struct tl_collection *collection) {
     return written != NULL ? written->write : NULL;
 }
 
+bool tl_write_is_orphaned(struct tl_engine *engine, const struct tl_write *write) {
+    const struct tl_session *session = tl_session_find(engine, write->record.session);
+    return (session == NULL || session->lingering) &&
+           tl_lease_find(engine, write->record.session) == NULL;
+}
+
+static struct tl_tally *tally_of(struct tl_engine *engine, const struct tl_write *write) {
+    return &tl_domain_find_id(engine, (uint32_t)write->record.domain_id)->tally;
+}
+
+static size_t bytes_of(const struct tl_write *write) {
+    return TL_OBJECT_BYTES + write->item_count * TL_LISTED_BYTES;
+}
+
 struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record record,
                               struct tl_targets targets) {
     tl_targets_settle(&targets);
@@ -52,6 +69,7 @@ struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record r
     write->record = record;
     write->open_count = write->item_count = targets.count;
     engine->written_count += targets.count;
+    tl_tally_add(tally_of(engine, write), bytes_of(write));
     HASH_ADD(hh, engine->writes, record, KEY_SIZE, write);
     if (record.token.number != 0) {
         HASH_ADD(by_token, engine->writes_by_token, record.token, sizeof record.token, write);
@@ -77,6 +95,8 @@ static struct tl_collection *detach(struct tl_written *written) {
 }
 
 static void free_write(struct tl_engine *engine, struct tl_write *write) {
+    tl_reports_pass(engine, write);
+    tl_tally_remove(tally_of(engine, write), bytes_of(write));
     HASH_DEL(engine->writes, write);
     if (write->record.token.number != 0) {
         HASH_DELETE(by_token, engine->writes_by_token, write);
@@ -110,6 +130,7 @@ void tl_write_finish(struct tl_engine *engine, struct tl_write *write) {
 static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *collection) {
     struct tl_written *written = lowest_written(collection);
     struct tl_write *write = written->write;
+    tl_spend(engine, TL_ROW_WORK);
     tl_lost_write_note(engine, collection->domain, &write->record);
     detach(written);
     if (write->open_count == 0) {
@@ -122,17 +143,18 @@ static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *coll
 
 void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection) {
     const struct tl_write *write;
-    while ((write = tl_write_lowest(collection)) != NULL &&
+    while (!tl_slice_is_over(engine) && (write = tl_write_lowest(collection)) != NULL &&
            tl_sub_clamped(engine->served_ns, write->record.served_ns) >
                collection->tracker->timeout_ns) {
         withdraw_lowest(engine, collection);
     }
 }
 
-void tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection) {
-    while (lowest_written(collection) != NULL) {
+bool tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    while (lowest_written(collection) != NULL && !tl_slice_is_over(engine)) {
         withdraw_lowest(engine, collection);
     }
+    return lowest_written(collection) == NULL;
 }
 
 bool tl_writes_check_none(struct tl_call *call, const struct tl_collection *collection,
@@ -197,7 +219,8 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
     }
     plan->repeated = tl_write_find_by_token(call);
     if (plan->repeated == NULL) {
-        if (!tl_access_check_token(call, call->request->token.session)) {
+        if (!tl_access_check_token(call, call->request->token.session) ||
+            !tl_budget_check_catalog(call, plan->domain)) {
             return false;
         }
         return call->engine->written_count + plan->targets.count <= WRITTEN_MAX ||

@@ -61,6 +61,9 @@ struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain 
 struct tl_write *tl_write_find_by_token(struct tl_call *call);
 struct tl_write *tl_write_lowest(const struct tl_collection *collection);
 
+/* Whether its session has ended. */
+bool tl_write_is_orphaned(struct tl_engine *engine, const struct tl_write *write);
+
 /* Ends it on all of its collections, logs that, and frees it. */
 void tl_write_finish(struct tl_engine *engine, struct tl_write *write);
 
@@ -68,9 +71,10 @@ void tl_write_finish(struct tl_engine *engine, struct tl_write *write);
 bool tl_writes_check_none(struct tl_call *call, const struct tl_collection *collection,
                           const char *or_else);
 
-/* Takes the collection out of the writes that have outlasted its WRITE TIMEOUT; or out of all. */
+/* Takes the collection out of the writes that have outlasted its WRITE TIMEOUT; or out of all.
+ * They stop at the end of the slice. The second returns whether it is done. */
 void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection);
-void tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection);
+bool tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection);
 
 /* Frees them all, and tells no one. */
 void tl_writes_free(struct tl_engine *engine);

@@ -24,6 +24,24 @@ static void discard(struct tl_pg *pg, const struct tl_pg_portal *portal) {
     }
 }
 
+static bool terminate_backend(struct tl_pg *pg, int64_t process, struct tl_rows *rows) {
+    uint64_t session = pg->setup.host->find_session(pg->setup.owner, process);
+    tl_table_bool(&rows->table, session != 0);
+    if (session == 0) {
+        rows->notices[rows->notice_count++] =
+            tl_arena_format(pg->setup.scratch,
+                            "no connection to the leader has the PID %lld; for an id from SHOW "
+                            "SESSIONS, use DROP SESSION",
+                            (long long)process);
+        return true;
+    }
+    const struct tl_reply *reply =
+        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_DROP_SESSION,
+                                              .number = (int64_t)session,
+                                              .lenient = true});
+    return reply->shape != TL_SHAPE_FAULT || tl_pg_fail(pg, reply->fault);
+}
+
 static void call_function(struct tl_pg *pg, enum tl_driver_function function,
                           struct tl_table *table) {
     switch (function) {
@@ -74,6 +92,8 @@ bool tl_pg_run_aside(struct tl_pg *pg, const struct tl_pg_portal *portal,
     case TL_ASIDE_FUNCTION:
         call_function(pg, aside->function, &rows->table);
         return true;
+    case TL_ASIDE_TERMINATE:
+        return terminate_backend(pg, aside->process, rows);
     case TL_ASIDE_SAVEPOINT:
         return check_in_transaction(pg, "a savepoint");
     case TL_ASIDE_DEALLOCATE:

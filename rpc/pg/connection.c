@@ -11,6 +11,7 @@ struct tl_pg *tl_pg_open(struct tl_pg_setup setup) {
 }
 
 void tl_pg_close(struct tl_pg *pg) {
+    pg->phase = TL_PG_OVER;
     pg->subscription = NULL; /* it ends with the session */
     tl_pg_drop_portals(pg, NULL);
     tl_pg_drop_statements(pg);
@@ -35,6 +36,7 @@ bool tl_pg_is_over(const struct tl_pg *pg) {
 const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request) {
     request.ticket.id = ++pg->request_id;
     request.ticket.statement = true;
+    request.ticket.streamed = true;
     request.progress = true;
     return pg->setup.host->execute(pg->setup.owner, &request);
 }

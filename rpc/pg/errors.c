@@ -105,6 +105,10 @@ void tl_pg_end(struct tl_pg *pg, const struct tl_fault *fault) {
               fault->message, codes[fault->code].hint);
 }
 
+void tl_pg_terminate(struct tl_pg *pg) {
+    put_fatal(pg, TL_PG_ADMIN_SHUTDOWN, "this session, or its role, has been dropped", NULL);
+}
+
 /* A client's names may be any bytes, and a fault's message is always UTF-8. */
 static void word(struct tl_pg *pg, struct tl_fault *fault, const char *format, va_list arguments) {
     tl_fault_set(fault, TL_FAULT_INVALID_ARGUMENT, "%s",

@@ -36,6 +36,8 @@ struct tl_pg_host {
     bool (*take_place)(void *owner, struct tl_str user, struct tl_fault *fault);
     /* The password has not matched. The connection is busy until tl_pg_refuse_login(). */
     void (*note_mismatch)(void *owner);
+    /* The session of the connection that has this process id; or 0. */
+    uint64_t (*find_session)(void *owner, int64_t process);
 };
 
 struct tl_pg_setup {
@@ -66,7 +68,11 @@ bool tl_pg_is_over(const struct tl_pg *pg);
 /* Whether a subscription's client is ready for more rows. */
 bool tl_pg_wants_news(const struct tl_pg *pg);
 
-/* The reply to a request that waited, a report of its progress, or a subscription's news. */
+/* Whether the statement that it is busy with is this request. */
+bool tl_pg_awaits(const struct tl_pg *pg, uint64_t id);
+
+/* The reply to a request that waited, a part of it, a report of its progress, or a subscription's
+ * news. */
 void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply);
 
 /* Ends the statement that waits or streams, if there is one. */
@@ -78,6 +84,9 @@ void tl_pg_end(struct tl_pg *pg, const struct tl_fault *fault);
 /* Ends a login whose password has not matched. `doubt` is NULL if that password is wrong, and
  * otherwise says why the node cannot tell. */
 void tl_pg_refuse_login(struct tl_pg *pg, const char *doubt);
+
+/* Tells the client that its session has been dropped, after which it is over. */
+void tl_pg_terminate(struct tl_pg *pg);
 
 /* Turns the client away as one too many, once its start-up message shows that it is no cancel. */
 void tl_pg_turn_away(struct tl_pg *pg, const char *message);

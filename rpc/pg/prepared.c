@@ -170,7 +170,10 @@ void tl_pg_drop_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     HASH_DEL(pg->portals, portal);
     if (pg->subscription == portal) {
         tl_pg_unsubscribe(pg);
+    } else if (portal->producing && pg->phase != TL_PG_OVER) {
+        pg->setup.host->withdraw(pg->setup.owner, portal->request_id);
     }
+    free(portal->failure);
     pg->kept_bytes -= portal->charged;
     let_go(pg, portal->prepared);
     tl_buf_free(&portal->values);

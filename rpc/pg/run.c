@@ -41,11 +41,15 @@ void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
         tl_buf_free(&portal->rows);
     }
     pg->active = NULL;
+    bool goes_on = portal->watch != 0 || portal->producing;
     if (portal != &pg->query && !tl_pg_charge_portal(pg, portal)) {
         tl_pg_drop_portal(pg, portal);
-    } else if (portal->rows.size > 0 || (portal->watch != 0 && portal->room == 0)) {
+    } else if (portal->failure != NULL) {
+        tl_pg_fail(pg, portal->failure);
+        tl_pg_drop_portal(pg, portal);
+    } else if (portal->rows.size > 0 || (goes_on && portal->room == 0)) {
         tl_pg_put_empty(out, TL_PG_PORTAL_SUSPENDED);
-    } else if (portal->watch != 0) {
+    } else if (goes_on) {
         pg->active = portal;
     } else if (portal->tag[0] == '\0') {
         tl_pg_put_empty(out, TL_PG_EMPTY_QUERY_RESPONSE);
@@ -58,8 +62,9 @@ void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
     }
 }
 
-static void deliver(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_rows *rows,
-                    bool first) {
+static void deliver(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_rows *rows) {
+    bool first = !portal->described;
+    portal->described = true;
     struct tl_buf *out = pg->setup.out;
     struct tl_columns columns = {rows->table.columns, rows->table.column_count};
     for (size_t i = 0; i < rows->notice_count; i++) {
@@ -93,23 +98,44 @@ static void take_reply(struct tl_pg *pg, struct tl_pg_portal *portal,
         tl_pg_notice(pg, reply->notice);
         return;
     }
+    portal->producing = reply->partial;
     if (reply->shape == TL_SHAPE_FAULT) {
         tl_pg_fail(pg, reply->fault);
         fail_portal(pg, portal);
         return;
     }
-    if (reply->ticket.kind == TL_REQUEST_WATCH) {
+    if (reply->ticket.kind == TL_REQUEST_WATCH && !reply->partial) {
         portal->watch = reply->ticket.id;
         pg->subscription = portal;
     }
     struct tl_rows rows;
     tl_sql_rows(reply, pg->setup.scratch, &rows);
-    deliver(pg, portal, &rows, !reply->interim);
+    deliver(pg, portal, &rows);
+}
+
+/* A portal that is suspended has asked for no rows, so only an error can come for it. One that has
+ * been closed is told nothing. */
+static void note_failure(struct tl_pg *pg, const struct tl_reply *reply) {
+    TL_ASSERT(reply->shape == TL_SHAPE_FAULT);
+    for (struct tl_pg_portal *portal = pg->portals; portal != NULL; portal = portal->hh.next) {
+        if (portal->producing && portal->request_id == reply->ticket.id) {
+            portal->producing = false;
+            portal->failure = TL_NEW(struct tl_fault);
+            tl_fault_set(portal->failure, reply->fault->code, "%s", reply->fault->message);
+        }
+    }
+}
+
+bool tl_pg_awaits(const struct tl_pg *pg, uint64_t id) {
+    return pg->active != NULL && pg->active->request_id == id;
 }
 
 void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply) {
-    TL_ASSERT(pg->active != NULL);
-    take_reply(pg, pg->active, reply);
+    if (tl_pg_awaits(pg, reply->ticket.id)) {
+        take_reply(pg, pg->active, reply);
+    } else {
+        note_failure(pg, reply);
+    }
     tl_arena_reset(pg->setup.scratch);
 }
 
@@ -196,9 +222,17 @@ static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
     take_reply(pg, portal, &reply);
 }
 
+static bool is_subscribing(const struct tl_pg *pg) {
+    const struct tl_pg_portal *portal = pg->portals;
+    while (portal != NULL && !(portal->producing && strcmp(portal->tag, "SUBSCRIBE") == 0)) {
+        portal = portal->hh.next;
+    }
+    return portal != NULL || pg->subscription != NULL;
+}
+
 static void run_request(struct tl_pg *pg, struct tl_pg_portal *portal,
                         const struct tl_request *request) {
-    if (request->ticket.kind == TL_REQUEST_WATCH && pg->subscription != NULL) {
+    if (request->ticket.kind == TL_REQUEST_WATCH && is_subscribing(pg)) {
         tl_pg_refuse(pg, tl_pg_sqlstate(TL_FAULT_LIMIT_EXCEEDED),
                      "a connection has one SUBSCRIBE at a time; close the other's portal, or name "
                      "both in one");
@@ -242,7 +276,7 @@ void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal,
     }
     struct tl_rows rows;
     if (tl_pg_run_aside(pg, portal, statement, &rows)) {
-        deliver(pg, portal, &rows, true);
+        deliver(pg, portal, &rows);
     } else {
         fail_portal(pg, portal);
     }

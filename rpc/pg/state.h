@@ -20,6 +20,7 @@
 #define TL_PG_TOO_MANY_CONNECTIONS "53300"
 #define TL_PG_CANNOT_CONNECT_NOW "57P03" /* libpq goes on to its next host */
 #define TL_PG_PORTAL_FINISHED "55000"
+#define TL_PG_ADMIN_SHUTDOWN "57P01"
 
 /* A statement's text, with what is known of its result before it runs. */
 struct tl_pg_prepared {
@@ -42,8 +43,11 @@ struct tl_pg_portal {
     size_t charged;       /* its share of the connection's `kept_bytes` */
 
     bool started;
-    bool finished; /* its CommandComplete is sent */
-    bool copying;  /* its rows are CopyData */
+    bool finished;            /* its CommandComplete is sent */
+    bool copying;             /* its rows are CopyData */
+    bool described;           /* what comes before its first row is sent */
+    bool producing;           /* the engine has more of its rows to make */
+    struct tl_fault *failure; /* that came while it was suspended; or NULL */
     uint64_t request_id;
     uint64_t watch;     /* the id of its SUBSCRIBE, while that runs; or 0 */
     struct tl_buf rows; /* messages that no Execute has yet had room for */

@@ -46,8 +46,28 @@ static void pack_frontier(msgpack_packer *packer, const char *key, uint32_t doma
     }
 }
 
-static void pack_frontiers(msgpack_packer *packer, const struct tl_reply *reply) {
-    msgpack_pack_array(packer, reply->frontier_count);
+/* A client that does not stream gets a long list in one message. Its earlier parts are kept behind
+ * a gap, which takes what must be sent before them, so that they need never be copied. */
+enum { GAP_BYTES = 1024 * 1024 };
+
+static bool is_gathered(const struct tl_reply *reply) {
+    return !reply->ticket.streamed && (reply->partial || reply->rows_before > 0);
+}
+
+/* Begins a list of which `count` items follow. */
+static void begin_list(msgpack_packer *packer, const struct tl_reply *reply, size_t count) {
+    if (!is_gathered(reply)) {
+        msgpack_pack_array(packer, count);
+        return;
+    }
+    msgpack_pack_array(packer, reply->rows_before + count);
+    struct tl_buf *kept = reply->kept_parts;
+    tl_buf_reserve(kept, GAP_BYTES); /* for what follows them */
+    tl_buf_consume(kept, GAP_BYTES);
+    tl_buf_join(packer->data, kept);
+}
+
+static void pack_each_frontier(msgpack_packer *packer, const struct tl_reply *reply) {
     for (size_t i = 0; i < reply->frontier_count; i++) {
         const struct tl_frontier_state *state = &reply->frontiers[i];
         msgpack_pack_map(packer, 3U + state->dropped);
@@ -59,6 +79,11 @@ static void pack_frontiers(msgpack_packer *packer, const struct tl_reply *reply)
             msgpack_pack_true(packer);
         }
     }
+}
+
+static void pack_frontiers(msgpack_packer *packer, const struct tl_reply *reply) {
+    begin_list(packer, reply, reply->frontier_count);
+    pack_each_frontier(packer, reply);
 }
 
 static void pack_selection(msgpack_packer *packer, const struct tl_reply *reply) {
@@ -157,6 +182,32 @@ static void pack_cell(msgpack_packer *packer, const struct tl_column *column,
     }
 }
 
+static void pack_each_row(msgpack_packer *packer, const struct tl_table *table) {
+    for (size_t row = 0; row < tl_table_rows(table); row++) {
+        msgpack_pack_array(packer, table->column_count);
+        for (size_t i = 0; i < table->column_count; i++) {
+            pack_cell(packer, &table->columns[i], &table->cells[row * table->column_count + i]);
+        }
+    }
+}
+
+static void keep_part(const struct tl_reply *reply, struct tl_arena *arena) {
+    struct tl_buf *kept = reply->kept_parts;
+    msgpack_packer packer = tl_packer(kept);
+    if (reply->rows_before == 0) {
+        tl_buf_reserve(kept, GAP_BYTES);
+        kept->size = GAP_BYTES;
+    }
+    if (reply->ticket.statement) {
+        struct tl_rows rows;
+        tl_sql_rows(reply, arena, &rows);
+        pack_each_row(&packer, &rows.table);
+        tl_arena_reset(arena);
+    } else {
+        pack_each_frontier(&packer, reply);
+    }
+}
+
 static void pack_rows(msgpack_packer *packer, const struct tl_reply *reply,
                       struct tl_arena *arena) {
     struct tl_rows rows;
@@ -175,13 +226,8 @@ static void pack_rows(msgpack_packer *packer, const struct tl_reply *reply,
         tl_pack_text(packer, tl_sql_column_type(table, i, arena));
     }
     tl_pack_text(packer, "rows");
-    msgpack_pack_array(packer, tl_table_rows(table));
-    for (size_t row = 0; row < tl_table_rows(table); row++) {
-        msgpack_pack_array(packer, table->column_count);
-        for (size_t i = 0; i < table->column_count; i++) {
-            pack_cell(packer, &table->columns[i], &table->cells[row * table->column_count + i]);
-        }
-    }
+    begin_list(packer, reply, tl_table_rows(table));
+    pack_each_row(packer, table);
     tl_pack_text(packer, "notices");
     pack_texts(packer, rows.notices, rows.notice_count);
     tl_arena_reset(arena);
@@ -274,6 +320,10 @@ void tl_rpc_encode(const struct tl_reply *reply, struct tl_arena *arena, struct 
     }
     if (reply->piece_count > 0) {
         pack_pieces(&packer, reply);
+    }
+    if (reply->partial && is_gathered(reply)) {
+        keep_part(reply, arena);
+        return;
     }
     if (reply->interim) {
         pack_interim(&packer, reply, arena);

@@ -6,7 +6,7 @@
 #include "timeline/reply.h"
 
 /* Appends the reply or notification, after a `session` notification if it has pieces. `arena` is
- * scratch space. */
+ * scratch space. For a part that its client takes only with the last, it may append nothing. */
 void tl_rpc_encode(const struct tl_reply *reply, struct tl_arena *arena, struct tl_buf *out);
 
 /* The whole answer to a `ts` or a `next`. */

@@ -184,7 +184,8 @@ static bool read_statement(struct tl_reading *reading) {
     bool parsed =
         tl_sql_parse(text, reading->list_max, reading->arena, reading->request, reading->fault);
     reading->request->ticket.statement = true;
-    return parsed;
+    return parsed && tl_param_flag(reading, tl_param_option(reading, "stream"), "stream",
+                                   &reading->request->ticket.streamed);
 }
 
 #define METHOD(name, kind, least, most, read, usage, ...) \
@@ -206,7 +207,7 @@ static const struct tl_method methods[] = {
     METHOD("finish", FINISH, 1, 1, read_finish, "timestamp or nil, {token}", "token"),
     METHOD("bind", BIND, 2, 2, read_bind, "timestamp, timestamp", NO_OPTIONS),
     METHOD("reclock", RECLOCK, 2, 2, read_reclock, "timestamp, time domain", NO_OPTIONS),
-    METHOD("sql", PING, 1, 1, read_statement, "statement", NO_OPTIONS),
+    METHOD("sql", PING, 1, 1, read_statement, "statement, {stream}", "stream"),
     METHOD("ping", PING, 0, 0, read_nothing, "", NO_OPTIONS),
     METHOD("frontiers", FRONTIERS, 1, 1, read_names, "[collection...]", NO_OPTIONS),
     METHOD("watch", WATCH, 1, 1, read_names, "[collection...]", NO_OPTIONS),

@@ -169,7 +169,8 @@ def test_the_collections_in_a_call(client):
 
     def calls():
         yield "frontiers", names
-        yield "read", ["s.*"], {"wait": False}
+        yield "read", names, {"wait": False}
+        yield "watch", ["s.*"]
         yield "advance", [[name, now] for name in names]
         yield "sql", f"SELECT ts() FROM {', '.join(names)} NOWAIT"
 
@@ -178,6 +179,7 @@ def test_the_collections_in_a_call(client):
     names.append("s.last")
     for call in calls():
         assert_over(refusal(client, *call), str(COLLECTIONS))
+    assert not client.call("acquire", ["s.*"], {"wait": False})["ready"]  # it counts as one
 
 
 def test_the_objects_of_a_session(client):
@@ -194,14 +196,16 @@ def test_the_objects_of_a_session(client):
 
 @pytest.mark.parametrize("method", ["acquire", "read", "watch"])
 def test_the_collections_that_a_session_lists(client, method):
-    """Each request is a few bytes, and costs the node memory for every collection."""
     size = 12_000
-    create_collections(client, size)
+    names = create_collections(client, size)
+    listed = ["s.*"] if method == "watch" else names
     options = {"acquire": {"wait": False}, "read": {"timeout_ms": 600_000}, "watch": {}}[method]
     # Replies stay unpacked, since a million frontiers take Python long.
     client.unpacker = msgpack.Unpacker(list_hook=lambda items: items[:4], max_buffer_size=CAP)
-    first, *others = (client.send(method, ["s.*"], options) for _ in range(1_200_000 // size))
-    assert_over(refusal(client, method, ["s.*"], options), "from 1200000 on")
+    first, *others = (client.send(method, listed, options) for _ in range(1_200_000 // size))
+    if method == "watch":
+        client.result(others.pop())
+    assert_over(refusal(client, method, listed, options), "from 1200000 on")
     assert_over(refusal(client, "sql", "CREATE TEMPORARY TIMELINE t"), "from 1200000 on")
     assert all(client.replies.get(other, [None])[0] is None for other in others)
     if method == "acquire":

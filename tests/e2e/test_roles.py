@@ -112,7 +112,10 @@ def test_only_status_needs_no_login(guarded, admin):
 
 def test_each_refusal_names_the_grant_that_lifts_it(admin, dev):
     write = admin.sql("SELECT next_ts() FOR prod.ledger")[0]["ts"]
-    dev.sql("CREATE COLLECTION dev.copy (TIME DOMAIN wal)")
+    copy = "CREATE COLLECTION dev.copy (TIME DOMAIN wal)"
+    assert "it needs GRANT USAGE ON TIME DOMAIN wal TO dev" in denied(dev, copy)
+    admin.sql("GRANT USAGE ON TIME DOMAIN wal TO dev")
+    dev.sql(copy)
     for statement, needed in [
         ("SELECT next_ts()", "WRITE ON TIME DOMAIN mz_epoch_ms"),
         ("SELECT finalize(now())", "WRITE ON TIME DOMAIN mz_epoch_ms"),
@@ -125,14 +128,15 @@ def test_each_refusal_names_the_grant_that_lifts_it(admin, dev):
         (f"FINISH WRITE {write}", "ADVANCE ON COLLECTION prod.ledger"),
         ("BIND 1::sandbox TO now()", "ADVANCE ON TIME DOMAIN mz_epoch_ms"),
         ("CREATE HOLD mine ON (prod.orders) AT EARLIEST", "HOLD ON COLLECTION prod.orders"),
-        ("CREATE COLLECTION dev.v (INPUTS (prod.orders))", "HOLD ON COLLECTION prod.orders"),
+        ("CREATE COLLECTION dev.v", "USAGE ON TIME DOMAIN mz_epoch_ms"),
+        ("ALTER COLLECTION dev.v SET (INPUTS (prod.orders))", "HOLD ON COLLECTION prod.orders"),
         ("ALTER HOLD nightly SET (TTL '1h')", "MANAGE ON COLLECTION prod.orders"),
         ("ADVANCE HOLD nightly TO now()", "MANAGE ON COLLECTION prod.orders"),
         ("DROP HOLD nightly", "MANAGE ON COLLECTION prod.orders"),
         ("ALTER COLLECTION prod.orders SET (INPUTS ())", "MANAGE ON COLLECTION prod.orders"),
         ("CLOSE COLLECTION prod.orders", "ADVANCE ON COLLECTION prod.orders"),
         ("DROP COLLECTION prod.orders CASCADE", "MANAGE ON COLLECTION prod.orders"),
-        ("CREATE COLLECTION prod.new", "MANAGE ON COLLECTION prod.new"),
+        ("CREATE COLLECTION prod.new (TIME DOMAIN wal)", "MANAGE ON COLLECTION prod.new"),
         ("CREATE CONSTANT COLLECTION one", "MANAGE ON COLLECTION one"),
         ("CREATE TIMELINE shared", "MANAGE ON TIMELINE shared"),
         ("ALTER TIMELINE reports SET (READ HOLDS off)", "MANAGE ON TIMELINE reports"),

@@ -82,7 +82,7 @@ static void hold_reply(struct actor *actor, const struct tl_reply *reply) {
     } else {
         print_rows(reply, &text);
     }
-    TL_ASSERT(actor->held_count < HELD_MAX);
+    TL_ASSERT(actor->held_count < HELD_MAX && !reply->partial);
     actor->held[actor->held_count++] = (struct held){reply->needs, tl_copy(tl_buf_str(&text))};
     tl_buf_free(&text);
 }

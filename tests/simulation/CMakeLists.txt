@@ -13,7 +13,7 @@ target_link_libraries(simulate PRIVATE tl_world)
 
 add_test(NAME simulation COMMAND simulate 0 300)
 
-foreach(mechanism confirmation ceiling sync lease_wait barrier cluster_check seen_check
+foreach(mechanism confirmation ceiling sync lease_wait lease_domains barrier cluster_check seen_check
                   clock_check object_identity hold_grace copy_check address_claim)
   add_test(NAME simulation_without_${mechanism} COMMAND simulate --until-failure 0 2000)
   set_tests_properties(simulation_without_${mechanism} PROPERTIES

@@ -132,12 +132,14 @@ static struct outcome resume(struct model *model, const struct op *op) {
         transaction->state = ENDED;
         whole = false;
     }
+    transaction->began_ms =
+        transaction->hold.state == HELD ? transaction->hold.ends_ms - SESSION_HOLD_MS : 0;
     if (!whole && !op->abandon_holds) {
         return done_unless(FAULT(HOLD_LOST));
     }
     for (int i = 0; i < TIMELINES; i++) {
 
-        state.own[i].held_at = 0;
+        state.own[i].held_at = state.own[i].overdue_at = 0;
         model_raise_hold(model, &state.own[i], i / SORTS);
     }
     state.losses = lease->exists ? lease->losses : 0;

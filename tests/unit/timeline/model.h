@@ -16,12 +16,14 @@ struct timeline {
     bool exists, fast, holds;
     struct list scope;
     int64_t last, staleness, lag, held_at;
+    int64_t overdue_at, overdue_ms; /* a session's hold must have reached the one by the other */
 };
 
 struct hold {
     enum { FREE, HELD, FADING, LOST } state; /* FADING: lost, but its client may not know */
     unsigned on;
     int domain;
+    bool schema; /* it keeps later members back too */
     int64_t at, ends_ms;
     bool broken; /* another session dropped one of its collections */
     bool missed; /* the same, in a copy that its client got before */
@@ -42,7 +44,7 @@ struct transaction {
     struct list scope; /* in place of the hold's `on`, as it may cover collections yet to come */
     bool acquired, needs_oracle;
     unsigned read;
-    int64_t used_ms, check_at_ms;
+    int64_t began_ms, used_ms, check_at_ms;
 };
 
 struct session {
@@ -58,7 +60,8 @@ struct session {
 
 struct lease {
     bool exists;
-    bool awaited; /* by a new leader */
+    bool awaited;     /* by a new leader */
+    unsigned domains; /* in which it is awaited; the engine may list more than it must */
     int losses;
     int64_t heard_ms, waited_ms;
     struct session told; /* what its client knows */
@@ -144,7 +147,8 @@ void model_wake(struct model *model);
 void model_raise_hold(struct model *model, struct timeline *timeline, int domain);
 void model_raise_holds(struct model *model, unsigned on);
 int64_t model_lowest_hold(const struct model *model, int collection);
-bool model_is_suspended(const struct model *model);
+bool model_is_suspended(const struct model *model, int domain);
+unsigned model_domains_held(const struct session *session);
 void model_sweep(struct model *model);
 
 #endif

@@ -55,7 +55,7 @@ static void report(struct model *model, int domain, int64_t ticks) {
 
 static unsigned check_new_since(struct model *model, int index, int64_t since) {
     int64_t present = model->collections[index].since;
-    if (since <= present || model_is_suspended(model)) {
+    if (since <= present || model_is_suspended(model, index / PER_DOMAIN)) {
         return FAULT_IF(since < present, INVALID_ARGUMENT) | FAULT_IF(since > present, IN_USE);
     }
     model_raise_holds(model, BIT(index));

@@ -135,10 +135,12 @@ static bool is_ready(struct model *model, const struct slot *slot) {
 }
 
 static struct read new_read(const struct model *model, const struct op *op) {
-    return (struct read){
-        .slot = {.kind = op->kind,
-                 .timeout_at_ms = model->now_ms + op->duration_ms,
-                 .hold = {.state = HELD, .ends_ms = model->now_ms + SESSION_HOLD_MS}}};
+    return (struct read){.slot = {.kind = op->kind,
+                                  .timeout_at_ms = model->now_ms + op->duration_ms,
+                                  .hold = {.state = HELD,
+                                           .schema = op->list.schema && (SCHEMA_OF(op->domain) &
+                                                                         model_timed(model)) != 0,
+                                           .ends_ms = model->now_ms + SESSION_HOLD_MS}}};
 }
 
 /* Also `acquire` and CREATE HOLD, which alone pays no heed to a transaction. */
@@ -186,16 +188,21 @@ struct outcome model_read(struct model *model, const struct op *op) {
 /* Until its first read, a transaction holds where the session's ts() would be. */
 void model_follow_settings(struct model *model, int session) {
     struct transaction *transaction = &model->sessions[session].transaction;
-    unsigned used = model_use_timelines(model, session, -1);
+    int64_t began_ms = transaction->began_ms;
     transaction->hold.state = FREE;
+    if (model->now_ms - began_ms >= SESSION_HOLD_MS) {
+        return;
+    }
+    unsigned used = model_use_timelines(model, session, -1);
     if (model_check_timelines(model, session, used) == 0) {
         struct slot slot = {.hold = {.state = HELD,
                                      .domain = domain_of_timelines(used),
                                      .at = model_peek_timelines(model, session, used),
-                                     .ends_ms = model->now_ms + SESSION_HOLD_MS}};
+                                     .ends_ms = began_ms + SESSION_HOLD_MS}};
         hold_for_transaction(model, session, &slot, automatic_read_set(model, session, used));
     }
     transaction->state = BEGUN;
+    transaction->began_ms = began_ms;
 }
 
 struct outcome model_begin(struct model *model, const struct op *op) {
@@ -203,6 +210,7 @@ struct outcome model_begin(struct model *model, const struct op *op) {
     unsigned faults = FAULT_IF(is_lost(transaction), HOLD_LOST);
     if (!op->list.given) {
         if (transaction->state == OUTSIDE) {
+            transaction->began_ms = model->now_ms;
             model_follow_settings(model, op->session);
         }
         return done_unless(faults);

@@ -6,10 +6,18 @@ void model_raise_hold(struct model *model, struct timeline *timeline, int domain
     int64_t readable = model_lowest_readable(model, model_covered(model, timeline->scope, domain));
     int64_t wanted = tl_max(tl_max(timeline->last, tl_min(g, readable)), g - timeline->lag);
     timeline->held_at = timeline->holds ? tl_max(timeline->held_at, wanted) : 0;
+    bool shared = timeline >= model->timelines && timeline < model->timelines + TIMELINES;
+    if (timeline->holds && !shared &&
+        (timeline->held_at >= timeline->overdue_at || model->now_ms >= timeline->overdue_ms)) {
+        timeline->held_at = tl_max(timeline->held_at, timeline->overdue_at);
+        timeline->overdue_at = g;
+        timeline->overdue_ms = model->now_ms + SESSION_HOLD_MS;
+    }
 }
 
 static int64_t below_hold(int64_t bound, const struct hold *hold, int collection) {
-    return (hold->state == HELD || hold->state == FADING) && HAS(hold->on, collection)
+    unsigned on = hold->on | (hold->schema ? SCHEMA_OF(hold->domain) : 0);
+    return (hold->state == HELD || hold->state == FADING) && HAS(on, collection)
                ? tl_min(bound, hold->at)
                : bound;
 }
@@ -42,20 +50,34 @@ int64_t model_lowest_hold(const struct model *model, int collection) {
         for (int slot = 0; slot < SLOTS; slot++) {
             bound = below_hold(bound, &session->slots[slot].hold, collection);
         }
+        struct list scope = transaction->scope;
+        scope.schema |= transaction->acquired && transaction->hold.schema;
         if (transaction->hold.state == HELD && transaction->hold.domain == domain &&
-            HAS(model_covered(model, transaction->scope, domain), collection)) {
+            HAS(model_covered(model, scope, domain), collection)) {
             bound = tl_min(bound, transaction->hold.at);
         }
     }
     return bound;
 }
 
-bool model_is_suspended(const struct model *model) {
+bool model_is_suspended(const struct model *model, int domain) {
     bool suspended = false;
     for (int i = 0; i < SESSIONS; i++) {
-        suspended |= model->leases[i].awaited;
+        suspended |= model->leases[i].awaited && HAS(model->leases[i].domains, domain);
     }
     return suspended;
+}
+
+unsigned model_domains_held(const struct session *session) {
+    const struct transaction *transaction = &session->transaction;
+    unsigned domains = transaction->state == FIXED ? BIT(transaction->hold.domain) : 0;
+    for (const struct slot *slot = session->slots; slot < session->slots + SLOTS; slot++) {
+        domains |= slot->hold.state == HELD && !slot->waiting ? BIT(slot->hold.domain) : 0;
+    }
+    for (int i = 0; i < TIMELINES; i++) {
+        domains |= session->own[i].exists ? BIT(i / SORTS) : 0;
+    }
+    return domains;
 }
 
 void model_raise_holds(struct model *model, unsigned on) {
@@ -76,12 +98,11 @@ void model_sweep(struct model *model) {
         }
     }
     model_raise_holds(model, 0);
-    if (model_is_suspended(model)) {
-        return;
-    }
+
     for (int i = 0; i < COLLECTIONS; i++) {
         struct collection *collection = &model->collections[i];
-        if (!HAS(model_timed(model), i) || collection->retain == FOREVER) {
+        if (!HAS(model_timed(model), i) || collection->retain == FOREVER ||
+            model_is_suspended(model, i / PER_DOMAIN)) {
             continue;
         }
         int64_t top =

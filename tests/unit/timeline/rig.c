@@ -96,7 +96,7 @@ static const struct tl_reply *run_call(struct rig *rig, struct client *client,
                                        const struct op *op) {
     struct call *call = &client->calls[op->slot];
     struct tl_hello hello = {.lease_ms = IS_LEASED(op->session) ? LEASE_MS : 0};
-    struct tl_request request = {.ticket = {(uint64_t)op->serial, TL_REQUEST_CANCEL, false},
+    struct tl_request request = {.ticket = {.id = (uint64_t)op->serial, .kind = TL_REQUEST_CANCEL},
                                  .hello = &hello};
     if (op->kind == OP_CANCEL) {
         request.number = call->op.serial;

@@ -38,7 +38,7 @@ TEST(the_parts_together_give_the_image_as_it_is_at_the_last) {
             for (int changes = rand_r(&seed) % 8; changes >= 0; changes--) {
                 change(&image, &seed);
             }
-            tl_image_write_part(&image, &snapshot,
+            tl_image_write_part(&image, &image.draft, &snapshot,
                                 parts > 0 ? (size_t)rand_r(&seed) % 4000 : SIZE_MAX);
         }
         assert_restores(&snapshot, &image);
@@ -54,14 +54,14 @@ TEST(parts_keep_to_their_size_and_leave_nothing_for_the_last) {
     while (image.count < 1000) {
         change(&image, &seed);
     }
-    while (tl_image_unwritten_bytes(&image) > 0) {
+    while (tl_image_unwritten_bytes(&image, &image.draft) > 0) {
         size_t before = snapshot.size;
         change(&image, &seed);
-        tl_image_write_part(&image, &snapshot, 100);
+        tl_image_write_part(&image, &image.draft, &snapshot, 100);
         assert_in_range(snapshot.size - before, 1, 125);
     }
     size_t before = snapshot.size;
-    tl_image_write_part(&image, &snapshot, SIZE_MAX);
+    tl_image_write_part(&image, &image.draft, &snapshot, SIZE_MAX);
     assert_int_equal(snapshot.size, before);
     assert_restores(&snapshot, &image);
     tl_buf_free(&snapshot);
@@ -84,10 +84,10 @@ static void fill(struct tl_image *image, uint32_t first, uint32_t count, size_t 
 /* Too high a figure keeps the snapshot from ever ending, and too low a one makes its end long. */
 static void assert_estimates_the_rest(struct tl_image *image) {
     struct tl_buf part = {0};
-    size_t estimate = tl_image_unwritten_bytes(image);
-    tl_image_write_part(image, &part, SIZE_MAX - 1);
+    size_t estimate = tl_image_unwritten_bytes(image, &image->draft);
+    tl_image_write_part(image, &image->draft, &part, SIZE_MAX - 1);
     assert_in_range(estimate, part.size * 3 / 4, part.size * 5 / 4);
-    assert_int_equal(tl_image_unwritten_bytes(image), 0);
+    assert_int_equal(tl_image_unwritten_bytes(image, &image->draft), 0);
     tl_buf_free(&part);
 }
 

@@ -9,6 +9,8 @@
 
 #include "draw.h"
 #include "model.h"
+#include "timeline/domain.h"
+#include "timeline/lease.h"
 #include "unit.h"
 
 enum { SEEDS = 150, COMPARED_OPS = 600, LAGGING_OPS = 300 };
@@ -96,6 +98,24 @@ static void compare_frontiers(struct history *history) {
     }
 }
 
+/* A new leader must wait for a session in each domain in which its client counts on a hold. */
+static void note_leased_domains(struct history *history) {
+    struct tl_engine *engine = history->rig.engine;
+    for (int i = 0; i < SESSIONS; i++) {
+        struct lease *lease = &history->model.leases[i];
+        const struct tl_lease *real = tl_lease_find(engine, history->rig.clients[i].session_id);
+        lease->domains = 0;
+        for (int domain = 0; real != NULL && domain < DOMAINS; domain++) {
+            const struct tl_domain *found = tl_domain_find(engine, tl_str_of(domain_names[domain]));
+            lease->domains |= tl_lease_covers(real, found) ? BIT(domain) : 0;
+        }
+        if (lease->exists && lease->told.losses == lease->losses &&
+            (model_domains_held(&lease->told) & ~lease->domains) != 0) {
+            rig_report(&history->rig, "a lease leaves out a domain in which it holds");
+        }
+    }
+}
+
 static void follow_with_model(struct history *history, const struct op *op, struct outcome real) {
     struct model *model = &history->model;
     /* A `next` that passes over the present shows that G was recorded, which is always allowed. */
@@ -127,6 +147,9 @@ static const char *run_history(uint64_t seed) {
         }
         struct op op = draw_op(&history->random, rig);
         log_op(history, &op);
+        if (i < COMPARED_OPS && op.kind == OP_FAIL_OVER) {
+            note_leased_domains(history);
+        }
         struct outcome outcome = rig_run(rig, &op);
         log_outcome(&history->log, "engine", outcome);
         if (i < COMPARED_OPS) {

@@ -62,7 +62,7 @@ static bool compacts_after(struct tl_engine *engine, int64_t elapsed_ms) {
     tl_engine_set_time(engine, (struct tl_moment){elapsed_ns, PRESENT_NS + elapsed_ns});
     struct tl_engine_event event;
     assert_false(tl_engine_poll(engine, &event));
-    return !tl_sweep_is_suspended(engine);
+    return !tl_sweep_is_suspended(engine->domains);
 }
 
 TEST(compaction_waits_out_the_longest_lease_and_then_goes_on) {
