@@ -203,10 +203,16 @@ static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
     if (!is_for_standby(request)) {
         const char *leader;
         pg->setup.host->leads(pg->setup.owner, &leader);
-        tl_fault_set(&fault, TL_FAULT_NOT_LEADER, "this node is a standby; %s%s",
-                     leader != NULL ? "the leader is "
-                                    : "it knows of no leader, so try again in a moment",
-                     leader != NULL ? leader : "");
+        const char *waiting = pg->setup.host->waiting(pg->setup.owner);
+        if (leader != NULL) {
+            tl_fault_set(&fault, TL_FAULT_NOT_LEADER, "this node is a standby; the leader is %s",
+                         leader);
+        } else {
+            tl_fault_set(&fault, TL_FAULT_NOT_LEADER,
+                         "this node is a standby; it knows of no leader%s%s",
+                         waiting != NULL ? ": " : ", so ",
+                         waiting != NULL ? waiting : "try again in a moment");
+        }
         reply.shape = TL_SHAPE_FAULT;
         reply.fault = &fault;
     } else if (kind == TL_REQUEST_ECHO) {

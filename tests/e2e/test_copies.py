@@ -205,7 +205,7 @@ def test_psql_hears_why_a_single_node_waits(make_cluster):
         url = f"postgresql://{node.pg_address}/t?target_session_attrs={wanted}"
         command = ["psql", "-X", url, "-c", "SELECT ts()"]
         said = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S).stderr
-        assert waiting(node) in said
+        assert waiting(node) in said and "in a moment" not in said
 
 
 def test_a_restored_directory_knows_its_copies(node, run, tmp_path):
