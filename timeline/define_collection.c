@@ -211,8 +211,12 @@ bool tl_run_create_collection(struct tl_call *call) {
     }
     const struct tl_collection *existing = tl_collection_find(engine, name);
     if (existing != NULL) {
-        return (!call->request->lenient || check_alike(call, existing)) &&
-               tl_name_taken(call, "collection");
+        if ((call->request->lenient && !check_alike(call, existing)) ||
+            !tl_name_taken(call, "collection")) {
+            return false;
+        }
+        tl_refer_in_passing(call, tl_collection_referent(existing));
+        return true;
     }
     struct plan plan = {
         .place = {engine->constants, "collection", tl_arena_copy(&engine->arena, name).data},
@@ -230,12 +234,15 @@ bool tl_run_create_collection(struct tl_call *call) {
         tl_collection_add(engine, name, tl_new_object_id(engine), plan.place.domain, plan.since,
                           plan.tracked ? TL_NO_BOUND : plan.latest, plan.retain);
 
-    tl_forget_name(call->session, TL_COLLECTION_NAMES, name);
     if (plan.tracked) {
         tl_collection_track(collection, plan.write_timeout_ns);
     }
     tl_collection_set_inputs(engine, collection, plan.inputs);
     tl_journal_write(&engine->journal, &collection->row);
+    struct tl_referent made = tl_collection_referent(collection);
+    made.batch = collection->row.batch;
+    tl_forget_name(call->session, TL_COLLECTION_NAMES, name);
+    tl_refer_in_passing(call, made);
     if (!call->request->constant) {
         tl_domain_report(engine, plan.place.domain, tl_max(plan.since, plan.latest));
     }
@@ -276,7 +283,8 @@ static bool check_since_may_rise(struct tl_call *call, struct tl_collection *col
 bool tl_run_alter_collection(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_collection *collection = tl_collection_get(call, call->request->name);
-    if (collection == NULL || !tl_access_check_collection(call, TL_MAY_MANAGE, collection)) {
+    if (collection == NULL || !tl_access_check_collection(call, TL_MAY_MANAGE, collection) ||
+        !tl_check_not_stale(call, tl_collection_referent(collection))) {
         return false;
     }
     if (tl_collection_is_constant(collection)) {

@@ -143,7 +143,8 @@ bool tl_run_alter_domain(struct tl_call *call) {
         return tl_name_missing(call, "time domain");
     }
     struct tl_oracle_record record = domain->oracle.record;
-    if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) || !read_options(call, &record)) {
+    if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) ||
+        !tl_check_not_stale(call, tl_domain_referent(domain)) || !read_options(call, &record)) {
         return false;
     }
     tl_oracle_set_limits(&domain->oracle, record.max_drift_ns, record.max_jump);

@@ -46,7 +46,8 @@ bool tl_run_drop_collection(struct tl_call *call) {
     if (collection == NULL) {
         return tl_name_missing(call, "collection");
     }
-    if (!tl_access_check_collection(call, TL_MAY_MANAGE, collection)) {
+    if (!tl_access_check_collection(call, TL_MAY_MANAGE, collection) ||
+        !tl_check_not_stale_to_drop(call, tl_collection_referent(collection))) {
         return false;
     }
     if (!call->request->cascade && !collection->dropping &&
@@ -62,8 +63,9 @@ bool tl_run_drop_timeline(struct tl_call *call) {
     struct tl_str name = call->request->name;
     struct tl_timeline *timeline = tl_timeline_find(call->engine, call->session, name);
     if (timeline != NULL) {
-        if (timeline->session == NULL &&
-            !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) {
+        if ((timeline->session == NULL &&
+             !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
+            !tl_check_not_stale_to_drop(call, tl_timeline_referent(timeline))) {
             return false;
         }
         tl_drop_timeline(call->engine, timeline);
@@ -89,12 +91,14 @@ bool tl_run_drop_hold(struct tl_call *call) {
     if (named == NULL) {
         return tl_name_missing(call, "hold");
     }
-    if (!tl_named_hold_check_access(call, named)) {
+    if (!tl_named_hold_check_access(call, named) ||
+        !tl_check_not_stale_to_drop(call, tl_named_hold_referent(call->engine, named))) {
         return false;
     }
+    bool whole = tl_named_hold_check_whole(call, named, "it is dropped now");
     tl_named_hold_drop(call->engine, named);
     tl_forget_name(call->session, TL_HOLD_NAMES, call->request->name);
-    return true;
+    return whole;
 }
 
 static bool check_domain_unused(struct tl_call *call, const struct tl_domain *domain) {
@@ -129,6 +133,7 @@ bool tl_run_drop_domain(struct tl_call *call) {
                          domain->label.name);
     }
     if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) ||
+        !tl_check_not_stale_to_drop(call, tl_domain_referent(domain)) ||
         (!call->request->cascade && !domain->dropping && !check_domain_unused(call, domain))) {
         return false;
     }

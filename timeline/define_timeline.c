@@ -142,6 +142,7 @@ bool tl_run_alter_timeline(struct tl_call *call) {
     bool grows = call->request->options->collections.count > 0;
     if ((timeline->session == NULL &&
          !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
+        !tl_check_not_stale(call, tl_timeline_referent(timeline)) ||
         !read_options(call, timeline->domain, &options) ||
         (grows && !(timeline->session != NULL ? tl_session_check_listed(call)
                                               : tl_budget_check_catalog(call, timeline->domain)))) {

@@ -97,13 +97,15 @@ static inline void tl_need_domain(struct tl_engine *engine, const struct tl_doma
     tl_need(engine, domain->ceiling.earlier_batch);
 }
 
+/* Odd numbers tell these from the ids of other timelines. */
+static inline struct tl_referent tl_domain_referent(const struct tl_domain *domain) {
+    return (struct tl_referent){TL_TIMELINE_NAMES, domain->label.name,
+                                2 * (uint64_t)domain->label.id + 1, domain->ceiling.earlier_batch};
+}
+
 /* As tl_refer(), for a call that names the domain or its global timeline. */
 static inline bool tl_refer_to_domain(struct tl_call *call, const struct tl_domain *domain) {
-    /* Odd numbers tell these from the ids of other timelines. */
-    return domain->label.id == TL_BUILT_IN_DOMAIN ||
-           tl_refer(call, (struct tl_referent){TL_TIMELINE_NAMES, domain->label.name,
-                                               2 * (uint64_t)domain->label.id + 1,
-                                               domain->ceiling.earlier_batch});
+    return domain->label.id == TL_BUILT_IN_DOMAIN || tl_refer(call, tl_domain_referent(domain));
 }
 
 /* G, for a check that shows it to no one. */

@@ -6,6 +6,7 @@
 #include "timeline/grace.h"
 #include "timeline/holder.h"
 #include "timeline/job.h"
+#include "timeline/lease.h"
 #include "timeline/lost_write.h"
 #include "timeline/named_hold.h"
 #include "timeline/names.h"
@@ -34,6 +35,14 @@ static void await_drop(struct tl_engine *engine, const struct tl_read_hold *hold
 /* A session that drops a collection itself knows what became of it. */
 static bool is_surprised(const struct tl_drop *drop, const struct tl_session *session) {
     return session->id != drop->session_id && !TL_SABOTAGED("object_identity");
+}
+
+static bool is_dropper_using(struct tl_engine *engine, const struct tl_drop *drop,
+                             const struct tl_named_hold *named) {
+    const struct tl_lease *lease = tl_lease_find(engine, drop->session_id);
+    const struct tl_session *session =
+        lease != NULL ? lease->session : tl_session_find(engine, drop->session_id);
+    return session != NULL && tl_session_knows(session, tl_named_hold_referent(engine, named));
 }
 
 /* Takes a collection out of one hold, and has the hold's owner stored again. */
@@ -70,6 +79,7 @@ static void unpin(struct tl_engine *engine, const struct tl_drop *drop, struct t
         tl_timeline_changed(engine, owner);
         break;
     case TL_HOLDER_NAMED:
+        ((struct tl_named_hold *)owner)->broken |= !is_dropper_using(engine, drop, owner);
         tl_named_hold_changed(engine, owner);
         break;
     case TL_HOLDER_INPUTS:

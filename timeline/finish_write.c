@@ -12,6 +12,17 @@ static bool could_be_repeat(struct tl_engine *engine, struct tl_domain *domain, 
            (!tl_oracle_is_clock(&domain->oracle) || first > domain->oracle.now / 2);
 }
 
+static bool check_not_lost(struct tl_call *call, struct tl_domain *domain, int64_t first) {
+    bool known = tl_lost_write_find(call->engine, domain, first) != NULL;
+    return (!known && first > domain->lost_through) ||
+           TL_REFUSE(
+               call, HOLD_LOST,
+               "the write at %s in time domain \"%s\" %s ended by WRITE TIMEOUT, DROP or a restore "
+               "before it was finished, so readers may have passed it; do not count on it",
+               tl_domain_printed_fully(call->engine, domain, first), domain->label.name,
+               known ? "was" : "is so old that it may have been");
+}
+
 /* A timestamp that states no domain must not be taken in the session's if it was meant for another.
  * `found` is the write that is open at it in the session's, or NULL. */
 static bool check_not_elsewhere(struct tl_call *call, struct tl_place place, int64_t first,
@@ -24,8 +35,12 @@ static bool check_not_elsewhere(struct tl_call *call, struct tl_place place, int
         return true;
     }
     bool makes_sense = found != NULL || could_be_repeat(engine, place.domain, first);
-    for (const struct tl_domain *other = engine->domains; other != NULL; other = other->hh.next) {
+    for (struct tl_domain *other = engine->domains; other != NULL; other = other->hh.next) {
         const struct tl_write *write = tl_write_find(engine, other, first);
+        if (found == NULL && other != place.domain &&
+            tl_lost_write_find(engine, other, first) != NULL) {
+            return check_not_lost(call, other, first);
+        }
         if (write != NULL && (write->record.session == session || !makes_sense)) {
             return TL_REFUSE(
                 call, DOMAIN_MISMATCH,
@@ -36,17 +51,6 @@ static bool check_not_elsewhere(struct tl_call *call, struct tl_place place, int
         }
     }
     return true;
-}
-
-static bool check_not_lost(struct tl_call *call, struct tl_domain *domain, int64_t first) {
-    bool known = tl_lost_write_find(call->engine, domain, first) != NULL;
-    return (!known && first > domain->lost_through) ||
-           TL_REFUSE(call, HOLD_LOST,
-                     "the write at %s in time domain \"%s\" %s ended by WRITE TIMEOUT or DROP "
-                     "before it was "
-                     "finished, so readers may have passed it; do not count on it",
-                     tl_domain_printed_fully(call->engine, domain, first), domain->label.name,
-                     known ? "was" : "is so old that it may have been");
 }
 
 /* No write is open at the timestamp. */
@@ -119,6 +123,7 @@ bool tl_run_finish(struct tl_call *call) {
     /* One that has left some of its collections ends on the rest all the same. */
     struct tl_domain *domain = tl_domain_find_id(call->engine, (uint32_t)write->record.domain_id);
     int64_t first = write->record.first;
+    bool cut = write->record.cut;
     tl_write_finish(call->engine, write);
-    return check_not_lost(call, domain, first);
+    return !cut || check_not_lost(call, domain, first);
 }

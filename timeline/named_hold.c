@@ -92,6 +92,19 @@ bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold
                           : tl_access_check_domain(call, TL_MAY_MANAGE, named->hold->domain);
 }
 
+bool tl_named_hold_check_whole(struct tl_call *call, const struct tl_named_hold *named,
+                               const char *advice) {
+    return !named->broken || TL_REFUSE(call, HOLD_LOST,
+                                       "another session dropped a collection of hold \"%s\" with "
+                                       "CASCADE, so do not count on what was read under it; %s",
+                                       named->name, advice);
+}
+
+bool tl_named_hold_check_usable(struct tl_call *call, const struct tl_named_hold *named) {
+    return tl_check_not_stale(call, tl_named_hold_referent(call->engine, named)) &&
+           tl_named_hold_check_whole(call, named, "CREATE another, and DROP this one");
+}
+
 void tl_named_holds_expire(struct tl_engine *engine) {
     struct tl_heap_node *node;
     while (!tl_slice_is_over(engine) &&
@@ -119,8 +132,8 @@ static void start_ttl(struct tl_engine *engine, struct tl_named_hold *named, int
     set_expiry(engine, named, ttl_ns > 0 ? tl_add_clamped(engine->served_ns, ttl_ns) : TL_NEVER);
 }
 
-static struct tl_referent referent_of(const struct tl_engine *engine,
-                                      const struct tl_named_hold *named) {
+struct tl_referent tl_named_hold_referent(const struct tl_engine *engine,
+                                          const struct tl_named_hold *named) {
     uint64_t batch = named->pending ? tl_journal_latest(&engine->journal) : named->row.batch;
     return (struct tl_referent){TL_HOLD_NAMES, named->name, named->id, batch};
 }
@@ -128,7 +141,8 @@ static struct tl_referent referent_of(const struct tl_engine *engine,
 /* The statement answers with the hold's timestamp, so the session knows where it stands. */
 static void refer_anew(struct tl_call *call, const struct tl_named_hold *named) {
     tl_forget_name(call->session, TL_HOLD_NAMES, call->request->name);
-    tl_refer(call, referent_of(call->engine, named)); /* with no room, its next use fails */
+    tl_refer(call,
+             tl_named_hold_referent(call->engine, named)); /* with no room, its next use fails */
 }
 
 static bool differs(struct tl_call *call, const char *option, const char *value) {
@@ -185,7 +199,8 @@ static bool check_alike(struct tl_call *call, const struct tl_named_hold *named)
 /* CREATE HOLD IF NOT EXISTS answers with the hold that is there. */
 static bool answer_existing(struct tl_call *call, struct tl_named_hold *named) {
     struct tl_selection selection = {.domain = named->hold->domain, .ts = named->hold->ts};
-    if ((call->request->lenient && !check_alike(call, named)) || !tl_name_taken(call, "hold")) {
+    if ((call->request->lenient && !check_alike(call, named)) || !tl_name_taken(call, "hold") ||
+        !tl_named_hold_check_whole(call, named, "DROP it first")) {
         return false;
     }
     tl_named_hold_confirm(call->engine, named);
@@ -256,7 +271,8 @@ bool tl_run_create_hold(struct tl_call *call) {
 static struct tl_named_hold *get_to_change(struct tl_call *call) {
     struct tl_named_hold *named = tl_named_hold_get(call, call->request->name);
     return named != NULL && tl_named_hold_check_access(call, named) &&
-                   tl_refer(call, referent_of(call->engine, named))
+                   tl_named_hold_check_usable(call, named) &&
+                   tl_refer(call, tl_named_hold_referent(call->engine, named))
                ? named
                : NULL;
 }

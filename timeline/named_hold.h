@@ -3,6 +3,7 @@
 #define TL_TIMELINE_NAMED_HOLD_H
 
 #include "timeline/hold.h"
+#include "timeline/references.h"
 
 struct tl_named_hold {
     char *name;
@@ -17,6 +18,7 @@ struct tl_named_hold {
     /* Its CREATE HOLD still waits, and no other statement has succeeded on it. It is not in the log
      * yet, and ends with that wait. */
     bool pending;
+    bool broken; /* a session that had not used it has dropped one of its collections */
     struct tl_heap_node in_expiries;
     UT_hash_handle hh;
 };
@@ -41,6 +43,16 @@ void tl_named_hold_confirm(struct tl_engine *engine, struct tl_named_hold *named
 
 /* Drops those whose TTL has run out, until the slice ends. */
 void tl_named_holds_expire(struct tl_engine *engine);
+
+struct tl_referent tl_named_hold_referent(const struct tl_engine *engine,
+                                          const struct tl_named_hold *named);
+
+/* Fails with `hold_lost` if it is broken. */
+bool tl_named_hold_check_whole(struct tl_call *call, const struct tl_named_hold *named,
+                               const char *advice);
+
+/* The same, and fails if the session has used another of its name. */
+bool tl_named_hold_check_usable(struct tl_call *call, const struct tl_named_hold *named);
 
 /* Fails unless the session's role made it, or may manage all that it holds. */
 bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold *named);

@@ -49,7 +49,7 @@ static bool park(struct tl_engine *engine, struct tl_wait *wait) {
     return true;
 }
 
-/* The pending hold that a read is for. It goes by name and id, as it may be dropped meanwhile. */
+/* The named hold that a read is for. It goes by name and id, as it may be dropped meanwhile. */
 struct awaited_hold {
     uint64_t id;
     char name[];
@@ -85,7 +85,7 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
     }
     tl_chronicle_end_wait(engine, wait, "ready");
     struct tl_named_hold *named = hold_of(engine, wait);
-    if (named == NULL && wait->ticket.kind == TL_REQUEST_CREATE_HOLD) {
+    if (named == NULL && wait->kept != NULL) {
         return TL_REFUSE(call, UNKNOWN_OBJECT,
                          "the hold was dropped, or its TTL ran out, while this request waited");
     }
@@ -151,7 +151,7 @@ void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
     struct tl_engine *engine = call->engine;
     struct tl_wait *wait = tl_wait_begin(call, &kind, selection->domain);
     wait->awaits_present = selection->awaits_present;
-    if (selection->named != NULL && selection->named->pending) {
+    if (selection->named != NULL) {
         keep_hold(wait, selection->named);
     }
     wait->hold = tl_hold_place_read(engine, TL_HOLDER_READ, wait, selection->domain,

@@ -96,13 +96,51 @@ static bool refuse_newcomer(struct tl_call *call, struct tl_referent object) {
         object.space == TL_HOLD_NAMES ? "hold" : "collection", object.name);
 }
 
+/* The id that the session has for the object's name; or FORGOTTEN. */
+static uint64_t known_id(const struct tl_session *session, struct tl_referent object) {
+    const struct tl_reference *known =
+        find(&session->references, hash_of(object.space, tl_str_of(object.name)));
+    return known != NULL ? known->id : FORGOTTEN;
+}
+
+bool tl_session_knows(const struct tl_session *session, struct tl_referent object) {
+    return known_id(session, object) == object.id;
+}
+
+static bool is_stale(uint64_t known, struct tl_referent object) {
+    return known != FORGOTTEN && known != object.id && !TL_SABOTAGED("object_identity");
+}
+
+bool tl_check_not_stale(struct tl_call *call, struct tl_referent object) {
+    return !is_stale(known_id(call->session, object), object) || refuse_newcomer(call, object);
+}
+
+bool tl_check_not_stale_to_drop(struct tl_call *call, struct tl_referent object) {
+    struct tl_reference asked = {hash_of(object.space, tl_str_of(object.name)), object.id};
+    struct tl_reference *spared = &call->session->references.spared;
+    bool repeated = spared->name == asked.name && spared->id == asked.id;
+    if (repeated || !is_stale(known_id(call->session, object), object)) {
+        return true;
+    }
+    *spared = asked;
+    return TL_REFUSE(call, UNKNOWN_OBJECT,
+                     "the \"%s\" that this session has used is gone, and another has its name now; "
+                     "to drop that one, repeat the statement",
+                     object.name);
+}
+
+void tl_refer_in_passing(struct tl_call *call, struct tl_referent object) {
+    if (call->session->references.count < TL_REFERENCES_MAX / 2) {
+        tl_refer(call, object);
+    }
+}
+
 bool tl_refer(struct tl_call *call, struct tl_referent object) {
     struct tl_session *session = call->session;
     struct tl_reference reference = {hash_of(object.space, tl_str_of(object.name)), object.id};
     const struct tl_reference *known = find(&session->references, reference.name);
     if (known != NULL && known->id != FORGOTTEN) {
-        return known->id == object.id || TL_SABOTAGED("object_identity") ||
-               refuse_newcomer(call, object);
+        return !is_stale(known->id, object) || refuse_newcomer(call, object);
     }
     if (known == NULL && session->references.count == TL_REFERENCES_MAX) {
         return TL_REFUSE(call, LIMIT_EXCEEDED,

@@ -25,6 +25,7 @@ struct tl_references {
     uint32_t count, forgotten;
     uint32_t *buckets; /* an item's index + 1, or 0; twice as many as there is room for items */
     uint32_t bucket_count;
+    struct tl_reference spared; /* the newcomer that a DROP was last refused for */
 };
 
 /* An object under its name. */
@@ -43,6 +44,18 @@ void tl_references_free(struct tl_references *references, struct tl_tally *tally
 /* Has the session remember the object. Fails with `unknown_object` if it knew another by that name.
  */
 bool tl_refer(struct tl_call *call, struct tl_referent object);
+
+/* The same without failing, for an object that it has made or found to be there. It keeps to one
+ * that it knew before, and half of its room is left for tl_refer(). */
+void tl_refer_in_passing(struct tl_call *call, struct tl_referent object);
+
+/* Fails as tl_refer() does, but remembers nothing. */
+bool tl_check_not_stale(struct tl_call *call, struct tl_referent object);
+
+/* The same for a DROP, which passes if it is repeated. */
+bool tl_check_not_stale_to_drop(struct tl_call *call, struct tl_referent object);
+
+bool tl_session_knows(const struct tl_session *session, struct tl_referent object);
 
 /* The session has itself made, dropped or asked anew for what has this name. */
 void tl_forget_name(struct tl_session *session, enum tl_namespace space, struct tl_str name);

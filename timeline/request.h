@@ -278,6 +278,7 @@ struct tl_request {
     bool progress;      /* after a second's wait, say what for */
     bool no_wait;
     bool lenient; /* IF EXISTS, or IF NOT EXISTS */
+    bool implied; /* a SET that the client did not send, so it chooses nothing anew */
     bool cascade;
     bool temporary;
     bool constant;

@@ -215,6 +215,8 @@ static void raise_oracles(struct work *work) {
         }
         tl_oracle_report(&domain->oracle, plan->floor);
         domain->oracle.record.ceiling = plan->floor;
+        domain->lost_through =
+            plan->floor; /* the old cluster may have had writes open up to here */
         tl_journal_renew(&engine->journal, &domain->row);
         tl_buf_printf(work->report, "  %s resumes at %s\n", domain->label.name,
                       TL_PRINTED(domain, plan->floor));
@@ -267,6 +269,11 @@ bool tl_revive(struct tl_image *image, const struct tl_revival *revival, struct 
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "the state holds a row that this version cannot read: run the version of "
                        "Tideline that wrote it, or a newer one");
+    }
+    /* Without epochs its expiries are by the wall clock, and nothing was served since it was taken.
+     */
+    if (work.engine->epoch->earlier == NULL && revival->taken_ns != TL_UNDATED) {
+        work.engine->served_ns = tl_min(work.engine->served_ns, revival->taken_ns);
     }
     make_plans(&work);
     bool sound = true;

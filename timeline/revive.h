@@ -29,7 +29,8 @@ struct tl_revival {
  * and graces. Other rows stay as they are.
  *
  * Appends lines for a person to `report`: where each domain resumes, or after a failure which ones
- * lack a floor. A failure leaves the image as it was. */
+ * lack a floor. A failure leaves the image as it was. If a floor is refused, the `position` of the
+ * fault says which, from 1. */
 bool tl_revive(struct tl_image *image, const struct tl_revival *revival, struct tl_buf *report,
                struct tl_fault *fault);
 

@@ -227,6 +227,7 @@ static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, named->id);
     tl_put_uint(out, (uint64_t)named->ttl_ns);
     tl_put_uint(out, named->hold->newest);
+    tl_put_uint(out, named->broken);
 }
 
 static bool names_only_collections(struct tl_engine *engine, struct tl_names names) {
@@ -255,6 +256,7 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
     named->id = tl_get_later_uint(in, engine->counters.last_object_id);
     named->ttl_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
     named->hold->newest = tl_get_later_uint(in, engine->counters.last_object_id);
+    named->broken = tl_get_later_uint(in, true);
     return &named->row;
 }
 
@@ -313,6 +315,7 @@ static void write_open_write(struct tl_row *row, struct tl_buf *out) {
         }
     }
     tl_put_int(out, record->served_ns);
+    tl_put_uint(out, record->cut);
 }
 
 static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader *in) {
@@ -327,6 +330,7 @@ static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader
     struct tl_str holder = tl_get_bytes(in);
     struct tl_names names = tl_scope_read(engine, in);
     record.served_ns = tl_get_later_int(in, record.opened_ns);
+    record.cut = tl_get_later_uint(in, true);
     if (in->failed || domain == NULL || names.count == 0 || record.count == 0 ||
         record.count - 1 > domain->oracle.record.ceiling - record.first ||
         tl_write_find(engine, domain, record.first) != NULL ||

@@ -52,8 +52,9 @@ static bool resolve_as_of(struct tl_call *call, struct tl_selection *selection) 
         struct tl_named_hold *named = tl_named_hold_get(call, request->name);
         selection->asked = named != NULL ? named->hold->ts : 0;
         selection->named = named;
-        return named != NULL && tl_domain_check_same(call, named->hold->domain, "hold", named->name,
-                                                     place.domain, place.kind, place.name);
+        return named != NULL && tl_named_hold_check_usable(call, named) &&
+               tl_domain_check_same(call, named->hold->domain, "hold", named->name, place.domain,
+                                    place.kind, place.name);
     }
     if (request->as_of == TL_AS_OF_EARLIEST) {
         selection->asked = selection->targets.count > 0 ? selection->since : 0;
@@ -166,7 +167,8 @@ bool tl_select(struct tl_call *call, bool in_transaction, struct tl_selection *s
         selection->domain = transaction->hold->domain;
     }
     if ((selection->domain == NULL && !borrow_domain(call, selection)) ||
-        !resolve_as_of(call, selection) || !choose(call, fixed, selection) ||
+        !tl_refer_to_domain(call, selection->domain) || !resolve_as_of(call, selection) ||
+        !choose(call, fixed, selection) ||
         !tl_targets_check_since(call, selection->targets, selection->ts)) {
         return false;
     }

@@ -97,6 +97,8 @@ void tl_timelines_forget(struct tl_session *session, struct tl_str name);
 bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_domain *domain,
                           struct tl_timelines *set);
 
+struct tl_referent tl_timeline_referent(const struct tl_timeline *timeline);
+
 /* Of the first. */
 const char *tl_timelines_name(const struct tl_timelines *set);
 

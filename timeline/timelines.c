@@ -24,8 +24,8 @@ static struct tl_domain *session_domain(struct tl_call *call) {
     return domain;
 }
 
-static struct tl_referent referent_of(const struct tl_timeline *timeline) {
-    uint64_t id = timeline->session != NULL ? 1 : 2 * timeline->id; /* see tl_refer_to_domain() */
+struct tl_referent tl_timeline_referent(const struct tl_timeline *timeline) {
+    uint64_t id = timeline->session != NULL ? 1 : 2 * timeline->id; /* see tl_domain_referent() */
     return (struct tl_referent){TL_TIMELINE_NAMES, timeline->name, id, timeline->row.batch};
 }
 
@@ -47,7 +47,7 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone, bool
                          "itself, or leave it out",
                          TL_SHOWN(name));
     }
-    if (used && !tl_refer(call, referent_of(timeline))) {
+    if (used && !tl_refer(call, tl_timeline_referent(timeline))) {
         return false;
     }
     if (set->count > 0 && !tl_domain_check_same(call, set->domain, "timeline", set->items[0]->name,
@@ -95,12 +95,12 @@ bool tl_timelines_choose(struct tl_call *call, struct tl_names names, struct tl_
     if (!look_up(call, names, call->engine->built_in, false, set)) {
         return false;
     }
-    for (size_t i = 0; i < names.count; i++) {
+    for (size_t i = 0; i < names.count && !call->request->implied; i++) {
         tl_forget_name(call->session, TL_TIMELINE_NAMES, names.items[i]);
     }
     bool referred = set->count > 0 || tl_refer_to_domain(call, set->domain);
     for (size_t i = 0; referred && i < set->count; i++) {
-        referred = set->items[i] == NULL || tl_refer(call, referent_of(set->items[i]));
+        referred = set->items[i] == NULL || tl_refer(call, tl_timeline_referent(set->items[i]));
     }
     return referred;
 }
@@ -120,7 +120,7 @@ void tl_timeline_created(struct tl_call *call, const struct tl_timeline *timelin
     struct tl_str name = tl_str_of(timeline->name);
     tl_forget_name(call->session, TL_TIMELINE_NAMES, name);
     if (is_chosen(call->session, name)) {
-        tl_refer(call, referent_of(timeline)); /* it has the place of the one before */
+        tl_refer(call, tl_timeline_referent(timeline)); /* it has the place of the one before */
     }
 }
 

@@ -132,6 +132,7 @@ static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *coll
     struct tl_write *write = written->write;
     tl_spend(engine, TL_ROW_WORK);
     tl_lost_write_note(engine, collection->domain, &write->record);
+    write->record.cut = true;
     detach(written);
     if (write->open_count == 0) {
         tl_write_finish(engine, write);
@@ -214,6 +215,7 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
         }
     }
     if (!tl_collections_bounding(call, collections, &plan->targets, &plan->domain) ||
+        !tl_refer_to_domain(call, plan->domain) ||
         !tl_access_check_each(call, TL_MAY_ADVANCE, plan->targets)) {
         return false;
     }

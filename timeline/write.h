@@ -14,6 +14,7 @@ struct tl_write_record {
     uint64_t session;  /* it is orphaned once this one has ended */
     struct tl_write_token token;
     char *holder;
+    bool cut; /* it has left one of its collections unfinished */
 };
 
 /* A write's place in one collection. */

@@ -31,6 +31,7 @@ static bool set_in_session(struct tl_pg *pg, enum tl_setting only, struct tl_str
         setting == TL_SETTING_SESSION_TIMELINE || setting == TL_SETTING_TRANSACTION_ISOLATION;
     bool due =
         only == TL_SETTING_ALL || only == setting || (only == TL_SETTING_TIMELINE && with_timeline);
+    statement.request.implied = true;
     return !due || run_or_end(pg, statement.request);
 }
 

@@ -127,6 +127,20 @@ def test_incident_8_nothing_is_issued_again(run, node, backup, make_cluster):
         assert new.domain_id("bank") == bank_id
 
 
+def test_a_write_that_a_restore_forgot_is_lost(run, node, make_cluster, tmp_path):
+    with node.connect() as old:
+        old.sql("CREATE COLLECTION w (UPPER AUTO)")
+        kept = ts(old, "next_ts() FOR w")
+        run("backup", tmp_path / "backup", "--connect", node.address)
+        forgotten = ts(old, "next_ts() FOR w")
+    node.stop()
+    cluster = make_cluster(1)
+    run("restore", tmp_path / "backup", "--data", cluster.nodes[0].data)
+    with cluster.start().connect() as new:
+        new.sql(f"FINISH WRITE {kept}")
+        assert refusal(new, f"FINISH WRITE {forgotten}") == "hold_lost"
+
+
 def test_since_waits_for_the_holds_that_a_restore_forgot(run, node, make_cluster, tmp_path):
     with node.connect() as old:
         old.sql("CREATE COLLECTION live (UPPER AUTO, RETAIN HISTORY '0s')")

@@ -75,6 +75,14 @@ def test_a_reset_goes_back_to_the_connection_string(pg_node, pg_client, pg_conne
         assert client.sql(f"{reset}; SHOW ALL") == initial
 
 
+@pytest.mark.parametrize("reset", ["RESET ALL", "RESET timeline"])
+def test_a_reset_does_not_take_up_a_timeline_made_anew(pg_node, pg_client, pg_connect, reset):
+    pg_client.sql("CREATE TIMELINE dev")
+    client = pg_connect(pg_node, options="-c timeline=dev")
+    pg_client.sql("DROP TIMELINE dev; CREATE TIMELINE dev")
+    assert client.last_words(query(reset)).fatal == "42704"
+
+
 def test_malformed_messages_end_the_connection(pg_node, pg_connect):
     truncated = [message(kind, b"x") for kind in "QPBDECS"]
     for wrong in *truncated, message("?"), b"Q\0\0\0\3", message("Q", b"SELECT 1\0x\0"):

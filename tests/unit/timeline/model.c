@@ -142,6 +142,7 @@ static struct outcome resume(struct model *model, const struct op *op) {
         state.own[i].held_at = state.own[i].overdue_at = 0;
         model_raise_hold(model, &state.own[i], i / SORTS);
     }
+    state.spared = 0;
     state.losses = lease->exists ? lease->losses : 0;
     *lease = (struct lease){.exists = true, .losses = state.losses};
     model->sessions[op->session] = state;

@@ -54,6 +54,7 @@ struct session {
     int losses;
     struct timeline own[TIMELINES];
     int known_collections[COLLECTIONS], known_timelines[TIMELINES], known_holds[DOMAINS]; /* ids */
+    int spared; /* by the last DROP that was refused as stale */
     struct slot slots[SLOTS];
     struct transaction transaction;
 };
@@ -97,6 +98,17 @@ static inline struct outcome done_unless(unsigned faults) {
 static inline unsigned refer(int *known, int id) {
     *known = *known != 0 ? *known : id;
     return FAULT_IF(*known != id, UNKNOWN_OBJECT);
+}
+
+static inline unsigned check_not_stale(int known, int id) {
+    return refer(&known, id);
+}
+
+/* Ids are of all kinds together. */
+static inline unsigned check_not_stale_to_drop(struct session *session, int known, int id) {
+    unsigned faults = session->spared == id ? 0 : check_not_stale(known, id);
+    session->spared = faults != 0 ? id : session->spared;
+    return faults;
 }
 
 static inline bool is_lost(const struct transaction *transaction) {

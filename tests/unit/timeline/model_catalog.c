@@ -66,15 +66,18 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
     struct collection next = model->collections[op->collection];
     bool create = op->kind == OP_CREATE_COLLECTION;
     int64_t g = model_peek(model, op->domain);
-    if (create == next.exists || next.constant) {
-        return done_unless(create          ? FAULT(DUPLICATE_OBJECT)
-                           : next.constant ? FAULT(INVALID_ARGUMENT)
-                                           : FAULT(UNKNOWN_OBJECT));
+    int *known = &model->sessions[op->session].known_collections[op->collection];
+    if (create == next.exists) {
+        return done_unless(create ? FAULT(DUPLICATE_OBJECT) : FAULT(UNKNOWN_OBJECT));
+    }
+    if (!create && (next.constant || check_not_stale(*known, next.id) != 0)) {
+        return done_unless(FAULT_IF(next.constant, INVALID_ARGUMENT) |
+                           check_not_stale(*known, next.id));
     }
     if (op->constant) {
-        model->sessions[op->session].known_collections[op->collection] = 0;
-        model->collections[op->collection] = (struct collection){
-            .id = ++model->last_id, .exists = true, .constant = true, .closed = true};
+        *known = ++model->last_id;
+        model->collections[op->collection] =
+            (struct collection){.id = *known, .exists = true, .constant = true, .closed = true};
         return done_unless(0);
     }
     if (create) {
@@ -103,7 +106,7 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
         report(model, op->domain, tl_max(next.since, next.upper - 1));
     }
     if (faults == 0 && create) {
-        model->sessions[op->session].known_collections[op->collection] = 0;
+        *known = next.id;
     }
     if (faults == 0 && create && op->time == ABSENT) {
         model_record(model, op->domain);
@@ -144,14 +147,22 @@ static void take_from(struct session *session, int collection, bool surprised, b
 }
 
 struct outcome model_drop_collection(struct model *model, const struct op *op) {
-    unsigned faults = FAULT_IF(!model->collections[op->collection].exists, UNKNOWN_OBJECT) |
-                      FAULT_IF(!op->cascade && is_needed(model, op), IN_USE);
+    struct session *dropper = &model->sessions[op->session];
+    const struct collection *collection = &model->collections[op->collection];
+    unsigned faults = collection->exists
+                          ? check_not_stale_to_drop(
+                                dropper, dropper->known_collections[op->collection], collection->id)
+                          : FAULT(UNKNOWN_OBJECT);
+    faults |= FAULT_IF(!op->cascade && is_needed(model, op), IN_USE);
     if (faults != 0) {
         return done_unless(faults);
     }
     unsigned rest = ~BIT(op->collection);
     model->collections[op->collection] = (struct collection){0};
-    model->holds[op->domain].on &= rest;
+    struct hold *named = &model->holds[op->domain];
+    named->broken |=
+        HAS(named->on, op->collection) && dropper->known_holds[op->domain] != named->id;
+    named->on &= rest;
     for (int i = 0; i < COLLECTIONS; i++) {
         model->collections[i].inputs &= rest;
     }
@@ -191,6 +202,14 @@ struct outcome model_define_timeline(struct model *model, const struct op *op) {
     }
     int *known = &model->sessions[op->session].known_timelines[op->timeline];
     bool chosen = HAS(model->sessions[op->session].timelines, op->timeline);
+    unsigned stale =
+        create ? 0
+        : op->kind == OP_DROP_TIMELINE
+            ? check_not_stale_to_drop(&model->sessions[op->session], *known, timeline->id)
+            : check_not_stale(*known, timeline->id);
+    if (stale != 0) {
+        return done_unless(stale);
+    }
     if (op->kind == OP_DROP_TIMELINE) {
         *known = chosen ? *known : 0;
         *timeline = (struct timeline){0};
@@ -229,8 +248,11 @@ struct outcome model_change_hold(struct model *model, const struct op *op) {
     struct hold *hold = &model->holds[op->domain];
     unsigned faults = FAULT_IF(hold->state != HELD, UNKNOWN_OBJECT);
     int *known = &model->sessions[op->session].known_holds[op->domain];
-    if (faults == 0 && op->kind != OP_DROP_HOLD) {
-        faults = refer(known, hold->id);
+    if (faults == 0 && op->kind == OP_DROP_HOLD) {
+        faults = check_not_stale_to_drop(&model->sessions[op->session], *known, hold->id);
+    } else if (faults == 0) {
+        faults = hold->broken ? FAULT(HOLD_LOST) | check_not_stale(*known, hold->id)
+                              : refer(known, hold->id);
     }
     if (op->kind == OP_ADVANCE_HOLD) {
         faults |= FAULT_IF(hold->domain != op->domain, DOMAIN_MISMATCH) |
@@ -243,6 +265,7 @@ struct outcome model_change_hold(struct model *model, const struct op *op) {
     } else if (faults == 0) {
         hold->state = FREE;
         *known = 0;
+        faults = FAULT_IF(hold->broken, HOLD_LOST);
     }
     hold->pending &= faults != 0;
     return done_unless(faults);

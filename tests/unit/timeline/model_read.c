@@ -48,7 +48,10 @@ static unsigned select_as_of(const struct model *model, const struct op *op, str
     }
     hold->at = by_hold ? named->at : op->time;
     hold->at = op->as_of == TL_AS_OF_AT_LEAST ? tl_max(since, hold->at) : hold->at;
+    int known = model->sessions[op->session].known_holds[op->domain];
     return FAULT_IF(by_hold && named->state != HELD, UNKNOWN_OBJECT) |
+           (by_hold ? check_not_stale(known, named->id) : 0) |
+           FAULT_IF(by_hold && named->broken, HOLD_LOST) |
            FAULT_IF(hold->domain != (by_hold ? named->domain : op->domain), DOMAIN_MISMATCH) |
            FAULT_IF(hold->at < since, COMPACTED);
 }
@@ -239,7 +242,7 @@ void model_end_wait(struct model *model, int session, int index, unsigned faults
             named->state = named->pending && slot->kind == OP_CREATE_HOLD ? FREE : HELD;
         }
     }
-    faults |= FAULT_IF(faults == 0 && slot->kind == OP_CREATE_HOLD && !found, UNKNOWN_OBJECT);
+    faults |= FAULT_IF(faults == 0 && slot->hold.id != 0 && !found, UNKNOWN_OBJECT);
     model->late[session][index] =
         (struct outcome){faults != 0 ? REFUSED : READY, faults, slot->hold.domain, slot->hold.at};
     if (faults != 0 || slot->kind != OP_ACQUIRE) {
