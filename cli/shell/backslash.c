@@ -30,6 +30,7 @@ static const char help[] =
     "  BEGIN [ACQUIRE READ HOLDS (a, b)];  COMMIT;  ROLLBACK;\n"
     "Cluster\n"
     "  ALTER CLUSTER ACCEPT CLOCK;             believe a step of the wall clocks\n"
+    "  DROP SESSION [IF EXISTS] id;            end a session and its holds\n"
     "Inspection\n"
     "  SHOW TIME DOMAINS|TIMELINES|COLLECTIONS|HOLDS|SESSIONS|MEMBERS [LIKE 'a%'];\n"
     "  SHOW ALL;  EXPLAIN TIMESTAMP FOR SELECT ts() FROM a;\n"
