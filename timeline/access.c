@@ -158,3 +158,13 @@ bool tl_access_check_token(struct tl_call *call, uint64_t session_id) {
                                  "the token names session %llu, which is not of role \"%s\"",
                                  (unsigned long long)session_id, own->account->name);
 }
+
+bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold *named) {
+    if (tl_session_owns(call->session, named->owner)) {
+        return true;
+    }
+    struct tl_targets held = {0};
+    tl_targets_add_held(call->engine, &held, named->hold);
+    return held.count > 0 ? tl_access_check_each(call, TL_MAY_MANAGE, held)
+                          : tl_access_check_domain(call, TL_MAY_MANAGE, named->hold->domain);
+}

@@ -4,6 +4,8 @@
 
 #include "timeline/account.h"
 #include "timeline/collection.h"
+#include "timeline/named_hold.h"
+#include "timeline/session.h"
 
 /* Takes the login of the call's `hello`, or checks that the session needs none. */
 bool tl_access_log_in(struct tl_call *call);
@@ -61,5 +63,8 @@ bool tl_access_check_token(struct tl_call *call, uint64_t session_id);
 
 /* As GRANT spells them, with commas between; in the engine's arena. */
 const char *tl_privileges_text(struct tl_engine *engine, unsigned privileges);
+
+/* Fails unless the session's role made it, or may manage all that it holds. */
+bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold *named);
 
 #endif

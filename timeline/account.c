@@ -1,7 +1,6 @@
 #include "timeline/account.h"
 
 #include "timeline/names.h"
-#include "timeline/report.h"
 #include "timeline/scope.h"
 
 struct tl_account *tl_account_add(struct tl_engine *engine, struct tl_str name,
@@ -23,7 +22,7 @@ void tl_account_free(struct tl_engine *engine, struct tl_account *account) {
         next = grant->hh.next;
         free(grant);
     }
-    tl_reports_pass(engine, account);
+    tl_leaving(engine, account);
     HASH_DEL(engine->accounts, account);
     free(account->name);
     free(account->verifier);
@@ -105,17 +104,4 @@ struct tl_row *tl_account_load(struct tl_engine *engine, struct tl_reader *in) {
         tl_account_set_granted(account, scope, object, privileges);
     }
     return &account->row;
-}
-
-struct tl_str tl_image_verifier(const struct tl_image *image, struct tl_str role) {
-    for (size_t at = 0; at < image->roles.size; at += sizeof(uint32_t)) {
-        uint32_t slot;
-        memcpy(&slot, image->roles.data + at, sizeof slot);
-        struct tl_reader in = {.rest = tl_image_row(image, slot)};
-        tl_get_uint(&in);
-        if (tl_str_equal(tl_get_bytes(&in), role)) {
-            return tl_get_bytes(&in);
-        }
-    }
-    return TL_STR("");
 }

@@ -3,7 +3,7 @@
 #define TL_TIMELINE_ACCOUNT_H
 
 #include "base/codec.h"
-#include "timeline/session.h"
+#include "timeline/state.h"
 
 /* It is on a name, whether or not an object has that name. */
 struct tl_grant_record {
@@ -39,24 +39,5 @@ void tl_account_set_granted(struct tl_account *account, enum tl_grant_scope scop
 /* A role's row, without its kind. Loading returns NULL for bytes that are not one. */
 void tl_account_write(struct tl_row *row, struct tl_buf *out);
 struct tl_row *tl_account_load(struct tl_engine *engine, struct tl_reader *in);
-
-/* The name of its role, for what it will own; or NULL if it may do everything. To be freed. */
-static inline char *tl_session_owner(const struct tl_session *session) {
-    return session->account != NULL ? tl_copy(tl_str_of(session->account->name)) : NULL;
-}
-
-/* Whether it may do everything, or is of the role `owner`, which may be NULL. */
-static inline bool tl_session_owns(const struct tl_session *session, const char *owner) {
-    return session->account == NULL ||
-           (owner != NULL && strcmp(owner, session->account->name) == 0);
-}
-
-/* As a person knows it; NULL if it has not logged in, or its role is gone. */
-static inline const char *tl_session_role(const struct tl_session *session) {
-    if (session->account != NULL) {
-        return session->account->name;
-    }
-    return session->logged_in && !session->expelled ? TL_ADMIN_ROLE : NULL;
-}
 
 #endif

@@ -1,9 +1,6 @@
 #include "timeline/acquired.h"
 
-#include "oracle/duration.h"
-#include "timeline/chronicle.h"
 #include "timeline/grace.h"
-#include "timeline/handlers.h"
 #include "timeline/lease.h"
 
 int64_t tl_session_hold_left_ns(const struct tl_engine *engine, const struct tl_read_hold *hold) {
@@ -13,7 +10,7 @@ int64_t tl_session_hold_left_ns(const struct tl_engine *engine, const struct tl_
 
 static void let_go(struct tl_engine *engine, struct tl_acquired *acquired) {
     tl_timer_stop(engine, &acquired->timer);
-    tl_chronicle_end_hold(engine, acquired->hold, "lost");
+    engine->tell.hold_ended(engine, acquired->hold, "lost");
     acquired->session->acquired_count -= acquired->hold != NULL;
     tl_hold_free(acquired->hold);
     acquired->hold = NULL;
@@ -50,7 +47,7 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
     if (hold != NULL) {
         hold->holder = TL_HOLDER_ACQUIRE;
         hold->owner = acquired;
-        tl_chronicle_note_hold(engine, hold);
+        engine->tell.hold_changed(engine, hold);
         tl_grace_cover(engine, session, hold);
         tl_lease_cover(session, hold->domain);
         tl_hold_charge(hold, &session->tally);
@@ -69,24 +66,4 @@ void tl_acquired_free(struct tl_engine *engine, struct tl_acquired *acquired) {
     let_go(engine, acquired);
     tl_session_remove_asset(acquired->session, &acquired->asset);
     free(acquired);
-}
-
-bool tl_run_release(struct tl_call *call) {
-    long long number = call->request->number;
-    struct tl_asset *asset = tl_session_find_asset(call->session, (uint64_t)number);
-    if (asset == NULL || asset->kind != TL_ASSET_HOLD) {
-        return TL_REFUSE(call, UNKNOWN_OBJECT,
-                         "this session has no hold %lld; it was released, or is another session's",
-                         number);
-    }
-    struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
-    bool lost = acquired->lost || acquired->broken;
-    tl_chronicle_end_hold(call->engine, acquired->hold, lost ? "lost" : "released");
-    tl_acquired_free(call->engine, acquired);
-    return !lost ||
-           TL_REFUSE(
-               call, HOLD_LOST,
-               "hold %lld was ended before its release: it was older than %s, its session "
-               "lapsed, or one of its collections was dropped; do not trust what was read under it",
-               number, tl_duration_print(call->engine->limits.session_hold_ns).text);
 }

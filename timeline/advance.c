@@ -3,6 +3,7 @@
 #include "timeline/access.h"
 #include "timeline/collection.h"
 #include "timeline/handlers.h"
+#include "timeline/references.h"
 #include "timeline/report.h"
 #include "timeline/write.h"
 

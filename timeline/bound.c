@@ -2,7 +2,6 @@
 
 #include "timeline/expr.h"
 #include "timeline/holder.h"
-#include "timeline/sweep.h"
 #include "timeline/write.h"
 
 struct tl_bound tl_own_bound(struct tl_engine *engine, const struct tl_collection *collection,

@@ -1,7 +1,6 @@
 #include "timeline/bridge.h"
 
 #include "timeline/job.h"
-#include "timeline/wait.h"
 
 enum { KEY_SIZE = offsetof(struct tl_bridge, bindings) };
 
@@ -152,7 +151,7 @@ bool tl_bridges_drop(struct tl_engine *engine, const struct tl_domain *domain) {
             bridge->bindings.size -= sizeof last;
             free(last);
         }
-        tl_wait_wake_through(engine, &bridge->waits, INT64_MAX);
+        engine->tell.reached(engine, &bridge->waits, INT64_MAX);
         free_bridge(engine, bridge);
     }
     return true;

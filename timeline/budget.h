@@ -18,6 +18,8 @@ enum {
     TL_LISTED_BYTES = 64, /* a collection in the list of one of those */
 };
 
+enum { TL_MEBIBYTE_BITS = 20 };
+
 struct tl_tally {
     size_t bytes;
     size_t listed;          /* collections, each as often as it is in a list */
@@ -42,11 +44,14 @@ static inline void tl_tally_move(struct tl_tally *tally, struct tl_tally *whole)
     tl_tally_add(whole, tally->bytes);
 }
 
-struct tl_call;
-struct tl_domain;
-
-/* These fail with `limit_exceeded`. */
-bool tl_budget_check_session(struct tl_call *call);
-bool tl_budget_check_catalog(struct tl_call *call, const struct tl_domain *domain);
+/* The whole in which it may not grow; or NULL. */
+static inline const struct tl_tally *tl_tally_full(const struct tl_tally *part) {
+    for (const struct tl_tally *whole; (whole = part->whole) != NULL; part = whole) {
+        if (whole->limit > 0 && whole->bytes + part->bytes / 4 >= whole->limit) {
+            return whole;
+        }
+    }
+    return NULL;
+}
 
 #endif

@@ -4,7 +4,7 @@
 #include "timeline/chronicle.h"
 #include "timeline/holder.h"
 #include "timeline/named_hold.h"
-#include "timeline/settings.h"
+#include "timeline/setting_text.h"
 #include "timeline/wait.h"
 
 enum { COLLECTIONS_LISTED_MAX = 100 };

@@ -1,11 +1,6 @@
 #include "timeline/collection.h"
 
-#include "timeline/chronicle.h"
 #include "timeline/names.h"
-#include "timeline/report.h"
-#include "timeline/sweep.h"
-#include "timeline/wait.h"
-#include "timeline/watch.h"
 
 bool tl_is_pattern(struct tl_str name) {
     return name.size >= 2 && memcmp(name.data + name.size - 2, ".*", 2) == 0;
@@ -29,6 +24,27 @@ static struct tl_group *schema_of(struct tl_engine *engine, struct tl_domain *do
     char room[TL_NAME_SIZE_MAX + 1];
     struct tl_str pattern = tl_pattern_of(name, room);
     return pattern.size > 0 ? tl_group_get(engine, domain, pattern) : NULL;
+}
+
+void tl_sweep_add_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    if (!collection->is_in_sweep) {
+        collection->is_in_sweep = true;
+        TAILQ_INSERT_TAIL(&engine->sweep.collections, collection, in_sweep);
+        engine->sweep.collection_count++;
+    }
+}
+
+void tl_sweep_remove_collection(struct tl_engine *engine, struct tl_collection *collection) {
+    if (collection->is_in_sweep) {
+        collection->is_in_sweep = false;
+        TAILQ_REMOVE(&engine->sweep.collections, collection, in_sweep);
+        engine->sweep.collection_count--;
+    }
+}
+
+int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t frontier) {
+    return collection->retain == TL_NO_BOUND ? INT64_MIN
+                                             : tl_sub_clamped(frontier, collection->retain);
 }
 
 static void rank_in(struct tl_engine *engine, struct tl_group *group, struct tl_heap_node *node,
@@ -107,6 +123,17 @@ static void stop_tracking(struct tl_collection *collection) {
     }
 }
 
+/* A report under way may still point to it. */
+static void bury(struct tl_engine *engine, struct tl_collection *collection) {
+    if (TAILQ_EMPTY(&engine->reports)) {
+        free(collection);
+        return;
+    }
+    collection->dropped = true;
+    collection->target.serial = ++engine->serial;
+    tl_buf_append(&engine->graveyard, &collection, sizeof collection);
+}
+
 void tl_collection_free(struct tl_engine *engine, struct tl_collection *collection) {
     TL_ASSERT(collection->target.pins.count == 0 && collection->waits.count == 0);
     TL_ASSERT(LIST_EMPTY(&collection->watchers));
@@ -122,13 +149,15 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
         schema->counted = 0;
     }
     tl_tally_remove(&collection->domain->tally, bytes_of(collection));
-    tl_reports_pass(engine, collection);
+    tl_leaving(engine, collection);
     leave(engine, collection->schema, &collection->in_schema);
-    tl_chronicle_skip(engine, collection);
+    if (engine->chronicle.next_sample == collection) {
+        engine->chronicle.next_sample = collection->hh.next;
+    }
     HASH_DEL(engine->collections, collection);
     tl_heap_free(&collection->target.pins);
     tl_heap_free(&collection->waits);
-    tl_reports_bury(engine, collection);
+    bury(engine, collection);
 }
 
 struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name) {
@@ -264,7 +293,7 @@ static void move_inputs(struct tl_engine *engine, struct tl_collection *collecti
 static void announce(struct tl_engine *engine, struct tl_collection *collection) {
     tl_journal_write(&engine->journal, &collection->row);
     move_inputs(engine, collection);
-    tl_watch_moved(engine, collection);
+    engine->tell.frontier_moved(engine, collection);
 }
 
 void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
@@ -276,7 +305,7 @@ void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *
     if (latest != TL_NO_BOUND) {
         tl_domain_report(engine, collection->domain, latest);
     }
-    tl_wait_wake_through(engine, &collection->waits, latest);
+    engine->tell.reached(engine, &collection->waits, latest);
 }
 
 void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *collection,
@@ -300,7 +329,7 @@ void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns) {
 
 void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection *collection) {
     move_inputs(engine, collection);
-    tl_watch_catch_up(engine, collection);
+    engine->tell.oracle_moved(engine, collection);
 }
 
 /* A write opens above every G so far, so the upper never goes back when `latest` does. */
@@ -314,7 +343,7 @@ void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection
         tl_rising_raise(&collection->latest, latest, engine->journal.open);
         rank(engine, collection);
         tl_collection_follow_oracle(engine, collection);
-        tl_wait_wake_through(engine, &collection->waits, latest);
+        engine->tell.reached(engine, &collection->waits, latest);
     }
 }
 
@@ -323,7 +352,7 @@ void tl_collection_close_tracked(struct tl_engine *engine, struct tl_collection 
     collection->latest = tl_rising_at(TL_NO_BOUND, engine->journal.open);
     announce(engine, collection);
     /* Its readers are among those who wait for G. The others go back to waiting. */
-    tl_wait_wake_through(engine, &collection->domain->waits, INT64_MAX);
+    engine->tell.reached(engine, &collection->domain->waits, INT64_MAX);
 }
 
 void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *collection,

@@ -149,4 +149,12 @@ struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
 /* The same for one that is gone. */
 struct tl_frontier_state tl_dropped_state(struct tl_engine *engine, const char *name);
 
+/* Adding and removing a collection may be repeated. */
+void tl_sweep_add_collection(struct tl_engine *engine, struct tl_collection *collection);
+
+void tl_sweep_remove_collection(struct tl_engine *engine, struct tl_collection *collection);
+
+/* The highest `since` that RETAIN HISTORY allows, counting back from `frontier`. */
+int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t frontier);
+
 #endif

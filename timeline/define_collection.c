@@ -6,7 +6,6 @@
 #include "timeline/handlers.h"
 #include "timeline/holder.h"
 #include "timeline/names.h"
-#include "timeline/sweep.h"
 #include "timeline/target.h"
 #include "timeline/write.h"
 

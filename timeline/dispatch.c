@@ -1,5 +1,6 @@
 /* The way of a request through the engine, and of the events that follow from it. */
 #include "timeline/access.h"
+#include "timeline/engine.h"
 #include "timeline/epoch.h"
 #include "timeline/handlers.h"
 #include "timeline/job.h"

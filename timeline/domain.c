@@ -1,8 +1,7 @@
 #include "timeline/domain.h"
 
+#include "base/sabotage.h"
 #include "timeline/names.h"
-#include "timeline/report.h"
-#include "timeline/wait.h"
 
 /* The clock can step forward, so a timer that waits for it never sleeps long. It can also run
  * slow, so one that nearly made it does not try again at once. */
@@ -74,7 +73,7 @@ void tl_group_free_if_unused(struct tl_group *group) {
 
 static void wake(struct tl_engine *engine, struct tl_domain *domain) {
     if (domain->waits.count > 0) {
-        tl_wait_wake_through(engine, &domain->waits, tl_oracle_peek(&domain->oracle));
+        engine->tell.reached(engine, &domain->waits, tl_oracle_peek(&domain->oracle));
     }
 }
 
@@ -111,7 +110,7 @@ static void follow_clock(struct tl_engine *engine, struct tl_timer *timer) {
     reserve(engine, domain);
     wake(engine, domain);
     if (!TAILQ_EMPTY(&domain->writers) && domain->oracle.now >= domain->writers_resume_at) {
-        tl_wait_wake_first_writer(engine, domain);
+        engine->tell.clock_has_room(engine, domain);
     }
     tl_domain_set_timer(engine, domain);
 }
@@ -154,7 +153,7 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
     TL_ASSERT(TAILQ_EMPTY(&domain->writers) && domain->waits.count == 0);
     if (domain->label.id != 0) {
         tl_tally_remove(&engine->constants->tally, sizeof *domain + TL_OBJECT_BYTES);
-        tl_reports_pass(engine, domain);
+        tl_leaving(engine, domain);
         HASH_DEL(engine->domains, domain);
         HASH_DELETE(by_id, engine->domains_by_id, domain);
     }
@@ -250,4 +249,19 @@ const char *tl_domain_printed_fully(struct tl_engine *engine, const struct tl_do
     bool is_counter = domain->label.type.kind == TL_KIND_COUNTER;
     return tl_arena_format(&engine->arena, is_counter ? "%s" : "%s (%lld)",
                            TL_PRINTED(domain, ticks), (long long)ticks);
+}
+
+bool tl_sweep_is_suspended(const struct tl_domain *domain) {
+    return domain->absent_leases + domain->engine->absent_everywhere > 0 &&
+           !TL_SABOTAGED("lease_wait");
+}
+
+bool tl_budget_check_catalog(struct tl_call *call, const struct tl_domain *domain) {
+    const struct tl_tally *full = tl_tally_full(&domain->tally);
+    return full == NULL ||
+           TL_REFUSE(
+               call, LIMIT_EXCEEDED,
+               "the catalog uses %zu of its %zu MiB, and this time domain has its share; drop "
+               "what is not needed, or raise --max-catalog-megabytes",
+               full->bytes >> TL_MEBIBYTE_BITS, full->limit >> TL_MEBIBYTE_BITS);
 }

@@ -5,7 +5,7 @@
 
 #include "oracle/oracle.h"
 #include "timeline/hold.h"
-#include "timeline/references.h"
+#include "timeline/names.h"
 
 enum { TL_BUILT_IN_DOMAIN = 1 };
 
@@ -103,10 +103,12 @@ static inline struct tl_referent tl_domain_referent(const struct tl_domain *doma
                                 2 * (uint64_t)domain->label.id + 1, domain->ceiling.earlier_batch};
 }
 
-/* As tl_refer(), for a call that names the domain or its global timeline. */
-static inline bool tl_refer_to_domain(struct tl_call *call, const struct tl_domain *domain) {
-    return domain->label.id == TL_BUILT_IN_DOMAIN || tl_refer(call, tl_domain_referent(domain));
-}
+/* No `since` may move in a domain in which a session of an earlier leader could bring back a hold.
+ */
+bool tl_sweep_is_suspended(const struct tl_domain *domain);
+
+/* Fails if the domain has its share of the catalog's budget. */
+bool tl_budget_check_catalog(struct tl_call *call, const struct tl_domain *domain);
 
 /* G, for a check that shows it to no one. */
 int64_t tl_domain_peek(struct tl_engine *engine, struct tl_domain *domain);

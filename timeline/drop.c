@@ -11,6 +11,7 @@
 #include "timeline/named_hold.h"
 #include "timeline/names.h"
 #include "timeline/reads.h"
+#include "timeline/timeline.h"
 #include "timeline/transaction.h"
 #include "timeline/wait.h"
 #include "timeline/watch.h"

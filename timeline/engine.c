@@ -1,4 +1,5 @@
 /* An engine's beginning and end, and its side of the log. */
+#include "timeline/engine.h"
 #include "timeline/account.h"
 #include "timeline/bridge.h"
 #include "timeline/chronicle.h"
@@ -14,6 +15,8 @@
 #include "timeline/report.h"
 #include "timeline/rows.h"
 #include "timeline/sweep.h"
+#include "timeline/wait.h"
+#include "timeline/watch.h"
 #include "timeline/write.h"
 
 /* A running engine is told the time several times a second. Over a longer gap its process was
@@ -24,6 +27,14 @@ struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine
                                   struct tl_moment moment) {
     struct tl_engine *engine = TL_NEW(struct tl_engine);
     engine->limits = limits;
+    engine->tell = (struct tl_listeners){.frontier_moved = tl_watch_moved,
+                                         .oracle_moved = tl_watch_catch_up,
+                                         .reached = tl_wait_wake_through,
+                                         .clock_has_room = tl_wait_wake_first_writer,
+                                         .leaving = tl_reports_pass,
+                                         .hold_changed = tl_chronicle_note_hold,
+                                         .hold_ended = tl_chronicle_end_hold,
+                                         .wait_ended = tl_chronicle_end_wait};
     engine->limits.slice_work = limits.slice_work > 0 ? limits.slice_work : TL_SLICE_WORK;
     engine->sessions_tally.limit = limits.sessions_bytes;
     engine->catalog_tally.limit = limits.catalog_bytes;
@@ -166,4 +177,21 @@ bool tl_engine_has_changes(const struct tl_engine *engine) {
 void tl_engine_seal(struct tl_engine *engine, struct tl_buf *entry) {
     tl_epoch_extend(engine);
     tl_journal_seal(&engine->journal, tl_row_write, entry);
+}
+
+struct tl_str tl_image_verifier(const struct tl_image *image, struct tl_str role) {
+    for (size_t at = 0; at < image->roles.size; at += sizeof(uint32_t)) {
+        uint32_t slot;
+        memcpy(&slot, image->roles.data + at, sizeof slot);
+        struct tl_reader in = {.rest = tl_image_row(image, slot)};
+        tl_get_uint(&in);
+        if (tl_str_equal(tl_get_bytes(&in), role)) {
+            return tl_get_bytes(&in);
+        }
+    }
+    return TL_STR("");
+}
+
+struct tl_identity tl_image_identity(const struct tl_image *image) {
+    return tl_rows_identity(image);
 }

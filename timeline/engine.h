@@ -7,45 +7,11 @@
 #ifndef TL_TIMELINE_ENGINE_H
 #define TL_TIMELINE_ENGINE_H
 
-#include "oracle/clock.h"
+#include "timeline/host.h"
 #include "timeline/image.h"
-#include "timeline/reply.h"
 
 struct tl_engine;
 struct tl_session;
-
-/* A request about the cluster itself, of which the engine knows nothing. */
-struct tl_errand {
-    const struct tl_request *request;
-    struct tl_table *table; /* has the request's columns, and takes its rows */
-    const char *notice;     /* may be set; static, or in the table's arena */
-    struct tl_fault *fault;
-    bool unfinished; /* set after a slice of the work, to be run again in a later pass */
-    bool resumed;    /* this is such a later run */
-};
-
-/* What the engine asks of its node. `owner` is that of the session that asks. */
-struct tl_engine_host {
-    bool (*run_errand)(void *owner, struct tl_errand *errand);
-    /* Salts and hashes a password, as text in `arena`. Returns NULL with `fault` if it cannot. */
-    const char *(*make_verifier)(struct tl_str password, struct tl_arena *arena,
-                                 struct tl_fault *fault);
-};
-
-struct tl_engine_limits {
-    size_t collections_per_call;
-    size_t session_objects;
-    size_t sessions_bytes, role_bytes, catalog_bytes; /* budgets; 0 for none */
-    size_t slice_work;                                /* see timeline/job.h; 0 for its default */
-    int64_t idle_transaction_ns; /* unless the session sets its own; 0 for none */
-    int64_t session_hold_ns;
-    int64_t hold_grace_ns;     /* how long holds outlast a connection without a lease */
-    int64_t history_sample_ns; /* between samples of the frontiers; with 0 it records no history */
-    tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
-    const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */
-    bool has_admin_password;           /* with it, or with any role, every session must log in */
-    uint64_t seed; /* its only source of randomness, so each engine needs its own */
-};
 
 /* Returns NULL if a row cannot be read. The image is not used afterwards. */
 struct tl_engine *tl_engine_open(const struct tl_image *image, struct tl_engine_limits limits,
@@ -56,7 +22,7 @@ void tl_engine_close(struct tl_engine *engine);
 
 /* The same two in steps of about `objects` each, so that a large catalog does not stall the caller.
  * Until it is loaded an engine can only be closed, and its image must not change. */
-enum tl_loading { TL_LOADING, TL_LOADED, TL_UNREADABLE };
+
 struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine_limits limits,
                                   struct tl_moment moment);
 enum tl_loading tl_engine_load(struct tl_engine *engine, size_t objects);

@@ -5,7 +5,6 @@
 #include "timeline/job.h"
 #include "timeline/lease.h"
 #include "timeline/report.h"
-#include "timeline/sweep.h"
 
 /* A collection can be under any number of holds, and only the lowest matter. */
 enum { HOLDS_SHOWN_MAX = 100 };

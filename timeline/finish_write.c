@@ -4,7 +4,7 @@
 #include "timeline/handlers.h"
 #include "timeline/lost_write.h"
 #include "timeline/names.h"
-#include "timeline/write.h"
+#include "timeline/open_write.h"
 
 /* Whether a write there could have been finished before. */
 static bool could_be_repeat(struct tl_engine *engine, struct tl_domain *domain, int64_t first) {

@@ -2,7 +2,6 @@
 
 #include "timeline/domain.h"
 #include "timeline/job.h"
-#include "timeline/report.h"
 
 enum { NAMES_SHOWN_MAX = 20 };
 
@@ -136,7 +135,7 @@ void tl_hold_free(struct tl_read_hold *hold) {
         LIST_REMOVE(hold, in_chronicle);
     }
     tl_heap_remove(&hold->domain->unleased, &hold->in_unleased);
-    tl_reports_pass(hold->domain->engine, hold);
+    tl_leaving(hold->domain->engine, hold);
     TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
     free(hold);
 }
@@ -188,4 +187,9 @@ const char *tl_hold_target_names(struct tl_engine *engine, const struct tl_read_
     const char *text = tl_arena_copy(&engine->arena, tl_buf_str(&list)).data;
     tl_buf_free(&list);
     return text;
+}
+
+const char *tl_name_list(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    return tl_arena_format(&engine->arena, "(%s)",
+                           hold != NULL ? tl_hold_target_names(engine, hold) : "");
 }

@@ -103,4 +103,7 @@ static inline struct tl_pin *tl_target_pin(const struct tl_target *target, uint3
 /* The names of its targets, as a list for a person; in the engine's arena. */
 const char *tl_hold_target_names(struct tl_engine *engine, const struct tl_read_hold *hold);
 
+/* The same as the value of an option. `hold` may be NULL. */
+const char *tl_name_list(struct tl_engine *engine, const struct tl_read_hold *hold);
+
 #endif

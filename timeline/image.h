@@ -60,4 +60,7 @@ struct tl_str tl_image_row(const struct tl_image *image, uint32_t slot);
 
 void tl_image_free(struct tl_image *image);
 
+/* Of building an engine from an image. */
+enum tl_loading { TL_LOADING, TL_LOADED, TL_UNREADABLE };
+
 #endif

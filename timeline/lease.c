@@ -1,17 +1,10 @@
 #include "timeline/lease.h"
-#include "base/sabotage.h"
+
 #include "timeline/domain.h"
-#include "timeline/report.h"
 #include "timeline/session.h"
 
 /* How often the wait for an absent session is logged. */
 #define WAIT_LOGGED_EVERY_NS (200 * TL_MILLISECOND_NS)
-
-/* The client counts the lease on its own clock, which may run slower than ours. */
-int64_t tl_lease_lapses_after_ns(const struct tl_lease *lease) {
-    int64_t lease_ns = lease->record.lease_ms * TL_MILLISECOND_NS;
-    return lease_ns + lease_ns / 32;
-}
 
 void tl_lease_end(struct tl_engine *engine, struct tl_lease *lease) {
     struct tl_session *session = lease->session;
@@ -20,32 +13,6 @@ void tl_lease_end(struct tl_engine *engine, struct tl_lease *lease) {
     if (session != NULL) {
         tl_session_end(engine, session);
     }
-}
-
-bool tl_lease_covers(const struct tl_lease *lease, const struct tl_domain *domain) {
-    bool covers = lease->record.everywhere;
-    for (size_t i = 0; i < lease->record.domain_count; i++) {
-        covers |= lease->record.domains[i] == domain->label.id;
-    }
-    return covers;
-}
-
-void tl_lease_cover(struct tl_session *session, const struct tl_domain *domain) {
-    struct tl_lease *lease = session->lease;
-    if (lease == NULL) {
-        return;
-    }
-    lease->held_lately = true;
-    if (tl_lease_covers(lease, domain) || TL_SABOTAGED("lease_domains")) {
-        return;
-    }
-    struct tl_lease_record *record = &lease->record;
-    record->everywhere = record->domain_count == TL_LEASE_DOMAINS_MAX;
-    if (!record->everywhere) {
-        record->domains[record->domain_count++] = domain->label.id;
-    }
-    tl_journal_renew(&session->engine->journal, &lease->row);
-    session->needs = session->engine->journal.open;
 }
 
 /* Takes the domains out of the lease of a session that has held nothing for a while. */
@@ -126,24 +93,8 @@ struct tl_session *tl_lease_hand_over(struct tl_engine *engine, struct tl_lease 
 void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease) {
     tl_lease_hand_over(engine, lease, NULL);
     tl_timer_stop(engine, &lease->timer);
-    tl_reports_pass(engine, lease);
+    tl_leaving(engine, lease);
     HASH_DEL(engine->leases, lease);
     free(lease->owner);
     free(lease);
-}
-
-struct tl_lease *tl_lease_find(struct tl_engine *engine, uint64_t id) {
-    struct tl_lease *lease;
-    HASH_FIND(hh, engine->leases, &id, sizeof id, lease);
-    return lease;
-}
-
-void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, uint64_t key) {
-    if (session->lease != NULL) {
-        session->lease->record.losses++;
-        tl_journal_renew(&engine->journal, &session->lease->row);
-        session->needs = engine->journal.open;
-        tl_session_changed(session, TL_KEY_SETTINGS);
-        tl_session_changed(session, key);
-    }
 }

@@ -70,4 +70,7 @@ int64_t tl_lease_lapses_after_ns(const struct tl_lease *lease);
 /* The server has ended the session's hold under `key`. */
 void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, uint64_t key);
 
+/* Whether no session, leased or not, has this id any longer. */
+bool tl_session_has_ended(struct tl_engine *engine, uint64_t id);
+
 #endif

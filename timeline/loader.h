@@ -2,7 +2,7 @@
 #ifndef TL_TIMELINE_LOADER_H
 #define TL_TIMELINE_LOADER_H
 
-#include "timeline/engine.h"
+#include "timeline/state.h"
 
 struct tl_loader;
 

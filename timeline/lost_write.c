@@ -1,6 +1,5 @@
 #include "timeline/lost_write.h"
-
-#include "timeline/records.h"
+#include "timeline/scope.h"
 
 enum { KEPT_PER_DOMAIN = 1024, KEY_SIZE = offsetof(struct tl_lost_write, token) };
 

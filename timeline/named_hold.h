@@ -3,7 +3,7 @@
 #define TL_TIMELINE_NAMED_HOLD_H
 
 #include "timeline/hold.h"
-#include "timeline/references.h"
+#include "timeline/names.h"
 
 struct tl_named_hold {
     char *name;
@@ -29,6 +29,8 @@ struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str 
                                         struct tl_targets targets, int64_t ts, int64_t expires_ns);
 void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named);
 
+void tl_named_hold_set_expiry(struct tl_engine *engine, struct tl_named_hold *named,
+                              int64_t expires_ns);
 void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named);
 void tl_named_hold_drop(struct tl_engine *engine, struct tl_named_hold *named);
 
@@ -50,11 +52,5 @@ struct tl_referent tl_named_hold_referent(const struct tl_engine *engine,
 /* Fails with `hold_lost` if it is broken. */
 bool tl_named_hold_check_whole(struct tl_call *call, const struct tl_named_hold *named,
                                const char *advice);
-
-/* The same, and fails if the session has used another of its name. */
-bool tl_named_hold_check_usable(struct tl_call *call, const struct tl_named_hold *named);
-
-/* Fails unless the session's role made it, or may manage all that it holds. */
-bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold *named);
 
 #endif

@@ -1,5 +1,4 @@
 #include "timeline/names.h"
-#include "timeline/hold.h"
 
 bool tl_name_is_valid(struct tl_str name) {
     return name.size > 0 && name.size <= TL_NAME_SIZE_MAX &&
@@ -78,11 +77,6 @@ bool tl_name_differs(struct tl_call *call, const char *kind, const char *option,
         "drop it, or choose another name",
         kind, TL_SHOWN(call->request->name), option != NULL ? "has " : "is",
         option != NULL ? option : "", value != NULL ? value : "NONE");
-}
-
-const char *tl_name_list(struct tl_engine *engine, const struct tl_read_hold *hold) {
-    return tl_arena_format(&engine->arena, "(%s)",
-                           hold != NULL ? tl_hold_target_names(engine, hold) : "");
 }
 
 bool tl_name_taken(struct tl_call *call, const char *kind) {

@@ -4,6 +4,18 @@
 
 #include "timeline/state.h"
 
+/* Each has its own names. A time domain goes by its global timeline. These numbers are in the state
+ * that a client keeps. */
+enum tl_namespace { TL_COLLECTION_NAMES = 0, TL_TIMELINE_NAMES = 1, TL_HOLD_NAMES = 2 };
+
+/* An object under its name. */
+struct tl_referent {
+    enum tl_namespace space;
+    const char *name;
+    uint64_t id;
+    uint64_t batch; /* one that it exists in */
+};
+
 bool tl_name_is_valid(struct tl_str name);
 
 /* Fails unless `name` is valid. `kind` is the kind of object, as in "a timeline". */
@@ -25,10 +37,6 @@ void tl_name_going(struct tl_call *call, const char *kind, struct tl_str name);
 /* Fails with `duplicate_object`: what exists is not what CREATE … IF NOT EXISTS describes, because
  * its `option` is `value`, which is NULL for none. Without an option, `value` says what it is. */
 bool tl_name_differs(struct tl_call *call, const char *kind, const char *option, const char *value);
-
-/* The targets of a hold, which may be NULL, as the value of an option. */
-struct tl_read_hold;
-const char *tl_name_list(struct tl_engine *engine, const struct tl_read_hold *hold);
 
 /* The outcome of a CREATE whose name is taken, and of a DROP whose name is not: with IF NOT EXISTS
  * or IF EXISTS a notice, and otherwise a failure. */

@@ -1,11 +1,11 @@
 #include "timeline/read.h"
 
+#include "oracle/duration.h"
 #include "timeline/acquired.h"
-#include "timeline/chronicle.h"
+#include "timeline/begin.h"
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/named_hold.h"
-#include "timeline/transaction.h"
 #include "timeline/wait.h"
 #include "timeline/write.h"
 
@@ -83,7 +83,7 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
     if (call->waits) {
         return true;
     }
-    tl_chronicle_end_wait(engine, wait, "ready");
+    engine->tell.wait_ended(engine, wait, "ready");
     struct tl_named_hold *named = hold_of(engine, wait);
     if (named == NULL && wait->kept != NULL) {
         return TL_REFUSE(call, UNKNOWN_OBJECT,
@@ -193,4 +193,24 @@ bool tl_run_read(struct tl_call *call) {
         tl_read_answer(call, &selection, ready);
     }
     return true;
+}
+
+bool tl_run_release(struct tl_call *call) {
+    long long number = call->request->number;
+    struct tl_asset *asset = tl_session_find_asset(call->session, (uint64_t)number);
+    if (asset == NULL || asset->kind != TL_ASSET_HOLD) {
+        return TL_REFUSE(call, UNKNOWN_OBJECT,
+                         "this session has no hold %lld; it was released, or is another session's",
+                         number);
+    }
+    struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
+    bool lost = acquired->lost || acquired->broken;
+    call->engine->tell.hold_ended(call->engine, acquired->hold, lost ? "lost" : "released");
+    tl_acquired_free(call->engine, acquired);
+    return !lost ||
+           TL_REFUSE(
+               call, HOLD_LOST,
+               "hold %lld was ended before its release: it was older than %s, its session "
+               "lapsed, or one of its collections was dropped; do not trust what was read under it",
+               number, tl_duration_print(call->engine->limits.session_hold_ns).text);
 }

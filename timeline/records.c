@@ -2,14 +2,6 @@
 
 #include "timeline/scope.h"
 
-int64_t tl_get_distance(struct tl_reader *in) {
-    return (int64_t)tl_get_bounded(in, INT64_MAX);
-}
-
-struct tl_domain *tl_get_domain(struct tl_engine *engine, struct tl_reader *in) {
-    return tl_domain_find_id(engine, (uint32_t)tl_get_bounded(in, UINT32_MAX));
-}
-
 void tl_hold_write(const struct tl_read_hold *hold, struct tl_buf *out) {
     tl_put_uint(out, hold->domain->label.id);
     tl_put_int(out, hold->ts);

@@ -6,12 +6,6 @@
 #include "base/codec.h"
 #include "timeline/timeline.h"
 
-/* A number that is never negative. */
-int64_t tl_get_distance(struct tl_reader *in);
-
-/* Reads an id. Returns NULL if no domain has it. */
-struct tl_domain *tl_get_domain(struct tl_engine *engine, struct tl_reader *in);
-
 struct tl_hold_record {
     struct tl_domain *domain;
     int64_t ts;

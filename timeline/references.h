@@ -6,16 +6,12 @@
 #ifndef TL_TIMELINE_REFERENCES_H
 #define TL_TIMELINE_REFERENCES_H
 
-#include "timeline/state.h"
+#include "timeline/domain.h"
 
 enum {
     TL_REFERENCES_MAX = 1 << 20,
     TL_REFERENCES_PER_PAGE = 64, /* a page is one piece of a leased session's state */
 };
-
-/* Each has its own names. A time domain goes by its global timeline. These numbers are in the state
- * that a client keeps. */
-enum tl_namespace { TL_COLLECTION_NAMES = 0, TL_TIMELINE_NAMES = 1, TL_HOLD_NAMES = 2 };
 
 /* A map from the hash of a name to an id, in the order of first use. Zeroed is empty. */
 struct tl_references {
@@ -28,14 +24,6 @@ struct tl_references {
     struct tl_reference spared; /* the newcomer that a DROP was last refused for */
 };
 
-/* An object under its name. */
-struct tl_referent {
-    enum tl_namespace space;
-    const char *name;
-    uint64_t id;
-    uint64_t batch; /* one that it exists in */
-};
-
 /* Returns whether that changed the map. Its memory counts towards `tally`. */
 bool tl_references_put(struct tl_references *references, struct tl_tally *tally,
                        struct tl_referent object);
@@ -45,8 +33,13 @@ void tl_references_free(struct tl_references *references, struct tl_tally *tally
  */
 bool tl_refer(struct tl_call *call, struct tl_referent object);
 
-/* The same without failing, for an object that it has made or found to be there. It keeps to one
- * that it knew before, and half of its room is left for tl_refer(). */
+/* As tl_refer(), for a call that names the domain or its global timeline. */
+static inline bool tl_refer_to_domain(struct tl_call *call, const struct tl_domain *domain) {
+    return domain->label.id == TL_BUILT_IN_DOMAIN || tl_refer(call, tl_domain_referent(domain));
+}
+
+/* As tl_refer() without failing, for an object that it has made or found to be there. It keeps to
+ * one that it knew before, and half of its room is left for tl_refer(). */
 void tl_refer_in_passing(struct tl_call *call, struct tl_referent object);
 
 /* Fails as tl_refer() does, but remembers nothing. */

@@ -70,12 +70,13 @@ void tl_report_keep_rows(struct tl_engine *engine, struct tl_report_job *report)
     }
 }
 
-void tl_reply_add_frontier(struct tl_engine *engine, struct tl_frontier_state state) {
-    struct tl_reply *reply = &engine->reply;
-    struct tl_frontier_state *states = tl_arena_grow(&engine->arena, (void *)reply->frontiers,
-                                                     reply->frontier_count, sizeof state);
-    states[reply->frontier_count++] = state;
-    reply->frontiers = states;
+void tl_reports_pass(struct tl_engine *engine, void *object) {
+    struct tl_report_job *report;
+    TAILQ_FOREACH (report, &engine->reports, in_engine) {
+        if (report->cursor == object) {
+            report->cursor = report->source->next(object);
+        }
+    }
 }
 
 /* The three steps. Each returns whether it is done. */
@@ -290,16 +291,6 @@ static void bury_slice(struct tl_engine *engine, struct tl_timer *job) {
     if (!empty_graveyard(engine)) {
         tl_job_yield(engine, job);
     }
-}
-
-void tl_reports_bury(struct tl_engine *engine, struct tl_collection *collection) {
-    if (TAILQ_EMPTY(&engine->reports)) {
-        free(collection);
-        return;
-    }
-    collection->dropped = true;
-    collection->target.serial = ++engine->serial;
-    tl_buf_append(&engine->graveyard, &collection, sizeof collection);
 }
 
 static void dispose(struct tl_engine *engine, struct tl_timer *job) {

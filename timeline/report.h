@@ -13,7 +13,7 @@
 
 struct tl_report_job;
 
-/* Objects to go through. Whoever frees one first calls tl_reports_pass(). */
+/* Objects to go through. Whoever frees one first calls tl_leaving(). */
 struct tl_source {
     void *(*first)(struct tl_call *call); /* these give NULL at the end */
     void *(*next)(void *object);
@@ -67,26 +67,13 @@ void tl_report_keep_rows(struct tl_engine *engine, struct tl_report_job *report)
 /* As a handler. */
 bool tl_report_run(struct tl_call *call, struct tl_report_job *report);
 
-/* Adds to the frontiers of the engine's reply. */
-void tl_reply_add_frontier(struct tl_engine *engine, struct tl_frontier_state state);
-
-/* The object is about to leave its table or list. */
-static inline void tl_reports_pass(struct tl_engine *engine, void *object) {
-    struct tl_report_job *report;
-    TAILQ_FOREACH (report, &engine->reports, in_engine) {
-        if (report->cursor == object) {
-            report->cursor = report->source->next(object);
-        }
-    }
-}
-
-/* Frees the memory of a collection that has been taken apart, once no report can point to it. */
-void tl_reports_bury(struct tl_engine *engine, struct tl_collection *collection);
-
 /* Lets go of the engine's spent report. */
 void tl_report_retire(struct tl_engine *engine);
 
 /* For an engine that is closing, and has no sessions left: frees some of what reports have left. */
 void tl_reports_dismantle(struct tl_engine *engine);
+
+/* Moves any cursor that is at the object on to the next. */
+void tl_reports_pass(struct tl_engine *engine, void *object);
 
 #endif

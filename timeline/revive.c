@@ -1,6 +1,7 @@
 #include "timeline/revive.h"
 
 #include "timeline/bridge.h"
+#include "timeline/engine.h"
 #include "timeline/epoch.h"
 #include "timeline/grace.h"
 #include "timeline/lease.h"

@@ -51,7 +51,7 @@ static struct tl_row *load_counters(struct tl_engine *engine, struct tl_reader *
     return engine->counters.row.place == 0 ? &engine->counters.row : NULL;
 }
 
-struct tl_identity tl_image_identity(const struct tl_image *image) {
+struct tl_identity tl_rows_identity(const struct tl_image *image) {
     struct tl_counters counters = {0};
     if (image->counters_place > 0) {
         struct tl_reader in = {.rest = tl_image_row(image, image->counters_place - 1)};

@@ -15,4 +15,7 @@ struct tl_row *tl_row_load(struct tl_engine *engine, enum tl_row_kind kind, stru
 bool tl_row_has_inputs(struct tl_engine *engine, struct tl_reader in);
 struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in);
 
+/* As tl_image_identity(). */
+struct tl_identity tl_rows_identity(const struct tl_image *image);
+
 #endif

@@ -100,3 +100,11 @@ struct tl_names tl_scope_read(struct tl_engine *engine, struct tl_reader *in) {
     }
     return (struct tl_names){items, in->failed ? 0 : count};
 }
+
+int64_t tl_get_distance(struct tl_reader *in) {
+    return (int64_t)tl_get_bounded(in, INT64_MAX);
+}
+
+struct tl_domain *tl_get_domain(struct tl_engine *engine, struct tl_reader *in) {
+    return tl_domain_find_id(engine, (uint32_t)tl_get_bounded(in, UINT32_MAX));
+}

@@ -34,4 +34,10 @@ struct tl_names tl_scope_read(struct tl_engine *engine, struct tl_reader *in);
 /* Reads one valid name. */
 struct tl_str tl_get_name(struct tl_reader *in);
 
+/* A number that is never negative. */
+int64_t tl_get_distance(struct tl_reader *in);
+
+/* Reads an id. Returns NULL if no domain has it. */
+struct tl_domain *tl_get_domain(struct tl_engine *engine, struct tl_reader *in);
+
 #endif

@@ -45,6 +45,11 @@ static bool borrow_domain(struct tl_call *call, struct tl_selection *selection) 
     return true;
 }
 
+bool tl_named_hold_check_usable(struct tl_call *call, const struct tl_named_hold *named) {
+    return tl_check_not_stale(call, tl_named_hold_referent(call->engine, named)) &&
+           tl_named_hold_check_whole(call, named, "CREATE another, and DROP this one");
+}
+
 static bool resolve_as_of(struct tl_call *call, struct tl_selection *selection) {
     const struct tl_request *request = call->request;
     struct tl_place place = place_of(selection);

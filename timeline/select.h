@@ -38,4 +38,7 @@ void tl_selection_finalize(struct tl_engine *engine, const struct tl_selection *
 
 bool tl_selection_is_ready(struct tl_engine *engine, const struct tl_selection *selection);
 
+/* Fails if it is broken, or the session has used another of its name. */
+bool tl_named_hold_check_usable(struct tl_call *call, const struct tl_named_hold *named);
+
 #endif

@@ -1,24 +1,8 @@
 #include "timeline/session.h"
 
 #include "timeline/account.h"
-#include "timeline/report.h"
 #include "timeline/settings.h"
 #include "timeline/wait.h"
-
-/* Session ids are reserved in blocks, so that a new session writes nothing. */
-enum { ID_BLOCK = 100000 };
-
-static uint64_t take_id(struct tl_engine *engine) {
-    if (engine->last_session_id == engine->counters.session_ceiling) {
-        engine->counters.session_ceiling += ID_BLOCK;
-        tl_journal_renew(&engine->journal, &engine->counters.row);
-    }
-    return ++engine->last_session_id;
-}
-
-struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const char *address) {
-    return tl_session_add(engine, take_id(engine), owner, address);
-}
 
 struct tl_session *tl_session_add(struct tl_engine *engine, uint64_t id, void *owner,
                                   const char *address) {
@@ -37,7 +21,7 @@ struct tl_session *tl_session_add(struct tl_engine *engine, uint64_t id, void *o
     session->needs = engine->counters.row.batch;
     session->next_key = TL_KEY_FIRST_ASSET;
     session->heard_ns = engine->moment.monotonic_ns;
-    tl_settings_reset(&session->settings);
+    tl_settings_reset(&session->settings, TL_SETTING_ALL);
     TAILQ_INIT(&session->stirred_watches);
     TAILQ_INSERT_TAIL(&engine->sessions, session, in_engine);
     return session;
@@ -53,33 +37,6 @@ struct tl_session *tl_session_find(struct tl_engine *engine, uint64_t id) {
     struct tl_session *session;
     HASH_FIND(by_id, engine->sessions_by_id, &id, sizeof id, session);
     return session != NULL && session->lease == NULL && !session->ended ? session : NULL;
-}
-
-uint64_t tl_engine_session_id(const struct tl_session *session) {
-    return session->id;
-}
-
-void tl_engine_heard(struct tl_engine *engine, struct tl_session *session) {
-    session->heard_ns = engine->moment.monotonic_ns;
-}
-
-bool tl_engine_is_blocked(const struct tl_session *session) {
-    return session->blocked;
-}
-
-bool tl_engine_is_watching(const struct tl_session *session) {
-    return session->watches != NULL;
-}
-
-int64_t tl_engine_timeout_ns(const struct tl_session *session) {
-    return session->settings.timeout_ns;
-}
-
-enum tl_transaction_status tl_engine_transaction(const struct tl_session *session) {
-    enum tl_transaction_phase phase = session->transaction.phase;
-    return phase == TL_NO_TRANSACTION                                    ? TL_OUTSIDE_TRANSACTION
-           : phase == TL_TRANSACTION_LOST || session->transaction.broken ? TL_IN_LOST_TRANSACTION
-                                                                         : TL_IN_TRANSACTION;
 }
 
 void tl_session_add_asset(struct tl_session *session, struct tl_asset *asset,
@@ -98,7 +55,7 @@ void tl_session_add_asset(struct tl_session *session, struct tl_asset *asset,
 }
 
 void tl_session_remove_asset(struct tl_session *session, struct tl_asset *asset) {
-    tl_reports_pass(session->engine, asset);
+    tl_leaving(session->engine, asset);
     HASH_DEL(session->assets, asset);
     tl_tally_remove(&session->tally, TL_OBJECT_BYTES);
     tl_session_changed(session, asset->key);
@@ -169,4 +126,16 @@ const char *tl_session_label(struct tl_engine *engine, const struct tl_session *
     return application != NULL
                ? tl_arena_format(&engine->arena, "session %llu (%s)", id, application)
                : tl_arena_format(&engine->arena, "session %llu", id);
+}
+
+bool tl_budget_check_session(struct tl_call *call) {
+    const struct tl_tally *full = tl_tally_full(&call->session->tally);
+    bool of_all = full == &call->engine->sessions_tally;
+    return full == NULL ||
+           TL_REFUSE(call, LIMIT_EXCEEDED,
+                     "%s use %zu of their %zu MiB, and this one has its share; release some holds, "
+                     "watches or temporary timelines, or raise --max-%s-megabytes",
+                     of_all ? "all sessions together" : "the sessions of this role",
+                     full->bytes >> TL_MEBIBYTE_BITS, full->limit >> TL_MEBIBYTE_BITS,
+                     of_all ? "sessions" : "role");
 }

@@ -2,6 +2,7 @@
 #ifndef TL_TIMELINE_SESSION_H
 #define TL_TIMELINE_SESSION_H
 
+#include "timeline/account.h"
 #include "timeline/references.h"
 #include "timeline/state.h"
 
@@ -127,6 +128,9 @@ bool tl_session_check_room(struct tl_call *call);
 bool tl_session_check_objects(struct tl_call *call);
 bool tl_session_check_listed(struct tl_call *call);
 
+/* Fails if it has its share of its role's budget, or of that of all sessions. */
+bool tl_budget_check_session(struct tl_call *call);
+
 /* Notes that the piece under `key` must be sent to the client of a leased session. */
 void tl_session_changed(struct tl_session *session, uint64_t key);
 
@@ -157,5 +161,28 @@ void tl_session_set_account(struct tl_session *session, struct tl_account *accou
 
 /* "session 7 (application)", in the engine's arena. */
 const char *tl_session_label(struct tl_engine *engine, const struct tl_session *session);
+
+/* As tl_engine_leave() and tl_engine_discard(). */
+void tl_session_leave(struct tl_engine *engine, struct tl_session *session);
+struct tl_session *tl_session_discard(struct tl_engine *engine, struct tl_session *session);
+
+/* The name of its role, for what it will own; or NULL if it may do everything. To be freed. */
+static inline char *tl_session_owner(const struct tl_session *session) {
+    return session->account != NULL ? tl_copy(tl_str_of(session->account->name)) : NULL;
+}
+
+/* Whether it may do everything, or is of the role `owner`, which may be NULL. */
+static inline bool tl_session_owns(const struct tl_session *session, const char *owner) {
+    return session->account == NULL ||
+           (owner != NULL && strcmp(owner, session->account->name) == 0);
+}
+
+/* As a person knows it; NULL if it has not logged in, or its role is gone. */
+static inline const char *tl_session_role(const struct tl_session *session) {
+    if (session->account != NULL) {
+        return session->account->name;
+    }
+    return session->logged_in && !session->expelled ? TL_ADMIN_ROLE : NULL;
+}
 
 #endif

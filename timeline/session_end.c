@@ -1,10 +1,8 @@
 /* The end of a connection or of a session, and the release of what it owns. */
 #include "base/sabotage.h"
 #include "timeline/acquired.h"
-#include "timeline/chronicle.h"
 #include "timeline/job.h"
 #include "timeline/reads.h"
-#include "timeline/report.h"
 #include "timeline/settings.h"
 #include "timeline/timeline.h"
 #include "timeline/transaction.h"
@@ -18,7 +16,7 @@ static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
     switch (asset->kind) {
     case TL_ASSET_HOLD: {
         struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
-        tl_chronicle_end_hold(engine, acquired->hold, "session ended");
+        engine->tell.hold_ended(engine, acquired->hold, "session ended");
         tl_acquired_free(engine, acquired);
         break;
     }
@@ -35,7 +33,7 @@ static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
 }
 
 static void end_transaction(struct tl_engine *engine, struct tl_session *session) {
-    tl_chronicle_end_hold(engine, session->transaction.hold, "session ended");
+    engine->tell.hold_ended(engine, session->transaction.hold, "session ended");
     tl_transaction_end(engine, session);
 }
 
@@ -44,7 +42,7 @@ void tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
         free_asset(engine, session->assets);
     }
     end_transaction(engine, session);
-    tl_settings_reset(&session->settings);
+    tl_settings_reset(&session->settings, TL_SETTING_ALL);
     tl_references_free(&session->references, &session->tally);
     tl_buf_free(&session->changed);
 }
@@ -85,7 +83,7 @@ static void finish_release(struct tl_engine *engine, struct tl_session *session)
     }
     tl_session_clear(engine, session);
     if (session->gone) {
-        tl_reports_pass(engine, session);
+        tl_leaving(engine, session);
         TAILQ_REMOVE(&engine->sessions, session, in_engine);
         tl_tally_move(&session->tally, NULL);
         free(session->address);
@@ -155,7 +153,7 @@ static void disconnect(struct tl_engine *engine, struct tl_session *session) {
     session->gone = true;
 }
 
-void tl_engine_leave(struct tl_engine *engine, struct tl_session *session) {
+void tl_session_leave(struct tl_engine *engine, struct tl_session *session) {
     disconnect(engine, session);
     if (session->lease == NULL && !session->ended) {
         if (tl_session_is_holding(session) && engine->limits.hold_grace_ns > 0 &&
@@ -168,7 +166,7 @@ void tl_engine_leave(struct tl_engine *engine, struct tl_session *session) {
     release(engine, session);
 }
 
-struct tl_session *tl_engine_discard(struct tl_engine *engine, struct tl_session *session) {
+struct tl_session *tl_session_discard(struct tl_engine *engine, struct tl_session *session) {
     if (session->ended || session->expelled) {
         return session;
     }
@@ -178,7 +176,7 @@ struct tl_session *tl_engine_discard(struct tl_engine *engine, struct tl_session
     renewed->logged_in = session->logged_in;
     renewed->needs = session->needs;
     tl_session_set_account(renewed, session->account);
-    tl_engine_leave(engine, session);
+    tl_session_leave(engine, session);
     return renewed;
 }
 

@@ -1,11 +1,11 @@
-/* A session's settings: SET, RESET and SHOW. The caller of a setter notes the changed piece. */
+/* A session's settings. The caller of a setter notes the changed piece. */
 #ifndef TL_TIMELINE_SETTINGS_H
 #define TL_TIMELINE_SETTINGS_H
 
 #include "timeline/session.h"
 
-/* Frees what they hold, and gives them their defaults. They may be zeroed. */
-void tl_settings_reset(struct tl_settings *settings);
+/* Gives one, or all, its default. They may be zeroed. */
+void tl_settings_reset(struct tl_settings *settings, enum tl_setting setting);
 
 /* These copy their text. An empty application is none. */
 void tl_settings_set_timelines(struct tl_settings *settings, struct tl_names names);
@@ -13,9 +13,5 @@ void tl_settings_set_application(struct tl_settings *settings, struct tl_str app
 
 /* How long a transaction may be idle; or 0 for any time. */
 int64_t tl_settings_idle_ns(const struct tl_engine *engine, const struct tl_settings *settings);
-
-/* As SHOW gives it; in the engine's arena, or borrowed. */
-const char *tl_setting_text(struct tl_engine *engine, struct tl_session *session,
-                            enum tl_setting setting);
 
 #endif

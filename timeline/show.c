@@ -6,7 +6,7 @@
 #include "timeline/holder.h"
 #include "timeline/lease.h"
 #include "timeline/report.h"
-#include "timeline/settings.h"
+#include "timeline/setting_text.h"
 #include "timeline/timeline.h"
 #include "timeline/wait.h"
 #include "timeline/write.h"

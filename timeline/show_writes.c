@@ -1,6 +1,7 @@
 /* SHOW WRITES. Its pattern applies to a write's collections. */
 #include "timeline/handlers.h"
 #include "timeline/job.h"
+#include "timeline/lease.h"
 #include "timeline/write.h"
 
 void tl_show_write(struct tl_call *call, struct tl_table *table, void *object) {
@@ -25,7 +26,8 @@ void tl_show_write(struct tl_call *call, struct tl_table *table, void *object) {
         tl_table_time_if(table, true, domain->label.type, record->first);
         tl_table_int(table, record->count);
         tl_table_text(table, names.data);
-        tl_table_text(table, tl_write_is_orphaned(call->engine, write) ? "orphaned" : "open");
+        tl_table_text(table, tl_session_has_ended(call->engine, write->record.session) ? "orphaned"
+                                                                                       : "open");
         tl_table_text(table, record->holder);
         tl_table_instant(table, record->opened_ns);
         tl_table_instant(

@@ -4,9 +4,9 @@
 #include "timeline/expr.h"
 #include "timeline/handlers.h"
 #include "timeline/names.h"
+#include "timeline/open_write.h"
 #include "timeline/timeline.h"
 #include "timeline/wait.h"
-#include "timeline/write.h"
 
 bool tl_run_ts(struct tl_call *call) {
     struct tl_timelines set;

@@ -11,13 +11,20 @@
 #include "base/heap.h"
 #include "base/number.h"
 #include "timeline/budget.h"
-#include "timeline/engine.h"
+#include "timeline/host.h"
+#include "timeline/image.h"
 #include "timeline/journal.h"
 
 /* As a frontier, a hold or a distance: one that bounds nothing. */
 #define TL_NO_BOUND INT64_MAX
 
 #define TL_OBJECT_ID_MAX (UINT64_C(1) << 62)
+
+struct tl_collection;
+struct tl_domain;
+struct tl_engine;
+struct tl_read_hold;
+struct tl_wait;
 
 struct tl_timer {
     struct tl_heap_node node;
@@ -55,8 +62,28 @@ struct tl_chronicle {
     struct tl_collection *next_sample;                       /* of the pass under way; or NULL */
 };
 
+/* The layers below report what has happened to an object through these, and so need not know who
+ * cares. engine.c says who does. */
+struct tl_listeners {
+    /* A frontier has moved; or G has, which the collection's upper follows. */
+    void (*frontier_moved)(struct tl_engine *engine, struct tl_collection *collection);
+    void (*oracle_moved)(struct tl_engine *engine, struct tl_collection *collection);
+    /* What those in `waits` wait for has reached `bound`. */
+    void (*reached)(struct tl_engine *engine, struct tl_heap *waits, int64_t bound);
+    /* The clock has room for the first `next` that is in line. */
+    void (*clock_has_room)(struct tl_engine *engine, struct tl_domain *domain);
+    /* The object is about to leave its table or list. */
+    void (*leaving)(struct tl_engine *engine, void *object);
+    /* A named or a session hold has got its owner, or has changed. */
+    void (*hold_changed)(struct tl_engine *engine, struct tl_read_hold *hold);
+    /* These come before it is freed, and of several the first counts. `hold` may be NULL. */
+    void (*hold_ended)(struct tl_engine *engine, struct tl_read_hold *hold, const char *outcome);
+    void (*wait_ended)(struct tl_engine *engine, struct tl_wait *wait, const char *outcome);
+};
+
 struct tl_engine {
     struct tl_engine_limits limits;
+    struct tl_listeners tell;
     struct tl_loader *loader; /* until it is loaded */
     struct tl_zones zones;
     struct tl_moment moment;
@@ -117,7 +144,6 @@ struct tl_engine {
     struct tl_heap jobs; /* in the order in which they yielded */
     size_t work;         /* done in the slice under way */
     struct tl_pass {
-
         size_t waits, timers, job_work;
     } pass; /* what tl_engine_poll() has done since it last returned false */
     TAILQ_HEAD(, tl_report_job) reports; /* the oldest first */
@@ -192,6 +218,21 @@ static inline struct tl_table *tl_reply_table(struct tl_call *call) {
     engine->reply.shape = TL_SHAPE_TABLE;
     engine->reply.table = &engine->table;
     return &engine->table;
+}
+
+/* Adds to the frontiers of the engine's reply. */
+static inline void tl_reply_add_frontier(struct tl_engine *engine, struct tl_frontier_state state) {
+    struct tl_reply *reply = &engine->reply;
+    struct tl_frontier_state *states = tl_arena_grow(&engine->arena, (void *)reply->frontiers,
+                                                     reply->frontier_count, sizeof state);
+    states[reply->frontier_count++] = state;
+    reply->frontiers = states;
+}
+
+static inline void tl_leaving(struct tl_engine *engine, void *object) {
+    if (!TAILQ_EMPTY(&engine->reports)) {
+        engine->tell.leaving(engine, object);
+    }
 }
 
 /* Hash tables whose key is a name. */

@@ -2,8 +2,8 @@
 
 #include "timeline/bound.h"
 #include "timeline/holder.h"
+#include "timeline/lease.h"
 #include "timeline/named_hold.h"
-#include "timeline/sweep.h"
 #include "timeline/timeline.h"
 #include "timeline/write.h"
 
@@ -290,7 +290,7 @@ static void survey_writes(struct tl_engine *engine, struct tl_survey *survey) {
     struct podium oldest = podium_of(engine, TL_SURVEY_WRITES_MAX);
     const struct tl_write *write = engine->writes;
     for (size_t n = 0; write != NULL && n < TL_SURVEY_LOOKS_MAX; n++, write = write->hh.next) {
-        bool orphaned = tl_write_is_orphaned(engine, write);
+        bool orphaned = tl_session_has_ended(engine, write->record.session);
         survey->orphaned_writes += orphaned;
         offer(&oldest, (struct place){!orphaned, write->record.opened_ns, write});
     }

@@ -6,7 +6,7 @@
 #define TL_TIMELINE_SURVEY_H
 
 #include "base/mem.h"
-#include "timeline/engine.h"
+#include "timeline/reply.h"
 
 enum {
     TL_SURVEY_DOMAINS_MAX = 100,
@@ -80,6 +80,8 @@ struct tl_survey {
     struct tl_surveyed_write writes[TL_SURVEY_WRITES_MAX];
     size_t write_count;
 };
+
+struct tl_engine;
 
 /* The result is in `arena`, and borrows names from the engine until that next runs. */
 const struct tl_survey *tl_engine_survey(struct tl_engine *engine, struct tl_arena *arena);

@@ -1,6 +1,5 @@
 #include "timeline/sweep.h"
 
-#include "base/sabotage.h"
 #include "timeline/bridge.h"
 #include "timeline/collection.h"
 #include "timeline/epoch.h"
@@ -8,42 +7,6 @@
 #include "timeline/named_hold.h"
 #include "timeline/timeline.h"
 #include "timeline/write.h"
-
-void tl_sweep_add_collection(struct tl_engine *engine, struct tl_collection *collection) {
-    if (!collection->is_in_sweep) {
-        collection->is_in_sweep = true;
-        TAILQ_INSERT_TAIL(&engine->sweep.collections, collection, in_sweep);
-        engine->sweep.collection_count++;
-    }
-}
-
-void tl_sweep_remove_collection(struct tl_engine *engine, struct tl_collection *collection) {
-    if (collection->is_in_sweep) {
-        collection->is_in_sweep = false;
-        TAILQ_REMOVE(&engine->sweep.collections, collection, in_sweep);
-        engine->sweep.collection_count--;
-    }
-}
-
-void tl_sweep_add_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
-    TAILQ_INSERT_TAIL(&engine->sweep.timelines, timeline, in_sweep);
-    engine->sweep.timeline_count++;
-}
-
-void tl_sweep_remove_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
-    TAILQ_REMOVE(&engine->sweep.timelines, timeline, in_sweep);
-    engine->sweep.timeline_count--;
-}
-
-int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t frontier) {
-    return collection->retain == TL_NO_BOUND ? INT64_MIN
-                                             : tl_sub_clamped(frontier, collection->retain);
-}
-
-bool tl_sweep_is_suspended(const struct tl_domain *domain) {
-    return domain->absent_leases + domain->engine->absent_everywhere > 0 &&
-           !TL_SABOTAGED("lease_wait");
-}
 
 static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
     tl_sweep_remove_timeline(engine, timeline);

@@ -13,18 +13,4 @@
 
 void tl_sweep_start(struct tl_engine *engine);
 
-/* Adding and removing a collection may be repeated. */
-void tl_sweep_add_collection(struct tl_engine *engine, struct tl_collection *collection);
-void tl_sweep_remove_collection(struct tl_engine *engine, struct tl_collection *collection);
-
-void tl_sweep_add_timeline(struct tl_engine *engine, struct tl_timeline *timeline);
-void tl_sweep_remove_timeline(struct tl_engine *engine, struct tl_timeline *timeline);
-
-/* The highest `since` that RETAIN HISTORY allows, counting back from `frontier`. */
-int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t frontier);
-
-/* No `since` may move in a domain in which a session of an earlier leader could bring back a hold.
- */
-bool tl_sweep_is_suspended(const struct tl_domain *domain);
-
 #endif

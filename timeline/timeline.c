@@ -3,8 +3,6 @@
 #include "timeline/collection.h"
 #include "timeline/job.h"
 #include "timeline/lease.h"
-#include "timeline/report.h"
-#include "timeline/sweep.h"
 
 struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *domain) {
     struct tl_timeline_options options = {.read_holds = true, .max_staleness = TL_NO_BOUND};
@@ -14,6 +12,16 @@ struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *d
         options.max_hold_lag = domain->label.type.kind == TL_KIND_LSN ? 1 << 30 : 1000000;
     }
     return options;
+}
+
+void tl_sweep_add_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    TAILQ_INSERT_TAIL(&engine->sweep.timelines, timeline, in_sweep);
+    engine->sweep.timeline_count++;
+}
+
+void tl_sweep_remove_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    TAILQ_REMOVE(&engine->sweep.timelines, timeline, in_sweep);
+    engine->sweep.timeline_count--;
 }
 
 bool tl_timeline_is_private(const struct tl_timeline *timeline) {
@@ -54,7 +62,7 @@ struct tl_timeline *tl_timeline_add(struct tl_engine *engine, struct tl_session 
 void tl_timeline_free(struct tl_engine *engine, struct tl_timeline *timeline) {
     struct tl_session *session = timeline->session;
     if (session == NULL) {
-        tl_reports_pass(engine, timeline);
+        tl_leaving(engine, timeline);
         HASH_DEL(engine->timelines, timeline);
     } else {
         tl_session_remove_asset(session, &timeline->asset);

@@ -79,6 +79,10 @@ int64_t tl_timeline_wish(struct tl_engine *engine, struct tl_timeline *timeline,
 /* Brings its hold up to date. */
 void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timeline);
 
+void tl_sweep_add_timeline(struct tl_engine *engine, struct tl_timeline *timeline);
+
+void tl_sweep_remove_timeline(struct tl_engine *engine, struct tl_timeline *timeline);
+
 /* The rest is in timelines.c. */
 
 /* For SET: from now on the session means these timelines by their names. They must be of one

@@ -6,7 +6,13 @@
 #ifndef TL_TIMELINE_TRANSACTION_H
 #define TL_TIMELINE_TRANSACTION_H
 
-#include "timeline/select.h"
+#include "timeline/session.h"
+
+/* Drivers send BEGIN unasked and may never end it, so its provisional hold is brief. */
+#define TL_PROVISIONAL_NS (10 * TL_SECOND_NS)
+
+/* Or NULL if it has not lost its hold. */
+const char *tl_transaction_why_lost(struct tl_call *call);
 
 /* Fails with `hold_lost` in a transaction that has lost its hold. */
 bool tl_transaction_check_alive(struct tl_call *call);
@@ -14,12 +20,6 @@ bool tl_transaction_check_alive(struct tl_call *call);
 /* Fails with `outside_read_set` unless `hold` covers every one of the collections. */
 bool tl_transaction_check_read_set(struct tl_call *call, const struct tl_read_hold *hold,
                                    struct tl_targets collections);
-
-/* Notes a read in the session's transaction, if it has one. The first fixes it at `selection`. */
-bool tl_transaction_read(struct tl_call *call, const struct tl_selection *selection);
-
-/* If the transaction is open, puts its provisional hold where the session's settings say. */
-void tl_transaction_follow_settings(struct tl_call *call);
 
 /* Enters `phase` with `hold`, which may be NULL, in place of any earlier one. */
 void tl_transaction_enter(struct tl_engine *engine, struct tl_session *session,

@@ -1,7 +1,6 @@
 #include "timeline/wait.h"
 
 #include "oracle/duration.h"
-#include "timeline/chronicle.h"
 #include "timeline/job.h"
 
 #define PROGRESS_AFTER_NS TL_SECOND_NS
@@ -127,7 +126,7 @@ void tl_wait_abandon(struct tl_engine *engine, struct tl_wait *wait) {
         }
     }
     session->transaction.used_ns = engine->moment.monotonic_ns;
-    tl_chronicle_end_wait(engine, wait, "session ended");
+    engine->tell.wait_ended(engine, wait, "session ended");
     if (wait->kind->end != NULL) {
         wait->kind->end(engine, wait);
     }
@@ -143,7 +142,7 @@ void tl_wait_doom(struct tl_engine *engine, struct tl_wait *wait, const char *ki
                   const char *name) {
     wait->dropped = tl_copy(tl_arena_printf(
         &engine->arena, "%s \"%s\" was dropped while this request waited", kind, name));
-    tl_chronicle_end_wait(engine, wait, "dropped");
+    engine->tell.wait_ended(engine, wait, "dropped");
     tl_hold_free(wait->hold);
     wait->hold = NULL;
     wait->domain = NULL;
@@ -198,15 +197,9 @@ bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait) {
         succeeded = wait->kind->retry(call, wait) && (!call->waits || keep_waiting(call, wait));
     }
     if (!call->waits) {
-        tl_chronicle_end_wait(call->engine, wait, wait->cancelled ? "cancelled" : "timeout");
+        call->engine->tell.wait_ended(call->engine, wait,
+                                      wait->cancelled ? "cancelled" : "timeout");
         tl_wait_abandon(call->engine, wait);
     }
     return succeeded;
-}
-
-void tl_engine_each_waiting(struct tl_session *session,
-                            void (*visit)(void *owner, struct tl_ticket ticket)) {
-    for (struct tl_wait *wait = session->waits; wait != NULL; wait = wait->hh.next) {
-        visit(session->owner, wait->ticket);
-    }
 }

@@ -1,8 +1,6 @@
 #include "timeline/watch.h"
 
-#include "timeline/handlers.h"
 #include "timeline/job.h"
-#include "timeline/report.h"
 
 static void announce(struct tl_engine *engine, struct tl_watch *watch) {
     TAILQ_INSERT_TAIL(&watch->session->stirred_watches, watch, in_stirred);
@@ -21,8 +19,8 @@ static void stir(struct tl_engine *engine, struct tl_watched *watched) {
     STAILQ_INSERT_TAIL(&watch->stirred, watched, in_stirred);
 }
 
-static struct tl_watch *new_watch(struct tl_session *session, struct tl_ticket ticket,
-                                  size_t capacity) {
+struct tl_watch *tl_watch_new(struct tl_session *session, struct tl_ticket ticket,
+                              size_t capacity) {
     struct tl_watch *watch = tl_resize(NULL, sizeof *watch + capacity * sizeof watch->items[0], 1);
     *watch = (struct tl_watch){.session = session, .ticket = ticket, .capacity = capacity};
     STAILQ_INIT(&watch->stirred);
@@ -56,7 +54,7 @@ void tl_watch_begin(struct tl_engine *engine, struct tl_watch *watch, uint64_t k
 
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
                               struct tl_ticket ticket, struct tl_names names, uint64_t newest) {
-    struct tl_watch *watch = new_watch(session, ticket, names.count);
+    struct tl_watch *watch = tl_watch_new(session, ticket, names.count);
     for (size_t i = 0; i < names.count; i++) {
         struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
         collection = collection != NULL && collection->id <= newest ? collection : NULL;
@@ -153,20 +151,8 @@ void tl_watch_report(struct tl_engine *engine, struct tl_watch *watch) {
     engine->reply.shape = TL_SHAPE_FRONTIERS;
 }
 
-static void add_first(struct tl_call *call, struct tl_report_job *job,
-                      struct tl_collection *collection) {
-    report(call->engine, attach(job->watch, collection->dropped ? NULL : collection,
-                                tl_str_of(collection->name)));
-}
-
-bool tl_run_watch(struct tl_call *call) {
-    static const struct tl_report_kind kind = {.add = add_first, .of_frontiers = true};
-    struct tl_collections collections;
-    if (!tl_session_check_room(call) ||
-        !tl_collections_get(call, call->request->names, &collections)) {
-        return false;
-    }
-    struct tl_report_job *job = tl_report_new(call, &kind, &collections);
-    job->watch = new_watch(call->session, call->request->ticket, collections.count);
-    return tl_report_run(call, job);
+void tl_watch_report_first(struct tl_engine *engine, struct tl_watch *watch,
+                           struct tl_collection *collection) {
+    report(engine,
+           attach(watch, collection->dropped ? NULL : collection, tl_str_of(collection->name)));
 }

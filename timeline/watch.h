@@ -34,6 +34,12 @@ struct tl_watch {
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
                               struct tl_ticket ticket, struct tl_names names, uint64_t newest);
 
+/* One that has not begun, with room for `capacity` collections. The second adds one, and reports it
+ * in the engine's reply. */
+struct tl_watch *tl_watch_new(struct tl_session *session, struct tl_ticket ticket, size_t capacity);
+void tl_watch_report_first(struct tl_engine *engine, struct tl_watch *watch,
+                           struct tl_collection *collection);
+
 /* Makes it an asset of its session, under `key` or for 0 the next. */
 void tl_watch_begin(struct tl_engine *engine, struct tl_watch *watch, uint64_t key);
 

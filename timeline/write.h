@@ -33,37 +33,14 @@ struct tl_write {
     struct tl_written items[];
 };
 
-/* What a tracked `next` is about to open. */
-struct tl_write_plan {
-    struct tl_domain *domain;
-    struct tl_targets targets; /* at least one */
-    struct tl_write *repeated; /* the one that its token opened before, or NULL */
-};
-
-/* Checks the collections and the token of the call's request. */
-bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan);
-
-/* Makes a repeated write that of the call's session, so that it does not pass for an orphan. */
-void tl_write_adopt(struct tl_call *call, struct tl_write *write);
-
-/* `first` has just been taken from the oracle. */
-void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64_t first);
-
 /* Touches no journal, and takes over `record.holder`. Every target has UPPER AUTO. */
 struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record record,
                               struct tl_targets targets);
 
-/* That of the call's request, with its session filled in. */
-struct tl_write_token tl_write_token_of(const struct tl_call *call);
-
 /* These return NULL if there is none. */
 struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain *domain,
                                int64_t first);
-struct tl_write *tl_write_find_by_token(struct tl_call *call);
 struct tl_write *tl_write_lowest(const struct tl_collection *collection);
-
-/* Whether its session has ended. */
-bool tl_write_is_orphaned(struct tl_engine *engine, const struct tl_write *write);
 
 /* Ends it on all of its collections, logs that, and frees it. */
 void tl_write_finish(struct tl_engine *engine, struct tl_write *write);

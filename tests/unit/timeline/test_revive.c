@@ -1,5 +1,6 @@
 /* Reviving a copy of the image, on a made-up clock. tests/e2e/test_backup.py runs the commands. */
 #include "timeline/domain.h"
+#include "timeline/engine.h"
 #include "timeline/lease.h"
 #include "timeline/revive.h"
 #include "timeline/sweep.h"

@@ -1,0 +1,60 @@
+/* The calls of timeline/engine.h by which a node opens, asks about and closes a session. */
+#include "timeline/engine.h"
+#include "timeline/wait.h"
+
+/* Session ids are reserved in blocks, so that a new session writes nothing. */
+enum { ID_BLOCK = 100000 };
+
+static uint64_t take_id(struct tl_engine *engine) {
+    if (engine->last_session_id == engine->counters.session_ceiling) {
+        engine->counters.session_ceiling += ID_BLOCK;
+        tl_journal_renew(&engine->journal, &engine->counters.row);
+    }
+    return ++engine->last_session_id;
+}
+
+struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const char *address) {
+    return tl_session_add(engine, take_id(engine), owner, address);
+}
+
+uint64_t tl_engine_session_id(const struct tl_session *session) {
+    return session->id;
+}
+
+void tl_engine_heard(struct tl_engine *engine, struct tl_session *session) {
+    session->heard_ns = engine->moment.monotonic_ns;
+}
+
+bool tl_engine_is_blocked(const struct tl_session *session) {
+    return session->blocked;
+}
+
+bool tl_engine_is_watching(const struct tl_session *session) {
+    return session->watches != NULL;
+}
+
+int64_t tl_engine_timeout_ns(const struct tl_session *session) {
+    return session->settings.timeout_ns;
+}
+
+enum tl_transaction_status tl_engine_transaction(const struct tl_session *session) {
+    enum tl_transaction_phase phase = session->transaction.phase;
+    return phase == TL_NO_TRANSACTION                                    ? TL_OUTSIDE_TRANSACTION
+           : phase == TL_TRANSACTION_LOST || session->transaction.broken ? TL_IN_LOST_TRANSACTION
+                                                                         : TL_IN_TRANSACTION;
+}
+
+void tl_engine_each_waiting(struct tl_session *session,
+                            void (*visit)(void *owner, struct tl_ticket ticket)) {
+    for (struct tl_wait *wait = session->waits; wait != NULL; wait = wait->hh.next) {
+        visit(session->owner, wait->ticket);
+    }
+}
+
+void tl_engine_leave(struct tl_engine *engine, struct tl_session *session) {
+    tl_session_leave(engine, session);
+}
+
+struct tl_session *tl_engine_discard(struct tl_engine *engine, struct tl_session *session) {
+    return tl_session_discard(engine, session);
+}
