@@ -23,13 +23,13 @@ struct tl_binding *tl_bridge_append(struct tl_bridge *bridge, struct tl_span at)
     struct tl_binding *binding = TL_NEW(struct tl_binding);
     *binding =
         (struct tl_binding){.row.kind = TL_ROW_BINDING, .bridge = bridge, .at = at, .earliest = at};
-    tl_tally_add(&bridge->target->tally, BINDING_BYTES);
+    tl_tally_add(&bridge->target->transient, BINDING_BYTES);
     tl_buf_append(&bridge->bindings, &binding, sizeof binding);
     return binding;
 }
 
 static void free_first(struct tl_bridge *bridge) {
-    tl_tally_remove(&bridge->target->tally, BINDING_BYTES);
+    tl_tally_remove(&bridge->target->transient, BINDING_BYTES);
     free(tl_bridge_binding(bridge, 0));
     tl_buf_consume(&bridge->bindings, sizeof(struct tl_binding *));
 }
@@ -146,7 +146,7 @@ bool tl_bridges_drop(struct tl_engine *engine, const struct tl_domain *domain) {
             }
             struct tl_binding *last = tl_bridge_binding(bridge, tl_bridge_count(bridge) - 1);
             tl_journal_delete(&engine->journal, &last->row);
-            tl_tally_remove(&bridge->target->tally, BINDING_BYTES);
+            tl_tally_remove(&bridge->target->transient, BINDING_BYTES);
             tl_spend(engine, BINDING_WORK);
             bridge->bindings.size -= sizeof last;
             free(last);

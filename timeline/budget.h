@@ -45,9 +45,9 @@ static inline void tl_tally_move(struct tl_tally *tally, struct tl_tally *whole)
 }
 
 /* The whole in which it may not grow; or NULL. */
-static inline const struct tl_tally *tl_tally_full(const struct tl_tally *part) {
+static inline const struct tl_tally *tl_tally_full(const struct tl_tally *part, bool by_share) {
     for (const struct tl_tally *whole; (whole = part->whole) != NULL; part = whole) {
-        if (whole->limit > 0 && whole->bytes + part->bytes / 4 >= whole->limit) {
+        if (whole->limit > 0 && whole->bytes + (by_share ? part->bytes / 4 : 0) >= whole->limit) {
             return whole;
         }
     }

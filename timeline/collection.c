@@ -175,7 +175,7 @@ struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name
     struct tl_collection *collection = tl_collection_find(call->engine, name);
     if (collection == NULL) {
         tl_name_unknown(call, "collection", "COLLECTION", name);
-    } else if (collection->dropping) {
+    } else if (tl_collection_is_dropping(collection)) {
         tl_name_going(call, "collection", name);
         return NULL;
     } else {
@@ -206,11 +206,17 @@ bool tl_names_check_count(struct tl_call *call, size_t count) {
 
 struct tl_group *tl_schema_get(struct tl_call *call, struct tl_str pattern) {
     struct tl_group *first = tl_groups_named(call->engine, pattern);
+    bool filled = false;
     tl_need_everything(call->engine);
     for (const struct tl_group *group = first; group != NULL; group = LIST_NEXT(group, in_schema)) {
-        if (group->members.count > 0) {
-            return first;
+        if (group->members.count > 0 && group->domain->dropping) {
+            tl_name_going(call, "time domain", tl_str_of(group->domain->label.name));
+            return NULL;
         }
+        filled |= group->members.count > 0;
+    }
+    if (filled) {
+        return first;
     }
     tl_fault_set(&call->engine->fault, TL_FAULT_UNKNOWN_OBJECT,
                  "no collection matches %.*s; SHOW COLLECTIONS lists those that exist",
@@ -230,7 +236,12 @@ static bool expand(struct tl_call *call, struct tl_str pattern, struct tl_collec
             return refuse_too_many(call);
         }
         for (uint32_t i = 0; i < group->members.count; i++) {
-            append(engine, list, tl_group_member(group, i));
+            struct tl_collection *member = tl_group_member(group, i);
+            if (member->dropping) {
+                tl_name_going(call, "collection", tl_str_of(member->name));
+                return false;
+            }
+            append(engine, list, member);
         }
     }
     list->schemas =
@@ -339,7 +350,7 @@ void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection
     if (latest < collection->latest.value) {
         tl_rising_cap(&collection->latest, latest);
         rank(engine, collection);
-    } else if (latest > collection->latest.value) {
+    } else if (latest > collection->latest.value && !tl_collection_is_dropping(collection)) {
         tl_rising_raise(&collection->latest, latest, engine->journal.open);
         rank(engine, collection);
         tl_collection_follow_oracle(engine, collection);
@@ -350,6 +361,7 @@ void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection
 void tl_collection_close_tracked(struct tl_engine *engine, struct tl_collection *collection) {
     stop_tracking(collection);
     collection->latest = tl_rising_at(TL_NO_BOUND, engine->journal.open);
+    rank(engine, collection);
     announce(engine, collection);
     /* Its readers are among those who wait for G. The others go back to waiting. */
     engine->tell.reached(engine, &collection->domain->waits, INT64_MAX);

@@ -70,6 +70,10 @@ static inline bool tl_collection_is_constant(const struct tl_collection *collect
     return collection->domain->label.id == 0;
 }
 
+static inline bool tl_collection_is_dropping(const struct tl_collection *collection) {
+    return collection->dropping || collection->domain->dropping;
+}
+
 /* Whether the name is "schema.*". */
 bool tl_is_pattern(struct tl_str name);
 

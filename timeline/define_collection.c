@@ -91,7 +91,7 @@ static bool read_inputs(struct tl_call *call, struct plan *plan) {
     if (!tl_collections_get(call, names, &collections) ||
         !tl_collections_bounding(call, collections, &plan->inputs, &domain) ||
         !tl_access_check_each(call, TL_MAY_HOLD, plan->inputs) ||
-        !tl_budget_check_catalog(call, plan->place.domain)) {
+        !tl_budget_check_catalog(call, &plan->place.domain->tally)) {
         return false;
     }
     for (size_t i = 0; i < plan->inputs.count; i++) {
@@ -225,7 +225,7 @@ bool tl_run_create_collection(struct tl_call *call) {
         .write_timeout_ns = TL_NO_BOUND};
     if ((!call->request->constant && !plan_new(call, &plan)) ||
         !tl_access_check_new_collection(call, name, plan.place.domain) ||
-        !tl_budget_check_catalog(call, plan.place.domain) ||
+        !tl_budget_check_catalog(call, &plan.place.domain->tally) ||
         !tl_access_check_report(call, plan.place.domain, tl_max(plan.since, plan.latest))) {
         return false;
     }

@@ -123,7 +123,7 @@ bool tl_run_create_domain(struct tl_call *call) {
             return false;
         }
     }
-    if (!tl_budget_check_catalog(call, engine->constants)) {
+    if (!tl_budget_check_catalog(call, &engine->constants->transient)) {
         return false;
     }
     uint32_t id = draw_id(engine);

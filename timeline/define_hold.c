@@ -125,7 +125,7 @@ bool tl_run_create_hold(struct tl_call *call) {
     int64_t ttl_ns;
     if (!tl_name_check(call, "a hold", request->name) || !resolve_ttl(call, &ttl_ns) ||
         (!no_wait && !tl_session_check_room(call)) || !tl_select(call, false, &selection) ||
-        !tl_budget_check_catalog(call, selection.domain) ||
+        !tl_budget_check_catalog(call, &selection.domain->transient) ||
         (request->as_of == TL_AS_OF_EXACTLY &&
          !check_plausible(call, selection.domain, selection.ts)) ||
         !(selection.targets.count > 0

@@ -112,7 +112,7 @@ bool tl_run_create_timeline(struct tl_call *call) {
         !(request->temporary
               ? tl_session_check_room(call)
               : tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, request->name, domain) &&
-                    tl_budget_check_catalog(call, domain))) {
+                    tl_budget_check_catalog(call, &domain->tally))) {
         return false;
     }
     tl_need_everything(engine);
@@ -144,8 +144,9 @@ bool tl_run_alter_timeline(struct tl_call *call) {
          !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
         !tl_check_not_stale(call, tl_timeline_referent(timeline)) ||
         !read_options(call, timeline->domain, &options) ||
-        (grows && !(timeline->session != NULL ? tl_session_check_listed(call)
-                                              : tl_budget_check_catalog(call, timeline->domain)))) {
+        (grows &&
+         !(timeline->session != NULL ? tl_session_check_listed(call)
+                                     : tl_budget_check_catalog(call, &timeline->domain->tally)))) {
         return false;
     }
     timeline->options = options;

@@ -121,7 +121,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
     domain->label = (struct tl_domain_label){id, record.type, tl_copy(name)};
     domain->row.kind = TL_ROW_DOMAIN;
     domain->engine = engine;
-    domain->tally.whole = &engine->catalog_tally;
+    domain->tally.whole = domain->transient.whole = &engine->catalog_tally;
     domain->timer.fire = follow_clock;
     init_group(engine, &domain->everything, domain, TL_STR("*"));
     TAILQ_INIT(&domain->holds);
@@ -130,7 +130,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
         return domain;
     }
     TL_ADD(engine->domains, domain->label.name, domain);
-    tl_tally_add(&engine->constants->tally, sizeof *domain + TL_OBJECT_BYTES);
+    tl_tally_add(&engine->constants->transient, sizeof *domain + TL_OBJECT_BYTES);
     HASH_ADD(by_id, engine->domains_by_id, label.id, sizeof id, domain);
 
     tl_oracle_start(&domain->oracle, record, engine->moment);
@@ -152,7 +152,7 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
     TL_ASSERT(TAILQ_EMPTY(&domain->holds) && domain->schemas == NULL);
     TL_ASSERT(TAILQ_EMPTY(&domain->writers) && domain->waits.count == 0);
     if (domain->label.id != 0) {
-        tl_tally_remove(&engine->constants->tally, sizeof *domain + TL_OBJECT_BYTES);
+        tl_tally_remove(&engine->constants->transient, sizeof *domain + TL_OBJECT_BYTES);
         tl_leaving(engine, domain);
         HASH_DEL(engine->domains, domain);
         HASH_DELETE(by_id, engine->domains_by_id, domain);
@@ -256,8 +256,8 @@ bool tl_sweep_is_suspended(const struct tl_domain *domain) {
            !TL_SABOTAGED("lease_wait");
 }
 
-bool tl_budget_check_catalog(struct tl_call *call, const struct tl_domain *domain) {
-    const struct tl_tally *full = tl_tally_full(&domain->tally);
+bool tl_budget_check_catalog(struct tl_call *call, const struct tl_tally *part) {
+    const struct tl_tally *full = tl_tally_full(part, true);
     return full == NULL ||
            TL_REFUSE(
                call, LIMIT_EXCEEDED,

@@ -38,8 +38,11 @@ struct tl_schema {
 struct tl_domain {
     struct tl_domain_label label;
     struct tl_engine *engine;
-    struct tl_tally tally; /* of all that is in it */
-    bool dropping;         /* a job is dropping all that is in it, and then the domain */
+    /* Two parts of the catalog's budget, so that a domain with many collections can still write. */
+    struct tl_tally tally;     /* of its collections and timelines */
+    struct tl_tally transient; /* of its named holds, open writes and bindings */
+    size_t written_count;      /* collections in open writes, each as often as it is in one */
+    bool dropping;             /* a job is dropping all that is in it, and then the domain */
     size_t
         absent_leases; /* that may hold something in it, besides the engine's absent_everywhere */
     struct tl_row row;
@@ -107,8 +110,8 @@ static inline struct tl_referent tl_domain_referent(const struct tl_domain *doma
  */
 bool tl_sweep_is_suspended(const struct tl_domain *domain);
 
-/* Fails if the domain has its share of the catalog's budget. */
-bool tl_budget_check_catalog(struct tl_call *call, const struct tl_domain *domain);
+/* Fails if that part of a domain has its share of the catalog's budget. */
+bool tl_budget_check_catalog(struct tl_call *call, const struct tl_tally *part);
 
 /* G, for a check that shows it to no one. */
 int64_t tl_domain_peek(struct tl_engine *engine, struct tl_domain *domain);

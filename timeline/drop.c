@@ -172,6 +172,7 @@ static void end_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
         tl_named_hold_drop(engine, hold->owner);
         break;
     case TL_HOLDER_INPUTS:
+        tl_journal_write(&engine->journal, &((struct tl_collection *)hold->owner)->row);
         tl_collection_set_inputs(engine, hold->owner, (struct tl_targets){0});
         break;
     case TL_HOLDER_READS:

@@ -92,9 +92,14 @@ static bool resume(struct tl_call *call) {
         return false;
     }
     bool holds_kept = lease != NULL && origin.losses >= lease->record.losses;
+    /* The budget does not count both it and the session that it takes over from. */
+    struct tl_tally former =
+        lease != NULL && lease->session != NULL ? lease->session->tally : (struct tl_tally){0};
+    tl_tally_remove(former.whole, former.bytes);
     session->resuming = true;
     bool restored = tl_pieces_restore(call, holds_kept);
     session->resuming = false;
+    tl_tally_add(former.whole, former.bytes);
     if (!restored) {
         session->superseded = true;
         tl_session_clear(engine, session);

@@ -19,7 +19,7 @@ struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str 
     named->row.kind = TL_ROW_HOLD;
     named->hold = tl_hold_place_read(engine, TL_HOLDER_NAMED, named, domain, targets, ts);
     named->hold->bytes += 2 * (TL_OBJECT_BYTES + name.size + creator.size);
-    tl_hold_charge(named->hold, &domain->tally);
+    tl_hold_charge(named->hold, &domain->transient);
     tl_named_hold_set_expiry(engine, named, expires_ns);
     engine->tell.hold_changed(engine, named->hold);
     TL_ADD(engine->named_holds, named->name, named);

@@ -73,12 +73,13 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
     plan->repeated = tl_write_find_by_token(call);
     if (plan->repeated == NULL) {
         if (!tl_access_check_token(call, call->request->token.session) ||
-            !tl_budget_check_catalog(call, plan->domain)) {
+            !tl_budget_check_catalog(call, &plan->domain->transient)) {
             return false;
         }
-        return call->engine->written_count + plan->targets.count <= WRITTEN_MAX ||
+        return plan->domain->written_count + plan->targets.count <= WRITTEN_MAX ||
                TL_REFUSE(call, LIMIT_EXCEEDED,
-                         "open writes may list %d collections in all; FINISH WRITE the orphans in "
+                         "the open writes of a time domain may list %d collections in all; FINISH "
+                         "WRITE the orphans in "
                          "SHOW WRITES",
                          WRITTEN_MAX);
     }

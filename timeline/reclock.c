@@ -82,7 +82,7 @@ bool tl_run_bind(struct tl_call *call) {
         return true;
     }
     if (!check_not_ahead(call, source, at.from) || !check_not_ahead(call, target, at.to) ||
-        !check_rises(call, bridge, at) || !tl_budget_check_catalog(call, target)) {
+        !check_rises(call, bridge, at) || !tl_budget_check_catalog(call, &target->transient)) {
         return false;
     }
     tl_journal_write(&engine->journal, &tl_bridge_append(bridge, at)->row);

@@ -35,6 +35,10 @@ bool tl_refer(struct tl_call *call, struct tl_referent object);
 
 /* As tl_refer(), for a call that names the domain or its global timeline. */
 static inline bool tl_refer_to_domain(struct tl_call *call, const struct tl_domain *domain) {
+    if (domain->dropping) {
+        tl_name_going(call, "time domain", tl_str_of(domain->label.name));
+        return false;
+    }
     return domain->label.id == TL_BUILT_IN_DOMAIN || tl_refer(call, tl_domain_referent(domain));
 }
 

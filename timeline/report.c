@@ -70,15 +70,6 @@ void tl_report_keep_rows(struct tl_engine *engine, struct tl_report_job *report)
     }
 }
 
-void tl_reports_pass(struct tl_engine *engine, void *object) {
-    struct tl_report_job *report;
-    TAILQ_FOREACH (report, &engine->reports, in_engine) {
-        if (report->cursor == object) {
-            report->cursor = report->source->next(object);
-        }
-    }
-}
-
 /* The three steps. Each returns whether it is done. */
 
 static void gather_one(struct tl_call *call, struct tl_report_job *report) {
@@ -182,6 +173,7 @@ static void finish(struct tl_session *session, struct tl_report_job *report) {
     struct tl_engine *engine = session->engine;
     charge(session, report, 0);
     report->cursor = NULL;
+    report->wait = NULL;
     if (report->watch != NULL) {
         tl_watch_free(report->watch);
     }
@@ -229,8 +221,36 @@ static struct tl_report_job *report_of(const struct tl_wait *wait) {
     return *(struct tl_report_job **)wait->kept;
 }
 
+/* The dropped collections that are kept for the reports under way, as they may point to those. */
+static bool is_graveyard_full(const struct tl_engine *engine) {
+    size_t limit = engine->limits.sessions_bytes;
+    return limit > 0 && count_of(&engine->graveyard) > limit / TL_OBJECT_BYTES;
+}
+
+void tl_reports_pass(struct tl_engine *engine, void *object) {
+    struct tl_report_job *report;
+    TAILQ_FOREACH (report, &engine->reports, in_engine) {
+        if (report->cursor == object) {
+            report->cursor = report->source->next(object);
+        }
+    }
+    report = TAILQ_FIRST(&engine->reports);
+    if (report->wait != NULL && !report->outlived && is_graveyard_full(engine)) {
+        report->outlived = true;
+        tl_wait_wake(engine, report->wait);
+    }
+}
+
+/* One that is woken to fail makes no more rows, since its client has asked for none. */
 static bool retry(struct tl_call *call, struct tl_wait *wait) {
-    return run_slice(call, report_of(wait)) || go_on(call, wait, report_of(wait));
+    struct tl_report_job *report = report_of(wait);
+    if (report->outlived) {
+        return TL_REFUSE(call, LIMIT_EXCEEDED,
+                         "too many collections were dropped before this answer was read; ask "
+                         "again, and read it sooner");
+    }
+    call->waits = tl_elapsed_ns(call->engine, wait->started_ns) >= wait->timeout_ns;
+    return call->waits || run_slice(call, report) || go_on(call, wait, report);
 }
 
 static const char *describe(struct tl_engine *engine, struct tl_wait *wait) {
@@ -260,6 +280,7 @@ bool tl_report_run(struct tl_call *call, struct tl_report_job *report) {
      * hold up the pings that renew its lease. */
     call->session->blocked = wait->blocks =
         call->session->report_count++ > 0 && !request->ticket.streamed;
+    report->wait = wait;
     wait->kept = memcpy(tl_alloc(1, sizeof report), &report, sizeof report);
     if (!go_on(call, wait, report)) {
         tl_wait_abandon(call->engine, wait);

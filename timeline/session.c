@@ -129,7 +129,8 @@ const char *tl_session_label(struct tl_engine *engine, const struct tl_session *
 }
 
 bool tl_budget_check_session(struct tl_call *call) {
-    const struct tl_tally *full = tl_tally_full(&call->session->tally);
+    /* One that resumes was given its share before. */
+    const struct tl_tally *full = tl_tally_full(&call->session->tally, !call->session->resuming);
     bool of_all = full == &call->engine->sessions_tally;
     return full == NULL ||
            TL_REFUSE(call, LIMIT_EXCEEDED,

@@ -117,7 +117,6 @@ struct tl_engine {
 
     struct tl_domain *constants; /* stands in for the domain that constant collections lack */
     struct tl_heap expiries;     /* named holds, by served time */
-    size_t written_count;        /* collections in open writes, each as often as it is in one */
 
     struct tl_sweep {
         struct tl_timer timer;

@@ -17,9 +17,10 @@ static struct tl_timeline *private_timeline(struct tl_call *call, struct tl_doma
 /* The domain of the global timeline that SET timeline last named. */
 static struct tl_domain *session_domain(struct tl_call *call) {
     struct tl_domain *domain = tl_domain_find_id(call->engine, call->session->settings.domain_id);
-    if (domain == NULL) {
+    if (domain == NULL || domain->dropping) {
         tl_fault_set(&call->engine->fault, TL_FAULT_UNKNOWN_OBJECT,
                      "the time domain of this session's timeline was dropped; run SET timeline");
+        return NULL;
     }
     return domain;
 }

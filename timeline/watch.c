@@ -57,7 +57,10 @@ struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *sessi
     struct tl_watch *watch = tl_watch_new(session, ticket, names.count);
     for (size_t i = 0; i < names.count; i++) {
         struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
-        collection = collection != NULL && collection->id <= newest ? collection : NULL;
+        collection =
+            collection != NULL && collection->id <= newest && !tl_collection_is_dropping(collection)
+                ? collection
+                : NULL;
         struct tl_watched *watched = attach(watch, collection, names.items[i]);
         stir(engine, watched);
         watched->out_of_turn = true;

@@ -25,8 +25,8 @@ struct tl_write *tl_write_lowest(const struct tl_collection *collection) {
     return written != NULL ? written->write : NULL;
 }
 
-static struct tl_tally *tally_of(struct tl_engine *engine, const struct tl_write *write) {
-    return &tl_domain_find_id(engine, (uint32_t)write->record.domain_id)->tally;
+static struct tl_domain *domain_of(struct tl_engine *engine, const struct tl_write *write) {
+    return tl_domain_find_id(engine, (uint32_t)write->record.domain_id);
 }
 
 static size_t bytes_of(const struct tl_write *write) {
@@ -40,8 +40,8 @@ struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record r
     write->row.kind = TL_ROW_WRITE;
     write->record = record;
     write->open_count = write->item_count = targets.count;
-    engine->written_count += targets.count;
-    tl_tally_add(tally_of(engine, write), bytes_of(write));
+    domain_of(engine, write)->written_count += targets.count;
+    tl_tally_add(&domain_of(engine, write)->transient, bytes_of(write));
     HASH_ADD(hh, engine->writes, record, KEY_SIZE, write);
     if (record.token.number != 0) {
         HASH_ADD(by_token, engine->writes_by_token, record.token, sizeof record.token, write);
@@ -68,12 +68,12 @@ static struct tl_collection *detach(struct tl_written *written) {
 
 static void free_write(struct tl_engine *engine, struct tl_write *write) {
     tl_leaving(engine, write);
-    tl_tally_remove(tally_of(engine, write), bytes_of(write));
+    tl_tally_remove(&domain_of(engine, write)->transient, bytes_of(write));
     HASH_DEL(engine->writes, write);
     if (write->record.token.number != 0) {
         HASH_DELETE(by_token, engine->writes_by_token, write);
     }
-    engine->written_count -= write->item_count;
+    domain_of(engine, write)->written_count -= write->item_count;
     free(write->record.holder);
     free(write);
 }
@@ -111,7 +111,6 @@ static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *coll
     } else {
         tl_journal_write(&engine->journal, &write->row);
     }
-    tl_collection_writes_changed(engine, collection);
 }
 
 void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection) {
@@ -120,9 +119,11 @@ void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection
            tl_sub_clamped(engine->served_ns, write->record.served_ns) >
                collection->tracker->timeout_ns) {
         withdraw_lowest(engine, collection);
+        tl_collection_writes_changed(engine, collection);
     }
 }
 
+/* Its upper stays, so that no one takes these writes for finished. */
 bool tl_writes_leave_collection(struct tl_engine *engine, struct tl_collection *collection) {
     while (lowest_written(collection) != NULL && !tl_slice_is_over(engine)) {
         withdraw_lowest(engine, collection);

@@ -237,6 +237,17 @@ def test_a_lease(client):
     assert client.call("hello", {"lease_ms": 60_000})["session"]
 
 
+def test_a_session_with_most_of_the_budget_can_resume(start):
+    cluster = start(flags=["--max-sessions-megabytes", "4"])
+    with cluster.connect() as first, cluster.connect() as second:
+        first.sql("CREATE COLLECTION a (UPPER AUTO)")
+        session = first.call("hello", {"lease_ms": 60_000})["session"]
+        call_all(first, [("acquire", ["a"])] * 4000)
+        resume = {"session": session, "attempt": 1, "state": dict(first.state)}
+        second.call("hello", {"lease_ms": 60_000, "resume": resume})
+        assert len(second.sql("SHOW HOLDS")) == 4000
+
+
 def test_the_connections(start):
     (node,) = start(flags=["--max-connections", "50"]).nodes
     with contextlib.ExitStack() as stack:

@@ -1,0 +1,199 @@
+/* Long work in an engine whose slices are tiny, looked at after each pass of its loop. */
+#include "base/number.h"
+#include "sql/parse.h"
+#include "timeline/engine.h"
+#include "unit.h"
+
+enum { MANY = 40, SUCCEEDED = -1, WAITS = -2, PARTIAL = -3 };
+
+static const struct tl_engine_limits limits = {.collections_per_call = 1000,
+                                               .session_objects = 1000,
+                                               .session_hold_ns = 3600 * TL_SECOND_NS,
+                                               .sessions_bytes = 1 << 20,
+                                               .catalog_bytes = 1 << 20,
+                                               .slice_work = 100};
+
+struct client {
+    struct tl_session *session;
+    int outcome; /* of its latest request: a fault's code, or one of the above */
+    uint64_t last_id;
+};
+
+static struct tl_image image;
+static struct tl_engine *engine;
+static struct tl_moment moment;
+static struct client admin, reader, other;
+
+static int outcome_of(const struct tl_reply *reply) {
+    return reply == NULL                    ? WAITS
+           : reply->shape == TL_SHAPE_FAULT ? (int)reply->fault->code
+           : reply->partial                 ? PARTIAL
+                                            : SUCCEEDED;
+}
+
+static void pass(void) {
+    struct tl_engine_event event;
+    struct tl_buf entry = {0};
+    tl_engine_set_time(engine, moment);
+    while (tl_engine_poll(engine, &event)) {
+        if (event.kind == TL_ENGINE_REPLY) {
+            ((struct client *)event.owner)->outcome = outcome_of(event.reply);
+        }
+    }
+    if (tl_engine_has_changes(engine)) {
+        tl_engine_seal(engine, &entry);
+        assert_true(tl_image_apply(&image, tl_buf_str(&entry)));
+    }
+    tl_buf_free(&entry);
+}
+
+static int TL_PRINTF(2, 3) run(struct client *client, const char *format, ...) {
+    struct tl_arena arena = {0};
+    struct tl_fault fault;
+    struct tl_request request = {.ticket.id = ++client->last_id};
+    va_list arguments;
+    va_start(arguments, format);
+    assert_true(
+        tl_sql_parse(tl_arena_vprintf(&arena, format, arguments), 1000, &arena, &request, &fault));
+    va_end(arguments);
+    client->outcome = outcome_of(tl_engine_execute(engine, client->session, &request));
+    tl_arena_free(&arena);
+    return client->outcome;
+}
+
+#define DO(...) assert_int_equal(run(&admin, __VA_ARGS__), SUCCEEDED)
+
+static void open_engine(void) {
+    moment = (struct tl_moment){TL_SECOND_NS, 1893456000 * TL_SECOND_NS};
+    engine = tl_engine_open(&image, limits, moment);
+    struct client *clients[] = {&admin, &reader, &other};
+    for (size_t i = 0; i < TL_COUNT(clients); i++) {
+        *clients[i] = (struct client){.session = tl_engine_join(engine, clients[i], "client")};
+    }
+    DO("CREATE TIME DOMAIN n (TYPE COUNTER)");
+}
+
+static void close_engine(void) {
+    tl_engine_close(engine);
+    tl_image_free(&image);
+}
+
+static void drop_loadably(const char *statement) {
+    assert_int_equal(run(&admin, "%s", statement), WAITS);
+    while (admin.outcome == WAITS) {
+        pass();
+        struct tl_engine *successor = tl_engine_open(&image, limits, moment);
+        assert_non_null(successor);
+        tl_engine_close(successor);
+    }
+    assert_int_equal(admin.outcome, SUCCEEDED);
+}
+
+TEST(a_new_leader_can_load_every_stage_of_a_drop) {
+    open_engine();
+    DO("CREATE COLLECTION hub (TIME DOMAIN n, UPPER AUTO)");
+    for (int i = 1; i <= MANY; i++) {
+        DO("CREATE COLLECTION source.c%d (TIME DOMAIN n, UPPER AUTO)", i);
+        DO("CREATE COLLECTION view.c%d (TIME DOMAIN n, INPUTS (hub, source.c%d))", i, i);
+        DO("CREATE TIMELINE t%d (TIME DOMAIN n, COLLECTIONS (hub, view.*))", i);
+        DO("CREATE HOLD h%d ON (hub, source.*) NOWAIT", i);
+        DO("SELECT next_ts() FOR hub, source.c%d", i);
+        DO("BIND now() - '%ds' TO %d::n", 100 - i, i);
+    }
+    drop_loadably("DROP COLLECTION hub CASCADE");
+    drop_loadably("DROP TIME DOMAIN n CASCADE");
+    close_engine();
+}
+
+TEST(a_drop_makes_no_read_ready) {
+    open_engine();
+    DO("CREATE COLLECTION s.a (TIME DOMAIN n, UPPER AUTO)");
+    DO("CREATE COLLECTION s.b (TIME DOMAIN n, UPPER AUTO)");
+    for (int i = 0; i < MANY; i++) {
+        DO("SELECT next_ts() FOR s.a");
+    }
+    assert_int_equal(run(&reader, "SELECT ts() FROM s.* AS OF 2"), WAITS);
+    drop_loadably("DROP COLLECTION s.a CASCADE");
+    assert_int_equal(reader.outcome, TL_FAULT_UNKNOWN_OBJECT);
+    close_engine();
+}
+
+static void create_many(void) {
+    for (int i = 0; i < MANY; i++) {
+        DO("CREATE COLLECTION s.c%d (TIME DOMAIN n)", i);
+    }
+}
+
+TEST(a_domain_that_is_being_dropped_cannot_be_used) {
+    open_engine();
+    create_many();
+    assert_int_equal(run(&other, "SET timeline = n"), SUCCEEDED);
+    assert_int_equal(run(&admin, "DROP TIME DOMAIN n CASCADE"), WAITS);
+    const char *const statements[] = {"SELECT ts() FROM s.* NOWAIT", "SUBSCRIBE TO s.*",
+                                      "SELECT next_ts(1, 'n')", "SELECT next_ts()"};
+    for (size_t i = 0; i < TL_COUNT(statements); i++) {
+        assert_int_equal(run(&other, "%s", statements[i]), TL_FAULT_UNKNOWN_OBJECT);
+    }
+    for (int i = 0; i < MANY; i++) {
+        assert_int_equal(run(&other, "ADVANCE COLLECTION s.c%d TO 5", i), TL_FAULT_UNKNOWN_OBJECT);
+    }
+    close_engine();
+}
+
+static void pause_a_report(void) {
+    run(&reader, "SHOW COLLECTIONS");
+    while (reader.outcome == WAITS) {
+        pass();
+    }
+    assert_int_equal(reader.outcome, PARTIAL);
+}
+
+TEST(a_paused_report_that_times_out_makes_no_more_rows) {
+    open_engine();
+    for (int i = 0; i < 5; i++) {
+        DO("CREATE COLLECTION c%d", i);
+    }
+    pause_a_report();
+    moment.monotonic_ns += 31 * TL_SECOND_NS;
+    pass();
+    assert_int_equal(reader.outcome, TL_FAULT_TIMEOUT);
+    close_engine();
+}
+
+TEST(a_paused_report_does_not_keep_dropped_collections_for_ever) {
+    open_engine();
+    create_many();
+    pause_a_report();
+    for (int i = 0; i < 3000; i++) {
+        DO("CREATE COLLECTION brief");
+        DO("DROP COLLECTION brief");
+    }
+    pass();
+    assert_int_equal(reader.outcome, TL_FAULT_LIMIT_EXCEEDED);
+    close_engine();
+}
+
+TEST(a_domain_that_has_its_share_of_collections_can_still_write_and_hold) {
+    open_engine();
+    DO("CREATE COLLECTION w (TIME DOMAIN n, UPPER AUTO)");
+    for (int i = 0; run(&other, "CREATE COLLECTION c%d (TIME DOMAIN n)", i) == SUCCEEDED; i++) {
+    }
+    for (int i = 0; run(&other, "CREATE CONSTANT COLLECTION k%d", i) == SUCCEEDED; i++) {
+    }
+    assert_int_equal(other.outcome, TL_FAULT_LIMIT_EXCEEDED);
+    DO("SELECT next_ts() FOR w");
+    DO("CREATE HOLD h ON (w) NOWAIT");
+    DO("CREATE TIME DOMAIN another (TYPE COUNTER)");
+    close_engine();
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_new_leader_can_load_every_stage_of_a_drop),
+        cmocka_unit_test(a_drop_makes_no_read_ready),
+        cmocka_unit_test(a_domain_that_is_being_dropped_cannot_be_used),
+        cmocka_unit_test(a_paused_report_that_times_out_makes_no_more_rows),
+        cmocka_unit_test(a_paused_report_does_not_keep_dropped_collections_for_ever),
+        cmocka_unit_test(a_domain_that_has_its_share_of_collections_can_still_write_and_hold)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
