@@ -9,7 +9,7 @@
 #define WARNING_INTERVAL_NS (3600 * TL_SECOND_NS)
 
 /* A certificate expires soon in its last 30 days, or in the last quarter of a life that is short.
- * monitoring/alerts.yml has the same rule. */
+ * packaging/monitoring/alerts.yml has the same rule. */
 enum { SOON_S = 30 * 86400, SOON_PARTS_OF_LIFE = 4 };
 
 /* What the operator named counts only until the node knows its cluster's members. */

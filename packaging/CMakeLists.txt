@@ -3,8 +3,8 @@ set(docs ${CMAKE_INSTALL_DOCDIR})
 set(data ${CMAKE_INSTALL_DATADIR})
 
 install(FILES ../LICENSE ../NOTICE ../README.md ../CHANGELOG.md DESTINATION ${docs})
-install(DIRECTORY ../docs ../monitoring DESTINATION ${docs})
-install(FILES tideline.conf tideline.service ../monitoring/alerts.yml DESTINATION ${data}/tideline)
+install(DIRECTORY ../docs monitoring DESTINATION ${docs})
+install(FILES tideline.conf tideline.service monitoring/alerts.yml DESTINATION ${data}/tideline)
 install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME tideline)
 install(FILES completion.zsh DESTINATION ${data}/zsh/site-functions RENAME _tideline)
 

@@ -96,7 +96,7 @@ def test_monitoring(terminal, secrets):
 
     (secrets / "prometheus.yml").write_text(example("docs/monitoring.md", "scrape_configs"))
     (secrets / "password.txt").write_text("a password")
-    shutil.copy(ROOT / "monitoring/alerts.yml", secrets)
+    shutil.copy(ROOT / "packaging/monitoring/alerts.yml", secrets)
     assert "rules found" in terminal.run("promtool check config prometheus.yml", cwd=secrets)
 
 

@@ -102,13 +102,13 @@ def test_the_rules_and_the_manual_name_what_is_exported(troubled, make_cluster, 
 
     (secure,) = with_http(Authority(tmp_path / "authority").secure(make_cluster(1))).nodes
     exported = {*Metrics(troubled).samples, *Metrics(secure).samples}
-    assert set() < names("monitoring/alerts.yml") <= exported
+    assert set() < names("packaging/monitoring/alerts.yml") <= exported
     assert names("docs/monitoring.md") == exported
 
 
 def test_each_alert_fires_and_stays_quiet():
-    promtool("check", "rules", "--lint-fatal", ROOT / "monitoring/alerts.yml")
-    promtool("test", "rules", ROOT / "monitoring/alerts_test.yml")
+    promtool("check", "rules", "--lint-fatal", ROOT / "packaging/monitoring/alerts.yml")
+    promtool("test", "rules", ROOT / "packaging/monitoring/alerts_test.yml")
 
 
 def test_requests_and_errors_are_counted(node):

@@ -1,11 +1,11 @@
-/* Real nodes on the hosts of tests/sim, and clients whose bytes go straight into the first one.
- * The simulation's seed is fixed, so an input always meets the same ids and clocks. */
+/* Real nodes on the hosts of tests/fake_hosts, and clients whose bytes go straight into the first
+ * one. The simulation's seed is fixed, so an input always meets the same ids and clocks. */
 #ifndef TL_TESTS_FUZZ_STAND_H
 #define TL_TESTS_FUZZ_STAND_H
 
 #include "node/node.h"
 #include "rpc/frame.h"
-#include "tests/sim/sim.h"
+#include "tests/fake_hosts/sim.h"
 
 /* A node beyond the founders is started with --join. */
 enum { STAND_FOUNDERS_MAX = 3, STAND_NODES_MAX = 4, STAND_CLIENTS = 2 };

@@ -1,9 +1,10 @@
-/* Whole nodes on the simulated hosts of tests/sim, and TCP connections to them from other hosts. */
+/* Whole nodes on the simulated hosts of tests/fake_hosts, and TCP connections to them from other
+ * hosts. */
 #ifndef TL_TESTS_WORLD_H
 #define TL_TESTS_WORLD_H
 
 #include "node/node.h"
-#include "tests/sim/sim.h"
+#include "tests/fake_hosts/sim.h"
 
 #define MS TL_MILLISECOND_NS
 #define SECOND TL_SECOND_NS

@@ -4,7 +4,7 @@
 
 #include "base/sabotage.h"
 #include "raft/message.h"
-#include "tests/sim/sim.h"
+#include "tests/fake_hosts/sim.h"
 
 #define MS TL_MILLISECOND_NS
 #define SECOND TL_SECOND_NS

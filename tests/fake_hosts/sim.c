@@ -1,9 +1,9 @@
-#include "tests/sim/sim.h"
+#include "tests/fake_hosts/sim.h"
 
 #include <stdio.h>
 
 #include "base/mem.h"
-#include "tests/sim/parts.h"
+#include "tests/fake_hosts/parts.h"
 
 #define MILLION INT64_C(1000000)
 #define FIRST_WALL_NS (INT64_C(1800000000) * TL_SECOND_NS)

@@ -1,6 +1,6 @@
 /* The network. Each lane between two hosts keeps its order, but for stragglers. */
 #include "base/mem.h"
-#include "tests/sim/parts.h"
+#include "tests/fake_hosts/parts.h"
 
 struct tl_sim_packet {
     struct tl_heap_node in_transit;

@@ -1,8 +1,8 @@
 /* What the simulator's files need of each other. */
-#ifndef TL_TESTS_SIM_PARTS_H
-#define TL_TESTS_SIM_PARTS_H
+#ifndef TL_TESTS_FAKE_HOSTS_PARTS_H
+#define TL_TESTS_FAKE_HOSTS_PARTS_H
 
-#include "tests/sim/sim.h"
+#include "tests/fake_hosts/sim.h"
 
 static inline struct tl_sim_host *tl_sim_host_of(struct tl_env *env) {
     return TL_OWNER(env, struct tl_sim_host, env);

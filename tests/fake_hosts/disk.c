@@ -1,6 +1,6 @@
 /* A host's disk. A batch is atomic, and is durable only once its sync has ended. */
 #include "base/mem.h"
-#include "tests/sim/parts.h"
+#include "tests/fake_hosts/parts.h"
 
 /* The position of the first record from `key` on. */
 static size_t seek(const struct tl_sim_disk *disk, uint64_t key) {
