@@ -6,10 +6,13 @@ build_packages=(
     libedit-dev libevent-dev liblmdb-dev libmsgpack-dev libraft-dev libxxhash-dev uthash-dev
     libinih-dev libjansson-dev libssl-dev tzdata
 )
-test_packages=(
-    clang clang-format clang-tidy libclang-rt-dev libcmocka-dev shellcheck flake8 mypy
-    python3-pexpect python3-pytest python3-pytest-xdist libpq-dev
-    prometheus chromium chromium-driver python3-selenium fonts-dejavu-core tidy
+check_packages=(clang libclang-rt-dev libcmocka-dev libpq-dev)
+lint_packages=(
+    clang-format clang-tidy shellcheck flake8 mypy tidy python3-msgpack python3-matplotlib
+)
+process_packages=(
+    python3-pexpect python3-pytest python3-pytest-xdist python3-psycopg
+    prometheus chromium chromium-driver python3-selenium fonts-dejavu-core
     curl faketime git groff-base iproute2 openssl python3-markdown-it python3-pip rsync systemd zsh
 )
 bench_packages=(
@@ -100,9 +103,23 @@ install_for_build() {
     install_missing "${build_packages[@]}"
 }
 
-install_for_tests() {
-    install_missing "${build_packages[@]}" "${test_packages[@]}" "${bench_packages[@]}"
+# The `check` preset also builds the examples, which need libpq.
+install_for_check() {
+    install_missing "${build_packages[@]}" "${check_packages[@]}"
+}
+
+# The drivers' test programs are linted too.
+install_for_lint() {
+    install_missing "${build_packages[@]}" "${check_packages[@]}" "${lint_packages[@]}"
+    install_for_drivers
+}
+
+# For the tests that run real processes.
+install_for_processes() {
+    install_missing "${build_packages[@]}" "${check_packages[@]}" "${process_packages[@]}" \
+        "${bench_packages[@]}"
     install_clickhouse
+    install_go
 }
 
 # chdb is ClickHouse as a Python module, and this package is all of it but its data frames.

@@ -15,8 +15,30 @@ function(tl_unit_tests)
   endforeach()
 endfunction()
 
-file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt unit/*/CMakeLists.txt)
+# Each folder belongs to a part of scripts/test. Its tests get the part as their label, and the
+# target PART_tests builds its programs.
+add_custom_target(unit_tests)
+add_custom_target(raft_tests)
+add_custom_target(e2e_tests)
+add_dependencies(e2e_tests tideline counting-server history-store)
+
+file(GLOB suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+     */CMakeLists.txt unit/*/CMakeLists.txt)
 foreach(suite ${suites})
   cmake_path(GET suite PARENT_PATH folder)
   add_subdirectory(${folder})
+  if(folder STREQUAL fuzz)
+    continue() # scripts/fuzz builds and runs these
+  elseif(folder MATCHES "^(fake_hosts|simulation|unit/raft)$")
+    set(part raft)
+  elseif(folder MATCHES "^(library|preload|shim)$")
+    set(part e2e)
+  else()
+    set(part unit)
+  endif()
+  set_property(DIRECTORY ${folder} PROPERTY LABELS ${part})
+  get_property(targets DIRECTORY ${folder} PROPERTY BUILDSYSTEM_TARGETS)
+  if(targets)
+    add_dependencies(${part}_tests ${targets})
+  endif()
 endforeach()

@@ -119,8 +119,7 @@ scripts/jepsen() {
     # It misses the programs to test only once it has accepted every other flag.
     { "$SCRATCH/jepsen" "$@" 2>&1 || true; } | grep "give --tideline"
     [[ ! $* =~ --faults\ ([^ ]*).*--sabotage\ (.*)\ --workloads\ (.*) ]] ||
-        awk '/^faults=/ { faults = $0 } /^sabotage / { print faults, $2, $3 }' scripts/test |
-        grep -x "faults=${BASH_REMATCH[1]} ${BASH_REMATCH[2]} ${BASH_REMATCH[3]}"
+        grep -x " *sabotage ${BASH_REMATCH[1]} ${BASH_REMATCH[2]} ${BASH_REMATCH[3]}" scripts/test
 }
 
 # One seed, in the tests' own build.
