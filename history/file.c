@@ -11,7 +11,6 @@
 #include "base/buf.h"
 #include "base/mem.h"
 #include "disk/trial.h"
-#include "history/guard.h"
 
 #define PATH_FORMAT "%s/history.mdb"
 
@@ -24,35 +23,15 @@ struct tl_file {
     MDB_txn *transaction; /* or NULL */
     MDB_dbi table;
     bool writing;
-    struct tl_arena copies; /* of the values read, so that no caller touches the map */
+    struct tl_arena copies; /* of the values read, which a write would move */
     struct stat left;       /* after the latest write */
     int status;             /* of the first failure */
     char *unchecked;        /* why the check of its pages gave no verdict; or NULL */
-
-    /* What a function given to on_map() works on. */
-    MDB_cursor *cursor;
-    uint64_t key;
-    MDB_val value;
-    bool found;
 };
 
 static bool check(struct tl_file *file, int status) {
     file->status = file->status != 0 ? file->status : status;
     return file->status == 0;
-}
-
-/* Every use of the map goes through here. */
-static bool on_map(struct tl_file *file, void (*use)(void *file)) {
-    return file->status == 0 && check(file, tl_guarded(use, file) ? 0 : MDB_CORRUPTED);
-}
-
-/* A change that is cut short may leave LMDB pointing into the stack. Its transaction cannot be
- * aborted then, and the pages that it has changed are leaked. */
-static void change_map(struct tl_file *file, void (*change)(void *file)) {
-    if (file->status == 0 && !tl_guarded(change, file)) {
-        tl_file_note_damage(file);
-        file->transaction = NULL;
-    }
 }
 
 static void note_state(struct tl_file *file) {
@@ -71,11 +50,6 @@ static int try_pages(struct tl_file *file) {
     return EAGAIN;
 }
 
-static void open_env(void *argument) {
-    struct tl_file *file = argument;
-    check(file, mdb_env_open(file->env, file->path.data, MDB_NOSUBDIR | MDB_NOLOCK, 0600));
-}
-
 struct tl_file *tl_file_open(const char *directory, uint64_t size_max, bool trusted) {
     struct tl_file *file = TL_NEW(struct tl_file);
     tl_buf_printf(&file->path, PATH_FORMAT, directory);
@@ -83,10 +57,10 @@ struct tl_file *tl_file_open(const char *directory, uint64_t size_max, bool trus
     struct stat found;
     uint64_t size = stat(file->path.data, &found) == 0 ? (uint64_t)found.st_size : 0;
     file->size_max = size > size_max ? size + size / 16 : size_max;
-    tl_guard_prepare();
     if (check(file, mkdir(directory, 0700) == 0 || errno == EEXIST ? 0 : errno) &&
         check(file, trusted ? 0 : try_pages(file)) && check(file, mdb_env_create(&file->env)) &&
-        check(file, mdb_env_set_mapsize(file->env, file->size_max)) && on_map(file, open_env)) {
+        check(file, mdb_env_set_mapsize(file->env, file->size_max)) &&
+        check(file, mdb_env_open(file->env, file->path.data, MDB_NOSUBDIR | MDB_NOLOCK, 0600))) {
         note_state(file);
     }
     return file;
@@ -110,8 +84,8 @@ void tl_file_remove(const char *directory) {
 
 bool tl_file_set_aside(const char *directory) {
     struct tl_arena arena = {0};
-    bool done = rename(tl_arena_printf(&arena, PATH_FORMAT, directory).data,
-                       tl_arena_printf(&arena, "%s/" TL_FILE_SET_ASIDE, directory).data) == 0;
+    bool done = rename(tl_arena_format(&arena, PATH_FORMAT, directory),
+                       tl_arena_format(&arena, "%s/" TL_FILE_SET_ASIDE, directory)) == 0;
     int cause = errno;
     tl_arena_free(&arena);
     errno = cause;
@@ -145,17 +119,12 @@ void tl_file_note_damage(struct tl_file *file) {
     check(file, MDB_CORRUPTED);
 }
 
-static void begin(void *argument) {
-    struct tl_file *file = argument;
-    unsigned flags = file->writing ? 0 : MDB_RDONLY;
-    if (check(file, mdb_txn_begin(file->env, NULL, flags, &file->transaction))) {
-        check(file, mdb_dbi_open(file->transaction, NULL, 0, &file->table));
-    }
-}
-
 void tl_file_begin(struct tl_file *file, bool writing) {
     file->writing = writing;
-    on_map(file, begin);
+    if (file->status == 0 &&
+        check(file, mdb_txn_begin(file->env, NULL, writing ? 0 : MDB_RDONLY, &file->transaction))) {
+        check(file, mdb_dbi_open(file->transaction, NULL, 0, &file->table));
+    }
 }
 
 /* LMDB never writes a page that one transaction takes and frees. If that is the last one, the file
@@ -175,8 +144,7 @@ static void cover_last_page(struct tl_file *file) {
     }
 }
 
-static void commit(void *argument) {
-    struct tl_file *file = argument;
+static void commit(struct tl_file *file) {
     bool untouched = tl_file_is_untouched(file);
     check(file, mdb_txn_commit(file->transaction));
     file->transaction = NULL;
@@ -187,8 +155,8 @@ static void commit(void *argument) {
 }
 
 bool tl_file_end(struct tl_file *file) {
-    if (file->writing) {
-        change_map(file, commit);
+    if (file->writing && file->status == 0) {
+        commit(file);
     }
     mdb_txn_abort(file->transaction);
     file->transaction = NULL;
@@ -196,82 +164,67 @@ bool tl_file_end(struct tl_file *file) {
     return file->status == 0;
 }
 
-static void seek(void *argument) {
-    struct tl_file *file = argument;
-    uint64_t stored = htobe64(file->key);
-    MDB_val key = {sizeof stored, &stored};
-    int status = mdb_cursor_open(file->transaction, file->table, &file->cursor);
-    status = status != 0 ? status : mdb_cursor_get(file->cursor, &key, &file->value, MDB_SET_RANGE);
-    size_t size = file->value.mv_size;
-    file->found =
-        status != MDB_NOTFOUND && check(file, status) &&
-        check(file, key.mv_size == sizeof stored && size >= CHECKSUM_SIZE && size <= file->size_max
-                        ? 0
-                        : MDB_CORRUPTED);
-    if (file->found) {
-        memmove(&stored, key.mv_data, sizeof stored);
-        file->key = be64toh(stored);
+/* Moves `*key` to the first one from there to `last`. The value, with its checksum, is in the map.
+ */
+static bool find(struct tl_file *file, uint64_t *key, uint64_t last, MDB_val *value) {
+    MDB_cursor *cursor;
+    if (file->status != 0 ||
+        !check(file, mdb_cursor_open(file->transaction, file->table, &cursor))) {
+        return false;
     }
-}
-
-static bool find(struct tl_file *file, uint64_t first, uint64_t last) {
-    file->key = first;
-    file->cursor = NULL;
-    bool sound = on_map(file, seek);
-    mdb_cursor_close(file->cursor);
-    return sound && file->found && file->key <= last;
+    uint64_t stored = htobe64(*key);
+    MDB_val found = {sizeof stored, &stored};
+    int status = mdb_cursor_get(cursor, &found, value, MDB_SET_RANGE);
+    mdb_cursor_close(cursor);
+    if (status == MDB_NOTFOUND || !check(file, status)) {
+        return false;
+    }
+    if (found.mv_size != sizeof stored || value->mv_size < CHECKSUM_SIZE ||
+        value->mv_size > file->size_max) {
+        tl_file_note_damage(file);
+        return false;
+    }
+    memmove(&stored, found.mv_data, sizeof stored);
+    *key = be64toh(stored);
+    return *key <= last;
 }
 
 static uint64_t checksum(uint64_t key, struct tl_str value) {
     return htole64(XXH3_64bits_withSeed(value.data, value.size, key));
 }
 
-static void copy_out(void *argument) {
-    struct tl_file *file = argument;
-    const char *stored = file->value.mv_data;
-    struct tl_str value = {stored + CHECKSUM_SIZE, file->value.mv_size - CHECKSUM_SIZE};
-    uint64_t sum = checksum(file->key, value);
-    if (check(file, memcmp(stored, &sum, sizeof sum) == 0 ? 0 : MDB_CORRUPTED)) {
-        file->value = (MDB_val){value.size, (char *)tl_arena_copy(&file->copies, value).data};
-    }
-}
-
 bool tl_file_seek(struct tl_file *file, uint64_t *key, uint64_t last, struct tl_str *value) {
-    if (!find(file, *key, last) || !on_map(file, copy_out)) {
+    uint64_t found = *key;
+    MDB_val stored;
+    if (!find(file, &found, last, &stored)) {
         return false;
     }
-    *key = file->key;
-    *value = (struct tl_str){file->value.mv_data, file->value.mv_size};
+    struct tl_str bytes =
+        tl_str_after((struct tl_str){stored.mv_data, stored.mv_size}, CHECKSUM_SIZE);
+    uint64_t sum = checksum(found, bytes);
+    if (!check(file, memcmp(stored.mv_data, &sum, sizeof sum) == 0 ? 0 : MDB_CORRUPTED)) {
+        return false;
+    }
+    *key = found;
+    *value = tl_arena_copy(&file->copies, bytes);
     return true;
 }
 
-static void reserve(void *argument) {
-    struct tl_file *file = argument;
-    uint64_t stored = htobe64(file->key);
-    check(file, mdb_put(file->transaction, file->table, &(MDB_val){sizeof stored, &stored},
-                        &file->value, MDB_RESERVE));
-}
-
 void tl_file_put(struct tl_file *file, uint64_t key, struct tl_str value) {
-    file->key = key;
-    file->value = (MDB_val){CHECKSUM_SIZE + value.size, NULL};
-    change_map(file, reserve);
-    if (file->status == 0) {
+    MDB_val stored = {sizeof key, &(uint64_t){htobe64(key)}};
+    MDB_val room = {CHECKSUM_SIZE + value.size, NULL};
+    if (file->status == 0 &&
+        check(file, mdb_put(file->transaction, file->table, &stored, &room, MDB_RESERVE))) {
         uint64_t sum = checksum(key, value);
-        memcpy(file->value.mv_data, &sum, sizeof sum);
-        memcpy((char *)file->value.mv_data + CHECKSUM_SIZE, value.data, value.size);
+        memcpy(room.mv_data, &sum, sizeof sum);
+        memcpy((char *)room.mv_data + CHECKSUM_SIZE, value.data, value.size);
     }
 }
 
-static void delete_found(void *argument) {
-    struct tl_file *file = argument;
-    uint64_t stored = htobe64(file->key);
-    check(file, mdb_del(file->transaction, file->table, &(MDB_val){sizeof stored, &stored}, NULL));
-}
-
 void tl_file_delete(struct tl_file *file, uint64_t first, uint64_t last) {
-    while (find(file, first, last)) {
-        change_map(file, delete_found);
+    for (uint64_t key = first; find(file, &key, last, &(MDB_val){0}); key = first) {
+        MDB_val stored = {sizeof key, &(uint64_t){htobe64(key)}};
+        check(file, mdb_del(file->transaction, file->table, &stored, NULL));
     }
 }
 

@@ -1,10 +1,11 @@
-/* Whatever befalls the file, the process goes on, and no query gives a wrong row. */
+/* Whatever befalls the file, the history starts afresh at worst, and no query gives a wrong row. */
 #include "unit.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "shelf.h"
@@ -66,25 +67,28 @@ TEST(a_truncated_file_starts_afresh) {
     }
 }
 
-/* A sector that cannot be read raises the same signal. */
-TEST(a_file_cut_in_the_middle_of_its_use_is_damaged) {
-    enum { SEEK, PUT, DELETE, USES };
-    for (int use = SEEK; use < USES; use++) {
-        struct shelf *shelf = filled_shelf();
-        struct tl_file *file = shelf->store->file;
-        tl_file_begin(file, use != SEEK);
-        assert_int_equal(truncate(shelf->file.data, 0), 0);
-        if (use == SEEK) {
-            assert_false(tl_file_seek(file, &(uint64_t){0}, UINT64_MAX, &(struct tl_str){0}));
-        } else if (use == PUT) {
-            tl_file_put(file, 1, TL_STR("x"));
-        } else {
-            tl_file_delete(file, 0, UINT64_MAX);
-        }
-        assert_false(tl_file_end(file));
-        assert_int_equal(tl_file_trouble(file), TL_FILE_DAMAGED);
-        assert_starts_afresh(shelf);
+static _Noreturn void cut_and_read(struct shelf *shelf) {
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    (void)signal(SIGBUS, SIG_DFL); /* cmocka and ASan catch it */
+    tl_file_begin(shelf->store->file, true);
+    if (truncate(shelf->file.data, 8192) == 0) {
+        tl_file_seek(shelf->store->file, &(uint64_t){0}, UINT64_MAX, &(struct tl_str){0});
     }
+    _exit(EXIT_SUCCESS);
+}
+
+/* A sector that cannot be read raises the same signal. */
+TEST(a_file_cut_in_the_middle_of_its_use_ends_the_process_only_once) {
+    struct shelf *shelf = filled_shelf();
+    pid_t child = fork();
+    if (child == 0) {
+        cut_and_read(shelf);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_true(WIFSIGNALED(status) && WTERMSIG(status) == SIGBUS);
+    shelf_reopen(shelf, ROOMY);
+    assert_starts_afresh(shelf);
 }
 
 TEST(a_flipped_byte_gives_the_right_rows_or_none) {
@@ -159,7 +163,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_deleted_file_fails_only_the_query_under_way),
         cmocka_unit_test(a_truncated_file_starts_afresh),
-        cmocka_unit_test(a_file_cut_in_the_middle_of_its_use_is_damaged),
+        cmocka_unit_test(a_file_cut_in_the_middle_of_its_use_ends_the_process_only_once),
         cmocka_unit_test(a_flipped_byte_gives_the_right_rows_or_none),
         cmocka_unit_test(a_value_of_another_form_is_damage),
         cmocka_unit_test(a_full_disk_loses_only_the_new_rows),
