@@ -220,10 +220,6 @@ void tl_output_rows(struct tl_output *output, const struct tl_rowset *rows) {
 
 bool tl_output_binary(struct tl_output *output, const struct tl_rowset *rows,
                       struct tl_fault *fault) {
-    if (rows->types == NULL) {
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "the server is too old to tell the types of its columns; upgrade it");
-    }
     struct tl_buf line = {0};
     if (output->types == NULL) {
         output->column_count = rows->column_count;

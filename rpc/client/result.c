@@ -169,11 +169,9 @@ bool tl_result_unpack_rows(struct tl_owned_result *owned, const msgpack_object *
     set->tag = get_str(&in, field(object, "tag")).data;
     set->columns = get_texts(&in, field(object, "columns"), &set->column_count);
     set->notices = get_texts(&in, field(object, "notices"), &set->notice_count);
-    if (!is_nil(field(object, "types"))) {
-        size_t count;
-        set->types = get_texts(&in, field(object, "types"), &count);
-        in.failed |= count != set->column_count;
-    }
+    size_t type_count;
+    set->types = get_texts(&in, field(object, "types"), &type_count);
+    in.failed |= type_count != set->column_count;
     msgpack_object_array rows = get_array(&in, field(object, "rows"));
     /* Widths come first, so that the allocation is no larger than the message warrants. */
     for (size_t row = 0; row < rows.size; row++) {

@@ -185,8 +185,7 @@ struct tl_rowset {
     const struct tl_datum *values; /* values[row * column_count + column] */
     size_t notice_count;
     const char *const *notices;
-    const char *const
-        *types; /* of the columns, as ClickHouse writes them; NULL from an older server */
+    const char *const *types; /* of the columns, as ClickHouse writes them */
 };
 
 enum { TL_FRONTIER_CLOSED = 1, TL_FRONTIER_CONSTANT = 2, TL_FRONTIER_DROPPED = 4 };

@@ -21,7 +21,7 @@ def result_of(method: str, params: list[Any], address: str, take: Callable[[int]
     return {
         "hello": {"version": 1, "session": 1, **members},
         "status": {"address": address, "role": "leader", "term": 1, **members},
-        "sql": {"tag": "OK", "columns": [], "rows": [], "notices": []},
+        "sql": {"tag": "OK", "columns": [], "types": [], "rows": [], "notices": []},
     }.get(method)
 
 

@@ -12,7 +12,7 @@
 
 #define NOT_LEADER "{'code':'not_leader','message':'ask another node'}"
 #define UNAVAILABLE "{'code':'unavailable','message':'leadership was lost'}"
-#define EMPTY_ROWS "{'tag':'OK','columns':[],'rows':[],'notices':[]}"
+#define EMPTY_ROWS "{'tag':'OK','columns':[],'types':[],'rows':[],'notices':[]}"
 
 /* How a call ended, and what its callbacks heard. */
 struct outcome {

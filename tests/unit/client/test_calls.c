@@ -34,7 +34,7 @@ TEST(advance_reports_and_closes) {
 TEST(a_statement_gives_typed_values) {
     stage_open_ready(NULL);
     struct outcome *call = sql("SELECT 1");
-    answer(expect("sql *"), "{'tag':'SELECT 2','columns':['x','y'],"
+    answer(expect("sql *"), "{'tag':'SELECT 2','columns':['x','y'],'types':['Int64','String'],"
                             "'rows':[[null,true],[-3,'text']],'notices':['mind']}");
     assert_string_equal(call->heard, "SELECT 2: x= y=true x=-3 y=text (mind);");
 }
@@ -42,7 +42,8 @@ TEST(a_statement_gives_typed_values) {
 TEST(a_result_of_the_wrong_shape_is_an_error) {
     stage_open_ready(NULL);
     struct outcome *call = sql("SELECT 1");
-    answer(expect("sql *"), "{'tag':'','columns':['x','y'],'rows':[[1]],'notices':[]}");
+    answer(expect("sql *"),
+           "{'tag':'','columns':['x','y'],'types':['Int64','String'],'rows':[[1]],'notices':[]}");
     assert_ended(call, TL_ERR_PROTOCOL);
     call = ts_on(NULL);
     answer(expect("ts *"), "5");

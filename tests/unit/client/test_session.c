@@ -328,9 +328,10 @@ TEST(subscribe_delivers_rows_until_cancelled) {
         submit_with((struct tl_core_order){.method = TL_CORE_SQL, .text = "Subscribe TO orders"},
                     (struct tl_call_options){.on_update = hear_update});
     uint64_t id = expect("sql *");
-    answer(id, "{'tag':'S','columns':['n'],'rows':[[1]],'notices':[]}");
+    answer(id, "{'tag':'S','columns':['n'],'types':['Int64'],'rows':[[1]],'notices':[]}");
     deliver_on(session_link(),
-               "[2,'rows',[%" PRIu64 ",{'tag':'S','columns':['n'],'rows':[[2]],'notices':[]}]]",
+               "[2,'rows',[%" PRIu64
+               ",{'tag':'S','columns':['n'],'types':['Int64'],'rows':[[2]],'notices':[]}]]",
                id);
     assert_string_equal(call->heard, "S: n=1;S: n=2;");
     tl_core_cancel(core, call->call);
