@@ -1,6 +1,7 @@
 #include "node/monitor_lag.h"
 
-#include "base/characters.h"
+#include <jansson.h>
+
 #include "history/harvest.h"
 #include "node/scans.h"
 #include "sql/driver.h"
@@ -29,15 +30,10 @@ static void free_request(struct tl_lag_request *waiting) {
 }
 
 /* The lag is a string, since a JavaScript number has only 53 bits. */
-static void write_point(struct tl_buf *out, const struct tl_cell *row) {
-    tl_buf_printf(out, "{\"at_ms\":%lld,\"lag\":\"%lld\",\"kind\":", (long long)row[AT].number,
-                  (long long)row[LAG].number);
-    tl_text_quote_json(out, tl_str_of(row[KIND].text));
-    tl_buf_printf(out, ",\"name\":%s", row[NAME].text == NULL ? "null" : "");
-    if (row[NAME].text != NULL) {
-        tl_text_quote_json(out, tl_str_of(row[NAME].text));
-    }
-    tl_buf_printf(out, "}");
+static json_t *point_json(const struct tl_cell *row) {
+    return json_pack("{sI so ss ss?}", "at_ms", (json_int_t)row[AT].number, "lag",
+                     json_sprintf("%lld", (long long)row[LAG].number), "kind", row[KIND].text,
+                     "name", row[NAME].text);
 }
 
 /* The rows come newest first. An earlier collection of this name may have had other ticks. */
@@ -51,10 +47,10 @@ static size_t count_in_latest_domain(const struct tl_table *table) {
 }
 
 /* Each point is the worst of as many samples, so that no peak is lost. */
-static void write_points(struct tl_buf *out, const struct tl_table *table, size_t points_max) {
+static json_t *plot_json(const struct tl_table *table, size_t points_max) {
     size_t count = count_in_latest_domain(table);
     size_t points = count < points_max ? count : points_max;
-    tl_buf_printf(out, "{\"samples\":%zu,\"points\":[", count);
+    json_t *list = json_array();
     for (size_t point = points; point-- > 0;) {
         const struct tl_cell *worst = NULL;
         for (size_t i = point * count / points; i < (point + 1) * count / points; i++) {
@@ -62,19 +58,20 @@ static void write_points(struct tl_buf *out, const struct tl_table *table, size_
             worst = worst == NULL || row[LAG].number > worst[LAG].number ? row : worst;
         }
         TL_ASSERT(worst != NULL);
-        write_point(out, worst);
-        tl_buf_append(out, ",", point > 0);
+        json_array_append_new(list, point_json(worst));
     }
-    tl_buf_printf(out, "]}");
+    return json_pack("{sI so}", "samples", (json_int_t)count, "points", list);
 }
 
 static void answer(struct tl_scan_waiter *waiter, struct tl_scan_outcome outcome) {
     struct tl_lag_request *waiting = TL_OWNER(waiter, struct tl_lag_request, waiter);
     if (outcome.table != NULL) {
-        struct tl_buf body = {0};
-        write_points(&body, outcome.table, waiting->points_max);
-        tl_http_answer(waiting->request, TL_HTTP_OK, "application/json", tl_buf_str(&body));
-        tl_buf_free(&body);
+        json_t *plot = plot_json(outcome.table, waiting->points_max);
+        char *body = json_dumps(plot, JSON_COMPACT);
+        TL_ASSERT(body != NULL);
+        tl_http_answer(waiting->request, TL_HTTP_OK, "application/json", tl_str_of(body));
+        free(body);
+        json_decref(plot);
     } else {
         tl_http_say(waiting->request, TL_HTTP_UNAVAILABLE, outcome.fault->message);
     }

@@ -1,14 +1,20 @@
 /* Prints what a benchmark measured. */
+#include <float.h>
 #include <inttypes.h>
+#include <jansson.h>
 #include <stdio.h>
 
 #include "cli/bench/bench.h"
 #include "cli/text.h"
 
 static const struct {
-    const char *name;
+    const char *name, *key;
     double share;
-} percentiles[] = {{"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p999", 0.999}, {"max", 1}};
+} percentiles[] = {{"p50", "p50_us", 0.5},
+                   {"p90", "p90_us", 0.9},
+                   {"p99", "p99_us", 0.99},
+                   {"p999", "p999_us", 0.999},
+                   {"max", "max_us", 1}};
 
 static double in_units(int64_t ns, int64_t unit_ns) {
     return (double)ns / (double)unit_ns;
@@ -52,19 +58,30 @@ void tl_bench_print_table(const struct tl_bench *bench) {
            in_units(tally->longest_gap_ns, TL_MILLISECOND_NS));
 }
 
-/* No value needs escaping, and jansson could not give each number its own decimals. */
+/* `value`, which is not negative, to the nearest 1/`parts`. */
+static double rounded(double value, int parts) {
+    return (double)(int64_t)(value * parts + 0.5) / parts;
+}
+
 void tl_bench_print_json(const struct tl_bench *bench) {
     const struct tl_bench_tally *tally = &bench->tally;
-    printf("{\"op\":\"%s\",\"merge\":%s,\"connections\":%" PRIu32 ",\"pipeline\":%" PRIu32
-           ",\"calls\":%" PRIu64 ",\"seconds\":%.3f,\"rate\":%.0f",
-           bench->op->name, bench->merge ? "true" : "false", bench->connections, bench->pipeline,
-           tally->calls, seconds_of(tally), (double)tally->calls / seconds_of(tally));
+    json_t *report = json_pack(
+        "{ss sb sI sI sI sf sI}", "op", bench->op->name, "merge", bench->merge, "connections",
+        (json_int_t)bench->connections, "pipeline", (json_int_t)bench->pipeline, "calls",
+        (json_int_t)tally->calls, "seconds", rounded(seconds_of(tally), 1000), "rate",
+        (json_int_t)rounded((double)tally->calls / seconds_of(tally), 1));
     for (size_t i = 0; i < TL_COUNT(percentiles); i++) {
-        printf(",\"%s_us\":%.1f", percentiles[i].name, latency_us(tally, i));
+        json_object_set_new(report, percentiles[i].key,
+                            json_real(rounded(latency_us(tally, i), 10)));
     }
     if (bench->op->advances) {
-        printf(",\"frontier_rate\":%.0f", frontier_rate(bench));
+        json_object_set_new(report, "frontier_rate",
+                            json_integer((json_int_t)rounded(frontier_rate(bench), 1)));
     }
-    printf(",\"lost\":%" PRIu64, tally->lost);
-    printf(",\"longest_gap_ms\":%.1f}\n", in_units(tally->longest_gap_ns, TL_MILLISECOND_NS));
+    json_object_set_new(report, "lost", json_integer((json_int_t)tally->lost));
+    json_object_set_new(report, "longest_gap_ms",
+                        json_real(rounded(in_units(tally->longest_gap_ns, TL_MILLISECOND_NS), 10)));
+    json_dumpf(report, stdout, JSON_COMPACT | JSON_REAL_PRECISION(DBL_DIG));
+    putchar('\n');
+    json_decref(report);
 }

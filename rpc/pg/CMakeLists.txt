@@ -1,1 +1,1 @@
-tl_layer(tl_pg USES tl_sql tl_auth)
+tl_layer(tl_pg USES tl_sql tl_auth PkgConfig::JANSSON)

@@ -1,7 +1,7 @@
 /* Tables as RowDescription, DataRow and CopyData. */
 #include <inttypes.h>
+#include <jansson.h>
 
-#include "base/characters.h"
 #include "rpc/pg/state.h"
 
 static const struct {
@@ -68,14 +68,15 @@ static void put_list_binary(struct tl_buf *out, const struct tl_cell *cell) {
 
 static void put_record(struct tl_buf *out, const struct tl_column *column,
                        const struct tl_cell *cell) {
+    json_t *record = json_object();
     for (size_t i = 0; i < cell->item_count; i++) {
-        tl_buf_printf(out, "%s\"%s\":%s", i > 0 ? "," : "{", column->fields[i],
-                      cell->items[i] == NULL ? "null" : "");
-        if (cell->items[i] != NULL) {
-            tl_text_quote_json(out, tl_str_of(cell->items[i]));
-        }
+        json_t *value = json_string(cell->items[i]);
+        json_object_set_new(record, column->fields[i], value != NULL ? value : json_null());
     }
-    tl_buf_printf(out, "}");
+    size_t size = json_dumpb(record, NULL, 0, JSON_COMPACT);
+    json_dumpb(record, tl_buf_reserve(out, size), size, JSON_COMPACT);
+    out->size += size;
+    json_decref(record);
 }
 
 /* Of a cell that is not null. */
