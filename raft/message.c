@@ -1,56 +1,91 @@
 #include "raft/message.h"
 
-static void put_fields(struct tl_buf *out, const struct tl_message *message) {
+/* One walk over a message's fields both writes and reads them. */
+struct walk {
+    struct tl_buf *out;  /* NULL when reading */
+    struct tl_reader in; /* unused when writing */
+};
+
+static void number(struct walk *walk, uint64_t *field, uint64_t max) {
+    if (walk->out != NULL) {
+        tl_put_uint(walk->out, *field);
+    } else {
+        *field = tl_get_bounded(&walk->in, max);
+    }
+}
+
+static void flag(struct walk *walk, bool *field) {
+    uint64_t value = *field;
+    number(walk, &value, 1);
+    *field = value == 1;
+}
+
+/* Those after the kind. */
+static void walk_fields(struct walk *walk, struct tl_message *message) {
+    number(walk, &message->cluster_id, UINT64_MAX);
+    number(walk, &message->from, UINT64_MAX);
+    number(walk, &message->to, UINT64_MAX);
+    number(walk, &message->term, TL_INDEX_MAX);
     switch (message->kind) {
     case TL_MESSAGE_APPEND:
-        tl_put_uint(out, message->append.previous_index);
-        tl_put_uint(out, message->append.previous_term);
-        tl_put_uint(out, message->append.commit_index);
-        tl_put_uint(out, message->append.count);
+        number(walk, &message->append.previous_index, TL_INDEX_MAX);
+        number(walk, &message->append.previous_term, message->term);
+        number(walk, &message->append.commit_index, TL_INDEX_MAX);
+        number(walk, &message->append.count, TL_APPEND_ENTRIES_MAX);
         break;
     case TL_MESSAGE_APPEND_RESULT:
-        tl_put_uint(out, message->result.rejected);
-        tl_put_uint(out, message->result.last_index);
+        number(walk, &message->result.rejected, TL_INDEX_MAX);
+        number(walk, &message->result.last_index, TL_INDEX_MAX);
         break;
     case TL_MESSAGE_VOTE:
     case TL_MESSAGE_TIMEOUT_NOW:
-        tl_put_uint(out, message->campaign.last_index);
-        tl_put_uint(out, message->campaign.last_term);
-        tl_put_uint(out, message->campaign.pre_vote);
-        tl_put_uint(out, message->campaign.disrupt_leader);
+        number(walk, &message->campaign.last_index, TL_INDEX_MAX);
+        number(walk, &message->campaign.last_term, message->term);
+        flag(walk, &message->campaign.pre_vote);
+        flag(walk, &message->campaign.disrupt_leader);
         break;
     case TL_MESSAGE_VOTE_RESULT:
-        tl_put_uint(out, message->ballot.granted);
-        tl_put_uint(out, message->ballot.pre_vote);
+        flag(walk, &message->ballot.granted);
+        flag(walk, &message->ballot.pre_vote);
         break;
     case TL_MESSAGE_PROBE:
     case TL_MESSAGE_ANSWER:
-        tl_put_uint(out, message->probe.incarnation);
-        tl_put_uint(out, message->probe.round);
-        tl_put_uint(out, message->probe.match_index);
-        tl_put_int(out, message->probe.wall_ns);
-        tl_put_uint(out, message->probe.stalled);
-        tl_put_uint(out, message->probe.accept_clock);
-        tl_put_uint(out, message->probe.read_ticket);
-        tl_put_uint(out, message->probe.read_index);
+        number(walk, &message->probe.incarnation, UINT64_MAX);
+        number(walk, &message->probe.round, UINT64_MAX);
+        number(walk, &message->probe.match_index, TL_INDEX_MAX);
+        if (walk->out != NULL) {
+            tl_put_int(walk->out, message->probe.wall_ns);
+        } else {
+            message->probe.wall_ns = tl_get_int(&walk->in);
+        }
+        flag(walk, &message->probe.stalled);
+        flag(walk, &message->probe.accept_clock);
+        number(walk, &message->probe.read_ticket, UINT64_MAX);
+        number(walk, &message->probe.read_index, TL_INDEX_MAX);
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:
-        tl_put_uint(out, message->standing.index);
-        tl_put_uint(out, message->standing.leader);
+        number(walk, &message->standing.index, TL_INDEX_MAX);
+        number(walk, &message->standing.leader, UINT64_MAX);
         break;
     case TL_MESSAGE_JOIN:
-        tl_put_uint(out, message->replaces);
+        flag(walk, &message->replaces);
         break;
-    case TL_MESSAGE_REFUSAL:
-        tl_put_uint(out, message->refusal);
+    case TL_MESSAGE_REFUSAL: {
+        uint64_t refusal = message->refusal;
+        number(walk, &refusal, TL_REFUSAL_NO_MEMBER);
+        message->refusal = (enum tl_refusal)refusal;
         break;
+    }
     case TL_MESSAGE_OFFER:
     case TL_MESSAGE_FETCH:
     case TL_MESSAGE_PIECES:
-        tl_put_uint(out, message->pieces.index);
-        tl_put_uint(out, message->pieces.first);
-        tl_put_uint(out, message->pieces.count);
+        number(walk, &message->pieces.index, TL_INDEX_MAX);
+        number(walk, &message->pieces.first, UINT32_MAX);
+        number(walk, &message->pieces.count, UINT32_MAX - message->pieces.first);
+        walk->in.failed |=
+            message->pieces.count == 0 ||
+            (message->kind != TL_MESSAGE_OFFER && message->pieces.count > TL_FETCH_PIECES_MAX);
         break;
     default:
         break;
@@ -58,74 +93,11 @@ static void put_fields(struct tl_buf *out, const struct tl_message *message) {
 }
 
 void tl_message_encode(struct tl_buf *out, const struct tl_message *message) {
+    struct tl_message copy = *message;
     tl_put_uint(out, TL_PEER_PROTOCOL_VERSION);
     tl_put_uint(out, message->kind);
-    tl_put_uint(out, message->cluster_id);
-    tl_put_uint(out, message->from);
-    tl_put_uint(out, message->to);
-    tl_put_uint(out, message->term);
-    put_fields(out, message);
+    walk_fields(&(struct walk){.out = out}, &copy);
     tl_buf_append(out, message->payload.data, message->payload.size);
-}
-
-static void get_fields(struct tl_reader *in, struct tl_message *message) {
-    switch (message->kind) {
-    case TL_MESSAGE_APPEND:
-        message->append.previous_index = tl_get_bounded(in, TL_INDEX_MAX);
-        message->append.previous_term = tl_get_bounded(in, message->term);
-        message->append.commit_index = tl_get_bounded(in, TL_INDEX_MAX);
-        message->append.count = tl_get_count(in);
-        in->failed |= message->append.count > TL_APPEND_ENTRIES_MAX;
-        break;
-    case TL_MESSAGE_APPEND_RESULT:
-        message->result.rejected = tl_get_bounded(in, TL_INDEX_MAX);
-        message->result.last_index = tl_get_bounded(in, TL_INDEX_MAX);
-        break;
-    case TL_MESSAGE_VOTE:
-    case TL_MESSAGE_TIMEOUT_NOW:
-        message->campaign.last_index = tl_get_bounded(in, TL_INDEX_MAX);
-        message->campaign.last_term = tl_get_bounded(in, message->term);
-        message->campaign.pre_vote = tl_get_bool(in);
-        message->campaign.disrupt_leader = tl_get_bool(in);
-        break;
-    case TL_MESSAGE_VOTE_RESULT:
-        message->ballot.granted = tl_get_bool(in);
-        message->ballot.pre_vote = tl_get_bool(in);
-        break;
-    case TL_MESSAGE_PROBE:
-    case TL_MESSAGE_ANSWER:
-        message->probe.incarnation = tl_get_uint(in);
-        message->probe.round = tl_get_uint(in);
-        message->probe.match_index = tl_get_bounded(in, TL_INDEX_MAX);
-        message->probe.wall_ns = tl_get_int(in);
-        message->probe.stalled = tl_get_bool(in);
-        message->probe.accept_clock = tl_get_bool(in);
-        message->probe.read_ticket = tl_get_uint(in);
-        message->probe.read_index = tl_get_bounded(in, TL_INDEX_MAX);
-        break;
-    case TL_MESSAGE_WELCOME:
-    case TL_MESSAGE_REMOVED:
-        message->standing.index = tl_get_bounded(in, TL_INDEX_MAX);
-        message->standing.leader = tl_get_uint(in);
-        break;
-    case TL_MESSAGE_JOIN:
-        message->replaces = tl_get_bool(in);
-        break;
-    case TL_MESSAGE_REFUSAL:
-        message->refusal = (enum tl_refusal)tl_get_bounded(in, TL_REFUSAL_NO_MEMBER);
-        break;
-    case TL_MESSAGE_OFFER:
-    case TL_MESSAGE_FETCH:
-    case TL_MESSAGE_PIECES:
-        message->pieces.index = tl_get_bounded(in, TL_INDEX_MAX);
-        message->pieces.first = tl_get_bounded(in, UINT32_MAX);
-        message->pieces.count = tl_get_bounded(in, UINT32_MAX - message->pieces.first);
-        in->failed |= message->pieces.count == 0 || (message->kind != TL_MESSAGE_OFFER &&
-                                                     message->pieces.count > TL_FETCH_PIECES_MAX);
-        break;
-    default:
-        break;
-    }
 }
 
 /* Terms never fall along a log, and none is above its leader's. */
@@ -191,21 +163,17 @@ static bool payload_valid(struct tl_reader *in, const struct tl_message *message
 }
 
 const char *tl_message_decode(struct tl_str bytes, struct tl_message *message) {
-    struct tl_reader in = {.rest = bytes};
+    struct walk walk = {.in.rest = bytes};
     *message = (struct tl_message){0};
-    if (tl_get_uint(&in) != TL_PEER_PROTOCOL_VERSION) {
+    if (tl_get_uint(&walk.in) != TL_PEER_PROTOCOL_VERSION) {
         return "is in another version of the peer protocol; run one release on every member";
     }
-    message->kind = (enum tl_message_kind)tl_get_bounded(&in, TL_MESSAGE_LAST);
-    message->cluster_id = tl_get_uint(&in);
-    message->from = tl_get_uint(&in);
-    message->to = tl_get_uint(&in);
-    message->term = tl_get_bounded(&in, TL_INDEX_MAX);
-    get_fields(&in, message);
-    message->payload = in.rest;
+    message->kind = (enum tl_message_kind)tl_get_bounded(&walk.in, TL_MESSAGE_LAST);
+    walk_fields(&walk, message);
+    message->payload = walk.in.rest;
     bool valid = message->kind >= TL_MESSAGE_APPEND && message->from != 0 &&
                  (message->term > 0 || message->kind >= TL_MESSAGE_HELLO) &&
-                 payload_valid(&in, message) && tl_reader_done(&in);
+                 payload_valid(&walk.in, message) && tl_reader_done(&walk.in);
     return valid ? NULL : "is malformed";
 }
 
