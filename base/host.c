@@ -103,16 +103,6 @@ bool tl_endpoints_resolve(const char *address, struct tl_endpoints *endpoints,
            TL_FAIL(fault, UNAVAILABLE, "cannot resolve %s: %s", address, gai_strerror(status));
 }
 
-bool tl_endpoint_resolve(const char *address, struct tl_endpoint *endpoint,
-                         struct tl_fault *fault) {
-    struct tl_endpoints endpoints;
-    if (!tl_endpoints_resolve(address, &endpoints, fault)) {
-        return false;
-    }
-    *endpoint = endpoints.items[0];
-    return true;
-}
-
 bool tl_endpoint_is_loopback(const struct tl_endpoint *endpoint) {
     if (endpoint->address.ss_family == AF_INET) {
         const struct sockaddr_in *four = (const struct sockaddr_in *)&endpoint->address;

@@ -134,11 +134,13 @@ static bool serve(struct server *server, struct connection *connection) {
 }
 
 static int listen_on(const char *address) {
-    struct tl_endpoint endpoint;
+    struct tl_endpoints found;
     struct tl_fault fault;
-    if (!tl_endpoint_resolve(address, &endpoint, &fault) || !tl_endpoint_is_loopback(&endpoint)) {
+    if (!tl_endpoints_resolve(address, &found, &fault) ||
+        !tl_endpoint_is_loopback(&found.items[0])) {
         errx(2, "%s is not HOST:PORT on loopback", address);
     }
+    struct tl_endpoint endpoint = found.items[0];
     int listener = socket(endpoint.address.ss_family, SOCK_STREAM, 0);
     if (listener < 0 ||
         setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||

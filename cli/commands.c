@@ -10,7 +10,7 @@ int tl_cli_fail(const char *command, int status, const char *format, ...) {
     struct tl_str message = tl_arena_vprintf(&arena, format, arguments);
     va_end(arguments);
     const char *program =
-        command == NULL ? "tideline" : tl_arena_printf(&arena, "tideline %s", command).data;
+        command == NULL ? "tideline" : tl_arena_format(&arena, "tideline %s", command);
     tl_tell("%s: %s", program, message.data);
     if (status == TL_EXIT_USAGE) {
         tl_tell("Try '%s --help'.", program);

@@ -183,7 +183,7 @@ static bool take_flag(struct tl_parse *parse, int code, const char *word) {
         tl_parse_refuse(parse, "--%s is given twice", flag->name);
     } else {
         tl_parse_store(parse, index, TL_ORIGIN_COMMAND_LINE,
-                       tl_arena_printf(&arena, "--%s", flag->name).data,
+                       tl_arena_format(&arena, "--%s", flag->name),
                        flag->on != NULL ? "true" : tl_secret_conceal(optarg, flag->secret));
     }
     tl_arena_free(&arena);

@@ -137,9 +137,7 @@ int main(int argc, char **argv) {
     }
     /* Statements and results are UTF-8 whatever the environment says, and both line editing and
      * the widths of characters follow the locale. */
-    if (setlocale(LC_CTYPE, "C.UTF-8") == NULL) {
-        setlocale(LC_CTYPE, "");
-    }
+    (void)setlocale(LC_CTYPE, "C.UTF-8");
     signal(SIGPIPE, SIG_IGN);
     int status = run(argc, argv);
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == TL_EXIT_DONE) {

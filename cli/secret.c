@@ -6,7 +6,7 @@
 bool tl_secret_read(const char *path, struct tl_arena *arena, const char **secret,
                     struct tl_fault *fault) {
     char *text;
-    if (!tl_small_file_read(path, "password file", arena, &text, fault)) {
+    if (!tl_text_file_read(path, "password file", TL_SMALL_KIB_MAX, arena, &text, fault)) {
         return false;
     }
     /* Nobody sees the blanks around a line, so they are no part of the password. */

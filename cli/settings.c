@@ -9,7 +9,6 @@
 #include "cli/small_file.h"
 #include "cli/text.h"
 #include "cli/words.h"
-#include "sql/lex.h"
 
 #define PREFIX "TIDELINE_"
 
@@ -48,7 +47,7 @@ static size_t find_flag(const struct tl_usage *usage, struct tl_str key, enum tl
 /* ---- Variables ---- */
 
 static const char *variable_of(const char *flag, struct tl_arena *arena) {
-    char *name = (char *)tl_arena_printf(arena, PREFIX "%s", flag).data;
+    char *name = (char *)tl_arena_format(arena, PREFIX "%s", flag);
     for (char *at = name; *at != '\0'; at++) {
         *at = (char)(*at == '-' ? '_' : toupper((uint8_t)*at));
     }
@@ -113,20 +112,6 @@ static void refuse_line(struct file *file, const char *problem) {
     tl_parse_refuse(file->parse, "%s:%d: %s", file->path, file->line, problem);
 }
 
-/* inih knows only ASCII's spaces, and text pasted from a page brings others. */
-static struct tl_str trim(struct tl_str text) {
-    struct tl_str kept = TL_STR("");
-    for (size_t at = 0; at < text.size;) {
-        size_t space = tl_lex_space(text, at);
-        if (space == 0) {
-            kept.data = kept.size == 0 ? text.data + at : kept.data;
-            kept.size = (size_t)(text.data + at + 1 - kept.data);
-        }
-        at += space > 0 ? space : 1;
-    }
-    return kept;
-}
-
 /* An ini_reader. Lines lose their indentation, which inih would take for a continued value. */
 static char *next_line(char *out, int room, void *context) {
     struct file *file = context;
@@ -134,7 +119,7 @@ static char *next_line(char *out, int room, void *context) {
         return NULL;
     }
     size_t size = strcspn(file->rest, "\n");
-    struct tl_str line = trim((struct tl_str){file->rest, size});
+    struct tl_str line = tl_text_trim((struct tl_str){file->rest, size});
     file->rest += size + (file->rest[size] == '\n');
     file->line++;
     if (snprintf(out, (size_t)room, "%.*s", (int)line.size, line.data) >= room) {
@@ -144,32 +129,22 @@ static char *next_line(char *out, int room, void *context) {
     return out;
 }
 
-static size_t size_before_comment(struct tl_str text) {
-    size_t size = 0;
-    bool after_space = true;
-    while (size < text.size && !(after_space && strchr("#;", text.data[size]) != NULL)) {
-        size_t space = tl_lex_space(text, size);
-        after_space = space > 0;
-        size += after_space ? space : 1;
-    }
-    return size;
-}
-
 /* Takes the quotes and the comment off `value`. Returns what is wrong with it, or NULL. */
 static const char *unwrap(const struct tl_flag *flag, struct tl_str *value) {
     if (value->size > 0 && strchr("\"'", value->data[0]) != NULL) {
         const char *end = memchr(value->data + 1, value->data[0], value->size - 1);
         if (end == NULL ||
-            size_before_comment(trim(tl_str_after(*value, (size_t)(end + 1 - value->data)))) > 0) {
+            tl_comment_start(tl_text_trim(tl_str_after(*value, (size_t)(end + 1 - value->data))),
+                             0) > 0) {
             return "must end at its closing quote";
         }
         *value = (struct tl_str){value->data + 1, (size_t)(end - value->data - 1)};
     } else {
-        size_t size = size_before_comment(*value);
+        size_t size = tl_comment_start(*value, 0);
         if (flag->secret && size < value->size) {
             return "has a # or a ; that may start a comment: put the value in quotes";
         }
-        *value = trim((struct tl_str){value->data, size});
+        *value = tl_text_trim((struct tl_str){value->data, size});
         struct tl_str rest = *value;
         int32_t first = rest.size > 0 ? tl_text_take(&rest) : 0;
         if (first >= FIRST_CURLY_QUOTE && first <= LAST_CURLY_QUOTE) {
@@ -185,7 +160,7 @@ static const char *unwrap(const struct tl_flag *flag, struct tl_str *value) {
 static void store_value(struct file *file, size_t index, struct tl_str value) {
     const struct tl_flag *flag = &file->parse->usage->flags[index];
     const char *label =
-        tl_arena_printf(file->arena, "%s:%d: %s", file->path, file->line, flag->name).data;
+        tl_arena_format(file->arena, "%s:%d: %s", file->path, file->line, flag->name);
     const char *problem = unwrap(flag, &value);
     bool path = flag->value != NULL &&
                 (strcmp(flag->value, "FILE") == 0 || strcmp(flag->value, "DIR") == 0);
@@ -210,34 +185,31 @@ static const char *unknown_key(struct file *file, struct tl_str key, const char 
     if (size < key.size) {
         return "expected KEY = VALUE, with one word as the key";
     }
-    return tl_arena_printf(file->arena,
+    return tl_arena_format(file->arena,
                            meant != NULL ? "unknown key \"%.*s\"; did you mean \"%s\"?"
                                          : "unknown key \"%.*s\"%s",
-                           TL_SHOWN(key), meant != NULL ? meant : "")
-        .data;
+                           TL_SHOWN(key), meant != NULL ? meant : "");
 }
 
 /* An ini_handler. */
 static int take_setting(void *context, const char *section, const char *name, const char *value) {
     struct file *file = context;
     const struct tl_usage *usage = file->parse->usage;
-    struct tl_str key = trim(tl_str_of(name));
+    struct tl_str key = tl_text_trim(tl_str_of(name));
     struct tl_guess guess;
     size_t index = find_flag(usage, key, TL_ORIGIN_FILE, file->arena, &guess);
-    if (section[0] != '\0' && !tl_str_is_word(trim(tl_str_of(section)), usage->command)) {
-        refuse_line(file, tl_arena_printf(file->arena,
+    if (section[0] != '\0' && !tl_str_is_word(tl_text_trim(tl_str_of(section)), usage->command)) {
+        refuse_line(file, tl_arena_format(file->arena,
                                           "a key stands in [%s] or in no section, not in [%s]",
-                                          usage->command, section)
-                              .data);
+                                          usage->command, section));
     } else if (index == usage->flag_count) {
         refuse_line(file, unknown_key(file, key, guess.best));
     } else if (file->lines_of_flags[index] != 0) {
-        refuse_line(file, tl_arena_printf(file->arena, "%s is already set, in line %d",
-                                          usage->flags[index].name, file->lines_of_flags[index])
-                              .data);
+        refuse_line(file, tl_arena_format(file->arena, "%s is already set, in line %d",
+                                          usage->flags[index].name, file->lines_of_flags[index]));
     } else {
         file->lines_of_flags[index] = file->line;
-        store_value(file, index, trim(tl_str_of(value)));
+        store_value(file, index, tl_text_trim(tl_str_of(value)));
     }
     return true;
 }
@@ -245,7 +217,7 @@ static int take_setting(void *context, const char *section, const char *name, co
 void tl_settings_read_file(struct tl_parse *parse, const char *path, struct tl_arena *arena) {
     struct tl_fault fault;
     char *text;
-    if (!tl_small_file_read(path, "configuration file", arena, &text, &fault)) {
+    if (!tl_text_file_read(path, "configuration file", TL_SMALL_KIB_MAX, arena, &text, &fault)) {
         tl_parse_refuse(parse, "%s", fault.message);
         return;
     }

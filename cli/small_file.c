@@ -4,8 +4,9 @@
 #include <stdio.h>
 
 #include "base/buf.h"
+#include "sql/lex.h"
 
-enum { KIB = 1024, SMALL_KIB_MAX = 256 };
+enum { KIB = 1024 };
 
 /* Drops a byte-order mark, and turns CRLF and CR into LF. */
 static void tidy(char *text) {
@@ -35,7 +36,7 @@ bool tl_text_file_read(const char *path, const char *what, size_t size_kib_max,
     }
     *text = (char *)tl_arena_copy(arena, tl_buf_str(&bytes)).data;
     if (bytes.size > size_max) {
-        problem = tl_arena_printf(arena, "it is larger than %zu KiB", size_kib_max).data;
+        problem = tl_arena_format(arena, "it is larger than %zu KiB", size_kib_max);
     } else if (strlen(*text) < bytes.size) {
         problem = "it has a NUL byte, as UTF-16 does: save it as UTF-8";
     }
@@ -45,7 +46,25 @@ bool tl_text_file_read(const char *path, const char *what, size_t size_kib_max,
            TL_FAIL(fault, INVALID_ARGUMENT, "cannot read the %s %s: %s", what, path, problem);
 }
 
-bool tl_small_file_read(const char *path, const char *what, struct tl_arena *arena, char **text,
-                        struct tl_fault *fault) {
-    return tl_text_file_read(path, what, SMALL_KIB_MAX, arena, text, fault);
+struct tl_str tl_text_trim(struct tl_str text) {
+    struct tl_str kept = TL_STR("");
+    for (size_t at = 0; at < text.size;) {
+        size_t space = tl_lex_space(text, at);
+        if (space == 0) {
+            kept.data = kept.size == 0 ? text.data + at : kept.data;
+            kept.size = (size_t)(text.data + at + 1 - kept.data);
+        }
+        at += space > 0 ? space : 1;
+    }
+    return kept;
+}
+
+size_t tl_comment_start(struct tl_str line, size_t at) {
+    bool after_space = at == 0;
+    while (at < line.size && !(after_space && strchr("#;", line.data[at]) != NULL)) {
+        size_t space = tl_lex_space(line, at);
+        after_space = space > 0;
+        at += after_space ? space : 1;
+    }
+    return at;
 }

@@ -236,9 +236,8 @@ static int check_clusters(const struct survey *survey) {
 static int fail_for_none(struct survey *survey) {
     const char *reasons = "";
     for (size_t i = 0; i < survey->count; i++) {
-        reasons = tl_arena_printf(&survey->arena, "%s%s%s", reasons, i > 0 ? "; " : "",
-                                  survey->nodes[i]->failure)
-                      .data;
+        reasons = tl_arena_format(&survey->arena, "%s%s%s", reasons, i > 0 ? "; " : "",
+                                  survey->nodes[i]->failure);
     }
     return tl_cli_fail(
         "status", TL_EXIT_UNREACHED,
@@ -251,7 +250,7 @@ static int show_status(struct survey *survey, struct tl_addresses seeds, unsigne
     }
     const char *list = seeds.items[0];
     for (size_t i = 1; i < seeds.count; i++) {
-        list = tl_arena_printf(&survey->arena, "%s,%s", list, seeds.items[i]).data;
+        list = tl_arena_format(&survey->arena, "%s,%s", list, seeds.items[i]);
     }
     enum tl_code code = tl_async_open(survey->base, list, NULL, &survey->async);
     if (code != TL_OK) {

@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "disk/pages.h"
 
 enum { TRIAL_SECONDS_MAX = 300 };
@@ -64,10 +65,7 @@ static _Noreturn void run_trial(struct tl_str file, struct findings *findings, p
 static const char *try_in_child(struct tl_str file, struct findings *findings) {
     /* Ctrl-C and systemd signal every process of the group. The child is born deaf to that, so it
      * neither dies of it nor runs the parent's handlers. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
+    sigset_t before = tl_block_signals();
     pid_t parent = getpid();
     pid_t child = fork();
     if (child == 0) {

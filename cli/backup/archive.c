@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/number.h"
+#include "base/thread.h"
 #include "node/backup_file.h"
 #include "oracle/type.h"
 #include "raft/directory.h"
@@ -90,11 +91,8 @@ static bool write_durably(int descriptor, struct tl_str bytes) {
 bool tl_archive_write(const char *path, struct tl_str bytes, struct tl_archive *archive,
                       struct tl_fault *fault) {
     /* A signal waits until the temporary file is gone. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
+    sigset_t before = tl_block_signals();
     signal(SIGXFSZ, SIG_IGN);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
 
     struct tl_buf name = {0};
     tl_buf_printf(&name, "%s.partial-XXXXXX", path);

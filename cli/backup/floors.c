@@ -1,30 +1,15 @@
 #include "cli/backup/floors.h"
 
 #include "cli/small_file.h"
-#include "sql/lex.h"
 
 enum { FILE_KIB_MAX = 64 * 1024 };
-
-static struct tl_str trim(struct tl_str text) {
-    size_t start = 0;
-    size_t end = 0;
-    for (size_t at = 0; at < text.size;) {
-        size_t space = tl_lex_space(text, at);
-        if (space == 0) {
-            start = end == 0 ? at : start;
-            end = at + 1;
-        }
-        at += space > 0 ? space : 1;
-    }
-    return (struct tl_str){text.data + start, end - start};
-}
 
 static bool starts_with_quote(struct tl_str text) {
     return text.size > 0 && (text.data[0] == '"' || text.data[0] == '\'');
 }
 
 static struct tl_str unwrap(struct tl_str text) {
-    text = trim(text);
+    text = tl_text_trim(text);
     bool quoted =
         text.size > 1 && starts_with_quote(text) && text.data[text.size - 1] == *text.data;
     return quoted ? (struct tl_str){text.data + 1, text.size - 2} : text;
@@ -32,17 +17,11 @@ static struct tl_str unwrap(struct tl_str text) {
 
 /* Only a name can hold a # or a ;, so only its quotes matter. */
 static struct tl_str without_comment(struct tl_str line) {
-    line = trim(line);
+    line = tl_text_trim(line);
     const char *closing =
         starts_with_quote(line) ? memchr(line.data + 1, line.data[0], line.size - 1) : NULL;
-    size_t size = closing != NULL ? (size_t)(closing - line.data) : 0;
-    bool after_space = size == 0;
-    while (size < line.size && !(after_space && strchr("#;", line.data[size]) != NULL)) {
-        size_t space = tl_lex_space(line, size);
-        after_space = space > 0;
-        size += after_space ? space : 1;
-    }
-    return trim((struct tl_str){line.data, size});
+    line.size = tl_comment_start(line, closing != NULL ? (size_t)(closing - line.data) : 0);
+    return tl_text_trim(line);
 }
 
 /* A name may hold "=", and a timestamp cannot. */

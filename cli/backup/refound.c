@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/host.h"
+#include "base/thread.h"
 #include "cli/backup/floors.h"
 #include "cli/text.h"
 #include "timeline/revive.h"
@@ -114,11 +115,8 @@ static void advise(const struct tl_refounding *refounding, const struct tl_offli
 /* A signal waits until the directory is whole or as it was, and the user has been told which. */
 static int found_and_report(const struct tl_refounding *refounding, const struct tl_image *image,
                             struct tl_offline *offline, struct tl_buf *report) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
+    sigset_t before = tl_block_signals();
     signal(SIGXFSZ, SIG_IGN);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
     struct tl_fault fault;
     int status = TL_EXIT_DONE;
     if (refounding->dry_run || found(refounding->data, image, offline, &fault)) {

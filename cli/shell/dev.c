@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
+#include "base/thread.h"
 #include "cli/shell/shell.h"
 #include "cli/shell/signals.h"
 #include "node/server.h"
@@ -32,9 +33,7 @@ struct cluster {
 static bool make_directory(struct cluster *cluster, struct tl_fault *fault) {
     const char *parent = getenv("TMPDIR");
     parent = parent != NULL && parent[0] != '\0' ? parent : "/tmp";
-    size_t size = strlen(parent) + sizeof "/tideline-dev-XXXXXX";
-    char *path = tl_arena_alloc(&cluster->arena, size, 1);
-    snprintf(path, size, "%s/tideline-dev-XXXXXX", parent);
+    char *path = (char *)tl_arena_format(&cluster->arena, "%s/tideline-dev-XXXXXX", parent);
     cluster->directory = mkdtemp(path);
     return cluster->directory != NULL ||
            TL_FAIL(fault, UNAVAILABLE, "cannot make a directory in %s: %s; set TMPDIR to another",
@@ -63,7 +62,7 @@ static bool choose_addresses(struct cluster *cluster, struct tl_fault *fault) {
              getsockname(sockets[count], (struct sockaddr *)&address, &size) == 0) ||
             TL_FAIL(fault, UNAVAILABLE, "cannot find a free port: %s", strerror(errno));
         cluster->addresses[count] =
-            tl_arena_printf(&cluster->arena, "127.0.0.1:%d", ntohs(address.sin_port)).data;
+            tl_arena_format(&cluster->arena, "127.0.0.1:%d", ntohs(address.sin_port));
     }
     for (size_t i = 0; i < count; i++) {
         if (sockets[i] >= 0) {
@@ -78,7 +77,7 @@ static bool open_nodes(struct cluster *cluster, struct tl_fault *fault) {
         struct node *node = &cluster->nodes[i];
         node->config = (struct tl_config){
             .data_directory =
-                tl_arena_printf(&cluster->arena, "%s/node%zu", cluster->directory, i + 1).data,
+                tl_arena_format(&cluster->arena, "%s/node%zu", cluster->directory, i + 1),
             .listen = cluster->addresses[i],
             .peers = cluster->addresses,
             .peer_count = cluster->size > 1 ? cluster->size : 0,
@@ -144,10 +143,7 @@ static bool tear_down(struct cluster *cluster) {
 
 /* The nodes' threads inherit a mask that leaves every signal to the shell. */
 static bool start(struct cluster *cluster, struct tl_fault *fault) {
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t before = tl_block_signals();
     bool started = false;
     for (int tries = 0; tries < OPEN_TRIES && !started; tries++) {
         started = make_directory(cluster, fault) && choose_addresses(cluster, fault) &&
@@ -163,7 +159,7 @@ static bool start(struct cluster *cluster, struct tl_fault *fault) {
 static int run_shell(struct cluster *cluster, struct tl_shell *shell) {
     const char *list = cluster->addresses[0];
     for (size_t i = 1; i < cluster->size; i++) {
-        list = tl_arena_printf(&cluster->arena, "%s,%s", list, cluster->addresses[i]).data;
+        list = tl_arena_format(&cluster->arena, "%s,%s", list, cluster->addresses[i]);
     }
     struct tl_str banner = tl_arena_printf(&cluster->arena, "a throwaway cluster on %s", list);
     int status = tl_shell_run(shell, list, banner.data);

@@ -5,6 +5,7 @@
 #include <signal.h>
 
 #include "base/check.h"
+#include "base/thread.h"
 
 static struct tl_canceller *canceller; /* lives as long as the process */
 static volatile sig_atomic_t interrupted;
@@ -69,10 +70,7 @@ bool tl_signals_take_redraw(void) {
 
 bool tl_signals_wait(int descriptor) {
     /* No signal can slip in between the check and the wait. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigset_t before = tl_block_signals();
     struct pollfd input = {.fd = descriptor, .events = POLLIN};
     bool ready = tl_signals_stop() == 0 && (ppoll(&input, 1, NULL, &before) > 0 || errno != EINTR);
     pthread_sigmask(SIG_SETMASK, &before, NULL);

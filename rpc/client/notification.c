@@ -29,7 +29,7 @@ static bool has_pattern(const struct tl_core_detail *detail, const char *pattern
 static bool watches(const struct tl_core_detail *detail, const char *name, struct tl_arena *arena) {
     bool found = has_pattern(detail, name);
     for (const char *dot = strchr(name, '.'); !found && dot != NULL; dot = strchr(dot + 1, '.')) {
-        found = has_pattern(detail, tl_arena_printf(arena, "%.*s.*", (int)(dot - name), name).data);
+        found = has_pattern(detail, tl_arena_format(arena, "%.*s.*", (int)(dot - name), name));
     }
     return found;
 }
