@@ -65,7 +65,7 @@ static bool begin(struct tl_link *link, struct tl_fault *fault) {
 }
 
 bool tl_backup_run(struct tl_link *link, struct tl_errand *errand) {
-    int64_t offset = errand->request->number;
+    int64_t offset = errand->request->offset;
     if (offset == 0 && !errand->resumed && !begin(link, errand->fault)) {
         return false;
     }

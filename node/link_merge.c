@@ -46,8 +46,8 @@ size_t tl_link_merge(struct tl_link *link, struct tl_str input) {
         return 0;
     }
     struct tl_request all = repeat->request;
-    int64_t share = all.ticket.kind == TL_REQUEST_NEXT ? all.number : 0;
-    const struct tl_reply *reply = __builtin_mul_overflow(share, count, &all.number)
+    int64_t share = all.ticket.kind == TL_REQUEST_NEXT ? all.count : 0;
+    const struct tl_reply *reply = __builtin_mul_overflow(share, count, &all.count)
                                        ? NULL
                                        : tl_engine_attempt(node->engine, link->session, &all);
     if (reply == NULL) {

@@ -129,7 +129,7 @@ static void run_as_leader(struct tl_link *link, const struct tl_request *request
         post_if_any(link, tl_link_query(link, request));
         return;
     case TL_REQUEST_CANCEL:
-        tl_link_cancel_query(link, (uint64_t)request->number);
+        tl_link_cancel_query(link, request->cancelled_id);
         break;
     default:
         break;
@@ -142,7 +142,7 @@ static bool run_as_follower(struct tl_link *link, const struct tl_request *reque
     enum tl_request_kind kind = request->ticket.kind;
     if (kind == TL_REQUEST_HISTORY && !link->deposed) {
         post_if_any(link, tl_link_query(link, request));
-    } else if (kind == TL_REQUEST_CANCEL && tl_link_cancel_query(link, (uint64_t)request->number)) {
+    } else if (kind == TL_REQUEST_CANCEL && tl_link_cancel_query(link, request->cancelled_id)) {
         post_as(link, &(struct tl_reply){.ticket = request->ticket}, false);
     } else if (tl_link_park(link)) {
         return false;
@@ -232,8 +232,8 @@ static void look_for_cancel(struct tl_link *link) {
                                 tl_str_after(tl_buf_str(&link->input), rpc->looked_ahead));
         rpc->looked_ahead += decoded.size;
         if (decoded.status == TL_DECODED && decoded.request->ticket.kind == TL_REQUEST_CANCEL) {
-            tl_engine_cancel(node->engine, link->session, (uint64_t)decoded.request->number);
-            tl_link_cancel_query(link, (uint64_t)decoded.request->number);
+            tl_engine_cancel(node->engine, link->session, decoded.request->cancelled_id);
+            tl_link_cancel_query(link, decoded.request->cancelled_id);
             rpc->cancel_ahead = true;
         }
     } while (decoded.size > 0);

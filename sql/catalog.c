@@ -62,7 +62,7 @@ static void parse_hold_place(struct tl_parser *parser, struct tl_request *reques
     }
 }
 
-void tl_parse_create(struct tl_parser *parser, struct tl_request *request) {
+static void parse_create(struct tl_parser *parser, struct tl_request *request) {
     if (tl_parse_role(parser, TL_REQUEST_CREATE_ROLE, request)) {
         return;
     }
@@ -86,7 +86,7 @@ void tl_parse_create(struct tl_parser *parser, struct tl_request *request) {
     request->no_wait = kind == TL_REQUEST_CREATE_HOLD && tl_accept(parser, "NOWAIT");
 }
 
-void tl_parse_alter(struct tl_parser *parser, struct tl_request *request) {
+static void parse_alter(struct tl_parser *parser, struct tl_request *request) {
     if (tl_parse_role(parser, TL_REQUEST_ALTER_ROLE, request)) {
         return;
     }
@@ -110,7 +110,7 @@ void tl_parse_alter(struct tl_parser *parser, struct tl_request *request) {
     tl_parse_options(parser, request->ticket.kind, new_options(parser, request));
 }
 
-void tl_parse_drop(struct tl_parser *parser, struct tl_request *request) {
+static void parse_drop(struct tl_parser *parser, struct tl_request *request) {
     if (tl_parse_role(parser, TL_REQUEST_DROP_ROLE, request)) {
         return;
     }
@@ -118,7 +118,7 @@ void tl_parse_drop(struct tl_parser *parser, struct tl_request *request) {
     if (tl_accept(parser, "SESSION")) {
         request->ticket.kind = TL_REQUEST_DROP_SESSION;
         request->lenient = tl_accept(parser, "IF EXISTS");
-        request->number = tl_parse_integer(parser);
+        request->session_id = (uint64_t)tl_parse_integer(parser);
         return;
     }
     if (tl_accept(parser, "TIME DOMAIN")) {
@@ -157,7 +157,7 @@ static void parse_reports(struct tl_parser *parser, struct tl_request *request, 
     request->report_count = count;
 }
 
-void tl_parse_advance(struct tl_parser *parser, struct tl_request *request) {
+static void parse_advance(struct tl_parser *parser, struct tl_request *request) {
     if (!tl_accept(parser, "HOLD")) {
         parse_reports(parser, request, false);
         return;
@@ -168,19 +168,41 @@ void tl_parse_advance(struct tl_parser *parser, struct tl_request *request) {
     request->time = tl_parse_time(parser);
 }
 
-void tl_parse_close(struct tl_parser *parser, struct tl_request *request) {
+static void parse_close(struct tl_parser *parser, struct tl_request *request) {
     parse_reports(parser, request, true);
 }
 
-void tl_parse_finish(struct tl_parser *parser, struct tl_request *request) {
+static void parse_finish(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_FINISH;
     tl_expect(parser, "WRITE");
     request->time = tl_parse_time(parser);
 }
 
-void tl_parse_bind(struct tl_parser *parser, struct tl_request *request) {
+static void parse_bind(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_BIND;
     request->time = tl_parse_time(parser);
     tl_expect(parser, "TO");
     request->other = tl_parse_time(parser);
 }
+
+const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
+    "Objects",
+    {"CREATE", parse_create, false,
+     "CREATE TIME DOMAIN d (TYPE TIMESTAMP(p)|PG_LSN|COUNTER [, MAX DRIFT|JUMP x]);\n"
+     "CREATE [TEMPORARY] TIMELINE name [(TIME DOMAIN d, POLICY fresh|fast,\n"
+     "    MAX STALENESS x, COLLECTIONS (a, s.*), READ HOLDS on|off, MAX HOLD LAG x)];\n"
+     "CREATE [CONSTANT] COLLECTION name [(TIME DOMAIN d, SINCE t, UPPER t|AUTO,\n"
+     "    RETAIN HISTORY x|FOREVER, INPUTS (a, b), WRITE TIMEOUT x)];\n"
+     "CREATE HOLD name ON (a, b) [AT t|EARLIEST] [(TTL x)] [NOWAIT];\n"
+     "x is a duration such as '1h30m', or ticks\n"},
+    {"ALTER", parse_alter, false,
+     "ALTER TIME DOMAIN|TIMELINE|COLLECTION|HOLD name SET (option, ...);\n"},
+    {"DROP", parse_drop, false,
+     "DROP TIME DOMAIN|TIMELINE|COLLECTION|HOLD [IF EXISTS] name [CASCADE];\n"
+     "DROP SESSION [IF EXISTS] id;            end a session and its holds\n"},
+    {"ADVANCE", parse_advance, false, "ADVANCE COLLECTION a TO|THROUGH t;  ADVANCE HOLD h TO t;\n"},
+    {"CLOSE", parse_close, false, "CLOSE COLLECTION a;\n"});
+
+const struct tl_syntax_group tl_write_syntax =
+    TL_SYNTAX_GROUP("Writes and reclocking", {"FINISH", parse_finish, false, "FINISH WRITE t;\n"},
+                    {"BIND", parse_bind, false, "BIND t TO t;\n"});

@@ -30,7 +30,16 @@ void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request
     request->name = parse_address(parser);
 }
 
-void tl_parse_backup(struct tl_parser *parser, struct tl_request *request) {
+static void parse_backup(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_BACKUP;
-    request->number = tl_accept(parser, "FROM") ? tl_parse_integer(parser) : 0;
+    request->offset = tl_accept(parser, "FROM") ? tl_parse_integer(parser) : 0;
 }
+
+const struct tl_syntax_group tl_cluster_syntax =
+    TL_SYNTAX_GROUP("Cluster",
+                    {NULL, NULL, false,
+                     "ALTER CLUSTER ADD MEMBER 'address';  ALTER CLUSTER DROP MEMBER 'address';\n"
+                     "ALTER CLUSTER TRANSFER LEADER [TO 'address'];\n"
+                     "ALTER CLUSTER ACCEPT CLOCK;             believe a step of the wall clocks\n"},
+                    {"BACKUP", parse_backup, true,
+                     "BACKUP [FROM offset];                   what tideline backup runs\n"});

@@ -61,21 +61,21 @@ void tl_parse_transaction_modes(struct tl_parser *parser);
 /* session.c: the TRANSACTION or WORK that may follow BEGIN, COMMIT or ROLLBACK. */
 void tl_skip_transaction_word(struct tl_parser *parser);
 
-/* Each of these reads a statement after its first keyword. */
+/* The parts of tl_sql_grammar. Each stands at the end of the file that reads its statements. */
+extern const struct tl_syntax_group tl_timestamp_syntax, tl_setting_syntax, tl_object_syntax,
+    tl_transaction_syntax, tl_inspection_syntax, tl_write_syntax, tl_role_syntax, tl_cluster_syntax;
 
-/* catalog.c */
-void tl_parse_create(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_alter(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_drop(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_advance(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_close(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_finish(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_bind(struct tl_parser *parser, struct tl_request *request);
+#define TL_SYNTAX_GROUP(title, ...)         \
+    {                                       \
+        title, (const struct tl_syntax[]) { \
+            __VA_ARGS__, {                  \
+                0                           \
+            }                               \
+        }                                   \
+    }
 
-/* roles.c. The first follows CREATE, ALTER or DROP, and returns false if no ROLE comes next. */
+/* roles.c. It follows CREATE, ALTER or DROP, and returns false if no ROLE comes next. */
 bool tl_parse_role(struct tl_parser *parser, enum tl_request_kind kind, struct tl_request *request);
-void tl_parse_grant(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_revoke(struct tl_parser *parser, struct tl_request *request);
 
 /* history.c. The first two stand after SELECT. */
 bool tl_at_history_query(const struct tl_parser *parser);
@@ -88,19 +88,8 @@ const struct tl_condition *tl_parse_where(struct tl_parser *parser,
 
 /* cluster.c */
 void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_backup(struct tl_parser *parser, struct tl_request *request);
 
 /* query.c */
-void tl_parse_select(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_explain(struct tl_parser *parser, struct tl_request *request);
 void tl_parse_subscribe(struct tl_parser *parser, struct tl_request *request);
-
-/* session.c */
-void tl_parse_set(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_reset(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_show(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_begin(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_commit(struct tl_parser *parser, struct tl_request *request);
-void tl_parse_rollback(struct tl_parser *parser, struct tl_request *request);
 
 #endif

@@ -2,34 +2,25 @@
 
 #include "sql/grammar.h"
 
-static const struct statement {
-    const char *start;
-    void (*parse)(struct tl_parser *parser, struct tl_request *request);
-    bool unlisted; /* a synonym, or not for people: left out of error messages */
-} statements[] = {
-    {"SELECT", tl_parse_select, false},
-    {"SHOW", tl_parse_show, false},
-    {"SET", tl_parse_set, false},
-    {"RESET", tl_parse_reset, false},
-    {"CREATE", tl_parse_create, false},
-    {"ALTER", tl_parse_alter, false},
-    {"DROP", tl_parse_drop, false},
-    {"ADVANCE", tl_parse_advance, false},
-    {"CLOSE", tl_parse_close, false},
-    {"BEGIN", tl_parse_begin, false},
-    {"COMMIT", tl_parse_commit, false},
-    {"ROLLBACK", tl_parse_rollback, false},
-    {"EXPLAIN", tl_parse_explain, false},
-    {"SUBSCRIBE", tl_parse_subscribe, false},
-    {"FINISH", tl_parse_finish, false},
-    {"BIND", tl_parse_bind, false},
-    {"GRANT", tl_parse_grant, false},
-    {"REVOKE", tl_parse_revoke, false},
-    {"BACKUP", tl_parse_backup, true},
-    {"END", tl_parse_commit, true},
-    {"START TRANSACTION", tl_parse_begin, true},
-    {"ABORT", tl_parse_rollback, true},
-};
+const struct tl_syntax_group *const tl_sql_grammar[] = {
+    &tl_timestamp_syntax,   &tl_setting_syntax,    &tl_object_syntax,
+    &tl_transaction_syntax, &tl_inspection_syntax, &tl_write_syntax,
+    &tl_role_syntax,        &tl_cluster_syntax,    NULL};
+
+/* The entry whose keywords come next, or NULL. With `noting`, an error lists those passed over. */
+static const struct tl_syntax *find_syntax(struct tl_parser *parser, bool noting) {
+    for (const struct tl_syntax_group *const *group = tl_sql_grammar; *group != NULL; group++) {
+        for (const struct tl_syntax *entry = (*group)->entries; entry->synopsis != NULL; entry++) {
+            if (entry->start != NULL && tl_at(parser, entry->start)) {
+                return entry;
+            }
+            if (entry->start != NULL && noting && !entry->unlisted) {
+                tl_note_expected(parser, entry->start);
+            }
+        }
+    }
+    return NULL;
+}
 
 static void check_encoding(struct tl_parser *parser) {
     struct tl_str text = parser->text;
@@ -45,12 +36,11 @@ static void check_encoding(struct tl_parser *parser) {
 }
 
 void tl_parse_request(struct tl_parser *parser, struct tl_request *request) {
-    for (size_t i = 0; i < TL_COUNT(statements); i++) {
-        const struct statement *statement = &statements[i];
-        if ((statement->unlisted ? tl_skip : tl_accept)(parser, statement->start)) {
-            statement->parse(parser, request);
-            return;
-        }
+    const struct tl_syntax *syntax = find_syntax(parser, true);
+    if (syntax != NULL) {
+        tl_skip(parser, syntax->start);
+        syntax->parse(parser, request);
+        return;
     }
     tl_unsupported(parser, "SAVEPOINT", "savepoints");
     tl_unexpected(parser, NULL);
@@ -81,12 +71,11 @@ void tl_parse_end(struct tl_parser *parser) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
                   "expected one statement, found a second: send them one at a time");
     }
-    for (size_t i = 0; i < TL_COUNT(statements); i++) {
-        if (tl_at(parser, statements[i].start)) {
-            tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
-                      "expected the end of the statement, found %s: is a semicolon missing?",
-                      statements[i].start);
-        }
+    const struct tl_syntax *next = find_syntax(parser, false);
+    if (next != NULL) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
+                  "expected the end of the statement, found %s: is a semicolon missing?",
+                  next->start);
     }
     tl_unexpected(parser, "the end of the statement");
 }

@@ -26,10 +26,10 @@ static void parse_timeline_argument(struct tl_parser *parser, struct tl_request 
 
 static void parse_next(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_NEXT;
-    request->number = 1;
+    request->count = 1;
     tl_expect(parser, "(");
     if (!tl_accept(parser, ")")) {
-        request->number = tl_parse_integer(parser);
+        request->count = tl_parse_integer(parser);
         parse_timeline_argument(parser, request);
     }
     request->tracked = tl_accept(parser, "FOR");
@@ -81,7 +81,7 @@ static void parse_expression(struct tl_parser *parser, struct tl_request *reques
     int outcomes = tl_parse_comparison(parser);
     if (outcomes != 0) {
         request->ticket.kind = TL_REQUEST_COMPARE;
-        request->number = outcomes;
+        request->comparison = outcomes;
         request->time = time;
         request->other = tl_parse_time(parser);
     } else if (alone && time->form == TL_TIME_TS) {
@@ -92,7 +92,7 @@ static void parse_expression(struct tl_parser *parser, struct tl_request *reques
         }
     } else if (alone && time->form == TL_TIME_INTEGER) {
         request->ticket.kind = TL_REQUEST_ECHO;
-        request->number = time->ticks;
+        request->integer = time->ticks;
     } else {
         request->ticket.kind = TL_REQUEST_EVALUATE;
         request->time = time;
@@ -104,7 +104,7 @@ static void parse_expression(struct tl_parser *parser, struct tl_request *reques
     }
 }
 
-void tl_parse_select(struct tl_parser *parser, struct tl_request *request) {
+static void parse_select(struct tl_parser *parser, struct tl_request *request) {
     if (!tl_at(parser, "next_ts") && tl_at_history_query(parser)) {
         tl_parse_history_query(parser, false, request);
     } else if (tl_at(parser, "*")) {
@@ -125,7 +125,7 @@ void tl_parse_select(struct tl_parser *parser, struct tl_request *request) {
     }
 }
 
-void tl_parse_explain(struct tl_parser *parser, struct tl_request *request) {
+static void parse_explain(struct tl_parser *parser, struct tl_request *request) {
     if (tl_skip(parser, "ANALYZE SELECT")) {
         tl_parse_history_query(parser, true, request);
     } else if (tl_accept(parser, "TIMESTAMP")) {
@@ -144,3 +144,21 @@ void tl_parse_subscribe(struct tl_parser *parser, struct tl_request *request) {
     tl_skip(parser, "TO");
     request->names = tl_parse_collections(parser);
 }
+
+const struct tl_syntax_group tl_timestamp_syntax = TL_SYNTAX_GROUP(
+    "Timestamps",
+    {"SELECT", parse_select, false,
+     "SELECT ts(['timeline']);                           one to read at\n"
+     "SELECT next_ts([n [, 'timeline']]) [FOR a, b];     n to write at\n"
+     "SELECT finalize(t [, 'timeline']);                 make all later ones at least t\n"
+     "SELECT ts() FROM a, b [AS OF [AT LEAST] t | AS OF HOLD name] [NOWAIT];\n"
+     "SELECT reclock(t, 'domain');  SELECT t;  SELECT t < t;\n"
+     "t is '2026-12-25 08:00:00', '16/B374D848', 42, ts() or now(), [::domain] [+ '5s']\n"});
+
+const struct tl_syntax_group tl_inspection_syntax =
+    TL_SYNTAX_GROUP("Inspection",
+                    {"EXPLAIN", parse_explain, false,
+                     "EXPLAIN TIMESTAMP FOR SELECT ts() FROM a;  EXPLAIN COMPACTION FOR a;\n"
+                     "[EXPLAIN ANALYZE] SELECT columns FROM history.holds|frontiers|waits\n"
+                     "    [WHERE ...] [ORDER BY ...] [LIMIT n];\n"},
+                    {"SUBSCRIBE", tl_parse_subscribe, false, "SUBSCRIBE TO a, b;\n"});

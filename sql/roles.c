@@ -47,15 +47,15 @@ static size_t parse_choice(struct tl_parser *parser, const char *const *choices,
     return 0;
 }
 
-static void parse_grant(struct tl_parser *parser, struct tl_request *request,
-                        const char *preposition) {
+static void parse_privileges(struct tl_parser *parser, struct tl_request *request,
+                             const char *preposition) {
     if (tl_accept(parser, "ALL")) {
         tl_skip(parser, "PRIVILEGES");
-        request->number = TL_MAY_ALL;
+        request->privileges = TL_MAY_ALL;
     } else {
         do {
-            request->number |= INT64_C(1) << parse_choice(parser, tl_privilege_names,
-                                                          TL_COUNT(tl_privilege_names));
+            request->privileges |= INT64_C(1) << parse_choice(parser, tl_privilege_names,
+                                                              TL_COUNT(tl_privilege_names));
         } while (tl_accept(parser, ","));
     }
     tl_expect(parser, "ON");
@@ -69,12 +69,20 @@ static void parse_grant(struct tl_parser *parser, struct tl_request *request,
     request->name = tl_parse_name(parser, TL_NAME_PLAIN);
 }
 
-void tl_parse_grant(struct tl_parser *parser, struct tl_request *request) {
+static void parse_grant(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_GRANT;
-    parse_grant(parser, request, "TO");
+    parse_privileges(parser, request, "TO");
 }
 
-void tl_parse_revoke(struct tl_parser *parser, struct tl_request *request) {
+static void parse_revoke(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_REVOKE;
-    parse_grant(parser, request, "FROM");
+    parse_privileges(parser, request, "FROM");
 }
+
+const struct tl_syntax_group tl_role_syntax = TL_SYNTAX_GROUP(
+    "Roles",
+    {NULL, NULL, false, "CREATE ROLE r PASSWORD 'p';  ALTER ROLE r PASSWORD 'p';  DROP ROLE r;\n"},
+    {"GRANT", parse_grant, false,
+     "GRANT ALL|WRITE|ADVANCE|USAGE|HOLD|MANAGE|ADMIN [, ...]\n"
+     "    ON CLUSTER|TIME DOMAIN d|COLLECTION a|TIMELINE name TO r;\n"},
+    {"REVOKE", parse_revoke, false, "REVOKE ... ON ... FROM r;\n"});

@@ -2,49 +2,6 @@
 
 #include "timeline/history_query.h"
 
-/* A kind that is not here is a SELECT. */
-static const char *const tags[TL_REQUEST_KINDS] = {
-    [TL_REQUEST_PING] = "",
-    [TL_REQUEST_FINISH] = "FINISH WRITE",
-    [TL_REQUEST_BIND] = "BIND",
-    [TL_REQUEST_EXPLAIN_TIMESTAMP] = "EXPLAIN",
-    [TL_REQUEST_EXPLAIN_COMPACTION] = "EXPLAIN",
-    [TL_REQUEST_ADVANCE] = "ADVANCE COLLECTION",
-    [TL_REQUEST_CLOSE] = "CLOSE COLLECTION",
-    [TL_REQUEST_WATCH] = "SUBSCRIBE",
-    [TL_REQUEST_CREATE_DOMAIN] = "CREATE TIME DOMAIN",
-    [TL_REQUEST_CREATE_TIMELINE] = "CREATE TIMELINE",
-    [TL_REQUEST_CREATE_COLLECTION] = "CREATE COLLECTION",
-    [TL_REQUEST_CREATE_HOLD] = "CREATE HOLD",
-    [TL_REQUEST_ALTER_DOMAIN] = "ALTER TIME DOMAIN",
-    [TL_REQUEST_ALTER_TIMELINE] = "ALTER TIMELINE",
-    [TL_REQUEST_ALTER_COLLECTION] = "ALTER COLLECTION",
-    [TL_REQUEST_ALTER_HOLD] = "ALTER HOLD",
-    [TL_REQUEST_DROP_DOMAIN] = "DROP TIME DOMAIN",
-    [TL_REQUEST_DROP_TIMELINE] = "DROP TIMELINE",
-    [TL_REQUEST_DROP_COLLECTION] = "DROP COLLECTION",
-    [TL_REQUEST_DROP_HOLD] = "DROP HOLD",
-    [TL_REQUEST_DROP_SESSION] = "DROP SESSION",
-    [TL_REQUEST_ADVANCE_HOLD] = "ADVANCE HOLD",
-    [TL_REQUEST_SET] = "SET",
-    [TL_REQUEST_RESET] = "RESET",
-    [TL_REQUEST_SHOW_SETTING] = "SHOW",
-    [TL_REQUEST_SHOW] = "SHOW",
-    [TL_REQUEST_CREATE_ROLE] = "CREATE ROLE",
-    [TL_REQUEST_ALTER_ROLE] = "ALTER ROLE",
-    [TL_REQUEST_DROP_ROLE] = "DROP ROLE",
-    [TL_REQUEST_GRANT] = "GRANT",
-    [TL_REQUEST_REVOKE] = "REVOKE",
-    [TL_REQUEST_ADD_MEMBER] = "ALTER CLUSTER",
-    [TL_REQUEST_DROP_MEMBER] = "ALTER CLUSTER",
-    [TL_REQUEST_TRANSFER_LEADER] = "ALTER CLUSTER",
-    [TL_REQUEST_ACCEPT_CLOCK] = "ALTER CLUSTER",
-    [TL_REQUEST_BACKUP] = "BACKUP",
-    [TL_REQUEST_BEGIN] = "BEGIN",
-    [TL_REQUEST_COMMIT] = "COMMIT",
-    [TL_REQUEST_ROLLBACK] = "ROLLBACK",
-};
-
 static struct tl_table empty_table(const struct tl_reply *reply, struct tl_arena *arena) {
     return tl_table_of(arena, tl_request_columns(&(struct tl_request){.ticket = reply->ticket}));
 }
@@ -103,7 +60,7 @@ void tl_sql_rows(const struct tl_reply *reply, struct tl_arena *arena, struct tl
         note_stale_reports(reply, arena, rows);
     }
     bool explains = rows->table.columns == tl_scan_report_columns.items;
-    rows->tag = explains ? "EXPLAIN" : tags[reply->ticket.kind];
+    rows->tag = explains ? "EXPLAIN" : tl_request_rules[reply->ticket.kind].tag;
     if (rows->tag == NULL) {
         rows->tag = tl_arena_format(arena, "SELECT %zu", tl_table_rows(&rows->table));
     }

@@ -86,7 +86,7 @@ static void parse_setting_value(struct tl_parser *parser, struct tl_request *req
         parse_isolation(parser, request);
     } else if (request->setting == TL_SETTING_STATEMENT_TIMEOUT ||
                request->setting == TL_SETTING_IDLE_TIMEOUT) {
-        request->number = parse_timeout_ns(parser);
+        request->duration_ns = parse_timeout_ns(parser);
     } else if (request->setting == TL_SETTING_APPLICATION_NAME) {
         request->name = parse_application(parser);
     } else {
@@ -125,7 +125,7 @@ void tl_parse_transaction_modes(struct tl_parser *parser) {
     }
 }
 
-void tl_parse_set(struct tl_parser *parser, struct tl_request *request) {
+static void parse_set(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_SET;
     request->temporary =
         tl_at(parser, "LOCAL idle_in_transaction_session_timeout") && tl_skip(parser, "LOCAL");
@@ -146,12 +146,12 @@ void tl_parse_set(struct tl_parser *parser, struct tl_request *request) {
     parse_setting_value(parser, request);
 }
 
-void tl_parse_reset(struct tl_parser *parser, struct tl_request *request) {
+static void parse_reset(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_RESET;
     request->setting = tl_accept(parser, "ALL") ? TL_SETTING_ALL : parse_setting(parser);
 }
 
-void tl_parse_show(struct tl_parser *parser, struct tl_request *request) {
+static void parse_show(struct tl_parser *parser, struct tl_request *request) {
     static const char *const listings[] = {
         [TL_LIST_DOMAINS] = "TIME DOMAINS",    [TL_LIST_TIMELINES] = "TIMELINES",
         [TL_LIST_COLLECTIONS] = "COLLECTIONS", [TL_LIST_HOLDS] = "HOLDS",
@@ -182,7 +182,7 @@ void tl_skip_transaction_word(struct tl_parser *parser) {
     }
 }
 
-void tl_parse_begin(struct tl_parser *parser, struct tl_request *request) {
+static void parse_begin(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_BEGIN;
     tl_skip_transaction_word(parser);
     tl_parse_transaction_modes(parser);
@@ -192,13 +192,32 @@ void tl_parse_begin(struct tl_parser *parser, struct tl_request *request) {
     }
 }
 
-void tl_parse_commit(struct tl_parser *parser, struct tl_request *request) {
+static void parse_commit(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_COMMIT;
     tl_skip_transaction_word(parser);
 }
 
-void tl_parse_rollback(struct tl_parser *parser, struct tl_request *request) {
+static void parse_rollback(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_ROLLBACK;
     tl_skip_transaction_word(parser);
     tl_unsupported(parser, "TO", "savepoints");
 }
+
+const struct tl_syntax_group tl_setting_syntax =
+    TL_SYNTAX_GROUP("Listings and settings",
+                    {"SHOW", parse_show, false,
+                     "SHOW TIME DOMAINS|TIMELINES|COLLECTIONS|HOLDS|WRITES|SESSIONS|MEMBERS|ROLES\n"
+                     "    [LIKE 'a%'];\n"
+                     "SHOW setting|ALL;\n"},
+                    {"SET", parse_set, false,
+                     "SET timeline|session_timeline|transaction_isolation|statement_timeout|\n"
+                     "    application_name|idle_in_transaction_session_timeout = value;\n"},
+                    {"RESET", parse_reset, false, "RESET setting|ALL;\n"});
+
+const struct tl_syntax_group tl_transaction_syntax = TL_SYNTAX_GROUP(
+    "Transactions", {"BEGIN", parse_begin, false, "BEGIN [ACQUIRE READ HOLDS (a, b)];\n"},
+    {"COMMIT", parse_commit, false, "COMMIT;\n"},
+    {"ROLLBACK", parse_rollback, false, "ROLLBACK;\n"},
+    {"START TRANSACTION", parse_begin, true, "START TRANSACTION;    as BEGIN\n"},
+    {"END", parse_commit, true, "END;                  as COMMIT\n"},
+    {"ABORT", parse_rollback, true, "ABORT;                as ROLLBACK\n"});

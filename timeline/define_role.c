@@ -148,9 +148,9 @@ static bool check_grant(struct tl_call *call, const struct tl_account *account) 
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
     unsigned valid = applicable(request->scope);
-    if (request->number != TL_MAY_ALL && ((unsigned)request->number & ~valid) != 0) {
+    if (request->privileges != TL_MAY_ALL && ((unsigned)request->privileges & ~valid) != 0) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "%s means nothing ON %s, which takes %s",
-                         tl_privileges_text(engine, (unsigned)request->number & ~valid),
+                         tl_privileges_text(engine, (unsigned)request->privileges & ~valid),
                          tl_grant_scope_names[request->scope], tl_privileges_text(engine, valid));
     }
     for (size_t i = 0; i < request->names.count; i++) {
@@ -188,7 +188,7 @@ static void change_grant(struct tl_call *call, struct tl_account *account, struc
     enum tl_grant_scope scope = call->request->scope;
     const struct tl_domain *domain = scope == TL_ON_DOMAIN ? tl_domain_find(engine, name) : NULL;
     name = domain != NULL ? tl_str_of(domain->label.name) : name; /* it may have been an alias */
-    unsigned named = (unsigned)call->request->number & applicable(scope);
+    unsigned named = (unsigned)call->request->privileges & applicable(scope);
     unsigned before = tl_account_granted(account, scope, name);
     bool granting = call->request->ticket.kind == TL_REQUEST_GRANT;
     tl_account_set_granted(account, scope, name, granting ? before | named : before & ~named);

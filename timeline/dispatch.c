@@ -37,84 +37,23 @@ void tl_engine_continue(struct tl_engine *engine, struct tl_session *session,
     }
 }
 
-static bool run_cancel(struct tl_call *call) {
-    tl_engine_cancel(call->engine, call->session, (uint64_t)call->request->number);
+bool tl_run_cancel(struct tl_call *call) {
+    tl_engine_cancel(call->engine, call->session, call->request->cancelled_id);
     return true;
 }
 
 /* A node answers these before they get here. */
-static bool run_history(struct tl_call *call) {
+bool tl_run_history(struct tl_call *call) {
     return TL_REFUSE(call, INVALID_ARGUMENT, "this engine keeps no history");
 }
 
-static bool run_ping(struct tl_call *call) {
+bool tl_run_ping(struct tl_call *call) {
     (void)call;
     return true;
 }
 
-/* LASTING marks the statements whose effect a ROLLBACK might be expected to undo. */
-enum { PASSING, LASTING };
-
-static const struct {
-    tl_handler *run;
-    int effect;
-} kinds[TL_REQUEST_KINDS] = {
-    [TL_REQUEST_PING] = {run_ping, PASSING},
-    [TL_REQUEST_HELLO] = {tl_run_hello, PASSING},
-    [TL_REQUEST_BYE] = {tl_run_bye, PASSING},
-    [TL_REQUEST_DISCARD] = {run_ping, PASSING},
-    [TL_REQUEST_CANCEL] = {run_cancel, PASSING},
-    [TL_REQUEST_TS] = {tl_run_ts, PASSING},
-    [TL_REQUEST_NEXT] = {tl_run_next, LASTING},
-    [TL_REQUEST_FINALIZE] = {tl_run_finalize, LASTING},
-    [TL_REQUEST_FINISH] = {tl_run_finish, LASTING},
-    [TL_REQUEST_BIND] = {tl_run_bind, LASTING},
-    [TL_REQUEST_RECLOCK] = {tl_run_reclock, PASSING},
-    [TL_REQUEST_READ] = {tl_run_read, PASSING},
-    [TL_REQUEST_ACQUIRE] = {tl_run_read, LASTING},
-    [TL_REQUEST_EXPLAIN_TIMESTAMP] = {tl_run_explain_timestamp, PASSING},
-    [TL_REQUEST_RELEASE] = {tl_run_release, LASTING},
-    [TL_REQUEST_ADVANCE] = {tl_run_advance, LASTING},
-    [TL_REQUEST_CLOSE] = {tl_run_advance, LASTING},
-    [TL_REQUEST_FRONTIERS] = {tl_run_frontiers, PASSING},
-    [TL_REQUEST_WATCH] = {tl_run_watch, PASSING},
-    [TL_REQUEST_EXPLAIN_COMPACTION] = {tl_run_explain_compaction, PASSING},
-    [TL_REQUEST_CREATE_DOMAIN] = {tl_run_create_domain, LASTING},
-    [TL_REQUEST_CREATE_TIMELINE] = {tl_run_create_timeline, LASTING},
-    [TL_REQUEST_CREATE_COLLECTION] = {tl_run_create_collection, LASTING},
-    [TL_REQUEST_CREATE_HOLD] = {tl_run_create_hold, LASTING},
-    [TL_REQUEST_ALTER_DOMAIN] = {tl_run_alter_domain, LASTING},
-    [TL_REQUEST_ALTER_TIMELINE] = {tl_run_alter_timeline, LASTING},
-    [TL_REQUEST_ALTER_COLLECTION] = {tl_run_alter_collection, LASTING},
-    [TL_REQUEST_ALTER_HOLD] = {tl_run_alter_hold, LASTING},
-    [TL_REQUEST_DROP_DOMAIN] = {tl_run_drop_domain, LASTING},
-    [TL_REQUEST_DROP_TIMELINE] = {tl_run_drop_timeline, LASTING},
-    [TL_REQUEST_DROP_COLLECTION] = {tl_run_drop_collection, LASTING},
-    [TL_REQUEST_DROP_HOLD] = {tl_run_drop_hold, LASTING},
-    [TL_REQUEST_DROP_SESSION] = {tl_run_drop_session, LASTING},
-    [TL_REQUEST_ADVANCE_HOLD] = {tl_run_advance_hold, LASTING},
-    [TL_REQUEST_SET] = {tl_run_set, LASTING},
-    [TL_REQUEST_RESET] = {tl_run_reset, LASTING},
-    [TL_REQUEST_SHOW_SETTING] = {tl_run_show_setting, PASSING},
-    [TL_REQUEST_SHOW] = {tl_run_show, PASSING},
-    [TL_REQUEST_CREATE_ROLE] = {tl_run_create_role, LASTING},
-    [TL_REQUEST_ALTER_ROLE] = {tl_run_alter_role, LASTING},
-    [TL_REQUEST_DROP_ROLE] = {tl_run_drop_role, LASTING},
-    [TL_REQUEST_GRANT] = {tl_run_grant, LASTING},
-    [TL_REQUEST_REVOKE] = {tl_run_grant, LASTING},
-    [TL_REQUEST_ADD_MEMBER] = {tl_run_errand, LASTING},
-    [TL_REQUEST_DROP_MEMBER] = {tl_run_errand, LASTING},
-    [TL_REQUEST_TRANSFER_LEADER] = {tl_run_errand, LASTING},
-    [TL_REQUEST_ACCEPT_CLOCK] = {tl_run_errand, LASTING},
-    [TL_REQUEST_BACKUP] = {tl_run_errand, PASSING},
-    [TL_REQUEST_HISTORY] = {run_history, PASSING},
-    [TL_REQUEST_BEGIN] = {tl_run_begin, PASSING},
-    [TL_REQUEST_COMMIT] = {tl_run_commit, PASSING},
-    [TL_REQUEST_ROLLBACK] = {tl_run_rollback, PASSING},
-    [TL_REQUEST_ECHO] = {tl_run_echo, PASSING},
-    [TL_REQUEST_EVALUATE] = {tl_run_evaluate, PASSING},
-    [TL_REQUEST_COMPARE] = {tl_run_compare, PASSING},
-};
+#define HANDLER(kind, handler, ...) handler,
+static tl_handler *const handlers[] = {TL_REQUEST_KIND_LIST(HANDLER)};
 
 static void begin_call(struct tl_engine *engine, struct tl_ticket ticket) {
     if (engine->spent_report != NULL) {
@@ -163,7 +102,8 @@ static void note_activity(struct tl_call *call, bool succeeded) {
         return;
     }
     transaction->used_ns = call->engine->moment.monotonic_ns;
-    if (succeeded && kinds[kind].effect == LASTING && !transaction->had_effects) {
+    if (succeeded && tl_request_rules[kind].lifetime == TL_LIFETIME_LASTING &&
+        !transaction->had_effects) {
         transaction->had_effects = true;
         tl_session_changed(call->session, TL_KEY_TRANSACTION);
     }
@@ -179,15 +119,20 @@ static bool admit(struct tl_call *call) {
            TL_REFUSE(call, UNAVAILABLE, "this session has ended; connect again");
 }
 
+static bool authorize(struct tl_call *call, enum tl_request_kind kind) {
+    if (tl_request_rules[kind].needs == TL_NEEDS_NOTHING) {
+        return kind != TL_REQUEST_HELLO || tl_access_log_in(call);
+    }
+    return tl_access_check_login(call) &&
+           (tl_request_rules[kind].needs == TL_NEEDS_LOGIN || tl_access_check_admin(call));
+}
+
 static bool run(struct tl_call *call) {
     struct tl_ticket ticket = call->request->ticket;
-    TL_ASSERT(!call->session->blocked && kinds[ticket.kind].run != NULL);
+    TL_ASSERT(!call->session->blocked);
     begin_call(call->engine, ticket);
     call->engine->work = 0;
-    bool succeeded =
-        admit(call) &&
-        (ticket.kind == TL_REQUEST_HELLO ? tl_access_log_in(call) : tl_access_check_login(call)) &&
-        kinds[ticket.kind].run(call);
+    bool succeeded = admit(call) && authorize(call, ticket.kind) && handlers[ticket.kind](call);
     note_activity(call, succeeded);
     return succeeded;
 }

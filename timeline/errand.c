@@ -1,5 +1,4 @@
 /* Requests that the node runs, once the engine has let them through. */
-#include "timeline/access.h"
 #include "timeline/handlers.h"
 #include "timeline/job.h"
 #include "timeline/wait.h"
@@ -42,9 +41,6 @@ static bool run_slice(struct tl_call *call, struct tl_wait *wait) {
 }
 
 bool tl_run_errand(struct tl_call *call) {
-    if (call->request->ticket.kind != TL_REQUEST_SHOW && !tl_access_check_admin(call)) {
-        return false;
-    }
     if (call->engine->limits.host == NULL) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "this engine is part of no cluster");
     }

@@ -41,11 +41,11 @@ bool tl_run_compare(struct tl_call *call) {
     tl_need_domain(call->engine, other.domain);
     int order = tl_time_order(place.domain->label.type, left, other.domain->label.type, right);
     int outcome = order < 0 ? TL_LESS : order > 0 ? TL_GREATER : TL_EQUAL;
-    tl_table_bool(tl_reply_table(call), (call->request->number & outcome) != 0);
+    tl_table_bool(tl_reply_table(call), (call->request->comparison & outcome) != 0);
     return true;
 }
 
 bool tl_run_echo(struct tl_call *call) {
-    tl_table_int(tl_reply_table(call), call->request->number);
+    tl_table_int(tl_reply_table(call), call->request->integer);
     return true;
 }

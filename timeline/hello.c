@@ -200,7 +200,7 @@ static void drop_leased(struct tl_engine *engine, struct tl_lease *lease) {
 
 bool tl_run_drop_session(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
-    uint64_t id = (uint64_t)call->request->number;
+    uint64_t id = call->request->session_id;
     struct tl_lease *lease = tl_lease_find(engine, id);
     struct tl_session *session = lease == NULL ? tl_session_find(engine, id) : NULL;
     tl_need_everything(engine);

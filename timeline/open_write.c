@@ -84,7 +84,7 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
                          WRITTEN_MAX);
     }
     tl_need(call->engine, plan->repeated->row.batch);
-    return is_same(plan, call->request->number) ||
+    return is_same(plan, call->request->count) ||
            TL_REFUSE(call, INVALID_ARGUMENT,
                      "this token belongs to the open write at %lld, whose count or collections "
                      "differ; use a new token for each write",
@@ -105,7 +105,7 @@ void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64
     struct tl_write_record record = {
         .domain_id = plan->domain->label.id,
         .first = first,
-        .count = call->request->number,
+        .count = call->request->count,
         .opened_ns = engine->now_ns,
         .served_ns = engine->served_ns,
         .session = call->session->id,

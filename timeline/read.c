@@ -196,7 +196,7 @@ bool tl_run_read(struct tl_call *call) {
 }
 
 bool tl_run_release(struct tl_call *call) {
-    long long number = call->request->number;
+    long long number = (long long)call->request->hold_id;
     struct tl_asset *asset = tl_session_find_asset(call->session, (uint64_t)number);
     if (asset == NULL || asset->kind != TL_ASSET_HOLD) {
         return TL_REFUSE(call, UNKNOWN_OBJECT,

@@ -6,6 +6,7 @@
 #define TL_TIMELINE_REQUEST_H
 
 #include "oracle/type.h"
+#include "timeline/request_kinds.h"
 
 enum { TL_NAME_SIZE_MAX = 255 };
 
@@ -179,89 +180,6 @@ enum tl_listing {
 /* The outcomes that make a comparison true: `<=` is TL_LESS | TL_EQUAL. */
 enum { TL_LESS = 1, TL_EQUAL = 2, TL_GREATER = 4 };
 
-/* Beside each kind, the fields that it uses. */
-enum tl_request_kind {
-    TL_REQUEST_PING,   /* also a statement that is empty or only a comment */
-    TL_REQUEST_STATUS, /* answered by any node */
-    TL_REQUEST_HELLO,  /* hello */
-    TL_REQUEST_BYE,
-    TL_REQUEST_DISCARD, /* confirms what tl_engine_discard() has done */
-    TL_REQUEST_CANCEL,  /* number: the request's id */
-
-    TL_REQUEST_TS,       /* name: the timeline, or empty for the session's */
-    TL_REQUEST_NEXT,     /* name; number: how many; tracked, names, token */
-    TL_REQUEST_FINALIZE, /* name, time */
-    TL_REQUEST_FINISH,   /* time or token */
-
-    TL_REQUEST_BIND,    /* time, other */
-    TL_REQUEST_RECLOCK, /* time; name: the domain */
-
-    TL_REQUEST_READ,               /* names, as_of, time, name, no_wait */
-    TL_REQUEST_ACQUIRE,            /* as READ */
-    TL_REQUEST_EXPLAIN_TIMESTAMP,  /* as READ */
-    TL_REQUEST_RELEASE,            /* number: the hold */
-    TL_REQUEST_ADVANCE,            /* reports */
-    TL_REQUEST_CLOSE,              /* reports without an upper */
-    TL_REQUEST_FRONTIERS,          /* names */
-    TL_REQUEST_WATCH,              /* names; also SUBSCRIBE */
-    TL_REQUEST_EXPLAIN_COMPACTION, /* names */
-
-    /* name, options (never NULL), lenient */
-    TL_REQUEST_CREATE_DOMAIN,
-    TL_REQUEST_CREATE_TIMELINE,   /* temporary */
-    TL_REQUEST_CREATE_COLLECTION, /* constant */
-    TL_REQUEST_CREATE_HOLD,       /* names, as_of, time, no_wait */
-    TL_REQUEST_ALTER_DOMAIN,
-    TL_REQUEST_ALTER_TIMELINE,
-    TL_REQUEST_ALTER_COLLECTION,
-    TL_REQUEST_ALTER_HOLD,
-
-    /* name, lenient, cascade */
-    TL_REQUEST_DROP_DOMAIN,
-    TL_REQUEST_DROP_TIMELINE,
-    TL_REQUEST_DROP_COLLECTION,
-    TL_REQUEST_DROP_HOLD,
-
-    TL_REQUEST_ADVANCE_HOLD, /* name, time */
-    TL_REQUEST_DROP_SESSION, /* number: its id; lenient */
-
-    /* setting, and its value:
-     *   timeline, session_timeline   names
-     *   transaction_isolation        isolation; names, if timelines follow the level
-     *   statement_timeout            number: nanoseconds, or 0 for none
-     *   application_name             name
-     *   idle_in_transaction_…        number, as a timeout; temporary, for SET LOCAL */
-    TL_REQUEST_SET,
-    TL_REQUEST_RESET,        /* setting; also SET ... TO DEFAULT */
-    TL_REQUEST_SHOW_SETTING, /* setting */
-    TL_REQUEST_SHOW,         /* listing; name: the LIKE pattern, whose data is NULL without one */
-
-    TL_REQUEST_CREATE_ROLE, /* name, password, lenient */
-    TL_REQUEST_ALTER_ROLE,  /* name, password, lenient */
-    TL_REQUEST_DROP_ROLE,   /* name, lenient */
-    TL_REQUEST_GRANT,       /* name: the role; number: privileges; scope, names */
-    TL_REQUEST_REVOKE,      /* as GRANT */
-
-    /* The node runs these, and SHOW MEMBERS, once the engine has let them through. */
-    TL_REQUEST_ADD_MEMBER,      /* name: the address */
-    TL_REQUEST_DROP_MEMBER,     /* name */
-    TL_REQUEST_TRANSFER_LEADER, /* name, or empty for any */
-    TL_REQUEST_ACCEPT_CLOCK,
-    TL_REQUEST_BACKUP, /* number: the offset */
-
-    TL_REQUEST_HISTORY, /* query. Any node answers it, without the engine */
-
-    TL_REQUEST_BEGIN, /* names, for ACQUIRE READ HOLDS */
-    TL_REQUEST_COMMIT,
-    TL_REQUEST_ROLLBACK,
-
-    TL_REQUEST_ECHO,     /* number: SELECT of an integer with no cast and no offset */
-    TL_REQUEST_EVALUATE, /* time: SELECT t */
-    TL_REQUEST_COMPARE,  /* time, other; number: TL_LESS, TL_EQUAL and TL_GREATER */
-
-    TL_REQUEST_KINDS
-};
-
 /* Which request a reply answers, and in what shape. It outlives a request that waits. */
 struct tl_ticket {
     uint64_t id;
@@ -273,7 +191,17 @@ struct tl_ticket {
 struct tl_request {
     struct tl_ticket ticket;
     struct tl_str name;
-    int64_t number;
+    union {
+        int64_t count;         /* of timestamps */
+        uint64_t hold_id;      /* to release */
+        uint64_t cancelled_id; /* the request to cancel */
+        uint64_t session_id;   /* to drop */
+        int64_t offset;        /* in a backup */
+        int64_t duration_ns;   /* a timeout's new setting; or 0 for none */
+        int64_t integer;       /* to echo */
+        int64_t privileges;    /* a set of enum tl_privilege */
+        int64_t comparison;    /* a set of TL_LESS, TL_EQUAL and TL_GREATER */
+    };
     int64_t timeout_ns; /* how long it may wait; or 0 for the session's statement_timeout */
     bool progress;      /* after a second's wait, say what for */
     bool no_wait;

@@ -7,10 +7,10 @@
 static void set_idle_timeout(struct tl_call *call) {
     struct tl_settings *settings = &call->session->settings;
     if (!call->request->temporary) {
-        settings->idle_ns = call->request->number;
+        settings->idle_ns = call->request->duration_ns;
         settings->local_idle_ns = TL_UNSET;
     } else if (call->session->transaction.phase != TL_NO_TRANSACTION) {
-        settings->local_idle_ns = call->request->number;
+        settings->local_idle_ns = call->request->duration_ns;
     } else {
         call->engine->reply.notice = "SET LOCAL has no effect outside a transaction";
     }
@@ -69,7 +69,7 @@ bool tl_run_set(struct tl_call *call) {
         return false;
     }
     if (request->setting == TL_SETTING_STATEMENT_TIMEOUT) {
-        settings->timeout_ns = request->number;
+        settings->timeout_ns = request->duration_ns;
     } else if (request->setting == TL_SETTING_IDLE_TIMEOUT) {
         set_idle_timeout(call);
     } else if (request->setting == TL_SETTING_APPLICATION_NAME) {

@@ -186,7 +186,7 @@ static bool plan_next(struct tl_call *call, struct tl_timelines *set, struct tl_
 static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
-    int64_t count = request->number;
+    int64_t count = request->count;
     struct tl_write_plan plan = {0};
     struct tl_timelines set;
     if (!plan_next(call, &set, &plan) || !tl_access_check_domain(call, TL_MAY_WRITE, set.domain) ||

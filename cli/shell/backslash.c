@@ -3,38 +3,24 @@
 #include "cli/text.h"
 #include "cli/words.h"
 #include "sql/lex.h"
+#include "sql/parse.h"
 
-static const char help[] =
-    "Shell\n"
-    "  \\?  this help    \\q  quit    \\format table|csv|json    \\timing [on|off]\n"
-    "  Tab completes, Up and Ctrl-R recall, and Ctrl-C cancels a statement or a line.\n"
-    "Timestamps\n"
-    "  SELECT ts(['timeline']);                one to read at\n"
-    "  SELECT next_ts([n [, 'timeline']]);     n to write at\n"
-    "  SELECT finalize(t [, 'timeline']);      make all later ones at least t\n"
-    "  SELECT ts() FROM a, b [AS OF [AT LEAST] t | AS OF HOLD name] [NOWAIT];\n"
-    "  t is '2026-12-25 08:00:00', '16/B374D848', 42, ts() or now(), [::domain] [+ '5s']\n"
-    "Objects\n"
-    "  CREATE TIME DOMAIN d (TYPE TIMESTAMP(p)|PG_LSN|COUNTER [, MAX DRIFT|JUMP x]);\n"
-    "  CREATE [TEMPORARY] TIMELINE name [(TIME DOMAIN d, POLICY fresh|fast,\n"
-    "      MAX STALENESS x, COLLECTIONS (a, s.*), READ HOLDS on|off, MAX HOLD LAG x)];\n"
-    "  CREATE [CONSTANT] COLLECTION name [(TIME DOMAIN d, SINCE t, UPPER t,\n"
-    "      RETAIN HISTORY x|FOREVER, INPUTS (a, b))];\n"
-    "  CREATE HOLD name ON (a, b) [AT t|EARLIEST] [(TTL x)] [NOWAIT];\n"
-    "  ALTER TIME DOMAIN|TIMELINE|COLLECTION|HOLD name SET (option, ...);\n"
-    "  DROP TIME DOMAIN|TIMELINE|COLLECTION|HOLD [IF EXISTS] name [CASCADE];\n"
-    "  ADVANCE COLLECTION a TO|THROUGH t;  CLOSE COLLECTION a;  ADVANCE HOLD h TO t;\n"
-    "  x is a duration such as '1h30m', or ticks\n"
-    "Session\n"
-    "  SET timeline|transaction_isolation|statement_timeout = value;  RESET ALL;\n"
-    "  BEGIN [ACQUIRE READ HOLDS (a, b)];  COMMIT;  ROLLBACK;\n"
-    "Cluster\n"
-    "  ALTER CLUSTER ACCEPT CLOCK;             believe a step of the wall clocks\n"
-    "  DROP SESSION [IF EXISTS] id;            end a session and its holds\n"
-    "Inspection\n"
-    "  SHOW TIME DOMAINS|TIMELINES|COLLECTIONS|HOLDS|SESSIONS|MEMBERS [LIKE 'a%'];\n"
-    "  SHOW ALL;  EXPLAIN TIMESTAMP FOR SELECT ts() FROM a;\n"
-    "  EXPLAIN COMPACTION FOR a;  SUBSCRIBE TO a, b;\n";
+static void print_help(FILE *out) {
+    fputs("Shell\n"
+          "  \\?  this help    \\q  quit    \\format table|csv|json    \\timing [on|off]\n"
+          "  Tab completes, Up and Ctrl-R recall, and Ctrl-C cancels a statement or a line.\n",
+          out);
+    for (const struct tl_syntax_group *const *group = tl_sql_grammar; *group != NULL; group++) {
+        fprintf(out, "%s\n", (*group)->title);
+        for (const struct tl_syntax *entry = (*group)->entries; entry->synopsis != NULL; entry++) {
+            for (const char *line = entry->synopsis; *line != '\0';) {
+                int size = (int)strcspn(line, "\n");
+                fprintf(out, "  %.*s\n", size, line);
+                line += size + (line[size] == '\n');
+            }
+        }
+    }
+}
 
 /* A command's name and its argument, which may be empty. */
 struct command {
@@ -97,7 +83,7 @@ bool tl_shell_backslash(struct tl_shell *shell, struct tl_str line, struct tl_fa
         return set_timing(shell, command.argument, fault);
     }
     if (tl_choose(helps, command.name, &which)) {
-        fputs(help, tl_shell_remarks(shell));
+        print_help(tl_shell_remarks(shell));
         return true;
     }
     if (tl_choose(quits, command.name, &which)) {

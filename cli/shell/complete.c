@@ -6,13 +6,10 @@
 #include "base/characters.h"
 #include "cli/shell/signals.h"
 #include "sql/lex.h"
+#include "sql/parse.h"
 
 /* The prompt is frozen while it waits. */
 enum { LOOKUP_TIMEOUT_MS = 1000 };
-
-static const char first_words[] =
-    "ADVANCE ALTER BEGIN BIND CLOSE COMMIT CREATE DROP EXPLAIN FINISH GRANT RESET REVOKE "
-    "ROLLBACK SELECT SET SHOW SUBSCRIBE \\format \\q \\timing";
 
 static const char later_words[] =
     "ACCEPT ACQUIRE ALL AS AT AUTO CASCADE CLOCK CLUSTER COLLECTION COLLECTIONS COMPACTION "
@@ -53,6 +50,15 @@ static void offer_keywords(struct tl_completions *all, const char *list) {
         struct tl_str word = {list, strcspn(list, " ")};
         offer(all, lower ? lowered(&all->arena, word) : tl_arena_copy(&all->arena, word).data);
         list += word.size + (list[word.size] == ' ');
+    }
+}
+
+static void offer_first_words(struct tl_completions *all) {
+    offer_keywords(all, "\\format \\q \\timing");
+    for (const struct tl_syntax_group *const *group = tl_sql_grammar; *group != NULL; group++) {
+        for (const struct tl_syntax *entry = (*group)->entries; entry->synopsis != NULL; entry++) {
+            offer_keywords(all, entry->start == NULL || entry->unlisted ? "" : entry->start);
+        }
     }
 }
 
@@ -157,7 +163,7 @@ struct tl_completions tl_complete(struct tl_client *client, struct tl_str line, 
     struct tl_completions all = {0};
     all.typed = tl_arena_copy(&all.arena, (struct tl_str){line.data + start, line.size - start});
     if (before == 0 ? !continued : line.data[before - 1] == ';') {
-        offer_keywords(&all, first_words);
+        offer_first_words(&all);
     } else {
         offer_keywords(&all, later_words);
         for (size_t i = 0; i < TL_COUNT(listings); i++) {

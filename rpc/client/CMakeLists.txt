@@ -1,4 +1,6 @@
 tl_layer(tl_client USES tl_oracle tl_wire tl_net)
+# The parser says which statements may be repeated. It calls nothing of the engine.
+target_link_libraries(tl_client PRIVATE tl_sql)
 
 # Programs write <tideline.h>, as they do once it is installed.
 set(public ${PROJECT_BINARY_DIR}/include)
@@ -8,7 +10,7 @@ target_include_directories(tl_client PUBLIC ${public})
 
 # The same objects make the shared library. Only names marked TL_API are visible in it.
 add_library(tideline_shared SHARED $<TARGET_OBJECTS:tl_client>)
-target_link_libraries(tideline_shared PRIVATE tl_oracle tl_wire tl_net)
+target_link_libraries(tideline_shared PRIVATE tl_sql tl_oracle tl_wire tl_net)
 # A look-up's thread may outlive its client, so dlclose() must leave the code in place.
 target_link_options(tideline_shared PRIVATE LINKER:-z,nodelete
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,4 +1,4 @@
-/* What a statement can do, as far as its first keywords show. */
+/* What a statement can do, by the server's own grammar. */
 #ifndef TL_RPC_CLIENT_EFFECT_H
 #define TL_RPC_CLIENT_EFFECT_H
 
@@ -14,6 +14,8 @@ enum tl_core_effect {
     TL_EFFECT_ANY,
 };
 
+/* A newer server may take a statement that this grammar does not. That one counts as the kind that
+ * the parser had come to, or as TL_EFFECT_ANY if it had come to none. */
 enum tl_core_effect tl_core_effect_of(const char *statement);
 
 #endif

@@ -35,10 +35,9 @@ static bool terminate_backend(struct tl_pg *pg, int64_t process, struct tl_rows 
                             (long long)process);
         return true;
     }
-    const struct tl_reply *reply =
-        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_DROP_SESSION,
-                                              .number = (int64_t)session,
-                                              .lenient = true});
+    const struct tl_reply *reply = tl_pg_execute(
+        pg, (struct tl_request){
+                .ticket.kind = TL_REQUEST_DROP_SESSION, .session_id = session, .lenient = true});
     return reply->shape != TL_SHAPE_FAULT || tl_pg_fail(pg, reply->fault);
 }
 

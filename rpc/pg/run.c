@@ -177,21 +177,9 @@ static void follow_settings(struct tl_pg *pg, const struct tl_request *request) 
 
 /* Whether it asks nothing that only a leader knows. */
 static bool is_for_standby(const struct tl_request *request) {
-    switch (request->ticket.kind) {
-    case TL_REQUEST_PING:
-    case TL_REQUEST_ECHO:
-    case TL_REQUEST_COMMIT:
-    case TL_REQUEST_ROLLBACK:
-        return true;
-    case TL_REQUEST_BEGIN:
-        return request->names.count == 0;
-    case TL_REQUEST_SET:
-    case TL_REQUEST_RESET:
-        return request->setting == TL_SETTING_APPLICATION_NAME ||
-               request->setting == TL_SETTING_ALL;
-    default:
-        return false;
-    }
+    return tl_request_rules[request->ticket.kind].node == TL_RUNS_ON_ANY_NODE &&
+           request->names.count == 0 &&
+           (request->setting == TL_SETTING_ALL || request->setting == TL_SETTING_APPLICATION_NAME);
 }
 
 static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
@@ -216,7 +204,7 @@ static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
         reply.shape = TL_SHAPE_FAULT;
         reply.fault = &fault;
     } else if (kind == TL_REQUEST_ECHO) {
-        tl_table_int(&table, request->number);
+        tl_table_int(&table, request->integer);
         reply.shape = TL_SHAPE_TABLE;
         reply.table = &table;
     } else if (kind == TL_REQUEST_BEGIN || kind == TL_REQUEST_COMMIT ||

@@ -45,7 +45,7 @@ static bool read_finalize(struct tl_reading *reading) {
 }
 
 static bool read_number(struct tl_reading *reading) {
-    reading->request->number = (int64_t)reading->params[0].via.u64;
+    reading->request->hold_id = reading->params[0].via.u64; /* or, in its place, cancelled_id */
     return reading->params[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER ||
            tl_param_wrong(reading, "the parameter", "an unsigned integer");
 }
@@ -97,9 +97,9 @@ static bool read_writing(struct tl_reading *reading) {
 }
 
 static bool read_next(struct tl_reading *reading) {
-    reading->request->number = 1;
+    reading->request->count = 1;
     return read_timeline(reading) &&
-           tl_param_natural(reading, &reading->params[1], "n", &reading->request->number) &&
+           tl_param_natural(reading, &reading->params[1], "n", &reading->request->count) &&
            (reading->options == NULL || read_writing(reading));
 }
 

@@ -72,7 +72,7 @@ static bool run_call(struct stage *stage, struct actor *actor, struct tl_str nam
         if (tl_str_is(name, calls[i].name)) {
             int64_t number = strtoll(argument.data, NULL, 10);
             stage_request(stage, actor,
-                          (struct tl_request){.ticket.kind = calls[i].kind, .number = number});
+                          (struct tl_request){.ticket.kind = calls[i].kind, .integer = number});
             return true;
         }
     }

@@ -166,7 +166,7 @@ void stage_request(struct stage *stage, struct actor *actor, struct tl_request r
     }
     /* As a node does for a `cancel` that is queued behind a `next`. */
     if (request.ticket.kind == TL_REQUEST_CANCEL && tl_engine_is_blocked(actor->session)) {
-        tl_engine_cancel(stage->engine, actor->session, (uint64_t)request.number);
+        tl_engine_cancel(stage->engine, actor->session, request.cancelled_id);
         stage_settle(stage);
     }
     request.ticket.id = ++actor->last_id;

@@ -91,7 +91,7 @@ static void describe(struct tl_buf *out, const struct tl_request *request) {
     tl_buf_printf(out, "%s%s%s%s", as_of[request->as_of], settings[request->setting],
                   levels[request->isolation], listings[request->listing]);
     describe_text(out, "name", request->name);
-    describe_number(out, "number", request->number);
+    describe_number(out, "number", request->integer);
     describe_names(out, request->names);
     describe_time(out, "time", request->time);
     describe_time(out, "other", request->other);

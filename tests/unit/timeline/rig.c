@@ -99,13 +99,13 @@ static const struct tl_reply *run_call(struct rig *rig, struct client *client,
     struct tl_request request = {.ticket = {.id = (uint64_t)op->serial, .kind = TL_REQUEST_CANCEL},
                                  .hello = &hello};
     if (op->kind == OP_CANCEL) {
-        request.number = call->op.serial;
+        request.cancelled_id = (uint64_t)call->op.serial;
     } else if (op->kind == OP_UNWATCH) {
-        request.number = client->watch;
+        request.cancelled_id = (uint64_t)client->watch;
         client->watched = 0;
     } else if (op->kind == OP_RELEASE) {
         request.ticket.kind = TL_REQUEST_RELEASE;
-        request.number = (int64_t)call->hold;
+        request.hold_id = call->hold;
         rig_keep_piece(client, (struct tl_piece){.key = call->hold});
         call->hold = 0;
     } else {
