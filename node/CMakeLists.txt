@@ -1,4 +1,4 @@
-tl_layer(tl_node USES tl_raft tl_history tl_rpc_server tl_pg PkgConfig::OPENSSL)
+tl_layer(tl_node USES tl_raft tl_history tl_frontend PkgConfig::OPENSSL)
 target_link_libraries(tl_node PRIVATE tl_http PkgConfig::JANSSON)
 
 file(GLOB page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)

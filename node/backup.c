@@ -5,8 +5,8 @@
  * holds all that any leader had acknowledged when it was asked for. */
 #include <openssl/evp.h>
 
+#include "node/backend.h"
 #include "node/backup_file.h"
-#include "node/host.h"
 
 enum { COPIES_MAX = 2, PIECE_BYTES = 96 * 1024, PIECE_TEXT_BYTES = PIECE_BYTES / 3 * 4 + 1 };
 
@@ -19,24 +19,24 @@ struct tl_backup {
     int64_t read_ns;
 };
 
-void tl_backup_forget(struct tl_link *link) {
-    if (link->backup != NULL) {
-        tl_backup_draft_free(&link->backup->draft);
-        free(link->backup);
-        link->backup = NULL;
+void tl_backup_forget(struct tl_channel *channel) {
+    if (channel->backup != NULL) {
+        tl_backup_draft_free(&channel->backup->draft);
+        free(channel->backup);
+        channel->backup = NULL;
     }
 }
 
 static bool make_room(struct tl_node *node, struct tl_fault *fault) {
     size_t copies = 0;
-    struct tl_link *idlest = NULL;
-    const struct tl_link_entry *entry;
-    TAILQ_FOREACH (entry, &node->lists[TL_LINKS_ALL], next) {
-        const struct tl_backup *backup = entry->link->backup;
+    struct tl_channel *idlest = NULL;
+    struct tl_channel *channel;
+    LIST_FOREACH (channel, &node->channels, in_node) {
+        const struct tl_backup *backup = channel->backup;
         if (backup != NULL) {
             copies++;
             if (idlest == NULL || backup->read_ns < idlest->backup->read_ns) {
-                idlest = entry->link;
+                idlest = channel;
             }
         }
     }
@@ -51,34 +51,34 @@ static bool make_room(struct tl_node *node, struct tl_fault *fault) {
     return true;
 }
 
-static bool begin(struct tl_link *link, struct tl_fault *fault) {
-    struct tl_node *node = link->node;
-    tl_backup_forget(link);
+static bool begin(struct tl_channel *channel, struct tl_fault *fault) {
+    struct tl_node *node = channel->node;
+    tl_backup_forget(channel);
     if (!make_room(node, fault)) {
         return false;
     }
-    link->backup = TL_NEW(struct tl_backup);
-    link->backup->reign = node->reign;
-    tl_backup_begin(&link->backup->draft,
+    channel->backup = TL_NEW(struct tl_backup);
+    channel->backup->reign = node->leader_epoch;
+    tl_backup_begin(&channel->backup->draft,
                     tl_add_clamped(tl_node_time_ns(node), node->majority_offset_ns));
     return true;
 }
 
-bool tl_backup_run(struct tl_link *link, struct tl_errand *errand) {
+bool tl_backup_run(struct tl_channel *channel, struct tl_errand *errand) {
     int64_t offset = errand->request->offset;
-    if (offset == 0 && !errand->resumed && !begin(link, errand->fault)) {
+    if (offset == 0 && !errand->resumed && !begin(channel, errand->fault)) {
         return false;
     }
-    struct tl_backup *backup = link->backup;
-    if (backup == NULL || backup->reign != link->node->reign ||
+    struct tl_backup *backup = channel->backup;
+    if (backup == NULL || backup->reign != channel->node->leader_epoch ||
         (offset != 0 && !backup->draft.complete)) {
-        tl_backup_forget(link);
+        tl_backup_forget(channel);
         return TL_FAIL(errand->fault, UNKNOWN_OBJECT,
                        "no backup is under way on this connection; start again with BACKUP");
     }
-    backup->read_ns = tl_node_time_ns(link->node);
+    backup->read_ns = tl_node_time_ns(channel->node);
     if (!backup->draft.complete) {
-        tl_backup_write_slice(&backup->draft, &link->node->image);
+        tl_backup_write_slice(&backup->draft, &channel->node->image);
         errand->unfinished = !backup->draft.complete;
     }
     if (errand->unfinished) {
@@ -99,7 +99,7 @@ bool tl_backup_run(struct tl_link *link, struct tl_errand *errand) {
     tl_table_text(errand->table, text);
     free(text);
     if (offset + piece_size == size) {
-        tl_backup_forget(link);
+        tl_backup_forget(channel);
     }
     return true;
 }

@@ -57,16 +57,17 @@ bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_faul
     }
     handover->phase = TL_HANDOVER_DRAINING;
     snprintf(handover->successor, sizeof handover->successor, "%s", address);
-    handover->reign = node->reign;
-    handover->round = tl_replica_request_round(node->replica);
+    handover->leader_epoch = node->leader_epoch;
+    handover->read_index = tl_replica_request_round(node->replica);
     handover->until_ns = tl_node_time_ns(node) + timeout_ns(node);
-    node->turns.suspended = true;
+    node->frontend.scheduler.suspended = true;
     return true;
 }
 
 static void ask_if_drained(struct tl_node *node) {
     struct tl_handover *handover = &node->handover;
-    if (!TAILQ_EMPTY(&node->lists[TL_LINKS_HOLDING]) || !tl_replica_can_propose(node->replica)) {
+    if (tl_frontend_has(&node->frontend, TL_CONNECTIONS_HOLDING) ||
+        !tl_replica_can_propose(node->replica)) {
         return;
     }
     struct tl_member_list list;
@@ -75,7 +76,7 @@ static void ask_if_drained(struct tl_node *node) {
         const struct tl_member_state *member = &list.members[i];
         struct tl_fault fault;
         if (is_wanted(member, handover->successor) && may_succeed(member) && member->lag == 0 &&
-            member->round >= handover->round &&
+            member->round >= handover->read_index &&
             tl_replica_transfer(node->replica, member->address, &fault)) {
             tl_log(TL_LOG_INFO, "handing leadership over to %s", member->address);
             handover->phase = TL_HANDOVER_ASKED;
@@ -86,7 +87,7 @@ static void ask_if_drained(struct tl_node *node) {
 
 static void advance(struct tl_node *node, int64_t now_ns) {
     struct tl_handover *handover = &node->handover;
-    if (node->reign != handover->reign) {
+    if (node->leader_epoch != handover->leader_epoch) {
         handover->phase = TL_HANDOVER_NONE;
     } else if (handover->phase == TL_HANDOVER_ASKED ? !tl_replica_is_transferring(node->replica)
                                                     : now_ns >= handover->until_ns) {
@@ -119,7 +120,7 @@ static bool prepare_to_leave(struct tl_node *node, int64_t now_ns) {
         handover->handed_over = true;
         return !others_are_majority(node) || !tl_handover_begin(node, NULL, &fault);
     }
-    if (tl_node_is_taking_office(node)) {
+    if (tl_node_is_activating(node)) {
         return false;
     }
     if (!handover->handed_over) {
@@ -127,7 +128,7 @@ static bool prepare_to_leave(struct tl_node *node, int64_t now_ns) {
     }
     /* The successor may need this node's vote. */
     handover->leave_ns = tl_min(handover->leave_ns, now_ns + LINGER_NS);
-    return node->link_count == 0 && !tl_replica_is_transferring(node->replica);
+    return node->frontend.connection_count == 0 && !tl_replica_is_transferring(node->replica);
 }
 
 void tl_handover_run(struct tl_node *node) {
@@ -143,7 +144,7 @@ void tl_handover_run(struct tl_node *node) {
         (now_ns >= handover->leave_ns || prepare_to_leave(node, now_ns))) {
         handover->left = true;
     }
-    node->turns.suspended = handover->phase != TL_HANDOVER_NONE;
+    node->frontend.scheduler.suspended = handover->phase != TL_HANDOVER_NONE;
 }
 
 int64_t tl_handover_deadline_ns(const struct tl_node *node) {

@@ -15,9 +15,9 @@ enum tl_handover_phase { TL_HANDOVER_NONE, TL_HANDOVER_DRAINING, TL_HANDOVER_ASK
 struct tl_handover {
     enum tl_handover_phase phase;
     char successor[TL_ADDRESS_SIZE]; /* empty for any */
-    uint64_t reign;
-    uint64_t round;   /* that the successor must have answered */
-    int64_t until_ns; /* the end of the draining */
+    uint64_t leader_epoch;
+    uint64_t read_index; /* that the successor must have acknowledged */
+    int64_t until_ns;    /* the end of the draining */
 
     /* Once the node is leaving. */
     int64_t leave_ns; /* at the latest */
@@ -25,7 +25,8 @@ struct tl_handover {
     bool left;
 };
 
-/* Only during a reign. `address` may be NULL. It does nothing if that handover is under way. */
+/* Only during a leader epoch. `address` may be NULL. It does nothing if that handover is under way.
+ */
 bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_fault *fault);
 
 /* Call at the end of each run of the node. */

@@ -7,26 +7,26 @@ struct tl_mismatch {
     struct tl_claim claim;
     uint64_t ticket;
     int64_t deadline_ns;
-    tl_mismatch_verdict *verdict;
+    tl_mismatch_callback *callback;
     void *context;
     TAILQ_ENTRY(tl_mismatch) next;
 };
 
 void tl_mismatch_add(struct tl_node *node, const char *address, const struct tl_claim *claim,
-                     tl_mismatch_verdict *verdict, void *context) {
+                     tl_mismatch_callback *callback, void *context) {
     struct tl_mismatch *mismatch = TL_NEW(struct tl_mismatch);
     *mismatch = (struct tl_mismatch){.address = tl_copy(tl_str_of(address)),
                                      .claim = {tl_copy(tl_str_of(claim->role)), claim->stored_key},
                                      .ticket = tl_replica_request_read(node->replica),
                                      .deadline_ns = tl_node_time_ns(node) + PATIENCE_NS,
-                                     .verdict = verdict,
+                                     .callback = callback,
                                      .context = context};
     TAILQ_INSERT_TAIL(&node->mismatches, mismatch, next);
     node->replica_deadline_ns = 0; /* so that the node runs */
 }
 
 bool tl_node_admits(struct tl_node *node, const char *address, struct tl_str user,
-                    struct tl_str password, tl_mismatch_verdict *verdict, void *context) {
+                    struct tl_str password, tl_mismatch_callback *callback, void *context) {
     struct tl_login login;
     struct tl_verifier_text room;
     struct tl_fault fault;
@@ -34,7 +34,7 @@ bool tl_node_admits(struct tl_node *node, const char *address, struct tl_str use
     if (!admitted) {
         struct tl_claim claim = {0};
         tl_logins_claim(node->logins, user, &claim);
-        tl_mismatch_add(node, address, &claim, verdict, context);
+        tl_mismatch_add(node, address, &claim, callback, context);
         free(claim.role);
     }
     return admitted;
@@ -44,19 +44,19 @@ void tl_mismatch_forget(struct tl_node *node, const void *context) {
     struct tl_mismatch *mismatch;
     TAILQ_FOREACH (mismatch, &node->mismatches, next) {
         if (mismatch->context == context) {
-            mismatch->verdict = NULL;
+            mismatch->callback = NULL;
         }
     }
 }
 
-/* Takes the doubt of a verdict, and frees `mismatch`. */
+/* `doubt` is as for tl_mismatch_callback. Frees `mismatch`. */
 static void settle(struct tl_node *node, struct tl_mismatch *mismatch, const char *doubt) {
     TAILQ_REMOVE(&node->mismatches, mismatch, next);
     if (doubt == NULL) {
         tl_node_note_bad_login(node, mismatch->address);
     }
-    if (mismatch->verdict != NULL) {
-        mismatch->verdict(mismatch->context, doubt);
+    if (mismatch->callback != NULL) {
+        mismatch->callback(mismatch->context, doubt);
     }
     free(mismatch->claim.role);
     free(mismatch->address);

@@ -9,21 +9,21 @@
 #include "node/login.h"
 
 /* `doubt` is NULL if the password is wrong, and otherwise says why this node cannot tell. */
-typedef void tl_mismatch_verdict(void *context, const char *doubt);
+typedef void tl_mismatch_callback(void *context, const char *doubt);
 
 /* `claim` is what the password was checked against. A later tl_node_run() logs a wrong one, and
- * calls `verdict` unless that is NULL, within a second. */
+ * calls `callback` unless that is NULL, within a second. */
 void tl_mismatch_add(struct tl_node *node, const char *address, const struct tl_claim *claim,
-                     tl_mismatch_verdict *verdict, void *context);
+                     tl_mismatch_callback *callback, void *context);
 
 /* Whether the password is that of a role, or the node asks for none. If not, adds a mismatch. */
 bool tl_node_admits(struct tl_node *node, const char *address, struct tl_str user,
-                    struct tl_str password, tl_mismatch_verdict *verdict, void *context);
+                    struct tl_str password, tl_mismatch_callback *callback, void *context);
 
-/* The verdict for this context is no longer wanted. */
+/* The callback for this context is no longer wanted. */
 void tl_mismatch_forget(struct tl_node *node, const void *context);
 
-/* Gives the verdicts that are due; or, if the node is `stopping`, all. */
+/* Settles the mismatches that are due; or, if the node is `stopping`, all. */
 void tl_mismatches_run(struct tl_node *node, bool stopping);
 int64_t tl_mismatches_deadline_ns(const struct tl_node *node);
 

@@ -11,13 +11,13 @@
 /* After slow work, the loop is left to its clients for this many times as long. */
 enum { REST_RATIO = 4 };
 
-#define ROUND_POLL_NS TL_MILLISECOND_NS
+#define READ_INDEX_POLL_NS TL_MILLISECOND_NS
 #define STOPPING "this node is stopping"
 
 /* A request that is not yet answered. */
 struct pending {
     struct tl_http_request *request;
-    uint64_t reign, round; /* that a check of leadership waits for */
+    uint64_t leader_epoch, read_index; /* that a check of leadership waits for */
     int64_t deadline_ns;
     STAILQ_ENTRY(pending) next;
 };
@@ -85,11 +85,11 @@ static void check_leadership(struct tl_monitor *monitor, struct tl_http_request 
         return;
     }
     struct pending check = {.request = request,
-                            .reign = node->reign,
-                            .round = tl_replica_request_round(node->replica),
+                            .leader_epoch = node->leader_epoch,
+                            .read_index = tl_replica_request_round(node->replica),
                             .deadline_ns =
                                 now_ns + node->config.election_timeout_ms * TL_MILLISECOND_NS};
-    enqueue(&monitor->checks, check, ROUND_POLL_NS);
+    enqueue(&monitor->checks, check, READ_INDEX_POLL_NS);
 }
 
 static void on_checks_due(evutil_socket_t descriptor, short events, void *context) {
@@ -100,9 +100,9 @@ static void on_checks_due(evutil_socket_t descriptor, short events, void *contex
     int64_t now_ns = tl_node_refresh(node);
     const struct pending *check;
     while ((check = STAILQ_FIRST(&monitor->checks.items)) != NULL) {
-        if (check->reign != node->reign) {
+        if (check->leader_epoch != node->leader_epoch) {
             deny_leading(dequeue(&monitor->checks));
-        } else if (tl_replica_confirmed_round(node->replica) >= check->round) {
+        } else if (tl_replica_confirmed_round(node->replica) >= check->read_index) {
             tl_http_say(dequeue(&monitor->checks), TL_HTTP_OK, "this node leads");
         } else if (now_ns >= check->deadline_ns) {
             tl_http_say(dequeue(&monitor->checks), TL_HTTP_UNAVAILABLE,
@@ -111,7 +111,7 @@ static void on_checks_due(evutil_socket_t descriptor, short events, void *contex
             break;
         }
     }
-    wake_in(&monitor->checks, ROUND_POLL_NS);
+    wake_in(&monitor->checks, READ_INDEX_POLL_NS);
 }
 
 static void show(struct tl_monitor *monitor, struct tl_http_request *request, const char *type,

@@ -111,7 +111,7 @@ static json_t *counts_json(const struct tl_view *view) {
     }
     uint64_t errors = 0;
     for (size_t code = 0; code < TL_FAULT_CODES; code++) {
-        errors += tally->faults[code];
+        errors += view->node->frontend.faults[code];
     }
     return OBJECT("{so so so}", "requests", requests, "errors", number(errors), "batches",
                   number(tally->batches));
@@ -140,15 +140,15 @@ void tl_view_write_json(struct tl_view *view, struct tl_buf *out) {
     for (size_t i = 0; i < cluster->member_count; i++) {
         append(members, member_json(view, cluster->members[i]));
     }
-    json_t *status =
-        OBJECT("{si ss so ss so so so so so so so so so so}", "format", FORMAT, "version",
-               TL_VERSION, "address", text(view, cluster->address), "role", cluster->role, "leader",
-               text(view, cluster->leader), "waiting", text(view, cluster->waiting), "members",
-               members, "term", number(cluster->term), "applied_index",
-               number(cluster->applied_index), "clock_step_ms",
-               milliseconds(cluster->clock_step_ns), "uptime_ms", milliseconds(view->uptime_ns),
-               "connections", number(view->node->link_count), "counts", counts_json(view),
-               "catalog", view->survey != NULL ? catalog_json(view, view->survey) : json_null());
+    json_t *status = OBJECT(
+        "{si ss so ss so so so so so so so so so so}", "format", FORMAT, "version", TL_VERSION,
+        "address", text(view, cluster->address), "role", cluster->role, "leader",
+        text(view, cluster->leader), "waiting", text(view, cluster->waiting), "members", members,
+        "term", number(cluster->term), "applied_index", number(cluster->applied_index),
+        "clock_step_ms", milliseconds(cluster->clock_step_ns), "uptime_ms",
+        milliseconds(view->uptime_ns), "connections", number(view->node->frontend.connection_count),
+        "counts", counts_json(view), "catalog",
+        view->survey != NULL ? catalog_json(view, view->survey) : json_null());
     int failed = json_dump_callback(status, emit, out, JSON_COMPACT);
     TL_ASSERT(failed == 0);
     json_decref(status);

@@ -90,11 +90,11 @@ static void write_node(struct exposition *page) {
            "A step forward of its wall clock that it does not believe yet.");
     sample_seconds(page, LABELS(NULL), cluster->clock_step_ns, 1);
     single(page, "clock_steps_total", node->status.clock_steps, "Such steps that it has seen.");
-    single(page, "rollback_refusals_total", node->tally.rollbacks,
+    single(page, "rollback_refusals_total", node->frontend.rollbacks,
            "Clients that it refused for having seen more of the log than it has.");
-    size_t placed = node->places.taken + node->places.admin_taken;
-    single(page, "connections", placed, "Client connections that count towards the limit.");
-    single(page, "pending_connections", node->link_count - placed,
+    size_t counted = node->frontend.slots.taken + node->frontend.slots.admin_taken;
+    single(page, "connections", counted, "Client connections that count towards the limit.");
+    single(page, "pending_connections", node->frontend.connection_count - counted,
            "Those that have spoken, and do not count yet.");
     single(page, "connections_limit", node->config.max_connections, "The most that it accepts.");
     family(page, "requests_total", "Requests and statements.");
@@ -104,7 +104,7 @@ static void write_node(struct exposition *page) {
     family(page, "errors_total", "Errors in replies.");
     for (size_t code = 0; code < TL_FAULT_CODES; code++) {
         sample(page, LABELS("code", tl_fault_name((enum tl_fault_code)code)),
-               (int64_t)node->tally.faults[code]);
+               (int64_t)node->frontend.faults[code]);
     }
 }
 

@@ -1,13 +1,9 @@
 #include "base/number.h"
 #include "history/history.h"
-#include "node/link.h"
-#include "node/login.h"
+#include "node/backend.h"
 #include "node/mismatch.h"
 #include "node/scans.h"
 #include "raft/env.h"
-
-/* A call is one message, and each collection in it takes at most this many values. */
-enum { VALUES_PER_COLLECTION = 6, VALUES_BESIDES = 1024 };
 
 static bool apply(void *image, struct tl_str entry) {
     struct tl_history *history = TL_OWNER(image, struct tl_node, image)->config.history;
@@ -57,26 +53,22 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
     node->env = env;
     node->elected_ns = TL_NEVER;
     TAILQ_INIT(&node->mismatches);
-    for (size_t i = 0; i < TL_LINK_LISTS; i++) {
-        TAILQ_INIT(&node->lists[i]);
-    }
-    struct tl_frame_limits limits = {
-        .size_max = config.max_message_bytes,
-        .values_max = VALUES_PER_COLLECTION * (size_t)config.max_collections_per_call +
-                      2 * (size_t)config.max_session_objects + VALUES_BESIDES};
-    tl_rpc_decoder_init(&node->decoder, limits, config.max_collections_per_call);
+    tl_frontend_init(
+        &node->frontend, &tl_local_backend, node,
+        (struct tl_frontend_limits){.max_connections = config.max_connections,
+                                    .max_message_bytes = config.max_message_bytes,
+                                    .max_collections_per_call = config.max_collections_per_call,
+                                    .max_session_objects = config.max_session_objects});
     return node;
 }
 
 void tl_node_close(struct tl_node *node) {
-    TL_ASSERT(node->link_count == 0);
     tl_mismatches_run(node, true);
-    tl_reign_close(node);
+    tl_leadership_close(node);
     tl_replica_close(node->replica);
     tl_logins_close(node->logins);
     tl_image_free(&node->image);
-    tl_rpc_decoder_free(&node->decoder);
-    tl_arena_free(&node->scratch);
+    tl_frontend_free(&node->frontend);
     tl_buf_free(&node->failure);
     free(node);
 }
@@ -87,6 +79,10 @@ const char *tl_node_failure(const struct tl_node *node) {
 
 struct tl_replica *tl_node_replica(struct tl_node *node) {
     return node->replica;
+}
+
+struct tl_frontend *tl_node_frontend(struct tl_node *node) {
+    return &node->frontend;
 }
 
 int64_t tl_node_time_ns(const struct tl_node *node) {
@@ -120,23 +116,10 @@ static bool is_handing_over(const struct tl_node *node) {
     return node->handover.phase != TL_HANDOVER_NONE;
 }
 
-static void run_links(struct tl_node *node, int64_t now_ns) {
-    struct tl_link *link;
-    while (!tl_node_is_taking_office(node) &&
-           (link = tl_link_take_first(node, TL_LINKS_PARKED)) != NULL) {
-        tl_link_enlist(link, TL_LINKS_RUNNABLE);
-    }
-    int64_t share_ns = tl_turns_open_queue(&node->turns, now_ns);
-    while (!node->turns.suspended && node->turns.busy_ns < share_ns &&
-           (link = tl_link_take_first(node, TL_LINKS_RUNNABLE)) != NULL) {
-        tl_link_run(link);
-    }
-    node->turns.busy_ns = 0;
-}
-
 static bool may_propose(const struct tl_node *node) {
     /* During a handover, what no reply waits for is left to the successor. */
-    bool needed = !is_handing_over(node) || !TAILQ_EMPTY(&node->lists[TL_LINKS_HOLDING]);
+    bool needed =
+        !is_handing_over(node) || tl_frontend_has(&node->frontend, TL_CONNECTIONS_HOLDING);
     return node->engine != NULL && needed && tl_engine_has_changes(node->engine) &&
            tl_replica_can_propose(node->replica);
 }
@@ -150,54 +133,38 @@ static void propose(struct tl_node *node) {
     tl_buf_free(&entry);
 }
 
-static void release_replies(struct tl_node *node) {
-    uint64_t round = tl_replica_confirmed_round(node->replica);
-    uint64_t batch = tl_replica_committed(node->replica);
-    if (round == node->released_round && batch == node->released_batch) {
-        return;
-    }
-    node->released_round = round;
-    node->released_batch = batch;
-    for (struct tl_link_entry *entry = TAILQ_FIRST(&node->lists[TL_LINKS_HOLDING]), *next;
-         entry != NULL; entry = next) {
-        next = TAILQ_NEXT(entry, next);
-        tl_link_release(entry->link, round, batch);
-    }
-}
-
 void tl_node_run(struct tl_node *node) {
     int64_t now_ns = tl_node_refresh(node);
-    tl_reign_work(node);
-    struct tl_engine_event event;
-    while (node->engine != NULL && tl_engine_poll(node->engine, &event)) {
-        tl_link_handle_event(&event);
-    }
+    tl_leadership_work(node);
+    tl_node_poll_engine(node);
     tl_node_end_overdue_scans(node);
-    run_links(node, now_ns);
+    tl_frontend_run(&node->frontend, now_ns);
     if (may_propose(node)) {
         propose(node);
     }
-    /* This begins the round that the replies made so far are waiting for. */
+    /* This sends the read index that the replies made so far are waiting for. */
     node->replica_deadline_ns = tl_replica_run(node->replica);
-    if (node->engine == NULL || tl_replica_reign(node->replica) != node->reign) {
+    if (node->engine == NULL || tl_replica_reign(node->replica) != node->leader_epoch) {
         tl_node_refresh(node);
     }
     if (node->engine != NULL) {
-        release_replies(node);
+        tl_frontend_release(&node->frontend, tl_replica_confirmed_round(node->replica),
+                            tl_replica_committed(node->replica));
     }
     tl_mismatches_run(node, false);
     tl_handover_run(node);
 }
 
 int64_t tl_node_deadline_ns(const struct tl_node *node) {
-    bool parked = !TAILQ_EMPTY(&node->lists[TL_LINKS_PARKED]);
-    bool runnable = !TAILQ_EMPTY(&node->lists[TL_LINKS_RUNNABLE]) && !is_handing_over(node);
-    if (runnable || may_propose(node) || tl_reign_has_work(node) ||
-        (parked && !tl_node_is_taking_office(node))) {
+    bool parked = tl_frontend_has(&node->frontend, TL_CONNECTIONS_PARKED);
+    bool runnable =
+        tl_frontend_has(&node->frontend, TL_CONNECTIONS_RUNNABLE) && !is_handing_over(node);
+    if (runnable || may_propose(node) || tl_leadership_has_work(node) ||
+        (parked && !tl_node_is_activating(node))) {
         return 0;
     }
     int64_t own_ns = node->engine != NULL ? tl_engine_deadline_ns(node->engine)
-                     : parked             ? node->elected_ns + TL_TAKING_OFFICE_MAX_NS
+                     : parked             ? node->elected_ns + TL_ACTIVATION_MAX_NS
                                           : TL_NEVER;
     own_ns = tl_min(own_ns, tl_node_scans_deadline_ns(node));
     own_ns = tl_min(own_ns, tl_mismatches_deadline_ns(node));

@@ -6,11 +6,11 @@
 /* Of a query on a follower, where there is no session to set one. */
 #define TIMEOUT_NS (30 * TL_SECOND_NS)
 
-struct tl_link_query {
+struct tl_channel_query {
     struct tl_scan_waiter waiter;
-    struct tl_link *link;
+    struct tl_channel *channel;
     struct tl_ticket ticket;
-    LIST_ENTRY(tl_link_query) in_link;
+    LIST_ENTRY(tl_channel_query) in_channel;
 };
 
 bool tl_node_scan(struct tl_node *node, const struct tl_history_query *query, int64_t timeout_ns,
@@ -73,73 +73,76 @@ void tl_node_end_overdue_scans(struct tl_node *node) {
     }
 }
 
-/* Of a link that has no session. */
-static bool check_login(const struct tl_link *link, struct tl_fault *fault) {
-    if (tl_logins_are_required(link->node->logins) && !link->logged_in) {
+/* Of a channel that has no session. */
+static bool check_login(const struct tl_channel *channel, struct tl_fault *fault) {
+    if (tl_logins_are_required(channel->node->logins) && !channel->logged_in) {
         return TL_FAIL(fault, PERMISSION_DENIED,
                        "this cluster needs a login: give a user and a password in hello, though a "
                        "follower answers that with not_leader");
     }
-    return tl_logins_recheck(link->node->logins, &link->claim, fault);
+    return tl_logins_recheck(channel->node->logins, &channel->claim, fault);
 }
 
 /* Valid until the next call. */
-static const struct tl_reply *reply_of(struct tl_link *link, struct tl_ticket ticket,
+static const struct tl_reply *reply_of(struct tl_channel *channel, struct tl_ticket ticket,
                                        struct tl_scan_outcome outcome) {
-    struct tl_reply *reply = &link->node->query_reply;
+    struct tl_reply *reply = &channel->node->query_reply;
     *reply = (struct tl_reply){.ticket = ticket,
                                .shape = outcome.table != NULL ? TL_SHAPE_TABLE : TL_SHAPE_FAULT,
                                .table = outcome.table,
                                .fault = outcome.fault};
-    return link->session != NULL ? tl_engine_answer(link->node->engine, link->session, reply)
-                                 : reply;
+    return channel->session != NULL
+               ? tl_engine_answer(channel->node->engine, channel->session, reply)
+               : reply;
 }
 
-static void free_query(struct tl_link_query *query) {
-    LIST_REMOVE(query, in_link);
+static void free_query(struct tl_channel_query *query) {
+    LIST_REMOVE(query, in_channel);
     tl_scan_waiter_end(&query->waiter);
     free(query);
 }
 
 static void answer(struct tl_scan_waiter *waiter, struct tl_scan_outcome outcome) {
-    struct tl_link_query *query = TL_OWNER(waiter, struct tl_link_query, waiter);
-    query->link->protocol->post(query->link, reply_of(query->link, query->ticket, outcome));
+    struct tl_channel_query *query = TL_OWNER(waiter, struct tl_channel_query, waiter);
+    struct tl_channel *channel = query->channel;
+    tl_connection_reply(channel->conn,
+                        tl_channel_respond(channel, reply_of(channel, query->ticket, outcome)));
     free_query(query);
 }
 
-const struct tl_reply *tl_link_query(struct tl_link *link, const struct tl_request *request) {
-    struct tl_node *node = link->node;
+const struct tl_reply *tl_channel_query(struct tl_channel *channel,
+                                        const struct tl_request *request) {
+    struct tl_node *node = channel->node;
     struct tl_fault *fault = &node->query_fault;
     int64_t timeout_ns = TIMEOUT_NS;
-    node->tally.requests[TL_REQUEST_HISTORY]++;
-    if (node->engine != NULL && (link->session != NULL || !link->logged_in)) {
+    if (node->engine != NULL && (channel->session != NULL || !channel->logged_in)) {
         const struct tl_reply *refusal =
-            tl_engine_admit(node->engine, tl_link_session(link), request->ticket);
+            tl_engine_admit(node->engine, tl_channel_session(channel), request->ticket);
         if (refusal != NULL) {
             return refusal;
         }
-        timeout_ns = tl_engine_timeout_ns(link->session);
-    } else if (!check_login(link, fault)) {
-        return reply_of(link, request->ticket, (struct tl_scan_outcome){.fault = fault});
+        timeout_ns = tl_engine_timeout_ns(channel->session);
+    } else if (!check_login(channel, fault)) {
+        return reply_of(channel, request->ticket, (struct tl_scan_outcome){.fault = fault});
     }
     timeout_ns = request->timeout_ns > 0 ? request->timeout_ns
                  : timeout_ns > 0        ? timeout_ns
                                          : TL_NEVER;
-    struct tl_link_query *query = TL_NEW(struct tl_link_query);
-    *query =
-        (struct tl_link_query){.waiter.finished = answer, .link = link, .ticket = request->ticket};
+    struct tl_channel_query *query = TL_NEW(struct tl_channel_query);
+    *query = (struct tl_channel_query){
+        .waiter.finished = answer, .channel = channel, .ticket = request->ticket};
     if (!tl_node_scan(node, request->query, timeout_ns, &query->waiter, fault)) {
         free(query);
-        return reply_of(link, request->ticket, (struct tl_scan_outcome){.fault = fault});
+        return reply_of(channel, request->ticket, (struct tl_scan_outcome){.fault = fault});
     }
-    LIST_INSERT_HEAD(&link->queries, query, in_link);
+    LIST_INSERT_HEAD(&channel->queries, query, in_channel);
     return NULL;
 }
 
-bool tl_link_cancel_query(struct tl_link *link, uint64_t id) {
+bool tl_channel_cancel_query(struct tl_channel *channel, uint64_t id) {
     bool found = false;
-    struct tl_link_query *query;
-    LIST_FOREACH (query, &link->queries, in_link) {
+    struct tl_channel_query *query;
+    LIST_FOREACH (query, &channel->queries, in_channel) {
         if (query->ticket.id == id) {
             found = query->waiter.cancelled = true;
             query->waiter.deadline_ns = 0;
@@ -148,13 +151,14 @@ bool tl_link_cancel_query(struct tl_link *link, uint64_t id) {
     return found;
 }
 
-void tl_link_drop_queries(struct tl_link *link,
-                          void (*instead)(void *link, uint64_t id, bool in_doubt)) {
-    for (struct tl_link_query *query = LIST_FIRST(&link->queries), *next; query != NULL;
+void tl_channel_drop_queries(struct tl_channel *channel,
+                             void (*instead)(struct tl_connection *conn, uint64_t id,
+                                             bool in_doubt)) {
+    for (struct tl_channel_query *query = LIST_FIRST(&channel->queries), *next; query != NULL;
          query = next) {
-        next = LIST_NEXT(query, in_link);
+        next = LIST_NEXT(query, in_channel);
         if (instead != NULL) {
-            instead(link, query->ticket.id, false);
+            instead(channel->conn, query->ticket.id, false);
         }
         free_query(query);
     }

@@ -3,7 +3,7 @@
 #define TL_NODE_SCANS_H
 
 #include "history/history.h"
-#include "node/link.h"
+#include "node/backend.h"
 
 /* Part of whatever waits for a scan. */
 struct tl_scan_waiter {
@@ -28,14 +28,16 @@ void tl_scan_waiter_end(struct tl_scan_waiter *waiter);
 void tl_node_end_overdue_scans(struct tl_node *node);
 int64_t tl_node_scans_deadline_ns(const struct tl_node *node);
 
-/* Starts a client's query. Returns NULL, and the link is posted the reply later; or a refusal. */
-const struct tl_reply *tl_link_query(struct tl_link *link, const struct tl_request *request);
+/* Starts a client's query. Returns NULL, and its connection gets the reply later; or a refusal. */
+const struct tl_reply *tl_channel_query(struct tl_channel *channel,
+                                        const struct tl_request *request);
 
-/* Has the link's query with this id end soon. Returns whether there is one. */
-bool tl_link_cancel_query(struct tl_link *link, uint64_t id);
+/* Has the channel's query with this id end soon. Returns whether there is one. */
+bool tl_channel_cancel_query(struct tl_channel *channel, uint64_t id);
 
 /* Ends them all, and calls `instead`, unless it is NULL, in place of each reply. */
-void tl_link_drop_queries(struct tl_link *link,
-                          void (*instead)(void *link, uint64_t id, bool in_doubt));
+void tl_channel_drop_queries(struct tl_channel *channel,
+                             void (*instead)(struct tl_connection *conn, uint64_t id,
+                                             bool in_doubt));
 
 #endif

@@ -1,5 +1,6 @@
 /* The accepted sockets of a server: tells peers from clients, and moves each client's bytes to
- * and from its link. It uses plain events, since a bufferevent reads 4 KiB per pass of the loop. */
+ * and from its connection. It uses plain events, since a bufferevent reads 4 KiB per pass of the
+ * loop. */
 #ifndef TL_NODE_SOCKETS_H
 #define TL_NODE_SOCKETS_H
 

@@ -2,7 +2,7 @@
 #include "rpc/pg/state.h"
 
 static bool check_in_transaction(struct tl_pg *pg, const char *tag) {
-    return tl_pg_transaction(pg) != TL_OUTSIDE_TRANSACTION ||
+    return tl_pg_transaction(pg) != TL_PG_OUTSIDE_TRANSACTION ||
            tl_pg_refuse(pg, TL_PG_NO_TRANSACTION,
                         "%s can only be used in a transaction; run BEGIN first", tag);
 }

@@ -41,25 +41,23 @@ const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request
     return pg->setup.host->execute(pg->setup.owner, &request);
 }
 
-enum tl_transaction_status tl_pg_transaction(struct tl_pg *pg) {
+enum tl_pg_status tl_pg_transaction(struct tl_pg *pg) {
     if (pg->in_session) {
         return pg->setup.host->transaction(pg->setup.owner);
     }
-    return pg->standby_transaction ? TL_IN_TRANSACTION : TL_OUTSIDE_TRANSACTION;
+    return pg->standby_transaction ? TL_PG_IN_TRANSACTION : TL_PG_OUTSIDE_TRANSACTION;
 }
 
 void tl_pg_put_ready(struct tl_pg *pg) {
-    static const char letters[] = {
-        [TL_OUTSIDE_TRANSACTION] = 'I', [TL_IN_TRANSACTION] = 'T', [TL_IN_LOST_TRANSACTION] = 'E'};
     struct tl_buf *out = pg->setup.out;
-    enum tl_transaction_status status = tl_pg_transaction(pg);
-    if (status == TL_OUTSIDE_TRANSACTION) {
+    enum tl_pg_status status = tl_pg_transaction(pg);
+    if (status == TL_PG_OUTSIDE_TRANSACTION) {
         tl_pg_drop_portals(pg, NULL);
     }
     pg->skipping = false;
     tl_pg_put_reports(pg);
     size_t start = tl_pg_begin(out, TL_PG_READY_FOR_QUERY);
-    tl_buf_append(out, &letters[status], 1);
+    tl_buf_append(out, &(char){(char)status}, 1);
     tl_pg_finish(out, start);
 }
 

@@ -7,16 +7,23 @@
 
 #include "auth/verifier.h"
 #include "base/buf.h"
-#include "timeline/engine.h"
+#include "timeline/reply.h"
 
 struct tl_pg;
+
+/* As ReadyForQuery reports it. */
+enum tl_pg_status {
+    TL_PG_OUTSIDE_TRANSACTION = 'I',
+    TL_PG_IN_TRANSACTION = 'T',
+    TL_PG_IN_FAILED_TRANSACTION = 'E',
+};
 
 /* What a CancelRequest must quote. */
 struct tl_pg_key {
     uint32_t process, secret;
 };
 
-/* What a connection asks of its node. Each function is given the connection's `owner`. */
+/* What a connection asks of its frontend. Each function is given the connection's `owner`. */
 struct tl_pg_host {
     /* Whether requests can run here. If not, `*leader` is the leader's address, or NULL. */
     bool (*leads)(void *owner, const char **leader);
@@ -27,13 +34,13 @@ struct tl_pg_host {
     const struct tl_reply *(*execute)(void *owner, const struct tl_request *request);
     /* Ends the wait or the watch of the request with this id. */
     void (*withdraw)(void *owner, uint64_t id);
-    enum tl_transaction_status (*transaction)(void *owner);
+    enum tl_pg_status (*transaction)(void *owner);
     /* Calls tl_pg_cancel() on the connection with this key, if there is one. */
     void (*cancel)(void *owner, struct tl_pg_key key);
     /* What `user` must prove to know. Returns false if it needs no password. */
     bool (*find_verifier)(void *owner, struct tl_str user, struct tl_verifier *verifier);
     /* `user` has logged in. Fails if the node has no room for one more of its connections. */
-    bool (*take_place)(void *owner, struct tl_str user, struct tl_fault *fault);
+    bool (*take_slot)(void *owner, struct tl_str user, struct tl_fault *fault);
     /* The password has not matched. The connection is busy until tl_pg_refuse_login(). */
     void (*note_mismatch)(void *owner);
     /* The session of the connection that has this process id; or 0. */
@@ -66,13 +73,13 @@ bool tl_pg_is_busy(const struct tl_pg *pg);
 bool tl_pg_is_over(const struct tl_pg *pg);
 
 /* Whether a subscription's client is ready for more rows. */
-bool tl_pg_wants_news(const struct tl_pg *pg);
+bool tl_pg_wants_notifications(const struct tl_pg *pg);
 
 /* Whether the statement that it is busy with is this request. */
 bool tl_pg_awaits(const struct tl_pg *pg, uint64_t id);
 
 /* The reply to a request that waited, a part of it, a report of its progress, or a subscription's
- * news. */
+ * notification. */
 void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply);
 
 /* Ends the statement that waits or streams, if there is one. */

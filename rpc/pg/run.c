@@ -139,7 +139,7 @@ void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply) {
     tl_arena_reset(pg->setup.scratch);
 }
 
-bool tl_pg_wants_news(const struct tl_pg *pg) {
+bool tl_pg_wants_notifications(const struct tl_pg *pg) {
     return pg->active != NULL && pg->active == pg->subscription;
 }
 

@@ -88,7 +88,7 @@ static bool on_final(struct tl_pg *pg, struct tl_reader *in) {
     }
     struct tl_str user = tl_str_of(tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION));
     struct tl_fault fault;
-    if (!pg->setup.host->take_place(pg->setup.owner, user, &fault)) {
+    if (!pg->setup.host->take_slot(pg->setup.owner, user, &fault)) {
         return tl_pg_abort(pg, TL_PG_TOO_MANY_CONNECTIONS, "%s", fault.message);
     }
     struct tl_digest signature = tl_hmac(&login->verifier.server_key, tl_buf_str(exchange));

@@ -129,7 +129,7 @@ void tl_pg_ask_password(struct tl_pg *pg);
 void tl_pg_on_password(struct tl_pg *pg, struct tl_reader *in);
 
 /* connection.c */
-enum tl_transaction_status tl_pg_transaction(struct tl_pg *pg);
+enum tl_pg_status tl_pg_transaction(struct tl_pg *pg);
 void tl_pg_put_ready(struct tl_pg *pg);
 
 /* Gives the request its id. Returns NULL if it waits. */

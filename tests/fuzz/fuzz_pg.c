@@ -88,7 +88,7 @@ static void send_exactly(struct stand *stand, struct client *client, struct tl_b
 /* A client that has no connection starts one first. */
 static void send_framed(struct stand *stand, struct client *client, struct tl_str message) {
     struct tl_buf bytes = {0};
-    if (client->link == NULL) {
+    if (client->conn == NULL) {
         put_startup(&bytes, VERSION_3_0, TL_STR("user\0u\0\0"));
     }
     size_t start = tl_pg_begin(&bytes, message.data[0]);
@@ -126,7 +126,7 @@ static void cancel(struct stand *stand, const struct client *target) {
     }
     struct client third = {.check_pg = check_heard};
     send_exactly(stand, &third, &bytes);
-    TL_ASSERT(tl_link_output(third.link).size == 0);
+    TL_ASSERT(tl_connection_output(third.conn).size == 0);
     stand_hang_up(stand, &third);
 }
 

@@ -7,9 +7,9 @@
 enum { SIM_SEED = 1, REQUEST_ID = 1 };
 
 static void close_link(struct client *client) {
-    if (client->link != NULL) {
-        tl_link_close(client->link);
-        client->link = NULL;
+    if (client->conn != NULL) {
+        tl_connection_close(client->conn);
+        client->conn = NULL;
     }
     if (client->check_pg != NULL) {
         client->check_pg(tl_buf_str(&client->heard));
@@ -18,12 +18,12 @@ static void close_link(struct client *client) {
 }
 
 static void flush(struct client *client) {
-    struct tl_str output = tl_link_output(client->link);
+    struct tl_str output = tl_connection_output(client->conn);
     if (output.size > 0 && !client->deaf) {
         tl_buf_append(&client->heard, output.data, output.size);
-        tl_link_sent(client->link, output.size);
+        tl_connection_sent(client->conn, output.size);
     }
-    if (tl_link_is_finished(client->link)) {
+    if (tl_connection_is_finished(client->conn)) {
         close_link(client);
     }
 }
@@ -37,7 +37,7 @@ static int64_t run_node(void *context) {
         return TL_NEVER;
     }
     struct client *client;
-    while ((client = tl_node_next_stirred(node)) != NULL) {
+    while ((client = tl_frontend_next_ready(tl_node_frontend(node))) != NULL) {
         flush(client);
     }
     return tl_node_deadline_ns(node);
@@ -149,12 +149,12 @@ void stand_send(struct stand *stand, struct client *client, struct tl_str bytes)
     if (stand->nodes[0] == NULL || tl_node_failure(stand->nodes[0]) != NULL) {
         return;
     }
-    if (client->link == NULL) {
-        client->link = (client->check_pg != NULL ? tl_link_open_pg : tl_link_open)(
-            stand->nodes[0], client, "client:1");
+    if (client->conn == NULL) {
+        client->conn = (client->check_pg != NULL ? tl_connection_open_pg : tl_connection_open)(
+            tl_node_frontend(stand->nodes[0]), client, "client:1");
     }
-    if (bytes.size > 0 && tl_link_wants_input(client->link)) {
-        tl_link_receive(client->link, bytes);
+    if (bytes.size > 0 && tl_connection_wants_input(client->conn)) {
+        tl_connection_receive(client->conn, bytes);
     }
     tl_sim_wake(&stand->sim->hosts[0]);
 }
@@ -189,8 +189,8 @@ void stand_act(struct stand *stand, uint8_t control) {
         stand_skip(stand, 4000 * TL_SECOND_NS);
         break;
     case END_INPUT:
-        if (tl_link_wants_input(client->link)) {
-            tl_link_end_input(client->link);
+        if (tl_connection_wants_input(client->conn)) {
+            tl_connection_end_input(client->conn);
         }
         break;
     case HANG_UP:

@@ -14,10 +14,11 @@ enum { STAND_FOUNDERS_MAX = 3, STAND_NODES_MAX = 4, STAND_CLIENTS = 2 };
 #define MOMENT_NS (5 * TL_MILLISECOND_NS)
 
 struct client {
-    struct tl_link *link; /* NULL until it sends, and once it is closed */
+    struct tl_connection *conn; /* NULL until it sends, and once it is closed */
     struct tl_buf heard;
     bool deaf;
-    /* If set, it speaks PostgreSQL's protocol, and this checks all that one link has sent it. */
+    /* If set, it speaks PostgreSQL's protocol, and this checks all that one connection has sent it.
+     */
     void (*check_pg)(struct tl_str heard);
 };
 
@@ -47,7 +48,7 @@ void stand_close_serving(struct stand *stand);
 /* Lets time pass for a cluster of one, without running every tick on the way. */
 void stand_skip(struct stand *stand, int64_t duration_ns);
 
-/* These connect the client if need be. What its link does not want is dropped. */
+/* These connect the client if need be. What its connection does not want is dropped. */
 void stand_send(struct stand *stand, struct client *client, struct tl_str bytes);
 void stand_sql(struct stand *stand, struct client *client, struct tl_str statement);
 

@@ -11,3 +11,15 @@ foreach(layer tl_raft tl_timeline)
 endforeach()
 set_tests_properties(layers_include_raft_from_tl_timeline
                      PROPERTIES PASS_REGULAR_EXPRESSION "raft/replica.h.*(not found|No such file)")
+
+# The connections reach the node only through rpc/frontend/backend.h.
+foreach(header timeline/engine.h raft/replica.h node/node.h)
+  string(MAKE_C_IDENTIFIER layers_hide_${header}_from_frontend name)
+  add_test(NAME ${name}
+           COMMAND ${CMAKE_C_COMPILER} -fsyntax-only
+                   "-I$<JOIN:$<TARGET_PROPERTY:tl_frontend,INCLUDE_DIRECTORIES>,;-I>"
+                   -include ${header} -x c /dev/null
+           COMMAND_EXPAND_LISTS)
+  set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION
+                       "${header}.*(not found|No such file|use rpc/frontend/backend.h)")
+endforeach()

@@ -131,10 +131,10 @@ void pipe_reset(struct pipe *pipe) {
 }
 
 static void close_link(struct pipe *pipe) {
-    if (pipe->link != NULL) {
-        tl_link_close(pipe->link);
+    if (pipe->conn != NULL) {
+        tl_connection_close(pipe->conn);
     }
-    pipe->link = NULL;
+    pipe->conn = NULL;
     pipe->server_gone = true;
     stream_clear(&pipe->up);
 }
@@ -151,7 +151,7 @@ static void free_finished(struct server *server) {
 }
 
 static bool is_reading(const struct pipe *pipe) {
-    return !pipe->server_gone && (pipe->link == NULL || tl_link_wants_input(pipe->link));
+    return !pipe->server_gone && (pipe->conn == NULL || tl_connection_wants_input(pipe->conn));
 }
 
 void pipes_deliver(struct server *server) {
@@ -161,16 +161,17 @@ void pipes_deliver(struct server *server) {
         if (!is_reading(pipe) || stream_due_ns(&pipe->up) > server->world->sim->now_ns) {
             continue;
         }
-        if (pipe->link == NULL) {
-            pipe->link = tl_link_open(server->node, pipe, pipe->up.from->address);
+        if (pipe->conn == NULL) {
+            pipe->conn =
+                tl_connection_open(tl_node_frontend(server->node), pipe, pipe->up.from->address);
         }
         in.size = 0;
         bool open = stream_read(&pipe->up, &in);
         if (in.size > 0) {
-            tl_link_receive(pipe->link, tl_buf_str(&in));
+            tl_connection_receive(pipe->conn, tl_buf_str(&in));
         }
         if (!open) {
-            tl_link_end_input(pipe->link);
+            tl_connection_end_input(pipe->conn);
         }
     }
     tl_buf_free(&in);
@@ -178,13 +179,13 @@ void pipes_deliver(struct server *server) {
 
 int64_t pipes_flush(struct server *server) {
     struct pipe *pipe;
-    while ((pipe = tl_node_next_stirred(server->node)) != NULL) {
-        struct tl_str output = tl_link_output(pipe->link);
+    while ((pipe = tl_frontend_next_ready(tl_node_frontend(server->node))) != NULL) {
+        struct tl_str output = tl_connection_output(pipe->conn);
         if (output.size > 0) {
             stream_write(&pipe->down, output);
-            tl_link_sent(pipe->link, output.size);
+            tl_connection_sent(pipe->conn, output.size);
         }
-        if (tl_link_is_finished(pipe->link)) {
+        if (tl_connection_is_finished(pipe->conn)) {
             close_link(pipe);
             stream_end(&pipe->down);
         }

@@ -22,14 +22,15 @@ void *__wrap_reallocarray(void *block, size_t count, size_t size) {
 }
 
 /* Returns how many allocations it took. The simulated time stands still meanwhile. */
-static size_t serve(struct tl_node *node, struct tl_link *link, const struct tl_buf *requests) {
+static size_t serve(struct tl_node *node, struct tl_connection *conn,
+                    const struct tl_buf *requests) {
     size_t before = allocations;
-    tl_link_receive(link, tl_buf_str(requests));
+    tl_connection_receive(conn, tl_buf_str(requests));
     tl_node_run(node);
-    struct tl_str output = tl_link_output(link);
+    struct tl_str output = tl_connection_output(conn);
     assert_true(output.size > requests->size / 2);
     assert_null(memmem(output.data, output.size, "code", 4));
-    tl_link_sent(link, output.size);
+    tl_connection_sent(conn, output.size);
     return allocations - before;
 }
 
@@ -49,14 +50,14 @@ TEST(ts_and_next_allocate_and_write_nothing) {
         line_pack(&requests, id, id % 2 == 0 ? "next" : "ts", "ns");
     }
     /* The first session of a reign reserves its id in the log, and the line was that one. */
-    struct tl_link *link = tl_link_open(server->node, NULL, "test");
+    struct tl_connection *conn = tl_connection_open(tl_node_frontend(server->node), NULL, "test");
     uint64_t writes = server->host->disk.writes;
-    assert_true(serve(server->node, link, &requests) > 0); /* its session and its buffers */
+    assert_true(serve(server->node, conn, &requests) > 0); /* its session and its buffers */
     for (int i = 0; i < 100; i++) {
-        assert_int_equal(serve(server->node, link, &requests), 0);
+        assert_int_equal(serve(server->node, conn, &requests), 0);
     }
     assert_int_equal(server->host->disk.writes, writes);
-    tl_link_close(link);
+    tl_connection_close(conn);
     tl_buf_free(&requests);
     world_close(world);
 }

@@ -57,11 +57,11 @@ static void pack_call(struct tl_buf *out, uint64_t id, const struct calls *calls
 }
 
 /* As from a socket, whose buffer is used again at once. */
-static void feed(struct tl_link *link, struct tl_str input, size_t piece_size) {
+static void feed(struct tl_connection *conn, struct tl_str input, size_t piece_size) {
     while (input.size > 0) {
         size_t size = input.size < piece_size ? input.size : piece_size;
         char *piece = memcpy(tl_alloc(size, 1), input.data, size);
-        tl_link_receive(link, (struct tl_str){piece, size});
+        tl_connection_receive(conn, (struct tl_str){piece, size});
         explicit_bzero(piece, size);
         free(piece);
         input = tl_str_after(input, size);
@@ -90,7 +90,7 @@ static struct transcript play(const struct calls *script, size_t piece_size, boo
     struct server *server = &world->servers[0];
     server_start(server);
     tl_sim_run(world->sim, SECOND);
-    struct tl_link *link = tl_link_open(server->node, NULL, "test");
+    struct tl_connection *conn = tl_connection_open(tl_node_frontend(server->node), NULL, "test");
     struct transcript transcript = {0};
     uint64_t merged_before = world_merged_runs;
     uint64_t number = 0;
@@ -99,15 +99,16 @@ static struct transcript play(const struct calls *script, size_t piece_size, boo
         for (int i = 0; i < calls->times; i++) {
             pack_call(&input, id_of(number++), calls, varied && i % 2 == 1);
         }
-        feed(link, tl_buf_str(&input), piece_size);
+        feed(conn, tl_buf_str(&input), piece_size);
         tl_buf_free(&input);
         tl_sim_wake(server->host);
         tl_sim_run(world->sim, SECOND);
     }
-    tl_buf_append(&transcript.bytes, tl_link_output(link).data, tl_link_output(link).size);
+    tl_buf_append(&transcript.bytes, tl_connection_output(conn).data,
+                  tl_connection_output(conn).size);
     transcript.merged_runs = world_merged_runs - merged_before;
     count_replies(&transcript);
-    tl_link_close(link);
+    tl_connection_close(conn);
     world_close(world);
     return transcript;
 }

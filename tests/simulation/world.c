@@ -63,8 +63,9 @@ static int64_t run_server(void *context) {
     }
     if (!server->strays) {
         check_image(server);
-        server->world->reigns += server->node->reign != 0 && server->node->reign != server->reign;
-        server->reign = server->node->reign;
+        server->world->reigns +=
+            server->node->leader_epoch != 0 && server->node->leader_epoch != server->reign;
+        server->reign = server->node->leader_epoch;
     }
     int64_t arrival_ns = pipes_flush(server);
     return tl_min(arrival_ns, tl_node_deadline_ns(server->node));
@@ -130,7 +131,7 @@ struct server *world_leader(struct world *world) {
 
 uint64_t world_merged_runs;
 
-/* The linker sends here the call that node/link_merge.c makes. */
+/* The linker sends here the call that node/backend.c makes. */
 __typeof__(tl_engine_attempt) __real_tl_engine_attempt, __wrap_tl_engine_attempt;
 
 const struct tl_reply *__wrap_tl_engine_attempt(struct tl_engine *engine,

@@ -21,7 +21,7 @@ struct stream {
 
 struct pipe {
     struct stream up, down;
-    struct tl_link *link;
+    struct tl_connection *conn;
     bool client_gone, server_gone;
     TAILQ_ENTRY(pipe) entry;
 };

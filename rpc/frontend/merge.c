@@ -2,37 +2,37 @@
  *
  * They would run at one moment with nothing between them. So each `ts` would get the same answer,
  * and each `next` the following share of what one call for them all gets. */
-#include "node/link.h"
+#include "rpc/frontend/connection.h"
 #include "rpc/server/encode.h"
 
 enum { MERGED_MAX = 128 };
 
-/* The first reply is the engine's own, which may bring news of the session. */
-static void post_shares(struct tl_link *link, const struct tl_reply *first, const uint64_t *ids,
-                        size_t count, int64_t share) {
-    struct tl_buf *bytes = &link->outbox.bytes;
-    struct tl_held_reply held = {.round = tl_replica_request_round(link->node->replica),
+/* The first reply is the backend's own, which may carry changes to the resume state. */
+static void post_shares(struct tl_connection *conn, struct tl_response response,
+                        const uint64_t *ids, size_t count, int64_t share) {
+    const struct tl_reply *first = response.reply;
+    struct tl_buf *bytes = &conn->outbox.bytes;
+    struct tl_held_reply held = {.read_index = response.read_index,
                                  .needs = first->needs,
                                  .wrote = first->wrote,
                                  .id = ids[0],
                                  .answers = true};
     size_t start = bytes->size;
-    tl_rpc_encode(first, &link->node->scratch, bytes);
+    tl_rpc_encode(first, &conn->frontend->scratch, bytes);
     for (size_t i = 1; i < count; i++) {
         held.size = bytes->size - start;
-        tl_outbox_hold(&link->outbox, held);
+        tl_outbox_hold(&conn->outbox, held);
         start = bytes->size;
         held.id = ids[i];
         tl_rpc_encode_timestamp(ids[i], first->domain->id, first->ticks + (int64_t)i * share,
                                 bytes);
     }
     held.size = bytes->size - start;
-    tl_link_hold(link, held, true);
+    tl_connection_hold(conn, held);
 }
 
-size_t tl_link_merge(struct tl_link *link, struct tl_str input) {
-    struct tl_node *node = link->node;
-    const struct tl_rpc_repeat *repeat = &node->decoder.repeat;
+size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {
+    const struct tl_rpc_repeat *repeat = &conn->frontend->decoder.repeat;
     uint64_t ids[MERGED_MAX];
     size_t count = 0;
     size_t done = 0;
@@ -42,18 +42,18 @@ size_t tl_link_merge(struct tl_link *link, struct tl_str input) {
          count++) {
         done += size;
     }
-    if (count < 2 || link->session == NULL) {
+    if (count < 2) {
         return 0;
     }
     struct tl_request all = repeat->request;
     int64_t share = all.ticket.kind == TL_REQUEST_NEXT ? all.count : 0;
-    const struct tl_reply *reply = __builtin_mul_overflow(share, count, &all.count)
-                                       ? NULL
-                                       : tl_engine_attempt(node->engine, link->session, &all);
-    if (reply == NULL) {
+    if (__builtin_mul_overflow(share, count, &all.count)) {
         return 0;
     }
-    node->tally.requests[all.ticket.kind] += count;
-    post_shares(link, reply, ids, count, share);
+    struct tl_response response = conn->backend->submit_merged(conn->channel, &all, count);
+    if (response.reply == NULL) {
+        return 0;
+    }
+    post_shares(conn, response, ids, count, share);
     return done;
 }

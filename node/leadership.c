@@ -1,11 +1,10 @@
-/* The engine of a reign: building it, keeping it in time, and taking it apart.
+/* The engine of a leader epoch: building it, keeping it in time, and taking it apart.
  *
- * Both take long for a large catalog, and a leader that is silent for long is deposed. So they go
- * in steps, one for each pass of the loop. The image stands still meanwhile, since only the node
- * that reigns proposes entries. */
+ * Building and dismantling take long for a large catalog, and a leader that is silent for long is
+ * replaced. So they go in steps, one for each pass of the loop. The image stands still meanwhile,
+ * since only the leader proposes entries. */
 #include "base/log.h"
-#include "node/host.h"
-#include "node/link.h"
+#include "node/backend.h"
 #include "raft/env.h"
 #include "timeline/job.h"
 
@@ -29,27 +28,22 @@ static size_t objects_per_step(const struct tl_node *node) {
     return objects != 0 ? objects : DEFAULT_OBJECTS_PER_STEP;
 }
 
-static void end_reign(struct tl_node *node) {
-    const struct tl_link_entry *entry;
+static void step_down(struct tl_node *node) {
     if (node->engine != NULL) {
-        TAILQ_FOREACH (entry, &node->lists[TL_LINKS_ALL], next) {
-            tl_link_depose(entry->link);
-        }
+        tl_frontend_step_down(&node->frontend, node->proposed);
     }
     node->past_engine = node->engine != NULL ? node->engine : node->coming_engine;
     node->engine = node->coming_engine = NULL;
-    node->reign = 0;
+    node->leader_epoch = 0;
 }
 
-static void take_office(struct tl_node *node) {
+static void activate(struct tl_node *node) {
     node->engine = node->coming_engine;
     node->coming_engine = NULL;
     node->elected_ns = TL_NEVER;
     tl_engine_set_time(node->engine, moment_now(node));
     node->tally.reigns++;
     node->proposed = 0;
-    node->released_round = 0;
-    node->released_batch = 0;
     if (node->config.admin_password == NULL && tl_logins_are_required(node->logins)) {
         tl_log(TL_LOG_WARNING, "the cluster has roles, so every client must log in, but no one can "
                                "as admin: start this node with --admin-password-file");
@@ -66,9 +60,9 @@ static void take_office(struct tl_node *node) {
 static void load_some(struct tl_node *node) {
     enum tl_loading outcome = tl_engine_load(node->coming_engine, objects_per_step(node));
     if (outcome == TL_LOADED) {
-        take_office(node);
+        activate(node);
     } else if (outcome == TL_UNREADABLE) {
-        end_reign(node);
+        step_down(node);
         tl_buf_printf(&node->failure,
                       "%s holds a row that this version cannot read; run the version of Tideline "
                       "that wrote it, or a newer one",
@@ -76,7 +70,7 @@ static void load_some(struct tl_node *node) {
     }
 }
 
-static void begin_reign(struct tl_node *node, uint64_t reign) {
+static void begin_epoch(struct tl_node *node, uint64_t epoch) {
     const struct tl_config *config = &node->config;
     struct tl_engine_limits limits = {
         .read_zone = tl_zoneinfo_read,
@@ -93,7 +87,7 @@ static void begin_reign(struct tl_node *node, uint64_t reign) {
         .hold_grace_ns = config->hold_grace_ms * TL_MILLISECOND_NS,
         .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,
         .session_hold_ns = config->session_hold_timeout_ms * TL_MILLISECOND_NS};
-    node->reign = reign;
+    node->leader_epoch = epoch;
     node->coming_engine = tl_engine_begin(&node->image, limits, moment_now(node));
     load_some(node);
 }
@@ -108,15 +102,15 @@ static void note_election(struct tl_node *node) {
 }
 
 int64_t tl_node_refresh(struct tl_node *node) {
-    uint64_t reign = tl_replica_reign(node->replica);
-    if (node->reign != 0 && reign != node->reign) {
-        end_reign(node);
+    uint64_t epoch = tl_replica_reign(node->replica);
+    if (node->leader_epoch != 0 && epoch != node->leader_epoch) {
+        step_down(node);
     }
-    bool knows_time = reign != 0 && read_majority(node);
+    bool knows_time = epoch != 0 && read_majority(node);
     if (node->engine == NULL) {
-        if (knows_time && node->reign == 0 && node->past_engine == NULL &&
+        if (knows_time && node->leader_epoch == 0 && node->past_engine == NULL &&
             node->failure.size == 0) {
-            begin_reign(node, reign);
+            begin_epoch(node, epoch);
         }
         note_election(node);
     }
@@ -124,15 +118,18 @@ int64_t tl_node_refresh(struct tl_node *node) {
     if (node->engine != NULL) {
         tl_engine_set_time(node->engine, moment);
     }
+    node->frontend.backend_state = node->engine != NULL          ? TL_BACKEND_SERVING
+                                   : tl_node_is_activating(node) ? TL_BACKEND_ACTIVATING
+                                                                 : TL_BACKEND_STANDBY;
     return moment.monotonic_ns;
 }
 
-bool tl_node_is_taking_office(const struct tl_node *node) {
+bool tl_node_is_activating(const struct tl_node *node) {
     return node->elected_ns != TL_NEVER &&
-           tl_node_time_ns(node) - node->elected_ns < TL_TAKING_OFFICE_MAX_NS;
+           tl_node_time_ns(node) - node->elected_ns < TL_ACTIVATION_MAX_NS;
 }
 
-void tl_reign_work(struct tl_node *node) {
+void tl_leadership_work(struct tl_node *node) {
     if (node->coming_engine != NULL) {
         load_some(node);
     } else if (node->past_engine == NULL) {
@@ -143,9 +140,9 @@ void tl_reign_work(struct tl_node *node) {
     tl_node_refresh(node);
 }
 
-void tl_reign_close(struct tl_node *node) {
-    if (node->reign != 0) {
-        end_reign(node);
+void tl_leadership_close(struct tl_node *node) {
+    if (node->leader_epoch != 0) {
+        step_down(node);
     }
     if (node->past_engine != NULL) {
         tl_engine_close(node->past_engine);

@@ -1,4 +1,4 @@
-#include "node/outbox.h"
+#include "rpc/frontend/outbox.h"
 
 static const struct tl_held_reply *replies_in(const struct tl_buf *held, size_t *count) {
     *count = held->size / sizeof(struct tl_held_reply);
@@ -10,12 +10,12 @@ void tl_outbox_hold(struct tl_outbox *outbox, struct tl_held_reply reply) {
     outbox->held_notifications += !reply.answers;
 }
 
-bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t committed) {
+bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed, uint64_t committed) {
     size_t count;
     const struct tl_held_reply *replies = replies_in(&outbox->held, &count);
     size_t safe = 0;
     for (;
-         safe < count && replies[safe].round <= confirmed_round && replies[safe].needs <= committed;
+         safe < count && replies[safe].read_index <= confirmed && replies[safe].needs <= committed;
          safe++) {
         outbox->released += replies[safe].size;
         outbox->held_notifications -= !replies[safe].answers;
@@ -24,13 +24,12 @@ bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed_round, uint6
     return safe > 0;
 }
 
-static bool is_in_doubt(const struct tl_held_reply *reply, uint64_t confirmed_round,
-                        uint64_t proposed) {
+static bool is_in_doubt(const struct tl_held_reply *reply, uint64_t confirmed, uint64_t proposed) {
     return (reply->wrote != 0 && reply->wrote <= proposed) ||
-           (reply->round != 0 && reply->round <= confirmed_round);
+           (reply->read_index != 0 && reply->read_index <= confirmed);
 }
 
-void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t proposed,
+void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed, uint64_t proposed,
                       void (*instead)(void *context, uint64_t id, bool in_doubt), void *context) {
     struct tl_buf recalled = outbox->held;
     outbox->held = (struct tl_buf){0};
@@ -40,7 +39,7 @@ void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed_round, uint64
     size_t count;
     const struct tl_held_reply *replies = replies_in(&recalled, &count);
     size_t doubtful = count;
-    while (doubtful > 0 && !is_in_doubt(&replies[doubtful - 1], confirmed_round, proposed)) {
+    while (doubtful > 0 && !is_in_doubt(&replies[doubtful - 1], confirmed, proposed)) {
         doubtful--;
     }
     for (size_t i = 0; i < count; i++) {

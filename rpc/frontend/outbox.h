@@ -1,21 +1,22 @@
 /* A connection's encoded replies, each held back until it is safe to send.
  *
- * A reply is safe once its batch has committed, and a round of confirmation that began after it
- * was made has been answered. Replies leave in the order that they were made. Zeroed is empty. */
-#ifndef TL_NODE_OUTBOX_H
-#define TL_NODE_OUTBOX_H
+ * A reply is safe once its batch has committed, and a majority has acknowledged a read index that
+ * was sent after the reply was made (Raft dissertation, 6.4). Replies leave in the order that they
+ * were made. Zeroed is empty. */
+#ifndef TL_RPC_FRONTEND_OUTBOX_H
+#define TL_RPC_FRONTEND_OUTBOX_H
 
 #include <stdint.h>
 
 #include "base/buf.h"
 
 struct tl_held_reply {
-    uint64_t round;
-    uint64_t needs;
+    uint64_t read_index;
+    uint64_t needs; /* the batch that must commit, or 0 */
     uint64_t wrote; /* the batch that holds its request's effect, or 0 */
     uint64_t id;
     size_t size;
-    bool answers; /* it is not just a notification */
+    bool answers; /* false for a notification */
 };
 
 struct tl_outbox {
@@ -29,7 +30,7 @@ struct tl_outbox {
 void tl_outbox_hold(struct tl_outbox *outbox, struct tl_held_reply reply);
 
 /* Returns whether it released anything. */
-bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t committed);
+bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed, uint64_t committed);
 
 static inline bool tl_outbox_is_holding(const struct tl_outbox *outbox) {
     return outbox->held.size > 0;
@@ -40,7 +41,7 @@ static inline bool tl_outbox_is_holding(const struct tl_outbox *outbox) {
  * A request is in doubt if its effect is in a batch up to `proposed`, or if it was confirmed, as
  * others may then have seen it. So is each one before such a request: a client that is told that
  * one request did nothing may take it that the later ones did nothing either. */
-void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed_round, uint64_t proposed,
+void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed, uint64_t proposed,
                       void (*instead)(void *context, uint64_t id, bool in_doubt), void *context);
 
 void tl_outbox_sent(struct tl_outbox *outbox, size_t size);

@@ -1,0 +1,153 @@
+/* The inside of a client's connection. frontend.h has the calls of its owner. */
+#ifndef TL_RPC_FRONTEND_CONNECTION_H
+#define TL_RPC_FRONTEND_CONNECTION_H
+
+#include "rpc/frontend/frontend.h"
+#include "rpc/frontend/outbox.h"
+
+enum {
+    /* Unsent output at which a connection stops running requests. */
+    TL_OUTPUT_MAX = 512 * 1024,
+    /* Whole requests that a connection keeps while it cannot run them, before it stops reading. */
+    TL_BACKLOG_MAX = 64 * 1024,
+};
+
+/* What one step through a connection's input came to. */
+struct tl_protocol_step {
+    size_t size; /* of the input that is done with */
+    enum {
+        TL_STEP_RAN,
+        TL_STEP_RAN_LIGHT, /* in next to no time */
+        TL_STEP_PARTIAL,   /* the message has not all arrived */
+        TL_STEP_STALLED,   /* the message cannot run now */
+    } outcome;
+};
+
+/* What differs between the protocols that a connection may speak. */
+struct tl_protocol {
+    void (*open)(struct tl_connection *conn); /* or NULL */
+    /* Runs at most one request. */
+    struct tl_protocol_step (*step)(struct tl_connection *conn, struct tl_str input);
+    /* After a run of steps, which were done with `done` bytes. */
+    void (*end_run)(struct tl_connection *conn, size_t done);
+    /* Whether a request waits that the later ones must not pass. */
+    bool (*is_blocked)(const struct tl_connection *conn);
+    /* Whether the client can take a notification, or the next part of a reply. NULL for always. */
+    bool (*wants_notifications)(const struct tl_connection *conn);
+    bool (*wants_part)(const struct tl_connection *conn, uint64_t id);
+    /* Encodes the reply into the outbox. */
+    void (*post)(struct tl_connection *conn, struct tl_response response);
+    /* Sends a last error, which answers the message that the input starts with, if any. */
+    void (*refuse)(struct tl_connection *conn, const struct tl_fault *fault);
+    void (*terminate)(struct tl_connection *conn); /* the session has been ended; or NULL */
+    /* A step-down calls the first for each request that it cuts short, and then the second. */
+    void (*abort)(void *conn, uint64_t id, bool in_doubt);
+    void (*step_down)(struct tl_connection *conn); /* or NULL */
+    void (*close)(struct tl_connection *conn);     /* or NULL */
+};
+
+extern const struct tl_protocol tl_protocol_rpc, tl_protocol_pg;
+
+enum tl_connection_state {
+    TL_CONNECTION_OPEN,
+    TL_CONNECTION_SESSION_LOST, /* in a step-down, so no later request may take effect */
+    TL_CONNECTION_CLOSING,      /* no more requests run, and the replies already made go out */
+};
+
+struct tl_connection {
+    struct tl_frontend *frontend;
+    const struct tl_backend *backend;
+    struct tl_channel *channel;
+    const struct tl_protocol *protocol;
+    enum tl_connection_state state;
+    void *owner;
+    char *address;
+    struct tl_slot slot;
+
+    struct tl_buf input;
+    size_t partial_size;  /* `input` of this size is known to hold no whole message */
+    size_t counted_bytes; /* this connection's share of the frontend's buffered_bytes */
+    bool input_ended;
+    struct tl_traffic traffic;
+    union {
+        struct tl_rpc_connection {
+            struct tl_frame_scan scan; /* of the first message in `input` */
+            size_t looked_ahead;       /* input that has been searched for `cancel` */
+            struct tl_frame_scan scan_ahead;
+            bool cancel_ahead; /* one was found, perhaps for a request that has yet to wait */
+        } rpc;
+        struct tl_pg_connection *pg;
+    };
+
+    struct tl_outbox outbox;
+    size_t unread_bytes;    /* this connection's share of the frontend's */
+    bool has_notifications; /* to fetch from the backend */
+    bool saw_lost_log;      /* the last reply says `went_back`, and is not yet confirmed */
+
+    struct tl_connection_entry entries[TL_CONNECTION_LISTS];
+};
+
+static inline bool tl_connection_needs_input(const struct tl_connection *conn) {
+    return conn->input.size <= conn->partial_size;
+}
+
+static inline bool tl_connection_is_backed_up(const struct tl_connection *conn) {
+    return conn->outbox.bytes.size >= TL_OUTPUT_MAX;
+}
+
+static inline bool tl_frontend_is_serving(const struct tl_frontend *frontend) {
+    return frontend->backend_state == TL_BACKEND_SERVING;
+}
+
+static inline int64_t tl_frontend_now_ns(const struct tl_frontend *frontend) {
+    return frontend->backend->now_ns(frontend->context);
+}
+
+static inline const struct tl_cluster_state *tl_connection_cluster(struct tl_connection *conn) {
+    return conn->backend->cluster(conn->frontend->context);
+}
+
+/* connection.c */
+
+/* Adding and removing may be repeated. */
+void tl_connection_enlist(struct tl_connection *conn, enum tl_connection_list list);
+void tl_connection_delist(struct tl_connection *conn, enum tl_connection_list list);
+struct tl_connection *tl_frontend_pop(struct tl_frontend *frontend, enum tl_connection_list list);
+
+void tl_connection_begin_closing(struct tl_connection *conn);
+
+/* Answers with the fault, and begins closing. */
+void tl_connection_refuse(struct tl_connection *conn, const struct tl_fault *fault);
+
+/* Frees what one of the connection's buffers no longer needs. */
+void tl_connection_trim(const struct tl_connection *conn, struct tl_buf *buf);
+
+/* requests.c */
+
+void tl_connection_drop_input(struct tl_connection *conn);
+
+/* If the backend is activating, has the connection wait for that, and returns true. */
+bool tl_connection_park(struct tl_connection *conn);
+
+/* merge.c */
+
+/* Runs as one call the repeats of a plain `ts` or `next` that `input` starts with. Returns their
+ * size; or 0, having done nothing, if each must be run by itself. */
+size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input);
+
+/* replies.c */
+
+/* Counts the reply. Returns it, or a copy in `room` with the cluster's state filled in. */
+const struct tl_reply *tl_connection_complete(struct tl_connection *conn,
+                                              const struct tl_reply *reply, struct tl_reply *room);
+
+/* Holds back the last `held.size` bytes of the outbox. */
+void tl_connection_hold(struct tl_connection *conn, struct tl_held_reply held);
+
+void tl_connection_post_notifications(struct tl_connection *conn);
+
+/* Why a request cannot run here, or was cut short. */
+void tl_connection_explain_not_leader(struct tl_connection *conn, bool in_doubt,
+                                      struct tl_fault *fault);
+
+#endif

@@ -1,0 +1,150 @@
+/* A connection's requests: cut from its input and run in order, a quantum at a time. */
+#include "rpc/frontend/connection.h"
+
+enum {
+    /* Input beyond a backlog, of all connections together, in largest messages. */
+    LARGE_MESSAGES_MAX = 8,
+    /* Calls of ts and next between two looks at the clock. */
+    LIGHT_RUN = 16,
+};
+
+static void count_input(struct tl_connection *conn) {
+    size_t large = conn->input.size > TL_BACKLOG_MAX ? conn->input.size - TL_BACKLOG_MAX : 0;
+    conn->frontend->buffered_bytes += large - conn->counted_bytes;
+    conn->counted_bytes = large;
+    tl_connection_delist(conn, TL_CONNECTIONS_GATHERING);
+    if (large > 0 && tl_connection_needs_input(conn)) {
+        tl_connection_enlist(conn, TL_CONNECTIONS_GATHERING);
+    }
+}
+
+void tl_connection_drop_input(struct tl_connection *conn) {
+    tl_buf_free(&conn->input);
+    count_input(conn);
+}
+
+/* Makes room at the cost of the large messages that have longest made no progress. */
+static void limit_large_messages(struct tl_frontend *frontend) {
+    struct tl_connection *conn;
+    while (frontend->buffered_bytes >
+               LARGE_MESSAGES_MAX * (size_t)frontend->limits.max_message_bytes &&
+           (conn = tl_frontend_pop(frontend, TL_CONNECTIONS_GATHERING)) != NULL) {
+        struct tl_fault fault;
+        tl_fault_set(&fault, TL_FAULT_LIMIT_EXCEEDED,
+                     "too many large messages are arriving at once; send this one again later");
+        tl_connection_refuse(conn, &fault);
+        tl_connection_drop_input(conn);
+    }
+}
+
+bool tl_connection_park(struct tl_connection *conn) {
+    bool parks = conn->state != TL_CONNECTION_SESSION_LOST &&
+                 conn->frontend->backend_state == TL_BACKEND_ACTIVATING;
+    if (parks) {
+        tl_connection_enlist(conn, TL_CONNECTIONS_PARKED);
+    }
+    return parks;
+}
+
+/* Returns how much of `input` it has run. */
+static size_t run_requests(struct tl_connection *conn, struct tl_str input) {
+    struct tl_frontend *frontend = conn->frontend;
+    const struct tl_protocol *protocol = conn->protocol;
+    int64_t started_ns = conn->backend->refresh(frontend->context);
+    int64_t quantum_ns = tl_scheduler_quantum_ns(&frontend->scheduler, &conn->traffic, started_ns);
+    size_t done = 0;
+    unsigned light_run = 0;
+    bool exhausted = input.size == 0; /* no whole message is left */
+    while (!exhausted && conn->state != TL_CONNECTION_CLOSING && !protocol->is_blocked(conn) &&
+           !tl_connection_is_backed_up(conn)) {
+        struct tl_protocol_step step = protocol->step(conn, tl_str_after(input, done));
+        done += step.size;
+        exhausted = step.outcome == TL_STEP_PARTIAL || done == input.size;
+        if (step.outcome == TL_STEP_PARTIAL || step.outcome == TL_STEP_STALLED) {
+            break;
+        }
+        /* Reading the clock each time would cost ts and next as much as they take. */
+        if ((step.outcome != TL_STEP_RAN_LIGHT || ++light_run % LIGHT_RUN == 0) && !exhausted &&
+            tl_frontend_now_ns(frontend) - started_ns >= quantum_ns) {
+            tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
+            break;
+        }
+    }
+    conn->partial_size = exhausted ? input.size - done : 0;
+    frontend->scheduler.busy_ns += tl_frontend_now_ns(frontend) - started_ns;
+    return done;
+}
+
+/* Does what is left after `done` bytes of input have been run. */
+static void conclude(struct tl_connection *conn, size_t done) {
+    conn->protocol->end_run(conn, done);
+    count_input(conn);
+    limit_large_messages(conn->frontend);
+    if (conn->input_ended && tl_connection_needs_input(conn) && !conn->protocol->is_blocked(conn)) {
+        tl_connection_begin_closing(conn);
+    }
+    if (conn->state == TL_CONNECTION_CLOSING) {
+        tl_connection_drop_input(conn);
+    }
+    if (!tl_connection_is_backed_up(conn)) {
+        conn->backend->resume(conn->channel);
+    }
+    tl_connection_post_notifications(conn);
+    tl_connection_enlist(conn, TL_CONNECTIONS_READY);
+}
+
+static void run(struct tl_connection *conn) {
+    size_t done = run_requests(conn, tl_buf_str(&conn->input));
+    tl_buf_consume(&conn->input, done);
+    conclude(conn, done);
+}
+
+void tl_frontend_run(struct tl_frontend *frontend, int64_t now_ns) {
+    struct tl_scheduler *scheduler = &frontend->scheduler;
+    struct tl_connection *conn;
+    while (frontend->backend_state != TL_BACKEND_ACTIVATING &&
+           (conn = tl_frontend_pop(frontend, TL_CONNECTIONS_PARKED)) != NULL) {
+        tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
+    }
+    int64_t share_ns = tl_scheduler_open_queue(scheduler, now_ns);
+    while (!scheduler->suspended && scheduler->busy_ns < share_ns &&
+           (conn = tl_frontend_pop(frontend, TL_CONNECTIONS_RUNNABLE)) != NULL) {
+        run(conn);
+    }
+    scheduler->busy_ns = 0;
+}
+
+static void enqueue(struct tl_connection *conn) {
+    tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
+    tl_connection_enlist(conn, TL_CONNECTIONS_READY);
+}
+
+static bool may_run_now(struct tl_connection *conn, size_t arrived) {
+    return tl_scheduler_admit(&conn->frontend->scheduler, &conn->traffic,
+                              conn->input.size + arrived, tl_frontend_now_ns(conn->frontend));
+}
+
+void tl_connection_receive(struct tl_connection *conn, struct tl_str bytes) {
+    if (!may_run_now(conn, bytes.size)) {
+        tl_buf_append(&conn->input, bytes.data, bytes.size);
+        enqueue(conn);
+    } else if (conn->input.size > 0) {
+        tl_buf_append(&conn->input, bytes.data, bytes.size);
+        run(conn);
+    } else {
+        size_t done = run_requests(conn, bytes);
+        struct tl_str rest = tl_str_after(bytes, done);
+        tl_buf_append(&conn->input, rest.data, rest.size);
+        conclude(conn, done);
+    }
+    conn->backend->renew_lease(conn->channel);
+}
+
+void tl_connection_end_input(struct tl_connection *conn) {
+    conn->input_ended = true;
+    if (may_run_now(conn, 0)) {
+        run(conn);
+    } else {
+        enqueue(conn);
+    }
+}

@@ -1,0 +1,1 @@
+tl_unit_tests(USES tl_frontend)
