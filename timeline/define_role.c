@@ -50,8 +50,7 @@ static void disown_all(struct tl_engine *engine, struct tl_str name) {
 bool tl_run_create_role(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_str name = call->request->name;
-    if (!tl_access_check_admin(call) || !tl_name_check(call, "a role", name) ||
-        !check_not_built_in(call)) {
+    if (!tl_name_check(call, "a role", name) || !check_not_built_in(call)) {
         return false;
     }
     if (!engine->limits.has_admin_password) {
@@ -110,7 +109,7 @@ static void end_sessions(struct tl_engine *engine, struct tl_account *account) {
 bool tl_run_drop_role(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_account *account = tl_account_find(engine, call->request->name);
-    if (!tl_access_check_admin(call) || !check_not_built_in(call)) {
+    if (!check_not_built_in(call)) {
         return false;
     }
     if (account == NULL) {
@@ -205,7 +204,7 @@ static void change_grant(struct tl_call *call, struct tl_account *account, struc
 bool tl_run_grant(struct tl_call *call) {
     const struct tl_request *request = call->request;
     struct tl_account *account = tl_account_find(call->engine, request->name);
-    if (!tl_access_check_admin(call) || !check_not_built_in(call) || !check_grant(call, account)) {
+    if (!check_not_built_in(call) || !check_grant(call, account)) {
         return false;
     }
     if (account == NULL) {

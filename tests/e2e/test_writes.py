@@ -186,3 +186,19 @@ def test_writes_and_bindings_survive(cluster, fault):
         assert client.result(read) == {"ts": [c, 3], "ready": True}
         assert [client.call("reclock", [pg, lsn], "c")[1] for lsn in (99, 100)] == [10, 20]
         assert refusal(client, "bind", [pg, 300], [c, 20]).code == "invalid_argument"
+
+
+def test_a_write_that_stays_open_is_not_lost_with_later_ones(node):
+    with node.connect() as client:
+        client.sql(
+            "CREATE TIME DOMAIN c (TYPE COUNTER)",
+            "CREATE COLLECTION patient (TIME DOMAIN c, UPPER AUTO)",
+            "CREATE COLLECTION hasty (TIME DOMAIN c, UPPER AUTO, WRITE TIMEOUT '1ms')",
+            "SELECT next_ts() FOR patient",
+        )
+        for request in [client.send("sql", "SELECT next_ts() FOR hasty") for _ in range(1100)]:
+            client.result(request)
+        eventually(lambda: len(client.sql("SHOW WRITES")) == 1)
+        client.sql("FINISH WRITE 1::c")
+        with pytest.raises(RpcError, match="hold_lost"):
+            client.sql("FINISH WRITE 2::c")

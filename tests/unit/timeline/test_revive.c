@@ -1,7 +1,9 @@
 /* Reviving a copy of the image, on a made-up clock. tests/e2e/test_backup.py runs the commands. */
+#include "base/codec.h"
 #include "timeline/domain.h"
 #include "timeline/engine.h"
 #include "timeline/lease.h"
+#include "timeline/named_hold.h"
 #include "timeline/revive.h"
 #include "timeline/sweep.h"
 #include "unit.h"
@@ -77,11 +79,45 @@ TEST(compaction_waits_out_the_longest_lease_and_then_goes_on) {
     tl_image_free(&image);
 }
 
+TEST(a_ttl_in_a_backup_without_epochs_goes_on_from_when_that_was_taken) {
+    const int64_t taken_ns = PRESENT_NS - 2 * HOUR_NS;
+    struct tl_image image = image_at(taken_ns);
+    struct tl_buf entry = {0};
+    struct tl_engine *engine =
+        tl_engine_open(&image, (struct tl_engine_limits){0}, (struct tl_moment){0, taken_ns});
+    tl_named_hold_changed(engine,
+                          tl_named_hold_add(engine, TL_STR("h"), TL_STR(""), engine->built_in,
+                                            (struct tl_targets){0}, 0, taken_ns + HOUR_NS));
+    tl_engine_seal(engine, &entry);
+    tl_engine_close(engine);
+    assert_true(tl_image_apply(&image, tl_buf_str(&entry)));
+    tl_buf_free(&entry);
+    tl_put_uint(&entry, TL_IMAGE_FORMAT);
+    for (uint32_t slot = 0; slot < image.count; slot++) {
+        struct tl_str row = tl_image_row(&image, slot);
+        if (row.size > 0 && row.data[0] == TL_ROW_EPOCH) {
+            tl_put_uint(&entry, slot);
+            tl_put_bytes(&entry, TL_STR(""));
+        }
+    }
+    assert_true(tl_image_apply(&image, tl_buf_str(&entry)));
+
+    assert_true(revive(&image, taken_ns, NULL));
+    engine =
+        tl_engine_open(&image, (struct tl_engine_limits){0}, (struct tl_moment){0, PRESENT_NS});
+    assert_int_equal(tl_named_hold_find(engine, TL_STR("h"))->expires_ns - engine->served_ns,
+                     HOUR_NS);
+    tl_engine_close(engine);
+    tl_buf_free(&entry);
+    tl_image_free(&image);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_backup_from_the_future_needs_floors_for_its_clocks),
         cmocka_unit_test(a_survivor_that_is_ahead_of_the_present_needs_floors_for_its_clocks),
         cmocka_unit_test(compaction_waits_out_the_longest_lease_and_then_goes_on),
+        cmocka_unit_test(a_ttl_in_a_backup_without_epochs_goes_on_from_when_that_was_taken),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
