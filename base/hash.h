@@ -18,4 +18,19 @@ uint64_t tl_hash64(const void *key, size_t size, uint64_t seed);
 
 #include <uthash.h>
 
+/* uthash doubles a table in one step, which for a million items stops the loop for tens of
+ * milliseconds. These two replace that with linear hashing, which adds one bucket at a time. */
+#undef HASH_TO_BKT
+#undef HASH_ADD_TO_BKT
+#define HASH_TO_BKT(hash, count, index) ((index) = tl_hash_bucket(hash, count))
+#define HASH_ADD_TO_BKT(bucket, field, handle, failed) tl_hash_insert(&(bucket), handle)
+
+/* Those whose bucket is yet to be added are in the one that it will be split from. */
+static inline unsigned tl_hash_bucket(unsigned hash, unsigned count) {
+    unsigned mask = ~0U >> __builtin_clz(count);
+    return hash & ((hash & mask) < count ? mask : mask >> 1);
+}
+
+void tl_hash_insert(UT_hash_bucket *bucket, UT_hash_handle *handle);
+
 #endif

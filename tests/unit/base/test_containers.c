@@ -1,5 +1,6 @@
 #include "base/codec.h"
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/heap.h"
 #include "base/mem.h"
 #include "base/number.h"
@@ -8,6 +9,35 @@
 static uint64_t next_random(uint64_t *seed) {
     *seed = *seed * 6364136223846793005U + 1442695040888963407U;
     return *seed >> 33;
+}
+
+TEST(hash_table_agrees_with_an_array_and_grows_a_bucket_at_a_time) {
+    enum { ITEMS = 20000 };
+    static struct item {
+        size_t key;
+        bool present;
+        UT_hash_handle hh;
+    } items[ITEMS];
+    struct item *table = NULL;
+    unsigned buckets = HASH_INITIAL_NUM_BUCKETS;
+    uint64_t seed = 1;
+    for (int step = 0; step < 10 * ITEMS; step++) {
+        size_t key = next_random(&seed) % ITEMS;
+        struct item *found;
+        HASH_FIND(hh, table, &key, sizeof key, found);
+        assert_ptr_equal(found, items[key].present ? &items[key] : NULL);
+        if (found == NULL) {
+            items[key] = (struct item){.key = key, .present = true};
+            HASH_ADD(hh, table, key, sizeof key, &items[key]);
+            assert_in_range(table->hh.tbl->num_buckets, buckets, buckets + 1);
+            buckets = table->hh.tbl->num_buckets;
+            assert_true(buckets >= HASH_COUNT(table));
+        } else if (step % 3 == 0) {
+            found->present = false;
+            HASH_DEL(table, found);
+        }
+    }
+    HASH_CLEAR(hh, table);
 }
 
 TEST(heap_agrees_with_a_scan) {
@@ -98,6 +128,7 @@ TEST(messages_are_utf8_whatever_they_quote) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(hash_table_agrees_with_an_array_and_grows_a_bucket_at_a_time),
         cmocka_unit_test(heap_agrees_with_a_scan),
         cmocka_unit_test(buffer_is_a_queue_of_bounded_size),
         cmocka_unit_test(arena_list_keeps_its_items),
