@@ -170,7 +170,7 @@ void tl_core_free(struct tl_core *core) {
     tl_core_lines_free(core);
     tl_ledger_free(&core->session.ledger);
     tl_buf_free(&core->session.unreleased);
-    tl_arena_free(&core->reply.arena);
+    tl_result_release(&core->reply);
     msgpack_zone_free(core->zone);
     free(core->calls);
     free(core->application);
@@ -207,6 +207,7 @@ int64_t tl_core_trusted_until_ns(const struct tl_core *core, uint64_t hold) {
 
 struct tl_owned_result *tl_core_blank_result(struct tl_core *core) {
     tl_arena_reset(&core->reply.arena);
+    tl_buf_consume(&core->reply.values, core->reply.values.size);
     core->reply.result = (struct tl_result){0};
     return &core->reply;
 }

@@ -69,7 +69,22 @@ static bool on_frontiers(struct tl_core *core, const msgpack_object *params) {
     return true;
 }
 
+static bool keep_rows(struct tl_core_request *request, const msgpack_object *rows) {
+    if (TAILQ_EMPTY(&request->calls)) {
+        return true;
+    }
+    if (request->streamed == NULL) {
+        request->streamed = TL_NEW(struct tl_owned_result);
+    }
+    return request->method == TL_CORE_SQL && tl_result_unpack_rows(request->streamed, rows);
+}
+
+/* Before a request's reply they are a part of its answer, and after it a subscription's news. */
 static bool on_rows(struct tl_core *core, uint64_t id, const msgpack_object *rows) {
+    struct tl_core_request *request = tl_core_request_find(core, id);
+    if (request != NULL) {
+        return keep_rows(request, rows);
+    }
     struct tl_owned_result *owned = tl_core_blank_result(core);
     if (!tl_result_unpack_rows(owned, rows)) {
         return false;

@@ -133,7 +133,8 @@ static void on_answer(struct tl_core *core, struct tl_core_request *request,
     if (request->method == TL_CORE_RELEASE && call != NULL) {
         tl_ledger_remove_hold(&core->session.ledger, call->detail->number);
     }
-    struct tl_owned_result *owned = tl_core_blank_result(core);
+    struct tl_owned_result *owned =
+        request->streamed != NULL ? request->streamed : tl_core_blank_result(core);
     bool understood = reply->error == NULL && unpack_result(owned, request, reply->result);
     if (understood) {
         on_result(core, request, &owned->result);

@@ -172,6 +172,10 @@ bool tl_result_unpack_rows(struct tl_owned_result *owned, const msgpack_object *
     size_t type_count;
     set->types = get_texts(&in, field(object, "types"), &type_count);
     in.failed |= type_count != set->column_count;
+    const struct tl_rowset *earlier = owned->result.rows;
+    if (earlier != NULL && earlier->column_count != set->column_count) {
+        return false;
+    }
     msgpack_object_array rows = get_array(&in, field(object, "rows"));
     /* Widths come first, so that the allocation is no larger than the message warrants. */
     for (size_t row = 0; row < rows.size; row++) {
@@ -179,10 +183,11 @@ bool tl_result_unpack_rows(struct tl_owned_result *owned, const msgpack_object *
             return false;
         }
     }
-    struct tl_datum *value =
-        tl_arena_alloc(in.arena, rows.size * set->column_count, sizeof *set->values);
-    set->values = value;
-    set->row_count = rows.size;
+    size_t size = rows.size * set->column_count * sizeof *set->values;
+    struct tl_datum *value = (void *)tl_buf_reserve(&owned->values, size);
+    owned->values.size += size;
+    set->values = (void *)owned->values.data;
+    set->row_count = (earlier != NULL ? earlier->row_count : 0) + rows.size;
     for (size_t row = 0; row < rows.size; row++) {
         for (size_t column = 0; column < set->column_count; column++) {
             *value++ = get_datum(&in, &rows.ptr[row].via.array.ptr[column]);
@@ -220,6 +225,7 @@ struct tl_result *tl_result_keep(const struct tl_result *result) {
     struct tl_owned_result *kept = TL_NEW(struct tl_owned_result);
     *kept = *lent;
     lent->arena = (struct tl_arena){0};
+    lent->values = (struct tl_buf){0};
     return &kept->result;
 }
 
@@ -229,10 +235,15 @@ size_t tl_result_weight(const struct tl_result *result) {
     return ARENA_WEIGHT + (result->frontier_count + values) * ITEM_WEIGHT;
 }
 
+void tl_result_release(struct tl_owned_result *owned) {
+    tl_arena_free(&owned->arena);
+    tl_buf_free(&owned->values);
+}
+
 void tl_result_free(struct tl_result *result) {
     if (result != NULL) {
         struct tl_owned_result *owned = TL_OWNER(result, struct tl_owned_result, result);
-        tl_arena_free(&owned->arena);
+        tl_result_release(owned);
         free(owned);
     }
 }

@@ -4,6 +4,7 @@
 
 #include <msgpack.h>
 
+#include "base/buf.h"
 #include "base/mem.h"
 #include "rpc/client/tideline.h"
 
@@ -11,15 +12,20 @@
 struct tl_owned_result {
     struct tl_result result;
     struct tl_arena arena;
+    struct tl_buf values; /* of its rows */
 };
+
+void tl_result_release(struct tl_owned_result *owned);
 
 /* Each returns false for an object of the wrong shape. Unknown fields are ignored. */
 bool tl_result_unpack_ts(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_read(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_hold(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_frontiers(struct tl_owned_result *owned, const msgpack_object *object);
-bool tl_result_unpack_rows(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_status(struct tl_owned_result *owned, const msgpack_object *object);
+
+/* The same. The rows follow those that it has already, which must have as many columns. */
+bool tl_result_unpack_rows(struct tl_owned_result *owned, const msgpack_object *object);
 
 /* Makes a result that the core gave to a callback outlive it, by taking its memory. Release it with
  * tl_result_free(). */

@@ -72,6 +72,9 @@ void tl_core_request_free(struct tl_core *core, struct tl_core_request *request)
     if (request->line != NULL) {
         request->line->users--;
     }
+    if (request->streamed != NULL) {
+        tl_result_free(&request->streamed->result);
+    }
     HASH_DEL(core->requests, request);
     free(request);
 }
@@ -86,6 +89,7 @@ void tl_core_send_aside(struct tl_core *core, enum tl_core_method method, uint64
 struct extras {
     int64_t timeout_ms;
     bool progress;
+    bool stream;
     bool no_wait;
     bool through;
     struct tl_timestamp as_of;
@@ -95,8 +99,8 @@ struct extras {
 };
 
 static size_t count_extras(const struct extras *extras) {
-    return (size_t)(extras->timeout_ms > 0) + extras->progress + extras->no_wait + extras->through +
-           (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0) +
+    return (size_t)(extras->timeout_ms > 0) + extras->progress + extras->stream + extras->no_wait +
+           extras->through + (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0) +
            (extras->writing.size > 0) + (extras->token.number != 0);
 }
 
@@ -121,6 +125,7 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
         msgpack_pack_int64(packer, extras->timeout_ms);
     }
     pack_flag(packer, extras->progress, "progress", true);
+    pack_flag(packer, extras->stream, "stream", true);
     pack_flag(packer, extras->no_wait, "wait", false);
     pack_flag(packer, extras->through, "through", true);
     pack_time(packer, "as_of", extras->as_of);
@@ -169,6 +174,10 @@ static struct extras extras_of(const struct tl_core *core, const struct tl_core_
     }
     const struct tl_call_options *options = &call->detail->options;
     extras.progress = options->on_waiting != NULL;
+    /* Otherwise the leader gathers a long answer, and counts it towards the role's budget. */
+    extras.stream =
+        call->method == TL_CORE_SQL && (call->detail->effect == TL_EFFECT_READS_OR_RISES ||
+                                        call->detail->effect == TL_EFFECT_SUBSCRIBES);
     extras.token = call->detail->token;
     if (call->detail->tracked) {
         extras.writing = tl_buf_str(&call->detail->params);

@@ -84,8 +84,9 @@ struct tl_core_request {
     int64_t sent_ns;
     int64_t waits_until_ns; /* how long the server may make it wait; or 0 */
     struct tl_core_line *line;
-    struct tl_core_floor floor; /* the line's, when this was sent */
-    int64_t count;              /* the `n` of `next` */
+    struct tl_core_floor floor;       /* the line's, when this was sent */
+    int64_t count;                    /* the `n` of `next` */
+    struct tl_owned_result *streamed; /* the rows that came ahead of the reply; or NULL */
     UT_hash_handle hh;
 };
 

@@ -339,6 +339,31 @@ TEST(subscribe_delivers_rows_until_cancelled) {
     assert_ended(call, TL_ERR_CANCELLED);
 }
 
+static void stream_row(uint64_t id, int value) {
+    deliver_on(session_link(),
+               "[2,'rows',[%" PRIu64 ",{'tag':'S','columns':['n'],'types':['Int64'],"
+               "'rows':[[%d]],'notices':[]}]]",
+               id, value);
+}
+
+TEST(streamed_rows_are_joined_and_those_of_a_lost_attempt_are_not) {
+    stage_open_ready(TL_CLIENT_OPTIONS(.lease_ms = TL_NO_LEASE));
+    struct outcome *call =
+        submit_with((struct tl_core_order){.method = TL_CORE_SQL, .text = "SUBSCRIBE TO s.*"},
+                    (struct tl_call_options){.on_update = hear_update});
+    const char *sent = "sql ['SUBSCRIBE TO s.*', {'timeout_ms'=>29800, 'stream'=>true}]";
+    stream_row(expect(sent), 9);
+    break_session();
+    welcome("hello *");
+    uint64_t id = expect("sql *");
+    stream_row(id, 1);
+    stream_row(id, 2);
+    assert_string_equal(call->heard, "");
+    answer(id, "{'tag':'S','columns':['n'],'types':['Int64'],'rows':[[3]],'notices':[]}");
+    stream_row(id, 4);
+    assert_string_equal(call->heard, "S: n=1 n=2 n=3;S: n=4;");
+}
+
 TEST(closing_ends_calls_and_says_bye) {
     stage_open_ready(NULL);
     struct outcome *sent = submit(acquire);
@@ -374,6 +399,7 @@ int main(void) {
         STAGED(a_watch_outlasts_an_outage_and_so_does_its_end),
         STAGED(without_a_lease_a_watch_is_asked_for_again),
         STAGED(subscribe_delivers_rows_until_cancelled),
+        STAGED(streamed_rows_are_joined_and_those_of_a_lost_attempt_are_not),
         STAGED(closing_ends_calls_and_says_bye),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
