@@ -9,6 +9,7 @@ import msgpack  # type: ignore[import]
 
 BATCH = 1000
 TIMEOUT_S = 60
+REPLY = 1
 
 Request = tuple[str, list[Any]]
 
@@ -19,6 +20,13 @@ class Refused(Exception):
     def __init__(self, error: dict[str, Any]) -> None:
         super().__init__(f"{error['code']}: {error['message']}")
         self.code = error["code"]
+
+
+def result_of(reply: list[Any]) -> Any:
+    _, _, error, result = reply
+    if error is not None:
+        raise Refused(error)
+    return result
 
 
 class Connection:
@@ -34,16 +42,25 @@ class Connection:
     def __exit__(self, *_: object) -> None:
         self.socket.close()
 
-    def next_result(self) -> Any:
-        while (reply := next(self.unpacker, None)) is None:
+    def next_message(self) -> Any:
+        while (message := next(self.unpacker, None)) is None:
             data = self.socket.recv(1 << 16)
             if not data:
                 raise ConnectionError("the server closed the connection")
             self.unpacker.feed(data)
-        _, _, error, result = reply
-        if error is not None:
-            raise Refused(error)
-        return result
+        return message
+
+    def next_result(self) -> Any:
+        return result_of(self.next_message())
+
+    def count_rows(self) -> int:
+        """Of the next reply, with those that were streamed ahead of it."""
+        count = 0
+        while (message := self.next_message())[0] != REPLY:
+            _, _, (_, part) = message
+            count += len(part["rows"])
+        result = result_of(message)
+        return count + len(result.get("rows", [result]) if isinstance(result, dict) else result)
 
     def send(self, method: str, *params: Any, number: int = 0) -> None:
         self.socket.sendall(msgpack.packb([0, number, method, params]))

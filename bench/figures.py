@@ -42,6 +42,7 @@ class Line:
     series: Series
     beside: Series | None = None
     goal: Goal | None = None
+    floor: Series | None = None  # what the machine alone gives: shown beside it, and not judged
 
     @property
     def scores(self) -> list[float]:

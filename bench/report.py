@@ -37,12 +37,12 @@ def goal_text(line: Line) -> str:
 
 
 def cells(line: Line) -> list[str]:
-    series, beside = line.series, line.beside
+    series, beside = line.series, line.beside or line.floor
     return [
         series.name,
         spread(series.values, series.unit),
         f"{beside.name}: {spread(beside.values)}" if beside else "",
-        spread(line.scores) if beside else "",
+        spread(line.scores) if line.beside else "",
         goal_text(line),
         {None: "", True: "met", False: "**missed**"}[line.met],
     ]

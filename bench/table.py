@@ -18,6 +18,7 @@ import row_memory
 import row_postgres
 import row_rates
 import row_soak
+import row_stalls
 from connection import Refused
 from figures import Plan, Row
 from processes import Failed, positive
@@ -36,6 +37,7 @@ ROWS: dict[str, Callable[[Plan], Row]] = {
     "soak": row_soak.measure,
     "idle": row_memory.idle,
     "million": row_memory.million,
+    "stalls": row_stalls.measure,
     "isolation": row_isolation.measure,
 }
 PACKAGES = {
@@ -43,6 +45,7 @@ PACKAGES = {
     "redis-benchmark": "redis-tools",
     "etcd": "etcd-server",
     "go": "golang-go",
+    "psql": "postgresql-client",
 }
 
 
@@ -74,7 +77,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--seconds", 2, "in a run"),
         ("--kills", 7, "of each leader in the row failover"),
         ("--soak-seconds", 600, "the length of the row soak"),
-        ("--collections", 1_000_000, "in the row million"),
+        ("--collections", 1_000_000, "in the rows million and stalls"),
     ]:
         add(flag, type=positive, default=usual, metavar="N", help=f"{meaning} (default {usual})")
     add(
