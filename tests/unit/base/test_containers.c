@@ -83,6 +83,39 @@ TEST(buffer_is_a_queue_of_bounded_size) {
     tl_buf_free(&buf);
 }
 
+static void append_run(struct tl_buf *buf, char first, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        tl_buf_append(buf, &(char){(char)(first + (int)i)}, 1);
+    }
+}
+
+TEST(joined_buffers_keep_their_order_and_the_back_stays_put_if_there_is_room) {
+    enum { MOST = 5 };
+    for (size_t i = 0; i < (size_t)MOST * MOST * MOST; i++) {
+        size_t front_size = i % MOST;
+        size_t back_size = i / MOST % MOST;
+        size_t gap = i / MOST / MOST;
+        struct tl_buf front = {0};
+        struct tl_buf back = {0};
+        append_run(&front, 'a', front_size);
+        append_run(&back, 'A', gap);
+        append_run(&back, (char)('a' + front_size), back_size);
+        tl_buf_consume(&back, gap);
+        uintptr_t back_was_at = (uintptr_t)back.data;
+
+        tl_buf_join(&front, &back);
+        assert_int_equal(back.size, 0);
+        assert_null(back.data);
+        if (front_size > 0 && back_size > 0) {
+            assert_int_equal((uintptr_t)front.data + front_size == back_was_at, gap >= front_size);
+        }
+        size_t size = front_size + back_size;
+        append_run(&front, (char)('a' + size), 26 - size);
+        assert_true(tl_str_is(tl_buf_str(&front), "abcdefghijklmnopqrstuvwxyz"));
+        tl_buf_free(&front);
+    }
+}
+
 TEST(arena_list_keeps_its_items) {
     struct tl_arena arena = {0};
     size_t *items = NULL;
@@ -131,6 +164,7 @@ int main(void) {
         cmocka_unit_test(hash_table_agrees_with_an_array_and_grows_a_bucket_at_a_time),
         cmocka_unit_test(heap_agrees_with_a_scan),
         cmocka_unit_test(buffer_is_a_queue_of_bounded_size),
+        cmocka_unit_test(joined_buffers_keep_their_order_and_the_back_stays_put_if_there_is_room),
         cmocka_unit_test(arena_list_keeps_its_items),
         cmocka_unit_test(codec_reads_what_it_wrote_and_nothing_shorter),
         cmocka_unit_test(messages_are_utf8_whatever_they_quote),

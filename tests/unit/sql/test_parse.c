@@ -53,6 +53,8 @@ static const struct example {
     {"DROP TIMELINE cascade", IS(DROP_TIMELINE), "name=cascade"},
     {"DROP COLLECTION s.c CASCADE", IS(DROP_COLLECTION), "name=s.c cascade"},
     {"DROP HOLD h RESTRICT", IS(DROP_HOLD), "name=h"},
+    {"DROP SESSION 7", IS(DROP_SESSION), "number=7"},
+    {"drop session if exists 4294967297;", IS(DROP_SESSION), "number=4294967297 lenient"},
     {"ADVANCE COLLECTION to TO 5, b THROUGH '0/A'::pg", IS(ADVANCE),
      "report=to to=5 report=b through='0/A' cast=pg"},
     {"CLOSE COLLECTION a", IS(CLOSE), "report=a"},
