@@ -12,15 +12,6 @@
 
 #include "raft/rounds.h"
 
-enum tl_step_kind {
-    TL_STEP_NONE,
-    TL_STEP_INVITE,
-    TL_STEP_ADMIT,
-    TL_STEP_PROMOTE,
-    TL_STEP_REMOVE,
-    TL_STEP_REPLACE,
-};
-
 /* A step that is wanted. It is checked again when its turn comes, and forgotten if that is late. */
 struct tl_step {
     enum tl_step_kind kind;
@@ -29,13 +20,15 @@ struct tl_step {
     int64_t expiry_ns;
 };
 
-/* Zeroed but for `rounds` is ready. */
+/* Zeroed but for the first three is ready. */
 struct tl_changes {
+    struct tl_self *self;
+    struct tl_io *io;
     struct tl_rounds *rounds;
     uint64_t reign;                            /* as of the latest run; or 0 */
     struct tl_step ordered, requested, earned; /* by an operator, a new node, and a learner */
-    struct raft_change change;
-    struct tl_roster committed; /* while `change` is not */
+
+    struct tl_roster committed; /* while the latest configuration is not */
 
     uint64_t mark; /* what a learner must have: the commit index a moment ago */
     int64_t next_mark_ns;

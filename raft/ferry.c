@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/number.h"
+#include "raft/io_private.h"
 
 enum {
     UNANSWERED_MAX = 10,
@@ -9,7 +10,7 @@ enum {
 };
 
 static void send_to(struct tl_io *io, struct tl_message message, const struct tl_buf *pieces) {
-    const char *address = tl_address_of(&io->addresses, &io->raft, message.to);
+    const char *address = tl_io_address(io, message.to);
     if (address != NULL) {
         struct tl_buf *out = tl_self_compose(io->self, message);
         if (pieces != NULL) {
@@ -72,7 +73,7 @@ static void deliver(struct tl_ferry *ferry) {
     tl_get_snapshot(&(struct tl_reader){.rest = tl_buf_str(&ferry->offered)}, &snapshot);
     tl_buf_append(&ferry->fetched, snapshot.data.data, snapshot.data.size);
     snapshot.data = tl_buf_str(&ferry->fetched);
-    tl_put_snapshot_view(&whole, &snapshot);
+    tl_put_snapshot(&whole, &snapshot);
     struct tl_message message = {.kind = TL_MESSAGE_SNAPSHOT,
                                  .from = ferry->offer.from,
                                  .term = ferry->offer.term,

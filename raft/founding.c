@@ -30,7 +30,7 @@ static bool list_peers(const struct tl_replica_config *config, struct tl_roster 
             return TL_FAIL(fault, INVALID_ARGUMENT, "--peers lists %s twice: name each member once",
                            addresses[i]);
         }
-        if (!tl_roster_add(peers, 0, RAFT_VOTER, address)) {
+        if (!tl_roster_add(peers, 0, TL_MEMBER_VOTER, address)) {
             return TL_FAIL(fault, INVALID_ARGUMENT,
                            "\"%.*s\" is not a member's address: write HOST:PORT, without spaces",
                            TL_SHOWN(address));

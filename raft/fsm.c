@@ -1,4 +1,5 @@
 #include "raft/fsm.h"
+#include "raft/io_private.h"
 
 #include <limits.h>
 

@@ -11,6 +11,7 @@
 #define TL_RAFT_FSM_H
 
 #include "raft/io.h"
+#include "raft/library.h"
 
 enum { TL_SNAPSHOT_AFTER_BYTES = 8 * 1024 * 1024, TL_TRAILING_BYTES_MAX = 4 * 1024 * 1024 };
 

@@ -3,6 +3,7 @@
 #ifndef TL_RAFT_GUARDS_H
 #define TL_RAFT_GUARDS_H
 
+#include "raft/library.h"
 #include "raft/message.h"
 
 /* Zeroed is ready. */

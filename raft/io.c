@@ -1,5 +1,6 @@
-#include "raft/io.h"
+#include "raft/io_private.h"
 
+#include "base/mem.h"
 #include "base/number.h"
 #include "raft/losses.h"
 #include "raft/translate.h"
@@ -7,6 +8,8 @@
 enum {
     HEARTBEATS_PER_TIMEOUT = 6,
     TICKS_PER_HEARTBEAT = 3,
+    DEFAULT_SNAPSHOT_ENTRIES = 4096,
+    DEFAULT_SNAPSHOT_PART_BYTES = 512 * 1024,
     /* A follower refuses votes until its own timer fires, so a failover takes as long as the later
      * of two timers. The library would draw each from up to twice the timeout. */
     TIMEOUT_SPREAD_PERCENT = 40,
@@ -47,10 +50,21 @@ static int on_random(struct raft_io *methods, int least, int most) {
     return least + (int)(env->random(env) % (spread + 1));
 }
 
-void tl_io_open(struct tl_io *io, struct tl_self *self, struct tl_store *store,
-                struct raft_fsm *fsm) {
+struct tl_io *tl_io_open(struct tl_self *self, struct tl_store *store, struct tl_machine machine,
+                         const struct tl_replica_config *config) {
+    struct tl_io *io = TL_NEW(struct tl_io);
     io->self = self;
     io->store = store;
+    io->ferry = (struct tl_ferry){.io = io, .bytes_max = config->snapshot_bytes_max};
+    tl_fsm_init(&io->fsm, machine, io,
+                config->snapshot_entries != 0 ? config->snapshot_entries : DEFAULT_SNAPSHOT_ENTRIES,
+                config->snapshot_part_bytes != 0 ? config->snapshot_part_bytes
+                                                 : DEFAULT_SNAPSHOT_PART_BYTES);
+    return io;
+}
+
+void tl_io_start(struct tl_io *io) {
+    struct tl_self *self = io->self;
     io->methods = (struct raft_io){
         .version = 1,
         .impl = io,
@@ -62,7 +76,7 @@ void tl_io_open(struct tl_io *io, struct tl_self *self, struct tl_store *store,
     };
     tl_io_disk_init(io);
     tl_io_send_init(io);
-    TL_ASSERT(raft_init(&io->raft, &io->methods, fsm, self->id, self->address) == 0);
+    TL_ASSERT(raft_init(&io->raft, &io->methods, &io->fsm.methods, self->id, self->address) == 0);
 
     unsigned timeout_ms = (unsigned)(self->election_timeout_ns / TL_MILLISECOND_NS);
     raft_set_election_timeout(&io->raft, timeout_ms);
@@ -79,7 +93,11 @@ void tl_io_open(struct tl_io *io, struct tl_self *self, struct tl_store *store,
 }
 
 void tl_io_close(struct tl_io *io) {
-    raft_close(&io->raft, NULL);
+    if (io->methods.impl != NULL) {
+        tl_ferry_close(&io->ferry);
+        raft_close(&io->raft, NULL);
+    }
+    free(io);
 }
 
 void tl_io_settle(struct tl_io *io) {
@@ -136,7 +154,7 @@ static void force_install(struct tl_io *io, struct raft_install_snapshot *instal
 }
 
 static void deliver(struct tl_io *io, struct tl_message *message) {
-    const char *known = tl_address_of(&io->addresses, &io->raft, message->from);
+    const char *known = tl_io_address(io, message->from);
     if (known == NULL || claims_our_term(&io->raft, message) ||
         !tl_losses_check_leader(&io->raft, io->store, message)) {
         return;
@@ -179,7 +197,7 @@ static bool step(struct tl_io *io, int64_t now_ns) {
     if (now_ns >= io->next_tick_ns) {
         io->next_tick_ns =
             now_ns + io->raft.heartbeat_timeout * TL_MILLISECOND_NS / TICKS_PER_HEARTBEAT;
-        if (!io->retired || io->leads) {
+        if (!io->self->retired || io->leads) {
             io->tick(&io->methods);
             tl_roster_guards_ticked(&io->raft, on_time(&io->methods));
         }
@@ -209,4 +227,67 @@ void tl_io_step_down(struct tl_io *io, uint64_t witness, uint64_t term) {
         tl_inbox_clear(&io->inbox);
     }
     tl_inbox_put(&io->inbox, &result);
+}
+
+void tl_io_run_snapshots(struct tl_io *io, int64_t now_ns) {
+    tl_fsm_run(&io->fsm, tl_ferry_run(&io->ferry, now_ns));
+}
+
+void tl_io_receive(struct tl_io *io, const struct tl_message *message) {
+    if (message->kind >= TL_MESSAGE_OFFER) {
+        tl_ferry_receive(&io->ferry, message);
+    } else {
+        tl_inbox_put(&io->inbox, message);
+    }
+}
+
+struct tl_io_state tl_io_state(const struct tl_io *io) {
+    const struct raft *raft = &io->raft;
+    bool candidate = raft->state == RAFT_CANDIDATE;
+    return (struct tl_io_state){
+        .role = raft->state == RAFT_LEADER ? TL_ROLE_LEADER
+                : candidate                ? TL_ROLE_CANDIDATE
+                                           : TL_ROLE_FOLLOWER,
+        .term = raft->current_term,
+        .commit_index = raft->commit_index,
+        .applied_index = raft->last_applied,
+        .last_index = raft_last_index((struct raft *)raft),
+        .snapshot_index = raft->log.snapshot.last_index,
+        .configuration_index = raft->configuration_index,
+        .leader = tl_library_leader(raft),
+        .transferee = raft->transfer != NULL ? raft->transfer->id : 0,
+        .committed = io->committed,
+        .timer_start_ns = (int64_t)raft->election_timer_start * TL_MILLISECOND_NS,
+        .members = raft->configuration.n,
+        .voters = tl_library_voters(raft),
+        .changing = raft->configuration_uncommitted_index != 0,
+        .succeeding = candidate && raft->candidate_state.disrupt_leader,
+        .may_serve = tl_guards_may_serve(&io->guards, raft),
+        .proposing = io->proposing,
+    };
+}
+
+bool tl_io_may_append(const struct tl_io *io) {
+    return io->raft.transfer == NULL && !tl_io_gated(io);
+}
+
+/* It fails only when the library stops leading, which ends the leader epoch. */
+static void on_applied(struct raft_apply *proposal, int status, void *result) {
+    struct tl_io *io = TL_OWNER(proposal, struct tl_io, proposal);
+    (void)result;
+    io->proposing = false;
+    io->committed += status == 0;
+}
+
+void tl_io_propose(struct tl_io *io, struct tl_str entry) {
+    struct raft_buffer copy = tl_library_copy(entry);
+    io->proposing = true;
+    /* Nothing but a lack of memory can make it fail here. */
+    TL_ASSERT(raft_apply(&io->raft, &io->proposal, &copy, 1, on_applied) == 0);
+    tl_io_settle(io);
+}
+
+void tl_io_transfer(struct tl_io *io, uint64_t id) {
+    TL_ASSERT(raft_transfer(&io->raft, &io->transfer, id, NULL) == 0);
+    tl_io_settle(io);
 }

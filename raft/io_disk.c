@@ -3,7 +3,7 @@
 #include "base/mem.h"
 #include "base/number.h"
 #include "base/sabotage.h"
-#include "raft/io.h"
+#include "raft/io_private.h"
 
 struct tl_write {
     STAILQ_ENTRY(tl_write) link;
@@ -19,6 +19,15 @@ struct tl_read {
     struct raft_io_snapshot_get *get;
 };
 
+static struct raft_snapshot *library_snapshot(const struct tl_snapshot_view *view) {
+    struct raft_snapshot *snapshot = tl_library_alloc(1, sizeof *snapshot);
+    struct raft_buffer *data = tl_library_alloc(1, sizeof *data);
+    *data = tl_library_copy(view->data);
+    *snapshot = (struct raft_snapshot){
+        view->index, view->term, tl_roster_to_library(&view->roster), view->roster_index, data, 1};
+    return snapshot;
+}
+
 static int on_load(struct raft_io *methods, raft_term *term, raft_id *vote,
                    struct raft_snapshot **snapshot, raft_index *first_index,
                    struct raft_entry *entries[], size_t *entry_count) {
@@ -29,10 +38,17 @@ static int on_load(struct raft_io *methods, raft_term *term, raft_id *vote,
     }
     *term = io->store->term;
     *vote = stored.vote;
-    *snapshot = stored.snapshot;
+    *snapshot = stored.snapshot.index != 0 ? library_snapshot(&stored.snapshot) : NULL;
     *first_index = io->store->first_index;
-    *entries = stored.entries;
     *entry_count = stored.entry_count;
+    *entries = *entry_count > 0 ? tl_library_alloc(*entry_count, sizeof **entries) : NULL;
+    struct tl_reader in = {.rest = tl_buf_str(&stored.entries)};
+    for (size_t i = 0; i < stored.entry_count; i++) {
+        struct tl_entry_view entry = tl_get_entry(&in);
+        (*entries)[i] =
+            (struct raft_entry){entry.term, entry.type, tl_library_copy(entry.data), NULL};
+    }
+    tl_stored_free(&stored);
     return 0;
 }
 
@@ -88,13 +104,17 @@ static int on_append(struct raft_io *methods, struct raft_io_append *request,
                      const struct raft_entry entries[], unsigned count, raft_io_append_cb done) {
     struct tl_io *io = methods->impl;
     for (unsigned i = 0; i < count; i++) {
-        if (entries[i].type == RAFT_BARRIER) {
-            /* The library leaves it uninitialised, and sends it only after this call. */
-            memset(entries[i].buf.base, 0, entries[i].buf.len);
-        } else if (entries[i].type == RAFT_CHANGE) {
-            tl_roster_clear_padding(entries[i].buf);
+        struct tl_entry_view entry = tl_library_view(&entries[i]);
+        if (entry.type != RAFT_COMMAND) {
+            /* The library leaves a barrier and a configuration's padding uninitialised, and sends
+             * them only after this call. */
+            size_t used = entry.type == RAFT_CHANGE
+                              ? tl_roster_from_entry(&(struct tl_roster){0}, entry.data)
+                              : 0;
+            TL_ASSERT(used > 0 || entry.type == RAFT_BARRIER);
+            memset((char *)entries[i].buf.base + used, 0, entry.data.size - used);
         }
-        tl_store_append(io->store, &entries[i]);
+        tl_store_append(io->store, entry);
     }
     request->cb = done;
     struct tl_write *write = write_staged(io);
@@ -117,12 +137,17 @@ static int on_snapshot_put(struct raft_io *methods, unsigned trailing,
                            struct raft_io_snapshot_put *request,
                            const struct raft_snapshot *snapshot, raft_io_snapshot_put_cb done) {
     struct tl_io *io = methods->impl;
-    struct raft_snapshot stored = *snapshot;
+    TL_ASSERT(snapshot->n_bufs == 1);
+    struct tl_snapshot_view stored = {.index = snapshot->index,
+                                      .term = snapshot->term,
+                                      .roster_index = snapshot->configuration_index,
+                                      .data = tl_library_str(snapshot->bufs[0])};
+    tl_roster_from_library(&stored.roster, &snapshot->configuration);
     if (trailing == 0) {
         stored.term = io->install_term;
         io->raft.log.snapshot.last_term = io->install_term;
     }
-    tl_store_put_snapshot(io->store, &stored, trailing);
+    tl_store_put_snapshot(io->store, stored, trailing);
     request->cb = done;
     struct tl_write *write = write_staged(io);
     write->put = request;
@@ -219,7 +244,10 @@ bool tl_io_complete_storage(struct tl_io *io) {
         return true;
     }
     if (!STAILQ_EMPTY(&io->reads) && tl_io_disk_is_idle(io)) {
-        report_read(io, tl_store_read_snapshot(io->store));
+        struct tl_stored stored;
+        bool read = tl_store_read_snapshot(io->store, &stored);
+        report_read(io, read ? library_snapshot(&stored.snapshot) : NULL);
+        tl_stored_free(&stored);
         return true;
     }
     return false;

@@ -1,7 +1,7 @@
 /* The send method of raft/io.h. */
 #include "base/mem.h"
 #include "base/number.h"
-#include "raft/io.h"
+#include "raft/io_private.h"
 #include "raft/translate.h"
 
 enum {

@@ -14,7 +14,7 @@ static bool add_seed(struct tl_roster *seeds, struct tl_str address, const char 
     if (!tl_roster_check_address(address, fault)) {
         return false;
     }
-    return tl_roster_add(seeds, 0, RAFT_VOTER, address) ||
+    return tl_roster_add(seeds, 0, TL_MEMBER_VOTER, address) ||
            TL_FAIL(fault, INVALID_ARGUMENT, "--join lists more than %d members: a few are enough",
                    TL_MEMBERS_MAX);
 }

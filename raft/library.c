@@ -1,5 +1,11 @@
 #include "raft/library.h"
 
+_Static_assert(TL_MEMBER_LEARNER == RAFT_STANDBY && TL_MEMBER_VOTER == RAFT_VOTER &&
+                   TL_MEMBER_INVITED == RAFT_SPARE && TL_ENTRY_COMMAND == (int)RAFT_COMMAND &&
+                   TL_ENTRY_BARRIER == (int)RAFT_BARRIER &&
+                   TL_ENTRY_CONFIGURATION == (int)RAFT_CHANGE,
+               "the numbers pass untranslated");
+
 void *tl_library_alloc(size_t count, size_t size) {
     void *block = raft_calloc(count > 0 ? count : 1, size);
     TL_ASSERT(block != NULL);
@@ -15,13 +21,24 @@ struct raft_buffer tl_library_copy(struct tl_str bytes) {
     return copy;
 }
 
-void tl_library_free_snapshot(struct raft_snapshot *snapshot) {
-    if (snapshot != NULL) {
-        raft_configuration_close(&snapshot->configuration);
-        raft_free(snapshot->bufs[0].base);
-        raft_free(snapshot->bufs);
-        raft_free(snapshot);
+void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from) {
+    roster->count = 0;
+    for (unsigned i = 0; i < from->n; i++) {
+        const struct raft_server *server = &from->servers[i];
+        TL_ASSERT(tl_roster_add(roster, server->id, server->role, tl_str_of(server->address)));
     }
+}
+
+struct raft_configuration tl_roster_to_library(const struct tl_roster *roster) {
+    struct raft_configuration configuration;
+    raft_configuration_init(&configuration);
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct tl_member *member = &roster->members[i];
+        int status =
+            raft_configuration_add(&configuration, member->id, member->address, member->role);
+        TL_ASSERT(status == 0);
+    }
+    return configuration;
 }
 
 const struct raft_server *tl_library_member(const struct raft *raft, raft_id id) {

@@ -3,13 +3,8 @@
 #define TL_RAFT_LIBRARY_H
 
 #include <raft.h>
-#include <stdint.h>
 
-#include "base/check.h"
-#include "base/str.h"
-
-/* The highest term or index that is accepted, far enough from the end that sums do not wrap. */
-#define TL_INDEX_MAX (UINT64_C(1) << 62)
+#include "raft/payload.h"
 
 /* The values of raft_progress.state. */
 enum { TL_PROGRESS_PROBE, TL_PROGRESS_PIPELINE };
@@ -18,12 +13,16 @@ enum { TL_PROGRESS_PROBE, TL_PROGRESS_PIPELINE };
 void *tl_library_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 struct raft_buffer tl_library_copy(struct tl_str bytes);
 
-/* Of one buffer, or NULL. */
-void tl_library_free_snapshot(struct raft_snapshot *snapshot);
-
 static inline struct tl_str tl_library_str(struct raft_buffer buffer) {
     return (struct tl_str){buffer.base, buffer.len};
 }
+
+static inline struct tl_entry_view tl_library_view(const struct raft_entry *entry) {
+    return (struct tl_entry_view){entry->term, entry->type, tl_library_str(entry->buf)};
+}
+
+void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from);
+struct raft_configuration tl_roster_to_library(const struct tl_roster *roster);
 
 /* The member with this id, or NULL. */
 const struct raft_server *tl_library_member(const struct raft *raft, raft_id id);

@@ -3,6 +3,7 @@
 #ifndef TL_RAFT_LOSSES_H
 #define TL_RAFT_LOSSES_H
 
+#include "raft/library.h"
 #include "raft/store.h"
 
 /* Whether this node has all that the sender of `probe` knows it to have stored. If not, its data

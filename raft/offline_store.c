@@ -50,19 +50,15 @@ static bool close_disk(struct disk *disk, struct tl_fault *fault) {
 /* Frees what it is given. Returns whether the machine could read it all. */
 static bool replay(const struct tl_store *store, struct tl_stored *stored,
                    struct tl_machine machine, struct tl_log_end *end) {
-    bool read = true;
-    *end = (struct tl_log_end){.index = store->last_index};
-    struct raft_snapshot *snapshot = stored->snapshot;
-    if (snapshot != NULL) {
-        end->term = snapshot->term;
-        read = machine.restore(machine.context, tl_library_str(snapshot->bufs[0]));
-    }
-    for (size_t i = 0; i < stored->entry_count; i++) {
-        const struct raft_entry *entry = &stored->entries[i];
-        if (read && store->first_index + i > store->snapshot_index) {
-            end->term = entry->term;
-            read = entry->type != RAFT_COMMAND ||
-                   machine.apply(machine.context, tl_library_str(entry->buf));
+    *end = (struct tl_log_end){stored->snapshot.term, store->last_index};
+    bool read =
+        stored->snapshot.index == 0 || machine.restore(machine.context, stored->snapshot.data);
+    struct tl_reader in = {.rest = tl_buf_str(&stored->entries)};
+    for (size_t i = 0; read && i < stored->entry_count; i++) {
+        struct tl_entry_view entry = tl_get_entry(&in);
+        if (store->first_index + i > store->snapshot_index) {
+            end->term = entry.term;
+            read = entry.type != TL_ENTRY_COMMAND || machine.apply(machine.context, entry.data);
         }
     }
     tl_stored_free(stored);
@@ -122,12 +118,10 @@ bool tl_offline_store_create(const char *directory, struct tl_str state, struct 
     struct tl_identity identity = {0};
     TL_ASSERT(getentropy(&identity.id, sizeof identity.id) == 0);
     identity.id |= 1;
-    TL_ASSERT(
-        tl_roster_add(&identity.founders, identity.id, RAFT_VOTER, TL_STR(TL_RESTORED_ADDRESS)));
+    TL_ASSERT(tl_roster_add(&identity.founders, identity.id, TL_MEMBER_VOTER,
+                            TL_STR(TL_RESTORED_ADDRESS)));
     if (tl_store_write_identity(&disk.store, &identity)) {
-        struct raft_entry entry = {.term = 1, .type = RAFT_COMMAND, .buf = tl_library_copy(state)};
-        tl_store_append(&disk.store, &entry);
-        raft_free(entry.buf.base);
+        tl_store_append(&disk.store, (struct tl_entry_view){1, TL_ENTRY_COMMAND, state});
         const char *error = write_now(&disk.env, tl_store_take(&disk.store));
         if (error != NULL) {
             tl_self_stop(&disk.self, "cannot write to %s: %s", disk.env.store_name, error);

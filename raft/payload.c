@@ -1,34 +1,24 @@
 #include "raft/payload.h"
 
-void tl_put_entry(struct tl_buf *out, const struct raft_entry *entry) {
-    tl_put_uint(out, entry->term);
-    tl_put_uint(out, entry->type);
-    tl_put_bytes(out, tl_library_str(entry->buf));
+void tl_put_entry(struct tl_buf *out, struct tl_entry_view entry) {
+    tl_put_uint(out, entry.term);
+    tl_put_uint(out, entry.type);
+    tl_put_bytes(out, entry.data);
 }
 
 struct tl_entry_view tl_get_entry(struct tl_reader *in) {
     struct tl_entry_view entry;
     entry.term = tl_get_bounded(in, TL_INDEX_MAX);
-    entry.type = (unsigned short)tl_get_bounded(in, RAFT_CHANGE);
+    entry.type = (unsigned short)tl_get_bounded(in, TL_ENTRY_CONFIGURATION);
     entry.data = tl_get_bytes(in);
-    if (entry.term == 0 || entry.type < RAFT_COMMAND ||
-        (entry.type == RAFT_CHANGE && !tl_roster_entry_valid(entry.data))) {
+    if (entry.term == 0 || entry.type < TL_ENTRY_COMMAND ||
+        (entry.type == TL_ENTRY_CONFIGURATION && !tl_roster_entry_valid(entry.data))) {
         *in = (struct tl_reader){.failed = true};
     }
     return entry;
 }
 
-void tl_put_snapshot(struct tl_buf *out, const struct raft_snapshot *snapshot) {
-    TL_ASSERT(snapshot->n_bufs == 1);
-    struct tl_snapshot_view view = {.index = snapshot->index,
-                                    .term = snapshot->term,
-                                    .roster_index = snapshot->configuration_index,
-                                    .data = tl_library_str(snapshot->bufs[0])};
-    tl_roster_from_library(&view.roster, &snapshot->configuration);
-    tl_put_snapshot_view(out, &view);
-}
-
-void tl_put_snapshot_view(struct tl_buf *out, const struct tl_snapshot_view *snapshot) {
+void tl_put_snapshot(struct tl_buf *out, const struct tl_snapshot_view *snapshot) {
     tl_put_uint(out, snapshot->index);
     tl_put_uint(out, snapshot->term);
     tl_put_uint(out, snapshot->roster_index);

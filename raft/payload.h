@@ -5,11 +5,17 @@
 
 #include "raft/roster.h"
 
+/* The highest term or index that is accepted, far enough from the end that sums do not wrap. */
+#define TL_INDEX_MAX (UINT64_C(1) << 62)
+
+/* The numbers are libraft's, and are stored. */
+enum { TL_ENTRY_COMMAND = 1, TL_ENTRY_BARRIER, TL_ENTRY_CONFIGURATION };
+
 /* The views point into the reader's input. */
 
 struct tl_entry_view {
     uint64_t term;
-    unsigned short type; /* RAFT_COMMAND, RAFT_BARRIER or RAFT_CHANGE */
+    unsigned short type;
     struct tl_str data;
 };
 
@@ -21,12 +27,10 @@ struct tl_snapshot_view {
     struct tl_str data;
 };
 
-void tl_put_entry(struct tl_buf *out, const struct raft_entry *entry);
+void tl_put_entry(struct tl_buf *out, struct tl_entry_view entry);
 struct tl_entry_view tl_get_entry(struct tl_reader *in);
 
-/* `snapshot` has exactly one buffer. */
-void tl_put_snapshot(struct tl_buf *out, const struct raft_snapshot *snapshot);
-void tl_put_snapshot_view(struct tl_buf *out, const struct tl_snapshot_view *snapshot);
+void tl_put_snapshot(struct tl_buf *out, const struct tl_snapshot_view *snapshot);
 void tl_get_snapshot(struct tl_reader *in, struct tl_snapshot_view *snapshot);
 
 #endif

@@ -2,14 +2,24 @@
 #ifndef TL_RAFT_RECEIVER_H
 #define TL_RAFT_RECEIVER_H
 
+#include "net/stream.h"
 #include "raft/env.h"
-#include "raft/system.h"
 
 /* Beyond this, the connection that has been silent longest makes room. */
 enum { TL_RECEIVER_CONNECTIONS_MAX = 64 };
 
 struct event_base;
 struct tl_receiver;
+struct tl_tls;
+
+/* How a member proves itself, and whom it believes. All of it must outlive the system. */
+struct tl_peer_trust {
+    struct tl_tls *tls;
+    const char *address; /* this member's */
+    /* Whether this node knows of a member at that address. */
+    bool (*is_member)(void *context, const char *address);
+    void *context;
+};
 
 /* Messages go to whoever is in `*listener` when they arrive. */
 struct tl_receiver *tl_receiver_open(struct event_base *loop,

@@ -1,12 +1,12 @@
 #include "raft/replica.h"
 
+#include <inttypes.h>
+
 #include "base/log.h"
 #include "base/mem.h"
 #include "base/number.h"
 #include "base/sabotage.h"
 #include "raft/changes.h"
-#include "raft/ferry.h"
-#include "raft/fsm.h"
 #include "raft/replacing.h"
 #include "raft/standing.h"
 
@@ -14,8 +14,6 @@
 
 enum {
     DEFAULT_ELECTION_TIMEOUT_MS = 300,
-    DEFAULT_SNAPSHOT_ENTRIES = 4096,
-    DEFAULT_SNAPSHOT_PART_BYTES = 512 * 1024,
     TIMEOUTS_PER_HANG = 2,
 };
 
@@ -25,14 +23,12 @@ struct tl_replica {
     struct tl_founding founding;
     struct tl_joining joining;
     struct tl_replacing replacing;
-    struct tl_fsm fsm;
+    struct tl_io *io;
     struct tl_wall_clock clock;
     int64_t next_complaint_ns;
 
     bool started; /* the cluster is founded, and what follows is in use */
-    struct tl_io io;
     struct tl_rounds rounds;
-    struct tl_ferry ferry;
     struct tl_standing standing;
     struct tl_changes changes;
 
@@ -41,27 +37,24 @@ struct tl_replica {
     uint64_t reign_lapses; /* the rounds' count when this one began */
     bool hung;             /* the disk is so late that the others are electing a successor */
 
-    bool proposing;
-    uint64_t committed;
-    struct raft_apply proposal;
-    struct raft_transfer transfer;
+    uint64_t committed_before; /* proposals, when this epoch began */
 };
 
 /* A reign begins only when no proposal is in flight, so the machine holds all that was proposed. */
 static void update_reign(struct tl_replica *replica) {
+    struct tl_io_state raft = tl_io_state(replica->io);
     bool fit = replica->rounds.in_touch && !replica->hung && replica->founding.claimant == 0 &&
-               tl_guards_may_serve(&replica->io.guards, &replica->io.raft);
+               raft.may_serve;
     if (replica->reigning && (!fit || replica->reign_lapses != replica->rounds.lapses)) {
         replica->reigning = false;
         tl_log(TL_LOG_INFO, "%s: no longer leading", replica->self.address);
     }
-    if (!replica->reigning && fit && !replica->proposing) {
+    if (!replica->reigning && fit && !raft.proposing) {
         replica->reigning = true;
         replica->reigns++;
         replica->reign_lapses = replica->rounds.lapses;
-        replica->committed = 0;
-        tl_log(TL_LOG_INFO, "%s: leading in term %llu", replica->self.address,
-               replica->io.raft.current_term);
+        replica->committed_before = raft.committed;
+        tl_log(TL_LOG_INFO, "%s: leading in term %" PRIu64, replica->self.address, raft.term);
     }
 }
 
@@ -75,17 +68,15 @@ static void complain(struct tl_replica *replica, const char *defect) {
 }
 
 static void route_from_known(struct tl_replica *replica, const struct tl_message *message) {
-    const char *sender = tl_address_of(&replica->io.addresses, &replica->io.raft, message->from);
+    const char *sender = tl_io_address(replica->io, message->from);
     if (sender == NULL) {
         if (replica->self.joined_index == 0) {
             complain(replica, "is not from another member");
         }
     } else if (message->kind == TL_MESSAGE_PROBE || message->kind == TL_MESSAGE_ANSWER) {
         tl_rounds_receive(&replica->rounds, sender, message);
-    } else if (message->kind >= TL_MESSAGE_OFFER) {
-        tl_ferry_receive(&replica->ferry, message);
     } else {
-        tl_inbox_put(&replica->io.inbox, message);
+        tl_io_receive(replica->io, message);
     }
 }
 
@@ -141,34 +132,30 @@ static void on_received(void *context, struct tl_str bytes) {
 
 static void on_written(void *context, const char *error) {
     struct tl_replica *replica = context;
-    tl_io_written(&replica->io, error);
+    tl_io_written(replica->io, error);
 }
 
 /* Only a node that nobody else needs to find may move. */
 static void check_address(struct tl_replica *replica) {
     struct tl_self *self = &replica->self;
-    const struct raft_server *own = tl_library_member(&replica->io.raft, self->id);
-    if (own != NULL && replica->io.raft.configuration.n > 1 &&
-        strcmp(own->address, self->address) != 0) {
-        tl_self_stop(self, TL_MOVED_FORMAT, self->env->store_name, own->address, self->address);
+    const char *own = tl_io_find(replica->io, self->id).address;
+    if (own != NULL && tl_io_state(replica->io).members > 1 && strcmp(own, self->address) != 0) {
+        tl_self_stop(self, TL_MOVED_FORMAT, self->env->store_name, own, self->address);
     }
 }
 
 static void start_if_founded(struct tl_replica *replica) {
     if (replica->self.cluster_id != 0 && !replica->replacing.pending && !replica->self.stopped) {
         replica->started = true;
-        replica->io.addresses.founders = &replica->founding.founders;
-        tl_io_open(&replica->io, &replica->self, &replica->store, &replica->fsm.methods);
-        tl_rounds_init(&replica->rounds, &replica->io, &replica->clock);
-        replica->ferry.io = &replica->io;
+        replica->self.founders = &replica->founding.founders;
+        tl_io_start(replica->io);
+        tl_rounds_init(&replica->rounds, replica->io, &replica->clock);
+        replica->standing.self = replica->changes.self = &replica->self;
+        replica->standing.io = replica->changes.io = replica->io;
         replica->standing.rounds = replica->changes.rounds = &replica->rounds;
         replica->standing.seeds = &replica->joining.seeds;
         check_address(replica);
     }
-}
-
-static uint32_t or_default(uint32_t value, uint32_t preset) {
-    return value != 0 ? value : preset;
 }
 
 struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_config *config,
@@ -176,13 +163,13 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
     struct tl_replica *replica = TL_NEW(struct tl_replica);
     replica->self.env = env;
     replica->self.election_timeout_ns =
-        or_default(config->election_timeout_ms, DEFAULT_ELECTION_TIMEOUT_MS) * TL_MILLISECOND_NS;
+        (config->election_timeout_ms != 0 ? config->election_timeout_ms
+                                          : DEFAULT_ELECTION_TIMEOUT_MS) *
+        TL_MILLISECOND_NS;
     replica->store.self = &replica->self;
-    replica->ferry.bytes_max = config->snapshot_bytes_max;
+
     tl_wall_clock_init(&replica->clock, &replica->self);
-    tl_fsm_init(&replica->fsm, machine, &replica->io,
-                or_default(config->snapshot_entries, DEFAULT_SNAPSHOT_ENTRIES),
-                or_default(config->snapshot_part_bytes, DEFAULT_SNAPSHOT_PART_BYTES));
+    replica->io = tl_io_open(&replica->self, &replica->store, machine, config);
     env->listener = (struct tl_env_listener){replica, on_received, on_written};
     if (tl_joining_open(&replica->joining, &replica->founding, config, fault) &&
         tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
@@ -200,10 +187,7 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
 void tl_replica_close(struct tl_replica *replica) {
     replica->self.env->listener = (struct tl_env_listener){0};
     replica->self.stopped = true;
-    if (replica->started) {
-        tl_ferry_close(&replica->ferry);
-        tl_io_close(&replica->io);
-    }
+    tl_io_close(replica->io);
     tl_founding_close(&replica->founding);
     tl_buf_free(&replica->self.outgoing);
     free(replica);
@@ -220,7 +204,7 @@ int64_t tl_replica_run(struct tl_replica *replica) {
         return TL_NEVER;
     }
     int64_t now_ns = tl_self_now_ns(self);
-    if (replica->started && tl_io_run(&replica->io, now_ns)) {
+    if (replica->started && tl_io_run(replica->io, now_ns)) {
         now_ns = tl_self_now_ns(self);
     }
     if (self->stopped) {
@@ -234,18 +218,18 @@ int64_t tl_replica_run(struct tl_replica *replica) {
                    ? tl_joining_run(&replica->joining, now_ns)
                    : tl_founding_run(&replica->founding, now_ns);
     }
-    tl_fsm_run(&replica->fsm, tl_ferry_run(&replica->ferry, now_ns));
+    tl_io_run_snapshots(replica->io, now_ns);
     int64_t deadline_ns = tl_standing_run(&replica->standing, now_ns);
     tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
     deadline_ns = tl_min(deadline_ns, tl_rounds_run(&replica->rounds, now_ns));
     replica->hung =
-        tl_io_stalled_ns(&replica->io, now_ns) > TIMEOUTS_PER_HANG * self->election_timeout_ns &&
-        tl_library_voters(&replica->io.raft) > 1;
+        tl_io_stalled_ns(replica->io, now_ns) > TIMEOUTS_PER_HANG * self->election_timeout_ns &&
+        tl_io_state(replica->io).voters > 1;
     update_reign(replica);
     if (tl_replica_reign(replica) != replica->changes.reign) {
         tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
     }
-    return tl_min(deadline_ns, tl_io_deadline_ns(&replica->io));
+    return tl_min(deadline_ns, tl_io_deadline_ns(replica->io));
 }
 
 const char *tl_replica_failure(const struct tl_replica *replica) {
@@ -253,43 +237,30 @@ const char *tl_replica_failure(const struct tl_replica *replica) {
 }
 
 static void describe_role(const struct tl_replica *replica, struct tl_replica_status *status) {
-    const struct raft *raft = &replica->io.raft;
+    struct tl_io_state raft = tl_io_state(replica->io);
     const struct tl_rounds *rounds = &replica->rounds;
     uint64_t leader = 0;
-    if (rounds->least_term > raft->current_term) {
+    if (rounds->least_term > raft.term) {
         leader = rounds->successor;
-    } else if (raft->state == RAFT_FOLLOWER) {
-        leader = raft->follower_state.current_leader.id;
-    } else if (raft->state == RAFT_CANDIDATE) {
-        status->role = TL_ROLE_CANDIDATE;
-        status->succeeding = raft->candidate_state.disrupt_leader;
+    } else if (raft.role != TL_ROLE_LEADER) {
+        leader = raft.leader;
+        status->role = raft.role;
+        status->succeeding = raft.succeeding;
     } else if (!rounds->cut_off && !replica->hung) {
         status->role = TL_ROLE_LEADER;
         status->leader = replica->self.address;
         return;
     }
-    if (leader == 0 && raft->transfer != NULL && status->role == TL_ROLE_FOLLOWER) {
-        leader = raft->transfer->id;
+    if (leader == 0 && status->role == TL_ROLE_FOLLOWER) {
+        leader = raft.transferee;
     }
-    status->leader = tl_address_of(&replica->io.addresses, raft, leader);
+    status->leader = tl_io_address(replica->io, leader);
 }
 
 static void list_roster(const struct tl_roster *roster, struct tl_replica_status *status) {
     for (size_t i = 0; i < roster->count; i++) {
-        if (roster->members[i].role != RAFT_SPARE) {
+        if (roster->members[i].role != TL_MEMBER_INVITED) {
             status->members[status->member_count++] = roster->members[i].address;
-        }
-    }
-}
-
-static void list_configuration(const struct tl_replica *replica, struct tl_replica_status *status) {
-    const struct raft *raft = &replica->io.raft;
-    for (unsigned i = 0; i < raft->configuration.n; i++) {
-        const struct raft_server *member = &raft->configuration.servers[i];
-        if (member->role != RAFT_SPARE) {
-            /* A cluster of one may have moved. */
-            status->members[status->member_count++] =
-                member->id == raft->id ? replica->self.address : member->address;
         }
     }
 }
@@ -314,19 +285,26 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
         }
         return;
     }
-    const struct raft *raft = &replica->io.raft;
-    status->term = raft->current_term;
-    status->applied_index = raft->last_applied;
-    status->snapshot_index = raft->log.snapshot.last_index;
+    struct tl_io_state raft = tl_io_state(replica->io);
+    status->term = raft.term;
+    status->applied_index = raft.applied_index;
+    status->snapshot_index = raft.snapshot_index;
 
-    if (replica->io.retired) {
+    if (replica->self.retired) {
         list_roster(&replica->standing.members, status);
         status->leader = replica->standing.leader;
         status->waiting = tl_standing_removed;
         return;
     }
-    list_configuration(replica, status);
-    if (raft->configuration.n == 0) {
+    for (size_t i = 0; i < raft.members; i++) {
+        struct tl_io_member member = tl_io_member(replica->io, i);
+        if (member.role != TL_MEMBER_INVITED) {
+            /* A cluster of one may have moved. */
+            status->members[status->member_count++] =
+                member.id == replica->self.id ? replica->self.address : member.address;
+        }
+    }
+    if (raft.members == 0) {
         status->waiting = tl_standing_admitted;
     }
     if (!replica->self.stopped && replica->founding.claimant == 0) {
@@ -341,29 +319,17 @@ uint64_t tl_replica_reign(const struct tl_replica *replica) {
 }
 
 bool tl_replica_can_propose(const struct tl_replica *replica) {
-    return tl_replica_reign(replica) != 0 && !replica->proposing &&
-           replica->io.raft.transfer == NULL && !tl_io_gated(&replica->io);
-}
-
-/* It fails only when the library stops leading, which ends the reign. */
-static void on_applied(struct raft_apply *proposal, int status, void *result) {
-    struct tl_replica *replica = TL_OWNER(proposal, struct tl_replica, proposal);
-    (void)result;
-    replica->proposing = false;
-    replica->committed += status == 0;
+    return tl_replica_reign(replica) != 0 && !tl_io_state(replica->io).proposing &&
+           tl_io_may_append(replica->io);
 }
 
 void tl_replica_propose(struct tl_replica *replica, struct tl_str entry) {
     TL_ASSERT(tl_replica_can_propose(replica));
-    struct raft_buffer copy = tl_library_copy(entry);
-    replica->proposing = true;
-    /* Nothing but a lack of memory can make it fail here. */
-    TL_ASSERT(raft_apply(&replica->io.raft, &replica->proposal, &copy, 1, on_applied) == 0);
-    tl_io_settle(&replica->io);
+    tl_io_propose(replica->io, entry);
 }
 
 uint64_t tl_replica_committed(const struct tl_replica *replica) {
-    return replica->committed;
+    return tl_io_state(replica->io).committed - replica->committed_before;
 }
 
 uint64_t tl_replica_request_round(struct tl_replica *replica) {
@@ -385,7 +351,7 @@ uint64_t tl_replica_request_read(struct tl_replica *replica) {
 
 bool tl_replica_has_caught_up(const struct tl_replica *replica, uint64_t ticket) {
     return ticket != 0 && tl_read_tickets_is_served(&replica->rounds.tickets, ticket,
-                                                    replica->io.raft.last_applied);
+                                                    tl_io_state(replica->io).applied_index);
 }
 
 void tl_replica_accept_clocks(struct tl_replica *replica) {
@@ -401,23 +367,19 @@ void tl_replica_wall_clocks(struct tl_replica *replica, struct tl_wall_clocks *c
 }
 
 /* The voter at `address`, or for NULL the one that has the most of the log and is answering. */
-static const struct raft_server *choose_successor(const struct tl_replica *replica,
-                                                  const char *address) {
-    const struct raft *raft = &replica->io.raft;
-    const struct raft_server *best = NULL;
-    raft_index best_index = 0;
-    for (unsigned i = 0; i < raft->configuration.n; i++) {
-        const struct raft_server *member = &raft->configuration.servers[i];
-        raft_index index = raft->leader_state.progress[i].match_index;
-        bool suits = address != NULL ? strcmp(member->address, address) == 0
-                                     : tl_rounds_heard(&replica->rounds, member->id,
+static uint64_t choose_successor(const struct tl_replica *replica, const char *address) {
+    struct tl_io_member best = {0};
+    for (size_t i = 0; i < tl_io_state(replica->io).members; i++) {
+        struct tl_io_member member = tl_io_member(replica->io, i);
+        bool suits = address != NULL ? strcmp(member.address, address) == 0
+                                     : tl_rounds_heard(&replica->rounds, member.id,
                                                        replica->self.election_timeout_ns) != NULL;
-        if (suits && member->role == RAFT_VOTER && member->id != raft->id && index >= best_index) {
+        if (suits && member.role == TL_MEMBER_VOTER && member.id != replica->self.id &&
+            member.match_index >= best.match_index) {
             best = member;
-            best_index = index;
         }
     }
-    return best;
+    return best.id;
 }
 
 bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct tl_fault *fault) {
@@ -425,25 +387,24 @@ bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct
         return TL_FAIL(fault, NOT_LEADER, "%s is not the leader: ask the leader to hand over",
                        replica->self.address);
     }
-    if (replica->io.raft.transfer != NULL) {
+    if (tl_io_state(replica->io).transferee != 0) {
         return TL_FAIL(fault, UNAVAILABLE, "leadership is being handed over already: try again");
     }
-    const struct raft_server *successor = choose_successor(replica, address);
-    if (successor == NULL && address == NULL) {
+    uint64_t successor = choose_successor(replica, address);
+    if (successor == 0 && address == NULL) {
         return TL_FAIL(fault, UNAVAILABLE, "no other voter is answering, so none can take over");
     }
-    if (successor == NULL) {
+    if (successor == 0) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "\"%.*s\" is not another voter: give an address as the status shows it",
                        TL_SHOWN(tl_str_of(address)));
     }
-    TL_ASSERT(raft_transfer(&replica->io.raft, &replica->transfer, successor->id, NULL) == 0);
-    tl_io_settle(&replica->io);
+    tl_io_transfer(replica->io, successor);
     return true;
 }
 
 bool tl_replica_is_transferring(const struct tl_replica *replica) {
-    return replica->started && replica->io.raft.transfer != NULL;
+    return replica->started && tl_io_state(replica->io).transferee != 0;
 }
 
 void tl_replica_part(struct tl_replica *replica) {

@@ -33,7 +33,7 @@ bool tl_roster_check_address(struct tl_str address, struct tl_fault *fault) {
 }
 
 bool tl_roster_add(struct tl_roster *roster, uint64_t id, int role, struct tl_str address) {
-    if (roster->count == TL_MEMBERS_MAX || role < RAFT_STANDBY || role > RAFT_SPARE ||
+    if (roster->count == TL_MEMBERS_MAX || role < TL_MEMBER_LEARNER || role > TL_MEMBER_INVITED ||
         !is_address(address) || tl_roster_find_address(roster, address) < roster->count ||
         (id != 0 && tl_roster_find_id(roster, id) < roster->count)) {
         return false;
@@ -66,7 +66,7 @@ bool tl_roster_complete(const struct tl_roster *roster) {
 
 static bool has_voter(const struct tl_roster *roster) {
     for (size_t i = 0; i < roster->count; i++) {
-        if (roster->members[i].role == RAFT_VOTER) {
+        if (roster->members[i].role == TL_MEMBER_VOTER) {
             return true;
         }
     }
@@ -114,7 +114,7 @@ void tl_get_roster(struct tl_reader *in, struct tl_roster *roster) {
     bool valid = true;
     for (uint64_t i = 0; valid && i < count; i++) {
         uint64_t id = tl_get_uint(in);
-        int role = (int)tl_get_bounded(in, RAFT_SPARE);
+        int role = (int)tl_get_bounded(in, TL_MEMBER_INVITED);
         valid = tl_roster_add(roster, id, role, tl_get_bytes(in));
     }
     if (!valid || !has_voter(roster)) {
@@ -122,33 +122,20 @@ void tl_get_roster(struct tl_reader *in, struct tl_roster *roster) {
     }
 }
 
-void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from) {
-    roster->count = 0;
-    for (unsigned i = 0; i < from->n; i++) {
-        const struct raft_server *server = &from->servers[i];
-        TL_ASSERT(tl_roster_add(roster, server->id, server->role, tl_str_of(server->address)));
-    }
+static void put_word(struct tl_buf *out, uint64_t word) {
+    tl_buf_append(out, &(uint64_t){htole64(word)}, WORD_SIZE);
 }
 
-struct raft_configuration tl_roster_to_library(const struct tl_roster *roster) {
-    struct raft_configuration configuration;
-    raft_configuration_init(&configuration);
+void tl_roster_to_entry(struct tl_buf *out, const struct tl_roster *roster) {
+    tl_buf_append(out, &(char){ENTRY_FORMAT}, 1);
+    put_word(out, roster->count);
     for (size_t i = 0; i < roster->count; i++) {
         const struct tl_member *member = &roster->members[i];
-        int status =
-            raft_configuration_add(&configuration, member->id, member->address, member->role);
-        TL_ASSERT(status == 0);
+        put_word(out, member->id);
+        tl_buf_append(out, member->address, strlen(member->address) + 1);
+        tl_buf_append(out, &(char){(char)member->role}, 1);
     }
-    return configuration;
-}
-
-struct raft_buffer tl_roster_to_entry(const struct tl_roster *roster) {
-    struct raft_configuration configuration = tl_roster_to_library(roster);
-    struct raft_buffer payload;
-    TL_ASSERT(raft_configuration_encode(&configuration, &payload) == 0);
-    raft_configuration_close(&configuration);
-    tl_roster_clear_padding(payload);
-    return payload;
+    tl_buf_append(out, &(uint64_t){0}, -out->size % WORD_SIZE);
 }
 
 static uint64_t word_at(const char *bytes) {
@@ -182,11 +169,4 @@ size_t tl_roster_from_entry(struct tl_roster *roster, struct tl_str payload) {
 bool tl_roster_entry_valid(struct tl_str payload) {
     struct tl_roster roster;
     return tl_roster_from_entry(&roster, payload) > 0;
-}
-
-void tl_roster_clear_padding(struct raft_buffer payload) {
-    struct tl_roster roster;
-    size_t used = tl_roster_from_entry(&roster, tl_library_str(payload));
-    TL_ASSERT(used > 0);
-    memset((char *)payload.base + used, 0, payload.len - used);
 }

@@ -5,14 +5,18 @@
 #ifndef TL_RAFT_ROSTER_H
 #define TL_RAFT_ROSTER_H
 
+#include <stdio.h>
+
+#include "base/check.h"
 #include "base/codec.h"
-#include "base/host.h"
-#include "raft/library.h"
-#include "raft/replica.h"
+#include "raft/types.h"
+
+/* The numbers are libraft's, and are stored. An invitation holds an address for a node. */
+enum { TL_MEMBER_LEARNER, TL_MEMBER_VOTER, TL_MEMBER_INVITED };
 
 struct tl_member {
     uint64_t id;
-    int role; /* RAFT_VOTER; RAFT_STANDBY, a learner; or RAFT_SPARE, an invitation */
+    int role;
     char address[TL_ADDRESS_SIZE];
 };
 
@@ -50,19 +54,13 @@ const char *tl_roster_show(const struct tl_roster *roster, struct tl_roster_text
 void tl_put_roster(struct tl_buf *out, const struct tl_roster *roster);
 void tl_get_roster(struct tl_reader *in, struct tl_roster *roster); /* fails unless valid */
 
-void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from);
-struct raft_configuration tl_roster_to_library(const struct tl_roster *roster);
+/* Fills the empty `out` with the data of a TL_ENTRY_CONFIGURATION, in libraft's encoding. */
+void tl_roster_to_entry(struct tl_buf *out, const struct tl_roster *roster);
 
-/* The payload of a RAFT_CHANGE entry. Release it with raft_free(). */
-struct raft_buffer tl_roster_to_entry(const struct tl_roster *roster);
-
-/* Reads such a payload. Returns its size without the padding, or 0 if it is not valid. */
+/* Reads such data. Returns its size without the padding, or 0 if it is not valid. */
 size_t tl_roster_from_entry(struct tl_roster *roster, struct tl_str payload);
 
-/* The library leaves it uninitialised. */
-void tl_roster_clear_padding(struct raft_buffer payload);
-
-/* Whether the library's decoder, which checks no bounds, can be given this payload. */
+/* Whether the library's decoder, which checks no bounds, can be given this data. */
 bool tl_roster_entry_valid(struct tl_str payload);
 
 #endif

@@ -77,13 +77,13 @@ void tl_roster_guards_roll_back(struct raft *raft, struct tl_store *store,
     if (index != 0) {
         tl_roster_from_entry(&roster, tl_library_str(tl_library_entry(raft, index)->buf));
     } else {
-        struct raft_snapshot *snapshot = tl_store_read_snapshot(store);
-        if (snapshot == NULL) {
+        struct tl_stored stored;
+        if (!tl_store_read_snapshot(store, &stored)) {
             return;
         }
-        tl_roster_from_library(&roster, &snapshot->configuration);
-        index = snapshot->configuration_index;
-        tl_library_free_snapshot(snapshot);
+        roster = stored.snapshot.roster;
+        index = stored.snapshot.roster_index;
+        tl_stored_free(&stored);
     }
     raft_configuration_close(&raft->configuration);
     raft->configuration = tl_roster_to_library(&roster);

@@ -7,6 +7,7 @@
 #ifndef TL_RAFT_ROSTER_GUARDS_H
 #define TL_RAFT_ROSTER_GUARDS_H
 
+#include "raft/library.h"
 #include "raft/store.h"
 
 /* Call once the library has started. */

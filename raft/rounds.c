@@ -1,6 +1,7 @@
 #include "raft/rounds.h"
 
 #include "base/number.h"
+#include "raft/io_private.h"
 #include "raft/losses.h"
 
 #define IDLE_INTERVAL_MAX_NS (100 * TL_MILLISECOND_NS)
@@ -196,7 +197,7 @@ static void on_probe(struct tl_rounds *rounds, const char *sender, const struct 
 /* Tells the leader some news without waiting for its next probe. */
 static void answer_again(struct tl_rounds *rounds) {
     struct tl_io *io = rounds->io;
-    const char *leader = tl_address_of(&io->addresses, &io->raft, rounds->answer.to);
+    const char *leader = tl_io_address(io, rounds->answer.to);
     if (leader != NULL && rounds->answer.to == tl_library_leader(&io->raft)) {
         send_answer(rounds, leader, rounds->answer, tl_self_now_ns(io->self));
     }

@@ -1,4 +1,5 @@
 #include "raft/self.h"
+#include "base/mem.h"
 
 void tl_self_stop(struct tl_self *self, const char *format, ...) {
     if (self->stopped) {
@@ -38,6 +39,35 @@ void tl_self_tell(struct tl_self *self, const char *address, struct tl_message m
 
 void tl_self_present(struct tl_self *self, const char *address, struct tl_message message) {
     struct tl_roster alone = {0};
-    TL_ASSERT(tl_roster_add(&alone, self->id, RAFT_VOTER, tl_str_of(self->address)));
+    TL_ASSERT(tl_roster_add(&alone, self->id, TL_MEMBER_VOTER, tl_str_of(self->address)));
     tl_self_tell(self, address, message, &alone);
+}
+
+static size_t find_introduced(const struct tl_self *self, uint64_t id) {
+    size_t place = 0;
+    while (place < TL_COUNT(self->introduced) && self->introduced[place].id != id) {
+        place++;
+    }
+    return place;
+}
+
+void tl_self_note_address(struct tl_self *self, const struct tl_member *node) {
+    size_t place = find_introduced(self, node->id);
+    if (place == TL_COUNT(self->introduced)) {
+        place = self->introductions++ % TL_COUNT(self->introduced);
+    }
+    self->introduced[place] = *node;
+}
+
+/* A node's own word comes first, because a cluster of one may have moved before it grew. */
+const char *tl_self_address_of(const struct tl_self *self, uint64_t id, const char *configured) {
+    size_t place = find_introduced(self, id);
+    if (id != 0 && place < TL_COUNT(self->introduced)) {
+        return self->introduced[place].address;
+    }
+    if (configured != NULL) {
+        return configured;
+    }
+    place = tl_roster_find_id(self->founders, id);
+    return place < self->founders->count ? self->founders->members[place].address : NULL;
 }

@@ -12,9 +12,16 @@ struct tl_self {
     uint64_t joined_index; /* by which it had been admitted; 0 for a first member */
     char address[TL_ADDRESS_SIZE];
     int64_t election_timeout_ns;
+    bool retired; /* it has been removed, and so does not campaign */
     bool stopped;
     struct tl_fault failure; /* why it has stopped */
     struct tl_buf outgoing;
+
+    /* Where other nodes are. A message names its sender only by id, and a node that has just
+     * joined, or has been away, may have a leader that its own configuration does not hold. */
+    const struct tl_roster *founders;
+    struct tl_member introduced[2 * TL_MEMBERS_MAX]; /* the oldest makes room */
+    size_t introductions;
 };
 
 static inline int64_t tl_self_now_ns(const struct tl_self *self) {
@@ -41,5 +48,9 @@ void tl_self_tell(struct tl_self *self, const char *address, struct tl_message m
 
 /* The same, with a roster of this node alone. */
 void tl_self_present(struct tl_self *self, const char *address, struct tl_message message);
+
+void tl_self_note_address(struct tl_self *self, const struct tl_member *node);
+/* NULL if it is unknown. `configured` is the node's address in the configuration, or NULL. */
+const char *tl_self_address_of(const struct tl_self *self, uint64_t id, const char *configured);
 
 #endif

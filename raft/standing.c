@@ -24,7 +24,7 @@ const char tl_standing_admitted[] = "this node has been admitted, and waits for 
 static void introduce_to_all(struct tl_self *self, const struct tl_roster *nodes, bool claims) {
     for (size_t i = 0; i < nodes->count; i++) {
         const struct tl_member *node = &nodes->members[i];
-        if (node->id != self->id && node->role != RAFT_SPARE &&
+        if (node->id != self->id && node->role != TL_MEMBER_INVITED &&
             strcmp(node->address, self->address) != 0) {
             tl_self_present(
                 self, node->address,
@@ -34,15 +34,16 @@ static void introduce_to_all(struct tl_self *self, const struct tl_roster *nodes
 }
 
 static void introduce(struct tl_standing *standing, int64_t now_ns) {
-    struct tl_io *io = standing->rounds->io;
-    struct tl_self *self = io->self;
+    struct tl_self *self = standing->self;
+    struct tl_io_state raft = tl_io_state(standing->io);
     struct tl_roster members;
-    tl_roster_from_library(&members, &io->raft.configuration);
-    if (io->leads && tl_roster_digest(&members) == self->cluster_id && self->joined_index == 0) {
+    tl_io_roster(standing->io, &members);
+    if (raft.role == TL_ROLE_LEADER && tl_roster_digest(&members) == self->cluster_id &&
+        self->joined_index == 0) {
         return; /* every node knows the founders */
     }
-    int64_t silence_ns = now_ns - (int64_t)io->raft.election_timer_start * TL_MILLISECOND_NS;
-    if (io->leads) {
+    int64_t silence_ns = now_ns - raft.timer_start_ns;
+    if (raft.role == TL_ROLE_LEADER) {
         size_t silent = 0;
         for (size_t i = 0; i < members.count; i++) {
             if (!tl_rounds_heard(standing->rounds, members.members[i].id,
@@ -52,33 +53,33 @@ static void introduce(struct tl_standing *standing, int64_t now_ns) {
         }
         members.count = silent;
         introduce_to_all(self, &members, true);
-    } else if (tl_library_leader(&io->raft) == 0 ||
+    } else if (raft.leader == 0 ||
                silence_ns >= tl_min(self->election_timeout_ns, SILENCE_MAX_NS)) {
         introduce_to_all(self, &members, true);
         introduce_to_all(self, standing->seeds, false);
         /* A node that has replaced a founder has no seeds, and at first no configuration. */
-        if (members.count == 0 && io->addresses.founders->count > 1) {
-            introduce_to_all(self, io->addresses.founders, false);
+        if (members.count == 0 && self->founders->count > 1) {
+            introduce_to_all(self, self->founders, false);
         }
     }
 }
 
 int64_t tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
-    struct tl_io *io = standing->rounds->io;
+    struct tl_self *self = standing->self;
     /* A request to join that was long on its way has had it admitted once more. */
-    if (io->retired && io->raft.last_applied > standing->removed_index &&
-        tl_library_member(&io->raft, io->self->id) != NULL) {
-        io->retired = false;
+    if (self->retired && tl_io_state(standing->io).applied_index > standing->removed_index &&
+        tl_io_find(standing->io, self->id).id != 0) {
+        self->retired = false;
     }
     if (now_ns < standing->next_introduction_ns) {
         return standing->next_introduction_ns;
     }
     standing->next_introduction_ns =
-        now_ns + (io->retired ? RETIRED_INTERVAL_NS
-                              : tl_min(io->self->election_timeout_ns / INTRODUCTIONS_PER_TIMEOUT,
-                                       INTERVAL_MAX_NS));
-    if (io->retired) {
-        introduce_to_all(io->self, &standing->members, false);
+        now_ns + (self->retired ? RETIRED_INTERVAL_NS
+                                : tl_min(self->election_timeout_ns / INTRODUCTIONS_PER_TIMEOUT,
+                                         INTERVAL_MAX_NS));
+    if (self->retired) {
+        introduce_to_all(self, &standing->members, false);
     } else if (!TL_SABOTAGED("introduction")) {
         introduce(standing, now_ns);
     }
@@ -86,34 +87,33 @@ int64_t tl_standing_run(struct tl_standing *standing, int64_t now_ns) {
 }
 
 void tl_standing_dismiss(struct tl_standing *standing, uint64_t id) {
-    struct tl_io *io = standing->rounds->io;
-    const struct raft *raft = &io->raft;
-    const char *address = tl_address_of(&io->addresses, raft, id);
-    if (address == NULL || tl_library_member(raft, id) != NULL ||
-        tl_library_member(raft, raft->id) == NULL || raft->configuration_uncommitted_index != 0 ||
-        io->retired) {
+    struct tl_self *self = standing->self;
+    struct tl_io_state raft = tl_io_state(standing->io);
+    const char *address = tl_io_address(standing->io, id);
+    if (address == NULL || tl_io_find(standing->io, id).id != 0 ||
+        tl_io_find(standing->io, self->id).id == 0 || raft.changing || self->retired) {
         return;
     }
     struct tl_roster members;
-    tl_roster_from_library(&members, &raft->configuration);
-    struct tl_message notice = {.kind = TL_MESSAGE_REMOVED,
-                                .to = id,
-                                .standing = {raft->last_applied, tl_library_leader(raft)}};
-    tl_self_tell(io->self, address, notice, &members);
+    tl_io_roster(standing->io, &members);
+    struct tl_message notice = {
+        .kind = TL_MESSAGE_REMOVED, .to = id, .standing = {raft.applied_index, raft.leader}};
+    tl_self_tell(self, address, notice, &members);
 }
 
 static void retire(struct tl_standing *standing, const struct tl_message *notice) {
-    struct tl_io *io = standing->rounds->io;
+    struct tl_self *self = standing->self;
+    struct tl_io_state raft = tl_io_state(standing->io);
     uint64_t index = notice->standing.index;
     /* Otherwise the sender is behind, and has yet to hear of this node. */
-    if (index < io->self->joined_index || index < standing->removed_index ||
-        index < io->raft.last_applied) {
+    if (index < self->joined_index || index < standing->removed_index ||
+        index < raft.applied_index) {
         return;
     }
-    if (!io->retired) {
-        tl_log(TL_LOG_WARNING, "%s: %s", io->self->address, tl_standing_removed);
+    if (!self->retired) {
+        tl_log(TL_LOG_WARNING, "%s: %s", self->address, tl_standing_removed);
     }
-    io->retired = true;
+    self->retired = true;
     standing->removed_index = index;
     tl_message_roster(notice, &standing->members);
     size_t place = tl_roster_find_id(&standing->members, notice->standing.leader);
@@ -128,6 +128,6 @@ void tl_standing_receive(struct tl_standing *standing, const struct tl_message *
     }
     struct tl_roster sender;
     tl_message_roster(message, &sender);
-    tl_address_note(&standing->rounds->io->addresses, &sender.members[0]);
+    tl_self_note_address(standing->self, &sender.members[0]);
     tl_standing_dismiss(standing, message->from);
 }

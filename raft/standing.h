@@ -12,11 +12,13 @@
 #include "raft/rounds.h"
 
 struct tl_standing {
+    struct tl_self *self;
+    struct tl_io *io;
     struct tl_rounds *rounds;
     const struct tl_roster *seeds;
     int64_t next_introduction_ns;
 
-    /* The latest word that this node has been removed, while `io->retired`. */
+    /* The latest word that this node has been removed, while `self->retired`. */
     uint64_t removed_index;
     struct tl_roster members;
     const char *leader; /* in `members`; or NULL */

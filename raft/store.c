@@ -46,10 +46,11 @@ static struct tl_batch first_batch(struct tl_store *store, const struct tl_ident
     store->first_index = 1;
     put_vote(&store->staged, 1, 0);
     if (identity->joined_index == 0) {
-        struct raft_entry entry = {
-            .term = 1, .type = RAFT_CHANGE, .buf = tl_roster_to_entry(&identity->founders)};
-        tl_store_append(store, &entry);
-        raft_free(entry.buf.base);
+        struct tl_buf data = {0};
+        tl_roster_to_entry(&data, &identity->founders);
+        tl_store_append(store,
+                        (struct tl_entry_view){1, TL_ENTRY_CONFIGURATION, tl_buf_str(&data)});
+        tl_buf_free(&data);
     }
     return tl_store_take(store);
 }
@@ -82,7 +83,7 @@ bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *i
     return write_now(store, batch);
 }
 
-void tl_store_append(struct tl_store *store, const struct raft_entry *entry) {
+void tl_store_append(struct tl_store *store, struct tl_entry_view entry) {
     store->last_index++;
     tl_put_entry(tl_record_begin(&store->staged, TL_KEY_LOG + store->last_index), entry);
     tl_record_seal(&store->staged);
@@ -124,37 +125,34 @@ static void claim_draft(struct tl_store *store, struct tl_buf *record) {
 }
 
 /* So that this node can pass it on in pieces. Returns what is left for the snapshot's record. */
-static struct raft_buffer cut_up_if_large(struct tl_store *store, struct raft_buffer whole) {
+static struct tl_str cut_up_if_large(struct tl_store *store, struct tl_str whole) {
     enum { LARGE_BYTES = 512 * 1024 };
     size_t size =
-        whole.len > LARGE_BYTES ? whole.len - 1 - (whole.len - 1) % TL_PIECE_BYTES_MAX : 0;
+        whole.size > LARGE_BYTES ? whole.size - 1 - (whole.size - 1) % TL_PIECE_BYTES_MAX : 0;
     tl_store_abandon_parts(store);
-    tl_store_put_part(store, (struct tl_str){whole.base, size});
-    return (struct raft_buffer){(char *)whole.base + size, whole.len - size};
+    tl_store_put_part(store, (struct tl_str){whole.data, size});
+    return tl_str_after(whole, size);
 }
 
-void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *snapshot,
+void tl_store_put_snapshot(struct tl_store *store, struct tl_snapshot_view snapshot,
                            unsigned trailing) {
-    struct raft_snapshot stored = *snapshot;
-    struct raft_buffer rest;
     if (trailing == 0) {
-        rest = cut_up_if_large(store, snapshot->bufs[0]);
-        stored.bufs = &rest;
+        snapshot.data = cut_up_if_large(store, snapshot.data);
     } else if (store->draft.count == 0) {
         tl_batch_erase(&store->staged, TL_KEY_BANK(0), TL_KEY_LAST_OF_BANK(1));
     }
     struct tl_buf *record = tl_record_begin(&store->staged, TL_KEY_SNAPSHOT);
-    tl_put_snapshot(record, &stored);
+    tl_put_snapshot(record, &snapshot);
     store->pieces.count = 0;
     claim_draft(store, record);
     tl_record_seal(&store->staged);
-    store->snapshot_index = snapshot->index;
+    store->snapshot_index = snapshot.index;
     if (trailing == 0) {
         tl_batch_erase(&store->staged, TL_KEY_LOG, TL_KEY_LAST_OF_LOG);
-        store->first_index = snapshot->index + 1;
-        store->last_index = snapshot->index;
-    } else if (snapshot->index >= store->first_index + trailing) {
-        store->first_index = snapshot->index - trailing + 1;
+        store->first_index = snapshot.index + 1;
+        store->last_index = snapshot.index;
+    } else if (snapshot.index >= store->first_index + trailing) {
+        store->first_index = snapshot.index - trailing + 1;
         tl_batch_erase(&store->staged, TL_KEY_LOG, TL_KEY_LOG + store->first_index - 1);
     }
 }

@@ -1,6 +1,6 @@
 /* A replica's durable state as records: its identity, its vote, the log and the snapshot.
  *
- * A call that returns false or NULL has stopped the replica with the reason. */
+ * A call that returns false has stopped the replica with the reason. */
 #ifndef TL_RAFT_STORE_H
 #define TL_RAFT_STORE_H
 
@@ -42,11 +42,12 @@ struct tl_store {
     struct tl_batch staged;
 };
 
-/* What the library loads. It comes from the library's heap. */
+/* What has been read. Release it with tl_stored_free(), unless reading failed. */
 struct tl_stored {
     uint64_t vote;
-    struct raft_snapshot *snapshot; /* or NULL */
-    struct raft_entry *entries;
+    struct tl_snapshot_view snapshot; /* its index is 0 if there is none */
+    struct tl_buf snapshot_data;      /* what that points to */
+    struct tl_buf entries;            /* for tl_get_entry() */
     size_t entry_count;
 };
 
@@ -59,11 +60,10 @@ bool tl_store_write_claim(struct tl_store *store, uint64_t claimant);
 
 /* No snapshot may be pending for these two. The first gives the snapshot without its pieces.
  * The second appends some of those, and also returns false if it has not so many. */
-struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store);
+bool tl_store_read_snapshot(struct tl_store *store, struct tl_stored *stored);
 bool tl_store_read_pieces(struct tl_store *store, uint64_t first, uint64_t count,
                           struct tl_buf *out);
 
-/* For what was loaded and not given to the library. */
 void tl_stored_free(struct tl_stored *stored);
 
 /* These block until the write is durable. An identity takes the place of all that was stored. One
@@ -72,7 +72,7 @@ bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *i
 bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote);
 
 /* These stage changes, which tl_store_take() hands over as one batch. */
-void tl_store_append(struct tl_store *store, const struct raft_entry *entry);
+void tl_store_append(struct tl_store *store, struct tl_entry_view entry);
 void tl_store_truncate(struct tl_store *store, uint64_t index); /* from `index` on */
 
 /* Adds to the bytes that the next snapshot of this node's own begins with; or forgets them. */
@@ -81,7 +81,7 @@ void tl_store_abandon_parts(struct tl_store *store);
 
 /* Keeps `trailing` entries up to the snapshot's index and all after it. With 0 it keeps none, and
  * the snapshot is a whole one from elsewhere. */
-void tl_store_put_snapshot(struct tl_store *store, const struct raft_snapshot *snapshot,
+void tl_store_put_snapshot(struct tl_store *store, struct tl_snapshot_view snapshot,
                            unsigned trailing);
 
 struct tl_batch tl_store_take(struct tl_store *store);

@@ -4,7 +4,6 @@
 struct loading {
     struct tl_store *store;
     struct tl_stored *stored;
-    size_t capacity; /* of the entries */
 };
 
 static bool read_identity(void *context, uint64_t key, struct tl_reader *in) {
@@ -71,29 +70,19 @@ static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
     if (!tl_reader_done(in) || view.index != loading->store->snapshot_index) {
         return false;
     }
-    struct raft_snapshot *snapshot = tl_library_alloc(1, sizeof *snapshot);
-    *snapshot = (struct raft_snapshot){
-        .index = view.index,
-        .term = view.term,
-        .configuration = tl_roster_to_library(&view.roster),
-        .configuration_index = view.roster_index,
-        .bufs = tl_library_alloc(1, sizeof *snapshot->bufs),
-        .n_bufs = 1,
-    };
-    snapshot->bufs[0] = tl_library_copy(view.data);
-    loading->stored->snapshot = snapshot;
+    tl_buf_append(&loading->stored->snapshot_data, view.data.data, view.data.size);
+    view.data = tl_buf_str(&loading->stored->snapshot_data);
+    loading->stored->snapshot = view;
     loading->store->pieces = pieces;
     return true;
 }
 
-struct raft_snapshot *tl_store_read_snapshot(struct tl_store *store) {
-    struct tl_stored stored = {0};
+bool tl_store_read_snapshot(struct tl_store *store, struct tl_stored *stored) {
+    *stored = (struct tl_stored){0};
     tl_record_scan(store->self, TL_KEY_SNAPSHOT, TL_KEY_SNAPSHOT, read_snapshot,
-                   &(struct loading){.store = store, .stored = &stored});
-    if (stored.snapshot == NULL) {
-        tl_record_damaged(store->self, TL_KEY_SNAPSHOT, "is missing");
-    }
-    return stored.snapshot;
+                   &(struct loading){store, stored});
+    return stored->snapshot.index != 0 ||
+           tl_record_damaged(store->self, TL_KEY_SNAPSHOT, "is missing");
 }
 
 struct gathering {
@@ -123,16 +112,16 @@ bool tl_store_read_pieces(struct tl_store *store, uint64_t first, uint64_t count
 }
 
 /* Puts the pieces in front of the snapshot's own bytes. */
-static bool complete(struct tl_store *store, struct raft_snapshot *snapshot) {
-    if (snapshot == NULL || store->pieces.count == 0) {
+static bool complete(struct tl_store *store, struct tl_stored *stored) {
+    if (store->pieces.count == 0) {
         return true;
     }
     struct tl_buf bytes = {0};
     bool whole = tl_store_read_pieces(store, 0, store->pieces.count, &bytes);
-    tl_buf_append(&bytes, snapshot->bufs[0].base, snapshot->bufs[0].len);
-    raft_free(snapshot->bufs[0].base);
-    snapshot->bufs[0] = tl_library_copy(tl_buf_str(&bytes));
-    tl_buf_free(&bytes);
+    tl_buf_append(&bytes, stored->snapshot_data.data, stored->snapshot_data.size);
+    tl_buf_free(&stored->snapshot_data);
+    stored->snapshot_data = bytes;
+    stored->snapshot.data = tl_buf_str(&bytes);
     return whole;
 }
 
@@ -154,7 +143,7 @@ static bool none_missing_before(const struct loading *loading, uint64_t key) {
         expected = TL_KEY_VOTE;
     } else if (store->first_index == 0) {
         expected = TL_KEY_EXTENT;
-    } else if (store->snapshot_index > 0 && loading->stored->snapshot == NULL) {
+    } else if (store->snapshot_index > 0 && loading->stored->snapshot.index == 0) {
         expected = TL_KEY_SNAPSHOT;
     } else if (next_index > store->last_index) {
         return true;
@@ -170,14 +159,8 @@ static bool read_entry(struct loading *loading, uint64_t key, struct tl_reader *
     if (key != TL_KEY_LOG + index || index > store->last_index || entry.term > store->term) {
         return false;
     }
-    if (stored->entry_count == loading->capacity) {
-        loading->capacity = 2 * loading->capacity + 16;
-        stored->entries =
-            raft_realloc(stored->entries, loading->capacity * sizeof *stored->entries);
-        TL_ASSERT(stored->entries != NULL);
-    }
-    stored->entries[stored->entry_count++] = (struct raft_entry){
-        .term = entry.term, .type = entry.type, .buf = tl_library_copy(entry.data)};
+    tl_put_entry(&stored->entries, entry);
+    stored->entry_count++;
     return true;
 }
 
@@ -204,12 +187,8 @@ static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
 }
 
 void tl_stored_free(struct tl_stored *stored) {
-    tl_library_free_snapshot(stored->snapshot);
-    for (size_t i = 0; i < stored->entry_count; i++) {
-        raft_free(stored->entries[i].buf.base);
-    }
-    raft_free(stored->entries);
-    *stored = (struct tl_stored){0};
+    tl_buf_free(&stored->snapshot_data);
+    tl_buf_free(&stored->entries);
 }
 
 bool tl_store_load(struct tl_store *store, struct tl_stored *stored) {
@@ -217,7 +196,7 @@ bool tl_store_load(struct tl_store *store, struct tl_stored *stored) {
     *stored = (struct tl_stored){0};
     struct loading loading = {.store = store, .stored = stored};
     if (tl_record_scan(store->self, TL_KEY_VOTE, TL_KEY_LAST_OF_LOG, read_any, &loading) &&
-        none_missing_before(&loading, UINT64_MAX) && complete(store, stored->snapshot)) {
+        none_missing_before(&loading, UINT64_MAX) && complete(store, stored)) {
         store->draft.bank = 1 - store->pieces.bank;
         return true;
     }

@@ -7,7 +7,6 @@
 #include "base/mem.h"
 #include "raft/dialer.h"
 #include "raft/directory.h"
-#include "raft/receiver.h"
 #include "raft/wire.h"
 #include "raft/writer.h"
 

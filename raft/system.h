@@ -3,24 +3,12 @@
 #define TL_RAFT_SYSTEM_H
 
 #include "base/error.h"
-#include "net/stream.h"
+#include "raft/receiver.h"
 
 /* Peers and clients share a port. A peer starts with the one byte that MessagePack never uses. */
 enum { TL_PEER_FIRST_BYTE = 0xC1 };
 
-struct event_base;
-struct tl_env;
 struct tl_system;
-struct tl_tls;
-
-/* How a member proves itself, and whom it believes. All of it must outlive the system. */
-struct tl_peer_trust {
-    struct tl_tls *tls;
-    const char *address; /* this member's */
-    /* Whether this node knows of a member at that address. */
-    bool (*is_member)(void *context, const char *address);
-    void *context;
-};
 
 /* Creates `directory` if it is missing, and locks it. Returns NULL with `fault` if it cannot. */
 struct tl_system *tl_system_open(struct event_base *loop, const char *directory,

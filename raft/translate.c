@@ -130,19 +130,15 @@ struct tl_message tl_translate_outbound(const struct raft_message *message) {
 void tl_translate_payload(struct tl_buf *out, const struct raft_message *message, uint64_t count) {
     if (message->type == RAFT_IO_APPEND_ENTRIES) {
         for (uint64_t i = 0; i < count; i++) {
-            tl_put_entry(out, &message->append_entries.entries[i]);
+            tl_put_entry(out, tl_library_view(&message->append_entries.entries[i]));
         }
     } else if (message->type == RAFT_IO_INSTALL_SNAPSHOT) {
         const struct raft_install_snapshot *install = &message->install_snapshot;
-        struct raft_buffer data = install->data;
-        struct raft_snapshot snapshot = {
-            .index = install->last_index,
-            .term = install->last_term,
-            .configuration = install->conf,
-            .configuration_index = install->conf_index,
-            .bufs = &data,
-            .n_bufs = 1,
-        };
+        struct tl_snapshot_view snapshot = {.index = install->last_index,
+                                            .term = install->last_term,
+                                            .roster_index = install->conf_index,
+                                            .data = tl_library_str(install->data)};
+        tl_roster_from_library(&snapshot.roster, &install->conf);
         tl_put_snapshot(out, &snapshot);
     }
 }

@@ -2,6 +2,7 @@
 #ifndef TL_RAFT_TRANSLATE_H
 #define TL_RAFT_TRANSLATE_H
 
+#include "raft/library.h"
 #include "raft/message.h"
 
 /* `message` is a valid one of Raft's own. The library takes what the result points to, except

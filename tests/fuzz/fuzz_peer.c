@@ -68,9 +68,9 @@ static void put_rivals(struct tl_buf *seed, size_t to, struct tl_message append)
         struct tl_buf bytes = {0};
         append.term++;
         tl_message_encode(&bytes, &append);
-        tl_put_entry(&bytes, &(struct raft_entry){.term = append.term,
-                                                  .type = RAFT_COMMAND,
-                                                  .buf = {&empty_entry, 1}});
+        tl_put_entry(&bytes, (struct tl_entry_view){.term = append.term,
+                                                    .type = TL_ENTRY_COMMAND,
+                                                    .data = {&empty_entry, 1}});
         put_step(seed, (uint8_t)(STAND_NODES_MAX + to), tl_buf_str(&bytes));
         tl_buf_free(&bytes);
     }

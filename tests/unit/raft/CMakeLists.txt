@@ -1,7 +1,7 @@
 add_library(raft_fixtures STATIC cluster.c script.c site.c)
 target_include_directories(raft_fixtures PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
 target_link_libraries(raft_fixtures
-  PUBLIC tl_sim PkgConfig::RAFT PkgConfig::EVENT PkgConfig::XXHASH PkgConfig::CMOCKA)
+  PUBLIC tl_sim PkgConfig::EVENT PkgConfig::XXHASH PkgConfig::CMOCKA)
 
 tl_unit_tests(USES raft_fixtures)
 

@@ -83,8 +83,8 @@ void script_append(struct script *script, const struct member *from, struct memb
     struct tl_buf entries = {0};
     for (uint64_t i = 1; i <= append.count; i++) {
         uint64_t command[] = {append.term, append.previous_index + i};
-        struct raft_entry entry = {append.term, RAFT_COMMAND, {command, sizeof command}, NULL};
-        tl_put_entry(&entries, &entry);
+        tl_put_entry(&entries, (struct tl_entry_view){
+                                   append.term, TL_ENTRY_COMMAND, {command, sizeof command}});
     }
     struct tl_message message = {
         .kind = TL_MESSAGE_APPEND,

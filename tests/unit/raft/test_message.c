@@ -3,7 +3,8 @@
 #include "raft/inbox.h"
 #include "unit.h"
 
-static const struct tl_roster roster = {2, {{11, RAFT_VOTER, "a:1"}, {12, RAFT_SPARE, "b:1"}}};
+static const struct tl_roster roster = {
+    2, {{11, TL_MEMBER_VOTER, "a:1"}, {12, TL_MEMBER_INVITED, "b:1"}}};
 
 /* Decodes from a block of exactly that size, so that the sanitizer sees any overrun. */
 static const char *defect_of(struct tl_str bytes) {
@@ -15,18 +16,17 @@ static const char *defect_of(struct tl_str bytes) {
 }
 
 static void put_payload(struct tl_buf *out, enum tl_message_kind kind) {
-    struct raft_buffer data = {"data", 4};
+    struct tl_str data = TL_STR("data");
     if (kind == TL_MESSAGE_APPEND) {
-        struct raft_entry change = {2, RAFT_CHANGE, tl_roster_to_entry(&roster), NULL};
-        tl_put_entry(out, &change);
-        tl_put_entry(out, &(struct raft_entry){3, RAFT_COMMAND, data, NULL});
-        raft_free(change.buf.base);
+        struct tl_buf change = {0};
+        tl_roster_to_entry(&change, &roster);
+        tl_put_entry(out, (struct tl_entry_view){2, TL_ENTRY_CONFIGURATION, tl_buf_str(&change)});
+        tl_put_entry(out, (struct tl_entry_view){3, TL_ENTRY_COMMAND, data});
+        tl_buf_free(&change);
     } else if (kind == TL_MESSAGE_PIECES) {
         tl_put_bytes(out, TL_STR("data"));
     } else if (kind == TL_MESSAGE_SNAPSHOT || kind == TL_MESSAGE_OFFER) {
-        struct raft_snapshot snapshot = {9, 2, tl_roster_to_library(&roster), 1, &data, 1};
-        tl_put_snapshot(out, &snapshot);
-        raft_configuration_close(&snapshot.configuration);
+        tl_put_snapshot(out, &(struct tl_snapshot_view){9, 2, 1, roster, data});
     } else if (kind == TL_MESSAGE_JOIN || kind == TL_MESSAGE_INTRODUCTION ||
                kind == TL_MESSAGE_REMOVED) {
         tl_put_roster(out, &(struct tl_roster){1, {roster.members[0]}});
@@ -111,7 +111,7 @@ TEST(the_entries_of_an_append_are_bounded_in_number) {
                                     .append.count = count};
         tl_message_encode(&bytes, &append);
         for (uint64_t i = 0; i < count; i++) {
-            tl_put_entry(&bytes, &(struct raft_entry){.term = 3, .type = RAFT_COMMAND});
+            tl_put_entry(&bytes, (struct tl_entry_view){.term = 3, .type = TL_ENTRY_COMMAND});
         }
         assert_int_equal(defect_of(tl_buf_str(&bytes)) != NULL, count > TL_APPEND_ENTRIES_MAX);
         tl_buf_free(&bytes);
@@ -142,9 +142,10 @@ TEST(impossible_fields_are_refused) {
 
 TEST(a_configuration_that_the_library_would_overrun_is_refused) {
     enum { COUNT_AT = 1, FIRST_ID_AT = 9, FIRST_ROLE_AT = 21, USED = 35 };
-    struct raft_buffer entry = tl_roster_to_entry(&roster);
-    char *bytes = entry.base;
-    assert_true(tl_roster_entry_valid(tl_library_str(entry)));
+    struct tl_buf entry = {0};
+    tl_roster_to_entry(&entry, &roster);
+    char *bytes = entry.data;
+    assert_true(tl_roster_entry_valid(tl_buf_str(&entry)));
     for (size_t size = 0; size < USED; size++) {
         assert_false(tl_roster_entry_valid((struct tl_str){bytes, size}));
     }
@@ -156,10 +157,10 @@ TEST(a_configuration_that_the_library_would_overrun_is_refused) {
     for (size_t i = 0; i < TL_COUNT(damage); i++) {
         char before = bytes[damage[i].at];
         bytes[damage[i].at] = damage[i].value;
-        assert_false(tl_roster_entry_valid(tl_library_str(entry)));
+        assert_false(tl_roster_entry_valid(tl_buf_str(&entry)));
         bytes[damage[i].at] = before;
     }
-    raft_free(entry.base);
+    tl_buf_free(&entry);
 }
 
 TEST(the_inbox_is_bounded_in_messages_and_in_bytes) {

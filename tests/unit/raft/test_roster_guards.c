@@ -7,11 +7,11 @@ static struct tl_roster roster_with(const struct script *script, size_t learners
     static const char *const addresses[] = {"d:1", "e:1"};
     struct tl_roster roster = {0};
     for (size_t i = 0; i < TL_COUNT(script->ids); i++) {
-        tl_roster_add(&roster, script->ids[i], RAFT_VOTER,
+        tl_roster_add(&roster, script->ids[i], TL_MEMBER_VOTER,
                       tl_str_of(script->cluster->addresses[i]));
     }
     for (size_t i = 0; i < learners; i++) {
-        tl_roster_add(&roster, 100 + i, RAFT_STANDBY, tl_str_of(addresses[i]));
+        tl_roster_add(&roster, 100 + i, TL_MEMBER_LEARNER, tl_str_of(addresses[i]));
     }
     return roster;
 }
@@ -23,8 +23,9 @@ static uint64_t term_before(uint64_t index) {
 /* `b` leads term 2, and has `a` store this roster. */
 static void store_change(struct script *script, uint64_t index, struct tl_roster roster) {
     struct tl_buf bytes = {0};
-    struct raft_entry entry = {2, RAFT_CHANGE, tl_roster_to_entry(&roster), NULL};
-    tl_put_entry(&bytes, &entry);
+    struct tl_buf data = {0};
+    tl_roster_to_entry(&data, &roster);
+    tl_put_entry(&bytes, (struct tl_entry_view){2, TL_ENTRY_CONFIGURATION, tl_buf_str(&data)});
     script_say(script, script->b, script->a,
                (struct tl_message){.kind = TL_MESSAGE_APPEND,
                                    .term = 2,
@@ -32,7 +33,7 @@ static void store_change(struct script *script, uint64_t index, struct tl_roster
                                    .payload = tl_buf_str(&bytes)});
     script_settle(script);
     assert_int_equal(member_status(script->a).member_count, roster.count);
-    raft_free(entry.buf.base);
+    tl_buf_free(&data);
     tl_buf_free(&bytes);
 }
 
@@ -109,7 +110,7 @@ TEST(roster_snapshot_keeps_an_uncommitted_configuration_out) {
 static void begin_install(struct script *script, const struct member *leader) {
     struct tl_snapshot_view snapshot = {10, 3, 1, roster_with(script, 0), TL_STR("\0\0\0")};
     struct tl_buf bytes = {0};
-    tl_put_snapshot_view(&bytes, &snapshot);
+    tl_put_snapshot(&bytes, &snapshot);
     script_say(script, leader, script->a,
                (struct tl_message){TL_MESSAGE_SNAPSHOT, .term = 3, .payload = tl_buf_str(&bytes)});
     tl_buf_free(&bytes);
@@ -151,7 +152,7 @@ TEST(a_removal_that_a_snapshot_is_replacing_is_not_announced) {
 static bool learner_grants_vote(const char *sabotage) {
     struct script *script = script_open(sabotage);
     struct tl_roster roster = roster_with(script, 0);
-    roster.members[0].role = RAFT_STANDBY;
+    roster.members[0].role = TL_MEMBER_LEARNER;
     store_change(script, 2, roster);
     cluster_run(script->cluster, SECOND);
     script_say(script, script->c, script->a,
@@ -181,8 +182,8 @@ static bool drop_answers(void *context, size_t from, size_t to, struct tl_str by
     while (message.kind == TL_MESSAGE_APPEND && in.rest.size > 0) {
         struct tl_entry_view entry = tl_get_entry(&in);
         struct tl_roster roster;
-        size_t at =
-            entry.type == RAFT_CHANGE ? tl_roster_from_entry(&roster, entry.data) : SIZE_MAX;
+        size_t at = entry.type == TL_ENTRY_CONFIGURATION ? tl_roster_from_entry(&roster, entry.data)
+                                                         : SIZE_MAX;
         for (; at < entry.data.size; at++) {
             assert_int_equal(entry.data.data[at], 0);
         }

@@ -300,18 +300,17 @@ TEST(an_append_into_the_compacted_part_is_acknowledged) {
 static void say_snapshot(struct script *script, uint64_t term, uint64_t index, uint64_t last_term) {
     struct tl_roster roster = {0};
     for (size_t i = 0; i < TL_COUNT(script->ids); i++) {
-        tl_roster_add(&roster, script->ids[i], RAFT_VOTER,
+        tl_roster_add(&roster, script->ids[i], TL_MEMBER_VOTER,
                       tl_str_of(script->cluster->addresses[i]));
     }
     char empty_machine[3] = {0};
-    struct raft_buffer data = {empty_machine, sizeof empty_machine};
-    struct raft_snapshot snapshot = {index, last_term, tl_roster_to_library(&roster), 1, &data, 1};
+    struct tl_str data = {empty_machine, sizeof empty_machine};
+    struct tl_snapshot_view snapshot = {index, last_term, 1, roster, data};
     struct tl_buf payload = {0};
     tl_put_snapshot(&payload, &snapshot);
     struct tl_message message = {
         .kind = TL_MESSAGE_SNAPSHOT, .term = term, .payload = tl_buf_str(&payload)};
     script_say(script, script->c, script->a, message);
-    raft_configuration_close(&snapshot.configuration);
     tl_buf_free(&payload);
 }
 
@@ -340,7 +339,7 @@ TEST(a_barrier_holds_only_zeroes) {
     struct cluster *cluster = cluster_new(1, 1);
     struct member *only = cluster_start(cluster);
     const struct tl_buf *barrier = tl_sim_disk_find(&only->host->disk, TL_KEY_LOG + 2);
-    static const char tail[] = {RAFT_BARRIER, 8, 0, 0, 0, 0, 0, 0, 0, 0};
+    static const char tail[] = {TL_ENTRY_BARRIER, 8, 0, 0, 0, 0, 0, 0, 0, 0};
     assert_memory_equal(barrier->data + barrier->size - sizeof tail, tail, sizeof tail);
     cluster_free(cluster);
 }
