@@ -11,7 +11,7 @@ from nodes import CREATE_DOMAIN, DOMAIN, Cluster, tideline_cluster
 from peer_etcd import Etcd, etcd_client, etcd_cluster
 from processes import Failed, output_of
 
-HEARTBEATS_PER_TIMEOUT = 6  # as in raft/io.c
+HEARTBEATS_PER_TIMEOUT = 6  # as in raft/adapter/io.c
 REST_S = 0.3
 TRANSFERS = 4
 

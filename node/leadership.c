@@ -5,7 +5,7 @@
  * since only the leader proposes entries. */
 #include "base/log.h"
 #include "node/backend.h"
-#include "raft/env.h"
+#include "raft/core/env.h"
 #include "timeline/job.h"
 
 enum { DEFAULT_OBJECTS_PER_STEP = 8192 };

@@ -3,7 +3,7 @@
 #include "node/backend.h"
 #include "node/mismatch.h"
 #include "node/scans.h"
-#include "raft/env.h"
+#include "raft/core/env.h"
 
 static bool apply(void *image, struct tl_str entry) {
     struct tl_history *history = TL_OWNER(image, struct tl_node, image)->config.history;

@@ -1,3 +1,5 @@
-tl_layer(tl_raft USES tl_base tl_disk tl_net)
-target_link_libraries(tl_raft
-  PRIVATE PkgConfig::RAFT PkgConfig::EVENT PkgConfig::LMDB PkgConfig::XXHASH Threads::Threads)
+foreach(folder core storage transport adapter membership)
+  add_subdirectory(${folder})
+endforeach()
+tl_layer(tl_raft USES tl_raft_membership tl_raft_transport)
+target_link_libraries(tl_raft PRIVATE PkgConfig::EVENT)

@@ -8,9 +8,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "raft/directory.h"
-#include "raft/marker.h"
 #include "raft/offline_store.h"
+#include "raft/storage/copy_marker.h"
+#include "raft/storage/directory.h"
 
 #define DATABASE "raft.mdb"
 #define MARK "raft.mark"

@@ -3,8 +3,8 @@
 #include <sys/random.h>
 
 #include "base/mem.h"
-#include "raft/database.h"
-#include "raft/store.h"
+#include "raft/storage/database.h"
+#include "raft/storage/storage.h"
 
 /* An environment that has a disk and nothing else. */
 struct disk {

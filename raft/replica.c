@@ -6,9 +6,9 @@
 #include "base/mem.h"
 #include "base/number.h"
 #include "base/sabotage.h"
-#include "raft/changes.h"
-#include "raft/replacing.h"
-#include "raft/standing.h"
+#include "raft/membership/changes.h"
+#include "raft/membership/discovery.h"
+#include "raft/membership/replacing.h"
 
 #define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)
 

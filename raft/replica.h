@@ -6,9 +6,9 @@
 #ifndef TL_RAFT_REPLICA_H
 #define TL_RAFT_REPLICA_H
 
-#include "raft/types.h"
+#include "raft/core/types.h"
 
-struct tl_env; /* disk, network, clocks and randomness: raft/env.h */
+struct tl_env; /* disk, network, clocks and randomness: raft/core/env.h */
 struct tl_replica;
 
 /* The strings are valid until the loop runs again. */
@@ -77,7 +77,7 @@ bool tl_replica_has_caught_up(const struct tl_replica *replica, uint64_t ticket)
 void tl_replica_wall_clocks(struct tl_replica *replica, struct tl_wall_clocks *clocks);
 
 /* Only during a reign. The members that the next round reaches believe their wall clocks, whatever
- * step those have taken (raft/wall_clock.h). */
+ * step those have taken (raft/core/wall_clock.h). */
 void tl_replica_accept_clocks(struct tl_replica *replica);
 
 /* Asks the voter at `address` (NULL: any that is up to date) to take over. */

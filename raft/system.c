@@ -5,10 +5,10 @@
 
 #include "base/host.h"
 #include "base/mem.h"
-#include "raft/dialer.h"
-#include "raft/directory.h"
-#include "raft/wire.h"
-#include "raft/writer.h"
+#include "raft/storage/directory.h"
+#include "raft/storage/writer.h"
+#include "raft/transport/dialer.h"
+#include "raft/transport/wire.h"
 
 struct tl_system {
     struct tl_env env;

@@ -3,7 +3,7 @@
 #define TL_RAFT_SYSTEM_H
 
 #include "base/error.h"
-#include "raft/receiver.h"
+#include "raft/transport/receiver.h"
 
 /* Peers and clients share a port. A peer starts with the one byte that MessagePack never uses. */
 enum { TL_PEER_FIRST_BYTE = 0xC1 };

@@ -13,7 +13,7 @@
 #include "base/thread.h"
 #include "node/backup_file.h"
 #include "oracle/type.h"
-#include "raft/directory.h"
+#include "raft/storage/directory.h"
 
 enum { READ_BYTES = 256 * 1024, MAGIC_SIZE = sizeof TL_BACKUP_MAGIC - 1 };
 

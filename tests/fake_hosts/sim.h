@@ -10,7 +10,7 @@
 
 #include "base/heap.h"
 #include "base/number.h"
-#include "raft/env.h"
+#include "raft/core/env.h"
 
 enum { TL_SIM_HOSTS_MAX = 16, TL_SIM_NAME_SIZE = 48 };
 

@@ -2,7 +2,7 @@
  * founding on. A node may stop with a message, since peers are trusted, but must not corrupt
  * memory. */
 #include "input.h"
-#include "raft/message.h"
+#include "raft/core/message.h"
 #include "stand.h"
 #include "timeline/image.h"
 

@@ -5,7 +5,7 @@
  * key in its own control byte, or the rows of the replicated state. */
 #include "input.h"
 #include "node/internal.h"
-#include "raft/record.h"
+#include "raft/storage/record.h"
 #include "stand.h"
 
 enum { RECORDS, ROWS, MODES };

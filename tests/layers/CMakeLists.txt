@@ -23,3 +23,16 @@ foreach(header timeline/engine.h raft/replica.h node/node.h)
   set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION
                        "${header}.*(not found|No such file|use rpc/frontend/backend.h)")
 endforeach()
+
+# libraft's header compiles in the adapter, and neither beneath it nor above.
+foreach(layer tl_raft_storage tl_raft_adapter tl_raft_membership tl_raft)
+  add_test(NAME layers_include_libraft_from_${layer}
+           COMMAND ${CMAKE_C_COMPILER} -fsyntax-only
+                   "-I$<JOIN:$<TARGET_PROPERTY:${layer},INCLUDE_DIRECTORIES>,;-I>"
+                   -include raft.h -x c /dev/null
+           COMMAND_EXPAND_LISTS)
+  if(NOT layer STREQUAL tl_raft_adapter)
+    set_tests_properties(layers_include_libraft_from_${layer}
+                         PROPERTIES PASS_REGULAR_EXPRESSION "only raft/adapter/ may include")
+  endif()
+endforeach()

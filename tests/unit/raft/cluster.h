@@ -3,7 +3,8 @@
 #define TL_TESTS_RAFT_CLUSTER_H
 
 #include "base/sabotage.h"
-#include "raft/message.h"
+#include "raft/core/message.h"
+#include "raft/replica.h"
 #include "tests/fake_hosts/sim.h"
 
 #define MS TL_MILLISECOND_NS

@@ -1,7 +1,7 @@
 #include "script.h"
 
 #include "base/mem.h"
-#include "raft/store.h"
+#include "raft/storage/storage.h"
 #include "unit.h"
 
 static bool record(void *context, size_t from, size_t to, struct tl_str bytes) {
@@ -83,8 +83,9 @@ void script_append(struct script *script, const struct member *from, struct memb
     struct tl_buf entries = {0};
     for (uint64_t i = 1; i <= append.count; i++) {
         uint64_t command[] = {append.term, append.previous_index + i};
-        tl_put_entry(&entries, (struct tl_entry_view){
-                                   append.term, TL_ENTRY_COMMAND, {command, sizeof command}});
+        tl_put_entry(&entries, (struct tl_entry_view){append.term,
+                                                      TL_ENTRY_COMMAND,
+                                                      {(char *)command, sizeof command}});
     }
     struct tl_message message = {
         .kind = TL_MESSAGE_APPEND,

@@ -2,7 +2,7 @@
 #ifndef TL_TESTS_RAFT_SITE_H
 #define TL_TESTS_RAFT_SITE_H
 
-#include "raft/env.h"
+#include "raft/core/env.h"
 #include "raft/system.h"
 
 struct site {

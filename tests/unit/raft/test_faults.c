@@ -9,7 +9,7 @@
 
 #include "base/log.h"
 #include "cluster.h"
-#include "raft/record.h"
+#include "raft/storage/record.h"
 #include "unit.h"
 
 enum { FAULTS_PER_RUN = 60 };

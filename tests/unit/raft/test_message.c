@@ -1,6 +1,6 @@
 /* The peer codec, and the queue behind the gate. */
 #include "base/mem.h"
-#include "raft/inbox.h"
+#include "raft/adapter/inbox.h"
 #include "unit.h"
 
 static const struct tl_roster roster = {

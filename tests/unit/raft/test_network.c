@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "base/mem.h"
-#include "raft/receiver.h"
-#include "raft/wire.h"
+#include "raft/transport/receiver.h"
+#include "raft/transport/wire.h"
 #include "site.h"
 #include "unit.h"
 

@@ -1,5 +1,5 @@
 /* Compaction, and catching up. */
-#include "raft/record.h"
+#include "raft/storage/record.h"
 #include "script.h"
 #include "unit.h"
 

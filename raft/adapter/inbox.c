@@ -1,0 +1,49 @@
+#include "raft/adapter/inbox.h"
+
+static struct tl_letter *letter_at(struct tl_inbox *inbox, size_t position) {
+    return &inbox->letters[(inbox->first + position) % TL_INBOX_MESSAGES_MAX];
+}
+
+/* A leader only adds to its log, so its two messages say together what one longer would. */
+static bool continues(const struct tl_message *earlier, const struct tl_message *later) {
+    return earlier->kind == TL_MESSAGE_APPEND && later->kind == TL_MESSAGE_APPEND &&
+           earlier->from == later->from && earlier->term == later->term &&
+           earlier->append.previous_index + earlier->append.count == later->append.previous_index;
+}
+
+bool tl_inbox_is_full(const struct tl_inbox *inbox) {
+    return inbox->count == TL_INBOX_MESSAGES_MAX || inbox->bytes >= TL_INBOX_BYTES_MAX;
+}
+
+void tl_inbox_put(struct tl_inbox *inbox, const struct tl_message *message) {
+    if (tl_inbox_is_full(inbox)) {
+        return;
+    }
+    struct tl_letter *letter = inbox->count > 0 ? letter_at(inbox, inbox->count - 1) : NULL;
+    if (letter != NULL && continues(&letter->message, message)) {
+        letter->message.append.count += message->append.count;
+        letter->message.append.commit_index = message->append.commit_index;
+    } else {
+        letter = letter_at(inbox, inbox->count++);
+        *letter = (struct tl_letter){.message = *message};
+    }
+    tl_buf_append(&letter->payload, message->payload.data, message->payload.size);
+    letter->message.payload = tl_buf_str(&letter->payload);
+    inbox->bytes += message->payload.size;
+}
+
+struct tl_letter tl_inbox_take(struct tl_inbox *inbox) {
+    TL_ASSERT(inbox->count > 0);
+    struct tl_letter letter = *letter_at(inbox, 0);
+    inbox->first = (inbox->first + 1) % TL_INBOX_MESSAGES_MAX;
+    inbox->count--;
+    inbox->bytes -= letter.payload.size;
+    return letter;
+}
+
+void tl_inbox_clear(struct tl_inbox *inbox) {
+    while (inbox->count > 0) {
+        struct tl_letter letter = tl_inbox_take(inbox);
+        tl_buf_free(&letter.payload);
+    }
+}

@@ -1,0 +1,109 @@
+/* The calls of raft/adapter/io.h that read and change the library's configuration. */
+#include "raft/adapter/io_private.h"
+
+struct tl_io_member tl_io_member(const struct tl_io *io, size_t place) {
+    const struct raft *raft = &io->raft;
+    const struct raft_server *member = &raft->configuration.servers[place];
+    return (struct tl_io_member){
+        member->id, member->role, member->address,
+        raft->state == RAFT_LEADER ? raft->leader_state.progress[place].match_index : 0};
+}
+
+static struct tl_io_member view(const struct tl_io *io, const struct raft_server *member) {
+    return member != NULL ? tl_io_member(io, tl_library_place(&io->raft, member))
+                          : (struct tl_io_member){0};
+}
+
+struct tl_io_member tl_io_find(const struct tl_io *io, uint64_t id) {
+    return view(io, tl_library_member(&io->raft, id));
+}
+
+struct tl_io_member tl_io_find_address(const struct tl_io *io, const char *address) {
+    return view(io, tl_library_member_at(&io->raft, address));
+}
+
+void tl_io_roster(const struct tl_io *io, struct tl_roster *roster) {
+    tl_roster_from_library(roster, &io->raft.configuration);
+}
+
+const char *tl_io_address(const struct tl_io *io, uint64_t id) {
+    return tl_self_address_of(io->self, id, tl_io_find(io, id).address);
+}
+
+/* A cluster of one may have moved, and the others must find it where it is now. */
+static void correct_own_address(struct raft *raft, const char *address) {
+    size_t place = tl_library_place(raft, tl_library_member(raft, raft->id));
+    struct raft_server *own = &raft->configuration.servers[place];
+    raft_free(own->address);
+    own->address = tl_library_copy((struct tl_str){address, strlen(address) + 1}).base;
+}
+
+static bool invite(struct tl_io *io, const char *address) {
+    correct_own_address(&io->raft, io->self->address);
+    if (io->raft.configuration.n == TL_MEMBERS_MAX || tl_library_member_at(&io->raft, address)) {
+        return false;
+    }
+    /* A data directory's id is odd. */
+    uint64_t id = (io->self->env->random(io->self->env) | 2) & ~UINT64_C(1);
+    TL_ASSERT(raft_add(&io->raft, &io->change, id, address, NULL) == 0);
+    return true;
+}
+
+static bool admit(struct tl_io *io, const struct tl_member *node) {
+    struct raft *raft = &io->raft;
+    const struct raft_server *invitation = tl_library_member_at(raft, node->address);
+    if (invitation == NULL || invitation->role != RAFT_SPARE || tl_library_member(raft, node->id)) {
+        return false;
+    }
+    raft->configuration.servers[tl_library_place(raft, invitation)].id = node->id;
+    TL_ASSERT(raft_assign(raft, &io->change, node->id, RAFT_STANDBY, NULL) == 0);
+    return true;
+}
+
+/* One entry removes the former member and admits the node, so no change of leader comes between.
+ * What the former member had stored must not count for the node. */
+static bool replace(struct tl_io *io, const struct tl_member *node) {
+    struct raft *raft = &io->raft;
+    size_t place = tl_library_place(raft, tl_library_member_at(raft, node->address));
+    raft->configuration.servers[place].role = RAFT_SPARE;
+    raft->leader_state.progress[place] =
+        (struct raft_progress){.state = TL_PROGRESS_PROBE, .next_index = raft_last_index(raft) + 1};
+    return admit(io, node);
+}
+
+/* Shown a learner that lacks any entry, the library would promote it later, at a time of its own
+ * choosing and whoever answers by then. */
+static bool promote(struct tl_io *io, uint64_t id) {
+    struct raft *raft = &io->raft;
+    const struct raft_server *learner = tl_library_member(raft, id);
+    if (learner == NULL || learner->role != RAFT_STANDBY) {
+        return false;
+    }
+    struct raft_progress *progress = tl_library_progress(raft, id);
+    raft_index match_index = progress->match_index;
+    progress->match_index = raft_last_index(raft);
+    TL_ASSERT(raft_assign(raft, &io->change, id, RAFT_VOTER, NULL) == 0);
+    progress->match_index = match_index;
+    return true;
+}
+
+static bool expel(struct tl_io *io, uint64_t id) {
+    struct raft *raft = &io->raft;
+    if (tl_library_member(raft, id) == NULL) {
+        return false;
+    }
+    TL_ASSERT(id != raft->id && raft_remove(raft, &io->change, id, NULL) == 0);
+    return true;
+}
+
+bool tl_io_reconfigure(struct tl_io *io, enum tl_step_kind kind, const struct tl_member *member) {
+    bool taken = kind == TL_STEP_INVITE    ? invite(io, member->address)
+                 : kind == TL_STEP_ADMIT   ? admit(io, member)
+                 : kind == TL_STEP_REPLACE ? replace(io, member)
+                 : kind == TL_STEP_PROMOTE ? promote(io, member->id)
+                                           : expel(io, member->id);
+    if (taken) {
+        tl_io_settle(io);
+    }
+    return taken;
+}

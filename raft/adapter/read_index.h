@@ -1,0 +1,84 @@
+/* Confirming leadership, in rounds of probes that the voters answer from memory.
+ *
+ * A round is confirmed when a majority, the leader included, has answered its number with the
+ * leader's term. No later leader can have been elected before that round began. One round is in
+ * flight at a time, and it allocates nothing.
+ *
+ * The voters are those of the leader's latest configuration, committed or not. It differs by at
+ * most one member from the committed one, so its majorities meet those that could elect another
+ * leader. Learners are probed too, and never counted.
+ *
+ * Probes and answers bypass the gate. They also count as Raft's heartbeats while the sender's disk
+ * is not overdue, so a long write causes no election and a hung one does. */
+#ifndef TL_RAFT_ADAPTER_READ_INDEX_H
+#define TL_RAFT_ADAPTER_READ_INDEX_H
+
+#include "raft/adapter/io.h"
+#include "raft/adapter/read_tickets.h"
+#include "raft/core/wall_clock.h"
+
+/* What a member last answered. */
+struct tl_witness {
+    uint64_t id;
+    uint64_t round;
+    int64_t heard_ns;
+    int64_t wall_offset_ns;
+    bool stalled; /* or it is about to stop */
+    struct tl_read_grant read;
+};
+
+struct tl_rounds {
+    struct tl_io *io;
+    uint64_t incarnation; /* tells this process's round numbers from those before a restart */
+
+    uint64_t term;   /* in which this node leads, or 0 */
+    bool in_touch;   /* a round was confirmed in that term, and none has gone unanswered since */
+    uint64_t lapses; /* how often `in_touch` has been lost */
+    bool cut_off;    /* it was lost in this term, and not regained */
+
+    uint64_t least_term; /* leaders of earlier terms are known to be replaced */
+    uint64_t successor;  /* who probed in that term, or 0 */
+
+    uint64_t requested;
+    uint64_t begun;
+    uint64_t confirmed;
+    bool in_flight;
+    int64_t begun_ns;
+    int64_t sent_ns;
+    struct tl_witness witnesses[TL_MEMBERS_MAX]; /* in no order */
+
+    struct tl_read_tickets tickets;
+    struct tl_read_grant own_read; /* while it leads */
+
+    struct tl_wall_clock *clock;
+    uint64_t accept_clocks_through; /* the probes of rounds up to this one say to accept it */
+
+    bool parting;             /* this process is about to stop */
+    struct tl_message answer; /* its latest to a leader of its term; zeroed if there is none */
+};
+
+void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io, struct tl_wall_clock *clock);
+
+/* Follows the library's role, and begins, repeats or gives up a round. Returns when it is due. */
+int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns);
+
+/* A PROBE or an ANSWER. */
+void tl_rounds_receive(struct tl_rounds *rounds, const char *sender,
+                       const struct tl_message *message);
+
+/* The member's latest answer, or NULL if it has given none within `age_ns`. */
+const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_t id,
+                                         int64_t age_ns);
+
+/* Tells the leader, now and in every answer, not to count on this node. */
+void tl_rounds_part(struct tl_rounds *rounds);
+
+/* Draws a ticket of raft/adapter/read_tickets.h, and shows it to the leader. */
+uint64_t tl_rounds_request_read(struct tl_rounds *rounds);
+
+/* Has this node, and every member that the next round reaches, believe its wall clock. */
+void tl_rounds_accept_clocks(struct tl_rounds *rounds);
+
+void tl_rounds_wall_clocks(struct tl_rounds *rounds, struct tl_wall_clocks *clocks);
+
+#endif

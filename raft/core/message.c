@@ -1,0 +1,184 @@
+#include "raft/core/message.h"
+
+/* One walk over a message's fields both writes and reads them. */
+struct walk {
+    struct tl_buf *out;  /* NULL when reading */
+    struct tl_reader in; /* unused when writing */
+};
+
+static void number(struct walk *walk, uint64_t *field, uint64_t max) {
+    if (walk->out != NULL) {
+        tl_put_uint(walk->out, *field);
+    } else {
+        *field = tl_get_bounded(&walk->in, max);
+    }
+}
+
+static void flag(struct walk *walk, bool *field) {
+    uint64_t value = *field;
+    number(walk, &value, 1);
+    *field = value == 1;
+}
+
+/* Those after the kind. */
+static void walk_fields(struct walk *walk, struct tl_message *message) {
+    number(walk, &message->cluster_id, UINT64_MAX);
+    number(walk, &message->from, UINT64_MAX);
+    number(walk, &message->to, UINT64_MAX);
+    number(walk, &message->term, TL_INDEX_MAX);
+    switch (message->kind) {
+    case TL_MESSAGE_APPEND:
+        number(walk, &message->append.previous_index, TL_INDEX_MAX);
+        number(walk, &message->append.previous_term, message->term);
+        number(walk, &message->append.commit_index, TL_INDEX_MAX);
+        number(walk, &message->append.count, TL_APPEND_ENTRIES_MAX);
+        break;
+    case TL_MESSAGE_APPEND_RESULT:
+        number(walk, &message->result.rejected, TL_INDEX_MAX);
+        number(walk, &message->result.last_index, TL_INDEX_MAX);
+        break;
+    case TL_MESSAGE_VOTE:
+    case TL_MESSAGE_TIMEOUT_NOW:
+        number(walk, &message->campaign.last_index, TL_INDEX_MAX);
+        number(walk, &message->campaign.last_term, message->term);
+        flag(walk, &message->campaign.pre_vote);
+        flag(walk, &message->campaign.disrupt_leader);
+        break;
+    case TL_MESSAGE_VOTE_RESULT:
+        flag(walk, &message->ballot.granted);
+        flag(walk, &message->ballot.pre_vote);
+        break;
+    case TL_MESSAGE_PROBE:
+    case TL_MESSAGE_ANSWER:
+        number(walk, &message->probe.incarnation, UINT64_MAX);
+        number(walk, &message->probe.round, UINT64_MAX);
+        number(walk, &message->probe.match_index, TL_INDEX_MAX);
+        if (walk->out != NULL) {
+            tl_put_int(walk->out, message->probe.wall_ns);
+        } else {
+            message->probe.wall_ns = tl_get_int(&walk->in);
+        }
+        flag(walk, &message->probe.stalled);
+        flag(walk, &message->probe.accept_clock);
+        number(walk, &message->probe.read_ticket, UINT64_MAX);
+        number(walk, &message->probe.read_index, TL_INDEX_MAX);
+        break;
+    case TL_MESSAGE_WELCOME:
+    case TL_MESSAGE_REMOVED:
+        number(walk, &message->standing.index, TL_INDEX_MAX);
+        number(walk, &message->standing.leader, UINT64_MAX);
+        break;
+    case TL_MESSAGE_JOIN:
+        flag(walk, &message->replaces);
+        break;
+    case TL_MESSAGE_REFUSAL: {
+        uint64_t refusal = message->refusal;
+        number(walk, &refusal, TL_REFUSAL_NO_MEMBER);
+        message->refusal = (enum tl_refusal)refusal;
+        break;
+    }
+    case TL_MESSAGE_OFFER:
+    case TL_MESSAGE_FETCH:
+    case TL_MESSAGE_PIECES:
+        number(walk, &message->pieces.index, TL_INDEX_MAX);
+        number(walk, &message->pieces.first, UINT32_MAX);
+        number(walk, &message->pieces.count, UINT32_MAX - message->pieces.first);
+        walk->in.failed |=
+            message->pieces.count == 0 ||
+            (message->kind != TL_MESSAGE_OFFER && message->pieces.count > TL_FETCH_PIECES_MAX);
+        break;
+    default:
+        break;
+    }
+}
+
+void tl_message_encode(struct tl_buf *out, const struct tl_message *message) {
+    struct tl_message copy = *message;
+    tl_put_uint(out, TL_PEER_PROTOCOL_VERSION);
+    tl_put_uint(out, message->kind);
+    walk_fields(&(struct walk){.out = out}, &copy);
+    tl_buf_append(out, message->payload.data, message->payload.size);
+}
+
+/* Terms never fall along a log, and none is above its leader's. */
+static bool entries_valid(struct tl_reader *in, const struct tl_message *message) {
+    uint64_t term = message->append.previous_term;
+    bool valid = (message->append.previous_index == 0) == (term == 0);
+    for (uint64_t i = 0; valid && i < message->append.count; i++) {
+        struct tl_entry_view entry = tl_get_entry(in);
+        valid = !in->failed && entry.term >= term && entry.term <= message->term;
+        term = entry.term;
+    }
+    return valid;
+}
+
+static bool snapshot_valid(struct tl_reader *in, const struct tl_message *message) {
+    struct tl_snapshot_view snapshot;
+    tl_get_snapshot(in, &snapshot);
+    return snapshot.term <= message->term &&
+           (message->kind != TL_MESSAGE_OFFER || snapshot.index == message->pieces.index);
+}
+
+static bool roster_valid(struct tl_reader *in, const struct tl_message *message) {
+    struct tl_roster roster;
+    tl_get_roster(in, &roster);
+    if (message->kind == TL_MESSAGE_HELLO) {
+        return message->cluster_id == 0 && tl_roster_find_id(&roster, message->from) < roster.count;
+    }
+    if (!tl_roster_complete(&roster)) {
+        return false;
+    }
+    switch (message->kind) {
+    case TL_MESSAGE_JOIN:
+        return roster.count == 1 && (message->cluster_id != 0 || !message->replaces);
+    case TL_MESSAGE_INTRODUCTION:
+        return roster.count == 1 && roster.members[0].id == message->from;
+    case TL_MESSAGE_REMOVED:
+        return tl_roster_find_id(&roster, message->to) == roster.count;
+    default:
+        return message->cluster_id == tl_roster_digest(&roster) &&
+               (message->kind == TL_MESSAGE_FOUNDED || message->standing.index > 0);
+    }
+}
+
+static bool payload_valid(struct tl_reader *in, const struct tl_message *message) {
+    switch (message->kind) {
+    case TL_MESSAGE_APPEND:
+        return entries_valid(in, message);
+    case TL_MESSAGE_SNAPSHOT:
+    case TL_MESSAGE_OFFER:
+        return snapshot_valid(in, message);
+    case TL_MESSAGE_PIECES:
+        return tl_get_bytes(in).size > 0;
+    case TL_MESSAGE_HELLO:
+    case TL_MESSAGE_FOUNDED:
+    case TL_MESSAGE_JOIN:
+    case TL_MESSAGE_WELCOME:
+    case TL_MESSAGE_INTRODUCTION:
+    case TL_MESSAGE_REMOVED:
+        return roster_valid(in, message);
+    default:
+        return true;
+    }
+}
+
+const char *tl_message_decode(struct tl_str bytes, struct tl_message *message) {
+    struct walk walk = {.in.rest = bytes};
+    *message = (struct tl_message){0};
+    if (tl_get_uint(&walk.in) != TL_PEER_PROTOCOL_VERSION) {
+        return "is in another version of the peer protocol; run one release on every member";
+    }
+    message->kind = (enum tl_message_kind)tl_get_bounded(&walk.in, TL_MESSAGE_LAST);
+    walk_fields(&walk, message);
+    message->payload = walk.in.rest;
+    bool valid = message->kind >= TL_MESSAGE_APPEND && message->from != 0 &&
+                 (message->term > 0 || message->kind >= TL_MESSAGE_HELLO) &&
+                 payload_valid(&walk.in, message) && tl_reader_done(&walk.in);
+    return valid ? NULL : "is malformed";
+}
+
+void tl_message_roster(const struct tl_message *message, struct tl_roster *roster) {
+    struct tl_reader in = {.rest = message->payload};
+    tl_get_roster(&in, roster);
+    TL_ASSERT(!in.failed);
+}

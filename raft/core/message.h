@@ -1,0 +1,113 @@
+/* What peers say to each other, and its encoding. docs/raft.md has the layout. */
+#ifndef TL_RAFT_CORE_MESSAGE_H
+#define TL_RAFT_CORE_MESSAGE_H
+
+#include "raft/core/payload.h"
+
+enum { TL_PEER_PROTOCOL_VERSION = 2 };
+
+/* An entry takes far more memory than its least size in a message, so their number is bounded. */
+enum { TL_APPEND_ENTRIES_MAX = 65536, TL_FETCH_PIECES_MAX = 16 };
+
+enum tl_message_kind {
+    /* Raft's own, which pass through the gate. */
+    TL_MESSAGE_APPEND = 1,
+    TL_MESSAGE_APPEND_RESULT,
+    TL_MESSAGE_VOTE,
+    TL_MESSAGE_VOTE_RESULT,
+    TL_MESSAGE_SNAPSHOT,
+    TL_MESSAGE_TIMEOUT_NOW,
+    /* Confirming leadership. */
+    TL_MESSAGE_PROBE,
+    TL_MESSAGE_ANSWER,
+    /* Founding a cluster. */
+    TL_MESSAGE_HELLO,
+    TL_MESSAGE_FOUNDED,
+    /* Changing its members, and finding them. */
+    TL_MESSAGE_JOIN,
+    TL_MESSAGE_WELCOME,
+    TL_MESSAGE_REFUSAL,
+    TL_MESSAGE_INTRODUCTION,
+    TL_MESSAGE_REMOVED,
+    TL_MESSAGE_LEAVE,
+    /* Carrying a large snapshot. */
+    TL_MESSAGE_OFFER,
+    TL_MESSAGE_FETCH,
+    TL_MESSAGE_PIECES,
+    TL_MESSAGE_LAST = TL_MESSAGE_PIECES,
+};
+
+enum tl_refusal {
+    TL_REFUSAL_ADDRESS_TAKEN,
+    TL_REFUSAL_ID_TAKEN,
+    TL_REFUSAL_FULL,
+    TL_REFUSAL_NO_MEMBER, /* for a copy to replace */
+};
+
+struct tl_message {
+    enum tl_message_kind kind;
+    uint64_t cluster_id; /* 0 in HELLO, and in a JOIN that no member has passed on */
+    uint64_t from;
+    uint64_t to; /* 0 if the sender knows only the address */
+    uint64_t term;
+    union {
+        struct {
+            uint64_t previous_index;
+            uint64_t previous_term;
+            uint64_t commit_index;
+            uint64_t count;
+        } append;
+        struct {
+            uint64_t rejected; /* the previous index that did not match, or 0 for success */
+            uint64_t last_index;
+        } result;
+        struct { /* VOTE and TIMEOUT_NOW */
+            uint64_t last_index;
+            uint64_t last_term;
+            bool pre_vote;
+            bool disrupt_leader;
+        } campaign;
+        struct {
+            bool granted;
+            bool pre_vote;
+        } ballot;
+        struct { /* PROBE and ANSWER */
+            uint64_t incarnation;
+            uint64_t round;
+            uint64_t
+                match_index;   /* of a probe: how much of the log the receiver has acknowledged */
+            int64_t wall_ns;   /* of an answer */
+            bool stalled;      /* the sender's disk is overdue */
+            bool accept_clock; /* of a probe: the receiver is to believe its wall clock */
+            uint64_t read_ticket; /* shown or granted, as in raft/adapter/read_tickets.h; or 0 */
+            uint64_t read_index;  /* of a probe */
+        } probe;
+        struct {             /* WELCOME and REMOVED */
+            uint64_t index;  /* at which the receiver is a member, or is none; it is committed */
+            uint64_t leader; /* or 0 */
+        } standing;
+        struct {            /* OFFER, FETCH and PIECES */
+            uint64_t index; /* the snapshot's */
+            uint64_t first;
+            uint64_t count;
+        } pieces;
+        enum tl_refusal refusal;
+        bool replaces; /* JOIN: the node has a copy of a member's directory */
+    };
+    /* The rest of the message: APPEND's entries, a snapshot or pieces of one, or a roster. That is
+     * the first members in HELLO, FOUNDED and WELCOME, the present ones in REMOVED, and one node in
+     * JOIN and INTRODUCTION. */
+    struct tl_str payload;
+};
+
+/* More of the payload may be appended to `out` afterwards. */
+void tl_message_encode(struct tl_buf *out, const struct tl_message *message);
+
+/* Checks everything that does not depend on the receiver, the payload included, which points into
+ * `bytes`. Returns NULL, or what is wrong as a phrase that follows "it". */
+const char *tl_message_decode(struct tl_str bytes, struct tl_message *message);
+
+/* Of a decoded message whose payload is a roster. */
+void tl_message_roster(const struct tl_message *message, struct tl_roster *roster);
+
+#endif

@@ -1,0 +1,73 @@
+#include "raft/core/self.h"
+#include "base/mem.h"
+
+void tl_self_stop(struct tl_self *self, const char *format, ...) {
+    if (self->stopped) {
+        return;
+    }
+    char reason[sizeof self->failure.message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    tl_fault_set(&self->failure, TL_FAULT_UNAVAILABLE, "%s", reason);
+    self->stopped = true;
+}
+
+struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message) {
+    message.cluster_id = self->cluster_id;
+    message.from = self->id;
+    tl_message_encode(&self->outgoing, &message);
+    return &self->outgoing;
+}
+
+void tl_self_send(struct tl_self *self, const char *address, enum tl_lane lane) {
+    if (!self->stopped) {
+        self->env->send(self->env, address, lane, tl_buf_str(&self->outgoing));
+    }
+    tl_buf_consume(&self->outgoing, self->outgoing.size);
+}
+
+void tl_self_tell(struct tl_self *self, const char *address, struct tl_message message,
+                  const struct tl_roster *roster) {
+    struct tl_buf *out = tl_self_compose(self, message);
+    if (roster != NULL) {
+        tl_put_roster(out, roster);
+    }
+    tl_self_send(self, address, TL_LANE_URGENT);
+}
+
+void tl_self_present(struct tl_self *self, const char *address, struct tl_message message) {
+    struct tl_roster alone = {0};
+    TL_ASSERT(tl_roster_add(&alone, self->id, TL_MEMBER_VOTER, tl_str_of(self->address)));
+    tl_self_tell(self, address, message, &alone);
+}
+
+static size_t find_introduced(const struct tl_self *self, uint64_t id) {
+    size_t place = 0;
+    while (place < TL_COUNT(self->introduced) && self->introduced[place].id != id) {
+        place++;
+    }
+    return place;
+}
+
+void tl_self_note_address(struct tl_self *self, const struct tl_member *node) {
+    size_t place = find_introduced(self, node->id);
+    if (place == TL_COUNT(self->introduced)) {
+        place = self->introductions++ % TL_COUNT(self->introduced);
+    }
+    self->introduced[place] = *node;
+}
+
+/* A node's own word comes first, because a cluster of one may have moved before it grew. */
+const char *tl_self_address_of(const struct tl_self *self, uint64_t id, const char *configured) {
+    size_t place = find_introduced(self, id);
+    if (id != 0 && place < TL_COUNT(self->introduced)) {
+        return self->introduced[place].address;
+    }
+    if (configured != NULL) {
+        return configured;
+    }
+    place = tl_roster_find_id(self->founders, id);
+    return place < self->founders->count ? self->founders->members[place].address : NULL;
+}

@@ -1,0 +1,1 @@
+tl_layer(tl_raft_membership USES tl_raft_adapter)

@@ -1,0 +1,66 @@
+/* Identities, and the founding of a cluster.
+ *
+ * A data directory has a random id. Until its cluster is founded, a node greets the other first
+ * members with the ids that it knows. It founds the cluster once every one of them has greeted it
+ * with the same complete list, or once a founded member shows it a list with its own id. A founded
+ * node greets nobody, so a directory that was emptied can gather no such agreement again.
+ *
+ * A running cluster keeps sending to each member's address, and that is its claim. A node listens
+ * for one before it agrees to anything, and having heard one it founds no cluster. If the claim
+ * comes after it has founded one, however long after, it takes no more part. The claim is stored,
+ * so a restart does not lift it. */
+#ifndef TL_RAFT_MEMBERSHIP_BOOTSTRAP_H
+#define TL_RAFT_MEMBERSHIP_BOOTSTRAP_H
+
+#include "raft/storage/storage.h"
+
+/* For a node that has lost its data. It takes the node's address. */
+#define TL_REJOIN_REMEDY                                                                     \
+    "It takes no part, because it has forgotten its votes and its log. Restart it with the " \
+    "directory that it had; or run `tideline member remove %s`, and then restart it with --join"
+
+/* It takes the store's name, the member's address, and this node's. */
+#define TL_MOVED_FORMAT                                                                          \
+    "%s belongs to the member at %s, not %s: listen on that address, or give this node its own " \
+    "directory"
+
+struct tl_founding {
+    struct tl_self *self;
+    struct tl_store *store;
+    struct tl_roster founders;      /* in the order of their addresses */
+    uint64_t views[TL_MEMBERS_MAX]; /* the digest of the list that each last greeted with */
+    int64_t next_greeting_ns;
+
+    char objector[TL_ADDRESS_SIZE]; /* a node that stands in the way, or empty */
+    struct tl_fault objection;
+    bool replaced; /* the objection is that this address had another directory */
+    struct tl_buf waiting;
+
+    uint64_t founder_id; /* as in `struct tl_identity` */
+    bool copied;         /* the directory is a copy of a member's: raft/membership/replacing.h */
+
+    /* The wait for a claim is counted in greetings, so a process that was paused still listens. */
+    uint32_t claim_greetings, greetings_to_wait;
+    uint64_t claimant; /* the cluster that has claimed this address, or 0 */
+};
+
+/* Reads or creates the identity, checks `config` against it, and may found a cluster of one.
+ * Fills in `self`, whose cluster id is 0 until the cluster is founded. A node that is to join a
+ * cluster gets its id, and has no founders. */
+bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
+                      const struct tl_replica_config *config, struct tl_fault *fault);
+void tl_founding_close(struct tl_founding *founding);
+
+/* Before the founding only. Returns when it is next due. */
+int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns);
+
+/* A HELLO or a FOUNDED, at any time. */
+void tl_founding_receive(struct tl_founding *founding, const struct tl_message *message);
+
+/* Any other message, at any time. Returns whether another cluster claims this address with it. */
+bool tl_founding_note_claim(struct tl_founding *founding, const struct tl_message *message);
+
+/* Why the cluster is not founded yet, or must not serve after all; or NULL. */
+const char *tl_founding_waiting(const struct tl_founding *founding);
+
+#endif

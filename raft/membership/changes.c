@@ -1,0 +1,304 @@
+#include "raft/membership/changes.h"
+
+#include "base/log.h"
+#include "base/number.h"
+#include "base/sabotage.h"
+
+enum { TIMEOUTS_PER_STEP = 4, TIMEOUTS_PER_RESIGNATION = 20, RESIGNATIONS_PER_TIMEOUT = 6 };
+
+static int64_t timeout_ns(const struct tl_changes *changes) {
+    return changes->self->election_timeout_ns;
+}
+
+static void want(struct tl_changes *changes, struct tl_step *step, enum tl_step_kind kind,
+                 uint64_t id, const char *address) {
+    struct tl_rounds *rounds = changes->rounds;
+    rounds->requested = rounds->begun + 1;
+    *step = (struct tl_step){.kind = kind,
+                             .member.id = id,
+                             .round = rounds->requested,
+                             .expiry_ns = tl_self_now_ns(changes->self) +
+                                          TIMEOUTS_PER_STEP * timeout_ns(changes)};
+    snprintf(step->member.address, sizeof step->member.address, "%s", address);
+}
+
+/* Whether the member has lately answered `round` or a later one, and can store entries. */
+static bool is_able(const struct tl_changes *changes, uint64_t id, uint64_t round) {
+    const struct tl_witness *witness = tl_rounds_heard(changes->rounds, id, timeout_ns(changes));
+    return id == changes->self->id ||
+           (witness != NULL && witness->round >= round && !witness->stalled);
+}
+
+struct quorum {
+    size_t voters, able;
+};
+
+/* As it would be if the member with this id did, or did not, vote. */
+static struct quorum quorum_if(const struct tl_changes *changes, uint64_t id, bool votes,
+                               uint64_t round) {
+    struct quorum quorum = {0};
+    for (size_t i = 0; i < tl_io_state(changes->io).members; i++) {
+        struct tl_io_member member = tl_io_member(changes->io, i);
+        if (member.id == id ? votes : member.role == TL_MEMBER_VOTER) {
+            quorum.voters++;
+            quorum.able += is_able(changes, member.id, round);
+        }
+    }
+    return quorum;
+}
+
+static bool holds(struct quorum quorum) {
+    return quorum.able > quorum.voters / 2 || TL_SABOTAGED("quorum_check");
+}
+
+/* Taking a step. */
+
+/* The id that a copy is to replace, or 0: the member at its address, if that has fallen silent. */
+static uint64_t find_former(const struct tl_changes *changes, const struct tl_member *node) {
+    uint64_t former = tl_io_find_address(changes->io, node->address).id;
+    bool gone = former != changes->self->id &&
+                tl_rounds_heard(changes->rounds, former, timeout_ns(changes)) == NULL;
+    return gone && tl_io_find(changes->io, node->id).id == 0 ? former : 0;
+}
+
+static bool is_ripe(const struct tl_changes *changes, const struct tl_step *step) {
+    uint64_t id = step->member.id;
+    if (step->kind == TL_STEP_NONE || tl_io_state(changes->io).changing ||
+        !tl_io_may_append(changes->io)) {
+        return false;
+    }
+    if (step->kind == TL_STEP_PROMOTE) {
+        return is_able(changes, id, step->round) &&
+               holds(quorum_if(changes, id, true, step->round));
+    }
+    if (step->kind == TL_STEP_REPLACE) {
+        uint64_t former = find_former(changes, &step->member);
+        return former != 0 && holds(quorum_if(changes, former, false, step->round));
+    }
+    return step->kind != TL_STEP_REMOVE || holds(quorum_if(changes, id, false, step->round));
+}
+
+static void take(struct tl_changes *changes, struct tl_step *step) {
+    static const char *const deeds[] = {
+        [TL_STEP_INVITE] = "inviting",
+        [TL_STEP_ADMIT] = "admitting, as a learner,",
+        [TL_STEP_PROMOTE] = "giving a vote to",
+        [TL_STEP_REMOVE] = "removing",
+        [TL_STEP_REPLACE] = "admitting a copy, as a learner, in place of the member at"};
+    tl_io_roster(changes->io, &changes->committed);
+    if (tl_io_reconfigure(changes->io, step->kind, &step->member)) {
+        tl_log(TL_LOG_INFO, "%s: %s %s", changes->self->address, deeds[step->kind],
+               step->member.address);
+    }
+    step->kind = TL_STEP_NONE;
+}
+
+/* A learner must also have the entry that admitted it, or it could not vote. */
+static void look_for_learner(struct tl_changes *changes, int64_t now_ns) {
+    struct tl_io_state raft = tl_io_state(changes->io);
+    if (now_ns >= changes->next_mark_ns) {
+        changes->next_mark_ns = now_ns + timeout_ns(changes);
+        changes->mark = raft.commit_index;
+    }
+    for (size_t i = 0; i < raft.members && changes->earned.kind == TL_STEP_NONE; i++) {
+        struct tl_io_member member = tl_io_member(changes->io, i);
+        if (member.role == TL_MEMBER_LEARNER && !raft.changing &&
+            member.match_index >= changes->mark && member.match_index >= raft.configuration_index &&
+            is_able(changes, member.id, 0)) {
+            want(changes, &changes->earned, TL_STEP_PROMOTE, member.id, member.address);
+        }
+    }
+}
+
+static bool leads(const struct tl_changes *changes) {
+    return changes->reign != 0 && tl_io_state(changes->io).role == TL_ROLE_LEADER;
+}
+
+static void tell_leader(struct tl_changes *changes, struct tl_message message) {
+    message.to = tl_io_state(changes->io).leader;
+    const char *address = tl_io_address(changes->io, message.to);
+    if (address != NULL && message.to != changes->self->id && !changes->self->retired) {
+        tl_self_tell(changes->self, address, message, NULL);
+    }
+}
+
+void tl_changes_run(struct tl_changes *changes, uint64_t reign, int64_t now_ns) {
+    if (now_ns < changes->resigning_until_ns && now_ns >= changes->next_resignation_ns) {
+        changes->next_resignation_ns = now_ns + timeout_ns(changes) / RESIGNATIONS_PER_TIMEOUT;
+        tell_leader(changes, (struct tl_message){.kind = TL_MESSAGE_LEAVE});
+    }
+    if (reign != changes->reign) {
+        changes->ordered.kind = changes->requested.kind = changes->earned.kind = TL_STEP_NONE;
+        changes->next_mark_ns = 0;
+        changes->reign = reign;
+    }
+    if (!leads(changes)) {
+        return;
+    }
+    look_for_learner(changes, now_ns);
+    struct tl_step *steps[] = {&changes->ordered, &changes->earned, &changes->requested};
+    for (size_t i = 0; i < TL_COUNT(steps); i++) {
+        if (now_ns >= steps[i]->expiry_ns) {
+            steps[i]->kind = TL_STEP_NONE;
+        } else if (is_ripe(changes, steps[i])) {
+            take(changes, steps[i]);
+        }
+    }
+}
+
+/* What other nodes ask for. */
+
+static void refuse(struct tl_changes *changes, const struct tl_member *node,
+                   enum tl_refusal refusal) {
+    struct tl_message message = {.kind = TL_MESSAGE_REFUSAL, .to = node->id, .refusal = refusal};
+    tl_self_tell(changes->self, node->address, message, NULL);
+}
+
+static void welcome(struct tl_changes *changes, const struct tl_member *node) {
+    struct tl_message message = {
+        .kind = TL_MESSAGE_WELCOME,
+        .to = node->id,
+        .standing = {tl_io_state(changes->io).applied_index, changes->self->id}};
+    tl_self_tell(changes->self, node->address, message, changes->self->founders);
+    tl_self_present(changes->self, node->address,
+                    (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION, .to = node->id});
+}
+
+static void consider(struct tl_changes *changes, const struct tl_member *node, bool replaces) {
+    struct tl_io_member same = tl_io_find(changes->io, node->id);
+    struct tl_io_member there = tl_io_find_address(changes->io, node->address);
+    if (tl_io_state(changes->io).changing) {
+        return;
+    }
+    if (same.id != 0 && same.id == there.id && same.role != TL_MEMBER_INVITED) {
+        welcome(changes, node);
+    } else if (same.id != 0) {
+        refuse(changes, node, TL_REFUSAL_ID_TAKEN);
+    } else if (there.id != 0 && there.role == TL_MEMBER_INVITED) {
+        want(changes, &changes->requested, TL_STEP_ADMIT, node->id, node->address);
+    } else if (replaces && (there.id == 0 || there.id == changes->self->id)) {
+        refuse(changes, node, TL_REFUSAL_NO_MEMBER);
+    } else if (replaces) {
+        /* Wanting it anew would wait for a later round, which on a slow link never comes in time.
+         */
+        if (changes->requested.kind == TL_STEP_NONE && find_former(changes, node) != 0) {
+            want(changes, &changes->requested, TL_STEP_REPLACE, node->id, node->address);
+        }
+    } else if (there.id != 0 && there.id != changes->self->id) {
+        refuse(changes, node, TL_REFUSAL_ADDRESS_TAKEN);
+    } else if (tl_io_state(changes->io).members == TL_MEMBERS_MAX) {
+        refuse(changes, node, TL_REFUSAL_FULL);
+    } else {
+        want(changes, &changes->requested, TL_STEP_INVITE, 0, node->address);
+    }
+}
+
+void tl_changes_receive(struct tl_changes *changes, const struct tl_message *message) {
+    if (message->kind == TL_MESSAGE_LEAVE) {
+        struct tl_io_member member = tl_io_find(changes->io, message->from);
+        if (leads(changes) && member.id != 0 && changes->ordered.kind == TL_STEP_NONE) {
+            want(changes, &changes->ordered, TL_STEP_REMOVE, member.id, member.address);
+        }
+        return;
+    }
+    struct tl_roster node;
+    tl_message_roster(message, &node);
+    if (leads(changes)) {
+        consider(changes, &node.members[0], message->replaces);
+    } else if (message->from == node.members[0].id) { /* so it is passed on only once */
+        tell_leader(changes, (struct tl_message){.kind = TL_MESSAGE_JOIN,
+                                                 .replaces = message->replaces,
+                                                 .payload = message->payload});
+    }
+}
+
+/* What an operator asks for. */
+
+static bool order(struct tl_changes *changes, enum tl_step_kind kind, uint64_t id,
+                  const char *address, struct tl_fault *fault) {
+    struct tl_step *step = &changes->ordered;
+    if (step->kind == TL_STEP_NONE) {
+        want(changes, step, kind, id, address);
+    }
+    return (step->kind == kind && strcmp(step->member.address, address) == 0) ||
+           TL_FAIL(fault, IN_USE,
+                   "members change one at a time, and it is the turn of %s: try again in a moment",
+                   step->member.address);
+}
+
+static struct tl_io_member member_at(const struct tl_changes *changes, const char *address) {
+    if (strcmp(address, changes->self->address) == 0) {
+        return tl_io_find(changes->io, changes->self->id);
+    }
+    struct tl_io_member member = tl_io_find_address(changes->io, address);
+    return member.id != changes->self->id ? member : (struct tl_io_member){0};
+}
+
+bool tl_changes_invite(struct tl_changes *changes, const char *address, struct tl_fault *fault) {
+    if (member_at(changes, address).id != 0) {
+        return true;
+    }
+    if (tl_io_state(changes->io).members == TL_MEMBERS_MAX) {
+        return TL_FAIL(fault, LIMIT_EXCEEDED, "a cluster has at most %d members: remove one first",
+                       TL_MEMBERS_MAX);
+    }
+    return tl_roster_check_address(tl_str_of(address), fault) &&
+           order(changes, TL_STEP_INVITE, 0, address, fault);
+}
+
+bool tl_changes_remove(struct tl_changes *changes, const char *address, struct tl_fault *fault) {
+    struct tl_io_member member = member_at(changes, address);
+    if (member.id == 0) {
+        return true;
+    }
+    struct quorum quorum = quorum_if(changes, member.id, false, 0);
+    if (quorum.voters == 0) {
+        return TL_FAIL(fault, INVALID_ARGUMENT, "%s is the only voter: add another member first",
+                       address);
+    }
+    if (!holds(quorum)) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "removing %s would leave no majority: of the %zu other voters, %zu can be "
+                       "reached. Start the others, or remove those first",
+                       address, quorum.voters, quorum.able);
+    }
+    if (member.id != changes->self->id) {
+        return order(changes, TL_STEP_REMOVE, member.id, address, fault);
+    }
+    changes->resigning_until_ns =
+        tl_self_now_ns(changes->self) + TIMEOUTS_PER_RESIGNATION * timeout_ns(changes);
+    return true;
+}
+
+static void describe(const struct tl_changes *changes, const struct tl_member *member,
+                     struct tl_member_state *state) {
+    bool own = member->id == changes->self->id;
+    struct tl_io_member latest = tl_io_find(changes->io, member->id);
+    struct tl_io_state raft = tl_io_state(changes->io);
+    const struct tl_witness *witness =
+        tl_rounds_heard(changes->rounds, member->id, timeout_ns(changes));
+    *state = (struct tl_member_state){
+        .leads = own,
+        .votes = member->role == TL_MEMBER_VOTER,
+        .invited = member->role == TL_MEMBER_INVITED,
+        .reachable = own || witness != NULL,
+        .able = is_able(changes, member->id, 0),
+        .round = witness != NULL ? witness->round : 0,
+        .lag = own || latest.id == 0 || raft.role != TL_ROLE_LEADER
+                   ? 0
+                   : raft.last_index - latest.match_index,
+    };
+    snprintf(state->address, sizeof state->address, "%s",
+             own ? changes->self->address : member->address);
+}
+
+void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *list) {
+    struct tl_roster latest;
+    tl_io_roster(changes->io, &latest);
+    const struct tl_roster *roster =
+        tl_io_state(changes->io).changing ? &changes->committed : &latest;
+    list->count = roster->count;
+    for (size_t i = 0; i < roster->count; i++) {
+        describe(changes, &roster->members[i], &list->members[i]);
+    }
+}

@@ -1,0 +1,39 @@
+/* Keeping nodes in touch whose configurations differ.
+ *
+ * Once the members have changed, a leader introduces itself to those that do not answer. A node
+ * that hears no leader introduces itself to all that it knows, so a running cluster sends something
+ * to each member's address several times a second, whatever its election timeout. A node that is no
+ * member is told so when it speaks. It then stops campaigning, and only asks now and then who
+ * leads, to send clients there. No promise rests on that: a removed node that is never told can win
+ * no election. */
+#ifndef TL_RAFT_MEMBERSHIP_DISCOVERY_H
+#define TL_RAFT_MEMBERSHIP_DISCOVERY_H
+
+#include "raft/adapter/read_index.h"
+
+struct tl_standing {
+    struct tl_self *self;
+    struct tl_io *io;
+    struct tl_rounds *rounds;
+    const struct tl_roster *seeds;
+    int64_t next_introduction_ns;
+
+    /* The latest word that this node has been removed, while `self->retired`. */
+    uint64_t removed_index;
+    struct tl_roster members;
+    const char *leader; /* in `members`; or NULL */
+};
+
+/* What a node says of itself that has been removed, and one that has no configuration yet. */
+extern const char tl_standing_removed[], tl_standing_admitted[];
+
+/* Call after tl_io_run(). Returns when it is next due. */
+int64_t tl_standing_run(struct tl_standing *standing, int64_t now_ns);
+
+/* An INTRODUCTION or a REMOVED. */
+void tl_standing_receive(struct tl_standing *standing, const struct tl_message *message);
+
+/* Tells a node that it is no member, if that is so and is committed. */
+void tl_standing_dismiss(struct tl_standing *standing, uint64_t id);
+
+#endif

@@ -1,0 +1,81 @@
+#include "raft/membership/replacing.h"
+
+#include "base/log.h"
+#include "base/number.h"
+
+#define REQUEST_INTERVAL_NS (100 * TL_MILLISECOND_NS)
+
+static struct tl_self *self_of(const struct tl_replacing *replacing) {
+    return replacing->joining->founding->self;
+}
+
+static void explain(struct tl_replacing *replacing, const char *prospect) {
+    const struct tl_self *self = self_of(replacing);
+    tl_fault_set(&replacing->waiting, TL_FAULT_UNAVAILABLE,
+                 "this node takes no part: its data directory is a copy, so %s may lack votes and "
+                 "entries. %s. If the directory was moved whole from a stopped node, and the "
+                 "original has not run since, stop this node and run `tideline adopt --data DIR`. "
+                 "If it is an older copy and no majority is left, use `tideline recover`",
+                 self->env->store_name, prospect);
+    tl_log(TL_LOG_WARNING, "%s: %s", self->address, replacing->waiting.message);
+}
+
+void tl_replacing_open(struct tl_replacing *replacing, struct tl_joining *joining) {
+    const struct tl_founding *founding = joining->founding;
+    struct tl_self *self = founding->self;
+    *replacing = (struct tl_replacing){
+        .joining = joining, .pending = founding->copied, .founder_id = founding->founder_id};
+    if (replacing->pending) {
+        self->id = tl_self_draw_id(self);
+        explain(replacing, "If it is still a member of a cluster that has others, it rejoins by "
+                           "itself once they have a leader without it");
+    }
+}
+
+static void ask(struct tl_self *self, const struct tl_member *nodes, size_t count) {
+    struct tl_message request = {.kind = TL_MESSAGE_JOIN, .replaces = true};
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(nodes[i].address, self->address) != 0) {
+            tl_self_present(self, nodes[i].address, request);
+        }
+    }
+}
+
+/* A leader is one of the first members, or else introduces itself to a member that is silent. So
+ * does a sole founder once it has company, and the address that it began with may be no address. */
+int64_t tl_replacing_run(struct tl_replacing *replacing, int64_t now_ns) {
+    struct tl_self *self = self_of(replacing);
+    const struct tl_roster *founders = &replacing->joining->founding->founders;
+    if (now_ns >= replacing->next_request_ns) {
+        replacing->next_request_ns = now_ns + REQUEST_INTERVAL_NS;
+        if (replacing->introduced.id != 0) {
+            ask(self, &replacing->introduced, 1);
+        }
+        ask(self, founders->members, founders->count > 1 ? founders->count : 0);
+        ask(self, replacing->joining->seeds.members, replacing->joining->seeds.count);
+    }
+    return replacing->next_request_ns;
+}
+
+void tl_replacing_receive(struct tl_replacing *replacing, const struct tl_message *message) {
+    struct tl_self *self = self_of(replacing);
+    if (message->cluster_id != self->cluster_id) {
+        return;
+    }
+    if (message->kind == TL_MESSAGE_INTRODUCTION) {
+        struct tl_roster sender;
+        tl_message_roster(message, &sender);
+        if (sender.members[0].id != replacing->introduced.id) {
+            ask(self, sender.members, 1); /* or a node that speaks more often could hide it */
+        }
+        replacing->introduced = sender.members[0];
+    } else if (message->to != self->id) {
+        return;
+    } else if (message->kind == TL_MESSAGE_WELCOME) {
+        replacing->pending = !tl_joining_enter(replacing->joining, message, replacing->founder_id);
+    } else if (message->kind == TL_MESSAGE_REFUSAL && !replacing->refused) {
+        replacing->refused = true; /* it goes on asking: that leader may have been replaced */
+        explain(replacing, "Its cluster has no member at this address for it to replace: to add "
+                           "one, start this node with an empty directory and --join");
+    }
+}
