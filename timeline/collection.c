@@ -166,6 +166,31 @@ struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str
     return collection;
 }
 
+void tl_collections_prefetch(const struct tl_engine *engine, struct tl_names names, size_t at) {
+    enum { STRIDE = 6, DEPTH = 3 };
+    if (engine->collections == NULL || at + (size_t)STRIDE * DEPTH >= names.count) {
+        return;
+    }
+    /* The nearer a name is, the further its chain is followed through what was fetched before. */
+    const UT_hash_table *table = engine->collections->hh.tbl;
+    for (size_t depth = 0; depth < DEPTH; depth++) {
+        struct tl_str name = names.items[at + STRIDE * (DEPTH - depth)];
+        const UT_hash_bucket *bucket =
+            &table->buckets[tl_hash_bucket(tl_hash(name.data, name.size), table->num_buckets)];
+        __builtin_prefetch(bucket);
+        const UT_hash_handle *handle = depth > 0 ? bucket->hh_head : NULL;
+        handle = depth > 1 && handle != NULL ? handle->hh_next : handle;
+        if (handle != NULL) {
+            const struct tl_collection *collection = TL_OWNER(handle, struct tl_collection, hh);
+            __builtin_prefetch(&collection->target);
+            __builtin_prefetch(&collection->latest);
+            __builtin_prefetch(&collection->in_sinces);
+            __builtin_prefetch(&handle->hh_next);
+            __builtin_prefetch(collection->name);
+        }
+    }
+}
+
 /* As tl_need_domain(): the reply waits for its creation, and not for its newest upper. */
 static void need_collection(struct tl_engine *engine, const struct tl_collection *collection) {
     tl_need(engine, collection->latest.earlier_batch);
@@ -256,6 +281,7 @@ bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_c
         return false;
     }
     for (size_t i = 0; i < names.count; i++) {
+        tl_collections_prefetch(call->engine, names, i);
         if (tl_is_pattern(names.items[i])) {
             if (!expand(call, names.items[i], found)) {
                 return false;

@@ -91,6 +91,11 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
 /* Returns NULL if there is none. */
 struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name);
 
+/* For a loop that is about to look up item `at` of a list: has the processor fetch what the next
+ * few will need. In a large catalog a lookup is otherwise several cache misses, one after another.
+ */
+void tl_collections_prefetch(const struct tl_engine *engine, struct tl_names names, size_t at);
+
 /* Fails if there is none. */
 struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name);
 

@@ -7,22 +7,39 @@
 #include "timeline/scope.h"
 #include "timeline/timeline.h"
 
-static bool check_collections(struct tl_call *call, const struct tl_domain *domain) {
+/* What COLLECTIONS lists. A schema is still a name, since only what is pinned may have a group. */
+struct listed {
+    struct tl_targets collections;
+    struct tl_names schemas;
+};
+
+static bool read_collections(struct tl_call *call, const struct tl_domain *domain,
+                             struct listed *listed) {
+    struct tl_str *schemas = NULL;
+    *listed = (struct listed){0};
     struct tl_names names = call->request->options->collections;
     const char *timeline = tl_arena_copy(&call->engine->arena, call->request->name).data;
     for (size_t i = 0; i < names.count; i++) {
+        tl_collections_prefetch(call->engine, names, i);
         if (tl_is_pattern(names.items[i])) {
             if (!tl_name_check(call, "a schema", names.items[i])) {
                 return false;
             }
+            schemas = tl_arena_grow(&call->engine->arena, schemas, listed->schemas.count,
+                                    sizeof *schemas);
+            schemas[listed->schemas.count++] = names.items[i];
+            listed->schemas.items = schemas;
             continue;
         }
-        const struct tl_collection *collection = tl_collection_get(call, names.items[i]);
+        struct tl_collection *collection = tl_collection_get(call, names.items[i]);
         if (collection == NULL ||
             (!tl_collection_is_constant(collection) &&
              !tl_domain_check_same(call, collection->domain, "collection", collection->target.name,
                                    domain, "timeline", timeline))) {
             return false;
+        }
+        if (collection->domain == domain) {
+            tl_targets_add(call->engine, &listed->collections, &collection->target);
         }
     }
     return true;
@@ -30,7 +47,7 @@ static bool check_collections(struct tl_call *call, const struct tl_domain *doma
 
 /* Changes those of `options` that the statement gives. */
 static bool read_options(struct tl_call *call, const struct tl_domain *domain,
-                         struct tl_timeline_options *options) {
+                         struct tl_timeline_options *options, struct listed *listed) {
     const struct tl_options *given = call->request->options;
     if (given->policy != TL_POLICY_ABSENT) {
         options->fast = given->policy == TL_POLICY_FAST;
@@ -42,26 +59,33 @@ static bool read_options(struct tl_call *call, const struct tl_domain *domain,
                              &options->max_staleness) &&
            tl_amount_resolve(call, given->max_hold_lag, domain, "MAX HOLD LAG", TL_ROUND_UP,
                              &options->max_hold_lag) &&
-           check_collections(call, domain);
+           read_collections(call, domain, listed);
 }
 
-static struct tl_targets given_scope(struct tl_call *call, struct tl_domain *domain) {
-    struct tl_names names = call->request->options->collections;
-    return names.count > 0 ? tl_scope_targets(call->engine, domain, names)
-                           : tl_scope_everything(call->engine, domain);
+static struct tl_targets given_scope(struct tl_call *call, struct tl_domain *domain,
+                                     struct listed listed) {
+    if (call->request->options->collections.count == 0) {
+        return tl_scope_everything(call->engine, domain);
+    }
+    struct tl_targets groups = tl_scope_targets(call->engine, domain, listed.schemas);
+    for (size_t i = 0; i < groups.count; i++) {
+        tl_targets_add(call->engine, &listed.collections, groups.items[i]);
+    }
+    return listed.collections;
 }
 
 static bool differs(struct tl_call *call, const char *option, const char *value) {
     return tl_name_differs(call, "timeline", option, value);
 }
 
-static bool check_collections_alike(struct tl_call *call, const struct tl_timeline *timeline) {
+static bool check_collections_alike(struct tl_call *call, const struct tl_timeline *timeline,
+                                    struct listed listed) {
     struct tl_engine *engine = call->engine;
     if (!call->request->options->has_collections) {
         return true;
     }
     /* This takes away again any group that was made only to be compared. */
-    struct tl_targets given = given_scope(call, timeline->domain);
+    struct tl_targets given = given_scope(call, timeline->domain, listed);
     struct tl_read_hold *passing =
         tl_hold_place(engine, TL_HOLDER_TIMELINE, NULL, timeline->domain, given, TL_NO_BOUND);
     bool alike = tl_hold_is_on(timeline->hold, given);
@@ -83,7 +107,9 @@ static bool check_alike(struct tl_call *call) {
     const struct tl_domain *domain = timeline->domain;
     struct tl_timeline_options has = timeline->options;
     struct tl_timeline_options wanted = has;
-    return tl_domain_check_named(call, "timeline", domain) && read_options(call, domain, &wanted) &&
+    struct listed listed;
+    return tl_domain_check_named(call, "timeline", domain) &&
+           read_options(call, domain, &wanted, &listed) &&
            (wanted.fast == has.fast || differs(call, "POLICY", has.fast ? "fast" : "fresh")) &&
            (wanted.read_holds == has.read_holds ||
             differs(call, "READ HOLDS", has.read_holds ? "on" : "off")) &&
@@ -91,7 +117,7 @@ static bool check_alike(struct tl_call *call) {
             differs(call, "MAX STALENESS", tl_amount_printed(engine, domain, has.max_staleness))) &&
            (wanted.max_hold_lag == has.max_hold_lag ||
             differs(call, "MAX HOLD LAG", tl_amount_printed(engine, domain, has.max_hold_lag))) &&
-           check_collections_alike(call, timeline);
+           check_collections_alike(call, timeline, listed);
 }
 
 bool tl_run_create_timeline(struct tl_call *call) {
@@ -108,7 +134,8 @@ bool tl_run_create_timeline(struct tl_call *call) {
         return false;
     }
     struct tl_timeline_options options = tl_timeline_default_options(domain);
-    if (!read_options(call, domain, &options) ||
+    struct listed listed;
+    if (!read_options(call, domain, &options, &listed) ||
         !(request->temporary
               ? tl_session_check_room(call)
               : tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, request->name, domain) &&
@@ -118,7 +145,7 @@ bool tl_run_create_timeline(struct tl_call *call) {
     tl_need_everything(engine);
     struct tl_timeline *timeline =
         tl_timeline_add(engine, request->temporary ? call->session : NULL, 0, request->name, domain,
-                        options, given_scope(call, domain));
+                        options, given_scope(call, domain, listed));
     timeline->id = request->temporary ? 0 : tl_new_object_id(engine);
     tl_timeline_changed(engine, timeline);
     tl_timeline_created(call, timeline);
@@ -139,11 +166,12 @@ bool tl_run_alter_timeline(struct tl_call *call) {
         return false;
     }
     struct tl_timeline_options options = timeline->options;
+    struct listed listed;
     bool grows = call->request->options->collections.count > 0;
     if ((timeline->session == NULL &&
          !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
         !tl_check_not_stale(call, tl_timeline_referent(timeline)) ||
-        !read_options(call, timeline->domain, &options) ||
+        !read_options(call, timeline->domain, &options, &listed) ||
         (grows &&
          !(timeline->session != NULL ? tl_session_check_listed(call)
                                      : tl_budget_check_catalog(call, &timeline->domain->tally)))) {
@@ -153,7 +181,7 @@ bool tl_run_alter_timeline(struct tl_call *call) {
     if (call->request->options->has_collections) {
         struct tl_read_hold *former = timeline->hold;
         timeline->hold = tl_hold_place(engine, TL_HOLDER_TIMELINE, timeline, timeline->domain,
-                                       given_scope(call, timeline->domain), former->ts);
+                                       given_scope(call, timeline->domain, listed), former->ts);
         tl_hold_charge(timeline->hold, former->tally);
         tl_hold_free(former);
     }

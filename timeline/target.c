@@ -40,6 +40,7 @@ bool tl_targets_get(struct tl_call *call, struct tl_names names, struct tl_targe
         return false;
     }
     for (size_t i = 0; i < names.count; i++) {
+        tl_collections_prefetch(call->engine, names, i);
         struct tl_str name = names.items[i];
         struct tl_collection *collection = NULL;
         if (tl_is_pattern(name)
