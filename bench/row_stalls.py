@@ -146,6 +146,11 @@ def end_session(cluster: Cluster, catalog: Catalog, session: Connection) -> None
     wait_until(lambda: bounds() == 1, cluster.nodes, "the release of the session's holds")
 
 
+def in_turn(works: list[Work]) -> None:
+    for work in works:
+        work()
+
+
 def cases(clients: Clients, catalog: Catalog, session: Connection) -> dict[str, dict[str, Work]]:
     """In the order in which they must run."""
     each, size = clients.each, catalog.schema_size
@@ -155,7 +160,7 @@ def cases(clients: Clients, catalog: Catalog, session: Connection) -> dict[str, 
 
     def together(*statements: str) -> dict[str, Work]:
         works = [each(statement) for statement in statements]
-        return {way: lambda way=way: [work[way]() for work in works] for way in works[0]}
+        return {way: partial(in_turn, [work[way] for work in works]) for way in works[0]}
 
     return {
         "`SHOW COLLECTIONS`": each("SHOW COLLECTIONS", SCHEMAS * size),
