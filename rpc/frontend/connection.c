@@ -32,14 +32,6 @@ void tl_frontend_free(struct tl_frontend *frontend) {
     tl_arena_free(&frontend->scratch);
 }
 
-void tl_connection_enlist(struct tl_connection *conn, enum tl_connection_list list) {
-    struct tl_connection_entry *entry = &conn->entries[list];
-    if (entry->conn == NULL) {
-        entry->conn = conn;
-        TAILQ_INSERT_TAIL(&conn->frontend->lists[list], entry, next);
-    }
-}
-
 void tl_connection_delist(struct tl_connection *conn, enum tl_connection_list list) {
     struct tl_connection_entry *entry = &conn->entries[list];
     if (entry->conn != NULL) {

@@ -107,10 +107,17 @@ static inline const struct tl_cluster_state *tl_connection_cluster(struct tl_con
     return conn->backend->cluster(conn->frontend->context);
 }
 
+/* Adding and removing may be repeated. */
+static inline void tl_connection_enlist(struct tl_connection *conn, enum tl_connection_list list) {
+    struct tl_connection_entry *entry = &conn->entries[list];
+    if (entry->conn == NULL) {
+        entry->conn = conn;
+        TAILQ_INSERT_TAIL(&conn->frontend->lists[list], entry, next);
+    }
+}
+
 /* connection.c */
 
-/* Adding and removing may be repeated. */
-void tl_connection_enlist(struct tl_connection *conn, enum tl_connection_list list);
 void tl_connection_delist(struct tl_connection *conn, enum tl_connection_list list);
 struct tl_connection *tl_frontend_pop(struct tl_frontend *frontend, enum tl_connection_list list);
 

@@ -5,11 +5,6 @@ static const struct tl_held_reply *replies_in(const struct tl_buf *held, size_t 
     return (const void *)held->data;
 }
 
-void tl_outbox_hold(struct tl_outbox *outbox, struct tl_held_reply reply) {
-    tl_buf_append(&outbox->held, &reply, sizeof reply);
-    outbox->held_notifications += !reply.answers;
-}
-
 bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed, uint64_t committed) {
     size_t count;
     const struct tl_held_reply *replies = replies_in(&outbox->held, &count);

@@ -27,7 +27,10 @@ struct tl_outbox {
 };
 
 /* Holds back the last `reply.size` bytes, which the caller has just appended. */
-void tl_outbox_hold(struct tl_outbox *outbox, struct tl_held_reply reply);
+static inline void tl_outbox_hold(struct tl_outbox *outbox, struct tl_held_reply reply) {
+    tl_buf_append(&outbox->held, &reply, sizeof reply);
+    outbox->held_notifications += !reply.answers;
+}
 
 /* Returns whether it released anything. */
 bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed, uint64_t committed);
