@@ -2,7 +2,8 @@
 set(docs ${CMAKE_INSTALL_DOCDIR})
 set(data ${CMAKE_INSTALL_DATADIR})
 
-install(FILES ../LICENSE ../NOTICE ../README.md ../CHANGELOG.md DESTINATION ${docs})
+install(FILES ../LICENSE ../NOTICE ../README.md ../CHANGELOG.md ../CONTRIBUTING.md
+        DESTINATION ${docs})
 install(DIRECTORY ../docs monitoring DESTINATION ${docs})
 install(FILES tideline.conf tideline.service monitoring/alerts.yml DESTINATION ${data}/tideline)
 install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME tideline)

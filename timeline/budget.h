@@ -44,10 +44,20 @@ static inline void tl_tally_move(struct tl_tally *tally, struct tl_tally *whole)
     tl_tally_add(whole, tally->bytes);
 }
 
+/* What a part must leave of each whole that it is in. */
+enum tl_claim_on_budget {
+    TL_LEAVES_A_SHARE,
+    TL_LEAVES_NOTHING,
+    TL_USES_RESERVE, /* a further quarter of the limit, which only small sessions get */
+};
+
 /* The whole in which it may not grow; or NULL. */
-static inline const struct tl_tally *tl_tally_full(const struct tl_tally *part, bool by_share) {
+static inline const struct tl_tally *tl_tally_full(const struct tl_tally *part,
+                                                   enum tl_claim_on_budget claim) {
     for (const struct tl_tally *whole; (whole = part->whole) != NULL; part = whole) {
-        if (whole->limit > 0 && whole->bytes + (by_share ? part->bytes / 4 : 0) >= whole->limit) {
+        size_t wanted = whole->bytes + (claim == TL_LEAVES_A_SHARE ? part->bytes / 4 : 0);
+        if (whole->limit > 0 &&
+            wanted >= whole->limit + (claim == TL_USES_RESERVE ? whole->limit / 4 : 0)) {
             return whole;
         }
     }

@@ -257,7 +257,7 @@ bool tl_sweep_is_suspended(const struct tl_domain *domain) {
 }
 
 bool tl_budget_check_catalog(struct tl_call *call, const struct tl_tally *part) {
-    const struct tl_tally *full = tl_tally_full(part, true);
+    const struct tl_tally *full = tl_tally_full(part, TL_LEAVES_A_SHARE);
     return full == NULL ||
            TL_REFUSE(
                call, LIMIT_EXCEEDED,

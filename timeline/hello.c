@@ -205,12 +205,12 @@ bool tl_run_drop_session(struct tl_call *call) {
     struct tl_session *session = lease == NULL ? tl_session_find(engine, id) : NULL;
     tl_need_everything(engine);
     if (lease == NULL && session == NULL) {
-        engine->reply.notice = tl_arena_format(
-            &engine->arena, "session %llu does not exist, skipping", (unsigned long long)id);
+        engine->reply.notice =
+            tl_arena_format(&engine->arena, "session %lld does not exist, skipping", (long long)id);
         return call->request->lenient ||
                TL_REFUSE(call, UNKNOWN_OBJECT,
-                         "session %llu does not exist; SHOW SESSIONS lists those that do",
-                         (unsigned long long)id);
+                         "session %lld does not exist; SHOW SESSIONS lists those that do",
+                         (long long)id);
     }
     bool own = lease != NULL ? tl_session_owns(call->session, lease->owner)
                              : session->account == call->session->account;

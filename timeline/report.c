@@ -8,6 +8,7 @@ enum {
     REPORT_BYTES =
         256 * 1024, /* more than it needs, since each one slows the freeing of every object */
     FREED_PER_SLICE = 4 << 20,
+    SHORT_PER_SLICE = 16,
 };
 
 static size_t count_of(const struct tl_buf *pointers) {
@@ -76,7 +77,11 @@ static void gather_one(struct tl_call *call, struct tl_report_job *report) {
     void *object = report->cursor;
     struct tl_str pattern = report->request.name;
     report->cursor = report->source->next(object);
-    tl_spend(call->engine, 2 + pattern.size * pattern.size / 256);
+    /* LIKE may try its pattern at each byte of a name. */
+    size_t name_size = report->source->add_rows != NULL
+                           ? TL_NAME_SIZE_MAX
+                           : strlen(((const struct tl_collection *)object)->name);
+    tl_spend(call->engine, 2 + pattern.size * name_size / 32);
     if (report->source->add_rows != NULL) {
         report->source->add_rows(call, tl_report_table(call->engine, report), object);
         tl_report_keep_rows(call->engine, report);
@@ -269,7 +274,14 @@ static void end(struct tl_engine *engine, struct tl_wait *wait) {
 bool tl_report_run(struct tl_call *call, struct tl_report_job *report) {
     static const struct tl_wait_kind kind = {retry, describe, end};
     const struct tl_request *request = call->request;
+    /* All that begin in one pass share a slice, but each has enough for a short answer. */
+    struct tl_engine *engine = call->engine;
+    size_t slice = engine->limits.slice_work;
+    size_t latest_start = slice - (slice + SHORT_PER_SLICE - 1) / SHORT_PER_SLICE;
+    engine->work =
+        engine->pass.report_work < latest_start ? engine->pass.report_work : latest_start;
     bool complete = run_slice(call, report);
+    engine->pass.report_work = engine->work;
     call->request = request;
     struct tl_wait *wait = complete ? NULL : tl_wait_begin_job(call, &kind);
     if (wait == NULL) {

@@ -129,8 +129,18 @@ const char *tl_session_label(struct tl_engine *engine, const struct tl_session *
 }
 
 bool tl_budget_check_session(struct tl_call *call) {
+    enum { SMALL_BYTES = 16 << 10, SMALL_WITH_REPORT_BYTES = 1 << 20 };
+    const struct tl_session *session = call->session;
+    bool small =
+        session->tally.bytes < (session->report_count > 0 ? SMALL_WITH_REPORT_BYTES : SMALL_BYTES);
+    if (small && session->logged_in && session->account == NULL) {
+        return true; /* admin must be able to find and drop the large ones */
+    }
     /* One that resumes was given its share before. */
-    const struct tl_tally *full = tl_tally_full(&call->session->tally, !call->session->resuming);
+    const struct tl_tally *full =
+        tl_tally_full(&session->tally, small               ? TL_USES_RESERVE
+                                       : session->resuming ? TL_LEAVES_NOTHING
+                                                           : TL_LEAVES_A_SHARE);
     bool of_all = full == &call->engine->sessions_tally;
     return full == NULL ||
            TL_REFUSE(call, LIMIT_EXCEEDED,

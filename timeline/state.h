@@ -143,7 +143,7 @@ struct tl_engine {
     struct tl_heap jobs; /* in the order in which they yielded */
     size_t work;         /* done in the slice under way */
     struct tl_pass {
-        size_t waits, timers, job_work;
+        size_t waits, timers, job_work, report_work;
     } pass; /* what tl_engine_poll() has done since it last returned false */
     TAILQ_HEAD(, tl_report_job) reports; /* the oldest first */
     struct tl_report_job *spent_report;  /* the latest reply may borrow from it */

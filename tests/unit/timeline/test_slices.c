@@ -187,6 +187,33 @@ TEST(a_domain_that_has_its_share_of_collections_can_still_write_and_hold) {
     close_engine();
 }
 
+TEST(sessions_that_fill_the_budget_leave_room_for_a_small_one) {
+    open_engine();
+    create_many();
+    for (int i = 0; i < 10; i++) {
+        other.session = tl_engine_join(engine, &other, "client");
+        for (int j = 0; j < 30 || other.outcome == SUCCEEDED; j++) {
+            run(&other, "CREATE TEMPORARY TIMELINE t%d (TIME DOMAIN n)", j);
+        }
+    }
+    assert_int_equal(other.outcome, TL_FAULT_LIMIT_EXCEEDED);
+    assert_int_equal(run(&reader, "BEGIN ACQUIRE READ HOLDS (s.*)"), SUCCEEDED);
+    close_engine();
+}
+
+TEST(new_reports_share_the_slice_of_their_pass) {
+    open_engine();
+    DO("CREATE COLLECTION a");
+    DO("CREATE COLLECTION b");
+    pass();
+    assert_int_equal(run(&reader, "SHOW COLLECTIONS"), SUCCEEDED);
+    for (int i = 0; i < 5 && other.outcome != WAITS && other.outcome != PARTIAL; i++) {
+        run(&other, "SHOW COLLECTIONS");
+    }
+    assert_true(other.outcome == WAITS || other.outcome == PARTIAL);
+    close_engine();
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_leader_can_load_every_stage_of_a_drop),
@@ -194,6 +221,8 @@ int main(void) {
         cmocka_unit_test(a_domain_that_is_being_dropped_cannot_be_used),
         cmocka_unit_test(a_paused_report_that_times_out_makes_no_more_rows),
         cmocka_unit_test(a_paused_report_does_not_keep_dropped_collections_for_ever),
-        cmocka_unit_test(a_domain_that_has_its_share_of_collections_can_still_write_and_hold)};
+        cmocka_unit_test(a_domain_that_has_its_share_of_collections_can_still_write_and_hold),
+        cmocka_unit_test(sessions_that_fill_the_budget_leave_room_for_a_small_one),
+        cmocka_unit_test(new_reports_share_the_slice_of_their_pass)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
