@@ -13,7 +13,7 @@
 #include "raft/storage/directory.h"
 
 #define DATABASE "raft.mdb"
-#define MARK "raft.mark"
+#define COMMIT_MARKER "raft.mark"
 #define STAGE "unfinished" /* the folder in which the new database is built */
 
 enum { KEPT_FOLDERS_MAX = 1000 };
@@ -33,7 +33,7 @@ void tl_offline_close(struct tl_offline *offline) {
 
 static bool is_data(const char *name) {
     return strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, "lost+found") != 0 &&
-           strcmp(name, STAGE) != 0 && strcmp(name, TL_MARKER_FOLDER) != 0;
+           strcmp(name, STAGE) != 0 && strcmp(name, TL_COPY_MARKER_FOLDER) != 0;
 }
 
 static bool check_empty(const char *path, struct tl_fault *fault) {
@@ -84,7 +84,7 @@ static void clear_stage(int directory) {
     if (stage < 0) {
         return;
     }
-    tl_marker_discard(stage);
+    tl_copy_marker_discard(stage);
     DIR *listing = fdopendir(stage);
     TL_ASSERT(listing != NULL);
     for (const struct dirent *entry; (entry = readdir(listing)) != NULL;) {
@@ -109,8 +109,8 @@ static bool make_kept_folder(struct tl_offline *offline) {
     return false;
 }
 
-/* The database stays in its place too, until the new one takes it. Its mark must go first, as the
- * new database would be behind it. A database without a mark is sound. */
+/* The database stays in its place too, until the new one takes it. Its commit marker must go first,
+ * as the new database would be behind it. A database without a commit marker is sound. */
 static bool keep_old_files(struct tl_offline *offline) {
     int directory = offline->lock;
     if (faccessat(directory, DATABASE, F_OK, 0) != 0) {
@@ -123,7 +123,7 @@ static bool keep_old_files(struct tl_offline *offline) {
         return false;
     }
     bool done = linkat(directory, DATABASE, kept, DATABASE, 0) == 0 &&
-                (renameat(directory, MARK, kept, MARK) == 0 || errno == ENOENT) &&
+                (renameat(directory, COMMIT_MARKER, kept, COMMIT_MARKER) == 0 || errno == ENOENT) &&
                 fsync(kept) == 0 && fsync(directory) == 0;
     int cause = errno;
     close(kept);
@@ -131,13 +131,13 @@ static bool keep_old_files(struct tl_offline *offline) {
     return done;
 }
 
-/* The old marker stays beside the new one, so neither database is ever without its own. */
-static bool add_marker(int directory) {
+/* The old copy marker stays beside the new one, so neither database is ever without its own. */
+static bool add_copy_marker(int directory) {
     int stage = open_stage(directory);
     if (stage < 0) {
         return false;
     }
-    int cause = tl_marker_move(stage, directory);
+    int cause = tl_copy_marker_move(stage, directory);
     close(stage);
     errno = cause;
     return cause == 0;
@@ -145,7 +145,7 @@ static bool add_marker(int directory) {
 
 static bool install(struct tl_offline *offline) {
     int directory = offline->lock;
-    return tl_directory_give(directory, STAGE "/" DATABASE) && add_marker(directory) &&
+    return tl_directory_give(directory, STAGE "/" DATABASE) && add_copy_marker(directory) &&
            keep_old_files(offline) &&
            renameat(directory, STAGE "/" DATABASE, directory, DATABASE) == 0 &&
            fsync(directory) == 0;
@@ -155,14 +155,14 @@ static bool fail_to_write(const struct tl_offline *offline, struct tl_fault *fau
     return TL_FAIL(fault, UNAVAILABLE, "cannot write to %s: %s", offline->path, strerror(errno));
 }
 
-/* Opening the database makes a mark if there is none. */
+/* Opening the database makes a commit marker if there is none. */
 bool tl_offline_adopt(const struct tl_offline *offline, struct tl_adoption *adoption,
                       struct tl_fault *fault) {
     return tl_offline_store_adopt(offline->path, adoption, fault) &&
-           (tl_directory_give(offline->lock, MARK) || fail_to_write(offline, fault));
+           (tl_directory_give(offline->lock, COMMIT_MARKER) || fail_to_write(offline, fault));
 }
 
-bool tl_offline_found(struct tl_offline *offline, struct tl_str state, struct tl_fault *fault) {
+bool tl_offline_bootstrap(struct tl_offline *offline, struct tl_str state, struct tl_fault *fault) {
     struct tl_buf stage = {0};
     tl_buf_printf(&stage, "%s/" STAGE, offline->path);
     clear_stage(offline->lock);

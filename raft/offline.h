@@ -1,5 +1,5 @@
-/* A data directory whose node is not running: reading all that it holds, adopting it, and making
- * it the only member of a new cluster. Every call blocks. */
+/* A data directory whose node is not running: reading all that it holds, adopting it, and making it
+ * the only member of a new cluster. Every call blocks. */
 #ifndef TL_RAFT_OFFLINE_H
 #define TL_RAFT_OFFLINE_H
 
@@ -9,7 +9,8 @@ struct tl_offline {
     const char *path; /* borrowed */
     int lock;
     bool made;     /* the directory was missing */
-    char kept[40]; /* the folder in it to which tl_offline_found() moved the old files; or empty */
+    char kept[40]; /* the folder in it to which tl_offline_bootstrap() moved the old files; or empty
+                    */
 };
 
 /* These lock the directory: one that is empty or missing, and one that a node has used. */
@@ -38,8 +39,9 @@ struct tl_adoption {
 bool tl_offline_adopt(const struct tl_offline *offline, struct tl_adoption *adoption,
                       struct tl_fault *fault);
 
-/* Founds a cluster of one, with new ids, whose first entry is `state`. It takes the place of what
- * the directory held in one step, so a failure or a crash leaves the old member or the new one. */
-bool tl_offline_found(struct tl_offline *offline, struct tl_str state, struct tl_fault *fault);
+/* Bootstraps a cluster of one, with new ids, whose first entry is `state`. It takes the place of
+ * what the directory held in one step, so a failure or a crash leaves the old member or the new
+ * one. */
+bool tl_offline_bootstrap(struct tl_offline *offline, struct tl_str state, struct tl_fault *fault);
 
 #endif

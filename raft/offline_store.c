@@ -11,7 +11,7 @@ struct disk {
     struct tl_env env;
     struct tl_database *database;
     struct tl_self self;
-    struct tl_store store;
+    struct tl_storage store;
 };
 
 static const char *write_now(struct tl_env *env, struct tl_batch batch) {
@@ -48,7 +48,7 @@ static bool close_disk(struct disk *disk, struct tl_fault *fault) {
 }
 
 /* Frees what it is given. Returns whether the machine could read it all. */
-static bool replay(const struct tl_store *store, struct tl_stored *stored,
+static bool replay(const struct tl_storage *store, struct tl_stored *stored,
                    struct tl_machine machine, struct tl_log_end *end) {
     *end = (struct tl_log_end){stored->snapshot.term, store->last_index};
     bool read =
@@ -73,11 +73,11 @@ bool tl_offline_replay(const struct tl_offline *offline, struct tl_machine machi
     }
     struct tl_identity identity;
     struct tl_stored stored;
-    if (tl_store_read_identity(&disk.store, &identity) && identity.founders.count == 0) {
+    if (tl_storage_read_identity(&disk.store, &identity) && identity.initial.count == 0) {
         tl_self_stop(&disk.self, "%s never became part of a cluster, and holds no state",
                      offline->path);
     }
-    if (!disk.self.stopped && tl_store_load(&disk.store, &stored) &&
+    if (!disk.self.stopped && tl_storage_load(&disk.store, &stored) &&
         !replay(&disk.store, &stored, machine, end)) {
         tl_self_stop(&disk.self,
                      "%s holds an entry that this version cannot read: run the version of Tideline "
@@ -96,16 +96,16 @@ bool tl_offline_store_adopt(const char *directory, struct tl_adoption *adoption,
     struct tl_identity identity;
     struct tl_stored stored;
     uint64_t claimant = 0;
-    if (tl_store_read_identity(&disk.store, &identity) &&
-        tl_store_read_claim(&disk.store, &claimant) && identity.founders.count > 0 &&
-        tl_store_load(&disk.store, &stored)) {
+    if (tl_storage_read_identity(&disk.store, &identity) &&
+        tl_storage_read_claim(&disk.store, &claimant) && identity.initial.count > 0 &&
+        tl_storage_load(&disk.store, &stored)) {
         tl_stored_free(&stored);
     }
     *adoption = (struct tl_adoption){tl_database_is_copy(disk.database), claimant != 0};
     bool adopted =
         !adoption->was_copy || disk.self.stopped || tl_database_adopt(disk.database, fault);
     if (adopted && adoption->was_claimed && !disk.self.stopped) {
-        tl_store_write_claim(&disk.store, 0);
+        tl_storage_write_claim(&disk.store, 0);
     }
     return close_disk(&disk, fault) && adopted;
 }
@@ -118,11 +118,11 @@ bool tl_offline_store_create(const char *directory, struct tl_str state, struct 
     struct tl_identity identity = {0};
     TL_ASSERT(getentropy(&identity.id, sizeof identity.id) == 0);
     identity.id |= 1;
-    TL_ASSERT(tl_roster_add(&identity.founders, identity.id, TL_MEMBER_VOTER,
-                            TL_STR(TL_RESTORED_ADDRESS)));
-    if (tl_store_write_identity(&disk.store, &identity)) {
-        tl_store_append(&disk.store, (struct tl_entry_view){1, TL_ENTRY_COMMAND, state});
-        const char *error = write_now(&disk.env, tl_store_take(&disk.store));
+    TL_ASSERT(tl_configuration_add(&identity.initial, identity.id, TL_MEMBER_VOTER,
+                                   TL_STR(TL_RESTORED_ADDRESS)));
+    if (tl_storage_write_identity(&disk.store, &identity)) {
+        tl_storage_append(&disk.store, (struct tl_entry_view){1, TL_ENTRY_COMMAND, state});
+        const char *error = write_now(&disk.env, tl_storage_take(&disk.store));
         if (error != NULL) {
             tl_self_stop(&disk.self, "cannot write to %s: %s", disk.env.store_name, error);
         }

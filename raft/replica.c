@@ -19,40 +19,41 @@ enum {
 
 struct tl_replica {
     struct tl_self self;
-    struct tl_store store;
-    struct tl_founding founding;
+    struct tl_storage store;
+    struct tl_bootstrap bootstrap;
     struct tl_joining joining;
     struct tl_replacing replacing;
     struct tl_io *io;
     struct tl_wall_clock clock;
     int64_t next_complaint_ns;
 
-    bool started; /* the cluster is founded, and what follows is in use */
-    struct tl_rounds rounds;
-    struct tl_standing standing;
+    bool started; /* the cluster is bootstrapped, and what follows is in use */
+    struct tl_read_index read_index;
+    struct tl_discovery discovery;
     struct tl_changes changes;
 
-    uint64_t reigns; /* how many have begun */
-    bool reigning;
-    uint64_t reign_lapses; /* the rounds' count when this one began */
+    uint64_t epochs; /* how many have begun */
+    bool in_epoch;
+    uint64_t epoch_lapses; /* `read_index.lapses` when this epoch began */
     bool hung;             /* the disk is so late that the others are electing a successor */
 
     uint64_t committed_before; /* proposals, when this epoch began */
 };
 
-/* A reign begins only when no proposal is in flight, so the machine holds all that was proposed. */
-static void update_reign(struct tl_replica *replica) {
+/* A leader epoch begins only when no proposal is in flight, so the machine holds all that was
+ * proposed. */
+static void update_epoch(struct tl_replica *replica) {
     struct tl_io_state raft = tl_io_state(replica->io);
-    bool fit = replica->rounds.in_touch && !replica->hung && replica->founding.claimant == 0 &&
+    bool fit = replica->read_index.in_touch && !replica->hung && replica->bootstrap.claimant == 0 &&
                raft.may_serve;
-    if (replica->reigning && (!fit || replica->reign_lapses != replica->rounds.lapses)) {
-        replica->reigning = false;
+    if (replica->in_epoch && (!fit || replica->epoch_lapses != replica->read_index.lapses)) {
+        replica->in_epoch = false;
         tl_log(TL_LOG_INFO, "%s: no longer leading", replica->self.address);
     }
-    if (!replica->reigning && fit && !raft.proposing) {
-        replica->reigning = true;
-        replica->reigns++;
-        replica->reign_lapses = replica->rounds.lapses;
+    if (!replica->in_epoch && fit && !raft.proposing) {
+        replica->in_epoch = true;
+        replica->epochs++;
+        replica->epoch_lapses = replica->read_index.lapses;
         replica->committed_before = raft.committed;
         tl_log(TL_LOG_INFO, "%s: leading in term %" PRIu64, replica->self.address, raft.term);
     }
@@ -73,8 +74,8 @@ static void route_from_known(struct tl_replica *replica, const struct tl_message
         if (replica->self.joined_index == 0) {
             complain(replica, "is not from another member");
         }
-    } else if (message->kind == TL_MESSAGE_PROBE || message->kind == TL_MESSAGE_ANSWER) {
-        tl_rounds_receive(&replica->rounds, sender, message);
+    } else if (message->kind == TL_MESSAGE_PROBE || message->kind == TL_MESSAGE_ACK) {
+        tl_read_index_receive(&replica->read_index, sender, message);
     } else {
         tl_io_receive(replica->io, message);
     }
@@ -90,7 +91,7 @@ static void route(struct tl_replica *replica, const struct tl_message *message) 
     }
     /* Whoever it is meant for: every member that a removed node knows may have been replaced. */
     if (kind == TL_MESSAGE_VOTE) {
-        tl_standing_dismiss(&replica->standing, message->from);
+        tl_discovery_dismiss(&replica->discovery, message->from);
     }
     if (message->to != replica->self.id && !by_address) {
         complain(replica, "is meant for another member; check where each address leads");
@@ -99,7 +100,7 @@ static void route(struct tl_replica *replica, const struct tl_message *message) 
     } else if (kind == TL_MESSAGE_JOIN || kind == TL_MESSAGE_LEAVE) {
         tl_changes_receive(&replica->changes, message);
     } else if (kind == TL_MESSAGE_INTRODUCTION || kind == TL_MESSAGE_REMOVED) {
-        tl_standing_receive(&replica->standing, message);
+        tl_discovery_receive(&replica->discovery, message);
     } else if (kind != TL_MESSAGE_WELCOME && kind != TL_MESSAGE_REFUSAL) {
         route_from_known(replica, message);
     }
@@ -116,16 +117,16 @@ static void on_received(void *context, struct tl_str bytes) {
         complain(replica, defect);
     } else if (tl_joining_is_pending(&replica->joining)) {
         tl_joining_receive(&replica->joining, &message);
-    } else if (message.kind == TL_MESSAGE_HELLO || message.kind == TL_MESSAGE_FOUNDED) {
-        tl_founding_receive(&replica->founding, &message);
-    } else if (tl_founding_note_claim(&replica->founding, &message)) {
-        if (replica->founding.claimant == 0) {
+    } else if (message.kind == TL_MESSAGE_HELLO || message.kind == TL_MESSAGE_BOOTSTRAPPED) {
+        tl_bootstrap_receive(&replica->bootstrap, &message);
+    } else if (tl_bootstrap_note_claim(&replica->bootstrap, &message)) {
+        if (replica->bootstrap.claimant == 0) {
             complain(replica, "is from another cluster, which has a member at this address; stop "
                               "that cluster, or check the --peers and --data of each node");
         }
     } else if (replica->replacing.pending) {
         tl_replacing_receive(&replica->replacing, &message);
-    } else if (replica->started && replica->founding.claimant == 0) {
+    } else if (replica->started && replica->bootstrap.claimant == 0) {
         route(replica, &message);
     }
 }
@@ -144,16 +145,16 @@ static void check_address(struct tl_replica *replica) {
     }
 }
 
-static void start_if_founded(struct tl_replica *replica) {
+static void start_if_bootstrapped(struct tl_replica *replica) {
     if (replica->self.cluster_id != 0 && !replica->replacing.pending && !replica->self.stopped) {
         replica->started = true;
-        replica->self.founders = &replica->founding.founders;
+        replica->self.initial = &replica->bootstrap.initial;
         tl_io_start(replica->io);
-        tl_rounds_init(&replica->rounds, replica->io, &replica->clock);
-        replica->standing.self = replica->changes.self = &replica->self;
-        replica->standing.io = replica->changes.io = replica->io;
-        replica->standing.rounds = replica->changes.rounds = &replica->rounds;
-        replica->standing.seeds = &replica->joining.seeds;
+        tl_read_index_init(&replica->read_index, replica->io, &replica->clock);
+        replica->discovery.self = replica->changes.self = &replica->self;
+        replica->discovery.io = replica->changes.io = replica->io;
+        replica->discovery.read_index = replica->changes.read_index = &replica->read_index;
+        replica->discovery.seeds = &replica->joining.seeds;
         check_address(replica);
     }
 }
@@ -171,10 +172,10 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
     tl_wall_clock_init(&replica->clock, &replica->self);
     replica->io = tl_io_open(&replica->self, &replica->store, machine, config);
     env->listener = (struct tl_env_listener){replica, on_received, on_written};
-    if (tl_joining_open(&replica->joining, &replica->founding, config, fault) &&
-        tl_founding_open(&replica->founding, &replica->self, &replica->store, config, fault)) {
+    if (tl_joining_open(&replica->joining, &replica->bootstrap, config, fault) &&
+        tl_bootstrap_open(&replica->bootstrap, &replica->self, &replica->store, config, fault)) {
         tl_replacing_open(&replica->replacing, &replica->joining);
-        start_if_founded(replica);
+        start_if_bootstrapped(replica);
         if (!replica->self.stopped) {
             return replica;
         }
@@ -188,7 +189,7 @@ void tl_replica_close(struct tl_replica *replica) {
     replica->self.env->listener = (struct tl_env_listener){0};
     replica->self.stopped = true;
     tl_io_close(replica->io);
-    tl_founding_close(&replica->founding);
+    tl_bootstrap_close(&replica->bootstrap);
     tl_buf_free(&replica->self.outgoing);
     free(replica);
 }
@@ -197,10 +198,10 @@ int64_t tl_replica_run(struct tl_replica *replica) {
     struct tl_self *self = &replica->self;
     if (!replica->started) {
         tl_wall_clock_read(&replica->clock); /* so that a step settles while the node waits */
-        start_if_founded(replica);
+        start_if_bootstrapped(replica);
     }
-    if (replica->started && replica->founding.claimant != 0) {
-        update_reign(replica);
+    if (replica->started && replica->bootstrap.claimant != 0) {
+        update_epoch(replica);
         return TL_NEVER;
     }
     int64_t now_ns = tl_self_now_ns(self);
@@ -216,17 +217,17 @@ int64_t tl_replica_run(struct tl_replica *replica) {
     if (!replica->started) {
         return tl_joining_is_pending(&replica->joining)
                    ? tl_joining_run(&replica->joining, now_ns)
-                   : tl_founding_run(&replica->founding, now_ns);
+                   : tl_bootstrap_run(&replica->bootstrap, now_ns);
     }
     tl_io_run_snapshots(replica->io, now_ns);
-    int64_t deadline_ns = tl_standing_run(&replica->standing, now_ns);
+    int64_t deadline_ns = tl_discovery_run(&replica->discovery, now_ns);
     tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
-    deadline_ns = tl_min(deadline_ns, tl_rounds_run(&replica->rounds, now_ns));
+    deadline_ns = tl_min(deadline_ns, tl_read_index_run(&replica->read_index, now_ns));
     replica->hung =
         tl_io_stalled_ns(replica->io, now_ns) > TIMEOUTS_PER_HANG * self->election_timeout_ns &&
         tl_io_state(replica->io).voters > 1;
-    update_reign(replica);
-    if (tl_replica_reign(replica) != replica->changes.reign) {
+    update_epoch(replica);
+    if (tl_replica_reign(replica) != replica->changes.epoch) {
         tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
     }
     return tl_min(deadline_ns, tl_io_deadline_ns(replica->io));
@@ -238,15 +239,15 @@ const char *tl_replica_failure(const struct tl_replica *replica) {
 
 static void describe_role(const struct tl_replica *replica, struct tl_replica_status *status) {
     struct tl_io_state raft = tl_io_state(replica->io);
-    const struct tl_rounds *rounds = &replica->rounds;
+    const struct tl_read_index *read_index = &replica->read_index;
     uint64_t leader = 0;
-    if (rounds->least_term > raft.term) {
-        leader = rounds->successor;
+    if (read_index->least_term > raft.term) {
+        leader = read_index->successor;
     } else if (raft.role != TL_ROLE_LEADER) {
         leader = raft.leader;
         status->role = raft.role;
         status->succeeding = raft.succeeding;
-    } else if (!rounds->cut_off && !replica->hung) {
+    } else if (!read_index->cut_off && !replica->hung) {
         status->role = TL_ROLE_LEADER;
         status->leader = replica->self.address;
         return;
@@ -257,10 +258,11 @@ static void describe_role(const struct tl_replica *replica, struct tl_replica_st
     status->leader = tl_io_address(replica->io, leader);
 }
 
-static void list_roster(const struct tl_roster *roster, struct tl_replica_status *status) {
-    for (size_t i = 0; i < roster->count; i++) {
-        if (roster->members[i].role != TL_MEMBER_INVITED) {
-            status->members[status->member_count++] = roster->members[i].address;
+static void list_configuration(const struct tl_configuration *conf,
+                               struct tl_replica_status *status) {
+    for (size_t i = 0; i < conf->count; i++) {
+        if (conf->members[i].role != TL_MEMBER_INVITED) {
+            status->members[status->member_count++] = conf->members[i].address;
         }
     }
 }
@@ -273,13 +275,13 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
         .clock_steps = replica->clock.doubted,
         .waiting = tl_joining_is_pending(&replica->joining)
                        ? replica->joining.waiting.message
-                       : tl_founding_waiting(&replica->founding),
+                       : tl_bootstrap_waiting(&replica->bootstrap),
     };
     if (replica->replacing.pending) {
         status->waiting = replica->replacing.waiting.message;
     }
     if (!replica->started) {
-        list_roster(&replica->founding.founders, status);
+        list_configuration(&replica->bootstrap.initial, status);
         if (status->member_count == 1) {
             status->members[0] = replica->self.address; /* a cluster of one may have moved */
         }
@@ -291,9 +293,9 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     status->snapshot_index = raft.snapshot_index;
 
     if (replica->self.retired) {
-        list_roster(&replica->standing.members, status);
-        status->leader = replica->standing.leader;
-        status->waiting = tl_standing_removed;
+        list_configuration(&replica->discovery.members, status);
+        status->leader = replica->discovery.leader;
+        status->waiting = tl_discovery_removed;
         return;
     }
     for (size_t i = 0; i < raft.members; i++) {
@@ -305,17 +307,17 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
         }
     }
     if (raft.members == 0) {
-        status->waiting = tl_standing_admitted;
+        status->waiting = tl_discovery_admitted;
     }
-    if (!replica->self.stopped && replica->founding.claimant == 0) {
+    if (!replica->self.stopped && replica->bootstrap.claimant == 0) {
         describe_role(replica, status);
     }
 }
 
 uint64_t tl_replica_reign(const struct tl_replica *replica) {
     /* A later term ends it on arrival, before tl_replica_run() takes note. */
-    bool lasts = replica->reigning && replica->reign_lapses == replica->rounds.lapses;
-    return lasts && !replica->self.stopped ? replica->reigns : 0;
+    bool lasts = replica->in_epoch && replica->epoch_lapses == replica->read_index.lapses;
+    return lasts && !replica->self.stopped ? replica->epochs : 0;
 }
 
 bool tl_replica_can_propose(const struct tl_replica *replica) {
@@ -333,36 +335,36 @@ uint64_t tl_replica_committed(const struct tl_replica *replica) {
 }
 
 uint64_t tl_replica_request_round(struct tl_replica *replica) {
-    replica->rounds.requested = replica->rounds.begun + 1;
-    return replica->rounds.requested;
+    replica->read_index.requested = replica->read_index.begun + 1;
+    return replica->read_index.requested;
 }
 
 uint64_t tl_replica_confirmed_round(const struct tl_replica *replica) {
-    const struct tl_rounds *rounds = &replica->rounds;
-    if (TL_SABOTAGED("confirmation") && rounds->requested > rounds->confirmed) {
-        return rounds->requested;
+    const struct tl_read_index *read_index = &replica->read_index;
+    if (TL_SABOTAGED("confirmation") && read_index->requested > read_index->confirmed) {
+        return read_index->requested;
     }
-    return rounds->confirmed;
+    return read_index->confirmed;
 }
 
 uint64_t tl_replica_request_read(struct tl_replica *replica) {
-    return replica->started ? tl_rounds_request_read(&replica->rounds) : 0;
+    return replica->started ? tl_read_index_request_read(&replica->read_index) : 0;
 }
 
 bool tl_replica_has_caught_up(const struct tl_replica *replica, uint64_t ticket) {
-    return ticket != 0 && tl_read_tickets_is_served(&replica->rounds.tickets, ticket,
+    return ticket != 0 && tl_read_tickets_is_served(&replica->read_index.tickets, ticket,
                                                     tl_io_state(replica->io).applied_index);
 }
 
 void tl_replica_accept_clocks(struct tl_replica *replica) {
-    tl_rounds_accept_clocks(&replica->rounds);
+    tl_read_index_accept_clocks(&replica->read_index);
 }
 
 void tl_replica_wall_clocks(struct tl_replica *replica, struct tl_wall_clocks *clocks) {
     if (replica->started) {
-        tl_rounds_wall_clocks(&replica->rounds, clocks);
+        tl_read_index_wall_clocks(&replica->read_index, clocks);
     } else {
-        *clocks = (struct tl_wall_clocks){.voters = replica->founding.founders.count};
+        *clocks = (struct tl_wall_clocks){.voters = replica->bootstrap.initial.count};
     }
 }
 
@@ -371,9 +373,10 @@ static uint64_t choose_successor(const struct tl_replica *replica, const char *a
     struct tl_io_member best = {0};
     for (size_t i = 0; i < tl_io_state(replica->io).members; i++) {
         struct tl_io_member member = tl_io_member(replica->io, i);
-        bool suits = address != NULL ? strcmp(member.address, address) == 0
-                                     : tl_rounds_heard(&replica->rounds, member.id,
-                                                       replica->self.election_timeout_ns) != NULL;
+        bool suits = address != NULL
+                         ? strcmp(member.address, address) == 0
+                         : tl_read_index_heard(&replica->read_index, member.id,
+                                               replica->self.election_timeout_ns) != NULL;
         if (suits && member.role == TL_MEMBER_VOTER && member.id != replica->self.id &&
             member.match_index >= best.match_index) {
             best = member;
@@ -409,7 +412,7 @@ bool tl_replica_is_transferring(const struct tl_replica *replica) {
 
 void tl_replica_part(struct tl_replica *replica) {
     if (replica->started) {
-        tl_rounds_part(&replica->rounds);
+        tl_read_index_part(&replica->read_index);
     }
 }
 

@@ -1,7 +1,8 @@
-/* One member of a Raft cluster: canonical/raft behind its guards, and leadership confirmation.
- * It moves opaque bytes and knows nothing of timestamps.
+/* One member of a Raft cluster: canonical/raft behind its guards, and leadership confirmation. It
+ * moves opaque bytes and knows nothing of timestamps. In raft/, "the library" is libraft, and "the
+ * dissertation" is Ongaro's "Consensus: Bridging Theory and Practice" (2014).
  *
- * The owner polls. After every pass of its loop it calls tl_replica_run() and then looks at what
+ * The caller polls. After every pass of its loop it calls tl_replica_run() and then looks at what
  * changed; the only calls back are those of `tl_machine`, which must not call the replica. */
 #ifndef TL_RAFT_REPLICA_H
 #define TL_RAFT_REPLICA_H
@@ -34,39 +35,42 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
 /* Releases everything before it returns. Close the environment afterwards. */
 void tl_replica_close(struct tl_replica *replica);
 
-/* Does what is due: ticks, queued messages, a round that was asked for. Returns the monotonic
- * time, in nanoseconds, by which it must be called again. It is cheap when nothing is due. */
+/* Does what is due: ticks, queued messages, a round that was asked for. Returns the monotonic time,
+ * in nanoseconds, by which it must be called again. It is cheap when nothing is due. */
 int64_t tl_replica_run(struct tl_replica *replica);
 
-/* Why the replica has stopped for good (a failed write, a damaged record), naming the file and
- * the remedy; or NULL. A stopped replica sends nothing and has no reign. The owner should exit. */
+/* Why the replica has stopped for good (a failed write, a damaged record), naming the file and the
+ * remedy; or NULL. A stopped replica sends nothing and has no leader epoch. The caller should
+ * exit. */
 const char *tl_replica_failure(const struct tl_replica *replica);
 
 void tl_replica_status(const struct tl_replica *replica, struct tl_replica_status *status);
 
-/* Names this spell as leader, or is 0. It is not 0 only once the barrier has been applied, so the
- * machine holds every earlier entry, and a first round has been confirmed, so the wall clocks are
- * known. Each spell has a higher number, and none comes back after it has ended. */
+/* The leader epoch, which numbers the periods in which this node may serve; or 0. One begins only
+ * once the barrier entry has been applied, so the machine holds every earlier entry, and a first
+ * round has been confirmed, so the wall clocks are known. Each epoch has a higher number, and none
+ * comes back after it has ended. */
 uint64_t tl_replica_reign(const struct tl_replica *replica);
 
 /* Proposing. One entry is in flight at a time; the caller gathers the rest into the next. */
 
 bool tl_replica_can_propose(const struct tl_replica *replica);
 
-/* Only when tl_replica_can_propose(). Copies `entry`. If it cannot commit, the reign ends. */
+/* Only when tl_replica_can_propose(). Copies `entry`. If it cannot commit, the leader epoch
+ * ends. */
 void tl_replica_propose(struct tl_replica *replica, struct tl_str entry);
 
-/* How many of this reign's proposals have been committed and applied. */
+/* How many of this leader epoch's proposals have been committed and applied. */
 uint64_t tl_replica_committed(const struct tl_replica *replica);
 
-/* Confirming leadership. Only during a reign. */
+/* Confirming leadership, in read-index rounds. Only in a leader epoch. */
 
-/* Returns the number of a round that has not begun, and makes the next tl_replica_run() that
- * finds no round in flight begin it. Once that round is confirmed, this node was still the only
- * leader at some moment after this call. */
+/* Returns the number of a round that has not begun, and makes the next tl_replica_run() that finds
+ * no round in flight begin it. Once that round is confirmed, this node was still the only leader at
+ * some moment after this call. */
 uint64_t tl_replica_request_round(struct tl_replica *replica);
 
-/* The highest round that a majority has answered in this reign. */
+/* The highest round that a majority has acked in this leader epoch. */
 uint64_t tl_replica_confirmed_round(const struct tl_replica *replica);
 
 /* On any node. Returns a ticket, for which the second becomes true once this node has applied all
@@ -76,8 +80,8 @@ bool tl_replica_has_caught_up(const struct tl_replica *replica, uint64_t ticket)
 
 void tl_replica_wall_clocks(struct tl_replica *replica, struct tl_wall_clocks *clocks);
 
-/* Only during a reign. The members that the next round reaches believe their wall clocks, whatever
- * step those have taken (raft/core/wall_clock.h). */
+/* Only in a leader epoch. The members that the next round reaches believe their wall clocks,
+ * whatever step those have taken (raft/core/wall_clock.h). */
 void tl_replica_accept_clocks(struct tl_replica *replica);
 
 /* Asks the voter at `address` (NULL: any that is up to date) to take over. */
@@ -89,7 +93,7 @@ bool tl_replica_is_transferring(const struct tl_replica *replica);
 /* This process is about to stop, so its leader should not hand over to it. */
 void tl_replica_part(struct tl_replica *replica);
 
-/* Members. Only during a reign. */
+/* Members. Only in a leader epoch. */
 
 /* Or NULL. */
 const struct tl_member_state *tl_member_list_find(const struct tl_member_list *list,

@@ -71,7 +71,7 @@ static bool found(const char *data, const struct tl_image *image, struct tl_offl
     }
     struct tl_buf state = {0};
     tl_image_write(image, &state);
-    bool done = tl_offline_found(offline != NULL ? offline : &empty, tl_buf_str(&state), fault);
+    bool done = tl_offline_bootstrap(offline != NULL ? offline : &empty, tl_buf_str(&state), fault);
     tl_buf_free(&state);
     if (offline == NULL) {
         tl_offline_close(&empty);

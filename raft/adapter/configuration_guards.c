@@ -21,7 +21,7 @@ static void note_index(struct raft *raft, raft_index index) {
 
 /* 1. Restart. The library takes the last configuration that it loads for a committed one. */
 
-void tl_roster_guards_started(struct raft *raft) {
+void tl_configuration_guards_started(struct raft *raft) {
     raft_index index = find_change(raft, raft_last_index(raft));
     if (index != 0 && !TL_SABOTAGED("roster_restart")) {
         note_index(raft, index);
@@ -30,7 +30,7 @@ void tl_roster_guards_started(struct raft *raft) {
 
 /* 2. Install. The library goes on waiting for a configuration that a snapshot has replaced. */
 
-void tl_roster_guards_installed(struct raft *raft) {
+void tl_configuration_guards_installed(struct raft *raft) {
     if (!TL_SABOTAGED("roster_install")) {
         raft->configuration_uncommitted_index = 0;
     }
@@ -63,8 +63,8 @@ static raft_index first_conflict(const struct raft *raft, const struct tl_messag
     return 0;
 }
 
-void tl_roster_guards_roll_back(struct raft *raft, struct tl_store *store,
-                                const struct tl_message *append) {
+void tl_configuration_guards_roll_back(struct raft *raft, struct tl_storage *store,
+                                       const struct tl_message *append) {
     if (raft->configuration_uncommitted_index == 0 || TL_SABOTAGED("roster_rollback")) {
         return;
     }
@@ -72,29 +72,30 @@ void tl_roster_guards_roll_back(struct raft *raft, struct tl_store *store,
     if (conflict == 0 || conflict > raft->configuration_uncommitted_index) {
         return;
     }
-    struct tl_roster roster;
+    struct tl_configuration conf;
     raft_index index = find_change(raft, conflict - 1);
     if (index != 0) {
-        tl_roster_from_entry(&roster, tl_library_str(tl_library_entry(raft, index)->buf));
+        tl_configuration_from_entry(&conf, tl_library_str(tl_library_entry(raft, index)->buf));
     } else {
         struct tl_stored stored;
-        if (!tl_store_read_snapshot(store, &stored)) {
+        if (!tl_storage_read_snapshot(store, &stored)) {
             return;
         }
-        roster = stored.snapshot.roster;
-        index = stored.snapshot.roster_index;
+        conf = stored.snapshot.conf;
+        index = stored.snapshot.conf_index;
         tl_stored_free(&stored);
     }
     raft_configuration_close(&raft->configuration);
-    raft->configuration = tl_roster_to_library(&roster);
+    raft->configuration = tl_configuration_to_library(&conf);
     note_index(raft, index);
 }
 
 /* 4. Learner's vote. The library refuses to vote until it has heard of its own promotion, which it
- * can hear only from a leader, who may need that vote. A candidate asks only those whom it counts.
- * A learner also never times out, and so refuses for ever in the name of a leader that is gone. */
+ * can hear only from a leader, who may need that vote. A candidate asks only those whom it counts
+ * (section 4.1). A learner also never times out, and so refuses for ever in the name of a leader
+ * that is gone. */
 
-void tl_roster_guards_ticked(struct raft *raft, raft_time now_ms) {
+void tl_configuration_guards_ticked(struct raft *raft, raft_time now_ms) {
     if (raft->state == RAFT_FOLLOWER && !TL_SABOTAGED("learner_timeout") &&
         now_ms >= raft->election_timer_start + raft->follower_state.randomized_election_timeout) {
         const struct raft_server *own = tl_library_member(raft, raft->id);
@@ -104,7 +105,7 @@ void tl_roster_guards_ticked(struct raft *raft, raft_time now_ms) {
     }
 }
 
-int *tl_roster_guards_enfranchise(struct raft *raft) {
+int *tl_configuration_guards_enfranchise(struct raft *raft) {
     const struct raft_server *own = tl_library_member(raft, raft->id);
     if (own == NULL || own->role != RAFT_STANDBY || TL_SABOTAGED("learner_vote")) {
         return NULL;
@@ -117,16 +118,16 @@ int *tl_roster_guards_enfranchise(struct raft *raft) {
 /* 5. Sole voter's term. The library lets a sole voter lead again in the term that it had. If it
  * lost an entry that a learner has, it then writes another with the same index and term. */
 
-void tl_roster_guards_elected(struct raft *raft, struct tl_store *store) {
+void tl_configuration_guards_elected(struct raft *raft, struct tl_storage *store) {
     if (tl_library_voters(raft) == 1 && !TL_SABOTAGED("sole_term")) {
         raft->current_term++;
         raft->voted_for = raft->id;
-        tl_store_write_vote(store, raft->current_term, raft->id);
+        tl_storage_write_vote(store, raft->current_term, raft->id);
     }
 }
 
 /* 6. Snapshot. The library stores its latest configuration, which may yet be rolled back. */
 
-bool tl_roster_guards_may_snapshot(const struct raft *raft) {
+bool tl_configuration_guards_may_snapshot(const struct raft *raft) {
     return raft->configuration_uncommitted_index == 0 || TL_SABOTAGED("roster_snapshot");
 }

@@ -32,7 +32,7 @@ static size_t log_weight(const struct tl_fsm *fsm) {
 
 static bool is_pinned(const struct tl_fsm *fsm) {
     return fsm->fetching && log_weight(fsm) / PINNED_LOG_PER_BYTE <
-                                (size_t)fsm->io->store->pieces.count * TL_PIECE_BYTES_MAX;
+                                (size_t)fsm->io->store->chunks.count * TL_CHUNK_BYTES_MAX;
 }
 
 /* The library compares with the threshold just after it has applied what is committed. */
@@ -106,7 +106,7 @@ static unsigned trailing_entries(const struct tl_fsm *fsm) {
 
 static int on_snapshot(struct raft_fsm *methods, struct raft_buffer *buffers[], unsigned *count) {
     struct tl_fsm *fsm = methods->data;
-    if (fsm->io->self->stopped || !tl_roster_guards_may_snapshot(&fsm->io->raft)) {
+    if (fsm->io->self->stopped || !tl_configuration_guards_may_snapshot(&fsm->io->raft)) {
         return RAFT_BUSY;
     }
     fsm->machine.snapshot(fsm->machine.context, &fsm->last_part, SIZE_MAX);
@@ -133,7 +133,7 @@ static int on_restore(struct raft_fsm *methods, struct raft_buffer *snapshot) {
     if (!fsm->machine.restore(fsm->machine.context, tl_library_str(*snapshot))) {
         stop_unreadable(fsm, "the snapshot at index", fsm->io->store->snapshot_index);
     }
-    tl_store_abandon_parts(fsm->io->store);
+    tl_storage_abandon_parts(fsm->io->store);
     start_afresh(fsm);
     raft_free(snapshot->base);
     return 0;

@@ -1,12 +1,13 @@
-/* The owner's machine as the library's state machine, and the choice of when to compact the log.
+/* A `struct tl_machine` as the library's state machine, and the choice of when to compact the log
+ * (dissertation, section 5.1.2).
  *
  * The library counts entries only, and keeps its whole log in memory. Here a snapshot is also due
  * after TL_SNAPSHOT_AFTER_BYTES of entries, and the entries that are kept behind it for slow
  * followers are bounded in bytes too.
  *
- * The library takes a snapshot in one call, and the gate is closed while that is stored. So most of
- * a large one is written beforehand, a part at a time between the log's own writes, and the library
- * is left to take the last part. */
+ * The library takes a snapshot in one call, and the write barrier holds while that is stored. So
+ * most of a large one is written beforehand, a part at a time between the log's own writes, and the
+ * library is left to take the last part. */
 #ifndef TL_RAFT_ADAPTER_FSM_H
 #define TL_RAFT_ADAPTER_FSM_H
 

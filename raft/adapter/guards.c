@@ -3,7 +3,7 @@
 #include "base/sabotage.h"
 
 /* 1. Clamp. The library acknowledges its whole log, and commits into it, though a leader has
- * vouched only for the part up to the end of its message. */
+ * vouched only for the part up to the end of its message (dissertation, section 3.5). */
 
 static void clamp_inbound(struct tl_guards *guards, const struct raft *raft,
                           struct tl_message *message) {
@@ -30,8 +30,9 @@ static void clamp_result(const struct tl_guards *guards, struct tl_message *mess
     }
 }
 
-/* 2. Barrier. The library commits its last stored entry once a majority has it, even if that is
- * of an older term and could still be overwritten. So that entry must be the leader's own. */
+/* 2. Barrier entry. The library commits its last stored entry once a majority has it, even if that
+ * is of an older term and could still be overwritten. So that entry must be the leader's own
+ * (section 3.6.2). */
 
 static bool has_barrier(const struct tl_guards *guards, const struct raft *raft) {
     return guards->barrier_term == raft->current_term;
@@ -66,22 +67,23 @@ bool tl_guards_may_serve(const struct tl_guards *guards, const struct raft *raft
            ((has_barrier(guards, raft) && guards->barrier_applied) || TL_SABOTAGED("barrier"));
 }
 
-/* 3. Gate. When a write completes, the library answers whoever leads by then, and meanwhile it
- * would campaign on entries that are not on the disk. */
+/* 3. Write barrier. When a write completes, the library answers whoever leads by then, and
+ * meanwhile it would campaign on entries that are not on the disk (section 3.8). */
 
-bool tl_guards_gate_closed(bool storage_pending) {
+bool tl_guards_write_barrier(bool storage_pending) {
     return storage_pending && !TL_SABOTAGED("gate");
 }
 
-/* 4. Vote filter. The library votes for the target of a transfer even if it has voted already. */
+/* 4. Vote filter. The library votes for the target of a transfer even if it has voted already. A
+ * member has one vote in a term (section 3.4). */
 
 static bool asks_second_vote(const struct raft *raft, const struct tl_message *request) {
     return !request->campaign.pre_vote && request->term == raft->current_term &&
            raft->voted_for != 0 && raft->voted_for != request->from && !TL_SABOTAGED("vote_filter");
 }
 
-/* 5. Pre-vote term. The library refuses with the asker's own term, so a node with the best log
- * and an old term never learns why it cannot win. */
+/* 5. Pre-vote term (section 9.6). The library refuses with the asker's own term, so a node with the
+ * best log and an old term never learns why it cannot win. */
 
 static void tell_term(const struct raft *raft, struct tl_message *result) {
     if (!result->ballot.granted && result->term < raft->current_term &&

@@ -1,5 +1,5 @@
 /* The five guards without which libraft 0.15.0 commits different histories on different nodes, or
- * elects nobody. docs/raft.md says what each prevents. They were proved on that version alone. */
+ * elects nobody. docs/raft.md says what each prevents. They were tested on that version alone. */
 #ifndef TL_RAFT_ADAPTER_GUARDS_H
 #define TL_RAFT_ADAPTER_GUARDS_H
 
@@ -9,16 +9,16 @@
 /* Zeroed is ready. */
 struct tl_guards {
     /* How far the message being handled shows this log to match the leader's. One is enough only
-     * because the gate admits no second message before the first is answered. */
+     * because the write barrier admits no second message before the first is answered. */
     uint64_t bound;
 
-    uint64_t barrier_term; /* in which the barrier was appended, or 0 */
+    uint64_t barrier_term; /* in which the barrier entry was appended, or 0 */
     bool barrier_applied;
     struct raft_barrier barrier;
 };
 
-/* Whether messages and ticks must wait. */
-bool tl_guards_gate_closed(bool storage_pending);
+/* Whether the write barrier makes messages and ticks wait. */
+bool tl_guards_write_barrier(bool storage_pending);
 
 /* Call just before the library is given `message`. Returns false if it must be dropped. */
 bool tl_guards_inbound(struct tl_guards *guards, const struct raft *raft,

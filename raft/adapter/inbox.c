@@ -1,7 +1,7 @@
 #include "raft/adapter/inbox.h"
 
-static struct tl_letter *letter_at(struct tl_inbox *inbox, size_t position) {
-    return &inbox->letters[(inbox->first + position) % TL_INBOX_MESSAGES_MAX];
+static struct tl_queued *queued_at(struct tl_inbox *inbox, size_t position) {
+    return &inbox->queue[(inbox->first + position) % TL_INBOX_MESSAGES_MAX];
 }
 
 /* A leader only adds to its log, so its two messages say together what one longer would. */
@@ -19,31 +19,31 @@ void tl_inbox_put(struct tl_inbox *inbox, const struct tl_message *message) {
     if (tl_inbox_is_full(inbox)) {
         return;
     }
-    struct tl_letter *letter = inbox->count > 0 ? letter_at(inbox, inbox->count - 1) : NULL;
-    if (letter != NULL && continues(&letter->message, message)) {
-        letter->message.append.count += message->append.count;
-        letter->message.append.commit_index = message->append.commit_index;
+    struct tl_queued *queued = inbox->count > 0 ? queued_at(inbox, inbox->count - 1) : NULL;
+    if (queued != NULL && continues(&queued->message, message)) {
+        queued->message.append.count += message->append.count;
+        queued->message.append.commit_index = message->append.commit_index;
     } else {
-        letter = letter_at(inbox, inbox->count++);
-        *letter = (struct tl_letter){.message = *message};
+        queued = queued_at(inbox, inbox->count++);
+        *queued = (struct tl_queued){.message = *message};
     }
-    tl_buf_append(&letter->payload, message->payload.data, message->payload.size);
-    letter->message.payload = tl_buf_str(&letter->payload);
+    tl_buf_append(&queued->payload, message->payload.data, message->payload.size);
+    queued->message.payload = tl_buf_str(&queued->payload);
     inbox->bytes += message->payload.size;
 }
 
-struct tl_letter tl_inbox_take(struct tl_inbox *inbox) {
+struct tl_queued tl_inbox_take(struct tl_inbox *inbox) {
     TL_ASSERT(inbox->count > 0);
-    struct tl_letter letter = *letter_at(inbox, 0);
+    struct tl_queued queued = *queued_at(inbox, 0);
     inbox->first = (inbox->first + 1) % TL_INBOX_MESSAGES_MAX;
     inbox->count--;
-    inbox->bytes -= letter.payload.size;
-    return letter;
+    inbox->bytes -= queued.payload.size;
+    return queued;
 }
 
 void tl_inbox_clear(struct tl_inbox *inbox) {
     while (inbox->count > 0) {
-        struct tl_letter letter = tl_inbox_take(inbox);
-        tl_buf_free(&letter.payload);
+        struct tl_queued queued = tl_inbox_take(inbox);
+        tl_buf_free(&queued.payload);
     }
 }

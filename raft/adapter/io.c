@@ -50,12 +50,12 @@ static int on_random(struct raft_io *methods, int least, int most) {
     return least + (int)(env->random(env) % (spread + 1));
 }
 
-struct tl_io *tl_io_open(struct tl_self *self, struct tl_store *store, struct tl_machine machine,
+struct tl_io *tl_io_open(struct tl_self *self, struct tl_storage *store, struct tl_machine machine,
                          const struct tl_replica_config *config) {
     struct tl_io *io = TL_NEW(struct tl_io);
     io->self = self;
     io->store = store;
-    io->ferry = (struct tl_ferry){.io = io, .bytes_max = config->snapshot_bytes_max};
+    io->transfer = (struct tl_snapshot_transfer){.io = io, .bytes_max = config->snapshot_bytes_max};
     tl_fsm_init(&io->fsm, machine, io,
                 config->snapshot_entries != 0 ? config->snapshot_entries : DEFAULT_SNAPSHOT_ENTRIES,
                 config->snapshot_part_bytes != 0 ? config->snapshot_part_bytes
@@ -87,14 +87,14 @@ void tl_io_start(struct tl_io *io) {
         tl_self_stop(self, "cannot start from %s: %s. " TL_STORE_REMEDY, self->env->store_name,
                      raft_strerror(status));
     } else {
-        tl_roster_guards_started(&io->raft);
+        tl_configuration_guards_started(&io->raft);
     }
     tl_io_settle(io);
 }
 
 void tl_io_close(struct tl_io *io) {
     if (io->methods.impl != NULL) {
-        tl_ferry_close(&io->ferry);
+        tl_snapshot_transfer_close(&io->transfer);
         raft_close(&io->raft, NULL);
     }
     free(io);
@@ -111,7 +111,7 @@ void tl_io_settle(struct tl_io *io) {
     bool led = io->leads;
     io->leads = io->raft.state == RAFT_LEADER;
     if (io->leads && !led) {
-        tl_roster_guards_elected(&io->raft, io->store);
+        tl_configuration_guards_elected(&io->raft, io->store);
     }
     if (!io->self->stopped) {
         tl_guards_raise_barrier(&io->guards, &io->raft);
@@ -164,7 +164,7 @@ static void deliver(struct tl_io *io, struct tl_message *message) {
     snprintf(address, sizeof address, "%s", known);
     if (message->kind == TL_MESSAGE_APPEND) {
         skip_compacted(&io->raft, message);
-        tl_roster_guards_roll_back(&io->raft, io->store, message);
+        tl_configuration_guards_roll_back(&io->raft, io->store, message);
     }
     if (io->self->stopped || !tl_guards_inbound(&io->guards, &io->raft, message)) {
         return;
@@ -173,25 +173,27 @@ static void deliver(struct tl_io *io, struct tl_message *message) {
     if (message->kind == TL_MESSAGE_SNAPSHOT) {
         force_install(io, &translated.install_snapshot);
     }
-    int *role = message->kind == TL_MESSAGE_VOTE ? tl_roster_guards_enfranchise(&io->raft) : NULL;
+    int *role =
+        message->kind == TL_MESSAGE_VOTE ? tl_configuration_guards_enfranchise(&io->raft) : NULL;
     io->receive(&io->methods, &translated);
     if (role != NULL) {
         *role = RAFT_STANDBY;
     }
 }
 
-/* Messages come before the tick, so that time spent behind the gate is not taken for silence. */
+/* Messages come before the tick, so that time spent at the write barrier is not taken for
+ * silence. */
 static bool step(struct tl_io *io, int64_t now_ns) {
     if (tl_io_complete_storage(io)) {
         return true;
     }
-    if (tl_io_gated(io)) {
+    if (tl_io_at_write_barrier(io)) {
         return false;
     }
     if (io->inbox.count > 0) {
-        struct tl_letter letter = tl_inbox_take(&io->inbox);
-        deliver(io, &letter.message);
-        tl_buf_free(&letter.payload);
+        struct tl_queued queued = tl_inbox_take(&io->inbox);
+        deliver(io, &queued.message);
+        tl_buf_free(&queued.payload);
         return true;
     }
     if (now_ns >= io->next_tick_ns) {
@@ -199,7 +201,7 @@ static bool step(struct tl_io *io, int64_t now_ns) {
             now_ns + io->raft.heartbeat_timeout * TL_MILLISECOND_NS / TICKS_PER_HEARTBEAT;
         if (!io->self->retired || io->leads) {
             io->tick(&io->methods);
-            tl_roster_guards_ticked(&io->raft, on_time(&io->methods));
+            tl_configuration_guards_ticked(&io->raft, on_time(&io->methods));
         }
         return true;
     }
@@ -217,12 +219,13 @@ bool tl_io_run(struct tl_io *io, int64_t now_ns) {
 }
 
 int64_t tl_io_deadline_ns(const struct tl_io *io) {
-    return tl_io_gated(io) ? TL_NEVER : io->next_tick_ns;
+    return tl_io_at_write_barrier(io) ? TL_NEVER : io->next_tick_ns;
 }
 
-void tl_io_step_down(struct tl_io *io, uint64_t witness, uint64_t term) {
-    struct tl_message result = {.kind = TL_MESSAGE_APPEND_RESULT, .from = witness, .term = term};
-    /* Any other message may be lost. Without this one the library could lead on, with no reign. */
+void tl_io_step_down(struct tl_io *io, uint64_t from, uint64_t term) {
+    struct tl_message result = {.kind = TL_MESSAGE_APPEND_RESULT, .from = from, .term = term};
+    /* Any other message may be lost. Without this one the library could lead on, with no leader
+     * epoch. */
     if (tl_inbox_is_full(&io->inbox)) {
         tl_inbox_clear(&io->inbox);
     }
@@ -230,12 +233,12 @@ void tl_io_step_down(struct tl_io *io, uint64_t witness, uint64_t term) {
 }
 
 void tl_io_run_snapshots(struct tl_io *io, int64_t now_ns) {
-    tl_fsm_run(&io->fsm, tl_ferry_run(&io->ferry, now_ns));
+    tl_fsm_run(&io->fsm, tl_snapshot_transfer_run(&io->transfer, now_ns));
 }
 
 void tl_io_receive(struct tl_io *io, const struct tl_message *message) {
     if (message->kind >= TL_MESSAGE_OFFER) {
-        tl_ferry_receive(&io->ferry, message);
+        tl_snapshot_transfer_receive(&io->transfer, message);
     } else {
         tl_inbox_put(&io->inbox, message);
     }
@@ -268,7 +271,7 @@ struct tl_io_state tl_io_state(const struct tl_io *io) {
 }
 
 bool tl_io_may_append(const struct tl_io *io) {
-    return io->raft.transfer == NULL && !tl_io_gated(io);
+    return io->raft.transfer == NULL && !tl_io_at_write_barrier(io);
 }
 
 /* It fails only when the library stops leading, which ends the leader epoch. */
@@ -288,6 +291,6 @@ void tl_io_propose(struct tl_io *io, struct tl_str entry) {
 }
 
 void tl_io_transfer(struct tl_io *io, uint64_t id) {
-    TL_ASSERT(raft_transfer(&io->raft, &io->transfer, id, NULL) == 0);
+    TL_ASSERT(raft_transfer(&io->raft, &io->handover, id, NULL) == 0);
     tl_io_settle(io);
 }

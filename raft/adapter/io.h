@@ -9,7 +9,7 @@
 
 struct tl_io;
 
-struct tl_io *tl_io_open(struct tl_self *self, struct tl_store *store, struct tl_machine machine,
+struct tl_io *tl_io_open(struct tl_self *self, struct tl_storage *store, struct tl_machine machine,
                          const struct tl_replica_config *config);
 /* Loads the store into the machine and starts the library. If that fails the replica stops. */
 void tl_io_start(struct tl_io *io);
@@ -53,7 +53,7 @@ struct tl_io_member {
 struct tl_io_member tl_io_member(const struct tl_io *io, size_t place);
 struct tl_io_member tl_io_find(const struct tl_io *io, uint64_t id);
 struct tl_io_member tl_io_find_address(const struct tl_io *io, const char *address);
-void tl_io_roster(const struct tl_io *io, struct tl_roster *roster);
+void tl_io_configuration(const struct tl_io *io, struct tl_configuration *conf);
 /* Of any node, or NULL. Valid until the next message is handled. */
 const char *tl_io_address(const struct tl_io *io, uint64_t id);
 

@@ -5,8 +5,8 @@
 #include "base/sabotage.h"
 #include "raft/adapter/io_private.h"
 
-struct tl_write {
-    STAILQ_ENTRY(tl_write) link;
+struct tl_io_write {
+    STAILQ_ENTRY(tl_io_write) link;
     struct tl_batch batch;            /* until the disk takes it */
     struct raft_io_append *append;    /* the request to complete: this, */
     struct raft_io_snapshot_put *put; /* or this, or neither */
@@ -14,8 +14,8 @@ struct tl_write {
     bool is_part;
 };
 
-struct tl_read {
-    STAILQ_ENTRY(tl_read) link;
+struct tl_io_read {
+    STAILQ_ENTRY(tl_io_read) link;
     struct raft_io_snapshot_get *get;
 };
 
@@ -24,7 +24,8 @@ static struct raft_snapshot *library_snapshot(const struct tl_snapshot_view *vie
     struct raft_buffer *data = tl_library_alloc(1, sizeof *data);
     *data = tl_library_copy(view->data);
     *snapshot = (struct raft_snapshot){
-        view->index, view->term, tl_roster_to_library(&view->roster), view->roster_index, data, 1};
+        view->index,      view->term, tl_configuration_to_library(&view->conf),
+        view->conf_index, data,       1};
     return snapshot;
 }
 
@@ -33,7 +34,7 @@ static int on_load(struct raft_io *methods, raft_term *term, raft_id *vote,
                    struct raft_entry *entries[], size_t *entry_count) {
     struct tl_io *io = methods->impl;
     struct tl_stored stored;
-    if (!tl_store_load(io->store, &stored)) {
+    if (!tl_storage_load(io->store, &stored)) {
         return RAFT_CORRUPT;
     }
     *term = io->store->term;
@@ -52,22 +53,22 @@ static int on_load(struct raft_io *methods, raft_term *term, raft_id *vote,
     return 0;
 }
 
-/* A failure has stopped the replica, which then sends nothing. The library is spared the error,
- * on which a candidate frees its votes twice. */
+/* A failure has stopped the replica, which then sends nothing. The library is spared the error, on
+ * which a candidate frees its votes twice. */
 static int on_set_term(struct raft_io *methods, raft_term term) {
     struct tl_io *io = methods->impl;
-    tl_store_write_vote(io->store, term, 0);
+    tl_storage_write_vote(io->store, term, 0);
     return 0;
 }
 
 static int on_set_vote(struct raft_io *methods, raft_id vote) {
     struct tl_io *io = methods->impl;
-    tl_store_write_vote(io->store, io->store->term, vote);
+    tl_storage_write_vote(io->store, io->store->term, vote);
     return 0;
 }
 
 static void start_write(struct tl_io *io) {
-    struct tl_write *write = STAILQ_FIRST(&io->unwritten);
+    struct tl_io_write *write = STAILQ_FIRST(&io->unwritten);
     if (write == NULL || io->self->stopped) {
         return;
     }
@@ -77,12 +78,12 @@ static void start_write(struct tl_io *io) {
     write->batch = (struct tl_batch){0};
 }
 
-static struct tl_write *write_staged(struct tl_io *io) {
-    struct tl_write *write = TL_NEW(struct tl_write);
+static struct tl_io_write *write_staged(struct tl_io *io) {
+    struct tl_io_write *write = TL_NEW(struct tl_io_write);
     if (io->raft.commit_index > io->store->commit_index) {
         io->store->commit_index = io->raft.commit_index;
     }
-    write->batch = tl_store_take(io->store);
+    write->batch = tl_storage_take(io->store);
     bool idle = STAILQ_EMPTY(&io->unwritten);
     STAILQ_INSERT_TAIL(&io->unwritten, write, link);
     if (idle) {
@@ -92,8 +93,8 @@ static struct tl_write *write_staged(struct tl_io *io) {
 }
 
 void tl_io_written(struct tl_io *io, const char *error) {
-    if (tl_store_check_write(io->store, error)) {
-        struct tl_write *write = STAILQ_FIRST(&io->unwritten);
+    if (tl_storage_check_write(io->store, error)) {
+        struct tl_io_write *write = STAILQ_FIRST(&io->unwritten);
         STAILQ_REMOVE_HEAD(&io->unwritten, link);
         STAILQ_INSERT_TAIL(&io->unreported, write, link);
         start_write(io);
@@ -108,18 +109,19 @@ static int on_append(struct raft_io *methods, struct raft_io_append *request,
         if (entry.type != RAFT_COMMAND) {
             /* The library leaves a barrier and a configuration's padding uninitialised, and sends
              * them only after this call. */
-            size_t used = entry.type == RAFT_CHANGE
-                              ? tl_roster_from_entry(&(struct tl_roster){0}, entry.data)
-                              : 0;
+            size_t used =
+                entry.type == RAFT_CHANGE
+                    ? tl_configuration_from_entry(&(struct tl_configuration){0}, entry.data)
+                    : 0;
             TL_ASSERT(used > 0 || entry.type == RAFT_BARRIER);
             memset((char *)entries[i].buf.base + used, 0, entry.data.size - used);
         }
-        tl_store_append(io->store, entry);
+        tl_storage_append(io->store, entry);
     }
     request->cb = done;
-    struct tl_write *write = write_staged(io);
+    struct tl_io_write *write = write_staged(io);
     if (TL_SABOTAGED("sync")) {
-        write = TL_NEW(struct tl_write);
+        write = TL_NEW(struct tl_io_write);
         STAILQ_INSERT_TAIL(&io->unreported, write, link);
     }
     write->append = request;
@@ -129,7 +131,7 @@ static int on_append(struct raft_io *methods, struct raft_io_append *request,
 /* An append always follows in the same call, and the two are written together. */
 static int on_truncate(struct raft_io *methods, raft_index index) {
     struct tl_io *io = methods->impl;
-    tl_store_truncate(io->store, index);
+    tl_storage_truncate(io->store, index);
     return 0;
 }
 
@@ -140,29 +142,29 @@ static int on_snapshot_put(struct raft_io *methods, unsigned trailing,
     TL_ASSERT(snapshot->n_bufs == 1);
     struct tl_snapshot_view stored = {.index = snapshot->index,
                                       .term = snapshot->term,
-                                      .roster_index = snapshot->configuration_index,
+                                      .conf_index = snapshot->configuration_index,
                                       .data = tl_library_str(snapshot->bufs[0])};
-    tl_roster_from_library(&stored.roster, &snapshot->configuration);
+    tl_configuration_from_library(&stored.conf, &snapshot->configuration);
     if (trailing == 0) {
         stored.term = io->install_term;
         io->raft.log.snapshot.last_term = io->install_term;
     }
-    tl_store_put_snapshot(io->store, stored, trailing);
+    tl_storage_put_snapshot(io->store, stored, trailing);
     request->cb = done;
-    struct tl_write *write = write_staged(io);
+    struct tl_io_write *write = write_staged(io);
     write->put = request;
     write->installed = trailing == 0 ? snapshot->bufs : NULL;
     return 0;
 }
 
 void tl_io_write_part(struct tl_io *io, struct tl_str part) {
-    tl_store_put_part(io->store, part);
+    tl_storage_put_part(io->store, part);
     write_staged(io)->is_part = true;
 }
 
 /* A read that waits for an idle disk counts too, or it would not get its turn. */
 bool tl_io_is_writing_part(const struct tl_io *io) {
-    const struct tl_write *write;
+    const struct tl_io_write *write;
     STAILQ_FOREACH (write, &io->unwritten, link) {
         if (write->is_part) {
             return true;
@@ -174,7 +176,7 @@ bool tl_io_is_writing_part(const struct tl_io *io) {
 static int on_snapshot_get(struct raft_io *methods, struct raft_io_snapshot_get *request,
                            raft_io_snapshot_get_cb done) {
     struct tl_io *io = methods->impl;
-    struct tl_read *read = TL_NEW(struct tl_read);
+    struct tl_io_read *read = TL_NEW(struct tl_io_read);
     request->cb = done;
     read->get = request;
     STAILQ_INSERT_TAIL(&io->reads, read, link);
@@ -194,8 +196,8 @@ void tl_io_disk_init(struct tl_io *io) {
     io->methods.snapshot_get = on_snapshot_get;
 }
 
-static bool is_awaited(const struct tl_writes *writes) {
-    for (struct tl_write *write = STAILQ_FIRST(writes); write != NULL;
+static bool is_awaited(const struct tl_io_writes *writes) {
+    for (struct tl_io_write *write = STAILQ_FIRST(writes); write != NULL;
          write = STAILQ_NEXT(write, link)) {
         if (write->append != NULL || write->put != NULL) {
             return true;
@@ -204,8 +206,8 @@ static bool is_awaited(const struct tl_writes *writes) {
     return false;
 }
 
-bool tl_io_gated(const struct tl_io *io) {
-    return tl_guards_gate_closed(is_awaited(&io->unwritten) || is_awaited(&io->unreported));
+bool tl_io_at_write_barrier(const struct tl_io *io) {
+    return tl_guards_write_barrier(is_awaited(&io->unwritten) || is_awaited(&io->unreported));
 }
 
 int64_t tl_io_stalled_ns(const struct tl_io *io, int64_t now_ns) {
@@ -213,14 +215,14 @@ int64_t tl_io_stalled_ns(const struct tl_io *io, int64_t now_ns) {
 }
 
 static void report_write(struct tl_io *io) {
-    struct tl_write *write = STAILQ_FIRST(&io->unreported);
+    struct tl_io_write *write = STAILQ_FIRST(&io->unreported);
     STAILQ_REMOVE_HEAD(&io->unreported, link);
     if (write->append != NULL) {
         write->append->cb(write->append, 0);
     } else if (write->put != NULL) {
         bool closing = io->raft.state == RAFT_UNAVAILABLE;
         if (write->installed != NULL) {
-            tl_roster_guards_installed(&io->raft);
+            tl_configuration_guards_installed(&io->raft);
         }
         write->put->cb(write->put, 0);
         if (closing) {
@@ -232,7 +234,7 @@ static void report_write(struct tl_io *io) {
 }
 
 static void report_read(struct tl_io *io, struct raft_snapshot *snapshot) {
-    struct tl_read *read = STAILQ_FIRST(&io->reads);
+    struct tl_io_read *read = STAILQ_FIRST(&io->reads);
     STAILQ_REMOVE_HEAD(&io->reads, link);
     read->get->cb(read->get, snapshot, snapshot != NULL ? 0 : RAFT_CANCELED);
     free(read);
@@ -245,7 +247,7 @@ bool tl_io_complete_storage(struct tl_io *io) {
     }
     if (!STAILQ_EMPTY(&io->reads) && tl_io_disk_is_idle(io)) {
         struct tl_stored stored;
-        bool read = tl_store_read_snapshot(io->store, &stored);
+        bool read = tl_storage_read_snapshot(io->store, &stored);
         report_read(io, read ? library_snapshot(&stored.snapshot) : NULL);
         tl_stored_free(&stored);
         return true;

@@ -22,8 +22,8 @@ struct tl_io_member tl_io_find_address(const struct tl_io *io, const char *addre
     return view(io, tl_library_member_at(&io->raft, address));
 }
 
-void tl_io_roster(const struct tl_io *io, struct tl_roster *roster) {
-    tl_roster_from_library(roster, &io->raft.configuration);
+void tl_io_configuration(const struct tl_io *io, struct tl_configuration *conf) {
+    tl_configuration_from_library(conf, &io->raft.configuration);
 }
 
 const char *tl_io_address(const struct tl_io *io, uint64_t id) {

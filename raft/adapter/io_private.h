@@ -12,24 +12,25 @@
 #include "raft/adapter/io.h"
 #include "raft/adapter/snapshot_transfer.h"
 
-/* Storage requests in the library's order. The gate keeps these queues to a few elements. */
-STAILQ_HEAD(tl_writes, tl_write);
-STAILQ_HEAD(tl_reads, tl_read);
-STAILQ_HEAD(tl_sends, tl_send);
+/* Storage requests in the library's order. The write barrier keeps these queues to a few
+ * elements. */
+STAILQ_HEAD(tl_io_writes, tl_io_write);
+STAILQ_HEAD(tl_io_reads, tl_io_read);
+STAILQ_HEAD(tl_io_sends, tl_io_send);
 
 struct tl_io {
     struct raft raft;
     struct raft_io methods;
     struct tl_self *self;
-    struct tl_store *store;
+    struct tl_storage *store;
     struct tl_guards guards;
     struct tl_inbox inbox;
     struct tl_fsm fsm;
-    struct tl_ferry ferry;
+    struct tl_snapshot_transfer transfer;
     bool leads; /* as of the latest return from the library */
 
     struct raft_apply proposal;
-    struct raft_transfer transfer;
+    struct raft_transfer handover;
     struct raft_change change;
     bool proposing;
     uint64_t committed;
@@ -38,21 +39,21 @@ struct tl_io {
     raft_io_recv_cb receive;
     int64_t next_tick_ns;
 
-    struct tl_writes unwritten;  /* the first is with the disk */
-    struct tl_writes unreported; /* durable */
-    int64_t write_due_ns;        /* when the first unwritten one is overdue */
-    struct tl_reads reads;
+    struct tl_io_writes unwritten;  /* the first is with the disk */
+    struct tl_io_writes unreported; /* durable */
+    int64_t write_due_ns;           /* when the first unwritten one is overdue */
+    struct tl_io_reads reads;
     uint64_t install_term; /* the true term of the snapshot that is being delivered */
 
-    struct tl_sends sends;
+    struct tl_io_sends sends;
     int64_t next_large_probe_ns[TL_MEMBERS_MAX]; /* by position in the configuration */
 };
 
 /* Must follow every call of the library from outside io.c. */
 void tl_io_settle(struct tl_io *io);
 
-/* Queues word of a later term, so that a leader steps down once the gate is open. */
-void tl_io_step_down(struct tl_io *io, uint64_t witness, uint64_t term);
+/* Queues a message with a later term, on which a leader steps down (dissertation, section 3.3). */
+void tl_io_step_down(struct tl_io *io, uint64_t from, uint64_t term);
 
 /* The time that a healthy disk or network may need for so many bytes. */
 static inline int64_t tl_io_allowance_ns(size_t bytes) {
@@ -63,14 +64,15 @@ static inline int64_t tl_io_allowance_ns(size_t bytes) {
 /* io_disk.c */
 
 void tl_io_disk_init(struct tl_io *io);
-bool tl_io_gated(const struct tl_io *io);
+bool tl_io_at_write_barrier(const struct tl_io *io);
 
 /* Otherwise a read would block behind a write. */
 static inline bool tl_io_disk_is_idle(const struct tl_io *io) {
     return STAILQ_EMPTY(&io->unwritten);
 }
 
-/* Stores a part of the next snapshot. The library knows nothing of it, so the gate stays open. */
+/* Stores a part of the next snapshot. The library knows nothing of it, so the write barrier does
+ * not hold. */
 void tl_io_write_part(struct tl_io *io, struct tl_str part);
 bool tl_io_is_writing_part(const struct tl_io *io);
 

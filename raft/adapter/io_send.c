@@ -13,8 +13,8 @@ enum {
 
 _Static_assert(APPEND_BYTES_MAX / ENTRY_OVERHEAD_BYTES <= TL_APPEND_ENTRIES_MAX, "a peer takes it");
 
-struct tl_send {
-    STAILQ_ENTRY(tl_send) link;
+struct tl_io_send {
+    STAILQ_ENTRY(tl_io_send) link;
     struct raft_io_send *request;
     uint64_t to;
     uint64_t first_unsent; /* the index at which an AppendEntries was cut short, or 0 */
@@ -54,16 +54,16 @@ static void allow_time_for(struct tl_io *io, const struct raft_install_snapshot 
     int64_t patience_ns =
         TIMEOUTS_PER_INSTALL * io->self->election_timeout_ns +
         2 * tl_io_allowance_ns(install->data.len +
-                               (size_t)io->store->pieces.count * TL_PIECE_BYTES_MAX);
+                               (size_t)io->store->chunks.count * TL_CHUNK_BYTES_MAX);
     raft_set_install_snapshot_timeout(&io->raft, (unsigned)(patience_ns / TL_MILLISECOND_NS));
 }
 
-/* The library sends a snapshot as soon as it has read it, and has not been given its pieces. */
-static void offer_if_large(const struct tl_store *store, struct tl_message *message) {
-    if (store->pieces.count > 0) {
+/* The library sends a snapshot as soon as it has read it, and has not been given its chunks. */
+static void offer_if_large(const struct tl_storage *store, struct tl_message *message) {
+    if (store->chunks.count > 0) {
         message->kind = TL_MESSAGE_OFFER;
-        message->pieces.index = store->snapshot_index;
-        message->pieces.count = store->pieces.count;
+        message->chunks.index = store->snapshot_index;
+        message->chunks.count = store->chunks.count;
     }
 }
 
@@ -89,9 +89,9 @@ static int on_send(struct raft_io *methods, struct raft_io_send *request,
         tl_self_send(io->self, original->server_address, TL_LANE_LOG);
     }
     if (done != NULL) {
-        struct tl_send *send = TL_NEW(struct tl_send);
+        struct tl_io_send *send = TL_NEW(struct tl_io_send);
         *send =
-            (struct tl_send){.request = request, .to = message.to, .first_unsent = first_unsent};
+            (struct tl_io_send){.request = request, .to = message.to, .first_unsent = first_unsent};
         request->cb = done;
         STAILQ_INSERT_TAIL(&io->sends, send, link);
     }
@@ -114,7 +114,7 @@ static void resume_at(struct tl_io *io, uint64_t to, uint64_t index) {
 
 void tl_io_complete_sends(struct tl_io *io) {
     while (!STAILQ_EMPTY(&io->sends)) {
-        struct tl_send *send = STAILQ_FIRST(&io->sends);
+        struct tl_io_send *send = STAILQ_FIRST(&io->sends);
         STAILQ_REMOVE_HEAD(&io->sends, link);
         if (send->first_unsent != 0) {
             resume_at(io, send->to, send->first_unsent);

@@ -21,19 +21,20 @@ struct raft_buffer tl_library_copy(struct tl_str bytes) {
     return copy;
 }
 
-void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from) {
-    roster->count = 0;
+void tl_configuration_from_library(struct tl_configuration *conf,
+                                   const struct raft_configuration *from) {
+    conf->count = 0;
     for (unsigned i = 0; i < from->n; i++) {
         const struct raft_server *server = &from->servers[i];
-        TL_ASSERT(tl_roster_add(roster, server->id, server->role, tl_str_of(server->address)));
+        TL_ASSERT(tl_configuration_add(conf, server->id, server->role, tl_str_of(server->address)));
     }
 }
 
-struct raft_configuration tl_roster_to_library(const struct tl_roster *roster) {
+struct raft_configuration tl_configuration_to_library(const struct tl_configuration *conf) {
     struct raft_configuration configuration;
     raft_configuration_init(&configuration);
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct tl_member *member = &roster->members[i];
+    for (size_t i = 0; i < conf->count; i++) {
+        const struct tl_member *member = &conf->members[i];
         int status =
             raft_configuration_add(&configuration, member->id, member->address, member->role);
         TL_ASSERT(status == 0);

@@ -21,8 +21,9 @@ static inline struct tl_entry_view tl_library_view(const struct raft_entry *entr
     return (struct tl_entry_view){entry->term, entry->type, tl_library_str(entry->buf)};
 }
 
-void tl_roster_from_library(struct tl_roster *roster, const struct raft_configuration *from);
-struct raft_configuration tl_roster_to_library(const struct tl_roster *roster);
+void tl_configuration_from_library(struct tl_configuration *conf,
+                                   const struct raft_configuration *from);
+struct raft_configuration tl_configuration_to_library(const struct tl_configuration *conf);
 
 /* The member with this id, or NULL. */
 const struct raft_server *tl_library_member(const struct raft *raft, raft_id id);

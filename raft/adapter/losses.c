@@ -62,7 +62,7 @@ static uint64_t find_difference(const struct raft *raft, uint64_t committed,
     return 0;
 }
 
-bool tl_losses_check_leader(const struct raft *raft, struct tl_store *store,
+bool tl_losses_check_leader(const struct raft *raft, struct tl_storage *store,
                             const struct tl_message *message) {
     if ((message->kind != TL_MESSAGE_APPEND && message->kind != TL_MESSAGE_SNAPSHOT) ||
         message->term < raft->current_term || TL_SABOTAGED("loss_check")) {

@@ -13,7 +13,7 @@ bool tl_losses_check_self(const struct raft *raft, struct tl_self *self,
 
 /* Whether the sender of an APPEND or a SNAPSHOT may have all that this node knows to be committed.
  * Any other message passes. */
-bool tl_losses_check_leader(const struct raft *raft, struct tl_store *store,
+bool tl_losses_check_leader(const struct raft *raft, struct tl_storage *store,
                             const struct tl_message *message);
 
 #endif

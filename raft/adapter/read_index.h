@@ -1,15 +1,16 @@
-/* Confirming leadership, in rounds of probes that the voters answer from memory.
+/* The read index (dissertation, section 6.4): a leader confirms that it still leads, in rounds of
+ * probes that the voters ack from memory.
  *
- * A round is confirmed when a majority, the leader included, has answered its number with the
- * leader's term. No later leader can have been elected before that round began. One round is in
- * flight at a time, and it allocates nothing.
+ * A round is confirmed when a majority, the leader included, has acked its number with the leader's
+ * term. No later leader can have been elected before that round began. One round is in flight at a
+ * time, and it allocates nothing.
  *
  * The voters are those of the leader's latest configuration, committed or not. It differs by at
  * most one member from the committed one, so its majorities meet those that could elect another
- * leader. Learners are probed too, and never counted.
+ * leader (section 4.1). Learners are probed too, and never counted.
  *
- * Probes and answers bypass the gate. They also count as Raft's heartbeats while the sender's disk
- * is not overdue, so a long write causes no election and a hung one does. */
+ * Probes and acks bypass the write barrier. They also count as Raft's heartbeats while the sender's
+ * disk is not overdue, so a long write causes no election and a hung one does. */
 #ifndef TL_RAFT_ADAPTER_READ_INDEX_H
 #define TL_RAFT_ADAPTER_READ_INDEX_H
 
@@ -17,8 +18,8 @@
 #include "raft/adapter/read_tickets.h"
 #include "raft/core/wall_clock.h"
 
-/* What a member last answered. */
-struct tl_witness {
+/* A member's latest ack. */
+struct tl_ack {
     uint64_t id;
     uint64_t round;
     int64_t heard_ns;
@@ -27,12 +28,13 @@ struct tl_witness {
     struct tl_read_grant read;
 };
 
-struct tl_rounds {
+struct tl_read_index {
     struct tl_io *io;
     uint64_t incarnation; /* tells this process's round numbers from those before a restart */
 
-    uint64_t term;   /* in which this node leads, or 0 */
-    bool in_touch;   /* a round was confirmed in that term, and none has gone unanswered since */
+    uint64_t term; /* in which this node leads, or 0 */
+    bool in_touch; /* a round was confirmed in that term, and none has gone without a majority since
+                    */
     uint64_t lapses; /* how often `in_touch` has been lost */
     bool cut_off;    /* it was lost in this term, and not regained */
 
@@ -45,7 +47,7 @@ struct tl_rounds {
     bool in_flight;
     int64_t begun_ns;
     int64_t sent_ns;
-    struct tl_witness witnesses[TL_MEMBERS_MAX]; /* in no order */
+    struct tl_ack acks[TL_MEMBERS_MAX]; /* in no order */
 
     struct tl_read_tickets tickets;
     struct tl_read_grant own_read; /* while it leads */
@@ -53,32 +55,33 @@ struct tl_rounds {
     struct tl_wall_clock *clock;
     uint64_t accept_clocks_through; /* the probes of rounds up to this one say to accept it */
 
-    bool parting;             /* this process is about to stop */
-    struct tl_message answer; /* its latest to a leader of its term; zeroed if there is none */
+    bool parting;              /* this process is about to stop */
+    struct tl_message own_ack; /* its latest to a leader of its term; zeroed if there is none */
 };
 
-void tl_rounds_init(struct tl_rounds *rounds, struct tl_io *io, struct tl_wall_clock *clock);
+void tl_read_index_init(struct tl_read_index *read_index, struct tl_io *io,
+                        struct tl_wall_clock *clock);
 
 /* Follows the library's role, and begins, repeats or gives up a round. Returns when it is due. */
-int64_t tl_rounds_run(struct tl_rounds *rounds, int64_t now_ns);
+int64_t tl_read_index_run(struct tl_read_index *read_index, int64_t now_ns);
 
-/* A PROBE or an ANSWER. */
-void tl_rounds_receive(struct tl_rounds *rounds, const char *sender,
-                       const struct tl_message *message);
+/* A PROBE or an ACK. */
+void tl_read_index_receive(struct tl_read_index *read_index, const char *sender,
+                           const struct tl_message *message);
 
-/* The member's latest answer, or NULL if it has given none within `age_ns`. */
-const struct tl_witness *tl_rounds_heard(const struct tl_rounds *rounds, uint64_t id,
+/* The member's latest ack, or NULL if it has sent none within `age_ns`. */
+const struct tl_ack *tl_read_index_heard(const struct tl_read_index *read_index, uint64_t id,
                                          int64_t age_ns);
 
-/* Tells the leader, now and in every answer, not to count on this node. */
-void tl_rounds_part(struct tl_rounds *rounds);
+/* Tells the leader, now and in every ack, not to count on this node. */
+void tl_read_index_part(struct tl_read_index *read_index);
 
 /* Draws a ticket of raft/adapter/read_tickets.h, and shows it to the leader. */
-uint64_t tl_rounds_request_read(struct tl_rounds *rounds);
+uint64_t tl_read_index_request_read(struct tl_read_index *read_index);
 
-/* Has this node, and every member that the next round reaches, believe its wall clock. */
-void tl_rounds_accept_clocks(struct tl_rounds *rounds);
+/* Makes this node, and every member that the next round reaches, believe its own wall clock. */
+void tl_read_index_accept_clocks(struct tl_read_index *read_index);
 
-void tl_rounds_wall_clocks(struct tl_rounds *rounds, struct tl_wall_clocks *clocks);
+void tl_read_index_wall_clocks(struct tl_read_index *read_index, struct tl_wall_clocks *clocks);
 
 #endif

@@ -1,7 +1,7 @@
-/* Raft's read index, by which any member learns that it has applied all that was committed when it
- * asked.
+/* The read index on followers (dissertation, section 6.4), by which any member learns that it has
+ * applied all that was committed when it asked.
  *
- * The member draws a ticket, and shows its latest in every answer to a probe. The leader grants a
+ * The member draws a ticket, and shows its latest in every ack to a probe. The leader grants a
  * ticket once a round that began after it saw the ticket is confirmed. Its probes then return the
  * ticket with its commit index, and the member waits until it has applied that much. A leader does
  * the same for itself, without messages. */

@@ -9,148 +9,149 @@ enum {
     PATIENCE_TIMEOUTS_MAX = 16,
 };
 
-static void send_to(struct tl_io *io, struct tl_message message, const struct tl_buf *pieces) {
+static void send_to(struct tl_io *io, struct tl_message message, const struct tl_buf *chunks) {
     const char *address = tl_io_address(io, message.to);
     if (address != NULL) {
         struct tl_buf *out = tl_self_compose(io->self, message);
-        if (pieces != NULL) {
-            tl_put_bytes(out, tl_buf_str(pieces));
+        if (chunks != NULL) {
+            tl_put_bytes(out, tl_buf_str(chunks));
         }
         tl_self_send(io->self, address, TL_LANE_LOG);
     }
 }
 
-static void drop_offer(struct tl_ferry *ferry) {
-    ferry->offer = (struct tl_message){0};
-    tl_buf_free(&ferry->offered);
-    tl_buf_free(&ferry->fetched);
+static void drop_offer(struct tl_snapshot_transfer *transfer) {
+    transfer->offer = (struct tl_message){0};
+    tl_buf_free(&transfer->offered);
+    tl_buf_free(&transfer->fetched);
 }
 
-static void fetch(struct tl_ferry *ferry) {
-    const struct tl_message *offer = &ferry->offer;
-    int64_t left = (int64_t)(offer->pieces.count - offer->pieces.first);
-    send_to(ferry->io,
+static void fetch(struct tl_snapshot_transfer *transfer) {
+    const struct tl_message *offer = &transfer->offer;
+    int64_t left = (int64_t)(offer->chunks.count - offer->chunks.first);
+    send_to(transfer->io,
             (struct tl_message){.kind = TL_MESSAGE_FETCH,
                                 .to = offer->from,
                                 .term = offer->term,
-                                .pieces = {offer->pieces.index, offer->pieces.first,
-                                           (uint64_t)tl_min(left, TL_FETCH_PIECES_MAX)}},
+                                .chunks = {offer->chunks.index, offer->chunks.first,
+                                           (uint64_t)tl_min(left, TL_FETCH_CHUNKS_MAX)}},
             NULL);
-    ferry->fetched_at_ns = tl_self_now_ns(ferry->io->self);
-    ferry->unanswered++;
+    transfer->fetched_at_ns = tl_self_now_ns(transfer->io->self);
+    transfer->unanswered++;
 }
 
-/* Each repeat is answered too, so on a slow link impatience would leave no room for new pieces. */
-static void set_patience(struct tl_ferry *ferry, int64_t patience_ns) {
-    int64_t timeout_ns = ferry->io->self->election_timeout_ns;
-    ferry->patience_ns =
+/* Each repeat is answered too, so on a slow link impatience would leave no room for new chunks. */
+static void set_patience(struct tl_snapshot_transfer *transfer, int64_t patience_ns) {
+    int64_t timeout_ns = transfer->io->self->election_timeout_ns;
+    transfer->patience_ns =
         tl_min(tl_max(patience_ns, timeout_ns), PATIENCE_TIMEOUTS_MAX * timeout_ns);
 }
 
-/* Each node cuts a snapshot into pieces in its own way, but only ever in one. */
+/* Each node cuts a snapshot into chunks in its own way, but only ever in one. */
 static bool is_of(const struct tl_message *offer, const struct tl_message *message) {
     return message->from == offer->from && message->term == offer->term &&
-           message->pieces.index == offer->pieces.index;
+           message->chunks.index == offer->chunks.index;
 }
 
-static void take_offer(struct tl_ferry *ferry, const struct tl_message *offer) {
-    if (is_of(&ferry->offer, offer) || is_of(&ferry->refused, offer) ||
-        offer->term < ferry->offer.term || offer->term < ferry->io->raft.current_term) {
+static void take_offer(struct tl_snapshot_transfer *transfer, const struct tl_message *offer) {
+    if (is_of(&transfer->offer, offer) || is_of(&transfer->refused, offer) ||
+        offer->term < transfer->offer.term || offer->term < transfer->io->raft.current_term) {
         return;
     }
-    drop_offer(ferry);
-    ferry->offer = *offer;
-    ferry->offer.pieces.first = 0;
-    ferry->unanswered = 0;
-    set_patience(ferry, 0);
-    tl_buf_append(&ferry->offered, offer->payload.data, offer->payload.size);
-    fetch(ferry);
+    drop_offer(transfer);
+    transfer->offer = *offer;
+    transfer->offer.chunks.first = 0;
+    transfer->unanswered = 0;
+    set_patience(transfer, 0);
+    tl_buf_append(&transfer->offered, offer->payload.data, offer->payload.size);
+    fetch(transfer);
 }
 
-static void deliver(struct tl_ferry *ferry) {
+static void deliver(struct tl_snapshot_transfer *transfer) {
     struct tl_snapshot_view snapshot;
     struct tl_buf whole = {0};
-    tl_get_snapshot(&(struct tl_reader){.rest = tl_buf_str(&ferry->offered)}, &snapshot);
-    tl_buf_append(&ferry->fetched, snapshot.data.data, snapshot.data.size);
-    snapshot.data = tl_buf_str(&ferry->fetched);
+    tl_get_snapshot(&(struct tl_reader){.rest = tl_buf_str(&transfer->offered)}, &snapshot);
+    tl_buf_append(&transfer->fetched, snapshot.data.data, snapshot.data.size);
+    snapshot.data = tl_buf_str(&transfer->fetched);
     tl_put_snapshot(&whole, &snapshot);
     struct tl_message message = {.kind = TL_MESSAGE_SNAPSHOT,
-                                 .from = ferry->offer.from,
-                                 .term = ferry->offer.term,
+                                 .from = transfer->offer.from,
+                                 .term = transfer->offer.term,
                                  .payload = tl_buf_str(&whole)};
-    drop_offer(ferry);
-    tl_inbox_put(&ferry->io->inbox, &message);
+    drop_offer(transfer);
+    tl_inbox_put(&transfer->io->inbox, &message);
     tl_buf_free(&whole);
 }
 
-static void refuse_offer(struct tl_ferry *ferry) {
+static void refuse_offer(struct tl_snapshot_transfer *transfer) {
     tl_log(TL_LOG_ERROR,
            "refused the leader's snapshot, which has over %zu bytes: raise this node's "
            "--max-catalog-megabytes",
-           ferry->bytes_max);
-    ferry->refused = ferry->offer;
-    ferry->refused.payload = TL_STR("");
-    drop_offer(ferry);
+           transfer->bytes_max);
+    transfer->refused = transfer->offer;
+    transfer->refused.payload = TL_STR("");
+    drop_offer(transfer);
 }
 
-static void take_pieces(struct tl_ferry *ferry, const struct tl_message *message) {
-    struct tl_message *offer = &ferry->offer;
-    if (!is_of(offer, message) || message->pieces.first != offer->pieces.first ||
-        message->pieces.count > offer->pieces.count - offer->pieces.first) {
+static void take_chunks(struct tl_snapshot_transfer *transfer, const struct tl_message *message) {
+    struct tl_message *offer = &transfer->offer;
+    if (!is_of(offer, message) || message->chunks.first != offer->chunks.first ||
+        message->chunks.count > offer->chunks.count - offer->chunks.first) {
         return;
     }
     struct tl_str bytes = tl_get_bytes(&(struct tl_reader){.rest = message->payload});
-    if (ferry->bytes_max != 0 &&
-        ferry->offered.size + ferry->fetched.size + bytes.size > ferry->bytes_max) {
-        refuse_offer(ferry);
+    if (transfer->bytes_max != 0 &&
+        transfer->offered.size + transfer->fetched.size + bytes.size > transfer->bytes_max) {
+        refuse_offer(transfer);
         return;
     }
-    tl_buf_append(&ferry->fetched, bytes.data, bytes.size);
-    offer->pieces.first += message->pieces.count;
-    if (ferry->unanswered == 1) { /* otherwise it is unknown which fetch this answers */
-        set_patience(ferry, 2 * (tl_self_now_ns(ferry->io->self) - ferry->fetched_at_ns));
+    tl_buf_append(&transfer->fetched, bytes.data, bytes.size);
+    offer->chunks.first += message->chunks.count;
+    if (transfer->unanswered == 1) { /* otherwise it is unknown which fetch this answers */
+        set_patience(transfer, 2 * (tl_self_now_ns(transfer->io->self) - transfer->fetched_at_ns));
     }
-    ferry->unanswered = 0;
-    (offer->pieces.first < offer->pieces.count ? fetch : deliver)(ferry);
+    transfer->unanswered = 0;
+    (offer->chunks.first < offer->chunks.count ? fetch : deliver)(transfer);
 }
 
-void tl_ferry_receive(struct tl_ferry *ferry, const struct tl_message *message) {
+void tl_snapshot_transfer_receive(struct tl_snapshot_transfer *transfer,
+                                  const struct tl_message *message) {
     if (message->kind == TL_MESSAGE_OFFER) {
-        take_offer(ferry, message);
-    } else if (message->kind == TL_MESSAGE_PIECES) {
-        take_pieces(ferry, message);
-    } else if (ferry->fetch_count < TL_COUNT(ferry->fetches)) {
-        ferry->fetches[ferry->fetch_count] = *message;
-        ferry->fetches[ferry->fetch_count++].payload = TL_STR("");
+        take_offer(transfer, message);
+    } else if (message->kind == TL_MESSAGE_CHUNKS) {
+        take_chunks(transfer, message);
+    } else if (transfer->fetch_count < TL_COUNT(transfer->fetches)) {
+        transfer->fetches[transfer->fetch_count] = *message;
+        transfer->fetches[transfer->fetch_count++].payload = TL_STR("");
     }
 }
 
-static void answer(struct tl_ferry *ferry, struct tl_message fetch, int64_t now_ns) {
-    struct tl_io *io = ferry->io;
+static void answer(struct tl_snapshot_transfer *transfer, struct tl_message fetch, int64_t now_ns) {
+    struct tl_io *io = transfer->io;
     struct tl_buf bytes = {0};
-    if (fetch.pieces.index != io->store->snapshot_index) {
+    if (fetch.chunks.index != io->store->snapshot_index) {
         /* It has been replaced. The library stops waiting for its install, and offers the new. */
         raft_set_install_snapshot_timeout(&io->raft, io->raft.election_timeout);
-    } else if (tl_store_read_pieces(io->store, fetch.pieces.first, fetch.pieces.count, &bytes)) {
-        fetch.kind = TL_MESSAGE_PIECES;
+    } else if (tl_storage_read_chunks(io->store, fetch.chunks.first, fetch.chunks.count, &bytes)) {
+        fetch.kind = TL_MESSAGE_CHUNKS;
         fetch.to = fetch.from;
         send_to(io, fetch, &bytes);
-        ferry->busy_until_ns = now_ns + PATIENCE_TIMEOUTS_MAX * io->self->election_timeout_ns;
+        transfer->busy_until_ns = now_ns + PATIENCE_TIMEOUTS_MAX * io->self->election_timeout_ns;
     }
     tl_buf_free(&bytes);
 }
 
-bool tl_ferry_run(struct tl_ferry *ferry, int64_t now_ns) {
-    while (ferry->fetch_count > 0 && tl_io_disk_is_idle(ferry->io)) {
-        answer(ferry, ferry->fetches[--ferry->fetch_count], now_ns);
+bool tl_snapshot_transfer_run(struct tl_snapshot_transfer *transfer, int64_t now_ns) {
+    while (transfer->fetch_count > 0 && tl_io_disk_is_idle(transfer->io)) {
+        answer(transfer, transfer->fetches[--transfer->fetch_count], now_ns);
     }
-    if (ferry->offer.from != 0 && now_ns >= ferry->fetched_at_ns + ferry->patience_ns) {
-        set_patience(ferry, 2 * ferry->patience_ns);
-        (ferry->unanswered < UNANSWERED_MAX ? fetch : drop_offer)(ferry);
+    if (transfer->offer.from != 0 && now_ns >= transfer->fetched_at_ns + transfer->patience_ns) {
+        set_patience(transfer, 2 * transfer->patience_ns);
+        (transfer->unanswered < UNANSWERED_MAX ? fetch : drop_offer)(transfer);
     }
-    return ferry->fetch_count > 0 || now_ns < ferry->busy_until_ns;
+    return transfer->fetch_count > 0 || now_ns < transfer->busy_until_ns;
 }
 
-void tl_ferry_close(struct tl_ferry *ferry) {
-    drop_offer(ferry);
+void tl_snapshot_transfer_close(struct tl_snapshot_transfer *transfer) {
+    drop_offer(transfer);
 }

@@ -1,6 +1,7 @@
-/* Carries a large snapshot to a follower some pieces at a time, so that the leader goes on serving.
+/* Sends a large snapshot to a follower some chunks at a time (dissertation, section 5.1), so that
+ * the leader goes on serving.
  *
- * Where the library would send the snapshot, the leader offers it: all but its pieces. The follower
+ * Where the library would send the snapshot, the leader offers it: all but its chunks. The follower
  * fetches those, puts the snapshot together, and gives it to its library as if it had come whole
  * and late. The leader keeps no track of how far anyone has got. Zeroed is ready, given `io`. */
 #ifndef TL_RAFT_ADAPTER_SNAPSHOT_TRANSFER_H
@@ -8,12 +9,12 @@
 
 #include "raft/adapter/io.h"
 
-struct tl_ferry {
+struct tl_snapshot_transfer {
     struct tl_io *io;
     size_t bytes_max; /* of a snapshot that it fetches; or 0 for any */
 
     /* As a follower. */
-    struct tl_message offer; /* `from` is 0 without one; `pieces.first` is the next to fetch */
+    struct tl_message offer; /* `from` is 0 without one; `chunks.first` is the next to fetch */
     struct tl_buf offered;   /* its payload */
     struct tl_buf fetched;
     int64_t fetched_at_ns; /* when the latest fetch was sent */
@@ -27,12 +28,13 @@ struct tl_ferry {
     int64_t busy_until_ns;
 };
 
-void tl_ferry_close(struct tl_ferry *ferry);
+void tl_snapshot_transfer_close(struct tl_snapshot_transfer *transfer);
 
-/* An OFFER, a FETCH or PIECES, from a known node. */
-void tl_ferry_receive(struct tl_ferry *ferry, const struct tl_message *message);
+/* An OFFER, a FETCH or CHUNKS, from a known node. */
+void tl_snapshot_transfer_receive(struct tl_snapshot_transfer *transfer,
+                                  const struct tl_message *message);
 
 /* Returns whether a follower has fetched lately, and so needs the snapshot and the log after it. */
-bool tl_ferry_run(struct tl_ferry *ferry, int64_t now_ns);
+bool tl_snapshot_transfer_run(struct tl_snapshot_transfer *transfer, int64_t now_ns);
 
 #endif

@@ -27,8 +27,8 @@ static struct raft_install_snapshot copy_snapshot(const struct tl_message *messa
         .term = message->term,
         .last_index = snapshot.index,
         .last_term = snapshot.term,
-        .conf = tl_roster_to_library(&snapshot.roster),
-        .conf_index = snapshot.roster_index,
+        .conf = tl_configuration_to_library(&snapshot.conf),
+        .conf_index = snapshot.conf_index,
         .data = tl_library_copy(snapshot.data),
     };
 }
@@ -136,9 +136,9 @@ void tl_translate_payload(struct tl_buf *out, const struct raft_message *message
         const struct raft_install_snapshot *install = &message->install_snapshot;
         struct tl_snapshot_view snapshot = {.index = install->last_index,
                                             .term = install->last_term,
-                                            .roster_index = install->conf_index,
+                                            .conf_index = install->conf_index,
                                             .data = tl_library_str(install->data)};
-        tl_roster_from_library(&snapshot.roster, &install->conf);
+        tl_configuration_from_library(&snapshot.conf, &install->conf);
         tl_put_snapshot(out, &snapshot);
     }
 }

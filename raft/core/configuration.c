@@ -16,7 +16,7 @@ static bool is_address(struct tl_str address) {
     return address.size > 0 && address.size < TL_ADDRESS_SIZE;
 }
 
-bool tl_roster_check_address(struct tl_str address, struct tl_fault *fault) {
+bool tl_configuration_check_address(struct tl_str address, struct tl_fault *fault) {
     size_t start = address.size;
     while (start > 0 && address.data[start - 1] >= '0' && address.data[start - 1] <= '9') {
         start--;
@@ -32,48 +32,50 @@ bool tl_roster_check_address(struct tl_str address, struct tl_fault *fault) {
                    TL_SHOWN(address));
 }
 
-bool tl_roster_add(struct tl_roster *roster, uint64_t id, int role, struct tl_str address) {
-    if (roster->count == TL_MEMBERS_MAX || role < TL_MEMBER_LEARNER || role > TL_MEMBER_INVITED ||
-        !is_address(address) || tl_roster_find_address(roster, address) < roster->count ||
-        (id != 0 && tl_roster_find_id(roster, id) < roster->count)) {
+bool tl_configuration_add(struct tl_configuration *conf, uint64_t id, int role,
+                          struct tl_str address) {
+    if (conf->count == TL_MEMBERS_MAX || role < TL_MEMBER_LEARNER || role > TL_MEMBER_INVITED ||
+        !is_address(address) || tl_configuration_find_address(conf, address) < conf->count ||
+        (id != 0 && tl_configuration_find_id(conf, id) < conf->count)) {
         return false;
     }
-    struct tl_member *member = &roster->members[roster->count++];
+    struct tl_member *member = &conf->members[conf->count++];
     *member = (struct tl_member){.id = id, .role = role};
     memcpy(member->address, address.data, address.size);
     return true;
 }
 
-size_t tl_roster_find_id(const struct tl_roster *roster, uint64_t id) {
+size_t tl_configuration_find_id(const struct tl_configuration *conf, uint64_t id) {
     size_t place = 0;
-    while (place < roster->count && roster->members[place].id != id) {
+    while (place < conf->count && conf->members[place].id != id) {
         place++;
     }
     return place;
 }
 
-size_t tl_roster_find_address(const struct tl_roster *roster, struct tl_str address) {
+size_t tl_configuration_find_address(const struct tl_configuration *conf, struct tl_str address) {
     size_t place = 0;
-    while (place < roster->count && !tl_str_is(address, roster->members[place].address)) {
+    while (place < conf->count && !tl_str_is(address, conf->members[place].address)) {
         place++;
     }
     return place;
 }
 
-bool tl_roster_complete(const struct tl_roster *roster) {
-    return tl_roster_find_id(roster, 0) == roster->count;
+bool tl_configuration_complete(const struct tl_configuration *conf) {
+    return tl_configuration_find_id(conf, 0) == conf->count;
 }
 
-static bool has_voter(const struct tl_roster *roster) {
-    for (size_t i = 0; i < roster->count; i++) {
-        if (roster->members[i].role == TL_MEMBER_VOTER) {
+static bool has_voter(const struct tl_configuration *conf) {
+    for (size_t i = 0; i < conf->count; i++) {
+        if (conf->members[i].role == TL_MEMBER_VOTER) {
             return true;
         }
     }
     return false;
 }
 
-bool tl_roster_same_addresses(const struct tl_roster *a, const struct tl_roster *b) {
+bool tl_configuration_same_addresses(const struct tl_configuration *a,
+                                     const struct tl_configuration *b) {
     bool same = a->count == b->count;
     for (size_t i = 0; same && i < a->count; i++) {
         same = strcmp(a->members[i].address, b->members[i].address) == 0;
@@ -81,43 +83,44 @@ bool tl_roster_same_addresses(const struct tl_roster *a, const struct tl_roster 
     return same;
 }
 
-uint64_t tl_roster_digest(const struct tl_roster *roster) {
+uint64_t tl_configuration_digest(const struct tl_configuration *conf) {
     uint64_t ids[TL_MEMBERS_MAX] = {0};
-    for (size_t i = 0; i < roster->count; i++) {
-        ids[i] = htole64(roster->members[i].id);
+    for (size_t i = 0; i < conf->count; i++) {
+        ids[i] = htole64(conf->members[i].id);
     }
-    return XXH3_64bits(ids, roster->count * sizeof ids[0]) | 1;
+    return XXH3_64bits(ids, conf->count * sizeof ids[0]) | 1;
 }
 
-const char *tl_roster_show(const struct tl_roster *roster, struct tl_roster_text *out) {
+const char *tl_configuration_show(const struct tl_configuration *conf,
+                                  struct tl_configuration_text *out) {
     size_t size = 0;
     out->text[0] = '\0';
-    for (size_t i = 0; i < roster->count; i++) {
+    for (size_t i = 0; i < conf->count; i++) {
         size += (size_t)snprintf(out->text + size, sizeof out->text - size, "%s%s",
-                                 i > 0 ? "," : "", roster->members[i].address);
+                                 i > 0 ? "," : "", conf->members[i].address);
     }
     return out->text;
 }
 
-void tl_put_roster(struct tl_buf *out, const struct tl_roster *roster) {
-    tl_put_uint(out, roster->count);
-    for (size_t i = 0; i < roster->count; i++) {
-        tl_put_uint(out, roster->members[i].id);
-        tl_put_uint(out, (uint64_t)roster->members[i].role);
-        tl_put_bytes(out, tl_str_of(roster->members[i].address));
+void tl_put_configuration(struct tl_buf *out, const struct tl_configuration *conf) {
+    tl_put_uint(out, conf->count);
+    for (size_t i = 0; i < conf->count; i++) {
+        tl_put_uint(out, conf->members[i].id);
+        tl_put_uint(out, (uint64_t)conf->members[i].role);
+        tl_put_bytes(out, tl_str_of(conf->members[i].address));
     }
 }
 
-void tl_get_roster(struct tl_reader *in, struct tl_roster *roster) {
-    roster->count = 0;
+void tl_get_configuration(struct tl_reader *in, struct tl_configuration *conf) {
+    conf->count = 0;
     uint64_t count = tl_get_bounded(in, TL_MEMBERS_MAX);
     bool valid = true;
     for (uint64_t i = 0; valid && i < count; i++) {
         uint64_t id = tl_get_uint(in);
         int role = (int)tl_get_bounded(in, TL_MEMBER_INVITED);
-        valid = tl_roster_add(roster, id, role, tl_get_bytes(in));
+        valid = tl_configuration_add(conf, id, role, tl_get_bytes(in));
     }
-    if (!valid || !has_voter(roster)) {
+    if (!valid || !has_voter(conf)) {
         *in = (struct tl_reader){.failed = true};
     }
 }
@@ -126,11 +129,11 @@ static void put_word(struct tl_buf *out, uint64_t word) {
     tl_buf_append(out, &(uint64_t){htole64(word)}, WORD_SIZE);
 }
 
-void tl_roster_to_entry(struct tl_buf *out, const struct tl_roster *roster) {
+void tl_configuration_to_entry(struct tl_buf *out, const struct tl_configuration *conf) {
     tl_buf_append(out, &(char){ENTRY_FORMAT}, 1);
-    put_word(out, roster->count);
-    for (size_t i = 0; i < roster->count; i++) {
-        const struct tl_member *member = &roster->members[i];
+    put_word(out, conf->count);
+    for (size_t i = 0; i < conf->count; i++) {
+        const struct tl_member *member = &conf->members[i];
         put_word(out, member->id);
         tl_buf_append(out, member->address, strlen(member->address) + 1);
         tl_buf_append(out, &(char){(char)member->role}, 1);
@@ -144,8 +147,8 @@ static uint64_t word_at(const char *bytes) {
     return le64toh(word);
 }
 
-size_t tl_roster_from_entry(struct tl_roster *roster, struct tl_str payload) {
-    roster->count = 0;
+size_t tl_configuration_from_entry(struct tl_configuration *conf, struct tl_str payload) {
+    conf->count = 0;
     if (payload.size < ENTRY_HEAD_SIZE || payload.data[0] != ENTRY_FORMAT) {
         return 0;
     }
@@ -158,15 +161,16 @@ size_t tl_roster_from_entry(struct tl_roster *roster, struct tl_str payload) {
         at += WORD_SIZE;
         struct tl_str address = {payload.data + at, strnlen(payload.data + at, payload.size - at)};
         at += address.size + 2;
-        if (at > payload.size || !tl_roster_add(roster, id, payload.data[at - 1], address)) {
+        if (at > payload.size || !tl_configuration_add(conf, id, payload.data[at - 1], address)) {
             return 0;
         }
     }
-    bool valid = payload.size - at < WORD_SIZE && has_voter(roster) && tl_roster_complete(roster);
+    bool valid =
+        payload.size - at < WORD_SIZE && has_voter(conf) && tl_configuration_complete(conf);
     return valid ? at : 0;
 }
 
-bool tl_roster_entry_valid(struct tl_str payload) {
-    struct tl_roster roster;
-    return tl_roster_from_entry(&roster, payload) > 0;
+bool tl_configuration_entry_valid(struct tl_str payload) {
+    struct tl_configuration conf;
+    return tl_configuration_from_entry(&conf, payload) > 0;
 }

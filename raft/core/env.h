@@ -1,8 +1,8 @@
 /* All that a replica needs from the world: a disk, a network, clocks and randomness.
  *
- * raft/system.h is the real one, and the tests simulate another. Formats, checksums, identities
- * and retries all lie above it, so a simulation runs them too. Every call, in both directions, is
- * on the replica's thread, and the listener is never called from inside one of the methods. */
+ * raft/system.h is the real one, and the tests simulate another. Formats, checksums, identities and
+ * retries all lie above it, so a simulation runs them too. Every call, in both directions, is on
+ * the replica's thread, and the listener is never called from inside one of the methods. */
 #ifndef TL_RAFT_CORE_ENV_H
 #define TL_RAFT_CORE_ENV_H
 

@@ -49,7 +49,7 @@ static void walk_fields(struct walk *walk, struct tl_message *message) {
         flag(walk, &message->ballot.pre_vote);
         break;
     case TL_MESSAGE_PROBE:
-    case TL_MESSAGE_ANSWER:
+    case TL_MESSAGE_ACK:
         number(walk, &message->probe.incarnation, UINT64_MAX);
         number(walk, &message->probe.round, UINT64_MAX);
         number(walk, &message->probe.match_index, TL_INDEX_MAX);
@@ -65,8 +65,8 @@ static void walk_fields(struct walk *walk, struct tl_message *message) {
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:
-        number(walk, &message->standing.index, TL_INDEX_MAX);
-        number(walk, &message->standing.leader, UINT64_MAX);
+        number(walk, &message->membership.index, TL_INDEX_MAX);
+        number(walk, &message->membership.leader, UINT64_MAX);
         break;
     case TL_MESSAGE_JOIN:
         flag(walk, &message->replaces);
@@ -79,13 +79,13 @@ static void walk_fields(struct walk *walk, struct tl_message *message) {
     }
     case TL_MESSAGE_OFFER:
     case TL_MESSAGE_FETCH:
-    case TL_MESSAGE_PIECES:
-        number(walk, &message->pieces.index, TL_INDEX_MAX);
-        number(walk, &message->pieces.first, UINT32_MAX);
-        number(walk, &message->pieces.count, UINT32_MAX - message->pieces.first);
+    case TL_MESSAGE_CHUNKS:
+        number(walk, &message->chunks.index, TL_INDEX_MAX);
+        number(walk, &message->chunks.first, UINT32_MAX);
+        number(walk, &message->chunks.count, UINT32_MAX - message->chunks.first);
         walk->in.failed |=
-            message->pieces.count == 0 ||
-            (message->kind != TL_MESSAGE_OFFER && message->pieces.count > TL_FETCH_PIECES_MAX);
+            message->chunks.count == 0 ||
+            (message->kind != TL_MESSAGE_OFFER && message->chunks.count > TL_FETCH_CHUNKS_MAX);
         break;
     default:
         break;
@@ -116,28 +116,29 @@ static bool snapshot_valid(struct tl_reader *in, const struct tl_message *messag
     struct tl_snapshot_view snapshot;
     tl_get_snapshot(in, &snapshot);
     return snapshot.term <= message->term &&
-           (message->kind != TL_MESSAGE_OFFER || snapshot.index == message->pieces.index);
+           (message->kind != TL_MESSAGE_OFFER || snapshot.index == message->chunks.index);
 }
 
-static bool roster_valid(struct tl_reader *in, const struct tl_message *message) {
-    struct tl_roster roster;
-    tl_get_roster(in, &roster);
+static bool configuration_valid(struct tl_reader *in, const struct tl_message *message) {
+    struct tl_configuration conf;
+    tl_get_configuration(in, &conf);
     if (message->kind == TL_MESSAGE_HELLO) {
-        return message->cluster_id == 0 && tl_roster_find_id(&roster, message->from) < roster.count;
+        return message->cluster_id == 0 &&
+               tl_configuration_find_id(&conf, message->from) < conf.count;
     }
-    if (!tl_roster_complete(&roster)) {
+    if (!tl_configuration_complete(&conf)) {
         return false;
     }
     switch (message->kind) {
     case TL_MESSAGE_JOIN:
-        return roster.count == 1 && (message->cluster_id != 0 || !message->replaces);
+        return conf.count == 1 && (message->cluster_id != 0 || !message->replaces);
     case TL_MESSAGE_INTRODUCTION:
-        return roster.count == 1 && roster.members[0].id == message->from;
+        return conf.count == 1 && conf.members[0].id == message->from;
     case TL_MESSAGE_REMOVED:
-        return tl_roster_find_id(&roster, message->to) == roster.count;
+        return tl_configuration_find_id(&conf, message->to) == conf.count;
     default:
-        return message->cluster_id == tl_roster_digest(&roster) &&
-               (message->kind == TL_MESSAGE_FOUNDED || message->standing.index > 0);
+        return message->cluster_id == tl_configuration_digest(&conf) &&
+               (message->kind == TL_MESSAGE_BOOTSTRAPPED || message->membership.index > 0);
     }
 }
 
@@ -148,15 +149,15 @@ static bool payload_valid(struct tl_reader *in, const struct tl_message *message
     case TL_MESSAGE_SNAPSHOT:
     case TL_MESSAGE_OFFER:
         return snapshot_valid(in, message);
-    case TL_MESSAGE_PIECES:
+    case TL_MESSAGE_CHUNKS:
         return tl_get_bytes(in).size > 0;
     case TL_MESSAGE_HELLO:
-    case TL_MESSAGE_FOUNDED:
+    case TL_MESSAGE_BOOTSTRAPPED:
     case TL_MESSAGE_JOIN:
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_INTRODUCTION:
     case TL_MESSAGE_REMOVED:
-        return roster_valid(in, message);
+        return configuration_valid(in, message);
     default:
         return true;
     }
@@ -177,8 +178,8 @@ const char *tl_message_decode(struct tl_str bytes, struct tl_message *message) {
     return valid ? NULL : "is malformed";
 }
 
-void tl_message_roster(const struct tl_message *message, struct tl_roster *roster) {
+void tl_message_configuration(const struct tl_message *message, struct tl_configuration *conf) {
     struct tl_reader in = {.rest = message->payload};
-    tl_get_roster(&in, roster);
+    tl_get_configuration(&in, conf);
     TL_ASSERT(!in.failed);
 }

@@ -7,34 +7,34 @@
 enum { TL_PEER_PROTOCOL_VERSION = 2 };
 
 /* An entry takes far more memory than its least size in a message, so their number is bounded. */
-enum { TL_APPEND_ENTRIES_MAX = 65536, TL_FETCH_PIECES_MAX = 16 };
+enum { TL_APPEND_ENTRIES_MAX = 65536, TL_FETCH_CHUNKS_MAX = 16 };
 
 enum tl_message_kind {
-    /* Raft's own, which pass through the gate. */
+    /* Raft's own, which wait at the write barrier. */
     TL_MESSAGE_APPEND = 1,
     TL_MESSAGE_APPEND_RESULT,
     TL_MESSAGE_VOTE,
     TL_MESSAGE_VOTE_RESULT,
     TL_MESSAGE_SNAPSHOT,
     TL_MESSAGE_TIMEOUT_NOW,
-    /* Confirming leadership. */
+    /* The read index. */
     TL_MESSAGE_PROBE,
-    TL_MESSAGE_ANSWER,
-    /* Founding a cluster. */
+    TL_MESSAGE_ACK,
+    /* Bootstrap. */
     TL_MESSAGE_HELLO,
-    TL_MESSAGE_FOUNDED,
-    /* Changing its members, and finding them. */
+    TL_MESSAGE_BOOTSTRAPPED,
+    /* Membership changes, and peer discovery. */
     TL_MESSAGE_JOIN,
     TL_MESSAGE_WELCOME,
     TL_MESSAGE_REFUSAL,
     TL_MESSAGE_INTRODUCTION,
     TL_MESSAGE_REMOVED,
     TL_MESSAGE_LEAVE,
-    /* Carrying a large snapshot. */
+    /* Snapshot transfer. */
     TL_MESSAGE_OFFER,
     TL_MESSAGE_FETCH,
-    TL_MESSAGE_PIECES,
-    TL_MESSAGE_LAST = TL_MESSAGE_PIECES,
+    TL_MESSAGE_CHUNKS,
+    TL_MESSAGE_LAST = TL_MESSAGE_CHUNKS,
 };
 
 enum tl_refusal {
@@ -71,12 +71,12 @@ struct tl_message {
             bool granted;
             bool pre_vote;
         } ballot;
-        struct { /* PROBE and ANSWER */
+        struct { /* PROBE and ACK */
             uint64_t incarnation;
             uint64_t round;
             uint64_t
                 match_index;   /* of a probe: how much of the log the receiver has acknowledged */
-            int64_t wall_ns;   /* of an answer */
+            int64_t wall_ns;   /* of an ack */
             bool stalled;      /* the sender's disk is overdue */
             bool accept_clock; /* of a probe: the receiver is to believe its wall clock */
             uint64_t read_ticket; /* shown or granted, as in raft/adapter/read_tickets.h; or 0 */
@@ -85,18 +85,18 @@ struct tl_message {
         struct {             /* WELCOME and REMOVED */
             uint64_t index;  /* at which the receiver is a member, or is none; it is committed */
             uint64_t leader; /* or 0 */
-        } standing;
-        struct {            /* OFFER, FETCH and PIECES */
+        } membership;
+        struct {            /* OFFER, FETCH and CHUNKS */
             uint64_t index; /* the snapshot's */
             uint64_t first;
             uint64_t count;
-        } pieces;
+        } chunks;
         enum tl_refusal refusal;
         bool replaces; /* JOIN: the node has a copy of a member's directory */
     };
-    /* The rest of the message: APPEND's entries, a snapshot or pieces of one, or a roster. That is
-     * the first members in HELLO, FOUNDED and WELCOME, the present ones in REMOVED, and one node in
-     * JOIN and INTRODUCTION. */
+    /* The rest of the message: APPEND's entries, a snapshot or chunks of one, or a configuration.
+     * That is the first members in HELLO, BOOTSTRAPPED and WELCOME, the present ones in REMOVED,
+     * and one node in JOIN and INTRODUCTION. */
     struct tl_str payload;
 };
 
@@ -107,7 +107,7 @@ void tl_message_encode(struct tl_buf *out, const struct tl_message *message);
  * `bytes`. Returns NULL, or what is wrong as a phrase that follows "it". */
 const char *tl_message_decode(struct tl_str bytes, struct tl_message *message);
 
-/* Of a decoded message whose payload is a roster. */
-void tl_message_roster(const struct tl_message *message, struct tl_roster *roster);
+/* Of a decoded message whose payload is a configuration. */
+void tl_message_configuration(const struct tl_message *message, struct tl_configuration *conf);
 
 #endif

@@ -22,8 +22,8 @@ struct tl_entry_view {
 struct tl_snapshot_view {
     uint64_t index;
     uint64_t term;
-    uint64_t roster_index;
-    struct tl_roster roster;
+    uint64_t conf_index;
+    struct tl_configuration conf;
     struct tl_str data;
 };
 

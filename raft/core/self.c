@@ -29,17 +29,17 @@ void tl_self_send(struct tl_self *self, const char *address, enum tl_lane lane) 
 }
 
 void tl_self_tell(struct tl_self *self, const char *address, struct tl_message message,
-                  const struct tl_roster *roster) {
+                  const struct tl_configuration *conf) {
     struct tl_buf *out = tl_self_compose(self, message);
-    if (roster != NULL) {
-        tl_put_roster(out, roster);
+    if (conf != NULL) {
+        tl_put_configuration(out, conf);
     }
     tl_self_send(self, address, TL_LANE_URGENT);
 }
 
 void tl_self_present(struct tl_self *self, const char *address, struct tl_message message) {
-    struct tl_roster alone = {0};
-    TL_ASSERT(tl_roster_add(&alone, self->id, TL_MEMBER_VOTER, tl_str_of(self->address)));
+    struct tl_configuration alone = {0};
+    TL_ASSERT(tl_configuration_add(&alone, self->id, TL_MEMBER_VOTER, tl_str_of(self->address)));
     tl_self_tell(self, address, message, &alone);
 }
 
@@ -68,6 +68,6 @@ const char *tl_self_address_of(const struct tl_self *self, uint64_t id, const ch
     if (configured != NULL) {
         return configured;
     }
-    place = tl_roster_find_id(self->founders, id);
-    return place < self->founders->count ? self->founders->members[place].address : NULL;
+    place = tl_configuration_find_id(self->initial, id);
+    return place < self->initial->count ? self->initial->members[place].address : NULL;
 }

@@ -1,4 +1,5 @@
-/* What every part of a replica shares: who it is, how it speaks, and whether it has stopped. */
+/* What every part of a replica shares: this node's identity, the sending of its messages, the
+ * addresses of others, and whether it has stopped. */
 #ifndef TL_RAFT_CORE_SELF_H
 #define TL_RAFT_CORE_SELF_H
 
@@ -8,7 +9,7 @@
 struct tl_self {
     struct tl_env *env;
     uint64_t id;
-    uint64_t cluster_id;   /* 0 until the cluster is founded */
+    uint64_t cluster_id;   /* 0 until the cluster is bootstrapped */
     uint64_t joined_index; /* by which it had been admitted; 0 for a first member */
     char address[TL_ADDRESS_SIZE];
     int64_t election_timeout_ns;
@@ -19,7 +20,7 @@ struct tl_self {
 
     /* Where other nodes are. A message names its sender only by id, and a node that has just
      * joined, or has been away, may have a leader that its own configuration does not hold. */
-    const struct tl_roster *founders;
+    const struct tl_configuration *initial;
     struct tl_member introduced[2 * TL_MEMBERS_MAX]; /* the oldest makes room */
     size_t introductions;
 };
@@ -36,17 +37,18 @@ static inline uint64_t tl_self_draw_id(const struct tl_self *self) {
 /* Stops the replica for good. The first reason is the one that is kept. */
 void tl_self_stop(struct tl_self *self, const char *format, ...) TL_PRINTF(2, 3);
 
-/* Signs and encodes `message`, and returns the buffer to which more payload may be added. */
+/* Encodes `message` with this node's ids, and returns the buffer to which more payload may be
+ * added. */
 struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message);
 
 /* Sends what was composed, unless the replica has stopped. */
 void tl_self_send(struct tl_self *self, const char *address, enum tl_lane lane);
 
-/* Sends `message` on the urgent lane, with `roster` as its payload unless that is NULL. */
+/* Sends `message` on the urgent lane, with `conf` as its payload unless that is NULL. */
 void tl_self_tell(struct tl_self *self, const char *address, struct tl_message message,
-                  const struct tl_roster *roster);
+                  const struct tl_configuration *conf);
 
-/* The same, with a roster of this node alone. */
+/* The same, with a configuration of this node alone. */
 void tl_self_present(struct tl_self *self, const char *address, struct tl_message message);
 
 void tl_self_note_address(struct tl_self *self, const struct tl_member *node);

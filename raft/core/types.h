@@ -31,12 +31,12 @@ struct tl_replica_config {
     size_t peer_count;
     const char *join; /* in place of `peers`: members of a running cluster, with commas; or NULL */
 
-    /* How long an empty node listens for a cluster that claims its address, before it founds one:
-     * TL_CLAIM_WAIT_MS, or 0 at an address that no cluster can know. */
+    /* How long an empty node listens for a cluster that claims its address, before it bootstraps
+     * one: TL_CLAIM_WAIT_MS, or 0 at an address that no cluster can know. */
     uint32_t claim_wait_ms;
 
-    /* Silence before a follower campaigns. Lower shortens a failover; below a few syncs or
-     * network round trips it deposes healthy leaders. It never affects safety. */
+    /* Silence before a follower campaigns. Lower shortens a failover; below a few syncs or network
+     * round trips it makes healthy leaders step down. It never affects safety. */
     uint32_t election_timeout_ms;
 
     /* Entries between snapshots. Lower keeps the log short; higher writes the state less often. */

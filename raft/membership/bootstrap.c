@@ -15,7 +15,7 @@ static int by_address(const void *a, const void *b) {
     return strcmp(((const struct tl_member *)a)->address, ((const struct tl_member *)b)->address);
 }
 
-static bool list_peers(const struct tl_replica_config *config, struct tl_roster *peers,
+static bool list_peers(const struct tl_replica_config *config, struct tl_configuration *peers,
                        struct tl_fault *fault) {
     const char *const *addresses = config->peer_count > 0 ? config->peers : &config->address;
     size_t count = config->peer_count > 0 ? config->peer_count : 1;
@@ -26,17 +26,17 @@ static bool list_peers(const struct tl_replica_config *config, struct tl_roster 
     }
     for (size_t i = 0; i < count; i++) {
         struct tl_str address = tl_str_of(addresses[i]);
-        if (tl_roster_find_address(peers, address) < peers->count) {
+        if (tl_configuration_find_address(peers, address) < peers->count) {
             return TL_FAIL(fault, INVALID_ARGUMENT, "--peers lists %s twice: name each member once",
                            addresses[i]);
         }
-        if (!tl_roster_add(peers, 0, TL_MEMBER_VOTER, address)) {
+        if (!tl_configuration_add(peers, 0, TL_MEMBER_VOTER, address)) {
             return TL_FAIL(fault, INVALID_ARGUMENT,
                            "\"%.*s\" is not a member's address: write HOST:PORT, without spaces",
                            TL_SHOWN(address));
         }
     }
-    if (tl_roster_find_address(peers, tl_str_of(config->address)) == peers->count) {
+    if (tl_configuration_find_address(peers, tl_str_of(config->address)) == peers->count) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "--peers does not list this node's own address, %s: name all first members, "
                        "and spell this one as in --listen",
@@ -46,36 +46,39 @@ static bool list_peers(const struct tl_replica_config *config, struct tl_roster 
     return true;
 }
 
-static bool matches_founding(const struct tl_founding *founding, const struct tl_roster *founders,
-                             bool peers_given, struct tl_fault *fault) {
-    const struct tl_self *self = founding->self;
-    if (founders->count == 1 && founding->founders.count == 1) {
+static bool matches_bootstrap(const struct tl_bootstrap *bootstrap,
+                              const struct tl_configuration *initial, bool peers_given,
+                              struct tl_fault *fault) {
+    const struct tl_self *self = bootstrap->self;
+    if (initial->count == 1 && bootstrap->initial.count == 1) {
         return true; /* nobody else needs to find it */
     }
-    /* The same command would found a second cluster here if the directory were ever lost. */
+    /* The same command would bootstrap a second cluster here if the directory were ever lost. */
     if (!peers_given) {
-        struct tl_roster_text members;
+        struct tl_configuration_text members;
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "%s belongs to a cluster of several members: start it with --peers %s",
-                       self->env->store_name, tl_roster_show(founders, &members));
+                       self->env->store_name, tl_configuration_show(initial, &members));
     }
-    if (founders->count == 1) {
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "%s belongs to a cluster that was founded by one node, or restored: start "
-                       "it without --peers, and any other node with an empty directory and --join",
-                       self->env->store_name);
+    if (initial->count == 1) {
+        return TL_FAIL(
+            fault, INVALID_ARGUMENT,
+            "%s belongs to a cluster that was bootstrapped by one node, or restored: start "
+            "it without --peers, and any other node with an empty directory and --join",
+            self->env->store_name);
     }
-    if (!tl_roster_same_addresses(founders, &founding->founders)) {
-        struct tl_roster_text then;
-        struct tl_roster_text now;
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "%s belongs to a cluster founded by %s, but --peers is %s: give the first "
-                       "list, or use an empty directory for a new cluster",
-                       self->env->store_name, tl_roster_show(founders, &then),
-                       tl_roster_show(&founding->founders, &now));
+    if (!tl_configuration_same_addresses(initial, &bootstrap->initial)) {
+        struct tl_configuration_text then;
+        struct tl_configuration_text now;
+        return TL_FAIL(
+            fault, INVALID_ARGUMENT,
+            "%s belongs to a cluster bootstrapped by %s, but --peers is %s: give the first "
+            "list, or use an empty directory for a new cluster",
+            self->env->store_name, tl_configuration_show(initial, &then),
+            tl_configuration_show(&bootstrap->initial, &now));
     }
     const char *address =
-        founders->members[tl_roster_find_id(founders, founding->founder_id)].address;
+        initial->members[tl_configuration_find_id(initial, bootstrap->initial_id)].address;
     if (strcmp(address, self->address) != 0) {
         return TL_FAIL(fault, INVALID_ARGUMENT, TL_MOVED_FORMAT, self->env->store_name, address,
                        self->address);
@@ -83,42 +86,42 @@ static bool matches_founding(const struct tl_founding *founding, const struct tl
     return true;
 }
 
-static void found(struct tl_founding *founding) {
-    struct tl_identity identity = {.id = founding->self->id, .founders = founding->founders};
-    if (tl_store_write_identity(founding->store, &identity)) {
-        struct tl_roster_text members;
-        founding->self->cluster_id = tl_roster_digest(&founding->founders);
-        founding->claimant = 0;
-        founding->objector[0] = '\0';
-        tl_log(TL_LOG_INFO, "%s: founded a cluster of %s", founding->self->address,
-               tl_roster_show(&founding->founders, &members));
+static void finish(struct tl_bootstrap *bootstrap) {
+    struct tl_identity identity = {.id = bootstrap->self->id, .initial = bootstrap->initial};
+    if (tl_storage_write_identity(bootstrap->store, &identity)) {
+        struct tl_configuration_text members;
+        bootstrap->self->cluster_id = tl_configuration_digest(&bootstrap->initial);
+        bootstrap->claimant = 0;
+        bootstrap->objector[0] = '\0';
+        tl_log(TL_LOG_INFO, "%s: bootstrapped a cluster of %s", bootstrap->self->address,
+               tl_configuration_show(&bootstrap->initial, &members));
     }
 }
 
 /* Members that have not been met come first: the others only wait for them too. */
-static void list_missing(const struct tl_founding *founding, struct tl_roster *missing) {
-    bool complete = tl_roster_complete(&founding->founders);
-    uint64_t digest = tl_roster_digest(&founding->founders);
+static void list_missing(const struct tl_bootstrap *bootstrap, struct tl_configuration *missing) {
+    bool complete = tl_configuration_complete(&bootstrap->initial);
+    uint64_t digest = tl_configuration_digest(&bootstrap->initial);
     missing->count = 0;
-    for (size_t i = 0; i < founding->founders.count; i++) {
-        const struct tl_member *member = &founding->founders.members[i];
-        bool agrees = member->id == founding->self->id || founding->views[i] == digest;
+    for (size_t i = 0; i < bootstrap->initial.count; i++) {
+        const struct tl_member *member = &bootstrap->initial.members[i];
+        bool agrees = member->id == bootstrap->self->id || bootstrap->views[i] == digest;
         if (complete ? !agrees : member->id == 0) {
             missing->members[missing->count++] = *member;
         }
     }
 }
 
-static void explain_wait(struct tl_founding *founding, const struct tl_roster *missing) {
-    bool objected = founding->objector[0] != '\0';
+static void explain_wait(struct tl_bootstrap *bootstrap, const struct tl_configuration *missing) {
+    bool objected = bootstrap->objector[0] != '\0';
     struct tl_buf text = {0};
-    struct tl_roster_text names;
-    const struct tl_self *self = founding->self;
-    bool claimed = founding->claimant != 0;
+    struct tl_configuration_text names;
+    const struct tl_self *self = bootstrap->self;
+    bool claimed = bootstrap->claimant != 0;
     if (claimed && self->cluster_id != 0) {
         tl_buf_printf(
             &text,
-            "this node takes no part: it had founded a second cluster, for another one has "
+            "this node takes no part: it had bootstrapped a second cluster, for another one has "
             "a member at %s, with another data directory than that of %s. If that is "
             "the right cluster, this node has lost its data: restart it with the "
             "directory that it had; or run `tideline member remove %s` there, and restart "
@@ -128,37 +131,38 @@ static void explain_wait(struct tl_founding *founding, const struct tl_roster *m
         tl_buf_printf(&text,
                       "this node has lost its data: a cluster has a member at %s, with another "
                       "data directory than that of %s. " TL_REJOIN_REMEDY
-                      ". To found a new cluster here, " LIFT_REMEDY,
+                      ". To bootstrap a new cluster here, " LIFT_REMEDY,
                       self->address, self->env->store_name, self->address);
     } else if (missing->count == 0 && !objected) {
-        tl_buf_printf(&text, "listening for a cluster that claims %s, before founding a new one",
+        tl_buf_printf(&text,
+                      "listening for a cluster that claims %s, before bootstrapping a new one",
                       self->address);
-    } else if (!founding->replaced) {
+    } else if (!bootstrap->replaced) {
         tl_buf_printf(&text, "waiting for %s: a new cluster starts once all of --peers have met%s",
-                      tl_roster_show(missing, &names), objected ? ". " : "");
+                      tl_configuration_show(missing, &names), objected ? ". " : "");
     }
     if (objected) {
-        tl_buf_printf(&text, "%s", founding->objection.message);
+        tl_buf_printf(&text, "%s", bootstrap->objection.message);
     }
-    if (!tl_str_equal(tl_buf_str(&text), tl_buf_str(&founding->waiting))) {
+    if (!tl_str_equal(tl_buf_str(&text), tl_buf_str(&bootstrap->waiting))) {
         tl_log(objected || claimed ? TL_LOG_ERROR : TL_LOG_INFO, "%s: %s", self->address,
                text.data);
     }
-    tl_buf_free(&founding->waiting);
-    founding->waiting = text;
+    tl_buf_free(&bootstrap->waiting);
+    bootstrap->waiting = text;
 }
 
-static bool may_agree(const struct tl_founding *founding) {
-    return founding->greetings_to_wait == 0 && founding->claimant == 0;
+static bool may_agree(const struct tl_bootstrap *bootstrap) {
+    return bootstrap->greetings_to_wait == 0 && bootstrap->claimant == 0;
 }
 
-static void found_if_agreed(struct tl_founding *founding) {
-    struct tl_roster missing;
-    list_missing(founding, &missing);
-    if (missing.count == 0 && may_agree(founding)) {
-        found(founding);
+static void bootstrap_if_agreed(struct tl_bootstrap *bootstrap) {
+    struct tl_configuration missing;
+    list_missing(bootstrap, &missing);
+    if (missing.count == 0 && may_agree(bootstrap)) {
+        finish(bootstrap);
     } else {
-        explain_wait(founding, &missing);
+        explain_wait(bootstrap, &missing);
     }
 }
 
@@ -166,225 +170,229 @@ static bool is_copy(const struct tl_self *self) {
     return self->env->is_copy(self->env) && !TL_SABOTAGED("copy_check");
 }
 
-static void explain_claim(struct tl_founding *founding) {
-    struct tl_roster missing;
-    list_missing(founding, &missing);
-    explain_wait(founding, &missing);
+static void explain_claim(struct tl_bootstrap *bootstrap) {
+    struct tl_configuration missing;
+    list_missing(bootstrap, &missing);
+    explain_wait(bootstrap, &missing);
 }
 
 /* An operator made a restored cluster, or had a node join, knowing of the cluster that was there
  * before. A copy takes no part anyway, and must write nothing. */
-static bool yields_to_claims(const struct tl_founding *founding) {
-    return !founding->copied && founding->self->joined_index == 0 &&
-           strcmp(founding->founders.members[0].address, TL_RESTORED_ADDRESS) != 0;
+static bool yields_to_claims(const struct tl_bootstrap *bootstrap) {
+    return !bootstrap->copied && bootstrap->self->joined_index == 0 &&
+           strcmp(bootstrap->initial.members[0].address, TL_RESTORED_ADDRESS) != 0;
 }
 
-static bool start_founding(struct tl_founding *founding, struct tl_identity *identity, bool joins) {
-    struct tl_self *self = founding->self;
+static bool start_bootstrap(struct tl_bootstrap *bootstrap, struct tl_identity *identity,
+                            bool joins) {
+    struct tl_self *self = bootstrap->self;
     /* The original of a copy may have become a member since. */
     if (identity->id == 0 || is_copy(self)) {
         identity->id = tl_self_draw_id(self);
-        if (!tl_store_write_identity(founding->store, identity)) {
+        if (!tl_storage_write_identity(bootstrap->store, identity)) {
             return false;
         }
     }
     self->id = identity->id;
     if (joins) {
-        founding->founders.count = 0;
+        bootstrap->initial.count = 0;
         return true;
     }
-    size_t place = tl_roster_find_address(&founding->founders, tl_str_of(self->address));
-    founding->founders.members[place].id = self->id;
-    if (tl_store_read_claim(founding->store, &founding->claimant)) {
-        found_if_agreed(founding);
+    size_t place = tl_configuration_find_address(&bootstrap->initial, tl_str_of(self->address));
+    bootstrap->initial.members[place].id = self->id;
+    if (tl_storage_read_claim(bootstrap->store, &bootstrap->claimant)) {
+        bootstrap_if_agreed(bootstrap);
     }
     return !self->stopped;
 }
 
-bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
-                      const struct tl_replica_config *config, struct tl_fault *fault) {
-    *founding = (struct tl_founding){.self = self, .store = store};
-    founding->greetings_to_wait = founding->claim_greetings =
+bool tl_bootstrap_open(struct tl_bootstrap *bootstrap, struct tl_self *self,
+                       struct tl_storage *store, const struct tl_replica_config *config,
+                       struct tl_fault *fault) {
+    *bootstrap = (struct tl_bootstrap){.self = self, .store = store};
+    bootstrap->greetings_to_wait = bootstrap->claim_greetings =
         config->claim_wait_ms > 0 ? config->claim_wait_ms / GREETING_INTERVAL_MS + 1 : 0;
-    if (!list_peers(config, &founding->founders, fault)) {
+    if (!list_peers(config, &bootstrap->initial, fault)) {
         return false;
     }
     snprintf(self->address, sizeof self->address, "%s", config->address);
     struct tl_identity identity;
     bool joins = config->join != NULL;
-    if (!tl_store_read_identity(store, &identity) ||
-        (identity.founders.count == 0 && !start_founding(founding, &identity, joins))) {
+    if (!tl_storage_read_identity(store, &identity) ||
+        (identity.initial.count == 0 && !start_bootstrap(bootstrap, &identity, joins))) {
         *fault = self->failure;
         return false;
     }
-    if (identity.founders.count > 0) {
+    if (identity.initial.count > 0) {
         self->id = identity.id;
-        founding->founder_id = identity.founder_id;
-        founding->copied = is_copy(self);
-        if (!joins && identity.founder_id == 0) {
+        bootstrap->initial_id = identity.initial_id;
+        bootstrap->copied = is_copy(self);
+        if (!joins && identity.initial_id == 0) {
             return TL_FAIL(fault, INVALID_ARGUMENT,
                            "%s belongs to a node that joined its cluster: start it with --join "
                            "and the addresses of other members, and without --peers",
                            self->env->store_name);
         }
         if (!joins &&
-            !matches_founding(founding, &identity.founders, config->peer_count > 0, fault)) {
+            !matches_bootstrap(bootstrap, &identity.initial, config->peer_count > 0, fault)) {
             return false;
         }
-        founding->founders = identity.founders;
-        self->cluster_id = tl_roster_digest(&identity.founders);
-        if (yields_to_claims(founding) && !tl_store_read_claim(store, &founding->claimant)) {
+        bootstrap->initial = identity.initial;
+        self->cluster_id = tl_configuration_digest(&identity.initial);
+        if (yields_to_claims(bootstrap) && !tl_storage_read_claim(store, &bootstrap->claimant)) {
             *fault = self->failure;
             return false;
         }
-        if (founding->claimant != 0) {
-            explain_claim(founding);
+        if (bootstrap->claimant != 0) {
+            explain_claim(bootstrap);
         }
     }
     return true;
 }
 
-void tl_founding_close(struct tl_founding *founding) {
-    tl_buf_free(&founding->waiting);
+void tl_bootstrap_close(struct tl_bootstrap *bootstrap) {
+    tl_buf_free(&bootstrap->waiting);
 }
 
-static void send_founders(struct tl_founding *founding, const char *address, uint64_t to) {
-    bool founded = founding->self->cluster_id != 0;
-    struct tl_message message = {.kind = founded ? TL_MESSAGE_FOUNDED : TL_MESSAGE_HELLO, .to = to};
-    struct tl_roster list = founding->founders;
-    /* A complete list would let the others found the cluster. */
-    for (size_t i = 0; !founded && !may_agree(founding) && i < list.count; i++) {
-        list.members[i].id = list.members[i].id == founding->self->id ? founding->self->id : 0;
+static void send_initial(struct tl_bootstrap *bootstrap, const char *address, uint64_t to) {
+    bool bootstrapped = bootstrap->self->cluster_id != 0;
+    struct tl_message message = {.kind = bootstrapped ? TL_MESSAGE_BOOTSTRAPPED : TL_MESSAGE_HELLO,
+                                 .to = to};
+    struct tl_configuration list = bootstrap->initial;
+    /* A complete list would let the others bootstrap the cluster. */
+    for (size_t i = 0; !bootstrapped && !may_agree(bootstrap) && i < list.count; i++) {
+        list.members[i].id = list.members[i].id == bootstrap->self->id ? bootstrap->self->id : 0;
     }
-    tl_self_tell(founding->self, address, message, &list);
+    tl_self_tell(bootstrap->self, address, message, &list);
 }
 
-static void greet_all(struct tl_founding *founding) {
-    for (size_t i = 0; i < founding->founders.count; i++) {
-        if (founding->founders.members[i].id != founding->self->id) {
-            send_founders(founding, founding->founders.members[i].address, 0);
+static void greet_all(struct tl_bootstrap *bootstrap) {
+    for (size_t i = 0; i < bootstrap->initial.count; i++) {
+        if (bootstrap->initial.members[i].id != bootstrap->self->id) {
+            send_initial(bootstrap, bootstrap->initial.members[i].address, 0);
         }
     }
 }
 
-int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns) {
-    if (now_ns >= founding->next_greeting_ns) {
-        founding->next_greeting_ns = now_ns + GREETING_INTERVAL_MS * TL_MILLISECOND_NS;
-        bool listened = founding->greetings_to_wait > 0 && --founding->greetings_to_wait == 0;
-        greet_all(founding);
+int64_t tl_bootstrap_run(struct tl_bootstrap *bootstrap, int64_t now_ns) {
+    if (now_ns >= bootstrap->next_greeting_ns) {
+        bootstrap->next_greeting_ns = now_ns + GREETING_INTERVAL_MS * TL_MILLISECOND_NS;
+        bool listened = bootstrap->greetings_to_wait > 0 && --bootstrap->greetings_to_wait == 0;
+        greet_all(bootstrap);
         if (listened) {
-            found_if_agreed(founding);
+            bootstrap_if_agreed(bootstrap);
         }
     }
-    return founding->self->cluster_id != 0 ? now_ns : founding->next_greeting_ns;
+    return bootstrap->self->cluster_id != 0 ? now_ns : bootstrap->next_greeting_ns;
 }
 
-static void object_to_list(struct tl_founding *founding, const char *sender,
-                           const struct tl_roster *theirs, bool founded) {
-    if (founding->objector[0] != '\0' && strcmp(founding->objector, sender) != 0) {
+static void object_to_list(struct tl_bootstrap *bootstrap, const char *sender,
+                           const struct tl_configuration *theirs, bool bootstrapped) {
+    if (bootstrap->objector[0] != '\0' && strcmp(bootstrap->objector, sender) != 0) {
         return;
     }
-    struct tl_roster_text their_text;
-    struct tl_roster_text our_text;
-    snprintf(founding->objector, sizeof founding->objector, "%s", sender);
-    founding->replaced = false;
-    if (founded) {
-        tl_fault_set(&founding->objection, TL_FAULT_INVALID_ARGUMENT,
+    struct tl_configuration_text their_text;
+    struct tl_configuration_text our_text;
+    snprintf(bootstrap->objector, sizeof bootstrap->objector, "%s", sender);
+    bootstrap->replaced = false;
+    if (bootstrapped) {
+        tl_fault_set(&bootstrap->objection, TL_FAULT_INVALID_ARGUMENT,
                      "One of them is in a cluster already. To enter that, restart this node with "
                      "--join in place of --peers. Its first members were %s",
-                     tl_roster_show(theirs, &their_text));
+                     tl_configuration_show(theirs, &their_text));
         return;
     }
-    tl_fault_set(&founding->objection, TL_FAULT_INVALID_ARGUMENT,
+    tl_fault_set(&bootstrap->objection, TL_FAULT_INVALID_ARGUMENT,
                  "%s was started with --peers %s, and this node with --peers %s: restart the one "
                  "that is wrong, so that all have the same list",
-                 sender, tl_roster_show(theirs, &their_text),
-                 tl_roster_show(&founding->founders, &our_text));
+                 sender, tl_configuration_show(theirs, &their_text),
+                 tl_configuration_show(&bootstrap->initial, &our_text));
 }
 
-static void object_to_directory(struct tl_founding *founding, const char *sender) {
-    snprintf(founding->objector, sizeof founding->objector, "%s", sender);
-    founding->replaced = true;
-    tl_fault_set(&founding->objection, TL_FAULT_UNAVAILABLE,
-                 "this node has lost its data: the cluster was founded with another data directory "
-                 "at %s than that of %s. " TL_REJOIN_REMEDY " in place of --peers",
-                 founding->self->address, founding->self->env->store_name, founding->self->address);
+static void object_to_directory(struct tl_bootstrap *bootstrap, const char *sender) {
+    snprintf(bootstrap->objector, sizeof bootstrap->objector, "%s", sender);
+    bootstrap->replaced = true;
+    tl_fault_set(
+        &bootstrap->objection, TL_FAULT_UNAVAILABLE,
+        "this node has lost its data: the cluster was bootstrapped with another data directory "
+        "at %s than that of %s. " TL_REJOIN_REMEDY " in place of --peers",
+        bootstrap->self->address, bootstrap->self->env->store_name, bootstrap->self->address);
 }
 
-static void meet(struct tl_founding *founding, size_t place, const struct tl_roster *theirs) {
-    struct tl_member *member = &founding->founders.members[place];
+static void meet(struct tl_bootstrap *bootstrap, size_t place,
+                 const struct tl_configuration *theirs) {
+    struct tl_member *member = &bootstrap->initial.members[place];
     uint64_t id = theirs->members[place].id;
     if (member->id != id) {
-        if (member->id == founding->self->id ||
-            tl_roster_find_id(&founding->founders, id) < founding->founders.count) {
+        if (member->id == bootstrap->self->id ||
+            tl_configuration_find_id(&bootstrap->initial, id) < bootstrap->initial.count) {
             return; /* two nodes claim one address, or share a copied directory */
         }
         member->id = id;
-        greet_all(founding);
+        greet_all(bootstrap);
     }
-    founding->views[place] = tl_roster_digest(theirs);
-    if (strcmp(founding->objector, member->address) == 0) {
-        founding->objector[0] = '\0';
-        founding->replaced = false;
+    bootstrap->views[place] = tl_configuration_digest(theirs);
+    if (strcmp(bootstrap->objector, member->address) == 0) {
+        bootstrap->objector[0] = '\0';
+        bootstrap->replaced = false;
         /* That member has been emptied too. If its cluster has others, they will claim again. */
-        if (founding->claimant != 0 && tl_store_write_claim(founding->store, 0)) {
-            founding->claimant = 0;
-            founding->greetings_to_wait = founding->claim_greetings;
+        if (bootstrap->claimant != 0 && tl_storage_write_claim(bootstrap->store, 0)) {
+            bootstrap->claimant = 0;
+            bootstrap->greetings_to_wait = bootstrap->claim_greetings;
         }
     }
 }
 
-void tl_founding_receive(struct tl_founding *founding, const struct tl_message *message) {
-    struct tl_self *self = founding->self;
-    struct tl_roster theirs;
-    tl_message_roster(message, &theirs);
-    size_t place = tl_roster_find_id(&theirs, message->from);
+void tl_bootstrap_receive(struct tl_bootstrap *bootstrap, const struct tl_message *message) {
+    struct tl_self *self = bootstrap->self;
+    struct tl_configuration theirs;
+    tl_message_configuration(message, &theirs);
+    size_t place = tl_configuration_find_id(&theirs, message->from);
     bool asks = message->kind == TL_MESSAGE_HELLO && message->to == 0;
     if (!asks && message->to != self->id) {
         return;
     }
-    /* Only a FOUNDED can come from a node that is not on its own list. */
+    /* Only a BOOTSTRAPPED can come from a node that is not on its own list. */
     const char *sender = place < theirs.count ? theirs.members[place].address : "a later member";
-    bool same_list = tl_roster_same_addresses(&theirs, &founding->founders);
+    bool same_list = tl_configuration_same_addresses(&theirs, &bootstrap->initial);
     if (asks && (self->cluster_id != 0 || !same_list)) {
-        send_founders(founding, sender, message->from);
+        send_initial(bootstrap, sender, message->from);
     }
     if (self->cluster_id != 0) {
         return;
     }
     if (!same_list) {
-        object_to_list(founding, sender, &theirs, message->kind == TL_MESSAGE_FOUNDED);
+        object_to_list(bootstrap, sender, &theirs, message->kind == TL_MESSAGE_BOOTSTRAPPED);
     } else if (message->kind == TL_MESSAGE_HELLO) {
-        meet(founding, place, &theirs);
-    } else if (tl_roster_find_id(&theirs, self->id) ==
-               tl_roster_find_address(&theirs, tl_str_of(self->address))) {
-        founding->founders = theirs;
-        found(founding);
+        meet(bootstrap, place, &theirs);
+    } else if (tl_configuration_find_id(&theirs, self->id) ==
+               tl_configuration_find_address(&theirs, tl_str_of(self->address))) {
+        bootstrap->initial = theirs;
+        finish(bootstrap);
         return;
     } else {
-        memset(founding->views, 0, sizeof founding->views);
-        object_to_directory(founding, sender);
+        memset(bootstrap->views, 0, sizeof bootstrap->views);
+        object_to_directory(bootstrap, sender);
     }
-    found_if_agreed(founding);
+    bootstrap_if_agreed(bootstrap);
 }
 
-bool tl_founding_note_claim(struct tl_founding *founding, const struct tl_message *message) {
-    struct tl_self *self = founding->self;
-    bool for_member =
-        message->kind <= TL_MESSAGE_ANSWER || message->kind == TL_MESSAGE_INTRODUCTION;
+bool tl_bootstrap_note_claim(struct tl_bootstrap *bootstrap, const struct tl_message *message) {
+    struct tl_self *self = bootstrap->self;
+    bool for_member = message->kind <= TL_MESSAGE_ACK || message->kind == TL_MESSAGE_INTRODUCTION;
     if (!for_member || message->to == 0 || message->to == self->id || message->cluster_id == 0 ||
         message->cluster_id == self->cluster_id || TL_SABOTAGED("address_claim")) {
         return false;
     }
-    if (founding->claimant == 0 && yields_to_claims(founding)) {
-        founding->claimant = message->cluster_id;
-        tl_store_write_claim(founding->store, founding->claimant);
-        explain_claim(founding);
+    if (bootstrap->claimant == 0 && yields_to_claims(bootstrap)) {
+        bootstrap->claimant = message->cluster_id;
+        tl_storage_write_claim(bootstrap->store, bootstrap->claimant);
+        explain_claim(bootstrap);
     }
     return true;
 }
 
-const char *tl_founding_waiting(const struct tl_founding *founding) {
-    return founding->self->cluster_id == 0 || founding->claimant != 0 ? founding->waiting.data
-                                                                      : NULL;
+const char *tl_bootstrap_waiting(const struct tl_bootstrap *bootstrap) {
+    return bootstrap->self->cluster_id == 0 || bootstrap->claimant != 0 ? bootstrap->waiting.data
+                                                                        : NULL;
 }

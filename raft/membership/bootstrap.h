@@ -1,14 +1,15 @@
-/* Identities, and the founding of a cluster.
+/* Bootstrap: how the first members agree on the first configuration, and so start a cluster.
  *
- * A data directory has a random id. Until its cluster is founded, a node greets the other first
- * members with the ids that it knows. It founds the cluster once every one of them has greeted it
- * with the same complete list, or once a founded member shows it a list with its own id. A founded
- * node greets nobody, so a directory that was emptied can gather no such agreement again.
+ * A data directory has a random id. Until its cluster is bootstrapped, a node greets the other
+ * first members with the ids that it knows. It bootstraps the cluster once every one of them has
+ * greeted it with the same complete list, or once a bootstrapped member shows it a list with its
+ * own id. A bootstrapped node greets nobody, so a directory that was emptied can gather no such
+ * agreement again.
  *
  * A running cluster keeps sending to each member's address, and that is its claim. A node listens
- * for one before it agrees to anything, and having heard one it founds no cluster. If the claim
- * comes after it has founded one, however long after, it takes no more part. The claim is stored,
- * so a restart does not lift it. */
+ * for one before it agrees to anything, and having heard one it bootstraps no cluster. If the claim
+ * comes after it has bootstrapped one, however long after, it takes no more part. The claim is
+ * stored, so a restart does not lift it. */
 #ifndef TL_RAFT_MEMBERSHIP_BOOTSTRAP_H
 #define TL_RAFT_MEMBERSHIP_BOOTSTRAP_H
 
@@ -24,11 +25,11 @@
     "%s belongs to the member at %s, not %s: listen on that address, or give this node its own " \
     "directory"
 
-struct tl_founding {
+struct tl_bootstrap {
     struct tl_self *self;
-    struct tl_store *store;
-    struct tl_roster founders;      /* in the order of their addresses */
-    uint64_t views[TL_MEMBERS_MAX]; /* the digest of the list that each last greeted with */
+    struct tl_storage *store;
+    struct tl_configuration initial; /* in the order of their addresses */
+    uint64_t views[TL_MEMBERS_MAX];  /* the digest of the list that each last greeted with */
     int64_t next_greeting_ns;
 
     char objector[TL_ADDRESS_SIZE]; /* a node that stands in the way, or empty */
@@ -36,7 +37,7 @@ struct tl_founding {
     bool replaced; /* the objection is that this address had another directory */
     struct tl_buf waiting;
 
-    uint64_t founder_id; /* as in `struct tl_identity` */
+    uint64_t initial_id; /* as in `struct tl_identity` */
     bool copied;         /* the directory is a copy of a member's: raft/membership/replacing.h */
 
     /* The wait for a claim is counted in greetings, so a process that was paused still listens. */
@@ -44,23 +45,24 @@ struct tl_founding {
     uint64_t claimant; /* the cluster that has claimed this address, or 0 */
 };
 
-/* Reads or creates the identity, checks `config` against it, and may found a cluster of one.
- * Fills in `self`, whose cluster id is 0 until the cluster is founded. A node that is to join a
- * cluster gets its id, and has no founders. */
-bool tl_founding_open(struct tl_founding *founding, struct tl_self *self, struct tl_store *store,
-                      const struct tl_replica_config *config, struct tl_fault *fault);
-void tl_founding_close(struct tl_founding *founding);
+/* Reads or creates the identity, checks `config` against it, and may bootstrap a cluster of one.
+ * Fills in `self`, whose cluster id is 0 until the cluster is bootstrapped. A node that is to join
+ * a cluster gets its id, and has no first members. */
+bool tl_bootstrap_open(struct tl_bootstrap *bootstrap, struct tl_self *self,
+                       struct tl_storage *store, const struct tl_replica_config *config,
+                       struct tl_fault *fault);
+void tl_bootstrap_close(struct tl_bootstrap *bootstrap);
 
-/* Before the founding only. Returns when it is next due. */
-int64_t tl_founding_run(struct tl_founding *founding, int64_t now_ns);
+/* Only until the cluster is bootstrapped. Returns when it is next due. */
+int64_t tl_bootstrap_run(struct tl_bootstrap *bootstrap, int64_t now_ns);
 
-/* A HELLO or a FOUNDED, at any time. */
-void tl_founding_receive(struct tl_founding *founding, const struct tl_message *message);
+/* A HELLO or a BOOTSTRAPPED, at any time. */
+void tl_bootstrap_receive(struct tl_bootstrap *bootstrap, const struct tl_message *message);
 
 /* Any other message, at any time. Returns whether another cluster claims this address with it. */
-bool tl_founding_note_claim(struct tl_founding *founding, const struct tl_message *message);
+bool tl_bootstrap_note_claim(struct tl_bootstrap *bootstrap, const struct tl_message *message);
 
-/* Why the cluster is not founded yet, or must not serve after all; or NULL. */
-const char *tl_founding_waiting(const struct tl_founding *founding);
+/* Why the cluster is not bootstrapped yet, or must not serve after all; or NULL. */
+const char *tl_bootstrap_waiting(const struct tl_bootstrap *bootstrap);
 
 #endif

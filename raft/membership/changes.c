@@ -12,11 +12,11 @@ static int64_t timeout_ns(const struct tl_changes *changes) {
 
 static void want(struct tl_changes *changes, struct tl_step *step, enum tl_step_kind kind,
                  uint64_t id, const char *address) {
-    struct tl_rounds *rounds = changes->rounds;
-    rounds->requested = rounds->begun + 1;
+    struct tl_read_index *read_index = changes->read_index;
+    read_index->requested = read_index->begun + 1;
     *step = (struct tl_step){.kind = kind,
                              .member.id = id,
-                             .round = rounds->requested,
+                             .round = read_index->requested,
                              .expiry_ns = tl_self_now_ns(changes->self) +
                                           TIMEOUTS_PER_STEP * timeout_ns(changes)};
     snprintf(step->member.address, sizeof step->member.address, "%s", address);
@@ -24,9 +24,8 @@ static void want(struct tl_changes *changes, struct tl_step *step, enum tl_step_
 
 /* Whether the member has lately answered `round` or a later one, and can store entries. */
 static bool is_able(const struct tl_changes *changes, uint64_t id, uint64_t round) {
-    const struct tl_witness *witness = tl_rounds_heard(changes->rounds, id, timeout_ns(changes));
-    return id == changes->self->id ||
-           (witness != NULL && witness->round >= round && !witness->stalled);
+    const struct tl_ack *ack = tl_read_index_heard(changes->read_index, id, timeout_ns(changes));
+    return id == changes->self->id || (ack != NULL && ack->round >= round && !ack->stalled);
 }
 
 struct quorum {
@@ -57,7 +56,7 @@ static bool holds(struct quorum quorum) {
 static uint64_t find_former(const struct tl_changes *changes, const struct tl_member *node) {
     uint64_t former = tl_io_find_address(changes->io, node->address).id;
     bool gone = former != changes->self->id &&
-                tl_rounds_heard(changes->rounds, former, timeout_ns(changes)) == NULL;
+                tl_read_index_heard(changes->read_index, former, timeout_ns(changes)) == NULL;
     return gone && tl_io_find(changes->io, node->id).id == 0 ? former : 0;
 }
 
@@ -85,7 +84,7 @@ static void take(struct tl_changes *changes, struct tl_step *step) {
         [TL_STEP_PROMOTE] = "giving a vote to",
         [TL_STEP_REMOVE] = "removing",
         [TL_STEP_REPLACE] = "admitting a copy, as a learner, in place of the member at"};
-    tl_io_roster(changes->io, &changes->committed);
+    tl_io_configuration(changes->io, &changes->committed);
     if (tl_io_reconfigure(changes->io, step->kind, &step->member)) {
         tl_log(TL_LOG_INFO, "%s: %s %s", changes->self->address, deeds[step->kind],
                step->member.address);
@@ -96,22 +95,22 @@ static void take(struct tl_changes *changes, struct tl_step *step) {
 /* A learner must also have the entry that admitted it, or it could not vote. */
 static void look_for_learner(struct tl_changes *changes, int64_t now_ns) {
     struct tl_io_state raft = tl_io_state(changes->io);
-    if (now_ns >= changes->next_mark_ns) {
-        changes->next_mark_ns = now_ns + timeout_ns(changes);
-        changes->mark = raft.commit_index;
+    if (now_ns >= changes->next_target_ns) {
+        changes->next_target_ns = now_ns + timeout_ns(changes);
+        changes->target_index = raft.commit_index;
     }
     for (size_t i = 0; i < raft.members && changes->earned.kind == TL_STEP_NONE; i++) {
         struct tl_io_member member = tl_io_member(changes->io, i);
         if (member.role == TL_MEMBER_LEARNER && !raft.changing &&
-            member.match_index >= changes->mark && member.match_index >= raft.configuration_index &&
-            is_able(changes, member.id, 0)) {
+            member.match_index >= changes->target_index &&
+            member.match_index >= raft.configuration_index && is_able(changes, member.id, 0)) {
             want(changes, &changes->earned, TL_STEP_PROMOTE, member.id, member.address);
         }
     }
 }
 
 static bool leads(const struct tl_changes *changes) {
-    return changes->reign != 0 && tl_io_state(changes->io).role == TL_ROLE_LEADER;
+    return changes->epoch != 0 && tl_io_state(changes->io).role == TL_ROLE_LEADER;
 }
 
 static void tell_leader(struct tl_changes *changes, struct tl_message message) {
@@ -122,15 +121,15 @@ static void tell_leader(struct tl_changes *changes, struct tl_message message) {
     }
 }
 
-void tl_changes_run(struct tl_changes *changes, uint64_t reign, int64_t now_ns) {
+void tl_changes_run(struct tl_changes *changes, uint64_t epoch, int64_t now_ns) {
     if (now_ns < changes->resigning_until_ns && now_ns >= changes->next_resignation_ns) {
         changes->next_resignation_ns = now_ns + timeout_ns(changes) / RESIGNATIONS_PER_TIMEOUT;
         tell_leader(changes, (struct tl_message){.kind = TL_MESSAGE_LEAVE});
     }
-    if (reign != changes->reign) {
+    if (epoch != changes->epoch) {
         changes->ordered.kind = changes->requested.kind = changes->earned.kind = TL_STEP_NONE;
-        changes->next_mark_ns = 0;
-        changes->reign = reign;
+        changes->next_target_ns = 0;
+        changes->epoch = epoch;
     }
     if (!leads(changes)) {
         return;
@@ -158,8 +157,8 @@ static void welcome(struct tl_changes *changes, const struct tl_member *node) {
     struct tl_message message = {
         .kind = TL_MESSAGE_WELCOME,
         .to = node->id,
-        .standing = {tl_io_state(changes->io).applied_index, changes->self->id}};
-    tl_self_tell(changes->self, node->address, message, changes->self->founders);
+        .membership = {tl_io_state(changes->io).applied_index, changes->self->id}};
+    tl_self_tell(changes->self, node->address, message, changes->self->initial);
     tl_self_present(changes->self, node->address,
                     (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION, .to = node->id});
 }
@@ -179,8 +178,8 @@ static void consider(struct tl_changes *changes, const struct tl_member *node, b
     } else if (replaces && (there.id == 0 || there.id == changes->self->id)) {
         refuse(changes, node, TL_REFUSAL_NO_MEMBER);
     } else if (replaces) {
-        /* Wanting it anew would wait for a later round, which on a slow link never comes in time.
-         */
+        /* Wanting it anew would wait for a later round, which on a slow link never comes in
+         * time. */
         if (changes->requested.kind == TL_STEP_NONE && find_former(changes, node) != 0) {
             want(changes, &changes->requested, TL_STEP_REPLACE, node->id, node->address);
         }
@@ -201,8 +200,8 @@ void tl_changes_receive(struct tl_changes *changes, const struct tl_message *mes
         }
         return;
     }
-    struct tl_roster node;
-    tl_message_roster(message, &node);
+    struct tl_configuration node;
+    tl_message_configuration(message, &node);
     if (leads(changes)) {
         consider(changes, &node.members[0], message->replaces);
     } else if (message->from == node.members[0].id) { /* so it is passed on only once */
@@ -242,7 +241,7 @@ bool tl_changes_invite(struct tl_changes *changes, const char *address, struct t
         return TL_FAIL(fault, LIMIT_EXCEEDED, "a cluster has at most %d members: remove one first",
                        TL_MEMBERS_MAX);
     }
-    return tl_roster_check_address(tl_str_of(address), fault) &&
+    return tl_configuration_check_address(tl_str_of(address), fault) &&
            order(changes, TL_STEP_INVITE, 0, address, fault);
 }
 
@@ -275,15 +274,15 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
     bool own = member->id == changes->self->id;
     struct tl_io_member latest = tl_io_find(changes->io, member->id);
     struct tl_io_state raft = tl_io_state(changes->io);
-    const struct tl_witness *witness =
-        tl_rounds_heard(changes->rounds, member->id, timeout_ns(changes));
+    const struct tl_ack *ack =
+        tl_read_index_heard(changes->read_index, member->id, timeout_ns(changes));
     *state = (struct tl_member_state){
         .leads = own,
         .votes = member->role == TL_MEMBER_VOTER,
         .invited = member->role == TL_MEMBER_INVITED,
-        .reachable = own || witness != NULL,
+        .reachable = own || ack != NULL,
         .able = is_able(changes, member->id, 0),
-        .round = witness != NULL ? witness->round : 0,
+        .round = ack != NULL ? ack->round : 0,
         .lag = own || latest.id == 0 || raft.role != TL_ROLE_LEADER
                    ? 0
                    : raft.last_index - latest.match_index,
@@ -293,12 +292,12 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
 }
 
 void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *list) {
-    struct tl_roster latest;
-    tl_io_roster(changes->io, &latest);
-    const struct tl_roster *roster =
+    struct tl_configuration latest;
+    tl_io_configuration(changes->io, &latest);
+    const struct tl_configuration *conf =
         tl_io_state(changes->io).changing ? &changes->committed : &latest;
-    list->count = roster->count;
-    for (size_t i = 0; i < roster->count; i++) {
-        describe(changes, &roster->members[i], &list->members[i]);
+    list->count = conf->count;
+    for (size_t i = 0; i < conf->count; i++) {
+        describe(changes, &conf->members[i], &list->members[i]);
     }
 }

@@ -1,12 +1,14 @@
-/* How a leader changes the members: one step at a time, and only during a reign.
+/* How a leader changes the members: one at a time (dissertation, section 4.1), and only in a leader
+ * epoch.
  *
  *     invitation --(its node asks to join)--> learner --(it has caught up)--> voter
  *     any member --(a node with a copy asks from its address)--> learner, with that node's id
  *
  * Each arrow, the invitation and a removal are one entry in the log. An invitation holds an address
- * under a made-up id, and is sent nothing. The voters change only once a majority of the new ones
- * has answered a round that began after the change was wanted. A leader never removes itself: it
- * hands over, and asks its successor. */
+ * under a made-up id, and is sent nothing. A learner catches up before it votes (section 4.2.1).
+ * The voters change only once a majority of the new ones has acked a round that began after the
+ * change was wanted. A leader never removes itself: it hands over, and asks its successor (section
+ * 4.2.2). */
 #ifndef TL_RAFT_MEMBERSHIP_CHANGES_H
 #define TL_RAFT_MEMBERSHIP_CHANGES_H
 
@@ -24,25 +26,25 @@ struct tl_step {
 struct tl_changes {
     struct tl_self *self;
     struct tl_io *io;
-    struct tl_rounds *rounds;
-    uint64_t reign;                            /* as of the latest run; or 0 */
+    struct tl_read_index *read_index;
+    uint64_t epoch;                            /* as of the latest run; or 0 */
     struct tl_step ordered, requested, earned; /* by an operator, a new node, and a learner */
 
-    struct tl_roster committed; /* while the latest configuration is not */
+    struct tl_configuration committed; /* while the latest configuration is not */
 
-    uint64_t mark; /* what a learner must have: the commit index a moment ago */
-    int64_t next_mark_ns;
+    uint64_t target_index; /* what a learner must have: the commit index a moment ago */
+    int64_t next_target_ns;
 
     int64_t resigning_until_ns, next_resignation_ns;
 };
 
 /* Call after tl_io_run(), whose ticks make it due often enough, and before tl_rounds_run(). */
-void tl_changes_run(struct tl_changes *changes, uint64_t reign, int64_t now_ns);
+void tl_changes_run(struct tl_changes *changes, uint64_t epoch, int64_t now_ns);
 
 /* A JOIN or a LEAVE, on any member. */
 void tl_changes_receive(struct tl_changes *changes, const struct tl_message *message);
 
-/* Only during a reign. raft/replica.h has their contracts. */
+/* Only in a leader epoch. raft/replica.h has their contracts. */
 bool tl_changes_invite(struct tl_changes *changes, const char *address, struct tl_fault *fault);
 bool tl_changes_remove(struct tl_changes *changes, const char *address, struct tl_fault *fault);
 void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *list);

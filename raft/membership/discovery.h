@@ -1,4 +1,4 @@
-/* Keeping nodes in touch whose configurations differ.
+/* Peer discovery: how nodes whose configurations differ find each other.
  *
  * Once the members have changed, a leader introduces itself to those that do not answer. A node
  * that hears no leader introduces itself to all that it knows, so a running cluster sends something
@@ -11,29 +11,29 @@
 
 #include "raft/adapter/read_index.h"
 
-struct tl_standing {
+struct tl_discovery {
     struct tl_self *self;
     struct tl_io *io;
-    struct tl_rounds *rounds;
-    const struct tl_roster *seeds;
+    struct tl_read_index *read_index;
+    const struct tl_configuration *seeds;
     int64_t next_introduction_ns;
 
-    /* The latest word that this node has been removed, while `self->retired`. */
+    /* The latest notice that this node has been removed, while `self->retired`. */
     uint64_t removed_index;
-    struct tl_roster members;
+    struct tl_configuration members;
     const char *leader; /* in `members`; or NULL */
 };
 
-/* What a node says of itself that has been removed, and one that has no configuration yet. */
-extern const char tl_standing_removed[], tl_standing_admitted[];
+/* The status of a node that has been removed, and of one that has no configuration yet. */
+extern const char tl_discovery_removed[], tl_discovery_admitted[];
 
 /* Call after tl_io_run(). Returns when it is next due. */
-int64_t tl_standing_run(struct tl_standing *standing, int64_t now_ns);
+int64_t tl_discovery_run(struct tl_discovery *discovery, int64_t now_ns);
 
 /* An INTRODUCTION or a REMOVED. */
-void tl_standing_receive(struct tl_standing *standing, const struct tl_message *message);
+void tl_discovery_receive(struct tl_discovery *discovery, const struct tl_message *message);
 
 /* Tells a node that it is no member, if that is so and is committed. */
-void tl_standing_dismiss(struct tl_standing *standing, uint64_t id);
+void tl_discovery_dismiss(struct tl_discovery *discovery, uint64_t id);
 
 #endif

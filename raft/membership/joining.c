@@ -5,29 +5,30 @@
 
 #define REQUEST_INTERVAL_NS (50 * TL_MILLISECOND_NS)
 
-static bool add_seed(struct tl_roster *seeds, struct tl_str address, const char *own,
+static bool add_seed(struct tl_configuration *seeds, struct tl_str address, const char *own,
                      struct tl_fault *fault) {
     if (address.size == 0 || tl_str_is(address, own) ||
-        tl_roster_find_address(seeds, address) < seeds->count) {
+        tl_configuration_find_address(seeds, address) < seeds->count) {
         return true;
     }
-    if (!tl_roster_check_address(address, fault)) {
+    if (!tl_configuration_check_address(address, fault)) {
         return false;
     }
-    return tl_roster_add(seeds, 0, TL_MEMBER_VOTER, address) ||
+    return tl_configuration_add(seeds, 0, TL_MEMBER_VOTER, address) ||
            TL_FAIL(fault, INVALID_ARGUMENT, "--join lists more than %d members: a few are enough",
                    TL_MEMBERS_MAX);
 }
 
-bool tl_joining_open(struct tl_joining *joining, struct tl_founding *founding,
+bool tl_joining_open(struct tl_joining *joining, struct tl_bootstrap *bootstrap,
                      const struct tl_replica_config *config, struct tl_fault *fault) {
-    *joining = (struct tl_joining){.founding = founding};
+    *joining = (struct tl_joining){.bootstrap = bootstrap};
     if (config->join == NULL) {
         return true;
     }
     if (config->peer_count > 0) {
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "--peers founds a new cluster, and --join enters a running one: give one");
+        return TL_FAIL(
+            fault, INVALID_ARGUMENT,
+            "--peers bootstraps a new cluster, and --join enters a running one: give one");
     }
     for (const char *rest = config->join; *rest != '\0'; rest += strspn(rest, ", ")) {
         struct tl_str address = {rest, strcspn(rest, ", ")};
@@ -40,20 +41,20 @@ bool tl_joining_open(struct tl_joining *joining, struct tl_founding *founding,
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "--join names no other node: give the address of a member of the cluster");
     }
-    struct tl_roster_text seeds;
+    struct tl_configuration_text seeds;
     tl_fault_set(&joining->waiting, TL_FAULT_UNAVAILABLE,
                  "waiting to be admitted through %s: one of them must be a member of a cluster "
                  "that has a leader, and the leader must be able to reach %s",
-                 tl_roster_show(&joining->seeds, &seeds), config->address);
+                 tl_configuration_show(&joining->seeds, &seeds), config->address);
     return true;
 }
 
 bool tl_joining_is_pending(const struct tl_joining *joining) {
-    return joining->seeds.count > 0 && joining->founding->self->cluster_id == 0;
+    return joining->seeds.count > 0 && joining->bootstrap->self->cluster_id == 0;
 }
 
 int64_t tl_joining_run(struct tl_joining *joining, int64_t now_ns) {
-    struct tl_self *self = joining->founding->self;
+    struct tl_self *self = joining->bootstrap->self;
     if (joining->refused) {
         return TL_NEVER;
     }
@@ -71,14 +72,14 @@ int64_t tl_joining_run(struct tl_joining *joining, int64_t now_ns) {
 }
 
 bool tl_joining_enter(struct tl_joining *joining, const struct tl_message *welcome,
-                      uint64_t founder_id) {
-    struct tl_founding *founding = joining->founding;
-    struct tl_self *self = founding->self;
+                      uint64_t initial_id) {
+    struct tl_bootstrap *bootstrap = joining->bootstrap;
+    struct tl_self *self = bootstrap->self;
     struct tl_identity identity = {
-        .id = self->id, .joined_index = welcome->standing.index, .founder_id = founder_id};
-    tl_message_roster(welcome, &identity.founders);
-    if (tl_store_write_identity(founding->store, &identity)) {
-        founding->founders = identity.founders;
+        .id = self->id, .joined_index = welcome->membership.index, .initial_id = initial_id};
+    tl_message_configuration(welcome, &identity.initial);
+    if (tl_storage_write_identity(bootstrap->store, &identity)) {
+        bootstrap->initial = identity.initial;
         self->cluster_id = welcome->cluster_id;
         self->joined_index = identity.joined_index;
         tl_log(TL_LOG_INFO, "%s: joined a cluster, and votes once it has caught up", self->address);
@@ -89,7 +90,7 @@ bool tl_joining_enter(struct tl_joining *joining, const struct tl_message *welco
 /* It does not wait for the obstacle to go. If it took an address the moment that it was free, a
  * repeat of the removal that freed it would remove this node. */
 static void give_up(struct tl_joining *joining, enum tl_refusal refusal) {
-    const struct tl_self *self = joining->founding->self;
+    const struct tl_self *self = joining->bootstrap->self;
     struct tl_fault *why = &joining->waiting;
     switch (refusal) {
     case TL_REFUSAL_ADDRESS_TAKEN:
@@ -118,7 +119,7 @@ static void give_up(struct tl_joining *joining, enum tl_refusal refusal) {
 }
 
 void tl_joining_receive(struct tl_joining *joining, const struct tl_message *message) {
-    if (message->to != joining->founding->self->id) {
+    if (message->to != joining->bootstrap->self->id) {
         return;
     }
     if (message->kind == TL_MESSAGE_WELCOME) {

@@ -9,15 +9,15 @@
 #include "raft/membership/bootstrap.h"
 
 struct tl_joining {
-    struct tl_founding *founding;
-    struct tl_roster seeds; /* of --join, without ids and without this node */
+    struct tl_bootstrap *bootstrap;
+    struct tl_configuration seeds; /* of --join, without ids and without this node */
     int64_t next_request_ns;
     bool refused; /* it asks no more */
     struct tl_fault waiting;
 };
 
 /* Reads --join, which may be absent. */
-bool tl_joining_open(struct tl_joining *joining, struct tl_founding *founding,
+bool tl_joining_open(struct tl_joining *joining, struct tl_bootstrap *bootstrap,
                      const struct tl_replica_config *config, struct tl_fault *fault);
 
 /* Whether this node is to join, and has not been welcomed. The next two are only for then. */
@@ -28,9 +28,9 @@ int64_t tl_joining_run(struct tl_joining *joining, int64_t now_ns);
 
 void tl_joining_receive(struct tl_joining *joining, const struct tl_message *message);
 
-/* Starts the store anew, for the learner that a WELCOME admits. `founder_id` is as in
- * `struct tl_identity`. Returns false if that has stopped the replica. */
+/* Starts the store anew, for the learner that a WELCOME admits. `initial_id` is as in `struct
+ * tl_identity`. Returns false if that has stopped the replica. */
 bool tl_joining_enter(struct tl_joining *joining, const struct tl_message *welcome,
-                      uint64_t founder_id);
+                      uint64_t initial_id);
 
 #endif

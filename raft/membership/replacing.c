@@ -6,7 +6,7 @@
 #define REQUEST_INTERVAL_NS (100 * TL_MILLISECOND_NS)
 
 static struct tl_self *self_of(const struct tl_replacing *replacing) {
-    return replacing->joining->founding->self;
+    return replacing->joining->bootstrap->self;
 }
 
 static void explain(struct tl_replacing *replacing, const char *prospect) {
@@ -21,10 +21,10 @@ static void explain(struct tl_replacing *replacing, const char *prospect) {
 }
 
 void tl_replacing_open(struct tl_replacing *replacing, struct tl_joining *joining) {
-    const struct tl_founding *founding = joining->founding;
-    struct tl_self *self = founding->self;
+    const struct tl_bootstrap *bootstrap = joining->bootstrap;
+    struct tl_self *self = bootstrap->self;
     *replacing = (struct tl_replacing){
-        .joining = joining, .pending = founding->copied, .founder_id = founding->founder_id};
+        .joining = joining, .pending = bootstrap->copied, .initial_id = bootstrap->initial_id};
     if (replacing->pending) {
         self->id = tl_self_draw_id(self);
         explain(replacing, "If it is still a member of a cluster that has others, it rejoins by "
@@ -42,16 +42,17 @@ static void ask(struct tl_self *self, const struct tl_member *nodes, size_t coun
 }
 
 /* A leader is one of the first members, or else introduces itself to a member that is silent. So
- * does a sole founder once it has company, and the address that it began with may be no address. */
+ * does a sole first member once it has company, and the address that it began with may be no
+ * address. */
 int64_t tl_replacing_run(struct tl_replacing *replacing, int64_t now_ns) {
     struct tl_self *self = self_of(replacing);
-    const struct tl_roster *founders = &replacing->joining->founding->founders;
+    const struct tl_configuration *initial = &replacing->joining->bootstrap->initial;
     if (now_ns >= replacing->next_request_ns) {
         replacing->next_request_ns = now_ns + REQUEST_INTERVAL_NS;
         if (replacing->introduced.id != 0) {
             ask(self, &replacing->introduced, 1);
         }
-        ask(self, founders->members, founders->count > 1 ? founders->count : 0);
+        ask(self, initial->members, initial->count > 1 ? initial->count : 0);
         ask(self, replacing->joining->seeds.members, replacing->joining->seeds.count);
     }
     return replacing->next_request_ns;
@@ -63,8 +64,8 @@ void tl_replacing_receive(struct tl_replacing *replacing, const struct tl_messag
         return;
     }
     if (message->kind == TL_MESSAGE_INTRODUCTION) {
-        struct tl_roster sender;
-        tl_message_roster(message, &sender);
+        struct tl_configuration sender;
+        tl_message_configuration(message, &sender);
         if (sender.members[0].id != replacing->introduced.id) {
             ask(self, sender.members, 1); /* or a node that speaks more often could hide it */
         }
@@ -72,7 +73,7 @@ void tl_replacing_receive(struct tl_replacing *replacing, const struct tl_messag
     } else if (message->to != self->id) {
         return;
     } else if (message->kind == TL_MESSAGE_WELCOME) {
-        replacing->pending = !tl_joining_enter(replacing->joining, message, replacing->founder_id);
+        replacing->pending = !tl_joining_enter(replacing->joining, message, replacing->initial_id);
     } else if (message->kind == TL_MESSAGE_REFUSAL && !replacing->refused) {
         replacing->refused = true; /* it goes on asking: that leader may have been replaced */
         explain(replacing, "Its cluster has no member at this address for it to replace: to add "

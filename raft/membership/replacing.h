@@ -13,14 +13,14 @@
 struct tl_replacing {
     struct tl_joining *joining;
     bool pending; /* the directory is a copy of a member's. The functions are only for then. */
-    uint64_t founder_id;         /* as in `struct tl_identity` */
+    uint64_t initial_id;         /* as in `struct tl_identity` */
     struct tl_member introduced; /* the latest node to introduce itself; or zeroed */
     int64_t next_request_ns;
     bool refused;
     struct tl_fault waiting;
 };
 
-/* Call once the founding is open. For a copy, this changes the node's id. */
+/* Call after tl_bootstrap_open(). For a copy, this changes the node's id. */
 void tl_replacing_open(struct tl_replacing *replacing, struct tl_joining *joining);
 
 /* Returns when it is next due. */

@@ -45,13 +45,14 @@ static int identify(int folder, const char *name, uint64_t *identity) {
 }
 
 static int open_folder(int directory) {
-    return openat(directory, TL_MARKER_FOLDER, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return openat(directory, TL_COPY_MARKER_FOLDER,
+                  O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
 /* Returns -1 with errno. */
 static int make_folder(int directory) {
-    bool there = mkdirat(directory, TL_MARKER_FOLDER, 0700) == 0 || errno == EEXIST;
-    return there && tl_directory_give(directory, TL_MARKER_FOLDER) && fsync(directory) == 0
+    bool there = mkdirat(directory, TL_COPY_MARKER_FOLDER, 0700) == 0 || errno == EEXIST;
+    return there && tl_directory_give(directory, TL_COPY_MARKER_FOLDER) && fsync(directory) == 0
                ? open_folder(directory)
                : -1;
 }
@@ -76,7 +77,7 @@ static int list(int folder, int (*visit)(int folder, const char *name, void *con
 }
 
 struct search {
-    struct tl_marker *marker;
+    struct tl_copy_marker *marker;
     bool found;
     bool forged; /* another file has a name that the marker once had */
 };
@@ -84,7 +85,7 @@ struct search {
 /* To a database without a marker, any marker with more commits shows that it has gone back. */
 static int examine(int folder, const char *name, void *context) {
     struct search *search = context;
-    struct tl_marker *marker = search->marker;
+    struct tl_copy_marker *marker = search->marker;
     uint64_t named;
     uint64_t commits;
     if (!parse(name, &named, &commits) || (marker->identity != 0 && named != marker->identity)) {
@@ -100,8 +101,8 @@ static int examine(int folder, const char *name, void *context) {
     return cause;
 }
 
-int tl_marker_find(struct tl_marker *marker, int directory, uint64_t commits,
-                   enum tl_provenance *provenance) {
+int tl_copy_marker_find(struct tl_copy_marker *marker, int directory, uint64_t commits,
+                        enum tl_provenance *provenance) {
     struct search search = {.marker = marker};
     marker->commits = 0;
     marker->folder = open_folder(directory);
@@ -118,7 +119,7 @@ int tl_marker_find(struct tl_marker *marker, int directory, uint64_t commits,
     return cause;
 }
 
-void tl_marker_close(struct tl_marker *marker) {
+void tl_copy_marker_close(struct tl_copy_marker *marker) {
     if (marker->folder >= 0) {
         close(marker->folder);
         marker->folder = -1;
@@ -136,8 +137,8 @@ static int make_draft(int folder) {
     return cause;
 }
 
-int tl_marker_make(struct tl_marker *marker, int directory, uint64_t commits) {
-    tl_marker_close(marker);
+int tl_copy_marker_make(struct tl_copy_marker *marker, int directory, uint64_t commits) {
+    tl_copy_marker_close(marker);
     int folder = marker->folder = make_folder(directory);
     int cause = folder >= 0 ? make_draft(folder) : errno;
     if (cause == 0) {
@@ -151,7 +152,7 @@ int tl_marker_make(struct tl_marker *marker, int directory, uint64_t commits) {
     return renameat(folder, DRAFT, folder, name.text) == 0 && fsync(folder) == 0 ? 0 : errno;
 }
 
-int tl_marker_advance(struct tl_marker *marker, uint64_t commits) {
+int tl_copy_marker_advance(struct tl_copy_marker *marker, uint64_t commits) {
     struct name from = name_of(marker->identity, marker->commits);
     struct name to = name_of(marker->identity, commits);
     if (renameat(marker->folder, from.text, marker->folder, to.text) != 0) {
@@ -168,12 +169,12 @@ static int remove_unless(int folder, const char *name, void *spared) {
     return 0;
 }
 
-void tl_marker_sweep(const struct tl_marker *marker) {
+void tl_copy_marker_sweep(const struct tl_copy_marker *marker) {
     struct name own = name_of(marker->identity, marker->commits);
     list(marker->folder, remove_unless, own.text);
 }
 
-int tl_marker_remove(const struct tl_marker *marker) {
+int tl_copy_marker_remove(const struct tl_copy_marker *marker) {
     struct name own = name_of(marker->identity, marker->commits);
     return unlinkat(marker->folder, own.text, 0) == 0 && fsync(marker->folder) == 0 ? 0 : errno;
 }
@@ -185,20 +186,20 @@ static int move_to(int folder, const char *name, void *context) {
                : errno;
 }
 
-int tl_marker_move(int from, int to) {
-    struct tl_marker source = {.folder = open_folder(from)};
-    struct tl_marker target = {.folder = source.folder >= 0 ? make_folder(to) : -1};
+int tl_copy_marker_move(int from, int to) {
+    struct tl_copy_marker source = {.folder = open_folder(from)};
+    struct tl_copy_marker target = {.folder = source.folder >= 0 ? make_folder(to) : -1};
     int cause = target.folder >= 0 ? list(source.folder, move_to, &target.folder) : errno;
-    tl_marker_close(&source);
-    tl_marker_close(&target);
+    tl_copy_marker_close(&source);
+    tl_copy_marker_close(&target);
     return cause;
 }
 
-void tl_marker_discard(int directory) {
-    struct tl_marker marker = {.folder = open_folder(directory)};
+void tl_copy_marker_discard(int directory) {
+    struct tl_copy_marker marker = {.folder = open_folder(directory)};
     if (marker.folder >= 0) {
-        tl_marker_sweep(&marker);
-        tl_marker_close(&marker);
-        unlinkat(directory, TL_MARKER_FOLDER, AT_REMOVEDIR);
+        tl_copy_marker_sweep(&marker);
+        tl_copy_marker_close(&marker);
+        unlinkat(directory, TL_COPY_MARKER_FOLDER, AT_REMOVEDIR);
     }
 }

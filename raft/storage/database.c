@@ -15,9 +15,9 @@
 #include "raft/storage/directory.h"
 #include "raft/storage/record.h"
 
-/* The marker's identity and the count of commits, both in the form of a mark. They come last, so
- * they share a page with the end of the log. */
-#define MARKER_KEY (UINT64_MAX - 1)
+/* The copy marker's identity and the count of commits, both in the form of a commit marker. They
+ * come last, so they share a page with the end of the log. */
+#define COPY_MARKER_KEY (UINT64_MAX - 1)
 #define COUNT_KEY UINT64_MAX
 
 enum {
@@ -32,8 +32,8 @@ struct tl_database {
     MDB_env *env;
     uint64_t commits;
     size_t written_bytes; /* since it was mapped */
-    int directory, mark_descriptor;
-    struct tl_marker marker;
+    int directory, commit_marker;
+    struct tl_copy_marker copy_marker;
     enum tl_provenance provenance;
     bool salvaged; /* it is only read, and may have gone back */
 };
@@ -115,8 +115,8 @@ static int put(MDB_cursor *cursor, uint64_t key, MDB_val value) {
 }
 
 static int put_number(MDB_cursor *cursor, uint64_t key, uint64_t number) {
-    struct tl_mark mark = tl_mark_of(number);
-    return put(cursor, key, (MDB_val){sizeof mark, &mark});
+    struct tl_commit_marker stored = tl_commit_marker_of(number);
+    return put(cursor, key, (MDB_val){sizeof stored, &stored});
 }
 
 static int commit(struct tl_database *database, const struct tl_batch *batch) {
@@ -133,7 +133,7 @@ static int commit(struct tl_database *database, const struct tl_batch *batch) {
                      : put(cursor, change->key, (MDB_val){change->value.size, change->value.data});
     }
     if (status == 0) {
-        status = put_number(cursor, MARKER_KEY, database->marker.identity);
+        status = put_number(cursor, COPY_MARKER_KEY, database->copy_marker.identity);
     }
     if (status == 0) {
         status = put_number(cursor, COUNT_KEY, database->commits + 1);
@@ -151,20 +151,21 @@ static int map_anew(struct tl_database *database) {
     return mdb_env_set_mapsize(database->env, map_bytes(database->env));
 }
 
-/* The mark that came with a copy may be ahead of it, which would then pass for damage. */
-static int make_marker(struct tl_database *database) {
+/* The commit marker that came with a copy may be ahead of it, which would then pass for damage. */
+static int make_copy_marker(struct tl_database *database) {
     int status = 0;
     if (database->provenance == TL_PROVENANCE_COPY) {
-        status = tl_mark_write(database->mark_descriptor, database->commits);
-        status = status == 0 && fsync(database->mark_descriptor) != 0 ? errno : status;
+        status = tl_commit_marker_write(database->commit_marker, database->commits);
+        status = status == 0 && fsync(database->commit_marker) != 0 ? errno : status;
     }
     return status != 0 ? status
-                       : tl_marker_make(&database->marker, database->directory, database->commits);
+                       : tl_copy_marker_make(&database->copy_marker, database->directory,
+                                             database->commits);
 }
 
 const char *tl_database_write(struct tl_database *database, const struct tl_batch *batch) {
     bool adopts = database->provenance != TL_PROVENANCE_ORIGINAL;
-    int status = adopts ? make_marker(database) : 0;
+    int status = adopts ? make_copy_marker(database) : 0;
     if (status == 0) {
         status = commit(database, batch);
     }
@@ -176,14 +177,14 @@ const char *tl_database_write(struct tl_database *database, const struct tl_batc
         }
     }
     if (status == 0) {
-        status = tl_mark_write(database->mark_descriptor, ++database->commits);
+        status = tl_commit_marker_write(database->commit_marker, ++database->commits);
     }
     if (status == 0) {
-        status = tl_marker_advance(&database->marker, database->commits);
+        status = tl_copy_marker_advance(&database->copy_marker, database->commits);
     }
     if (status == 0 && adopts) {
         database->provenance = TL_PROVENANCE_ORIGINAL;
-        tl_marker_sweep(&database->marker);
+        tl_copy_marker_sweep(&database->copy_marker);
     }
     database->written_bytes += COMMIT_BYTES + tl_batch_bytes(batch);
     if (status == 0 && database->written_bytes >= REMAP_AFTER_BYTES) {
@@ -211,7 +212,7 @@ bool tl_database_adopt(struct tl_database *database, struct tl_fault *fault) {
 }
 
 const char *tl_database_disown(struct tl_database *database) {
-    int cause = tl_marker_remove(&database->marker);
+    int cause = tl_copy_marker_remove(&database->copy_marker);
     return cause == 0 ? NULL : strerror(cause);
 }
 
@@ -225,7 +226,7 @@ const char *tl_database_scan(struct tl_database *database, uint64_t key, uint64_
     }
     MDB_val value;
     status = move(cursor, MDB_SET_RANGE, &key, &value);
-    while (status == 0 && key <= last_key && key < MARKER_KEY &&
+    while (status == 0 && key <= last_key && key < COPY_MARKER_KEY &&
            visit(context, key, (struct tl_str){value.mv_data, value.mv_size})) {
         status = move(cursor, MDB_NEXT, &key, &value);
     }
@@ -299,7 +300,8 @@ static bool read_number(struct tl_database *database, uint64_t key, uint64_t *nu
     if (status == 0) {
         MDB_val value;
         status = move(cursor, MDB_SET_KEY, &(uint64_t){key}, &value);
-        if (status == 0 && !tl_mark_decode((struct tl_str){value.mv_data, value.mv_size}, number)) {
+        if (status == 0 &&
+            !tl_commit_marker_decode((struct tl_str){value.mv_data, value.mv_size}, number)) {
             status = MDB_CORRUPTED;
         }
         mdb_cursor_close(cursor);
@@ -322,37 +324,41 @@ static bool was_born_late(const struct tl_database *database) {
                                           : born.tv_nsec > written.tv_nsec);
 }
 
-static bool find_marker(struct tl_database *database, const char *directory,
-                        struct tl_fault *fault) {
+static bool find_copy_marker(struct tl_database *database, const char *directory,
+                             struct tl_fault *fault) {
     database->directory = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int cause = database->directory < 0 ? errno
-                                        : tl_marker_find(&database->marker, database->directory,
-                                                         database->commits, &database->provenance);
+    int cause = database->directory < 0
+                    ? errno
+                    : tl_copy_marker_find(&database->copy_marker, database->directory,
+                                          database->commits, &database->provenance);
     if (cause == 0 && database->provenance == TL_PROVENANCE_UNMARKED && database->commits > 0 &&
         was_born_late(database)) {
         database->provenance = TL_PROVENANCE_COPY;
     }
     return cause == 0 || TL_FAIL(fault, UNAVAILABLE,
-                                 "cannot read %s/" TL_MARKER_FOLDER
+                                 "cannot read %s/" TL_COPY_MARKER_FOLDER
                                  ": %s. This user must own all of the directory",
                                  directory, strerror(cause));
 }
 
-static bool open_mark(struct tl_database *database, const char *directory, struct tl_fault *fault) {
+static bool open_commit_marker(struct tl_database *database, const char *directory,
+                               struct tl_fault *fault) {
     struct tl_buf path = {0};
     tl_buf_printf(&path, "%s/raft.mark", directory);
-    database->mark_descriptor = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (database->mark_descriptor < 0) {
+    database->commit_marker = open(path.data, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (database->commit_marker < 0) {
         tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
                      "cannot open %s: %s. Free some space, or choose another --data directory",
                      path.data, strerror(errno));
     }
     tl_buf_free(&path);
-    return database->mark_descriptor >= 0;
+    return database->commit_marker >= 0;
 }
 
-/* A crash may have come between a commit and its mark, and the node will now vouch for it. */
-static bool check_mark(struct tl_database *database, uint64_t marked, struct tl_fault *fault) {
+/* A crash may have come between a commit and its commit marker, and the node will now vouch for
+ * it. */
+static bool check_commit_marker(struct tl_database *database, uint64_t marked,
+                                struct tl_fault *fault) {
     const char *path = database->path.data;
     if (database->provenance == TL_PROVENANCE_COPY) {
         return true; /* its files may be of different moments */
@@ -369,11 +375,11 @@ static bool check_mark(struct tl_database *database, uint64_t marked, struct tl_
     if (database->commits > marked) {
         status = fsync(descriptor_of(database->env)) != 0
                      ? errno
-                     : tl_mark_write(database->mark_descriptor, database->commits);
+                     : tl_commit_marker_write(database->commit_marker, database->commits);
     }
     if (status == 0 && database->provenance == TL_PROVENANCE_ORIGINAL) {
-        status = tl_marker_advance(&database->marker, database->commits);
-        tl_marker_sweep(&database->marker);
+        status = tl_copy_marker_advance(&database->copy_marker, database->commits);
+        tl_copy_marker_sweep(&database->copy_marker);
     }
     return status == 0 || fail_to_write(database, strerror(status), fault);
 }
@@ -381,10 +387,10 @@ static bool check_mark(struct tl_database *database, uint64_t marked, struct tl_
 static bool open_files(struct tl_database *database, const char *directory,
                        struct tl_fault *fault) {
     const char *path = database->path.data;
-    if (!open_mark(database, directory, fault)) {
+    if (!open_commit_marker(database, directory, fault)) {
         return false;
     }
-    uint64_t marked = tl_mark_read(database->mark_descriptor);
+    uint64_t marked = tl_commit_marker_read(database->commit_marker);
     bool missing = access(path, F_OK) != 0 && errno == ENOENT;
     if (missing && marked > 0) {
         return TL_FAIL(fault, UNAVAILABLE,
@@ -392,15 +398,16 @@ static bool open_files(struct tl_database *database, const char *directory,
     }
     return (!missing || create(directory, path, fault)) && open_existing(database, fault) &&
            read_number(database, COUNT_KEY, &database->commits, fault) &&
-           read_number(database, MARKER_KEY, &database->marker.identity, fault) &&
-           find_marker(database, directory, fault) && check_mark(database, marked, fault);
+           read_number(database, COPY_MARKER_KEY, &database->copy_marker.identity, fault) &&
+           find_copy_marker(database, directory, fault) &&
+           check_commit_marker(database, marked, fault);
 }
 
 static struct tl_database *open_database(const char *directory, bool salvaged,
                                          struct tl_fault *fault) {
     struct tl_database *database = TL_NEW(struct tl_database);
     database->salvaged = salvaged;
-    database->directory = database->marker.folder = -1;
+    database->directory = database->copy_marker.folder = -1;
     tl_buf_printf(&database->path, "%s/raft.mdb", directory);
     if (!open_files(database, directory, fault)) {
         tl_database_close(database);
@@ -421,13 +428,13 @@ void tl_database_close(struct tl_database *database) {
     if (database->env != NULL) {
         mdb_env_close(database->env);
     }
-    if (database->mark_descriptor >= 0) {
-        close(database->mark_descriptor);
+    if (database->commit_marker >= 0) {
+        close(database->commit_marker);
     }
     if (database->directory >= 0) {
         close(database->directory);
     }
-    tl_marker_close(&database->marker);
+    tl_copy_marker_close(&database->copy_marker);
     tl_buf_free(&database->path);
     free(database);
 }

@@ -1,6 +1,6 @@
 /* The ordered records of raft/core/env.h in one LMDB file. Every call blocks, and the caller lets
- * one thread in at a time. An error is a phrase; NULL is success. The two highest keys are its own.
- */
+ * one thread in at a time. An error is a phrase; NULL is success. The two highest keys are its
+ * own. */
 #ifndef TL_RAFT_STORAGE_DATABASE_H
 #define TL_RAFT_STORAGE_DATABASE_H
 
@@ -21,7 +21,7 @@ const char *tl_database_path(const struct tl_database *database);
 /* Whether the file was copied here, or has been put back: raft/storage/copy_marker.h. */
 bool tl_database_is_copy(const struct tl_database *database);
 
-/* Gives the file a marker unless it has its own. A copy thereby becomes an original. */
+/* Gives the file a copy marker unless it has its own. A copy thereby becomes an original. */
 bool tl_database_adopt(struct tl_database *database, struct tl_fault *fault);
 
 /* Makes it a copy. */

@@ -41,7 +41,7 @@ bool tl_record_damaged(struct tl_self *self, uint64_t key, const char *defect) {
     };
     char name[64];
     if (key > TL_KEY_LAST_OF_LOG) {
-        snprintf(name, sizeof name, "piece %" PRIu32 " of the snapshot", (uint32_t)key);
+        snprintf(name, sizeof name, "chunk %" PRIu32 " of the snapshot", (uint32_t)key);
     } else if (key > TL_KEY_LOG) {
         snprintf(name, sizeof name, "log entry %" PRIu64, key - TL_KEY_LOG);
     } else {

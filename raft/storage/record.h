@@ -18,7 +18,7 @@ enum {
 };
 
 /* The early parts of a large snapshot are in one of two banks, and the next is drafted in the
- * other. Pieces there are numbered from 0. */
+ * other. Chunks there are numbered from 0. */
 #define TL_KEY_BANK(bank) ((UINT64_C(2) + (bank)) << 62)
 #define TL_KEY_LAST_OF_LOG (TL_KEY_BANK(0) - 1)
 #define TL_KEY_LAST_OF_BANK(bank) (TL_KEY_BANK(bank) + UINT32_MAX)
@@ -42,8 +42,8 @@ void tl_record_seal(struct tl_batch *batch);
 /* Reads all the fields of a record. Returns false, or fails the reader, if they make no sense. */
 typedef bool tl_record_reader(void *context, uint64_t key, struct tl_reader *in);
 
-/* Reads the records from `key` to `last_key`. Stops the replica and returns false if one is
- * damaged or of another version. */
+/* Reads the records from `key` to `last_key`. Stops the replica and returns false if one is damaged
+ * or of another version. */
 bool tl_record_scan(struct tl_self *self, uint64_t key, uint64_t last_key, tl_record_reader *read,
                     void *context);
 

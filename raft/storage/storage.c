@@ -1,6 +1,6 @@
 #include "raft/storage/storage.h"
 
-bool tl_store_check_write(struct tl_store *store, const char *error) {
+bool tl_storage_check_write(struct tl_storage *store, const char *error) {
     if (error != NULL) {
         tl_self_stop(store->self, "cannot write to %s: %s. " TL_WRITE_REMEDY,
                      store->self->env->store_name, error);
@@ -8,12 +8,12 @@ bool tl_store_check_write(struct tl_store *store, const char *error) {
     return error == NULL;
 }
 
-static bool write_now(struct tl_store *store, struct tl_batch batch) {
+static bool write_now(struct tl_storage *store, struct tl_batch batch) {
     if (store->self->stopped) {
         tl_batch_free(&batch);
         return false;
     }
-    return tl_store_check_write(store, store->self->env->write_now(store->self->env, batch));
+    return tl_storage_check_write(store, store->self->env->write_now(store->self->env, batch));
 }
 
 static void put_vote(struct tl_batch *batch, uint64_t term, uint64_t vote) {
@@ -23,14 +23,14 @@ static void put_vote(struct tl_batch *batch, uint64_t term, uint64_t vote) {
     tl_record_seal(batch);
 }
 
-bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote) {
+bool tl_storage_write_vote(struct tl_storage *store, uint64_t term, uint64_t vote) {
     struct tl_batch batch = {0};
     put_vote(&batch, term, vote);
     store->term = term;
     return write_now(store, batch);
 }
 
-bool tl_store_write_claim(struct tl_store *store, uint64_t claimant) {
+bool tl_storage_write_claim(struct tl_storage *store, uint64_t claimant) {
     struct tl_batch batch = {0};
     if (claimant == 0) {
         tl_batch_erase(&batch, TL_KEY_CLAIM, TL_KEY_CLAIM);
@@ -41,64 +41,65 @@ bool tl_store_write_claim(struct tl_store *store, uint64_t claimant) {
     return write_now(store, batch);
 }
 
-/* A node that joins starts with no entry: the leader's log may never have had the founders'. */
-static struct tl_batch first_batch(struct tl_store *store, const struct tl_identity *identity) {
+/* A node that joins starts with no entry: the leader's log may never have had the first
+ * configuration. */
+static struct tl_batch first_batch(struct tl_storage *store, const struct tl_identity *identity) {
     store->first_index = 1;
     put_vote(&store->staged, 1, 0);
     if (identity->joined_index == 0) {
         struct tl_buf data = {0};
-        tl_roster_to_entry(&data, &identity->founders);
-        tl_store_append(store,
-                        (struct tl_entry_view){1, TL_ENTRY_CONFIGURATION, tl_buf_str(&data)});
+        tl_configuration_to_entry(&data, &identity->initial);
+        tl_storage_append(store,
+                          (struct tl_entry_view){1, TL_ENTRY_CONFIGURATION, tl_buf_str(&data)});
         tl_buf_free(&data);
     }
-    return tl_store_take(store);
+    return tl_storage_take(store);
 }
 
-bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity) {
-    bool founded = identity->founders.count > 0;
+bool tl_storage_write_identity(struct tl_storage *store, const struct tl_identity *identity) {
+    bool bootstrapped = identity->initial.count > 0;
     bool joined = identity->joined_index != 0;
-    bool replaced = joined && identity->founder_id != 0;
+    bool replaced = joined && identity->initial_id != 0;
     struct tl_batch batch = {0};
-    if (founded) {
+    if (bootstrapped) {
         tl_batch_erase(&store->staged, 0, TL_KEY_LAST_OF_BANK(1));
         batch = first_batch(store, identity);
     }
     struct tl_buf *out = tl_record_begin(&batch, TL_KEY_IDENTITY);
     tl_put_uint(out, identity->id);
-    tl_put_uint(out, replaced  ? TL_ORIGIN_REPLACED
-                     : joined  ? TL_ORIGIN_JOINED
-                     : founded ? TL_ORIGIN_FOUNDED
-                               : TL_ORIGIN_NONE);
-    if (founded) {
-        tl_put_roster(out, &identity->founders);
+    tl_put_uint(out, replaced       ? TL_IDENTITY_REPLACED
+                     : joined       ? TL_IDENTITY_JOINED
+                     : bootstrapped ? TL_IDENTITY_BOOTSTRAPPED
+                                    : TL_IDENTITY_NONE);
+    if (bootstrapped) {
+        tl_put_configuration(out, &identity->initial);
     }
     if (joined) {
         tl_put_uint(out, identity->joined_index);
     }
     if (replaced) {
-        tl_put_uint(out, identity->founder_id);
+        tl_put_uint(out, identity->initial_id);
     }
     tl_record_seal(&batch);
     return write_now(store, batch);
 }
 
-void tl_store_append(struct tl_store *store, struct tl_entry_view entry) {
+void tl_storage_append(struct tl_storage *store, struct tl_entry_view entry) {
     store->last_index++;
     tl_put_entry(tl_record_begin(&store->staged, TL_KEY_LOG + store->last_index), entry);
     tl_record_seal(&store->staged);
 }
 
-void tl_store_truncate(struct tl_store *store, uint64_t index) {
+void tl_storage_truncate(struct tl_storage *store, uint64_t index) {
     TL_ASSERT(index > store->snapshot_index && index <= store->last_index);
     tl_batch_erase(&store->staged, TL_KEY_LOG + index, TL_KEY_LAST_OF_LOG);
     store->last_index = index - 1;
 }
 
-void tl_store_put_part(struct tl_store *store, struct tl_str part) {
-    struct tl_pieces *draft = &store->draft;
+void tl_storage_put_part(struct tl_storage *store, struct tl_str part) {
+    struct tl_chunks *draft = &store->draft;
     while (part.size > 0) {
-        size_t size = part.size < TL_PIECE_BYTES_MAX ? part.size : TL_PIECE_BYTES_MAX;
+        size_t size = part.size < TL_CHUNK_BYTES_MAX ? part.size : TL_CHUNK_BYTES_MAX;
         TL_ASSERT(draft->count < UINT32_MAX);
         tl_buf_append(tl_record_begin(&store->staged, TL_KEY_BANK(draft->bank) + draft->count++),
                       part.data, size);
@@ -107,35 +108,35 @@ void tl_store_put_part(struct tl_store *store, struct tl_str part) {
     }
 }
 
-void tl_store_abandon_parts(struct tl_store *store) {
+void tl_storage_abandon_parts(struct tl_storage *store) {
     store->draft.count = 0;
 }
 
 /* The bank of the last snapshot is left for the next draft to write over. Erasing so much at once
  * would lengthen LMDB's list of free pages, which each commit writes. */
-static void claim_draft(struct tl_store *store, struct tl_buf *record) {
-    struct tl_pieces *draft = &store->draft;
+static void claim_draft(struct tl_storage *store, struct tl_buf *record) {
+    struct tl_chunks *draft = &store->draft;
     if (draft->count == 0) {
         return;
     }
     tl_put_uint(record, draft->bank);
     tl_put_uint(record, draft->count);
-    store->pieces = *draft;
-    *draft = (struct tl_pieces){.bank = 1 - draft->bank};
+    store->chunks = *draft;
+    *draft = (struct tl_chunks){.bank = 1 - draft->bank};
 }
 
-/* So that this node can pass it on in pieces. Returns what is left for the snapshot's record. */
-static struct tl_str cut_up_if_large(struct tl_store *store, struct tl_str whole) {
+/* So that this node can pass it on in chunks. Returns what is left for the snapshot's record. */
+static struct tl_str cut_up_if_large(struct tl_storage *store, struct tl_str whole) {
     enum { LARGE_BYTES = 512 * 1024 };
     size_t size =
-        whole.size > LARGE_BYTES ? whole.size - 1 - (whole.size - 1) % TL_PIECE_BYTES_MAX : 0;
-    tl_store_abandon_parts(store);
-    tl_store_put_part(store, (struct tl_str){whole.data, size});
+        whole.size > LARGE_BYTES ? whole.size - 1 - (whole.size - 1) % TL_CHUNK_BYTES_MAX : 0;
+    tl_storage_abandon_parts(store);
+    tl_storage_put_part(store, (struct tl_str){whole.data, size});
     return tl_str_after(whole, size);
 }
 
-void tl_store_put_snapshot(struct tl_store *store, struct tl_snapshot_view snapshot,
-                           unsigned trailing) {
+void tl_storage_put_snapshot(struct tl_storage *store, struct tl_snapshot_view snapshot,
+                             unsigned trailing) {
     if (trailing == 0) {
         snapshot.data = cut_up_if_large(store, snapshot.data);
     } else if (store->draft.count == 0) {
@@ -143,7 +144,7 @@ void tl_store_put_snapshot(struct tl_store *store, struct tl_snapshot_view snaps
     }
     struct tl_buf *record = tl_record_begin(&store->staged, TL_KEY_SNAPSHOT);
     tl_put_snapshot(record, &snapshot);
-    store->pieces.count = 0;
+    store->chunks.count = 0;
     claim_draft(store, record);
     tl_record_seal(&store->staged);
     store->snapshot_index = snapshot.index;
@@ -158,7 +159,7 @@ void tl_store_put_snapshot(struct tl_store *store, struct tl_snapshot_view snaps
 }
 
 /* Every batch says what the store should hold, so that a lost record is noticed. */
-struct tl_batch tl_store_take(struct tl_store *store) {
+struct tl_batch tl_storage_take(struct tl_storage *store) {
     struct tl_buf *out = tl_record_begin(&store->staged, TL_KEY_EXTENT);
     tl_put_uint(out, store->first_index);
     tl_put_uint(out, store->last_index);

@@ -1,4 +1,5 @@
-/* A replica's durable state as records: its identity, its vote, the log and the snapshot.
+/* A replica's durable state as records: its identity, its vote, the log and the snapshot
+ * (dissertation, section 3.8).
  *
  * A call that returns false has stopped the replica with the reason. */
 #ifndef TL_RAFT_STORAGE_STORAGE_H
@@ -7,10 +8,11 @@
 #include "raft/storage/record.h"
 
 struct tl_identity {
-    uint64_t id;               /* 0 in a new directory */
-    struct tl_roster founders; /* empty until the cluster is founded, or has admitted this node */
-    uint64_t joined_index;     /* as in `struct tl_self` */
-    uint64_t founder_id;       /* the first member that this node is, or has replaced; or 0 */
+    uint64_t id; /* 0 in a new directory */
+    struct tl_configuration
+        initial;           /* empty until the cluster is bootstrapped, or has admitted this node */
+    uint64_t joined_index; /* as in `struct tl_self` */
+    uint64_t initial_id;   /* the first member that this node is, or has replaced; or 0 */
 };
 
 /* The address of the first member of a cluster that was restored or recovered. It cannot be
@@ -18,27 +20,32 @@ struct tl_identity {
 #define TL_RESTORED_ADDRESS "(restored)"
 
 /* The second field of the identity record. */
-enum tl_origin { TL_ORIGIN_NONE, TL_ORIGIN_FOUNDED, TL_ORIGIN_JOINED, TL_ORIGIN_REPLACED };
+enum tl_identity_kind {
+    TL_IDENTITY_NONE,
+    TL_IDENTITY_BOOTSTRAPPED,
+    TL_IDENTITY_JOINED,
+    TL_IDENTITY_REPLACED
+};
 
-/* With its envelope a piece fills 16 of LMDB's pages, so one takes the room that another left. */
-enum { TL_PIECE_BYTES_MAX = 64 * 1024 - 64 };
+/* With its envelope a chunk fills 16 of LMDB's pages, so one takes the room that another left. */
+enum { TL_CHUNK_BYTES_MAX = 64 * 1024 - 64 };
 
-/* The pieces that come before the bytes in a snapshot's own record. */
-struct tl_pieces {
+/* The chunks that come before the bytes in a snapshot's own record. */
+struct tl_chunks {
     unsigned bank;
     uint32_t count;
 };
 
 /* The indexes are as they will be once every staged and pending batch is written. */
-struct tl_store {
+struct tl_storage {
     struct tl_self *self;
     uint64_t term;
     uint64_t first_index;
     uint64_t last_index; /* first_index - 1 when the log is empty */
     uint64_t snapshot_index;
     uint64_t commit_index;   /* the highest known, also before a restart; saved with each batch */
-    struct tl_pieces pieces; /* of that snapshot */
-    struct tl_pieces draft;  /* of the next */
+    struct tl_chunks chunks; /* of that snapshot */
+    struct tl_chunks draft;  /* of the next */
     struct tl_batch staged;
 };
 
@@ -51,43 +58,43 @@ struct tl_stored {
     size_t entry_count;
 };
 
-bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity);
-bool tl_store_load(struct tl_store *store, struct tl_stored *stored);
+bool tl_storage_read_identity(struct tl_storage *store, struct tl_identity *identity);
+bool tl_storage_load(struct tl_storage *store, struct tl_stored *stored);
 
 /* The cluster that has claimed this node's address, or 0: raft/membership/bootstrap.h. Writing
  * blocks. */
-bool tl_store_read_claim(struct tl_store *store, uint64_t *claimant);
-bool tl_store_write_claim(struct tl_store *store, uint64_t claimant);
+bool tl_storage_read_claim(struct tl_storage *store, uint64_t *claimant);
+bool tl_storage_write_claim(struct tl_storage *store, uint64_t claimant);
 
-/* No snapshot may be pending for these two. The first gives the snapshot without its pieces.
- * The second appends some of those, and also returns false if it has not so many. */
-bool tl_store_read_snapshot(struct tl_store *store, struct tl_stored *stored);
-bool tl_store_read_pieces(struct tl_store *store, uint64_t first, uint64_t count,
-                          struct tl_buf *out);
+/* No snapshot may be pending for these two. The first gives the snapshot without its chunks. The
+ * second appends some of those, and also returns false if it has not so many. */
+bool tl_storage_read_snapshot(struct tl_storage *store, struct tl_stored *stored);
+bool tl_storage_read_chunks(struct tl_storage *store, uint64_t first, uint64_t count,
+                            struct tl_buf *out);
 
 void tl_stored_free(struct tl_stored *stored);
 
 /* These block until the write is durable. An identity takes the place of all that was stored. One
- * with founders comes with the first term and, unless the node has joined, the first entry. */
-bool tl_store_write_identity(struct tl_store *store, const struct tl_identity *identity);
-bool tl_store_write_vote(struct tl_store *store, uint64_t term, uint64_t vote);
+ * with first members comes with the first term and, unless the node has joined, the first entry. */
+bool tl_storage_write_identity(struct tl_storage *store, const struct tl_identity *identity);
+bool tl_storage_write_vote(struct tl_storage *store, uint64_t term, uint64_t vote);
 
-/* These stage changes, which tl_store_take() hands over as one batch. */
-void tl_store_append(struct tl_store *store, struct tl_entry_view entry);
-void tl_store_truncate(struct tl_store *store, uint64_t index); /* from `index` on */
+/* These stage changes, which tl_storage_take() hands over as one batch. */
+void tl_storage_append(struct tl_storage *store, struct tl_entry_view entry);
+void tl_storage_truncate(struct tl_storage *store, uint64_t index); /* from `index` on */
 
 /* Adds to the bytes that the next snapshot of this node's own begins with; or forgets them. */
-void tl_store_put_part(struct tl_store *store, struct tl_str part);
-void tl_store_abandon_parts(struct tl_store *store);
+void tl_storage_put_part(struct tl_storage *store, struct tl_str part);
+void tl_storage_abandon_parts(struct tl_storage *store);
 
 /* Keeps `trailing` entries up to the snapshot's index and all after it. With 0 it keeps none, and
  * the snapshot is a whole one from elsewhere. */
-void tl_store_put_snapshot(struct tl_store *store, struct tl_snapshot_view snapshot,
-                           unsigned trailing);
+void tl_storage_put_snapshot(struct tl_storage *store, struct tl_snapshot_view snapshot,
+                             unsigned trailing);
 
-struct tl_batch tl_store_take(struct tl_store *store);
+struct tl_batch tl_storage_take(struct tl_storage *store);
 
 /* Takes the outcome of a write, and stops the replica if it failed. */
-bool tl_store_check_write(struct tl_store *store, const char *error);
+bool tl_storage_check_write(struct tl_storage *store, const char *error);
 
 #endif

@@ -2,7 +2,7 @@
 #include "raft/storage/storage.h"
 
 struct loading {
-    struct tl_store *store;
+    struct tl_storage *store;
     struct tl_stored *stored;
 };
 
@@ -10,39 +10,39 @@ static bool read_identity(void *context, uint64_t key, struct tl_reader *in) {
     struct tl_identity *identity = context;
     (void)key;
     identity->id = tl_get_uint(in);
-    uint64_t origin = tl_get_bounded(in, TL_ORIGIN_REPLACED);
-    if (origin == TL_ORIGIN_NONE) {
+    uint64_t origin = tl_get_bounded(in, TL_IDENTITY_REPLACED);
+    if (origin == TL_IDENTITY_NONE) {
         return identity->id != 0;
     }
-    tl_get_roster(in, &identity->founders);
-    if (origin == TL_ORIGIN_FOUNDED) {
-        identity->founder_id = identity->id;
+    tl_get_configuration(in, &identity->initial);
+    if (origin == TL_IDENTITY_BOOTSTRAPPED) {
+        identity->initial_id = identity->id;
     } else {
         identity->joined_index = tl_get_bounded(in, TL_INDEX_MAX);
         in->failed |= identity->joined_index == 0;
-        identity->founder_id = origin == TL_ORIGIN_REPLACED ? tl_get_uint(in) : 0;
+        identity->initial_id = origin == TL_IDENTITY_REPLACED ? tl_get_uint(in) : 0;
     }
-    const struct tl_roster *founders = &identity->founders;
-    return identity->id != 0 && tl_roster_complete(founders) &&
-           (origin == TL_ORIGIN_JOINED ||
-            tl_roster_find_id(founders, identity->founder_id) < founders->count);
+    const struct tl_configuration *initial = &identity->initial;
+    return identity->id != 0 && tl_configuration_complete(initial) &&
+           (origin == TL_IDENTITY_JOINED ||
+            tl_configuration_find_id(initial, identity->initial_id) < initial->count);
 }
 
-/* Before the founding there is nothing but the identity, and perhaps a claim. */
-static bool read_unfounded(void *context, uint64_t key, struct tl_reader *in) {
+/* Before the bootstrap there is nothing but the identity, and perhaps a claim. */
+static bool read_unbootstrapped(void *context, uint64_t key, struct tl_reader *in) {
     in->rest.size = 0;
     return key == TL_KEY_IDENTITY || key == TL_KEY_CLAIM ||
            tl_record_damaged(context, TL_KEY_IDENTITY, "is missing");
 }
 
-bool tl_store_read_identity(struct tl_store *store, struct tl_identity *identity) {
+bool tl_storage_read_identity(struct tl_storage *store, struct tl_identity *identity) {
     *identity = (struct tl_identity){0};
     if (!tl_record_scan(store->self, TL_KEY_IDENTITY, TL_KEY_IDENTITY, read_identity, identity)) {
         return false;
     }
     store->self->joined_index = identity->joined_index;
-    return identity->founders.count > 0 ||
-           tl_record_scan(store->self, 0, UINT64_MAX, read_unfounded, store->self);
+    return identity->initial.count > 0 ||
+           tl_record_scan(store->self, 0, UINT64_MAX, read_unbootstrapped, store->self);
 }
 
 static bool read_claim(void *context, uint64_t key, struct tl_reader *in) {
@@ -52,7 +52,7 @@ static bool read_claim(void *context, uint64_t key, struct tl_reader *in) {
     return *claimant != 0;
 }
 
-bool tl_store_read_claim(struct tl_store *store, uint64_t *claimant) {
+bool tl_storage_read_claim(struct tl_storage *store, uint64_t *claimant) {
     *claimant = 0;
     return tl_record_scan(store->self, TL_KEY_CLAIM, TL_KEY_CLAIM, read_claim, claimant);
 }
@@ -61,11 +61,11 @@ static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
     struct loading *loading = context;
     (void)key;
     struct tl_snapshot_view view;
-    struct tl_pieces pieces = {0};
+    struct tl_chunks chunks = {0};
     tl_get_snapshot(in, &view);
     if (in->rest.size > 0) {
-        pieces.bank = (unsigned)tl_get_bounded(in, 1);
-        pieces.count = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+        chunks.bank = (unsigned)tl_get_bounded(in, 1);
+        chunks.count = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     }
     if (!tl_reader_done(in) || view.index != loading->store->snapshot_index) {
         return false;
@@ -73,11 +73,11 @@ static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
     tl_buf_append(&loading->stored->snapshot_data, view.data.data, view.data.size);
     view.data = tl_buf_str(&loading->stored->snapshot_data);
     loading->stored->snapshot = view;
-    loading->store->pieces = pieces;
+    loading->store->chunks = chunks;
     return true;
 }
 
-bool tl_store_read_snapshot(struct tl_store *store, struct tl_stored *stored) {
+bool tl_storage_read_snapshot(struct tl_storage *store, struct tl_stored *stored) {
     *stored = (struct tl_stored){0};
     tl_record_scan(store->self, TL_KEY_SNAPSHOT, TL_KEY_SNAPSHOT, read_snapshot,
                    &(struct loading){store, stored});
@@ -91,7 +91,7 @@ struct gathering {
 };
 
 /* After a gap it passes over the rest. */
-static bool read_piece(void *context, uint64_t key, struct tl_reader *in) {
+static bool read_chunk(void *context, uint64_t key, struct tl_reader *in) {
     struct gathering *gathering = context;
     if (key == gathering->next_key) {
         gathering->next_key++;
@@ -101,23 +101,23 @@ static bool read_piece(void *context, uint64_t key, struct tl_reader *in) {
     return true;
 }
 
-bool tl_store_read_pieces(struct tl_store *store, uint64_t first, uint64_t count,
-                          struct tl_buf *out) {
-    struct gathering gathering = {TL_KEY_BANK(store->pieces.bank) + first, out};
+bool tl_storage_read_chunks(struct tl_storage *store, uint64_t first, uint64_t count,
+                            struct tl_buf *out) {
+    struct gathering gathering = {TL_KEY_BANK(store->chunks.bank) + first, out};
     uint64_t end = gathering.next_key + count;
-    return first + count <= store->pieces.count &&
-           tl_record_scan(store->self, gathering.next_key, end - 1, read_piece, &gathering) &&
+    return first + count <= store->chunks.count &&
+           tl_record_scan(store->self, gathering.next_key, end - 1, read_chunk, &gathering) &&
            (gathering.next_key == end ||
             tl_record_damaged(store->self, gathering.next_key, "is missing"));
 }
 
-/* Puts the pieces in front of the snapshot's own bytes. */
-static bool complete(struct tl_store *store, struct tl_stored *stored) {
-    if (store->pieces.count == 0) {
+/* Puts the chunks in front of the snapshot's own bytes. */
+static bool complete(struct tl_storage *store, struct tl_stored *stored) {
+    if (store->chunks.count == 0) {
         return true;
     }
     struct tl_buf bytes = {0};
-    bool whole = tl_store_read_pieces(store, 0, store->pieces.count, &bytes);
+    bool whole = tl_storage_read_chunks(store, 0, store->chunks.count, &bytes);
     tl_buf_append(&bytes, stored->snapshot_data.data, stored->snapshot_data.size);
     tl_buf_free(&stored->snapshot_data);
     stored->snapshot_data = bytes;
@@ -125,7 +125,7 @@ static bool complete(struct tl_store *store, struct tl_stored *stored) {
     return whole;
 }
 
-static bool read_extent(struct tl_store *store, struct tl_reader *in) {
+static bool read_extent(struct tl_storage *store, struct tl_reader *in) {
     store->first_index = tl_get_bounded(in, TL_INDEX_MAX);
     store->last_index = tl_get_bounded(in, TL_INDEX_MAX);
     store->snapshot_index = tl_get_bounded(in, store->last_index);
@@ -136,7 +136,7 @@ static bool read_extent(struct tl_store *store, struct tl_reader *in) {
 
 /* Names the first record that should have come before `key` and did not. */
 static bool none_missing_before(const struct loading *loading, uint64_t key) {
-    const struct tl_store *store = loading->store;
+    const struct tl_storage *store = loading->store;
     uint64_t next_index = store->first_index + loading->stored->entry_count;
     uint64_t expected = TL_KEY_LOG + next_index;
     if (store->term == 0) {
@@ -152,7 +152,7 @@ static bool none_missing_before(const struct loading *loading, uint64_t key) {
 }
 
 static bool read_entry(struct loading *loading, uint64_t key, struct tl_reader *in) {
-    const struct tl_store *store = loading->store;
+    const struct tl_storage *store = loading->store;
     struct tl_stored *stored = loading->stored;
     uint64_t index = store->first_index + stored->entry_count;
     struct tl_entry_view entry = tl_get_entry(in);
@@ -166,7 +166,7 @@ static bool read_entry(struct loading *loading, uint64_t key, struct tl_reader *
 
 static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
     struct loading *loading = context;
-    struct tl_store *store = loading->store;
+    struct tl_storage *store = loading->store;
     if (!none_missing_before(loading, key)) {
         return false;
     }
@@ -191,13 +191,13 @@ void tl_stored_free(struct tl_stored *stored) {
     tl_buf_free(&stored->entries);
 }
 
-bool tl_store_load(struct tl_store *store, struct tl_stored *stored) {
-    *store = (struct tl_store){.self = store->self};
+bool tl_storage_load(struct tl_storage *store, struct tl_stored *stored) {
+    *store = (struct tl_storage){.self = store->self};
     *stored = (struct tl_stored){0};
     struct loading loading = {.store = store, .stored = stored};
     if (tl_record_scan(store->self, TL_KEY_VOTE, TL_KEY_LAST_OF_LOG, read_any, &loading) &&
         none_missing_before(&loading, UINT64_MAX) && complete(store, stored)) {
-        store->draft.bank = 1 - store->pieces.bank;
+        store->draft.bank = 1 - store->chunks.bank;
         return true;
     }
     tl_stored_free(stored);

@@ -1,5 +1,5 @@
-/* Connections to peers: one for each address and lane, dialled when there is something to send.
- * A message is dropped if the peer cannot be reached or too much is waiting for it. */
+/* Connections to peers: one for each address and lane, dialled when there is something to send. A
+ * message is dropped if the peer cannot be reached or too much is waiting for it. */
 #ifndef TL_RAFT_TRANSPORT_DIALER_H
 #define TL_RAFT_TRANSPORT_DIALER_H
 

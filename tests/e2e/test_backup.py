@@ -188,7 +188,7 @@ def test_recover_refuses_a_member_that_has_no_state(run, make_cluster):
     cluster = make_cluster(2, flags=("--election-timeout-ms", "60000"))
     for member in cluster.nodes:
         member.start()
-    eventually(lambda: "founded a cluster" in cluster.nodes[0].log())
+    eventually(lambda: "bootstrapped a cluster" in cluster.nodes[0].log())
     cluster.nodes[0].kill()
     assert "holds no state" in run("recover", "--data", cluster.nodes[0].data, status=1)
 

@@ -299,7 +299,7 @@ def test_a_founder_that_lost_its_directory_founds_no_second_cluster(grown, other
         connection.sql(f"ALTER CLUSTER DROP MEMBER '{founder.address}'")
         eventually(lambda: len(connection.sql("SHOW MEMBERS")) == 2, "the removal")
     founder.stop()
-    assert "founded a cluster" not in founder.log()
+    assert "bootstrapped a cluster" not in founder.log()
     founder.command += ["--join", leader.address]
     founder.start()
     await_all_voting(grown)
@@ -354,7 +354,7 @@ def test_a_node_on_a_port_that_the_system_picks_does_not_listen_for_claims(binar
     node = Node(binary, tmp_path / "node", "127.0.0.1:0", [])
     node.start()
     try:
-        eventually(lambda: "founded a cluster" in node.log(), "the founding")
+        eventually(lambda: "bootstrapped a cluster" in node.log(), "the founding")
     finally:
         node.kill()
     assert "listening for a cluster" not in node.log()

@@ -1,5 +1,5 @@
 /* Peer messages into a new cluster of three and a node that joins it, at any moment from before the
- * founding on. A node may stop with a message, since peers are trusted, but must not corrupt
+ * bootstrap on. A node may stop with a message, since peers are trusted, but must not corrupt
  * memory. */
 #include "input.h"
 #include "raft/core/message.h"
@@ -116,7 +116,7 @@ static void hand_to(struct stand *stand, size_t successor) {
     tl_sim_run(stand->sim, RUN_MAX_NS);
 }
 
-/* A founder is removed while it leads. Then the joined node loses its data, and is refused. */
+/* A first member is removed while it leads. Then the joined node loses its data, and is refused. */
 static void change_members(struct stand *stand) {
     struct tl_sim_host *joined = &stand->sim->hosts[STAND_FOUNDERS_MAX];
     const char *leaving = stand->sim->hosts[1].address;
@@ -144,7 +144,7 @@ static void lag_behind(struct stand *stand, size_t sender) {
     tl_sim_run(stand->sim, 2 * RUN_MAX_NS);
 }
 
-/* A greeting that comes late is told of the founding. */
+/* A greeting that comes late is told of the bootstrap. */
 void make_seeds(void) {
     struct stand *stand = open_cluster();
     struct recorder recorder = {.sim = stand->sim};

@@ -102,7 +102,7 @@ static bool finish_acquire(struct call *call, const struct tl_error *error,
                                     .collections = call->collections,
                                     .ts = result->ts.ticks,
                                     .number = result->hold,
-                                    .reigns = call->client->run->world->reigns};
+                                    .epochs = call->client->run->world->epochs};
     }
     return finish_read(call, error, result);
 }
@@ -114,8 +114,8 @@ static bool start_release(struct call *call) {
         return false;
     }
     call->hold->standing = false;
-    client->run->tallies.holds_across_reigns +=
-        call->hold->reigns != client->run->world->reigns && is_trusted(client, call->hold);
+    client->run->tallies.holds_across_epochs +=
+        call->hold->epochs != client->run->world->epochs && is_trusted(client, call->hold);
     return submit(call,
                   (struct tl_core_order){.method = TL_CORE_RELEASE, .number = call->hold->number});
 }

@@ -8,12 +8,12 @@
 static void receive(struct run *run, struct probe *probe) {
     struct domain *domain = &run->domains[0];
     struct line_reply reply;
-    bool deposed = false;
+    bool stepped_down = false;
     while (line_take(&probe->line, &reply)) {
         int64_t floor = probe->floors[reply.id % PROBES_MAX];
         probe->answered++;
         if (reply.code[0] != '\0') {
-            deposed = probe->served;
+            stepped_down = probe->served;
             continue;
         }
         probe->served = true;
@@ -27,7 +27,7 @@ static void receive(struct run *run, struct probe *probe) {
             know_oracle(run->world, domain, reply.ticks);
         }
     }
-    if (deposed || probe->line.ended) {
+    if (stepped_down || probe->line.ended) {
         line_close(&probe->line);
     }
 }

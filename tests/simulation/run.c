@@ -242,7 +242,7 @@ struct verdict run_seed(uint64_t seed) {
         tl_buf_free(&run->domains[i].writes);
     }
     run->tallies.merged_runs = world_merged_runs - merged_before;
-    run->tallies.reigns = run->world->reigns;
+    run->tallies.epochs = run->world->epochs;
     check_writes_unique(run->world, &run->store.domain);
     tl_buf_free(&run->store.domain.writes);
     struct verdict verdict = {.digest = run->digest, .tallies = run->tallies};

@@ -18,8 +18,8 @@ enum { CLIENTS = 8, REMAKERS = 2, WRITERS = 2 };
 /* What a run has seen happen. A sum over many runs shows that each check had something to check. */
 /* clang-format off */
 #define TALLIES(X) \
-    X(calls) X(unknown_outcomes) X(reigns) X(snapshots) X(writes) X(ready_reads) \
-    X(compacted_reads) X(holds_across_reigns) X(lost_holds) X(transactions) X(named_holds) \
+    X(calls) X(unknown_outcomes) X(epochs) X(snapshots) X(writes) X(ready_reads) \
+    X(compacted_reads) X(holds_across_epochs) X(lost_holds) X(transactions) X(named_holds) \
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
     X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
     X(removals) X(lost_directories) X(merged_runs) X(strangers) X(claimed_addresses) X(copies) \
@@ -37,7 +37,7 @@ struct hold {
     unsigned collections; /* a bit for each */
     int64_t ts;
     uint64_t number;
-    uint64_t reigns;       /* of the world when it was granted */
+    uint64_t epochs;       /* of the world when it was granted */
     int64_t sure_until_ns; /* in true time, of a named hold or one whose client has crashed */
     bool taken;            /* the record is in use */
     bool expires;          /* it is a named hold whose TTL ends within the run */

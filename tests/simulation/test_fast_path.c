@@ -49,7 +49,7 @@ TEST(ts_and_next_allocate_and_write_nothing) {
     for (uint64_t id = 0; id < 64; id++) {
         line_pack(&requests, id, id % 2 == 0 ? "next" : "ts", "ns");
     }
-    /* The first session of a reign reserves its id in the log, and the line was that one. */
+    /* The first session of a leader epoch reserves its id in the log, and the line was that one. */
     struct tl_connection *conn = tl_connection_open(tl_node_frontend(server->node), NULL, "test");
     uint64_t writes = server->host->disk.writes;
     assert_true(serve(server->node, conn, &requests) > 0); /* its session and its buffers */

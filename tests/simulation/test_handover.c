@@ -50,7 +50,7 @@ TEST(a_leader_goes_on_if_its_successor_dies) {
         driver_sql(&client, "ALTER CLUSTER TRANSFER LEADER TO '%s'", heir->host->address).code,
         TL_OK);
     assert_int_equal(driver_sql(&client, "CREATE TIMELINE later").code, TL_OK);
-    assert_int_equal(world->reigns, 1);
+    assert_int_equal(world->epochs, 1);
     close_world(&client);
 }
 

@@ -320,7 +320,7 @@ TEST(slow_syncs_cause_no_election_and_do_not_slow_the_clock_oracle) {
         scene.world->servers[i].host->disk.sync = (struct tl_sim_range){50 * MS, 50 * MS};
     }
     assert_true(slowest_ts_ns(&scene) < fast_ns + MS);
-    assert_int_equal(scene.world->reigns, 1);
+    assert_int_equal(scene.world->epochs, 1);
     tl_sim_run(scene.sim, SECOND);
     assert_int_equal(SQL(&scene, "SELECT ts('counter')"), 2000);
     close_scene(&scene);

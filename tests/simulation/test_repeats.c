@@ -257,7 +257,7 @@ static void check_run_of_a_lost_leader(const char *method, const char *code) {
     world_close(world);
 }
 
-TEST(every_held_reply_of_a_run_becomes_an_error_when_the_reign_ends) {
+TEST(every_held_reply_of_a_run_becomes_an_error_when_the_leader_epoch_ends) {
     check_run_of_a_lost_leader("ts", "not_leader");
     check_run_of_a_lost_leader("next", "unavailable");
 }
@@ -271,7 +271,7 @@ int main(void) {
         cmocka_unit_test(each_call_of_a_refused_run_gets_its_error),
         cmocka_unit_test(a_run_may_be_cut_anywhere),
         cmocka_unit_test(repeats_of_read_and_acquire_keep_their_own_names),
-        cmocka_unit_test(every_held_reply_of_a_run_becomes_an_error_when_the_reign_ends),
+        cmocka_unit_test(every_held_reply_of_a_run_becomes_an_error_when_the_leader_epoch_ends),
     };
     tl_log_set_level(TL_LOG_NOTHING);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -63,9 +63,9 @@ static int64_t run_server(void *context) {
     }
     if (!server->strays) {
         check_image(server);
-        server->world->reigns +=
-            server->node->leader_epoch != 0 && server->node->leader_epoch != server->reign;
-        server->reign = server->node->leader_epoch;
+        server->world->epochs +=
+            server->node->leader_epoch != 0 && server->node->leader_epoch != server->leader_epoch;
+        server->leader_epoch = server->node->leader_epoch;
     }
     int64_t arrival_ns = pipes_flush(server);
     return tl_min(arrival_ns, tl_node_deadline_ns(server->node));
@@ -90,7 +90,7 @@ void server_start(struct server *server) {
     pipes_drop(server, false);
     server->host->disk.full_at = 0;
     server->checked_index = 0;
-    server->reign = 0;
+    server->leader_epoch = 0;
 
     const char *peers[NODES_MAX];
     for (size_t i = 0; i < world->size; i++) {

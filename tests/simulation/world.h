@@ -34,7 +34,7 @@ struct server {
     uint64_t checked_index;
     bool joins;  /* it is started with --join, though it is among the founders */
     bool strays; /* it is started alone, as a cluster of its own, and never counts as leader */
-    uint64_t reign;
+    uint64_t leader_epoch;
 };
 
 struct world {
@@ -46,7 +46,7 @@ struct world {
     char addresses[NODES_MAX * TL_SIM_NAME_SIZE]; /* with commas between */
 
     struct tl_buf images; /* a hash of the state at each log index, or 0 */
-    uint64_t reigns;
+    uint64_t epochs;
     char violation[512]; /* the first, or empty */
 };
 

@@ -90,19 +90,19 @@ static void propose(struct member *member) {
     tl_buf_free(&entry);
 }
 
-static void watch_reign(struct member *member, uint64_t reign) {
+static void watch_epoch(struct member *member, uint64_t epoch) {
     struct cluster *cluster = member->cluster;
-    if (reign != member->read_reign && reign != 0) {
-        if (reign <= member->last_reign) {
-            violate(cluster, "a reign came back");
+    if (epoch != member->read_epoch && epoch != 0) {
+        if (epoch <= member->last_epoch) {
+            violate(cluster, "a leader epoch came back");
         }
-        member->last_reign = reign;
-        cluster->reigns++;
+        member->last_epoch = epoch;
+        cluster->epochs++;
     }
-    if (reign != member->read_reign) {
+    if (epoch != member->read_epoch) {
         member->read_round = 0;
     }
-    member->read_reign = reign;
+    member->read_epoch = epoch;
 }
 
 /* Returns whether it began a read. */
@@ -117,7 +117,7 @@ static bool serve_reads(struct member *member) {
         cluster->reads++;
         return false;
     }
-    if (member->read_round != 0 || member->read_reign == 0 || !cluster->reading) {
+    if (member->read_round != 0 || member->read_epoch == 0 || !cluster->reading) {
         return false;
     }
     /* A lone voter confirms at once. Unpaced, each learner's answer would begin another round, and
@@ -136,7 +136,7 @@ static bool serve_reads(struct member *member) {
 static int64_t run(void *context) {
     struct member *member = context;
     int64_t deadline_ns = tl_replica_run(member->replica);
-    watch_reign(member, tl_replica_reign(member->replica));
+    watch_epoch(member, tl_replica_reign(member->replica));
     if (member->cluster->proposing && tl_replica_can_propose(member->replica)) {
         propose(member);
     }
@@ -166,13 +166,13 @@ bool member_start(struct member *member) {
     struct tl_replica_config config = {
         .address = member->host->address,
         .peers = cluster->addresses,
-        .peer_count = cluster->founders,
+        .peer_count = cluster->initial_size,
         .claim_wait_ms = cluster->claim_wait_ms,
         .snapshot_entries = cluster->snapshot_entries,
         .snapshot_part_bytes = cluster->snapshot_part_bytes,
     };
     struct tl_buf everyone = {0};
-    if (member->joins || member->host->number >= cluster->founders) {
+    if (member->joins || member->host->number >= cluster->initial_size) {
         for (size_t i = 0; i < cluster->size; i++) {
             tl_buf_printf(&everyone, "%s,", cluster->addresses[i]);
         }
@@ -226,7 +226,7 @@ bool member_says(const struct member *member, const char *words) {
     return waiting != NULL && strstr(waiting, words) != NULL;
 }
 
-uint64_t member_reign(const struct member *member) {
+uint64_t member_epoch(const struct member *member) {
     return member->replica != NULL ? tl_replica_reign(member->replica) : 0;
 }
 
@@ -244,7 +244,7 @@ struct cluster *cluster_new(uint64_t seed, size_t size) {
     tl_log_set_level(TL_LOG_NOTHING);
     struct cluster *cluster = TL_NEW(struct cluster);
     cluster->sim = tl_sim_open(seed, size);
-    cluster->size = cluster->founders = size;
+    cluster->size = cluster->initial_size = size;
     for (size_t i = 0; i < size; i++) {
         cluster->members[i] = (struct member){.cluster = cluster, .host = &cluster->sim->hosts[i]};
         cluster->addresses[i] = cluster->sim->hosts[i].address;
@@ -285,7 +285,7 @@ struct member *cluster_await_leader(struct cluster *cluster, const struct member
     int64_t until_ns = cluster->sim->now_ns + PATIENCE_NS;
     do {
         for (size_t i = 0; i < cluster->size; i++) {
-            if (&cluster->members[i] != except && member_reign(&cluster->members[i]) != 0) {
+            if (&cluster->members[i] != except && member_epoch(&cluster->members[i]) != 0) {
                 return &cluster->members[i];
             }
         }

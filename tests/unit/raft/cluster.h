@@ -29,17 +29,17 @@ struct member {
     bool unreadable; /* it refuses entries and snapshots */
 
     /* A read that waits for a round. It must see every entry applied anywhere before it began. */
-    uint64_t read_reign;
+    uint64_t read_epoch;
     uint64_t read_round;
     uint64_t read_must_see;
     int64_t next_read_ns;
-    uint64_t last_reign;
+    uint64_t last_epoch;
 };
 
 struct cluster {
     struct tl_sim *sim;
     size_t size;
-    size_t founders; /* the first so many; lower it before the start, and the rest join */
+    size_t initial_size; /* the first so many; lower it before the start, and the rest join */
     struct member members[TL_MEMBERS_MAX];
     const char *addresses[TL_MEMBERS_MAX];
     uint32_t claim_wait_ms;
@@ -57,13 +57,13 @@ struct cluster {
     uint64_t *history; /* the digest after each entry, as first applied */
     uint64_t history_size;
     const char *violation; /* the first, or NULL */
-    unsigned reigns;
+    unsigned epochs;
 };
 
 /* All members are down and have empty disks. */
 struct cluster *cluster_new(uint64_t seed, size_t size);
 
-/* Starts them all and waits for a reign. */
+/* Starts them all and waits for a leader epoch. */
 struct member *cluster_start(struct cluster *cluster);
 
 /* Fails the test if there was a violation, and ends any sabotage. */
@@ -71,7 +71,7 @@ void cluster_free(struct cluster *cluster);
 
 void cluster_run(struct cluster *cluster, int64_t duration_ns);
 
-/* Runs until a member other than `except`, which may be NULL, reigns. */
+/* Runs until a member other than `except`, which may be NULL, is in a leader epoch. */
 struct member *cluster_await_leader(struct cluster *cluster, const struct member *except);
 
 /* Runs until `count` more entries have been committed. */
@@ -96,7 +96,7 @@ void member_wipe(struct member *member); /* crashes it first */
 void member_keep_copy(struct member *member);
 void member_put_back(struct member *member);                      /* that copy; crashes it first */
 bool member_says(const struct member *member, const char *words); /* of why it waits */
-uint64_t member_reign(const struct member *member);
+uint64_t member_epoch(const struct member *member);
 struct tl_replica_status member_status(const struct member *member);
 
 #endif

@@ -16,13 +16,13 @@ static bool record(void *context, size_t from, size_t to, struct tl_str bytes) {
 
 static void learn_ids(struct script *script) {
     struct tl_self self = {.env = &script->a->host->env};
-    struct tl_store store = {.self = &self};
+    struct tl_storage store = {.self = &self};
     struct tl_identity identity;
-    assert_true(tl_store_read_identity(&store, &identity));
-    assert_int_equal(identity.founders.count, TL_COUNT(script->ids));
-    script->cluster_id = tl_roster_digest(&identity.founders);
+    assert_true(tl_storage_read_identity(&store, &identity));
+    assert_int_equal(identity.initial.count, TL_COUNT(script->ids));
+    script->cluster_id = tl_configuration_digest(&identity.initial);
     for (size_t i = 0; i < TL_COUNT(script->ids); i++) {
-        script->ids[i] = identity.founders.members[i].id;
+        script->ids[i] = identity.initial.members[i].id;
     }
 }
 
@@ -107,7 +107,7 @@ void script_acknowledge(struct script *script, uint64_t index) {
 struct tl_message script_answer(struct script *script) {
     struct tl_message probe = script_take(script, script->b, TL_MESSAGE_PROBE);
     assert_int_equal(probe.kind, TL_MESSAGE_PROBE);
-    return (struct tl_message){.kind = TL_MESSAGE_ANSWER, .term = probe.term, .probe = probe.probe};
+    return (struct tl_message){.kind = TL_MESSAGE_ACK, .term = probe.term, .probe = probe.probe};
 }
 
 static uint64_t grant_next_request(struct script *script) {
@@ -136,6 +136,6 @@ uint64_t script_crown(struct script *script) {
     script_settle(script);
     script_acknowledge(script, TL_INDEX_MAX);
     script_say(script, script->b, script->a, script_answer(script));
-    assert_int_not_equal(member_reign(script->a), 0);
+    assert_int_not_equal(member_epoch(script->a), 0);
     return term;
 }

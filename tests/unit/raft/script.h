@@ -51,7 +51,7 @@ struct tl_message script_answer(struct script *script);
 /* Waits until `a` campaigns, and has `b` vote for it. Returns the new term. */
 uint64_t script_elect(struct script *script);
 
-/* Then has `b` do what it takes for a reign to begin. */
+/* Then has `b` do what it takes for a leader epoch to begin. */
 uint64_t script_crown(struct script *script);
 
 #endif

@@ -1,4 +1,4 @@
-/* Identities, and the founding of a cluster. */
+/* Identities, and the bootstrap of a cluster. */
 #include "cluster.h"
 #include "raft/storage/record.h"
 #include "unit.h"
@@ -22,14 +22,14 @@ TEST(a_majority_waits_for_the_last_first_member) {
     assert_contains(member_status(&cluster->members[0]).waiting, "for host1:6880,host2:6880:");
     assert_true(member_start(&cluster->members[1]));
     cluster_run(cluster, 5 * SECOND);
-    assert_int_equal(cluster->reigns, 0);
+    assert_int_equal(cluster->epochs, 0);
     assert_contains(member_status(&cluster->members[0]).waiting, "waiting for host2:6880:");
     assert_int_equal(member_status(&cluster->members[0]).member_count, 3);
     assert_null(member_status(cluster_start(cluster)).waiting);
     cluster_free(cluster);
 }
 
-TEST(founding_survives_crashes_at_any_point) {
+TEST(bootstrap_survives_crashes_at_any_point) {
     for (uint64_t seed = 0; seed < 200; seed++) {
         struct cluster *cluster = cluster_new(seed, 3);
         cluster->sim->network.loss_percent = 20;
@@ -65,7 +65,7 @@ TEST(emptied_members_take_no_part_even_as_a_majority) {
     cluster_run(cluster, 2 * SECOND);
     assert_true(member_start(survivor));
     cluster_run(cluster, 5 * SECOND);
-    assert_int_equal(cluster->reigns, 1);
+    assert_int_equal(cluster->epochs, 1);
     for (size_t i = 1; i <= 2; i++) {
         assert_contains(member_status(member_after(survivor, i)).waiting, "has lost its data");
         assert_null(tl_sim_disk_find(&member_after(survivor, i)->host->disk, TL_KEY_VOTE));
@@ -73,22 +73,22 @@ TEST(emptied_members_take_no_part_even_as_a_majority) {
     cluster_free(cluster);
 }
 
-static bool keep_last_unfounded(void *context, size_t from, size_t to, struct tl_str bytes) {
+static bool keep_last_unbootstrapped(void *context, size_t from, size_t to, struct tl_str bytes) {
     (void)context;
     struct tl_message message;
     assert_null(tl_message_decode(bytes, &message));
     struct tl_reader in = {.rest = message.payload};
-    struct tl_roster roster;
-    tl_get_roster(&in, &roster);
+    struct tl_configuration conf;
+    tl_get_configuration(&in, &conf);
     return from != 0 || to != 2 ||
-           (message.kind == TL_MESSAGE_HELLO && !tl_roster_complete(&roster));
+           (message.kind == TL_MESSAGE_HELLO && !tl_configuration_complete(&conf));
 }
 
-/* Member 2 has met everyone but never learnt of the founding. Then member 1 is emptied. */
-TEST(an_emptied_member_founds_nothing_with_one_that_missed_the_founding) {
+/* Member 2 has met everyone but never learnt of the bootstrap. Then member 1 is emptied. */
+TEST(an_emptied_member_bootstraps_nothing_with_one_that_missed_the_bootstrap) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *members = cluster->members;
-    cluster->sim->network.tap = keep_last_unfounded;
+    cluster->sim->network.tap = keep_last_unbootstrapped;
     assert_true(member_start(&members[0]) && member_start(&members[2]));
     cluster_run(cluster, 10 * MS);
     assert_true(member_start(&members[1]));
@@ -140,14 +140,14 @@ TEST(a_wrong_list_is_refused) {
     cluster_free(cluster);
 }
 
-TEST(a_founded_directory_keeps_its_members_and_its_address) {
+TEST(a_bootstrapped_directory_keeps_its_members_and_its_address) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *member = member_after(cluster_start(cluster), 1);
     const char *address = member->host->address;
     const char *other = member_after(member, 1)->host->address;
     member_crash(member);
     start_as(member, address, (const char *[]){address, other}, 2);
-    assert_invalid(member, "founded by host0:6880,host1:6880,host2:6880");
+    assert_invalid(member, "bootstrapped by host0:6880,host1:6880,host2:6880");
     start_as(member, other, cluster->addresses, 3);
     assert_invalid(member, "belongs to the member at");
     start_as(member, address, NULL, 0);
@@ -175,10 +175,10 @@ TEST(a_cluster_of_one_may_move_but_not_grow_by_peers) {
     cluster_free(cluster);
 }
 
-/* Host 0 has founded a cluster alone, and the others have joined it. */
-static struct cluster *grown_cluster(uint64_t seed, size_t founders, size_t size) {
+/* Host 0 has bootstrapped a cluster alone, and the others have joined it. */
+static struct cluster *grown_cluster(uint64_t seed, size_t initial_size, size_t size) {
     struct cluster *cluster = cluster_new(seed, size);
-    cluster->founders = founders;
+    cluster->initial_size = initial_size;
     cluster->claim_wait_ms = TL_CLAIM_WAIT_MS;
     cluster_start(cluster);
     cluster_run(cluster, 5 * SECOND);
@@ -186,34 +186,34 @@ static struct cluster *grown_cluster(uint64_t seed, size_t founders, size_t size
     return cluster;
 }
 
-static bool has_founded(struct member *member) {
+static bool has_bootstrapped(struct member *member) {
     return tl_sim_disk_find(&member->host->disk, TL_KEY_VOTE) != NULL;
 }
 
-/* The founder leads, so the others have no leader when it comes back. */
-TEST(an_emptied_founder_does_not_found_a_second_cluster) {
+/* The first member leads, so the others have no leader when it comes back. */
+TEST(an_emptied_first_member_does_not_bootstrap_a_second_cluster) {
     for (uint64_t seed = 0; seed < 40; seed++) {
         struct cluster *cluster = grown_cluster(seed, 1, 3);
-        struct member *founder = &cluster->members[0];
+        struct member *first_member = &cluster->members[0];
         bool sabotaged = seed == 0;
         tl_sabotage(sabotaged ? "address_claim" : NULL);
         cluster_run(cluster, (int64_t)seed * 5 * MS);
         if (seed % 2 == 1) {
             member_crash(&cluster->members[1]); /* and they can elect none */
         }
-        member_wipe(founder);
-        assert_true(member_start(founder));
+        member_wipe(first_member);
+        assert_true(member_start(first_member));
         cluster_run(cluster, 5 * SECOND);
-        assert_int_equal(has_founded(founder), sabotaged);
-        assert_int_equal(member_reign(founder) != 0, sabotaged);
-        assert_int_equal(member_says(founder, "member remove host0:6880"), !sabotaged);
+        assert_int_equal(has_bootstrapped(first_member), sabotaged);
+        assert_int_equal(member_epoch(first_member) != 0, sabotaged);
+        assert_int_equal(member_says(first_member, "member remove host0:6880"), !sabotaged);
         cluster_free(cluster);
     }
 }
 
 TEST(a_claim_does_not_wait_for_an_election_timeout) {
     struct cluster *cluster = grown_cluster(1, 1, 2);
-    struct member *founder = &cluster->members[0];
+    struct member *first_member = &cluster->members[0];
     struct member *other = &cluster->members[1];
     member_crash(other);
     assert_true(member_start_with(other, (struct tl_replica_config){.address = "host1:6880",
@@ -221,33 +221,33 @@ TEST(a_claim_does_not_wait_for_an_election_timeout) {
                                                                     .election_timeout_ms = 60000}));
     cluster_run(cluster, 10 * SECOND);
     assert_string_equal(member_status(other).leader, "host0:6880");
-    member_wipe(founder);
-    assert_true(member_start(founder));
+    member_wipe(first_member);
+    assert_true(member_start(first_member));
     cluster_run(cluster, 5 * SECOND);
-    assert_false(has_founded(founder));
+    assert_false(has_bootstrapped(first_member));
     cluster_free(cluster);
 }
 
-TEST(a_claimed_node_founds_nothing_once_it_is_removed_and_then_joins) {
+TEST(a_claimed_node_bootstraps_nothing_once_it_is_removed_and_then_joins) {
     struct cluster *cluster = grown_cluster(1, 1, 3);
-    struct member *founder = &cluster->members[0];
-    member_wipe(founder);
-    assert_true(member_start(founder));
+    struct member *first_member = &cluster->members[0];
+    member_wipe(first_member);
+    assert_true(member_start(first_member));
     struct member *leader = cluster_await_leader(cluster, NULL);
     cluster_run(cluster, SECOND);
-    assert_true(member_remove(leader, founder));
+    assert_true(member_remove(leader, first_member));
     cluster_run(cluster, 100 * SECOND);
-    assert_false(has_founded(founder));
-    member_crash(founder);
-    founder->joins = true;
-    assert_true(member_start(founder));
+    assert_false(has_bootstrapped(first_member));
+    member_crash(first_member);
+    first_member->joins = true;
+    assert_true(member_start(first_member));
     cluster_run(cluster, 3 * SECOND);
-    assert_true(member_as_listed(leader, founder).votes);
+    assert_true(member_as_listed(leader, first_member).votes);
     cluster_free(cluster);
 }
 
 /* Only one of them is still a member, and that is enough to stop all three. */
-TEST(emptied_founders_do_not_found_a_second_cluster_together) {
+TEST(emptied_first_members_do_not_bootstrap_a_second_cluster_together) {
     struct cluster *cluster = grown_cluster(1, 3, 5);
     for (size_t i = 1; i < 3; i++) {
         member_wipe(&cluster->members[i]);
@@ -262,7 +262,7 @@ TEST(emptied_founders_do_not_found_a_second_cluster_together) {
     }
     cluster_run(cluster, 5 * SECOND);
     for (size_t i = 0; i < 3; i++) {
-        assert_false(has_founded(&cluster->members[i]));
+        assert_false(has_bootstrapped(&cluster->members[i]));
     }
     assert_true(member_says(&cluster->members[0], "has lost its data"));
     cluster_free(cluster);
@@ -282,20 +282,20 @@ TEST(first_members_that_are_emptied_one_by_one_found_a_new_cluster) {
 TEST(a_claim_that_comes_late_ends_the_second_cluster_for_good) {
     for (int64_t delay_s = 10; delay_s < 100; delay_s += 60) {
         struct cluster *cluster = grown_cluster(1, 1, 3);
-        struct member *founder = &cluster->members[0];
-        member_wipe(founder);
-        tl_sim_isolate(founder->host);
-        assert_true(member_start(founder));
+        struct member *first_member = &cluster->members[0];
+        member_wipe(first_member);
+        tl_sim_isolate(first_member->host);
+        assert_true(member_start(first_member));
         cluster_run(cluster, delay_s * SECOND);
-        assert_int_not_equal(member_reign(founder), 0);
+        assert_int_not_equal(member_epoch(first_member), 0);
         tl_sim_heal(cluster->sim);
         for (int starts = 0; starts < 2; starts++) {
             cluster_run(cluster, SECOND);
-            assert_int_equal(member_reign(founder), 0);
-            assert_true(member_says(founder, "had founded a second cluster"));
-            member_crash(founder);
-            tl_sim_isolate(founder->host);
-            assert_true(member_start(founder));
+            assert_int_equal(member_epoch(first_member), 0);
+            assert_true(member_says(first_member, "had bootstrapped a second cluster"));
+            member_crash(first_member);
+            tl_sim_isolate(first_member->host);
+            assert_true(member_start(first_member));
         }
         cluster_free(cluster);
     }
@@ -303,33 +303,33 @@ TEST(a_claim_that_comes_late_ends_the_second_cluster_for_good) {
 
 TEST(an_empty_node_remembers_a_claim_through_a_restart) {
     struct cluster *cluster = grown_cluster(1, 1, 3);
-    struct member *founder = &cluster->members[0];
-    member_wipe(founder);
-    assert_true(member_start(founder));
+    struct member *first_member = &cluster->members[0];
+    member_wipe(first_member);
+    assert_true(member_start(first_member));
     cluster_run(cluster, SECOND);
-    member_crash(founder);
-    tl_sim_isolate(founder->host);
-    assert_true(member_start(founder));
+    member_crash(first_member);
+    tl_sim_isolate(first_member->host);
+    assert_true(member_start(first_member));
     cluster_run(cluster, 5 * SECOND);
-    assert_false(has_founded(founder));
-    assert_true(member_says(founder, "has lost its data"));
+    assert_false(has_bootstrapped(first_member));
+    assert_true(member_says(first_member, "has lost its data"));
     cluster_free(cluster);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_majority_waits_for_the_last_first_member),
-        cmocka_unit_test(founding_survives_crashes_at_any_point),
+        cmocka_unit_test(bootstrap_survives_crashes_at_any_point),
         cmocka_unit_test(emptied_members_take_no_part_even_as_a_majority),
-        cmocka_unit_test(an_emptied_member_founds_nothing_with_one_that_missed_the_founding),
+        cmocka_unit_test(an_emptied_member_bootstraps_nothing_with_one_that_missed_the_bootstrap),
         cmocka_unit_test(different_lists_are_reported_on_both_sides_until_one_is_corrected),
         cmocka_unit_test(a_wrong_list_is_refused),
-        cmocka_unit_test(a_founded_directory_keeps_its_members_and_its_address),
+        cmocka_unit_test(a_bootstrapped_directory_keeps_its_members_and_its_address),
         cmocka_unit_test(a_cluster_of_one_may_move_but_not_grow_by_peers),
-        cmocka_unit_test(an_emptied_founder_does_not_found_a_second_cluster),
+        cmocka_unit_test(an_emptied_first_member_does_not_bootstrap_a_second_cluster),
         cmocka_unit_test(a_claim_does_not_wait_for_an_election_timeout),
-        cmocka_unit_test(a_claimed_node_founds_nothing_once_it_is_removed_and_then_joins),
-        cmocka_unit_test(emptied_founders_do_not_found_a_second_cluster_together),
+        cmocka_unit_test(a_claimed_node_bootstraps_nothing_once_it_is_removed_and_then_joins),
+        cmocka_unit_test(emptied_first_members_do_not_bootstrap_a_second_cluster_together),
         cmocka_unit_test(first_members_that_are_emptied_one_by_one_found_a_new_cluster),
         cmocka_unit_test(a_claim_that_comes_late_ends_the_second_cluster_for_good),
         cmocka_unit_test(an_empty_node_remembers_a_claim_through_a_restart),

@@ -2,10 +2,10 @@
 #include "cluster.h"
 #include "unit.h"
 
-/* Three founders run, and the other members are down. */
-static struct member *start_founders(struct cluster *cluster) {
-    cluster->founders = 3;
-    for (size_t i = 0; i < cluster->founders; i++) {
+/* Three first members run, and the other members are down. */
+static struct member *start_first_members(struct cluster *cluster) {
+    cluster->initial_size = 3;
+    for (size_t i = 0; i < cluster->initial_size; i++) {
         assert_true(member_start(&cluster->members[i]));
     }
     struct member *leader = cluster_await_leader(cluster, NULL);
@@ -13,7 +13,7 @@ static struct member *start_founders(struct cluster *cluster) {
     return leader;
 }
 
-static struct member *founder_after(const struct member *member, size_t distance) {
+static struct member *first_member_after(const struct member *member, size_t distance) {
     return &member->cluster->members[(member->host->number + distance) % 3];
 }
 
@@ -34,7 +34,7 @@ static bool withhold_snapshot(void *context, size_t from, size_t to, struct tl_s
 TEST(a_learner_counts_for_nothing_until_it_has_caught_up) {
     struct cluster *cluster = cluster_new(1, 4);
     cluster->snapshot_entries = 4;
-    struct member *leader = start_founders(cluster);
+    struct member *leader = start_first_members(cluster);
     struct member *learner = &cluster->members[3];
     cluster_commit(cluster, 20);
     cluster->sim->network.tap = withhold_snapshot;
@@ -44,8 +44,8 @@ TEST(a_learner_counts_for_nothing_until_it_has_caught_up) {
     assert_false(member_as_listed(leader, learner).votes);
     assert_int_equal(clocks_of(leader).count, 3);
 
-    member_crash(founder_after(leader, 1));
-    member_crash(founder_after(leader, 2));
+    member_crash(first_member_after(leader, 1));
+    member_crash(first_member_after(leader, 2));
     uint64_t round = tl_replica_request_round(leader->replica);
     cluster_run(cluster, 100 * MS);
     assert_true(member_as_listed(leader, learner).round >= round);
@@ -62,9 +62,9 @@ TEST(a_learner_counts_for_nothing_until_it_has_caught_up) {
 
 TEST(a_removed_voter_confirms_nothing_and_is_listed_until_that_is_committed) {
     struct cluster *cluster = cluster_new(1, 3);
-    struct member *leader = start_founders(cluster);
-    struct member *gone = founder_after(leader, 1);
-    struct member *kept = founder_after(leader, 2);
+    struct member *leader = start_first_members(cluster);
+    struct member *gone = first_member_after(leader, 1);
+    struct member *kept = first_member_after(leader, 2);
     cluster_run(cluster, 100 * MS);
     kept->host->disk.hung = true;
     assert_true(member_remove(leader, gone));
@@ -84,7 +84,7 @@ TEST(a_removed_voter_confirms_nothing_and_is_listed_until_that_is_committed) {
     assert_contains(member_status(gone).waiting, "has been removed");
     assert_string_equal(member_status(gone).leader, leader->host->address);
     assert_int_equal(member_status(leader).term, term);
-    assert_int_equal(cluster->reigns, 1);
+    assert_int_equal(cluster->epochs, 1);
     cluster_free(cluster);
 }
 
@@ -92,12 +92,12 @@ TEST(a_removed_voter_confirms_nothing_and_is_listed_until_that_is_committed) {
 static bool serves_after_removal_beside_a_crash(const char *sabotage) {
     struct cluster *cluster = cluster_new(1, 3);
     tl_sabotage(sabotage);
-    struct member *leader = start_founders(cluster);
+    struct member *leader = start_first_members(cluster);
     cluster_run(cluster, 100 * MS);
-    member_crash(founder_after(leader, 1));
-    assert_true(member_remove(leader, founder_after(leader, 2)));
+    member_crash(first_member_after(leader, 1));
+    assert_true(member_remove(leader, first_member_after(leader, 2)));
     cluster_run(cluster, 5 * SECOND);
-    bool serves = member_reign(leader) != 0;
+    bool serves = member_epoch(leader) != 0;
     cluster_free(cluster);
     return serves;
 }
@@ -110,8 +110,8 @@ TEST(a_removal_waits_for_a_fresh_answer_from_the_new_majority) {
 static bool absentee_follows_a_leader_that_joined_meanwhile(const char *sabotage) {
     struct cluster *cluster = cluster_new(1, 4);
     tl_sabotage(sabotage);
-    struct member *leader = start_founders(cluster);
-    struct member *absentee = founder_after(leader, 1);
+    struct member *leader = start_first_members(cluster);
+    struct member *absentee = first_member_after(leader, 1);
     struct member *newcomer = &cluster->members[3];
     member_crash(absentee);
     assert_true(member_start(newcomer));
@@ -133,7 +133,7 @@ TEST(a_leader_introduces_itself_to_a_member_that_does_not_know_it) {
 
 TEST(a_tenth_member_is_refused) {
     struct cluster *cluster = cluster_new(1, 4);
-    struct member *leader = start_founders(cluster);
+    struct member *leader = start_first_members(cluster);
     static const char *const addresses[] = {"a:1", "b:1", "c:1", "d:1", "e:1", "f:1"};
     for (size_t i = 0; i < TL_COUNT(addresses); i++) {
         assert_true(tl_replica_invite(leader->replica, addresses[i], &leader->fault));
@@ -159,7 +159,7 @@ static void assert_refused(struct member *member, struct tl_replica_config confi
 TEST(a_joined_directory_needs_its_address_and_a_sound_join) {
     struct cluster *cluster = cluster_new(1, 4);
     struct member *member = &cluster->members[3];
-    start_founders(cluster);
+    start_first_members(cluster);
     cluster_start(cluster);
     cluster_run(cluster, SECOND);
     member_crash(member);

@@ -2,29 +2,29 @@
 #include "script.h"
 #include "unit.h"
 
-/* The three founders, and `learners` more. */
-static struct tl_roster roster_with(const struct script *script, size_t learners) {
+/* The three first members, and `learners` more. */
+static struct tl_configuration configuration_with(const struct script *script, size_t learners) {
     static const char *const addresses[] = {"d:1", "e:1"};
-    struct tl_roster roster = {0};
+    struct tl_configuration conf = {0};
     for (size_t i = 0; i < TL_COUNT(script->ids); i++) {
-        tl_roster_add(&roster, script->ids[i], TL_MEMBER_VOTER,
-                      tl_str_of(script->cluster->addresses[i]));
+        tl_configuration_add(&conf, script->ids[i], TL_MEMBER_VOTER,
+                             tl_str_of(script->cluster->addresses[i]));
     }
     for (size_t i = 0; i < learners; i++) {
-        tl_roster_add(&roster, 100 + i, TL_MEMBER_LEARNER, tl_str_of(addresses[i]));
+        tl_configuration_add(&conf, 100 + i, TL_MEMBER_LEARNER, tl_str_of(addresses[i]));
     }
-    return roster;
+    return conf;
 }
 
 static uint64_t term_before(uint64_t index) {
     return index == 2 ? 1 : 2;
 }
 
-/* `b` leads term 2, and has `a` store this roster. */
-static void store_change(struct script *script, uint64_t index, struct tl_roster roster) {
+/* `b` leads term 2, and has `a` store this configuration. */
+static void store_change(struct script *script, uint64_t index, struct tl_configuration conf) {
     struct tl_buf bytes = {0};
     struct tl_buf data = {0};
-    tl_roster_to_entry(&data, &roster);
+    tl_configuration_to_entry(&data, &conf);
     tl_put_entry(&bytes, (struct tl_entry_view){2, TL_ENTRY_CONFIGURATION, tl_buf_str(&data)});
     script_say(script, script->b, script->a,
                (struct tl_message){.kind = TL_MESSAGE_APPEND,
@@ -32,7 +32,7 @@ static void store_change(struct script *script, uint64_t index, struct tl_roster
                                    .append = {index - 1, term_before(index), 0, 1},
                                    .payload = tl_buf_str(&bytes)});
     script_settle(script);
-    assert_int_equal(member_status(script->a).member_count, roster.count);
+    assert_int_equal(member_status(script->a).member_count, conf.count);
     tl_buf_free(&data);
     tl_buf_free(&bytes);
 }
@@ -60,35 +60,35 @@ static void restart(struct script *script) {
 
 static size_t overwrite_after_restart(const char *sabotage) {
     struct script *script = script_open(sabotage);
-    store_change(script, 2, roster_with(script, 1));
+    store_change(script, 2, configuration_with(script, 1));
     restart(script);
     return members_after_overwriting(script, 2);
 }
 
-TEST(roster_restart_lets_a_loaded_configuration_be_rolled_back) {
+TEST(configuration_restart_lets_a_loaded_configuration_be_rolled_back) {
     assert_int_equal(overwrite_after_restart(NULL), 3);
     assert_int_equal(overwrite_after_restart("roster_restart"), 4);
 }
 
 static size_t overwrite_second_of_two(const char *sabotage) {
     struct script *script = script_open(sabotage);
-    store_change(script, 2, roster_with(script, 1));
-    store_change(script, 3, roster_with(script, 2));
+    store_change(script, 2, configuration_with(script, 1));
+    store_change(script, 3, configuration_with(script, 2));
     return members_after_overwriting(script, 3);
 }
 
-TEST(roster_rollback_keeps_the_configuration_that_remains_in_the_log) {
+TEST(configuration_rollback_keeps_the_configuration_that_remains_in_the_log) {
     assert_int_equal(overwrite_second_of_two(NULL), 4);
     assert_int_equal(overwrite_second_of_two("roster_rollback"), 3);
 }
 
 /* Without the guard the library follows a null pointer here. */
-TEST(roster_rollback_reaches_a_configuration_that_was_compacted) {
+TEST(configuration_rollback_reaches_a_configuration_that_was_compacted) {
     struct script *script = script_open(NULL);
     restart(script);
     store(script, (struct append){2, 1, 1, .commit_index = 9, .count = 8});
     assert_int_equal(member_status(script->a).snapshot_index, 9);
-    store_change(script, 10, roster_with(script, 1));
+    store_change(script, 10, configuration_with(script, 1));
     assert_int_equal(members_after_overwriting(script, 10), 3);
 }
 
@@ -96,19 +96,19 @@ static size_t overwrite_after_snapshot_is_due(const char *sabotage) {
     struct script *script = script_open(sabotage);
     restart(script);
     store(script, (struct append){2, 1, 1, .count = 8});
-    store_change(script, 10, roster_with(script, 1));
+    store_change(script, 10, configuration_with(script, 1));
     store(script, (struct append){2, 10, 2, .commit_index = 9});
     return members_after_overwriting(script, 10);
 }
 
-TEST(roster_snapshot_keeps_an_uncommitted_configuration_out) {
+TEST(configuration_snapshot_keeps_an_uncommitted_configuration_out) {
     assert_int_equal(overwrite_after_snapshot_is_due(NULL), 3);
     assert_int_equal(overwrite_after_snapshot_is_due("roster_snapshot"), 4);
 }
 
-/* `leader` leads term 3, and its snapshot has the three founders. It is not yet stored. */
+/* `leader` leads term 3, and its snapshot has the three first members. It is not yet stored. */
 static void begin_install(struct script *script, const struct member *leader) {
-    struct tl_snapshot_view snapshot = {10, 3, 1, roster_with(script, 0), TL_STR("\0\0\0")};
+    struct tl_snapshot_view snapshot = {10, 3, 1, configuration_with(script, 0), TL_STR("\0\0\0")};
     struct tl_buf bytes = {0};
     tl_put_snapshot(&bytes, &snapshot);
     script_say(script, leader, script->a,
@@ -119,7 +119,7 @@ static void begin_install(struct script *script, const struct member *leader) {
 static uint64_t snapshot_index_after_install(const char *sabotage) {
     struct script *script = script_open(sabotage);
     restart(script);
-    store_change(script, 2, roster_with(script, 1));
+    store_change(script, 2, configuration_with(script, 1));
     begin_install(script, script->c);
     script_settle(script);
     store(script, (struct append){3, 10, 3, .commit_index = 18, .count = 8});
@@ -128,14 +128,14 @@ static uint64_t snapshot_index_after_install(const char *sabotage) {
     return index;
 }
 
-TEST(roster_install_forgets_a_configuration_that_a_snapshot_replaced) {
+TEST(configuration_install_forgets_a_configuration_that_a_snapshot_replaced) {
     assert_int_equal(snapshot_index_after_install(NULL), 18);
     assert_int_equal(snapshot_index_after_install("roster_install"), 10);
 }
 
 TEST(a_removal_that_a_snapshot_is_replacing_is_not_announced) {
     struct script *script = script_open(NULL);
-    struct tl_roster without_c = roster_with(script, 0);
+    struct tl_configuration without_c = configuration_with(script, 0);
     without_c.count--;
     store_change(script, 2, without_c);
     begin_install(script, script->b);
@@ -151,9 +151,9 @@ TEST(a_removal_that_a_snapshot_is_replacing_is_not_announced) {
 /* `c` has entry 3, which promotes `a`. */
 static bool learner_grants_vote(const char *sabotage) {
     struct script *script = script_open(sabotage);
-    struct tl_roster roster = roster_with(script, 0);
-    roster.members[0].role = TL_MEMBER_LEARNER;
-    store_change(script, 2, roster);
+    struct tl_configuration conf = configuration_with(script, 0);
+    conf.members[0].role = TL_MEMBER_LEARNER;
+    store_change(script, 2, conf);
     cluster_run(script->cluster, SECOND);
     script_say(script, script->c, script->a,
                (struct tl_message){TL_MESSAGE_VOTE, .term = 3, .campaign = {3, 2, false, false}});
@@ -181,20 +181,21 @@ static bool drop_answers(void *context, size_t from, size_t to, struct tl_str by
     struct tl_reader in = {.rest = message.payload};
     while (message.kind == TL_MESSAGE_APPEND && in.rest.size > 0) {
         struct tl_entry_view entry = tl_get_entry(&in);
-        struct tl_roster roster;
-        size_t at = entry.type == TL_ENTRY_CONFIGURATION ? tl_roster_from_entry(&roster, entry.data)
-                                                         : SIZE_MAX;
+        struct tl_configuration conf;
+        size_t at = entry.type == TL_ENTRY_CONFIGURATION
+                        ? tl_configuration_from_entry(&conf, entry.data)
+                        : SIZE_MAX;
         for (; at < entry.data.size; at++) {
             assert_int_equal(entry.data.data[at], 0);
         }
     }
-    return message.kind != TL_MESSAGE_ANSWER;
+    return message.kind != TL_MESSAGE_ACK;
 }
 
 static bool diverges_when_sole_voter_loses_an_entry(const char *sabotage) {
     struct cluster *cluster = cluster_new(1, 2);
     tl_sabotage(sabotage);
-    cluster->founders = 1;
+    cluster->initial_size = 1;
     cluster->sim->network.tap = drop_answers;
     struct member *sole = cluster_start(cluster);
     cluster_run(cluster, SECOND);
@@ -218,11 +219,11 @@ TEST(sole_term_keeps_a_learner_from_applying_a_lost_entry) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(roster_restart_lets_a_loaded_configuration_be_rolled_back),
-        cmocka_unit_test(roster_rollback_keeps_the_configuration_that_remains_in_the_log),
-        cmocka_unit_test(roster_rollback_reaches_a_configuration_that_was_compacted),
-        cmocka_unit_test(roster_snapshot_keeps_an_uncommitted_configuration_out),
-        cmocka_unit_test(roster_install_forgets_a_configuration_that_a_snapshot_replaced),
+        cmocka_unit_test(configuration_restart_lets_a_loaded_configuration_be_rolled_back),
+        cmocka_unit_test(configuration_rollback_keeps_the_configuration_that_remains_in_the_log),
+        cmocka_unit_test(configuration_rollback_reaches_a_configuration_that_was_compacted),
+        cmocka_unit_test(configuration_snapshot_keeps_an_uncommitted_configuration_out),
+        cmocka_unit_test(configuration_install_forgets_a_configuration_that_a_snapshot_replaced),
         cmocka_unit_test(a_removal_that_a_snapshot_is_replacing_is_not_announced),
         cmocka_unit_test(learner_vote_elects_a_leader_who_knows_of_the_promotion),
         cmocka_unit_test(sole_term_keeps_a_learner_from_applying_a_lost_entry),

@@ -46,7 +46,7 @@ TEST(a_copy_makes_no_majority_and_rejoins_when_there_is_one) {
     put_back_and_start(copy);
     uint64_t writes = copy->host->disk.writes;
     cluster_run(cluster, 10 * SECOND);
-    assert_int_equal(cluster->reigns, 1);
+    assert_int_equal(cluster->epochs, 1);
     assert_true(member_says(copy, "is a copy"));
     assert_int_equal(copy->host->disk.writes, writes);
 
@@ -87,7 +87,7 @@ TEST(a_lone_copy_waits_until_it_is_adopted) {
     member_keep_copy(only);
     put_back_and_start(only);
     cluster_run(cluster, 10 * SECOND);
-    assert_int_equal(member_reign(only), 0);
+    assert_int_equal(member_epoch(only), 0);
     assert_true(member_says(only, "tideline adopt"));
     member_crash(only);
     only->host->disk.copied = false;
@@ -100,7 +100,7 @@ TEST(a_lone_copy_waits_until_it_is_adopted) {
 TEST(a_copy_rejoins_whatever_is_interrupted) {
     for (uint64_t seed = 0; seed < 60; seed++) {
         struct cluster *cluster = cluster_new(seed, 3);
-        cluster->founders = 1 + seed % 3;
+        cluster->initial_size = 1 + seed % 3;
         cluster->snapshot_entries = 8;
         cluster_start(cluster);
         struct member *copy = &cluster->members[seed / 3 % 3];
@@ -123,18 +123,18 @@ TEST(a_copy_rejoins_whatever_is_interrupted) {
 
 TEST(a_copy_finds_a_leader_that_it_never_knew) {
     struct cluster *cluster = cluster_new(1, 3);
-    struct member *founder = &cluster->members[0];
-    cluster->founders = 1;
-    assert_true(member_start(founder));
-    member_keep_copy(founder);
+    struct member *first_member = &cluster->members[0];
+    cluster->initial_size = 1;
+    assert_true(member_start(first_member));
+    member_keep_copy(first_member);
     cluster_start(cluster);
     assert_all_vote(cluster);
-    put_back_and_start(founder);
+    put_back_and_start(first_member);
     assert_all_vote(cluster);
     cluster_free(cluster);
 }
 
-TEST(a_copy_from_before_the_founding_is_as_an_empty_directory) {
+TEST(a_copy_from_before_the_bootstrap_is_as_an_empty_directory) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *copy = &cluster->members[0];
     assert_true(member_start(copy));
@@ -151,7 +151,7 @@ TEST(a_copy_beside_its_original_replaces_nobody) {
     struct cluster *cluster = cluster_new(1, 4);
     struct member *original = &cluster->members[2];
     struct member *copy = &cluster->members[3];
-    cluster->founders = 2;
+    cluster->initial_size = 2;
     cluster->size = 3;
     cluster_start(cluster);
     assert_all_vote(cluster);
@@ -181,12 +181,12 @@ TEST(a_copy_does_not_bring_back_a_removed_member) {
     cluster_free(cluster);
 }
 
-/* It knows only founders, and they pass its request on. */
-TEST(a_copy_of_a_removed_founder_is_told_so_by_a_later_leader) {
+/* It knows only first members, and they pass its request on. */
+TEST(a_copy_of_a_removed_first_member_is_told_so_by_a_later_leader) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *gone = &cluster->members[0];
     struct member *later = &cluster->members[2];
-    cluster->founders = 2;
+    cluster->initial_size = 2;
     struct member *leader = cluster_start(cluster);
     assert_all_vote(cluster);
     member_keep_copy(gone);
@@ -229,17 +229,17 @@ TEST(a_node_that_returns_says_that_committed_entries_are_gone) {
     for (uint64_t variant = 0; variant < 4; variant++) {
         struct cluster *cluster = cluster_new(1, 3);
         cluster->snapshot_entries = variant % 2 == 1 ? 16 : 0;
-        struct member *witness = commit_with_one_follower(cluster);
-        roll_back_and_start(member_after(witness, 1));
+        struct member *survivor = commit_with_one_follower(cluster);
+        roll_back_and_start(member_after(survivor, 1));
         cluster_await_leader(cluster, NULL);
         cluster->proposing = variant / 2 == 1;
-        while (cluster->proposing && member_after(witness, 1)->applied < 25) {
+        while (cluster->proposing && member_after(survivor, 1)->applied < 25) {
             tl_sim_step(cluster->sim, TL_NEVER);
         }
         cluster->proposing = false;
-        assert_true(member_start(witness));
+        assert_true(member_start(survivor));
         cluster_run(cluster, 2 * SECOND);
-        assert_contains(tl_replica_failure(witness->replica), "committed entries are gone");
+        assert_contains(tl_replica_failure(survivor->replica), "committed entries are gone");
         cluster->violation = NULL;
         cluster_free(cluster);
     }
@@ -253,10 +253,10 @@ int main(void) {
         cmocka_unit_test(a_lone_copy_waits_until_it_is_adopted),
         cmocka_unit_test(a_copy_rejoins_whatever_is_interrupted),
         cmocka_unit_test(a_copy_finds_a_leader_that_it_never_knew),
-        cmocka_unit_test(a_copy_from_before_the_founding_is_as_an_empty_directory),
+        cmocka_unit_test(a_copy_from_before_the_bootstrap_is_as_an_empty_directory),
         cmocka_unit_test(a_copy_beside_its_original_replaces_nobody),
         cmocka_unit_test(a_copy_does_not_bring_back_a_removed_member),
-        cmocka_unit_test(a_copy_of_a_removed_founder_is_told_so_by_a_later_leader),
+        cmocka_unit_test(a_copy_of_a_removed_first_member_is_told_so_by_a_later_leader),
         cmocka_unit_test(a_leader_shows_a_follower_that_its_disk_was_rolled_back),
         cmocka_unit_test(a_node_that_returns_says_that_committed_entries_are_gone),
     };

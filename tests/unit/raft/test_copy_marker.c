@@ -16,7 +16,7 @@ struct path {
 static struct path only_marker(const struct site *site) {
     struct path path;
     glob_t found;
-    snprintf(path.text, sizeof path.text, "%s/" TL_MARKER_FOLDER "/*", site->directory);
+    snprintf(path.text, sizeof path.text, "%s/" TL_COPY_MARKER_FOLDER "/*", site->directory);
     assert_int_equal(glob(path.text, 0, NULL, &found), 0);
     assert_int_equal(found.gl_pathc, 1);
     snprintf(path.text, sizeof path.text, "%s", found.gl_pathv[0]);
@@ -36,10 +36,10 @@ static bool reopens_as_copy(struct site *site) {
 
 /* As a crash leaves it before the commit that would record it. */
 static void make_unrecorded_marker(const struct site *site, uint64_t commits) {
-    struct tl_marker marker = {.folder = -1};
+    struct tl_copy_marker marker = {.folder = -1};
     int directory = open(site->directory, O_RDONLY | O_DIRECTORY);
-    assert_int_equal(tl_marker_make(&marker, directory, commits), 0);
-    tl_marker_close(&marker);
+    assert_int_equal(tl_copy_marker_make(&marker, directory, commits), 0);
+    tl_copy_marker_close(&marker);
     close(directory);
 }
 
@@ -90,11 +90,11 @@ static void a_database_without_a_marker_is_a_copy_only_behind_one(void **state) 
     struct site *site = *state;
     assert_true(site_open(site));
     for (uint64_t commits = 0; commits < 2; commits++) {
-        struct path mark;
-        snprintf(mark.text, sizeof mark.text, "%s/raft.mark", site->directory);
+        struct path commit_marker;
+        snprintf(commit_marker.text, sizeof commit_marker.text, "%s/raft.mark", site->directory);
         site_close(site);
-        assert_int_equal(unlink(only_marker(site).text) | unlink(site->file) | unlink(mark.text),
-                         0);
+        assert_int_equal(
+            unlink(only_marker(site).text) | unlink(site->file) | unlink(commit_marker.text), 0);
         make_unrecorded_marker(site, commits);
         assert_int_equal(reopens_as_copy(site), commits > 0);
     }

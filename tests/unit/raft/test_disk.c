@@ -160,10 +160,10 @@ static void a_directory_admits_one_node(void **state) {
 }
 
 static void fill_and_close(struct site *site) {
-    struct tl_buf mark = {0};
-    tl_buf_printf(&mark, "%s/raft.mark", site->directory);
-    unlink(mark.data);
-    tl_buf_free(&mark);
+    struct tl_buf commit_marker = {0};
+    tl_buf_printf(&commit_marker, "%s/raft.mark", site->directory);
+    unlink(commit_marker.data);
+    tl_buf_free(&commit_marker);
     unlink(site->file);
     assert_true(site_open(site));
     struct tl_batch batch = {0};

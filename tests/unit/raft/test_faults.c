@@ -121,10 +121,10 @@ static void inject_fault(struct cluster *cluster) {
 /* Or NULL. */
 static struct member *find_leader(struct cluster *cluster) {
     struct member *leader = any_member(cluster);
-    for (size_t i = 0; i < cluster->size && member_reign(leader) == 0; i++) {
+    for (size_t i = 0; i < cluster->size && member_epoch(leader) == 0; i++) {
         leader = &cluster->members[i];
     }
-    return member_reign(leader) != 0 ? leader : NULL;
+    return member_epoch(leader) != 0 ? leader : NULL;
 }
 
 /* Does what the nodes tell an operator to do, and perhaps removes one more. */
@@ -140,8 +140,8 @@ static void operate(struct cluster *cluster, unsigned removal_percent) {
         bool refused = member_says(member, "has lost its data");
         bool outside = member_says(member, "has been removed") ||
                        member_says(member, "no member at this address");
-        /* A sole founder that was removed may know nobody who could tell it so. */
-        outside |= removal_percent == 0 && !listed && cluster->founders == 1 &&
+        /* A sole first member that was removed may know nobody who could tell it so. */
+        outside |= removal_percent == 0 && !listed && cluster->initial_size == 1 &&
                    (member_says(member, "is a copy") || member_says(member, "has been admitted"));
         /* An original that comes back may find a copy in its place. */
         if (listed && (refused || (outside && !state.reachable))) {
@@ -244,7 +244,7 @@ static void recover(struct cluster *cluster, const struct tl_sim_disk originals[
 struct outcome {
     const char *violation;
     uint64_t digest; /* of the whole history */
-    unsigned reigns;
+    unsigned epochs;
 };
 
 static struct outcome run_seed(uint64_t seed, const char *sabotage) {
@@ -262,7 +262,7 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
     bool changing = seed / 4 % 2 == 1;
     bool copying = seed / 8 % 2 == 1;
     struct tl_sim_disk originals[TL_MEMBERS_MAX] = {0};
-    cluster->founders -= changing ? tl_sim_random(sim, cluster->size) : 0;
+    cluster->initial_size -= changing ? tl_sim_random(sim, cluster->size) : 0;
     spoil_network(sim);
     revive_all(cluster);
     for (int i = 0; i < FAULTS_PER_RUN && cluster->violation == NULL; i++) {
@@ -284,7 +284,7 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
     for (size_t i = 0; i < cluster->size; i++) {
         tl_sim_disk_free(&originals[i]);
     }
-    struct outcome outcome = {cluster->violation, cluster->members[0].digest, cluster->reigns};
+    struct outcome outcome = {cluster->violation, cluster->members[0].digest, cluster->epochs};
     cluster->violation = NULL;
     cluster_free(cluster);
     return outcome;
@@ -292,16 +292,16 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
 
 TEST(replicas_never_diverge_and_always_recover) {
     uint64_t failures = 0;
-    uint64_t reigns = 0;
+    uint64_t epochs = 0;
     for (uint64_t seed = first_seed; seed < first_seed + seed_count; seed++) {
         struct outcome outcome = run_seed(seed, getenv("TIDELINE_SABOTAGE"));
-        reigns += outcome.reigns;
+        epochs += outcome.epochs;
         if (outcome.violation != NULL) {
             print_error("seed %" PRIu64 ": %s\n", seed, outcome.violation);
             failures++;
         }
     }
-    print_message("%" PRIu64 " runs, %" PRIu64 " reigns\n", seed_count, reigns);
+    print_message("%" PRIu64 " runs, %" PRIu64 " leader epochs\n", seed_count, epochs);
     assert_int_equal(failures, 0);
 }
 

@@ -72,14 +72,14 @@ TEST(barrier_keeps_an_older_term_from_being_committed_by_counting) {
     assert_true(applies_an_entry_that_is_overwritten("barrier"));
 }
 
-TEST(no_reign_begins_before_the_barrier_is_applied) {
+TEST(no_leader_epoch_begins_before_the_barrier_is_applied) {
     struct script *script = open_with_stale_entry(NULL);
     script_elect(script);
     script_settle(script);
     script_say(script, script->b, script->a, script_answer(script));
-    assert_int_equal(member_reign(script->a), 0);
+    assert_int_equal(member_epoch(script->a), 0);
     script_acknowledge(script, 3);
-    assert_int_not_equal(member_reign(script->a), 0);
+    assert_int_not_equal(member_epoch(script->a), 0);
     assert_int_equal(script->a->applied, 1);
     script_close(script);
 }
@@ -109,7 +109,7 @@ static bool campaigns_on_an_unwritten_entry(const char *sabotage) {
     return campaigned;
 }
 
-TEST(gate_holds_messages_and_ticks_during_a_write) {
+TEST(write_barrier_holds_messages_and_ticks_during_a_write) {
     assert_false(acknowledges_to_the_wrong_leader(NULL));
     assert_true(acknowledges_to_the_wrong_leader("gate"));
     assert_false(campaigns_on_an_unwritten_entry(NULL));
@@ -148,7 +148,7 @@ static bool two_of_three_elect(const char *sabotage) {
         .kind = TL_MESSAGE_VOTE, .term = 9, .campaign = {.last_index = 1, .last_term = 1}};
     script_say(script, script->c, script->b, request);
     cluster_run(script->cluster, 30 * SECOND);
-    bool elected = script->cluster->reigns > 0;
+    bool elected = script->cluster->epochs > 0;
     script_close(script);
     return elected;
 }
@@ -175,8 +175,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(clamp_keeps_a_stale_tail_from_being_acknowledged_or_applied),
         cmocka_unit_test(barrier_keeps_an_older_term_from_being_committed_by_counting),
-        cmocka_unit_test(no_reign_begins_before_the_barrier_is_applied),
-        cmocka_unit_test(gate_holds_messages_and_ticks_during_a_write),
+        cmocka_unit_test(no_leader_epoch_begins_before_the_barrier_is_applied),
+        cmocka_unit_test(write_barrier_holds_messages_and_ticks_during_a_write),
         cmocka_unit_test(vote_filter_allows_one_vote_in_a_term),
         cmocka_unit_test(pre_vote_term_lets_a_majority_elect),
         cmocka_unit_test(an_entry_is_acknowledged_only_once_durable),

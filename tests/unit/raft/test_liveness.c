@@ -18,7 +18,7 @@ TEST(slow_syncs_cause_no_election_and_do_not_slow_rounds) {
     cluster->proposing = true;
     cluster->reading = true;
     cluster_run(cluster, 20 * SECOND);
-    assert_int_equal(cluster->reigns, 1);
+    assert_int_equal(cluster->epochs, 1);
     assert_int_equal(member_status(leader).term, term);
     assert_true(cluster->history_size > 250);
     assert_true(cluster->reads > 20000);
@@ -38,8 +38,8 @@ TEST(large_entries_and_snapshots_cause_no_election) {
     cluster_commit(cluster, 3);
     assert_true(member_start(member_after(leader, 1)));
     cluster_run(cluster, 10 * SECOND);
-    assert_int_equal(cluster->reigns, 1);
-    assert_int_equal(member_reign(leader), 1);
+    assert_int_equal(cluster->epochs, 1);
+    assert_int_equal(member_epoch(leader), 1);
     assert_true(cluster_in_step(cluster));
     cluster_free(cluster);
 }
@@ -64,7 +64,7 @@ static int64_t replace_hung_leader(uint64_t seed) {
     struct member *heir = cluster_await_leader(cluster, old);
     int64_t taken_ns = cluster->sim->now_ns - start_ns;
     cluster_commit(cluster, 5);
-    assert_int_equal(member_reign(old), 0);
+    assert_int_equal(member_epoch(old), 0);
     assert_string_equal(member_status(old).leader, heir->host->address);
     old->host->disk.hung = false;
     cluster_run(cluster, SECOND);
@@ -85,7 +85,7 @@ TEST(a_leader_whose_sync_hangs_is_replaced) {
     assert_true(quick >= RUNS * 3 / 4);
 }
 
-TEST(a_reign_ends_when_hung_disks_leave_no_majority) {
+TEST(a_leader_epoch_ends_when_hung_disks_leave_no_majority) {
     for (size_t first_hung = 0; first_hung < 2; first_hung++) {
         struct cluster *cluster = cluster_new(1, 3);
         struct member *leader = cluster_start(cluster);
@@ -93,7 +93,7 @@ TEST(a_reign_ends_when_hung_disks_leave_no_majority) {
         member_after(leader, 2)->host->disk.hung = true;
         cluster->proposing = true;
         cluster_run(cluster, 1500 * MS);
-        assert_int_equal(member_reign(leader), 0);
+        assert_int_equal(member_epoch(leader), 0);
         cluster_free(cluster);
     }
 }
@@ -121,8 +121,8 @@ TEST(a_follower_that_was_cut_off_disturbs_nobody) {
     cluster_run(cluster, 5 * SECOND);
     tl_sim_heal(cluster->sim);
     cluster_run(cluster, SECOND);
-    assert_int_equal(member_reign(leader), 1);
-    assert_int_equal(cluster->reigns, 1);
+    assert_int_equal(member_epoch(leader), 1);
+    assert_int_equal(cluster->epochs, 1);
     cluster_free(cluster);
 }
 
@@ -132,7 +132,7 @@ int main(void) {
         cmocka_unit_test(large_entries_and_snapshots_cause_no_election),
         cmocka_unit_test(one_slow_follower_keeps_up),
         cmocka_unit_test(a_leader_whose_sync_hangs_is_replaced),
-        cmocka_unit_test(a_reign_ends_when_hung_disks_leave_no_majority),
+        cmocka_unit_test(a_leader_epoch_ends_when_hung_disks_leave_no_majority),
         cmocka_unit_test(a_failover_takes_little_more_than_the_election_timeout),
         cmocka_unit_test(a_follower_that_was_cut_off_disturbs_nobody),
     };

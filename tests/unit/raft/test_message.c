@@ -1,9 +1,9 @@
-/* The peer codec, and the queue behind the gate. */
+/* The peer codec, and the queue behind the write barrier. */
 #include "base/mem.h"
 #include "raft/adapter/inbox.h"
 #include "unit.h"
 
-static const struct tl_roster roster = {
+static const struct tl_configuration conf = {
     2, {{11, TL_MEMBER_VOTER, "a:1"}, {12, TL_MEMBER_INVITED, "b:1"}}};
 
 /* Decodes from a block of exactly that size, so that the sanitizer sees any overrun. */
@@ -19,19 +19,19 @@ static void put_payload(struct tl_buf *out, enum tl_message_kind kind) {
     struct tl_str data = TL_STR("data");
     if (kind == TL_MESSAGE_APPEND) {
         struct tl_buf change = {0};
-        tl_roster_to_entry(&change, &roster);
+        tl_configuration_to_entry(&change, &conf);
         tl_put_entry(out, (struct tl_entry_view){2, TL_ENTRY_CONFIGURATION, tl_buf_str(&change)});
         tl_put_entry(out, (struct tl_entry_view){3, TL_ENTRY_COMMAND, data});
         tl_buf_free(&change);
-    } else if (kind == TL_MESSAGE_PIECES) {
+    } else if (kind == TL_MESSAGE_CHUNKS) {
         tl_put_bytes(out, TL_STR("data"));
     } else if (kind == TL_MESSAGE_SNAPSHOT || kind == TL_MESSAGE_OFFER) {
-        tl_put_snapshot(out, &(struct tl_snapshot_view){9, 2, 1, roster, data});
+        tl_put_snapshot(out, &(struct tl_snapshot_view){9, 2, 1, conf, data});
     } else if (kind == TL_MESSAGE_JOIN || kind == TL_MESSAGE_INTRODUCTION ||
                kind == TL_MESSAGE_REMOVED) {
-        tl_put_roster(out, &(struct tl_roster){1, {roster.members[0]}});
+        tl_put_configuration(out, &(struct tl_configuration){1, {conf.members[0]}});
     } else if (kind >= TL_MESSAGE_HELLO && kind <= TL_MESSAGE_WELCOME) {
-        tl_put_roster(out, &roster);
+        tl_put_configuration(out, &conf);
     }
 }
 
@@ -39,7 +39,7 @@ static struct tl_buf encode(struct tl_message message) {
     struct tl_buf bytes = {0};
     message.from = 11;
     message.to = 12;
-    message.cluster_id = message.kind == TL_MESSAGE_HELLO ? 0 : tl_roster_digest(&roster);
+    message.cluster_id = message.kind == TL_MESSAGE_HELLO ? 0 : tl_configuration_digest(&conf);
     tl_message_encode(&bytes, &message);
     put_payload(&bytes, message.kind);
     return bytes;
@@ -53,19 +53,19 @@ static const struct tl_message samples[] = {
     {TL_MESSAGE_SNAPSHOT, .term = 3},
     {TL_MESSAGE_TIMEOUT_NOW, .term = 3, .campaign = {8, 3, false, false}},
     {TL_MESSAGE_PROBE, .term = 3, .probe = {UINT64_MAX, 6, 700, 0, true, true, 77, 5}},
-    {TL_MESSAGE_ANSWER, .term = 3, .probe = {5, 6, 0, INT64_MIN, false, false, 77, 5}},
+    {TL_MESSAGE_ACK, .term = 3, .probe = {5, 6, 0, INT64_MIN, false, false, 77, 5}},
     {TL_MESSAGE_HELLO, .term = 0},
-    {TL_MESSAGE_FOUNDED, .term = 0},
+    {TL_MESSAGE_BOOTSTRAPPED, .term = 0},
     {TL_MESSAGE_JOIN, .term = 0},
     {TL_MESSAGE_JOIN, .replaces = true},
-    {TL_MESSAGE_WELCOME, .standing = {7, 11}},
+    {TL_MESSAGE_WELCOME, .membership = {7, 11}},
     {TL_MESSAGE_REFUSAL, .refusal = TL_REFUSAL_FULL},
     {TL_MESSAGE_INTRODUCTION, .term = 0},
-    {TL_MESSAGE_REMOVED, .standing = {7, 0}},
+    {TL_MESSAGE_REMOVED, .membership = {7, 0}},
     {TL_MESSAGE_LEAVE, .term = 0},
-    {TL_MESSAGE_OFFER, .term = 3, .pieces = {9, 0, 700}},
-    {TL_MESSAGE_FETCH, .term = 3, .pieces = {9, 16, 16}},
-    {TL_MESSAGE_PIECES, .term = 3, .pieces = {9, 16, 1}},
+    {TL_MESSAGE_OFFER, .term = 3, .chunks = {9, 0, 700}},
+    {TL_MESSAGE_FETCH, .term = 3, .chunks = {9, 16, 16}},
+    {TL_MESSAGE_CHUNKS, .term = 3, .chunks = {9, 16, 1}},
 };
 
 TEST(every_kind_comes_back_as_it_was_sent) {
@@ -84,7 +84,7 @@ TEST(every_kind_comes_back_as_it_was_sent) {
 TEST(the_layout_of_version_2_is_fixed) {
     struct tl_buf bytes = {0};
     struct tl_message answer = {
-        TL_MESSAGE_ANSWER, 300, 2, 3, 4, .probe = {5, 6, 7, -1, true, true, 8, 9}};
+        TL_MESSAGE_ACK, 300, 2, 3, 4, .probe = {5, 6, 7, -1, true, true, 8, 9}};
     tl_message_encode(&bytes, &answer);
     assert_true(tl_str_is(tl_buf_str(&bytes), "\2\10\254\2\2\3\4\5\6\7\1\1\1\10\11"));
     bytes.data[0] = 1;
@@ -126,8 +126,8 @@ TEST(impossible_fields_are_refused) {
         {TL_MESSAGE_APPEND, .term = 3, .append = {UINT64_MAX, 2, 600, 2}},
         {TL_MESSAGE_APPEND, .term = 3, .append = {700, 2, 600, UINT32_MAX}},
         {TL_MESSAGE_SNAPSHOT, .term = 1},
-        {TL_MESSAGE_OFFER, .term = 3, .pieces = {8, 0, 700}}, /* of another snapshot */
-        {TL_MESSAGE_FETCH, .term = 3, .pieces = {9, 0, TL_FETCH_PIECES_MAX + 1}},
+        {TL_MESSAGE_OFFER, .term = 3, .chunks = {8, 0, 700}}, /* of another snapshot */
+        {TL_MESSAGE_FETCH, .term = 3, .chunks = {9, 0, TL_FETCH_CHUNKS_MAX + 1}},
         {TL_MESSAGE_VOTE, .term = UINT64_MAX},
         {TL_MESSAGE_PROBE, .term = 0},
         {0, .term = 1},
@@ -143,11 +143,11 @@ TEST(impossible_fields_are_refused) {
 TEST(a_configuration_that_the_library_would_overrun_is_refused) {
     enum { COUNT_AT = 1, FIRST_ID_AT = 9, FIRST_ROLE_AT = 21, USED = 35 };
     struct tl_buf entry = {0};
-    tl_roster_to_entry(&entry, &roster);
+    tl_configuration_to_entry(&entry, &conf);
     char *bytes = entry.data;
-    assert_true(tl_roster_entry_valid(tl_buf_str(&entry)));
+    assert_true(tl_configuration_entry_valid(tl_buf_str(&entry)));
     for (size_t size = 0; size < USED; size++) {
-        assert_false(tl_roster_entry_valid((struct tl_str){bytes, size}));
+        assert_false(tl_configuration_entry_valid((struct tl_str){bytes, size}));
     }
     static const struct {
         size_t at;
@@ -157,7 +157,7 @@ TEST(a_configuration_that_the_library_would_overrun_is_refused) {
     for (size_t i = 0; i < TL_COUNT(damage); i++) {
         char before = bytes[damage[i].at];
         bytes[damage[i].at] = damage[i].value;
-        assert_false(tl_roster_entry_valid(tl_buf_str(&entry)));
+        assert_false(tl_configuration_entry_valid(tl_buf_str(&entry)));
         bytes[damage[i].at] = before;
     }
     tl_buf_free(&entry);
@@ -178,7 +178,7 @@ TEST(the_inbox_is_bounded_in_messages_and_in_bytes) {
                                   .payload = {chunk, CHUNK_BYTES}};
         tl_inbox_put(inbox, &next);
     }
-    struct tl_letter joined = tl_inbox_take(inbox);
+    struct tl_queued joined = tl_inbox_take(inbox);
     assert_int_equal(inbox->count, 0);
     assert_int_equal(joined.message.append.count, 4);
     assert_int_equal(joined.message.append.commit_index, 3);

@@ -1,4 +1,4 @@
-/* Confirming leadership, reigns, and the wall clocks that answers carry. */
+/* Confirming leadership, leader epochs, and the wall clocks that answers carry. */
 #include "raft/adapter/inbox.h"
 #include "script.h"
 #include "unit.h"
@@ -13,7 +13,7 @@ static bool is_confirmed(const struct script *script, uint64_t round) {
     return tl_replica_confirmed_round(script->a->replica) >= round;
 }
 
-TEST(only_an_answer_to_this_round_term_and_incarnation_confirms) {
+TEST(only_an_ack_to_this_round_term_and_incarnation_confirms) {
     struct script *script = script_open(NULL);
     script_crown(script);
     begin_round(script);
@@ -42,7 +42,7 @@ TEST(only_an_answer_to_this_round_term_and_incarnation_confirms) {
     script_close(script);
 }
 
-TEST(an_answer_from_before_a_restart_begins_no_reign) {
+TEST(an_ack_from_before_a_restart_begins_no_leader_epoch) {
     struct script *script = script_open(NULL);
     script_elect(script);
     struct tl_message old = script_answer(script);
@@ -54,9 +54,9 @@ TEST(an_answer_from_before_a_restart_begins_no_reign) {
     struct tl_message fresh = script_answer(script);
     assert_int_equal(old.probe.round, fresh.probe.round);
     script_say(script, script->b, script->a, old);
-    assert_int_equal(member_reign(script->a), 0);
+    assert_int_equal(member_epoch(script->a), 0);
     script_say(script, script->b, script->a, fresh);
-    assert_int_not_equal(member_reign(script->a), 0);
+    assert_int_not_equal(member_epoch(script->a), 0);
     script_close(script);
 }
 
@@ -71,7 +71,7 @@ TEST(a_lost_probe_is_sent_again) {
     script_close(script);
 }
 
-TEST(a_later_term_ends_the_reign_even_behind_the_gate) {
+TEST(a_later_term_ends_the_leader_epoch_even_at_the_write_barrier) {
     struct script *script = script_open(NULL);
     uint64_t term = script_crown(script);
     script->a->host->disk.hung = true;
@@ -84,7 +84,7 @@ TEST(a_later_term_ends_the_reign_even_behind_the_gate) {
     struct tl_message answer = script_answer(script);
     answer.term++;
     script_say(script, script->b, script->a, answer);
-    assert_int_equal(member_reign(script->a), 0);
+    assert_int_equal(member_epoch(script->a), 0);
     assert_int_equal(member_status(script->a).role, TL_ROLE_FOLLOWER);
     assert_int_equal(member_status(script->a).term, term);
     script_say(script, script->c, script->a,
@@ -98,28 +98,28 @@ TEST(a_later_term_ends_the_reign_even_behind_the_gate) {
 }
 
 /* Raft's own messages get through, so the library goes on leading. */
-TEST(after_a_lapse_a_reign_begins_only_once_the_proposal_is_applied) {
+TEST(after_a_lapse_a_leader_epoch_begins_only_once_the_proposal_is_applied) {
     struct script *script = script_open(NULL);
     script_crown(script);
-    uint64_t first = member_reign(script->a);
+    uint64_t first = member_epoch(script->a);
     tl_replica_propose(script->a->replica, TL_STR("slow"));
     for (int i = 0; i < 8; i++) {
         cluster_run(script->cluster, 100 * MS);
         script_acknowledge(script, 2);
     }
-    assert_int_equal(member_reign(script->a), 0);
+    assert_int_equal(member_epoch(script->a), 0);
     assert_int_equal(member_status(script->a).role, TL_ROLE_FOLLOWER);
     script_say(script, script->b, script->a, script_answer(script));
-    assert_int_equal(member_reign(script->a), 0);
+    assert_int_equal(member_epoch(script->a), 0);
     script_acknowledge(script, 3);
-    assert_true(member_reign(script->a) > first);
+    assert_true(member_epoch(script->a) > first);
     assert_int_equal(script->a->applied, 1);
     assert_int_equal(tl_replica_committed(script->a->replica), 0);
     script_close(script);
 }
 
 /* The old leader wakes, cut off, and reads before its timers tell it anything. */
-static bool deposed_leader_confirms(const char *sabotage) {
+static bool replaced_leader_confirms(const char *sabotage) {
     struct cluster *cluster = cluster_new(1, 3);
     tl_sabotage(sabotage);
     struct member *old = cluster_start(cluster);
@@ -127,18 +127,18 @@ static bool deposed_leader_confirms(const char *sabotage) {
     tl_sim_pause(old->host, 2 * SECOND);
     cluster_await_leader(cluster, old);
     cluster_commit(cluster, 1);
-    assert_int_not_equal(member_reign(old), 0);
+    assert_int_not_equal(member_epoch(old), 0);
     uint64_t round = tl_replica_request_round(old->replica);
     cluster_run(cluster, 3 * SECOND);
-    assert_int_equal(member_reign(old), 0);
+    assert_int_equal(member_epoch(old), 0);
     bool confirmed = tl_replica_confirmed_round(old->replica) >= round;
     cluster_free(cluster);
     return confirmed;
 }
 
-TEST(a_deposed_leader_confirms_nothing) {
-    assert_false(deposed_leader_confirms(NULL));
-    assert_true(deposed_leader_confirms("confirmation"));
+TEST(a_replaced_leader_confirms_nothing) {
+    assert_false(replaced_leader_confirms(NULL));
+    assert_true(replaced_leader_confirms("confirmation"));
 }
 
 TEST(a_cluster_of_one_confirms_within_the_call) {
@@ -286,7 +286,7 @@ TEST(a_clock_that_was_never_set_is_believed_when_it_is) {
     cluster_free(cluster);
 }
 
-TEST(a_transfer_stops_proposals_and_then_moves_the_reign) {
+TEST(a_transfer_stops_proposals_and_then_moves_the_leader_epoch) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *leader = cluster_start(cluster);
     struct member *heir = member_after(leader, 1);
@@ -301,22 +301,22 @@ TEST(a_transfer_stops_proposals_and_then_moves_the_reign) {
     assert_true(
         tl_replica_transfer(leader->replica, member_after(leader, 2)->host->address, &fault));
     cluster_run(cluster, 100 * MS);
-    assert_int_equal(member_reign(leader), 1);
+    assert_int_equal(member_epoch(leader), 1);
     assert_false(tl_replica_can_propose(leader->replica));
     cluster_run(cluster, 300 * MS);
     assert_true(tl_replica_can_propose(leader->replica));
 
     assert_true(tl_replica_transfer(leader->replica, NULL, &fault));
     cluster_run(cluster, 20 * MS);
-    assert_int_equal(member_reign(leader), 0);
-    assert_int_not_equal(member_reign(heir), 0);
+    assert_int_equal(member_epoch(leader), 0);
+    assert_int_not_equal(member_epoch(heir), 0);
     cluster_free(cluster);
 }
 
 /* `c` campaigned alone for a while, answers one probe, and is not heard again. */
 static void hear_of_term(struct script *script, uint64_t term) {
     script_say(script, script->c, script->a,
-               (struct tl_message){.kind = TL_MESSAGE_ANSWER, .term = term});
+               (struct tl_message){.kind = TL_MESSAGE_ACK, .term = term});
 }
 
 static void close_gate(struct script *script) {
@@ -324,7 +324,7 @@ static void close_gate(struct script *script) {
     tl_replica_propose(script->a->replica, TL_STR("slow"));
 }
 
-TEST(a_late_answer_of_a_far_term_prevents_no_later_reign) {
+TEST(a_late_ack_of_a_far_term_prevents_no_later_leader_epoch) {
     struct script *script = script_open(NULL);
     uint64_t term = script_crown(script);
     cluster_run(script->cluster, 2 * SECOND);
@@ -334,7 +334,7 @@ TEST(a_late_answer_of_a_far_term_prevents_no_later_reign) {
     script_close(script);
 }
 
-TEST(a_far_term_that_a_nearer_one_overtakes_prevents_no_later_reign) {
+TEST(a_far_term_that_a_nearer_one_overtakes_prevents_no_later_leader_epoch) {
     struct script *script = script_open(NULL);
     uint64_t term = script_crown(script);
     close_gate(script);
@@ -361,17 +361,17 @@ TEST(a_leader_with_a_full_inbox_steps_down_for_a_later_term) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(only_an_answer_to_this_round_term_and_incarnation_confirms),
-        cmocka_unit_test(an_answer_from_before_a_restart_begins_no_reign),
+        cmocka_unit_test(only_an_ack_to_this_round_term_and_incarnation_confirms),
+        cmocka_unit_test(an_ack_from_before_a_restart_begins_no_leader_epoch),
         cmocka_unit_test(a_lost_probe_is_sent_again),
-        cmocka_unit_test(a_later_term_ends_the_reign_even_behind_the_gate),
-        cmocka_unit_test(after_a_lapse_a_reign_begins_only_once_the_proposal_is_applied),
-        cmocka_unit_test(a_deposed_leader_confirms_nothing),
+        cmocka_unit_test(a_later_term_ends_the_leader_epoch_even_at_the_write_barrier),
+        cmocka_unit_test(after_a_lapse_a_leader_epoch_begins_only_once_the_proposal_is_applied),
+        cmocka_unit_test(a_replaced_leader_confirms_nothing),
         cmocka_unit_test(a_cluster_of_one_confirms_within_the_call),
         cmocka_unit_test(wall_clocks_stay_fresh_when_idle_and_are_never_overstated),
-        cmocka_unit_test(a_transfer_stops_proposals_and_then_moves_the_reign),
-        cmocka_unit_test(a_late_answer_of_a_far_term_prevents_no_later_reign),
-        cmocka_unit_test(a_far_term_that_a_nearer_one_overtakes_prevents_no_later_reign),
+        cmocka_unit_test(a_transfer_stops_proposals_and_then_moves_the_leader_epoch),
+        cmocka_unit_test(a_late_ack_of_a_far_term_prevents_no_later_leader_epoch),
+        cmocka_unit_test(a_far_term_that_a_nearer_one_overtakes_prevents_no_later_leader_epoch),
         cmocka_unit_test(a_leader_with_a_full_inbox_steps_down_for_a_later_term),
         cmocka_unit_test(a_step_forward_is_believed_once_it_has_lasted_ten_minutes),
         cmocka_unit_test(a_step_forward_is_believed_when_it_is_accepted_and_the_next_is_not),

@@ -80,7 +80,7 @@ TEST(a_crash_in_the_middle_of_a_large_snapshot_leaves_the_last_one_whole) {
         while (member_status(only).snapshot_index == last || only->drafted_bytes < MIB / 2) {
             cluster_commit(cluster, 1);
         }
-        cluster->snapshot_bytes += 100 * KIB; /* so that no piece of one fits another */
+        cluster->snapshot_bytes += 100 * KIB; /* so that no chunk of one fits another */
         uint64_t applied = only->applied;
         member_crash(only);
         assert_int_equal(cluster_start(cluster)->applied, applied);
@@ -183,14 +183,14 @@ TEST(a_large_snapshot_crosses_a_link_on_which_each_fetch_outlasts_the_timeout) {
     cluster_free(cluster);
 }
 
-/* The follower seems to fetch for ever, since no piece reaches it. */
-static bool drop_pieces(void *context, size_t from, size_t to, struct tl_str bytes) {
+/* The follower seems to fetch for ever, since no chunk reaches it. */
+static bool drop_chunks(void *context, size_t from, size_t to, struct tl_str bytes) {
     (void)context;
     (void)from;
     (void)to;
     struct tl_message message;
     assert_null(tl_message_decode(bytes, &message));
-    return message.kind != TL_MESSAGE_PIECES;
+    return message.kind != TL_MESSAGE_CHUNKS;
 }
 
 TEST(a_snapshot_is_not_replaced_while_it_is_fetched) {
@@ -198,7 +198,7 @@ TEST(a_snapshot_is_not_replaced_while_it_is_fetched) {
     struct cluster *cluster = laggard->cluster;
     struct member *leader = member_after(laggard, 2);
     uint64_t offered = member_status(leader).snapshot_index;
-    cluster->sim->network.tap = drop_pieces;
+    cluster->sim->network.tap = drop_chunks;
     assert_true(member_start(laggard));
     cluster_run(cluster, 200 * MS);
     cluster_commit(cluster, 12 * MIB / cluster->entry_bytes);
@@ -213,7 +213,7 @@ TEST(a_snapshot_is_not_replaced_while_it_is_fetched) {
 TEST(a_fetch_without_end_does_not_let_the_log_grow_without_end) {
     struct member *laggard = laggard_behind(MIB);
     struct cluster *cluster = laggard->cluster;
-    cluster->sim->network.tap = drop_pieces;
+    cluster->sim->network.tap = drop_chunks;
     assert_true(member_start(laggard));
     cluster_run(cluster, 200 * MS);
     for (int i = 0; i < 500; i++) {
@@ -298,14 +298,14 @@ TEST(an_append_into_the_compacted_part_is_acknowledged) {
 }
 
 static void say_snapshot(struct script *script, uint64_t term, uint64_t index, uint64_t last_term) {
-    struct tl_roster roster = {0};
+    struct tl_configuration conf = {0};
     for (size_t i = 0; i < TL_COUNT(script->ids); i++) {
-        tl_roster_add(&roster, script->ids[i], TL_MEMBER_VOTER,
-                      tl_str_of(script->cluster->addresses[i]));
+        tl_configuration_add(&conf, script->ids[i], TL_MEMBER_VOTER,
+                             tl_str_of(script->cluster->addresses[i]));
     }
     char empty_machine[3] = {0};
     struct tl_str data = {empty_machine, sizeof empty_machine};
-    struct tl_snapshot_view snapshot = {index, last_term, 1, roster, data};
+    struct tl_snapshot_view snapshot = {index, last_term, 1, conf, data};
     struct tl_buf payload = {0};
     tl_put_snapshot(&payload, &snapshot);
     struct tl_message message = {

@@ -98,7 +98,7 @@ TEST(an_unreadable_entry_or_snapshot_stops_the_replica) {
     leader->unreadable = true;
     cluster_commit(cluster, 1);
     assert_contains(tl_replica_failure(leader->replica), "cannot apply log entry 3");
-    assert_int_equal(member_reign(leader), 0);
+    assert_int_equal(member_epoch(leader), 0);
     cluster_free(cluster);
 }
 

@@ -85,7 +85,7 @@ static void elect_heir(struct stage *stage) {
 }
 
 /* The others elect a successor while it is paused. */
-static void depose_heir(struct stage *stage) {
+static void make_heir_step_down(struct stage *stage) {
     tl_sim_pause(stage->heir->host, SECOND);
     tl_sim_run(stage->world->sim, SECOND);
     assert_false(server_leads(stage->heir));
@@ -118,7 +118,7 @@ TEST(a_request_that_waited_for_the_loading_runs_when_that_ends) {
 }
 
 /* Each try has a new cluster, since every leader leaves one more row to load. */
-TEST(a_node_may_be_deposed_at_any_step_of_loading) {
+TEST(a_node_may_step_down_at_any_step_of_loading) {
     int steps = 0;
     for (bool loaded = false; !loaded; steps++) {
         struct stage stage;
@@ -128,7 +128,7 @@ TEST(a_node_may_be_deposed_at_any_step_of_loading) {
         for (int i = 0; i < steps; i++) {
             crawl(&stage);
         }
-        depose_heir(&stage);
+        make_heir_step_down(&stage);
         check_next(&stage);
         tl_sim_run(stage.world->sim, 100 * MS);
         assert_null(node->past_engine);
@@ -147,7 +147,7 @@ TEST(a_node_that_is_elected_while_it_dismantles_loads_the_state_anew) {
         crawl(&stage);
     }
     assert_non_null(node->coming_engine);
-    depose_heir(&stage);
+    make_heir_step_down(&stage);
 
     /* The abandoned engine does not know of this timestamp. */
     struct line line;
@@ -174,7 +174,7 @@ TEST(a_node_that_is_elected_while_it_dismantles_loads_the_state_anew) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_request_that_waited_for_the_loading_runs_when_that_ends),
-        cmocka_unit_test(a_node_may_be_deposed_at_any_step_of_loading),
+        cmocka_unit_test(a_node_may_step_down_at_any_step_of_loading),
         cmocka_unit_test(a_node_that_is_elected_while_it_dismantles_loads_the_state_anew),
     };
     tl_log_set_level(TL_LOG_NOTHING);
