@@ -209,6 +209,9 @@ bool tl_run_create_collection(struct tl_call *call) {
                          TL_SHOWN(name));
     }
     const struct tl_collection *existing = tl_collection_find(engine, name);
+    if (existing != NULL && tl_collection_is_dropping(existing)) {
+        return tl_name_not_free(call, "collection");
+    }
     if (existing != NULL) {
         if ((call->request->lenient && !check_alike(call, existing)) ||
             !tl_name_taken(call, "collection")) {

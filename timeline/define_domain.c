@@ -98,6 +98,9 @@ bool tl_run_create_domain(struct tl_call *call) {
         return false;
     }
     const struct tl_domain *existing = tl_domain_find(engine, name);
+    if (existing != NULL && existing->dropping) {
+        return tl_name_not_free(call, "time domain");
+    }
     if (existing != NULL) {
         return (!call->request->lenient || check_alike(call, existing)) &&
                tl_name_taken(call, "time domain");

@@ -201,6 +201,9 @@ struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name) {
 
 bool tl_domain_check_named(struct tl_call *call, const char *kind, const struct tl_domain *domain) {
     struct tl_str named = call->request->options->domain;
+    if (domain->dropping) {
+        return tl_name_not_free(call, kind);
+    }
     return named.size == 0 || tl_domain_find(call->engine, named) == domain ||
            tl_name_differs(call, kind, "TIME DOMAIN", domain->label.name);
 }

@@ -61,6 +61,11 @@ void tl_name_going(struct tl_call *call, const char *kind, struct tl_str name) {
                  kind, TL_SHOWN(name));
 }
 
+bool tl_name_not_free(struct tl_call *call, const char *kind) {
+    return TL_REFUSE(call, DUPLICATE_OBJECT, "%s \"%.*s\" is being dropped; try again in a moment",
+                     kind, TL_SHOWN(call->request->name));
+}
+
 static bool skip(struct tl_call *call, const char *kind, const char *reason) {
     struct tl_engine *engine = call->engine;
     engine->reply.notice = tl_arena_format(&engine->arena, "%s \"%.*s\" %s, skipping", kind,

@@ -34,6 +34,9 @@ void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword
 /* Fails with `unknown_object`, for what a DROP … CASCADE is still at work on. */
 void tl_name_going(struct tl_call *call, const char *kind, struct tl_str name);
 
+/* Fails with `duplicate_object`, for a CREATE of the same. */
+bool tl_name_not_free(struct tl_call *call, const char *kind);
+
 /* Fails with `duplicate_object`: what exists is not what CREATE … IF NOT EXISTS describes, because
  * its `option` is `value`, which is NULL for none. Without an option, `value` says what it is. */
 bool tl_name_differs(struct tl_call *call, const char *kind, const char *option, const char *value);

@@ -124,12 +124,14 @@ bool tl_transaction_check_read_set(struct tl_call *call, const struct tl_read_ho
     for (size_t i = 0; i < collections.count; i++) {
         const struct tl_collection *collection = tl_target_not_held_by(collections.items[i], hold);
         if (collection != NULL) {
-            return TL_REFUSE(call, OUTSIDE_READ_SET,
-                             "collection \"%s\" is outside this transaction's read set, which is "
-                             "(%s) in time domain \"%s\"; COMMIT, and name all that you need in "
-                             "BEGIN ACQUIRE READ HOLDS",
-                             collection->target.name, tl_hold_target_names(call->engine, hold),
-                             hold->domain->label.name);
+            return TL_REFUSE(
+                call, OUTSIDE_READ_SET,
+                "collection \"%s\"%s is outside this transaction's read set, which is "
+                "(%s) in time domain \"%s\"; COMMIT, and name all that you need in "
+                "BEGIN ACQUIRE READ HOLDS",
+                collection->target.name,
+                tl_collection_is_held_by(collection, hold) ? ", which was made after BEGIN," : "",
+                tl_hold_target_names(call->engine, hold), hold->domain->label.name);
         }
     }
     return true;

@@ -18,7 +18,7 @@ bool tl_connection_is_pending(const struct tl_connection *conn) {
 
 bool tl_connection_is_queued(const struct tl_connection *conn) {
     return conn->entries[TL_CONNECTIONS_RUNNABLE].conn != NULL ||
-           conn->entries[TL_CONNECTIONS_PARKED].conn != NULL;
+           conn->entries[TL_CONNECTIONS_PARKED].conn != NULL || tl_outbox_is_holding(&conn->outbox);
 }
 
 void tl_frontend_explain_full(const struct tl_frontend *frontend, struct tl_fault *fault) {

@@ -448,23 +448,24 @@ def test_a_follower_and_the_http_port_log_a_wrong_password(make_cluster):
         assert "refused a login from 127.0.0.1:" in node.log()
 
 
-def test_a_crowd_with_a_wrong_password_causes_no_election(make_cluster):
-    """Each hangs up after its hello, as a client does that has run out of patience."""
+@pytest.mark.parametrize("delay_s", [0, 8])
+def test_a_crowd_with_a_wrong_password_causes_no_election(make_cluster, delay_s):
+    """Each hangs up after its hello, as a client does that has run out of patience. With a delay,
+    the time for a login runs out while they wait to be checked."""
     leader = leader_of(start(make_cluster, 3))
     key = base64.b64encode(bytes(32)).decode()
     with login(leader, "admin", ROOT) as admin, contextlib.ExitStack() as stack:
         admin.sql(f"CREATE ROLE slow PASSWORD 'SCRAM-SHA-256$16384:{key}${key}:{key}'")
-        began = time.monotonic()
+        due = time.monotonic() + delay_s
         crowd = [stack.enter_context(leader.connect()) for _ in range(150)]
         (term,) = {client.call("status")["term"] for client in crowd}
+        time.sleep(max(0, due - time.monotonic()))
         for client in crowd:
             client.send("hello", {"user": "slow", "password": "wrong"})
             client.socket.shutdown(socket.SHUT_WR)
         for client in crowd:
-            with pytest.raises((RpcError, ConnectionError)) as caught:
+            with pytest.raises(RpcError, match="is wrong"):
                 client.result(client.last_id)
-            # On a loaded machine, the time for a login can run out before the last ones' turn.
-            assert "is wrong" in str(caught.value) or time.monotonic() - began > 10
         admin.call("ping")
         assert admin.call("status")["term"] == term
 

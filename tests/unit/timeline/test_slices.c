@@ -136,7 +136,11 @@ TEST(a_domain_that_is_being_dropped_cannot_be_used) {
     }
     for (int i = 0; i < MANY; i++) {
         assert_int_equal(run(&other, "ADVANCE COLLECTION s.c%d TO 5", i), TL_FAULT_UNKNOWN_OBJECT);
+        assert_int_not_equal(
+            run(&other, "CREATE COLLECTION IF NOT EXISTS s.c%d (TIME DOMAIN n)", i), SUCCEEDED);
     }
+    assert_int_equal(run(&other, "CREATE TIME DOMAIN IF NOT EXISTS n (TYPE COUNTER)"),
+                     TL_FAULT_DUPLICATE_OBJECT);
     close_engine();
 }
 
