@@ -1,10 +1,12 @@
 """Throwaway Tideline clusters."""
 
 import contextlib
+import itertools
 import shutil
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,8 @@ from connection import Connection, Refused
 from processes import HOST, SLACK_S, Failed, Server, free_ports, running, succeeds, wait_until
 
 POLL_S = 0.005
+CHUNK = 10_000
+RETRIES = 20
 DOMAIN = "bench_ns"
 CREATE_DOMAIN = f"CREATE TIME DOMAIN {DOMAIN} (TYPE TIMESTAMP(9))"
 
@@ -45,6 +49,22 @@ class Cluster:
     def call(self, method: str, *params: Any) -> Any:
         with Connection(self.leader()) as connection:
             return connection.call(method, *params)
+
+    def populate(self, statements: Iterable[str]) -> None:
+        """Goes on through changes of leader, which a row counts against its goal. So each statement
+        must bear repeating."""
+        rest, retries = iter(statements), 0
+        chunk = list(itertools.islice(rest, CHUNK))
+        while chunk:
+            try:
+                with Connection(self.leader()) as owner:
+                    owner.run_all(chunk)
+                chunk = list(itertools.islice(rest, CHUNK))
+            except Refused as error:
+                retries += 1
+                if error.code not in ("not_leader", "unavailable") or retries > RETRIES:
+                    raise
+                print("  the leader changed while the catalog was made", file=sys.stderr)
 
     def statuses(self, key: str) -> list[Any]:
         """What each node's `status` says under this key."""

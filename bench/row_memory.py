@@ -1,9 +1,7 @@
 """The rows about a node's size: idle, and with a large catalog."""
 
-import sys
 import time
 
-from connection import Connection, Refused
 from driver import Load, meanwhile, require_none_lost
 from figures import Goal, Line, Plan, Row, Series, take_turns
 from nodes import CREATE_DOMAIN, DOMAIN, Cluster, tideline_cluster
@@ -13,8 +11,6 @@ from processes import Failed, wait_until
 PROBE = Load("ts", 1, 1, timeline=DOMAIN)
 # It is the log's weight that brings a snapshot about.
 WRITER = Load("advance", 1, 1)
-CHUNK = 10_000
-RETRIES = 20
 RESTARTS_MAX = 3
 SNAPSHOT_TIMEOUT_S = 300
 MIB = 1 << 20
@@ -28,24 +24,6 @@ def idle(plan: Plan) -> Row:
         [Line(Series("an idle node's memory", "MiB", sizes))],
         "Resident, in a new cluster. The spread is over the nodes.",
     )
-
-
-def populate(cluster: Cluster, count: int) -> None:
-    """Goes on through changes of leader, which the row counts against its goal."""
-    done = retries = 0
-    while done < count:
-        try:
-            with Connection(cluster.leader()) as owner:
-                owner.run_all(
-                    f"CREATE COLLECTION IF NOT EXISTS {collection(number)} (TIME DOMAIN {DOMAIN})"
-                    for number in range(done, min(done + CHUNK, count))
-                )
-            done += CHUNK
-        except Refused as error:
-            retries += 1
-            if error.code not in ("not_leader", "unavailable") or retries > RETRIES:
-                raise
-            print(f"  the leader changed after {done:,} collections", file=sys.stderr)
 
 
 def through_snapshots(plan: Plan, cluster: Cluster) -> float:
@@ -119,7 +97,10 @@ def million(plan: Plan) -> Row:
         cluster.settle()
         empty_mib = [node.resident_mib() for node in cluster.nodes]
         first_term = cluster.term()
-        populate(cluster, count)
+        cluster.populate(
+            f"CREATE COLLECTION IF NOT EXISTS {collection(number)} (TIME DOMAIN {DOMAIN})"
+            for number in range(count)
+        )
         cluster.settle()
         full_term = cluster.term()
         taking = {"longest pause": lambda: through_snapshots(plan, cluster)}

@@ -27,6 +27,12 @@ AFTERMATH_S = 0.1  # a node frees what a statement used after it has answered
 Work = Callable[[], object]
 
 
+def listers(name: str, collections: list[str]) -> Iterator[str]:
+    listed = ", ".join(collections)
+    yield f"CREATE TIMELINE IF NOT EXISTS t_{name} (TIME DOMAIN {LARGE}, COLLECTIONS ({listed}))"
+    yield f"CREATE HOLD IF NOT EXISTS h_{name} ON ({listed}) AT EARLIEST NOWAIT"
+
+
 @dataclass(frozen=True)
 class Catalog:
     """Schema s0 is read, s1 loses collections, and the small objects are on s2 and s3."""
@@ -58,18 +64,19 @@ class Catalog:
         )
 
     def statements(self) -> Iterator[str]:
-        yield f"CREATE TIME DOMAIN {LARGE} (TYPE TIMESTAMP(3))"
+        yield f"CREATE TIME DOMAIN IF NOT EXISTS {LARGE} (TYPE TIMESTAMP(3))"
         for schema, number in itertools.product(range(SCHEMAS), range(self.schema_size)):
-            yield f"CREATE COLLECTION s{schema}.c{number} (TIME DOMAIN {LARGE}, UPPER now())"
+            name = f"s{schema}.c{number}"
+            yield f"CREATE COLLECTION IF NOT EXISTS {name} (TIME DOMAIN {LARGE}, UPPER now())"
 
-    def listers(self) -> Iterator[str]:
-        lists = [[f"s1.c{number}" for number in range(self.schema_size)]]
+    def long_lists(self) -> Iterator[str]:
+        yield from listers("all", [f"s1.c{number}" for number in range(self.schema_size)])
         for first in range(0, LISTS * self.list_size, self.list_size):
-            lists.append([f"s0.c{first + number}" for number in range(self.list_size)])
-        lists += [[f"s2.c{number}"] for number in range(self.small_objects)]
-        for number, names in enumerate(map(", ".join, lists)):
-            yield f"CREATE TIMELINE t{number} (TIME DOMAIN {LARGE}, COLLECTIONS ({names}))"
-            yield f"CREATE HOLD h{number} ON ({names}) AT EARLIEST (TTL '24h') NOWAIT"
+            yield from listers(f"from{first}", [f"s0.c{first + n}" for n in range(self.list_size)])
+
+    def short_lists(self) -> Iterator[str]:
+        for number in range(self.small_objects):
+            yield from listers(f"only{number}", [f"s2.c{number}"])
 
     def acquire(self, session: Connection) -> None:
         names = (f"s3.c{number % self.schema_size}" for number in range(self.session_holds))
@@ -201,13 +208,12 @@ def measure(plan: Plan) -> Row:
     with contextlib.ExitStack() as stack:
         cluster = stack.enter_context(tideline_cluster(plan.program, pg=True))
         first_term = cluster.term()
+        cluster.call("sql", CREATE_DOMAIN)
+        cluster.populate(catalog.statements())
+        for statement in catalog.long_lists():
+            cluster.populate([statement])
+        cluster.populate(catalog.short_lists())
         session = stack.enter_context(Connection(cluster.leader()))
-        session.call("sql", CREATE_DOMAIN)
-        session.run_all(catalog.statements())
-        print("  created the collections", file=sys.stderr)
-        for statement in catalog.listers():
-            session.call("sql", statement)
-        print("  created the timelines and holds", file=sys.stderr)
         catalog.acquire(session)
         cluster.settle()
         clients = Clients(plan.program, cluster)
