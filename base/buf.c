@@ -7,8 +7,8 @@
 enum { CAPACITY_MIN = 128, CAPACITY_KEPT_MAX = 256 * 1024 };
 
 /* glibc may keep a block of up to 32 MiB in its heap, and then copies it to grow it, which takes
- * many milliseconds. A larger one is remapped, and its unused pages cost nothing. So a buffer skips
- * the sizes between these. */
+ * many milliseconds. A larger one is usually remapped, and its unused pages cost nothing. So a
+ * buffer skips the sizes between these. */
 enum { CAPACITY_COPIED_MAX = 4 << 20, CAPACITY_MAPPED = 32 << 20 };
 
 static void move_to_front(struct tl_buf *buf) {

@@ -31,7 +31,12 @@ void tl_backup_begin(struct tl_backup_draft *draft, int64_t taken_ns) {
 
 void tl_backup_write_slice(struct tl_backup_draft *draft, struct tl_image *image) {
     size_t start = draft->bytes.size;
-    bool last = tl_image_unwritten_bytes(image, &draft->rows) <= draft->slice_bytes;
+    size_t unwritten = tl_image_unwritten_bytes(image, &draft->rows);
+    bool last = unwritten <= draft->slice_bytes;
+    /* Room for it all, since to grow later may be to copy what has been written. */
+    if (draft->rows.end == 0) {
+        tl_buf_reserve(&draft->bytes, unwritten + unwritten / 4);
+    }
     tl_image_write_part(image, &draft->rows, &draft->bytes, last ? SIZE_MAX : draft->slice_bytes);
     sum_from(draft, start);
     /* It must outrun those who change the rows that it has written. */
