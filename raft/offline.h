@@ -9,8 +9,7 @@ struct tl_offline {
     const char *path; /* borrowed */
     int lock;
     bool made;     /* the directory was missing */
-    char kept[40]; /* the folder in it to which tl_offline_bootstrap() moved the old files; or empty
-                    */
+    char kept[40]; /* the folder to which tl_offline_bootstrap() moved the old files; or empty */
 };
 
 /* These lock the directory: one that is empty or missing, and one that a node has used. */
@@ -40,8 +39,7 @@ bool tl_offline_adopt(const struct tl_offline *offline, struct tl_adoption *adop
                       struct tl_fault *fault);
 
 /* Bootstraps a cluster of one, with new ids, whose first entry is `state`. It takes the place of
- * what the directory held in one step, so a failure or a crash leaves the old member or the new
- * one. */
+ * what the directory held in one step, so a failure or a crash leaves the old or the new member. */
 bool tl_offline_bootstrap(struct tl_offline *offline, struct tl_str state, struct tl_fault *fault);
 
 #endif

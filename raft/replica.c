@@ -40,8 +40,7 @@ struct tl_replica {
     uint64_t committed_before; /* proposals, when this epoch began */
 };
 
-/* A leader epoch begins only when no proposal is in flight, so the machine holds all that was
- * proposed. */
+/* An epoch begins only with no proposal in flight, so the machine holds all that was proposed. */
 static void update_epoch(struct tl_replica *replica) {
     struct tl_io_state raft = tl_io_state(replica->io);
     bool fit = replica->read_index.in_touch && !replica->hung && replica->bootstrap.claimant == 0 &&

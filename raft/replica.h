@@ -40,8 +40,7 @@ void tl_replica_close(struct tl_replica *replica);
 int64_t tl_replica_run(struct tl_replica *replica);
 
 /* Why the replica has stopped for good (a failed write, a damaged record), naming the file and the
- * remedy; or NULL. A stopped replica sends nothing and has no leader epoch. The caller should
- * exit. */
+ * remedy; or NULL. A stopped replica sends nothing and does not lead. The caller should exit. */
 const char *tl_replica_failure(const struct tl_replica *replica);
 
 void tl_replica_status(const struct tl_replica *replica, struct tl_replica_status *status);
@@ -56,8 +55,7 @@ uint64_t tl_replica_reign(const struct tl_replica *replica);
 
 bool tl_replica_can_propose(const struct tl_replica *replica);
 
-/* Only when tl_replica_can_propose(). Copies `entry`. If it cannot commit, the leader epoch
- * ends. */
+/* Only when tl_replica_can_propose(). Copies `entry`. If it cannot commit, the epoch ends. */
 void tl_replica_propose(struct tl_replica *replica, struct tl_str entry);
 
 /* How many of this leader epoch's proposals have been committed and applied. */

@@ -92,7 +92,7 @@ static bool open_disk(struct tl_system *system, struct event_base *loop, const c
     if (system->lock < 0) {
         return false;
     }
-    system->database = tl_database_open(directory, fault);
+    system->database = tl_database_open(directory, TL_DATABASE_USE, fault);
     if (system->database != NULL) {
         if (tl_database_is_copy(system->database) || tl_database_adopt(system->database, fault)) {
             system->writer = tl_writer_open(loop, system->database, &system->env.listener, fault);

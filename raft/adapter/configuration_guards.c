@@ -1,4 +1,4 @@
-#include "raft/adapter/configuration_guards.h"
+#include "raft/adapter/guards.h"
 
 #include "base/sabotage.h"
 
@@ -92,8 +92,7 @@ void tl_configuration_guards_roll_back(struct raft *raft, struct tl_storage *sto
 
 /* 4. Learner's vote. The library refuses to vote until it has heard of its own promotion, which it
  * can hear only from a leader, who may need that vote. A candidate asks only those whom it counts
- * (section 4.1). A learner also never times out, and so refuses for ever in the name of a leader
- * that is gone. */
+ * (section 4.1). A learner also never times out, so it refuses for ever for a departed leader. */
 
 void tl_configuration_guards_ticked(struct raft *raft, raft_time now_ms) {
     if (raft->state == RAFT_FOLLOWER && !TL_SABOTAGED("learner_timeout") &&
@@ -106,13 +105,12 @@ void tl_configuration_guards_ticked(struct raft *raft, raft_time now_ms) {
 }
 
 int *tl_configuration_guards_enfranchise(struct raft *raft) {
-    const struct raft_server *own = tl_library_member(raft, raft->id);
+    struct raft_server *own = tl_library_member(raft, raft->id);
     if (own == NULL || own->role != RAFT_STANDBY || TL_SABOTAGED("learner_vote")) {
         return NULL;
     }
-    int *role = &raft->configuration.servers[tl_library_place(raft, own)].role;
-    *role = RAFT_VOTER;
-    return role;
+    own->role = RAFT_VOTER;
+    return &own->role;
 }
 
 /* 5. Sole voter's term. The library lets a sole voter lead again in the term that it had. If it

@@ -6,6 +6,8 @@
 enum {
     ENTRY_BYTES = 256, /* what an entry costs besides its own */
     PART_BYTES_PER_BYTE = 3,
+    DEFAULT_ENTRIES = 4096,
+    DEFAULT_PART_BYTES = 512 * 1024,
     PINNED_LOG_PER_BYTE = 2, /* of a snapshot that is being fetched */
 };
 
@@ -140,11 +142,11 @@ static int on_restore(struct raft_fsm *methods, struct raft_buffer *snapshot) {
 }
 
 void tl_fsm_init(struct tl_fsm *fsm, struct tl_machine machine, struct tl_io *io,
-                 uint32_t snapshot_entries, size_t part_bytes) {
-    *fsm = (struct tl_fsm){.machine = machine,
-                           .io = io,
-                           .snapshot_entries = snapshot_entries,
-                           .part_bytes = part_bytes};
+                 const struct tl_replica_config *config) {
+    *fsm = (struct tl_fsm){.machine = machine, .io = io};
+    fsm->snapshot_entries = config->snapshot_entries ? config->snapshot_entries : DEFAULT_ENTRIES;
+    fsm->part_bytes =
+        config->snapshot_part_bytes ? config->snapshot_part_bytes : DEFAULT_PART_BYTES;
     fsm->methods = (struct raft_fsm){
         .version = 2,
         .data = fsm,

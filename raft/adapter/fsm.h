@@ -35,7 +35,7 @@ struct tl_fsm {
 
 /* `io` need not be open yet. */
 void tl_fsm_init(struct tl_fsm *fsm, struct tl_machine machine, struct tl_io *io,
-                 uint32_t snapshot_entries, size_t part_bytes);
+                 const struct tl_replica_config *config);
 
 /* Writes the next part of a snapshot, if one is due and the disk is done with the last. While a
  * follower is `fetching` the present one, that waits until the log is twice its size. */

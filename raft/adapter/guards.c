@@ -31,8 +31,8 @@ static void clamp_result(const struct tl_guards *guards, struct tl_message *mess
 }
 
 /* 2. Barrier entry. The library commits its last stored entry once a majority has it, even if that
- * is of an older term and could still be overwritten. So that entry must be the leader's own
- * (section 3.6.2). */
+ * is of an older term and could still be overwritten. So it must be the leader's own (section
+ * 3.6.2). */
 
 static bool has_barrier(const struct tl_guards *guards, const struct raft *raft) {
     return guards->barrier_term == raft->current_term;

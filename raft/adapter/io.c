@@ -2,14 +2,10 @@
 
 #include "base/mem.h"
 #include "base/number.h"
-#include "raft/adapter/losses.h"
-#include "raft/adapter/translate.h"
 
 enum {
     HEARTBEATS_PER_TIMEOUT = 6,
     TICKS_PER_HEARTBEAT = 3,
-    DEFAULT_SNAPSHOT_ENTRIES = 4096,
-    DEFAULT_SNAPSHOT_PART_BYTES = 512 * 1024,
     /* A follower refuses votes until its own timer fires, so a failover takes as long as the later
      * of two timers. The library would draw each from up to twice the timeout. */
     TIMEOUT_SPREAD_PERCENT = 40,
@@ -56,10 +52,7 @@ struct tl_io *tl_io_open(struct tl_self *self, struct tl_storage *store, struct 
     io->self = self;
     io->store = store;
     io->transfer = (struct tl_snapshot_transfer){.io = io, .bytes_max = config->snapshot_bytes_max};
-    tl_fsm_init(&io->fsm, machine, io,
-                config->snapshot_entries != 0 ? config->snapshot_entries : DEFAULT_SNAPSHOT_ENTRIES,
-                config->snapshot_part_bytes != 0 ? config->snapshot_part_bytes
-                                                 : DEFAULT_SNAPSHOT_PART_BYTES);
+    tl_fsm_init(&io->fsm, machine, io, config);
     return io;
 }
 
@@ -71,11 +64,11 @@ void tl_io_start(struct tl_io *io) {
         .init = on_init,
         .start = on_start,
         .close = on_close,
+        .send = tl_io_send,
         .time = on_time,
         .random = on_random,
     };
     tl_io_disk_init(io);
-    tl_io_send_init(io);
     TL_ASSERT(raft_init(&io->raft, &io->methods, &io->fsm.methods, self->id, self->address) == 0);
 
     unsigned timeout_ms = (unsigned)(self->election_timeout_ns / TL_MILLISECOND_NS);
@@ -94,9 +87,10 @@ void tl_io_start(struct tl_io *io) {
 
 void tl_io_close(struct tl_io *io) {
     if (io->methods.impl != NULL) {
-        tl_snapshot_transfer_close(&io->transfer);
+        tl_snapshot_transfer_drop(&io->transfer);
         raft_close(&io->raft, NULL);
     }
+    tl_buf_free(&io->sends);
     free(io);
 }
 
@@ -181,8 +175,7 @@ static void deliver(struct tl_io *io, struct tl_message *message) {
     }
 }
 
-/* Messages come before the tick, so that time spent at the write barrier is not taken for
- * silence. */
+/* Messages come before the tick, so a wait at the write barrier is not taken for silence. */
 static bool step(struct tl_io *io, int64_t now_ns) {
     if (tl_io_complete_storage(io)) {
         return true;
@@ -224,8 +217,7 @@ int64_t tl_io_deadline_ns(const struct tl_io *io) {
 
 void tl_io_step_down(struct tl_io *io, uint64_t from, uint64_t term) {
     struct tl_message result = {.kind = TL_MESSAGE_APPEND_RESULT, .from = from, .term = term};
-    /* Any other message may be lost. Without this one the library could lead on, with no leader
-     * epoch. */
+    /* Any other message may be lost. Without this one the library could lead on and never serve. */
     if (tl_inbox_is_full(&io->inbox)) {
         tl_inbox_clear(&io->inbox);
     }

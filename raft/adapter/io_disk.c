@@ -14,11 +14,6 @@ struct tl_io_write {
     bool is_part;
 };
 
-struct tl_io_read {
-    STAILQ_ENTRY(tl_io_read) link;
-    struct raft_io_snapshot_get *get;
-};
-
 static struct raft_snapshot *library_snapshot(const struct tl_snapshot_view *view) {
     struct raft_snapshot *snapshot = tl_library_alloc(1, sizeof *snapshot);
     struct raft_buffer *data = tl_library_alloc(1, sizeof *data);
@@ -164,29 +159,24 @@ void tl_io_write_part(struct tl_io *io, struct tl_str part) {
 
 /* A read that waits for an idle disk counts too, or it would not get its turn. */
 bool tl_io_is_writing_part(const struct tl_io *io) {
-    const struct tl_io_write *write;
-    STAILQ_FOREACH (write, &io->unwritten, link) {
-        if (write->is_part) {
-            return true;
-        }
+    const struct tl_io_write *write = STAILQ_FIRST(&io->unwritten);
+    while (write != NULL && !write->is_part) {
+        write = STAILQ_NEXT(write, link);
     }
-    return !STAILQ_EMPTY(&io->reads);
+    return write != NULL || io->reads.size > 0;
 }
 
 static int on_snapshot_get(struct raft_io *methods, struct raft_io_snapshot_get *request,
                            raft_io_snapshot_get_cb done) {
     struct tl_io *io = methods->impl;
-    struct tl_io_read *read = TL_NEW(struct tl_io_read);
     request->cb = done;
-    read->get = request;
-    STAILQ_INSERT_TAIL(&io->reads, read, link);
+    tl_buf_append(&io->reads, (void *)&request, sizeof request);
     return 0;
 }
 
 void tl_io_disk_init(struct tl_io *io) {
     STAILQ_INIT(&io->unwritten);
     STAILQ_INIT(&io->unreported);
-    STAILQ_INIT(&io->reads);
     io->methods.load = on_load;
     io->methods.set_term = on_set_term;
     io->methods.set_vote = on_set_vote;
@@ -197,13 +187,11 @@ void tl_io_disk_init(struct tl_io *io) {
 }
 
 static bool is_awaited(const struct tl_io_writes *writes) {
-    for (struct tl_io_write *write = STAILQ_FIRST(writes); write != NULL;
-         write = STAILQ_NEXT(write, link)) {
-        if (write->append != NULL || write->put != NULL) {
-            return true;
-        }
+    const struct tl_io_write *write = STAILQ_FIRST(writes);
+    while (write != NULL && write->append == NULL && write->put == NULL) {
+        write = STAILQ_NEXT(write, link);
     }
-    return false;
+    return write != NULL;
 }
 
 bool tl_io_at_write_barrier(const struct tl_io *io) {
@@ -234,10 +222,9 @@ static void report_write(struct tl_io *io) {
 }
 
 static void report_read(struct tl_io *io, struct raft_snapshot *snapshot) {
-    struct tl_io_read *read = STAILQ_FIRST(&io->reads);
-    STAILQ_REMOVE_HEAD(&io->reads, link);
-    read->get->cb(read->get, snapshot, snapshot != NULL ? 0 : RAFT_CANCELED);
-    free(read);
+    struct raft_io_snapshot_get *request;
+    tl_buf_take(&io->reads, (void *)&request, sizeof request);
+    request->cb(request, snapshot, snapshot != NULL ? 0 : RAFT_CANCELED);
 }
 
 bool tl_io_complete_storage(struct tl_io *io) {
@@ -245,7 +232,7 @@ bool tl_io_complete_storage(struct tl_io *io) {
         report_write(io);
         return true;
     }
-    if (!STAILQ_EMPTY(&io->reads) && tl_io_disk_is_idle(io)) {
+    if (io->reads.size > 0 && tl_io_disk_is_idle(io)) {
         struct tl_stored stored;
         bool read = tl_storage_read_snapshot(io->store, &stored);
         report_read(io, read ? library_snapshot(&stored.snapshot) : NULL);
@@ -261,8 +248,9 @@ void tl_io_disk_close(struct tl_io *io) {
     while (!STAILQ_EMPTY(&io->unreported)) {
         report_write(io);
     }
-    while (!STAILQ_EMPTY(&io->reads)) {
+    while (io->reads.size > 0) {
         report_read(io, NULL);
     }
+    tl_buf_free(&io->reads);
     tl_batch_free(&io->store->staged);
 }

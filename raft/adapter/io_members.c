@@ -4,22 +4,24 @@
 struct tl_io_member tl_io_member(const struct tl_io *io, size_t place) {
     const struct raft *raft = &io->raft;
     const struct raft_server *member = &raft->configuration.servers[place];
-    return (struct tl_io_member){
-        member->id, member->role, member->address,
-        raft->state == RAFT_LEADER ? raft->leader_state.progress[place].match_index : 0};
+    uint64_t match =
+        raft->state == RAFT_LEADER ? raft->leader_state.progress[place].match_index : 0;
+    return (struct tl_io_member){member->id, member->role, member->address, match};
 }
 
-static struct tl_io_member view(const struct tl_io *io, const struct raft_server *member) {
+struct tl_io_member tl_io_find(const struct tl_io *io, uint64_t id) {
+    const struct raft_server *member = tl_library_member(&io->raft, id);
     return member != NULL ? tl_io_member(io, tl_library_place(&io->raft, member))
                           : (struct tl_io_member){0};
 }
 
-struct tl_io_member tl_io_find(const struct tl_io *io, uint64_t id) {
-    return view(io, tl_library_member(&io->raft, id));
-}
-
 struct tl_io_member tl_io_find_address(const struct tl_io *io, const char *address) {
-    return view(io, tl_library_member_at(&io->raft, address));
+    for (size_t i = 0; i < io->raft.configuration.n; i++) {
+        if (strcmp(io->raft.configuration.servers[i].address, address) == 0) {
+            return tl_io_member(io, i);
+        }
+    }
+    return (struct tl_io_member){0};
 }
 
 void tl_io_configuration(const struct tl_io *io, struct tl_configuration *conf) {
@@ -30,17 +32,13 @@ const char *tl_io_address(const struct tl_io *io, uint64_t id) {
     return tl_self_address_of(io->self, id, tl_io_find(io, id).address);
 }
 
-/* A cluster of one may have moved, and the others must find it where it is now. */
-static void correct_own_address(struct raft *raft, const char *address) {
-    size_t place = tl_library_place(raft, tl_library_member(raft, raft->id));
-    struct raft_server *own = &raft->configuration.servers[place];
-    raft_free(own->address);
-    own->address = tl_library_copy((struct tl_str){address, strlen(address) + 1}).base;
-}
-
 static bool invite(struct tl_io *io, const char *address) {
-    correct_own_address(&io->raft, io->self->address);
-    if (io->raft.configuration.n == TL_MEMBERS_MAX || tl_library_member_at(&io->raft, address)) {
+    /* A cluster of one may have moved, and the others must find it where it is now. */
+    struct raft_server *own = tl_library_member(&io->raft, io->raft.id);
+    raft_free(own->address);
+    own->address =
+        tl_library_copy((struct tl_str){io->self->address, strlen(io->self->address) + 1}).base;
+    if (io->raft.configuration.n == TL_MEMBERS_MAX || tl_io_find_address(io, address).id != 0) {
         return false;
     }
     /* A data directory's id is odd. */
@@ -50,13 +48,12 @@ static bool invite(struct tl_io *io, const char *address) {
 }
 
 static bool admit(struct tl_io *io, const struct tl_member *node) {
-    struct raft *raft = &io->raft;
-    const struct raft_server *invitation = tl_library_member_at(raft, node->address);
-    if (invitation == NULL || invitation->role != RAFT_SPARE || tl_library_member(raft, node->id)) {
+    struct tl_io_member invitation = tl_io_find_address(io, node->address);
+    if (invitation.role != RAFT_SPARE || tl_library_member(&io->raft, node->id)) {
         return false;
     }
-    raft->configuration.servers[tl_library_place(raft, invitation)].id = node->id;
-    TL_ASSERT(raft_assign(raft, &io->change, node->id, RAFT_STANDBY, NULL) == 0);
+    tl_library_member(&io->raft, invitation.id)->id = node->id;
+    TL_ASSERT(raft_assign(&io->raft, &io->change, node->id, RAFT_STANDBY, NULL) == 0);
     return true;
 }
 
@@ -64,9 +61,9 @@ static bool admit(struct tl_io *io, const struct tl_member *node) {
  * What the former member had stored must not count for the node. */
 static bool replace(struct tl_io *io, const struct tl_member *node) {
     struct raft *raft = &io->raft;
-    size_t place = tl_library_place(raft, tl_library_member_at(raft, node->address));
-    raft->configuration.servers[place].role = RAFT_SPARE;
-    raft->leader_state.progress[place] =
+    uint64_t former = tl_io_find_address(io, node->address).id;
+    tl_library_member(raft, former)->role = RAFT_SPARE;
+    *tl_library_progress(raft, former) =
         (struct raft_progress){.state = TL_PROGRESS_PROBE, .next_index = raft_last_index(raft) + 1};
     return admit(io, node);
 }
@@ -88,11 +85,10 @@ static bool promote(struct tl_io *io, uint64_t id) {
 }
 
 static bool expel(struct tl_io *io, uint64_t id) {
-    struct raft *raft = &io->raft;
-    if (tl_library_member(raft, id) == NULL) {
+    if (tl_library_member(&io->raft, id) == NULL) {
         return false;
     }
-    TL_ASSERT(id != raft->id && raft_remove(raft, &io->change, id, NULL) == 0);
+    TL_ASSERT(id != io->raft.id && raft_remove(&io->raft, &io->change, id, NULL) == 0);
     return true;
 }
 

@@ -5,18 +5,14 @@
 
 #include <sys/queue.h>
 
-#include "raft/adapter/configuration_guards.h"
 #include "raft/adapter/fsm.h"
 #include "raft/adapter/guards.h"
 #include "raft/adapter/inbox.h"
 #include "raft/adapter/io.h"
 #include "raft/adapter/snapshot_transfer.h"
 
-/* Storage requests in the library's order. The write barrier keeps these queues to a few
- * elements. */
+/* In the library's order. The write barrier keeps these queues to a few elements. */
 STAILQ_HEAD(tl_io_writes, tl_io_write);
-STAILQ_HEAD(tl_io_reads, tl_io_read);
-STAILQ_HEAD(tl_io_sends, tl_io_send);
 
 struct tl_io {
     struct raft raft;
@@ -42,10 +38,10 @@ struct tl_io {
     struct tl_io_writes unwritten;  /* the first is with the disk */
     struct tl_io_writes unreported; /* durable */
     int64_t write_due_ns;           /* when the first unwritten one is overdue */
-    struct tl_io_reads reads;
-    uint64_t install_term; /* the true term of the snapshot that is being delivered */
+    struct tl_buf reads;            /* a queue of the requests for the snapshot */
+    uint64_t install_term;          /* the true term of the snapshot that is being delivered */
 
-    struct tl_io_sends sends;
+    struct tl_buf sends;                         /* a queue of those to complete */
     int64_t next_large_probe_ns[TL_MEMBERS_MAX]; /* by position in the configuration */
 };
 
@@ -71,8 +67,7 @@ static inline bool tl_io_disk_is_idle(const struct tl_io *io) {
     return STAILQ_EMPTY(&io->unwritten);
 }
 
-/* Stores a part of the next snapshot. The library knows nothing of it, so the write barrier does
- * not hold. */
+/* Stores a part of the next snapshot, unknown to the library and so without the write barrier. */
 void tl_io_write_part(struct tl_io *io, struct tl_str part);
 bool tl_io_is_writing_part(const struct tl_io *io);
 
@@ -82,7 +77,8 @@ void tl_io_disk_close(struct tl_io *io);
 
 /* io_send.c */
 
-void tl_io_send_init(struct tl_io *io);
+int tl_io_send(struct raft_io *methods, struct raft_io_send *request,
+               const struct raft_message *original, raft_io_send_cb done);
 void tl_io_complete_sends(struct tl_io *io);
 
 #endif

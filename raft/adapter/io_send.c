@@ -1,8 +1,6 @@
 /* The send method of raft/adapter/io.h. */
-#include "base/mem.h"
 #include "base/number.h"
 #include "raft/adapter/io_private.h"
-#include "raft/adapter/translate.h"
 
 enum {
     APPEND_BYTES_MAX = 1024 * 1024, /* a single larger entry goes alone */
@@ -13,8 +11,7 @@ enum {
 
 _Static_assert(APPEND_BYTES_MAX / ENTRY_OVERHEAD_BYTES <= TL_APPEND_ENTRIES_MAX, "a peer takes it");
 
-struct tl_io_send {
-    STAILQ_ENTRY(tl_io_send) link;
+struct pending {
     struct raft_io_send *request;
     uint64_t to;
     uint64_t first_unsent; /* the index at which an AppendEntries was cut short, or 0 */
@@ -68,10 +65,11 @@ static void offer_if_large(const struct tl_storage *store, struct tl_message *me
 }
 
 /* It never fails, even if the message is dropped: on an error the library frees twice. */
-static int on_send(struct raft_io *methods, struct raft_io_send *request,
-                   const struct raft_message *original, raft_io_send_cb done) {
+int tl_io_send(struct raft_io *methods, struct raft_io_send *request,
+               const struct raft_message *original, raft_io_send_cb done) {
     struct tl_io *io = methods->impl;
     struct tl_message message = tl_translate_outbound(original);
+    message.to = original->server_id;
     uint64_t count = 0;
     uint64_t first_unsent = 0;
     if (message.kind == TL_MESSAGE_APPEND) {
@@ -89,18 +87,11 @@ static int on_send(struct raft_io *methods, struct raft_io_send *request,
         tl_self_send(io->self, original->server_address, TL_LANE_LOG);
     }
     if (done != NULL) {
-        struct tl_io_send *send = TL_NEW(struct tl_io_send);
-        *send =
-            (struct tl_io_send){.request = request, .to = message.to, .first_unsent = first_unsent};
         request->cb = done;
-        STAILQ_INSERT_TAIL(&io->sends, send, link);
+        struct pending send = {request, message.to, first_unsent};
+        tl_buf_append(&io->sends, &send, sizeof send);
     }
     return 0;
-}
-
-void tl_io_send_init(struct tl_io *io) {
-    STAILQ_INIT(&io->sends);
-    io->methods.send = on_send;
 }
 
 /* The library believes that all was sent, and would find the gap only by a rejection. */
@@ -113,13 +104,12 @@ static void resume_at(struct tl_io *io, uint64_t to, uint64_t index) {
 }
 
 void tl_io_complete_sends(struct tl_io *io) {
-    while (!STAILQ_EMPTY(&io->sends)) {
-        struct tl_io_send *send = STAILQ_FIRST(&io->sends);
-        STAILQ_REMOVE_HEAD(&io->sends, link);
-        if (send->first_unsent != 0) {
-            resume_at(io, send->to, send->first_unsent);
+    while (io->sends.size > 0) {
+        struct pending send;
+        tl_buf_take(&io->sends, &send, sizeof send);
+        if (send.first_unsent != 0) {
+            resume_at(io, send.to, send.first_unsent);
         }
-        send->request->cb(send->request, 0);
-        free(send);
+        send.request->cb(send.request, 0);
     }
 }

@@ -1,10 +1,10 @@
-/* libraft 0.15.0's header, and the little of its insides that it shows but gives no call for. */
+/* libraft 0.15.0's types: translating them to and from ours, and reading what has no call. */
 #ifndef TL_RAFT_ADAPTER_LIBRARY_H
 #define TL_RAFT_ADAPTER_LIBRARY_H
 
 #include <raft.h>
 
-#include "raft/core/payload.h"
+#include "raft/core/message.h"
 
 /* The values of raft_progress.state. */
 enum { TL_PROGRESS_PROBE, TL_PROGRESS_PIPELINE };
@@ -26,7 +26,7 @@ void tl_configuration_from_library(struct tl_configuration *conf,
 struct raft_configuration tl_configuration_to_library(const struct tl_configuration *conf);
 
 /* The member with this id, or NULL. */
-const struct raft_server *tl_library_member(const struct raft *raft, raft_id id);
+struct raft_server *tl_library_member(const struct raft *raft, raft_id id);
 
 /* A member's position in the configuration, which is below TL_MEMBERS_MAX. */
 static inline size_t tl_library_place(const struct raft *raft, const struct raft_server *member) {
@@ -36,9 +36,6 @@ static inline size_t tl_library_place(const struct raft *raft, const struct raft
 /* What the leader knows of a member. NULL if this is not the leader, or that is no member. */
 struct raft_progress *tl_library_progress(const struct raft *raft, raft_id id);
 
-/* The member at this address, or NULL. */
-const struct raft_server *tl_library_member_at(const struct raft *raft, const char *address);
-
 /* Who leads, as far as this node knows; or 0. */
 raft_id tl_library_leader(const struct raft *raft);
 
@@ -46,5 +43,15 @@ size_t tl_library_voters(const struct raft *raft);
 
 /* The entry at `index`, or NULL if it is not in memory. */
 const struct raft_entry *tl_library_entry(const struct raft *raft, raft_index index);
+
+/* Of a valid message of Raft's own. The library takes what it points to, but `sender_address`. */
+struct raft_message tl_translate_inbound(const struct tl_message *message,
+                                         const char *sender_address);
+
+/* All but the receiver and the payload, which tl_translate_payload() writes. */
+struct tl_message tl_translate_outbound(const struct raft_message *message);
+
+/* Of an AppendEntries, only the first `count` entries. */
+void tl_translate_payload(struct tl_buf *out, const struct raft_message *message, uint64_t count);
 
 #endif

@@ -1,4 +1,4 @@
-#include "raft/adapter/losses.h"
+#include "raft/adapter/guards.h"
 
 #include <inttypes.h>
 

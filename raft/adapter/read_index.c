@@ -2,7 +2,6 @@
 
 #include "base/number.h"
 #include "raft/adapter/io_private.h"
-#include "raft/adapter/losses.h"
 
 #define IDLE_INTERVAL_MAX_NS (100 * TL_MILLISECOND_NS)
 #define READING_AGE_MAX_NS (2 * TL_SECOND_NS)
@@ -13,7 +12,28 @@ void tl_read_index_init(struct tl_read_index *read_index, struct tl_io *io,
                         struct tl_wall_clock *clock) {
     struct tl_env *env = io->self->env;
     *read_index = (struct tl_read_index){.io = io, .incarnation = env->random(env), .clock = clock};
-    tl_read_tickets_init(&read_index->tickets, read_index->incarnation);
+    /* Tickets start at a random number, so a grant to an earlier process counts for nothing. */
+    uint64_t first = read_index->incarnation / 2;
+    read_index->tickets =
+        (struct tl_read_tickets){.drawn = first, .granted = first, .served = first};
+}
+
+/* One grant is kept until it is served, so later ones cannot keep moving its index away. */
+static void note_grant(struct tl_read_tickets *tickets, uint64_t ticket, uint64_t index,
+                       uint64_t applied) {
+    if (applied < tickets->index) {
+        return;
+    }
+    tickets->served = tickets->granted;
+    if (ticket > tickets->granted && ticket <= tickets->drawn) {
+        tickets->granted = ticket;
+        tickets->index = index;
+    }
+}
+
+bool tl_read_tickets_is_served(const struct tl_read_tickets *tickets, uint64_t ticket,
+                               uint64_t applied) {
+    return ticket <= (applied >= tickets->index ? tickets->granted : tickets->served);
 }
 
 static void lose_touch(struct tl_read_index *read_index) {
@@ -97,8 +117,7 @@ static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
             const struct tl_ack *ack = find_ack(read_index, member->id);
             probe.probe.read_ticket =
                 ack != NULL && knows_commits(read_index) ? ack->read.granted : 0;
-            tl_self_compose(read_index->io->self, probe);
-            tl_self_send(read_index->io->self, member->address, TL_LANE_URGENT);
+            tl_self_tell(read_index->io->self, member->address, probe, NULL);
         }
     }
     read_index->sent_ns = now_ns;
@@ -115,8 +134,14 @@ static void begin(struct tl_read_index *read_index, int64_t now_ns) {
 /* One round confirms a ticket, and the probes of the next carry the grant. */
 static void run_grant(struct tl_read_index *read_index, struct tl_read_grant *grant) {
     uint64_t granted = grant->granted;
-    if (tl_read_grant_run(grant, read_index->begun, read_index->confirmed) ||
-        grant->granted != granted) {
+    if (grant->pending != 0 && read_index->confirmed >= grant->round) {
+        grant->granted = grant->pending;
+        grant->pending = 0;
+    }
+    if (grant->pending == 0 && grant->shown != 0 && grant->shown != grant->granted) {
+        grant->pending = grant->shown;
+        read_index->requested = grant->round = read_index->begun + 1;
+    } else if (grant->granted != granted) {
         read_index->requested = read_index->begun + 1;
     }
 }
@@ -128,8 +153,8 @@ static void grant_reads(struct tl_read_index *read_index) {
     }
     run_grant(read_index, &read_index->own_read);
     if (knows_commits(read_index)) {
-        tl_read_tickets_note(&read_index->tickets, read_index->own_read.granted, raft->commit_index,
-                             raft->last_applied);
+        note_grant(&read_index->tickets, read_index->own_read.granted, raft->commit_index,
+                   raft->last_applied);
     }
 }
 
@@ -179,8 +204,8 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
         return;
     }
     struct tl_message ack = {.kind = TL_MESSAGE_ACK, .to = probe->from, .probe = probe->probe};
-    tl_read_tickets_note(&read_index->tickets, probe->probe.read_ticket, probe->probe.read_index,
-                         raft->last_applied);
+    note_grant(&read_index->tickets, probe->probe.read_ticket, probe->probe.read_index,
+               raft->last_applied);
     if (probe->probe.accept_clock && probe->term >= raft->current_term) {
         tl_wall_clock_accept(read_index->clock);
     }

@@ -15,8 +15,30 @@
 #define TL_RAFT_ADAPTER_READ_INDEX_H
 
 #include "raft/adapter/io.h"
-#include "raft/adapter/read_tickets.h"
 #include "raft/core/wall_clock.h"
+
+/* Any member can learn that it has applied all that was committed when it asked. It draws a ticket,
+ * and shows its latest in every ack. The leader grants a ticket once a round that began after it
+ * saw the ticket is confirmed. Its probes then return the ticket with its commit index, and the
+ * member waits until it has applied that much. A leader does the same without messages. */
+
+/* What a leader keeps for one member. Zeroed is empty. */
+struct tl_read_grant {
+    uint64_t shown;   /* the latest ticket */
+    uint64_t pending; /* the one that waits for `round`, or 0 */
+    uint64_t round;
+    uint64_t granted;
+};
+
+/* What a member keeps. Its tickets rise, so each stands for the earlier ones too. */
+struct tl_read_tickets {
+    uint64_t drawn;
+    uint64_t granted, index;
+    uint64_t served; /* its index has been applied */
+};
+
+bool tl_read_tickets_is_served(const struct tl_read_tickets *tickets, uint64_t ticket,
+                               uint64_t applied);
 
 /* A member's latest ack. */
 struct tl_ack {
@@ -32,9 +54,8 @@ struct tl_read_index {
     struct tl_io *io;
     uint64_t incarnation; /* tells this process's round numbers from those before a restart */
 
-    uint64_t term; /* in which this node leads, or 0 */
-    bool in_touch; /* a round was confirmed in that term, and none has gone without a majority since
-                    */
+    uint64_t term;   /* in which this node leads, or 0 */
+    bool in_touch;   /* a round was confirmed in that term, and none has timed out since */
     uint64_t lapses; /* how often `in_touch` has been lost */
     bool cut_off;    /* it was lost in this term, and not regained */
 
@@ -76,7 +97,7 @@ const struct tl_ack *tl_read_index_heard(const struct tl_read_index *read_index,
 /* Tells the leader, now and in every ack, not to count on this node. */
 void tl_read_index_part(struct tl_read_index *read_index);
 
-/* Draws a ticket of raft/adapter/read_tickets.h, and shows it to the leader. */
+/* Draws a ticket, and shows it to the leader. */
 uint64_t tl_read_index_request_read(struct tl_read_index *read_index);
 
 /* Makes this node, and every member that the next round reaches, believe its own wall clock. */

@@ -20,7 +20,7 @@ static void send_to(struct tl_io *io, struct tl_message message, const struct tl
     }
 }
 
-static void drop_offer(struct tl_snapshot_transfer *transfer) {
+void tl_snapshot_transfer_drop(struct tl_snapshot_transfer *transfer) {
     transfer->offer = (struct tl_message){0};
     tl_buf_free(&transfer->offered);
     tl_buf_free(&transfer->fetched);
@@ -58,7 +58,7 @@ static void take_offer(struct tl_snapshot_transfer *transfer, const struct tl_me
         offer->term < transfer->offer.term || offer->term < transfer->io->raft.current_term) {
         return;
     }
-    drop_offer(transfer);
+    tl_snapshot_transfer_drop(transfer);
     transfer->offer = *offer;
     transfer->offer.chunks.first = 0;
     transfer->unanswered = 0;
@@ -78,7 +78,7 @@ static void deliver(struct tl_snapshot_transfer *transfer) {
                                  .from = transfer->offer.from,
                                  .term = transfer->offer.term,
                                  .payload = tl_buf_str(&whole)};
-    drop_offer(transfer);
+    tl_snapshot_transfer_drop(transfer);
     tl_inbox_put(&transfer->io->inbox, &message);
     tl_buf_free(&whole);
 }
@@ -90,7 +90,7 @@ static void refuse_offer(struct tl_snapshot_transfer *transfer) {
            transfer->bytes_max);
     transfer->refused = transfer->offer;
     transfer->refused.payload = TL_STR("");
-    drop_offer(transfer);
+    tl_snapshot_transfer_drop(transfer);
 }
 
 static void take_chunks(struct tl_snapshot_transfer *transfer, const struct tl_message *message) {
@@ -147,11 +147,7 @@ bool tl_snapshot_transfer_run(struct tl_snapshot_transfer *transfer, int64_t now
     }
     if (transfer->offer.from != 0 && now_ns >= transfer->fetched_at_ns + transfer->patience_ns) {
         set_patience(transfer, 2 * transfer->patience_ns);
-        (transfer->unanswered < UNANSWERED_MAX ? fetch : drop_offer)(transfer);
+        (transfer->unanswered < UNANSWERED_MAX ? fetch : tl_snapshot_transfer_drop)(transfer);
     }
     return transfer->fetch_count > 0 || now_ns < transfer->busy_until_ns;
-}
-
-void tl_snapshot_transfer_close(struct tl_snapshot_transfer *transfer) {
-    drop_offer(transfer);
 }

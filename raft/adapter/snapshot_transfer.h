@@ -28,7 +28,7 @@ struct tl_snapshot_transfer {
     int64_t busy_until_ns;
 };
 
-void tl_snapshot_transfer_close(struct tl_snapshot_transfer *transfer);
+void tl_snapshot_transfer_drop(struct tl_snapshot_transfer *transfer);
 
 /* An OFFER, a FETCH or CHUNKS, from a known node. */
 void tl_snapshot_transfer_receive(struct tl_snapshot_transfer *transfer,

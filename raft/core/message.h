@@ -79,7 +79,7 @@ struct tl_message {
             int64_t wall_ns;   /* of an ack */
             bool stalled;      /* the sender's disk is overdue */
             bool accept_clock; /* of a probe: the receiver is to believe its wall clock */
-            uint64_t read_ticket; /* shown or granted, as in raft/adapter/read_tickets.h; or 0 */
+            uint64_t read_ticket; /* shown or granted, as in raft/adapter/read_index.h; or 0 */
             uint64_t read_index;  /* of a probe */
         } probe;
         struct {             /* WELCOME and REMOVED */

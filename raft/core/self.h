@@ -37,8 +37,7 @@ static inline uint64_t tl_self_draw_id(const struct tl_self *self) {
 /* Stops the replica for good. The first reason is the one that is kept. */
 void tl_self_stop(struct tl_self *self, const char *format, ...) TL_PRINTF(2, 3);
 
-/* Encodes `message` with this node's ids, and returns the buffer to which more payload may be
- * added. */
+/* Encodes `message` with this node's ids, and returns the buffer for any more payload. */
 struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message);
 
 /* Sends what was composed, unless the replica has stopped. */

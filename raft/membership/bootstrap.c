@@ -99,20 +99,22 @@ static void finish(struct tl_bootstrap *bootstrap) {
 }
 
 /* Members that have not been met come first: the others only wait for them too. */
-static void list_missing(const struct tl_bootstrap *bootstrap, struct tl_configuration *missing) {
+static struct tl_configuration list_missing(const struct tl_bootstrap *bootstrap) {
     bool complete = tl_configuration_complete(&bootstrap->initial);
     uint64_t digest = tl_configuration_digest(&bootstrap->initial);
-    missing->count = 0;
+    struct tl_configuration missing = {0};
     for (size_t i = 0; i < bootstrap->initial.count; i++) {
         const struct tl_member *member = &bootstrap->initial.members[i];
         bool agrees = member->id == bootstrap->self->id || bootstrap->views[i] == digest;
         if (complete ? !agrees : member->id == 0) {
-            missing->members[missing->count++] = *member;
+            missing.members[missing.count++] = *member;
         }
     }
+    return missing;
 }
 
-static void explain_wait(struct tl_bootstrap *bootstrap, const struct tl_configuration *missing) {
+static void explain_wait(struct tl_bootstrap *bootstrap) {
+    struct tl_configuration missing = list_missing(bootstrap);
     bool objected = bootstrap->objector[0] != '\0';
     struct tl_buf text = {0};
     struct tl_configuration_text names;
@@ -133,13 +135,13 @@ static void explain_wait(struct tl_bootstrap *bootstrap, const struct tl_configu
                       "data directory than that of %s. " TL_REJOIN_REMEDY
                       ". To bootstrap a new cluster here, " LIFT_REMEDY,
                       self->address, self->env->store_name, self->address);
-    } else if (missing->count == 0 && !objected) {
+    } else if (missing.count == 0 && !objected) {
         tl_buf_printf(&text,
                       "listening for a cluster that claims %s, before bootstrapping a new one",
                       self->address);
     } else if (!bootstrap->replaced) {
         tl_buf_printf(&text, "waiting for %s: a new cluster starts once all of --peers have met%s",
-                      tl_configuration_show(missing, &names), objected ? ". " : "");
+                      tl_configuration_show(&missing, &names), objected ? ". " : "");
     }
     if (objected) {
         tl_buf_printf(&text, "%s", bootstrap->objection.message);
@@ -157,23 +159,15 @@ static bool may_agree(const struct tl_bootstrap *bootstrap) {
 }
 
 static void bootstrap_if_agreed(struct tl_bootstrap *bootstrap) {
-    struct tl_configuration missing;
-    list_missing(bootstrap, &missing);
-    if (missing.count == 0 && may_agree(bootstrap)) {
+    if (list_missing(bootstrap).count == 0 && may_agree(bootstrap)) {
         finish(bootstrap);
     } else {
-        explain_wait(bootstrap, &missing);
+        explain_wait(bootstrap);
     }
 }
 
 static bool is_copy(const struct tl_self *self) {
     return self->env->is_copy(self->env) && !TL_SABOTAGED("copy_check");
-}
-
-static void explain_claim(struct tl_bootstrap *bootstrap) {
-    struct tl_configuration missing;
-    list_missing(bootstrap, &missing);
-    explain_wait(bootstrap, &missing);
 }
 
 /* An operator made a restored cluster, or had a node join, knowing of the cluster that was there
@@ -244,7 +238,7 @@ bool tl_bootstrap_open(struct tl_bootstrap *bootstrap, struct tl_self *self,
             return false;
         }
         if (bootstrap->claimant != 0) {
-            explain_claim(bootstrap);
+            explain_wait(bootstrap);
         }
     }
     return true;
@@ -387,7 +381,7 @@ bool tl_bootstrap_note_claim(struct tl_bootstrap *bootstrap, const struct tl_mes
     if (bootstrap->claimant == 0 && yields_to_claims(bootstrap)) {
         bootstrap->claimant = message->cluster_id;
         tl_storage_write_claim(bootstrap->store, bootstrap->claimant);
-        explain_claim(bootstrap);
+        explain_wait(bootstrap);
     }
     return true;
 }

@@ -3,8 +3,7 @@
  * A data directory has a random id. Until its cluster is bootstrapped, a node greets the other
  * first members with the ids that it knows. It bootstraps the cluster once every one of them has
  * greeted it with the same complete list, or once a bootstrapped member shows it a list with its
- * own id. A bootstrapped node greets nobody, so a directory that was emptied can gather no such
- * agreement again.
+ * own id. A bootstrapped node greets nobody, so an emptied directory gathers no such agreement.
  *
  * A running cluster keeps sending to each member's address, and that is its claim. A node listens
  * for one before it agrees to anything, and having heard one it bootstraps no cluster. If the claim

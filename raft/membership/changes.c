@@ -12,13 +12,9 @@ static int64_t timeout_ns(const struct tl_changes *changes) {
 
 static void want(struct tl_changes *changes, struct tl_step *step, enum tl_step_kind kind,
                  uint64_t id, const char *address) {
-    struct tl_read_index *read_index = changes->read_index;
-    read_index->requested = read_index->begun + 1;
-    *step = (struct tl_step){.kind = kind,
-                             .member.id = id,
-                             .round = read_index->requested,
-                             .expiry_ns = tl_self_now_ns(changes->self) +
-                                          TIMEOUTS_PER_STEP * timeout_ns(changes)};
+    uint64_t round = changes->read_index->requested = changes->read_index->begun + 1;
+    int64_t expiry_ns = tl_self_now_ns(changes->self) + TIMEOUTS_PER_STEP * timeout_ns(changes);
+    *step = (struct tl_step){.kind = kind, .member.id = id, .round = round, .expiry_ns = expiry_ns};
     snprintf(step->member.address, sizeof step->member.address, "%s", address);
 }
 

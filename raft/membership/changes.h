@@ -1,5 +1,4 @@
-/* How a leader changes the members: one at a time (dissertation, section 4.1), and only in a leader
- * epoch.
+/* How a leader changes the members, in its epoch: one at a time (dissertation, section 4.1).
  *
  *     invitation --(its node asks to join)--> learner --(it has caught up)--> voter
  *     any member --(a node with a copy asks from its address)--> learner, with that node's id
@@ -7,8 +6,8 @@
  * Each arrow, the invitation and a removal are one entry in the log. An invitation holds an address
  * under a made-up id, and is sent nothing. A learner catches up before it votes (section 4.2.1).
  * The voters change only once a majority of the new ones has acked a round that began after the
- * change was wanted. A leader never removes itself: it hands over, and asks its successor (section
- * 4.2.2). */
+ * change was wanted. A leader never removes itself: it hands over and asks its successor
+ * (4.2.2). */
 #ifndef TL_RAFT_MEMBERSHIP_CHANGES_H
 #define TL_RAFT_MEMBERSHIP_CHANGES_H
 
@@ -38,7 +37,7 @@ struct tl_changes {
     int64_t resigning_until_ns, next_resignation_ns;
 };
 
-/* Call after tl_io_run(), whose ticks make it due often enough, and before tl_rounds_run(). */
+/* Call after tl_io_run(), whose ticks make it due often enough, and before tl_read_index_run(). */
 void tl_changes_run(struct tl_changes *changes, uint64_t epoch, int64_t now_ns);
 
 /* A JOIN or a LEAVE, on any member. */

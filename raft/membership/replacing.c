@@ -42,8 +42,7 @@ static void ask(struct tl_self *self, const struct tl_member *nodes, size_t coun
 }
 
 /* A leader is one of the first members, or else introduces itself to a member that is silent. So
- * does a sole first member once it has company, and the address that it began with may be no
- * address. */
+ * does a sole first member once it has company, and its first address may be no address. */
 int64_t tl_replacing_run(struct tl_replacing *replacing, int64_t now_ns) {
     struct tl_self *self = self_of(replacing);
     const struct tl_configuration *initial = &replacing->joining->bootstrap->initial;

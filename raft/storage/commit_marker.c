@@ -35,8 +35,5 @@ uint64_t tl_commit_marker_read(int descriptor) {
 int tl_commit_marker_write(int descriptor, uint64_t commits) {
     struct tl_commit_marker marker = tl_commit_marker_of(commits);
     ssize_t size = pwrite(descriptor, &marker, sizeof marker, 0);
-    if (size < 0) {
-        return errno;
-    }
-    return size == sizeof marker ? 0 : ENOSPC;
+    return size < 0 ? errno : size == sizeof marker ? 0 : ENOSPC;
 }

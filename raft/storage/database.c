@@ -355,8 +355,7 @@ static bool open_commit_marker(struct tl_database *database, const char *directo
     return database->commit_marker >= 0;
 }
 
-/* A crash may have come between a commit and its commit marker, and the node will now vouch for
- * it. */
+/* A crash may have kept a commit out of the commit marker, and the node will now vouch for it. */
 static bool check_commit_marker(struct tl_database *database, uint64_t marked,
                                 struct tl_fault *fault) {
     const char *path = database->path.data;
@@ -403,10 +402,10 @@ static bool open_files(struct tl_database *database, const char *directory,
            check_commit_marker(database, marked, fault);
 }
 
-static struct tl_database *open_database(const char *directory, bool salvaged,
-                                         struct tl_fault *fault) {
+struct tl_database *tl_database_open(const char *directory, enum tl_database_mode mode,
+                                     struct tl_fault *fault) {
     struct tl_database *database = TL_NEW(struct tl_database);
-    database->salvaged = salvaged;
+    database->salvaged = mode == TL_DATABASE_SALVAGE;
     database->directory = database->copy_marker.folder = -1;
     tl_buf_printf(&database->path, "%s/raft.mdb", directory);
     if (!open_files(database, directory, fault)) {
@@ -416,18 +415,8 @@ static struct tl_database *open_database(const char *directory, bool salvaged,
     return database;
 }
 
-struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault) {
-    return open_database(directory, false, fault);
-}
-
-struct tl_database *tl_database_salvage(const char *directory, struct tl_fault *fault) {
-    return open_database(directory, true, fault);
-}
-
 void tl_database_close(struct tl_database *database) {
-    if (database->env != NULL) {
-        mdb_env_close(database->env);
-    }
+    mdb_env_close(database->env);
     if (database->commit_marker >= 0) {
         close(database->commit_marker);
     }

@@ -9,12 +9,13 @@
 
 struct tl_database;
 
-/* `directory` exists, and the caller has locked it. Creates the file if there is none. */
-struct tl_database *tl_database_open(const char *directory, struct tl_fault *fault);
-void tl_database_close(struct tl_database *database);
+/* A salvaged one is only read, and opens even if it has lost its latest commits. */
+enum tl_database_mode { TL_DATABASE_USE, TL_DATABASE_SALVAGE };
 
-/* Opens it for reading only, even if it has lost its latest commits. */
-struct tl_database *tl_database_salvage(const char *directory, struct tl_fault *fault);
+/* `directory` exists, and the caller has locked it. Creates the file if there is none. */
+struct tl_database *tl_database_open(const char *directory, enum tl_database_mode mode,
+                                     struct tl_fault *fault);
+void tl_database_close(struct tl_database *database);
 
 const char *tl_database_path(const struct tl_database *database);
 

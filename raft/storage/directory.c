@@ -31,26 +31,20 @@ bool tl_directory_give(int directory, const char *name) {
 }
 
 /* Returns 0, or the cause of the failure. */
-static int make_one(struct tl_str path) {
-    struct tl_buf name = {0};
-    tl_buf_printf(&name, "%.*s", (int)path.size, path.data);
-    int cause = 0;
-    if (mkdir(name.data, 0700) == 0) {
-        tl_buf_printf(&name, "/..");
-        cause = tl_directory_sync(name.data) ? 0 : errno;
-    } else if (errno != EEXIST) {
-        cause = errno;
-    }
-    tl_buf_free(&name);
-    return cause;
-}
-
 static int make_all(const char *path) {
     size_t size = strlen(path);
     int cause = 0;
     for (size_t end = 1; cause == 0 && end <= size; end++) {
         if (end == size || path[end] == '/') {
-            cause = make_one((struct tl_str){path, end});
+            struct tl_buf name = {0};
+            tl_buf_printf(&name, "%.*s", (int)end, path);
+            if (mkdir(name.data, 0700) == 0) {
+                tl_buf_printf(&name, "/..");
+                cause = tl_directory_sync(name.data) ? 0 : errno;
+            } else if (errno != EEXIST) {
+                cause = errno;
+            }
+            tl_buf_free(&name);
         }
     }
     return cause;

@@ -41,8 +41,7 @@ bool tl_storage_write_claim(struct tl_storage *store, uint64_t claimant) {
     return write_now(store, batch);
 }
 
-/* A node that joins starts with no entry: the leader's log may never have had the first
- * configuration. */
+/* A node that joins starts with no entry: the leader's log may lack the first configuration. */
 static struct tl_batch first_batch(struct tl_storage *store, const struct tl_identity *identity) {
     store->first_index = 1;
     put_vote(&store->staged, 1, 0);

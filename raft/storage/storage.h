@@ -51,6 +51,7 @@ struct tl_storage {
 
 /* What has been read. Release it with tl_stored_free(), unless reading failed. */
 struct tl_stored {
+    struct tl_storage *store; /* from which */
     uint64_t vote;
     struct tl_snapshot_view snapshot; /* its index is 0 if there is none */
     struct tl_buf snapshot_data;      /* what that points to */
@@ -61,7 +62,7 @@ struct tl_stored {
 bool tl_storage_read_identity(struct tl_storage *store, struct tl_identity *identity);
 bool tl_storage_load(struct tl_storage *store, struct tl_stored *stored);
 
-/* The cluster that has claimed this node's address, or 0: raft/membership/bootstrap.h. Writing
+/* The cluster that claims this node's address, or 0: raft/membership/bootstrap.h. Writing
  * blocks. */
 bool tl_storage_read_claim(struct tl_storage *store, uint64_t *claimant);
 bool tl_storage_write_claim(struct tl_storage *store, uint64_t claimant);

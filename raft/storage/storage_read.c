@@ -1,11 +1,6 @@
 /* The reading half of raft/storage/storage.h. */
 #include "raft/storage/storage.h"
 
-struct loading {
-    struct tl_storage *store;
-    struct tl_stored *stored;
-};
-
 static bool read_identity(void *context, uint64_t key, struct tl_reader *in) {
     struct tl_identity *identity = context;
     (void)key;
@@ -58,7 +53,7 @@ bool tl_storage_read_claim(struct tl_storage *store, uint64_t *claimant) {
 }
 
 static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
-    struct loading *loading = context;
+    struct tl_stored *stored = context;
     (void)key;
     struct tl_snapshot_view view;
     struct tl_chunks chunks = {0};
@@ -67,20 +62,19 @@ static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
         chunks.bank = (unsigned)tl_get_bounded(in, 1);
         chunks.count = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     }
-    if (!tl_reader_done(in) || view.index != loading->store->snapshot_index) {
+    if (!tl_reader_done(in) || view.index != stored->store->snapshot_index) {
         return false;
     }
-    tl_buf_append(&loading->stored->snapshot_data, view.data.data, view.data.size);
-    view.data = tl_buf_str(&loading->stored->snapshot_data);
-    loading->stored->snapshot = view;
-    loading->store->chunks = chunks;
+    tl_buf_append(&stored->snapshot_data, view.data.data, view.data.size);
+    view.data = tl_buf_str(&stored->snapshot_data);
+    stored->snapshot = view;
+    stored->store->chunks = chunks;
     return true;
 }
 
 bool tl_storage_read_snapshot(struct tl_storage *store, struct tl_stored *stored) {
-    *stored = (struct tl_stored){0};
-    tl_record_scan(store->self, TL_KEY_SNAPSHOT, TL_KEY_SNAPSHOT, read_snapshot,
-                   &(struct loading){store, stored});
+    *stored = (struct tl_stored){.store = store};
+    tl_record_scan(store->self, TL_KEY_SNAPSHOT, TL_KEY_SNAPSHOT, read_snapshot, stored);
     return stored->snapshot.index != 0 ||
            tl_record_damaged(store->self, TL_KEY_SNAPSHOT, "is missing");
 }
@@ -135,15 +129,15 @@ static bool read_extent(struct tl_storage *store, struct tl_reader *in) {
 }
 
 /* Names the first record that should have come before `key` and did not. */
-static bool none_missing_before(const struct loading *loading, uint64_t key) {
-    const struct tl_storage *store = loading->store;
-    uint64_t next_index = store->first_index + loading->stored->entry_count;
+static bool none_missing_before(const struct tl_stored *stored, uint64_t key) {
+    const struct tl_storage *store = stored->store;
+    uint64_t next_index = store->first_index + stored->entry_count;
     uint64_t expected = TL_KEY_LOG + next_index;
     if (store->term == 0) {
         expected = TL_KEY_VOTE;
     } else if (store->first_index == 0) {
         expected = TL_KEY_EXTENT;
-    } else if (store->snapshot_index > 0 && loading->stored->snapshot.index == 0) {
+    } else if (store->snapshot_index > 0 && stored->snapshot.index == 0) {
         expected = TL_KEY_SNAPSHOT;
     } else if (next_index > store->last_index) {
         return true;
@@ -151,9 +145,8 @@ static bool none_missing_before(const struct loading *loading, uint64_t key) {
     return key <= expected || tl_record_damaged(store->self, expected, "is missing");
 }
 
-static bool read_entry(struct loading *loading, uint64_t key, struct tl_reader *in) {
-    const struct tl_storage *store = loading->store;
-    struct tl_stored *stored = loading->stored;
+static bool read_entry(struct tl_stored *stored, uint64_t key, struct tl_reader *in) {
+    const struct tl_storage *store = stored->store;
     uint64_t index = store->first_index + stored->entry_count;
     struct tl_entry_view entry = tl_get_entry(in);
     if (key != TL_KEY_LOG + index || index > store->last_index || entry.term > store->term) {
@@ -165,24 +158,24 @@ static bool read_entry(struct loading *loading, uint64_t key, struct tl_reader *
 }
 
 static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
-    struct loading *loading = context;
-    struct tl_storage *store = loading->store;
-    if (!none_missing_before(loading, key)) {
+    struct tl_stored *stored = context;
+    struct tl_storage *store = stored->store;
+    if (!none_missing_before(stored, key)) {
         return false;
     }
     switch (key) {
     case TL_KEY_VOTE:
         store->term = tl_get_bounded(in, TL_INDEX_MAX);
-        loading->stored->vote = tl_get_uint(in);
+        stored->vote = tl_get_uint(in);
         return store->term > 0;
     case TL_KEY_EXTENT:
         return read_extent(store, in);
     case TL_KEY_SNAPSHOT:
-        return read_snapshot(loading, key, in);
+        return read_snapshot(stored, key, in);
     case TL_KEY_CLAIM:
         return read_claim(&(uint64_t){0}, key, in);
     default:
-        return read_entry(loading, key, in);
+        return read_entry(stored, key, in);
     }
 }
 
@@ -193,10 +186,9 @@ void tl_stored_free(struct tl_stored *stored) {
 
 bool tl_storage_load(struct tl_storage *store, struct tl_stored *stored) {
     *store = (struct tl_storage){.self = store->self};
-    *stored = (struct tl_stored){0};
-    struct loading loading = {.store = store, .stored = stored};
-    if (tl_record_scan(store->self, TL_KEY_VOTE, TL_KEY_LAST_OF_LOG, read_any, &loading) &&
-        none_missing_before(&loading, UINT64_MAX) && complete(store, stored)) {
+    *stored = (struct tl_stored){.store = store};
+    if (tl_record_scan(store->self, TL_KEY_VOTE, TL_KEY_LAST_OF_LOG, read_any, stored) &&
+        none_missing_before(stored, UINT64_MAX) && complete(store, stored)) {
         store->draft.bank = 1 - store->chunks.bank;
         return true;
     }
