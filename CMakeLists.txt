@@ -34,7 +34,7 @@ include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Layer.cmake)
 
-foreach(folder base net auth disk oracle timeline history raft sql rpc node cli bench packaging)
+foreach(folder base oracle timeline history raft sql rpc node cli bench packaging)
   add_subdirectory(${folder})
 endforeach()
 

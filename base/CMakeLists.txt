@@ -1,2 +1,5 @@
 tl_layer(tl_base USES Threads::Threads)
 target_include_directories(tl_base SYSTEM PUBLIC ${UTHASH_INCLUDE_DIR})
+add_subdirectory(net)
+add_subdirectory(auth)
+add_subdirectory(disk)

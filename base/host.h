@@ -39,7 +39,7 @@ bool tl_address_parse(const char *address, struct tl_address_parts *parts, struc
 int tl_endpoints_find(const struct tl_address_parts *parts, bool numeric,
                       struct tl_endpoints *endpoints);
 
-/* This blocks while a name is looked up, so a running loop uses net/resolver.h. A malformed
+/* This blocks while a name is looked up, so a running loop uses base/net/resolver.h. A malformed
  * address is `invalid_argument`, and an unknown host `unavailable`. */
 bool tl_endpoints_resolve(const char *address, struct tl_endpoints *endpoints,
                           struct tl_fault *fault);

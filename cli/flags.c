@@ -80,8 +80,8 @@ static void refuse_scalar(struct tl_parse *parse, const struct tl_flag *flag, co
     tl_buf_free(&form);
 }
 
-void tl_parse_store(struct tl_parse *parse, size_t index, enum tl_origin origin, const char *label,
-                    const char *value) {
+void tl_parse_store(struct tl_parse *parse, size_t index, enum tl_flag_origin origin,
+                    const char *label, const char *value) {
     const struct tl_flag *flag = &parse->usage->flags[index];
     unsigned scalar = 0;
     if (flag->text == NULL && flag->list == NULL && !read_scalar(flag, value, &scalar)) {
@@ -179,10 +179,10 @@ static bool take_flag(struct tl_parse *parse, int code, const char *word) {
         tl_parse_refuse(parse, "%s needs a value", name);
     } else if (!known || (flag->unabridged && strcmp(name + 2, flag->name) != 0)) {
         refuse_flag(parse, name);
-    } else if (parse->origins[index] == TL_ORIGIN_COMMAND_LINE && flag->list == NULL) {
+    } else if (parse->origins[index] == TL_FLAG_ORIGIN_COMMAND_LINE && flag->list == NULL) {
         tl_parse_refuse(parse, "--%s is given twice", flag->name);
     } else {
-        tl_parse_store(parse, index, TL_ORIGIN_COMMAND_LINE,
+        tl_parse_store(parse, index, TL_FLAG_ORIGIN_COMMAND_LINE,
                        tl_arena_format(&arena, "--%s", flag->name),
                        flag->on != NULL ? "true" : tl_secret_conceal(optarg, flag->secret));
     }
@@ -234,7 +234,7 @@ bool tl_parse_command_line(struct tl_parse *parse, int argc, char **argv) {
 }
 
 bool tl_flags_parse(const struct tl_usage *usage, int argc, char **argv, int *status) {
-    struct tl_login login = {0};
+    struct tl_login_flags login = {0};
     struct tl_flag *flags = tl_alloc(TL_FLAGS_MAX, sizeof *flags);
     struct tl_usage whole = *usage;
     whole.flags = flags;

@@ -59,13 +59,18 @@ struct tl_usage {
 bool tl_flags_parse(const struct tl_usage *usage, int argc, char **argv, int *status);
 
 /* Each overrides those before it. */
-enum tl_origin { TL_ORIGIN_DEFAULT, TL_ORIGIN_FILE, TL_ORIGIN_VARIABLE, TL_ORIGIN_COMMAND_LINE };
+enum tl_flag_origin {
+    TL_FLAG_ORIGIN_DEFAULT,
+    TL_FLAG_ORIGIN_FILE,
+    TL_FLAG_ORIGIN_VARIABLE,
+    TL_FLAG_ORIGIN_COMMAND_LINE
+};
 
 /* Flags that are being filled. That goes on after a mistake, so that the flags which say how to
  * report it take effect. Zeroed but for `usage` is the start. */
 struct tl_parse {
     const struct tl_usage *usage;
-    enum tl_origin origins[TL_FLAGS_MAX];
+    enum tl_flag_origin origins[TL_FLAGS_MAX];
     bool failed;
     struct tl_fault fault; /* the first mistake */
 };
@@ -75,8 +80,8 @@ bool tl_parse_command_line(struct tl_parse *parse, int argc, char **argv);
 
 /* Checks `value`, and stores it unless the flag has one from a stronger origin. `label` is what
  * a message calls the flag. `value` is borrowed. */
-void tl_parse_store(struct tl_parse *parse, size_t index, enum tl_origin origin, const char *label,
-                    const char *value);
+void tl_parse_store(struct tl_parse *parse, size_t index, enum tl_flag_origin origin,
+                    const char *label, const char *value);
 
 void tl_parse_refuse(struct tl_parse *parse, const char *format, ...) TL_PRINTF(2, 3);
 

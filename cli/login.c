@@ -2,7 +2,7 @@
 
 #include "cli/secret.h"
 
-void tl_login_flags(struct tl_login *login, struct tl_flag flags[TL_LOGIN_FLAGS]) {
+void tl_login_flags(struct tl_login_flags *login, struct tl_flag flags[TL_LOGIN_FLAGS]) {
     flags[0] = (struct tl_flag){"user", .value = "ROLE", .text = &login->user,
                                 .help = "the role to log in as; also TIDELINE_USER"};
     flags[1] = (struct tl_flag){"password-file", .value = "FILE", .text = &login->password_file,
@@ -19,7 +19,7 @@ static void export(const char *name, const char *value) {
     TL_ASSERT(status == 0);
 }
 
-bool tl_login_export(const struct tl_login *login, struct tl_fault *fault) {
+bool tl_login_export(const struct tl_login_flags *login, struct tl_fault *fault) {
     struct tl_arena arena = {0};
     const char *password = NULL;
     bool read = login->password_file == NULL ||

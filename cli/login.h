@@ -8,17 +8,17 @@
 enum { TL_LOGIN_FLAGS = 4 };
 
 /* NULL leaves a variable as it is. */
-struct tl_login {
+struct tl_login_flags {
     const char *user;
     const char *password_file;
     const char *tls_ca;
     const char *cluster;
 };
 
-void tl_login_flags(struct tl_login *login, struct tl_flag flags[TL_LOGIN_FLAGS]);
+void tl_login_flags(struct tl_login_flags *login, struct tl_flag flags[TL_LOGIN_FLAGS]);
 
 /* Call these two before starting threads. */
-bool tl_login_export(const struct tl_login *login, struct tl_fault *fault);
+bool tl_login_export(const struct tl_login_flags *login, struct tl_fault *fault);
 void tl_login_forget(void);
 
 /* What the variables hold, for a command that dials without libtideline. Each may be NULL. */

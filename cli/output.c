@@ -5,7 +5,7 @@
 
 #include "cli/rowbinary.h"
 #include "cli/text.h"
-#include "oracle/type.h"
+#include "oracle/time/type.h"
 
 const char *const tl_format_names[] = {"table", "csv", "json", NULL};
 

@@ -5,7 +5,7 @@
 #include <stdio.h>
 
 #include "base/codec.h"
-#include "oracle/type.h"
+#include "oracle/time/type.h"
 
 #define NULLABLE "Nullable("
 

@@ -9,7 +9,7 @@
 #include "cli/connect.h"
 #include "cli/secret.h"
 #include "cli/settings.h"
-#include "node/server.h"
+#include "node/server/server.h"
 #include "raft/replica.h"
 
 /* What the flags fill. */
@@ -131,7 +131,7 @@ static int serve(const struct node *node) {
 
 /* ---- Settings ---- */
 
-static enum tl_origin origin_of(const struct tl_parse *parse, const char *const *text) {
+static enum tl_flag_origin origin_of(const struct tl_parse *parse, const char *const *text) {
     size_t i = 0;
     while (parse->usage->flags[i].text != text) {
         i++;
@@ -144,12 +144,12 @@ static enum tl_origin origin_of(const struct tl_parse *parse, const char *const 
 static bool settle_password(struct node *node, const struct tl_parse *parse,
                             struct tl_fault *fault) {
     const char **password = &node->config.admin_password;
-    enum tl_origin of_text = origin_of(parse, password);
-    enum tl_origin of_file = origin_of(parse, &node->password_file);
+    enum tl_flag_origin of_text = origin_of(parse, password);
+    enum tl_flag_origin of_file = origin_of(parse, &node->password_file);
     if (of_file > of_text) {
         return tl_secret_read(node->password_file, &node->arena, password, fault);
     }
-    if (of_file == of_text && of_file != TL_ORIGIN_DEFAULT) {
+    if (of_file == of_text && of_file != TL_FLAG_ORIGIN_DEFAULT) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "give --admin-password-file or --admin-password, not both");
     }
@@ -157,7 +157,7 @@ static bool settle_password(struct node *node, const struct tl_parse *parse,
     if (*password != NULL && **password == '\0') {
         return TL_FAIL(fault, INVALID_ARGUMENT, "--admin-password is empty");
     }
-    if (of_text == TL_ORIGIN_COMMAND_LINE) {
+    if (of_text == TL_FLAG_ORIGIN_COMMAND_LINE) {
         tl_log(TL_LOG_WARNING,
                "other users of this host can see --admin-password until the node has read it: "
                "use --admin-password-file");
@@ -183,7 +183,7 @@ static bool settle(struct node *node, const struct tl_parse *parse, struct tl_fa
     }
     /* Clients read TIDELINE_TLS_CA too, so by itself it does not ask this node for TLS. */
     if (config->tls_cert == NULL && config->tls_key == NULL &&
-        origin_of(parse, &config->tls_ca) == TL_ORIGIN_VARIABLE) {
+        origin_of(parse, &config->tls_ca) == TL_FLAG_ORIGIN_VARIABLE) {
         config->tls_ca = NULL;
     }
     return settle_password(node, parse, fault);

@@ -19,14 +19,14 @@ enum {
     LAST_CURLY_QUOTE = 0x201F,
 };
 
-static bool may_come_from(const struct tl_flag *flag, enum tl_origin origin) {
+static bool may_come_from(const struct tl_flag *flag, enum tl_flag_origin origin) {
     return strcmp(flag->name, "check") != 0 &&
-           (origin != TL_ORIGIN_FILE || strcmp(flag->name, "config") != 0);
+           (origin != TL_FLAG_ORIGIN_FILE || strcmp(flag->name, "config") != 0);
 }
 
 /* The flag that a key or the end of a variable's name stands for, in any case and with _ for -.
  * Returns the number of flags if there is none, and then `guess` may have one that is close. */
-static size_t find_flag(const struct tl_usage *usage, struct tl_str key, enum tl_origin origin,
+static size_t find_flag(const struct tl_usage *usage, struct tl_str key, enum tl_flag_origin origin,
                         struct tl_arena *arena, struct tl_guess *guess) {
     char *name = tl_arena_alloc(arena, key.size + 1, 1);
     for (size_t i = 0; i < key.size; i++) {
@@ -60,8 +60,8 @@ void tl_settings_read_variables(struct tl_parse *parse) {
         const char *name = variable_of(parse->usage->flags[i].name, &arena);
         const char *value = getenv(name);
         if (value != NULL && value[0] != '\0' &&
-            may_come_from(&parse->usage->flags[i], TL_ORIGIN_VARIABLE)) {
-            tl_parse_store(parse, i, TL_ORIGIN_VARIABLE, name, value);
+            may_come_from(&parse->usage->flags[i], TL_FLAG_ORIGIN_VARIABLE)) {
+            tl_parse_store(parse, i, TL_FLAG_ORIGIN_VARIABLE, name, value);
         }
     }
     tl_arena_free(&arena);
@@ -72,7 +72,7 @@ static void check_variable(struct tl_parse *parse, struct tl_str name, struct tl
     struct tl_str key = tl_str_after(name, strlen(PREFIX));
     struct tl_guess guess;
     unsigned unused;
-    find_flag(parse->usage, key, TL_ORIGIN_VARIABLE, arena, &guess);
+    find_flag(parse->usage, key, TL_FLAG_ORIGIN_VARIABLE, arena, &guess);
     const char *meant = guess.best != NULL ? variable_of(guess.best, arena) : "";
     if (tl_str_is(name, meant) || tl_choose(of_clients, key, &unused)) {
         return;
@@ -176,7 +176,7 @@ static void store_value(struct file *file, size_t index, struct tl_str value) {
         path && value.data[0] != '/' && slash != NULL ? (int)(slash + 1 - file->path) : 0;
     value = tl_arena_printf(file->arena, "%.*s%.*s", folder_size, file->path, (int)value.size,
                             value.data);
-    tl_parse_store(file->parse, index, TL_ORIGIN_FILE, label, value.data);
+    tl_parse_store(file->parse, index, TL_FLAG_ORIGIN_FILE, label, value.data);
 }
 
 static const char *unknown_key(struct file *file, struct tl_str key, const char *meant) {
@@ -197,7 +197,7 @@ static int take_setting(void *context, const char *section, const char *name, co
     const struct tl_usage *usage = file->parse->usage;
     struct tl_str key = tl_text_trim(tl_str_of(name));
     struct tl_guess guess;
-    size_t index = find_flag(usage, key, TL_ORIGIN_FILE, file->arena, &guess);
+    size_t index = find_flag(usage, key, TL_FLAG_ORIGIN_FILE, file->arena, &guess);
     if (section[0] != '\0' && !tl_str_is_word(tl_text_trim(tl_str_of(section)), usage->command)) {
         refuse_line(file, tl_arena_format(file->arena,
                                           "a key stands in [%s] or in no section, not in [%s]",
@@ -241,7 +241,7 @@ void tl_settings_print(const struct tl_parse *parse) {
         if (flag->secret && *flag->text != NULL) {
             tl_buf_printf(&value, "(hidden)");
         }
-        if (value.size > 0 && may_come_from(flag, TL_ORIGIN_VARIABLE)) {
+        if (value.size > 0 && may_come_from(flag, TL_FLAG_ORIGIN_VARIABLE)) {
             tl_text_escape(&line, tl_buf_str(&value));
             printf("%s = %.*s  # %s\n", flag->name, (int)line.size, line.data,
                    origins[parse->origins[i]]);

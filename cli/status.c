@@ -28,7 +28,7 @@ static const char *const columns[COLUMNS] = {
 
 /* What was found at one address. */
 struct node {
-    struct survey *survey;
+    struct inquiry *inquiry;
     const char *dialled;
     const char *failure; /* NULL if it answered */
     struct tl_datum row[COLUMNS];
@@ -36,7 +36,7 @@ struct node {
     bool shown;
 };
 
-struct survey {
+struct inquiry {
     struct tl_arena arena;
     struct event_base *base;
     struct tl_async *async;
@@ -82,9 +82,9 @@ static struct tl_datum integer(int64_t value) {
 
 static void on_answer(void *context, const struct tl_error *error, const struct tl_result *result) {
     struct node *node = context;
-    struct tl_arena *arena = &node->survey->arena;
+    struct tl_arena *arena = &node->inquiry->arena;
     struct tl_datum *row = node->row;
-    node->survey->unanswered--;
+    node->inquiry->unanswered--;
     if (result == NULL) {
         node->failure = copy(arena, error->message);
         row[ADDRESS] = text(arena, node->dialled);
@@ -111,37 +111,37 @@ static void on_answer(void *context, const struct tl_error *error, const struct 
 }
 
 /* The node that was dialled there, or that gives this as its own address; or NULL. */
-static struct node *node_at(const struct survey *survey, const char *address) {
-    for (size_t i = 0; i < survey->count; i++) {
-        const char *own = survey->nodes[i]->row[ADDRESS].text;
-        if (strcmp(survey->nodes[i]->dialled, address) == 0 ||
+static struct node *node_at(const struct inquiry *inquiry, const char *address) {
+    for (size_t i = 0; i < inquiry->count; i++) {
+        const char *own = inquiry->nodes[i]->row[ADDRESS].text;
+        if (strcmp(inquiry->nodes[i]->dialled, address) == 0 ||
             (own != NULL && strcmp(own, address) == 0)) {
-            return survey->nodes[i];
+            return inquiry->nodes[i];
         }
     }
     return NULL;
 }
 
 /* Asks, all at once, those that have not been asked. */
-static void ask(struct survey *survey, struct tl_addresses addresses) {
+static void ask(struct inquiry *inquiry, struct tl_addresses addresses) {
     for (size_t i = 0; i < addresses.count; i++) {
-        if (node_at(survey, addresses.items[i]) != NULL) {
+        if (node_at(inquiry, addresses.items[i]) != NULL) {
             continue;
         }
-        struct node *node = tl_arena_alloc(&survey->arena, 1, sizeof *node);
-        *node = (struct node){.survey = survey, .dialled = addresses.items[i]};
-        survey->nodes =
-            tl_arena_grow(&survey->arena, survey->nodes, survey->count, sizeof *survey->nodes);
-        survey->nodes[survey->count++] = node;
-        survey->unanswered++;
-        if (tl_async_status(survey->async, node->dialled,
+        struct node *node = tl_arena_alloc(&inquiry->arena, 1, sizeof *node);
+        *node = (struct node){.inquiry = inquiry, .dialled = addresses.items[i]};
+        inquiry->nodes =
+            tl_arena_grow(&inquiry->arena, inquiry->nodes, inquiry->count, sizeof *inquiry->nodes);
+        inquiry->nodes[inquiry->count++] = node;
+        inquiry->unanswered++;
+        if (tl_async_status(inquiry->async, node->dialled,
                             TL_CALL_OPTIONS(.timeout_ms = ANSWER_TIMEOUT_MS), on_answer,
                             node) == 0) {
             on_answer(node, tl_last_error(), NULL);
         }
     }
-    while (survey->unanswered > 0) {
-        TL_ASSERT(event_base_loop(survey->base, EVLOOP_ONCE) == 0);
+    while (inquiry->unanswered > 0) {
+        TL_ASSERT(event_base_loop(inquiry->base, EVLOOP_ONCE) == 0);
     }
 }
 
@@ -161,11 +161,11 @@ static bool suits(const struct node *node, const char *cluster) {
 }
 
 /* The node whose list of members is shown: one that suits, or else any that answered; or NULL. */
-static const struct node *choose(const struct survey *survey) {
+static const struct node *choose(const struct inquiry *inquiry) {
     const struct node *answered = NULL;
-    for (size_t i = 0; i < survey->count; i++) {
-        const struct node *node = survey->nodes[i];
-        if (suits(node, survey->named)) {
+    for (size_t i = 0; i < inquiry->count; i++) {
+        const struct node *node = inquiry->nodes[i];
+        if (suits(node, inquiry->named)) {
             return node;
         }
         answered = answered == NULL && node->failure == NULL ? node : answered;
@@ -181,16 +181,16 @@ static void add_row(struct tl_rowset *rows, struct tl_datum *values, struct node
 }
 
 /* The members, and then any node of another cluster. */
-static void print_nodes(struct survey *survey, const struct node *chosen, unsigned format) {
-    struct tl_datum *values = tl_arena_alloc(&survey->arena, survey->count, sizeof chosen->row);
+static void print_nodes(struct inquiry *inquiry, const struct node *chosen, unsigned format) {
+    struct tl_datum *values = tl_arena_alloc(&inquiry->arena, inquiry->count, sizeof chosen->row);
     struct tl_rowset rows = {.column_count = COLUMNS, .columns = columns, .values = values};
     for (size_t i = 0; i < chosen->members.count; i++) {
-        add_row(&rows, values, node_at(survey, chosen->members.items[i]));
+        add_row(&rows, values, node_at(inquiry, chosen->members.items[i]));
     }
-    for (size_t i = 0; i < survey->count; i++) {
-        const char *cluster = cluster_of(survey->nodes[i]);
+    for (size_t i = 0; i < inquiry->count; i++) {
+        const char *cluster = cluster_of(inquiry->nodes[i]);
         if (cluster != NULL && !is_of(chosen, cluster)) {
-            add_row(&rows, values, survey->nodes[i]);
+            add_row(&rows, values, inquiry->nodes[i]);
         }
     }
     struct tl_output output = {.format = format};
@@ -212,10 +212,10 @@ static int fail_for_two(const struct node *a, const struct node *b) {
                                 : ". Stop the one that does not belong, or mend --connect");
 }
 
-static int check_clusters(const struct survey *survey) {
+static int check_clusters(const struct inquiry *inquiry) {
     const struct node *first = NULL;
-    for (size_t i = 0; i < survey->count; i++) {
-        const struct node *node = survey->nodes[i];
+    for (size_t i = 0; i < inquiry->count; i++) {
+        const struct node *node = inquiry->nodes[i];
         if (cluster_of(node) == NULL) {
             continue;
         }
@@ -225,48 +225,48 @@ static int check_clusters(const struct survey *survey) {
             return fail_for_two(first, node);
         }
     }
-    if (first != NULL && !suits(first, survey->named)) {
+    if (first != NULL && !suits(first, inquiry->named)) {
         return tl_cli_fail("status", TL_EXIT_FAILED,
                            "%s is of cluster %s, and not of %s: check --connect and --cluster",
-                           first->dialled, cluster_of(first), survey->named);
+                           first->dialled, cluster_of(first), inquiry->named);
     }
     return TL_EXIT_DONE;
 }
 
-static int fail_for_none(struct survey *survey) {
+static int fail_for_none(struct inquiry *inquiry) {
     const char *reasons = "";
-    for (size_t i = 0; i < survey->count; i++) {
-        reasons = tl_arena_format(&survey->arena, "%s%s%s", reasons, i > 0 ? "; " : "",
-                                  survey->nodes[i]->failure);
+    for (size_t i = 0; i < inquiry->count; i++) {
+        reasons = tl_arena_format(&inquiry->arena, "%s%s%s", reasons, i > 0 ? "; " : "",
+                                  inquiry->nodes[i]->failure);
     }
     return tl_cli_fail(
         "status", TL_EXIT_UNREACHED,
         "no node answered (%s): check --connect, and that `tideline serve` is running", reasons);
 }
 
-static int show_status(struct survey *survey, struct tl_addresses seeds, unsigned format) {
+static int show_status(struct inquiry *inquiry, struct tl_addresses seeds, unsigned format) {
     if (seeds.count == 0) {
         return tl_cli_fail("status", TL_EXIT_USAGE, "--connect is empty: give HOST:PORT");
     }
     const char *list = seeds.items[0];
     for (size_t i = 1; i < seeds.count; i++) {
-        list = tl_arena_format(&survey->arena, "%s,%s", list, seeds.items[i]);
+        list = tl_arena_format(&inquiry->arena, "%s,%s", list, seeds.items[i]);
     }
-    enum tl_code code = tl_async_open(survey->base, list, NULL, &survey->async);
+    enum tl_code code = tl_async_open(inquiry->base, list, NULL, &inquiry->async);
     if (code != TL_OK) {
         return tl_cli_fail("status",
                            code == TL_ERR_INVALID_ARGUMENT ? TL_EXIT_USAGE : TL_EXIT_FAILED, "%s",
                            tl_last_error()->message);
     }
-    tl_async_cluster_id(survey->async, survey->named);
-    ask(survey, seeds);
-    const struct node *chosen = choose(survey);
+    tl_async_cluster_id(inquiry->async, inquiry->named);
+    ask(inquiry, seeds);
+    const struct node *chosen = choose(inquiry);
     if (chosen == NULL) {
-        return fail_for_none(survey);
+        return fail_for_none(inquiry);
     }
-    ask(survey, chosen->members);
-    print_nodes(survey, chosen, format);
-    return check_clusters(survey);
+    ask(inquiry, chosen->members);
+    print_nodes(inquiry, chosen, format);
+    return check_clusters(inquiry);
 }
 
 int tl_cli_status(int argc, char **argv) {
@@ -282,11 +282,11 @@ int tl_cli_status(int argc, char **argv) {
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;
     }
-    struct survey survey = {.base = event_base_new()};
-    TL_ASSERT(survey.base != NULL);
-    status = show_status(&survey, tl_addresses_split(addresses, &survey.arena), format);
-    tl_async_close(survey.async);
-    event_base_free(survey.base);
-    tl_arena_free(&survey.arena);
+    struct inquiry inquiry = {.base = event_base_new()};
+    TL_ASSERT(inquiry.base != NULL);
+    status = show_status(&inquiry, tl_addresses_split(addresses, &inquiry.arena), format);
+    tl_async_close(inquiry.async);
+    event_base_free(inquiry.base);
+    tl_arena_free(&inquiry.arena);
     return status;
 }

@@ -1,12 +1,12 @@
 #include <stdio.h>
 
 #include "base/host.h"
-#include "cli/steward.h"
+#include "cli/admin_client.h"
 
-static void transfer(struct tl_steward *steward, const char *address) {
+static void transfer(struct tl_admin_client *admin, const char *address) {
     struct tl_member_row leader;
     char first[TL_ADDRESS_SIZE] = "";
-    while (tl_steward_find(steward, NULL, &leader)) {
+    while (tl_admin_client_find(admin, NULL, &leader)) {
         if (first[0] == '\0') {
             snprintf(first, sizeof first, "%s", leader.address);
         }
@@ -15,21 +15,20 @@ static void transfer(struct tl_steward *steward, const char *address) {
             printf("%s leads\n", leader.address);
             return;
         }
-        if (!tl_steward_order(steward, address != NULL ? "TRANSFER LEADER TO" : "TRANSFER LEADER",
-                              address) ||
-            !tl_steward_await(steward, "%s still leads", leader.address)) {
+        if (!tl_admin_client_order(
+                admin, address != NULL ? "TRANSFER LEADER TO" : "TRANSFER LEADER", address) ||
+            !tl_admin_client_await(admin, "%s still leads", leader.address)) {
             return;
         }
     }
-    steward->status =
-        tl_cli_fail(steward->command, TL_EXIT_FAILED, "no member is listed as leader");
+    admin->status = tl_cli_fail(admin->command, TL_EXIT_FAILED, "no member is listed as leader");
 }
 
 int tl_cli_transfer_leader(int argc, char **argv) {
-    struct tl_steward steward = {.command = "transfer-leader"};
+    struct tl_admin_client admin = {.command = "transfer-leader"};
     const char *address = NULL;
-    const struct tl_flag flags[] = {tl_flag_connect(&steward.addresses),
-                                    tl_steward_timeout_flag(&steward)};
+    const struct tl_flag flags[] = {tl_flag_connect(&admin.addresses),
+                                    tl_admin_client_timeout_flag(&admin)};
     const struct tl_argument successor = {
         "ADDR", "the voter that is to lead; by default any that is up to date", &address, true};
     const struct tl_usage usage = {
@@ -44,8 +43,8 @@ int tl_cli_transfer_leader(int argc, char **argv) {
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;
     }
-    if (tl_steward_open(&steward, address)) {
-        transfer(&steward, address);
+    if (tl_admin_client_open(&admin, address)) {
+        transfer(&admin, address);
     }
-    return tl_steward_close(&steward);
+    return tl_admin_client_close(&admin);
 }

@@ -1,4 +1,4 @@
-# cmake -DFILES=... -DOUTPUT=... -P EmbedPage.cmake writes the list of node/monitor_page.h as C.
+# cmake -DFILES=... -DOUTPUT=... -P EmbedPage.cmake writes the list of node/monitor/page.h as C.
 set(type.html "text/html; charset=utf-8")
 set(type.css "text/css; charset=utf-8")
 set(type.js "text/javascript; charset=utf-8")
@@ -14,5 +14,5 @@ foreach(file ${FILES})
   string(APPEND arrays "static const unsigned char ${array}[] = {${bytes}};\n")
   string(APPEND list "{\"${path}\", \"${type${extension}}\", ${array}, sizeof ${array}},\n")
 endforeach()
-file(WRITE ${OUTPUT} "#include \"node/monitor_page.h\"\n${arrays}"
+file(WRITE ${OUTPUT} "#include \"node/monitor/page.h\"\n${arrays}"
                      "const struct tl_page_file tl_page_files[] = {\n${list}{0}};\n")

@@ -9,8 +9,8 @@
 #include <xxhash.h>
 
 #include "base/buf.h"
+#include "base/disk/trial.h"
 #include "base/mem.h"
-#include "disk/trial.h"
 
 #define PATH_FORMAT "%s/history.mdb"
 

@@ -39,7 +39,7 @@ struct tl_history {
     size_t scan_count; /* the loop's */
 
     pthread_mutex_t mutex; /* guards the rest, and each scan's state */
-    pthread_cond_t stirred;
+    pthread_cond_t ready;
     struct tl_buf unwritten;
     uint64_t queued, written; /* batches */
     TAILQ_HEAD(, tl_scan) waiting, finished;
@@ -104,7 +104,7 @@ static void *work(void *argument) {
         if (history->unwritten.size > 0) {
             write_some(history);
         } else if (TAILQ_EMPTY(&history->waiting)) {
-            pthread_cond_wait(&history->stirred, &history->mutex);
+            pthread_cond_wait(&history->ready, &history->mutex);
         }
         struct tl_scan *scan = TAILQ_FIRST(&history->waiting);
         if (scan != NULL && scan->sees <= history->written) {
@@ -121,7 +121,7 @@ struct tl_history *tl_history_open(const char *directory, struct tl_history_limi
     history->descriptor = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
     history->status.healthy = true;
     pthread_mutex_init(&history->mutex, NULL);
-    pthread_cond_init(&history->stirred, NULL);
+    pthread_cond_init(&history->ready, NULL);
     TAILQ_INIT(&history->waiting);
     TAILQ_INIT(&history->finished);
     int started = tl_thread_start(&history->thread, work, history);
@@ -133,7 +133,7 @@ void tl_history_close(struct tl_history *history) {
     pthread_mutex_lock(&history->mutex);
     TL_ASSERT(history->scan_count == 0);
     history->closing = true;
-    pthread_cond_signal(&history->stirred);
+    pthread_cond_signal(&history->ready);
     pthread_mutex_unlock(&history->mutex);
     struct timespec deadline;
     clock_gettime(CLOCK_MONOTONIC, &deadline);
@@ -145,7 +145,7 @@ void tl_history_close(struct tl_history *history) {
     tl_store_close(history->store);
     close(history->descriptor);
     tl_buf_free(&history->unwritten);
-    pthread_cond_destroy(&history->stirred);
+    pthread_cond_destroy(&history->ready);
     pthread_mutex_destroy(&history->mutex);
     free(history);
 }
@@ -155,7 +155,7 @@ void tl_history_append(struct tl_history *history, struct tl_str batch) {
     if (history->unwritten.size + batch.size <= UNWRITTEN_SIZE_MAX) {
         tl_put_bytes(&history->unwritten, batch);
         history->queued++;
-        pthread_cond_signal(&history->stirred);
+        pthread_cond_signal(&history->ready);
     } else {
         history->status.dropped_batches++;
         history->status.healthy = false;
@@ -186,7 +186,7 @@ struct tl_scan *tl_history_scan(struct tl_history *history, const struct tl_hist
     pthread_mutex_lock(&history->mutex);
     scan->sees = history->queued;
     TAILQ_INSERT_TAIL(&history->waiting, scan, next);
-    pthread_cond_signal(&history->stirred);
+    pthread_cond_signal(&history->ready);
     pthread_mutex_unlock(&history->mutex);
     return scan;
 }

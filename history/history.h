@@ -7,7 +7,7 @@
 #define TL_HISTORY_HISTORY_H
 
 #include "base/error.h"
-#include "timeline/history_query.h"
+#include "timeline/api/history_query.h"
 
 struct tl_history;
 struct tl_scan;
@@ -23,7 +23,7 @@ struct tl_history *tl_history_open(const char *directory, struct tl_history_limi
 /* Every scan must have been freed. */
 void tl_history_close(struct tl_history *history);
 
-/* Copies a committed batch (timeline/history_batch.h), or drops it if too much is unwritten. */
+/* Copies a committed batch (timeline/api/history_batch.h), or drops it if too much is unwritten. */
 void tl_history_append(struct tl_history *history, struct tl_str batch);
 
 struct tl_history_status {

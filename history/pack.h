@@ -3,7 +3,7 @@
 #ifndef TL_HISTORY_PACK_H
 #define TL_HISTORY_PACK_H
 
-#include "timeline/history_batch.h"
+#include "timeline/api/history_batch.h"
 
 enum { TL_PACK_ROWS = 8192 };
 
@@ -36,8 +36,8 @@ struct tl_pack {
     struct tl_buf leaves[TL_LEAVES_MAX];
 };
 
-/* Packs the first rows of `records`, which are valid ones of timeline/history_batch.h, and leaves
- * it after them. With empty `bounds` there is no trim index. */
+/* Packs the first rows of `records`, which are valid ones of timeline/api/history_batch.h, and
+ * leaves it after them. With empty `bounds` there is no trim index. */
 void tl_pack_build(struct tl_pack *pack, enum tl_history_table table, struct tl_reader *records,
                    struct tl_extent bounds);
 void tl_pack_free(struct tl_pack *pack);

@@ -1,7 +1,7 @@
 #include "history/search.h"
 
 #include "base/number.h"
-#include "history/sieve.h"
+#include "history/filter.h"
 
 /* Packs passed over by their heads in one step. */
 enum { SKIPS_MAX = 1024 };
@@ -35,12 +35,12 @@ struct tl_search *tl_search_new(const struct tl_history_query *query, int64_t no
     if (query->where != NULL) {
         search->query.where = copy_conditions(query->where, 1, now_ms, &search->arena);
     }
-    tl_harvest_init(&search->harvest, &search->query);
+    tl_top_n_init(&search->top_n, &search->query);
     return search;
 }
 
 void tl_search_free(struct tl_search *search) {
-    tl_harvest_free(&search->harvest);
+    tl_top_n_free(&search->top_n);
     tl_buf_free(&search->unpacked);
     tl_arena_free(&search->arena);
     free(search);
@@ -65,7 +65,7 @@ static bool goes_backward(const struct tl_search *search) {
 }
 
 /* Only the oldest pack is ever deleted, so the ids that remain have no gap. */
-static void sieve_stored(struct tl_search *search, struct tl_file *file) {
+static void filter_stored(struct tl_search *search, struct tl_file *file) {
     enum tl_history_table table = search->query.table;
     bool backward = goes_backward(search);
     bool worked = false;
@@ -84,16 +84,16 @@ static void sieve_stored(struct tl_search *search, struct tl_file *file) {
         } else {
             search->next_pack = id + 1;
         }
-        worked = tl_sieve_pack(search, (struct tl_pack_source){.file = file, .id = id}, head);
+        worked = tl_filter_pack(search, (struct tl_pack_source){.file = file, .id = id}, head);
     }
 }
 
-static void sieve_unpacked(struct tl_search *search, const struct tl_store *store) {
+static void filter_unpacked(struct tl_search *search, const struct tl_store *store) {
     struct tl_reader records = {.rest = tl_buf_str(&search->unpacked)};
     struct tl_pack pack;
     tl_pack_build(&pack, search->query.table, &records, store->trim_bounds);
     tl_buf_consume(&search->unpacked, search->unpacked.size - records.rest.size);
-    tl_sieve_pack(
+    tl_filter_pack(
         search,
         (struct tl_pack_source){.pack = &pack, .file = store->file, .id = search->unpacked_id++},
         tl_buf_str(&pack.head));
@@ -129,17 +129,16 @@ static void report(struct tl_search *search, int64_t returned) {
 
 static void conclude(struct tl_search *search) {
     const struct tl_history_query *query = &search->query;
-    if (!tl_harvest_finish(&search->harvest, &search->fault)) {
+    if (!tl_top_n_finish(&search->top_n, &search->fault)) {
         search->failed = true;
         return;
     }
-    int64_t returned =
-        query->counts ? query->limit > 0 : (int64_t)tl_harvest_count(&search->harvest);
+    int64_t returned = query->counts ? query->limit > 0 : (int64_t)tl_top_n_count(&search->top_n);
     search->table = tl_table_of(&search->arena, tl_history_query_columns(query));
     if (query->explained) {
         report(search, returned);
     } else if (!query->counts) {
-        tl_harvest_fill(&search->harvest, &search->table);
+        tl_top_n_fill(&search->top_n, &search->table);
     } else if (returned > 0) {
         tl_table_int(&search->table, search->tally.rows_found);
     }
@@ -161,7 +160,7 @@ bool tl_search_step(struct tl_search *search, struct tl_store *store) {
     if (search->generation != store->generation) {
         return fail(search, "it was lost during the query");
     }
-    if (tl_harvest_is_complete(&search->harvest) ||
+    if (tl_top_n_is_complete(&search->top_n) ||
         (search->next_pack == search->end_pack && search->unpacked.size == 0)) {
         conclude(search);
         return false;
@@ -169,9 +168,9 @@ bool tl_search_step(struct tl_search *search, struct tl_store *store) {
     tl_file_begin(store->file, false);
     if (search->unpacked.size > 0 &&
         (goes_backward(search) || search->next_pack == search->end_pack)) {
-        sieve_unpacked(search, store);
+        filter_unpacked(search, store);
     } else {
-        sieve_stored(search, store->file);
+        filter_stored(search, store->file);
     }
     return tl_file_end(store->file) ? !search->failed : fail(search, tl_file_explain(store->file));
 }

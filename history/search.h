@@ -5,8 +5,8 @@
 #ifndef TL_HISTORY_SEARCH_H
 #define TL_HISTORY_SEARCH_H
 
-#include "history/harvest.h"
 #include "history/store.h"
+#include "history/top_n.h"
 
 /* For tests and benchmarks. Zeroed has both on. */
 struct tl_search_switches {
@@ -31,7 +31,7 @@ struct tl_search {
     uint64_t next_pack, end_pack; /* the stored packs that are left */
     uint64_t unpacked_id;
     struct tl_buf unpacked; /* the records of the tail and of the open holds */
-    struct tl_harvest harvest;
+    struct tl_top_n top_n;
 
     /* Once it is over. */
     struct tl_search_tally tally;

@@ -12,7 +12,7 @@
 struct tl_tail {
     struct tl_buf records;
     size_t rows;
-    size_t stored_size; /* of `records`, which is also the id of the next piece on disk */
+    size_t stored_size; /* of `records`, which is also the id of the next chunk on disk */
     int64_t oldest_ms;
     uint64_t next_pack;
 };
@@ -20,7 +20,7 @@ struct tl_tail {
 struct tl_open_hold {
     uint64_t id;
     struct tl_buf record;
-    bool counted; /* by the census under way */
+    bool counted; /* by the resync under way */
     UT_hash_handle hh;
     char key[];
 };
@@ -37,7 +37,7 @@ struct tl_store {
     struct tl_tail tails[TL_HISTORY_TABLES];
     struct tl_open_hold *open_holds;
     uint64_t next_hold_id;
-    uint64_t census_reign; /* or 0 outside a census */
+    uint64_t resync_leader_epoch; /* or 0 outside a resync */
     uint64_t used_bytes;
 
     bool complained;     /* of trouble, and nothing has been written since */

@@ -131,7 +131,7 @@ static void apply_hold(struct tl_store *store, struct tl_history_record *record,
     hold->counted = true;
 }
 
-static void end_census(struct tl_store *store, struct tl_arena *arena) {
+static void end_resync(struct tl_store *store, struct tl_arena *arena) {
     struct tl_open_hold *hold;
     struct tl_open_hold *next;
     HASH_ITER (hh, store->open_holds, hold, next) {
@@ -150,16 +150,16 @@ static void end_census(struct tl_store *store, struct tl_arena *arena) {
 
 static void apply_record(struct tl_store *store, struct tl_history_record *record,
                          struct tl_arena *arena) {
-    if (record->step == TL_HISTORY_CENSUS_BEGINS) {
-        store->census_reign = store->latest.reign;
+    if (record->step == TL_HISTORY_RESYNC_BEGINS) {
+        store->resync_leader_epoch = store->latest.leader_epoch;
         for (struct tl_open_hold *hold = store->open_holds; hold != NULL; hold = hold->hh.next) {
             hold->counted = false;
         }
-    } else if (record->step == TL_HISTORY_CENSUS_ENDS) {
-        if (store->census_reign == store->latest.reign) {
-            end_census(store, arena);
+    } else if (record->step == TL_HISTORY_RESYNC_ENDS) {
+        if (store->resync_leader_epoch == store->latest.leader_epoch) {
+            end_resync(store, arena);
         }
-        store->census_reign = 0;
+        store->resync_leader_epoch = 0;
     } else if (record->table == TL_HISTORY_HOLDS) {
         apply_hold(store, record, arena);
     } else {
@@ -171,13 +171,13 @@ void tl_store_apply(struct tl_store *store, struct tl_str batch) {
     struct tl_reader in = {.rest = batch};
     struct tl_batch_head head = tl_batch_get_head(&in);
     struct tl_batch_head latest = store->latest;
-    if (in.failed || head.reign < latest.reign ||
-        (head.reign == latest.reign && head.number <= latest.number)) {
+    if (in.failed || head.leader_epoch < latest.leader_epoch ||
+        (head.leader_epoch == latest.leader_epoch && head.number <= latest.number)) {
         return;
     }
     /* A batch that it missed may have named some of the holds. */
     if (head.number != latest.number + 1) {
-        store->census_reign = 0;
+        store->resync_leader_epoch = 0;
     }
     store->latest = head;
     struct tl_arena arena = {0};
@@ -190,7 +190,7 @@ void tl_store_apply(struct tl_store *store, struct tl_str batch) {
         tl_arena_reset(&arena);
     }
     if (in.failed) {
-        store->census_reign = 0;
+        store->resync_leader_epoch = 0;
     }
     tl_arena_free(&arena);
 }
@@ -242,5 +242,5 @@ void tl_store_forget_rows(struct tl_store *store) {
         store->tails[table] = (struct tl_tail){0};
     }
     store->next_hold_id = 0;
-    store->census_reign = 0;
+    store->resync_leader_epoch = 0;
 }

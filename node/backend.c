@@ -3,7 +3,7 @@
 #include "node/mismatch.h"
 #include "node/scans.h"
 
-static bool run_admin_command(void *owner, struct tl_errand *command) {
+static bool run_admin_command(void *owner, struct tl_admin_command *command) {
     struct tl_channel *channel = owner;
     switch (command->request->ticket.kind) {
     case TL_REQUEST_BACKUP:
@@ -38,7 +38,7 @@ struct tl_session *tl_channel_session(struct tl_channel *channel) {
 struct tl_response tl_channel_respond(struct tl_channel *channel, const struct tl_reply *reply) {
     bool waits = reply != NULL && channel->session != NULL;
     return (struct tl_response){reply,
-                                waits ? tl_replica_request_round(channel->node->replica) : 0};
+                                waits ? tl_replica_request_read_index(channel->node->replica) : 0};
 }
 
 void tl_node_poll_engine(struct tl_node *node) {
@@ -49,7 +49,7 @@ void tl_node_poll_engine(struct tl_node *node) {
         case TL_ENGINE_REPLY:
             tl_connection_reply(channel->conn, tl_channel_respond(channel, event.reply));
             break;
-        case TL_ENGINE_NEWS:
+        case TL_ENGINE_NOTIFICATION:
             tl_connection_notify(channel->conn);
             break;
         case TL_ENGINE_ENDED:
@@ -189,7 +189,7 @@ static void resume(struct tl_channel *channel) {
 static struct tl_response next_notification(struct tl_channel *channel) {
     struct tl_session *session = channel->session;
     return tl_channel_respond(
-        channel, session != NULL ? tl_engine_news(channel->node->engine, session) : NULL);
+        channel, session != NULL ? tl_engine_notification(channel->node->engine, session) : NULL);
 }
 
 static bool authenticate(struct tl_channel *channel, struct tl_hello *hello, bool for_session,

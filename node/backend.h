@@ -31,10 +31,10 @@ struct tl_response tl_channel_respond(struct tl_channel *channel, const struct t
 void tl_node_poll_engine(struct tl_node *node);
 
 /* members.c: SHOW MEMBERS and ALTER CLUSTER. */
-bool tl_members_run(struct tl_node *node, struct tl_errand *command);
+bool tl_members_run(struct tl_node *node, struct tl_admin_command *command);
 
 /* backup.c: BACKUP. The channel keeps what its client is reading until it is closed. */
-bool tl_backup_run(struct tl_channel *channel, struct tl_errand *command);
+bool tl_backup_run(struct tl_channel *channel, struct tl_admin_command *command);
 void tl_backup_forget(struct tl_channel *channel);
 
 #endif

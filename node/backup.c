@@ -1,21 +1,21 @@
-/* Hands out a copy of the committed image, a piece at a time.
+/* Hands out a copy of the committed image, a chunk at a time.
  *
  * A reply is acknowledged only once its batch is in the image. The copy is taken before leadership
- * is confirmed, but no piece leaves until it is, and none leaves in a later reign. So the copy
- * holds all that any leader had acknowledged when it was asked for. */
+ * is confirmed, but no chunk leaves until it is, and none leaves in a later leader epoch. So the
+ * copy holds all that any leader had acknowledged when it was asked for. */
 #include <openssl/evp.h>
 
 #include "node/backend.h"
 #include "node/backup_file.h"
 
-enum { COPIES_MAX = 2, PIECE_BYTES = 96 * 1024, PIECE_TEXT_BYTES = PIECE_BYTES / 3 * 4 + 1 };
+enum { COPIES_MAX = 2, CHUNK_BYTES = 96 * 1024, CHUNK_TEXT_BYTES = CHUNK_BYTES / 3 * 4 + 1 };
 
 /* A copy that has not been read for this long gives way to a new one. */
 #define IDLE_MAX_NS (5 * TL_SECOND_NS)
 
 struct tl_backup {
     struct tl_backup_draft draft;
-    uint64_t reign;
+    uint64_t leader_epoch;
     int64_t read_ns;
 };
 
@@ -58,47 +58,47 @@ static bool begin(struct tl_channel *channel, struct tl_fault *fault) {
         return false;
     }
     channel->backup = TL_NEW(struct tl_backup);
-    channel->backup->reign = node->leader_epoch;
+    channel->backup->leader_epoch = node->leader_epoch;
     tl_backup_begin(&channel->backup->draft,
                     tl_add_clamped(tl_node_time_ns(node), node->majority_offset_ns));
     return true;
 }
 
-bool tl_backup_run(struct tl_channel *channel, struct tl_errand *errand) {
-    int64_t offset = errand->request->offset;
-    if (offset == 0 && !errand->resumed && !begin(channel, errand->fault)) {
+bool tl_backup_run(struct tl_channel *channel, struct tl_admin_command *admin_command) {
+    int64_t offset = admin_command->request->offset;
+    if (offset == 0 && !admin_command->resumed && !begin(channel, admin_command->fault)) {
         return false;
     }
     struct tl_backup *backup = channel->backup;
-    if (backup == NULL || backup->reign != channel->node->leader_epoch ||
+    if (backup == NULL || backup->leader_epoch != channel->node->leader_epoch ||
         (offset != 0 && !backup->draft.complete)) {
         tl_backup_forget(channel);
-        return TL_FAIL(errand->fault, UNKNOWN_OBJECT,
+        return TL_FAIL(admin_command->fault, UNKNOWN_OBJECT,
                        "no backup is under way on this connection; start again with BACKUP");
     }
     backup->read_ns = tl_node_time_ns(channel->node);
     if (!backup->draft.complete) {
         tl_backup_write_slice(&backup->draft, &channel->node->image);
-        errand->unfinished = !backup->draft.complete;
+        admin_command->unfinished = !backup->draft.complete;
     }
-    if (errand->unfinished) {
+    if (admin_command->unfinished) {
         return true;
     }
     int64_t size = (int64_t)backup->draft.bytes.size;
     if (offset < 0 || offset >= size) {
-        return TL_FAIL(errand->fault, OUT_OF_RANGE,
+        return TL_FAIL(admin_command->fault, OUT_OF_RANGE,
                        "this backup has %lld bytes, so it has none at offset %lld", (long long)size,
                        (long long)offset);
     }
-    int64_t piece_size = tl_min(size - offset, PIECE_BYTES);
-    char *text = tl_alloc(PIECE_TEXT_BYTES, 1);
+    int64_t chunk_size = tl_min(size - offset, CHUNK_BYTES);
+    char *text = tl_alloc(CHUNK_TEXT_BYTES, 1);
     EVP_EncodeBlock((unsigned char *)text, (const unsigned char *)backup->draft.bytes.data + offset,
-                    (int)piece_size);
-    tl_table_int(errand->table, size);
-    tl_table_int(errand->table, offset);
-    tl_table_text(errand->table, text);
+                    (int)chunk_size);
+    tl_table_int(admin_command->table, size);
+    tl_table_int(admin_command->table, offset);
+    tl_table_text(admin_command->table, text);
     free(text);
-    if (offset + piece_size == size) {
+    if (offset + chunk_size == size) {
         tl_backup_forget(channel);
     }
     return true;

@@ -5,7 +5,7 @@
 
 #include <openssl/evp.h>
 
-#include "timeline/image.h"
+#include "timeline/catalog/image.h"
 
 #define TL_BACKUP_MAGIC "TLBACKUP"
 

@@ -1,6 +1,6 @@
 #include "node/config.h"
 
-#include "net/tls.h"
+#include "base/net/tls.h"
 #include "node/exposure.h"
 
 struct tl_config tl_config_with_defaults(struct tl_config config) {

@@ -58,7 +58,7 @@ bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_faul
     handover->phase = TL_HANDOVER_DRAINING;
     snprintf(handover->successor, sizeof handover->successor, "%s", address);
     handover->leader_epoch = node->leader_epoch;
-    handover->read_index = tl_replica_request_round(node->replica);
+    handover->read_index = tl_replica_request_read_index(node->replica);
     handover->until_ns = tl_node_time_ns(node) + timeout_ns(node);
     node->frontend.scheduler.suspended = true;
     return true;

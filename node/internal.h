@@ -15,8 +15,8 @@
 /* Since the process started. */
 struct tl_node_tally {
     uint64_t requests[TL_REQUEST_KINDS];
-    uint64_t reigns;  /* leader epochs that this node has activated */
-    uint64_t batches; /* proposed */
+    uint64_t leader_epochs; /* leader epochs that this node has activated */
+    uint64_t batches;       /* proposed */
 };
 
 struct tl_node {

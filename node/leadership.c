@@ -6,7 +6,7 @@
 #include "base/log.h"
 #include "node/backend.h"
 #include "raft/core/env.h"
-#include "timeline/job.h"
+#include "timeline/catalog/job.h"
 
 enum { DEFAULT_OBJECTS_PER_STEP = 8192 };
 
@@ -42,7 +42,7 @@ static void activate(struct tl_node *node) {
     node->coming_engine = NULL;
     node->elected_ns = TL_NEVER;
     tl_engine_set_time(node->engine, moment_now(node));
-    node->tally.reigns++;
+    node->tally.leader_epochs++;
     node->proposed = 0;
     if (node->config.admin_password == NULL && tl_logins_are_required(node->logins)) {
         tl_log(TL_LOG_WARNING, "the cluster has roles, so every client must log in, but no one can "
@@ -102,7 +102,7 @@ static void note_election(struct tl_node *node) {
 }
 
 int64_t tl_node_refresh(struct tl_node *node) {
-    uint64_t epoch = tl_replica_reign(node->replica);
+    uint64_t epoch = tl_replica_leader_epoch(node->replica);
     if (node->leader_epoch != 0 && epoch != node->leader_epoch) {
         step_down(node);
     }

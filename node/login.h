@@ -2,9 +2,9 @@
 #ifndef TL_NODE_LOGIN_H
 #define TL_NODE_LOGIN_H
 
-#include "auth/verifier.h"
-#include "timeline/image.h"
-#include "timeline/request.h"
+#include "base/auth/verifier.h"
+#include "timeline/api/request.h"
+#include "timeline/catalog/image.h"
 
 struct tl_logins;
 

@@ -8,7 +8,7 @@ static const char *role_of(const struct tl_member_state *member) {
     return member->invited ? "invited" : "learner";
 }
 
-static void show(const struct tl_member_list *list, struct tl_errand *command) {
+static void show(const struct tl_member_list *list, struct tl_admin_command *command) {
     for (size_t i = 0; i < list->count; i++) {
         const struct tl_member_state *member = &list->members[i];
         if (tl_like(member->address, command->request->name)) {
@@ -23,7 +23,7 @@ static void show(const struct tl_member_list *list, struct tl_errand *command) {
 }
 
 static bool add(struct tl_node *node, const struct tl_member_state *member,
-                struct tl_errand *command) {
+                struct tl_admin_command *command) {
     if (member == NULL || member->invited) {
         command->notice = "it becomes a member once it runs `tideline serve --join`";
     } else if (member->reachable) {
@@ -36,7 +36,7 @@ static bool add(struct tl_node *node, const struct tl_member_state *member,
     return tl_replica_invite(node->replica, address, command->fault);
 }
 
-bool tl_members_run(struct tl_node *node, struct tl_errand *command) {
+bool tl_members_run(struct tl_node *node, struct tl_admin_command *command) {
     const struct tl_request *request = command->request;
     struct tl_member_list list;
     tl_replica_members(node->replica, &list);

@@ -144,11 +144,11 @@ void tl_node_run(struct tl_node *node) {
     }
     /* This sends the read index that the replies made so far are waiting for. */
     node->replica_deadline_ns = tl_replica_run(node->replica);
-    if (node->engine == NULL || tl_replica_reign(node->replica) != node->leader_epoch) {
+    if (node->engine == NULL || tl_replica_leader_epoch(node->replica) != node->leader_epoch) {
         tl_node_refresh(node);
     }
     if (node->engine != NULL) {
-        tl_frontend_release(&node->frontend, tl_replica_confirmed_round(node->replica),
+        tl_frontend_release(&node->frontend, tl_replica_confirmed_read_index(node->replica),
                             tl_replica_committed(node->replica));
     }
     tl_mismatches_run(node, false);

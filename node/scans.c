@@ -1,7 +1,7 @@
 #include "node/scans.h"
 
 #include "base/host.h"
-#include "oracle/duration.h"
+#include "oracle/time/duration.h"
 
 /* Of a query on a follower, where there is no session to set one. */
 #define TIMEOUT_NS (30 * TL_SECOND_NS)

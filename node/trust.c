@@ -3,8 +3,8 @@
 #include <stdio.h>
 
 #include "base/log.h"
+#include "base/net/tls.h"
 #include "base/number.h"
-#include "net/tls.h"
 
 #define WARNING_INTERVAL_NS (3600 * TL_SECOND_NS)
 

@@ -1,1 +1,2 @@
-tl_layer(tl_oracle USES tl_base)
+add_subdirectory(time)
+tl_layer(tl_oracle USES tl_time)

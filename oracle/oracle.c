@@ -75,7 +75,7 @@ bool tl_oracle_reserve(struct tl_oracle *oracle) {
         oracle->record.ceiling = oracle->last;
     } else if (oracle->now_ns >= oracle->renew_at_ns || oracle->last > oracle->renew_above) {
         /* `last` may run ahead of the clock, and then needs room of its own. A leader earns that
-         * room by what it has used, so that a string of short reigns piles up no lead. */
+         * room by what it has used, so that a string of short leader epochs piles up no lead. */
         int64_t window = window_ns(oracle);
         int64_t room = tl_min(window / oracle->tick_ns / 4, oracle->last - oracle->inherited);
         int64_t wanted = tl_max(ticks_after(oracle, window), tl_add_clamped(oracle->last, room));

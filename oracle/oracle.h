@@ -8,7 +8,7 @@
 
 #include "base/number.h"
 #include "oracle/clock.h"
-#include "oracle/type.h"
+#include "oracle/time/type.h"
 
 #define TL_DEFAULT_MAX_DRIFT_NS TL_SECOND_NS
 #define TL_YEAR_NS (TL_SECOND_NS * 86400 * 365)

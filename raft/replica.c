@@ -220,14 +220,14 @@ int64_t tl_replica_run(struct tl_replica *replica) {
     }
     tl_io_run_snapshots(replica->io, now_ns);
     int64_t deadline_ns = tl_discovery_run(&replica->discovery, now_ns);
-    tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
+    tl_changes_run(&replica->changes, tl_replica_leader_epoch(replica), now_ns);
     deadline_ns = tl_min(deadline_ns, tl_read_index_run(&replica->read_index, now_ns));
     replica->hung =
         tl_io_stalled_ns(replica->io, now_ns) > TIMEOUTS_PER_HANG * self->election_timeout_ns &&
         tl_io_state(replica->io).voters > 1;
     update_epoch(replica);
-    if (tl_replica_reign(replica) != replica->changes.epoch) {
-        tl_changes_run(&replica->changes, tl_replica_reign(replica), now_ns);
+    if (tl_replica_leader_epoch(replica) != replica->changes.epoch) {
+        tl_changes_run(&replica->changes, tl_replica_leader_epoch(replica), now_ns);
     }
     return tl_min(deadline_ns, tl_io_deadline_ns(replica->io));
 }
@@ -313,14 +313,14 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     }
 }
 
-uint64_t tl_replica_reign(const struct tl_replica *replica) {
+uint64_t tl_replica_leader_epoch(const struct tl_replica *replica) {
     /* A later term ends it on arrival, before tl_replica_run() takes note. */
     bool lasts = replica->in_epoch && replica->epoch_lapses == replica->read_index.lapses;
     return lasts && !replica->self.stopped ? replica->epochs : 0;
 }
 
 bool tl_replica_can_propose(const struct tl_replica *replica) {
-    return tl_replica_reign(replica) != 0 && !tl_io_state(replica->io).proposing &&
+    return tl_replica_leader_epoch(replica) != 0 && !tl_io_state(replica->io).proposing &&
            tl_io_may_append(replica->io);
 }
 
@@ -333,12 +333,12 @@ uint64_t tl_replica_committed(const struct tl_replica *replica) {
     return tl_io_state(replica->io).committed - replica->committed_before;
 }
 
-uint64_t tl_replica_request_round(struct tl_replica *replica) {
+uint64_t tl_replica_request_read_index(struct tl_replica *replica) {
     replica->read_index.requested = replica->read_index.begun + 1;
     return replica->read_index.requested;
 }
 
-uint64_t tl_replica_confirmed_round(const struct tl_replica *replica) {
+uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica) {
     const struct tl_read_index *read_index = &replica->read_index;
     if (TL_SABOTAGED("confirmation") && read_index->requested > read_index->confirmed) {
         return read_index->requested;
@@ -385,7 +385,7 @@ static uint64_t choose_successor(const struct tl_replica *replica, const char *a
 }
 
 bool tl_replica_transfer(struct tl_replica *replica, const char *address, struct tl_fault *fault) {
-    if (tl_replica_reign(replica) == 0) {
+    if (tl_replica_leader_epoch(replica) == 0) {
         return TL_FAIL(fault, NOT_LEADER, "%s is not the leader: ask the leader to hand over",
                        replica->self.address);
     }

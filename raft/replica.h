@@ -49,7 +49,7 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
  * once the barrier entry has been applied, so the machine holds every earlier entry, and a first
  * round has been confirmed, so the wall clocks are known. Each epoch has a higher number, and none
  * comes back after it has ended. */
-uint64_t tl_replica_reign(const struct tl_replica *replica);
+uint64_t tl_replica_leader_epoch(const struct tl_replica *replica);
 
 /* Proposing. One entry is in flight at a time; the caller gathers the rest into the next. */
 
@@ -66,10 +66,10 @@ uint64_t tl_replica_committed(const struct tl_replica *replica);
 /* Returns the number of a round that has not begun, and makes the next tl_replica_run() that finds
  * no round in flight begin it. Once that round is confirmed, this node was still the only leader at
  * some moment after this call. */
-uint64_t tl_replica_request_round(struct tl_replica *replica);
+uint64_t tl_replica_request_read_index(struct tl_replica *replica);
 
 /* The highest round that a majority has acked in this leader epoch. */
-uint64_t tl_replica_confirmed_round(const struct tl_replica *replica);
+uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica);
 
 /* On any node. Returns a ticket, for which the second becomes true once this node has applied all
  * that was committed before the first was called. Without a leader it never does. */

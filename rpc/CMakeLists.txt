@@ -1,6 +1,6 @@
 tl_layer(tl_wire USES tl_base PkgConfig::MSGPACK)
 add_subdirectory(client)
-add_subdirectory(server)
+add_subdirectory(msgpack)
 add_subdirectory(pg)
 add_subdirectory(frontend)
 add_subdirectory(http)

@@ -1,1 +1,1 @@
-tl_layer(tl_sql USES tl_timeline)
+tl_layer(tl_sql USES tl_api)

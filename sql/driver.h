@@ -4,7 +4,7 @@
 #define TL_SQL_DRIVER_H
 
 #include "sql/parse.h"
-#include "timeline/table.h"
+#include "timeline/api/table.h"
 
 /* Drivers choose their behaviour by this. From 14 on they expect to be told of a standby. */
 #define TL_DRIVER_SERVER_VERSION "15.0 (Tideline " TL_VERSION ")"

@@ -3,7 +3,7 @@
 #define TL_SQL_GRAMMAR_H
 
 #include "sql/parser.h"
-#include "timeline/history_query.h"
+#include "timeline/api/history_query.h"
 
 /* The quotes that tl_value_begin() opens. Around a name, double quotes are the name's own. */
 #define TL_NAME_QUOTES "'"

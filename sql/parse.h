@@ -3,7 +3,7 @@
 #define TL_SQL_PARSE_H
 
 #include "base/mem.h"
-#include "timeline/request.h"
+#include "timeline/api/request.h"
 
 /* Parses one statement, with or without its semicolon, into a `request` whose ticket's id, timeout
  * and progress flag are left as they were and whose other fields are zero. The request points

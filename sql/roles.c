@@ -1,6 +1,6 @@
 /* CREATE, ALTER and DROP ROLE, GRANT and REVOKE. */
 #include "sql/grammar.h"
-#include "timeline/columns.h"
+#include "timeline/api/columns.h"
 
 /* No error quotes what stands where the password belongs. */
 static void parse_password(struct tl_parser *parser, struct tl_request *request) {

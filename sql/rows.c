@@ -1,6 +1,6 @@
 #include "sql/rows.h"
 
-#include "timeline/history_query.h"
+#include "timeline/api/history_query.h"
 
 static struct tl_table empty_table(const struct tl_reply *reply, struct tl_arena *arena) {
     return tl_table_of(arena, tl_request_columns(&(struct tl_request){.ticket = reply->ticket}));

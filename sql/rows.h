@@ -2,7 +2,7 @@
 #ifndef TL_SQL_ROWS_H
 #define TL_SQL_ROWS_H
 
-#include "timeline/reply.h"
+#include "timeline/api/reply.h"
 
 enum { TL_NOTICES_MAX = 100 };
 

@@ -1,7 +1,7 @@
 /* SET, RESET, SHOW and transactions. */
 #include "base/number.h"
 #include "sql/grammar.h"
-#include "timeline/columns.h"
+#include "timeline/api/columns.h"
 
 static const char *const weak_levels[] = {"read uncommitted", "read committed", "repeatable read"};
 

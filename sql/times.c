@@ -1,5 +1,5 @@
 /* Integers, timestamps, distances in time, and time types. */
-#include "oracle/duration.h"
+#include "oracle/time/duration.h"
 #include "sql/grammar.h"
 
 enum { NESTING_MAX = 8 };

@@ -1,13 +1,13 @@
 /* The way of a request through the engine, and of the events that follow from it. */
-#include "timeline/access.h"
+#include "timeline/catalog/epoch.h"
+#include "timeline/catalog/job.h"
 #include "timeline/engine.h"
-#include "timeline/epoch.h"
-#include "timeline/handlers.h"
-#include "timeline/job.h"
-#include "timeline/pieces.h"
-#include "timeline/report.h"
-#include "timeline/wait.h"
-#include "timeline/watch.h"
+#include "timeline/handlers/handlers.h"
+#include "timeline/session/access.h"
+#include "timeline/session/report.h"
+#include "timeline/session/resume_state.h"
+#include "timeline/session/wait.h"
+#include "timeline/session/watch.h"
 
 void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id) {
     struct tl_wait *wait;
@@ -90,7 +90,7 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
         reply->seen = tl_epoch_position(engine, reply->needs);
     }
     if (session->changed.size > 0 && !reply->interim) {
-        tl_pieces_attach(engine, session);
+        tl_resume_state_attach(engine, session);
     }
     return reply;
 }
@@ -175,8 +175,9 @@ const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_sess
     return end_call(&(struct tl_call){.engine = engine, .session = session}, true);
 }
 
-const struct tl_reply *tl_engine_news(struct tl_engine *engine, struct tl_session *session) {
-    struct tl_watch *watch = TAILQ_FIRST(&session->stirred_watches);
+const struct tl_reply *tl_engine_notification(struct tl_engine *engine,
+                                              struct tl_session *session) {
+    struct tl_watch *watch = TAILQ_FIRST(&session->ready_watches);
     if (watch == NULL) {
         return NULL;
     }
@@ -204,8 +205,8 @@ static void fire(struct tl_engine *engine, struct tl_heap_node *node) {
 }
 
 /* Returns NULL if it goes on waiting, or there is no one to tell. */
-static const struct tl_reply *take_turn(struct tl_engine *engine, struct tl_wait *wait,
-                                        struct tl_engine_event *event) {
+static const struct tl_reply *resume_next(struct tl_engine *engine, struct tl_wait *wait,
+                                          struct tl_engine_event *event) {
     *event = (struct tl_engine_event){TL_ENGINE_REPLY, wait->session->owner, NULL};
     if (wait->session->ended || wait->session->gone) {
         tl_wait_abandon(engine, wait);
@@ -219,7 +220,7 @@ static bool do_what_is_due(struct tl_engine *engine, struct tl_engine_event *eve
     for (struct tl_heap_node *due;;) {
         if (!TAILQ_EMPTY(&engine->woken) && pass->waits++ < WAITS_PER_PASS) {
             engine->work = pass->job_work;
-            bool replied = take_turn(engine, TAILQ_FIRST(&engine->woken), event) != NULL;
+            bool replied = resume_next(engine, TAILQ_FIRST(&engine->woken), event) != NULL;
             pass->job_work = engine->work;
             if (replied) {
                 return true;
@@ -254,8 +255,8 @@ bool tl_engine_poll(struct tl_engine *engine, struct tl_engine_event *event) {
     if (session != NULL) {
         tl_session_unflag(engine, session);
         bool over = session->ended || session->expelled;
-        *event =
-            (struct tl_engine_event){over ? TL_ENGINE_ENDED : TL_ENGINE_NEWS, session->owner, NULL};
+        *event = (struct tl_engine_event){over ? TL_ENGINE_ENDED : TL_ENGINE_NOTIFICATION,
+                                          session->owner, NULL};
     }
     return session != NULL;
 }

@@ -1,23 +1,23 @@
 /* An engine's beginning and end, and its side of the log. */
 #include "timeline/engine.h"
-#include "timeline/account.h"
-#include "timeline/bridge.h"
-#include "timeline/chronicle.h"
-#include "timeline/collection.h"
-#include "timeline/drop.h"
-#include "timeline/epoch.h"
-#include "timeline/grace.h"
-#include "timeline/job.h"
-#include "timeline/lease.h"
-#include "timeline/loader.h"
-#include "timeline/lost_write.h"
-#include "timeline/named_hold.h"
-#include "timeline/report.h"
-#include "timeline/rows.h"
+#include "timeline/catalog/account.h"
+#include "timeline/catalog/collection.h"
+#include "timeline/catalog/epoch.h"
+#include "timeline/catalog/job.h"
+#include "timeline/catalog/lost_write.h"
+#include "timeline/catalog/named_hold.h"
+#include "timeline/catalog/reclock_map.h"
+#include "timeline/catalog/write.h"
+#include "timeline/observe/recorder.h"
+#include "timeline/persist/loader.h"
+#include "timeline/persist/rows.h"
+#include "timeline/session/drop.h"
+#include "timeline/session/grace.h"
+#include "timeline/session/lease.h"
+#include "timeline/session/report.h"
+#include "timeline/session/wait.h"
+#include "timeline/session/watch.h"
 #include "timeline/sweep.h"
-#include "timeline/wait.h"
-#include "timeline/watch.h"
-#include "timeline/write.h"
 
 /* A running engine is told the time several times a second. Over a longer gap its process was
  * stopped, and served no one. */
@@ -32,9 +32,9 @@ struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine
                                          .reached = tl_wait_wake_through,
                                          .clock_has_room = tl_wait_wake_first_writer,
                                          .leaving = tl_reports_pass,
-                                         .hold_changed = tl_chronicle_note_hold,
-                                         .hold_ended = tl_chronicle_end_hold,
-                                         .wait_ended = tl_chronicle_end_wait};
+                                         .hold_changed = tl_recorder_note_hold,
+                                         .hold_ended = tl_recorder_end_hold,
+                                         .wait_ended = tl_recorder_end_wait};
     engine->limits.slice_work = limits.slice_work > 0 ? limits.slice_work : TL_SLICE_WORK;
     engine->sessions_tally.limit = limits.sessions_bytes;
     engine->catalog_tally.limit = limits.catalog_bytes;
@@ -75,7 +75,7 @@ enum tl_loading tl_engine_load(struct tl_engine *engine, size_t objects) {
     tl_graces_begin(engine);
     engine->last_session_id = engine->counters.session_ceiling;
     tl_journal_renew(&engine->journal, &engine->counters.row);
-    tl_chronicle_start(engine);
+    tl_recorder_start(engine);
     return TL_LOADED;
 }
 
@@ -106,8 +106,8 @@ static bool free_next(struct tl_engine *engine) {
         tl_lost_write_free(engine, engine->lost_writes);
     } else if (!LIST_EMPTY(&engine->graces)) {
         tl_grace_free(engine, LIST_FIRST(&engine->graces));
-    } else if (engine->bridges != NULL) {
-        tl_bridges_free(engine);
+    } else if (engine->reclock_maps != NULL) {
+        tl_reclock_maps_free(engine);
     } else if (engine->named_holds != NULL) {
         tl_named_hold_free(engine, engine->named_holds);
     } else if (engine->timelines != NULL) {
@@ -132,7 +132,7 @@ static bool free_next(struct tl_engine *engine) {
 }
 
 bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
-    tl_chronicle_stop(engine);
+    tl_recorder_stop(engine);
 
     while (free_next(engine)) {
         if (--objects == 0) {

@@ -1,14 +1,14 @@
 /* The leader's state machine: every rule about timestamps, frontiers, holds and sessions.
  *
- * An engine is built from the committed image when a reign begins, and thrown away when it ends.
- * It makes no system call: the time comes in as an argument, and replies and log entries go out
- * as values. Its caller owes each reply two things before sending it: the commit of the batch
+ * An engine is built from the committed image when a leader epoch begins, and thrown away when it
+ * ends. It makes no system call: the time comes in as an argument, and replies and log entries go
+ * out as values. Its caller owes each reply two things before sending it: the commit of the batch
  * that it `needs`, and a confirmation of leadership begun after the reply was made. */
 #ifndef TL_TIMELINE_ENGINE_H
 #define TL_TIMELINE_ENGINE_H
 
-#include "timeline/host.h"
-#include "timeline/image.h"
+#include "timeline/api/host.h"
+#include "timeline/catalog/image.h"
 
 struct tl_engine;
 struct tl_session;
@@ -74,7 +74,7 @@ const struct tl_reply *tl_engine_refuse(struct tl_engine *engine, struct tl_sess
 
 /* For a query of the history, which the node runs. The first returns NULL if the session may ask,
  * and otherwise the refusal. The second makes the outcome, a table or else a fault, an answer like
- * any other: it brings a leased session its news. */
+ * any other: it brings a leased session the changes to its resume state. */
 const struct tl_reply *tl_engine_admit(struct tl_engine *engine, struct tl_session *session,
                                        struct tl_ticket ticket);
 const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_session *session,
@@ -108,15 +108,15 @@ void tl_engine_each_waiting(struct tl_session *session,
 
 /* One notification of moved frontiers, or NULL when there are no more. Moves merge until they are
  * asked for, so ask only when the client can take them. */
-const struct tl_reply *tl_engine_news(struct tl_engine *engine, struct tl_session *session);
+const struct tl_reply *tl_engine_notification(struct tl_engine *engine, struct tl_session *session);
 
 /* Events. */
 
 struct tl_engine_event {
     enum tl_engine_event_kind {
-        TL_ENGINE_REPLY, /* reply */
-        TL_ENGINE_NEWS,  /* tl_engine_news() has something */
-        TL_ENGINE_ENDED, /* the session is over: close its connection and leave */
+        TL_ENGINE_REPLY,        /* reply */
+        TL_ENGINE_NOTIFICATION, /* tl_engine_notification() has something */
+        TL_ENGINE_ENDED,        /* the session is over: close its connection and leave */
     } kind;
     void *owner;
     const struct tl_reply *reply;

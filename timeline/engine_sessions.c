@@ -1,6 +1,6 @@
 /* The calls of timeline/engine.h by which a node opens, asks about and closes a session. */
 #include "timeline/engine.h"
-#include "timeline/wait.h"
+#include "timeline/session/wait.h"
 
 /* Session ids are reserved in blocks, so that a new session writes nothing. */
 enum { ID_BLOCK = 100000 };

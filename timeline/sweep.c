@@ -1,12 +1,12 @@
 #include "timeline/sweep.h"
 
-#include "timeline/bridge.h"
-#include "timeline/collection.h"
-#include "timeline/epoch.h"
-#include "timeline/job.h"
-#include "timeline/named_hold.h"
-#include "timeline/timeline.h"
-#include "timeline/write.h"
+#include "timeline/catalog/collection.h"
+#include "timeline/catalog/epoch.h"
+#include "timeline/catalog/job.h"
+#include "timeline/catalog/named_hold.h"
+#include "timeline/catalog/reclock_map.h"
+#include "timeline/catalog/write.h"
+#include "timeline/session/timeline.h"
 
 static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
     tl_sweep_remove_timeline(engine, timeline);
@@ -14,7 +14,7 @@ static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timelin
     tl_timeline_move_hold(engine, timeline);
 }
 
-/* Returns whether its `since` could go further without news of its upper. */
+/* Returns whether its `since` could go further without a move of its upper. */
 static bool move_since(struct tl_engine *engine, struct tl_collection *collection) {
     int64_t own_limit = tl_sweep_retained(collection, collection->latest.value);
     if (own_limit <= collection->since) {
@@ -72,7 +72,7 @@ static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
     bool finished = sweep->timelines_left + sweep->collections_left == 0;
     if (finished) {
         engine->work = 0;
-        tl_bridges_fold(engine);
+        tl_reclock_maps_fold(engine);
     }
     tl_timer_start(engine, timer, finished ? TL_SWEEP_PERIOD_NS : 0);
 }
@@ -82,6 +82,6 @@ void tl_sweep_start(struct tl_engine *engine) {
     TAILQ_INIT(&sweep->timelines);
     TAILQ_INIT(&sweep->collections);
     sweep->timer.fire = sweep_slice;
-    /* Soon, so that compaction goes on even if reigns are short. */
+    /* Soon, so that compaction goes on even if leader epochs are short. */
     tl_timer_start(engine, &sweep->timer, 0);
 }

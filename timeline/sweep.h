@@ -7,7 +7,7 @@
 #ifndef TL_TIMELINE_SWEEP_H
 #define TL_TIMELINE_SWEEP_H
 
-#include "timeline/state.h"
+#include "timeline/catalog/state.h"
 
 #define TL_SWEEP_PERIOD_NS (200 * TL_MILLISECOND_NS)
 

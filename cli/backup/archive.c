@@ -12,7 +12,7 @@
 #include "base/number.h"
 #include "base/thread.h"
 #include "node/backup_file.h"
-#include "oracle/type.h"
+#include "oracle/time/type.h"
 #include "raft/storage/directory.h"
 
 enum { READ_BYTES = 256 * 1024, MAGIC_SIZE = sizeof TL_BACKUP_MAGIC - 1 };
@@ -45,7 +45,7 @@ bool tl_archive_read(const char *path, struct tl_archive *archive, struct tl_fau
     if (sound) {
         const char *defect =
             tl_backup_decode(tl_buf_str(&bytes), &archive->image, &archive->taken_ns);
-        if (defect == NULL && !tl_census_take(&archive->image, &archive->census)) {
+        if (defect == NULL && !tl_inventory_take(&archive->image, &archive->inventory)) {
             defect = "holds a row that this version cannot read: run the version of Tideline that "
                      "the cluster runs, or a newer one";
         }
@@ -112,11 +112,11 @@ bool tl_archive_write(const char *path, struct tl_str bytes, struct tl_archive *
 }
 
 void tl_archive_describe(const struct tl_archive *archive) {
-    const struct tl_census *census = &archive->census;
+    const struct tl_inventory *inventory = &archive->inventory;
     struct tl_time_type seconds = {.kind = TL_KIND_CLOCK};
     printf("Taken at %s UTC. Time domains: %zu, timelines: %zu, collections: %zu, named holds: "
            "%zu, open writes: %zu, bindings: %zu.\n",
-           tl_time_print(seconds, archive->taken_ns / TL_SECOND_NS).text, census->domains,
-           census->timelines, census->collections, census->named_holds, census->open_writes,
-           census->bindings);
+           tl_time_print(seconds, archive->taken_ns / TL_SECOND_NS).text, inventory->domains,
+           inventory->timelines, inventory->collections, inventory->named_holds,
+           inventory->open_writes, inventory->bindings);
 }

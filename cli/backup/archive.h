@@ -2,13 +2,13 @@
 #ifndef TL_CLI_BACKUP_ARCHIVE_H
 #define TL_CLI_BACKUP_ARCHIVE_H
 
-#include "timeline/revive.h"
+#include "timeline/restore.h"
 
 /* Zeroed is empty. */
 struct tl_archive {
     struct tl_image image;
     int64_t taken_ns;
-    struct tl_census census;
+    struct tl_inventory inventory;
 };
 
 /* Reads the file and checks its checksum and every row. Free the image in any case. */

@@ -15,11 +15,11 @@ enum { SIZE, OFFSET, DATA, COLUMNS };
 struct download {
     struct tl_client *client;
     struct tl_buf bytes;
-    size_t size; /* of the whole; 0 before the first piece */
+    size_t size; /* of the whole; 0 before the first chunk */
 };
 
-/* Returns false unless the rows are the next piece. */
-static bool take_piece(struct download *download, const struct tl_rowset *rows) {
+/* Returns false unless the rows are the next chunk. */
+static bool take_chunk(struct download *download, const struct tl_rowset *rows) {
     if (rows == NULL || rows->row_count != 1 || rows->column_count < COLUMNS) {
         return false;
     }
@@ -37,7 +37,7 @@ static bool take_piece(struct download *download, const struct tl_rowset *rows) 
     if (decoded <= 0) {
         return false;
     }
-    /* It counts padding as bytes, and only the last piece has any. */
+    /* It counts padding as bytes, and only the last chunk has any. */
     bytes->size = bytes->size + (size_t)decoded < size ? bytes->size + (size_t)decoded : size;
     download->size = size;
     return true;
@@ -52,7 +52,7 @@ static enum tl_code fetch(struct download *download) {
         snprintf(statement, sizeof statement, "BACKUP FROM %zu", download->bytes.size);
         struct tl_result *result;
         enum tl_code code = tl_sql(download->client, statement, NULL, &result);
-        if (code == TL_OK && !take_piece(download, result->rows)) {
+        if (code == TL_OK && !take_chunk(download, result->rows)) {
             code = TL_ERR_PROTOCOL;
         }
         tl_result_free(result);
@@ -68,8 +68,8 @@ static enum tl_code fetch(struct download *download) {
     return TL_OK;
 }
 
-/* The copy ends with its connection or its leader's reign, and a node keeps only a few. With no
- * piece at all, the library has already waited for a leader. */
+/* The copy ends with its connection or its leader epoch, and a node keeps only a few. With
+ * no chunk at all, the library has already waited for a leader. */
 static bool is_worth_repeating(const struct download *download, enum tl_code code) {
     return code == TL_ERR_UNKNOWN_OBJECT || code == TL_ERR_LIMIT_EXCEEDED ||
            (download->bytes.size > 0 && (code == TL_ERR_UNAVAILABLE || code == TL_ERR_TIMEOUT));
@@ -96,7 +96,7 @@ static int fetch_whole(struct download *download, const char *addresses) {
     }
     if (code == TL_ERR_PROTOCOL) {
         return tl_cli_fail("backup", TL_EXIT_FAILED,
-                           "the leader's reply is not a piece of a backup");
+                           "the leader's reply is not a chunk of a backup");
     }
     return code == TL_OK ? TL_EXIT_DONE : tl_cli_fail_call("backup");
 }

@@ -2,7 +2,7 @@
 #include <stdio.h>
 
 #include "cli/backup/refound.h"
-#include "timeline/revive.h"
+#include "timeline/restore.h"
 
 /* A snapshot has the form of an entry, and comes first. */
 static bool apply(void *image, struct tl_str entry) {

@@ -7,7 +7,7 @@
 #include "base/thread.h"
 #include "cli/backup/floors.h"
 #include "cli/text.h"
-#include "timeline/revive.h"
+#include "timeline/restore.h"
 
 bool tl_refounding_parse(struct tl_refounding *refounding, struct tl_usage usage, int argc,
                          char **argv, int *status) {
@@ -38,21 +38,21 @@ bool tl_refounding_parse(struct tl_refounding *refounding, struct tl_usage usage
     return true;
 }
 
-static bool revive(const struct tl_refounding *refounding, struct tl_image *image, int64_t taken_ns,
-                   struct tl_buf *report, struct tl_fault *fault) {
+static bool restore(const struct tl_refounding *refounding, struct tl_image *image,
+                    int64_t taken_ns, struct tl_buf *report, struct tl_fault *fault) {
     const char *path = refounding->floors_file;
     struct tl_floors floors = {0};
     for (size_t i = 0; i < refounding->floors.count; i++) {
         tl_floors_add_flag(&floors, refounding->floors.items[i]);
     }
     bool done = (path == NULL || tl_floors_add_file(&floors, path, fault)) &&
-                tl_revive(image,
-                          &(struct tl_revival){.now_ns = tl_wall_ns(),
-                                               .taken_ns = taken_ns,
-                                               .floors = floors.items,
-                                               .floor_count = floors.count,
-                                               .read_zone = tl_zoneinfo_read},
-                          report, fault);
+                tl_restore(image,
+                           &(struct tl_restore_options){.now_ns = tl_wall_ns(),
+                                                        .taken_ns = taken_ns,
+                                                        .floors = floors.items,
+                                                        .floor_count = floors.count,
+                                                        .read_zone = tl_zoneinfo_read},
+                           report, fault);
     size_t number = done ? 0 : fault->position; /* of the floor that was refused */
     size_t line = number > 0 && number <= floors.count ? floors.lines[number - 1] : 0;
     if (line > 0) {
@@ -135,7 +135,7 @@ int tl_refound(const struct tl_refounding *refounding, struct tl_image *image, i
     struct tl_buf report = {0};
     struct tl_fault fault;
     int status;
-    if (revive(refounding, image, taken_ns, &report, &fault)) {
+    if (restore(refounding, image, taken_ns, &report, &fault)) {
         status = found_and_report(refounding, image, offline, &report);
     } else {
         status = tl_cli_fail(refounding->command, TL_EXIT_FAILED, "%s", fault.message);

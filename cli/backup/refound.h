@@ -5,7 +5,7 @@
 
 #include "cli/flags.h"
 #include "raft/offline.h"
-#include "timeline/image.h"
+#include "timeline/catalog/image.h"
 
 struct tl_refounding {
     const char *command;
@@ -19,7 +19,7 @@ struct tl_refounding {
 bool tl_refounding_parse(struct tl_refounding *refounding, struct tl_usage usage, int argc,
                          char **argv, int *status);
 
-/* Revives the image, which was current at `taken_ns`, and founds a cluster on it in `offline`. For
+/* Restores the image, which was current at `taken_ns`, and founds a cluster on it in `offline`. For
  * NULL it takes --data, which must be empty. Prints the outcome, and returns the exit status. */
 int tl_refound(const struct tl_refounding *refounding, struct tl_image *image, int64_t taken_ns,
                struct tl_offline *offline);

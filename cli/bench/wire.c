@@ -7,11 +7,11 @@
 
 #include "base/host.h"
 #include "base/mem.h"
+#include "base/net/dial.h"
 #include "cli/bench/bench.h"
 #include "cli/bench/message.h"
 #include "cli/bench/reply.h"
 #include "cli/login.h"
-#include "net/dial.h"
 
 enum { READ_SIZE = 64 * 1024, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
 

@@ -9,7 +9,7 @@
 #include "base/thread.h"
 #include "cli/shell/shell.h"
 #include "cli/shell/signals.h"
-#include "node/server.h"
+#include "node/server/server.h"
 
 /* Another process can take a port between its choice and its use, so there are several tries. */
 enum { NODES_MAX = 7, OPEN_TRIES = 5, WALK_DESCRIPTORS = 8 };

@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/disk/trial.h"
 #include "base/mem.h"
-#include "disk/trial.h"
 #include "raft/storage/commit_marker.h"
 #include "raft/storage/copy_marker.h"
 #include "raft/storage/directory.h"

@@ -7,8 +7,8 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/net/dial.h"
 #include "base/number.h"
-#include "net/dial.h"
 #include "raft/transport/wire.h"
 
 #define REDIAL_NS (20 * TL_MILLISECOND_NS)

@@ -7,9 +7,9 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/mem.h"
+#include "base/net/tls.h"
 #include "base/number.h"
 #include "base/slack.h"
-#include "net/tls.h"
 #include "raft/transport/wire.h"
 
 #define COMPLAINT_INTERVAL_NS (10 * TL_SECOND_NS)

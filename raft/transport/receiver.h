@@ -2,7 +2,7 @@
 #ifndef TL_RAFT_TRANSPORT_RECEIVER_H
 #define TL_RAFT_TRANSPORT_RECEIVER_H
 
-#include "net/stream.h"
+#include "base/net/stream.h"
 #include "raft/core/env.h"
 
 /* Beyond this, the connection that has been silent longest makes room. */

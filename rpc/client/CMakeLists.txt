@@ -1,5 +1,5 @@
 tl_layer(tl_client USES tl_oracle tl_wire tl_net)
-# The parser says which statements may be repeated. It calls nothing of the engine.
+# The parser says which statements may be repeated. 
 target_link_libraries(tl_client PRIVATE tl_sql)
 
 # Programs write <tideline.h>, as they do once it is installed.

@@ -9,9 +9,9 @@
 
 #include "base/host.h"
 #include "base/mem.h"
+#include "base/net/dial.h"
 #include "base/number.h"
 #include "base/sabotage.h"
-#include "net/dial.h"
 #include "rpc/client/failure.h"
 
 enum { READ_SIZE = 64 * 1024, REASON_SIZE = 128 };

@@ -169,7 +169,8 @@ static void finish_write_later(struct tl_core *core, const struct tl_core_call *
 void tl_core_finish(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error,
                     const struct tl_result *result) {
     if (call->method == TL_CORE_RELEASE && call->detail != NULL &&
-        tl_ledger_find_hold(&core->session.ledger, call->detail->number) != TL_LEDGER_NO_HOLD) {
+        tl_resume_state_find_hold(&core->session.resume_state, call->detail->number) !=
+            TL_RESUME_STATE_NO_HOLD) {
         release_later(&core->session, call->detail->number);
     }
     if (error != NULL && call->detail != NULL) {

@@ -109,7 +109,7 @@ enum tl_code tl_core_open(const char *addresses, const struct tl_client_options 
     core->search.paused_ns = INT64_MIN;
     core->search.reached_ns = INT64_MIN;
     core->lookout.all_due_ns = INT64_MIN;
-    core->pulse.survey_ns = TL_NEVER;
+    core->pulse.health_check_ns = TL_NEVER;
     core->session.trusted_until_ns = INT64_MIN;
     tl_core_line_init(&core->own_line);
     core->zone = msgpack_zone_new(ZONE_SIZE);
@@ -168,7 +168,7 @@ void tl_core_free(struct tl_core *core) {
         free(core->search.members[i]);
     }
     tl_core_lines_free(core);
-    tl_ledger_free(&core->session.ledger);
+    tl_resume_state_free(&core->session.resume_state);
     tl_buf_free(&core->session.unreleased);
     tl_result_release(&core->reply);
     msgpack_zone_free(core->zone);
@@ -201,7 +201,8 @@ const char *tl_core_member(const struct tl_core *core, size_t index) {
 }
 
 int64_t tl_core_trusted_until_ns(const struct tl_core *core, uint64_t hold) {
-    bool held = tl_ledger_find_hold(&core->session.ledger, hold) == TL_LEDGER_HELD;
+    bool held =
+        tl_resume_state_find_hold(&core->session.resume_state, hold) == TL_RESUME_STATE_HELD;
     return held && core->lease_ns > 0 ? core->session.trusted_until_ns : INT64_MIN;
 }
 
@@ -301,7 +302,7 @@ int64_t tl_core_run(struct tl_core *core, int64_t now_ns) {
     int64_t due_ns = tl_core_keep_pulse(core);
     due_ns = tl_min(due_ns, tl_core_keep_lookout(core));
     due_ns = tl_min(due_ns, tl_core_seek(core));
-    due_ns = tl_min(due_ns, tl_min(core->pulse.survey_ns, core->expiry_ns));
+    due_ns = tl_min(due_ns, tl_min(core->pulse.health_check_ns, core->expiry_ns));
     /* Callbacks may have made more calls. */
     return TAILQ_EMPTY(&core->fresh) ? due_ns : now_ns;
 }

@@ -17,8 +17,8 @@
 enum { BACKLOG_MAX_MIB = 64 };
 
 /* An update or a `waiting` message, on its way to the calling thread. */
-struct news {
-    STAILQ_ENTRY(news) entry;
+struct notification {
+    STAILQ_ENTRY(notification) entry;
     struct tl_result *update;
     char *message;
     size_t weight;
@@ -36,7 +36,7 @@ struct job {
     bool in_inbox; /* to be started; or to be cancelled, if it has a call */
     bool stopping;
     uint64_t call;
-    STAILQ_HEAD(, news) news;
+    STAILQ_HEAD(, notification) notification;
     size_t backlog;
     bool overrun;
 
@@ -94,12 +94,13 @@ static bool pass_on(struct job *job, const struct tl_result *update, const char 
     job->overrun |= job->backlog > (size_t)BACKLOG_MAX_MIB << 20;
     bool fits = !job->overrun;
     if (fits) {
-        struct news *news = TL_NEW(struct news);
-        news->update = update != NULL ? tl_result_keep(update) : NULL;
-        news->message = message != NULL ? tl_copy(tl_str_of(message)) : NULL;
-        news->weight = update != NULL ? tl_result_weight(update) : sizeof *news + strlen(message);
-        job->backlog += news->weight;
-        STAILQ_INSERT_TAIL(&job->news, news, entry);
+        struct notification *notification = TL_NEW(struct notification);
+        notification->update = update != NULL ? tl_result_keep(update) : NULL;
+        notification->message = message != NULL ? tl_copy(tl_str_of(message)) : NULL;
+        notification->weight =
+            update != NULL ? tl_result_weight(update) : sizeof *notification + strlen(message);
+        job->backlog += notification->weight;
+        STAILQ_INSERT_TAIL(&job->notification, notification, entry);
         sem_post(job->wake);
     }
     pthread_mutex_unlock(&job->client->lock);
@@ -180,13 +181,13 @@ static void post(struct job *job) {
 }
 
 /* Returns false if the callback wants no more. */
-static bool tell(const struct tl_call_options *options, const struct news *news) {
-    if (news->update != NULL) {
+static bool tell(const struct tl_call_options *options, const struct notification *notification) {
+    if (notification->update != NULL) {
         TL_ASSERT(options->on_update != NULL);
-        return options->on_update(options->context, news->update);
+        return options->on_update(options->context, notification->update);
     }
     TL_ASSERT(options->on_waiting != NULL);
-    options->on_waiting(options->context, news->message);
+    options->on_waiting(options->context, notification->message);
     return true;
 }
 
@@ -200,31 +201,31 @@ static bool see_through(struct job *job, const struct tl_call_options *options) 
     sem_t own;
     sem_init(&own, 0, 0);
     job->wake = options->canceller != NULL ? &options->canceller->wake : &own;
-    STAILQ_INIT(&job->news);
+    STAILQ_INIT(&job->notification);
     bool satisfied = false;
 
     pthread_mutex_lock(lock);
     post(job);
-    while (!job->finished || !STAILQ_EMPTY(&job->news)) {
+    while (!job->finished || !STAILQ_EMPTY(&job->notification)) {
         if (!job->stopping && (satisfied || is_cancelled(options->canceller))) {
             job->stopping = true;
             if (!job->finished) {
                 post(job);
             }
         }
-        struct news *news = STAILQ_FIRST(&job->news);
-        if (news != NULL) {
-            STAILQ_REMOVE_HEAD(&job->news, entry);
-            job->backlog -= news->weight;
+        struct notification *notification = STAILQ_FIRST(&job->notification);
+        if (notification != NULL) {
+            STAILQ_REMOVE_HEAD(&job->notification, entry);
+            job->backlog -= notification->weight;
         }
         pthread_mutex_unlock(lock);
-        if (news == NULL) {
+        if (notification == NULL) {
             sem_wait(job->wake); /* an interruption is as good as any other early wake */
         } else {
-            satisfied |= !job->stopping && !tell(options, news);
-            tl_result_free(news->update);
-            free(news->message);
-            free(news);
+            satisfied |= !job->stopping && !tell(options, notification);
+            tl_result_free(notification->update);
+            free(notification->message);
+            free(notification);
         }
         pthread_mutex_lock(lock);
     }

@@ -16,7 +16,7 @@ static void pack_resume(struct tl_core_session *session, msgpack_packer *packer)
     tl_pack_uint_field(packer, "session", session->id);
     tl_pack_uint_field(packer, "attempt", ++session->attempt);
     tl_pack_text(packer, "state");
-    tl_ledger_pack(&session->ledger, packer);
+    tl_resume_state_pack(&session->resume_state, packer);
     if (session->abandon_holds) {
         tl_pack_text(packer, "abandon_holds");
         tl_pack_bool(packer, true);
@@ -162,7 +162,7 @@ static void learn_cluster(struct tl_core *core, const msgpack_object *hello) {
 static void lose_session(struct tl_core_session *session) {
     session->lost = true;
     session->id = 0;
-    tl_ledger_free(&session->ledger);
+    tl_resume_state_free(&session->resume_state);
     tl_buf_free(&session->unreleased);
 }
 
@@ -185,8 +185,8 @@ static void on_hello_refused(struct tl_core *core, const struct tl_error *error)
     }
     if (error->code == TL_ERR_HOLD_LOST && session->id != 0 && !session->abandon_holds) {
         /* A release whose reply was lost may have let `since` pass, and must cost no other hold. */
-        if (!tl_ledger_remove_releasing(&session->ledger)) {
-            tl_ledger_lose_holds(&session->ledger);
+        if (!tl_resume_state_remove_releasing(&session->resume_state)) {
+            tl_resume_state_lose_holds(&session->resume_state);
             session->abandon_holds = true;
         }
         send_hello(core);
@@ -200,7 +200,7 @@ static void on_hello_refused(struct tl_core *core, const struct tl_error *error)
         tl_core_turn_away(core, error);
     } else if (session->id == 0 || error->code == TL_ERR_LIMIT_EXCEEDED) {
         tl_core_fail_all(core, &core->queue, error);
-    } else if (session->ledger.size == 0) {
+    } else if (session->resume_state.size == 0) {
         session->id = 0;
     } else {
         struct tl_failure failure;
@@ -258,14 +258,14 @@ static void note_obstacle(struct tl_core *core, const msgpack_object *error) {
     }
 }
 
-void tl_core_on_deposed(struct tl_core *core, const struct tl_core_request *request,
-                        const msgpack_object *error, bool refused) {
+void tl_core_on_step_down(struct tl_core *core, const struct tl_core_request *request,
+                          const msgpack_object *error, bool refused) {
     const msgpack_object *details = tl_unpack_field(error, "details");
     struct tl_str address;
     if (details != NULL && tl_unpack_str_field(details, "leader", &address)) {
         tl_core_set_hint(core, address);
     }
-    tl_ledger_discard(&core->session.ledger);
+    tl_resume_state_discard(&core->session.resume_state);
     if (refused) {
         note_obstacle(core, error);
         tl_core_disconnect(core, "it is not the leader", request->id);
@@ -312,7 +312,7 @@ static void take_back_requests(struct tl_core *core, uint64_t unseen_id) {
 /* A leased session takes its subscriptions to the next leader. Any other asks for them anew. */
 static void carry_session_over(struct tl_core *core) {
     struct tl_core_session *session = &core->session;
-    tl_ledger_discard(&session->ledger);
+    tl_resume_state_discard(&session->resume_state);
     struct tl_core_call *call;
     TAILQ_FOREACH (call, &core->subscriptions, entry) {
         call->in_doubt = true;
@@ -325,7 +325,7 @@ static void carry_session_over(struct tl_core *core) {
     }
     tl_core_requeue(core, &core->subscriptions);
     /* A new session numbers its holds afresh, so a repeated release could end another one. */
-    bool has_holds = session->ledger.hold_count > 0;
+    bool has_holds = session->resume_state.hold_count > 0;
     TAILQ_FOREACH (call, &core->queue, entry) {
         has_holds |= call->method == TL_CORE_RELEASE;
     }

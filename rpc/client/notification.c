@@ -79,7 +79,8 @@ static bool keep_rows(struct tl_core_request *request, const msgpack_object *row
     return request->method == TL_CORE_SQL && tl_result_unpack_rows(request->streamed, rows);
 }
 
-/* Before a request's reply they are a part of its answer, and after it a subscription's news. */
+/* Before a request's reply they are a part of its answer, and after it a subscription's
+ * notification. */
 static bool on_rows(struct tl_core *core, uint64_t id, const msgpack_object *rows) {
     struct tl_core_request *request = tl_core_request_find(core, id);
     if (request != NULL) {
@@ -123,13 +124,13 @@ bool tl_core_on_notification(struct tl_core *core, struct tl_str method,
     /* A change counts only with the reply behind it. If that is lost, the call is repeated on the
      * state from before, and so takes effect once. */
     if (tl_str_is(method, "session")) {
-        return list->size == 1 && tl_ledger_stage(&core->session.ledger, &list->ptr[0]);
+        return list->size == 1 && tl_resume_state_stage(&core->session.resume_state, &list->ptr[0]);
     }
     if (tl_str_is(method, "seen")) {
         /* Until `hello` is answered, the node may be of another cluster than the mark is. */
         return core->phase == TL_CORE_GREETING || tl_core_note_seen(core, params);
     }
-    tl_ledger_commit(&core->session.ledger);
+    tl_resume_state_commit(&core->session.resume_state);
 
     bool addressed = list->size == 2 && list->ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER;
     if (tl_str_is(method, "frontiers")) {

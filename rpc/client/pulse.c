@@ -1,34 +1,35 @@
 /* Renews the lease, and notices a node that has frozen with its sockets open.
  *
  * Silence alone proves nothing, since a ping queues behind a `next` that waits for the clock. So a
- * late answer starts a survey: every member is asked for its `status` on a connection of its own.
- * The node is left as soon as one names another leader, or once it has stayed silent through
- * several surveys with nothing to excuse it. */
+ * late answer starts a health check: every member is asked for its `status` on a connection of its
+ * own. The node is left as soon as one names another leader, or once it has stayed silent through
+ * several health checks with nothing to excuse it. */
 #include "rpc/client/state.h"
 #include "rpc/pack.h"
 
 #define PING_AFTER_NS (400 * TL_MILLISECOND_NS)
-#define SURVEY_AFTER_NS (400 * TL_MILLISECOND_NS)
-#define SURVEY_EVERY_NS (200 * TL_MILLISECOND_NS)
+#define HEALTH_CHECK_AFTER_NS (400 * TL_MILLISECOND_NS)
+#define HEALTH_CHECK_EVERY_NS (200 * TL_MILLISECOND_NS)
 #define LIST_EVERY_NS (10 * TL_SECOND_NS)
 
-enum { SURVEYS_MAX = 15, PINGS_PER_LEASE = 4 };
+enum { HEALTH_CHECKS_MAX = 15, PINGS_PER_LEASE = 4 };
 
-static bool is_survey(const struct tl_core *core, const struct tl_core_link *link) {
+static bool is_health_check(const struct tl_core *core, const struct tl_core_link *link) {
     return link != core->link && link->call == NULL && !link->looks_out && !link->dropped;
 }
 
 void tl_core_expect(struct tl_core *core) {
-    core->pulse.survey_ns = tl_min(core->pulse.survey_ns, core->now_ns + SURVEY_AFTER_NS);
+    core->pulse.health_check_ns =
+        tl_min(core->pulse.health_check_ns, core->now_ns + HEALTH_CHECK_AFTER_NS);
 }
 
 void tl_core_heard(struct tl_core *core) {
     core->pulse.quiet_ns = core->now_ns;
-    core->pulse.survey_ns = TL_NEVER;
-    core->pulse.surveys = 0;
+    core->pulse.health_check_ns = TL_NEVER;
+    core->pulse.health_checks = 0;
     struct tl_core_link *link;
     TAILQ_FOREACH (link, &core->links, entry) {
-        link->dropped |= is_survey(core, link);
+        link->dropped |= is_health_check(core, link);
     }
 }
 
@@ -42,20 +43,21 @@ struct tl_core_link *tl_core_ask_status(struct tl_core *core, const char *addres
 static void ask_once(struct tl_core *core, const char *address) {
     const struct tl_core_link *link;
     TAILQ_FOREACH (link, &core->links, entry) {
-        if (is_survey(core, link) && strcmp(link->address, address) == 0) {
+        if (is_health_check(core, link) && strcmp(link->address, address) == 0) {
             return;
         }
     }
     tl_core_ask_status(core, address);
 }
 
-/* Patience is counted in surveys and not in time, so a pause of this process blames no node. */
-static void survey(struct tl_core *core) {
-    if (++core->pulse.surveys > SURVEYS_MAX) {
+/* Patience is counted in health checks and not in time, so a pause of this process blames no node.
+ */
+static void health_check(struct tl_core *core) {
+    if (++core->pulse.health_checks > HEALTH_CHECKS_MAX) {
         tl_core_disconnect(core, "it is silent", UINT64_MAX);
         return;
     }
-    core->pulse.survey_ns = core->now_ns + SURVEY_EVERY_NS;
+    core->pulse.health_check_ns = core->now_ns + HEALTH_CHECK_EVERY_NS;
     ask_once(core, core->link->address);
     for (size_t i = 0; i < core->search.member_count; i++) {
         ask_once(core, core->search.members[i]);
@@ -69,7 +71,7 @@ static int64_t ping_due_ns(const struct tl_core *core) {
         due_ns = pulse->sent_ns + core->lease_ns / PINGS_PER_LEASE;
     }
     bool listening = core->requests != NULL || !TAILQ_EMPTY(&core->subscriptions);
-    if (listening && pulse->survey_ns == TL_NEVER) {
+    if (listening && pulse->health_check_ns == TL_NEVER) {
         due_ns = tl_min(due_ns, pulse->quiet_ns + PING_AFTER_NS);
     }
     return due_ns;
@@ -88,8 +90,8 @@ static void ask_for_members(struct tl_core *core) {
 }
 
 int64_t tl_core_keep_pulse(struct tl_core *core) {
-    if (core->now_ns >= core->pulse.survey_ns) {
-        survey(core);
+    if (core->now_ns >= core->pulse.health_check_ns) {
+        health_check(core);
     }
     if (core->phase != TL_CORE_READY) {
         return TL_NEVER;
@@ -127,7 +129,7 @@ static void weigh(struct tl_core *core, const char *asked, const struct tl_membe
         tl_core_disconnect(core, "it is silent, and another node leads", UINT64_MAX);
     } else if (strcmp(asked, core->link->address) == 0 && strcmp(status->role, "leader") == 0 &&
                is_held_up(core)) {
-        core->pulse.surveys = 0;
+        core->pulse.health_checks = 0;
     }
 }
 

@@ -39,9 +39,9 @@ static bool unpack_result(struct tl_owned_result *owned, const struct tl_core_re
 }
 
 static void note_hold(struct tl_core *core, uint64_t hold, bool wanted) {
-    tl_ledger_add_hold(&core->session.ledger, hold);
+    tl_resume_state_add_hold(&core->session.resume_state, hold);
     if (!wanted) {
-        tl_ledger_remove_hold(&core->session.ledger, hold);
+        tl_resume_state_remove_hold(&core->session.resume_state, hold);
         tl_core_send_aside(core, TL_CORE_RELEASE, hold);
     }
 }
@@ -131,7 +131,7 @@ static void on_answer(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, struct tl_failure *failure) {
     const struct tl_core_call *call = TAILQ_FIRST(&request->calls);
     if (request->method == TL_CORE_RELEASE && call != NULL) {
-        tl_ledger_remove_hold(&core->session.ledger, call->detail->number);
+        tl_resume_state_remove_hold(&core->session.resume_state, call->detail->number);
     }
     struct tl_owned_result *owned =
         request->streamed != NULL ? request->streamed : tl_core_blank_result(core);
@@ -171,10 +171,10 @@ void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply) {
     }
     bool refused = code == TL_ERR_OTHER && strcmp(failure.name, "not_leader") == 0;
     if (refused || code == TL_ERR_UNAVAILABLE) {
-        tl_core_on_deposed(core, request, reply->error, refused);
+        tl_core_on_step_down(core, request, reply->error, refused);
         return;
     }
-    tl_ledger_commit(&core->session.ledger);
+    tl_resume_state_commit(&core->session.resume_state);
     if (request->method == TL_CORE_HELLO) {
         tl_core_on_hello(core, request, reply, code != TL_OK ? &failure.error : NULL);
         return;

@@ -226,10 +226,11 @@ static void note_effects(struct tl_core *core, struct tl_core_call *call) {
     if (call->method == TL_CORE_RELEASE) {
         /* If the reply is lost, the hold is resumed, so that the next leader can say whether it
          * stood. The lease alone cannot: a collection may have been dropped meanwhile. */
-        struct tl_ledger *ledger = &core->session.ledger;
-        detail->was_hold |= tl_ledger_find_hold(ledger, detail->number) != TL_LEDGER_NO_HOLD;
+        struct tl_resume_state *resume_state = &core->session.resume_state;
+        detail->was_hold |=
+            tl_resume_state_find_hold(resume_state, detail->number) != TL_RESUME_STATE_NO_HOLD;
         detail->was_trusted |= tl_core_trusted_until_ns(core, detail->number) > core->now_ns;
-        tl_ledger_begin_release(ledger, detail->number);
+        tl_resume_state_begin_release(resume_state, detail->number);
     } else if (call->method == TL_CORE_SQL) {
         core->names_epoch += detail->effect == TL_EFFECT_SETS ||
                              detail->effect == TL_EFFECT_CREATES_TEMPORARY ||
@@ -300,8 +301,9 @@ static void send_unreleased(struct tl_core *core) {
     uint64_t hold;
     while (core->phase == TL_CORE_READY && unreleased->size > 0) {
         tl_buf_take(unreleased, &hold, sizeof hold);
-        if (tl_ledger_find_hold(&core->session.ledger, hold) != TL_LEDGER_NO_HOLD) {
-            tl_ledger_remove_hold(&core->session.ledger, hold);
+        if (tl_resume_state_find_hold(&core->session.resume_state, hold) !=
+            TL_RESUME_STATE_NO_HOLD) {
+            tl_resume_state_remove_hold(&core->session.resume_state, hold);
             tl_core_send_aside(core, TL_CORE_RELEASE, hold);
         }
     }

@@ -12,8 +12,8 @@
 #include "rpc/client/core.h"
 #include "rpc/client/effect.h"
 #include "rpc/client/failure.h"
-#include "rpc/client/ledger.h"
 #include "rpc/client/result.h"
+#include "rpc/client/resume_state.h"
 
 enum { TL_CORE_MEMBERS_MAX = 64, TL_CORE_GIVEN_MAX = TL_CORE_MEMBERS_MAX / 2 };
 
@@ -94,7 +94,7 @@ enum tl_core_phase {
     TL_CORE_SEEKING,  /* no connection */
     TL_CORE_GREETING, /* `hello` is sent */
     TL_CORE_READY,
-    TL_CORE_DRAINING, /* the leader is deposed, and may yet say which requests it never saw */
+    TL_CORE_DRAINING, /* the leader has stepped down, and may yet say which requests it never saw */
     TL_CORE_CLOSED,
 };
 
@@ -145,18 +145,18 @@ struct tl_core_lookout {
 
 /* Whether the connected node is alive. */
 struct tl_core_pulse {
-    int64_t sent_ns;   /* the latest request */
-    int64_t quiet_ns;  /* since when nothing has been heard, with something expected */
-    int64_t survey_ns; /* when to ask the members about a silent node; or TL_NEVER */
-    unsigned surveys;  /* since the latest sign of life */
-    int64_t listed_ns; /* when the members were last asked for */
+    int64_t sent_ns;         /* the latest request */
+    int64_t quiet_ns;        /* since when nothing has been heard, with something expected */
+    int64_t health_check_ns; /* when to ask the members about a silent node; or TL_NEVER */
+    unsigned health_checks;  /* since the latest sign of life */
+    int64_t listed_ns;       /* when the members were last asked for */
 };
 
 struct tl_core_session {
     uint64_t id;                       /* to resume; or 0 */
     struct tl_core_token latest_token; /* its `session` is the present one, leased or not */
     uint64_t attempt;
-    struct tl_ledger ledger;
+    struct tl_resume_state resume_state;
     struct tl_buf unreleased; /* holds whose release ended before it was sent, as uint64_t */
     int64_t trusted_until_ns;
     bool abandon_holds;
@@ -297,8 +297,8 @@ void tl_core_learn_members(struct tl_core *core, const msgpack_object *answer);
 void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, const struct tl_error *error);
 /* The node answered `not_leader`, if `refused`, or else `unavailable`. */
-void tl_core_on_deposed(struct tl_core *core, const struct tl_core_request *request,
-                        const msgpack_object *error, bool refused);
+void tl_core_on_step_down(struct tl_core *core, const struct tl_core_request *request,
+                          const msgpack_object *error, bool refused);
 /* Hangs up, and sorts out the requests under way. Those from `unseen_id` on took no effect. */
 void tl_core_disconnect(struct tl_core *core, const char *why, uint64_t unseen_id);
 const struct tl_error *tl_core_session_lost(struct tl_failure *failure);

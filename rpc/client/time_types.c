@@ -2,8 +2,8 @@
 #include <pthread.h>
 #include <stdio.h>
 
-#include "oracle/duration.h"
-#include "oracle/type_name.h"
+#include "oracle/time/duration.h"
+#include "oracle/time/type_name.h"
 #include "rpc/client/failure.h"
 
 /* The lock guards the table. A zone that has been found never changes. */

@@ -5,8 +5,8 @@
 #ifndef TL_RPC_FRONTEND_BACKEND_H
 #define TL_RPC_FRONTEND_BACKEND_H
 
-#include "auth/verifier.h"
-#include "timeline/reply.h"
+#include "base/auth/verifier.h"
+#include "timeline/api/reply.h"
 
 struct tl_connection;
 struct tl_channel; /* the backend's side of one connection, which has at most one session */

@@ -11,7 +11,7 @@
 #include "rpc/frontend/backend.h"
 #include "rpc/frontend/scheduler.h"
 #include "rpc/frontend/slots.h"
-#include "rpc/server/decode.h"
+#include "rpc/msgpack/decode.h"
 
 /* The lists that a connection can be on. */
 enum tl_connection_list {

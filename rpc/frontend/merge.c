@@ -3,7 +3,7 @@
  * They would run at one moment with nothing between them. So each `ts` would get the same answer,
  * and each `next` the following share of what one call for them all gets. */
 #include "rpc/frontend/connection.h"
-#include "rpc/server/encode.h"
+#include "rpc/msgpack/encode.h"
 
 enum { MERGED_MAX = 128 };
 

@@ -1,6 +1,6 @@
 /* A connection that speaks MessagePack-RPC. */
 #include "rpc/frontend/connection.h"
-#include "rpc/server/encode.h"
+#include "rpc/msgpack/encode.h"
 
 static void post(struct tl_connection *conn, struct tl_response response) {
     const struct tl_reply *reply = response.reply;

@@ -12,7 +12,7 @@
 #include "base/buf.h"
 #include "base/log.h"
 #include "base/mem.h"
-#include "net/port.h"
+#include "base/net/port.h"
 
 enum {
     BACKLOG = 128,

@@ -5,9 +5,9 @@
 #ifndef TL_RPC_PG_PG_H
 #define TL_RPC_PG_PG_H
 
-#include "auth/verifier.h"
+#include "base/auth/verifier.h"
 #include "base/buf.h"
-#include "timeline/reply.h"
+#include "timeline/api/reply.h"
 
 struct tl_pg;
 

@@ -195,7 +195,7 @@ def test_methods_paths_and_headers(node):
         head = ask(connection, "/", "HEAD")
         page = ask(connection, "/?from=here")
         assert int(head.headers["Content-Length"]) == len(page.text.encode())
-        assert page.text == (ROOT / "node/page/index.html").read_text()
+        assert page.text == (ROOT / "node/monitor/page/index.html").read_text()
         assert "default-src 'none'" in page.headers["Content-Security-Policy"]
         assert ask(connection, "/leader", "OPTIONS").status == 200
         assert ask(connection, "/metrics", "DELETE").status == 405

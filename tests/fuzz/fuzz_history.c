@@ -69,13 +69,13 @@ void fuzz(struct tl_str input) {
 }
 
 static void put_rows(struct shelf *shelf) {
-    shelf_add_step(shelf, TL_HISTORY_CENSUS_BEGINS);
+    shelf_add_step(shelf, TL_HISTORY_RESYNC_BEGINS);
     for (int i = 0; i <= PACK_ROWS; i++) {
         shelf_add_hold(shelf, "h", "here", NULL);
         shelf_add_hold(shelf, i == 0 ? "other" : "h", NULL, i == 0 ? NULL : "dropped");
         shelf_add_frontier(shelf, "c", i);
     }
-    shelf_add_step(shelf, TL_HISTORY_CENSUS_ENDS);
+    shelf_add_step(shelf, TL_HISTORY_RESYNC_ENDS);
 }
 
 /* One for each query, and one for each value that the rows are stored as. */

@@ -4,7 +4,7 @@
 #include "input.h"
 #include "raft/core/message.h"
 #include "stand.h"
-#include "timeline/image.h"
+#include "timeline/catalog/image.h"
 
 /* A step's control byte names the receiver, and how many of these pass before the message. */
 #define PAUSE_NS (2 * TL_MILLISECOND_NS)
@@ -101,7 +101,7 @@ static size_t await_leader(struct stand *stand) {
     for (size_t turn = 0;; turn++) {
         TL_ASSERT(turn < 1000);
         tl_sim_run(stand->sim, PAUSE_NS);
-        if (tl_replica_reign(tl_node_replica(stand->nodes[turn % STAND_NODES_MAX])) != 0) {
+        if (tl_replica_leader_epoch(tl_node_replica(stand->nodes[turn % STAND_NODES_MAX])) != 0) {
             return turn % STAND_NODES_MAX;
         }
     }

@@ -75,7 +75,7 @@ static void make_call_seeds(void) {
 /* What a client keeps in order to resume. */
 struct kept {
     uint64_t session;
-    struct tl_buf pieces[8];
+    struct tl_buf resume_items[8];
 };
 
 static void keep(void *context, const msgpack_object *parts) {
@@ -89,38 +89,38 @@ static void keep(void *context, const msgpack_object *parts) {
         const msgpack_object_map *changes = &parts[2].via.array.ptr[0].via.map;
         for (const msgpack_object_kv *change = changes->ptr; change < changes->ptr + changes->size;
              change++) {
-            TL_ASSERT(change->key.via.u64 < TL_COUNT(kept->pieces));
-            struct tl_buf *piece = &kept->pieces[change->key.via.u64];
-            tl_buf_free(piece);
+            TL_ASSERT(change->key.via.u64 < TL_COUNT(kept->resume_items));
+            struct tl_buf *item = &kept->resume_items[change->key.via.u64];
+            tl_buf_free(item);
             if (tl_unpack_str(&change->val, &text)) {
-                tl_buf_append(piece, text.data, text.size);
+                tl_buf_append(item, text.data, text.size);
             }
         }
     }
 }
 
-/* Consumes the pieces. */
+/* Consumes the items. */
 static void put_resume(struct tl_buf *out, struct kept *kept) {
     size_t count = 0;
-    for (size_t key = 0; key < TL_COUNT(kept->pieces); key++) {
-        count += kept->pieces[key].size > 0;
+    for (size_t key = 0; key < TL_COUNT(kept->resume_items); key++) {
+        count += kept->resume_items[key].size > 0;
     }
     msgpack_packer packer = begin_request(out, "hello", 1);
     pack_words(&packer, "{2 lease_ms 5000 resume {4 abandon_holds false attempt 1 session");
     msgpack_pack_uint64(&packer, kept->session);
     pack_words(&packer, "state");
     msgpack_pack_map(&packer, count);
-    for (size_t key = 0; key < TL_COUNT(kept->pieces); key++) {
-        struct tl_buf *piece = &kept->pieces[key];
-        if (piece->size > 0) {
+    for (size_t key = 0; key < TL_COUNT(kept->resume_items); key++) {
+        struct tl_buf *item = &kept->resume_items[key];
+        if (item->size > 0) {
             msgpack_pack_uint64(&packer, key);
-            msgpack_pack_bin_with_body(&packer, piece->data, piece->size);
+            msgpack_pack_bin_with_body(&packer, item->data, item->size);
         }
-        tl_buf_free(piece);
+        tl_buf_free(item);
     }
 }
 
-/* A session with a piece of every kind is resumed with the state that the node really gave it. */
+/* A session with an item of every kind is resumed with the state that the node really gave it. */
 static void make_resume_seed(enum action interruption) {
     struct tl_buf seed = {0};
     struct tl_buf requests = {0};
@@ -135,7 +135,7 @@ static void make_resume_seed(enum action interruption) {
     struct stand *stand = play(tl_buf_str(&seed));
     client_read(&stand->clients[0], keep, &kept);
     stand_close(stand);
-    TL_ASSERT(kept.session != 0 && kept.pieces[0].size > 0);
+    TL_ASSERT(kept.session != 0 && kept.resume_items[0].size > 0);
 
     requests.size = 0;
     put_resume(&requests, &kept);

@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "input.h"
-#include "oracle/type.h"
+#include "oracle/time/type.h"
 
 static void check_instant(const struct tl_zone *zone, int64_t utc_s) {
     struct tl_time_type type = {TL_KIND_CLOCK, TL_STYLE_DATETIME64, 0, zone};

@@ -1,5 +1,8 @@
+foreach(layer time oracle api catalog session observe persist handlers timeline)
+  list(APPEND archives $<TARGET_FILE:tl_${layer}>)
+endforeach()
 add_test(NAME layers_make_no_system_call
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pure.sh $<TARGET_FILE:tl_oracle> $<TARGET_FILE:tl_timeline>)
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/pure.sh ${archives})
 
 # A file that includes raft/ compiles in a layer that uses it, and in no other.
 foreach(layer tl_raft tl_timeline)
@@ -21,7 +24,7 @@ foreach(header timeline/engine.h raft/replica.h node/node.h)
                    -include ${header} -x c /dev/null
            COMMAND_EXPAND_LISTS)
   set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION
-                       "${header}.*(not found|No such file|use rpc/frontend/backend.h)")
+                       "${header}.*(not found|No such file)")
 endforeach()
 
 # libraft's header compiles in the adapter, and neither beneath it nor above.
@@ -36,3 +39,12 @@ foreach(layer tl_raft_storage tl_raft_adapter tl_raft_membership tl_raft)
                          PROPERTIES PASS_REGULAR_EXPRESSION "only raft/adapter/ may include")
   endif()
 endforeach()
+
+# Inside timeline/, a layer sees none that comes after it.
+add_test(NAME layers_hide_sessions_from_catalog
+         COMMAND ${CMAKE_C_COMPILER} -fsyntax-only
+                 "-I$<JOIN:$<TARGET_PROPERTY:tl_catalog,INCLUDE_DIRECTORIES>,;-I>"
+                 -include timeline/session/session.h -x c /dev/null
+         COMMAND_EXPAND_LISTS)
+set_tests_properties(layers_hide_sessions_from_catalog
+                     PROPERTIES PASS_REGULAR_EXPRESSION "session.h.*(not found|No such file)")

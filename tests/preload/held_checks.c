@@ -1,4 +1,4 @@
-/* Preloaded, it holds up the child process in which disk/trial.c checks a file.
+/* Preloaded, it holds up the child process in which base/disk/trial.c checks a file.
  *
  * The child makes a file named by its process id in the folder TIDELINE_HELD_CHECKS, and waits
  * until that is deleted. While the folder has a file `no-fork`, there is no child. While it has

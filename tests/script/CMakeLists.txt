@@ -1,5 +1,5 @@
 add_executable(run_script run_script.c commands.c stage.c)
-target_link_libraries(run_script PRIVATE tl_sql)
+target_link_libraries(run_script PRIVATE tl_sql tl_timeline)
 
 file(GLOB cases CONFIGURE_DEPENDS cases/*.txt)
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)

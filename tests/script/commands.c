@@ -1,6 +1,6 @@
 /* What a line of a script can say. docs/testing.md lists the commands. */
 #include "base/number.h"
-#include "oracle/duration.h"
+#include "oracle/time/duration.h"
 #include "sql/parse.h"
 #include "stage.h"
 
@@ -35,8 +35,8 @@ static void resume(struct stage *stage, struct actor *client, struct actor *keep
               (struct tl_hello){.session = keeper->session_id,
                                 .attempt = attempt,
                                 .abandon_holds = abandon_holds,
-                                .pieces = keeper->pieces,
-                                .piece_count = keeper->piece_count});
+                                .resume_items = keeper->resume_items,
+                                .resume_item_count = keeper->resume_item_count});
 }
 
 static bool run_timed(struct stage *stage, struct actor *actor, struct tl_str name,

@@ -52,25 +52,25 @@ static void print_rows(const struct tl_reply *reply, struct tl_buf *out) {
     tl_arena_free(&arena);
 }
 
-static void keep_piece(struct actor *actor, const struct tl_piece *piece) {
-    for (size_t i = 0; i < actor->piece_count; i++) {
-        if (actor->pieces[i].key == piece->key) {
-            free((void *)actor->pieces[i].bytes.data);
-            actor->pieces[i] = actor->pieces[--actor->piece_count];
+static void keep_item(struct actor *actor, const struct tl_resume_item *item) {
+    for (size_t i = 0; i < actor->resume_item_count; i++) {
+        if (actor->resume_items[i].key == item->key) {
+            free((void *)actor->resume_items[i].bytes.data);
+            actor->resume_items[i] = actor->resume_items[--actor->resume_item_count];
             break;
         }
     }
-    if (piece->bytes.data != NULL) {
-        TL_ASSERT(actor->piece_count < PIECES_MAX);
-        actor->pieces[actor->piece_count++] =
-            (struct tl_piece){piece->key, {tl_copy(piece->bytes), piece->bytes.size}};
+    if (item->bytes.data != NULL) {
+        TL_ASSERT(actor->resume_item_count < ITEMS_MAX);
+        actor->resume_items[actor->resume_item_count++] =
+            (struct tl_resume_item){item->key, {tl_copy(item->bytes), item->bytes.size}};
     }
 }
 
 static void hold_reply(struct actor *actor, const struct tl_reply *reply) {
     struct tl_buf text = {0};
-    for (size_t i = 0; i < reply->piece_count; i++) {
-        keep_piece(actor, &reply->pieces[i]);
+    for (size_t i = 0; i < reply->resume_item_count; i++) {
+        keep_item(actor, &reply->resume_items[i]);
     }
     if (reply->shape == TL_SHAPE_FAULT) {
         print_fault(reply->fault, &text);
@@ -106,14 +106,14 @@ static void release_replies(struct stage *stage, struct actor *actor, bool lose)
 
 static void handle(struct stage *stage, const struct tl_engine_event *event) {
     struct actor *actor = event->owner;
-    const struct tl_reply *news;
+    const struct tl_reply *notification;
     switch (event->kind) {
     case TL_ENGINE_REPLY:
         hold_reply(actor, event->reply);
         break;
-    case TL_ENGINE_NEWS:
-        while ((news = tl_engine_news(stage->engine, actor->session)) != NULL) {
-            hold_reply(actor, news);
+    case TL_ENGINE_NOTIFICATION:
+        while ((notification = tl_engine_notification(stage->engine, actor->session)) != NULL) {
+            hold_reply(actor, notification);
         }
         break;
     case TL_ENGINE_ENDED:
@@ -194,7 +194,7 @@ void stage_disconnect(struct stage *stage, struct actor *actor) {
     }
 }
 
-static void take_office(struct stage *stage) {
+static void activate(struct stage *stage) {
     stage->engine = tl_engine_open(&stage->image, limits, stage->moment);
     TL_ASSERT(stage->engine != NULL);
     stage->committed = 0;
@@ -202,7 +202,7 @@ static void take_office(struct stage *stage) {
     stage_settle(stage);
 }
 
-static void leave_office(struct stage *stage) {
+static void step_down(struct stage *stage) {
     for (size_t i = 0; i < stage->actor_count; i++) {
         release_replies(stage, &stage->actors[i], true);
         stage->actors[i].session = NULL;
@@ -212,13 +212,13 @@ static void leave_office(struct stage *stage) {
 
 void stage_fail_over(struct stage *stage) {
     struct tl_buf snapshot = {0};
-    leave_office(stage);
+    step_down(stage);
     tl_image_write(&stage->image, &snapshot);
     tl_image_free(&stage->image);
     bool restored = tl_image_apply(&stage->image, tl_buf_str(&snapshot));
     TL_ASSERT(restored);
     tl_buf_free(&snapshot);
-    take_office(stage);
+    activate(stage);
 }
 
 struct actor *stage_actor(struct stage *stage, struct tl_str name) {
@@ -235,14 +235,14 @@ struct actor *stage_actor(struct stage *stage, struct tl_str name) {
 
 void stage_open(struct stage *stage) {
     *stage = (struct stage){.moment = {TL_SECOND_NS, 1893456000 * TL_SECOND_NS}};
-    take_office(stage);
+    activate(stage);
 }
 
 void stage_close(struct stage *stage) {
-    leave_office(stage);
+    step_down(stage);
     for (size_t i = 0; i < stage->actor_count; i++) {
-        for (size_t j = 0; j < stage->actors[i].piece_count; j++) {
-            free((void *)stage->actors[i].pieces[j].bytes.data);
+        for (size_t j = 0; j < stage->actors[i].resume_item_count; j++) {
+            free((void *)stage->actors[i].resume_items[j].bytes.data);
         }
     }
     tl_image_free(&stage->image);

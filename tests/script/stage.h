@@ -5,7 +5,7 @@
 
 #include "timeline/engine.h"
 
-enum { ACTORS_MAX = 8, PIECES_MAX = 32, HELD_MAX = 16 };
+enum { ACTORS_MAX = 8, ITEMS_MAX = 32, HELD_MAX = 16 };
 
 /* A client, with the copy of its session that a library would keep. */
 struct actor {
@@ -14,8 +14,8 @@ struct actor {
     uint64_t last_id;
     uint64_t session_id, attempt;
     int64_t lease_ms;
-    struct tl_piece pieces[PIECES_MAX];
-    size_t piece_count;
+    struct tl_resume_item resume_items[ITEMS_MAX];
+    size_t resume_item_count;
     struct held {
         uint64_t needs;
         char *text;

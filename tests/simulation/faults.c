@@ -45,7 +45,7 @@ int64_t highest_majority_ns(struct run *run) {
     return run->world->sim->now_ns + reached_ns;
 }
 
-static void revive_all(struct run *run) {
+static void restore_all(struct run *run) {
     for (size_t i = 0; i < run->world->size; i++) {
         run->world->servers[i].host->disk.hung = false;
         server_start(&run->world->servers[i]);
@@ -60,7 +60,7 @@ static void revive_all(struct run *run) {
 static void mend_all(struct run *run) {
     world_heal(run->world);
     stranger_leave(run);
-    revive_all(run);
+    restore_all(run);
 }
 
 static void crash(struct run *run) {
@@ -78,7 +78,7 @@ static void restart_all(struct run *run) {
     for (size_t i = 0; i < run->world->size; i++) {
         server_crash(&run->world->servers[i], true);
     }
-    revive_all(run);
+    restore_all(run);
 }
 
 /* Its clients can still reach it. */
@@ -228,7 +228,7 @@ void faults_inject(struct run *run) {
         void (*inject)(struct run *run);
         int weight;
     } faults[] = {
-        {mend_all, 8},     {revive_all, 3},     {crash, 2},
+        {mend_all, 8},     {restore_all, 3},    {crash, 2},
         {restart, 3},      {restart_all, 1},    {isolate, 4},
         {cut_one_way, 3},  {pause_server, 2},   {hang_disk, 1},
         {fill_disk, 1},    {slow_disk, 1},      {transfer, 4},

@@ -11,7 +11,7 @@ void stranger_set_up(struct run *run) {
     server->strays = true;
     server_start(server);
     tl_sim_run(run->world->sim, SECOND);
-    EXPECT(run->world, tl_replica_reign(tl_node_replica(server->node)) != 0,
+    EXPECT(run->world, tl_replica_leader_epoch(tl_node_replica(server->node)) != 0,
            "a lone node did not found its cluster");
     server_crash(server, false);
     server->strays = false;

@@ -1,4 +1,4 @@
-/* Reigns that begin and end while an engine is being loaded or taken apart. */
+/* Leader epochs that begin and end while an engine is being loaded or taken apart. */
 #include <stdio.h>
 
 #include "base/log.h"
@@ -132,7 +132,7 @@ TEST(a_node_may_step_down_at_any_step_of_loading) {
         check_next(&stage);
         tl_sim_run(stage.world->sim, 100 * MS);
         assert_null(node->past_engine);
-        loaded = node->tally.reigns > 0;
+        loaded = node->tally.leader_epochs > 0;
         close_stage(&stage);
     }
     assert_true(steps > 20);
@@ -166,7 +166,7 @@ TEST(a_node_that_is_elected_while_it_dismantles_loads_the_state_anew) {
     assert_null(node->coming_engine);
     check_parked_request(&stage);
     assert_null(node->past_engine);
-    assert_int_equal(node->tally.reigns, 1);
+    assert_int_equal(node->tally.leader_epochs, 1);
     ask(&stage, "DROP COLLECTION c199");
     close_stage(&stage);
 }

@@ -57,13 +57,13 @@ static void pack_call(struct tl_buf *out, uint64_t id, const struct calls *calls
 }
 
 /* As from a socket, whose buffer is used again at once. */
-static void feed(struct tl_connection *conn, struct tl_str input, size_t piece_size) {
+static void feed(struct tl_connection *conn, struct tl_str input, size_t item_size) {
     while (input.size > 0) {
-        size_t size = input.size < piece_size ? input.size : piece_size;
-        char *piece = memcpy(tl_alloc(size, 1), input.data, size);
-        tl_connection_receive(conn, (struct tl_str){piece, size});
-        explicit_bzero(piece, size);
-        free(piece);
+        size_t size = input.size < item_size ? input.size : item_size;
+        char *item = memcpy(tl_alloc(size, 1), input.data, size);
+        tl_connection_receive(conn, (struct tl_str){item, size});
+        explicit_bzero(item, size);
+        free(item);
         input = tl_str_after(input, size);
     }
 }
@@ -85,7 +85,7 @@ static void count_replies(struct transcript *transcript) {
     msgpack_unpacked_destroy(&message);
 }
 
-static struct transcript play(const struct calls *script, size_t piece_size, bool varied) {
+static struct transcript play(const struct calls *script, size_t item_size, bool varied) {
     struct world *world = world_open(1, 1, 0);
     struct server *server = &world->servers[0];
     server_start(server);
@@ -99,7 +99,7 @@ static struct transcript play(const struct calls *script, size_t piece_size, boo
         for (int i = 0; i < calls->times; i++) {
             pack_call(&input, id_of(number++), calls, varied && i % 2 == 1);
         }
-        feed(conn, tl_buf_str(&input), piece_size);
+        feed(conn, tl_buf_str(&input), item_size);
         tl_buf_free(&input);
         tl_sim_wake(server->host);
         tl_sim_run(world->sim, SECOND);
@@ -114,9 +114,9 @@ static struct transcript play(const struct calls *script, size_t piece_size, boo
 }
 
 /* Returns the transcript without its bytes. */
-static struct transcript compare(const struct calls *script, size_t piece_size) {
-    struct transcript repeated = play(script, piece_size, false);
-    struct transcript varied = play(script, piece_size, true);
+static struct transcript compare(const struct calls *script, size_t item_size) {
+    struct transcript repeated = play(script, item_size, false);
+    struct transcript varied = play(script, item_size, true);
     assert_int_equal(varied.merged_runs, 0);
     assert_int_equal(repeated.bytes.size, varied.bytes.size);
     assert_memory_equal(repeated.bytes.data, varied.bytes.data, varied.bytes.size);
@@ -192,8 +192,8 @@ TEST(each_call_of_a_refused_run_gets_its_error) {
 TEST(a_run_may_be_cut_anywhere) {
     const struct calls script[] = {COUNTER, {"next", "n", 20, 3}, {"ts", "n", 10, 0}, {0}};
     uint64_t merged_runs = 0;
-    for (size_t piece_size = 1; piece_size < 100; piece_size++) {
-        struct transcript transcript = compare(script, piece_size);
+    for (size_t item_size = 1; item_size < 100; item_size++) {
+        struct transcript transcript = compare(script, item_size);
         assert_int_equal(transcript.timestamps, 30);
         assert_int_equal(transcript.last_ticks, 60);
         merged_runs += transcript.merged_runs;
@@ -217,8 +217,8 @@ TEST(repeats_of_read_and_acquire_keep_their_own_names) {
         {"sql", "ADVANCE COLLECTION c THROUGH 5", 1, 0},
         {0},
     };
-    for (size_t piece_size = 1; piece_size < 200; piece_size += 11) {
-        struct transcript transcript = compare(script, piece_size);
+    for (size_t item_size = 1; item_size < 200; item_size += 11) {
+        struct transcript transcript = compare(script, item_size);
         assert_int_equal(transcript.timestamps, 26);
         assert_int_equal(transcript.errors, 5);
         assert_int_equal(transcript.last_ticks, 5);

@@ -117,7 +117,7 @@ void server_start(struct server *server) {
 
 bool server_leads(const struct server *server) {
     return server->node != NULL && !server->strays && !tl_node_has_left(server->node) &&
-           tl_replica_reign(server->node->replica) != 0;
+           tl_replica_leader_epoch(server->node->replica) != 0;
 }
 
 struct server *world_leader(struct world *world) {

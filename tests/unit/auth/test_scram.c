@@ -1,5 +1,5 @@
 /* The salt, the nonces, the proof and the signature are the example of RFC 7677, section 3. */
-#include "auth/verifier.h"
+#include "base/auth/verifier.h"
 #include "unit.h"
 
 #define SALT "W22ZaJ0SNY7soEsUEjb6gQ=="

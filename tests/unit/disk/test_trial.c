@@ -4,7 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "disk/trial.h"
+#include "base/disk/trial.h"
 #include "unit.h"
 
 static void forbid_files_and_memory(void) {

@@ -14,7 +14,7 @@ struct shelf *shelf_open(struct tl_history_limits limits) {
     TL_ASSERT(mkdtemp(shelf->directory.data) != NULL);
     tl_buf_printf(&shelf->file, "%s/history.mdb", shelf->directory.data);
     shelf->store = tl_store_open(shelf->directory.data, limits);
-    shelf->head.reign = 1;
+    shelf->head.leader_epoch = 1;
     return shelf;
 }
 

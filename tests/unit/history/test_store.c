@@ -42,9 +42,9 @@ TEST(a_replayed_batch_is_passed_over) {
     for (int lag = 1; lag <= 3; lag++) {
         write_lag(shelf, 0, lag);
     }
-    shelf->head = (struct tl_batch_head){.reign = 2};
+    shelf->head = (struct tl_batch_head){.leader_epoch = 2};
     write_lag(shelf, 0, 4);
-    shelf->head = (struct tl_batch_head){.reign = 1, .number = 9};
+    shelf->head = (struct tl_batch_head){.leader_epoch = 1, .number = 9};
     write_lag(shelf, 0, 5);
     assert_string_equal(shelf_ask(shelf, LAGS), "1;2;3;4;");
     shelf_close(shelf);
@@ -64,23 +64,23 @@ TEST(a_hold_keeps_how_it_began) {
     shelf_close(shelf);
 }
 
-TEST(only_a_whole_census_ends_the_holds_that_it_omits) {
-    enum { WHOLE, NEW_REIGN, MISSED_BATCH, UNREADABLE_RECORD, RESTART, CASES };
+TEST(only_a_whole_resync_ends_the_holds_that_it_omits) {
+    enum { WHOLE, NEW_LEADER_EPOCH, MISSED_BATCH, UNREADABLE_RECORD, RESTART, CASES };
     for (int mishap = WHOLE; mishap < CASES; mishap++) {
         struct shelf *shelf = shelf_open(ROOMY);
         shelf_add_hold(shelf, "gone", NULL, NULL);
         shelf_add_hold(shelf, "kept", NULL, NULL);
-        shelf_add_step(shelf, TL_HISTORY_CENSUS_BEGINS);
+        shelf_add_step(shelf, TL_HISTORY_RESYNC_BEGINS);
         tl_buf_append(&shelf->records, "\x7f", mishap == UNREADABLE_RECORD);
         assert_true(shelf_write(shelf));
-        shelf->head.reign += mishap == NEW_REIGN;
+        shelf->head.leader_epoch += mishap == NEW_LEADER_EPOCH;
         shelf->head.number += mishap == MISSED_BATCH;
         if (mishap == RESTART) {
             shelf_reopen(shelf, ROOMY);
         }
         shelf->head.at_ms = 7;
         shelf_add_hold(shelf, "kept", NULL, NULL);
-        shelf_add_step(shelf, TL_HISTORY_CENSUS_ENDS);
+        shelf_add_step(shelf, TL_HISTORY_RESYNC_ENDS);
         assert_true(shelf_write(shelf));
         assert_string_equal(shelf_ask(shelf, HOLDS), mishap == WHOLE
                                                          ? "gone - 0 7 unknown;kept - 0 - -;"
@@ -184,7 +184,7 @@ int main(void) {
         cmocka_unit_test(packs_tails_and_open_holds_outlast_a_restart),
         cmocka_unit_test(a_replayed_batch_is_passed_over),
         cmocka_unit_test(a_hold_keeps_how_it_began),
-        cmocka_unit_test(only_a_whole_census_ends_the_holds_that_it_omits),
+        cmocka_unit_test(only_a_whole_resync_ends_the_holds_that_it_omits),
         cmocka_unit_test(rows_age_and_open_holds_do_not),
         cmocka_unit_test(the_oldest_rows_make_way_at_the_size_limit),
         cmocka_unit_test(a_lowered_limit_keeps_the_newest_rows),

@@ -1,1 +1,1 @@
-tl_unit_tests(USES tl_node)
+tl_unit_tests(USES tl_server)

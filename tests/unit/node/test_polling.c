@@ -1,6 +1,6 @@
 /* When the loop stays awake, on made-up times. */
 #include "base/number.h"
-#include "node/polling.h"
+#include "node/server/polling.h"
 #include "unit.h"
 
 #define US TL_MICROSECOND_NS

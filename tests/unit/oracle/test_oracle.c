@@ -91,7 +91,7 @@ TEST(quick_failovers_pile_up_no_lead) {
     for (unsigned precision = 0; precision <= TL_PRECISION_MAX; precision += 3) {
         struct tl_moment moment = {0, START_NS};
         struct tl_oracle oracle = {.record = clock_record(precision)};
-        for (int reign = 0; reign < 1000; reign++) {
+        for (int leader_epoch = 0; leader_epoch < 1000; leader_epoch++) {
             tl_oracle_start(&oracle, oracle.record, moment);
             tl_oracle_reserve(&oracle);
             pass(&oracle, &moment, 20 * TL_MILLISECOND_NS);
@@ -105,7 +105,7 @@ TEST(quick_failovers_pile_up_no_lead) {
 TEST(failovers_add_nothing_to_a_lead_that_is_there) {
     struct tl_moment moment = {0, START_NS};
     struct tl_oracle oracle = {.record = clock_record(3)};
-    for (int reign = 0; reign < 1000; reign++) {
+    for (int leader_epoch = 0; leader_epoch < 1000; leader_epoch++) {
         tl_oracle_start(&oracle, oracle.record, moment);
         tl_oracle_reserve(&oracle);
         assert_true(oracle.now_ns <= START_NS + moment.monotonic_ns);

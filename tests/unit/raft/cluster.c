@@ -109,7 +109,7 @@ static void watch_epoch(struct member *member, uint64_t epoch) {
 static bool serve_reads(struct member *member) {
     struct cluster *cluster = member->cluster;
     if (member->read_round != 0 &&
-        tl_replica_confirmed_round(member->replica) >= member->read_round) {
+        tl_replica_confirmed_read_index(member->replica) >= member->read_round) {
         if (member->applied < member->read_must_see) {
             violate(cluster, "a confirmed read was stale");
         }
@@ -128,7 +128,7 @@ static bool serve_reads(struct member *member) {
         return false;
     }
     member->next_read_ns = cluster->sim->now_ns + MS / 2;
-    member->read_round = tl_replica_request_round(member->replica);
+    member->read_round = tl_replica_request_read_index(member->replica);
     member->read_must_see = cluster->history_size;
     return true;
 }
@@ -136,7 +136,7 @@ static bool serve_reads(struct member *member) {
 static int64_t run(void *context) {
     struct member *member = context;
     int64_t deadline_ns = tl_replica_run(member->replica);
-    watch_epoch(member, tl_replica_reign(member->replica));
+    watch_epoch(member, tl_replica_leader_epoch(member->replica));
     if (member->cluster->proposing && tl_replica_can_propose(member->replica)) {
         propose(member);
     }
@@ -227,7 +227,7 @@ bool member_says(const struct member *member, const char *words) {
 }
 
 uint64_t member_epoch(const struct member *member) {
-    return member->replica != NULL ? tl_replica_reign(member->replica) : 0;
+    return member->replica != NULL ? tl_replica_leader_epoch(member->replica) : 0;
 }
 
 struct tl_replica_status member_status(const struct member *member) {

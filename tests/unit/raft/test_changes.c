@@ -46,10 +46,10 @@ TEST(a_learner_counts_for_nothing_until_it_has_caught_up) {
 
     member_crash(first_member_after(leader, 1));
     member_crash(first_member_after(leader, 2));
-    uint64_t round = tl_replica_request_round(leader->replica);
+    uint64_t round = tl_replica_request_read_index(leader->replica);
     cluster_run(cluster, 100 * MS);
     assert_true(member_as_listed(leader, learner).round >= round);
-    assert_true(tl_replica_confirmed_round(leader->replica) < round);
+    assert_true(tl_replica_confirmed_read_index(leader->replica) < round);
 
     member_crash(learner); /* with nothing in its log */
     cluster->sim->network.tap = NULL;
@@ -73,9 +73,9 @@ TEST(a_removed_voter_confirms_nothing_and_is_listed_until_that_is_committed) {
     assert_int_equal(clocks_of(leader).voters, 2);
     assert_int_equal(clocks_of(leader).count, 2);
     tl_sim_isolate(kept->host);
-    uint64_t round = tl_replica_request_round(leader->replica);
+    uint64_t round = tl_replica_request_read_index(leader->replica);
     cluster_run(cluster, 100 * MS);
-    assert_true(tl_replica_confirmed_round(leader->replica) < round);
+    assert_true(tl_replica_confirmed_read_index(leader->replica) < round);
 
     kept->host->disk.hung = false;
     tl_sim_heal(cluster->sim);

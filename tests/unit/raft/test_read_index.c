@@ -4,13 +4,13 @@
 #include "unit.h"
 
 static uint64_t begin_round(struct script *script) {
-    uint64_t round = tl_replica_request_round(script->a->replica);
+    uint64_t round = tl_replica_request_read_index(script->a->replica);
     cluster_run(script->cluster, MS);
     return round;
 }
 
 static bool is_confirmed(const struct script *script, uint64_t round) {
-    return tl_replica_confirmed_round(script->a->replica) >= round;
+    return tl_replica_confirmed_read_index(script->a->replica) >= round;
 }
 
 TEST(only_an_ack_to_this_round_term_and_incarnation_confirms) {
@@ -19,7 +19,7 @@ TEST(only_an_ack_to_this_round_term_and_incarnation_confirms) {
     begin_round(script);
     struct tl_message held_back = script_answer(script);
     /* Asked for while that round is in flight, so it needs one of its own. */
-    uint64_t round = tl_replica_request_round(script->a->replica);
+    uint64_t round = tl_replica_request_read_index(script->a->replica);
     script_say(script, script->b, script->a, held_back);
     assert_true(is_confirmed(script, round - 1));
     script_say(script, script->c, script->a, held_back);
@@ -128,10 +128,10 @@ static bool replaced_leader_confirms(const char *sabotage) {
     cluster_await_leader(cluster, old);
     cluster_commit(cluster, 1);
     assert_int_not_equal(member_epoch(old), 0);
-    uint64_t round = tl_replica_request_round(old->replica);
+    uint64_t round = tl_replica_request_read_index(old->replica);
     cluster_run(cluster, 3 * SECOND);
     assert_int_equal(member_epoch(old), 0);
-    bool confirmed = tl_replica_confirmed_round(old->replica) >= round;
+    bool confirmed = tl_replica_confirmed_read_index(old->replica) >= round;
     cluster_free(cluster);
     return confirmed;
 }
@@ -145,10 +145,10 @@ TEST(a_cluster_of_one_confirms_within_the_call) {
     struct cluster *cluster = cluster_new(1, 1);
     struct member *only = cluster_start(cluster);
     for (int i = 0; i < 3; i++) {
-        uint64_t round = tl_replica_request_round(only->replica);
-        assert_true(tl_replica_confirmed_round(only->replica) < round);
+        uint64_t round = tl_replica_request_read_index(only->replica);
+        assert_true(tl_replica_confirmed_read_index(only->replica) < round);
         tl_replica_run(only->replica);
-        assert_int_equal(tl_replica_confirmed_round(only->replica), round);
+        assert_int_equal(tl_replica_confirmed_read_index(only->replica), round);
     }
     cluster_free(cluster);
 }

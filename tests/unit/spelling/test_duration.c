@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "oracle/duration.h"
+#include "oracle/time/duration.h"
 
 static int64_t parse(const char *text) {
     struct tl_fault fault;

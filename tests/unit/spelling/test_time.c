@@ -2,7 +2,7 @@
 
 #include <time.h>
 
-#include "oracle/type.h"
+#include "oracle/time/type.h"
 
 #define CLOCK(p) \
     { TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, p, NULL }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "oracle/type_name.h"
+#include "oracle/time/type_name.h"
 
 static struct tl_buf file;
 static int reads;

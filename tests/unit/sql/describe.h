@@ -5,8 +5,8 @@
 #include <inttypes.h>
 
 #include "base/buf.h"
-#include "oracle/duration.h"
-#include "timeline/request.h"
+#include "oracle/time/duration.h"
+#include "timeline/api/request.h"
 
 static void describe_flag(struct tl_buf *out, const char *label, bool set) {
     if (set) {

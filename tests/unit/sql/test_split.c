@@ -27,7 +27,7 @@ static void split_all(struct tl_str script, size_t step, struct tl_buf *out) {
 TEST(splits_the_same_however_the_script_arrives) {
     static const struct {
         const char *script;
-        const char *pieces;
+        const char *resume_items;
     } cases[] = {
         {"a; b;c", "[a;][b;][c]"},
         {"\uFEFF-- x;\r\n\u00A0a\r\n;\r\n ;; /* y */\r\n-- z", "[a\r\n;]"},
@@ -41,10 +41,10 @@ TEST(splits_the_same_however_the_script_arrives) {
     for (size_t i = 0; i < TL_COUNT(cases); i++) {
         struct tl_str script = tl_str_of(cases[i].script);
         for (size_t step = 1; step <= script.size; step++) {
-            struct tl_buf pieces = {0};
-            split_all(script, step, &pieces);
-            assert_string_equal(pieces.data, cases[i].pieces);
-            tl_buf_free(&pieces);
+            struct tl_buf resume_items = {0};
+            split_all(script, step, &resume_items);
+            assert_string_equal(resume_items.data, cases[i].resume_items);
+            tl_buf_free(&resume_items);
         }
     }
 }

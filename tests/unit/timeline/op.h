@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 #include "base/number.h"
-#include "timeline/request.h"
+#include "timeline/api/request.h"
 
 enum { CLOCK, LSN, COUNTER, DOMAINS };
 

@@ -35,13 +35,13 @@ static void disconnect(struct rig *rig, int session) {
 static void handle(struct rig *rig, const struct tl_engine_event *event) {
     struct client *client = event->owner;
     int session = (int)(client - rig->clients);
-    const struct tl_reply *news;
+    const struct tl_reply *notification;
     if (event->kind == TL_ENGINE_ENDED) {
         rig_deliver(rig);
         disconnect(rig, session);
-    } else if (event->kind == TL_ENGINE_NEWS) {
-        while ((news = tl_engine_news(rig->engine, client->session)) != NULL) {
-            rig_receive_news(rig, session, news);
+    } else if (event->kind == TL_ENGINE_NOTIFICATION) {
+        while ((notification = tl_engine_notification(rig->engine, client->session)) != NULL) {
+            rig_receive_notification(rig, session, notification);
         }
     } else {
         struct call *call = client->calls;
@@ -106,7 +106,7 @@ static const struct tl_reply *run_call(struct rig *rig, struct client *client,
     } else if (op->kind == OP_RELEASE) {
         request.ticket.kind = TL_REQUEST_RELEASE;
         request.hold_id = call->hold;
-        rig_keep_piece(client, (struct tl_piece){.key = call->hold});
+        rig_keep_item(client, (struct tl_resume_item){.key = call->hold});
         call->hold = 0;
     } else {
         request.ticket.kind = TL_REQUEST_HELLO;
@@ -116,8 +116,8 @@ static const struct tl_reply *run_call(struct rig *rig, struct client *client,
         hello.session = client->session_id;
         hello.attempt = ++client->attempt;
         hello.abandon_holds = op->abandon_holds;
-        hello.pieces = client->pieces;
-        hello.piece_count = client->piece_count;
+        hello.resume_items = client->resume_items;
+        hello.resume_item_count = client->resume_item_count;
     }
     return tl_engine_execute(rig->engine, client->session, &request);
 }
@@ -137,7 +137,7 @@ static struct outcome run_request(struct rig *rig, const struct op *op) {
         outcome = rig_receive(rig, op, reply);
     }
     if (op->kind == OP_WATCH && outcome.kind == DONE) {
-        rig_receive_news(rig, op->session, reply);
+        rig_receive_notification(rig, op->session, reply);
     }
     bool blocked = tl_engine_is_blocked(client->session);
     if (blocked) {
@@ -179,8 +179,9 @@ static void observe_frontiers(struct rig *rig) {
             rig_receive_frontiers(rig, i, observe(rig, &request));
         for (const struct client *client = rig->clients; client < rig->clients + SESSIONS;
              client++) {
-            if (HAS(client->watched, i) && (!seen.exists || client->news[i].since != seen.since ||
-                                            client->news[i].upper != seen.upper)) {
+            if (HAS(client->watched, i) &&
+                (!seen.exists || client->notification[i].since != seen.since ||
+                 client->notification[i].upper != seen.upper)) {
                 rig_report(rig, "a watch missed a move");
             }
         }
@@ -194,7 +195,7 @@ static void sleep_for(struct rig *rig, int64_t duration_ms) {
     }
 }
 
-static void take_office(struct rig *rig) {
+static void activate(struct rig *rig) {
     rig->engine = tl_engine_open(&rig->image, limits, moment_of(rig));
     TL_ASSERT(rig->engine != NULL);
     rig->observer = tl_engine_join(rig->engine, NULL, "observer");
@@ -202,7 +203,7 @@ static void take_office(struct rig *rig) {
     settle(rig);
 }
 
-static void leave_office(struct rig *rig) {
+static void step_down(struct rig *rig) {
     for (int i = 0; i < SESSIONS; i++) {
         disconnect(rig, i);
     }
@@ -236,9 +237,9 @@ struct outcome rig_run(struct rig *rig, const struct op *op) {
         run_statement(rig, rig->observer, &(struct op){0},
                       TL_STR("ALTER TIME DOMAIN counter SET (MAX JUMP NONE)"));
         settle(rig);
-        leave_office(rig);
+        step_down(rig);
         rig->now_ms += op->duration_ms;
-        take_office(rig);
+        activate(rig);
         sleep_for(rig, TICK_MS + TICK_MS);
     } else if (op->kind == OP_DISCONNECT) {
         disconnect(rig, op->session);
@@ -263,7 +264,7 @@ struct outcome rig_run(struct rig *rig, const struct op *op) {
 
 void rig_open(struct rig *rig) {
     *rig = (struct rig){.now_ms = START_MS};
-    take_office(rig);
+    activate(rig);
     run_statement(rig, rig->observer, &(struct op){0},
                   TL_STR("CREATE TIME DOMAIN lsn (TYPE PG_LSN)"));
     run_statement(rig, rig->observer, &(struct op){0},
@@ -272,10 +273,10 @@ void rig_open(struct rig *rig) {
 }
 
 void rig_close(struct rig *rig) {
-    leave_office(rig);
+    step_down(rig);
     for (struct client *client = rig->clients; client < rig->clients + SESSIONS; client++) {
-        for (size_t i = 0; i < client->piece_count; i++) {
-            free((void *)client->pieces[i].bytes.data);
+        for (size_t i = 0; i < client->resume_item_count; i++) {
+            free((void *)client->resume_items[i].bytes.data);
         }
     }
     tl_buf_free(&rig->outbox);

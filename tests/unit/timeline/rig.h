@@ -5,15 +5,15 @@
 #include "timeline/engine.h"
 #include "witness.h"
 
-enum { PIECES_MAX = 32, BATCHES_MAX = 16 };
+enum { ITEMS_MAX = 32, BATCHES_MAX = 16 };
 
 struct client {
     struct tl_session *session; /* or NULL */
     uint64_t session_id, attempt;
     bool must_abandon;
     int withheld; /* replies that wait for a commit */
-    struct tl_piece pieces[PIECES_MAX];
-    size_t piece_count;
+    struct tl_resume_item resume_items[ITEMS_MAX];
+    size_t resume_item_count;
     struct call {
         struct op op;
         bool waiting;
@@ -21,8 +21,8 @@ struct client {
         struct outcome late; /* the answer after a wait, until it is collected */
     } calls[SLOTS];
     int watch;        /* the serial of its watch, or 0 */
-    unsigned watched; /* the collections that it has had news of, which is in `news` */
-    struct frontiers news[COLLECTIONS];
+    unsigned watched; /* the collections that it has been notified of, as in `notification` */
+    struct frontiers notification[COLLECTIONS];
 };
 
 struct rig {
@@ -54,12 +54,12 @@ struct outcome rig_run(struct rig *rig, const struct op *op);
 
 /* Between the rig's two halves: the engine's side, and its replies. */
 struct outcome rig_receive(struct rig *rig, const struct op *op, const struct tl_reply *reply);
-void rig_receive_news(struct rig *rig, int session, const struct tl_reply *reply);
+void rig_receive_notification(struct rig *rig, int session, const struct tl_reply *reply);
 struct frontiers rig_receive_frontiers(struct rig *rig, int collection,
                                        const struct tl_reply *reply);
 void rig_deliver(struct rig *rig);
 void rig_lose_replies(struct rig *rig, const struct client *client);
-void rig_keep_piece(struct client *client, struct tl_piece piece);
+void rig_keep_item(struct client *client, struct tl_resume_item item);
 
 static inline void rig_report(struct rig *rig, const char *broken) {
     rig->broken = rig->broken != NULL ? rig->broken : broken;

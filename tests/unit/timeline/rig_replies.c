@@ -9,8 +9,8 @@ struct letter {
     struct frontiers frontiers;
     uint64_t number;
     bool noticed;
-    struct tl_piece *pieces;
-    size_t piece_count;
+    struct tl_resume_item *resume_items;
+    size_t resume_item_count;
 };
 
 static int domain_of(const struct tl_domain_label *label) {
@@ -55,7 +55,7 @@ struct frontiers rig_receive_frontiers(struct rig *rig, int collection,
     return frontiers;
 }
 
-void rig_receive_news(struct rig *rig, int session, const struct tl_reply *reply) {
+void rig_receive_notification(struct rig *rig, int session, const struct tl_reply *reply) {
     struct client *client = &rig->clients[session];
     for (size_t i = 0; i < reply->frontier_count; i++) {
         int index = 0;
@@ -63,11 +63,11 @@ void rig_receive_news(struct rig *rig, int session, const struct tl_reply *reply
             index++;
             TL_ASSERT(index < COLLECTIONS);
         }
-        client->news[index] = frontiers_of(&reply->frontiers[i]);
+        client->notification[index] = frontiers_of(&reply->frontiers[i]);
         client->watched &= ~BIT(index);
-        if (client->news[index].exists) {
+        if (client->notification[index].exists) {
             client->watched |= BIT(index);
-            post_frontiers(rig, index, client->news[index], reply->needs);
+            post_frontiers(rig, index, client->notification[index], reply->needs);
         }
     }
 }
@@ -79,20 +79,20 @@ struct outcome rig_receive(struct rig *rig, const struct op *op, const struct tl
                             .outcome = outcome_of(reply),
                             .number = reply->number,
                             .noticed = reply->notice != NULL,
-                            .piece_count = reply->piece_count};
+                            .resume_item_count = reply->resume_item_count};
     if (op->session >= 0) {
         letter.client = &rig->clients[op->session];
         letter.client->withheld++;
     } else {
         letter.op.session = 0;
     }
-    if (reply->piece_count > 0) {
-        letter.pieces = tl_alloc(reply->piece_count, sizeof *letter.pieces);
+    if (reply->resume_item_count > 0) {
+        letter.resume_items = tl_alloc(reply->resume_item_count, sizeof *letter.resume_items);
     }
-    for (size_t i = 0; i < reply->piece_count; i++) {
-        struct tl_piece piece = reply->pieces[i];
-        piece.bytes.data = piece.bytes.data != NULL ? tl_copy(piece.bytes) : NULL;
-        letter.pieces[i] = piece;
+    for (size_t i = 0; i < reply->resume_item_count; i++) {
+        struct tl_resume_item item = reply->resume_items[i];
+        item.bytes.data = item.bytes.data != NULL ? tl_copy(item.bytes) : NULL;
+        letter.resume_items[i] = item;
     }
     rig_report(rig, witness_check(&rig->witness, &letter.op, letter.outcome));
     tl_buf_append(&rig->outbox, &letter, sizeof letter);
@@ -100,17 +100,17 @@ struct outcome rig_receive(struct rig *rig, const struct op *op, const struct tl
 }
 
 /* Takes over the bytes. */
-void rig_keep_piece(struct client *client, struct tl_piece piece) {
-    for (size_t i = 0; i < client->piece_count; i++) {
-        if (client->pieces[i].key == piece.key) {
-            free((void *)client->pieces[i].bytes.data);
-            client->pieces[i] = client->pieces[--client->piece_count];
+void rig_keep_item(struct client *client, struct tl_resume_item item) {
+    for (size_t i = 0; i < client->resume_item_count; i++) {
+        if (client->resume_items[i].key == item.key) {
+            free((void *)client->resume_items[i].bytes.data);
+            client->resume_items[i] = client->resume_items[--client->resume_item_count];
             break;
         }
     }
-    if (piece.bytes.data != NULL) {
-        TL_ASSERT(client->piece_count < PIECES_MAX);
-        client->pieces[client->piece_count++] = piece;
+    if (item.bytes.data != NULL) {
+        TL_ASSERT(client->resume_item_count < ITEMS_MAX);
+        client->resume_items[client->resume_item_count++] = item;
     }
 }
 
@@ -136,11 +136,11 @@ static void tell_client(struct client *client, struct belief *belief, const stru
         belief->began_at = op->serial;
         belief->began_ms = op->sent_ms;
     }
-    for (size_t i = 0; i < letter->piece_count; i++) {
-        rig_keep_piece(client, letter->pieces[i]);
+    for (size_t i = 0; i < letter->resume_item_count; i++) {
+        rig_keep_item(client, letter->resume_items[i]);
         for (int slot = 0; slot < SLOTS; slot++) {
-            if (client->calls[slot].hold == letter->pieces[i].key && letter->pieces[i].key != 0 &&
-                letter->pieces[i].bytes.size == 0) {
+            if (client->calls[slot].hold == letter->resume_items[i].key &&
+                letter->resume_items[i].key != 0 && letter->resume_items[i].bytes.size == 0) {
                 belief->slots[slot].on = 0;
             }
         }
@@ -160,8 +160,8 @@ static void deliver(struct rig *rig, const struct letter *letter) {
 }
 
 static void lose(struct rig *rig, const struct letter *letter) {
-    for (size_t i = 0; i < letter->piece_count; i++) {
-        free((void *)letter->pieces[i].bytes.data);
+    for (size_t i = 0; i < letter->resume_item_count; i++) {
+        free((void *)letter->resume_items[i].bytes.data);
     }
     if (letter->client != NULL) {
         letter->client->withheld--;
@@ -181,7 +181,7 @@ static void sort_letters(struct rig *rig, bool losing, const struct client *lose
             letters[kept++] = letters[i];
             continue;
         }
-        free(letters[i].pieces);
+        free(letters[i].resume_items);
     }
     rig->outbox.size = kept * sizeof *letters;
 }

@@ -3,7 +3,7 @@
 
 #include "base/codec.h"
 #include "base/mem.h"
-#include "timeline/image.h"
+#include "timeline/catalog/image.h"
 #include "unit.h"
 
 /* Puts a row of up to 20 bytes, or none, in any slot or in a new one. */

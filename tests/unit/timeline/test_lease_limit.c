@@ -5,7 +5,7 @@
 
 enum { LEASES = 200000, LEASE_MS = 60000 };
 
-static struct tl_buf settings; /* the first piece of the latest leased session */
+static struct tl_buf settings; /* the first item of the latest leased session */
 
 /* On a connection that then closes. Returns the session's id, or 0 if there are too many. */
 static uint64_t greet(struct tl_engine *engine, struct tl_hello hello) {
@@ -16,9 +16,10 @@ static uint64_t greet(struct tl_engine *engine, struct tl_hello hello) {
     if (id == 0) {
         assert_int_equal(reply->fault->code, TL_FAULT_LIMIT_EXCEEDED);
     }
-    if (reply->piece_count > 0) {
+    if (reply->resume_item_count > 0) {
         settings.size = 0;
-        tl_buf_append(&settings, reply->pieces[0].bytes.data, reply->pieces[0].bytes.size);
+        tl_buf_append(&settings, reply->resume_items[0].bytes.data,
+                      reply->resume_items[0].bytes.size);
     }
     tl_engine_leave(engine, session);
     return id;
@@ -43,8 +44,8 @@ static void at_the_limit_a_session_resumes_and_no_new_one_gets_a_lease(void **st
     /* Without its state it is a new session, whatever id it claims. */
     struct tl_hello resume = {.lease_ms = LEASE_MS, .session = last, .attempt = 1};
     assert_int_equal(greet(engine, resume), 0);
-    resume.pieces = &(struct tl_piece){0, tl_buf_str(&settings)};
-    resume.piece_count = 1;
+    resume.resume_items = &(struct tl_resume_item){0, tl_buf_str(&settings)};
+    resume.resume_item_count = 1;
     assert_int_equal(greet(engine, resume), last);
     tl_buf_free(&settings);
     tl_engine_close(engine);

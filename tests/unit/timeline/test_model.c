@@ -9,8 +9,8 @@
 
 #include "draw.h"
 #include "model.h"
-#include "timeline/domain.h"
-#include "timeline/lease.h"
+#include "timeline/catalog/domain.h"
+#include "timeline/session/lease.h"
 #include "unit.h"
 
 enum { SEEDS = 150, COMPARED_OPS = 600, LAGGING_OPS = 300 };

@@ -1,4 +1,4 @@
-#include "timeline/sorter.h"
+#include "timeline/session/sorter.h"
 #include "unit.h"
 
 enum { COUNT_MAX = 130, KEYS = 11, STRIDE = 37 };

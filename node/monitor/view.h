@@ -1,0 +1,35 @@
+/* What the HTTP port shows of a node at one moment, and the forms in which it shows it. */
+#ifndef TL_NODE_MONITOR_VIEW_H
+#define TL_NODE_MONITOR_VIEW_H
+
+#include "node/internal.h"
+#include "timeline/observe/stats.h"
+
+struct tl_view {
+    struct tl_node *node;
+    struct tl_arena arena;
+    const struct tl_cluster_state *cluster;
+    const struct tl_stats *stats;  /* NULL unless it leads */
+    struct tl_member_list members; /* empty unless it leads */
+    int64_t uptime_ns;
+    /* Related kinds of request are counted together. */
+    struct tl_view_count {
+        const char *name;
+        uint64_t count;
+    } requests[TL_REQUEST_KINDS];
+    size_t request_kinds;
+};
+
+/* Valid until the node next runs. Release it with tl_arena_free(). */
+struct tl_view tl_view_of(struct tl_node *node, int64_t started_ns);
+
+/* The text, or a copy with U+FFFD for each byte that is not UTF-8. */
+const char *tl_view_text(struct tl_view *view, const char *text);
+
+/* monitor_metrics.c: Prometheus's text format. */
+void tl_view_write_metrics(struct tl_view *view, struct tl_buf *out);
+
+/* monitor_json.c: what the status page draws. */
+void tl_view_write_json(struct tl_view *view, struct tl_buf *out);
+
+#endif

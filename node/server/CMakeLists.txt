@@ -1,0 +1,1 @@
+tl_layer(tl_server USES tl_monitor)

@@ -1,0 +1,1 @@
+tl_layer(tl_time USES tl_base)

@@ -1,0 +1,1 @@
+tl_layer(tl_msgpack USES tl_wire tl_sql tl_net)

@@ -1,0 +1,244 @@
+#include "rpc/msgpack/methods.h"
+
+#include "rpc/msgpack/param.h"
+#include "sql/parse.h"
+
+static bool read_time_into(struct tl_reading *reading, const msgpack_object *object,
+                           const char *what, const struct tl_time_expr **time) {
+    struct tl_time_expr *expr = tl_arena_alloc(reading->arena, 1, sizeof *expr);
+    *time = expr;
+    return tl_param_is_nil(object)
+               ? tl_param_wrong(reading, what, "a timestamp, [domain_id, ticks]")
+               : tl_param_timestamp(reading, object, what, expr);
+}
+
+static bool read_time(struct tl_reading *reading, const msgpack_object *object, const char *what) {
+    return read_time_into(reading, object, what, &reading->request->time);
+}
+
+static bool check_list(struct tl_reading *reading, const msgpack_object *list, const char *what) {
+    if (list->type != MSGPACK_OBJECT_ARRAY) {
+        return tl_param_wrong(reading, what, "an array");
+    }
+    return list->via.array.size <= reading->list_max ||
+           TL_FAIL(reading->fault, LIMIT_EXCEEDED,
+                   "one call may name at most %zu collections, not %u; split it, or raise "
+                   "--max-collections-per-call",
+                   reading->list_max, list->via.array.size);
+}
+
+static bool read_nothing(struct tl_reading *reading) {
+    (void)reading;
+    return true;
+}
+
+static bool read_timeline(struct tl_reading *reading) {
+    struct tl_str *name = &reading->request->name;
+    return tl_param_text(reading, &reading->params[0], "the timeline", name) &&
+           (name->size > 0 || tl_param_is_nil(&reading->params[0]) ||
+            tl_param_wrong(reading, "the timeline", "a name, or nil for the session's"));
+}
+
+static bool read_finalize(struct tl_reading *reading) {
+    return read_timeline(reading) &&
+           read_time(reading, &reading->params[1], "the second parameter");
+}
+
+static bool read_number(struct tl_reading *reading) {
+    reading->request->hold_id = reading->params[0].via.u64; /* or, in its place, cancelled_id */
+    return reading->params[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER ||
+           tl_param_wrong(reading, "the parameter", "an unsigned integer");
+}
+
+static bool read_collections(struct tl_reading *reading, const msgpack_object *object,
+                             const char *what) {
+    if (!check_list(reading, object, what)) {
+        return false;
+    }
+    msgpack_object_array list = object->via.array;
+    struct tl_str *names = tl_arena_alloc(reading->arena, list.size, sizeof *names);
+    for (uint32_t i = 0; i < list.size; i++) {
+        if (!tl_unpack_str(&list.ptr[i], &names[i])) {
+            return tl_param_wrong(reading, "each collection", "a string");
+        }
+    }
+    reading->request->names = (struct tl_names){names, list.size};
+    return true;
+}
+
+static bool read_names(struct tl_reading *reading) {
+    return read_collections(reading, &reading->params[0], "the first parameter");
+}
+
+static bool read_token(struct tl_reading *reading) {
+    const msgpack_object *number = tl_param_option(reading, "token");
+    struct tl_write_token *token = &reading->request->token;
+    if (tl_param_is_nil(number)) {
+        return true;
+    }
+    if (number->type == MSGPACK_OBJECT_ARRAY && number->via.array.size == 2 &&
+        number->via.array.ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER) {
+        token->session = number->via.array.ptr[0].via.u64;
+        number = &number->via.array.ptr[1];
+    }
+    token->number = number->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? number->via.u64 : 0;
+    return token->number > 0 ||
+           tl_param_wrong(reading, "token", "a number from 1, or [session, number]");
+}
+
+static bool read_writing(struct tl_reading *reading) {
+    const msgpack_object *writing = tl_param_option(reading, "writing");
+    reading->request->tracked = !tl_param_is_nil(writing);
+    if (tl_param_is_nil(writing)) {
+        return tl_param_is_nil(tl_param_option(reading, "token")) ||
+               tl_param_wrong(reading, "token", "given only with writing");
+    }
+    return read_collections(reading, writing, "writing") && read_token(reading);
+}
+
+static bool read_next(struct tl_reading *reading) {
+    reading->request->count = 1;
+    return read_timeline(reading) &&
+           tl_param_natural(reading, &reading->params[1], "n", &reading->request->count) &&
+           (reading->options == NULL || read_writing(reading));
+}
+
+static bool read_finish(struct tl_reading *reading) {
+    if (tl_param_is_nil(tl_param_option(reading, "token"))) {
+        return read_time(reading, &reading->params[0], "the parameter");
+    }
+    return (tl_param_is_nil(&reading->params[0]) ||
+            tl_param_wrong(reading, "the parameter", "nil beside a token")) &&
+           read_token(reading);
+}
+
+static bool read_bind(struct tl_reading *reading) {
+    return read_time(reading, &reading->params[0], "the first parameter") &&
+           read_time_into(reading, &reading->params[1], "the second parameter",
+                          &reading->request->other);
+}
+
+static bool read_reclock(struct tl_reading *reading) {
+    struct tl_str *name = &reading->request->name;
+    return read_time(reading, &reading->params[0], "the first parameter") &&
+           ((tl_unpack_str(&reading->params[1], name) && name->size > 0) ||
+            tl_param_wrong(reading, "the second parameter", "the name of a time domain"));
+}
+
+/* `at_least` is a timestamp, or true to soften `as_of`. */
+static bool read_selection(struct tl_reading *reading) {
+    struct tl_request *request = reading->request;
+    const msgpack_object *as_of = tl_param_option(reading, "as_of");
+    const msgpack_object *at_least = tl_param_option(reading, "at_least");
+    bool wait = true;
+    if (!read_names(reading) ||
+        !tl_param_flag(reading, tl_param_option(reading, "wait"), "wait", &wait)) {
+        return false;
+    }
+    request->no_wait = !wait;
+    bool is_flag = !tl_param_is_nil(at_least) && at_least->type == MSGPACK_OBJECT_BOOLEAN;
+    if (!tl_param_is_nil(at_least) && !is_flag) {
+        request->as_of = TL_AS_OF_AT_LEAST;
+        return (tl_param_is_nil(as_of) ||
+                tl_param_wrong(reading, "as_of", "left out when at_least is a timestamp")) &&
+               read_time(reading, at_least, "at_least");
+    }
+    bool softened = is_flag && at_least->via.boolean;
+    if (tl_param_is_nil(as_of) && !softened) {
+        return true;
+    }
+    request->as_of = softened ? TL_AS_OF_AT_LEAST : TL_AS_OF_EXACTLY;
+    return read_time(reading, as_of, "as_of");
+}
+
+static bool read_advance(struct tl_reading *reading) {
+    bool through = false;
+    if (!check_list(reading, &reading->params[0], "the first parameter") ||
+        !tl_param_flag(reading, tl_param_option(reading, "through"), "through", &through)) {
+        return false;
+    }
+    msgpack_object_array list = reading->params[0].via.array;
+    struct tl_report *reports = tl_arena_alloc(reading->arena, list.size, sizeof *reports);
+    for (uint32_t i = 0; i < list.size; i++) {
+        const msgpack_object *pair = &list.ptr[i];
+        if (pair->type != MSGPACK_OBJECT_ARRAY || pair->via.array.size != 2 ||
+            !tl_unpack_str(&pair->via.array.ptr[0], &reports[i].collection)) {
+            return tl_param_wrong(reading, "each report", "[collection, timestamp or nil]");
+        }
+        reports[i].through = through;
+        if (!tl_param_timestamp(reading, &pair->via.array.ptr[1], "each upper",
+                                &reports[i].upper)) {
+            return false;
+        }
+    }
+    reading->request->reports = reports;
+    reading->request->report_count = list.size;
+    return true;
+}
+
+static bool read_statement(struct tl_reading *reading) {
+    struct tl_str text;
+    if (!tl_unpack_str(&reading->params[0], &text)) {
+        return tl_param_wrong(reading, "the statement", "a string");
+    }
+    bool parsed =
+        tl_sql_parse(text, reading->list_max, reading->arena, reading->request, reading->fault);
+    reading->request->ticket.statement = true;
+    return parsed && tl_param_flag(reading, tl_param_option(reading, "stream"), "stream",
+                                   &reading->request->ticket.streamed);
+}
+
+#define METHOD(name, kind, least, most, read, usage, ...) \
+    { {name, sizeof(name) - 1}, TL_REQUEST_##kind, least, most, read, usage, {__VA_ARGS__}, }
+#define NO_OPTIONS NULL
+#define SELECTION "[collection...], {as_of, at_least, wait}"
+
+/* The busiest come first. The kind of `sql` is that of its statement. */
+static const struct tl_method methods[] = {
+    METHOD("next", NEXT, 0, 2, read_next, "timeline or nil, n, {writing, token}", "writing",
+           "token"),
+    METHOD("ts", TS, 0, 1, read_timeline, "timeline or nil", NO_OPTIONS),
+    METHOD("read", READ, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait"),
+    METHOD("acquire", ACQUIRE, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait"),
+    METHOD("release", RELEASE, 1, 1, read_number, "hold", NO_OPTIONS),
+    METHOD("advance", ADVANCE, 1, 1, read_advance, "[[collection, timestamp or nil]...], {through}",
+           "through"),
+    METHOD("finalize", FINALIZE, 2, 2, read_finalize, "timeline or nil, timestamp", NO_OPTIONS),
+    METHOD("finish", FINISH, 1, 1, read_finish, "timestamp or nil, {token}", "token"),
+    METHOD("bind", BIND, 2, 2, read_bind, "timestamp, timestamp", NO_OPTIONS),
+    METHOD("reclock", RECLOCK, 2, 2, read_reclock, "timestamp, time domain", NO_OPTIONS),
+    METHOD("sql", PING, 1, 1, read_statement, "statement, {stream}", "stream"),
+    METHOD("ping", PING, 0, 0, read_nothing, "", NO_OPTIONS),
+    METHOD("frontiers", FRONTIERS, 1, 1, read_names, "[collection...]", NO_OPTIONS),
+    METHOD("watch", WATCH, 1, 1, read_names, "[collection...]", NO_OPTIONS),
+    METHOD("cancel", CANCEL, 1, 1, read_number, "id", NO_OPTIONS),
+    METHOD("status", STATUS, 0, 0, read_nothing, "", NO_OPTIONS),
+    METHOD("hello", HELLO, 0, 0, tl_param_hello,
+           "{version, application, user, password, cluster, seen, lease_ms, resume}", "version",
+           "application", "cluster", "seen", "user", "password", "lease_ms", "resume"),
+    METHOD("bye", BYE, 0, 0, read_nothing, "", NO_OPTIONS),
+};
+
+static bool find_method(struct tl_reading *reading, const msgpack_object *object) {
+    struct tl_str name = {0};
+    tl_unpack_str(object, &name);
+    for (size_t i = 0; i < TL_COUNT(methods); i++) {
+        if (tl_str_equal(name, methods[i].name)) {
+            reading->method = &methods[i];
+            return true;
+        }
+    }
+    const char *known = methods[0].name.data;
+    for (size_t i = 1; i < TL_COUNT(methods); i++) {
+        known = tl_arena_printf(reading->arena, "%s, %s", known, methods[i].name.data).data;
+    }
+    return TL_FAIL(reading->fault, INVALID_ARGUMENT, "there is no method \"%.*s\"; there are %s",
+                   TL_SHOWN(name), known);
+}
+
+bool tl_rpc_read_call(const msgpack_object *method, const msgpack_object *params, size_t list_max,
+                      struct tl_arena *arena, struct tl_request *request, struct tl_fault *fault) {
+    struct tl_reading reading = {
+        .arena = arena, .list_max = list_max, .request = request, .fault = fault};
+    return find_method(&reading, method) && tl_param_read_all(&reading, params);
+}

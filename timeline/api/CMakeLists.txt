@@ -1,0 +1,1 @@
+tl_layer(tl_api USES tl_oracle)

@@ -1,0 +1,231 @@
+/* The one typed request that every front end produces, so that each rule is written once.
+ *
+ * A request borrows its strings and arrays for the length of the call. Zeroed fields are
+ * absent ones. Names are exact: folding their case is the statement parser's business. */
+#ifndef TL_TIMELINE_API_REQUEST_H
+#define TL_TIMELINE_API_REQUEST_H
+
+#include "oracle/time/type.h"
+#include "timeline/api/request_kinds.h"
+
+enum { TL_NAME_SIZE_MAX = 255 };
+
+/* In a list of collections, "schema.*" stands for all of that schema. */
+struct tl_names {
+    const struct tl_str *items;
+    size_t count;
+};
+
+/* A distance in time. Which forms make sense depends on the domain where it is used. */
+struct tl_amount {
+    enum tl_amount_form {
+        TL_AMOUNT_ABSENT,
+        TL_AMOUNT_TICKS,
+        TL_AMOUNT_DURATION, /* in nanoseconds */
+        TL_AMOUNT_FOREVER,  /* FOREVER, NONE or OFF: no bound */
+    } form;
+    int64_t value;
+};
+
+/* A timestamp as it was written. It takes the domain of the place where it stands. */
+struct tl_time_expr {
+    enum tl_time_form {
+        TL_TIME_ABSENT,
+        TL_TIME_PAIR,    /* domain_id and ticks, from RPC */
+        TL_TIME_INTEGER, /* ticks */
+        TL_TIME_TEXT,    /* text, without its quotes */
+        TL_TIME_TS,      /* ts(), or ts('timeline') with the name in text */
+        TL_TIME_NOW,     /* now() */
+        TL_TIME_NESTED,  /* inner, which has a cast or an offset of its own */
+    } form;
+    uint32_t domain_id;
+    int64_t ticks;
+    struct tl_str text;
+    const struct tl_time_expr *inner;
+    struct tl_str cast;      /* the name after :: */
+    struct tl_amount offset; /* added to it; negative after a minus sign */
+};
+
+enum tl_switch { TL_SWITCH_ABSENT, TL_SWITCH_ON, TL_SWITCH_OFF };
+enum tl_policy { TL_POLICY_ABSENT, TL_POLICY_FRESH, TL_POLICY_FAST };
+
+/* The list in parentheses of a CREATE or an ALTER. The parser lets through only those that the
+ * statement takes. */
+struct tl_options {
+    struct tl_time_type type; /* CREATE TIME DOMAIN, where it is required */
+    struct tl_amount max_drift;
+    struct tl_amount max_jump;
+
+    struct tl_str domain; /* CREATE TIMELINE and CREATE COLLECTION */
+
+    enum tl_policy policy; /* a timeline's */
+    struct tl_amount max_staleness;
+    bool has_collections; /* with an empty list, from COLLECTIONS ALL: the whole domain */
+    struct tl_names collections;
+    enum tl_switch read_holds;
+    struct tl_amount max_hold_lag;
+
+    struct tl_time_expr since; /* a collection's */
+    struct tl_time_expr upper; /* CREATE only */
+    bool upper_auto;           /* in its place */
+    struct tl_amount write_timeout;
+    struct tl_amount retain_history;
+    bool has_inputs; /* the list may be empty */
+    struct tl_names inputs;
+
+    struct tl_amount ttl; /* a hold's */
+};
+
+/* One collection's progress. */
+struct tl_report {
+    struct tl_str collection;
+    struct tl_time_expr upper; /* absent: the collection is closed */
+    bool through;              /* the upper is one more than this */
+};
+
+/* Names a `next` that opens a write, so that a client which lost the reply can ask again, or have
+ * the write finished. */
+struct tl_write_token {
+    uint64_t session; /* the one that first sent it; or 0 for this one */
+    uint64_t number;  /* 0: there is no token */
+};
+
+/* An item of a leased session's state, as the client keeps it. With NULL data it is gone. */
+struct tl_resume_item {
+    uint64_t key;
+    struct tl_str bytes;
+};
+
+/* Who the node has found a client to be. */
+struct tl_login {
+    struct tl_str role;     /* empty if it has not logged in */
+    struct tl_str verifier; /* the one that its password matched */
+};
+
+#define TL_ADMIN_ROLE "admin"
+
+/* These numbers are stored. docs/roles.md says what each allows. */
+enum tl_privilege {
+    TL_MAY_WRITE = 1,
+    TL_MAY_ADVANCE = 2,
+    TL_MAY_USE = 4,
+    TL_MAY_HOLD = 8,
+    TL_MAY_MANAGE = 16,
+    TL_MAY_ADMINISTER = 32,
+    TL_MAY_ALL = 63,
+};
+
+enum tl_grant_scope {
+    TL_ON_CLUSTER = 0,
+    TL_ON_DOMAIN = 1,
+    TL_ON_COLLECTION = 2,
+    TL_ON_TIMELINE = 3
+};
+
+/* A batch in a cluster's log, and the leader that wrote it (timeline/catalog/epoch.h). */
+struct tl_log_position {
+    uint64_t index, epoch;
+};
+
+struct tl_hello {
+    struct tl_str user, password; /* as the client gave them; the node makes `login` of them */
+    struct tl_login login;
+    struct tl_str application;
+    int64_t lease_ms;
+
+    uint64_t cluster; /* that the client keeps to; or 0 */
+    bool has_seen;    /* the client keeps a position in the log, and is to be told of later ones */
+    struct tl_log_position seen;
+    uint64_t session; /* to resume; or 0 */
+    uint64_t attempt;
+    bool abandon_holds;
+    const struct tl_resume_item *resume_items;
+    size_t resume_item_count;
+};
+
+enum tl_as_of {
+    TL_AS_OF_ABSENT,
+    TL_AS_OF_EXACTLY,  /* `time`; also CREATE HOLD's AT */
+    TL_AS_OF_AT_LEAST, /* `time` */
+    TL_AS_OF_HOLD,     /* the hold in `name` */
+    TL_AS_OF_EARLIEST, /* CREATE HOLD's AT EARLIEST */
+};
+
+enum tl_setting {
+    TL_SETTING_ALL, /* RESET ALL and SHOW ALL */
+    TL_SETTING_TIMELINE,
+    TL_SETTING_SESSION_TIMELINE,
+    TL_SETTING_TRANSACTION_ISOLATION,
+    TL_SETTING_STATEMENT_TIMEOUT,
+    TL_SETTING_APPLICATION_NAME,
+    TL_SETTING_IDLE_TIMEOUT,
+};
+
+#define TL_SETTINGS (TL_SETTING_IDLE_TIMEOUT + 1)
+
+/* These numbers are in the state that a client keeps. */
+enum tl_isolation { TL_STRICT_SERIALIZABLE = 0, TL_SERIALIZABLE = 1, TL_STRONG_SESSION = 2 };
+
+enum tl_listing {
+    TL_LIST_DOMAINS,
+    TL_LIST_TIMELINES,
+    TL_LIST_COLLECTIONS,
+    TL_LIST_HOLDS,
+    TL_LIST_WRITES,
+    TL_LIST_SESSIONS,
+    TL_LIST_MEMBERS,
+    TL_LIST_ROLES,
+};
+
+/* The outcomes that make a comparison true: `<=` is TL_LESS | TL_EQUAL. */
+enum { TL_LESS = 1, TL_EQUAL = 2, TL_GREATER = 4 };
+
+/* Which request a reply answers, and in what shape. It outlives a request that waits. */
+struct tl_ticket {
+    uint64_t id;
+    enum tl_request_kind kind;
+    bool statement; /* it came as text, and its reply is a table */
+    bool streamed;  /* its client takes a long table in parts */
+};
+
+struct tl_request {
+    struct tl_ticket ticket;
+    struct tl_str name;
+    union {
+        int64_t count;         /* of timestamps */
+        uint64_t hold_id;      /* to release */
+        uint64_t cancelled_id; /* the request to cancel */
+        uint64_t session_id;   /* to drop */
+        int64_t offset;        /* in a backup */
+        int64_t duration_ns;   /* a timeout's new setting; or 0 for none */
+        int64_t integer;       /* to echo */
+        int64_t privileges;    /* a set of enum tl_privilege */
+        int64_t comparison;    /* a set of TL_LESS, TL_EQUAL and TL_GREATER */
+    };
+    int64_t timeout_ns; /* how long it may wait; or 0 for the session's statement_timeout */
+    bool progress;      /* after a second's wait, say what for */
+    bool no_wait;
+    bool lenient; /* IF EXISTS, or IF NOT EXISTS */
+    bool implied; /* a SET that the client did not send, so it chooses nothing anew */
+    bool cascade;
+    bool temporary;
+    bool constant;
+    bool tracked; /* it opens a write on `names` */
+    enum tl_as_of as_of;
+    enum tl_setting setting;
+    enum tl_isolation isolation;
+    enum tl_listing listing;
+    enum tl_grant_scope scope;
+    struct tl_str password;
+    struct tl_names names;
+    struct tl_write_token token;
+    const struct tl_time_expr *time;  /* or NULL */
+    const struct tl_time_expr *other; /* or NULL */
+    const struct tl_report *reports;
+    size_t report_count;
+    const struct tl_options *options;
+    const struct tl_hello *hello;
+    const struct tl_history_query *query;
+};
+
+#endif

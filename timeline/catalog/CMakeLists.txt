@@ -1,0 +1,1 @@
+tl_layer(tl_catalog USES tl_api)

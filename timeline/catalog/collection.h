@@ -1,0 +1,169 @@
+/* Collections and their two frontiers. */
+#ifndef TL_TIMELINE_CATALOG_COLLECTION_H
+#define TL_TIMELINE_CATALOG_COLLECTION_H
+
+#include "timeline/catalog/domain.h"
+
+/* What a collection with UPPER AUTO has besides, until it is closed. Its upper - 1 is the lower of
+ * G and `latest`, which here is only one less than its lowest open write. */
+struct tl_tracker {
+    struct tl_heap writes; /* by their first timestamp */
+    int64_t timeout_ns;    /* WRITE TIMEOUT, or TL_NO_BOUND */
+};
+
+struct tl_collection {
+    struct tl_target target;
+    struct tl_row row;
+    struct tl_domain *domain;
+    struct tl_group *schema; /* or NULL */
+    uint64_t id;
+
+    int64_t since;               /* the highest proposed */
+    struct tl_rising latest;     /* upper - 1, or TL_NO_BOUND once it is closed */
+    int64_t retain;              /* RETAIN HISTORY, in ticks */
+    struct tl_read_hold *inputs; /* or NULL */
+    struct tl_tracker *tracker;  /* or NULL */
+
+    struct tl_heap_node in_domain, in_schema, in_sinces;
+    bool is_in_sweep : 1;
+    bool dropping : 1;    /* a job is taking it out of holds and writes */
+    bool dropped : 1;     /* only its name and its id are left, for the reports under way */
+    struct tl_heap waits; /* for `latest` to reach their key */
+    LIST_HEAD(, tl_watched) watchers;
+    TAILQ_ENTRY(tl_collection) in_sweep;
+    UT_hash_handle hh;
+    char name[]; /* its target's */
+};
+
+/* In the engine's arena. */
+struct tl_collections {
+    struct tl_collection **items;
+    size_t count;
+    struct tl_range {
+        size_t first, end;
+    } * schemas; /* the items that each pattern gave */
+    size_t schema_count;
+};
+
+static inline struct tl_collection *tl_collection_of(struct tl_target *target) {
+    return TL_OWNER(target, struct tl_collection, target);
+}
+
+static inline struct tl_referent tl_collection_referent(const struct tl_collection *collection) {
+    return (struct tl_referent){TL_COLLECTION_NAMES, collection->name, collection->id,
+                                collection->latest.earlier_batch};
+}
+
+static inline bool tl_collection_is_closed(const struct tl_collection *collection) {
+    return collection->latest.value == TL_NO_BOUND && collection->tracker == NULL;
+}
+
+/* Its upper - 1, or TL_NO_BOUND once it is closed. */
+static inline int64_t tl_collection_latest(struct tl_engine *engine,
+                                           const struct tl_collection *collection) {
+    return collection->tracker == NULL
+               ? collection->latest.value
+               : tl_min(collection->latest.value, tl_domain_present(engine, collection->domain));
+}
+
+static inline bool tl_collection_is_constant(const struct tl_collection *collection) {
+    return collection->domain->label.id == 0;
+}
+
+static inline bool tl_collection_is_dropping(const struct tl_collection *collection) {
+    return collection->dropping || collection->domain->dropping;
+}
+
+/* Whether the name is "schema.*". */
+bool tl_is_pattern(struct tl_str name);
+
+/* The "schema.*" that covers a collection's name, in `room`; empty if the name has no schema. */
+struct tl_str tl_pattern_of(struct tl_str name, char room[TL_NAME_SIZE_MAX + 1]);
+
+/* Neither this nor tl_collection_free() touches the journal. */
+struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name, uint64_t id,
+                                        struct tl_domain *domain, int64_t since, int64_t latest,
+                                        int64_t retain);
+
+/* Nothing may be pinned to it, wait for it or watch it. */
+void tl_collection_free(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Returns NULL if there is none. */
+struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name);
+
+/* For a loop that is about to look up item `at` of a list: has the processor fetch what the next
+ * few will need. In a large catalog a lookup is otherwise several cache misses, one after another.
+ */
+void tl_collections_prefetch(const struct tl_engine *engine, struct tl_names names, size_t at);
+
+/* Fails if there is none. */
+struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name);
+
+/* Fails for a list of collections that is empty or too long. */
+bool tl_names_check_count(struct tl_call *call, size_t count);
+
+/* As tl_groups_named(), but fails if none of them has a member. */
+struct tl_group *tl_schema_get(struct tl_call *call, struct tl_str pattern);
+
+/* Of a schema. */
+static inline struct tl_collection *tl_group_member(const struct tl_group *group, uint32_t index) {
+    return TL_OWNER(group->members.entries[index].node, struct tl_collection, in_schema);
+}
+
+/* Looks up a list in its order. A pattern gives its schema's collections, in no order. */
+bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_collections *found);
+
+/* Checks that all but the constant ones are in one domain, and lists them as targets. `*domain`
+ * is NULL if all are constant. */
+bool tl_collections_bounding(struct tl_call *call, struct tl_collections collections,
+                             struct tl_targets *targets, struct tl_domain **domain);
+
+/* These log the change and tell everyone who waits for it. The new value is higher. */
+void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
+                                int64_t latest);
+void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *collection,
+                               int64_t since);
+
+/* Gives a new collection UPPER AUTO. It must have been added with a `latest` of TL_NO_BOUND. */
+void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns);
+
+/* Call after a change to its open writes, which the caller has put in the journal. */
+void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Has the watchers and the inputs of a collection with UPPER AUTO catch up with G. */
+void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Closes a collection with UPPER AUTO. It must have no open write. */
+void tl_collection_close_tracked(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Where a collection with these frontiers holds its inputs. */
+static inline int64_t tl_inputs_held_at(int64_t since, int64_t latest) {
+    return tl_max(since, latest);
+}
+
+/* Replaces its inputs. */
+void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *collection,
+                              struct tl_targets inputs);
+
+/* The lowest hold on it, or TL_NO_BOUND. */
+int64_t tl_collection_lowest_hold(const struct tl_collection *collection);
+
+bool tl_collection_is_held_by(const struct tl_collection *collection,
+                              const struct tl_read_hold *hold);
+
+/* Its frontiers, for a reply, which then waits until they are committed. */
+struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
+                                             const struct tl_collection *collection);
+
+/* The same for one that is gone. */
+struct tl_frontier_state tl_dropped_state(struct tl_engine *engine, const char *name);
+
+/* Adding and removing a collection may be repeated. */
+void tl_sweep_add_collection(struct tl_engine *engine, struct tl_collection *collection);
+
+void tl_sweep_remove_collection(struct tl_engine *engine, struct tl_collection *collection);
+
+/* The highest `since` that RETAIN HISTORY allows, counting back from `frontier`. */
+int64_t tl_sweep_retained(const struct tl_collection *collection, int64_t frontier);
+
+#endif

@@ -1,0 +1,195 @@
+#include "timeline/catalog/hold.h"
+
+#include "timeline/catalog/domain.h"
+#include "timeline/catalog/job.h"
+
+enum { NAMES_SHOWN_MAX = 20 };
+
+void tl_targets_add(struct tl_engine *engine, struct tl_targets *targets,
+                    struct tl_target *target) {
+    targets->items = tl_arena_grow(&engine->arena, targets->items, targets->count, sizeof target);
+    targets->items[targets->count++] = target;
+}
+
+void tl_targets_add_held(struct tl_engine *engine, struct tl_targets *targets,
+                         const struct tl_read_hold *hold) {
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        if (hold->pins[i].target != NULL) {
+            tl_targets_add(engine, targets, hold->pins[i].target);
+        }
+    }
+}
+
+static int compare_targets(const void *left, const void *right) {
+    const struct tl_target *const *a = left;
+    const struct tl_target *const *b = right;
+    return tl_compare_uint64(&(*a)->serial, &(*b)->serial);
+}
+
+void tl_targets_settle(struct tl_targets *targets) {
+    size_t rising = 1;
+    while (rising < targets->count &&
+           targets->items[rising - 1]->serial < targets->items[rising]->serial) {
+        rising++;
+    }
+    if (rising >= targets->count) {
+        return;
+    }
+    qsort(targets->items, targets->count, sizeof *targets->items, compare_targets);
+    size_t kept = 1;
+    for (size_t i = 1; i < targets->count; i++) {
+        if (targets->items[i] != targets->items[kept - 1]) {
+            targets->items[kept++] = targets->items[i];
+        }
+    }
+    targets->count = kept;
+}
+
+struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder holder, void *owner,
+                                   struct tl_domain *domain, struct tl_targets targets,
+                                   int64_t ts) {
+    tl_targets_settle(&targets);
+    struct tl_read_hold *hold = tl_alloc(1, sizeof *hold + targets.count * sizeof hold->pins[0]);
+    hold->holder = holder;
+    hold->owner = owner;
+    hold->domain = domain;
+    hold->ts = ts;
+    hold->placed_ns = engine->now_ns;
+    hold->served_ns = engine->served_ns;
+    TAILQ_INSERT_TAIL(&domain->holds, hold, in_domain);
+
+    hold->pin_count = targets.count;
+    hold->bytes = sizeof *hold;
+    for (size_t i = 0; i < targets.count; i++) {
+        struct tl_target *target = targets.items[i];
+        hold->pins[i] = (struct tl_pin){.serial = target->serial, .target = target, .hold = hold};
+        tl_heap_set(&target->pins, &hold->pins[i].node, ts);
+        /* A schema that has no collections is there only for its pins. */
+        bool keeps_group = target->is_group && tl_group_of(target)->members.count == 0;
+        hold->bytes += keeps_group ? TL_OBJECT_BYTES + 2 * strlen(target->name) : TL_LISTED_BYTES;
+    }
+    return hold;
+}
+
+struct tl_read_hold *tl_hold_place_read(struct tl_engine *engine, enum tl_holder holder,
+                                        void *owner, struct tl_domain *domain,
+                                        struct tl_targets targets, int64_t ts) {
+    struct tl_read_hold *hold = tl_hold_place(engine, holder, owner, domain, targets, ts);
+    hold->of_members = true;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        if (hold->pins[i].target->is_group) {
+            const struct tl_group *group = tl_group_of(hold->pins[i].target);
+            hold->members += group->members.count;
+            hold->newest = group->newest > hold->newest ? group->newest : hold->newest;
+        }
+    }
+    return hold;
+}
+
+void tl_hold_charge(struct tl_read_hold *hold, struct tl_tally *tally) {
+    if (hold->tally == NULL) {
+        hold->tally = tally;
+        tally->listed += hold->pin_count;
+        tl_tally_add(tally, hold->bytes);
+    }
+}
+
+void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t ts) {
+    if (ts == hold->ts) {
+        return;
+    }
+    hold->ts = ts;
+    hold->placed_ns = engine->now_ns;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        tl_spend(engine, 2);
+        if (hold->pins[i].target != NULL) {
+            tl_heap_set(&hold->pins[i].target->pins, &hold->pins[i].node, ts);
+        }
+    }
+}
+
+void tl_pin_remove(struct tl_pin *pin) {
+    struct tl_target *target = pin->target;
+    if (target == NULL) {
+        return;
+    }
+    tl_heap_remove(&target->pins, &pin->node);
+    pin->target = NULL;
+    if (target->is_group) {
+        tl_group_free_if_unused(tl_group_of(target));
+    }
+}
+
+void tl_hold_free(struct tl_read_hold *hold) {
+    if (hold == NULL) {
+        return;
+    }
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        tl_pin_remove(&hold->pins[i]);
+    }
+    if (hold->tally != NULL) {
+        hold->tally->listed -= hold->pin_count;
+        tl_tally_remove(hold->tally, hold->bytes);
+    }
+    if (hold->recorded) {
+        LIST_REMOVE(hold, in_recorder);
+    }
+    tl_heap_remove(&hold->domain->unleased, &hold->in_unleased);
+    tl_leaving(hold->domain->engine, hold);
+    TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
+    free(hold);
+}
+
+static int compare_with_pin(const void *target, const void *pin) {
+    return tl_compare_uint64(&((const struct tl_target *)target)->serial,
+                             &((const struct tl_pin *)pin)->serial);
+}
+
+bool tl_hold_pins(const struct tl_read_hold *hold, const struct tl_target *target) {
+    return bsearch(target, hold->pins, hold->pin_count, sizeof hold->pins[0], compare_with_pin) !=
+           NULL;
+}
+
+bool tl_hold_is_on(const struct tl_read_hold *hold, struct tl_targets targets) {
+    tl_targets_settle(&targets);
+    size_t matched = 0;
+    for (size_t i = 0; hold != NULL && i < hold->pin_count; i++) {
+        const struct tl_target *target = hold->pins[i].target;
+        if (target != NULL && (matched == targets.count || target != targets.items[matched++])) {
+            return false;
+        }
+    }
+    return matched == targets.count;
+}
+
+const char *tl_hold_target_names(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    const char *first[NAMES_SHOWN_MAX + 1];
+    size_t count = 0;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        const struct tl_target *target = hold->pins[i].target;
+        size_t at = count < NAMES_SHOWN_MAX ? count : NAMES_SHOWN_MAX;
+        for (; target != NULL && at > 0 && strcmp(target->name, first[at - 1]) < 0; at--) {
+            first[at] = first[at - 1];
+        }
+        if (target != NULL) {
+            first[at] = target->name;
+            count++;
+        }
+    }
+    tl_spend(engine, hold->pin_count);
+    struct tl_buf list = {0};
+    for (size_t i = 0; i < count && i < NAMES_SHOWN_MAX; i++) {
+        tl_buf_printf(&list, "%s%s", i > 0 ? ", " : "", first[i]);
+    }
+    if (count > NAMES_SHOWN_MAX) {
+        tl_buf_printf(&list, " and %zu more", count - NAMES_SHOWN_MAX);
+    }
+    const char *text = tl_arena_copy(&engine->arena, tl_buf_str(&list)).data;
+    tl_buf_free(&list);
+    return text;
+}
+
+const char *tl_name_list(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    return tl_arena_format(&engine->arena, "(%s)",
+                           hold != NULL ? tl_hold_target_names(engine, hold) : "");
+}

@@ -1,0 +1,104 @@
+#include "timeline/catalog/named_hold.h"
+
+#include "timeline/catalog/domain.h"
+#include "timeline/catalog/job.h"
+#include "timeline/catalog/names.h"
+
+void tl_named_hold_set_expiry(struct tl_engine *engine, struct tl_named_hold *named,
+                              int64_t expires_ns) {
+    named->expires_ns = expires_ns;
+    tl_heap_set(&engine->expiries, &named->in_expiries, expires_ns);
+}
+
+struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str name,
+                                        struct tl_str creator, struct tl_domain *domain,
+                                        struct tl_targets targets, int64_t ts, int64_t expires_ns) {
+    struct tl_named_hold *named = TL_NEW(struct tl_named_hold);
+    named->name = tl_copy(name);
+    named->creator = tl_copy(creator);
+    named->row.kind = TL_ROW_HOLD;
+    named->hold = tl_hold_place_read(engine, TL_HOLDER_NAMED, named, domain, targets, ts);
+    named->hold->bytes += 2 * (TL_OBJECT_BYTES + name.size + creator.size);
+    tl_hold_charge(named->hold, &domain->transient);
+    tl_named_hold_set_expiry(engine, named, expires_ns);
+    engine->tell.hold_changed(engine, named->hold);
+    TL_ADD(engine->named_holds, named->name, named);
+    return named;
+}
+
+void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named) {
+    HASH_DEL(engine->named_holds, named);
+    tl_heap_remove(&engine->expiries, &named->in_expiries);
+    tl_hold_free(named->hold);
+    free(named->name);
+    free(named->creator);
+    free(named->owner);
+    free(named->role);
+    free(named->application);
+    free(named->address);
+    free(named);
+}
+
+void tl_named_hold_drop(struct tl_engine *engine, struct tl_named_hold *named) {
+    engine->tell.hold_ended(engine, named->hold,
+                            named->expires_ns <= engine->served_ns ? "expired" : "dropped");
+    if (!named->pending) {
+        tl_journal_delete(&engine->journal, &named->row);
+    }
+    tl_named_hold_free(engine, named);
+}
+
+void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named) {
+    if (!named->pending) {
+        tl_journal_write(&engine->journal, &named->row);
+    }
+    engine->tell.hold_changed(engine, named->hold);
+}
+
+void tl_named_hold_confirm(struct tl_engine *engine, struct tl_named_hold *named) {
+    if (named != NULL && named->pending) {
+        named->pending = false;
+        tl_journal_write(&engine->journal, &named->row);
+    }
+}
+
+struct tl_named_hold *tl_named_hold_find(struct tl_engine *engine, struct tl_str name) {
+    struct tl_named_hold *named;
+    TL_FIND(engine->named_holds, name, named);
+    return named;
+}
+
+struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name) {
+    struct tl_named_hold *named = tl_named_hold_find(call->engine, name);
+    if (named == NULL) {
+        tl_name_unknown(call, "hold", "HOLD", name);
+    } else {
+        tl_need(call->engine, named->row.batch);
+    }
+    return named;
+}
+
+bool tl_named_hold_check_whole(struct tl_call *call, const struct tl_named_hold *named,
+                               const char *advice) {
+    return !named->broken || TL_REFUSE(call, HOLD_LOST,
+                                       "another session dropped a collection of hold \"%s\" with "
+                                       "CASCADE, so do not count on what was read under it; %s",
+                                       named->name, advice);
+}
+
+void tl_named_holds_expire(struct tl_engine *engine) {
+    struct tl_heap_node *node;
+    while (!tl_slice_is_over(engine) &&
+           (node = tl_heap_take(&engine->expiries, tl_min(engine->served_ns, TL_NEVER - 1))) !=
+               NULL) {
+        tl_spend(engine,
+                 TL_ROW_WORK + TL_OWNER(node, struct tl_named_hold, in_expiries)->hold->pin_count);
+        tl_named_hold_drop(engine, TL_OWNER(node, struct tl_named_hold, in_expiries));
+    }
+}
+
+struct tl_referent tl_named_hold_referent(const struct tl_engine *engine,
+                                          const struct tl_named_hold *named) {
+    uint64_t batch = named->pending ? tl_journal_latest(&engine->journal) : named->row.batch;
+    return (struct tl_referent){TL_HOLD_NAMES, named->name, named->id, batch};
+}

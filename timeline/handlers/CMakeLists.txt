@@ -1,0 +1,1 @@
+tl_layer(tl_handlers USES tl_persist)

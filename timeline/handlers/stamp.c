@@ -1,0 +1,238 @@
+/* The three calls of an oracle: ts, next and finalize. */
+#include "oracle/time/duration.h"
+#include "timeline/catalog/names.h"
+#include "timeline/handlers/handlers.h"
+#include "timeline/handlers/open_write.h"
+#include "timeline/session/access.h"
+#include "timeline/session/expr.h"
+#include "timeline/session/timeline.h"
+#include "timeline/session/wait.h"
+
+bool tl_run_ts(struct tl_call *call) {
+    struct tl_timelines set;
+    if (!tl_timelines_of_call(call, call->request->name, NULL, &set)) {
+        return false;
+    }
+    tl_reply_timestamp(call->engine, set.domain, tl_timelines_ts(call->engine, &set));
+    return true;
+}
+
+/* A move within the usual ceiling cannot be told from the jump of a failover. One beyond it
+ * outlasts this leader, so it counts as a write. */
+static void note_push(struct tl_engine *engine, const struct tl_domain *domain) {
+    if (tl_oracle_is_pushed(&domain->oracle)) {
+        engine->reply.wrote = tl_rising_batch(&domain->ceiling, domain->oracle.last);
+    }
+}
+
+bool tl_run_finalize(struct tl_call *call) {
+    const struct tl_request *request = call->request;
+    struct tl_domain *stated;
+    struct tl_timelines set;
+    int64_t ticks;
+    if (!tl_expr_domain(call, request->time, &stated) ||
+        !tl_timelines_of_call(call, request->name, stated, &set) ||
+        (set.count == 0 && !tl_access_check_domain(call, TL_MAY_WRITE, set.domain)) ||
+        !tl_expr_resolve(call, request->time,
+                         (struct tl_place){set.domain, "timeline", tl_timelines_name(&set)},
+                         &ticks)) {
+        return false;
+    }
+    tl_oracle_observe(&set.domain->oracle, call->engine->moment);
+    /* What a timeline has already reached is never too far, whatever the clock has done since. */
+    int64_t limit = tl_max(tl_oracle_finalize_limit(&set.domain->oracle), tl_timelines_last(&set));
+    if (!tl_check_not_ahead(call, set.domain, "the timestamp", ticks, limit)) {
+        return false;
+    }
+    tl_timelines_finalize(call->engine, &set, ticks);
+    note_push(call->engine, set.domain);
+    tl_reply_timestamp(call->engine, set.domain, ticks);
+    return true;
+}
+
+static bool check_count(struct tl_call *call, const struct tl_domain *domain, int64_t count) {
+    const struct tl_domain_label *label = &domain->label;
+    long long limit = tl_oracle_count_limit(&domain->oracle);
+    if (label->type.kind == TL_KIND_LSN) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "time domain \"%s\" holds LSNs, which only its PostgreSQL server assigns; "
+                         "report them with ADVANCE COLLECTION or finalize()",
+                         label->name);
+    }
+    if (count < 1) {
+        return TL_REFUSE(call, INVALID_ARGUMENT, "ask for at least 1 timestamp, not %lld",
+                         (long long)count);
+    }
+    if (count <= limit) {
+        return true;
+    }
+    if (label->type.kind == TL_KIND_COUNTER) {
+        return TL_REFUSE(call, TOO_FAR_AHEAD,
+                         "%lld timestamps pass the MAX JUMP of time domain \"%s\": ask for at "
+                         "most %lld",
+                         (long long)count, label->name, limit);
+    }
+    return TL_REFUSE(call, TOO_FAR_AHEAD,
+                     "%lld timestamps can never fit in the MAX DRIFT (%s) of time domain \"%s\", "
+                     "which yields %lld a second: ask for at most %lld, or use a finer type such "
+                     "as TIMESTAMP(9), which yields a billion",
+                     (long long)count, tl_duration_print(domain->oracle.record.max_drift_ns).text,
+                     label->name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns), limit);
+}
+
+static bool retry_next(struct tl_call *call, struct tl_wait *wait);
+
+static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait) {
+    const struct tl_domain *domain = wait->domain;
+    if (wait->heap != NULL) {
+        return tl_arena_format(&engine->arena,
+                               "the clock of time domain \"%s\" to reach the timeline, which was "
+                               "finalized ahead of it",
+                               domain->label.name);
+    }
+    return tl_arena_format(&engine->arena,
+                           "the clock of time domain \"%s\", which yields %lld write timestamps a "
+                           "second; a finer type such as TIMESTAMP(9) yields more",
+                           domain->label.name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns));
+}
+
+/* A request that waits, with its own copy of the names that it borrowed. */
+struct kept_next {
+    struct tl_request request;
+    char timeline[TL_NAME_SIZE_MAX + 1];
+    struct tl_str names[];
+};
+
+static struct kept_next *keep_next(const struct tl_request *request) {
+    struct kept_next *kept = tl_names_copy(request->names, offsetof(struct kept_next, names));
+    kept->request = *request;
+    kept->request.names.items = kept->names;
+    kept->request.name.data = kept->timeline;
+    if (request->name.size > 0) {
+        TL_ASSERT(request->name.size <= TL_NAME_SIZE_MAX); /* it was found */
+        memcpy(kept->timeline, request->name.data, request->name.size);
+    }
+    return kept;
+}
+
+/* Returns the call's wait, made now if this is its first try; or NULL if it may not wait. */
+static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
+                                struct tl_domain *domain) {
+    static const struct tl_wait_kind kind = {retry_next, describe_next, NULL};
+    if (wait == NULL) {
+        if (call->tentative || !tl_session_check_room(call)) {
+            return NULL;
+        }
+        wait = tl_wait_begin(call, &kind, domain);
+        wait->kept = keep_next(call->request);
+    }
+    wait->domain = domain;
+    call->waits = true;
+    return wait;
+}
+
+/* Writing above such a timeline would move G, which only the global timeline may do. */
+static bool await_timeline(struct tl_call *call, struct tl_wait *wait,
+                           const struct tl_timelines *set) {
+    struct tl_domain *domain = set->domain;
+    int64_t last = tl_timelines_last(set);
+    if (!tl_oracle_is_clock(&domain->oracle)) {
+        return TL_REFUSE(call, TOO_FAR_AHEAD,
+                         "timeline \"%s\" is at %lld, ahead of its global timeline \"%s\" at %lld; "
+                         "finalize that one first",
+                         tl_timelines_name(set), (long long)last, tl_domain_global_timeline(domain),
+                         (long long)domain->oracle.last);
+    }
+    wait = postpone(call, wait, domain);
+    if (wait != NULL) {
+        /* If it was first in line, the line must not wait for it. */
+        tl_wait_wake_first_writer(call->engine, domain);
+        tl_wait_park(wait, &domain->waits, last);
+        tl_domain_set_timer(call->engine, domain);
+    }
+    return wait != NULL;
+}
+
+static bool await_clock(struct tl_call *call, struct tl_wait *wait, struct tl_domain *domain,
+                        bool at_front) {
+    wait = postpone(call, wait, domain);
+    if (wait != NULL) {
+        tl_wait_line_up(wait, at_front);
+        tl_domain_set_timer(call->engine, domain);
+    }
+    return wait != NULL;
+}
+
+static void hand_out(struct tl_engine *engine, const struct tl_timelines *set, int64_t first,
+                     int64_t count) {
+    if (set->count > 0) {
+        tl_timelines_finalize(engine, set, first + (count - 1));
+    }
+    tl_reply_timestamp(engine, set->domain, first);
+}
+
+/* Finds the timelines of a `next`, and for a tracked one the write that it is to open. */
+static bool plan_next(struct tl_call *call, struct tl_timelines *set, struct tl_write_plan *plan) {
+    const struct tl_request *request = call->request;
+    if (!request->tracked) {
+        return tl_timelines_of_call(call, request->name, NULL, set);
+    }
+    return tl_write_plan(call, plan) &&
+           tl_timelines_of_call(call, request->name, plan->domain, set) &&
+           tl_domain_check_same(call, plan->domain, "collection", plan->targets.items[0]->name,
+                                set->domain, "timeline", tl_timelines_name(set));
+}
+
+static bool try_next(struct tl_call *call, struct tl_wait *wait) {
+    struct tl_engine *engine = call->engine;
+    const struct tl_request *request = call->request;
+    int64_t count = request->count;
+    struct tl_write_plan plan = {0};
+    struct tl_timelines set;
+    if (!plan_next(call, &set, &plan) || !tl_access_check_domain(call, TL_MAY_WRITE, set.domain) ||
+        !check_count(call, set.domain, count)) {
+        return false;
+    }
+    if (plan.repeated != NULL) {
+        tl_write_adopt(call, plan.repeated);
+        hand_out(engine, &set, plan.repeated->record.first, count);
+        return true;
+    }
+    struct tl_domain *domain = set.domain;
+    int64_t floor = tl_timelines_last(&set);
+    if (floor > tl_domain_peek(engine, domain)) {
+        return await_timeline(call, wait, &set);
+    }
+    /* First come, first served: small calls must not starve a large one. */
+    if (wait == NULL && !TAILQ_EMPTY(&domain->writers)) {
+        return await_clock(call, wait, domain, false);
+    }
+    int64_t ticks;
+    switch (tl_oracle_next(&domain->oracle, count, floor, &ticks)) {
+    case TL_GRANT_OVERFLOW:
+        return TL_REFUSE(call, OUT_OF_RANGE,
+                         "%lld more timestamps would pass the largest tick of time domain \"%s\"",
+                         (long long)count, domain->label.name);
+    case TL_GRANT_LATER:
+        domain->writers_resume_at = ticks;
+        return await_clock(call, wait, domain, true);
+    case TL_GRANTED:
+        break;
+    }
+    tl_domain_settle(engine, domain);
+    note_push(engine, domain);
+    if (request->tracked) {
+        tl_write_open(call, &plan, ticks);
+    }
+    hand_out(engine, &set, ticks, count);
+    return true;
+}
+
+static bool retry_next(struct tl_call *call, struct tl_wait *wait) {
+    call->request = &((struct kept_next *)wait->kept)->request;
+    return try_next(call, wait);
+}
+
+bool tl_run_next(struct tl_call *call) {
+    return try_next(call, NULL);
+}

@@ -1,0 +1,1 @@
+tl_layer(tl_observe USES tl_session)

@@ -1,0 +1,1 @@
+tl_layer(tl_persist USES tl_observe)

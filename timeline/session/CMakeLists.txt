@@ -1,0 +1,1 @@
+tl_layer(tl_session USES tl_catalog)

@@ -1,0 +1,390 @@
+#include "timeline/session/resume_state.h"
+
+#include "base/sabotage.h"
+#include "timeline/catalog/names.h"
+#include "timeline/catalog/scope.h"
+#include "timeline/catalog/target.h"
+#include "timeline/session/acquired.h"
+#include "timeline/session/lease.h"
+#include "timeline/session/reads.h"
+#include "timeline/session/records.h"
+#include "timeline/session/settings.h"
+#include "timeline/session/transaction.h"
+#include "timeline/session/watch.h"
+
+enum { ITEM_FORMAT = 1 };
+
+/* Writing. */
+
+/* An item lists collections by name, and ends with the highest of their ids. A collection that gets
+ * one of those names later has a higher id. */
+static void write_newest(const struct tl_read_hold *hold, struct tl_buf *out) {
+    uint64_t newest = hold->newest;
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        struct tl_target *target = hold->pins[i].target;
+        if (target != NULL && !target->is_group && tl_collection_of(target)->id > newest) {
+            newest = tl_collection_of(target)->id;
+        }
+    }
+    tl_put_uint(out, newest);
+}
+
+static void write_hold(const struct tl_read_hold *hold, struct tl_buf *out) {
+    tl_hold_write(hold, out);
+    write_newest(hold, out);
+    tl_put_int(out, hold->served_ns);
+    tl_put_uint(out, hold->of_members ? hold->members + 1 : 0);
+}
+
+static void write_settings(const struct tl_engine *engine, const struct tl_session *session,
+                           struct tl_buf *out) {
+    const struct tl_settings *settings = &session->settings;
+    tl_put_int(out, engine->counters.founded_ns);
+    tl_put_uint(out, session->lease->record.losses);
+    tl_put_uint(out, settings->isolation);
+    tl_put_uint(out, settings->domain_id);
+    tl_put_uint(out, (uint64_t)settings->timeout_ns);
+    tl_put_bytes(out, tl_str_of(settings->application != NULL ? settings->application : ""));
+    tl_put_uint(out, settings->timelines.count);
+    for (size_t i = 0; i < settings->timelines.count; i++) {
+        tl_put_bytes(out, settings->timelines.items[i]);
+    }
+    tl_put_int(out, settings->idle_ns);
+    tl_put_int(out, settings->local_idle_ns);
+}
+
+static void write_transaction(const struct tl_transaction *transaction, struct tl_buf *out) {
+    tl_put_uint(out, transaction->phase);
+    tl_put_uint(out, transaction->acquired);
+    tl_put_uint(out, transaction->awaits_present);
+    tl_put_uint(out, transaction->had_effects);
+    if (transaction->hold != NULL) {
+        write_hold(transaction->hold, out);
+        tl_put_uint(out, transaction->broken);
+    }
+}
+
+static void write_watch(const struct tl_watch *watch, struct tl_buf *out) {
+    struct tl_buf names = {0};
+    size_t count = 0;
+    uint64_t newest = 0;
+    for (size_t i = 0; i < watch->count; i++) {
+        const struct tl_watched *watched = &watch->items[i];
+        if (watched->collection != NULL && watched->collection->id > newest) {
+            newest = watched->collection->id;
+        }
+        if (watched->collection != NULL || watched->ready) {
+            tl_put_bytes(&names,
+                         tl_str_of(watched->collection != NULL ? watched->collection->target.name
+                                                               : watched->dropped_name));
+            count++;
+        }
+    }
+    tl_put_uint(out, watch->ticket.id);
+    tl_put_uint(out, watch->ticket.statement);
+    tl_put_uint(out, count);
+    tl_buf_append(out, names.data, names.size);
+    tl_put_uint(out, newest);
+    tl_buf_free(&names);
+}
+
+static void write_asset(struct tl_asset *asset, struct tl_buf *out) {
+    tl_put_uint(out, asset->kind);
+    if (asset->kind == TL_ASSET_TIMELINE) {
+        const struct tl_timeline *timeline = TL_OWNER(asset, struct tl_timeline, asset);
+        tl_timeline_write(timeline, out);
+        write_newest(timeline->hold, out);
+    } else if (asset->kind == TL_ASSET_WATCH) {
+        write_watch(TL_OWNER(asset, struct tl_watch, asset), out);
+    } else if (asset->kind == TL_ASSET_READS) {
+        write_hold(TL_OWNER(asset, struct tl_reads, asset)->hold, out);
+    } else {
+        const struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
+        if (acquired->lost || acquired->broken) {
+            out->size = 0; /* a lost hold is the one item that a client can read */
+        } else {
+            write_hold(acquired->hold, out);
+        }
+    }
+}
+
+/* Returns false if there is nothing under the key. */
+static bool write_item(const struct tl_engine *engine, const struct tl_session *session,
+                       uint64_t key, struct tl_buf *out) {
+    tl_put_uint(out, ITEM_FORMAT);
+    if (key == TL_KEY_SETTINGS) {
+        write_settings(engine, session, out);
+        return true;
+    }
+    if (key == TL_KEY_TRANSACTION) {
+        write_transaction(&session->transaction, out);
+        return session->transaction.phase != TL_NO_TRANSACTION;
+    }
+    if (tl_key_is_of_references(key)) {
+        return tl_references_write_page(&session->references, key - TL_KEY_FIRST_REFERENCES, out);
+    }
+    struct tl_asset *asset = tl_session_find_asset(session, key);
+    if (asset != NULL) {
+        write_asset(asset, out);
+    }
+    return asset != NULL;
+}
+
+void tl_resume_state_attach(struct tl_engine *engine, struct tl_session *session) {
+    uint64_t *keys = (uint64_t *)(void *)session->changed.data;
+    size_t key_count = session->changed.size / sizeof *keys;
+    struct tl_resume_item *resume_items =
+        tl_arena_alloc(&engine->arena, key_count, sizeof *resume_items);
+    struct tl_buf bytes = {0};
+    size_t count = 0;
+    qsort(keys, key_count, sizeof *keys, tl_compare_uint64);
+    for (size_t i = 0; i < key_count; i++) {
+        if (i > 0 && keys[i] == keys[i - 1]) {
+            continue;
+        }
+        bytes.size = 0;
+        resume_items[count].key = keys[i];
+        if (write_item(engine, session, keys[i], &bytes)) {
+            resume_items[count].bytes = tl_arena_copy(&engine->arena, tl_buf_str(&bytes));
+        }
+        count++;
+    }
+    tl_buf_free(&bytes);
+    tl_buf_consume(&session->changed, session->changed.size);
+    engine->reply.resume_items = resume_items;
+    engine->reply.resume_item_count = count;
+}
+
+/* Reading. A function fails its reader if the item is malformed. */
+
+struct restore {
+    struct tl_call *call;
+    struct tl_engine *engine;
+    struct tl_session *session;
+    bool holds_kept;
+    bool lost_a_hold;
+    bool missed_a_collection; /* by the latest list that was read */
+    uint64_t newest;          /* that list's */
+};
+
+static struct tl_reader open_item(struct tl_str bytes) {
+    struct tl_reader in = {.rest = bytes};
+    in.failed |= tl_get_uint(&in) != ITEM_FORMAT;
+    return in;
+}
+
+static struct tl_resume_origin read_origin(struct tl_reader *in) {
+    struct tl_resume_origin origin;
+    origin.founded_ns = tl_get_int(in);
+    origin.losses = tl_get_uint(in);
+    return origin;
+}
+
+struct tl_resume_origin tl_resume_state_origin(const struct tl_hello *hello) {
+    for (size_t i = 0; i < hello->resume_item_count; i++) {
+        if (hello->resume_items[i].key == TL_KEY_SETTINGS) {
+            struct tl_reader in = open_item(hello->resume_items[i].bytes);
+            return read_origin(&in);
+        }
+    }
+    return (struct tl_resume_origin){.founded_ns = INT64_MIN};
+}
+
+static uint64_t read_newest(struct tl_reader *in) {
+    uint64_t newest = tl_get_later_uint(in, TL_OBJECT_ID_MAX);
+    return TL_SABOTAGED("object_identity") ? TL_OBJECT_ID_MAX : newest;
+}
+
+/* Leaves out the collections that were dropped, whether or not others have their names now. */
+static struct tl_names surviving(struct restore *restore, struct tl_names names,
+                                 struct tl_reader *in) {
+    restore->newest = read_newest(in);
+    struct tl_names left = tl_scope_surviving(restore->engine, names, restore->newest);
+    restore->missed_a_collection = left.count < names.count && !TL_SABOTAGED("object_identity");
+    return left;
+}
+
+/* `hold`, if any, is on the latest list, whose schemas had `stored` - 1 collections. */
+static void count_members(struct restore *restore, struct tl_read_hold *hold, uint64_t stored) {
+    if (hold != NULL && stored > 0) {
+        hold->of_members = true;
+        hold->newest = restore->newest;
+        hold->members = tl_hold_count_members(hold, restore->newest);
+        restore->missed_a_collection |=
+            hold->members + 1 < stored && !TL_SABOTAGED("object_identity");
+    }
+}
+
+static void read_settings(struct restore *restore, struct tl_reader *in) {
+    struct tl_settings *settings = &restore->session->settings;
+    read_origin(in);
+    settings->isolation = (enum tl_isolation)tl_get_bounded(in, TL_STRONG_SESSION);
+    settings->domain_id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
+    settings->timeout_ns = (int64_t)tl_get_bounded(in, INT64_MAX);
+    struct tl_str application = tl_get_bytes(in);
+    struct tl_names timelines = tl_scope_read(restore->engine, in);
+    settings->idle_ns = tl_max(TL_UNSET, tl_get_later_int(in, TL_UNSET));
+    settings->local_idle_ns = tl_max(TL_UNSET, tl_get_later_int(in, TL_UNSET));
+    in->failed |= (application.size > 0 && !tl_name_is_valid(application)) ||
+                  timelines.count > TL_SESSION_TIMELINES_MAX;
+    if (!in->failed) {
+        tl_settings_set_application(settings, application);
+        tl_settings_set_timelines(settings, timelines);
+    }
+}
+
+/* Returns NULL for a hold that cannot come back. `checked` is whether it was checked against
+ * `since` when it was taken: the automatic read set of a transaction never is. */
+static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader *in,
+                                      enum tl_holder holder, bool checked) {
+    struct tl_engine *engine = restore->engine;
+    struct tl_hold_record record = tl_hold_read(engine, in);
+    record.scope = surviving(restore, record.scope, in);
+    int64_t served_ns = tl_get_later_int(in, record.placed_ns);
+    uint64_t members = tl_get_later_uint(in, UINT32_MAX);
+    if (in->failed || record.domain == NULL || !restore->holds_kept ||
+        restore->call->request->hello->abandon_holds ||
+        (checked && tl_scope_is_compacted(engine, record.domain, record.scope, record.ts))) {
+        return NULL;
+    }
+    struct tl_read_hold *hold =
+        tl_hold_place(engine, holder, restore->session, record.domain,
+                      tl_scope_targets(engine, record.domain, record.scope), record.ts);
+    hold->placed_ns = record.placed_ns;
+    hold->served_ns = served_ns;
+    count_members(restore, hold, members);
+    return hold;
+}
+
+static void read_transaction(struct restore *restore, struct tl_reader *in) {
+    struct tl_transaction *transaction = &restore->session->transaction;
+    enum tl_transaction_phase phase =
+        (enum tl_transaction_phase)tl_get_bounded(in, TL_TRANSACTION_LOST);
+    transaction->acquired = tl_get_bool(in);
+    transaction->awaits_present = tl_get_bool(in);
+    transaction->had_effects = tl_get_bool(in);
+    struct tl_read_hold *hold = NULL;
+    if (phase == TL_TRANSACTION_FIXED || (phase == TL_TRANSACTION_OPEN && in->rest.size > 0)) {
+        hold = read_hold(restore, in, TL_HOLDER_TRANSACTION, transaction->acquired);
+        transaction->broken |= tl_get_later_uint(in, 1) == 1 ||
+                               (transaction->acquired && restore->missed_a_collection);
+    }
+    transaction->began_ns = hold != NULL ? hold->served_ns : INT64_MIN;
+    if (phase == TL_TRANSACTION_FIXED && hold == NULL) {
+        phase = TL_TRANSACTION_LOST;
+        restore->lost_a_hold = true;
+    }
+    tl_transaction_enter(restore->engine, restore->session, phase, hold);
+}
+
+static void read_timeline(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_timeline_record record = tl_timeline_read(restore->engine, in);
+    record.scope = surviving(restore, record.scope, in);
+    if (in->failed || record.domain == NULL) {
+        return;
+    }
+    const struct tl_timeline *same =
+        tl_str_is(record.name, TL_PRIVATE_TIMELINE)
+            ? tl_timeline_find_private(restore->session, record.domain)
+            : tl_timeline_find(restore->engine, restore->session, record.name);
+    in->failed |= same != NULL && same->session != NULL;
+    if (!in->failed) {
+        tl_timeline_restore(restore->engine, restore->session, key, &record);
+    }
+}
+
+static void read_watch(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_ticket ticket = {.kind = TL_REQUEST_WATCH};
+    ticket.id = tl_get_uint(in);
+    ticket.statement = tl_get_bool(in);
+    struct tl_names names = tl_scope_read(restore->engine, in);
+    uint64_t newest = read_newest(in);
+    if (names.count > 0) {
+        tl_watch_add(restore->engine, restore->session, key, ticket, names, newest);
+    }
+}
+
+static void read_reads(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_engine *engine = restore->engine;
+    struct tl_hold_record record = tl_hold_read(engine, in);
+    struct tl_names names = surviving(restore, record.scope, in);
+    tl_get_int(in);
+    uint64_t members = tl_get_uint(in);
+    for (size_t i = 0; i < names.count; i++) {
+        in->failed |= tl_str_is(names.items[i], "*");
+    }
+    if (in->failed || record.domain == NULL) {
+        return;
+    }
+    struct tl_session *session = restore->session;
+    tl_references_free(&session->transaction.read_names, &session->tally); /* so none is left out */
+    struct tl_reads *reads = tl_reads_add(engine, session, key, record.domain,
+                                          tl_scope_targets(engine, record.domain, names));
+    count_members(restore, reads != NULL ? reads->hold : NULL, members);
+    session->transaction.broken |= restore->missed_a_collection;
+}
+
+static void read_acquired(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    struct tl_read_hold *hold = read_hold(restore, in, TL_HOLDER_ACQUIRE, true);
+    restore->lost_a_hold |= hold == NULL;
+    tl_acquired_add(restore->engine, restore->session, key, hold);
+    struct tl_asset *asset = tl_session_find_asset(restore->session, key);
+    TL_OWNER(asset, struct tl_acquired, asset)->broken = restore->missed_a_collection;
+}
+
+static void read_asset(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    static void (*const readers[])(struct restore *, struct tl_reader *,
+                                   uint64_t) = {[TL_ASSET_HOLD] = read_acquired,
+                                                [TL_ASSET_TIMELINE] = read_timeline,
+                                                [TL_ASSET_WATCH] = read_watch,
+                                                [TL_ASSET_READS] = read_reads};
+    readers[tl_get_bounded(in, TL_COUNT(readers) - 1)](restore, in, key);
+}
+
+static bool read_item(struct restore *restore, const struct tl_resume_item *item) {
+    struct tl_reader in = open_item(item->bytes);
+    if (item->key == TL_KEY_SETTINGS) {
+        read_settings(restore, &in);
+    } else if (item->key == TL_KEY_TRANSACTION) {
+        read_transaction(restore, &in);
+    } else if (tl_key_is_of_references(item->key)) {
+        tl_references_read_page(restore->session, &in);
+    } else if (item->key >= INT64_MAX ||
+               tl_session_find_asset(restore->session, item->key) != NULL) {
+        return false;
+    } else if (item->bytes.size == 0) {
+        tl_acquired_add(restore->engine, restore->session, item->key, NULL);
+        return true;
+    } else {
+        read_asset(restore, &in, item->key);
+    }
+    return tl_reader_done(&in);
+}
+
+bool tl_resume_state_restore(struct tl_call *call, bool holds_kept) {
+    const struct tl_hello *hello = call->request->hello;
+    struct restore restore = {
+        .call = call, .engine = call->engine, .session = call->session, .holds_kept = holds_kept};
+    for (size_t i = 0; i < hello->resume_item_count; i++) {
+        if (hello->resume_items[i].key >= TL_KEY_FIRST_ASSET && !tl_session_check_objects(call)) {
+            return false;
+        }
+        if (!read_item(&restore, &hello->resume_items[i])) {
+            return TL_REFUSE(call, INVALID_ARGUMENT,
+                             "key %llu of the state to resume is not what a session notification "
+                             "gave; send the bytes back unchanged",
+                             (unsigned long long)hello->resume_items[i].key);
+        }
+    }
+    if (call->session->transaction.phase != TL_TRANSACTION_FIXED) {
+        tl_transaction_forget_reads(call->session);
+        call->session->transaction.broken = false;
+    }
+    return !restore.lost_a_hold || hello->abandon_holds ||
+           TL_REFUSE(call, HOLD_LOST,
+                     "session %llu %s, so compaction may have passed its holds; resume with "
+                     "abandon_holds, and do not trust what was read under them",
+                     (unsigned long long)hello->session,
+                     tl_lease_find(call->engine, hello->session) == NULL ? "has lapsed"
+                                                                         : "has lost a hold");
+}

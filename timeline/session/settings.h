@@ -1,0 +1,17 @@
+/* A session's settings. The caller of a setter notes that the resume state has changed. */
+#ifndef TL_TIMELINE_SESSION_SETTINGS_H
+#define TL_TIMELINE_SESSION_SETTINGS_H
+
+#include "timeline/session/session.h"
+
+/* Gives one, or all, its default. They may be zeroed. */
+void tl_settings_reset(struct tl_settings *settings, enum tl_setting setting);
+
+/* These copy their text. An empty application is none. */
+void tl_settings_set_timelines(struct tl_settings *settings, struct tl_names names);
+void tl_settings_set_application(struct tl_settings *settings, struct tl_str application);
+
+/* How long a transaction may be idle; or 0 for any time. */
+int64_t tl_settings_idle_ns(const struct tl_engine *engine, const struct tl_settings *settings);
+
+#endif
