@@ -26,10 +26,10 @@ struct tl_view tl_view_of(struct tl_node *node, int64_t started_ns);
 /* The text, or a copy with U+FFFD for each byte that is not UTF-8. */
 const char *tl_view_text(struct tl_view *view, const char *text);
 
-/* monitor_metrics.c: Prometheus's text format. */
+/* metrics.c: Prometheus's text format. */
 void tl_view_write_metrics(struct tl_view *view, struct tl_buf *out);
 
-/* monitor_json.c: what the status page draws. */
+/* json.c: what the status page draws. */
 void tl_view_write_json(struct tl_view *view, struct tl_buf *out);
 
 #endif
