@@ -8,7 +8,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/mem.h"
 #include "raft/storage/copy_marker.h"
 #include "raft/storage/database.h"
 #include "raft/storage/directory.h"

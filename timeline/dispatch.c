@@ -1,6 +1,5 @@
 /* The way of a request through the engine, and of the events that follow from it. */
 #include "timeline/catalog/epoch.h"
-#include "timeline/catalog/job.h"
 #include "timeline/engine.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"

@@ -1,5 +1,6 @@
 #include "raft/core/self.h"
-#include "base/mem.h"
+
+#include <stdarg.h>
 
 void tl_self_stop(struct tl_self *self, const char *format, ...) {
     if (self->stopped) {

@@ -1,7 +1,6 @@
 #include "raft/membership/changes.h"
 
 #include "base/log.h"
-#include "base/number.h"
 #include "base/sabotage.h"
 
 enum { TIMEOUTS_PER_STEP = 4, TIMEOUTS_PER_RESIGNATION = 20, RESIGNATIONS_PER_TIMEOUT = 6 };

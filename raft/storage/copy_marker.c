@@ -10,7 +10,6 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "base/number.h"
 #include "raft/storage/directory.h"
 
 #define DRAFT "new"

@@ -1,5 +1,4 @@
 /* A hold, a collection or a wait as a row of the history. */
-#include "timeline/catalog/account.h"
 #include "timeline/catalog/named_hold.h"
 #include "timeline/observe/bound.h"
 #include "timeline/observe/recorder.h"

@@ -4,7 +4,6 @@
 #include "timeline/catalog/job.h"
 #include "timeline/catalog/lost_write.h"
 #include "timeline/catalog/named_hold.h"
-#include "timeline/catalog/names.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/write.h"
 #include "timeline/session/acquired.h"

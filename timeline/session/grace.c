@@ -4,7 +4,6 @@
 #include "timeline/catalog/domain.h"
 #include "timeline/catalog/epoch.h"
 #include "timeline/catalog/scope.h"
-#include "timeline/session/records.h"
 #include "timeline/session/session.h"
 
 #define RAISED_EVERY_NS (3 * TL_SECOND_NS)
