@@ -158,16 +158,8 @@ static bool is_blocked(const struct tl_channel *channel) {
 }
 
 static struct tl_session_status status(const struct tl_channel *channel) {
-    const struct tl_session *session = channel->session;
-    if (session == NULL) {
-        return (struct tl_session_status){0};
-    }
-    enum tl_transaction_status transaction = tl_engine_transaction(session);
-    return (struct tl_session_status){.id = tl_engine_session_id(session),
-                                      .paused = tl_engine_is_paused(session),
-                                      .watching = tl_engine_is_watching(session),
-                                      .in_transaction = transaction != TL_OUTSIDE_TRANSACTION,
-                                      .transaction_failed = transaction == TL_IN_LOST_TRANSACTION};
+    return channel->session != NULL ? tl_engine_status(channel->session)
+                                    : (struct tl_session_status){0};
 }
 
 static void renew_lease(struct tl_channel *channel) {

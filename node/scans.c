@@ -121,7 +121,7 @@ const struct tl_reply *tl_channel_query(struct tl_channel *channel,
         if (refusal != NULL) {
             return refusal;
         }
-        timeout_ns = tl_engine_timeout_ns(channel->session);
+        timeout_ns = tl_engine_status(channel->session).timeout_ns;
     } else if (!check_login(channel, fault)) {
         return reply_of(channel, request->ticket, (struct tl_scan_outcome){.fault = fault});
     }

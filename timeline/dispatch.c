@@ -22,10 +22,6 @@ void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint
     }
 }
 
-bool tl_engine_is_paused(const struct tl_session *session) {
-    return !TAILQ_EMPTY(&session->paused);
-}
-
 void tl_engine_continue(struct tl_engine *engine, struct tl_session *session,
                         bool (*wanted)(void *owner, uint64_t id)) {
     for (struct tl_wait *wait = TAILQ_FIRST(&session->paused), *next; wait != NULL; wait = next) {

@@ -55,7 +55,7 @@ void tl_engine_leave(struct tl_engine *engine, struct tl_session *session);
 /* Ends a session that has no lease, and returns a new one with its id and its login. */
 struct tl_session *tl_engine_discard(struct tl_engine *engine, struct tl_session *session);
 
-uint64_t tl_engine_session_id(const struct tl_session *session);
+struct tl_session_status tl_engine_status(const struct tl_session *session);
 
 /* Renews its lease, for a request that has arrived and cannot run yet. */
 void tl_engine_heard(struct tl_engine *engine, struct tl_session *session);
@@ -84,21 +84,11 @@ const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_sess
  * before it is answered. */
 bool tl_engine_is_blocked(const struct tl_session *session);
 
-bool tl_engine_is_watching(const struct tl_session *session);
-
-/* Its statement_timeout; or 0 for none. */
-int64_t tl_engine_timeout_ns(const struct tl_session *session);
-
-enum tl_transaction_status { TL_OUTSIDE_TRANSACTION, TL_IN_TRANSACTION, TL_IN_LOST_TRANSACTION };
-
-enum tl_transaction_status tl_engine_transaction(const struct tl_session *session);
-
 /* Ends the wait or the watch of this request, if there is one. */
 void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id);
 
 /* After a partial reply its request pauses, until the client has room for more. `wanted` says
  * which go on; with NULL all do. */
-bool tl_engine_is_paused(const struct tl_session *session);
 void tl_engine_continue(struct tl_engine *engine, struct tl_session *session,
                         bool (*wanted)(void *owner, uint64_t id));
 

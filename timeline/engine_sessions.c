@@ -17,10 +17,6 @@ struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const c
     return tl_session_add(engine, take_id(engine), owner, address);
 }
 
-uint64_t tl_engine_session_id(const struct tl_session *session) {
-    return session->id;
-}
-
 void tl_engine_heard(struct tl_engine *engine, struct tl_session *session) {
     session->heard_ns = engine->moment.monotonic_ns;
 }
@@ -29,19 +25,15 @@ bool tl_engine_is_blocked(const struct tl_session *session) {
     return session->blocked;
 }
 
-bool tl_engine_is_watching(const struct tl_session *session) {
-    return session->watches != NULL;
-}
-
-int64_t tl_engine_timeout_ns(const struct tl_session *session) {
-    return session->settings.timeout_ns;
-}
-
-enum tl_transaction_status tl_engine_transaction(const struct tl_session *session) {
-    enum tl_transaction_phase phase = session->transaction.phase;
-    return phase == TL_NO_TRANSACTION                                    ? TL_OUTSIDE_TRANSACTION
-           : phase == TL_TRANSACTION_LOST || session->transaction.broken ? TL_IN_LOST_TRANSACTION
-                                                                         : TL_IN_TRANSACTION;
+struct tl_session_status tl_engine_status(const struct tl_session *session) {
+    const struct tl_transaction *transaction = &session->transaction;
+    return (struct tl_session_status){
+        .id = session->id,
+        .timeout_ns = session->settings.timeout_ns,
+        .paused = !TAILQ_EMPTY(&session->paused),
+        .watching = session->watches != NULL,
+        .in_transaction = transaction->phase != TL_NO_TRANSACTION,
+        .transaction_failed = transaction->phase == TL_TRANSACTION_LOST || transaction->broken};
 }
 
 void tl_engine_each_waiting(struct tl_session *session,

@@ -18,13 +18,6 @@ struct tl_response {
     uint64_t read_index;
 };
 
-/* Zeroed for a channel without a session. */
-struct tl_session_status {
-    uint64_t id;
-    bool paused; /* a reply in parts waits for resume() */
-    bool watching, in_transaction, transaction_failed;
-};
-
 struct tl_backend {
     /* Brings the frontend's `backend_state` up to date. Like now_ns(), returns monotonic time. */
     int64_t (*refresh)(void *context);
@@ -56,7 +49,7 @@ struct tl_backend {
 
     /* Whether a request waits that the session's later ones must not pass. */
     bool (*is_blocked)(const struct tl_channel *channel);
-    struct tl_session_status (*status)(const struct tl_channel *channel);
+    struct tl_session_status (*status)(const struct tl_channel *channel); /* or zeroed */
     void (*renew_lease)(struct tl_channel *channel);
     /* Continues the paused replies for which tl_connection_wants_part() is true. */
     void (*resume)(struct tl_channel *channel);

@@ -51,6 +51,13 @@ struct tl_cluster_state {
     int64_t clock_lead_ns; /* if `leading` */
 };
 
+struct tl_session_status {
+    uint64_t id;
+    int64_t timeout_ns; /* its statement_timeout; or 0 for none */
+    bool paused;        /* a reply in parts waits for its client to have room */
+    bool watching, in_transaction, transaction_failed;
+};
+
 enum tl_shape {
     TL_SHAPE_NOTHING,
     TL_SHAPE_FAULT,     /* fault */
