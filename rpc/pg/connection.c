@@ -36,7 +36,7 @@ bool tl_pg_is_over(const struct tl_pg *pg) {
 const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request) {
     request.ticket.id = ++pg->request_id;
     request.ticket.statement = true;
-    request.ticket.streamed = true;
+    request.ticket.streamed = request.ticket.suspendable = true;
     request.progress = true;
     return pg->setup.host->execute(pg->setup.owner, &request);
 }

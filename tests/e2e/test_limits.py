@@ -324,6 +324,14 @@ def test_a_pipeline_of_huge_replies_that_is_not_read(client, node, dial):
     assert "closed the connection" not in node.log()
 
 
+def test_a_pipeline_of_streamed_answers_is_queued_and_not_refused(start):
+    with start(flags=["--max-sessions-megabytes", "4"]).connect() as client:
+        create_collections(client, 2000)
+        show = "sql", "SHOW COLLECTIONS", {"stream": True}
+        for sent in [client.send(*show) for _ in range(40)]:
+            assert client.result(sent)["tag"] == "SHOW"
+
+
 def test_many_connections_that_never_read(client, node, dial):
     names = [f"s.{i:x>250}" for i in range(8000)]
     call_all(client, (("sql", f"CREATE COLLECTION {name}") for name in names))

@@ -184,8 +184,9 @@ enum { TL_LESS = 1, TL_EQUAL = 2, TL_GREATER = 4 };
 struct tl_ticket {
     uint64_t id;
     enum tl_request_kind kind;
-    bool statement; /* it came as text, and its reply is a table */
-    bool streamed;  /* its client takes a long table in parts */
+    bool statement;   /* it came as text, and its reply is a table */
+    bool streamed;    /* its client takes a long table in parts */
+    bool suspendable; /* and may leave it unread while it runs other requests */
 };
 
 struct tl_request {

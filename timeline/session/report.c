@@ -214,6 +214,13 @@ static bool go_on(struct tl_call *call, struct tl_wait *wait, struct tl_report_j
     charge(call->session, report,
            REPORT_BYTES + 2 * pointers + report->row_bytes + report->kept_parts.size);
     call->waits = tl_budget_check_session(call);
+    /* A short answer keeps its place among the session's requests. And a client that sends many
+     * long ones and reads none must not have them all gathered, though one alone holds up no ping.
+     */
+    bool blocks = !wait->ticket.suspendable && (report->owed_work > 0 || report->crowded);
+    if (blocks != wait->blocks) {
+        call->session->blocked = wait->blocks = blocks;
+    }
     if (call->engine->reply.partial) {
         tl_wait_pause(wait);
     } else {
@@ -255,6 +262,10 @@ static bool retry(struct tl_call *call, struct tl_wait *wait) {
                          "again, and read it sooner");
     }
     call->waits = tl_elapsed_ns(call->engine, wait->started_ns) >= wait->timeout_ns;
+    size_t left = call->engine->limits.slice_work > call->engine->work
+                      ? call->engine->limits.slice_work - call->engine->work
+                      : 0;
+    report->owed_work -= left < report->owed_work ? left : report->owed_work;
     return call->waits || run_slice(call, report) || go_on(call, wait, report);
 }
 
@@ -280,6 +291,7 @@ bool tl_report_run(struct tl_call *call, struct tl_report_job *report) {
     size_t latest_start = slice - (slice + SHORT_PER_SLICE - 1) / SHORT_PER_SLICE;
     engine->work =
         engine->pass.report_work < latest_start ? engine->pass.report_work : latest_start;
+    report->owed_work = engine->work;
     bool complete = run_slice(call, report);
     engine->pass.report_work = engine->work;
     call->request = request;
@@ -288,10 +300,7 @@ bool tl_report_run(struct tl_call *call, struct tl_report_job *report) {
         finish(call->session, report);
         return complete;
     }
-    /* A client that sends many and reads none must not have them all gathered. One at a time would
-     * hold up the pings that renew its lease. */
-    call->session->blocked = wait->blocks =
-        call->session->report_count++ > 0 && !request->ticket.streamed;
+    report->crowded = call->session->report_count++ > 0;
     report->wait = wait;
     wait->kept = memcpy(tl_alloc(1, sizeof report), &report, sizeof report);
     if (!go_on(call, wait, report)) {

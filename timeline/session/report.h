@@ -53,6 +53,8 @@ struct tl_report_job {
     struct tl_buf kept_parts;
     size_t row_bytes, charged;
     struct tl_timer disposal;
+    size_t owed_work;     /* that its first slice lacked */
+    bool crowded;         /* its session had another under way when it began */
     struct tl_wait *wait; /* while it runs in slices */
     bool outlived;        /* by more dropped collections than may be kept for it */
     TAILQ_ENTRY(tl_report_job) in_engine;

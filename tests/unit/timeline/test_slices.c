@@ -215,6 +215,7 @@ TEST(new_reports_share_the_slice_of_their_pass) {
         run(&other, "SHOW COLLECTIONS");
     }
     assert_true(other.outcome == WAITS || other.outcome == PARTIAL);
+    assert_true(tl_engine_is_blocked(other.session)); /* so nothing overtakes it */
     close_engine();
 }
 
