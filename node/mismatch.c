@@ -17,7 +17,7 @@ void tl_mismatch_add(struct tl_node *node, const char *address, const struct tl_
     struct tl_mismatch *mismatch = TL_NEW(struct tl_mismatch);
     *mismatch = (struct tl_mismatch){.address = tl_copy(tl_str_of(address)),
                                      .claim = {tl_copy(tl_str_of(claim->role)), claim->stored_key},
-                                     .ticket = tl_replica_request_read(node->replica),
+                                     .ticket = tl_replica_request_catch_up(node->replica),
                                      .deadline_ns = tl_node_time_ns(node) + PATIENCE_NS,
                                      .callback = callback,
                                      .context = context};

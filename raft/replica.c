@@ -346,7 +346,7 @@ uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica) {
     return read_index->confirmed;
 }
 
-uint64_t tl_replica_request_read(struct tl_replica *replica) {
+uint64_t tl_replica_request_catch_up(struct tl_replica *replica) {
     return replica->started ? tl_read_index_request_read(&replica->read_index) : 0;
 }
 

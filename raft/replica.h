@@ -71,9 +71,9 @@ uint64_t tl_replica_request_read_index(struct tl_replica *replica);
 /* The highest round that a majority has acked in this leader epoch. */
 uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica);
 
-/* On any node. Returns a ticket, for which the second becomes true once this node has applied all
- * that was committed before the first was called. Without a leader it never does. */
-uint64_t tl_replica_request_read(struct tl_replica *replica);
+/* On any node. Returns a ticket, which has caught up once this node has applied all that was
+ * committed before the request. Without a leader it never does. */
+uint64_t tl_replica_request_catch_up(struct tl_replica *replica);
 bool tl_replica_has_caught_up(const struct tl_replica *replica, uint64_t ticket);
 
 void tl_replica_wall_clocks(struct tl_replica *replica, struct tl_wall_clocks *clocks);

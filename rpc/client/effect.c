@@ -17,5 +17,5 @@ enum tl_core_effect tl_core_effect_of(const char *statement) {
     }
     /* A next_ts() FOR has no token, so a repeat would open a second write. */
     bool may_open_write = kind == TL_REQUEST_NEXT && (request.tracked || !parsed);
-    return may_open_write || kind == TL_REQUEST_PING ? TL_EFFECT_ANY : effects[kind];
+    return may_open_write || kind == TL_REQUEST_PING ? TL_EFFECT_UNREPEATABLE : effects[kind];
 }

@@ -11,11 +11,11 @@ enum tl_core_effect {
     TL_EFFECT_BEGINS,
     TL_EFFECT_ENDS,
     TL_EFFECT_CREATES_TEMPORARY,
-    TL_EFFECT_ANY,
+    TL_EFFECT_UNREPEATABLE,
 };
 
 /* A newer server may take a statement that this grammar does not. That one counts as the kind that
- * the parser had come to, or as TL_EFFECT_ANY if it had come to none. */
+ * the parser had come to, or as TL_EFFECT_UNREPEATABLE if it had come to none. */
 enum tl_core_effect tl_core_effect_of(const char *statement);
 
 #endif

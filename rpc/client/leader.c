@@ -240,7 +240,7 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
 }
 
 static bool is_unrepeatable(const struct tl_core_request *request) {
-    return request->effect == TL_EFFECT_ANY && !TAILQ_EMPTY(&request->calls);
+    return request->effect == TL_EFFECT_UNREPEATABLE && !TAILQ_EMPTY(&request->calls);
 }
 
 /* A node that takes no part says why, where one that awaits an election says to try again. */

@@ -234,7 +234,7 @@ static void note_effects(struct tl_core *core, struct tl_core_call *call) {
     } else if (call->method == TL_CORE_SQL) {
         core->names_epoch += detail->effect == TL_EFFECT_SETS ||
                              detail->effect == TL_EFFECT_CREATES_TEMPORARY ||
-                             detail->effect == TL_EFFECT_ANY;
+                             detail->effect == TL_EFFECT_UNREPEATABLE;
     }
 }
 

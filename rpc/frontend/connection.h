@@ -149,7 +149,7 @@ const struct tl_reply *tl_connection_complete(struct tl_connection *conn,
                                               const struct tl_reply *reply, struct tl_reply *room);
 
 /* Holds back the last `held.size` bytes of the outbox. */
-void tl_connection_hold(struct tl_connection *conn, struct tl_held_reply held);
+void tl_connection_hold_reply(struct tl_connection *conn, struct tl_held_reply held);
 
 void tl_connection_post_notifications(struct tl_connection *conn);
 

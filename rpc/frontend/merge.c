@@ -28,7 +28,7 @@ static void post_shares(struct tl_connection *conn, struct tl_response response,
                                 bytes);
     }
     held.size = bytes->size - start;
-    tl_connection_hold(conn, held);
+    tl_connection_hold_reply(conn, held);
 }
 
 size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {

@@ -39,7 +39,7 @@ static void hold_written(struct tl_connection *conn, bool is_notification) {
         tl_buf_append(&conn->outbox.bytes, pg->written.data, pg->written.size);
         pg->held.size = pg->written.size;
         pg->held.answers = !is_notification;
-        tl_connection_hold(conn, pg->held);
+        tl_connection_hold_reply(conn, pg->held);
         tl_buf_consume(&pg->written, pg->written.size);
         tl_connection_trim(conn, &pg->written);
     }

@@ -84,7 +84,7 @@ static void release(struct tl_connection *conn, uint64_t confirmed, uint64_t com
     }
 }
 
-void tl_connection_hold(struct tl_connection *conn, struct tl_held_reply held) {
+void tl_connection_hold_reply(struct tl_connection *conn, struct tl_held_reply held) {
     tl_outbox_hold(&conn->outbox, held);
     tl_connection_enlist(conn, TL_CONNECTIONS_HOLDING);
     if (held.read_index == 0) {

@@ -11,12 +11,12 @@ static void post(struct tl_connection *conn, struct tl_response response) {
     if (bytes->size == start) {
         return; /* the reply is a part that is kept for the last */
     }
-    tl_connection_hold(conn, (struct tl_held_reply){.read_index = response.read_index,
-                                                    .needs = reply->needs,
-                                                    .wrote = reply->wrote,
-                                                    .id = reply->ticket.id,
-                                                    .size = bytes->size - start,
-                                                    .answers = !reply->interim});
+    tl_connection_hold_reply(conn, (struct tl_held_reply){.read_index = response.read_index,
+                                                          .needs = reply->needs,
+                                                          .wrote = reply->wrote,
+                                                          .id = reply->ticket.id,
+                                                          .size = bytes->size - start,
+                                                          .answers = !reply->interim});
 }
 
 /* For a reply that no session has a part in, and that so waits for nothing. */

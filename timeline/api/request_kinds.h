@@ -22,7 +22,7 @@
  *   needs     NOTHING, LOGIN or ADMIN, whatever objects it names. The handler checks those
  *   lifetime  LASTING if a ROLLBACK might be expected to undo it, and otherwise PASSING
  *   node      LEADER, or ANY_NODE if a standby answers it too
- *   effect    whether a client may repeat its statement: ANY if not. See rpc/client/effect.h
+ *   effect    whether a client may repeat its statement; see rpc/client/effect.h
  *
  * A comment above a kind names the fields of `struct tl_request` that it uses. */
 /* clang-format off */
@@ -54,7 +54,7 @@
     X(FINISH, tl_run_finish, "FINISH WRITE", "finish", LOGIN, LASTING, LEADER, READS_OR_RISES,     \
       TL_NO_COLUMNS)                                                                               \
     /* time, other */                                                                              \
-    X(BIND, tl_run_bind, "BIND", "bind", LOGIN, LASTING, LEADER, ANY, TL_NO_COLUMNS)               \
+    X(BIND, tl_run_bind, "BIND", "bind", LOGIN, LASTING, LEADER, UNREPEATABLE, TL_NO_COLUMNS)      \
     /* time; name: the domain */                                                                   \
     X(RECLOCK, tl_run_reclock, NULL, "reclock", LOGIN, PASSING, LEADER, READS_OR_RISES,            \
       TL_TIMESTAMP_COLUMNS)                                                                        \
@@ -86,35 +86,39 @@
     /* CREATE and ALTER: name, options (never NULL), lenient. A new timeline: temporary.           \
      * A new collection: constant. A new hold: names, as_of, time, no_wait. */                     \
     X(CREATE_DOMAIN, tl_run_create_domain, "CREATE TIME DOMAIN", "catalog", LOGIN, LASTING,        \
-      LEADER, ANY, TL_NO_COLUMNS)                                                                  \
+      LEADER, UNREPEATABLE, TL_NO_COLUMNS)                                                         \
     X(CREATE_TIMELINE, tl_run_create_timeline, "CREATE TIMELINE", "catalog", LOGIN, LASTING,       \
-      LEADER, ANY, TL_NO_COLUMNS)                                                                  \
+      LEADER, UNREPEATABLE, TL_NO_COLUMNS)                                                         \
     X(CREATE_COLLECTION, tl_run_create_collection, "CREATE COLLECTION", "catalog", LOGIN, LASTING, \
-      LEADER, ANY, TL_NO_COLUMNS)                                                                  \
-    X(CREATE_HOLD, tl_run_create_hold, "CREATE HOLD", "catalog", LOGIN, LASTING, LEADER, ANY,      \
+      LEADER, UNREPEATABLE, TL_NO_COLUMNS)                                                         \
+    X(CREATE_HOLD, tl_run_create_hold, "CREATE HOLD", "catalog", LOGIN, LASTING, LEADER,           \
+      UNREPEATABLE,                                                                                \
       TL_SELECTION_COLUMNS)                                                                        \
     X(ALTER_DOMAIN, tl_run_alter_domain, "ALTER TIME DOMAIN", "catalog", LOGIN, LASTING, LEADER,   \
-      ANY, TL_NO_COLUMNS)                                                                          \
+      UNREPEATABLE, TL_NO_COLUMNS)                                                                 \
     X(ALTER_TIMELINE, tl_run_alter_timeline, "ALTER TIMELINE", "catalog", LOGIN, LASTING, LEADER,  \
-      ANY, TL_NO_COLUMNS)                                                                          \
+      UNREPEATABLE, TL_NO_COLUMNS)                                                                 \
     X(ALTER_COLLECTION, tl_run_alter_collection, "ALTER COLLECTION", "catalog", LOGIN, LASTING,    \
-      LEADER, ANY, TL_NO_COLUMNS)                                                                  \
-    X(ALTER_HOLD, tl_run_alter_hold, "ALTER HOLD", "catalog", LOGIN, LASTING, LEADER, ANY,         \
+      LEADER, UNREPEATABLE, TL_NO_COLUMNS)                                                         \
+    X(ALTER_HOLD, tl_run_alter_hold, "ALTER HOLD", "catalog", LOGIN, LASTING, LEADER,              \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
     /* These four: name, lenient, cascade */                                                       \
-    X(DROP_DOMAIN, tl_run_drop_domain, "DROP TIME DOMAIN", "catalog", LOGIN, LASTING, LEADER, ANY, \
+    X(DROP_DOMAIN, tl_run_drop_domain, "DROP TIME DOMAIN", "catalog", LOGIN, LASTING, LEADER,      \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
     X(DROP_TIMELINE, tl_run_drop_timeline, "DROP TIMELINE", "catalog", LOGIN, LASTING, LEADER,     \
-      ANY, TL_NO_COLUMNS)                                                                          \
+      UNREPEATABLE, TL_NO_COLUMNS)                                                                 \
     X(DROP_COLLECTION, tl_run_drop_collection, "DROP COLLECTION", "catalog", LOGIN, LASTING,       \
-      LEADER, ANY, TL_NO_COLUMNS)                                                                  \
-    X(DROP_HOLD, tl_run_drop_hold, "DROP HOLD", "catalog", LOGIN, LASTING, LEADER, ANY,            \
+      LEADER, UNREPEATABLE, TL_NO_COLUMNS)                                                         \
+    X(DROP_HOLD, tl_run_drop_hold, "DROP HOLD", "catalog", LOGIN, LASTING, LEADER, UNREPEATABLE,   \
       TL_NO_COLUMNS)                                                                               \
     /* name, time */                                                                               \
     X(ADVANCE_HOLD, tl_run_advance_hold, "ADVANCE HOLD", "catalog", LOGIN, LASTING, LEADER,        \
       READS_OR_RISES, TL_NO_COLUMNS)                                                               \
     /* session_id, lenient */                                                                      \
-    X(DROP_SESSION, tl_run_drop_session, "DROP SESSION", "session", LOGIN, LASTING, LEADER, ANY,   \
+    X(DROP_SESSION, tl_run_drop_session, "DROP SESSION", "session", LOGIN, LASTING, LEADER,        \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
     /* setting, and its value: names, for timelines; isolation, and names if timelines follow the  \
      * level; duration_ns, for a timeout; name, for application_name. SET LOCAL: temporary. */     \
@@ -126,26 +130,32 @@
     /* listing, which decides the columns; name: the LIKE pattern, with NULL data if none */       \
     X(SHOW, tl_run_show, "SHOW", "show", LOGIN, PASSING, LEADER, READS_OR_RISES, TL_NO_COLUMNS)    \
     /* These three: name, lenient; and but for DROP, password */                                   \
-    X(CREATE_ROLE, tl_run_create_role, "CREATE ROLE", "other", ADMIN, LASTING, LEADER, ANY,        \
+    X(CREATE_ROLE, tl_run_create_role, "CREATE ROLE", "other", ADMIN, LASTING, LEADER,             \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
-    X(ALTER_ROLE, tl_run_alter_role, "ALTER ROLE", "other", LOGIN, LASTING, LEADER, ANY,           \
+    X(ALTER_ROLE, tl_run_alter_role, "ALTER ROLE", "other", LOGIN, LASTING, LEADER, UNREPEATABLE,  \
       TL_NO_COLUMNS)                                                                               \
-    X(DROP_ROLE, tl_run_drop_role, "DROP ROLE", "other", ADMIN, LASTING, LEADER, ANY,              \
+    X(DROP_ROLE, tl_run_drop_role, "DROP ROLE", "other", ADMIN, LASTING, LEADER, UNREPEATABLE,     \
       TL_NO_COLUMNS)                                                                               \
     /* These two: name: the role; privileges, scope, names */                                      \
-    X(GRANT, tl_run_grant, "GRANT", "other", ADMIN, LASTING, LEADER, ANY, TL_NO_COLUMNS)           \
-    X(REVOKE, tl_run_grant, "REVOKE", "other", ADMIN, LASTING, LEADER, ANY, TL_NO_COLUMNS)         \
+    X(GRANT, tl_run_grant, "GRANT", "other", ADMIN, LASTING, LEADER, UNREPEATABLE, TL_NO_COLUMNS)  \
+    X(REVOKE, tl_run_grant, "REVOKE", "other", ADMIN, LASTING, LEADER, UNREPEATABLE,               \
+      TL_NO_COLUMNS)                                                                               \
     /* The node runs these five, and SHOW MEMBERS, once the engine has let them through.           \
      * name: the address, which TRANSFER_LEADER may leave empty. BACKUP: offset. */                \
-    X(ADD_MEMBER, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER, ANY,     \
+    X(ADD_MEMBER, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER,          \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
-    X(DROP_MEMBER, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER, ANY,    \
+    X(DROP_MEMBER, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER,         \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
-    X(TRANSFER_LEADER, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER, ANY,\
+    X(TRANSFER_LEADER, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER,     \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
-    X(ACCEPT_CLOCK, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER, ANY,   \
+    X(ACCEPT_CLOCK, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER,        \
+      UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
-    X(BACKUP, tl_run_admin_command, "BACKUP", "other", ADMIN, PASSING, LEADER, ANY,                \
+    X(BACKUP, tl_run_admin_command, "BACKUP", "other", ADMIN, PASSING, LEADER, UNREPEATABLE,       \
       TL_INT_COLUMN("size"), TL_INT_COLUMN("offset"), TL_TEXT_COLUMN("data"))                      \
     /* query, which decides the columns. The node answers it, without the engine. */               \
     X(HISTORY, tl_run_history, NULL, "history", LOGIN, PASSING, ANY_NODE, READS_OR_RISES,          \

@@ -75,7 +75,7 @@ void tl_targets_settle(struct tl_targets *targets);
 struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder holder, void *owner,
                                    struct tl_domain *domain, struct tl_targets targets, int64_t ts);
 
-/* The same for the collections and schemas of a read. */
+/* The same, but "schema.*" stands for the collections that it has now: see `of_members`. */
 struct tl_read_hold *tl_hold_place_read(struct tl_engine *engine, enum tl_holder holder,
                                         void *owner, struct tl_domain *domain,
                                         struct tl_targets targets, int64_t ts);

@@ -55,7 +55,7 @@ void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named
     engine->tell.hold_changed(engine, named->hold);
 }
 
-void tl_named_hold_confirm(struct tl_engine *engine, struct tl_named_hold *named) {
+void tl_named_hold_make_durable(struct tl_engine *engine, struct tl_named_hold *named) {
     if (named != NULL && named->pending) {
         named->pending = false;
         tl_journal_write(&engine->journal, &named->row);

@@ -41,7 +41,7 @@ struct tl_named_hold *tl_named_hold_find(struct tl_engine *engine, struct tl_str
 struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name);
 
 /* A statement has succeeded on it, so it is no longer pending. Accepts NULL. */
-void tl_named_hold_confirm(struct tl_engine *engine, struct tl_named_hold *named);
+void tl_named_hold_make_durable(struct tl_engine *engine, struct tl_named_hold *named);
 
 /* Drops those whose TTL has run out, until the slice ends. */
 void tl_named_holds_expire(struct tl_engine *engine);

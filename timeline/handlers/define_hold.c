@@ -89,7 +89,7 @@ static bool answer_existing(struct tl_call *call, struct tl_named_hold *named) {
         !tl_named_hold_check_whole(call, named, "DROP it first")) {
         return false;
     }
-    tl_named_hold_confirm(call->engine, named);
+    tl_named_hold_make_durable(call->engine, named);
     refer_anew(call, named);
     tl_targets_add_held(call->engine, &selection.targets, named->hold);
     tl_read_answer(call, &selection, tl_selection_is_ready(call->engine, &selection));
@@ -170,7 +170,7 @@ bool tl_run_alter_hold(struct tl_call *call) {
         return false;
     }
     start_ttl(call->engine, named, ttl_ns);
-    tl_named_hold_confirm(call->engine, named);
+    tl_named_hold_make_durable(call->engine, named);
     tl_named_hold_changed(call->engine, named);
     return true;
 }
@@ -194,7 +194,7 @@ bool tl_run_advance_hold(struct tl_call *call) {
                          named->name, TL_PRINTED(domain, named->hold->ts), TL_PRINTED(domain, ts));
     }
     tl_hold_move(call->engine, named->hold, ts);
-    tl_named_hold_confirm(call->engine, named);
+    tl_named_hold_make_durable(call->engine, named);
     tl_named_hold_changed(call->engine, named);
     return true;
 }

@@ -90,7 +90,7 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
                          "the hold was dropped, or its TTL ran out, while this request waited");
     }
     if (named != NULL) {
-        tl_named_hold_confirm(engine, named);
+        tl_named_hold_make_durable(engine, named);
         tl_need(engine, named->row.batch);
     }
     reply_selected(engine, wait->domain, wait->hold->ts, true);
@@ -166,7 +166,7 @@ void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
 void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, bool ready) {
     struct tl_engine *engine = call->engine;
     reply_selected(engine, selection->domain, selection->ts, ready);
-    tl_named_hold_confirm(engine, selection->named);
+    tl_named_hold_make_durable(engine, selection->named);
     if (call->request->ticket.kind == TL_REQUEST_ACQUIRE) {
         struct tl_read_hold *hold = tl_hold_place_read(
             engine, TL_HOLDER_ACQUIRE, NULL, selection->domain, selection->targets, selection->ts);

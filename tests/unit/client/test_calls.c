@@ -165,10 +165,10 @@ TEST(only_the_first_keywords_make_a_statement_safe) {
                      TL_EFFECT_READS_OR_RISES);
     assert_int_equal(tl_core_effect_of("CREATE/**/TEMPORARY TIMELINE t"),
                      TL_EFFECT_CREATES_TEMPORARY);
-    assert_int_equal(tl_core_effect_of("CREATE TIMELINE temp"), TL_EFFECT_ANY);
-    assert_int_equal(tl_core_effect_of("/* /* */ SELECT */ DROP HOLD h"), TL_EFFECT_ANY);
-    assert_int_equal(tl_core_effect_of("selection"), TL_EFFECT_ANY);
-    assert_int_equal(tl_core_effect_of("/* never closed"), TL_EFFECT_ANY);
+    assert_int_equal(tl_core_effect_of("CREATE TIMELINE temp"), TL_EFFECT_UNREPEATABLE);
+    assert_int_equal(tl_core_effect_of("/* /* */ SELECT */ DROP HOLD h"), TL_EFFECT_UNREPEATABLE);
+    assert_int_equal(tl_core_effect_of("selection"), TL_EFFECT_UNREPEATABLE);
+    assert_int_equal(tl_core_effect_of("/* never closed"), TL_EFFECT_UNREPEATABLE);
 }
 
 TL_DOMAIN_TYPE(lsn)

@@ -216,7 +216,7 @@ TEST(a_member_has_caught_up_only_on_the_word_of_a_confirmed_leader) {
     for (size_t i = 0; i < 2; i++) {
         struct member *member = i == 0 ? member_after(leader, 1) : leader;
         tl_sim_isolate(member->host);
-        uint64_t ticket = tl_replica_request_read(member->replica);
+        uint64_t ticket = tl_replica_request_catch_up(member->replica);
         cluster_run(cluster, 3 * SECOND);
         struct member *other = cluster_await_leader(cluster, member);
         assert_false(tl_replica_has_caught_up(member->replica, ticket));
