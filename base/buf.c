@@ -6,11 +6,6 @@
 
 enum { CAPACITY_MIN = 128, CAPACITY_KEPT_MAX = 256 * 1024 };
 
-/* glibc may keep a block of up to 32 MiB in its heap, and then copies it to grow it, which takes
- * many milliseconds. A larger one is usually remapped, and its unused pages cost nothing. So a
- * buffer skips the sizes between these. */
-enum { CAPACITY_COPIED_MAX = 4 << 20, CAPACITY_MAPPED = 32 << 20 };
-
 static void move_to_front(struct tl_buf *buf) {
     if (buf->data != NULL && buf->consumed > 0) {
         buf->data = memmove(buf->data - buf->consumed, buf->data, buf->size);
@@ -28,9 +23,7 @@ void tl_buf_grow(struct tl_buf *buf, size_t more) {
         return;
     }
     size_t capacity = buf->size + (more > buf->size ? more : buf->size);
-    if (capacity > CAPACITY_COPIED_MAX && capacity < CAPACITY_MAPPED) {
-        capacity = CAPACITY_MAPPED;
-    }
+
     if (capacity > buf->capacity || buf->data == NULL) {
         buf->capacity = capacity < CAPACITY_MIN ? CAPACITY_MIN : capacity;
         buf->data = tl_resize(buf->data, buf->capacity, 1);

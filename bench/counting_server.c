@@ -55,7 +55,7 @@ static void pack_introduction(msgpack_packer *packer, const char *address) {
     const char *texts[][2] = {
         {"address", address}, {"leader", address}, {"role", "leader"}, {"tag", "OK"}};
     static const char *const ones[] = {"version", "session", "term"};
-    static const char *const empties[] = {"columns", "rows", "notices"};
+    static const char *const empties[] = {"columns", "types", "rows", "notices"};
     msgpack_pack_map(packer, TL_COUNT(texts) + TL_COUNT(ones) + TL_COUNT(empties) + 1);
     for (size_t i = 0; i < TL_COUNT(texts); i++) {
         tl_pack_text(packer, texts[i][0]);

@@ -1,6 +1,7 @@
 #include "node/server/server.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -196,6 +197,10 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
 }
 
 struct tl_server *tl_server_open(const struct tl_config *config, struct tl_fault *fault) {
+    /* glibc would keep blocks of up to 32 MiB in its heap, and copy one to grow it, which holds up
+     * the loop. It remaps those above the threshold. */
+    mallopt(M_MMAP_THRESHOLD, 4 << 20);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
     struct tl_server *server = TL_NEW(struct tl_server);
     if (!open_parts(server, tl_config_with_defaults(*config), fault)) {
         tl_server_close(server);

@@ -245,7 +245,7 @@ def test_a_session_with_most_of_the_budget_can_resume(start):
         call_all(first, [("acquire", ["a"])] * 4000)
         resume = {"session": session, "attempt": 1, "state": dict(first.state)}
         second.call("hello", {"lease_ms": 60_000, "resume": resume})
-        assert len(second.sql("SHOW HOLDS")) == 4000
+        assert [row["holds"] for row in second.sql("SHOW SESSIONS")].count(4000) == 1
 
 
 def test_the_connections(start):
