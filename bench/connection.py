@@ -34,7 +34,8 @@ class Connection:
         host, port = address.rsplit(":", 1)
         self.socket = socket.create_connection((host, int(port)), TIMEOUT_S)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.unpacker = msgpack.Unpacker()
+        self.unpacker = msgpack.Unpacker(strict_map_key=False)
+        self.state: dict[int, bytes] = {}  # of a leased session
 
     def __enter__(self) -> "Connection":
         return self
@@ -51,7 +52,13 @@ class Connection:
         return message
 
     def next_result(self) -> Any:
-        return result_of(self.next_message())
+        while (message := self.next_message())[1] == "session":
+            for key, item in message[2][0].items():
+                if item is None:
+                    self.state.pop(key, None)
+                else:
+                    self.state[key] = item
+        return result_of(message)
 
     def count_rows(self) -> int:
         """Of the next reply, with those that were streamed ahead of it."""

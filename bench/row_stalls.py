@@ -22,6 +22,7 @@ GOAL = Goal("at most", 50, every_run=True)
 LARGE = "large"  # the time domain of everything but the probe
 SCHEMAS = 10
 LISTS = 5
+LEASE_MS = 60_000
 AFTERMATH_S = 0.1  # a node frees what a statement used after it has answered
 
 Work = Callable[[], object]
@@ -153,6 +154,27 @@ def end_session(cluster: Cluster, catalog: Catalog, session: Connection) -> None
     wait_until(lambda: bounds() == 1, cluster.nodes, "the release of the session's holds")
 
 
+class Leased:
+    """A session with a lease and as many holds as the catalog's, between two connections."""
+
+    def __init__(self, cluster: Cluster, catalog: Catalog) -> None:
+        self.cluster = cluster
+        self.attempts = itertools.count(1)
+        with Connection(cluster.leader()) as connection:
+            self.session = connection.call("hello", {"lease_ms": LEASE_MS})["session"]
+            catalog.acquire(connection)
+            self.state = connection.state
+        require_rows("the state to resume", len(self.state), catalog.session_holds)
+
+    def resume(self, abandon_holds: bool) -> None:
+        resume = {"session": self.session, "attempt": next(self.attempts), "state": self.state}
+        resume["abandon_holds"] = abandon_holds
+        with Connection(self.cluster.leader()) as connection:
+            connection.call("hello", {"lease_ms": LEASE_MS, "resume": resume})
+            if abandon_holds:
+                connection.call("bye")
+
+
 def in_turn(works: list[Work]) -> None:
     for work in works:
         work()
@@ -169,7 +191,12 @@ def cases(clients: Clients, catalog: Catalog, session: Connection) -> dict[str, 
         works = [each(statement) for statement in statements]
         return {way: partial(in_turn, [work[way] for work in works]) for way in works[0]}
 
+    leased = Leased(clients.cluster, catalog)
     return {
+        "a resume": {
+            "hello": partial(leased.resume, False),
+            "abandon_holds": partial(leased.resume, True),
+        },
         "`SHOW COLLECTIONS`": each("SHOW COLLECTIONS", SCHEMAS * size),
         "`SHOW TIMELINES`": each("SHOW TIMELINES", catalog.small_objects),
         "`SHOW HOLDS`": each("SHOW HOLDS", catalog.session_holds),
@@ -215,10 +242,10 @@ def measure(plan: Plan) -> Row:
         cluster.populate(catalog.short_lists())
         session = stack.enter_context(Connection(cluster.leader()))
         catalog.acquire(session)
+        statements = cases(Clients(plan.program, cluster), catalog, session)
         cluster.settle()
-        clients = Clients(plan.program, cluster)
         gap_ms = stack.enter_context(probing(cluster.members))
-        for name, works in cases(clients, catalog, session).items():
+        for name, works in statements.items():
             print(f"  {name}", file=sys.stderr)
             waits_ms, times_s = zip(*(probed(cluster, gap_ms, work) for work in works.values()))
             floor_ms, _ = probed(cluster, gap_ms, partial(time.sleep, max(times_s)))

@@ -84,7 +84,7 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
         session->told_batch = reply->needs;
         reply->seen = tl_epoch_position(engine, reply->needs);
     }
-    if (session->changed.size > 0 && !reply->interim) {
+    if (session->changed.size > 0 && session->lease != NULL && !reply->interim) {
         tl_resume_state_attach(engine, session);
     }
     return reply;
@@ -173,7 +173,7 @@ const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_sess
 const struct tl_reply *tl_engine_notification(struct tl_engine *engine,
                                               struct tl_session *session) {
     struct tl_watch *watch = TAILQ_FIRST(&session->ready_watches);
-    if (watch == NULL) {
+    if (watch == NULL || session->resuming != NULL || session->superseded) {
         return NULL;
     }
     begin_call(engine, watch->ticket);

@@ -80,7 +80,7 @@ const struct tl_reply *tl_engine_admit(struct tl_engine *engine, struct tl_sessi
 const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_session *session,
                                         const struct tl_reply *outcome);
 
-/* A `next`, a DROP or a report waits, and the session's later requests must not run
+/* A `next`, a DROP, a resume or a report waits, and the session's later requests must not run
  * before it is answered. */
 bool tl_engine_is_blocked(const struct tl_session *session);
 

@@ -78,6 +78,9 @@ static void run_hello(struct tl_connection *conn, struct tl_request request) {
                                       ? backend->submit(conn->channel, &request)
                                       : backend->refuse(conn->channel, request.ticket.id, &fault);
     const struct tl_reply *reply = response.reply;
+    if (reply == NULL) {
+        return; /* a long resume, which has passed the checks below */
+    }
     bool failed = reply->shape == TL_SHAPE_FAULT;
     conn->saw_lost_log = failed && reply->fault->code == TL_FAULT_WENT_BACK;
     bool last =

@@ -28,7 +28,7 @@ GOALS = {
     "soak": [0, 1.1, 1.1, None, None, None, None],
     "idle": [None],
     "million": [500, None, 500, None, 0, 50, 50, 5],
-    "stalls": [*[50] * 14, 0],
+    "stalls": [*[50] * 15, 0],
     "isolation": [3, 3, 3, None],
 }
 

@@ -1,6 +1,7 @@
 /* `hello`, which opens or resumes a session, and `bye` and DROP SESSION, which end one. */
 #include "timeline/catalog/account.h"
 #include "timeline/catalog/epoch.h"
+#include "timeline/catalog/job.h"
 #include "timeline/catalog/names.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
@@ -9,6 +10,7 @@
 #include "timeline/session/resume_state.h"
 #include "timeline/session/settings.h"
 #include "timeline/session/timeline.h"
+#include "timeline/session/wait.h"
 
 /* Leases outlive connections, so the limit on those does not bound them. */
 enum { LEASES_MAX = 200000 };
@@ -23,10 +25,9 @@ static bool check_room_for_lease(struct tl_call *call) {
 }
 
 /* `lease` is the one being resumed, or NULL for a new one. */
-static void grant(struct tl_call *call, struct tl_lease *lease) {
+static void grant(struct tl_call *call, const struct tl_hello *hello, struct tl_lease *lease) {
     struct tl_engine *engine = call->engine;
     struct tl_session *session = call->session;
-    const struct tl_hello *hello = call->request->hello;
     if (lease == NULL) {
         lease = tl_lease_add(engine, (struct tl_lease_record){.id = session->id});
         lease->owner = tl_session_owner(session);
@@ -39,12 +40,16 @@ static void grant(struct tl_call *call, struct tl_lease *lease) {
     /* Never shorter than before: the client may still be counting on the earlier one. */
     lease->record.lease_ms = tl_max(lease->record.lease_ms, hello->lease_ms);
     lease->record.attempt = hello->attempt;
-    lease->record.waited_ns = 0;
+    tl_lease_renew(engine, lease);
     tl_journal_write(&engine->journal, &lease->row);
 
     tl_session_changed(session, TL_KEY_SETTINGS);
     tl_session_changed(session, TL_KEY_TRANSACTION);
     tl_references_changed(session);
+}
+
+/* For a session that had assets before it had a lease. */
+static void cover_assets(struct tl_session *session) {
     for (struct tl_asset *asset = session->assets; asset != NULL; asset = asset->hh.next) {
         tl_session_changed(session, asset->key);
         const struct tl_read_hold *hold =
@@ -60,8 +65,164 @@ static void grant(struct tl_call *call, struct tl_lease *lease) {
     }
 }
 
-static bool resume(struct tl_call *call) {
+static void welcome(struct tl_call *call, const struct tl_hello *hello) {
     struct tl_engine *engine = call->engine;
+    struct tl_session *session = call->session;
+    if (hello->application.size > 0 &&
+        (hello->session == 0 || session->settings.application == NULL)) {
+        tl_settings_set_application(&session->settings, hello->application);
+        tl_session_changed(session, TL_KEY_SETTINGS);
+    }
+    session->keeps_position |= hello->has_seen;
+    session->told_batch = 0;
+    engine->reply.identity = &engine->counters.identity;
+    engine->reply.shape = TL_SHAPE_WELCOME;
+    engine->reply.number = session->id;
+}
+
+/* A resume builds the new session in slices, and takes the lease only in the last. Until then the
+ * holds are protected as before: by the former session, or by the lease's absence. */
+struct resume {
+    struct tl_hello hello;
+    struct tl_resume_origin origin;
+    struct tl_restoration progress;
+    struct tl_lease draft;
+    bool failed; /* what it built is being taken apart, and then the answer is `fault` */
+    struct tl_fault fault;
+    struct tl_arena arena; /* for what it needs of the request after the first slice */
+};
+
+static bool check_claim(struct tl_call *call, const struct tl_hello *hello,
+                        const struct tl_lease *lease) {
+    if (!tl_session_owns(call->session, lease->owner)) {
+        return TL_REFUSE(call, PERMISSION_DENIED, "session %llu is of another role",
+                         (unsigned long long)hello->session);
+    }
+    return hello->attempt > lease->record.attempt ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "session %llu has already been resumed by attempt %llu; use a higher one",
+                     (unsigned long long)hello->session, (unsigned long long)lease->record.attempt);
+}
+
+static void take_over(struct tl_call *call, struct resume *resume, struct tl_lease *lease) {
+    struct tl_session *session = call->session;
+    const struct tl_lease_record *draft = &resume->draft.record;
+    /* The client may have released a hold with a higher number than any that it still has, so each
+     * attempt has a range of keys to itself. */
+    if (session->next_key < resume->hello.attempt << 32) {
+        session->next_key = resume->hello.attempt << 32;
+    }
+    session->resuming = NULL;
+    grant(call, &resume->hello, lease);
+    session->lease->record.losses += draft->losses;
+    session->lease->record.everywhere |= draft->everywhere;
+    for (size_t i = 0; i < draft->domain_count; i++) {
+        const struct tl_domain *domain = tl_domain_find_id(call->engine, draft->domains[i]);
+        if (domain != NULL) {
+            tl_lease_cover(session, domain);
+        }
+    }
+    if (!TAILQ_EMPTY(&session->ready_watches)) {
+        tl_session_flag(call->engine, session);
+    }
+    welcome(call, &resume->hello);
+}
+
+/* Each slice looks at the lease anew, since anything may have happened to it. */
+static bool build(struct tl_call *call, struct resume *resume) {
+    struct tl_engine *engine = call->engine;
+    struct tl_lease *found = resume->origin.founded_ns == engine->counters.founded_ns
+                                 ? tl_lease_find(engine, resume->hello.session)
+                                 : NULL;
+    struct tl_lease *lease =
+        found != NULL && found->record.losses < TL_LEASE_DROPPED ? found : NULL;
+    if ((found != NULL && !check_claim(call, &resume->hello, found)) ||
+        (lease == NULL && !check_room_for_lease(call))) {
+        return false;
+    }
+    resume->progress.holds_kept &= lease != NULL && resume->origin.losses >= lease->record.losses;
+    resume->draft.record.lease_ms =
+        tl_max(resume->hello.lease_ms, lease != NULL ? lease->record.lease_ms : 0);
+    /* The budget does not count both it and the session that it takes over from. */
+    struct tl_tally former =
+        lease != NULL && lease->session != NULL ? lease->session->tally : (struct tl_tally){0};
+    tl_tally_remove(former.whole, former.bytes);
+    bool restored = tl_resume_state_restore(call, &resume->hello, &resume->progress);
+    tl_tally_add(former.whole, former.bytes);
+    if (restored && resume->progress.count == 0) {
+        take_over(call, resume, lease);
+        if (found != lease) {
+            tl_lease_end(engine, found);
+        }
+    } else if (restored && lease != NULL) {
+        tl_lease_renew(engine, lease);
+    }
+    return restored;
+}
+
+/* As a handler, but the caller parks the request if it waits. */
+static bool run_slice(struct tl_call *call, struct resume *resume) {
+    struct tl_session *session = call->session;
+    if (!resume->failed && !build(call, resume)) {
+        resume->failed = session->superseded = true;
+        resume->fault = call->engine->fault;
+    }
+    if (resume->failed && tl_session_clear(call->engine, session)) {
+        session->resuming = NULL;
+        session->superseded = false;
+        call->engine->fault = resume->fault;
+        return false;
+    }
+    call->waits = session->resuming != NULL;
+    return true;
+}
+
+static bool retry(struct tl_call *call, struct tl_wait *wait) {
+    bool succeeded = run_slice(call, wait->kept);
+    if (call->waits) {
+        tl_wait_yield(call->engine, wait);
+    }
+    return succeeded;
+}
+
+static const char *describe(struct tl_engine *engine, struct tl_wait *wait) {
+    (void)engine;
+    (void)wait;
+    return "the session to be restored; resume it on a new connection";
+}
+
+/* A session that is left half built loses its connection, and ends with that. */
+static void end(struct tl_engine *engine, struct tl_wait *wait) {
+    struct tl_session *session = wait->session;
+    if (session->resuming != NULL) {
+        session->resuming = NULL;
+        session->superseded = session->expelled = true;
+        tl_session_flag(engine, session);
+    }
+    tl_arena_free(&((struct resume *)wait->kept)->arena);
+}
+
+static void go_on_later(struct tl_call *call, struct resume *resume) {
+    static const struct tl_wait_kind kind = {retry, describe, end};
+    struct tl_restoration *progress = &resume->progress;
+    size_t count = resume->failed ? 0 : progress->count;
+    struct tl_resume_item *items = tl_arena_alloc(&resume->arena, count, sizeof *items);
+    for (size_t i = 0; i < count; i++) {
+        items[i].key = progress->items[i].key;
+        items[i].bytes = tl_arena_copy(&resume->arena, progress->items[i].bytes);
+    }
+    progress->items = items;
+    resume->hello.application = tl_arena_copy(&resume->arena, resume->hello.application);
+
+    struct tl_wait *wait = tl_wait_begin(call, &kind, NULL);
+    call->session->blocked = wait->blocks = true;
+    wait->kept = resume;
+    /* Not the statement_timeout that is being restored, which might rule out every attempt. */
+    wait->timeout_ns = TL_LEASE_MS_MAX * TL_MILLISECOND_NS;
+    tl_wait_yield(call->engine, wait);
+}
+
+static bool begin_resume(struct tl_call *call) {
     struct tl_session *session = call->session;
     const struct tl_hello *hello = call->request->hello;
     if (session->lease != NULL || session->assets != NULL || session->waits != NULL ||
@@ -71,57 +232,19 @@ static bool resume(struct tl_call *call) {
     if (hello->lease_ms == 0 || hello->attempt == 0 || hello->attempt > UINT32_MAX / 2) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "resuming needs lease_ms, and an attempt from 1");
     }
-    struct tl_resume_origin origin = tl_resume_state_origin(hello);
-    struct tl_lease *lease = origin.founded_ns == engine->counters.founded_ns
-                                 ? tl_lease_find(engine, hello->session)
-                                 : NULL;
-    if (lease != NULL && !tl_session_owns(session, lease->owner)) {
-        return TL_REFUSE(call, PERMISSION_DENIED, "session %llu is of another role",
-                         (unsigned long long)hello->session);
+    struct resume *resume = TL_NEW(struct resume);
+    resume->hello = *hello;
+    resume->origin = tl_resume_state_origin(hello);
+    resume->progress =
+        (struct tl_restoration){hello->resume_items, hello->resume_item_count, .holds_kept = true};
+    session->resuming = &resume->draft;
+    bool succeeded = run_slice(call, resume);
+    if (call->waits) {
+        go_on_later(call, resume);
+    } else {
+        free(resume);
     }
-    if (lease != NULL && hello->attempt <= lease->record.attempt) {
-        return TL_REFUSE(call, INVALID_ARGUMENT,
-                         "session %llu has already been resumed by attempt %llu; use a higher one",
-                         (unsigned long long)hello->session,
-                         (unsigned long long)lease->record.attempt);
-    }
-    struct tl_lease *dropped =
-        lease != NULL && lease->record.losses >= TL_LEASE_DROPPED ? lease : NULL;
-    lease = dropped == NULL ? lease : NULL;
-    if (lease == NULL && !check_room_for_lease(call)) {
-        return false;
-    }
-    bool holds_kept = lease != NULL && origin.losses >= lease->record.losses;
-    /* The budget does not count both it and the session that it takes over from. */
-    struct tl_tally former =
-        lease != NULL && lease->session != NULL ? lease->session->tally : (struct tl_tally){0};
-    tl_tally_remove(former.whole, former.bytes);
-    session->resuming = true;
-    bool restored = tl_resume_state_restore(call, holds_kept);
-    session->resuming = false;
-    tl_tally_add(former.whole, former.bytes);
-    if (!restored) {
-        session->superseded = true;
-        tl_session_clear(engine, session);
-        session->superseded = false;
-        return false;
-    }
-    /* The client may have released a hold with a higher number than any that it still has, so each
-     * attempt has a range of keys to itself. */
-    if (session->next_key < hello->attempt << 32) {
-        session->next_key = hello->attempt << 32;
-    }
-    grant(call, lease);
-    if (dropped != NULL) {
-        tl_lease_end(engine, dropped);
-    }
-    for (size_t i = 0; i < hello->resume_item_count; i++) {
-        if (hello->resume_items[i].key >= TL_KEY_FIRST_ASSET &&
-            tl_session_find_asset(session, hello->resume_items[i].key) == NULL) {
-            tl_session_changed(session, hello->resume_items[i].key);
-        }
-    }
-    return true;
+    return succeeded;
 }
 
 /* A position in an ancestor's log says nothing of this one's. */
@@ -135,7 +258,6 @@ static bool check_cluster(struct tl_call *call) {
 }
 
 bool tl_run_hello(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
     struct tl_session *session = call->session;
     const struct tl_hello *hello = call->request->hello;
     if (!check_cluster(call) || (hello->application.size > 0 &&
@@ -149,28 +271,19 @@ bool tl_run_hello(struct tl_call *call) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "lease_ms must be at least %d", TL_LEASE_MS_MIN);
     }
     if (hello->session != 0) {
-        if (!resume(call)) {
-            return false;
-        }
-    } else if (hello->lease_ms != 0) {
+        return begin_resume(call);
+    }
+    if (hello->lease_ms != 0) {
         if (session->lease != NULL) {
             return TL_REFUSE(call, INVALID_ARGUMENT, "this session has a lease; ping renews it");
         }
         if (!check_room_for_lease(call)) {
             return false;
         }
-        grant(call, NULL);
+        grant(call, hello, NULL);
+        cover_assets(session);
     }
-    if (hello->application.size > 0 &&
-        (hello->session == 0 || session->settings.application == NULL)) {
-        tl_settings_set_application(&session->settings, hello->application);
-        tl_session_changed(session, TL_KEY_SETTINGS);
-    }
-    session->keeps_position |= hello->has_seen;
-    session->told_batch = 0;
-    engine->reply.identity = &engine->counters.identity;
-    engine->reply.shape = TL_SHAPE_WELCOME;
-    engine->reply.number = session->id;
+    welcome(call, hello);
     return true;
 }
 

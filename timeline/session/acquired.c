@@ -16,10 +16,10 @@ static void let_go(struct tl_engine *engine, struct tl_acquired *acquired) {
     acquired->hold = NULL;
 }
 
-static void mark_lost(struct tl_engine *engine, struct tl_acquired *acquired) {
+static void mark_lost(struct tl_acquired *acquired) {
     if (!acquired->lost) {
         acquired->lost = true;
-        tl_lease_note_loss(engine, acquired->session, acquired->asset.key);
+        tl_lease_note_loss(acquired->session, acquired->asset.key);
     }
 }
 
@@ -27,13 +27,13 @@ static void mark_lost(struct tl_engine *engine, struct tl_acquired *acquired) {
  * lease. So the hold stays in place for that long. */
 static void expire(struct tl_engine *engine, struct tl_timer *timer) {
     struct tl_acquired *acquired = TL_OWNER(timer, struct tl_acquired, timer);
-    const struct tl_lease *lease = acquired->session->lease;
+    const struct tl_lease *lease = tl_lease_or_draft(acquired->session);
     if (lease != NULL && !acquired->lost) {
         tl_timer_start(engine, timer, tl_lease_lapses_after_ns(lease));
     } else {
         let_go(engine, acquired);
     }
-    mark_lost(engine, acquired);
+    mark_lost(acquired);
 }
 
 uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
@@ -59,7 +59,7 @@ uint64_t tl_acquired_add(struct tl_engine *engine, struct tl_session *session, u
 
 void tl_acquired_lose(struct tl_engine *engine, struct tl_acquired *acquired) {
     let_go(engine, acquired);
-    mark_lost(engine, acquired);
+    mark_lost(acquired);
 }
 
 void tl_acquired_free(struct tl_engine *engine, struct tl_acquired *acquired) {

@@ -4,6 +4,7 @@
 #include "timeline/catalog/domain.h"
 #include "timeline/catalog/epoch.h"
 #include "timeline/catalog/scope.h"
+#include "timeline/session/lease.h"
 #include "timeline/session/session.h"
 
 #define RAISED_EVERY_NS (3 * TL_SECOND_NS)
@@ -54,7 +55,7 @@ static void raise_floor(struct tl_engine *engine, struct tl_timer *timer) {
 void tl_grace_cover(struct tl_engine *engine, const struct tl_session *session,
                     struct tl_read_hold *hold) {
     struct tl_domain *domain = hold->domain;
-    if (session->lease != NULL || session->resuming || engine->limits.hold_grace_ns == 0 ||
+    if (tl_lease_or_draft(session) != NULL || engine->limits.hold_grace_ns == 0 ||
         TL_SABOTAGED("hold_grace")) {
         return;
     }

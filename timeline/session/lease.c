@@ -74,6 +74,14 @@ struct tl_lease *tl_lease_add(struct tl_engine *engine, struct tl_lease_record r
     return lease;
 }
 
+void tl_lease_renew(struct tl_engine *engine, struct tl_lease *lease) {
+    lease->record.waited_ns = 0;
+    lease->counted_ns = engine->moment.monotonic_ns;
+    if (lease->session != NULL) {
+        lease->session->heard_ns = engine->moment.monotonic_ns;
+    }
+}
+
 struct tl_session *tl_lease_hand_over(struct tl_engine *engine, struct tl_lease *lease,
                                       struct tl_session *session) {
     struct tl_session *former = lease->session;

@@ -51,6 +51,14 @@ void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease);
 
 struct tl_lease *tl_lease_find(struct tl_engine *engine, uint64_t id);
 
+/* Or NULL. */
+static inline struct tl_lease *tl_lease_or_draft(const struct tl_session *session) {
+    return session->lease != NULL ? session->lease : session->resuming;
+}
+
+/* Starts its time anew, whether or not it is absent. */
+void tl_lease_renew(struct tl_engine *engine, struct tl_lease *lease);
+
 /* Gives the lease to `session`, which may be NULL, and returns the session that had it. */
 struct tl_session *tl_lease_hand_over(struct tl_engine *engine, struct tl_lease *lease,
                                       struct tl_session *session);
@@ -68,7 +76,7 @@ bool tl_lease_covers(const struct tl_lease *lease, const struct tl_domain *domai
 int64_t tl_lease_lapses_after_ns(const struct tl_lease *lease);
 
 /* The server has ended the session's hold under `key`. */
-void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, uint64_t key);
+void tl_lease_note_loss(struct tl_session *session, uint64_t key);
 
 /* Whether no session, leased or not, has this id any longer. */
 bool tl_session_has_ended(struct tl_engine *engine, uint64_t id);

@@ -22,8 +22,16 @@ bool tl_lease_covers(const struct tl_lease *lease, const struct tl_domain *domai
     return covers;
 }
 
+/* A draft has no row. */
+static void log_change(struct tl_session *session) {
+    if (session->lease != NULL) {
+        tl_journal_renew(&session->engine->journal, &session->lease->row);
+        session->needs = session->engine->journal.open;
+    }
+}
+
 void tl_lease_cover(struct tl_session *session, const struct tl_domain *domain) {
-    struct tl_lease *lease = session->lease;
+    struct tl_lease *lease = tl_lease_or_draft(session);
     if (lease == NULL) {
         return;
     }
@@ -36,15 +44,14 @@ void tl_lease_cover(struct tl_session *session, const struct tl_domain *domain) 
     if (!record->everywhere) {
         record->domains[record->domain_count++] = domain->label.id;
     }
-    tl_journal_renew(&session->engine->journal, &lease->row);
-    session->needs = session->engine->journal.open;
+    log_change(session);
 }
 
-void tl_lease_note_loss(struct tl_engine *engine, struct tl_session *session, uint64_t key) {
-    if (session->lease != NULL) {
-        session->lease->record.losses++;
-        tl_journal_renew(&engine->journal, &session->lease->row);
-        session->needs = engine->journal.open;
+void tl_lease_note_loss(struct tl_session *session, uint64_t key) {
+    struct tl_lease *lease = tl_lease_or_draft(session);
+    if (lease != NULL) {
+        lease->record.losses++;
+        log_change(session);
         tl_session_changed(session, TL_KEY_SETTINGS);
         tl_session_changed(session, key);
     }

@@ -1,6 +1,7 @@
 #include "timeline/session/resume_state.h"
 
 #include "base/sabotage.h"
+#include "timeline/catalog/job.h"
 #include "timeline/catalog/names.h"
 #include "timeline/catalog/scope.h"
 #include "timeline/catalog/target.h"
@@ -158,7 +159,6 @@ void tl_resume_state_attach(struct tl_engine *engine, struct tl_session *session
 /* Reading. A function fails its reader if the item is malformed. */
 
 struct restore {
-    struct tl_call *call;
     struct tl_engine *engine;
     struct tl_session *session;
     bool holds_kept;
@@ -243,7 +243,6 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
     int64_t served_ns = tl_get_later_int(in, record.placed_ns);
     uint64_t members = tl_get_later_uint(in, UINT32_MAX);
     if (in->failed || record.domain == NULL || !restore->holds_kept ||
-        restore->call->request->hello->abandon_holds ||
         (checked && tl_scope_is_compacted(engine, record.domain, record.scope, record.ts))) {
         return NULL;
     }
@@ -361,30 +360,52 @@ static bool read_item(struct restore *restore, const struct tl_resume_item *item
     return tl_reader_done(&in);
 }
 
-bool tl_resume_state_restore(struct tl_call *call, bool holds_kept) {
-    const struct tl_hello *hello = call->request->hello;
-    struct restore restore = {
-        .call = call, .engine = call->engine, .session = call->session, .holds_kept = holds_kept};
-    for (size_t i = 0; i < hello->resume_item_count; i++) {
-        if (hello->resume_items[i].key >= TL_KEY_FIRST_ASSET && !tl_session_check_objects(call)) {
-            return false;
-        }
-        if (!read_item(&restore, &hello->resume_items[i])) {
-            return TL_REFUSE(call, INVALID_ARGUMENT,
-                             "key %llu of the state to resume is not what a session notification "
-                             "gave; send the bytes back unchanged",
-                             (unsigned long long)hello->resume_items[i].key);
-        }
+/* Takes back the note that adding the asset made, if the client's copy is still right. */
+static void note_change(struct restore *restore, const struct tl_resume_item *item, size_t noted,
+                        struct tl_buf *scratch) {
+    scratch->size = 0;
+    restore->session->changed.size = noted;
+    if (item->key < TL_KEY_FIRST_ASSET || tl_key_is_of_references(item->key) ||
+        !write_item(restore->engine, restore->session, item->key, scratch) ||
+        !tl_str_equal(tl_buf_str(scratch), item->bytes)) {
+        tl_session_changed(restore->session, item->key);
     }
-    if (call->session->transaction.phase != TL_TRANSACTION_FIXED) {
-        tl_transaction_forget_reads(call->session);
-        call->session->transaction.broken = false;
+}
+
+bool tl_resume_state_restore(struct tl_call *call, const struct tl_hello *hello,
+                             struct tl_restoration *progress) {
+    struct tl_session *session = call->session;
+    struct restore restore = {.engine = call->engine,
+                              .session = session,
+                              .holds_kept = progress->holds_kept && !hello->abandon_holds,
+                              .lost_a_hold =
+                                  !progress->holds_kept && tl_session_is_holding(session)};
+    struct tl_buf scratch = {0};
+    bool accepted = true;
+    for (; accepted && progress->count > 0 && !tl_slice_is_over(call->engine);
+         progress->items++, progress->count--) {
+        const struct tl_resume_item *item = progress->items;
+        size_t noted = session->changed.size;
+        accepted = (item->key < TL_KEY_FIRST_ASSET || tl_session_check_objects(call)) &&
+                   (read_item(&restore, item) ||
+                    TL_REFUSE(call, INVALID_ARGUMENT,
+                              "key %llu of the state to resume is not what a session notification "
+                              "gave; send the bytes back unchanged",
+                              (unsigned long long)item->key));
+        note_change(&restore, item, noted, &scratch);
+        tl_spend(call->engine, TL_FREE_WORK + item->bytes.size / 2);
     }
-    return !restore.lost_a_hold || hello->abandon_holds ||
-           TL_REFUSE(call, HOLD_LOST,
-                     "session %llu %s, so compaction may have passed its holds; resume with "
-                     "abandon_holds, and do not trust what was read under them",
-                     (unsigned long long)hello->session,
-                     tl_lease_find(call->engine, hello->session) == NULL ? "has lapsed"
-                                                                         : "has lost a hold");
+    tl_buf_free(&scratch);
+    if (progress->count == 0 && session->transaction.phase != TL_TRANSACTION_FIXED) {
+        tl_transaction_forget_reads(session);
+        session->transaction.broken = false;
+    }
+    return accepted &&
+           (!restore.lost_a_hold || hello->abandon_holds ||
+            TL_REFUSE(call, HOLD_LOST,
+                      "session %llu %s, so compaction may have passed its holds; resume with "
+                      "abandon_holds, and do not trust what was read under them",
+                      (unsigned long long)hello->session,
+                      tl_lease_find(call->engine, hello->session) == NULL ? "has lapsed"
+                                                                          : "has lost a hold"));
 }

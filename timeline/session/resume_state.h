@@ -18,9 +18,16 @@ struct tl_resume_origin {
 
 struct tl_resume_origin tl_resume_state_origin(const struct tl_hello *hello);
 
-/* Builds the state in the call's `hello` into its session, which is empty. Holds can come back
- * only if `holds_kept` says that they were respected all along. After a failure the session is
- * half built. */
-bool tl_resume_state_restore(struct tl_call *call, bool holds_kept);
+/* How far a state has been built into a session. */
+struct tl_restoration {
+    const struct tl_resume_item *items; /* those that are left */
+    size_t count;
+    bool holds_kept; /* they were respected all along, and so can come back */
+};
+
+/* Builds items into the call's session until none is left or the slice ends, and notes as changed
+ * those that did not come back as they were. After a failure the session is half built. */
+bool tl_resume_state_restore(struct tl_call *call, const struct tl_hello *hello,
+                             struct tl_restoration *progress);
 
 #endif

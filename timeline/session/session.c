@@ -70,7 +70,8 @@ struct tl_asset *tl_session_find_asset(const struct tl_session *session, uint64_
 
 bool tl_session_check_objects(struct tl_call *call) {
     size_t limit = call->engine->limits.session_objects;
-    return HASH_COUNT(call->session->assets) + HASH_COUNT(call->session->waits) < limit
+    size_t waits = call->session->resuming == NULL ? HASH_COUNT(call->session->waits) : 0;
+    return HASH_COUNT(call->session->assets) + waits < limit
                ? tl_budget_check_session(call)
                : TL_REFUSE(
                      call, LIMIT_EXCEEDED,
@@ -99,7 +100,7 @@ bool tl_session_check_room(struct tl_call *call) {
 
 void tl_session_changed(struct tl_session *session, uint64_t key) {
     struct tl_buf *changed = &session->changed;
-    if (session->lease == NULL ||
+    if ((session->lease == NULL && session->resuming == NULL) ||
         (changed->size > 0 &&
          memcmp(changed->data + changed->size - sizeof key, &key, sizeof key) == 0)) {
         return;

@@ -95,13 +95,15 @@ struct tl_session {
     bool blocked;
 
     struct tl_lease *lease; /* or NULL */
-    int64_t heard_ns;       /* monotonic */
-    struct tl_buf changed;  /* keys that its client has not been told of, as uint64_t */
+    /* While a resume builds its state: a draft, in no table or log, that gathers the domains and
+     * losses for the lease that it will get. Otherwise NULL. */
+    struct tl_lease *resuming;
+    int64_t heard_ns;      /* monotonic */
+    struct tl_buf changed; /* keys that its client has not been told of, as uint64_t */
 
     bool ended;
     bool gone;       /* its connection is */
     bool lingering;  /* its connection is gone, and only its holds are left */
-    bool resuming;   /* its state is being built, and it is about to get its lease */
     bool superseded; /* its holds go on in another session, so the history does not record their end
                         here */
     bool expelled;   /* its role was dropped, and it may do nothing more */
@@ -139,8 +141,8 @@ void tl_session_changed(struct tl_session *session, uint64_t key);
 void tl_session_flag(struct tl_engine *engine, struct tl_session *session);
 void tl_session_unflag(struct tl_engine *engine, struct tl_session *session);
 
-/* Frees all that it owns at once, and resets its settings. */
-void tl_session_clear(struct tl_engine *engine, struct tl_session *session);
+/* Frees all that it owns, and resets its settings. Returns false if the slice ends first. */
+bool tl_session_clear(struct tl_engine *engine, struct tl_session *session);
 
 /* It must have no lease. What it owns goes in slices, and then the session itself, once it has no
  * connection. */

@@ -37,14 +37,20 @@ static void end_transaction(struct tl_engine *engine, struct tl_session *session
     tl_transaction_end(engine, session);
 }
 
-void tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
+bool tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
     while (session->assets != NULL) {
+        if (tl_slice_is_over(engine)) {
+            return false;
+        }
+        size_t listed = session->tally.listed;
         free_asset(engine, session->assets);
+        tl_spend(engine, TL_FREE_WORK + listed - session->tally.listed);
     }
     end_transaction(engine, session);
     tl_settings_reset(&session->settings, TL_SETTING_ALL);
     tl_references_free(&session->references, &session->tally);
     tl_buf_free(&session->changed);
+    return true;
 }
 
 /* Or NULL. A session that lingers keeps only its holds. */
@@ -156,7 +162,9 @@ static void disconnect(struct tl_engine *engine, struct tl_session *session) {
 void tl_session_leave(struct tl_engine *engine, struct tl_session *session) {
     disconnect(engine, session);
     if (session->lease == NULL && !session->ended) {
-        if (tl_session_is_holding(session) && engine->limits.hold_grace_ns > 0 &&
+        /* No client knows of the holds of a resume that did not finish. */
+        bool known = session->resuming == NULL && !session->superseded;
+        if (known && tl_session_is_holding(session) && engine->limits.hold_grace_ns > 0 &&
             !TL_SABOTAGED("hold_grace")) {
             linger(engine, session);
         } else {

@@ -80,7 +80,7 @@ void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session) {
         tl_transaction_enter(engine, session, TL_TRANSACTION_OPEN, NULL);
     } else {
         tl_transaction_enter(engine, session, TL_TRANSACTION_LOST, NULL);
-        tl_lease_note_loss(engine, session, TL_KEY_TRANSACTION);
+        tl_lease_note_loss(session, TL_KEY_TRANSACTION);
     }
 }
 
