@@ -3,6 +3,9 @@
 #include "base/check.h"
 
 static bool starts(struct tl_str text, size_t offset, const char *prefix) {
+    if (offset == text.size || text.data[offset] != prefix[0]) {
+        return false;
+    }
     size_t size = strlen(prefix);
     return text.size - offset >= size && memcmp(text.data + offset, prefix, size) == 0;
 }

@@ -53,13 +53,22 @@ static struct tl_str parse_part(struct tl_parser *parser) {
     return folded(parser->arena, part);
 }
 
+static struct tl_str qualified(struct tl_arena *arena, struct tl_str schema, struct tl_str last) {
+    size_t size = schema.size + 1 + last.size;
+    char *name = tl_arena_alloc(arena, size + 1, 1);
+    memcpy(name, schema.data, schema.size);
+    name[schema.size] = '.';
+    memcpy(name + schema.size + 1, last.data, last.size);
+    return (struct tl_str){name, size};
+}
+
 struct tl_str tl_parse_name(struct tl_parser *parser, enum tl_name_form form) {
     size_t start = parser->token.start;
     struct tl_str name = parse_part(parser);
     if (form != TL_NAME_PLAIN && tl_skip(parser, ".")) {
         bool all = form == TL_NAME_PATTERN && tl_accept(parser, "*");
         struct tl_str last = all ? TL_STR("*") : parse_part(parser);
-        name = tl_arena_printf(parser->arena, "%.*s.%.*s", TL_SHOWN(name), TL_SHOWN(last));
+        name = qualified(parser->arena, name, last);
         tl_check_name(parser, start, name);
     }
     return name;

@@ -20,11 +20,11 @@ void tl_targets_add_held(struct tl_engine *engine, struct tl_targets *targets,
     }
 }
 
-static int compare_targets(const void *left, const void *right) {
-    const struct tl_target *const *a = left;
-    const struct tl_target *const *b = right;
-    return tl_compare_uint64(&(*a)->serial, &(*b)->serial);
-}
+/* Sorting these reads each target once, and not in every comparison. */
+struct ranked {
+    uint64_t serial; /* first, for tl_compare_uint64() */
+    struct tl_target *target;
+};
 
 void tl_targets_settle(struct tl_targets *targets) {
     size_t rising = 1;
@@ -35,13 +35,18 @@ void tl_targets_settle(struct tl_targets *targets) {
     if (rising >= targets->count) {
         return;
     }
-    qsort(targets->items, targets->count, sizeof *targets->items, compare_targets);
-    size_t kept = 1;
-    for (size_t i = 1; i < targets->count; i++) {
-        if (targets->items[i] != targets->items[kept - 1]) {
-            targets->items[kept++] = targets->items[i];
+    struct ranked *ranked = tl_alloc(targets->count, sizeof *ranked);
+    for (size_t i = 0; i < targets->count; i++) {
+        ranked[i] = (struct ranked){targets->items[i]->serial, targets->items[i]};
+    }
+    qsort(ranked, targets->count, sizeof *ranked, tl_compare_uint64);
+    size_t kept = 0;
+    for (size_t i = 0; i < targets->count; i++) {
+        if (i == 0 || ranked[i].target != ranked[i - 1].target) {
+            targets->items[kept++] = ranked[i].target;
         }
     }
+    free(ranked);
     targets->count = kept;
 }
 
