@@ -134,10 +134,15 @@ static bool write_item(const struct tl_engine *engine, const struct tl_session *
 void tl_resume_state_attach(struct tl_engine *engine, struct tl_session *session) {
     uint64_t *keys = (uint64_t *)(void *)session->changed.data;
     size_t key_count = session->changed.size / sizeof *keys;
+    const uint64_t *abandoned = (uint64_t *)(void *)session->abandoned.data;
+    size_t count = session->abandoned.size / sizeof *abandoned;
     struct tl_resume_item *resume_items =
-        tl_arena_alloc(&engine->arena, key_count, sizeof *resume_items);
+        tl_arena_alloc(&engine->arena, count + key_count, sizeof *resume_items);
+    for (size_t i = 0; i < count; i++) {
+        resume_items[i] = (struct tl_resume_item){abandoned[i], TL_STR("")};
+    }
+    tl_buf_free(&session->abandoned);
     struct tl_buf bytes = {0};
-    size_t count = 0;
     qsort(keys, key_count, sizeof *keys, tl_compare_uint64);
     for (size_t i = 0; i < key_count; i++) {
         if (i > 0 && keys[i] == keys[i - 1]) {
@@ -365,9 +370,14 @@ static void note_change(struct restore *restore, const struct tl_resume_item *it
                         struct tl_buf *scratch) {
     scratch->size = 0;
     restore->session->changed.size = noted;
-    if (item->key < TL_KEY_FIRST_ASSET || tl_key_is_of_references(item->key) ||
-        !write_item(restore->engine, restore->session, item->key, scratch) ||
-        !tl_str_equal(tl_buf_str(scratch), item->bytes)) {
+    bool written = item->key >= TL_KEY_FIRST_ASSET && !tl_key_is_of_references(item->key) &&
+                   write_item(restore->engine, restore->session, item->key, scratch);
+    if (written && tl_str_equal(tl_buf_str(scratch), item->bytes)) {
+        return;
+    }
+    if (written && scratch->size == 0 && !restore->holds_kept) {
+        tl_buf_append(&restore->session->abandoned, &item->key, sizeof item->key);
+    } else {
         tl_session_changed(restore->session, item->key);
     }
 }

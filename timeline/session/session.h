@@ -98,8 +98,9 @@ struct tl_session {
     /* While a resume builds its state: a draft, in no table or log, that gathers the domains and
      * losses for the lease that it will get. Otherwise NULL. */
     struct tl_lease *resuming;
-    int64_t heard_ns;      /* monotonic */
-    struct tl_buf changed; /* keys that its client has not been told of, as uint64_t */
+    int64_t heard_ns;        /* monotonic */
+    struct tl_buf changed;   /* keys that its client has not been told of, as uint64_t */
+    struct tl_buf abandoned; /* the same, of holds that a resume gave up; they need no look-up */
 
     bool ended;
     bool gone;       /* its connection is */

@@ -50,6 +50,7 @@ bool tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
     tl_settings_reset(&session->settings, TL_SETTING_ALL);
     tl_references_free(&session->references, &session->tally);
     tl_buf_free(&session->changed);
+    tl_buf_free(&session->abandoned);
     return true;
 }
 

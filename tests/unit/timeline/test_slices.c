@@ -362,6 +362,9 @@ static void expect_only_abandoning(void) {
     assert_int_equal(outcome(&reader), SUCCEEDED);
     assert_int_equal(reader.session->acquired_count, 0);
     assert_int_equal(reader.changes, KEYS);
+    for (size_t key = TL_KEY_FIRST_ASSET; key < KEYS; key++) {
+        assert_int_equal(kept.items[key].bytes.size, 0);
+    }
     for (int i = 0; i < MANY; i++) {
         pass_after(LEASE_MS / MANY / 2);
     }
