@@ -19,17 +19,17 @@ TEST(what_reads_or_raises_is_repeated) {
 }
 
 TEST(other_changes_are_not_repeated) {
-    CHECK(ANY, "CREATE TIME DOMAIN d (TYPE DateTime64(3, 'Asia/Tokyo'))");
-    CHECK(ANY, "ALTER HOLD h SET (TTL 5s)");
-    CHECK(ANY, "ALTER CLUSTER TRANSFER LEADER");
-    CHECK(ANY, "DROP SESSION 5");
-    CHECK(ANY, "BIND 1 TO 2");
-    CHECK(ANY, "GRANT ALL ON CLUSTER TO r");
-    CHECK(ANY, "BACKUP");
+    CHECK(UNREPEATABLE, "CREATE TIME DOMAIN d (TYPE DateTime64(3, 'Asia/Tokyo'))");
+    CHECK(UNREPEATABLE, "ALTER HOLD h SET (TTL 5s)");
+    CHECK(UNREPEATABLE, "ALTER CLUSTER TRANSFER LEADER");
+    CHECK(UNREPEATABLE, "DROP SESSION 5");
+    CHECK(UNREPEATABLE, "BIND 1 TO 2");
+    CHECK(UNREPEATABLE, "GRANT ALL ON CLUSTER TO r");
+    CHECK(UNREPEATABLE, "BACKUP");
 }
 
 TEST(only_the_keyword_for_opens_a_write) {
-    CHECK(ANY, "SELECT next_ts() FOR a");
+    CHECK(UNREPEATABLE, "SELECT next_ts() FOR a");
     CHECK(READS_OR_RISES, "SELECT next_ts(1, 'forecast') -- for the report");
 }
 
@@ -52,8 +52,8 @@ TEST(a_newer_servers_statement_counts_as_far_as_it_is_understood) {
     CHECK(SUBSCRIBES, "SUBSCRIBE TO a WITH (NOVELTY)");
     CHECK(READS_OR_RISES, "SHOW NOVELTIES");
     CHECK(CREATES_TEMPORARY, "CREATE TEMPORARY NOVELTY n");
-    CHECK(ANY, "SELECT next_ts(1, 't', novelty) FOR a");
-    CHECK(ANY, "NOVELTY");
+    CHECK(UNREPEATABLE, "SELECT next_ts(1, 't', novelty) FOR a");
+    CHECK(UNREPEATABLE, "NOVELTY");
 }
 
 int main(void) {
