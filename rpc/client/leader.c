@@ -28,7 +28,12 @@ static void send_hello(struct tl_core *core) {
     bool leased = core->lease_ns > 0;
     bool resuming = core->session.id != 0;
     msgpack_packer packer;
-    tl_core_request_new(core, TL_CORE_HELLO, 1, &packer);
+    struct tl_core_request *request = tl_core_request_new(core, TL_CORE_HELLO, 1, &packer);
+    /* The leader restores a large state in slices, for up to a minute. */
+    enum { LARGE_STATE_BYTES = 64 * 1024 };
+    if (resuming && core->session.resume_state.size > LARGE_STATE_BYTES) {
+        request->waits_until_ns = core->now_ns + 60 * TL_SECOND_NS;
+    }
     msgpack_pack_map(&packer, 1U + named + leased + resuming + 2U * (core->user != NULL) +
                                   tl_core_identity_fields(core));
     tl_pack_text(&packer, "version");

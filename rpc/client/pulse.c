@@ -110,11 +110,13 @@ int64_t tl_core_keep_pulse(struct tl_core *core) {
     return tl_min(ping_due_ns(core), core->pulse.listed_ns + LIST_EVERY_NS);
 }
 
-/* A request that may be waiting for the clock holds up all that are behind it. */
+/* A request that may be waiting for the clock, or a long resume, holds up all that are behind it.
+ */
 static bool is_held_up(const struct tl_core *core) {
     for (const struct tl_core_request *request = core->requests; request != NULL;
          request = request->hh.next) {
-        if ((request->method == TL_CORE_NEXT || request->method == TL_CORE_SQL) &&
+        if ((request->method == TL_CORE_NEXT || request->method == TL_CORE_SQL ||
+             request->method == TL_CORE_HELLO) &&
             request->waits_until_ns > core->now_ns) {
             return true;
         }

@@ -40,6 +40,7 @@ static void grant(struct tl_call *call, const struct tl_hello *hello, struct tl_
     /* Never shorter than before: the client may still be counting on the earlier one. */
     lease->record.lease_ms = tl_max(lease->record.lease_ms, hello->lease_ms);
     lease->record.attempt = hello->attempt;
+    lease->resumes_renew_until_ns = 0;
     tl_lease_renew(engine, lease);
     tl_journal_write(&engine->journal, &lease->row);
 
@@ -98,10 +99,12 @@ static bool check_claim(struct tl_call *call, const struct tl_hello *hello,
         return TL_REFUSE(call, PERMISSION_DENIED, "session %llu is of another role",
                          (unsigned long long)hello->session);
     }
-    return hello->attempt > lease->record.attempt ||
+    uint64_t latest =
+        lease->begun_attempt > hello->attempt ? lease->begun_attempt : lease->record.attempt;
+    return hello->attempt > latest ||
            TL_REFUSE(call, INVALID_ARGUMENT,
                      "session %llu has already been resumed by attempt %llu; use a higher one",
-                     (unsigned long long)hello->session, (unsigned long long)lease->record.attempt);
+                     (unsigned long long)hello->session, (unsigned long long)latest);
 }
 
 static void take_over(struct tl_call *call, struct resume *resume, struct tl_lease *lease) {
@@ -126,6 +129,18 @@ static void take_over(struct tl_call *call, struct resume *resume, struct tl_lea
         tl_session_flag(call->engine, session);
     }
     welcome(call, &resume->hello);
+}
+
+/* Resumes that keep failing must not keep the lease alive, and compaction stopped, for ever. */
+static void keep_for_resume(struct tl_engine *engine, struct tl_lease *lease, uint64_t attempt) {
+    int64_t now_ns = engine->moment.monotonic_ns;
+    lease->begun_attempt = attempt;
+    if (lease->resumes_renew_until_ns == 0) {
+        lease->resumes_renew_until_ns = now_ns + TL_LEASE_MS_MAX * TL_MILLISECOND_NS;
+    }
+    if (now_ns < lease->resumes_renew_until_ns) {
+        tl_lease_renew(engine, lease);
+    }
 }
 
 /* Each slice looks at the lease anew, since anything may have happened to it. */
@@ -155,7 +170,7 @@ static bool build(struct tl_call *call, struct resume *resume) {
             tl_lease_end(engine, found);
         }
     } else if (restored && lease != NULL) {
-        tl_lease_renew(engine, lease);
+        keep_for_resume(engine, lease, resume->hello.attempt);
     }
     return restored;
 }

@@ -86,6 +86,7 @@ void tl_recorder_note_new_hold(struct tl_engine *engine, struct tl_read_hold *ho
     }
 }
 
+/* Whether the history knows it as another session's: the one that it is resumed in, or from. */
 static bool goes_on_elsewhere(const struct tl_read_hold *hold) {
     if (hold->holder == TL_HOLDER_NAMED) {
         return false;
@@ -93,7 +94,7 @@ static bool goes_on_elsewhere(const struct tl_read_hold *hold) {
     const struct tl_acquired *acquired = hold->owner;
     const struct tl_session *session =
         hold->holder == TL_HOLDER_ACQUIRE ? acquired->session : hold->owner;
-    return session->superseded;
+    return session->superseded || session->resuming != NULL;
 }
 
 void tl_recorder_end_hold(struct tl_engine *engine, struct tl_read_hold *hold,
@@ -170,7 +171,7 @@ static bool tell_a_hold(struct tl_engine *engine) {
     if (hold == NULL || recorder->holds_left == 0 || recorder->records.size >= ROOMY_SIZE) {
         return false;
     }
-    if (is_worth_telling(engine, hold)) {
+    if (is_worth_telling(engine, hold) && !goes_on_elsewhere(hold)) {
         tell_open(engine, hold);
         recorder->holds_left--;
         recorder->counted += recorder->in_resync;

@@ -41,6 +41,10 @@ struct tl_lease {
     struct tl_session *session; /* NULL while it is absent */
     int64_t counted_ns;         /* monotonic; `waited_ns` runs up to here */
     bool held_lately;           /* since its timer last rang */
+    /* Of the resumes that have begun since it was last taken: the highest attempt, and the
+     * monotonic time after which their slices no longer renew it, or 0. */
+    uint64_t begun_attempt;
+    int64_t resumes_renew_until_ns;
     struct tl_timer timer;
     UT_hash_handle hh;
 };

@@ -355,6 +355,18 @@ TEST(a_session_at_its_limit_of_objects_can_resume) {
     close_engine();
 }
 
+TEST(resumes_that_keep_failing_do_not_keep_the_lease_for_ever) {
+    lease_holds(MANY);
+    engine->limits.session_objects = MANY / 2;
+    for (int i = 0; i < 2 * (TL_LEASE_MS_MAX + 2 * LEASE_MS) / LEASE_MS; i++) {
+        resume(&reader, false);
+        assert_int_not_equal(outcome(&reader), SUCCEEDED);
+        pass_after(LEASE_MS / 2);
+    }
+    assert_null(engine->leases);
+    close_engine();
+}
+
 static void expect_only_abandoning(void) {
     assert_int_equal(outcome(&reader), TL_FAULT_HOLD_LOST);
     assert_null(reader.session->assets);
@@ -440,7 +452,7 @@ TEST(the_later_of_two_resumes_has_the_session_whichever_ends_first) {
     begin_long_resume();
     assert_int_equal(resume(&other, false), WAITS);
     assert_int_equal(outcome(&other), SUCCEEDED);
-    assert_true(reader.session->ended);
+    assert_int_equal(outcome(&reader), TL_FAULT_INVALID_ARGUMENT);
     expect_holds_in(&other);
     close_engine();
 
@@ -507,6 +519,7 @@ int main(void) {
         cmocka_unit_test(a_resume_reports_collections_that_are_dropped_behind_it_and_ahead),
         cmocka_unit_test(holds_that_grow_too_old_in_a_resume_are_lost_but_stand_for_a_lease),
         cmocka_unit_test(the_later_of_two_resumes_has_the_session_whichever_ends_first),
-        cmocka_unit_test(a_resume_that_is_cut_short_leaves_nothing_and_can_be_repeated)};
+        cmocka_unit_test(a_resume_that_is_cut_short_leaves_nothing_and_can_be_repeated),
+        cmocka_unit_test(resumes_that_keep_failing_do_not_keep_the_lease_for_ever)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
