@@ -197,7 +197,7 @@ def test_any_role_may_ask_any_node_while_it_lasts(make_cluster):
             assert names(client) == ["kept"]
         with log_in_at_follower(follower, "ann", "wrong") as client, pytest.raises(OSError):
             client.sql(COUNT)
-        assert "refused a login" in follower.log()
+        eventually(lambda: "refused a login" in follower.log(), "the log of the refusal")
 
         for role, change in ("ann", "DROP ROLE ann"), ("bob", "ALTER ROLE bob PASSWORD 'c'"):
             with log_in_at_follower(follower, role, role[0]) as client:
