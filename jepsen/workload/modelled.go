@@ -131,7 +131,8 @@ func (p *process) prepare(op history.Op) bool {
 // The spare objects are dropped and made again. A session would be refused the successor of one that
 // it has used, which the model leaves to the workload `identity`, so such a call has a new session.
 func namesSpare(op history.Op) bool {
-	return op.Kind == history.DropHold || len(op.Collections) > 0 && op.Collections[0] == check.Spare ||
+	return op.Kind == history.DropHold || op.Kind == history.DropDomain ||
+		len(op.Collections) > 0 && op.Collections[0] == check.Spare ||
 		len(op.Timelines) > 0 && op.Timelines[0] == check.Spare
 }
 

@@ -445,7 +445,7 @@ def test_a_follower_and_the_http_port_log_a_wrong_password(make_cluster):
     with pytest.raises(RpcError, match="not_leader"):
         login(follower, "admin", "wrong")
     for node in cluster.nodes:
-        assert "refused a login from 127.0.0.1:" in node.log()
+        eventually(lambda: "refused a login from 127.0.0.1:" in node.log())
 
 
 @pytest.mark.parametrize("delay_s", [0, 8])
