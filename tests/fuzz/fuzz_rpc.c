@@ -75,8 +75,23 @@ static void make_call_seeds(void) {
 /* What a client keeps in order to resume. */
 struct kept {
     uint64_t session;
-    struct tl_buf resume_items[8];
+    struct item {
+        uint64_t key;
+        struct tl_buf bytes; /* empty once it is removed */
+    } items[16];
+    size_t item_count;
 };
+
+static struct tl_buf *bytes_under(struct kept *kept, uint64_t key) {
+    for (size_t i = 0; i < kept->item_count; i++) {
+        if (kept->items[i].key == key) {
+            return &kept->items[i].bytes;
+        }
+    }
+    TL_ASSERT(kept->item_count < TL_COUNT(kept->items));
+    kept->items[kept->item_count].key = key;
+    return &kept->items[kept->item_count++].bytes;
+}
 
 static void keep(void *context, const msgpack_object *parts) {
     struct kept *kept = context;
@@ -89,8 +104,7 @@ static void keep(void *context, const msgpack_object *parts) {
         const msgpack_object_map *changes = &parts[2].via.array.ptr[0].via.map;
         for (const msgpack_object_kv *change = changes->ptr; change < changes->ptr + changes->size;
              change++) {
-            TL_ASSERT(change->key.via.u64 < TL_COUNT(kept->resume_items));
-            struct tl_buf *item = &kept->resume_items[change->key.via.u64];
+            struct tl_buf *item = bytes_under(kept, change->key.via.u64);
             tl_buf_free(item);
             if (tl_unpack_str(&change->val, &text)) {
                 tl_buf_append(item, text.data, text.size);
@@ -102,21 +116,33 @@ static void keep(void *context, const msgpack_object *parts) {
 /* Consumes the items. */
 static void put_resume(struct tl_buf *out, struct kept *kept) {
     size_t count = 0;
-    for (size_t key = 0; key < TL_COUNT(kept->resume_items); key++) {
-        count += kept->resume_items[key].size > 0;
+    for (size_t i = 0; i < kept->item_count; i++) {
+        count += kept->items[i].bytes.size > 0;
     }
     msgpack_packer packer = begin_request(out, "hello", 1);
     pack_words(&packer, "{2 lease_ms 5000 resume {4 abandon_holds false attempt 1 session");
     msgpack_pack_uint64(&packer, kept->session);
     pack_words(&packer, "state");
     msgpack_pack_map(&packer, count);
-    for (size_t key = 0; key < TL_COUNT(kept->resume_items); key++) {
-        struct tl_buf *item = &kept->resume_items[key];
+    for (size_t i = 0; i < kept->item_count; i++) {
+        struct tl_buf *item = &kept->items[i].bytes;
         if (item->size > 0) {
-            msgpack_pack_uint64(&packer, key);
+            msgpack_pack_uint64(&packer, kept->items[i].key);
             msgpack_pack_bin_with_body(&packer, item->data, item->size);
         }
         tl_buf_free(item);
+    }
+}
+
+/* A seed whose resume is refused would leave the restoring of state unfuzzed. */
+static void expect_resumed(struct tl_str seed, uint64_t session) {
+    struct kept kept = {0};
+    struct stand *stand = play(seed);
+    client_read(&stand->clients[1], keep, &kept);
+    stand_close(stand);
+    TL_ASSERT(kept.session == session);
+    for (size_t i = 0; i < kept.item_count; i++) {
+        tl_buf_free(&kept.items[i].bytes);
     }
 }
 
@@ -135,7 +161,7 @@ static void make_resume_seed(enum action interruption) {
     struct stand *stand = play(tl_buf_str(&seed));
     client_read(&stand->clients[0], keep, &kept);
     stand_close(stand);
-    TL_ASSERT(kept.session != 0 && kept.resume_items[0].size > 0);
+    TL_ASSERT(kept.session != 0 && bytes_under(&kept, 0)->size > 0);
 
     requests.size = 0;
     put_resume(&requests, &kept);
@@ -145,6 +171,9 @@ static void make_resume_seed(enum action interruption) {
     put_step(&seed, control_of(0, interruption), TL_STR(""));
     put_step(&seed, control_of(1, WAIT), tl_buf_str(&requests));
     tl_buf_free(&requests);
+    if (interruption != WAIT_LONG) { /* which lets the lease lapse */
+        expect_resumed(tl_buf_str(&seed), kept.session);
+    }
     save_seed(&seed);
 }
 
