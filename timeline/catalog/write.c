@@ -55,15 +55,11 @@ struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record r
     return write;
 }
 
-/* Returns the collection that it was in, if any. */
-static struct tl_collection *detach(struct tl_written *written) {
-    struct tl_collection *collection = written->collection;
-    if (collection != NULL) {
-        tl_heap_remove(&collection->tracker->writes, &written->node);
-        written->collection = NULL;
-        written->write->open_count--;
-    }
-    return collection;
+static void detach(struct tl_collection *collection, struct tl_written *written) {
+    TL_ASSERT(written->collection == collection);
+    tl_heap_remove(&collection->tracker->writes, &written->node);
+    written->collection = NULL;
+    written->write->open_count--;
 }
 
 static void free_write(struct tl_engine *engine, struct tl_write *write) {
@@ -81,7 +77,10 @@ static void free_write(struct tl_engine *engine, struct tl_write *write) {
 void tl_writes_free(struct tl_engine *engine) {
     while (engine->writes != NULL) {
         for (size_t i = 0; i < engine->writes->item_count; i++) {
-            detach(&engine->writes->items[i]);
+            struct tl_written *written = &engine->writes->items[i];
+            if (written->collection != NULL) {
+                detach(written->collection, written);
+            }
         }
         free_write(engine, engine->writes);
     }
@@ -90,8 +89,9 @@ void tl_writes_free(struct tl_engine *engine) {
 void tl_write_finish(struct tl_engine *engine, struct tl_write *write) {
     tl_journal_delete(&engine->journal, &write->row);
     for (size_t i = 0; i < write->item_count; i++) {
-        struct tl_collection *collection = detach(&write->items[i]);
+        struct tl_collection *collection = write->items[i].collection;
         if (collection != NULL) {
+            detach(collection, &write->items[i]);
             tl_collection_writes_changed(engine, collection);
         }
     }
@@ -105,7 +105,7 @@ static void withdraw_lowest(struct tl_engine *engine, struct tl_collection *coll
     tl_spend(engine, TL_ROW_WORK);
     tl_lost_write_note(engine, collection->domain, &write->record);
     write->record.cut = true;
-    detach(written);
+    detach(collection, written);
     if (write->open_count == 0) {
         tl_write_finish(engine, write);
     } else {
