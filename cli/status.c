@@ -18,12 +18,13 @@ enum {
     WAITING,
     CLOCK_STEP,
     CLUSTER,
+    VERSION,
     COLUMNS
 };
 
 static const char *const columns[COLUMNS] = {
-    "address",        "role",          "leader",  "term",          "applied_index",
-    "snapshot_index", "clock_lead_ms", "waiting", "clock_step_ms", "cluster",
+    "address",       "role",    "leader",        "term",    "applied_index", "snapshot_index",
+    "clock_lead_ms", "waiting", "clock_step_ms", "cluster", "version",
 };
 
 /* What was found at one address. */
@@ -104,6 +105,7 @@ static void on_answer(void *context, const struct tl_error *error, const struct 
     row[WAITING] = text(arena, status->waiting);
     row[CLOCK_STEP] = integer(status->clock_step_ms);
     row[CLUSTER] = text(arena, status->cluster);
+    row[VERSION] = text(arena, status->version);
     node->members = status->member_count > 0
                         ? copy_all(arena, status->members, status->member_count)
                         : copy_all(arena, &status->address, 1);

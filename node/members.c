@@ -17,6 +17,7 @@ static void show(const struct tl_member_list *list, struct tl_admin_command *com
             tl_table_bool(command->table, member->votes);
             tl_table_bool(command->table, member->reachable);
             tl_table_int_if(command->table, !member->invited, (int64_t)member->lag);
+            tl_table_text(command->table, member->release[0] != '\0' ? member->release : NULL);
         }
     }
     tl_table_sort(command->table);

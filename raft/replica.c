@@ -67,6 +67,38 @@ static void complain(struct tl_replica *replica, const char *defect) {
     }
 }
 
+static void complain_of_release(struct tl_replica *replica, const struct tl_message *message) {
+    const struct tl_release *other = &message->sender;
+    const char *address = replica->started ? tl_io_address(replica->io, message->from) : NULL;
+    char name[TL_RELEASE_NAME_SIZE];
+    tl_release_name(other, name);
+    char defect[3 * TL_ADDRESS_SIZE];
+    snprintf(defect, sizeof defect,
+             "is from %s, whose release %s speaks versions %" PRIu64 " to %" PRIu64
+             " of the peer protocol, while this node's " TL_VERSION " speaks %d to %d; upgrade as "
+             "the later release's changelog says",
+             address != NULL ? address : "a node", name, other->oldest, other->newest,
+             TL_PEER_PROTOCOL_OLDEST, TL_PEER_PROTOCOL_NEWEST);
+    complain(replica, defect);
+}
+
+/* Returns whether there is a message to act on. */
+static bool decode(struct tl_replica *replica, struct tl_str bytes, struct tl_message *message) {
+    const char *defect = tl_message_decode(bytes, message);
+    if (message->from != 0 && message->cluster_id == replica->self.cluster_id) {
+        tl_peer_releases_note(&replica->self.releases, message->from, &message->sender);
+    }
+    if (defect == NULL) {
+        return message->kind != TL_MESSAGE_UNKNOWN;
+    }
+    if (message->from != 0 && tl_release_common_version(&tl_this_release, &message->sender) == 0) {
+        complain_of_release(replica, message);
+    } else {
+        complain(replica, defect);
+    }
+    return false;
+}
+
 static void route_from_known(struct tl_replica *replica, const struct tl_message *message) {
     const char *sender = tl_io_address(replica->io, message->from);
     if (sender == NULL) {
@@ -107,14 +139,11 @@ static void route(struct tl_replica *replica, const struct tl_message *message) 
 
 static void on_received(void *context, struct tl_str bytes) {
     struct tl_replica *replica = context;
-    if (replica->self.stopped) {
+    struct tl_message message;
+    if (replica->self.stopped || !decode(replica, bytes, &message)) {
         return;
     }
-    struct tl_message message;
-    const char *defect = tl_message_decode(bytes, &message);
-    if (defect != NULL) {
-        complain(replica, defect);
-    } else if (tl_joining_is_pending(&replica->joining)) {
+    if (tl_joining_is_pending(&replica->joining)) {
         tl_joining_receive(&replica->joining, &message);
     } else if (message.kind == TL_MESSAGE_HELLO || message.kind == TL_MESSAGE_BOOTSTRAPPED) {
         tl_bootstrap_receive(&replica->bootstrap, &message);

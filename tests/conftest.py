@@ -1,6 +1,7 @@
 import itertools
 import os
 import pathlib
+import subprocess
 import sys
 
 import pytest
@@ -32,6 +33,13 @@ def release_binary():
     path = TESTS.parent / os.environ.get("TIDELINE_RELEASE_BUILD", "build/release") / "tideline"
     assert path.exists(), f"{path} is missing: run scripts/test, or set TIDELINE_RELEASE_BUILD"
     return path
+
+
+@pytest.fixture(scope="session")
+def released():
+    """The last release's build folder."""
+    subprocess.run([TESTS.parent / "scripts" / "build-released"], check=True)
+    return TESTS.parent / "build" / "released" / "a3bdbea" / "build"
 
 
 @pytest.fixture

@@ -20,12 +20,23 @@ static void flag(struct walk *walk, bool *field) {
     *field = value == 1;
 }
 
-/* Those after the kind. */
-static void walk_fields(struct walk *walk, struct tl_message *message) {
+/* What follows the version, and is the same in all versions from 2 on. */
+static void walk_head(struct walk *walk, struct tl_message *message) {
+    number(walk, &message->sender.oldest, message->version);
+    number(walk, &message->sender.newest, UINT64_MAX);
+    number(walk, &message->sender.major, UINT16_MAX);
+    number(walk, &message->sender.minor, UINT16_MAX);
+    number(walk, &message->sender.patch, UINT16_MAX);
+    uint64_t kind = message->kind;
+    number(walk, &kind, UINT64_MAX);
+    message->kind = kind <= TL_MESSAGE_LAST ? (enum tl_message_kind)kind : TL_MESSAGE_UNKNOWN;
     number(walk, &message->cluster_id, UINT64_MAX);
     number(walk, &message->from, UINT64_MAX);
     number(walk, &message->to, UINT64_MAX);
     number(walk, &message->term, TL_INDEX_MAX);
+}
+
+static void walk_fields(struct walk *walk, struct tl_message *message) {
     switch (message->kind) {
     case TL_MESSAGE_APPEND:
         number(walk, &message->append.previous_index, TL_INDEX_MAX);
@@ -94,9 +105,14 @@ static void walk_fields(struct walk *walk, struct tl_message *message) {
 
 void tl_message_encode(struct tl_buf *out, const struct tl_message *message) {
     struct tl_message copy = *message;
-    tl_put_uint(out, TL_PEER_PROTOCOL_VERSION);
-    tl_put_uint(out, message->kind);
-    walk_fields(&(struct walk){.out = out}, &copy);
+    if (copy.version == 0) {
+        copy.version = tl_this_release.oldest;
+        copy.sender = tl_this_release;
+    }
+    struct walk walk = {.out = out};
+    tl_put_uint(out, copy.version);
+    walk_head(&walk, &copy);
+    walk_fields(&walk, &copy);
     tl_buf_append(out, message->payload.data, message->payload.size);
 }
 
@@ -165,16 +181,25 @@ static bool payload_valid(struct tl_reader *in, const struct tl_message *message
 
 const char *tl_message_decode(struct tl_str bytes, struct tl_message *message) {
     struct walk walk = {.in.rest = bytes};
-    *message = (struct tl_message){0};
-    if (tl_get_uint(&walk.in) != TL_PEER_PROTOCOL_VERSION) {
-        return "is in another version of the peer protocol; run one release on every member";
+    *message = (struct tl_message){.version = tl_get_uint(&walk.in)};
+    if (message->version == 1) {
+        return "is from release 0.1.0, which cannot work with this one; stop every node, and then "
+               "start them all on this release";
     }
-    message->kind = (enum tl_message_kind)tl_get_bounded(&walk.in, TL_MESSAGE_LAST);
+    walk_head(&walk, message);
+    if (walk.in.failed || message->sender.oldest < 2 || message->sender.newest < message->version ||
+        message->kind < TL_MESSAGE_APPEND || message->from == 0) {
+        *message = (struct tl_message){0};
+        return "is malformed";
+    }
+    if (message->version < tl_this_release.oldest || message->version > tl_this_release.newest) {
+        return "is in a version of the peer protocol that this node does not speak";
+    }
     walk_fields(&walk, message);
     message->payload = walk.in.rest;
-    bool valid = message->kind >= TL_MESSAGE_APPEND && message->from != 0 &&
-                 (message->term > 0 || message->kind >= TL_MESSAGE_HELLO) &&
-                 payload_valid(&walk.in, message) && tl_reader_done(&walk.in);
+    bool valid = (message->term > 0 || message->kind >= TL_MESSAGE_HELLO) &&
+                 payload_valid(&walk.in, message) && !walk.in.failed;
+    message->payload.size -= walk.in.rest.size;
     return valid ? NULL : "is malformed";
 }
 

@@ -3,8 +3,7 @@
 #define TL_RAFT_CORE_MESSAGE_H
 
 #include "raft/core/payload.h"
-
-enum { TL_PEER_PROTOCOL_VERSION = 2 };
+#include "raft/core/versions.h"
 
 /* An entry takes far more memory than its least size in a message, so their number is bounded. */
 enum { TL_APPEND_ENTRIES_MAX = 65536, TL_FETCH_CHUNKS_MAX = 16 };
@@ -35,6 +34,7 @@ enum tl_message_kind {
     TL_MESSAGE_FETCH,
     TL_MESSAGE_CHUNKS,
     TL_MESSAGE_LAST = TL_MESSAGE_CHUNKS,
+    TL_MESSAGE_UNKNOWN, /* any kind that a later release has added */
 };
 
 enum tl_refusal {
@@ -98,13 +98,17 @@ struct tl_message {
      * That is the first members in HELLO, BOOTSTRAPPED and WELCOME, the present ones in REMOVED,
      * and one node in JOIN and INTRODUCTION. */
     struct tl_str payload;
+    uint64_t version; /* in which it is written. To encode, 0 stands for this release's oldest */
+    struct tl_release sender;
 };
 
 /* More of the payload may be appended to `out` afterwards. */
 void tl_message_encode(struct tl_buf *out, const struct tl_message *message);
 
 /* Checks everything that does not depend on the receiver, the payload included, which points into
- * `bytes`. Returns NULL, or what is wrong as a phrase that follows "it". */
+ * `bytes`. Fields that a later release has added at the end are passed over. Returns NULL, or what
+ * is wrong as a phrase that follows "it". Even then `sender` and the ids are set if the message's
+ * head is sound; otherwise `from` is 0. */
 const char *tl_message_decode(struct tl_str bytes, struct tl_message *message);
 
 /* Of a decoded message whose payload is a configuration. */

@@ -18,6 +18,8 @@ void tl_self_stop(struct tl_self *self, const char *format, ...) {
 struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message) {
     message.cluster_id = self->cluster_id;
     message.from = self->id;
+    message.sender = tl_this_release;
+    message.version = tl_peer_releases_choose(&self->releases, message.to, &tl_this_release);
     tl_message_encode(&self->outgoing, &message);
     return &self->outgoing;
 }

@@ -17,6 +17,7 @@ struct tl_self {
     bool stopped;
     struct tl_fault failure; /* why it has stopped */
     struct tl_buf outgoing;
+    struct tl_peer_releases releases; /* of the nodes of this cluster */
 
     /* Where other nodes are. A message names its sender only by id, and a node that has just
      * joined, or has been away, may have a leader that its own configuration does not hold. */
@@ -37,7 +38,8 @@ static inline uint64_t tl_self_draw_id(const struct tl_self *self) {
 /* Stops the replica for good. The first reason is the one that is kept. */
 void tl_self_stop(struct tl_self *self, const char *format, ...) TL_PRINTF(2, 3);
 
-/* Encodes `message` with this node's ids, and returns the buffer for any more payload. */
+/* Encodes `message` with this node's ids, in the version that suits its receiver, and returns the
+ * buffer for any more payload. */
 struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message);
 
 /* Sends what was composed, unless the replica has stopped. */

@@ -59,20 +59,26 @@ struct tl_wall_clocks {
     size_t voters;
 };
 
+enum { TL_RELEASE_NAME_SIZE = sizeof "65535.65535.65535" };
+
 struct tl_member_state {
     char address[TL_ADDRESS_SIZE];
     bool leads;
     bool votes;
-    bool invited;   /* its node has yet to join */
-    bool reachable; /* it has answered within the election timeout */
-    bool able;      /* and its disk is not overdue, nor is it about to stop */
-    uint64_t round; /* the latest that it has answered, if it is reachable */
-    uint64_t lag;   /* entries that it is not known to have stored */
+    bool invited;                       /* its node has yet to join */
+    bool reachable;                     /* it has answered within the election timeout */
+    bool able;                          /* and its disk is not overdue, nor is it about to stop */
+    uint64_t round;                     /* the latest that it has answered, if it is reachable */
+    uint64_t lag;                       /* entries that it is not known to have stored */
+    char release[TL_RELEASE_NAME_SIZE]; /* as it said last; empty if it has not been heard */
 };
 
 struct tl_member_list {
     struct tl_member_state members[TL_MEMBERS_MAX];
     size_t count;
+    /* The lowest of the members' newest versions of the peer protocol. It is 0 while one that has
+     * joined has not been heard, or a change of members is under way. */
+    uint64_t protocol_version;
 };
 
 #endif

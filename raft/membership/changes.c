@@ -264,6 +264,25 @@ bool tl_changes_remove(struct tl_changes *changes, const char *address, struct t
     return true;
 }
 
+/* Or NULL. */
+static const struct tl_release *release_of(const struct tl_changes *changes, uint64_t id) {
+    return id == changes->self->id ? &tl_this_release
+                                   : tl_peer_releases_find(&changes->self->releases, id);
+}
+
+static uint64_t lowest_version(const struct tl_changes *changes,
+                               const struct tl_configuration *conf) {
+    uint64_t lowest = tl_this_release.newest;
+    for (size_t i = 0; i < conf->count; i++) {
+        const struct tl_release *release = release_of(changes, conf->members[i].id);
+        uint64_t newest = release != NULL ? release->newest : 0;
+        if (conf->members[i].role != TL_MEMBER_INVITED && newest < lowest) {
+            lowest = newest;
+        }
+    }
+    return lowest;
+}
+
 static void describe(const struct tl_changes *changes, const struct tl_member *member,
                      struct tl_member_state *state) {
     bool own = member->id == changes->self->id;
@@ -284,6 +303,10 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
     };
     snprintf(state->address, sizeof state->address, "%s",
              own ? changes->self->address : member->address);
+    const struct tl_release *release = release_of(changes, member->id);
+    if (release != NULL) {
+        tl_release_name(release, state->release);
+    }
 }
 
 void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *list) {
@@ -292,6 +315,7 @@ void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *li
     const struct tl_configuration *conf =
         tl_io_state(changes->io).changing ? &changes->committed : &latest;
     list->count = conf->count;
+    list->protocol_version = conf == &latest ? lowest_version(changes, conf) : 0;
     for (size_t i = 0; i < conf->count; i++) {
         describe(changes, &conf->members[i], &list->members[i]);
     }

@@ -212,6 +212,7 @@ bool tl_result_unpack_status(struct tl_owned_result *owned, const msgpack_object
     status->has_clock_lead = !is_nil(lead);
     status->clock_lead_ms = get_int_or_zero(&in, lead);
     status->clock_step_ms = get_int_or_zero(&in, field(object, "clock_step_ms"));
+    status->version = get_text_or_null(&in, field(object, "version"));
     status->cluster = get_text_or_null(&in, field(object, "cluster"));
     if (!is_nil(field(object, "ancestors"))) {
         status->ancestors = get_texts(&in, field(object, "ancestors"), &status->ancestor_count);

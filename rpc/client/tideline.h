@@ -218,6 +218,7 @@ struct tl_member_status {
     size_t ancestor_count;
     const char *const *ancestors; /* the clusters that it was restored or recovered from */
     int64_t clock_step_ms;        /* a step of its wall clock that it does not believe yet, or 0 */
+    const char *version;          /* its release, such as "0.2.0"; NULL from 0.1.0 */
 };
 
 /* Beside each field, the calls that fill it. The other fields are zero. */

@@ -133,8 +133,9 @@ static void pack_welcome(msgpack_packer *packer, const struct tl_reply *reply) {
 }
 
 static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
-    msgpack_pack_map(packer, 12);
+    msgpack_pack_map(packer, 13);
     tl_pack_text_field(packer, "address", cluster->address);
+    tl_pack_text_field(packer, "version", TL_VERSION);
     tl_pack_text_field(packer, "role", cluster->role);
     pack_membership(packer, cluster);
     pack_identity(packer, &cluster->identity);

@@ -35,8 +35,8 @@ static const struct tl_column writes[] = {
     TL_TEXT_COLUMN("holder"), TL_TEXT_COLUMN("opened_at"),   TL_TEXT_COLUMN("expires_at")};
 
 static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_COLUMN("role"),
-                                           TL_BOOL_COLUMN("voter"), TL_BOOL_COLUMN("reachable"),
-                                           TL_INT_COLUMN("lag")};
+                                           TL_BOOL_COLUMN("voter"),   TL_BOOL_COLUMN("reachable"),
+                                           TL_INT_COLUMN("lag"),      TL_TEXT_COLUMN("version")};
 
 static const struct tl_column roles[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("scope"),
                                          TL_TEXT_COLUMN("object"), TL_TEXT_COLUMN("privileges")};

@@ -85,22 +85,38 @@ TEST(the_layout_of_version_2_is_fixed) {
     struct tl_buf bytes = {0};
     struct tl_message answer = {
         TL_MESSAGE_ACK, 300, 2, 3, 4, .probe = {5, 6, 7, -1, true, true, 8, 9}};
+    answer.version = 2;
+    answer.sender = (struct tl_release){2, 3, 4, 5, 6};
     tl_message_encode(&bytes, &answer);
-    assert_true(tl_str_is(tl_buf_str(&bytes), "\2\10\254\2\2\3\4\5\6\7\1\1\1\10\11"));
+    assert_true(tl_str_is(tl_buf_str(&bytes), "\2\2\3\4\5\6"
+                                              "\10\254\2\2\3\4\5\6\7\1\1\1\10\11"));
     bytes.data[0] = 1;
-    assert_contains(defect_of(tl_buf_str(&bytes)), "another version");
+    assert_contains(defect_of(tl_buf_str(&bytes)), "release 0.1.0");
     tl_buf_free(&bytes);
 }
 
-TEST(a_message_cut_short_or_with_more_after_it_is_refused) {
+TEST(a_message_cut_short_is_refused) {
     for (size_t i = 0; i < TL_COUNT(samples); i++) {
         struct tl_buf bytes = encode(samples[i]);
         for (size_t size = 0; size < bytes.size; size++) {
             assert_non_null(defect_of((struct tl_str){bytes.data, size}));
         }
-        tl_buf_append(&bytes, "", 1);
-        assert_non_null(defect_of(tl_buf_str(&bytes)));
         tl_buf_free(&bytes);
+    }
+}
+
+TEST(fields_added_at_the_end_of_any_kind_are_passed_over) {
+    for (size_t i = 0; i < TL_COUNT(samples); i++) {
+        struct tl_buf bytes = encode(samples[i]);
+        size_t size = bytes.size;
+        tl_put_bytes(&bytes, TL_STR("news"));
+        struct tl_message decoded;
+        struct tl_buf again = {0};
+        assert_null(tl_message_decode(tl_buf_str(&bytes), &decoded));
+        tl_message_encode(&again, &decoded);
+        assert_true(tl_str_equal((struct tl_str){bytes.data, size}, tl_buf_str(&again)));
+        tl_buf_free(&bytes);
+        tl_buf_free(&again);
     }
 }
 
@@ -131,7 +147,11 @@ TEST(impossible_fields_are_refused) {
         {TL_MESSAGE_VOTE, .term = UINT64_MAX},
         {TL_MESSAGE_PROBE, .term = 0},
         {0, .term = 1},
-        {TL_MESSAGE_LAST + 1, .term = 1},
+        {TL_MESSAGE_LEAVE, .version = 2,
+         .sender = {3, 3, 0, 2, 0}}, /* a version that its sender lacks */
+        {TL_MESSAGE_LEAVE, .version = 2, .sender = {2, 1, 0, 2, 0}},
+        {TL_MESSAGE_LEAVE, .version = 2, .sender = {0, 2, 0, 2, 0}},
+        {TL_MESSAGE_LEAVE, .version = 2, .sender = {2, 2, UINT16_MAX + 1, 0, 0}},
     };
     for (size_t i = 0; i < TL_COUNT(impossible); i++) {
         struct tl_buf bytes = encode(impossible[i]);
@@ -192,7 +212,8 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_kind_comes_back_as_it_was_sent),
         cmocka_unit_test(the_layout_of_version_2_is_fixed),
-        cmocka_unit_test(a_message_cut_short_or_with_more_after_it_is_refused),
+        cmocka_unit_test(a_message_cut_short_is_refused),
+        cmocka_unit_test(fields_added_at_the_end_of_any_kind_are_passed_over),
         cmocka_unit_test(the_entries_of_an_append_are_bounded_in_number),
         cmocka_unit_test(impossible_fields_are_refused),
         cmocka_unit_test(a_configuration_that_the_library_would_overrun_is_refused),
