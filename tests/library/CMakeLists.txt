@@ -18,6 +18,10 @@ add_executable(library_first_release first_release.c)
 target_include_directories(library_first_release BEFORE PRIVATE kept)
 target_link_libraries(library_first_release PRIVATE tideline_shared)
 
+# Only compiled here: its test links it with the last release's library.
+add_library(library_released_client OBJECT released_client.c)
+target_include_directories(library_released_client PRIVATE kept)
+
 add_executable(library_times times.c)
 target_link_libraries(library_times PRIVATE tideline_shared)
 
