@@ -131,7 +131,9 @@ def released_client(released, tmp_path_factory):
 @contextlib.contextmanager
 def running(released_client, node, lease_ms):
     command = [released_client, node.address, str(lease_ms)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as process:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as process:
         try:
             program = Program(process)
             assert program.answer() == "0.1.0"
