@@ -28,7 +28,8 @@ const struct tl_engine_host tl_node_host = {run_admin_command, make_verifier};
 
 struct tl_session *tl_channel_session(struct tl_channel *channel) {
     if (channel->session == NULL) {
-        channel->session = tl_engine_join(channel->node->engine, channel, channel->address);
+        channel->session = tl_engine_join(channel->node->engine, channel, channel->setup.address);
+        tl_engine_carry(channel->session, channel->setup.use == TL_CHANNEL_FOR_LINK);
     }
     return channel->session;
 }
@@ -41,116 +42,137 @@ struct tl_response tl_channel_respond(struct tl_channel *channel, const struct t
                                 waits ? tl_replica_request_read_index(channel->node->replica) : 0};
 }
 
+/* For the answer that a request gets as it runs, of which a follower's term can be the proof. One
+ * that comes later may show what happened after that term was read. */
+static struct tl_response respond_at_once(struct tl_channel *channel,
+                                          const struct tl_reply *reply) {
+    if (reply == NULL || reply->interim || channel->setup.member == NULL) {
+        return tl_channel_respond(channel, reply);
+    }
+    return (struct tl_response){
+        reply, tl_node_as_host.request_read_index(channel->node, channel->setup.member)};
+}
+
 void tl_node_poll_engine(struct tl_node *node) {
     struct tl_engine_event event;
     while (node->engine != NULL && tl_engine_poll(node->engine, &event)) {
         struct tl_channel *channel = event.owner;
+        const struct tl_channel_setup *setup = &channel->setup;
         switch (event.kind) {
         case TL_ENGINE_REPLY:
-            tl_connection_reply(channel->conn, tl_channel_respond(channel, event.reply));
+            setup->caller->reply(setup->owner, tl_channel_respond(channel, event.reply));
             break;
         case TL_ENGINE_NOTIFICATION:
-            tl_connection_notify(channel->conn);
+            setup->caller->wake(setup->owner);
             break;
         case TL_ENGINE_ENDED:
-            tl_connection_terminate(channel->conn);
+            setup->caller->terminate(setup->owner, NULL);
             break;
         }
     }
 }
 
-static int64_t refresh(void *node) {
-    return tl_node_refresh(node);
-}
-
-static int64_t now_ns(void *node) {
-    return tl_node_time_ns(node);
-}
-
-static const struct tl_cluster_state *cluster(void *node) {
-    return tl_node_cluster(node);
-}
-
-static bool needs_login(void *node) {
-    return tl_logins_are_required(((struct tl_node *)node)->logins);
-}
-
-static struct tl_channel *open_channel(void *node, struct tl_connection *conn, const char *address,
-                                       bool logs_in_first) {
+static struct tl_channel *open_channel(void *node, struct tl_channel_setup setup) {
     struct tl_channel *channel = TL_NEW(struct tl_channel);
-    *channel = (struct tl_channel){
-        .node = node, .conn = conn, .address = address, .logged_in = logs_in_first};
+    *channel = (struct tl_channel){.node = node, .setup = setup, .logged_in = setup.logs_in_first};
     LIST_INSERT_HEAD(&channel->node->channels, channel, in_node);
     return channel;
 }
 
-static void end_session(struct tl_channel *channel) {
-    tl_channel_drop_queries(channel, NULL);
-    if (channel->session != NULL) {
-        tl_engine_leave(channel->node->engine, channel->session);
-        channel->session = NULL;
+/* After a step-down the session is the past engine's to free. */
+static void end_session(struct tl_channel *channel, bool may_resume) {
+    struct tl_engine *engine = channel->node->engine;
+    tl_channel_drop_queries(channel);
+    if (channel->session != NULL && engine != NULL) {
+        (may_resume ? tl_engine_detach : tl_engine_leave)(engine, channel->session);
     }
+    channel->session = NULL;
 }
 
 static void close_channel(struct tl_channel *channel) {
-    tl_mismatch_forget(channel->node, channel->conn);
+    tl_mismatch_forget(channel->node, channel->setup.owner);
+    tl_channel_forget_catch_up(channel);
+    tl_buf_free(&channel->cancelled);
     tl_backup_forget(channel);
     LIST_REMOVE(channel, in_node);
     free(channel->claim.role);
     free(channel);
 }
 
-static struct tl_response submit(struct tl_channel *channel, const struct tl_request *request) {
+static bool end_request(struct tl_channel *channel, uint64_t id, bool *was_query) {
+    *was_query = tl_channel_cancel_query(channel, id);
+    return (channel->session != NULL &&
+            tl_engine_cancel(channel->node->engine, channel->session, id)) ||
+           *was_query;
+}
+
+/* Its place among the ids that were cancelled ahead; or NULL. */
+static char *find_cancelled(const struct tl_channel *channel, uint64_t id) {
+    for (size_t at = 0; at < channel->cancelled.size; at += sizeof id) {
+        if (memcmp(channel->cancelled.data + at, &id, sizeof id) == 0) {
+            return channel->cancelled.data + at;
+        }
+    }
+    return NULL;
+}
+
+/* A request that has yet to run may be the one that comes to hold up its own `cancel`. */
+static bool cancel(struct tl_channel *channel, uint64_t id) {
+    enum { CANCELLED_MAX = 1024 };
+    bool was_query;
+    if (!end_request(channel, id, &was_query) && channel->setup.use != TL_CHANNEL_FOR_LOGIN &&
+        channel->cancelled.size < CANCELLED_MAX * sizeof id &&
+        find_cancelled(channel, id) == NULL) {
+        tl_buf_append(&channel->cancelled, &id, sizeof id);
+    }
+    return was_query;
+}
+
+static struct tl_response submit(struct tl_channel *channel, const struct tl_request *request,
+                                 struct tl_str source) {
+    (void)source;
     struct tl_engine *engine = channel->node->engine;
     enum tl_request_kind kind = request->ticket.kind;
-    channel->node->tally.requests[kind]++;
+    bool was_query;
+    channel->node->tally.requests[kind] += request->hello == NULL || request->hello->carry == 0;
     if (kind == TL_REQUEST_HISTORY) {
         return tl_channel_respond(channel, tl_channel_query(channel, request));
     }
     if (kind == TL_REQUEST_CANCEL) {
+        char *noted = find_cancelled(channel, request->cancelled_id);
+        if (noted != NULL) {
+            channel->cancelled.size -= sizeof request->cancelled_id;
+            memmove(noted, channel->cancelled.data + channel->cancelled.size,
+                    sizeof request->cancelled_id);
+        }
         tl_channel_cancel_query(channel, request->cancelled_id);
     } else if (kind == TL_REQUEST_DISCARD) {
         channel->session = tl_engine_discard(engine, tl_channel_session(channel));
     }
-    return tl_channel_respond(channel,
-                              tl_engine_execute(engine, tl_channel_session(channel), request));
+    const struct tl_reply *reply = tl_engine_execute(engine, tl_channel_session(channel), request);
+    if (tl_engine_is_blocked(channel->session) &&
+        find_cancelled(channel, request->ticket.id) != NULL) {
+        end_request(channel, request->ticket.id, &was_query);
+    }
+    return respond_at_once(channel, reply);
 }
 
 static struct tl_response submit_merged(struct tl_channel *channel,
-                                        const struct tl_request *request, size_t count) {
+                                        const struct tl_request *request, size_t count,
+                                        struct tl_str sources) {
+    (void)sources;
     struct tl_node *node = channel->node;
     const struct tl_reply *reply = channel->session != NULL
                                        ? tl_engine_attempt(node->engine, channel->session, request)
                                        : NULL;
     node->tally.requests[request->ticket.kind] += reply != NULL ? count : 0;
-    return tl_channel_respond(channel, reply);
+    return respond_at_once(channel, reply);
 }
 
 static struct tl_response refuse(struct tl_channel *channel, uint64_t id,
                                  const struct tl_fault *fault) {
     struct tl_session *session = tl_channel_session(channel);
-    return tl_channel_respond(channel, tl_engine_refuse(channel->node->engine, session, id, fault));
-}
-
-static bool cancel(struct tl_channel *channel, uint64_t id) {
-    if (channel->session != NULL) {
-        tl_engine_cancel(channel->node->engine, channel->session, id);
-    }
-    return tl_channel_cancel_query(channel, id);
-}
-
-/* Any request that waits, other than a `next`, may have changed something. */
-static void abort_waiting(void *owner, struct tl_ticket ticket) {
-    struct tl_channel *channel = owner;
-    tl_connection_abort(channel->conn, ticket.id, ticket.kind != TL_REQUEST_NEXT);
-}
-
-static void abort_channel(struct tl_channel *channel) {
-    if (channel->session != NULL) {
-        tl_engine_each_waiting(channel->session, abort_waiting);
-        tl_channel_drop_queries(channel, tl_connection_abort);
-        channel->session = NULL;
-    }
+    return respond_at_once(channel, tl_engine_refuse(channel->node->engine, session, id, fault));
 }
 
 static bool is_blocked(const struct tl_channel *channel) {
@@ -168,8 +190,9 @@ static void renew_lease(struct tl_channel *channel) {
     }
 }
 
-static bool wants_part(void *channel, uint64_t id) {
-    return tl_connection_wants_part(((struct tl_channel *)channel)->conn, id);
+static bool wants_part(void *owner, uint64_t id) {
+    const struct tl_channel *channel = owner;
+    return channel->setup.caller->wants_part(channel->setup.owner, id);
 }
 
 static void resume(struct tl_channel *channel) {
@@ -184,54 +207,15 @@ static struct tl_response next_notification(struct tl_channel *channel) {
         channel, session != NULL ? tl_engine_notification(channel->node->engine, session) : NULL);
 }
 
-static bool authenticate(struct tl_channel *channel, struct tl_hello *hello, bool for_session,
-                         struct tl_fault *fault) {
-    struct tl_node *node = channel->node;
-    bool matched = tl_logins_check(node->logins, hello->user, hello->password, &hello->login,
-                                   &node->verifier, fault);
-    if (!for_session) {
-        tl_logins_claim(node->logins, hello->user, &channel->claim);
-        channel->logged_in = matched;
-    }
-    if (!matched && for_session) {
-        tl_node_note_bad_login(node, channel->address);
-    } else if (!matched) {
-        tl_mismatch_add(node, channel->address, &channel->claim, NULL, NULL);
-    }
-    return matched;
-}
-
-static bool find_verifier(struct tl_channel *channel, struct tl_str user,
-                          struct tl_verifier *verifier) {
-    tl_logins_claim(channel->node->logins, user, &channel->claim);
-    return tl_logins_find(channel->node->logins, user, verifier);
-}
-
-static void refuse_login(void *conn, const char *doubt) {
-    tl_connection_refuse_login(conn, doubt);
-}
-
-static void note_mismatch(struct tl_channel *channel) {
-    tl_mismatch_add(channel->node, channel->address, &channel->claim, refuse_login, channel->conn);
-}
-
-const struct tl_backend tl_local_backend = {.refresh = refresh,
-                                            .now_ns = now_ns,
-                                            .cluster = cluster,
-                                            .needs_login = needs_login,
-                                            .open = open_channel,
+const struct tl_backend tl_local_backend = {.open = open_channel,
                                             .end_session = end_session,
                                             .close = close_channel,
                                             .submit = submit,
                                             .submit_merged = submit_merged,
                                             .refuse = refuse,
                                             .cancel = cancel,
-                                            .abort = abort_channel,
                                             .is_blocked = is_blocked,
                                             .status = status,
                                             .renew_lease = renew_lease,
                                             .resume = resume,
-                                            .next_notification = next_notification,
-                                            .authenticate = authenticate,
-                                            .find_verifier = find_verifier,
-                                            .note_mismatch = note_mismatch};
+                                            .next_notification = next_notification};

@@ -1,6 +1,7 @@
 #include "node/config.h"
 
 #include "base/net/tls.h"
+#include "base/number.h"
 #include "node/exposure.h"
 
 struct tl_config tl_config_with_defaults(struct tl_config config) {
@@ -20,6 +21,17 @@ bool tl_config_has_peers(const struct tl_config *config) {
 /* A snapshot repeats the rows that changed while it was written, and an entry also has history. */
 size_t tl_config_peer_bytes_max(const struct tl_config *config) {
     return (2 * (size_t)config->max_catalog_megabytes + 128) << 20;
+}
+
+/* The patience outlasts a split vote or two. The lease lengthens the grace, so it is short where
+ * that is. */
+struct tl_gateway_times tl_config_gateway_times(const struct tl_config *config) {
+    enum { TIMEOUTS_PER_PATIENCE = 10, PATIENCE_MIN_MS = 1000, LEASE_MS = 10000 };
+    int64_t patience_ms =
+        tl_max(TIMEOUTS_PER_PATIENCE * (int64_t)config->election_timeout_ms, PATIENCE_MIN_MS);
+    int64_t lease_ms =
+        tl_max(patience_ms + patience_ms / 2, tl_min(LEASE_MS, config->hold_grace_ms));
+    return (struct tl_gateway_times){patience_ms * TL_MILLISECOND_NS, lease_ms * TL_MILLISECOND_NS};
 }
 
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,

@@ -3,6 +3,7 @@
 #define TL_NODE_CONFIG_H
 
 #include "base/error.h"
+#include "rpc/link/greeting.h"
 
 /* Each is a flag of `tideline serve`: X(field, flag, default, least, most, help). */
 #define TL_CONFIG_NUMBERS(X)                                                                      \
@@ -71,6 +72,9 @@ bool tl_config_has_peers(const struct tl_config *config);
 
 /* The largest snapshot or log entry that it takes from a peer. */
 size_t tl_config_peer_bytes_max(const struct tl_config *config);
+
+/* How long a gateway may be without a leader. */
+struct tl_gateway_times tl_config_gateway_times(const struct tl_config *config);
 
 /* Checks the addresses and the TLS files. The caller closes `*tls`, which is NULL without them. */
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,

@@ -3,7 +3,7 @@
 
 #define LEAVING_MAX_NS (2 * TL_SECOND_NS)
 
-/* For clients to hear where the leader is, before their connections close. */
+/* For clients to get their answers, and to hear that they must go elsewhere. */
 #define LINGER_NS (100 * TL_MILLISECOND_NS)
 
 /* A voter that is further behind would keep requests waiting while it catches up. */
@@ -66,8 +66,7 @@ bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_faul
 
 static void ask_if_drained(struct tl_node *node) {
     struct tl_handover *handover = &node->handover;
-    if (tl_frontend_has(&node->frontend, TL_CONNECTIONS_HOLDING) ||
-        !tl_replica_can_propose(node->replica)) {
+    if (tl_node_is_holding(node) || !tl_replica_can_propose(node->replica)) {
         return;
     }
     struct tl_member_list list;
@@ -117,16 +116,12 @@ static bool prepare_to_leave(struct tl_node *node, int64_t now_ns) {
     struct tl_handover *handover = &node->handover;
     struct tl_fault fault;
     if (node->engine != NULL) {
-        handover->handed_over = true;
         return !others_are_majority(node) || !tl_handover_begin(node, NULL, &fault);
     }
     if (tl_node_is_activating(node)) {
         return false;
     }
-    if (!handover->handed_over) {
-        return true;
-    }
-    /* The successor may need this node's vote. */
+    /* A successor may need this node's vote. */
     handover->leave_ns = tl_min(handover->leave_ns, now_ns + LINGER_NS);
     return node->frontend.connection_count == 0 && !tl_replica_is_transferring(node->replica);
 }
@@ -161,6 +156,7 @@ void tl_node_begin_leaving(struct tl_node *node) {
         node->leaving = true;
         node->handover.leave_ns = tl_node_time_ns(node) + LEAVING_MAX_NS;
         tl_replica_part(node->replica);
+        tl_gateway_leave(node->gateway);
     }
 }
 

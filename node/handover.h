@@ -2,7 +2,7 @@
  *
  * The leader stops running requests, and lets the replies that it has made go out. Then it asks a
  * voter that has its whole log to take over. The requests that came meanwhile have had no effect,
- * and are answered with the successor's address; the successor holds them until it serves. If any
+ * and their gateways take them to the successor. If any
  * of that takes too long, the leader goes on as before. */
 #ifndef TL_NODE_HANDOVER_H
 #define TL_NODE_HANDOVER_H
@@ -21,7 +21,6 @@ struct tl_handover {
 
     /* Once the node is leaving. */
     int64_t leave_ns; /* at the latest */
-    bool handed_over;
     bool left;
 };
 

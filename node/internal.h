@@ -9,7 +9,7 @@
 #include "node/node.h"
 #include "timeline/engine.h"
 
-/* The longest that requests wait for an elected node to activate. */
+/* The longest that a link waits for an elected node to activate. */
 #define TL_ACTIVATION_MAX_NS TL_SECOND_NS
 
 /* Since the process started. */
@@ -38,14 +38,15 @@ struct tl_node {
     uint64_t leader_epoch;           /* 0 if there is none */
     struct tl_engine *engine;        /* NULL while it does not serve */
     struct tl_engine *coming_engine; /* while it is loaded */
-    uint64_t proposed;               /* batches */
     int64_t majority_offset_ns;
 
     struct tl_engine *past_engine; /* until it is taken apart */
     int64_t elected_ns;            /* since when it leads without serving, or TL_NEVER */
 
     struct tl_frontend frontend;
+    struct tl_gateway *gateway;
     LIST_HEAD(, tl_channel) channels;
+    TAILQ_HEAD(, tl_channel) catching_up; /* oldest first */
 
     LIST_HEAD(, tl_scan_waiter) scan_waiters;
     struct tl_reply query_reply;
@@ -59,6 +60,9 @@ int64_t tl_node_time_ns(const struct tl_node *node);
 
 /* Valid until the next call. */
 const struct tl_cluster_state *tl_node_cluster(struct tl_node *node);
+
+/* Whether any reply of its engine waits for a read index or a commit. */
+bool tl_node_is_holding(const struct tl_node *node);
 
 /* leadership.c */
 

@@ -29,12 +29,15 @@ static size_t objects_per_step(const struct tl_node *node) {
 }
 
 static void step_down(struct tl_node *node) {
-    if (node->engine != NULL) {
-        tl_frontend_step_down(&node->frontend, node->proposed);
-    }
-    node->past_engine = node->engine != NULL ? node->engine : node->coming_engine;
+    bool served = node->engine != NULL;
+    node->past_engine = served ? node->engine : node->coming_engine;
     node->engine = node->coming_engine = NULL;
     node->leader_epoch = 0;
+    node->frontend.backend_state = TL_BACKEND_STANDBY;
+    if (served) {
+        tl_frontend_step_down(&node->frontend);
+        tl_gateway_step_down(node->gateway, tl_replica_confirmed_ns(node->replica));
+    }
 }
 
 static void activate(struct tl_node *node) {
@@ -43,7 +46,6 @@ static void activate(struct tl_node *node) {
     node->elected_ns = TL_NEVER;
     tl_engine_set_time(node->engine, moment_now(node));
     node->tally.leader_epochs++;
-    node->proposed = 0;
     if (node->config.admin_password == NULL && tl_logins_are_required(node->logins)) {
         tl_log(TL_LOG_WARNING, "the cluster has roles, so every client must log in, but no one can "
                                "as admin: start this node with --admin-password-file");
@@ -85,6 +87,7 @@ static void begin_epoch(struct tl_node *node, uint64_t epoch) {
         .catalog_bytes = (size_t)config->max_catalog_megabytes << 20,
         .slice_work = (size_t)config->objects_per_step * TL_ROW_WORK,
         .hold_grace_ns = config->hold_grace_ms * TL_MILLISECOND_NS,
+        .gateway_lease_ns = node->frontend.limits.times.lease_ns,
         .idle_transaction_ns = config->idle_transaction_timeout_ms * TL_MILLISECOND_NS,
         .session_hold_ns = config->session_hold_timeout_ms * TL_MILLISECOND_NS};
     node->leader_epoch = epoch;

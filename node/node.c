@@ -54,17 +54,25 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
     node->elected_ns = TL_NEVER;
     TAILQ_INIT(&node->mismatches);
     tl_frontend_init(
-        &node->frontend, &tl_local_backend, node,
+        &node->frontend, &tl_node_as_host, node,
         (struct tl_frontend_limits){.max_connections = config.max_connections,
                                     .max_message_bytes = config.max_message_bytes,
                                     .max_collections_per_call = config.max_collections_per_call,
-                                    .max_session_objects = config.max_session_objects});
+                                    .max_session_objects = config.max_session_objects,
+                                    .times = tl_config_gateway_times(&config)});
+    TAILQ_INIT(&node->catching_up);
+    node->gateway = tl_gateway_open(
+        (struct tl_gateway_setup){.frontend = &node->frontend,
+                                  .bytes_max = (size_t)config.max_sessions_megabytes << 20,
+                                  .read_zone = tl_zoneinfo_read,
+                                  .seed = env->random(env)});
     return node;
 }
 
 void tl_node_close(struct tl_node *node) {
     tl_mismatches_run(node, true);
     tl_leadership_close(node);
+    tl_gateway_close(node->gateway);
     tl_replica_close(node->replica);
     tl_logins_close(node->logins);
     tl_image_free(&node->image);
@@ -83,6 +91,10 @@ struct tl_replica *tl_node_replica(struct tl_node *node) {
 
 struct tl_frontend *tl_node_frontend(struct tl_node *node) {
     return &node->frontend;
+}
+
+struct tl_gateway *tl_node_gateway(struct tl_node *node) {
+    return node->gateway;
 }
 
 int64_t tl_node_time_ns(const struct tl_node *node) {
@@ -107,6 +119,7 @@ const struct tl_cluster_state *tl_node_cluster(struct tl_node *node) {
         .snapshot_index = status->snapshot_index,
         .identity = tl_image_identity(&node->image),
         .clock_step_ns = status->clock_step_ns,
+        .serves = node->engine != NULL || tl_gateway_view(node->gateway)->linked,
         .leading = node->engine != NULL,
         .clock_lead_ns = node->engine != NULL ? tl_engine_clock_lead_ns(node->engine) : 0};
     return &node->cluster;
@@ -116,10 +129,13 @@ static bool is_handing_over(const struct tl_node *node) {
     return node->handover.phase != TL_HANDOVER_NONE;
 }
 
+bool tl_node_is_holding(const struct tl_node *node) {
+    return tl_frontend_is_holding(&node->frontend) || tl_gateway_is_holding(node->gateway);
+}
+
 static bool may_propose(const struct tl_node *node) {
     /* During a handover, what no reply waits for is left to the successor. */
-    bool needed =
-        !is_handing_over(node) || tl_frontend_has(&node->frontend, TL_CONNECTIONS_HOLDING);
+    bool needed = !is_handing_over(node) || tl_node_is_holding(node);
     return node->engine != NULL && needed && tl_engine_has_changes(node->engine) &&
            tl_replica_can_propose(node->replica);
 }
@@ -127,7 +143,6 @@ static bool may_propose(const struct tl_node *node) {
 static void propose(struct tl_node *node) {
     struct tl_buf entry = {0};
     tl_engine_seal(node->engine, &entry);
-    node->proposed++;
     node->tally.batches++;
     tl_replica_propose(node->replica, tl_buf_str(&entry));
     tl_buf_free(&entry);
@@ -148,9 +163,13 @@ void tl_node_run(struct tl_node *node) {
         tl_node_refresh(node);
     }
     if (node->engine != NULL) {
-        tl_frontend_release(&node->frontend, tl_replica_confirmed_read_index(node->replica),
-                            tl_replica_committed(node->replica));
+        uint64_t confirmed = tl_replica_confirmed_read_index(node->replica);
+        uint64_t committed = tl_replica_committed(node->replica);
+        tl_frontend_release(&node->frontend, confirmed, committed);
+        tl_gateway_release(node->gateway, confirmed, committed);
     }
+    tl_gateway_run(node->gateway, now_ns);
+    tl_catch_ups_run(node);
     tl_mismatches_run(node, false);
     tl_handover_run(node);
 }
@@ -168,5 +187,7 @@ int64_t tl_node_deadline_ns(const struct tl_node *node) {
                                           : TL_NEVER;
     own_ns = tl_min(own_ns, tl_node_scans_deadline_ns(node));
     own_ns = tl_min(own_ns, tl_mismatches_deadline_ns(node));
+    own_ns = tl_min(own_ns, tl_catch_ups_deadline_ns(node));
+    own_ns = tl_min(own_ns, tl_gateway_deadline_ns(node->gateway));
     return tl_min(tl_min(own_ns, tl_handover_deadline_ns(node)), node->replica_deadline_ns);
 }

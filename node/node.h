@@ -5,7 +5,7 @@
 
 #include "node/config.h"
 #include "raft/replica.h"
-#include "rpc/frontend/frontend.h"
+#include "rpc/gateway/gateway.h"
 
 struct tl_node;
 
@@ -38,5 +38,6 @@ const char *tl_node_failure(const struct tl_node *node);
 
 struct tl_replica *tl_node_replica(struct tl_node *node);
 struct tl_frontend *tl_node_frontend(struct tl_node *node);
+struct tl_gateway *tl_node_gateway(struct tl_node *node);
 
 #endif

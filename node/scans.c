@@ -3,7 +3,7 @@
 #include "base/host.h"
 #include "oracle/time/duration.h"
 
-/* Of a query on a follower, where there is no session to set one. */
+/* Of a query without a session to set one. */
 #define TIMEOUT_NS (30 * TL_SECOND_NS)
 
 struct tl_channel_query {
@@ -77,8 +77,7 @@ void tl_node_end_overdue_scans(struct tl_node *node) {
 static bool check_login(const struct tl_channel *channel, struct tl_fault *fault) {
     if (tl_logins_are_required(channel->node->logins) && !channel->logged_in) {
         return TL_FAIL(fault, PERMISSION_DENIED,
-                       "this cluster needs a login: give a user and a password in hello, though a "
-                       "follower answers that with not_leader");
+                       "this cluster needs a login: give a user and a password in hello");
     }
     return tl_logins_recheck(channel->node->logins, &channel->claim, fault);
 }
@@ -105,9 +104,12 @@ static void free_query(struct tl_channel_query *query) {
 static void answer(struct tl_scan_waiter *waiter, struct tl_scan_outcome outcome) {
     struct tl_channel_query *query = TL_OWNER(waiter, struct tl_channel_query, waiter);
     struct tl_channel *channel = query->channel;
-    tl_connection_reply(channel->conn,
-                        tl_channel_respond(channel, reply_of(channel, query->ticket, outcome)));
-    free_query(query);
+    LIST_REMOVE(query, in_channel); /* the reply may end the channel's other queries */
+    channel->setup.caller->reply(
+        channel->setup.owner,
+        tl_channel_respond(channel, reply_of(channel, query->ticket, outcome)));
+    tl_scan_waiter_end(waiter);
+    free(query);
 }
 
 const struct tl_reply *tl_channel_query(struct tl_channel *channel,
@@ -115,7 +117,7 @@ const struct tl_reply *tl_channel_query(struct tl_channel *channel,
     struct tl_node *node = channel->node;
     struct tl_fault *fault = &node->query_fault;
     int64_t timeout_ns = TIMEOUT_NS;
-    if (node->engine != NULL && (channel->session != NULL || !channel->logged_in)) {
+    if (channel->setup.use != TL_CHANNEL_FOR_LOGIN) {
         const struct tl_reply *refusal =
             tl_engine_admit(node->engine, tl_channel_session(channel), request->ticket);
         if (refusal != NULL) {
@@ -151,15 +153,10 @@ bool tl_channel_cancel_query(struct tl_channel *channel, uint64_t id) {
     return found;
 }
 
-void tl_channel_drop_queries(struct tl_channel *channel,
-                             void (*instead)(struct tl_connection *conn, uint64_t id,
-                                             bool in_doubt)) {
+void tl_channel_drop_queries(struct tl_channel *channel) {
     for (struct tl_channel_query *query = LIST_FIRST(&channel->queries), *next; query != NULL;
          query = next) {
         next = LIST_NEXT(query, in_channel);
-        if (instead != NULL) {
-            instead(channel->conn, query->ticket.id, false);
-        }
         free_query(query);
     }
 }

@@ -35,9 +35,7 @@ const struct tl_reply *tl_channel_query(struct tl_channel *channel,
 /* Has the channel's query with this id end soon. Returns whether there is one. */
 bool tl_channel_cancel_query(struct tl_channel *channel, uint64_t id);
 
-/* Ends them all, and calls `instead`, unless it is NULL, in place of each reply. */
-void tl_channel_drop_queries(struct tl_channel *channel,
-                             void (*instead)(struct tl_connection *conn, uint64_t id,
-                                             bool in_doubt));
+/* Ends them all, unanswered. */
+void tl_channel_drop_queries(struct tl_channel *channel);
 
 #endif

@@ -59,6 +59,9 @@ void tl_trust_renew(struct tl_trust *trust) {
     if (reloaded) {
         trust->next_warning_ns = 0;
         tl_log(TL_LOG_INFO, "reloaded the TLS files");
+        if (trust->renewed != NULL) {
+            trust->renewed(trust);
+        }
     } else if (trust->awaits_validity) {
         tl_log(TL_LOG_WARNING, "%s: keeping the old TLS files until then", fault.message);
     } else {

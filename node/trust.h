@@ -15,6 +15,8 @@ struct tl_trust {
     bool names_peers;              /* other than itself */
     bool awaits_validity;          /* of the files that it was last asked to read */
     int64_t next_warning_ns;       /* of an expiry */
+    void (*renewed)(
+        struct tl_trust *trust); /* called when the files have been read again; or NULL */
 };
 
 /* Call before the node opens, with its address in `config->listen`. */

@@ -375,6 +375,35 @@ uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica) {
     return read_index->confirmed;
 }
 
+int64_t tl_replica_confirmed_ns(const struct tl_replica *replica) {
+    return replica->read_index.confirmed_ns;
+}
+
+bool tl_replica_knows(const struct tl_replica *replica, const struct tl_credentials *member) {
+    return replica->started && tl_read_index_knows(&replica->read_index, member);
+}
+
+bool tl_replica_is_confirmed_by(const struct tl_replica *replica,
+                                const struct tl_credentials *member) {
+    return tl_replica_leader_epoch(replica) != 0 &&
+           tl_read_index_is_confirmed_by(&replica->read_index, member);
+}
+
+const char *tl_replica_credentials(const struct tl_replica *replica, struct tl_credentials *own) {
+    const struct tl_read_index *read_index = &replica->read_index;
+    *own = (struct tl_credentials){0};
+    if (!replica->started || replica->self.stopped || replica->self.retired ||
+        replica->bootstrap.claimant != 0) {
+        return NULL;
+    }
+    uint64_t term = tl_io_state(replica->io).term;
+    *own = (struct tl_credentials){replica->self.id, read_index->followed.pass,
+                                   read_index->least_term > term ? read_index->least_term : term};
+    return read_index->followed.term == own->term
+               ? tl_io_address(replica->io, read_index->followed.id)
+               : NULL;
+}
+
 uint64_t tl_replica_request_catch_up(struct tl_replica *replica) {
     return replica->started ? tl_read_index_request_read(&replica->read_index) : 0;
 }

@@ -71,6 +71,21 @@ uint64_t tl_replica_request_read_index(struct tl_replica *replica);
 /* The highest round that a majority has acked in this leader epoch. */
 uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica);
 
+/* When the last round that was confirmed began, by the monotonic clock. It outlasts the epoch. */
+int64_t tl_replica_confirmed_ns(const struct tl_replica *replica);
+
+/* Whether these are a present member's id and pass. */
+bool tl_replica_knows(const struct tl_replica *replica, const struct tl_credentials *member);
+
+/* A follower's own term is an ack too. If it read that term after a request had reached it, and it
+ * and this node are a majority, then no later leader had been elected when the request was made. */
+bool tl_replica_is_confirmed_by(const struct tl_replica *replica,
+                                const struct tl_credentials *member);
+
+/* On a follower. Returns the address of the leader of its term, valid until the loop runs again; or
+ * NULL if none has probed it. `own` is filled in either case. */
+const char *tl_replica_credentials(const struct tl_replica *replica, struct tl_credentials *own);
+
 /* On any node. Returns a ticket, which has caught up once this node has applied all that was
  * committed before the request. Without a leader it never does. */
 uint64_t tl_replica_request_catch_up(struct tl_replica *replica);

@@ -218,7 +218,9 @@ bool tl_sql_parse_statement(struct tl_str text, size_t list_max,
                             const struct tl_parameters *parameters, struct tl_arena *arena,
                             struct tl_statement *statement, struct tl_fault *fault) {
     *statement =
-        (struct tl_statement){.request.ticket = {.kind = TL_REQUEST_PING, .statement = true}};
+        (struct tl_statement){.request.ticket = {.kind = TL_REQUEST_PING, .statement = true},
+                              .text = text,
+                              .parameters = parameters};
     struct tl_parser parser = {.text = text,
                                .list_max = list_max,
                                .arena = arena,

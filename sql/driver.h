@@ -98,6 +98,9 @@ struct tl_statement {
     struct tl_request request; /* unless it is an aside */
     struct tl_aside aside;
     bool copy; /* it is a SUBSCRIBE inside COPY (...) TO STDOUT */
+    /* What it was parsed from. */
+    struct tl_str text;
+    const struct tl_parameters *parameters;
 };
 
 /* $1, $2 and so on. Each stands for a string, or for an integer where one belongs. */

@@ -8,7 +8,7 @@
 #include "timeline/session/wait.h"
 #include "timeline/session/watch.h"
 
-void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id) {
+bool tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id) {
     struct tl_wait *wait;
     HASH_FIND(hh, session->waits, &id, sizeof id, wait);
     if (wait != NULL) {
@@ -20,6 +20,7 @@ void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint
     if (watch != NULL) {
         tl_watch_free(watch);
     }
+    return wait != NULL || watch != NULL;
 }
 
 void tl_engine_continue(struct tl_engine *engine, struct tl_session *session,
@@ -84,7 +85,8 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
         session->told_batch = reply->needs;
         reply->seen = tl_epoch_position(engine, reply->needs);
     }
-    if (session->changed.size > 0 && session->lease != NULL && !reply->interim) {
+    if (session->changed.size > 0 && (session->lease != NULL || session->carried) &&
+        !reply->interim) {
         tl_resume_state_attach(engine, session);
     }
     return reply;

@@ -48,9 +48,16 @@ struct tl_identity tl_image_identity(const struct tl_image *image);
 /* Begins the session of a connection. `owner` comes back in events; `address` is copied. */
 struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const char *address);
 
+/* A gateway keeps the new session's resume state, whether or not it comes to have a lease. With
+ * `keeps_position` the gateway is also told how far in the log the session's replies reach. */
+void tl_engine_carry(struct tl_session *session, bool keeps_position);
+
 /* Its connection is gone, though its holds may stand for a time. The caller must not use `session`
  * again. */
 void tl_engine_leave(struct tl_engine *engine, struct tl_session *session);
+
+/* The same when only its gateway is out of touch, and may yet resume it. */
+void tl_engine_detach(struct tl_engine *engine, struct tl_session *session);
 
 /* Ends a session that has no lease, and returns a new one with its id and its login. */
 struct tl_session *tl_engine_discard(struct tl_engine *engine, struct tl_session *session);
@@ -84,17 +91,13 @@ const struct tl_reply *tl_engine_answer(struct tl_engine *engine, struct tl_sess
  * before it is answered. */
 bool tl_engine_is_blocked(const struct tl_session *session);
 
-/* Ends the wait or the watch of this request, if there is one. */
-void tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id);
+/* Ends the wait or the watch of this request. Returns whether there is one. */
+bool tl_engine_cancel(struct tl_engine *engine, struct tl_session *session, uint64_t id);
 
 /* After a partial reply its request pauses, until the client has room for more. `wanted` says
  * which go on; with NULL all do. */
 void tl_engine_continue(struct tl_engine *engine, struct tl_session *session,
                         bool (*wanted)(void *owner, uint64_t id));
-
-/* Calls `visit` for each request of the session that waits. */
-void tl_engine_each_waiting(struct tl_session *session,
-                            void (*visit)(void *owner, struct tl_ticket ticket));
 
 /* One notification of moved frontiers, or NULL when there are no more. Moves merge until they are
  * asked for, so ask only when the client can take them. */

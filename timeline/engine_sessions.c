@@ -17,6 +17,11 @@ struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const c
     return tl_session_add(engine, take_id(engine), owner, address);
 }
 
+void tl_engine_carry(struct tl_session *session, bool keeps_position) {
+    session->carried = true;
+    session->keeps_position = keeps_position;
+}
+
 void tl_engine_heard(struct tl_engine *engine, struct tl_session *session) {
     session->heard_ns = engine->moment.monotonic_ns;
 }
@@ -32,19 +37,19 @@ struct tl_session_status tl_engine_status(const struct tl_session *session) {
         .timeout_ns = session->settings.timeout_ns,
         .paused = !TAILQ_EMPTY(&session->paused),
         .watching = session->watches != NULL,
+        .leased = session->lease != NULL,
+        .holding = tl_session_is_holding(session) || tl_session_has_timelines(session),
+        .shares = tl_session_shares(session),
         .in_transaction = transaction->phase != TL_NO_TRANSACTION,
         .transaction_failed = transaction->phase == TL_TRANSACTION_LOST || transaction->broken};
 }
 
-void tl_engine_each_waiting(struct tl_session *session,
-                            void (*visit)(void *owner, struct tl_ticket ticket)) {
-    for (struct tl_wait *wait = session->waits; wait != NULL; wait = wait->hh.next) {
-        visit(session->owner, wait->ticket);
-    }
-}
-
 void tl_engine_leave(struct tl_engine *engine, struct tl_session *session) {
     tl_session_leave(engine, session);
+}
+
+void tl_engine_detach(struct tl_engine *engine, struct tl_session *session) {
+    tl_session_detach(engine, session);
 }
 
 struct tl_session *tl_engine_discard(struct tl_engine *engine, struct tl_session *session) {

@@ -146,8 +146,9 @@ void tl_view_write_json(struct tl_view *view, struct tl_buf *out) {
         text(view, cluster->leader), "waiting", text(view, cluster->waiting), "members", members,
         "term", number(cluster->term), "applied_index", number(cluster->applied_index),
         "clock_step_ms", milliseconds(cluster->clock_step_ns), "uptime_ms",
-        milliseconds(view->uptime_ns), "connections", number(view->node->frontend.connection_count),
-        "counts", counts_json(view), "catalog",
+        milliseconds(view->uptime_ns), "connections",
+        number(view->node->frontend.slots.taken + view->node->frontend.slots.admin_taken), "counts",
+        counts_json(view), "catalog",
         view->stats != NULL ? catalog_json(view, view->stats) : json_null());
     int failed = json_dump_callback(status, emit, out, JSON_COMPACT);
     TL_ASSERT(failed == 0);

@@ -95,7 +95,7 @@ static void write_node(struct exposition *page) {
            "Clients that it refused for having seen more of the log than it has.");
     size_t counted = node->frontend.slots.taken + node->frontend.slots.admin_taken;
     single(page, "connections", counted, "Client connections that count towards the limit.");
-    single(page, "pending_connections", node->frontend.connection_count - counted,
+    single(page, "pending_connections", node->frontend.slots.pending,
            "Those that have spoken, and do not count yet.");
     single(page, "connections_limit", node->config.max_connections, "The most that it accepts.");
     family(page, "requests_total", "Requests and statements.");

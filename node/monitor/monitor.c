@@ -66,6 +66,7 @@ static void check_health(struct tl_node *node, struct tl_http_request *request) 
     const char *trouble = node->leaving              ? STOPPING
                           : cluster->waiting != NULL ? "this node takes no part in a cluster"
                           : cluster->leader == NULL  ? "this node knows of no leader"
+                          : !cluster->serves         ? "this node has no link to the leader"
                                                      : NULL;
     tl_http_say(request, trouble == NULL ? TL_HTTP_OK : TL_HTTP_UNAVAILABLE,
                 trouble == NULL ? "ok" : trouble);

@@ -15,6 +15,7 @@
 #include "node/monitor/monitor.h"
 #include "node/server/polling.h"
 #include "node/server/sockets.h"
+#include "node/server/uplinks.h"
 #include "node/trust.h"
 #include "rpc/msgpack/listener.h"
 
@@ -25,6 +26,7 @@ struct tl_server {
     struct tl_system *system;
     struct tl_node *node;
     struct tl_sockets *sockets;
+    struct tl_uplinks *uplinks;
     struct tl_monitor *monitor; /* or NULL */
 
     struct tl_history *history;
@@ -41,6 +43,7 @@ struct tl_server {
     struct event *reload_signal;
 
     struct tl_trust trust;
+    const char *ca;           /* its file; or NULL */
     struct event *trust_tick; /* or NULL */
 };
 
@@ -80,6 +83,14 @@ static void on_trust_tick(evutil_socket_t descriptor, short events, void *trust)
     (void)descriptor;
     (void)events;
     tl_trust_tick(trust);
+}
+
+static void trust_uplinks(struct tl_trust *trust) {
+    struct tl_server *server = TL_OWNER(trust, struct tl_server, trust);
+    struct tl_fault fault;
+    if (!tl_uplinks_trust(server->uplinks, server->ca, &fault)) {
+        tl_log(TL_LOG_ERROR, "kept the old authority for links to the leader: %s", fault.message);
+    }
 }
 
 static bool open_loop(struct tl_server *server, struct tl_fault *fault) {
@@ -181,6 +192,12 @@ static bool open_parts(struct tl_server *server, struct tl_config config, struct
         (server->trust.tls != NULL && !tl_trust_reload(&server->trust, fault))) {
         return false;
     }
+    server->uplinks = tl_uplinks_open(server->loop, tl_node_gateway(server->node));
+    server->trust.renewed = trust_uplinks;
+    server->ca = config.tls_ca;
+    if (config.tls_ca != NULL && !tl_uplinks_trust(server->uplinks, config.tls_ca, fault)) {
+        return false;
+    }
     server->may_poll = !config.no_polling;
     server->sockets = tl_sockets_open(server->loop, server->node, server->system,
                                       config.max_connections, config.pg != NULL, server->trust.tls);
@@ -234,7 +251,9 @@ bool tl_server_run(struct tl_server *server, struct tl_fault *fault) {
         if (failure != NULL) {
             return TL_FAIL(fault, UNAVAILABLE, "%s", failure);
         }
+        tl_uplinks_flush(server->uplinks);
         bool heard = tl_sockets_flush(server->sockets);
+        tl_uplinks_flush(server->uplinks); /* for the connections that have just closed */
         int64_t deadline_ns = tl_node_deadline_ns(server->node);
         if (server->may_poll && tl_polling_goes_on(&server->polling, heard, tl_monotonic_ns()) &&
             deadline_ns > 0) {
@@ -266,6 +285,9 @@ void tl_server_close(struct tl_server *server) {
     }
     if (server->sockets != NULL) {
         tl_sockets_close(server->sockets);
+    }
+    if (server->uplinks != NULL) {
+        tl_uplinks_close(server->uplinks);
     }
     if (server->node != NULL) {
         tl_node_close(server->node);

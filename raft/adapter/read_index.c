@@ -87,6 +87,7 @@ static void count_acks(struct tl_read_index *read_index) {
     }
     if (acks > tl_library_voters(raft) / 2) {
         read_index->confirmed = read_index->begun;
+        read_index->confirmed_ns = read_index->begun_ns;
         read_index->in_flight = false;
         read_index->in_touch = true;
         read_index->cut_off = false;
@@ -96,6 +97,43 @@ static void count_acks(struct tl_read_index *read_index) {
 /* A new leader's commit index may lag until its barrier entry is applied (section 6.4). */
 static bool knows_commits(const struct tl_read_index *read_index) {
     return tl_guards_may_serve(&read_index->io->guards, &read_index->io->raft);
+}
+
+static uint64_t pass_for(struct tl_read_index *read_index, uint64_t id) {
+    for (size_t i = 0; i < TL_MEMBERS_MAX; i++) {
+        if (read_index->passes[i].id == id) {
+            return read_index->passes[i].pass;
+        }
+    }
+    struct tl_credentials *vacant = read_index->passes;
+    while (tl_library_member(&read_index->io->raft, vacant->id) != NULL) {
+        vacant++;
+    }
+    struct tl_env *env = read_index->io->self->env;
+    *vacant = (struct tl_credentials){.id = id, .pass = env->random(env)};
+    return vacant->pass;
+}
+
+bool tl_read_index_knows(const struct tl_read_index *read_index,
+                         const struct tl_credentials *member) {
+    for (size_t i = 0; i < TL_MEMBERS_MAX; i++) {
+        if (read_index->passes[i].id == member->id) {
+            return read_index->passes[i].pass == member->pass &&
+                   tl_library_member(&read_index->io->raft, member->id) != NULL;
+        }
+    }
+    return false;
+}
+
+bool tl_read_index_is_confirmed_by(const struct tl_read_index *read_index,
+                                   const struct tl_credentials *member) {
+    const struct raft *raft = &read_index->io->raft;
+    const struct raft_server *own = tl_library_member(raft, raft->id);
+    const struct raft_server *other = tl_library_member(raft, member->id);
+    size_t acks = (size_t)(own != NULL && own->role == RAFT_VOTER) +
+                  (other != NULL && other != own && other->role == RAFT_VOTER);
+    return raft->state == RAFT_LEADER && member->term == raft->current_term &&
+           member->term == read_index->term && acks > tl_library_voters(raft) / 2;
 }
 
 static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
@@ -113,6 +151,7 @@ static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
         const struct raft_server *member = &raft->configuration.servers[i];
         if (member->role != RAFT_SPARE && member->id != raft->id) {
             probe.to = member->id;
+            probe.probe.pass = pass_for(read_index, member->id);
             probe.probe.match_index = raft->leader_state.progress[i].match_index;
             const struct tl_ack *ack = find_ack(read_index, member->id);
             probe.probe.read_ticket =
@@ -204,6 +243,10 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
         return;
     }
     struct tl_message ack = {.kind = TL_MESSAGE_ACK, .to = probe->from, .probe = probe->probe};
+    ack.probe.pass = 0;
+    if (probe->term >= read_index->followed.term) {
+        read_index->followed = (struct tl_credentials){probe->from, probe->probe.pass, probe->term};
+    }
     note_grant(&read_index->tickets, probe->probe.read_ticket, probe->probe.read_index,
                raft->last_applied);
     if (probe->probe.accept_clock && probe->term >= raft->current_term) {

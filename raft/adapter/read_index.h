@@ -67,8 +67,12 @@ struct tl_read_index {
     uint64_t confirmed;
     bool in_flight;
     int64_t begun_ns;
+    int64_t confirmed_ns; /* when the last round that was confirmed began */
     int64_t sent_ns;
-    struct tl_ack acks[TL_MEMBERS_MAX]; /* in no order */
+    struct tl_ack acks[TL_MEMBERS_MAX];           /* in no order */
+    struct tl_credentials passes[TL_MEMBERS_MAX]; /* that it has given out, without terms */
+    struct tl_credentials
+        followed; /* the latest leader that probed this node, with the pass it gave */
 
     struct tl_read_tickets tickets;
     struct tl_read_grant own_read; /* while it leads */
@@ -93,6 +97,12 @@ void tl_read_index_receive(struct tl_read_index *read_index, const char *sender,
 /* The member's latest ack, or NULL if it has sent none within `age_ns`. */
 const struct tl_ack *tl_read_index_heard(const struct tl_read_index *read_index, uint64_t id,
                                          int64_t age_ns);
+
+/* As tl_replica_knows() and tl_replica_is_confirmed_by(). */
+bool tl_read_index_knows(const struct tl_read_index *read_index,
+                         const struct tl_credentials *member);
+bool tl_read_index_is_confirmed_by(const struct tl_read_index *read_index,
+                                   const struct tl_credentials *member);
 
 /* Tells the leader, now and in every ack, not to count on this node. */
 void tl_read_index_part(struct tl_read_index *read_index);

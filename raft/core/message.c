@@ -73,6 +73,7 @@ static void walk_fields(struct walk *walk, struct tl_message *message) {
         flag(walk, &message->probe.accept_clock);
         number(walk, &message->probe.read_ticket, UINT64_MAX);
         number(walk, &message->probe.read_index, TL_INDEX_MAX);
+        number(walk, &message->probe.pass, UINT64_MAX);
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:

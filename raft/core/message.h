@@ -81,6 +81,7 @@ struct tl_message {
             bool accept_clock; /* of a probe: the receiver is to believe its wall clock */
             uint64_t read_ticket; /* shown or granted, as in raft/adapter/read_index.h; or 0 */
             uint64_t read_index;  /* of a probe */
+            uint64_t pass;        /* of a probe: as in raft/core/types.h */
         } probe;
         struct {             /* WELCOME and REMOVED */
             uint64_t index;  /* at which the receiver is a member, or is none; it is committed */

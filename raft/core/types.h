@@ -81,4 +81,11 @@ struct tl_member_list {
     uint64_t protocol_version;
 };
 
+/* What a follower shows its leader when it forwards its clients' requests. */
+struct tl_credentials {
+    uint64_t id;
+    uint64_t pass; /* a secret that the leader tells only this member, in its probes */
+    uint64_t term; /* the latest that the follower has seen, stored or not */
+};
+
 #endif

@@ -1,4 +1,4 @@
-tl_layer(tl_client USES tl_oracle tl_wire tl_net)
+tl_layer(tl_client USES tl_api tl_wire tl_net)
 # The parser says which statements may be repeated. 
 target_link_libraries(tl_client PRIVATE tl_sql)
 

@@ -46,7 +46,7 @@ static void note_hold(struct tl_core *core, uint64_t hold, bool wanted) {
     }
 }
 
-static void note_statement(struct tl_core_session *session, enum tl_core_effect effect) {
+static void note_statement(struct tl_core_session *session, enum tl_effect effect) {
     session->has_settings |= effect == TL_EFFECT_SETS || effect == TL_EFFECT_CREATES_TEMPORARY;
     if (effect == TL_EFFECT_BEGINS || effect == TL_EFFECT_ENDS) {
         session->in_transaction = effect == TL_EFFECT_BEGINS;

@@ -40,7 +40,7 @@ struct tl_core_detail {
     struct tl_buf params; /* packed, without the options */
     size_t param_count;
     struct tl_call_options options;
-    enum tl_core_effect effect;
+    enum tl_effect effect;
     struct tl_timestamp ts; /* of `finalize` and `finish` */
     bool tracked;           /* it is a `next`, and `params` is its collections */
     struct tl_core_token token;
@@ -79,7 +79,7 @@ struct tl_core_call {
 struct tl_core_request {
     uint64_t id;
     enum tl_core_method method;
-    enum tl_core_effect effect;
+    enum tl_effect effect;
     struct tl_core_calls calls;
     int64_t sent_ns;
     int64_t waits_until_ns; /* how long the server may make it wait; or 0 */

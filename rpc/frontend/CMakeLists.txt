@@ -1,1 +1,1 @@
-tl_layer(tl_frontend USES tl_msgpack tl_pg)
+tl_layer(tl_frontend USES tl_link tl_pg)

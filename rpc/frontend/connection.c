@@ -13,9 +13,9 @@ enum { FEW_CONNECTIONS = 256, KEPT_AMONG_FEW = 256 * 1024, KEPT_IN_CROWD = 4096 
 /* A call is one message, and each collection in it takes at most this many values. */
 enum { VALUES_PER_COLLECTION = 6, VALUES_BESIDES = 1024 };
 
-void tl_frontend_init(struct tl_frontend *frontend, const struct tl_backend *backend, void *context,
+void tl_frontend_init(struct tl_frontend *frontend, const struct tl_host *host, void *context,
                       struct tl_frontend_limits limits) {
-    *frontend = (struct tl_frontend){.backend = backend, .context = context, .limits = limits};
+    *frontend = (struct tl_frontend){.host = host, .context = context, .limits = limits};
     for (size_t i = 0; i < TL_CONNECTION_LISTS; i++) {
         TAILQ_INIT(&frontend->lists[i]);
     }
@@ -30,6 +30,7 @@ void tl_frontend_free(struct tl_frontend *frontend) {
     TL_ASSERT(frontend->connection_count == 0);
     tl_rpc_decoder_free(&frontend->decoder);
     tl_arena_free(&frontend->scratch);
+    tl_buf_free(&frontend->source);
 }
 
 void tl_connection_delist(struct tl_connection *conn, enum tl_connection_list list) {
@@ -49,30 +50,38 @@ struct tl_connection *tl_frontend_pop(struct tl_frontend *frontend, enum tl_conn
     return conn;
 }
 
-void tl_connection_trim(const struct tl_connection *conn, struct tl_buf *buf) {
-    tl_buf_trim(buf, conn->frontend->connection_count <= FEW_CONNECTIONS ? KEPT_AMONG_FEW
-                                                                         : KEPT_IN_CROWD);
+void tl_frontend_trim(const struct tl_frontend *frontend, struct tl_buf *buf) {
+    tl_buf_trim(buf,
+                frontend->connection_count <= FEW_CONNECTIONS ? KEPT_AMONG_FEW : KEPT_IN_CROWD);
 }
 
 void *tl_frontend_next_ready(struct tl_frontend *frontend) {
-    struct tl_connection *conn = tl_frontend_pop(frontend, TL_CONNECTIONS_READY);
-    if (conn == NULL) {
-        return NULL;
+    struct tl_connection *conn;
+    while ((conn = tl_frontend_pop(frontend, TL_CONNECTIONS_READY)) != NULL) {
+        tl_frontend_trim(conn->frontend, &conn->input);
+        tl_frontend_trim(conn->frontend, &conn->outbox.held);
+        if (conn->protocol->flush == NULL) {
+            return conn->owner;
+        }
+        conn->protocol->flush(conn);
     }
-    tl_connection_trim(conn, &conn->input);
-    tl_connection_trim(conn, &conn->outbox.held);
-    return conn->owner;
+    return NULL;
 }
 
 void tl_connection_begin_closing(struct tl_connection *conn) {
-    conn->backend->end_session(conn->channel);
+    conn->backend->end_session(conn->channel, false);
+    if (conn->local != NULL) {
+        conn->frontend->host->backend->end_session(conn->local, false);
+    }
     conn->state = TL_CONNECTION_CLOSING;
     tl_connection_enlist(conn, TL_CONNECTIONS_READY);
 }
 
 void tl_connection_refuse(struct tl_connection *conn, const struct tl_fault *fault) {
     conn->protocol->refuse(conn, fault);
-    tl_connection_begin_closing(conn);
+    if (conn->state != TL_CONNECTION_DRAINING) {
+        tl_connection_begin_closing(conn);
+    }
 }
 
 static bool has_work(const struct tl_connection *conn) {
@@ -82,34 +91,49 @@ static bool has_work(const struct tl_connection *conn) {
 }
 
 static void wake(struct tl_connection *conn) {
-    if (has_work(conn) || conn->input_ended) {
+    if (has_work(conn) || conn->input_ended || conn->state == TL_CONNECTION_DRAINING) {
         tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
     }
 }
 
-void tl_connection_reply(struct tl_connection *conn, struct tl_response response) {
+static void on_reply(void *owner, struct tl_response response) {
+    struct tl_connection *conn = owner;
     conn->protocol->post(conn, response);
     wake(conn);
 }
 
-void tl_connection_notify(struct tl_connection *conn) {
+static void on_wake(void *owner) {
+    struct tl_connection *conn = owner;
     conn->has_notifications = true;
     wake(conn);
 }
 
-void tl_connection_terminate(struct tl_connection *conn) {
+static void on_terminate(void *owner, const struct tl_fault *why) {
+    struct tl_connection *conn = owner;
     if (conn->protocol->terminate != NULL) {
-        conn->protocol->terminate(conn);
+        conn->protocol->terminate(conn, why);
     }
     tl_connection_begin_closing(conn);
 }
 
-bool tl_connection_wants_part(const struct tl_connection *conn, uint64_t id) {
+static bool wants_part(void *owner, uint64_t id) {
+    const struct tl_connection *conn = owner;
     return conn->protocol->wants_part == NULL || conn->protocol->wants_part(conn, id);
 }
 
+static void on_login_refused(void *owner, const char *doubt) {
+    struct tl_connection *conn = owner;
+    if (conn->state != TL_CONNECTION_CLOSING) {
+        conn->protocol->refuse_login(conn, doubt);
+        tl_connection_begin_closing(conn);
+    }
+}
+
+const struct tl_caller tl_connection_caller = {on_reply, on_wake, on_terminate, wants_part,
+                                               on_login_refused};
+
 bool tl_connection_wants_input(const struct tl_connection *conn) {
-    return conn->state != TL_CONNECTION_CLOSING && !conn->input_ended &&
+    return conn->state == TL_CONNECTION_OPEN && !conn->input_ended &&
            (tl_connection_needs_input(conn) || conn->input.size < TL_BACKLOG_MAX);
 }
 
@@ -128,8 +152,7 @@ static void count_unread(struct tl_connection *conn) {
     }
 }
 
-/* Ends the connection, and drops all that it has yet to run or send. */
-static void abandon(struct tl_connection *conn) {
+void tl_connection_abandon(struct tl_connection *conn) {
     tl_connection_begin_closing(conn);
     tl_connection_drop_input(conn);
     tl_connection_delist(conn, TL_CONNECTIONS_HOLDING);
@@ -150,7 +173,7 @@ static void limit_unread_output(struct tl_frontend *frontend) {
                "closed the connection of %s: too many replies are unread, and it has gone longest "
                "without reading its own",
                conn->address);
-        abandon(conn);
+        tl_connection_abandon(conn);
     }
 }
 
@@ -159,7 +182,7 @@ void tl_connection_sent(struct tl_connection *conn, size_t size) {
     if (tl_connection_is_backed_up(conn)) {
         tl_buf_discard_consumed(&conn->outbox.bytes, size);
     } else {
-        tl_connection_trim(conn, &conn->outbox.bytes);
+        tl_frontend_trim(conn->frontend, &conn->outbox.bytes);
     }
     if (size > 0) {
         tl_connection_delist(conn, TL_CONNECTIONS_CLOGGED);
@@ -169,25 +192,41 @@ void tl_connection_sent(struct tl_connection *conn, size_t size) {
     if (size > 0 && has_work(conn) && !tl_connection_is_backed_up(conn)) {
         tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
     }
+    if (size > 0 && conn->protocol->sent != NULL) {
+        conn->protocol->sent(conn);
+    }
 }
 
 bool tl_connection_is_finished(const struct tl_connection *conn) {
     return conn->state == TL_CONNECTION_CLOSING && conn->outbox.bytes.size == 0;
 }
 
-static struct tl_connection *open_connection(struct tl_frontend *frontend, void *owner,
-                                             const char *address,
-                                             const struct tl_protocol *protocol) {
+struct tl_connection *tl_connection_new(struct tl_frontend *frontend, void *owner,
+                                        struct tl_str address, const struct tl_protocol *protocol) {
     struct tl_connection *conn = TL_NEW(struct tl_connection);
     conn->frontend = frontend;
     conn->protocol = protocol;
     conn->owner = owner;
-    conn->address = tl_copy(tl_str_of(address));
-    conn->backend = frontend->backend;
-    conn->channel =
-        conn->backend->open(frontend->context, conn, conn->address, protocol == &tl_protocol_pg);
+    conn->address = tl_copy(address);
     tl_connection_enlist(conn, TL_CONNECTIONS_ALL);
     frontend->connection_count++;
+    frontend->slots.pending++;
+    return conn;
+}
+
+/* PostgreSQL's protocol has state that a reply changes, so a reply cannot be taken back from it. */
+static struct tl_connection *open_connection(struct tl_frontend *frontend, void *owner,
+                                             const char *address,
+                                             const struct tl_protocol *protocol) {
+    struct tl_connection *conn = tl_connection_new(frontend, owner, tl_str_of(address), protocol);
+    struct tl_channel_setup setup = {.caller = &tl_connection_caller,
+                                     .owner = conn,
+                                     .address = conn->address,
+                                     .holds_replies = protocol == &tl_protocol_rpc,
+                                     .logs_in_first = protocol == &tl_protocol_pg};
+    conn->backend = frontend->gateway.backend;
+    conn->channel = conn->backend->open(frontend->gateway.context, setup);
+    conn->local = frontend->host->backend->open(frontend->context, setup);
     if (protocol->open != NULL) {
         protocol->open(conn);
     }
@@ -205,14 +244,17 @@ struct tl_connection *tl_connection_open_pg(struct tl_frontend *frontend, void *
 }
 
 void tl_connection_close(struct tl_connection *conn) {
-    abandon(conn);
-    for (enum tl_connection_list list = 0; list < TL_CONNECTION_LISTS; list++) {
-        tl_connection_delist(conn, list);
-    }
+    tl_connection_abandon(conn);
     if (conn->protocol->close != NULL) {
         conn->protocol->close(conn);
     }
+    for (enum tl_connection_list list = 0; list < TL_CONNECTION_LISTS; list++) {
+        tl_connection_delist(conn, list);
+    }
     conn->backend->close(conn->channel);
+    if (conn->local != NULL) {
+        conn->frontend->host->backend->close(conn->local);
+    }
     tl_connection_free_slot(conn);
     conn->frontend->connection_count--;
     free(conn->address);

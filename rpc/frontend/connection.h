@@ -39,25 +39,28 @@ struct tl_protocol {
     void (*post)(struct tl_connection *conn, struct tl_response response);
     /* Sends a last error, which answers the message that the input starts with, if any. */
     void (*refuse)(struct tl_connection *conn, const struct tl_fault *fault);
-    void (*terminate)(struct tl_connection *conn); /* the session has been ended; or NULL */
-    /* A step-down calls the first for each request that it cuts short, and then the second. */
-    void (*abort)(void *conn, uint64_t id, bool in_doubt);
-    void (*step_down)(struct tl_connection *conn); /* or NULL */
-    void (*close)(struct tl_connection *conn);     /* or NULL */
+    /* These may be NULL. The first two are as in `struct tl_caller`. */
+    void (*terminate)(struct tl_connection *conn, const struct tl_fault *why);
+    void (*refuse_login)(struct tl_connection *conn, const char *doubt);
+    void (*sent)(struct tl_connection *conn);  /* some of its output was */
+    void (*flush)(struct tl_connection *conn); /* in place of an owner that takes its output */
+    void (*close)(struct tl_connection *conn);
 };
 
-extern const struct tl_protocol tl_protocol_rpc, tl_protocol_pg;
+extern const struct tl_protocol tl_protocol_rpc, tl_protocol_pg, tl_protocol_link,
+    tl_protocol_stream;
 
 enum tl_connection_state {
     TL_CONNECTION_OPEN,
-    TL_CONNECTION_SESSION_LOST, /* in a step-down, so no later request may take effect */
-    TL_CONNECTION_CLOSING,      /* no more requests run, and the replies already made go out */
+    TL_CONNECTION_DRAINING, /* no more requests run, and those under way are answered */
+    TL_CONNECTION_CLOSING,  /* no more requests run, and the replies already made go out */
 };
 
 struct tl_connection {
     struct tl_frontend *frontend;
-    const struct tl_backend *backend;
+    const struct tl_backend *backend; /* a client's is the gateway, and a stream's the host's */
     struct tl_channel *channel;
+    struct tl_channel *local; /* the host's, for the login and the history; NULL for a stream */
     const struct tl_protocol *protocol;
     enum tl_connection_state state;
     void *owner;
@@ -74,14 +77,18 @@ struct tl_connection {
             struct tl_frame_scan scan; /* of the first message in `input` */
             size_t looked_ahead;       /* input that has been searched for `cancel` */
             struct tl_frame_scan scan_ahead;
-            bool cancel_ahead; /* one was found, perhaps for a request that has yet to wait */
+            bool spoken;     /* a message has come, so it is no link */
+            bool mismatched; /* the password of the `hello` with this id has not matched */
+            uint64_t hello_id;
         } rpc;
+        struct tl_link *link;
+        struct tl_link_stream *stream;
         struct tl_pg_connection *pg;
     };
 
     struct tl_outbox outbox;
     size_t unread_bytes;    /* this connection's share of the frontend's */
-    bool has_notifications; /* to fetch from the backend */
+    bool has_notifications; /* perhaps, to fetch from the backend */
     bool saw_lost_log;      /* the last reply says `went_back`, and is not yet confirmed */
 
     struct tl_connection_entry entries[TL_CONNECTION_LISTS];
@@ -100,11 +107,11 @@ static inline bool tl_frontend_is_serving(const struct tl_frontend *frontend) {
 }
 
 static inline int64_t tl_frontend_now_ns(const struct tl_frontend *frontend) {
-    return frontend->backend->now_ns(frontend->context);
+    return frontend->host->now_ns(frontend->context);
 }
 
 static inline const struct tl_cluster_state *tl_connection_cluster(struct tl_connection *conn) {
-    return conn->backend->cluster(conn->frontend->context);
+    return conn->frontend->host->cluster(conn->frontend->context);
 }
 
 /* Adding and removing may be repeated. */
@@ -118,23 +125,31 @@ static inline void tl_connection_enlist(struct tl_connection *conn, enum tl_conn
 
 /* connection.c */
 
+extern const struct tl_caller tl_connection_caller; /* its owner is the connection */
+
+/* The caller gives it its channels. */
+struct tl_connection *tl_connection_new(struct tl_frontend *frontend, void *owner,
+                                        struct tl_str address, const struct tl_protocol *protocol);
+
 void tl_connection_delist(struct tl_connection *conn, enum tl_connection_list list);
 struct tl_connection *tl_frontend_pop(struct tl_frontend *frontend, enum tl_connection_list list);
 
 void tl_connection_begin_closing(struct tl_connection *conn);
 
-/* Answers with the fault, and begins closing. */
-void tl_connection_refuse(struct tl_connection *conn, const struct tl_fault *fault);
+/* Ends the connection, and drops all that it has yet to run or send. */
+void tl_connection_abandon(struct tl_connection *conn);
 
-/* Frees what one of the connection's buffers no longer needs. */
-void tl_connection_trim(const struct tl_connection *conn, struct tl_buf *buf);
+/* Answers with the fault, and runs nothing more. */
+void tl_connection_refuse(struct tl_connection *conn, const struct tl_fault *fault);
 
 /* requests.c */
 
 void tl_connection_drop_input(struct tl_connection *conn);
 
-/* If the backend is activating, has the connection wait for that, and returns true. */
-bool tl_connection_park(struct tl_connection *conn);
+/* Runs a client's request: here if it is a query of the history, and otherwise through the gateway.
+ */
+struct tl_response tl_connection_submit(struct tl_connection *conn,
+                                        const struct tl_request *request, struct tl_str source);
 
 /* merge.c */
 
@@ -153,8 +168,14 @@ void tl_connection_hold_reply(struct tl_connection *conn, struct tl_held_reply h
 
 void tl_connection_post_notifications(struct tl_connection *conn);
 
-/* Why a request cannot run here, or was cut short. */
-void tl_connection_explain_not_leader(struct tl_connection *conn, bool in_doubt,
-                                      struct tl_fault *fault);
+/* Whether it answers a `hello` with a wrong cluster or log, so that nothing behind that may run. */
+bool tl_reply_ends_connection(const struct tl_reply *reply);
+
+/* Counts and logs a `went_back` that a majority has confirmed. */
+void tl_frontend_note_lost_log(struct tl_frontend *frontend, const char *address);
+
+/* The fault of a login that has not matched. `doubt` is as in `struct tl_caller`. */
+void tl_connection_explain_mismatch(struct tl_connection *conn, const char *doubt,
+                                    struct tl_fault *fault);
 
 #endif

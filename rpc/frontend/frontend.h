@@ -2,16 +2,20 @@
  * a backend runs its requests.
  *
  *     bytes -> decode -> backend -> encode -> outbox -> commit and read index -> bytes
+ *
+ * On a leader, another gateway's link is a connection too, and so is each stream within it.
  */
 #ifndef TL_RPC_FRONTEND_FRONTEND_H
 #define TL_RPC_FRONTEND_FRONTEND_H
 
 #include <sys/queue.h>
 
-#include "rpc/frontend/backend.h"
+#include "rpc/frontend/host.h"
 #include "rpc/frontend/scheduler.h"
 #include "rpc/frontend/slots.h"
 #include "rpc/msgpack/decode.h"
+
+struct tl_connection;
 
 /* The lists that a connection can be on. */
 enum tl_connection_list {
@@ -33,18 +37,31 @@ struct tl_connection_entry {
 /* Each is the flag of `tideline serve` with that name. */
 struct tl_frontend_limits {
     uint32_t max_connections, max_message_bytes, max_collections_per_call, max_session_objects;
+    struct tl_gateway_times times; /* no flags: these follow from the others */
+};
+
+/* What the clients' connections use. The gateway sets it. */
+struct tl_gateway_port {
+    const struct tl_backend *backend;
+    void *context;
+    bool serves; /* it has a leader, or still expects one in a moment */
+    /* Passes on a PostgreSQL CancelRequest that is for no connection here. */
+    void (*pass_cancel)(void *context, uint32_t process, uint32_t secret);
 };
 
 struct tl_frontend {
-    const struct tl_backend *backend;
-    void *context; /* the backend's */
-    /* The backend sets this. While it activates, requests wait and are not refused. */
+    const struct tl_host *host;
+    void *context; /* the host's */
+    struct tl_gateway_port gateway;
+    /* The host sets this for its own backend. While that activates, new links wait. */
     enum { TL_BACKEND_STANDBY, TL_BACKEND_ACTIVATING, TL_BACKEND_SERVING } backend_state;
     uint64_t confirmed, committed; /* as last given to tl_frontend_release() */
     struct tl_frontend_limits limits;
+    int64_t now_ns; /* when a connection last began to run */
 
     TAILQ_HEAD(, tl_connection_entry) lists[TL_CONNECTION_LISTS];
-    size_t connection_count;
+    LIST_HEAD(, tl_link) links;
+    size_t connection_count; /* with links and their streams */
     struct tl_slots slots;
     struct tl_scheduler scheduler;
     size_t buffered_bytes; /* of all connections' input */
@@ -54,6 +71,8 @@ struct tl_frontend {
     struct tl_pg_connection *pg_connections; /* by process id */
     size_t pg_pooled_bytes;                  /* as in rpc/pg/pg.h */
     struct tl_arena scratch;
+    struct tl_buf source; /* of the request in hand, if it came as no message of its own */
+    struct tl_reply own_reply;
 
     uint64_t faults[TL_FAULT_CODES]; /* error replies so far */
     uint64_t rollbacks;              /* clients refused for having seen more of the log */
@@ -61,7 +80,7 @@ struct tl_frontend {
 };
 
 /* `frontend` must not move afterwards. Close every connection before freeing it. */
-void tl_frontend_init(struct tl_frontend *frontend, const struct tl_backend *backend, void *context,
+void tl_frontend_init(struct tl_frontend *frontend, const struct tl_host *host, void *context,
                       struct tl_frontend_limits limits);
 void tl_frontend_free(struct tl_frontend *frontend);
 
@@ -71,8 +90,11 @@ static inline bool tl_frontend_has(const struct tl_frontend *frontend,
 }
 
 static inline bool tl_frontend_needs_login(const struct tl_frontend *frontend) {
-    return frontend->backend->needs_login(frontend->context);
+    return frontend->host->needs_login(frontend->context);
 }
+
+/* Frees what a buffer of one connection no longer needs. */
+void tl_frontend_trim(const struct tl_frontend *frontend, struct tl_buf *buf);
 
 /* Runs the queued connections for their share of this pass of the loop. */
 void tl_frontend_run(struct tl_frontend *frontend, int64_t now_ns);
@@ -80,9 +102,20 @@ void tl_frontend_run(struct tl_frontend *frontend, int64_t now_ns);
 /* Lets out the replies that wait for no later read index or batch than these. */
 void tl_frontend_release(struct tl_frontend *frontend, uint64_t confirmed, uint64_t committed);
 
-/* The leader epoch is over, and its sessions with it. Every held reply and waiting request gets an
- * error. Batches up to `proposed` may yet commit. */
-void tl_frontend_step_down(struct tl_frontend *frontend, uint64_t proposed);
+/* Whether any reply waits for a read index or a commit. */
+bool tl_frontend_is_holding(const struct tl_frontend *frontend);
+
+/* The leader epoch is over. Every held reply is thrown away, and every link is closed. The gateways
+ * repeat those requests or fail them. */
+void tl_frontend_step_down(struct tl_frontend *frontend);
+
+/* A `not_leader` that says what the host knows. */
+void tl_frontend_explain_no_leader(struct tl_frontend *frontend, struct tl_fault *fault);
+
+/* For a PostgreSQL CancelRequest. The first returns whether it is for a connection here. The second
+ * passes it to the followers' gateways. */
+bool tl_frontend_cancel(struct tl_frontend *frontend, uint32_t process, uint32_t secret);
+void tl_frontend_spread_cancel(struct tl_frontend *frontend, uint32_t process, uint32_t secret);
 
 /* The owner of a connection that has output, or whose wish for input may have changed; or NULL when
  * there are no more. Call it at the end of each pass of the loop. */

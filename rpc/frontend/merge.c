@@ -12,23 +12,14 @@ static void post_shares(struct tl_connection *conn, struct tl_response response,
                         const uint64_t *ids, size_t count, int64_t share) {
     const struct tl_reply *first = response.reply;
     struct tl_buf *bytes = &conn->outbox.bytes;
-    struct tl_held_reply held = {.read_index = response.read_index,
-                                 .needs = first->needs,
-                                 .wrote = first->wrote,
-                                 .id = ids[0],
-                                 .answers = true};
     size_t start = bytes->size;
     tl_rpc_encode(first, &conn->frontend->scratch, bytes);
     for (size_t i = 1; i < count; i++) {
-        held.size = bytes->size - start;
-        tl_outbox_hold(&conn->outbox, held);
-        start = bytes->size;
-        held.id = ids[i];
         tl_rpc_encode_timestamp(ids[i], first->domain->id, first->ticks + (int64_t)i * share,
                                 bytes);
     }
-    held.size = bytes->size - start;
-    tl_connection_hold_reply(conn, held);
+    tl_connection_hold_reply(
+        conn, (struct tl_held_reply){response.read_index, first->needs, bytes->size - start, true});
 }
 
 size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {
@@ -36,8 +27,10 @@ size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {
     uint64_t ids[MERGED_MAX];
     size_t count = 0;
     size_t done = 0;
+    /* Away from the leader, the gateway merges them with other connections' calls. */
+    bool is_local = tl_frontend_is_serving(conn->frontend);
     for (size_t size;
-         count < MERGED_MAX &&
+         is_local && count < MERGED_MAX &&
          (size = tl_rpc_repeat_match(repeat, tl_str_after(input, done), &ids[count])) > 0;
          count++) {
         done += size;
@@ -50,7 +43,8 @@ size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {
     if (__builtin_mul_overflow(share, count, &all.count)) {
         return 0;
     }
-    struct tl_response response = conn->backend->submit_merged(conn->channel, &all, count);
+    struct tl_response response =
+        conn->backend->submit_merged(conn->channel, &all, count, (struct tl_str){input.data, done});
     if (response.reply == NULL) {
         return 0;
     }

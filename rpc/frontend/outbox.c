@@ -19,30 +19,20 @@ bool tl_outbox_release(struct tl_outbox *outbox, uint64_t confirmed, uint64_t co
     return safe > 0;
 }
 
-static bool is_in_doubt(const struct tl_held_reply *reply, uint64_t confirmed, uint64_t proposed) {
-    return (reply->wrote != 0 && reply->wrote <= proposed) ||
-           (reply->read_index != 0 && reply->read_index <= confirmed);
-}
-
-void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed, uint64_t proposed,
-                      void (*instead)(void *context, uint64_t id, bool in_doubt), void *context) {
-    struct tl_buf recalled = outbox->held;
-    outbox->held = (struct tl_buf){0};
-    outbox->held_notifications = 0;
-    outbox->bytes.size = outbox->released;
-
+void tl_outbox_recall(struct tl_outbox *outbox) {
     size_t count;
-    const struct tl_held_reply *replies = replies_in(&recalled, &count);
-    size_t doubtful = count;
-    while (doubtful > 0 && !is_in_doubt(&replies[doubtful - 1], confirmed, proposed)) {
-        doubtful--;
-    }
-    for (size_t i = 0; i < count; i++) {
-        if (replies[i].answers) {
-            instead(context, replies[i].id, i < doubtful);
+    const struct tl_held_reply *replies = replies_in(&outbox->held, &count);
+    size_t from = outbox->released;
+    for (size_t i = 0; i < count; from += replies[i++].size) {
+        if (replies[i].read_index == 0 && replies[i].needs == 0) {
+            memmove(outbox->bytes.data + outbox->released, outbox->bytes.data + from,
+                    replies[i].size);
+            outbox->released += replies[i].size;
         }
     }
-    tl_buf_free(&recalled);
+    outbox->bytes.size = outbox->released;
+    outbox->held_notifications = 0;
+    tl_buf_free(&outbox->held);
 }
 
 void tl_outbox_sent(struct tl_outbox *outbox, size_t size) {

@@ -11,10 +11,8 @@
 #include "base/buf.h"
 
 struct tl_held_reply {
-    uint64_t read_index;
-    uint64_t needs; /* the batch that must commit, or 0 */
-    uint64_t wrote; /* the batch that holds its request's effect, or 0 */
-    uint64_t id;
+    uint64_t read_index; /* or 0 */
+    uint64_t needs;      /* the batch that must commit, or 0 */
     size_t size;
     bool answers; /* false for a notification */
 };
@@ -39,13 +37,8 @@ static inline bool tl_outbox_is_holding(const struct tl_outbox *outbox) {
     return outbox->held.size > 0;
 }
 
-/* Throws away every held reply, then calls `instead` for each that answered a request.
- *
- * A request is in doubt if its effect is in a batch up to `proposed`, or if it was confirmed, as
- * others may then have seen it. So is each one before such a request: a client that is told that
- * one request did nothing may take it that the later ones did nothing either. */
-void tl_outbox_recall(struct tl_outbox *outbox, uint64_t confirmed, uint64_t proposed,
-                      void (*instead)(void *context, uint64_t id, bool in_doubt), void *context);
+/* The leader epoch is over: throws away the held replies that rest on it, and releases the rest. */
+void tl_outbox_recall(struct tl_outbox *outbox);
 
 void tl_outbox_sent(struct tl_outbox *outbox, size_t size);
 void tl_outbox_free(struct tl_outbox *outbox);

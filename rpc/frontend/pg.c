@@ -1,10 +1,11 @@
 /* A connection that speaks PostgreSQL's protocol.
  *
- * What it writes in one run is held back as one reply, so an Execute's answer and the messages
- * around it leave in one write. */
+ * The gateway gives it only replies that are safe to send. What it writes ahead of a statement's
+ * answer is kept until then, so that both leave in one write. */
 #include "rpc/pg/pg.h"
 #include "base/hash.h"
 #include "rpc/frontend/connection.h"
+#include "rpc/link/request.h"
 
 /* Process ids start far above those of sessions, so that neither is taken for the other. */
 enum { PROCESS_MIN = 1 << 30 };
@@ -15,56 +16,48 @@ struct tl_pg_connection {
     struct tl_pg_key key;
     UT_hash_handle hh;
 
-    struct tl_buf written;     /* in this run */
-    struct tl_held_reply held; /* what that rests on */
+    struct tl_buf written;
+    bool awaited; /* the client may be waiting for some of that */
     struct tl_reply completed;
-    bool in_doubt; /* a step-down has cut short a request that may have taken effect */
 };
 
-static const struct tl_reply *note_reply(struct tl_connection *conn, struct tl_response response) {
+static void send_written(struct tl_connection *conn) {
     struct tl_pg_connection *pg = conn->pg;
-    const struct tl_reply *reply = response.reply;
-    pg->held.read_index =
-        response.read_index > pg->held.read_index ? response.read_index : pg->held.read_index;
-    pg->held.needs = reply->needs > pg->held.needs ? reply->needs : pg->held.needs;
-    if (reply->wrote != 0 && (pg->held.wrote == 0 || reply->wrote < pg->held.wrote)) {
-        pg->held.wrote = reply->wrote;
-    }
-    return tl_connection_complete(conn, reply, &pg->completed);
-}
-
-static void hold_written(struct tl_connection *conn, bool is_notification) {
-    struct tl_pg_connection *pg = conn->pg;
+    pg->awaited = false;
     if (pg->written.size > 0) {
         tl_buf_append(&conn->outbox.bytes, pg->written.data, pg->written.size);
-        pg->held.size = pg->written.size;
-        pg->held.answers = !is_notification;
-        tl_connection_hold_reply(conn, pg->held);
+        tl_connection_hold_reply(conn,
+                                 (struct tl_held_reply){.size = pg->written.size, .answers = true});
         tl_buf_consume(&pg->written, pg->written.size);
-        tl_connection_trim(conn, &pg->written);
+        tl_frontend_trim(conn->frontend, &pg->written);
     }
-    pg->held = (struct tl_held_reply){0};
 }
 
-static bool leads(void *owner, const char **leader) {
-    bool serving = tl_frontend_is_serving(((struct tl_connection *)owner)->frontend);
-    *leader = serving ? NULL : tl_connection_cluster(owner)->leader;
-    return serving;
+static bool serves(void *conn) {
+    return ((struct tl_connection *)conn)->frontend->gateway.serves;
+}
+
+static void explain_no_leader(void *conn, struct tl_fault *fault) {
+    tl_frontend_explain_no_leader(((struct tl_connection *)conn)->frontend, fault);
 }
 
 static const char *waiting(void *conn) {
     return tl_connection_cluster(conn)->waiting;
 }
 
-static const struct tl_reply *execute(void *owner, const struct tl_request *request) {
+static const struct tl_reply *execute(void *owner, const struct tl_request *request,
+                                      const struct tl_statement *statement) {
     struct tl_connection *conn = owner;
-    struct tl_response response = conn->backend->submit(conn->channel, request);
-    return response.reply != NULL ? note_reply(conn, response) : NULL;
-}
-
-static void withdraw(void *owner, uint64_t id) {
-    struct tl_connection *conn = owner;
-    conn->backend->cancel(conn->channel, id);
+    struct tl_buf *source = &conn->frontend->source;
+    tl_buf_consume(source, source->size);
+    if (statement != NULL) {
+        tl_source_of_statement(source, request, statement);
+    } else {
+        tl_source_of_request(source, request);
+    }
+    const struct tl_reply *reply = tl_connection_submit(conn, request, tl_buf_str(source)).reply;
+    conn->pg->awaited |= reply != NULL;
+    return reply != NULL ? tl_connection_complete(conn, reply, &conn->pg->completed) : NULL;
 }
 
 static enum tl_pg_status transaction(void *owner) {
@@ -81,42 +74,45 @@ static struct tl_pg_connection *find_process(const struct tl_frontend *frontend,
     return found;
 }
 
-static uint64_t find_session(void *owner, int64_t process) {
-    const struct tl_connection *conn = owner;
-    const struct tl_pg_connection *target =
-        process == (uint32_t)process ? find_process(conn->frontend, (uint32_t)process) : NULL;
-    return target != NULL && conn->backend->status(conn->channel).id != 0
-               ? conn->backend->status(target->conn->channel).id
-               : 0;
-}
-
-static void cancel(void *owner, struct tl_pg_key key) {
-    struct tl_pg_connection *target =
-        find_process(((struct tl_connection *)owner)->frontend, key.process);
-    if (target != NULL && target->key.secret == key.secret &&
-        target->conn->state != TL_CONNECTION_CLOSING) {
+bool tl_frontend_cancel(struct tl_frontend *frontend, uint32_t process, uint32_t secret) {
+    struct tl_pg_connection *target = find_process(frontend, process);
+    if (target == NULL || target->key.secret != secret) {
+        return false;
+    }
+    if (target->conn->state != TL_CONNECTION_CLOSING) {
         tl_pg_cancel(target->wire);
-        hold_written(target->conn, false);
+        send_written(target->conn);
         tl_connection_enlist(target->conn, TL_CONNECTIONS_RUNNABLE);
     }
+    return true;
+}
+
+/* It comes on a connection of its own, which a balancer may have given to any node. */
+static void cancel(void *owner, struct tl_pg_key key) {
+    struct tl_frontend *frontend = ((struct tl_connection *)owner)->frontend;
+    if (!tl_frontend_cancel(frontend, key.process, key.secret)) {
+        frontend->gateway.pass_cancel(frontend->gateway.context, key.process, key.secret);
+    }
+}
+
+static bool may_log_in(void *owner) {
+    struct tl_connection *conn = owner;
+    return conn->frontend->host->may_log_in(conn->local);
 }
 
 static bool find_verifier(void *owner, struct tl_str user, struct tl_verifier *verifier) {
     struct tl_connection *conn = owner;
-    return conn->backend->find_verifier(conn->channel, user, verifier);
+    return conn->frontend->host->find_verifier(conn->local, user, verifier);
 }
 
-void tl_connection_refuse_login(struct tl_connection *conn, const char *doubt) {
-    if (conn->state != TL_CONNECTION_CLOSING) {
-        tl_pg_refuse_login(conn->pg->wire, doubt);
-        hold_written(conn, false);
-        tl_connection_begin_closing(conn);
-    }
+static void refuse_login(struct tl_connection *conn, const char *doubt) {
+    tl_pg_refuse_login(conn->pg->wire, doubt);
+    send_written(conn);
 }
 
 static void note_mismatch(void *owner) {
     struct tl_connection *conn = owner;
-    conn->backend->note_mismatch(conn->channel);
+    conn->frontend->host->note_mismatch(conn->local);
 }
 
 static bool take_slot(void *conn, struct tl_str user, struct tl_fault *fault) {
@@ -124,9 +120,9 @@ static bool take_slot(void *conn, struct tl_str user, struct tl_fault *fault) {
 }
 
 static void open_connection(struct tl_connection *conn) {
-    static const struct tl_pg_host host = {leads,         waiting,     execute,       withdraw,
-                                           transaction,   cancel,      find_verifier, take_slot,
-                                           note_mismatch, find_session};
+    static const struct tl_pg_host host = {
+        serves, explain_no_leader, waiting,       execute,   transaction,
+        cancel, may_log_in,        find_verifier, take_slot, note_mismatch};
     struct tl_frontend *frontend = conn->frontend;
     struct tl_pg_connection *pg = conn->pg = TL_NEW(struct tl_pg_connection);
     pg->conn = conn;
@@ -161,30 +157,41 @@ static void close_connection(struct tl_connection *conn) {
     free(conn->pg);
 }
 
-static struct tl_protocol_step step(struct tl_connection *conn, struct tl_str input) {
-    struct tl_pg_connection *pg = conn->pg;
-    struct tl_protocol_step step = {.outcome = TL_STEP_STALLED};
-    if (!tl_connection_park(conn)) {
-        step.outcome = tl_pg_step(pg->wire, input, &step.size) ? TL_STEP_RAN : TL_STEP_PARTIAL;
-    }
-    if (pg->written.size >= TL_BACKLOG_MAX || tl_pg_is_over(pg->wire)) {
-        hold_written(conn, false);
-    }
-    if (tl_pg_is_over(pg->wire)) {
+static void end_if_over(struct tl_connection *conn) {
+    if (tl_pg_is_over(conn->pg->wire)) {
+        send_written(conn);
         tl_connection_begin_closing(conn);
     }
+}
+
+static struct tl_protocol_step step(struct tl_connection *conn, struct tl_str input) {
+    struct tl_pg_connection *pg = conn->pg;
+    struct tl_protocol_step step = {0};
+    bool whole = tl_pg_step(pg->wire, input, &step.size);
+    step.outcome = !whole                       ? TL_STEP_PARTIAL
+                   : tl_pg_is_stalled(pg->wire) ? TL_STEP_STALLED
+                                                : TL_STEP_RAN;
+    /* These are Sync, Flush and the end of a Query. */
+    pg->awaited |=
+        step.size > 0 && (input.data[0] == 'S' || input.data[0] == 'H' || input.data[0] == 'Q');
+    if (pg->written.size >= TL_BACKLOG_MAX) {
+        send_written(conn);
+    }
+    end_if_over(conn);
     return step;
 }
 
 static bool is_blocked(const struct tl_connection *conn) {
-    return tl_pg_is_busy(conn->pg->wire);
+    return tl_pg_is_busy(conn->pg->wire) || conn->backend->is_blocked(conn->channel);
 }
 
 static void end_run(struct tl_connection *conn, size_t done) {
     (void)done;
-    hold_written(conn, false);
+    if (conn->pg->awaited || !tl_pg_awaits_first_reply(conn->pg->wire)) {
+        send_written(conn);
+    }
     /* No client of this protocol half-closes its connection, so this one is gone. */
-    if (conn->input_ended && is_blocked(conn)) {
+    if (conn->input_ended && tl_pg_is_busy(conn->pg->wire)) {
         tl_connection_begin_closing(conn);
     }
 }
@@ -197,35 +204,31 @@ static bool wants_part(const struct tl_connection *conn, uint64_t id) {
     return tl_pg_awaits(conn->pg->wire, id);
 }
 
+/* The connection runs next, and adds what follows the answer. */
 static void post(struct tl_connection *conn, struct tl_response response) {
-    bool is_notification = response.reply->interim;
-    tl_pg_reply(conn->pg->wire, note_reply(conn, response));
-    hold_written(conn, is_notification);
-    if (!is_blocked(conn)) {
+    struct tl_pg_connection *pg = conn->pg;
+    tl_pg_reply(pg->wire, tl_connection_complete(conn, response.reply, &pg->completed));
+    if (is_blocked(conn)) {
+        send_written(conn);
+    } else {
+        pg->awaited = true;
         tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
     }
+    end_if_over(conn);
 }
 
 static void refuse(struct tl_connection *conn, const struct tl_fault *fault) {
     tl_pg_end(conn->pg->wire, fault);
-    hold_written(conn, false);
+    send_written(conn);
 }
 
-static void terminate(struct tl_connection *conn) {
-    tl_pg_terminate(conn->pg->wire);
-    hold_written(conn, false);
-}
-
-static void note_aborted(void *owner, uint64_t id, bool in_doubt) {
-    (void)id;
-    ((struct tl_connection *)owner)->pg->in_doubt |= in_doubt;
-}
-
-/* Drivers look for the leader only when they connect, so the connection ends. */
-static void step_down(struct tl_connection *conn) {
-    struct tl_fault fault;
-    tl_connection_explain_not_leader(conn, conn->pg->in_doubt, &fault);
-    tl_connection_refuse(conn, &fault);
+static void terminate(struct tl_connection *conn, const struct tl_fault *why) {
+    if (why != NULL) {
+        tl_pg_end(conn->pg->wire, why);
+    } else {
+        tl_pg_terminate(conn->pg->wire);
+    }
+    send_written(conn);
 }
 
 const struct tl_protocol tl_protocol_pg = {.open = open_connection,
@@ -237,6 +240,5 @@ const struct tl_protocol tl_protocol_pg = {.open = open_connection,
                                            .terminate = terminate,
                                            .post = post,
                                            .refuse = refuse,
-                                           .abort = note_aborted,
-                                           .step_down = step_down,
+                                           .refuse_login = refuse_login,
                                            .close = close_connection};

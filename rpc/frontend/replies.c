@@ -1,8 +1,8 @@
-/* A connection's replies: into the outbox, and out of it or replaced by errors. */
+/* A connection's replies: into the outbox, and out of it. */
 #include "base/log.h"
 #include "base/number.h"
-#include "base/sabotage.h"
 #include "rpc/frontend/connection.h"
+#include "rpc/frontend/link.h"
 
 const struct tl_reply *tl_connection_complete(struct tl_connection *conn,
                                               const struct tl_reply *reply, struct tl_reply *room) {
@@ -14,29 +14,43 @@ const struct tl_reply *tl_connection_complete(struct tl_connection *conn,
     }
     *room = *reply;
     room->cluster = tl_connection_cluster(conn);
+    room->identity = reply->identity != NULL ? reply->identity : &room->cluster->identity;
     return room;
 }
 
-void tl_connection_explain_not_leader(struct tl_connection *conn, bool in_doubt,
-                                      struct tl_fault *fault) {
-    const struct tl_cluster_state *cluster = tl_connection_cluster(conn);
-    if (in_doubt) {
-        tl_fault_set(fault, TL_FAULT_UNAVAILABLE,
-                     "%s stopped leading with this request under way, so it may or may not have "
-                     "taken effect; connect to the new leader",
-                     cluster->address);
-    } else if (cluster->leader != NULL && strcmp(cluster->leader, cluster->address) != 0) {
-        tl_fault_set(fault, TL_FAULT_NOT_LEADER, "%s is not the leader; connect to %s",
-                     cluster->address, cluster->leader);
-    } else if (conn->state == TL_CONNECTION_SESSION_LOST) {
+void tl_frontend_explain_no_leader(struct tl_frontend *frontend, struct tl_fault *fault) {
+    const struct tl_cluster_state *cluster = frontend->host->cluster(frontend->context);
+    if (cluster->leader != NULL && strcmp(cluster->leader, cluster->address) != 0) {
         tl_fault_set(fault, TL_FAULT_NOT_LEADER,
-                     "this session ended when %s stopped leading; connect again", cluster->address);
+                     "%s is not the leader, and has no link to it; connect to %s", cluster->address,
+                     cluster->leader);
     } else {
         tl_fault_set(fault, TL_FAULT_NOT_LEADER, "%s knows of no leader that serves: %s",
                      cluster->address,
                      cluster->waiting != NULL ? cluster->waiting : "try again in a moment");
     }
     fault->leader = cluster->leader;
+}
+
+void tl_connection_explain_mismatch(struct tl_connection *conn, const char *doubt,
+                                    struct tl_fault *fault) {
+    const struct tl_cluster_state *cluster = tl_connection_cluster(conn);
+    if (doubt == NULL) {
+        tl_fault_set(fault, TL_FAULT_PERMISSION_DENIED,
+                     "the role's password is wrong, or there is no such role");
+    } else if (cluster->leader == NULL) {
+        tl_frontend_explain_no_leader(conn->frontend, fault);
+    } else {
+        tl_fault_set(fault, TL_FAULT_NOT_LEADER, "%s cannot check the login now: %s",
+                     cluster->address, doubt);
+        fault->leader = cluster->leader;
+    }
+}
+
+bool tl_reply_ends_connection(const struct tl_reply *reply) {
+    return reply->shape == TL_SHAPE_FAULT && reply->ticket.kind == TL_REQUEST_HELLO &&
+           (reply->fault->code == TL_FAULT_WENT_BACK ||
+            reply->fault->code == TL_FAULT_WRONG_CLUSTER);
 }
 
 void tl_connection_post_notifications(struct tl_connection *conn) {
@@ -56,10 +70,8 @@ void tl_connection_post_notifications(struct tl_connection *conn) {
 }
 
 /* Only a confirmed refusal counts: a leader that has been replaced lacks its successor's log. */
-static void note_lost_log(struct tl_connection *conn) {
-    struct tl_frontend *frontend = conn->frontend;
+void tl_frontend_note_lost_log(struct tl_frontend *frontend, const char *address) {
     int64_t now_ns = tl_frontend_now_ns(frontend);
-    conn->saw_lost_log = false;
     frontend->rollbacks++;
     if (now_ns >= frontend->next_rollback_warning_ns) {
         frontend->next_rollback_warning_ns = now_ns + TL_SECOND_NS;
@@ -67,7 +79,7 @@ static void note_lost_log(struct tl_connection *conn) {
                "refused the client at %s: it has seen a part of the log that this cluster lacks. "
                "The nodes' data was rolled back, so timestamps may be issued again: stop the "
                "cluster, and run `tideline recover` with floors",
-               conn->address);
+               address);
     }
 }
 
@@ -79,7 +91,8 @@ static void release(struct tl_connection *conn, uint64_t confirmed, uint64_t com
     if (!tl_outbox_is_holding(&conn->outbox)) {
         tl_connection_delist(conn, TL_CONNECTIONS_HOLDING);
         if (conn->saw_lost_log) {
-            note_lost_log(conn);
+            conn->saw_lost_log = false;
+            tl_frontend_note_lost_log(conn->frontend, conn->address);
         }
     }
 }
@@ -88,9 +101,7 @@ void tl_connection_hold_reply(struct tl_connection *conn, struct tl_held_reply h
     tl_outbox_hold(&conn->outbox, held);
     tl_connection_enlist(conn, TL_CONNECTIONS_HOLDING);
     if (held.read_index == 0) {
-        release(conn, 0, 0);
-    } else if (TL_SABOTAGED("confirmation")) {
-        release(conn, UINT64_MAX, conn->frontend->committed);
+        release(conn, 0, conn->frontend->committed);
     }
 }
 
@@ -106,40 +117,20 @@ void tl_frontend_release(struct tl_frontend *frontend, uint64_t confirmed, uint6
         next = TAILQ_NEXT(entry, next);
         release(entry->conn, confirmed, committed);
     }
+    tl_links_release(frontend);
 }
 
-void tl_connection_abort(struct tl_connection *conn, uint64_t id, bool in_doubt) {
-    conn->protocol->abort(conn, id, in_doubt);
+bool tl_frontend_is_holding(const struct tl_frontend *frontend) {
+    return tl_frontend_has(frontend, TL_CONNECTIONS_HOLDING) || tl_links_are_holding(frontend);
 }
 
-static void step_down(struct tl_connection *conn, uint64_t proposed) {
-    struct tl_session_status session = conn->backend->status(conn->channel);
-    if (session.id == 0 && !tl_outbox_is_holding(&conn->outbox)) {
-        return;
-    }
-    if (session.id != 0) {
-        conn->state = TL_CONNECTION_SESSION_LOST;
-        tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
-    }
-    conn->saw_lost_log = conn->has_notifications = false;
-    tl_connection_delist(conn, TL_CONNECTIONS_HOLDING);
-    tl_connection_enlist(conn, TL_CONNECTIONS_READY);
-    tl_outbox_recall(&conn->outbox, conn->frontend->confirmed, proposed, conn->protocol->abort,
-                     conn);
-    conn->backend->abort(conn->channel);
-    if (conn->protocol->step_down != NULL) {
-        conn->protocol->step_down(conn);
-    }
-    /* A client that only listens would never learn that its watch is over. */
-    if (session.watching) {
-        tl_connection_begin_closing(conn);
-    }
-}
-
-void tl_frontend_step_down(struct tl_frontend *frontend, uint64_t proposed) {
-    const struct tl_connection_entry *entry;
-    TAILQ_FOREACH (entry, &frontend->lists[TL_CONNECTIONS_ALL], next) {
-        step_down(entry->conn, proposed);
+void tl_frontend_step_down(struct tl_frontend *frontend) {
+    tl_links_resign(frontend);
+    struct tl_connection *conn;
+    while ((conn = tl_frontend_pop(frontend, TL_CONNECTIONS_HOLDING)) != NULL) {
+        conn->saw_lost_log = false;
+        tl_outbox_recall(&conn->outbox);
+        tl_connection_enlist(conn, TL_CONNECTIONS_READY);
     }
     frontend->confirmed = frontend->committed = 0;
 }

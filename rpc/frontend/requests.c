@@ -1,5 +1,7 @@
 /* A connection's requests: cut from its input and run in order, a quantum at a time. */
+#include "base/number.h"
 #include "rpc/frontend/connection.h"
+#include "rpc/frontend/link.h"
 
 enum {
     /* Input beyond a backlog, of all connections together, in largest messages. */
@@ -37,41 +39,68 @@ static void limit_large_messages(struct tl_frontend *frontend) {
     }
 }
 
-bool tl_connection_park(struct tl_connection *conn) {
-    bool parks = conn->state != TL_CONNECTION_SESSION_LOST &&
-                 conn->frontend->backend_state == TL_BACKEND_ACTIVATING;
-    if (parks) {
-        tl_connection_enlist(conn, TL_CONNECTIONS_PARKED);
+/* A client takes any answer in a leased session as a sign that its lease was renewed, so such a
+ * session's queries go to the leader. */
+struct tl_response tl_connection_submit(struct tl_connection *conn,
+                                        const struct tl_request *request, struct tl_str source) {
+    const struct tl_host *host = conn->frontend->host;
+    enum tl_request_kind kind = request->ticket.kind;
+    if (kind == TL_REQUEST_HISTORY && host->keeps_history) {
+        struct tl_session_status session = conn->backend->status(conn->channel);
+        struct tl_request query = *request;
+        if (query.timeout_ns == 0 && session.id != 0) {
+            query.timeout_ns = session.timeout_ns > 0 ? session.timeout_ns : TL_NEVER;
+        }
+        if (!session.leased) {
+            return host->backend->submit(conn->local, &query, source);
+        }
+    } else if (kind == TL_REQUEST_CANCEL && host->keeps_history &&
+               host->backend->cancel(conn->local, request->cancelled_id) &&
+               !conn->backend->status(conn->channel).leased) {
+        conn->frontend->own_reply = (struct tl_reply){.ticket = request->ticket};
+        return (struct tl_response){.reply = &conn->frontend->own_reply};
     }
-    return parks;
+    return conn->backend->submit(conn->channel, request, source);
+}
+
+/* A link only hands its bytes to its streams, each of which is scheduled by itself. */
+static bool is_scheduled(const struct tl_connection *conn) {
+    return conn->protocol != &tl_protocol_link;
 }
 
 /* Returns how much of `input` it has run. */
 static size_t run_requests(struct tl_connection *conn, struct tl_str input) {
     struct tl_frontend *frontend = conn->frontend;
-    const struct tl_protocol *protocol = conn->protocol;
-    int64_t started_ns = conn->backend->refresh(frontend->context);
-    int64_t quantum_ns = tl_scheduler_quantum_ns(&frontend->scheduler, &conn->traffic, started_ns);
+    int64_t started_ns = frontend->now_ns = frontend->host->refresh(frontend->context);
+    int64_t quantum_ns = is_scheduled(conn) ? tl_scheduler_quantum_ns(&frontend->scheduler,
+                                                                      &conn->traffic, started_ns)
+                                            : TL_NEVER;
     size_t done = 0;
     unsigned light_run = 0;
     bool exhausted = input.size == 0; /* no whole message is left */
-    while (!exhausted && conn->state != TL_CONNECTION_CLOSING && !protocol->is_blocked(conn) &&
+    if (conn->has_notifications && !tl_connection_is_backed_up(conn)) {
+        conn->backend->resume(conn->channel); /* it may have requests to repeat, which come first */
+    }
+    while (!exhausted && conn->state == TL_CONNECTION_OPEN && !conn->protocol->is_blocked(conn) &&
            !tl_connection_is_backed_up(conn)) {
-        struct tl_protocol_step step = protocol->step(conn, tl_str_after(input, done));
+        struct tl_protocol_step step = conn->protocol->step(conn, tl_str_after(input, done));
         done += step.size;
         exhausted = step.outcome == TL_STEP_PARTIAL || done == input.size;
         if (step.outcome == TL_STEP_PARTIAL || step.outcome == TL_STEP_STALLED) {
             break;
         }
         /* Reading the clock each time would cost ts and next as much as they take. */
-        if ((step.outcome != TL_STEP_RAN_LIGHT || ++light_run % LIGHT_RUN == 0) && !exhausted &&
+        if (quantum_ns != TL_NEVER &&
+            (step.outcome != TL_STEP_RAN_LIGHT || ++light_run % LIGHT_RUN == 0) && !exhausted &&
             tl_frontend_now_ns(frontend) - started_ns >= quantum_ns) {
             tl_connection_enlist(conn, TL_CONNECTIONS_RUNNABLE);
             break;
         }
     }
     conn->partial_size = exhausted ? input.size - done : 0;
-    frontend->scheduler.busy_ns += tl_frontend_now_ns(frontend) - started_ns;
+    if (is_scheduled(conn)) {
+        frontend->scheduler.busy_ns += tl_frontend_now_ns(frontend) - started_ns;
+    }
     return done;
 }
 
@@ -80,10 +109,13 @@ static void conclude(struct tl_connection *conn, size_t done) {
     conn->protocol->end_run(conn, done);
     count_input(conn);
     limit_large_messages(conn->frontend);
-    if (conn->input_ended && tl_connection_needs_input(conn) && !conn->protocol->is_blocked(conn)) {
+    bool has_run_all =
+        conn->state == TL_CONNECTION_DRAINING ||
+        (conn->input_ended && tl_connection_needs_input(conn) && !conn->protocol->is_blocked(conn));
+    if (has_run_all && !conn->backend->status(conn->channel).busy) {
         tl_connection_begin_closing(conn);
     }
-    if (conn->state == TL_CONNECTION_CLOSING) {
+    if (conn->state != TL_CONNECTION_OPEN) {
         tl_connection_drop_input(conn);
     }
     if (!tl_connection_is_backed_up(conn)) {
@@ -112,6 +144,7 @@ void tl_frontend_run(struct tl_frontend *frontend, int64_t now_ns) {
         run(conn);
     }
     scheduler->busy_ns = 0;
+    tl_links_end_silent(frontend, now_ns);
 }
 
 static void enqueue(struct tl_connection *conn) {
@@ -120,7 +153,8 @@ static void enqueue(struct tl_connection *conn) {
 }
 
 static bool may_run_now(struct tl_connection *conn, size_t arrived) {
-    return tl_scheduler_admit(&conn->frontend->scheduler, &conn->traffic,
+    return !is_scheduled(conn) ||
+           tl_scheduler_admit(&conn->frontend->scheduler, &conn->traffic,
                               conn->input.size + arrived, tl_frontend_now_ns(conn->frontend));
 }
 
@@ -137,7 +171,9 @@ void tl_connection_receive(struct tl_connection *conn, struct tl_str bytes) {
         tl_buf_append(&conn->input, rest.data, rest.size);
         conclude(conn, done);
     }
-    conn->backend->renew_lease(conn->channel);
+    if (conn->input.size > 0 || bytes.size == 0) {
+        conn->backend->renew_lease(conn->channel);
+    }
 }
 
 void tl_connection_end_input(struct tl_connection *conn) {

@@ -18,7 +18,8 @@ bool tl_connection_is_pending(const struct tl_connection *conn) {
 
 bool tl_connection_is_queued(const struct tl_connection *conn) {
     return conn->entries[TL_CONNECTIONS_RUNNABLE].conn != NULL ||
-           conn->entries[TL_CONNECTIONS_PARKED].conn != NULL || tl_outbox_is_holding(&conn->outbox);
+           conn->entries[TL_CONNECTIONS_PARKED].conn != NULL ||
+           tl_outbox_is_holding(&conn->outbox) || conn->backend->status(conn->channel).busy;
 }
 
 void tl_frontend_explain_full(const struct tl_frontend *frontend, struct tl_fault *fault) {
@@ -57,6 +58,7 @@ bool tl_connection_take_slot(struct tl_connection *conn, struct tl_str role,
         }
         conn->slot.kind = TL_SLOT_ADMIN;
         slots->admin_taken++;
+        slots->pending--;
         return true;
     }
     if (share == NULL && role.size > 0) {
@@ -69,12 +71,19 @@ bool tl_connection_take_slot(struct tl_connection *conn, struct tl_str role,
     }
     conn->slot = (struct tl_slot){TL_SLOT_COMMON, share};
     slots->taken++;
+    slots->pending--;
     return true;
+}
+
+void tl_connection_waive_slot(struct tl_connection *conn) {
+    conn->frontend->slots.pending -= tl_connection_is_pending(conn);
+    conn->slot.kind = TL_SLOT_MEMBER;
 }
 
 void tl_connection_free_slot(struct tl_connection *conn) {
     struct tl_slots *slots = &conn->frontend->slots;
     struct tl_share *share = conn->slot.share;
+    slots->pending -= tl_connection_is_pending(conn);
     slots->taken -= conn->slot.kind == TL_SLOT_COMMON;
     slots->admin_taken -= conn->slot.kind == TL_SLOT_ADMIN;
     if (share != NULL && --share->taken == 0) {
@@ -86,7 +95,8 @@ void tl_connection_free_slot(struct tl_connection *conn) {
 
 void tl_connection_dismiss(struct tl_connection *conn, const struct tl_fault *fault) {
     if (conn->state != TL_CONNECTION_CLOSING) {
-        conn->backend->end_session(conn->channel);
-        tl_connection_refuse(conn, fault);
+        conn->backend->end_session(conn->channel, false);
+        conn->protocol->refuse(conn, fault);
+        tl_connection_begin_closing(conn);
     }
 }

@@ -18,11 +18,12 @@ struct tl_slots {
     struct tl_share *shares; /* the slots of each role */
     size_t taken;            /* of --max-connections */
     size_t admin_taken;      /* of TL_ADMIN_SLOTS */
+    size_t pending;          /* connections without one */
 };
 
 /* Zeroed is that of a pending connection. */
 struct tl_slot {
-    enum { TL_SLOT_NONE, TL_SLOT_COMMON, TL_SLOT_ADMIN } kind;
+    enum { TL_SLOT_NONE, TL_SLOT_COMMON, TL_SLOT_ADMIN, TL_SLOT_MEMBER } kind;
     struct tl_share *share; /* of a common slot that a role has; or NULL */
 };
 
@@ -30,12 +31,16 @@ struct tl_slot {
  * needed. Fails with `limit_exceeded`, and the caller must then end the connection. */
 bool tl_connection_take_slot(struct tl_connection *conn, struct tl_str role,
                              struct tl_fault *fault);
+
+/* For a member's link and its streams, which that member counts. */
+void tl_connection_waive_slot(struct tl_connection *conn);
+
 void tl_connection_free_slot(struct tl_connection *conn);
 
 bool tl_connection_is_pending(const struct tl_connection *conn);
 
-/* Whether the connection has requests that wait for the scheduler, or for an activation, or replies
- * that are held. */
+/* Whether the connection has requests that wait for the scheduler or for a leader, or replies that
+ * are held. */
 bool tl_connection_is_queued(const struct tl_connection *conn);
 
 /* Ends a pending connection, with an error that waits for no other node. */

@@ -133,7 +133,9 @@ static void pack_welcome(msgpack_packer *packer, const struct tl_reply *reply) {
 }
 
 static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
-    msgpack_pack_map(packer, 13);
+    msgpack_pack_map(packer, 14);
+    tl_pack_text(packer, "serves");
+    tl_pack_bool(packer, cluster->serves);
     tl_pack_text_field(packer, "address", cluster->address);
     tl_pack_text_field(packer, "version", TL_VERSION);
     tl_pack_text_field(packer, "role", cluster->role);
@@ -327,7 +329,9 @@ void tl_rpc_encode(const struct tl_reply *reply, struct tl_arena *arena, struct 
         return;
     }
     if (reply->interim) {
-        pack_interim(&packer, reply, arena);
+        if (reply->shape != TL_SHAPE_NOTHING) { /* or else it only brings the items */
+            pack_interim(&packer, reply, arena);
+        }
         return;
     }
     if (reply->shape == TL_SHAPE_TIMESTAMP && !reply->ticket.statement &&

@@ -19,26 +19,30 @@ static void discard(struct tl_pg *pg, const struct tl_pg_portal *portal) {
     tl_pg_reset_all(pg);
     pg->standby_transaction = false;
     if (pg->in_session) {
-        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_DISCARD});
         tl_pg_run_preamble(pg, TL_SETTING_ALL);
     }
 }
 
-static bool terminate_backend(struct tl_pg *pg, int64_t process, struct tl_rows *rows) {
-    uint64_t session = pg->setup.host->find_session(pg->setup.owner, process);
-    tl_table_bool(&rows->table, session != 0);
-    if (session == 0) {
-        rows->notices[rows->notice_count++] =
-            tl_arena_format(pg->setup.scratch,
-                            "no connection to the leader has the PID %lld; for an id from SHOW "
-                            "SESSIONS, use DROP SESSION",
-                            (long long)process);
-        return true;
+static void report_termination(struct tl_pg *pg, int64_t process, bool found,
+                               struct tl_rows *rows) {
+    tl_table_bool(&rows->table, found);
+    if (!found) {
+        rows->notices[rows->notice_count++] = tl_arena_format(
+            pg->setup.scratch,
+            "no session has the PID %lld; for an id from SHOW SESSIONS, use DROP SESSION",
+            (long long)process);
     }
-    const struct tl_reply *reply = tl_pg_execute(
-        pg, (struct tl_request){
-                .ticket.kind = TL_REQUEST_DROP_SESSION, .session_id = session, .lenient = true});
-    return reply->shape != TL_SHAPE_FAULT || tl_pg_fail(pg, reply->fault);
+}
+
+/* An answer may say that this is a primary, so that is confirmed as for any request. */
+struct tl_request tl_pg_request_of_aside(const struct tl_aside *aside) {
+    if (aside->kind == TL_ASIDE_TERMINATE && aside->process > 0 && aside->process <= UINT32_MAX) {
+        return (struct tl_request){.ticket.kind = TL_REQUEST_DROP_SESSION,
+                                   .process = (uint32_t)aside->process,
+                                   .lenient = true};
+    }
+    return (struct tl_request){
+        .ticket.kind = aside->kind == TL_ASIDE_DISCARD_ALL ? TL_REQUEST_DISCARD : TL_REQUEST_PING};
 }
 
 static void call_function(struct tl_pg *pg, enum tl_driver_function function,
@@ -70,8 +74,8 @@ static void call_function(struct tl_pg *pg, enum tl_driver_function function,
 }
 
 bool tl_pg_run_aside(struct tl_pg *pg, const struct tl_pg_portal *portal,
-                     const struct tl_statement *statement, struct tl_rows *rows) {
-    const struct tl_aside *aside = &statement->aside;
+                     const struct tl_aside *aside, const struct tl_reply *reply,
+                     struct tl_rows *rows) {
     struct tl_fault fault;
     rows->tag = aside->tag;
     rows->table = tl_table_of(pg->setup.scratch, aside->columns);
@@ -92,7 +96,8 @@ bool tl_pg_run_aside(struct tl_pg *pg, const struct tl_pg_portal *portal,
         call_function(pg, aside->function, &rows->table);
         return true;
     case TL_ASIDE_TERMINATE:
-        return terminate_backend(pg, aside->process, rows);
+        report_termination(pg, aside->process, reply != NULL && reply->number != 0, rows);
+        return true;
     case TL_ASIDE_SAVEPOINT:
         return check_in_transaction(pg, "a savepoint");
     case TL_ASIDE_DEALLOCATE:

@@ -20,25 +20,36 @@ void tl_pg_close(struct tl_pg *pg) {
         free(pg->initial[i]);
     }
     tl_buf_free(&pg->preamble);
+    tl_buf_free(&pg->sequel.text);
     tl_buf_free(&pg->login.exchange);
     free(pg->unwelcome);
     free(pg);
 }
 
 bool tl_pg_is_busy(const struct tl_pg *pg) {
-    return pg->active != NULL || pg->login.mismatched;
+    return pg->active != NULL || pg->login.mismatched || pg->setup_count > 0;
+}
+
+bool tl_pg_is_stalled(const struct tl_pg *pg) {
+    return pg->stalled;
 }
 
 bool tl_pg_is_over(const struct tl_pg *pg) {
     return pg->phase == TL_PG_OVER;
 }
 
-const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request) {
+const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request,
+                                     const struct tl_statement *statement) {
     request.ticket.id = ++pg->request_id;
     request.ticket.statement = true;
     request.ticket.streamed = request.ticket.suspendable = true;
     request.progress = true;
-    return pg->setup.host->execute(pg->setup.owner, &request);
+    return pg->setup.host->execute(pg->setup.owner, &request, statement);
+}
+
+void tl_pg_withdraw(struct tl_pg *pg, uint64_t id) {
+    tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_CANCEL, .cancelled_id = id},
+                  NULL);
 }
 
 enum tl_pg_status tl_pg_transaction(struct tl_pg *pg) {
@@ -104,6 +115,7 @@ static bool on_query(struct tl_pg *pg, struct tl_reader *in) {
     if (first) {
         pg->query = (struct tl_pg_portal){.room = UINT64_MAX};
         tl_pg_run(pg, &pg->query, &(struct tl_statement){.request.ticket.kind = TL_REQUEST_PING});
+        return false;
     }
     pg->in_query = false;
     if (pg->phase != TL_PG_OVER) {
@@ -134,7 +146,7 @@ static void on_function_call(struct tl_pg *pg, struct tl_reader *in) {
 static void on_terminate(struct tl_pg *pg, struct tl_reader *in) {
     (void)in;
     if (pg->in_session) {
-        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_BYE});
+        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_BYE}, NULL);
     }
     pg->phase = TL_PG_OVER;
 }
@@ -183,8 +195,11 @@ bool tl_pg_step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
         return false;
     }
     bool done = true;
-    if (pg->phase == TL_PG_STARTING) {
+    if ((type == 'Q' || type == 'E') && pg->phase == TL_PG_READY && tl_pg_enter_session(pg)) {
+        done = false;
+    } else if (pg->phase == TL_PG_STARTING) {
         tl_pg_on_startup(pg, &in);
+        done = !pg->stalled;
     } else if (pg->phase == TL_PG_PROVING) {
         tl_pg_on_password(pg, &in);
     } else if (type == 'Q') {

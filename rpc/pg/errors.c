@@ -5,10 +5,10 @@ static const struct {
     const char *sqlstate;
     const char *hint;
 } codes[] = {
-    [TL_FAULT_NOT_LEADER] =
-        {"25006", "List every member in the connection string, with target_session_attrs=primary."},
+    [TL_FAULT_NOT_LEADER] = {"25006",
+                             "The statement took no effect. Try again, or try another node."},
     [TL_FAULT_UNAVAILABLE] = {"08007",
-                              "Connect again, and check whether the statement took effect."},
+                              "Check whether the statement took effect before you repeat it."},
     [TL_FAULT_TIMEOUT] = {"55P03", "SET statement_timeout allows a longer wait."},
     [TL_FAULT_CANCELLED] = {"57014", "The connection is ready for the next statement."},
     [TL_FAULT_SYNTAX_ERROR] =

@@ -1,12 +1,13 @@
 /* The server's side of one connection in PostgreSQL's wire protocol, version 3.0, with no socket.
  *
- * Its statements become the same requests as the shell's, one at a time: while one waits or
+ * Its statements become the same requests as the shell's, one at a time: while one is under way or
  * streams, the connection is busy and nothing behind it runs. */
 #ifndef TL_RPC_PG_PG_H
 #define TL_RPC_PG_PG_H
 
 #include "base/auth/verifier.h"
 #include "base/buf.h"
+#include "sql/driver.h"
 #include "timeline/api/reply.h"
 
 struct tl_pg;
@@ -25,26 +26,27 @@ struct tl_pg_key {
 
 /* What a connection asks of its frontend. Each function is given the connection's `owner`. */
 struct tl_pg_host {
-    /* Whether requests can run here. If not, `*leader` is the leader's address, or NULL. */
-    bool (*leads)(void *owner, const char **leader);
+    /* Whether there is a leader for requests to go to. */
+    bool (*serves)(void *owner);
+    /* A `not_leader` that says what is known, for when there is none. */
+    void (*explain_no_leader)(void *owner, struct tl_fault *fault);
     /* Why the node takes no part in a cluster; or NULL. */
     const char *(*waiting)(void *owner);
-    /* Only while it leads, or for a query of the history. Returns NULL if the request waits;
-     * tl_pg_reply() then gets the reply. */
-    const struct tl_reply *(*execute)(void *owner, const struct tl_request *request);
-    /* Ends the wait or the watch of the request with this id. */
-    void (*withdraw)(void *owner, uint64_t id);
+    /* `statement` is NULL for a request of the connection's own. Unless this returns the reply,
+     * tl_pg_reply() gets it later. */
+    const struct tl_reply *(*execute)(void *owner, const struct tl_request *request,
+                                      const struct tl_statement *statement);
     enum tl_pg_status (*transaction)(void *owner);
     /* Calls tl_pg_cancel() on the connection with this key, if there is one. */
     void (*cancel)(void *owner, struct tl_pg_key key);
+    /* False while the roles here may be out of date. */
+    bool (*may_log_in)(void *owner);
     /* What `user` must prove to know. Returns false if it needs no password. */
     bool (*find_verifier)(void *owner, struct tl_str user, struct tl_verifier *verifier);
     /* `user` has logged in. Fails if the node has no room for one more of its connections. */
     bool (*take_slot)(void *owner, struct tl_str user, struct tl_fault *fault);
     /* The password has not matched. The connection is busy until tl_pg_refuse_login(). */
     void (*note_mismatch)(void *owner);
-    /* The session of the connection that has this process id; or 0. */
-    uint64_t (*find_session)(void *owner, int64_t process);
 };
 
 struct tl_pg_setup {
@@ -78,6 +80,9 @@ bool tl_pg_wants_notifications(const struct tl_pg *pg);
 /* Whether the statement that it is busy with is this request. */
 bool tl_pg_awaits(const struct tl_pg *pg, uint64_t id);
 
+/* Whether the statement that it is busy with has had no reply at all. */
+bool tl_pg_awaits_first_reply(const struct tl_pg *pg);
+
 /* The reply to a request that waited, a part of it, a report of its progress, or a subscription's
  * notification. */
 void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply);
@@ -94,6 +99,9 @@ void tl_pg_refuse_login(struct tl_pg *pg, const char *doubt);
 
 /* Tells the client that its session has been dropped, after which it is over. */
 void tl_pg_terminate(struct tl_pg *pg);
+
+/* Whether it has made no step, because it may not check a login yet. */
+bool tl_pg_is_stalled(const struct tl_pg *pg);
 
 /* Turns the client away as one too many, once its start-up message shows that it is no cancel. */
 void tl_pg_turn_away(struct tl_pg *pg, const char *message);

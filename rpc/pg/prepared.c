@@ -171,7 +171,7 @@ void tl_pg_drop_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     if (pg->subscription == portal) {
         tl_pg_unsubscribe(pg);
     } else if (portal->producing && pg->phase != TL_PG_OVER) {
-        pg->setup.host->withdraw(pg->setup.owner, portal->request_id);
+        tl_pg_withdraw(pg, portal->request_id);
     }
     free(portal->failure);
     pg->kept_bytes -= portal->charged;

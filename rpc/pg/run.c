@@ -92,8 +92,39 @@ static void fail_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     }
 }
 
+/* The connection's own copy of what the engine has just accepted. */
+static void follow_settings(struct tl_pg *pg, enum tl_request_kind kind) {
+    enum tl_setting setting = pg->sequel.setting;
+    struct tl_fault ignored;
+    if (kind == TL_REQUEST_SET && setting == TL_SETTING_APPLICATION_NAME) {
+        tl_pg_set(pg, TL_DRIVER_APPLICATION_NAME, tl_buf_str(&pg->sequel.text), &ignored);
+    } else if (kind == TL_REQUEST_RESET && setting == TL_SETTING_APPLICATION_NAME) {
+        tl_pg_reset(pg, TL_DRIVER_APPLICATION_NAME);
+    } else if (kind == TL_REQUEST_RESET && setting == TL_SETTING_ALL) {
+        tl_pg_reset_all(pg);
+    }
+    /* As in PostgreSQL, RESET goes back to what the connection began with. */
+    if (kind == TL_REQUEST_RESET && pg->in_session) {
+        tl_pg_run_preamble(pg, setting);
+    }
+}
+
+/* `reply` is NULL on a standby. */
+static void finish_aside(struct tl_pg *pg, struct tl_pg_portal *portal,
+                         const struct tl_reply *reply) {
+    struct tl_aside aside = pg->sequel.aside;
+    struct tl_rows rows;
+    aside.text = pg->sequel.text.size > 0 ? tl_buf_str(&pg->sequel.text) : TL_STR("");
+    if (tl_pg_run_aside(pg, portal, &aside, reply, &rows)) {
+        deliver(pg, portal, &rows);
+    } else {
+        fail_portal(pg, portal);
+    }
+}
+
 static void take_reply(struct tl_pg *pg, struct tl_pg_portal *portal,
                        const struct tl_reply *reply) {
+    enum tl_request_kind kind = reply->ticket.kind;
     if (reply->shape == TL_SHAPE_PROGRESS) {
         tl_pg_notice(pg, reply->notice);
         return;
@@ -104,21 +135,32 @@ static void take_reply(struct tl_pg *pg, struct tl_pg_portal *portal,
         fail_portal(pg, portal);
         return;
     }
-    if (reply->ticket.kind == TL_REQUEST_WATCH && !reply->partial) {
+    if (portal->is_aside) {
+        finish_aside(pg, portal, reply);
+        return;
+    }
+    if (kind == TL_REQUEST_WATCH && !reply->partial) {
         portal->watch = reply->ticket.id;
         pg->subscription = portal;
     }
     struct tl_rows rows;
     tl_sql_rows(reply, pg->setup.scratch, &rows);
     deliver(pg, portal, &rows);
+    follow_settings(pg, kind);
 }
 
-/* A portal that is suspended has asked for no rows, so only an error can come for it. One that has
- * been closed is told nothing. */
-static void note_failure(struct tl_pg *pg, const struct tl_reply *reply) {
-    TL_ASSERT(reply->shape == TL_SHAPE_FAULT);
+/* A portal that is suspended has asked for no rows, but an error can come for it, and so can a
+ * notification that was on its way. One that has been closed is told nothing. */
+static void keep_for_later(struct tl_pg *pg, const struct tl_reply *reply) {
+    struct tl_pg_portal *subscription = pg->subscription;
+    if (subscription != NULL && subscription->watch == reply->ticket.id) {
+        struct tl_rows rows;
+        tl_sql_rows(reply, pg->setup.scratch, &rows);
+        tl_pg_put_rows(&subscription->rows, &rows.table, subscription);
+    }
     for (struct tl_pg_portal *portal = pg->portals; portal != NULL; portal = portal->hh.next) {
-        if (portal->producing && portal->request_id == reply->ticket.id) {
+        if (reply->shape == TL_SHAPE_FAULT && portal->producing &&
+            portal->request_id == reply->ticket.id) {
             portal->producing = false;
             portal->failure = TL_NEW(struct tl_fault);
             tl_fault_set(portal->failure, reply->fault->code, "%s", reply->fault->message);
@@ -130,11 +172,18 @@ bool tl_pg_awaits(const struct tl_pg *pg, uint64_t id) {
     return pg->active != NULL && pg->active->request_id == id;
 }
 
+bool tl_pg_awaits_first_reply(const struct tl_pg *pg) {
+    return pg->active != NULL && !pg->active->described;
+}
+
 void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply) {
     if (tl_pg_awaits(pg, reply->ticket.id)) {
         take_reply(pg, pg->active, reply);
+    } else if (pg->setup_count > 0 && reply->ticket.id >= pg->first_setup_id &&
+               reply->ticket.kind != TL_REQUEST_CANCEL) {
+        tl_pg_on_setup_reply(pg, reply);
     } else {
-        note_failure(pg, reply);
+        keep_for_later(pg, reply);
     }
     tl_arena_reset(pg->setup.scratch);
 }
@@ -144,7 +193,7 @@ bool tl_pg_wants_notifications(const struct tl_pg *pg) {
 }
 
 void tl_pg_unsubscribe(struct tl_pg *pg) {
-    pg->setup.host->withdraw(pg->setup.owner, pg->subscription->watch);
+    tl_pg_withdraw(pg, pg->subscription->watch);
     pg->subscription->watch = 0;
     pg->subscription = NULL;
 }
@@ -158,20 +207,7 @@ void tl_pg_cancel(struct tl_pg *pg) {
         tl_pg_fail(pg, &fault);
         fail_portal(pg, portal);
     } else if (portal != NULL) {
-        pg->setup.host->withdraw(pg->setup.owner, portal->request_id);
-    }
-}
-
-/* The connection's own copy of what the engine has just accepted. */
-static void follow_settings(struct tl_pg *pg, const struct tl_request *request) {
-    enum tl_request_kind kind = request->ticket.kind;
-    struct tl_fault ignored;
-    if (kind == TL_REQUEST_SET && request->setting == TL_SETTING_APPLICATION_NAME) {
-        tl_pg_set(pg, TL_DRIVER_APPLICATION_NAME, request->name, &ignored);
-    } else if (kind == TL_REQUEST_RESET && request->setting == TL_SETTING_APPLICATION_NAME) {
-        tl_pg_reset(pg, TL_DRIVER_APPLICATION_NAME);
-    } else if (kind == TL_REQUEST_RESET && request->setting == TL_SETTING_ALL) {
-        tl_pg_reset_all(pg);
+        tl_pg_withdraw(pg, portal->request_id);
     }
 }
 
@@ -189,18 +225,7 @@ static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
     struct tl_fault fault;
     enum tl_request_kind kind = request->ticket.kind;
     if (!is_for_standby(request)) {
-        const char *leader;
-        pg->setup.host->leads(pg->setup.owner, &leader);
-        const char *waiting = pg->setup.host->waiting(pg->setup.owner);
-        if (leader != NULL) {
-            tl_fault_set(&fault, TL_FAULT_NOT_LEADER, "this node is a standby; the leader is %s",
-                         leader);
-        } else {
-            tl_fault_set(&fault, TL_FAULT_NOT_LEADER,
-                         "this node is a standby; it knows of no leader%s%s",
-                         waiting != NULL ? ": " : ", so ",
-                         waiting != NULL ? waiting : "try again in a moment");
-        }
+        pg->setup.host->explain_no_leader(pg->setup.owner, &fault);
         reply.shape = TL_SHAPE_FAULT;
         reply.fault = &fault;
     } else if (kind == TL_REQUEST_ECHO) {
@@ -210,8 +235,6 @@ static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
     } else if (kind == TL_REQUEST_BEGIN || kind == TL_REQUEST_COMMIT ||
                kind == TL_REQUEST_ROLLBACK) {
         pg->standby_transaction = kind == TL_REQUEST_BEGIN;
-    } else {
-        follow_settings(pg, request);
     }
     take_reply(pg, portal, &reply);
 }
@@ -225,7 +248,7 @@ static bool is_subscribing(const struct tl_pg *pg) {
 }
 
 static void run_request(struct tl_pg *pg, struct tl_pg_portal *portal,
-                        const struct tl_request *request) {
+                        const struct tl_request *request, const struct tl_statement *statement) {
     if (request->ticket.kind == TL_REQUEST_WATCH && is_subscribing(pg)) {
         tl_pg_refuse(pg, tl_pg_sqlstate(TL_FAULT_LIMIT_EXCEEDED),
                      "a connection has one SUBSCRIBE at a time; close the other's portal, or name "
@@ -233,45 +256,41 @@ static void run_request(struct tl_pg *pg, struct tl_pg_portal *portal,
         fail_portal(pg, portal);
         return;
     }
-    const struct tl_reply *reply = tl_pg_execute(pg, *request);
+    const struct tl_reply *reply = tl_pg_execute(pg, *request, statement);
     portal->request_id = pg->request_id;
-    if (reply == NULL) {
+    if (reply != NULL) {
+        take_reply(pg, portal, reply);
+    } else {
         pg->active = portal;
-        return;
     }
-    bool succeeded = reply->shape != TL_SHAPE_FAULT;
-    take_reply(pg, portal, reply);
-    if (succeeded) {
-        follow_settings(pg, request);
-    }
-    /* As in PostgreSQL, RESET goes back to what the connection began with. */
-    if (succeeded && request->ticket.kind == TL_REQUEST_RESET) {
-        tl_pg_run_preamble(pg, request->setting);
-    }
+}
+
+static void keep_sequel(struct tl_pg *pg, const struct tl_statement *statement) {
+    struct tl_pg_sequel *sequel = &pg->sequel;
+    const struct tl_request *request = &statement->request;
+    struct tl_str text =
+        request->ticket.kind == TL_REQUEST_SET ? request->name : statement->aside.text;
+    sequel->aside = statement->aside;
+    sequel->setting = request->setting;
+    tl_buf_consume(&sequel->text, sequel->text.size);
+    tl_buf_append(&sequel->text, text.data, text.size);
 }
 
 void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal,
                const struct tl_statement *statement) {
-    bool in_session = tl_pg_enter_session(pg);
     portal->started = true;
+    portal->is_aside = statement->aside.kind != TL_ASIDE_NONE;
     portal->copying = statement->copy;
     portal->room = statement->copy ? UINT64_MAX : portal->room;
-    if (pg->phase == TL_PG_OVER) {
-        return;
-    }
-    if (statement->aside.kind == TL_ASIDE_NONE) {
-        bool runs_here = in_session || statement->request.ticket.kind == TL_REQUEST_HISTORY;
-        (runs_here ? run_request : run_on_standby)(pg, portal, &statement->request);
-        return;
-    }
-    /* Its answer may say that this node leads, so that is confirmed as for any request. */
-    if (in_session) {
-        tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_PING});
-    }
-    struct tl_rows rows;
-    if (tl_pg_run_aside(pg, portal, statement, &rows)) {
-        deliver(pg, portal, &rows);
+    keep_sequel(pg, statement);
+    if (portal->is_aside && pg->in_session) {
+        struct tl_request request = tl_pg_request_of_aside(&statement->aside);
+        run_request(pg, portal, &request, NULL);
+    } else if (portal->is_aside) {
+        finish_aside(pg, portal, NULL);
+    } else if (pg->in_session || statement->request.ticket.kind == TL_REQUEST_HISTORY) {
+        run_request(pg, portal, &statement->request, statement);
     } else {
-        fail_portal(pg, portal);
+        run_on_standby(pg, portal, &statement->request);
     }
 }

@@ -7,12 +7,18 @@ void tl_pg_turn_away(struct tl_pg *pg, const char *message) {
     pg->unwelcome = tl_copy(tl_str_of(message));
 }
 
-static bool run_or_end(struct tl_pg *pg, struct tl_request request) {
-    const struct tl_reply *reply = tl_pg_execute(pg, request);
-    if (reply->shape == TL_SHAPE_FAULT) {
-        tl_pg_end(pg, reply->fault);
+static void send_setup(struct tl_pg *pg, struct tl_request request,
+                       const struct tl_statement *statement) {
+    if (pg->phase == TL_PG_OVER) {
+        return;
     }
-    return reply->shape != TL_SHAPE_FAULT;
+    if (pg->setup_count++ == 0) {
+        pg->first_setup_id = pg->request_id + 1;
+    }
+    const struct tl_reply *reply = tl_pg_execute(pg, request, statement);
+    if (reply != NULL) {
+        tl_pg_on_setup_reply(pg, reply);
+    }
 }
 
 static bool set_in_session(struct tl_pg *pg, enum tl_setting only, struct tl_str name,
@@ -32,7 +38,10 @@ static bool set_in_session(struct tl_pg *pg, enum tl_setting only, struct tl_str
     bool due =
         only == TL_SETTING_ALL || only == setting || (only == TL_SETTING_TIMELINE && with_timeline);
     statement.request.implied = true;
-    return !due || run_or_end(pg, statement.request);
+    if (due) {
+        send_setup(pg, statement.request, &statement);
+    }
+    return true;
 }
 
 void tl_pg_run_preamble(struct tl_pg *pg, enum tl_setting only) {
@@ -45,31 +54,73 @@ void tl_pg_run_preamble(struct tl_pg *pg, enum tl_setting only) {
     }
 }
 
-static bool log_in(struct tl_pg *pg) {
+static void log_in(struct tl_pg *pg) {
     struct tl_verifier_text verifier;
-    struct tl_hello hello = {.cluster = pg->cluster};
+    struct tl_hello hello = {.cluster = pg->cluster, .process = pg->setup.key.process};
     if (pg->login.asked) {
         verifier = tl_verifier_print(&pg->login.verifier);
         hello.login =
             (struct tl_login){tl_str_of(tl_pg_setting(pg, TL_DRIVER_SESSION_AUTHORIZATION)),
                               tl_str_of(verifier.text)};
     }
-    return run_or_end(pg, (struct tl_request){.ticket.kind = TL_REQUEST_HELLO, .hello = &hello});
+    send_setup(pg, (struct tl_request){.ticket.kind = TL_REQUEST_HELLO, .hello = &hello}, NULL);
+}
+
+static void put_greeting(struct tl_pg *pg) {
+    struct tl_buf *out = pg->setup.out;
+    pg->phase = TL_PG_READY;
+    /* A client that wants a primary leaves before any statement could tell it this. */
+    const char *waiting = pg->setup.host->waiting(pg->setup.owner);
+    if (waiting != NULL) {
+        tl_pg_notice(pg, waiting);
+    }
+    tl_pg_report_all(pg);
+    tl_pg_put_reports(pg);
+    size_t start = tl_pg_begin(out, TL_PG_BACKEND_KEY_DATA);
+    tl_pg_put_uint(out, pg->setup.key.process, 4);
+    tl_pg_put_uint(out, pg->setup.key.secret, 4);
+    tl_pg_finish(out, start);
+    tl_pg_put_ready(pg);
+}
+
+static void count_setup_reply(struct tl_pg *pg) {
+    if (--pg->setup_count == 0) {
+        pg->entering = false;
+        if (pg->phase == TL_PG_ENTERING) {
+            put_greeting(pg);
+        }
+    }
+}
+
+void tl_pg_on_setup_reply(struct tl_pg *pg, const struct tl_reply *reply) {
+    if (reply->shape == TL_SHAPE_FAULT) {
+        enum tl_fault_code code = reply->fault->code;
+        if (pg->entering && (code == TL_FAULT_NOT_LEADER || code == TL_FAULT_UNAVAILABLE)) {
+            pg->in_session = false;
+        } else {
+            tl_pg_end(pg, reply->fault);
+        }
+    }
+    count_setup_reply(pg);
 }
 
 bool tl_pg_enter_session(struct tl_pg *pg) {
-    const char *leader;
-    if (!pg->in_session && pg->setup.host->leads(pg->setup.owner, &leader)) {
-        pg->in_session = true;
-        tl_pg_report_all(pg);
-        if ((!pg->login.asked && pg->cluster == 0) || log_in(pg)) {
-            tl_pg_run_preamble(pg, TL_SETTING_ALL);
-        }
-        if (pg->standby_transaction && pg->phase != TL_PG_OVER) {
-            run_or_end(pg, (struct tl_request){.ticket.kind = TL_REQUEST_BEGIN});
-        }
+    if (pg->in_session || !pg->setup.host->serves(pg->setup.owner)) {
+        return false;
     }
-    return pg->in_session && pg->phase != TL_PG_OVER;
+    pg->in_session = pg->entering = true;
+    tl_pg_report_all(pg);
+    /* It counts as one of them until all are sent. */
+    pg->setup_count = 1;
+    pg->first_setup_id = pg->request_id + 1;
+    log_in(pg);
+    tl_pg_run_preamble(pg, TL_SETTING_ALL);
+    if (pg->standby_transaction) {
+        send_setup(pg, (struct tl_request){.ticket.kind = TL_REQUEST_BEGIN},
+                   &(struct tl_statement){.text = TL_STR("BEGIN")});
+    }
+    count_setup_reply(pg);
+    return true;
 }
 
 /* One that is unknown, or that a driver may not choose, is passed over. */
@@ -158,23 +209,10 @@ void tl_pg_welcome(struct tl_pg *pg) {
     size_t start = tl_pg_begin(out, TL_PG_AUTHENTICATION);
     tl_pg_put_uint(out, AUTHENTICATION_OK, 4);
     tl_pg_finish(out, start);
-    pg->phase = TL_PG_READY;
-    tl_pg_enter_session(pg);
-    if (pg->phase == TL_PG_OVER) {
-        return;
+    pg->phase = TL_PG_ENTERING;
+    if (!tl_pg_enter_session(pg)) {
+        put_greeting(pg);
     }
-    /* A client that wants a primary leaves before any statement could tell it this. */
-    const char *waiting = pg->setup.host->waiting(pg->setup.owner);
-    if (waiting != NULL) {
-        tl_pg_notice(pg, waiting);
-    }
-    tl_pg_report_all(pg);
-    tl_pg_put_reports(pg);
-    start = tl_pg_begin(out, TL_PG_BACKEND_KEY_DATA);
-    tl_pg_put_uint(out, pg->setup.key.process, 4);
-    tl_pg_put_uint(out, pg->setup.key.secret, 4);
-    tl_pg_finish(out, start);
-    tl_pg_put_ready(pg);
 }
 
 static void start(struct tl_pg *pg, uint32_t version, struct tl_reader *in) {
@@ -207,6 +245,7 @@ static void on_cancel_request(struct tl_pg *pg, struct tl_reader *in) {
 
 void tl_pg_on_startup(struct tl_pg *pg, struct tl_reader *in) {
     uint32_t code = tl_pg_get_32(in);
+    pg->stalled = false;
     if (code == TL_PG_CANCEL_REQUEST) {
         on_cancel_request(pg, in);
     } else if ((code == TL_PG_SSL_REQUEST || code == TL_PG_GSS_REQUEST) && pg->declined++ < 2) {
@@ -219,6 +258,8 @@ void tl_pg_on_startup(struct tl_pg *pg, struct tl_reader *in) {
                     code & UINT16_MAX);
     } else if (pg->unwelcome != NULL) {
         tl_pg_abort(pg, TL_PG_TOO_MANY_CONNECTIONS, "%s", pg->unwelcome);
+    } else if (!pg->setup.host->may_log_in(pg->setup.owner)) {
+        pg->stalled = true;
     } else {
         start(pg, code, in);
     }

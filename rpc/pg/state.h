@@ -43,6 +43,7 @@ struct tl_pg_portal {
     size_t charged;       /* its share of the connection's `kept_bytes` */
 
     bool started;
+    bool is_aside;
     bool finished;            /* its CommandComplete is sent */
     bool copying;             /* its rows are CopyData */
     bool described;           /* what comes before its first row is sent */
@@ -58,7 +59,8 @@ struct tl_pg_portal {
 
 struct tl_pg {
     struct tl_pg_setup setup;
-    enum { TL_PG_STARTING, TL_PG_PROVING, TL_PG_READY, TL_PG_OVER } phase;
+    enum { TL_PG_STARTING, TL_PG_PROVING, TL_PG_ENTERING, TL_PG_READY, TL_PG_OVER } phase;
+    bool stalled;      /* as tl_pg_is_stalled() */
     char *unwelcome;   /* why it will be turned away; or NULL */
     unsigned declined; /* requests for encryption */
 
@@ -71,8 +73,14 @@ struct tl_pg {
         char binding;                /* the client's stand on channel binding: 'n' or 'y' */
     } login;
 
-    /* A standby answers a few statements itself. Should its node come to lead, these catch up. */
+    /* Without a leader it is a standby, and answers a few statements itself. Should it get one,
+     * these catch up. */
     bool in_session;
+    bool entering; /* its session is being opened */
+    /* The requests that open a session or put its settings back have the ids from this one on, and
+     * so many are unanswered. */
+    uint64_t first_setup_id;
+    size_t setup_count;
     bool standby_transaction;
     /* The start-up message's settings of the engine: name and value, each with a NUL. */
     struct tl_buf preamble;
@@ -93,7 +101,13 @@ struct tl_pg {
     bool skipping;               /* there was an error: until the Query's end, or until Sync */
     struct tl_pg_portal *active; /* the one that waits or streams; or NULL */
     struct tl_pg_portal *subscription; /* at most one, active or suspended; or NULL */
-    uint64_t request_id;               /* the latest */
+    /* What is left to do for the active portal, once the leader has answered. */
+    struct tl_pg_sequel {
+        struct tl_aside aside;   /* or none */
+        enum tl_setting setting; /* of a SET or a RESET */
+        struct tl_buf text;      /* the aside's, or the setting's new value */
+    } sequel;
+    uint64_t request_id; /* the latest */
 };
 
 /* errors.c. Those that fail return false, and begin skipping. */
@@ -114,8 +128,11 @@ bool tl_pg_check_read(struct tl_pg *pg, const struct tl_reader *in, const char *
 /* startup.c */
 void tl_pg_on_startup(struct tl_pg *pg, struct tl_reader *in);
 
-/* Whether requests can run here. The first time that they can, it opens the session. */
+/* Begins to open the session, if there is none and there is a leader. Returns whether it has. */
 bool tl_pg_enter_session(struct tl_pg *pg);
+
+/* Takes the reply to a request that opens the session or puts its settings back. */
+void tl_pg_on_setup_reply(struct tl_pg *pg, const struct tl_reply *reply);
 
 /* Gives the session the start-up message's value of one setting, or of all. If one is refused, the
  * connection ends. */
@@ -132,8 +149,12 @@ void tl_pg_on_password(struct tl_pg *pg, struct tl_reader *in);
 enum tl_pg_status tl_pg_transaction(struct tl_pg *pg);
 void tl_pg_put_ready(struct tl_pg *pg);
 
-/* Gives the request its id. Returns NULL if it waits. */
-const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request);
+/* Gives the request its id, and otherwise is as the host's execute(). */
+const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request,
+                                     const struct tl_statement *statement);
+
+/* Ends the wait or the watch of the request with this id. */
+void tl_pg_withdraw(struct tl_pg *pg, uint64_t id);
 
 /* extended.c */
 void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in);
@@ -186,9 +207,12 @@ void tl_pg_put_copy_start(struct tl_buf *out, struct tl_columns columns);
 void tl_pg_put_rows(struct tl_buf *out, const struct tl_table *table,
                     const struct tl_pg_portal *portal);
 
-/* asides.c: runs a statement that is not the engine's. */
+/* asides.c: statements that are not the engine's. In a session each first needs the leader's
+ * `reply` to a request, which is otherwise NULL. */
+struct tl_request tl_pg_request_of_aside(const struct tl_aside *aside);
 bool tl_pg_run_aside(struct tl_pg *pg, const struct tl_pg_portal *portal,
-                     const struct tl_statement *statement, struct tl_rows *rows);
+                     const struct tl_aside *aside, const struct tl_reply *reply,
+                     struct tl_rows *rows);
 
 /* settings.c */
 const char *tl_pg_setting(const struct tl_pg *pg, enum tl_driver_setting setting);

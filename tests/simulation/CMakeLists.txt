@@ -1,4 +1,4 @@
-add_library(tl_world STATIC world.c pipe.c driver.c line.c)
+add_library(tl_world STATIC world.c pipe.c uplinks.c driver.c line.c)
 target_link_libraries(tl_world PUBLIC tl_sim tl_node tl_client)
 target_link_options(tl_world INTERFACE LINKER:--wrap=tl_engine_attempt)
 target_include_directories(tl_world PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -225,7 +225,7 @@ TEST(repeats_of_read_and_acquire_keep_their_own_names) {
     }
 }
 
-static void check_run_of_a_lost_leader(const char *method, const char *code) {
+static void check_run_of_a_lost_leader(const char *method, bool heals) {
     enum { RUN = 40 };
     struct world *world = world_open(1, 3, 1);
     for (size_t i = 0; i < world->size; i++) {
@@ -247,19 +247,25 @@ static void check_run_of_a_lost_leader(const char *method, const char *code) {
     line_ask_often(&line, method, "n", RUN);
     tl_sim_run(world->sim, 2 * SECOND);
     assert_true(world_merged_runs > merged_before);
+    assert_false(line_take(&line, &reply));
+    if (heals) {
+        world_heal(world);
+    }
+    tl_sim_run(world->sim, 3 * SECOND);
     for (uint64_t id = 1; id <= RUN; id++) {
         assert_true(line_take(&line, &reply));
         assert_int_equal(reply.id, id);
-        assert_string_equal(reply.code, code);
+        assert_string_equal(reply.code, heals ? "" : "unavailable");
     }
     assert_false(line_take(&line, &reply));
     line_close(&line);
     world_close(world);
 }
 
-TEST(every_held_reply_of_a_run_becomes_an_error_when_the_leader_epoch_ends) {
-    check_run_of_a_lost_leader("ts", "not_leader");
-    check_run_of_a_lost_leader("next", "unavailable");
+TEST(every_held_call_of_a_run_is_repeated_or_failed_when_the_leader_epoch_ends) {
+    check_run_of_a_lost_leader("ts", true);
+    check_run_of_a_lost_leader("next", true);
+    check_run_of_a_lost_leader("next", false);
 }
 
 int main(void) {
@@ -271,7 +277,7 @@ int main(void) {
         cmocka_unit_test(each_call_of_a_refused_run_gets_its_error),
         cmocka_unit_test(a_run_may_be_cut_anywhere),
         cmocka_unit_test(repeats_of_read_and_acquire_keep_their_own_names),
-        cmocka_unit_test(every_held_reply_of_a_run_becomes_an_error_when_the_leader_epoch_ends),
+        cmocka_unit_test(every_held_call_of_a_run_is_repeated_or_failed_when_the_leader_epoch_ends),
     };
     tl_log_set_level(TL_LOG_NOTHING);
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -46,11 +46,13 @@ static int64_t run_server(void *context) {
     struct server *server = context;
     if (tl_node_has_left(server->node)) {
         pipes_drop(server, false);
+        uplinks_drop(server->node->gateway, false);
         server->host->env.listener.received = NULL;
         return TL_NEVER;
     }
     if (tl_node_failure(server->node) == NULL) {
         pipes_deliver(server);
+        uplinks_deliver(server->node->gateway);
         tl_node_run(server->node);
     }
     const char *failure = tl_node_failure(server->node);
@@ -59,6 +61,7 @@ static int64_t run_server(void *context) {
             world_violate(server->world, "a node stopped: %s", failure);
         }
         pipes_drop(server, false);
+        uplinks_drop(server->node->gateway, false);
         return TL_NEVER;
     }
     if (!server->strays) {
@@ -68,12 +71,15 @@ static int64_t run_server(void *context) {
         server->leader_epoch = server->node->leader_epoch;
     }
     int64_t arrival_ns = pipes_flush(server);
+    arrival_ns =
+        tl_min(arrival_ns, uplinks_flush(server->world, server->host, server->node->gateway));
     return tl_min(arrival_ns, tl_node_deadline_ns(server->node));
 }
 
 void server_crash(struct server *server, bool power_cut) {
     if (server->node != NULL) {
         pipes_drop(server, power_cut);
+        uplinks_drop(server->node->gateway, power_cut);
         tl_sim_crash(server->host);
         tl_node_close(server->node);
         server->node = NULL;
@@ -168,11 +174,13 @@ struct world *world_open(uint64_t seed, size_t size, size_t client_hosts) {
 
 void world_close(struct world *world) {
     for (size_t i = 0; i < world->size; i++) {
+        server_crash(&world->servers[i], true);
+    }
+    for (size_t i = 0; i < world->size; i++) {
         struct pipe *pipe;
         TAILQ_FOREACH (pipe, &world->servers[i].pipes, entry) {
             pipe->client_gone = true;
         }
-        server_crash(&world->servers[i], true);
         pipes_drop(&world->servers[i], true);
     }
     tl_sim_close(world->sim);

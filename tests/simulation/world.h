@@ -100,4 +100,9 @@ void pipes_deliver(struct server *server);
 int64_t pipes_flush(struct server *server); /* returns when the next bytes arrive */
 void pipes_drop(struct server *server, bool silently);
 
+void uplinks_deliver(struct tl_gateway *gateway);
+int64_t uplinks_flush(struct world *world, struct tl_sim_host *host,
+                      struct tl_gateway *gateway); /* as pipes_flush() */
+void uplinks_drop(struct tl_gateway *gateway, bool silently);
+
 #endif

@@ -47,6 +47,7 @@ struct tl_cluster_state {
     uint64_t snapshot_index;
     struct tl_identity identity;
     int64_t clock_step_ns; /* a step forward of its wall clock that it does not believe yet */
+    bool serves;           /* it leads, or has a live link to the leader */
     bool leading;
     int64_t clock_lead_ns; /* if `leading` */
 };
@@ -54,8 +55,12 @@ struct tl_cluster_state {
 struct tl_session_status {
     uint64_t id;
     int64_t timeout_ns; /* its statement_timeout; or 0 for none */
-    bool paused;        /* a reply in parts waits for its client to have room */
+    bool paused;        /* something, such as a reply in parts, waits for its client to have room */
     bool watching, in_transaction, transaction_failed;
+    bool leased;
+    bool holding; /* its client may rely on a hold of its own, or of a temporary timeline */
+    bool busy;    /* its gateway owes answers to requests that do not wait */
+    bool shares;  /* a `ts` or a `next` would leave no trace in it */
 };
 
 enum tl_shape {
@@ -98,9 +103,14 @@ struct tl_reply {
     /* A later position in the log for the client to keep, unless its index is 0. */
     struct tl_log_position seen;
 
-    /* Changes to a leased session's state, to be sent ahead of this reply. */
+    /* Changes to the session's resume state, to be taken ahead of this reply. */
     const struct tl_resume_item *resume_items;
     size_t resume_item_count;
+    uint64_t next_key; /* beside those: the key that its next hold will get */
+
+    /* Of a `ts` or a `next` that did not wait: names its timeline, if another session of the same
+     * role that is on it could have had this answer instead. Otherwise 0. */
+    uint64_t shared_timeline;
 };
 
 #endif

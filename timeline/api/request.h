@@ -141,6 +141,13 @@ struct tl_hello {
     bool abandon_holds;
     const struct tl_resume_item *resume_items;
     size_t resume_item_count;
+
+    uint32_t process; /* what pg_backend_pid() gives the client; or 0 */
+
+    /* These are set when a gateway resumes a session behind its client's back. `attempt` then is
+     * the client's latest, and `lease_ms` is 0 unless the client took a lease. */
+    uint64_t carry;    /* rises with each such resume by that gateway */
+    uint64_t next_key; /* as the latest reply had it */
 };
 
 enum tl_as_of {
@@ -204,6 +211,8 @@ struct tl_request {
         int64_t comparison;    /* a set of TL_LESS, TL_EQUAL and TL_GREATER */
     };
     int64_t timeout_ns; /* how long it may wait; or 0 for the session's statement_timeout */
+    int64_t waited_ns;  /* how much of that went by before a gateway repeated it */
+    uint32_t process;   /* of the session to drop, in place of its id; or 0 */
     bool progress;      /* after a second's wait, say what for */
     bool no_wait;
     bool lenient; /* IF EXISTS, or IF NOT EXISTS */
@@ -228,5 +237,13 @@ struct tl_request {
     const struct tl_hello *hello;
     const struct tl_history_query *query;
 };
+
+enum tl_effect tl_request_effect(const struct tl_request *request);
+
+/* Whether it is a `ts` or a plain `next`, of which many can be answered as one. */
+static inline bool tl_request_is_mergeable(const struct tl_request *request) {
+    return !request->tracked &&
+           (request->ticket.kind == TL_REQUEST_TS || request->ticket.kind == TL_REQUEST_NEXT);
+}
 
 #endif

@@ -1,4 +1,4 @@
-#include "timeline/api/request_kinds.h"
+#include "timeline/api/request.h"
 
 #define COLUMNS(...) ((const struct tl_column[]){__VA_ARGS__})
 #define RULE(kind, handler, tag, label, needs, lifetime, node, effect, ...) \
@@ -7,5 +7,18 @@
      TL_NEEDS_##needs,                                                      \
      TL_LIFETIME_##lifetime,                                                \
      TL_RUNS_ON_##node,                                                     \
+     TL_EFFECT_##effect,                                                    \
      TL_COLUMNS(COLUMNS(__VA_ARGS__))},
 const struct tl_request_rule tl_request_rules[] = {TL_REQUEST_KIND_LIST(RULE)};
+
+enum tl_effect tl_request_effect(const struct tl_request *request) {
+    enum tl_request_kind kind = request->ticket.kind;
+    if (request->temporary && kind != TL_REQUEST_SET) {
+        return TL_EFFECT_CREATES_TEMPORARY;
+    }
+    /* Without a token a repeat would open a second write, and each `hello` with a lease is an
+     * attempt that only its client may number. */
+    bool opens_write = request->tracked && request->token.number == 0;
+    bool takes_lease = request->hello != NULL && request->hello->lease_ms != 0;
+    return opens_write || takes_lease ? TL_EFFECT_UNREPEATABLE : tl_request_rules[kind].effect;
+}

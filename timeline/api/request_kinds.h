@@ -3,6 +3,7 @@
 #ifndef TL_TIMELINE_API_REQUEST_KINDS_H
 #define TL_TIMELINE_API_REQUEST_KINDS_H
 
+#include "timeline/api/effect.h"
 #include "timeline/api/table.h"
 
 #define TL_NO_COLUMNS TL_TEXT_COLUMN(NULL)
@@ -22,7 +23,7 @@
  *   needs     NOTHING, LOGIN or ADMIN, whatever objects it names. The handler checks those
  *   lifetime  LASTING if a ROLLBACK might be expected to undo it, and otherwise PASSING
  *   node      LEADER, or ANY_NODE if a standby answers it too
- *   effect    whether a client may repeat its statement; see rpc/client/effect.h
+ *   effect    whether it may be repeated; read it through tl_request_effect()
  *
  * A comment above a kind names the fields of `struct tl_request` that it uses. */
 /* clang-format off */
@@ -116,7 +117,7 @@
     /* name, time */                                                                               \
     X(ADVANCE_HOLD, tl_run_advance_hold, "ADVANCE HOLD", "catalog", LOGIN, LASTING, LEADER,        \
       READS_OR_RISES, TL_NO_COLUMNS)                                                               \
-    /* session_id, lenient */                                                                      \
+    /* session_id or process, lenient */                                                           \
     X(DROP_SESSION, tl_run_drop_session, "DROP SESSION", "session", LOGIN, LASTING, LEADER,        \
       UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
@@ -187,6 +188,7 @@ extern const struct tl_request_rule {
     enum { TL_NEEDS_NOTHING, TL_NEEDS_LOGIN, TL_NEEDS_ADMIN } needs;
     enum { TL_LIFETIME_PASSING, TL_LIFETIME_LASTING } lifetime;
     enum { TL_RUNS_ON_LEADER, TL_RUNS_ON_ANY_NODE } node;
+    enum tl_effect effect;
     struct tl_columns columns; /* read them through tl_request_columns() */
 } tl_request_rules[TL_REQUEST_KINDS];
 

@@ -62,18 +62,6 @@ bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
     return true;
 }
 
-bool tl_scope_is_compacted(struct tl_engine *engine, const struct tl_domain *domain,
-                           struct tl_names names, int64_t ts) {
-    for (size_t i = 0; i < names.count; i++) {
-        tl_collections_prefetch(engine, names, i);
-        const struct tl_collection *collection = member(engine, domain, names.items[i]);
-        if (collection != NULL && collection->since > ts) {
-            return true;
-        }
-    }
-    return false;
-}
-
 void tl_scope_write(const struct tl_read_hold *hold, struct tl_buf *out) {
     size_t pins = hold != NULL ? hold->pin_count : 0;
     size_t count = 0;

@@ -21,10 +21,6 @@ struct tl_names tl_scope_surviving(struct tl_engine *engine, struct tl_names nam
 bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
                        struct tl_names names);
 
-/* Whether a collection that it names has a `since` above `ts`. */
-bool tl_scope_is_compacted(struct tl_engine *engine, const struct tl_domain *domain,
-                           struct tl_names names, int64_t ts);
-
 /* A NULL hold has no targets. */
 void tl_scope_write(const struct tl_read_hold *hold, struct tl_buf *out);
 

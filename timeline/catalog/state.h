@@ -157,6 +157,7 @@ struct tl_engine {
     struct tl_reply reply;
     struct tl_fault fault;
     struct tl_table table;
+    struct tl_buf item; /* of its session's resume state, while that is written */
 };
 
 /* One request being run. Its handler fills engine->reply, or returns false with engine->fault. A

@@ -1,4 +1,4 @@
-/* `hello`, which opens or resumes a session, and `bye` and DROP SESSION, which end one. */
+/* `hello`, which opens or resumes a session. */
 #include "timeline/catalog/account.h"
 #include "timeline/catalog/epoch.h"
 #include "timeline/catalog/job.h"
@@ -74,6 +74,7 @@ static void welcome(struct tl_call *call, const struct tl_hello *hello) {
         tl_settings_set_application(&session->settings, hello->application);
         tl_session_changed(session, TL_KEY_SETTINGS);
     }
+    session->process = hello->process;
     session->keeps_position |= hello->has_seen;
     session->told_batch = 0;
     engine->reply.identity = &engine->counters.identity;
@@ -93,6 +94,21 @@ struct resume {
     struct tl_arena arena; /* for what it needs of the request after the first slice */
 };
 
+static bool refuse_carry(struct tl_call *call, const struct tl_hello *hello) {
+    return TL_REFUSE(call, UNAVAILABLE,
+                     "session %llu has ended, or goes on elsewhere; connect again",
+                     (unsigned long long)hello->session);
+}
+
+/* A gateway gives its client's own latest attempt, so that the client can still make the next. */
+static bool check_carry(struct tl_call *call, const struct tl_hello *hello,
+                        const struct tl_lease *lease) {
+    return (lease != NULL && tl_session_owns(call->session, lease->owner) &&
+            hello->attempt == lease->record.attempt && hello->attempt >= lease->begun_attempt &&
+            (lease->session == NULL || hello->carry > lease->session->carry)) ||
+           refuse_carry(call, hello);
+}
+
 static bool check_claim(struct tl_call *call, const struct tl_hello *hello,
                         const struct tl_lease *lease) {
     if (!tl_session_owns(call->session, lease->owner)) {
@@ -107,15 +123,9 @@ static bool check_claim(struct tl_call *call, const struct tl_hello *hello,
                      (unsigned long long)hello->session, (unsigned long long)latest);
 }
 
-static void take_over(struct tl_call *call, struct resume *resume, struct tl_lease *lease) {
+static void take_lease(struct tl_call *call, struct resume *resume, struct tl_lease *lease) {
     struct tl_session *session = call->session;
     const struct tl_lease_record *draft = &resume->draft.record;
-    /* The client may have released a hold with a higher number than any that it still has, so each
-     * attempt has a range of keys to itself. */
-    if (session->next_key < resume->hello.attempt << 32) {
-        session->next_key = resume->hello.attempt << 32;
-    }
-    session->resuming = NULL;
     grant(call, &resume->hello, lease);
     session->lease->record.losses += draft->losses;
     session->lease->record.everywhere |= draft->everywhere;
@@ -125,10 +135,53 @@ static void take_over(struct tl_call *call, struct resume *resume, struct tl_lea
             tl_lease_cover(session, domain);
         }
     }
+}
+
+static void finish_resume(struct tl_call *call, const struct tl_hello *hello) {
+    struct tl_session *session = call->session;
+    /* The client may have released a hold with a higher number than any that it still has, so each
+     * attempt has a range of keys to itself. */
+    uint64_t unused =
+        hello->next_key > hello->attempt << 32 ? hello->next_key : hello->attempt << 32;
+    session->next_key = unused > session->next_key ? unused : session->next_key;
+    session->resuming = NULL;
+    session->carry = hello->carry;
     if (!TAILQ_EMPTY(&session->ready_watches)) {
         tl_session_flag(call->engine, session);
     }
-    welcome(call, &resume->hello);
+    welcome(call, hello);
+}
+
+/* The budget does not count both it and the session that it takes over from, which may be NULL. */
+static bool restore_beside(struct tl_call *call, struct resume *resume,
+                           const struct tl_session *former) {
+    struct tl_tally tally = former != NULL ? former->tally : (struct tl_tally){0};
+    tl_tally_remove(tally.whole, tally.bytes);
+    bool restored = tl_resume_state_restore(call, &resume->hello, &resume->progress);
+    tl_tally_add(tally.whole, tally.bytes);
+    return restored;
+}
+
+/* Its holds were kept meanwhile by the former session, or by an earlier leader's grace. */
+static bool build_unleased(struct tl_call *call, struct resume *resume) {
+    struct tl_engine *engine = call->engine;
+    const struct tl_hello *hello = &resume->hello;
+    struct tl_session *former = tl_session_find(engine, hello->session);
+    if (hello->session > engine->last_session_id || tl_lease_find(engine, hello->session) != NULL ||
+        (former != NULL && (former == call->session || former->account != call->session->account ||
+                            former->carry >= hello->carry))) {
+        return refuse_carry(call, hello);
+    }
+    bool restored = restore_beside(call, resume, former);
+    if (restored && resume->progress.count == 0) {
+        if (former != NULL) {
+            former->superseded = true;
+            tl_session_end(engine, former);
+        }
+        tl_session_set_id(call->session, hello->session);
+        finish_resume(call, hello);
+    }
+    return restored;
 }
 
 /* Resumes that keep failing must not keep the lease alive, and compaction stopped, for ever. */
@@ -144,28 +197,26 @@ static void keep_for_resume(struct tl_engine *engine, struct tl_lease *lease, ui
 }
 
 /* Each slice looks at the lease anew, since anything may have happened to it. */
-static bool build(struct tl_call *call, struct resume *resume) {
+static bool build_leased(struct tl_call *call, struct resume *resume) {
     struct tl_engine *engine = call->engine;
+    const struct tl_hello *hello = &resume->hello;
     struct tl_lease *found = resume->origin.founded_ns == engine->counters.founded_ns
-                                 ? tl_lease_find(engine, resume->hello.session)
+                                 ? tl_lease_find(engine, hello->session)
                                  : NULL;
     struct tl_lease *lease =
         found != NULL && found->record.losses < TL_LEASE_DROPPED ? found : NULL;
-    if ((found != NULL && !check_claim(call, &resume->hello, found)) ||
-        (lease == NULL && !check_room_for_lease(call))) {
+    bool entitled = hello->carry != 0 ? check_carry(call, hello, lease)
+                                      : found == NULL || check_claim(call, hello, found);
+    if (!entitled || (lease == NULL && !check_room_for_lease(call))) {
         return false;
     }
     resume->progress.holds_kept &= lease != NULL && resume->origin.losses >= lease->record.losses;
     resume->draft.record.lease_ms =
         tl_max(resume->hello.lease_ms, lease != NULL ? lease->record.lease_ms : 0);
-    /* The budget does not count both it and the session that it takes over from. */
-    struct tl_tally former =
-        lease != NULL && lease->session != NULL ? lease->session->tally : (struct tl_tally){0};
-    tl_tally_remove(former.whole, former.bytes);
-    bool restored = tl_resume_state_restore(call, &resume->hello, &resume->progress);
-    tl_tally_add(former.whole, former.bytes);
+    bool restored = restore_beside(call, resume, lease != NULL ? lease->session : NULL);
     if (restored && resume->progress.count == 0) {
-        take_over(call, resume, lease);
+        take_lease(call, resume, lease);
+        finish_resume(call, hello);
         if (found != lease) {
             tl_lease_end(engine, found);
         }
@@ -178,7 +229,8 @@ static bool build(struct tl_call *call, struct resume *resume) {
 /* As a handler, but the caller parks the request if it waits. */
 static bool run_slice(struct tl_call *call, struct resume *resume) {
     struct tl_session *session = call->session;
-    if (!resume->failed && !build(call, resume)) {
+    if (!resume->failed &&
+        !(resume->hello.lease_ms != 0 ? build_leased : build_unleased)(call, resume)) {
         resume->failed = session->superseded = true;
         resume->fault = call->engine->fault;
     }
@@ -244,7 +296,8 @@ static bool begin_resume(struct tl_call *call) {
         session->transaction.phase != TL_NO_TRANSACTION) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "resume in the first request of a new connection");
     }
-    if (hello->lease_ms == 0 || hello->attempt == 0 || hello->attempt > UINT32_MAX / 2) {
+    if ((hello->carry == 0 && (hello->lease_ms == 0 || hello->attempt == 0)) ||
+        hello->attempt > UINT32_MAX / 2) {
         return TL_REFUSE(call, INVALID_ARGUMENT, "resuming needs lease_ms, and an attempt from 1");
     }
     struct resume *resume = TL_NEW(struct resume);
@@ -252,6 +305,7 @@ static bool begin_resume(struct tl_call *call) {
     resume->origin = tl_resume_state_origin(hello);
     resume->progress =
         (struct tl_restoration){hello->resume_items, hello->resume_item_count, .holds_kept = true};
+    resume->draft.record.lease_ms = hello->lease_ms;
     session->resuming = &resume->draft;
     bool succeeded = run_slice(call, resume);
     if (call->waits) {
@@ -299,56 +353,5 @@ bool tl_run_hello(struct tl_call *call) {
         cover_assets(session);
     }
     welcome(call, hello);
-    return true;
-}
-
-bool tl_run_bye(struct tl_call *call) {
-    if (call->session->lease != NULL) {
-        tl_lease_end(call->engine, call->session->lease);
-    } else {
-        tl_session_end(call->engine, call->session);
-    }
-    return true;
-}
-
-/* A client with a lease trusts its holds until that runs out, so they stand until then, or until it
- * comes back and gives them up. */
-static void drop_leased(struct tl_engine *engine, struct tl_lease *lease) {
-    struct tl_session *session = lease->session;
-    lease->record.losses = TL_LEASE_DROPPED;
-    tl_journal_write(&engine->journal, &lease->row);
-    if (session != NULL) {
-        session->expelled = true;
-        tl_session_flag(engine, session);
-    }
-    engine->reply.notice =
-        tl_arena_format(&engine->arena, "its holds end within its lease of %lld ms",
-                        (long long)lease->record.lease_ms);
-}
-
-bool tl_run_drop_session(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
-    uint64_t id = call->request->session_id;
-    struct tl_lease *lease = tl_lease_find(engine, id);
-    struct tl_session *session = lease == NULL ? tl_session_find(engine, id) : NULL;
-    tl_need_everything(engine);
-    if (lease == NULL && session == NULL) {
-        engine->reply.notice =
-            tl_arena_format(&engine->arena, "session %lld does not exist, skipping", (long long)id);
-        return call->request->lenient ||
-               TL_REFUSE(call, UNKNOWN_OBJECT,
-                         "session %lld does not exist; SHOW SESSIONS lists those that do",
-                         (long long)id);
-    }
-    bool own = lease != NULL ? tl_session_owns(call->session, lease->owner)
-                             : session->account == call->session->account;
-    if (!own && !tl_access_check_admin(call)) {
-        return false;
-    }
-    if (lease != NULL) {
-        drop_leased(engine, lease);
-    } else {
-        tl_session_end(engine, session);
-    }
     return true;
 }

@@ -143,7 +143,7 @@ static void add_session(struct tl_call *call, struct tl_table *table, void *obje
 
 static void add_absent_session(struct tl_call *call, struct tl_table *table, void *object) {
     const struct tl_lease *lease = object;
-    if (lease->session == NULL && is_wanted(call, "")) {
+    if (lease->session == NULL && !tl_lease_is_tombstone(lease) && is_wanted(call, "")) {
         tl_table_int(table, (int64_t)lease->record.id);
         tl_table_text(table, "absent");
         tl_table_int(table, lease->record.lease_ms);

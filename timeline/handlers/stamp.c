@@ -8,12 +8,24 @@
 #include "timeline/session/timeline.h"
 #include "timeline/session/wait.h"
 
+static void note_shared(const struct tl_call *call, const struct tl_timelines *set) {
+    if (!tl_session_shares(call->session) || call->request->tracked) {
+        return;
+    }
+    if (set->count == 0) {
+        call->engine->reply.shared_timeline = 2 * (uint64_t)set->domain->label.id + 1;
+    } else if (set->count == 1 && set->items[0]->session == NULL) {
+        call->engine->reply.shared_timeline = 2 * set->items[0]->id;
+    }
+}
+
 bool tl_run_ts(struct tl_call *call) {
     struct tl_timelines set;
     if (!tl_timelines_of_call(call, call->request->name, NULL, &set)) {
         return false;
     }
     tl_reply_timestamp(call->engine, set.domain, tl_timelines_ts(call->engine, &set));
+    note_shared(call, &set);
     return true;
 }
 
@@ -225,6 +237,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
         tl_write_open(call, &plan, ticks);
     }
     hand_out(engine, &set, ticks, count);
+    note_shared(call, &set);
     return true;
 }
 

@@ -56,7 +56,8 @@ void tl_grace_cover(struct tl_engine *engine, const struct tl_session *session,
                     struct tl_read_hold *hold) {
     struct tl_domain *domain = hold->domain;
     if (tl_lease_or_draft(session) != NULL || engine->limits.hold_grace_ns == 0 ||
-        TL_SABOTAGED("hold_grace")) {
+        domain->dropping || TL_SABOTAGED("hold_grace")) {
+        tl_heap_remove(&domain->unleased, &hold->in_unleased);
         return;
     }
     bool first = domain->grace == NULL;
@@ -93,7 +94,8 @@ void tl_graces_begin(struct tl_engine *engine) {
     struct tl_grace *grace;
     LIST_FOREACH (grace, &engine->graces, in_engine) {
         if (grace->ends_ns == TL_NEVER) {
-            grace->ends_ns = tl_add_clamped(engine->served_ns, engine->limits.hold_grace_ns);
+            grace->ends_ns = tl_add_clamped(engine->served_ns, engine->limits.gateway_lease_ns +
+                                                                   engine->limits.hold_grace_ns);
             tl_journal_renew(&engine->journal, &grace->row);
         }
         grace->hold = tl_hold_place(engine, TL_HOLDER_GRACE, grace, grace->domain,

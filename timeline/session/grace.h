@@ -1,11 +1,12 @@
 /* Keeps the holds of sessions without a lease through a change of leader.
  *
- * Such a session ends with its leader, but its client may go on reading a store for a while before
- * it notices. So the log records a floor for each domain: no such hold is below it. The floor
- * trails the holds of the last few seconds, so only a domain's first hold, or an unusually old one,
- * waits for a commit. A new leader holds the whole domain at that floor for the grace period. Each
- * leader has floors of its own, which run out by served time, so later changes extend no earlier
- * grace. */
+ * Such a session is gone until its gateway resumes it. If the gateway cannot, it closes the
+ * connection within its lease, and the client may go on reading a store for a while before it
+ * notices. So the log records a floor for each domain: no such hold is below it. The floor trails
+ * the holds of the last few seconds, so only a domain's first hold, or an unusually old one, waits
+ * for a commit. A new leader holds the whole domain at that floor for that lease and the grace
+ * period. Each leader has floors of its own, which run out by served time, so later changes extend
+ * no earlier grace. */
 #ifndef TL_TIMELINE_SESSION_GRACE_H
 #define TL_TIMELINE_SESSION_GRACE_H
 

@@ -18,8 +18,7 @@ void tl_lease_end(struct tl_engine *engine, struct tl_lease *lease) {
 /* Takes the domains out of the lease of a session that has held nothing for a while. */
 static void uncover(struct tl_engine *engine, struct tl_lease *lease) {
     const struct tl_session *session = lease->session;
-    bool holds = tl_session_is_holding(session) || session->temporary_timelines != NULL ||
-                 !LIST_EMPTY(&session->private_timelines);
+    bool holds = tl_session_is_holding(session) || tl_session_has_timelines(session);
     if (!holds && !lease->held_lately &&
         (lease->record.everywhere || lease->record.domain_count > 0)) {
         lease->record.everywhere = false;

@@ -57,7 +57,14 @@ struct tl_lease *tl_lease_find(struct tl_engine *engine, uint64_t id);
 
 /* Or NULL. */
 static inline struct tl_lease *tl_lease_or_draft(const struct tl_session *session) {
-    return session->lease != NULL ? session->lease : session->resuming;
+    bool drafts = session->resuming != NULL && session->resuming->record.lease_ms > 0;
+    return drafts && session->lease == NULL ? session->resuming : session->lease;
+}
+
+/* Whether it only records that DROP SESSION has ended a session without a lease, so that the
+ * session's gateway cannot resume it. */
+static inline bool tl_lease_is_tombstone(const struct tl_lease *lease) {
+    return lease->record.attempt == UINT64_MAX;
 }
 
 /* Starts its time anew, whether or not it is absent. */

@@ -59,5 +59,7 @@ void tl_lease_note_loss(struct tl_session *session, uint64_t key) {
 
 bool tl_session_has_ended(struct tl_engine *engine, uint64_t id) {
     const struct tl_session *session = tl_session_find(engine, id);
-    return (session == NULL || session->lingering) && tl_lease_find(engine, id) == NULL;
+    const struct tl_lease *lease = tl_lease_find(engine, id);
+    return (session == NULL || session->lingering) &&
+           (lease == NULL || tl_lease_is_tombstone(lease));
 }

@@ -41,7 +41,7 @@ static void write_settings(const struct tl_engine *engine, const struct tl_sessi
                            struct tl_buf *out) {
     const struct tl_settings *settings = &session->settings;
     tl_put_int(out, engine->counters.founded_ns);
-    tl_put_uint(out, session->lease->record.losses);
+    tl_put_uint(out, session->lease != NULL ? session->lease->record.losses : 0);
     tl_put_uint(out, settings->isolation);
     tl_put_uint(out, settings->domain_id);
     tl_put_uint(out, (uint64_t)settings->timeout_ns);
@@ -142,23 +142,26 @@ void tl_resume_state_attach(struct tl_engine *engine, struct tl_session *session
         resume_items[i] = (struct tl_resume_item){abandoned[i], TL_STR("")};
     }
     tl_buf_free(&session->abandoned);
-    struct tl_buf bytes = {0};
-    qsort(keys, key_count, sizeof *keys, tl_compare_uint64);
+    struct tl_buf *bytes = &engine->item;
+    if (key_count > 1) {
+        qsort(keys, key_count, sizeof *keys, tl_compare_uint64);
+    }
     for (size_t i = 0; i < key_count; i++) {
         if (i > 0 && keys[i] == keys[i - 1]) {
             continue;
         }
-        bytes.size = 0;
+        bytes->size = 0;
         resume_items[count].key = keys[i];
-        if (write_item(engine, session, keys[i], &bytes)) {
-            resume_items[count].bytes = tl_arena_copy(&engine->arena, tl_buf_str(&bytes));
+        if (write_item(engine, session, keys[i], bytes)) {
+            resume_items[count].bytes = tl_arena_copy(&engine->arena, tl_buf_str(bytes));
         }
         count++;
     }
-    tl_buf_free(&bytes);
+    tl_buf_consume(bytes, bytes->size);
     tl_buf_consume(&session->changed, session->changed.size);
     engine->reply.resume_items = resume_items;
     engine->reply.resume_item_count = count;
+    engine->reply.next_key = session->next_key;
 }
 
 /* Reading. A function fails its reader if the item is malformed. */
@@ -238,6 +241,29 @@ static void read_settings(struct restore *restore, struct tl_reader *in) {
     }
 }
 
+/* Whether the `since` of a collection that `hold` lists has passed `ts`. A `since` only rises, so
+ * if none has, a hold at `ts` was respected all along, whatever became of it meanwhile. */
+static bool is_passed(struct tl_engine *engine, const struct tl_read_hold *hold, int64_t ts) {
+    for (size_t i = 0; i < hold->pin_count; i++) {
+        struct tl_target *target = hold->pins[i].target;
+        if (target == NULL || tl_target_since(target) <= ts) {
+            continue;
+        }
+        if (!target->is_group) {
+            return true;
+        }
+        const struct tl_group *group = tl_group_of(target);
+        tl_spend(engine, group->members.count);
+        for (uint32_t j = 0; j < group->members.count; j++) {
+            const struct tl_collection *member = tl_group_member(group, j);
+            if (member->since > ts && member->id <= hold->newest) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* Returns NULL for a hold that cannot come back. `checked` is whether it was checked against
  * `since` when it was taken: the automatic read set of a transaction never is. */
 static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader *in,
@@ -247,8 +273,7 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
     record.scope = surviving(restore, record.scope, in);
     int64_t served_ns = tl_get_later_int(in, record.placed_ns);
     uint64_t members = tl_get_later_uint(in, UINT32_MAX);
-    if (in->failed || record.domain == NULL || !restore->holds_kept ||
-        (checked && tl_scope_is_compacted(engine, record.domain, record.scope, record.ts))) {
+    if (in->failed || record.domain == NULL || !restore->holds_kept) {
         return NULL;
     }
     struct tl_read_hold *hold =
@@ -257,6 +282,10 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
     hold->placed_ns = record.placed_ns;
     hold->served_ns = served_ns;
     count_members(restore, hold, members);
+    if (checked && is_passed(engine, hold, hold->ts)) {
+        tl_hold_free(hold);
+        return NULL;
+    }
     return hold;
 }
 
@@ -382,6 +411,19 @@ static void note_change(struct restore *restore, const struct tl_resume_item *it
     }
 }
 
+/* Items come in any order, so this waits for the last. */
+static void check_reads(struct restore *restore) {
+    struct tl_transaction *transaction = &restore->session->transaction;
+    const struct tl_reads *reads = LIST_FIRST(&transaction->reads);
+    while (reads != NULL && !is_passed(restore->engine, reads->hold, transaction->hold->ts)) {
+        reads = LIST_NEXT(reads, in_transaction);
+    }
+    if (reads != NULL) {
+        tl_transaction_enter(restore->engine, restore->session, TL_TRANSACTION_LOST, NULL);
+        restore->lost_a_hold = true;
+    }
+}
+
 bool tl_resume_state_restore(struct tl_call *call, const struct tl_hello *hello,
                              struct tl_restoration *progress) {
     struct tl_session *session = call->session;
@@ -406,12 +448,16 @@ bool tl_resume_state_restore(struct tl_call *call, const struct tl_hello *hello,
         tl_spend(call->engine, TL_FREE_WORK + item->bytes.size / 2);
     }
     tl_buf_free(&scratch);
+    if (progress->count == 0 && session->transaction.phase == TL_TRANSACTION_FIXED) {
+        check_reads(&restore);
+    }
     if (progress->count == 0 && session->transaction.phase != TL_TRANSACTION_FIXED) {
         tl_transaction_forget_reads(session);
         session->transaction.broken = false;
     }
+    /* A client without a lease learns of a lost hold when it next uses it. */
     return accepted &&
-           (!restore.lost_a_hold || hello->abandon_holds ||
+           (!restore.lost_a_hold || hello->abandon_holds || hello->lease_ms == 0 ||
             TL_REFUSE(call, HOLD_LOST,
                       "session %llu %s, so compaction may have passed its holds; resume with "
                       "abandon_holds, and do not trust what was read under them",

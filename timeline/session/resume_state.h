@@ -1,4 +1,5 @@
-/* Resume state: a leased session as its client keeps it, in opaque items, each under a key.
+/* Resume state: a session as its gateway and, with a lease, its client keep it, in opaque items,
+ * each under a key.
  *
  * They come back from outside, so they are checked like any other input. docs/storage.md has
  * their format. */

@@ -28,6 +28,12 @@ struct tl_session *tl_session_add(struct tl_engine *engine, uint64_t id, void *o
     return session;
 }
 
+void tl_session_set_id(struct tl_session *session, uint64_t id) {
+    HASH_DELETE(by_id, session->engine->sessions_by_id, session);
+    session->id = session->first_id = id;
+    HASH_ADD(by_id, session->engine->sessions_by_id, first_id, sizeof id, session);
+}
+
 void tl_session_set_account(struct tl_session *session, struct tl_account *account) {
     session->account = account;
     tl_tally_move(&session->tally,
@@ -100,7 +106,7 @@ bool tl_session_check_room(struct tl_call *call) {
 
 void tl_session_changed(struct tl_session *session, uint64_t key) {
     struct tl_buf *changed = &session->changed;
-    if ((session->lease == NULL && session->resuming == NULL) ||
+    if ((session->lease == NULL && session->resuming == NULL && !session->carried) ||
         (changed->size > 0 &&
          memcmp(changed->data + changed->size - sizeof key, &key, sizeof key) == 0)) {
         return;

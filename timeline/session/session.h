@@ -66,7 +66,7 @@ struct tl_transaction {
 struct tl_session {
     struct tl_engine *engine;
     uint64_t id;
-    uint64_t first_id; /* `id`, unless it has resumed another */
+    uint64_t first_id; /* `id`, unless it has resumed a leased session */
     UT_hash_handle by_id;
     void *owner; /* NULL without a connection */
     char *address;
@@ -75,6 +75,9 @@ struct tl_session {
     uint64_t needs;             /* the batch behind everything that it has been told or has kept */
     bool keeps_position;        /* its client asked to be told of that batch */
     uint64_t told_batch;
+    bool carried;     /* a gateway keeps its resume state */
+    uint64_t carry;   /* of the gateway's resume that made it; or 0 */
+    uint32_t process; /* as in its `hello` */
 
     struct tl_settings settings;
     struct tl_transaction transaction;
@@ -135,7 +138,7 @@ bool tl_session_check_listed(struct tl_call *call);
 /* Fails if it has its share of its role's budget, or of that of all sessions. */
 bool tl_budget_check_session(struct tl_call *call);
 
-/* Notes that the item under `key` must be sent to the client of a leased session. */
+/* Notes that the item under `key` must be sent to whoever keeps the session's resume state. */
 void tl_session_changed(struct tl_session *session, uint64_t key);
 
 /* Queues an event that tells the connection that the session has a notification, or has ended. */
@@ -160,13 +163,27 @@ static inline bool tl_session_is_holding(const struct tl_session *session) {
     return session->acquired_count > 0 || session->transaction.phase == TL_TRANSACTION_FIXED;
 }
 
+static inline bool tl_session_has_timelines(const struct tl_session *session) {
+    return session->temporary_timelines != NULL || !LIST_EMPTY(&session->private_timelines);
+}
+
+/* Whether a `ts` or a `next` on a named or a global timeline leaves no trace in it. */
+static inline bool tl_session_shares(const struct tl_session *session) {
+    return session->lease == NULL && session->transaction.phase == TL_NO_TRANSACTION &&
+           session->changed.size == 0 && !session->blocked;
+}
+
+/* Gives it an id that no other session without a lease has. */
+void tl_session_set_id(struct tl_session *session, uint64_t id);
+
 /* `account` may be NULL. */
 void tl_session_set_account(struct tl_session *session, struct tl_account *account);
 
 /* "session 7 (application)", in the engine's arena. */
 const char *tl_session_label(struct tl_engine *engine, const struct tl_session *session);
 
-/* As tl_engine_leave() and tl_engine_discard(). */
+/* As tl_engine_leave(), tl_engine_detach() and tl_engine_discard(). */
+void tl_session_detach(struct tl_engine *engine, struct tl_session *session);
 void tl_session_leave(struct tl_engine *engine, struct tl_session *session);
 struct tl_session *tl_session_discard(struct tl_engine *engine, struct tl_session *session);
 

@@ -175,8 +175,26 @@ void tl_session_leave(struct tl_engine *engine, struct tl_session *session) {
     release(engine, session);
 }
 
+static void stop_waiting_for_gateway(struct tl_engine *engine, struct tl_timer *timer) {
+    tl_session_leave(engine, TL_OWNER(timer, struct tl_session, linger_timer));
+}
+
+/* The client's connection may last for the gateway's lease, and the grace counts from its end. */
+void tl_session_detach(struct tl_engine *engine, struct tl_session *session) {
+    bool relied_on = tl_session_is_holding(session) || tl_session_has_timelines(session);
+    if (!relied_on || session->ended || session->lease != NULL || session->resuming != NULL ||
+        TL_SABOTAGED("hold_grace")) {
+        tl_session_leave(engine, session);
+        return;
+    }
+    disconnect(engine, session);
+    session->linger_timer.fire = stop_waiting_for_gateway;
+    tl_timer_start(engine, &session->linger_timer, engine->limits.gateway_lease_ns);
+    release(engine, session);
+}
+
 struct tl_session *tl_session_discard(struct tl_engine *engine, struct tl_session *session) {
-    if (session->ended || session->expelled) {
+    if (session->ended || session->expelled || session->lease != NULL) {
         return session;
     }
     mark_ended(engine, session);
@@ -184,6 +202,10 @@ struct tl_session *tl_session_discard(struct tl_engine *engine, struct tl_sessio
         tl_session_add(engine, session->id, session->owner, session->address);
     renewed->logged_in = session->logged_in;
     renewed->needs = session->needs;
+    renewed->carried = session->carried;
+    renewed->carry = session->carry;
+    renewed->keeps_position = session->keeps_position;
+    renewed->process = session->process;
     tl_session_set_account(renewed, session->account);
     tl_session_leave(engine, session);
     return renewed;

@@ -2,6 +2,7 @@
 
 #include "timeline/catalog/collection.h"
 #include "timeline/catalog/job.h"
+#include "timeline/session/grace.h"
 #include "timeline/session/lease.h"
 
 struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *domain) {
@@ -177,6 +178,7 @@ void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timelin
     tl_spend(engine, hold->pin_count);
     if (!timeline->options.read_holds) {
         tl_hold_move(engine, hold, TL_NO_BOUND);
+        tl_heap_remove(&hold->domain->unleased, &hold->in_unleased);
         return;
     }
     uint64_t batch;
@@ -189,5 +191,8 @@ void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timelin
     }
     if (hold->ts == TL_NO_BOUND || ts > hold->ts) {
         tl_hold_move(engine, hold, ts);
+        if (timeline->session != NULL && timeline->session->carried) {
+            tl_grace_cover(engine, timeline->session, hold);
+        }
     }
 }

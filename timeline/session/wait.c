@@ -93,7 +93,7 @@ struct tl_wait *tl_wait_begin(struct tl_call *call, const struct tl_wait_kind *k
                              .domain = domain,
                              .wrote = engine->journal.wrote ? engine->journal.open : 0,
                              .timer.fire = ring,
-                             .started_ns = engine->moment.monotonic_ns,
+                             .started_ns = engine->moment.monotonic_ns - request->waited_ns,
                              .timeout_ns = tl_min(timeout_ns > 0 ? timeout_ns : TL_NEVER,
                                                   engine->limits.session_hold_ns),
                              .owes_progress = request->progress};

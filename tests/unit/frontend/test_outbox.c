@@ -1,10 +1,9 @@
-/* When a held reply may leave, and what takes its place at a step-down. */
+/* When a held reply may leave, and what a step-down leaves. */
 #include "rpc/frontend/outbox.h"
 #include "unit.h"
 
-/* The id of a reply is its first letter. One in upper case is a notification. */
+/* One that starts in upper case is a notification. */
 static void hold(struct tl_outbox *outbox, const char *text, struct tl_held_reply reply) {
-    reply.id = (uint64_t)text[0];
     reply.size = strlen(text);
     reply.answers = text[0] >= 'a';
     tl_buf_append(&outbox->bytes, text, reply.size);
@@ -69,46 +68,21 @@ TEST(notifications_are_counted_while_they_are_held) {
     tl_outbox_free(&outbox);
 }
 
-/* Posts "a?" for a request that is in doubt, and "a-" for one that did nothing. */
-static void post_error(void *outbox, uint64_t id, bool in_doubt) {
-    const char text[] = {(char)id, in_doubt ? '?' : '-', '\0'};
-    HOLD(outbox, text, .read_index = 0);
-}
-
-static void assert_recalled(struct tl_outbox *outbox, uint64_t confirmed, uint64_t proposed,
-                            const char *text) {
-    tl_outbox_recall(outbox, confirmed, proposed, post_error, outbox);
-    assert_int_equal(outbox->held_notifications, 0);
-    tl_outbox_release(outbox, 0, 0);
-    assert_released(outbox, text);
-    assert_int_equal(outbox->bytes.size, outbox->released);
-    tl_outbox_free(outbox);
-}
-
-TEST(a_recall_keeps_what_was_released_and_drops_notifications) {
+TEST(a_recall_keeps_only_what_was_released_or_rests_on_no_leader) {
     struct tl_outbox outbox = {0};
     HOLD(&outbox, "kept ", .read_index = 1);
     HOLD(&outbox, "answer", .read_index = 2);
+    HOLD(&outbox, "status ", .read_index = 0);
     HOLD(&outbox, "Notification", .read_index = 2);
+    HOLD(&outbox, "acknowledged", .read_index = 0, .needs = 3);
     HOLD(&outbox, "behind", .read_index = 0);
     tl_outbox_release(&outbox, 1, 0);
-    assert_recalled(&outbox, 1, 9, "kept a-b-");
-}
-
-TEST(a_write_is_in_doubt_once_proposed_and_so_is_all_before_it) {
-    struct tl_outbox outbox = {0};
-    HOLD(&outbox, "a", .read_index = 2);
-    HOLD(&outbox, "b", .read_index = 2, .needs = 4, .wrote = 4);
-    HOLD(&outbox, "c", .read_index = 2, .needs = 4);
-    HOLD(&outbox, "d", .read_index = 2, .needs = 5, .wrote = 5);
-    assert_recalled(&outbox, 1, 4, "a?b?c-d-");
-}
-
-TEST(a_confirmed_request_is_in_doubt_though_its_batch_was_not_proposed) {
-    struct tl_outbox outbox = {0};
-    HOLD(&outbox, "a", .read_index = 3, .needs = 5, .wrote = 5);
-    HOLD(&outbox, "b", .read_index = 4, .needs = 5, .wrote = 5);
-    assert_recalled(&outbox, 3, 4, "a?b-");
+    tl_outbox_recall(&outbox);
+    assert_released(&outbox, "kept status behind");
+    assert_int_equal(outbox.bytes.size, outbox.released);
+    assert_int_equal(outbox.held_notifications, 0);
+    assert_false(tl_outbox_is_holding(&outbox));
+    tl_outbox_free(&outbox);
 }
 
 int main(void) {
@@ -117,9 +91,7 @@ int main(void) {
         cmocka_unit_test(a_safe_reply_does_not_pass_one_that_waits),
         cmocka_unit_test(a_partial_send_keeps_the_rest_and_releases_nothing),
         cmocka_unit_test(notifications_are_counted_while_they_are_held),
-        cmocka_unit_test(a_recall_keeps_what_was_released_and_drops_notifications),
-        cmocka_unit_test(a_write_is_in_doubt_once_proposed_and_so_is_all_before_it),
-        cmocka_unit_test(a_confirmed_request_is_in_doubt_though_its_batch_was_not_proposed),
+        cmocka_unit_test(a_recall_keeps_only_what_was_released_or_rests_on_no_leader),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

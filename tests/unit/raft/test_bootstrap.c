@@ -285,6 +285,7 @@ TEST(a_claim_that_comes_late_ends_the_second_cluster_for_good) {
         struct member *first_member = &cluster->members[0];
         member_wipe(first_member);
         tl_sim_isolate(first_member->host);
+        cluster_run(cluster, SECOND); /* for what was on its way to be lost */
         assert_true(member_start(first_member));
         cluster_run(cluster, delay_s * SECOND);
         assert_int_not_equal(member_epoch(first_member), 0);

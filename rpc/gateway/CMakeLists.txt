@@ -1,0 +1,1 @@
+tl_layer(tl_gateway USES tl_frontend)

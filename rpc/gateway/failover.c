@@ -1,0 +1,189 @@
+/* A session's way from one leader to the next. */
+#include "base/sabotage.h"
+#include "rpc/gateway/state.h"
+
+void tl_session_release_sides(struct tl_gateway_session *session) {
+    const struct tl_backend *backend = session->gateway->frontend->host->backend;
+    if (session->local.channel != NULL) {
+        backend->end_session(session->local.channel, false);
+        backend->close(session->local.channel);
+    }
+    tl_merge_leave(session);
+    tl_buf_free(&session->local.held);
+    tl_buf_free(&session->stream.in);
+    tl_buf_free(&session->stream.out);
+    session->local = (struct tl_local_side){0};
+    session->stream = (struct tl_stream_side){0};
+    session->attached = false;
+    tl_session_delist(session, TL_SESSIONS_DUE);
+    tl_session_delist(session, TL_SESSIONS_HOLDING);
+}
+
+/* Where a session's unanswered requests go when its leader is lost. */
+struct sorting {
+    struct tl_gateway_session *session;
+    struct tl_buf again, failed;
+};
+
+/* A write's token names its session, so that must be the one that is resumed. */
+static bool may_repeat(const struct tl_gateway_session *session, const struct tl_pending *pending) {
+    return pending->effect != TL_EFFECT_UNREPEATABLE &&
+           (!pending->tracked || session->status.id != 0);
+}
+
+static void add_again(struct sorting *sorting, struct tl_pending pending, struct tl_str source) {
+    struct tl_gateway *gateway = sorting->session->gateway;
+    if (pending.calls == 1) {
+        tl_pending_add(&sorting->again, pending, source,
+                       (struct tl_str){source.data + source.size, pending.refusal_size});
+        return;
+    }
+    while (source.size > 0) {
+        struct tl_decoded decoded = tl_source_decode(&gateway->decoder, source);
+        struct tl_pending call = tl_pending_of(gateway, decoded.request);
+        call.in_doubt = pending.in_doubt;
+        tl_pending_add(&sorting->again, call, (struct tl_str){source.data, decoded.size},
+                       TL_STR(""));
+        source = tl_str_after(source, decoded.size);
+    }
+}
+
+static void sort(struct sorting *sorting, const struct tl_pending *kept, bool ran,
+                 bool parts_sent) {
+    struct tl_gateway_tally *tally = &sorting->session->gateway->view.tally;
+    struct tl_pending pending = *kept;
+    pending.in_doubt |= ran;
+    if (pending.resumes) {
+        return;
+    }
+    if (parts_sent || (ran && !may_repeat(sorting->session, &pending))) {
+        tally->doubted++;
+        tl_pending_add(&sorting->failed, pending, TL_STR(""), TL_STR(""));
+    } else {
+        tally->repeated += ran ? pending.calls : 0;
+        add_again(sorting, pending, tl_pending_source(kept));
+    }
+}
+
+/* Leaves the session with only unsent requests, and returns those that cannot be among them. */
+static struct tl_buf take_back(struct tl_gateway_session *session, bool sent_have_run) {
+    struct sorting sorting = {.session = session};
+    while (session->waiting != NULL) {
+        struct tl_waiting *waiting = session->waiting;
+        tl_waiting_remove(session, waiting);
+        sort(&sorting, &waiting->pending, true, waiting->parts_sent);
+        tl_waiting_free(waiting);
+    }
+    for (size_t at = 0; at < session->pending.size;
+         at += tl_pending_at(&session->pending, at)->size) {
+        sort(&sorting, tl_pending_at(&session->pending, at), at < session->sent && sent_have_run,
+             false);
+    }
+    tl_buf_free(&session->pending);
+    session->pending = sorting.again;
+    session->sent = 0;
+    tl_pending_count(session);
+    return sorting.failed;
+}
+
+/* Frees `queue`. */
+static void fail(struct tl_gateway_session *session, struct tl_buf queue) {
+    bool said_bye = false;
+    for (size_t at = 0; at < queue.size && !session->closed;
+         at += tl_pending_at(&queue, at)->size) {
+        const struct tl_pending *pending = tl_pending_at(&queue, at);
+        session->hellos -= pending->ticket.kind == TL_REQUEST_HELLO;
+        said_bye |= pending->ticket.kind == TL_REQUEST_BYE;
+        const struct tl_reply *reply =
+            tl_reply_without_leader(session, pending->ticket, pending->in_doubt);
+        session->client.caller->reply(session->client.owner, (struct tl_response){.reply = reply});
+    }
+    tl_buf_free(&queue);
+    if (said_bye) {
+        tl_session_terminate(session, NULL);
+    }
+    tl_session_unblock(session);
+}
+
+static void detach(struct tl_gateway_session *session, bool certain) {
+    struct tl_gateway *gateway = session->gateway;
+    /* Merged calls have no stream to be in doubt. They only take timestamps. */
+    struct tl_buf failed =
+        take_back(session, !certain || session->stream.in_doubt || session->stream.merge != NULL);
+    tl_session_release_sides(session);
+    session->ended = session->ended && gateway->leaving;
+    session->lapses_ns =
+        tl_min(session->lapses_ns, gateway->confirmed_ns + gateway->times.lease_ns);
+    gateway->audit_ns = tl_min(gateway->audit_ns, session->lapses_ns);
+    fail(session, failed);
+}
+
+void tl_gateway_lose_leader(struct tl_gateway *gateway, bool certain) {
+    gateway->is_local = false;
+    gateway->link = NULL;
+    for (struct tl_gateway_session *session = gateway->sessions; session != NULL;
+         session = session->hh.next) {
+        if (session->attached) {
+            detach(session, certain);
+        }
+    }
+    tl_merges_free(gateway);
+    gateway->next_round_ns = gateway->round_pause_ns = 0;
+}
+
+void tl_gateway_gain_leader(struct tl_gateway *gateway) {
+    gateway->carry++;
+    gateway->frontend->gateway.serves = true;
+    tl_buf_consume(&gateway->trouble, gateway->trouble.size);
+    for (struct tl_gateway_session *session = gateway->sessions; session != NULL;
+         session = session->hh.next) {
+        if (!session->ended && (session->status.id != 0 || session->pending.size > 0)) {
+            tl_session_enlist(session, TL_SESSIONS_DUE);
+        }
+    }
+}
+
+void tl_session_give_up(struct tl_gateway_session *session) {
+    struct tl_gateway *gateway = session->gateway;
+    struct tl_buf failed = take_back(session, false);
+    tl_buf_append(&failed, session->pending.data, session->pending.size);
+    tl_buf_free(&session->pending);
+    tl_pending_count(session);
+    if (session->attached) {
+        tl_stream_send_last(session);
+        tl_session_release_sides(session);
+    }
+    fail(session, failed);
+    /* A client that only listens would never learn that it hears nothing. A PostgreSQL driver looks
+     * for another server only when it connects. */
+    bool is_stranded =
+        session->status.watching || (gateway->leaving && !session->client.holds_replies);
+    if (is_stranded && !session->closed) {
+        struct tl_fault why =
+            *tl_reply_without_leader(session, (struct tl_ticket){0}, false)->fault;
+        tl_session_terminate(session, &why);
+    }
+}
+
+/* A client with a lease of its own counts that itself. */
+void tl_gateway_audit(struct tl_gateway *gateway) {
+    enum { AUDITS_PER_LEASE = 64 };
+    int64_t soon_ns = gateway->now_ns + gateway->times.lease_ns / AUDITS_PER_LEASE;
+    gateway->audit_ns = TL_NEVER;
+    for (struct tl_gateway_session *session = gateway->sessions; session != NULL;
+         session = session->hh.next) {
+        if (!session->status.holding || session->status.leased || TL_SABOTAGED("gateway_lease")) {
+            continue;
+        }
+        if (session->lapses_ns > soon_ns) {
+            gateway->audit_ns = tl_min(gateway->audit_ns, session->lapses_ns);
+            continue;
+        }
+        struct tl_fault why;
+        tl_fault_set(&why, TL_FAULT_HOLD_LOST,
+                     "no leader has been reached for %lld seconds, so this session's holds cannot "
+                     "be kept; connect again",
+                     (long long)(gateway->times.lease_ns / TL_SECOND_NS));
+        tl_session_terminate(session, &why);
+    }
+}

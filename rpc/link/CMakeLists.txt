@@ -1,0 +1,1 @@
+tl_layer(tl_link USES tl_msgpack)
