@@ -34,6 +34,14 @@ struct tl_gateway_times tl_config_gateway_times(const struct tl_config *config) 
     return (struct tl_gateway_times){patience_ms * TL_MILLISECOND_NS, lease_ms * TL_MILLISECOND_NS};
 }
 
+struct tl_frontend_limits tl_config_frontend_limits(const struct tl_config *config) {
+    return (struct tl_frontend_limits){.max_connections = config->max_connections,
+                                       .max_message_bytes = config->max_message_bytes,
+                                       .max_collections_per_call = config->max_collections_per_call,
+                                       .max_session_objects = config->max_session_objects,
+                                       .times = tl_config_gateway_times(config)};
+}
+
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
                         struct tl_fault *fault) {
     *tls = NULL;

@@ -1,9 +1,9 @@
-/* What an operator chooses about a node. Zero in a number means its default. */
+/* What an operator chooses about a node or a proxy. Zero in a number means its default. */
 #ifndef TL_NODE_CONFIG_H
 #define TL_NODE_CONFIG_H
 
 #include "base/error.h"
-#include "rpc/link/greeting.h"
+#include "rpc/frontend/frontend.h"
 
 /* Each is a flag of `tideline serve`: X(field, flag, default, least, most, help). */
 #define TL_CONFIG_NUMBERS(X)                                                                      \
@@ -37,6 +37,14 @@
 
 struct tl_tls;
 
+/* What a proxy forwards to, and as whom. */
+struct tl_upstream {
+    const char *const *addresses; /* of nodes; a node itself has none */
+    size_t address_count;
+    const char *user, *password; /* both, or neither; its clients must give the same */
+    uint64_t cluster;            /* to keep to; or 0 for the first that it meets */
+};
+
 struct tl_config {
     const char *data_directory;
     const char *listen;    /* HOST:PORT */
@@ -55,6 +63,7 @@ struct tl_config {
 
     const char *const *peers; /* all first members, this one included; none for a cluster of one */
     size_t peer_count;
+    struct tl_upstream upstream;
     struct tl_history *history; /* no flag: the server opens it for its node; or NULL */
     const struct tl_tls *tls;   /* the same */
     uint32_t claim_wait_ms;     /* no flag: as in raft/replica.h */
@@ -75,6 +84,8 @@ size_t tl_config_peer_bytes_max(const struct tl_config *config);
 
 /* How long a gateway may be without a leader. */
 struct tl_gateway_times tl_config_gateway_times(const struct tl_config *config);
+
+struct tl_frontend_limits tl_config_frontend_limits(const struct tl_config *config);
 
 /* Checks the addresses and the TLS files. The caller closes `*tls`, which is NULL without them. */
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,

@@ -28,8 +28,7 @@ struct tl_node {
     struct tl_logins *logins;
     struct tl_verifier_text verifier;     /* that the latest `hello` matched */
     TAILQ_HEAD(, tl_mismatch) mismatches; /* oldest first */
-    int64_t next_login_warning_ns;
-    struct tl_buf failure; /* empty unless it has stopped */
+    struct tl_buf failure;                /* empty unless it has stopped */
     struct tl_node_tally tally;
     bool leaving;
     struct tl_handover handover;

@@ -1,7 +1,8 @@
 #include "node/login.h"
 
 #include "base/log.h"
-#include "node/internal.h"
+#include "base/number.h"
+#include "timeline/engine.h"
 
 /* After a failover every client logs in at once, so a password that has matched is known again by
  * one quick hash. */
@@ -9,18 +10,19 @@ enum { REMEMBERED = 256 };
 
 struct tl_logins {
     const struct tl_image *image;
-    bool has_admin;
-    struct tl_verifier admin;
+    const char *own_role; /* NULL unless it has a password */
+    struct tl_verifier own;
+    int64_t next_warning_ns;
     struct tl_digest secret; /* of this process */
     struct tl_digest matched[REMEMBERED];
 };
 
-struct tl_logins *tl_logins_open(const struct tl_image *image, const char *admin_password,
-                                 struct tl_fault *fault) {
+struct tl_logins *tl_logins_open(const struct tl_image *image, const char *own_role,
+                                 const char *own_password, struct tl_fault *fault) {
     struct tl_logins *logins = TL_NEW(struct tl_logins);
     logins->image = image;
-    logins->has_admin = admin_password != NULL;
-    if (logins->has_admin && !tl_verifier_make(tl_str_of(admin_password), &logins->admin, fault)) {
+    logins->own_role = own_password != NULL ? own_role : NULL;
+    if (own_password != NULL && !tl_verifier_make(tl_str_of(own_password), &logins->own, fault)) {
         free(logins);
         return NULL;
     }
@@ -33,11 +35,11 @@ void tl_logins_close(struct tl_logins *logins) {
 }
 
 bool tl_logins_are_required(const struct tl_logins *logins) {
-    return logins->has_admin || logins->image->roles.size > 0;
+    return logins->own_role != NULL || logins->image->roles.size > 0;
 }
 
 bool tl_logins_is_own(const struct tl_logins *logins, struct tl_str user) {
-    return logins->has_admin && tl_str_is(user, TL_ADMIN_ROLE);
+    return logins->own_role != NULL && tl_str_is(user, logins->own_role);
 }
 
 bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,
@@ -46,7 +48,7 @@ bool tl_logins_find(const struct tl_logins *logins, struct tl_str user,
         return false;
     }
     if (tl_logins_is_own(logins, user)) {
-        *verifier = logins->admin;
+        *verifier = logins->own;
     } else if (!tl_verifier_parse(tl_image_verifier(logins->image, user), verifier)) {
         *verifier = tl_verifier_mock(&logins->secret, user);
     }
@@ -105,10 +107,9 @@ bool tl_logins_recheck(const struct tl_logins *logins, const struct tl_claim *cl
                    TL_SHOWN(role));
 }
 
-void tl_node_note_bad_login(struct tl_node *node, const char *address) {
-    int64_t now_ns = tl_node_time_ns(node);
-    if (now_ns >= node->next_login_warning_ns) {
-        node->next_login_warning_ns = now_ns + TL_SECOND_NS;
+void tl_logins_note_refusal(struct tl_logins *logins, const char *address, int64_t now_ns) {
+    if (now_ns >= logins->next_warning_ns) {
+        logins->next_warning_ns = now_ns + TL_SECOND_NS;
         tl_log(TL_LOG_WARNING, "refused a login from %s: the role or the password is wrong",
                address);
     }

@@ -14,12 +14,13 @@ struct tl_claim {
     struct tl_digest stored_key;
 };
 
-/* `admin_password` may be NULL. Returns NULL with `fault` if it is not a valid one. */
-struct tl_logins *tl_logins_open(const struct tl_image *image, const char *admin_password,
-                                 struct tl_fault *fault);
+/* The password of `own_role` is the process's own setting: admin's on a node, and the one role's on
+ * a proxy. It may be NULL. Returns NULL with `fault` if it is not a valid one. */
+struct tl_logins *tl_logins_open(const struct tl_image *image, const char *own_role,
+                                 const char *own_password, struct tl_fault *fault);
 void tl_logins_close(struct tl_logins *logins);
 
-/* They are, once the node has an admin password or the cluster has a role. */
+/* They are, once the process has a password of its own or the cluster has a role. */
 bool tl_logins_are_required(const struct tl_logins *logins);
 
 /* Whether the password of `user` is this node's own setting, and so is never out of date. */
@@ -40,5 +41,9 @@ void tl_logins_claim(const struct tl_logins *logins, struct tl_str user, struct 
 /* Fails with `permission_denied` if the role has been dropped since, or has another password. */
 bool tl_logins_recheck(const struct tl_logins *logins, const struct tl_claim *claim,
                        struct tl_fault *fault);
+
+/* Logs that a client gave a wrong password: at most once a second, and without the name, which may
+ * be a password typed in the wrong place. */
+void tl_logins_note_refusal(struct tl_logins *logins, const char *address, int64_t now_ns);
 
 #endif

@@ -53,7 +53,7 @@ void tl_mismatch_forget(struct tl_node *node, const void *context) {
 static void settle(struct tl_node *node, struct tl_mismatch *mismatch, const char *doubt) {
     TAILQ_REMOVE(&node->mismatches, mismatch, next);
     if (doubt == NULL) {
-        tl_node_note_bad_login(node, mismatch->address);
+        tl_logins_note_refusal(node->logins, mismatch->address, tl_node_time_ns(node));
     }
     if (mismatch->callback != NULL) {
         mismatch->callback(mismatch->context, doubt);

@@ -42,7 +42,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
                                         .snapshot_bytes_max = tl_config_peer_bytes_max(&config),
                                         .snapshot_part_bytes = config.snapshot_part_bytes};
     struct tl_machine machine = {&node->image, apply, snapshot, restore, unwritten_bytes};
-    node->logins = tl_logins_open(&node->image, config.admin_password, fault);
+    node->logins = tl_logins_open(&node->image, TL_ADMIN_ROLE, config.admin_password, fault);
     node->replica = node->logins == NULL ? NULL : tl_replica_open(env, &replica, machine, fault);
     if (node->replica == NULL) {
         tl_logins_close(node->logins);
@@ -53,13 +53,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
     node->env = env;
     node->elected_ns = TL_NEVER;
     TAILQ_INIT(&node->mismatches);
-    tl_frontend_init(
-        &node->frontend, &tl_node_as_host, node,
-        (struct tl_frontend_limits){.max_connections = config.max_connections,
-                                    .max_message_bytes = config.max_message_bytes,
-                                    .max_collections_per_call = config.max_collections_per_call,
-                                    .max_session_objects = config.max_session_objects,
-                                    .times = tl_config_gateway_times(&config)});
+    tl_frontend_init(&node->frontend, &tl_node_as_host, node, tl_config_frontend_limits(&config));
     TAILQ_INIT(&node->catching_up);
     node->gateway = tl_gateway_open(
         (struct tl_gateway_setup){.frontend = &node->frontend,

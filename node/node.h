@@ -26,10 +26,6 @@ int64_t tl_node_deadline_ns(const struct tl_node *node);
 void tl_node_begin_leaving(struct tl_node *node);
 bool tl_node_has_left(const struct tl_node *node);
 
-/* Logs that a client gave a wrong password: at most once a second, and without the name, which may
- * be a password typed in the wrong place. */
-void tl_node_note_bad_login(struct tl_node *node, const char *address);
-
 /* Call when the descriptor of `config.history` is readable. */
 void tl_node_collect_scans(struct tl_node *node);
 

@@ -20,16 +20,18 @@ const struct tl_reply *tl_connection_complete(struct tl_connection *conn,
 
 void tl_frontend_explain_no_leader(struct tl_frontend *frontend, struct tl_fault *fault) {
     const struct tl_cluster_state *cluster = frontend->host->cluster(frontend->context);
-    if (cluster->leader != NULL && strcmp(cluster->leader, cluster->address) != 0) {
+    /* A proxy's clients are to come back to it, and may have no way to a node. */
+    const char *leader = frontend->host->follow != NULL ? cluster->leader : NULL;
+    if (leader != NULL && strcmp(leader, cluster->address) != 0) {
         tl_fault_set(fault, TL_FAULT_NOT_LEADER,
                      "%s is not the leader, and has no link to it; connect to %s", cluster->address,
-                     cluster->leader);
+                     leader);
     } else {
         tl_fault_set(fault, TL_FAULT_NOT_LEADER, "%s knows of no leader that serves: %s",
                      cluster->address,
                      cluster->waiting != NULL ? cluster->waiting : "try again in a moment");
     }
-    fault->leader = cluster->leader;
+    fault->leader = leader;
 }
 
 void tl_connection_explain_mismatch(struct tl_connection *conn, const char *doubt,

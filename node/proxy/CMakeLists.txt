@@ -1,0 +1,1 @@
+tl_layer(tl_proxy USES tl_node)
