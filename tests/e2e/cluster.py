@@ -103,13 +103,17 @@ class Node:
         with self.connect() as connection:
             return connection.call("status")
 
-    def serves(self):
+    def serves(self, role=None):
+        """Whether it has a leader that answers, and if `role` is given, has that role."""
         try:
             with self.connect() as connection:
+                status = connection.call("status")
+                if not status["serves"] or role not in (None, status["role"]):
+                    return False
                 connection.call("ping")
+                return role in (None, connection.call("status")["role"])
         except (RpcError, OSError):
             return False
-        return True
 
 
 class Cluster:
@@ -143,10 +147,10 @@ class Cluster:
         return self
 
     def leader(self):
-        def serving():
-            return next((node for node in self.nodes if node.running and node.serves()), None)
+        def leading():
+            return next((n for n in self.nodes if n.running and n.serves("leader")), None)
 
-        return eventually(serving, "a leader")
+        return eventually(leading, "a leader")
 
     def followers(self):
         leader = self.leader()
