@@ -18,8 +18,8 @@ def run_on(program, *nodes):
         node.start()
 
 
-def leader_among(nodes):
-    return eventually(lambda: next((node for node in nodes if node.serves()), None), "a leader")
+def serving_among(nodes):
+    return eventually(lambda: next((node for node in nodes if node.serves()), None), "service")
 
 
 def write(node, collection):
@@ -45,18 +45,18 @@ def test_an_upgrade_of_one_node_at_a_time_is_refused_and_loses_nothing(
     eventually(lambda: all(node.status()["applied_index"] > 0 for node in cluster.nodes))
 
     run_on(binary, first)
-    leader = leader_among([second, third])
+    leader = serving_among([second, third])
     await_refusals(leader, first)
     ticks.append(write(leader, "old_majority"))
     assert first.status()["leader"] is None
 
     run_on(binary, second)
-    ticks.append(write(leader_among([first, second]), "new_majority"))
+    ticks.append(write(serving_among([first, second]), "new_majority"))
     await_refusals(third, second)
     assert not third.serves()
 
     run_on(binary, third)
-    with leader_among([first, second]).connect() as connection:
+    with serving_among([first, second]).connect() as connection:
         eventually(
             lambda: all(
                 row["reachable"] and row["lag"] == 0 for row in connection.sql("SHOW MEMBERS")

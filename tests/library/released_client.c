@@ -1,5 +1,5 @@
 /* A program of the last release, which test_released_clients.py links with that release's library.
- * One thread takes timestamps all the time and another watches `held`; a failure of either aborts.
+ * Threads take timestamps, create collections and watch `held` all the time, and abort on failure.
  * The main thread makes the call that each line of its input names, and prints the outcome.
  *
  *     released_client ADDRESSES LEASE_MS */
@@ -23,6 +23,18 @@ static void *take(void *unused) {
         MUST(tl_next(client, "busy", 1, NULL, &ts));
         MUST(ts.ticks > taken ? TL_OK : TL_ERR_WENT_BACK);
         taken = ts.ticks;
+        nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
+    }
+    return unused;
+}
+
+/* The library repeats a statement after `not_leader`, so a wrong one would make a duplicate. */
+static void *create(void *unused) {
+    for (unsigned number = 0; !ending; number++) {
+        char statement[64];
+        snprintf(statement, sizeof statement, "CREATE COLLECTION c%u (TIME DOMAIN busy)", number);
+        enum tl_code code = tl_sql(client, statement, NULL, NULL);
+        MUST(code == TL_ERR_UNAVAILABLE ? TL_OK : code);
         nanosleep(&(struct timespec){.tv_nsec = 2000000}, NULL);
     }
     return unused;
@@ -90,8 +102,9 @@ int main(int argc, char **argv) {
     MUST(tl_client_open(argv[1], TL_CLIENT_OPTIONS(.lease_ms = strtoll(argv[2], NULL, 10)),
                         &client));
     canceller = tl_canceller_new();
-    pthread_t taker, watcher;
+    pthread_t taker, creator, watcher;
     if (pthread_create(&taker, NULL, take, NULL) != 0 ||
+        pthread_create(&creator, NULL, create, NULL) != 0 ||
         pthread_create(&watcher, NULL, watch, NULL) != 0) {
         abort();
     }
@@ -104,6 +117,7 @@ int main(int argc, char **argv) {
     ending = true;
     tl_cancel(canceller);
     pthread_join(taker, NULL);
+    pthread_join(creator, NULL);
     pthread_join(watcher, NULL);
     tl_canceller_free(canceller);
     tl_client_close(client);

@@ -179,15 +179,43 @@ def test_its_library_goes_on_without_a_lease(site, entry, released_client):
             check_progress(site, program)
 
 
-def test_its_library_leaves_a_frozen_node(site, entry, released_client):
+def freeze(nodes):
+    for node in nodes:
+        node.pause()
+    return lambda: [node.resume() for node in nodes]
+
+
+def freeze_own_node(cluster, own):
+    return freeze([own])
+
+
+def freeze_leader(cluster, own):
+    return freeze([leader_of(cluster)])
+
+
+def stop_own_node(cluster, own):
+    own.stop()
+    return own.start
+
+
+def outlast_own_node(cluster, own):
+    """The others are away until it has given up waiting for a leader."""
+    thaw = freeze([node for node in cluster.nodes if node is not own])
+    eventually(lambda: not own.status()["serves"], "the node to lose its leader")
+    assert not own.serves()
+    thaw()
+    return lambda: None
+
+
+@pytest.mark.parametrize("fault", [freeze_own_node, freeze_leader, stop_own_node, outlast_own_node])
+def test_its_library_rides_out(site, entry, released_client, fault):
     with running(released_client, entry, LEASE_MS) as program:
         assert program.ask("SET timeline = n") == 0
         held_at = write(site)
         assert program.ask("acquire") == held_at
-        frozen = program.node(site)
-        frozen.pause()
+        mend = fault(site, program.node(site))
         check_progress(site, program)
-        frozen.resume()
+        mend()
         check_progress(site, program)
         check_held(site, held_at)
         assert program.ask("release") == 0
