@@ -21,24 +21,11 @@ SHORT_LEASE_MS = 2000
 NO_LEASE = -1
 
 
-def leader_of(cluster):
-    def find():
-        running = (node for node in cluster.nodes if node.running)
-        return next((n for n in running if n.status()["role"] == "leader" and n.serves()), None)
-
-    return eventually(find, "a leader")
-
-
-def follower_of(cluster):
-    leader = leader_of(cluster)
-    return next(node for node in cluster.nodes if node is not leader)
-
-
 @pytest.fixture
 def site(make_cluster):
     """Three nodes, with two collections whose `since` follows their `upper` unless it is held."""
     cluster = make_cluster(pg=True).start()
-    with leader_of(cluster).connect() as connection:
+    with cluster.connect() as connection:
         connection.sql(
             "CREATE TIME DOMAIN n (TYPE COUNTER)",
             "CREATE TIME DOMAIN busy (TYPE COUNTER)",
@@ -48,22 +35,22 @@ def site(make_cluster):
     return cluster
 
 
-@pytest.fixture(params=[leader_of, follower_of], ids=["leader", "follower"])
+@pytest.fixture(params=["leader", "follower"])
 def entry(request, site):
     """The one node whose address the client is given."""
-    return request.param(site)
+    return site.leader() if request.param == "leader" else site.followers()[0]
 
 
 def write(cluster):
     """Completes both collections through a new timestamp, and returns that."""
-    with leader_of(cluster).connect() as connection:
+    with cluster.connect() as connection:
         ts = connection.call("next", "n", 1)
         connection.call("advance", [["held", ts], ["free", ts]], {"through": True})
     return ts[1]
 
 
 def since(cluster, collection="held"):
-    with leader_of(cluster).connect() as connection:
+    with cluster.connect() as connection:
         return connection.since(collection)
 
 
@@ -75,17 +62,17 @@ def check_held(cluster, held_at):
 
 
 def transfer(cluster):
-    leader = leader_of(cluster)
+    leader = cluster.leader()
     with leader.connect() as connection, contextlib.suppress(RpcError):
         connection.sql("ALTER CLUSTER TRANSFER LEADER")
-    eventually(lambda: leader_of(cluster) is not leader, "the transfer")
+    eventually(lambda: cluster.leader() is not leader, "the transfer")
 
 
 def disturbances(cluster, own_node):
     """Yields after a transfer, with the leader dead, and with the client's own node dead."""
     transfer(cluster)
     yield
-    for choose in (lambda: leader_of(cluster), own_node):
+    for choose in (cluster.leader, own_node):
         victim = choose()
         victim.kill()
         yield
@@ -190,7 +177,7 @@ def freeze_own_node(cluster, own):
 
 
 def freeze_leader(cluster, own):
-    return freeze([leader_of(cluster)])
+    return freeze([cluster.leader()])
 
 
 def stop_own_node(cluster, own):
@@ -271,7 +258,7 @@ def test_a_client_that_resumes_keeps_its_session(site, entry):
 
 
 def test_a_resume_at_any_node_ends_the_old_connection_and_earlier_attempts(site):
-    with contextlib.closing(Follower(follower_of(site).address, LEASE_MS)) as client:
+    with contextlib.closing(Follower(site.followers()[0].address, LEASE_MS)) as client:
         client.call("sql", "SET timeline = n")
         held_at = write(site)
         client.call("acquire", ["held"])
@@ -283,7 +270,7 @@ def test_a_resume_at_any_node_ends_the_old_connection_and_earlier_attempts(site)
                 with pytest.raises(ConnectionError):
                     while True:
                         old.read_message()
-            with leader_of(site).connect() as late, pytest.raises(RpcError, match="attempt"):
+            with site.connect() as late, pytest.raises(RpcError, match="attempt"):
                 late.call("hello", delayed)
             check_held(site, held_at)
         client.call("bye")
