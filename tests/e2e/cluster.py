@@ -108,7 +108,8 @@ class Node:
         try:
             with self.connect() as connection:
                 status = connection.call("status")
-                if not status["serves"] or role not in (None, status["role"]):
+                # A node of 0.1.0 does not say, but answers the ping at once.
+                if not status.get("serves", True) or role not in (None, status["role"]):
                     return False
                 connection.call("ping")
                 return role in (None, connection.call("status")["role"])
