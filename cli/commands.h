@@ -13,6 +13,7 @@ enum tl_exit_status {
 };
 
 int tl_cli_serve(int argc, char **argv);
+int tl_cli_proxy(int argc, char **argv);
 int tl_cli_dev(int argc, char **argv);
 int tl_cli_sql(int argc, char **argv);
 int tl_cli_status(int argc, char **argv);

@@ -22,6 +22,7 @@ static const struct command {
 } commands[] = {
     {"dev", run_dev, "open the shell on a throwaway local cluster"},
     {"serve", tl_cli_serve, "run a node"},
+    {"proxy", tl_cli_proxy, "run a gateway to a cluster, beside an application"},
     {"sql", tl_cli_sql, "open the shell on a cluster, or run statements"},
     {"status", tl_cli_status, "show the state of each member"},
     {"member", tl_cli_member, "list, add or remove members"},

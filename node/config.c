@@ -48,11 +48,20 @@ bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
     if (!tl_exposure_check(config, fault)) {
         return false;
     }
+    bool is_proxy = tl_config_is_proxy(config);
+    if (is_proxy && config->tls_ca != NULL) {
+        struct tl_tls *trial = tl_tls_open_client(config->tls_ca, fault);
+        if (trial == NULL) {
+            return false;
+        }
+        tl_tls_close(trial);
+    }
     if (config->tls_cert == NULL) {
         return true;
     }
     const char *address = config->advertise != NULL ? config->advertise : config->listen;
-    struct tl_tls_files files = {config->tls_cert, config->tls_key, config->tls_ca};
+    struct tl_tls_files files = {config->tls_cert, config->tls_key,
+                                 is_proxy ? NULL : config->tls_ca};
     *tls = tl_tls_open_node(files, tl_config_has_peers(config) ? address : NULL, fault);
     return *tls != NULL;
 }

@@ -53,7 +53,8 @@ struct tl_config {
     const char *http;      /* where it serves metrics and the status page; or NULL */
     const char *join; /* members of the cluster that a new node is to join, with commas; or NULL */
 
-    /* PEM files: all three, or none. With them every port speaks TLS. */
+    /* PEM files: all three, or none. With them every port speaks TLS. A proxy takes the first two
+     * for its ports, and the third, apart from those, for its links. */
     const char *tls_cert, *tls_key, *tls_ca;
     /* Of the built-in role `admin`. With it, every session must log in. Or NULL. */
     const char *admin_password;
@@ -75,6 +76,10 @@ struct tl_config {
 };
 
 struct tl_config tl_config_with_defaults(struct tl_config config);
+
+static inline bool tl_config_is_proxy(const struct tl_config *config) {
+    return config->upstream.address_count > 0;
+}
 
 /* Whether the flags name other members. */
 bool tl_config_has_peers(const struct tl_config *config);

@@ -1,5 +1,7 @@
 #include "node/exposure.h"
 
+#include <stdio.h>
+
 #include "base/host.h"
 #include "base/log.h"
 
@@ -8,31 +10,57 @@ static bool check_form(const char *address, struct tl_fault *fault) {
     return address == NULL || tl_address_parse(address, &parts, fault);
 }
 
-static bool check_tls_files(const struct tl_config *config, struct tl_fault *fault) {
-    const char *missing = config->tls_cert == NULL  ? "--tls-cert"
-                          : config->tls_key == NULL ? "--tls-key"
-                          : config->tls_ca == NULL  ? "--tls-ca"
-                                                    : NULL;
-    bool none = config->tls_cert == NULL && config->tls_key == NULL && config->tls_ca == NULL;
-    return none || missing == NULL ||
-           TL_FAIL(fault, INVALID_ARGUMENT,
-                   "%s is missing: TLS needs all of --tls-cert, --tls-key and --tls-ca", missing);
+/* What the ports need beyond loopback. */
+struct protection {
+    const char *tls_flags, *password_flags;
+    const char *password;
+};
+
+static struct protection protection_of(const struct tl_config *config) {
+    return tl_config_is_proxy(config)
+               ? (struct protection){"--tls-cert and --tls-key",
+                                     "a login (--user and --password-file)",
+                                     config->upstream.password}
+               : (struct protection){"--tls-cert, --tls-key and --tls-ca", "--admin-password-file",
+                                     config->admin_password};
 }
 
-/* NULL if nothing is. */
-static const char *missing_protection(const struct tl_config *config) {
-    bool has_password = config->admin_password != NULL && config->admin_password[0] != '\0';
+static bool check_tls_files(const struct tl_config *config, struct tl_fault *fault) {
+    bool is_proxy = tl_config_is_proxy(config);
+    const char *missing = config->tls_cert == NULL              ? "--tls-cert"
+                          : config->tls_key == NULL             ? "--tls-key"
+                          : config->tls_ca == NULL && !is_proxy ? "--tls-ca"
+                                                                : NULL;
+    bool none =
+        config->tls_cert == NULL && config->tls_key == NULL && (config->tls_ca == NULL || is_proxy);
+    return none || missing == NULL ||
+           TL_FAIL(fault, INVALID_ARGUMENT, "%s is missing: TLS needs %s %s", missing,
+                   is_proxy ? "both" : "all of", protection_of(config).tls_flags);
+}
+
+/* Empty if nothing is. */
+struct missing {
+    char text[128];
+};
+
+static struct missing missing_protection(const struct tl_config *config) {
+    struct protection needed = protection_of(config);
+    bool has_password = needed.password != NULL && needed.password[0] != '\0';
+    const char *password = has_password ? "" : needed.password_flags;
+    struct missing missing;
     if (config->tls_cert != NULL) {
-        return has_password ? NULL : "--admin-password-file";
+        snprintf(missing.text, sizeof missing.text, "%s", password);
+    } else {
+        snprintf(missing.text, sizeof missing.text, "TLS (%s)%s%s", needed.tls_flags,
+                 has_password ? "" : " and ", password);
     }
-    return has_password ? "TLS (--tls-cert, --tls-key and --tls-ca)"
-                        : "TLS (--tls-cert, --tls-key and --tls-ca) and --admin-password-file";
+    return missing;
 }
 
 static bool check_port(const struct tl_config *config, const char *flag, const char *address,
                        struct tl_fault *fault) {
-    const char *missing = missing_protection(config);
-    if (address == NULL || missing == NULL) {
+    struct missing missing = missing_protection(config);
+    if (address == NULL || missing.text[0] == '\0') {
         return check_form(address, fault);
     }
     struct tl_endpoints endpoints;
@@ -44,18 +72,24 @@ static bool check_port(const struct tl_config *config, const char *flag, const c
         loopback &= tl_endpoint_is_loopback(&endpoints.items[i]);
     }
     if (!loopback && config->insecure) {
-        tl_log(TL_LOG_WARNING, "%s %s is open beyond loopback without %s", flag, address, missing);
+        tl_log(TL_LOG_WARNING, "%s %s is open beyond loopback without %s", flag, address,
+               missing.text);
     }
     return loopback || config->insecure ||
            TL_FAIL(fault, INVALID_ARGUMENT,
                    "%s %s is beyond loopback, which needs %s; on a network that you trust, give "
                    "--insecure instead",
-                   flag, address, missing);
+                   flag, address, missing.text);
 }
 
 bool tl_exposure_check(const struct tl_config *config, struct tl_fault *fault) {
     for (size_t i = 0; i < config->peer_count; i++) {
         if (!check_form(config->peers[i], fault)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < config->upstream.address_count; i++) {
+        if (!check_form(config->upstream.addresses[i], fault)) {
             return false;
         }
     }

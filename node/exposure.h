@@ -1,4 +1,4 @@
-/* What a node's addresses and security settings must satisfy before it opens any port. */
+/* What a server's addresses and security settings must satisfy before it opens any port. */
 #ifndef TL_NODE_EXPOSURE_H
 #define TL_NODE_EXPOSURE_H
 

@@ -46,8 +46,10 @@ void tl_trust_secure_peers(struct tl_trust *trust, const struct tl_config *confi
 
 /* The cluster may have members that no flag names. */
 bool tl_trust_reload(struct tl_trust *trust, struct tl_fault *fault) {
-    struct tl_replica_status status;
-    tl_replica_status(tl_node_replica(trust->node), &status);
+    struct tl_replica_status status = {0};
+    if (trust->node != NULL) {
+        tl_replica_status(tl_node_replica(trust->node), &status);
+    }
     bool has_peers = trust->names_peers || status.member_count > 1;
     return tl_tls_reload(trust->tls, has_peers ? trust->address : NULL, fault);
 }
@@ -92,7 +94,7 @@ void tl_trust_tick(struct tl_trust *trust) {
     if (now_ns < trust->next_warning_ns) {
         return;
     }
-    for (enum tl_tls_file file = 0; file < TL_TLS_FILES; file++) {
+    for (enum tl_tls_file file = 0; file < tl_tls_file_count(trust->tls); file++) {
         if (warn_of_expiry(tl_tls_validity(trust->tls, file))) {
             trust->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
         }

@@ -8,8 +8,8 @@
 
 /* Its owner sets the first two, and frees `tls` and `named_peers`. It must not be moved. */
 struct tl_trust {
-    struct tl_tls *tls; /* NULL without TLS, and then nothing here may be called */
-    struct tl_node *node;
+    struct tl_tls *tls;            /* NULL without TLS, and then nothing here may be called */
+    struct tl_node *node;          /* NULL in a proxy */
     char address[TL_ADDRESS_SIZE]; /* as a member */
     struct tl_buf named_peers;     /* those of --peers and --join, each followed by a comma */
     bool names_peers;              /* other than itself */

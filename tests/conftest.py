@@ -1,3 +1,4 @@
+import contextlib
 import itertools
 import os
 import pathlib
@@ -10,6 +11,7 @@ TESTS = pathlib.Path(__file__).resolve().parent
 sys.path.insert(0, str(TESTS / "e2e"))
 
 from cluster import Cluster  # noqa: E402 (found through the path above)
+from proxy import Proxy  # noqa: E402
 from terminal import Terminal  # noqa: E402
 
 # A loaded machine must not depose a leader in a test that does not mean to.
@@ -57,6 +59,19 @@ def make_cluster(binary, tmp_path):
     yield make
     for made in clusters:
         made.stop()
+
+
+@pytest.fixture
+def make_proxy(binary, tmp_path):
+    """Makes proxies to the addresses "A,B,C" that are not yet started. Each must stop cleanly."""
+    numbers = itertools.count()
+    with contextlib.ExitStack() as stack:
+
+        def make(connect, *flags):
+            made = Proxy(binary, tmp_path / f"proxy{next(numbers)}", connect, flags)
+            return stack.enter_context(contextlib.closing(made))
+
+        yield make
 
 
 @pytest.fixture

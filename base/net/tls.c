@@ -26,7 +26,7 @@ enum {
 
 struct tl_tls {
     SSL_CTX *context;
-    char *cert, *key, *ca; /* NULL in a client's */
+    char *cert, *key, *ca; /* NULL in a client's; the last also in a proxy's */
     struct dates {
         struct tl_validity of[TL_TLS_FILES];
         struct tl_validity latest; /* of the certificate that is the last to become valid */
@@ -144,10 +144,11 @@ static struct dates dates_of(const struct tl_tls *tls, STACK_OF(X509) * chain) {
     struct dates dates = {0};
     for (int i = 0, last = sk_X509_num(chain) - 1; i <= last; i++) {
         const X509 *certificate = sk_X509_value(chain, i);
-        struct tl_validity own = {i == last ? tls->ca : tls->cert,
+        bool is_authority = i == last && tls->ca != NULL;
+        struct tl_validity own = {is_authority ? tls->ca : tls->cert,
                                   seconds_of(X509_get0_notBefore(certificate)),
                                   seconds_of(X509_get0_notAfter(certificate))};
-        if (i == 0 || (i < last && own.until_s < dates.of[TL_TLS_CERT].until_s)) {
+        if (i == 0 || (!is_authority && own.until_s < dates.of[TL_TLS_CERT].until_s)) {
             dates.of[TL_TLS_CERT] = own;
         }
         if (own.from_s > dates.latest.from_s) {
@@ -156,6 +157,10 @@ static struct dates dates_of(const struct tl_tls *tls, STACK_OF(X509) * chain) {
         dates.of[TL_TLS_CA] = own;
     }
     return dates;
+}
+
+unsigned tl_tls_file_count(const struct tl_tls *tls) {
+    return tls->ca != NULL ? TL_TLS_FILES : TL_TLS_CA;
 }
 
 struct tl_validity tl_tls_validity(const struct tl_tls *tls, enum tl_tls_file file) {
@@ -195,9 +200,15 @@ static bool check_purpose(const struct tl_tls *tls, SSL_CTX *context, int purpos
     int error = X509_STORE_CTX_get_error(check);
     X509_STORE_CTX_free(check);
     ERR_clear_error();
+    const char *why = X509_verify_cert_error_string(error);
+    if (tls->ca == NULL) {
+        return valid ||
+               TL_FAIL(fault, INVALID_ARGUMENT,
+                       "the certificate \"%s\" is not valid for a server: %s", tls->cert, why);
+    }
     return valid || TL_FAIL(fault, INVALID_ARGUMENT,
                             "the certificate \"%s\" is not valid under the authority \"%s\": %s%s",
-                            tls->cert, tls->ca, X509_verify_cert_error_string(error),
+                            tls->cert, tls->ca, why,
                             error == X509_V_ERR_INVALID_PURPOSE
                                 ? "; give it extendedKeyUsage=serverAuth,clientAuth"
                                 : "");
@@ -217,14 +228,16 @@ bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *faul
     SSL_CTX *context = new_context();
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
     struct dates dates;
-    bool loaded = load_ca(context, tls->ca, fault) &&
-                  load(context, SSL_CTX_use_certificate_chain_file, tls->cert,
-                       "the TLS certificate (a PEM file)", fault) &&
-                  load(context, use_key, tls->key,
-                       "the certificate's key (a PEM file with no pass phrase)", fault) &&
-                  check_purpose(tls, context, X509_PURPOSE_SSL_SERVER, &dates, fault) &&
-                  (member == NULL || check_member(tls, context, member, fault)) &&
-                  check_begun(dates.latest, fault);
+    const char *as_cert = "the TLS certificate (a PEM file)";
+    bool loaded =
+        (tls->ca != NULL ? load_ca(context, tls->ca, fault)
+                         : load(context, SSL_CTX_load_verify_file, tls->cert, as_cert, fault)) &&
+        load(context, SSL_CTX_use_certificate_chain_file, tls->cert, as_cert, fault) &&
+        load(context, use_key, tls->key, "the certificate's key (a PEM file with no pass phrase)",
+             fault) &&
+        check_purpose(tls, context, X509_PURPOSE_SSL_SERVER, &dates, fault) &&
+        (member == NULL || check_member(tls, context, member, fault)) &&
+        check_begun(dates.latest, fault);
     SSL_CTX_free(loaded ? tls->context : context);
     if (loaded) {
         tls->context = context;
@@ -246,7 +259,7 @@ struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
     struct tl_tls *tls = TL_NEW(struct tl_tls);
     tls->cert = tl_copy(tl_str_of(files.cert));
     tls->key = tl_copy(tl_str_of(files.key));
-    tls->ca = tl_copy(tl_str_of(files.ca));
+    tls->ca = files.ca != NULL ? tl_copy(tl_str_of(files.ca)) : NULL;
     return keep_if(tl_tls_reload(tls, member, fault), tls);
 }
 

@@ -21,7 +21,8 @@ struct tl_tls *tl_tls_open_client(const char *ca, struct tl_fault *fault);
 
 /* The certificate must be valid now, and signed by the authority. Unless `member` is NULL, it must
  * also be one that peers would accept from that address. If its only flaw is that it or its
- * authority is not valid yet, the fault is `too_far_ahead`. */
+ * authority is not valid yet, the fault is `too_far_ahead`. Without `files.ca` the certificate
+ * is taken on its own word, as for a proxy, which has no peers. */
 struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
                                 struct tl_fault *fault);
 
@@ -36,6 +37,9 @@ struct tl_validity {
 };
 
 enum tl_tls_file { TL_TLS_CERT, TL_TLS_CA, TL_TLS_FILES };
+
+/* How many of those it has: the authority may be missing. */
+unsigned tl_tls_file_count(const struct tl_tls *tls);
 
 /* Of a node's certificate, or of an intermediate one after it that expires sooner; or of the
  * authority that signed them. */

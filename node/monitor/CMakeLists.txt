@@ -1,5 +1,5 @@
-tl_layer(tl_monitor USES tl_node)
-target_link_libraries(tl_monitor PRIVATE tl_http PkgConfig::JANSSON)
+tl_layer(tl_monitor USES tl_node tl_proxy tl_http)
+target_link_libraries(tl_monitor PRIVATE PkgConfig::JANSSON)
 
 file(GLOB page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js page/*.svg)
 set(embed ${PROJECT_SOURCE_DIR}/cmake/EmbedPage.cmake)

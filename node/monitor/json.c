@@ -19,7 +19,7 @@ static void append(json_t *array, json_t *value) {
 }
 
 static json_t *text(struct tl_view *view, const char *value) {
-    return value != NULL ? json_string(tl_view_text(view, value)) : json_null();
+    return value != NULL ? json_string(tl_mended_text(&view->arena, value)) : json_null();
 }
 
 static json_t *number(uint64_t value) {
@@ -106,8 +106,9 @@ static json_t *catalog_json(struct tl_view *view, const struct tl_stats *stats) 
 static json_t *counts_json(const struct tl_view *view) {
     const struct tl_node_tally *tally = &view->node->tally;
     json_t *requests = json_object();
-    for (size_t i = 0; i < view->request_kinds; i++) {
-        json_object_set_new(requests, view->requests[i].name, number(view->requests[i].count));
+    struct tl_request_counts run = tl_request_counts_of(view->node->tally.requests);
+    for (size_t i = 0; i < run.count; i++) {
+        json_object_set_new(requests, run.items[i].name, number(run.items[i].count));
     }
     uint64_t errors = 0;
     for (size_t code = 0; code < TL_FAULT_CODES; code++) {

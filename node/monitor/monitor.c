@@ -3,21 +3,19 @@
 #include "node/login.h"
 #include "node/mismatch.h"
 #include "node/monitor/lag.h"
+#include "node/monitor/pacing.h"
 #include "node/monitor/page.h"
 #include "node/monitor/view.h"
 #include "rpc/http/basic.h"
 #include "rpc/http/http.h"
 
-/* After slow work, the loop is left to its clients for this many times as long. */
-enum { REST_RATIO = 4 };
-
 #define READ_INDEX_POLL_NS TL_MILLISECOND_NS
 #define STOPPING "this node is stopping"
 
-/* A request that is not yet answered. */
+/* A check of leadership that is not yet answered. */
 struct pending {
     struct tl_http_request *request;
-    uint64_t leader_epoch, read_index; /* that a check of leadership waits for */
+    uint64_t leader_epoch, read_index; /* that it waits for */
     int64_t deadline_ns;
     STAILQ_ENTRY(pending) next;
 };
@@ -31,9 +29,8 @@ struct tl_monitor {
     struct tl_node *node;
     struct tl_http *http;
     int64_t started_ns;
-    struct queue checks; /* of leadership */
-    struct queue slow;   /* whatever may need a password checked or the engine's statistics */
-    int64_t rested_ns;   /* when the next of those may run */
+    struct queue checks;   /* of leadership */
+    struct tl_pacing slow; /* whatever may need a password checked or the engine's statistics */
     struct tl_lag_requests plots;
 };
 
@@ -170,7 +167,7 @@ static bool may_look(struct tl_node *node, struct tl_http_request *request) {
 static void serve(struct tl_monitor *monitor, struct tl_http_request *request) {
     const char *path = tl_http_path(request);
     if (strcmp(path, "/metrics") == 0) {
-        show(monitor, request, "text/plain; version=0.0.4; charset=utf-8", tl_view_write_metrics);
+        show(monitor, request, TL_METRICS_TYPE, tl_view_write_metrics);
     } else if (strcmp(path, "/status.json") == 0) {
         show(monitor, request, "application/json", tl_view_write_json);
     } else if (strcmp(path, "/lag.json") == 0) {
@@ -180,20 +177,11 @@ static void serve(struct tl_monitor *monitor, struct tl_http_request *request) {
     }
 }
 
-static void on_slow_due(evutil_socket_t descriptor, short events, void *context) {
-    (void)descriptor;
-    (void)events;
+static void serve_slow(void *context, struct tl_http_request *request) {
     struct tl_monitor *monitor = context;
-    int64_t began_ns = tl_node_time_ns(monitor->node);
-    struct tl_http_request *request = dequeue(&monitor->slow);
     if (may_look(monitor->node, request)) {
         serve(monitor, request);
     }
-    /* The node may have been paused meanwhile, and that needs no rest. */
-    int64_t ended_ns = tl_node_time_ns(monitor->node);
-    int64_t rest_ns = tl_min(REST_RATIO * (ended_ns - began_ns), TL_SECOND_NS / 4);
-    monitor->rested_ns = ended_ns + rest_ns;
-    wake_in(&monitor->slow, rest_ns);
 }
 
 static void handle(void *context, struct tl_http_request *request) {
@@ -204,8 +192,7 @@ static void handle(void *context, struct tl_http_request *request) {
     } else if (strcmp(path, "/leader") == 0) {
         check_leadership(monitor, request);
     } else {
-        enqueue(&monitor->slow, (struct pending){.request = request},
-                monitor->rested_ns - tl_node_time_ns(monitor->node));
+        tl_pacing_add(&monitor->slow, request);
     }
 }
 
@@ -222,25 +209,26 @@ static void close_queue(struct queue *queue) {
     event_free(queue->timer);
 }
 
-struct tl_monitor *tl_monitor_open(struct tl_monitor_setup setup, struct tl_fault *fault) {
+struct tl_monitor *tl_monitor_open(struct tl_node *node, struct tl_http_setup setup,
+                                   struct tl_fault *fault) {
     struct tl_monitor *monitor = TL_NEW(struct tl_monitor);
-    monitor->http = tl_http_open((struct tl_http_setup){setup.loop, setup.address, setup.new_ssl,
-                                                        setup.context, handle, monitor},
-                                 fault);
+    setup.handle = handle;
+    setup.context = monitor;
+    monitor->http = tl_http_open(setup, fault);
     if (monitor->http == NULL) {
         free(monitor);
         return NULL;
     }
-    monitor->node = setup.node;
-    monitor->started_ns = tl_node_time_ns(setup.node);
+    monitor->node = node;
+    monitor->started_ns = tl_node_time_ns(node);
     open_queue(&monitor->checks, evtimer_new(setup.loop, on_checks_due, monitor));
-    open_queue(&monitor->slow, evtimer_new(setup.loop, on_slow_due, monitor));
+    tl_pacing_init(&monitor->slow, setup.loop, serve_slow, monitor);
     return monitor;
 }
 
 void tl_monitor_close(struct tl_monitor *monitor) {
     close_queue(&monitor->checks);
-    close_queue(&monitor->slow);
+    tl_pacing_free(&monitor->slow, STOPPING);
     tl_mismatches_run(monitor->node, true);
     tl_lag_refuse_all(&monitor->plots, STOPPING);
     tl_http_close(monitor->http);

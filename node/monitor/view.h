@@ -3,6 +3,7 @@
 #define TL_NODE_MONITOR_VIEW_H
 
 #include "node/internal.h"
+#include "node/monitor/exposition.h"
 #include "timeline/observe/stats.h"
 
 struct tl_view {
@@ -12,19 +13,10 @@ struct tl_view {
     const struct tl_stats *stats;  /* NULL unless it leads */
     struct tl_member_list members; /* empty unless it leads */
     int64_t uptime_ns;
-    /* Related kinds of request are counted together. */
-    struct tl_view_count {
-        const char *name;
-        uint64_t count;
-    } requests[TL_REQUEST_KINDS];
-    size_t request_kinds;
 };
 
 /* Valid until the node next runs. Release it with tl_arena_free(). */
 struct tl_view tl_view_of(struct tl_node *node, int64_t started_ns);
-
-/* The text, or a copy with U+FFFD for each byte that is not UTF-8. */
-const char *tl_view_text(struct tl_view *view, const char *text);
 
 /* metrics.c: Prometheus's text format. */
 void tl_view_write_metrics(struct tl_view *view, struct tl_buf *out);

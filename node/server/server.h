@@ -1,4 +1,4 @@
-/* A node on real sockets and a real disk, with its loop. */
+/* A node on real sockets and a real disk, or a proxy on real sockets, with its loop. */
 #ifndef TL_NODE_SERVER_SERVER_H
 #define TL_NODE_SERVER_SERVER_H
 
@@ -6,7 +6,7 @@
 
 struct tl_server;
 
-/* Binds the address, locks the directory and loads its state. With port 0 the system picks a
+/* Binds the address, and locks and loads a node's directory. With port 0 the system picks a
  * port, which only a cluster of one can use. Returns NULL with `fault` if it cannot start; the
  * code is `invalid_argument` when the configuration itself is wrong. */
 struct tl_server *tl_server_open(const struct tl_config *config, struct tl_fault *fault);

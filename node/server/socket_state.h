@@ -39,7 +39,7 @@ struct tl_socket {
 
 struct tl_sockets {
     struct event_base *loop;
-    struct tl_node *node;
+    struct tl_frontend *frontend;
     struct tl_system *system;
     TAILQ_HEAD(, tl_socket) all;
     TAILQ_HEAD(, tl_socket) idle; /* those without a slot, the oldest first */

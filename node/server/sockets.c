@@ -126,8 +126,8 @@ static void flush(struct tl_socket *sock) {
 
 void tl_socket_open_connection(struct tl_socket *sock) {
     sock->stage = TL_STAGE_CONNECTED;
-    sock->conn = (sock->is_pg ? tl_connection_open_pg : tl_connection_open)(
-        tl_node_frontend(sock->sockets->node), sock, sock->address);
+    sock->conn = (sock->is_pg ? tl_connection_open_pg : tl_connection_open)(sock->sockets->frontend,
+                                                                            sock, sock->address);
 }
 
 static void drain(struct tl_socket *sock) {
@@ -214,7 +214,7 @@ static void on_overdue(evutil_socket_t descriptor, short events, void *context) 
     struct tl_socket *sock = context;
     if (!can_be_told(sock)) {
         tl_socket_hang_up(sock);
-    } else if (has_slot(sock) || !tl_frontend_needs_login(tl_node_frontend(sock->sockets->node))) {
+    } else if (has_slot(sock) || !tl_frontend_needs_login(sock->sockets->frontend)) {
         return;
     } else if (sock->conn != NULL && tl_connection_is_queued(sock->conn)) {
         sock->late = true;
@@ -247,7 +247,7 @@ static void make_room(struct tl_sockets *sockets) {
     }
     if (can_be_told(oldest)) {
         struct tl_fault fault;
-        tl_frontend_explain_full(tl_node_frontend(sockets->node), &fault);
+        tl_frontend_explain_full(sockets->frontend, &fault);
         send_last_words(oldest, &fault);
     }
     tl_socket_hang_up(oldest);
@@ -283,7 +283,7 @@ bool tl_sockets_flush(struct tl_sockets *sockets) {
     sockets->heard = false;
     sockets->handshake_steps = 0;
     struct tl_socket *sock;
-    while ((sock = tl_frontend_next_ready(tl_node_frontend(sockets->node))) != NULL) {
+    while ((sock = tl_frontend_next_ready(sockets->frontend)) != NULL) {
         flush(sock);
     }
     return heard;
@@ -304,12 +304,12 @@ uint32_t tl_sockets_clients_max(void) {
     return (uint32_t)without(sockets_allowed(), SPARE_SOCKETS_MIN);
 }
 
-struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_node *node,
+struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_frontend *frontend,
                                    struct tl_system *system, uint32_t clients_max, bool speaks_pg,
                                    struct tl_tls *tls) {
     struct tl_sockets *sockets = TL_NEW(struct tl_sockets);
     sockets->loop = loop;
-    sockets->node = node;
+    sockets->frontend = frontend;
     sockets->system = system;
     sockets->speaks_pg = speaks_pg;
     sockets->tls = tls;

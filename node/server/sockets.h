@@ -6,8 +6,8 @@
 
 #include <event2/event.h>
 
-#include "node/node.h"
 #include "raft/system.h"
+#include "rpc/frontend/frontend.h"
 
 struct tl_sockets;
 
@@ -15,8 +15,9 @@ struct tl_sockets;
 uint32_t tl_sockets_clients_max(void);
 
 /* The node takes at most `clients_max` clients. With `speaks_pg`, PostgreSQL's clients are served
- * on the main port too, which is the one that a standby's errors name. `tls` may be NULL. */
-struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_node *node,
+ * on the main port too, which is the one that a standby's errors name. `tls` may be NULL, and so
+ * may `system`, where there are no peers. */
+struct tl_sockets *tl_sockets_open(struct event_base *loop, struct tl_frontend *frontend,
                                    struct tl_system *system, uint32_t clients_max, bool speaks_pg,
                                    struct tl_tls *tls);
 void tl_sockets_close(struct tl_sockets *sockets);

@@ -37,7 +37,8 @@ void tl_socket_shake_hands(struct tl_socket *sock) {
         tl_socket_begin_draining(sock);
     } else if (step != TL_HANDSHAKE_DONE) {
         return;
-    } else if (!sock->is_pg && tl_tls_is_peer(tl_stream_ssl(&sock->stream))) {
+    } else if (!sock->is_pg && sockets->system != NULL &&
+               tl_tls_is_peer(tl_stream_ssl(&sock->stream))) {
         tl_system_adopt_secure(sockets->system, tl_socket_forget(sock));
     } else {
         sock->stage = TL_STAGE_SECURED;
@@ -96,7 +97,7 @@ bool tl_socket_identify(struct tl_socket *sock) {
         }
         return false;
     }
-    bool is_peer = first == TL_PEER_FIRST_BYTE && !sock->is_pg;
+    bool is_peer = first == TL_PEER_FIRST_BYTE && !sock->is_pg && sockets->system != NULL;
     tl_socket_learn_protocol(sock, (char)first);
     if (sockets->tls == NULL && is_peer) {
         tl_system_adopt(sockets->system, tl_socket_forget(sock).descriptor);

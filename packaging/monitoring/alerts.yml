@@ -17,6 +17,17 @@ groups:
         annotations:
           summary: No node of {{ $labels.job }} leads, so every call fails.
 
+      # Without a leader no gateway has a link, and the rule above says so once.
+      - alert: TidelineGatewayUnlinked
+        expr: |
+          tideline_gateway_linked == 0
+          unless on (job) max by (job) (tideline_is_leader) == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} has no link to the leader, so its clients' calls fail."
+
       - alert: TidelineClockLead
         expr: max without (instance) (tideline_clock_lead_seconds) > 5
         for: 2m

@@ -26,6 +26,28 @@ tests:
           - exp_labels: {job: gone, severity: critical}
             exp_annotations: {summary: "No node of gone leads, so every call fails."}
 
+  - name: gateway without a link
+    interval: 15s
+    input_series:
+      - {series: 'tideline_is_leader{job="led", instance="a"}', values: 1x20}
+      - {series: 'tideline_gateway_linked{job="led", instance="a"}', values: 1x20}
+      - {series: 'tideline_gateway_linked{job="led", instance="blip"}', values: 1x6 0 1x12}
+      - {series: 'tideline_gateway_linked{job="led", instance="cut_off"}', values: 1x6 0x13}
+      - {series: 'tideline_is_leader{job="leaderless", instance="a"}', values: 0x20}
+      - {series: 'tideline_gateway_linked{job="leaderless", instance="a"}', values: 0x20}
+      - {series: 'tideline_gateway_linked{job="proxies", instance="p"}', values: 1x6 0x13}
+    alert_rule_test:
+      - {alertname: TidelineGatewayUnlinked, eval_time: 2m}
+      - alertname: TidelineGatewayUnlinked
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: led, instance: cut_off, severity: critical}
+            exp_annotations:
+              summary: cut_off has no link to the leader, so its clients' calls fail.
+          - exp_labels: {job: proxies, instance: p, severity: critical}
+            exp_annotations:
+              summary: p has no link to the leader, so its clients' calls fail.
+
   - name: clock lead
     interval: 1m
     input_series:

@@ -74,8 +74,9 @@ struct tl_frontend {
     struct tl_buf source; /* of the request in hand, if it came as no message of its own */
     struct tl_reply own_reply;
 
-    uint64_t faults[TL_FAULT_CODES]; /* error replies so far */
-    uint64_t rollbacks;              /* clients refused for having seen more of the log */
+    uint64_t own_requests[TL_REQUEST_KINDS]; /* of clients, that bypassed the gateway */
+    uint64_t faults[TL_FAULT_CODES];         /* error replies so far */
+    uint64_t rollbacks;                      /* clients refused for having seen more of the log */
     int64_t next_rollback_warning_ns;
 };
 

@@ -52,11 +52,13 @@ struct tl_response tl_connection_submit(struct tl_connection *conn,
             query.timeout_ns = session.timeout_ns > 0 ? session.timeout_ns : TL_NEVER;
         }
         if (!session.leased) {
+            conn->frontend->own_requests[kind]++;
             return host->backend->submit(conn->local, &query, source);
         }
     } else if (kind == TL_REQUEST_CANCEL && host->keeps_history &&
                host->backend->cancel(conn->local, request->cancelled_id) &&
                !conn->backend->status(conn->channel).leased) {
+        conn->frontend->own_requests[kind]++;
         conn->frontend->own_reply = (struct tl_reply){.ticket = request->ticket};
         return (struct tl_response){.reply = &conn->frontend->own_reply};
     }
