@@ -5,3 +5,7 @@ set_target_properties(counting-server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJ
 add_executable(history-store history_store.c)
 target_link_libraries(history-store PRIVATE tl_history tl_sql)
 set_target_properties(history-store PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(delay-relay delay_relay.c)
+target_link_libraries(delay-relay PRIVATE tl_msgpack)
+set_target_properties(delay-relay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -16,6 +16,8 @@ class Plan:
     kills: int
     soak_seconds: int
     collections: int
+    clients: int
+    baseline: Path | None
     postgres_clients: list[int]
 
 

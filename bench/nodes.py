@@ -26,15 +26,30 @@ def await_leader(addresses: list[str]) -> str:
     while time.monotonic() < deadline:
         for address in addresses:
             with contextlib.suppress(Refused, OSError), Connection(address) as connection:
-                connection.call("ping")
-                return address
+                if connection.call("status")["role"] == "leader":
+                    connection.call("ping")
+                    return address
         time.sleep(POLL_S)
     raise Failed(f"no node came to lead within {SLACK_S} s")
 
 
+@contextlib.contextmanager
+def far_away(program: Path, addresses: list[str], delay_us: int) -> Iterator[list[str]]:
+    """For each address, one that leads there with this delay each way."""
+    with (
+        free_ports(len(addresses)) as ports,
+        tempfile.TemporaryDirectory(prefix="relay-") as folder,
+    ):
+        far = [f"{HOST}:{port}" for port in ports]
+        routes = itertools.chain.from_iterable(zip(far, addresses))
+        command = [str(program.with_name("delay-relay")), str(delay_us), *routes]
+        with running(command, Path(folder, "log")):
+            yield far
+
+
 @dataclass
 class Cluster:
-    members: list[str]
+    members: list[str]  # where each listens, and so is reached without delay
     nodes: list[Server]
     folders: list[Path]
     pg_ports: list[int]
@@ -45,6 +60,10 @@ class Cluster:
 
     def leader(self) -> str:
         return await_leader(self.members)
+
+    def followers(self) -> list[str]:
+        leader = self.leader()
+        return [address for address in self.members if address != leader]
 
     def call(self, method: str, *params: Any) -> Any:
         with Connection(self.leader()) as connection:
@@ -91,18 +110,19 @@ class Cluster:
 
 @contextlib.contextmanager
 def tideline_cluster(
-    program: Path, size: int = 3, pg: bool = False, history: Path | None = None
+    program: Path, size: int = 3, pg: bool = False, history: Path | None = None, delay_us: int = 0
 ) -> Iterator[Cluster]:
     """A new cluster, once it has a leader. With `pg`, each node has a PostgreSQL port too, and
-    with `history`, a copy of that folder as its own."""
+    with `history`, a copy of that folder as its own. The nodes are `delay_us` apart each way."""
     with contextlib.ExitStack() as stack:
         members = [f"{HOST}:{port}" for port in stack.enter_context(free_ports(size))]
         cluster = Cluster(members, [], [], stack.enter_context(free_ports(size if pg else 0)))
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tideline-bench-")))
+        peers = stack.enter_context(far_away(program, members, delay_us)) if delay_us else members
         for index, address in enumerate(members):
             data = folder / f"node{index}"
             command = [str(program), "serve", "--data", str(data), "--listen", address]
-            command += ["--peers", cluster.addresses]
+            command += ["--peers", ",".join(peers), "--advertise", peers[index]]
             if pg:
                 command += ["--pg", f"{HOST}:{cluster.pg_ports[index]}"]
             if history is not None:

@@ -89,8 +89,8 @@ def as_json(plan: Plan, rows: dict[str, Row], failures: dict[str, str]) -> str:
     document = {
         "version": FORMAT_VERSION,
         "machine": machine(),
-        "plan": {**dataclasses.asdict(plan), "program": str(plan.program)},
+        "plan": dataclasses.asdict(plan),
         "rows": {name: described(row) for name, row in rows.items()},
         "failures": failures,
     }
-    return json.dumps(document, indent=1) + "\n"
+    return json.dumps(document, indent=1, default=str) + "\n"

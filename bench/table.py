@@ -12,6 +12,7 @@ from pathlib import Path
 
 import processes
 import report
+import row_baseline
 import row_isolation
 import row_leaders
 import row_memory
@@ -19,6 +20,7 @@ import row_postgres
 import row_rates
 import row_soak
 import row_stalls
+import row_zones
 from connection import Refused
 from figures import Plan, Row
 from processes import Failed, positive
@@ -28,6 +30,8 @@ ROWS: dict[str, Callable[[Plan], Row]] = {
     "merged": row_rates.merged,
     "unpipelined": row_rates.unpipelined,
     "roundtrip": row_rates.round_trip,
+    "zones": row_zones.latency,
+    "offload": row_zones.offload,
     "holds": row_rates.holds,
     "logged": row_rates.logged,
     "advance": row_rates.advance,
@@ -78,6 +82,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--kills", 7, "of each leader in the row failover"),
         ("--soak-seconds", 600, "the length of the row soak"),
         ("--collections", 1_000_000, "in the rows million and stalls"),
+        ("--clients", 2000, "in the row offload"),
     ]:
         add(flag, type=positive, default=usual, metavar="N", help=f"{meaning} (default {usual})")
     add(
@@ -94,7 +99,13 @@ def parse_arguments() -> argparse.Namespace:
         type=lambda text: Path(text).resolve(),
         default=processes.RELEASE_PROGRAM,
         metavar="FILE",
-        help="the tideline to run, with counting-server beside it",
+        help="the tideline to run, with counting-server and delay-relay beside it",
+    )
+    add(
+        "--baseline",
+        type=lambda text: Path(text).resolve(),
+        metavar="FILE",
+        help="another build of tideline, which one more row compares with on a leader",
     )
     return parser.parse_args()
 
@@ -106,11 +117,14 @@ def main() -> None:
     processes.exit_on_signals()
     rows: dict[str, Row] = {}
     failures: dict[str, str] = {}
-    for name in arguments.rows:
+    chosen = {name: ROWS[name] for name in arguments.rows}
+    if plan.baseline is not None:
+        chosen["baseline"] = row_baseline.measure
+    for name, measure in chosen.items():
         print(name, file=sys.stderr)
         started = time.monotonic()
         try:
-            rows[name] = ROWS[name](plan)
+            rows[name] = measure(plan)
             print(f"  took {time.monotonic() - started:.0f} s", file=sys.stderr)
         except (Failed, Refused, OSError) as error:
             failures[name] = str(error)

@@ -55,25 +55,22 @@ bool tl_bench_is_stranger(const struct tl_bench *bench, const struct tl_member_s
            strcmp(status->cluster, bench->cluster_id) != 0;
 }
 
-/* Takes the status of the first node that answers and is no stranger, and so gives up quickly if
- * none is there. */
-static int find_cluster(const struct tl_bench *bench, struct tl_result **status) {
+/* So that it gives up quickly if no node is there. */
+static int check_reachable(const struct tl_bench *bench) {
     struct tl_arena arena = {0};
     struct tl_addresses addresses = tl_addresses_split(bench->addresses, &arena);
-    for (size_t i = 0; *status == NULL && i < addresses.count; i++) {
-        tl_status(addresses.items[i], TL_CALL_OPTIONS(.timeout_ms = STATUS_TIMEOUT_MS), status);
-        if (*status != NULL && tl_bench_is_stranger(bench, (*status)->status)) {
-            tl_result_free(*status);
-            *status = NULL;
-        }
+    struct tl_result *status = NULL;
+    for (size_t i = 0; status == NULL && i < addresses.count; i++) {
+        tl_status(addresses.items[i], TL_CALL_OPTIONS(.timeout_ms = STATUS_TIMEOUT_MS), &status);
     }
     tl_arena_free(&arena);
-    if (*status == NULL) {
+    if (status == NULL) {
         return tl_cli_fail("bench", TL_EXIT_UNREACHED,
                            "no node answered (%s): check --connect, and that `tideline serve` is "
                            "running",
                            tl_last_error()->message);
     }
+    tl_result_free(status);
     return TL_EXIT_DONE;
 }
 
@@ -110,22 +107,20 @@ static int prepare(struct tl_bench *bench, struct tl_client *client) {
     return code == TL_OK ? TL_EXIT_DONE : tl_cli_fail_call("bench");
 }
 
-static int connect_and_prepare(struct tl_bench *bench, struct tl_result **cluster) {
+static int connect_and_prepare(struct tl_bench *bench) {
     struct tl_client *client;
     const struct tl_client_options *options =
         TL_CLIENT_OPTIONS(.application = "tideline bench", .lease_ms = TL_NO_LEASE,
                           .timeout_ms = SETUP_TIMEOUT_MS);
     int status = tl_cli_open("bench", bench->addresses, options, &client);
     if (status == TL_EXIT_DONE) {
-        status = find_cluster(bench, cluster);
+        status = check_reachable(bench);
     }
     if (status == TL_EXIT_DONE) {
         status = prepare(bench, client);
     }
-    if (status == TL_EXIT_DONE && tl_cluster_id(client, bench->cluster_id)) {
-        tl_result_free(*cluster);
-        *cluster = NULL;
-        status = find_cluster(bench, cluster);
+    if (status == TL_EXIT_DONE) {
+        tl_cluster_id(client, bench->cluster_id);
     }
     tl_client_close(client);
     return status;
@@ -168,10 +163,8 @@ static void measure(struct tl_bench *bench) {
 }
 
 static int run(struct tl_bench *bench, enum format format) {
-    struct tl_result *cluster = NULL;
-    int status = connect_and_prepare(bench, &cluster);
-    if (status == TL_EXIT_DONE && cluster != NULL) {
-        bench->cluster = cluster->status;
+    int status = connect_and_prepare(bench);
+    if (status == TL_EXIT_DONE) {
         bench->base = event_base_new();
         TL_ASSERT(bench->base != NULL);
         if (bench->op->advances) {
@@ -189,7 +182,6 @@ static int run(struct tl_bench *bench, enum format format) {
             tl_bench_print_table(bench);
         }
     }
-    tl_result_free(cluster);
     return status;
 }
 
@@ -255,7 +247,8 @@ int tl_cli_bench(int argc, char **argv) {
     const struct tl_usage usage = {
         "bench",
         "Measures rate and latency, through leader changes too. It fails if a timestamp is out\n"
-        "of order, on one connection or in real time across all of them.",
+        "of order, on one connection or in real time across all of them. Its connections go to\n"
+        "the leader if --connect names it, and are otherwise spread over the addresses.",
         .flags = flags, .flag_count = TL_COUNT(flags)};
     int status;
     if (!tl_flags_parse(&usage, argc, argv, &status)) {

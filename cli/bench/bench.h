@@ -57,7 +57,6 @@ struct tl_bench {
 
     struct tl_timestamp start; /* the timeline's, before a run that does not read */
     bool interrupted;
-    const struct tl_member_status *cluster; /* as a member saw it at the start */
     struct event_base *base;
     struct tl_bench_tally tally;
 };

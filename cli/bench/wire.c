@@ -1,7 +1,8 @@
 /* Drives a benchmark with every call's requests on the wire, at the least cost to the client.
  *
- * A connection that breaks, or hears that its node does not lead, is only closed. While any is
- * closed or silent, the members are asked who leads, and all connections move there. */
+ * A connection that breaks, or gets no leader's answer, is only closed. While any is closed or
+ * silent, the given addresses are asked for their status. If one is the leader's, all connections
+ * move there. Otherwise the closed ones are spread over those that know of a leader. */
 #include <errno.h>
 #include <inttypes.h>
 
@@ -11,6 +12,7 @@
 #include "cli/bench/bench.h"
 #include "cli/bench/message.h"
 #include "cli/bench/reply.h"
+#include "cli/connect.h"
 #include "cli/login.h"
 
 enum { READ_SIZE = 64 * 1024, CHECK_EVERY_US = 50000, ASK_TIMEOUT_MS = 1000 };
@@ -38,13 +40,17 @@ struct member {
     struct driver *driver;
     const char *address;
     bool asked;
+    bool forwards; /* it did not lead, and knew who did, when it was last asked */
 };
 
 struct driver {
     struct tl_bench *bench;
     uint32_t mask;
     struct connection *connections;
-    struct member *members;
+    struct member *members; /* the given addresses */
+    size_t member_count;
+    bool leader_answered; /* since they were last all asked */
+    struct tl_arena arena;
     struct tl_async *asker;
     bool pinging; /* the asker is finding out whether the cluster is still there */
     bool parting; /* the run is over, and replies no longer count */
@@ -198,6 +204,34 @@ static void on_dialled(void *context, struct tl_dial_outcome outcome) {
     fill_pipeline(connection, tl_monotonic_ns());
 }
 
+static void dial_if_closed(struct connection *connection, const struct member *member) {
+    if (connection->stream.descriptor < 0 && connection->dial == NULL) {
+        connection->dial =
+            tl_dial_start(&connection->driver->network, member->address, on_dialled, connection);
+    }
+}
+
+static void spread(struct driver *driver) {
+    size_t next = 0;
+    for (size_t i = 0; i < driver->bench->connections; i++) {
+        for (size_t tried = 0; tried < driver->member_count; tried++) {
+            const struct member *member = &driver->members[next++ % driver->member_count];
+            if (member->forwards) {
+                dial_if_closed(&driver->connections[i], member);
+                break;
+            }
+        }
+    }
+}
+
+static bool is_asking(const struct driver *driver) {
+    bool asking = false;
+    for (size_t i = 0; i < driver->member_count; i++) {
+        asking |= driver->members[i].asked;
+    }
+    return asking;
+}
+
 static void follow(struct driver *driver, const struct member *leader, int64_t term) {
     if (term < driver->term) {
         return;
@@ -207,10 +241,7 @@ static void follow(struct driver *driver, const struct member *leader, int64_t t
         if (leader != driver->leader) {
             hang_up(connection);
         }
-        if (connection->stream.descriptor < 0 && connection->dial == NULL) {
-            connection->dial =
-                tl_dial_start(&driver->network, leader->address, on_dialled, connection);
-        }
+        dial_if_closed(connection, leader);
     }
     driver->leader = leader;
     driver->term = term;
@@ -218,10 +249,20 @@ static void follow(struct driver *driver, const struct member *leader, int64_t t
 
 static void on_status(void *context, const struct tl_error *error, const struct tl_result *result) {
     struct member *member = context;
+    struct driver *driver = member->driver;
+    bool is_ours = error == NULL && !tl_bench_is_stranger(driver->bench, result->status);
+    bool leads = is_ours && strcmp(result->status->role, "leader") == 0;
     member->asked = false;
-    if (error == NULL && strcmp(result->status->role, "leader") == 0 &&
-        !tl_bench_is_stranger(member->driver->bench, result->status)) {
-        follow(member->driver, member, result->status->term);
+    member->forwards = is_ours && !leads && result->status->leader != NULL;
+    if (leads) {
+        driver->leader_answered = true;
+        follow(driver, member, result->status->term);
+    }
+    if (!is_asking(driver)) {
+        if (!driver->leader_answered && !driver->parting) {
+            spread(driver);
+        }
+        driver->leader_answered = false;
     }
 }
 
@@ -246,7 +287,7 @@ static void check(evutil_socket_t descriptor, short events, void *argument) {
     if (!healthy && !driver->pinging) {
         driver->pinging = tl_async_ping(driver->asker, NULL, on_pinged, driver) != 0;
     }
-    for (size_t i = 0; !healthy && i < bench->cluster->member_count; i++) {
+    for (size_t i = 0; !healthy && i < driver->member_count; i++) {
         struct member *member = &driver->members[i];
         if (!member->asked) {
             member->asked = tl_async_status(driver->asker, member->address,
@@ -272,9 +313,11 @@ static void prepare(struct driver *driver) {
             .previous = INT64_MIN,
         };
     }
-    driver->members = tl_alloc(bench->cluster->member_count, sizeof *driver->members);
-    for (size_t i = 0; i < bench->cluster->member_count; i++) {
-        driver->members[i] = (struct member){driver, bench->cluster->members[i], false};
+    struct tl_addresses given = tl_addresses_split(bench->addresses, &driver->arena);
+    driver->member_count = given.count;
+    driver->members = tl_arena_alloc(&driver->arena, given.count, sizeof *driver->members);
+    for (size_t i = 0; i < given.count; i++) {
+        driver->members[i] = (struct member){driver, .address = given.items[i]};
     }
     driver->network.resolver = tl_resolver_open(bench->base);
     driver->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
@@ -285,7 +328,6 @@ static void prepare(struct driver *driver) {
  * closes each connection once it has heard it. */
 static void part(struct driver *driver) {
     const struct tl_bench *bench = driver->bench;
-    driver->parting = true;
     for (size_t i = 0; i < bench->connections; i++) {
         struct connection *connection = &driver->connections[i];
         if (bench->op->reads && connection->stream.descriptor >= 0) {
@@ -324,6 +366,7 @@ void tl_bench_drive_wire(struct tl_bench *bench) {
     while (tl_bench_turn(bench)) {
     }
     event_free(checker);
+    driver.parting = true;
     tl_async_close(driver.asker);
     part(&driver);
     for (size_t i = 0; i < bench->connections; i++) {
@@ -335,5 +378,5 @@ void tl_bench_drive_wire(struct tl_bench *bench) {
     tl_tls_close(driver.network.tls);
     msgpack_zone_free(driver.zone);
     free(driver.connections);
-    free(driver.members);
+    tl_arena_free(&driver.arena);
 }

@@ -12,6 +12,7 @@ import pytest
 TABLE = Path(__file__).resolve().parents[2] / "bench" / "table.py"
 PATIENCE_S = 300
 TINY = "--runs 1 --seconds 1 --kills 1 --soak-seconds 1 --collections 1000 --postgres-clients 2"
+TINY += " --clients 20"
 # A busy machine must not depose a leader, and a snapshot must come soon.
 SETTINGS = {"TIDELINE_ELECTION_TIMEOUT_MS": "1000", "TIDELINE_SNAPSHOT_ENTRIES": "64"}
 GOALS = {
@@ -19,6 +20,8 @@ GOALS = {
     "merged": [5],
     "unpipelined": [0.8, None],
     "roundtrip": [1.2, 3],
+    "zones": [1.15, None, None],
+    "offload": [0.2],
     "holds": [0.25],
     "logged": [5, None],
     "advance": [0.5],
@@ -77,6 +80,13 @@ def test_a_refused_call_fails_its_row_and_the_rest_is_still_drawn(binary, tmp_pa
     assert "--max-collections-per-call" in done.stderr and "Failed: advance\n" in done.stderr
     assert verdicts(done.stdout) in (["met", "FAILED"], ["missed", "FAILED"])
     assert "merged next" in ElementTree.parse(tmp_path / "plot.svg").getroot().itertext()
+
+
+def test_a_baseline_adds_a_row_with_a_ratio_for_each_load(binary, tmp_path):
+    done = table(binary, "--rows", "idle", "--baseline", binary, "--json", tmp_path / "all.json")
+    assert done.returncode == 0, done.stderr
+    lines = json.loads((tmp_path / "all.json").read_text())["rows"]["baseline"]["lines"]
+    assert len(lines) == 6 and all(line["score"] > 0 for line in lines)
 
 
 def test_wrong_usage_exits_2(binary, tmp_path):

@@ -1,0 +1,56 @@
+"""The rows of clients that are not on the leader."""
+
+from driver import Load
+from figures import Goal, Line, Plan, Row, take_turns
+from nodes import far_away, tideline_cluster
+from peers import counting_server
+
+DELAY_US = 1000
+
+
+def latency(plan: Plan) -> Row:
+    load = Load("next", 1, 1)
+
+    def median_ms(address: str) -> float:
+        return load.run(plan.program, address, plan.seconds)["p50_us"] / 1000
+
+    with (
+        counting_server(plan.program) as counter,
+        far_away(plan.program, [counter], DELAY_US) as (far_counter,),
+        tideline_cluster(plan.program, delay_us=DELAY_US) as cluster,
+        far_away(plan.program, [cluster.leader()], DELAY_US) as (far_leader,),
+    ):
+        contenders = {
+            "a client beside a follower": lambda: median_ms(cluster.followers()[0]),
+            "the same, calling the leader": lambda: median_ms(far_leader),
+            "a client beside the leader": lambda: median_ms(cluster.leader()),
+            "a round trip between zones": lambda: median_ms(far_counter),
+        }
+        forwarded, direct, beside, trip = take_turns(plan.runs, "ms", contenders)
+    return Row(
+        [Line(forwarded, trip, Goal("at most", 1.15)), Line(direct, trip), Line(beside, trip)],
+        f"{load}; a run's figure is its median call. A relay puts the nodes {DELAY_US / 1000:g} ms"
+        " apart each way. The round trip is to the counting server, through such a relay.",
+    )
+
+
+def offload(plan: Plan) -> Row:
+    load = Load("next", plan.clients, 1)
+    with tideline_cluster(plan.program, delay_us=DELAY_US) as cluster:
+
+        def leader_us(addresses: list[str]) -> float:
+            leader = cluster.nodes[cluster.members.index(cluster.leader())]
+            before_s = leader.cpu_s()
+            calls = load.run(plan.program, ",".join(addresses), plan.seconds)["calls"]
+            return (leader.cpu_s() - before_s) * 1e6 / calls
+
+        contenders = {
+            "leader's CPU, clients on followers": lambda: leader_us(cluster.followers()),
+            "on the leader": lambda: leader_us([cluster.leader()]),
+        }
+        forwarded, own = take_turns(plan.runs, "µs a timestamp", contenders)
+    return Row(
+        [Line(forwarded, own, Goal("at most", 0.2))],
+        f"{load}, with the nodes as far apart as in the row zones. The CPU is that of the leader's"
+        " whole process, from before the clients connect until they have gone.",
+    )
