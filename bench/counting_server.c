@@ -54,9 +54,11 @@ static size_t answer_repeat(struct server *server, struct tl_str input) {
 static void pack_introduction(msgpack_packer *packer, const char *address) {
     const char *texts[][2] = {
         {"address", address}, {"leader", address}, {"role", "leader"}, {"tag", "OK"}};
-    static const char *const ones[] = {"version", "session", "term"};
+    static const char *const ones[] = {"session", "term"};
     static const char *const empties[] = {"columns", "types", "rows", "notices"};
-    msgpack_pack_map(packer, TL_COUNT(texts) + TL_COUNT(ones) + TL_COUNT(empties) + 1);
+    msgpack_pack_map(packer, TL_COUNT(texts) + TL_COUNT(ones) + TL_COUNT(empties) + 2);
+    tl_pack_text(packer, "serves");
+    msgpack_pack_true(packer);
     for (size_t i = 0; i < TL_COUNT(texts); i++) {
         tl_pack_text(packer, texts[i][0]);
         tl_pack_text(packer, texts[i][1]);

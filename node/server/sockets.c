@@ -141,12 +141,13 @@ static void read_requests(struct tl_socket *sock) {
     char *buffer = sock->sockets->buffer;
     ssize_t size = tl_stream_receive(&sock->stream, buffer, TL_READ_SIZE);
     if (size > 0) {
-        sock->sockets->heard = true;
         if (sock->conn == NULL) {
             tl_socket_learn_protocol(sock, buffer[0]);
             tl_socket_open_connection(sock);
         }
         tl_connection_receive(sock->conn, (struct tl_str){buffer, (size_t)size});
+        /* A gateway's calls come in batches, and from afar, so no wake-up is worth a CPU. */
+        sock->sockets->heard |= !tl_connection_is_link(sock->conn);
     } else if (size == 0 && sock->conn != NULL) {
         tl_connection_end_input(sock->conn);
     } else if (!tl_is_passing(size)) {

@@ -129,6 +129,9 @@ struct tl_connection *tl_connection_open_pg(struct tl_frontend *frontend, void *
                                             const char *address);
 void tl_connection_close(struct tl_connection *conn);
 
+/* Whether it has turned out to be another gateway's. */
+bool tl_connection_is_link(const struct tl_connection *conn);
+
 /* False while the connection is behind with its input or its client with the output. */
 bool tl_connection_wants_input(const struct tl_connection *conn);
 

@@ -16,6 +16,10 @@ void tl_link_adopt(struct tl_connection *conn) {
     LIST_INSERT_HEAD(&conn->frontend->links, link, in_frontend);
 }
 
+bool tl_connection_is_link(const struct tl_connection *conn) {
+    return conn->protocol == &tl_protocol_link;
+}
+
 /* It goes to the back of the list, so that all its streams' output leaves in one write. */
 void tl_link_send(struct tl_link *link) {
     link->conn->outbox.released = link->conn->outbox.bytes.size;
