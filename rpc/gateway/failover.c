@@ -31,10 +31,11 @@ static bool may_repeat(const struct tl_gateway_session *session, const struct tl
            (!pending->tracked || session->status.id != 0);
 }
 
-static void add_again(struct sorting *sorting, struct tl_pending pending, struct tl_str source) {
-    struct tl_gateway *gateway = sorting->session->gateway;
+/* Calls that ran as one are parted. */
+static void add_each(struct tl_gateway *gateway, struct tl_buf *queue, struct tl_pending pending,
+                     struct tl_str source) {
     if (pending.calls == 1) {
-        tl_pending_add(&sorting->again, pending, source,
+        tl_pending_add(queue, pending, source,
                        (struct tl_str){source.data + source.size, pending.refusal_size});
         return;
     }
@@ -42,42 +43,63 @@ static void add_again(struct sorting *sorting, struct tl_pending pending, struct
         struct tl_decoded decoded = tl_source_decode(&gateway->decoder, source);
         struct tl_pending call = tl_pending_of(gateway, decoded.request);
         call.in_doubt = pending.in_doubt;
-        tl_pending_add(&sorting->again, call, (struct tl_str){source.data, decoded.size},
-                       TL_STR(""));
+        tl_pending_add(queue, call, (struct tl_str){source.data, decoded.size}, TL_STR(""));
         source = tl_str_after(source, decoded.size);
     }
 }
 
-static void sort(struct sorting *sorting, const struct tl_pending *kept, bool ran,
-                 bool parts_sent) {
-    struct tl_gateway_tally *tally = &sorting->session->gateway->view.tally;
+/* With `too_late` it cannot start again, whatever its kind. */
+static void sort(struct sorting *sorting, const struct tl_pending *kept, bool ran, bool too_late) {
+    struct tl_gateway *gateway = sorting->session->gateway;
     struct tl_pending pending = *kept;
     pending.in_doubt |= ran;
     if (pending.resumes) {
         return;
     }
-    if (parts_sent || (ran && !may_repeat(sorting->session, &pending))) {
-        tally->doubted++;
-        tl_pending_add(&sorting->failed, pending, TL_STR(""), TL_STR(""));
-    } else {
-        tally->repeated += ran ? pending.calls : 0;
-        add_again(sorting, pending, tl_pending_source(kept));
+    bool fails = too_late || (ran && !may_repeat(sorting->session, &pending));
+    gateway->view.tally.doubted += fails ? pending.calls : 0;
+    gateway->view.tally.repeated += ran && !fails ? pending.calls : 0;
+    add_each(gateway, fails ? &sorting->failed : &sorting->again, pending, tl_pending_source(kept));
+}
+
+/* A resume puts the session back as it was, but not the catalog. */
+static bool uses_catalog(const struct tl_pending *pending) {
+    enum tl_request_kind kind = pending->ticket.kind;
+    return pending->effect == TL_EFFECT_READS_OR_RISES && kind != TL_REQUEST_HELLO &&
+           kind != TL_REQUEST_PING && kind != TL_REQUEST_BYE && kind != TL_REQUEST_DISCARD &&
+           kind != TL_REQUEST_CANCEL && kind != TL_REQUEST_RELEASE;
+}
+
+/* Where the last sent request that cannot be repeated ends; or 0. A repeat of one ahead of it would
+ * take effect after it: on a collection that it has created under an old name, say. */
+static size_t end_of_unrepeatable(const struct tl_gateway_session *session) {
+    size_t end = 0;
+    for (size_t at = 0; at < session->sent;) {
+        const struct tl_pending *pending = tl_pending_at(&session->pending, at);
+        at += pending->size;
+        end = pending->effect == TL_EFFECT_UNREPEATABLE ? at : end;
     }
+    return end;
 }
 
 /* Leaves the session with only unsent requests, and returns those that cannot be among them. */
 static struct tl_buf take_back(struct tl_gateway_session *session, bool sent_have_run) {
     struct sorting sorting = {.session = session};
+    size_t overtaken = sent_have_run ? end_of_unrepeatable(session) : 0;
     while (session->waiting != NULL) {
         struct tl_waiting *waiting = session->waiting;
         tl_waiting_remove(session, waiting);
-        sort(&sorting, &waiting->pending, true, waiting->parts_sent);
+        /* A read that waits lets later requests pass anyway. */
+        bool keeps_order = waiting->pending.ticket.kind == TL_REQUEST_NEXT;
+        sort(&sorting, &waiting->pending, true,
+             waiting->parts_sent || (overtaken > 0 && keeps_order));
         tl_waiting_free(waiting);
     }
     for (size_t at = 0; at < session->pending.size;
          at += tl_pending_at(&session->pending, at)->size) {
-        sort(&sorting, tl_pending_at(&session->pending, at), at < session->sent && sent_have_run,
-             false);
+        const struct tl_pending *pending = tl_pending_at(&session->pending, at);
+        sort(&sorting, pending, at < session->sent && sent_have_run,
+             at < overtaken && uses_catalog(pending));
     }
     tl_buf_free(&session->pending);
     session->pending = sorting.again;
@@ -112,9 +134,12 @@ static void detach(struct tl_gateway_session *session, bool certain) {
         take_back(session, !certain || session->stream.in_doubt || session->stream.merge != NULL);
     tl_session_release_sides(session);
     session->ended = session->ended && gateway->leaving;
-    session->lapses_ns =
-        tl_min(session->lapses_ns, gateway->confirmed_ns + gateway->times.lease_ns);
-    gateway->audit_ns = tl_min(gateway->audit_ns, session->lapses_ns);
+    /* Only a resume ends the count, and a session that has had no answer gets none. */
+    if (session->status.id != 0) {
+        session->lapses_ns =
+            tl_min(session->lapses_ns, gateway->confirmed_ns + gateway->times.lease_ns);
+        gateway->audit_ns = tl_min(gateway->audit_ns, session->lapses_ns);
+    }
     fail(session, failed);
 }
 
