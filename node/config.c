@@ -68,6 +68,11 @@ bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
 
 bool tl_config_check(const struct tl_config *config, struct tl_fault *fault) {
     struct tl_tls *tls;
+    struct tl_verifier verifier;
+    const char *password = tl_config_password(config);
+    if (password != NULL && !tl_verifier_make(tl_str_of(password), &verifier, fault)) {
+        return false;
+    }
     bool sound = tl_config_open_tls(config, &tls, fault);
     tl_tls_close(tls);
     return sound;

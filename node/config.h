@@ -81,6 +81,11 @@ static inline bool tl_config_is_proxy(const struct tl_config *config) {
     return config->upstream.address_count > 0;
 }
 
+/* A node's admin password, or that of a proxy's role; or NULL. */
+static inline const char *tl_config_password(const struct tl_config *config) {
+    return tl_config_is_proxy(config) ? config->upstream.password : config->admin_password;
+}
+
 /* Whether the flags name other members. */
 bool tl_config_has_peers(const struct tl_config *config);
 
@@ -96,7 +101,7 @@ struct tl_frontend_limits tl_config_frontend_limits(const struct tl_config *conf
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
                         struct tl_fault *fault);
 
-/* Checks the addresses and the TLS files as a start would, but opens no port and no data. */
+/* Checks those and the password as a start would, but opens no port and no data. */
 bool tl_config_check(const struct tl_config *config, struct tl_fault *fault);
 
 #endif

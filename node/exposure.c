@@ -13,16 +13,13 @@ static bool check_form(const char *address, struct tl_fault *fault) {
 /* What the ports need beyond loopback. */
 struct protection {
     const char *tls_flags, *password_flags;
-    const char *password;
 };
 
 static struct protection protection_of(const struct tl_config *config) {
     return tl_config_is_proxy(config)
                ? (struct protection){"--tls-cert and --tls-key",
-                                     "a login (--user and --password-file)",
-                                     config->upstream.password}
-               : (struct protection){"--tls-cert, --tls-key and --tls-ca", "--admin-password-file",
-                                     config->admin_password};
+                                     "a login (--user and --password-file)"}
+               : (struct protection){"--tls-cert, --tls-key and --tls-ca", "--admin-password-file"};
 }
 
 static bool check_tls_files(const struct tl_config *config, struct tl_fault *fault) {
@@ -45,7 +42,8 @@ struct missing {
 
 static struct missing missing_protection(const struct tl_config *config) {
     struct protection needed = protection_of(config);
-    bool has_password = needed.password != NULL && needed.password[0] != '\0';
+    const char *own = tl_config_password(config);
+    bool has_password = own != NULL && own[0] != '\0';
     const char *password = has_password ? "" : needed.password_flags;
     struct missing missing;
     if (config->tls_cert != NULL) {

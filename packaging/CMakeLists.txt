@@ -5,7 +5,8 @@ set(data ${CMAKE_INSTALL_DATADIR})
 install(FILES ../LICENSE ../NOTICE ../README.md ../CHANGELOG.md ../CONTRIBUTING.md
         DESTINATION ${docs})
 install(DIRECTORY ../docs monitoring DESTINATION ${docs})
-install(FILES tideline.conf tideline.service monitoring/alerts.yml DESTINATION ${data}/tideline)
+install(FILES tideline.conf tideline.service tideline-proxy.conf tideline-proxy.service
+        monitoring/alerts.yml DESTINATION ${data}/tideline)
 install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RENAME tideline)
 install(FILES completion.zsh DESTINATION ${data}/zsh/site-functions RENAME _tideline)
 
@@ -38,7 +39,7 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
 "Tideline hands out timestamps that never go back, and chooses the times at
 which sessions read. Its nodes replicate by Raft.
 
-This package has the server, the shell, and the C library with its header.")
+This package has the server, the proxy, the shell, and the C library with its header.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)

@@ -100,6 +100,12 @@ def test_monitoring(terminal, secrets):
     assert "rules found" in terminal.run("promtool check config prometheus.yml", cwd=secrets)
 
 
+def test_a_proxy(terminal, members):
+    terminal.start(example("docs/proxy.md", "tideline proxy"))
+    terminal.await_leader("127.0.0.1:6880")
+    assert "(1 row)" in terminal.run(example("docs/proxy.md", "tideline sql"))
+
+
 def test_moving_a_member(terminal, members):
     def header(table):
         return table.split("\n")[0].split()

@@ -166,6 +166,8 @@ def test_every_flag_is_in_the_docs(run):
 
     page = (ROOT / "docs/configuration.md").read_text()
     of_nodes, of_clients = page.split("## Flags of clients")
+    of_nodes, of_proxies = of_nodes.split("## Flags of a proxy")
+    assert set(re.findall(r"`(--[\w-]+)", of_proxies)) == flags("proxy") - {"--help"}
     rows = dict(re.findall(r"^\| `(--[\w-]+)[^`]*` \|(.*?)\|", of_nodes, re.M))
     assert set(rows) == flags("serve") - {"--help"}
     for key, (value, _) in settings(run("serve", "--check", "--data", "d")).items():

@@ -123,7 +123,9 @@ def test_the_package_declares_what_it_needs(package, from_package):
     assert "TidelineNoLeader" in (from_package / "share/tideline/alerts.yml").read_text()
     depends = run("dpkg-deb", "--field", package, "Depends")
     assert "liblmdb0" in depends and "libinih1" in depends and "libraft" not in depends
-    assert run("dpkg-deb", "--info", package, "conffiles") == "/etc/tideline/tideline.conf\n"
+    assert run("dpkg-deb", "--info", package, "conffiles").split() == [
+        "/etc/tideline/tideline.conf", "/etc/tideline/tideline-proxy.conf"
+    ]
 
 
 def test_the_unit_is_sound_and_its_command_works(from_package, tmp_path):
@@ -138,10 +140,23 @@ def test_the_unit_is_sound_and_its_command_works(from_package, tmp_path):
     assert "data = /var/lib/tideline  # file" in run(*command, "--check")
 
 
-def test_the_settings_that_are_commented_out_are_keys(from_package):
-    text = (from_package.parent / "etc/tideline/tideline.conf").read_text()
+def test_the_proxys_unit_is_sound_and_its_command_works(from_package, tmp_path):
+    root = from_package.parent
+    unit = (root / "lib/systemd/system/tideline-proxy.service").read_text()
+    unit = re.sub(r"(?<=[= ])/(usr/bin|etc)/tideline", rf"{root}\g<0>", unit)
+    path = tmp_path / "tideline-proxy.service"
+    path.write_text(unit)
+    assert "tideline" not in run("systemd-analyze", "verify", "--man=no", path)
+    run("systemd-analyze", "security", "--offline=yes", "--threshold=20", path)
+    command = re.search("^ExecStart=(.*)", unit, re.M)[1].split()
+    assert "listen = 127.0.0.1:6880  # file" in run(*command, "--check", "--connect=127.0.0.1:1")
+
+
+@pytest.mark.parametrize("name, command", [("tideline", "serve"), ("tideline-proxy", "proxy")])
+def test_the_settings_that_are_commented_out_are_keys(from_package, name, command):
+    text = (from_package.parent / f"etc/tideline/{name}.conf").read_text()
     keys = re.findall(r"^#([\w-]+) =", text, re.M)
-    flags = re.findall(r"--([\w-]+)", run(from_package / "bin/tideline", "serve", "--help"))
+    flags = re.findall(r"--([\w-]+)", run(from_package / "bin/tideline", command, "--help"))
     assert keys and set(keys) <= set(flags)
 
 
@@ -161,6 +176,7 @@ def test_the_manual_has_every_command_and_flag(from_package, tmp_path):
 
 @pytest.mark.parametrize("typed, offered", [
     (["se"], ["serve"]),
+    (["proxy", "--tls-c"], ["--tls-ca", "--tls-cert"]),
     (["help", "sq"], ["sql"]),
     (["serve", "--log"], ["--log-level", "--log-format"]),
     (["serve", "--log-format", ""], ["text", "json"]),
