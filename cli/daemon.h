@@ -1,4 +1,5 @@
-/* What `serve` and `proxy` share: their settings' origins, their log, and running until a signal. */
+/* What `serve` and `proxy` share: their settings' origins, their log, and running until a signal.
+ */
 #ifndef TL_CLI_DAEMON_H
 #define TL_CLI_DAEMON_H
 

@@ -57,7 +57,8 @@ int tl_cli_proxy(int argc, char **argv) {
         {"tls-ca", .value = "FILE", .text = &config->tls_ca,
          .help = "use TLS towards the nodes, and trust this authority"},
         {"tls-cert", .value = "FILE", .text = &config->tls_cert,
-         .help = "use TLS towards its clients, with this certificate; SIGHUP reads the files again"},
+         .help =
+             "use TLS towards its clients, with this certificate; SIGHUP reads the files again"},
         tl_daemon_flag(daemon, &config->tls_key),
         tl_daemon_flag(daemon, &config->no_polling),
         tl_daemon_flag(daemon, &config->insecure),

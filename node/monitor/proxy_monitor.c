@@ -39,7 +39,8 @@ static void serve(void *context, struct tl_http_request *request) {
     struct visitor visitor = {monitor->proxy, request};
     if (tl_frontend_needs_login(tl_proxy_frontend(monitor->proxy)) &&
         !tl_basic_admits(tl_http_header(request, "Authorization"), admits, &visitor)) {
-        tl_http_say(request, TL_HTTP_UNAUTHORIZED, "give the name and password of this proxy's role");
+        tl_http_say(request, TL_HTTP_UNAUTHORIZED,
+                    "give the name and password of this proxy's role");
     } else if (strcmp(tl_http_path(request), "/metrics") == 0) {
         show_metrics(monitor, request);
     } else {

@@ -120,7 +120,7 @@ def test_libtideline_stays_with_it(binary, make_cluster, make_proxy):
             assert web.Metrics(proxy)("requests_total", kind="next") > before
 
         ask()
-        for fault, cure in ("pause", "resume"), ("kill", "start"):
+        for fault, cure in ("pause", "resume"), ("pause", "resume"), ("kill", "start"):
             leader = cluster.leader()
             getattr(leader, fault)()
             ask()
