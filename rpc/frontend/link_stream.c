@@ -79,6 +79,9 @@ static struct tl_protocol_step step(struct tl_connection *conn, struct tl_str in
     struct tl_request room;
     if (decoded.status != TL_DECODED) {
         post_answer(conn, conn->backend->refuse(conn->channel, decoded.id, decoded.fault), true);
+        if (decoded.request != NULL && decoded.request->ticket.kind == TL_REQUEST_HELLO) {
+            tl_connection_begin_closing(conn); /* it may have been a resume */
+        }
     } else if (decoded.request->ticket.kind == TL_REQUEST_HELLO) {
         run_hello(conn, *decoded.request);
     } else {
@@ -231,6 +234,9 @@ bool tl_link_run_merged(struct tl_link *link, const struct tl_link_frame *frame)
     uint64_t number = tl_get_uint(&in);
     size_t calls = tl_get_bounded(&in, MERGED_MAX);
     int64_t count = (int64_t)tl_get_bounded(&in, INT64_MAX);
+    if (in.failed || in.rest.size > TL_LINK_MERGED_SOURCE_MAX) {
+        return false;
+    }
     struct tl_decoded decoded = tl_source_decode(&frontend->decoder, in.rest);
     struct tl_link_stream *stream;
     HASH_FIND(hh, link->streams, &number, sizeof number, stream);
@@ -250,5 +256,5 @@ bool tl_link_run_merged(struct tl_link *link, const struct tl_link_frame *frame)
     tl_link_hold(
         link, response,
         (struct tl_link_frame){TL_LINK_SHARES, frame->number, tl_buf_str(&frontend->source)});
-    return !in.failed;
+    return true;
 }

@@ -133,7 +133,8 @@ static void note_outcome(struct tl_gateway_session *session, const struct tl_pen
     } else if (kind == TL_REQUEST_DISCARD && succeeded) {
         tl_state_clear_items(&session->state);
     }
-    tl_state_take_items(&session->state, reply);
+    tl_state_take_items(&session->state, reply->resume_items, reply->resume_item_count,
+                        reply->next_key);
     if (pending->mergeable) {
         session->stream.shared_timeline = reply->shared_timeline;
         session->stream.shared_name = pending->name;

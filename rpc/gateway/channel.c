@@ -144,6 +144,7 @@ static struct tl_response submit(struct tl_channel *channel, const struct tl_req
     struct tl_gateway_session *session = session_of(channel);
     struct tl_gateway *gateway = session->gateway;
     struct tl_fault *fault = &gateway->fault;
+    session->heard_ns = gateway->frontend->now_ns;
     gateway->view.tally.requests[request->ticket.kind]++;
     if (!admit(session, request, source.size, fault)) {
         return session->status.leased ? refuse(channel, request->ticket.id, fault)
@@ -178,6 +179,7 @@ static struct tl_response submit_merged(struct tl_channel *channel,
         tl_pending_add(&session->pending, calls, sources, TL_STR(""));
     session->sent += pending->size;
     tl_pending_count(session);
+    session->heard_ns = calls.arrived_ns;
     gateway->view.tally.requests[request->ticket.kind] += count;
     return tl_local_hold(session, pending, response);
 }
@@ -204,6 +206,7 @@ static struct tl_session_status status(const struct tl_channel *channel) {
 
 static void renew_lease(struct tl_channel *channel) {
     struct tl_gateway_session *session = session_of(channel);
+    session->heard_ns = session->gateway->frontend->now_ns;
     if (session->local.channel != NULL) {
         local_backend(session)->renew_lease(session->local.channel);
     } else if (session->attached && session->status.leased) {

@@ -156,13 +156,22 @@ void tl_gateway_lose_leader(struct tl_gateway *gateway, bool certain) {
     gateway->next_round_ns = gateway->round_pause_ns = 0;
 }
 
+/* Resuming renews a lease, so changes of leader would keep a frozen client's alive. */
+static bool has_lapsed(const struct tl_gateway_session *session) {
+    return session->status.leased && session->pending.size == 0 &&
+           session->gateway->now_ns - session->heard_ns >
+               session->state.lease_ms * TL_MILLISECOND_NS;
+}
+
 void tl_gateway_gain_leader(struct tl_gateway *gateway) {
     gateway->carry++;
     gateway->frontend->gateway.serves = true;
     tl_buf_consume(&gateway->trouble, gateway->trouble.size);
     for (struct tl_gateway_session *session = gateway->sessions; session != NULL;
          session = session->hh.next) {
-        if (!session->ended && (session->status.id != 0 || session->pending.size > 0)) {
+        if (has_lapsed(session)) {
+            tl_session_terminate(session, NULL);
+        } else if (!session->ended && (session->status.id != 0 || session->pending.size > 0)) {
             tl_session_enlist(session, TL_SESSIONS_DUE);
         }
     }

@@ -7,13 +7,21 @@
 
 struct held {
     uint64_t read_index, needs;
-    size_t size; /* with the encoded answer that follows it, rounded up */
+    size_t size; /* with what follows it, rounded up */
     enum {
-        HELD_ANSWER,
-        HELD_PLAIN, /* `count` replies in turn that the client has, and that change nothing */
-        HELD_END,   /* of the session */
+        HELD_ANSWER, /* it follows, encoded */
+        HELD_PLAIN,  /* `count` replies in turn that the client has, and that change nothing */
+        HELD_CHANGE, /* one such reply that does change the session; a `struct change` follows */
+        HELD_END,    /* of the session */
     } kind;
     uint32_t count;
+};
+
+/* Its items follow, and then their bytes. */
+struct change {
+    struct tl_session_status status;
+    uint64_t next_key;
+    size_t item_count;
 };
 
 static const struct tl_backend *backend_of(const struct tl_gateway_session *session) {
@@ -24,21 +32,60 @@ static struct held *held_at(const struct tl_gateway_session *session, size_t off
     return (struct held *)(void *)(session->local.held.data + offset);
 }
 
-/* `answer` may be NULL. */
-static void add_held(struct tl_gateway_session *session, struct held held,
-                     const struct tl_answer *answer) {
-    enum { ALIGNMENT = _Alignof(struct held) };
-    struct tl_buf *bytes = &session->local.held;
-    size_t start = bytes->size;
-    tl_buf_append(bytes, &held, sizeof held);
-    if (answer != NULL) {
-        tl_answer_put(bytes, answer);
-        tl_buf_append(bytes, (char[ALIGNMENT]){0}, -bytes->size % ALIGNMENT);
-    }
-    held_at(session, start)->size = session->local.last_held = bytes->size - start;
+/* Returns what end_held() takes, once all that follows it has been appended. */
+static size_t begin_held(struct tl_gateway_session *session, struct held held) {
+    size_t start = session->local.held.size;
+    tl_buf_append(&session->local.held, &held, sizeof held);
     tl_session_enlist(session, TL_SESSIONS_HOLDING);
     session->gateway->urgent = true;
     session->gateway->has_ripe |= held.read_index <= session->gateway->confirmed;
+    return start;
+}
+
+static void end_held(struct tl_gateway_session *session, size_t start) {
+    struct tl_buf *bytes = &session->local.held;
+    size_t padding = -bytes->size % _Alignof(struct held);
+    tl_buf_reserve(bytes, padding);
+    bytes->size += padding;
+    held_at(session, start)->size = session->local.last_held = bytes->size - start;
+}
+
+/* `answer` may be NULL. */
+static void add_held(struct tl_gateway_session *session, struct held held,
+                     const struct tl_answer *answer) {
+    size_t start = begin_held(session, held);
+    if (answer != NULL) {
+        tl_answer_put(&session->local.held, answer);
+    }
+    end_held(session, start);
+}
+
+static void add_change(struct tl_gateway_session *session, struct held held,
+                       const struct tl_answer *answer) {
+    const struct tl_reply *reply = answer->reply;
+    struct tl_buf *bytes = &session->local.held;
+    held.kind = HELD_CHANGE;
+    held.count = 1;
+    size_t start = begin_held(session, held);
+    tl_buf_append(bytes,
+                  &(struct change){answer->status, reply->next_key, reply->resume_item_count},
+                  sizeof(struct change));
+    tl_buf_append(bytes, reply->resume_items,
+                  reply->resume_item_count * sizeof *reply->resume_items);
+    for (size_t i = 0; i < reply->resume_item_count; i++) {
+        tl_buf_append(bytes, reply->resume_items[i].bytes.data, reply->resume_items[i].bytes.size);
+    }
+    end_held(session, start);
+}
+
+static void take_change(struct tl_gateway_session *session, struct change *change) {
+    struct tl_resume_item *items = (struct tl_resume_item *)(change + 1);
+    const char *bytes = (const char *)(items + change->item_count);
+    for (size_t i = 0; i < change->item_count; bytes += items[i++].bytes.size) {
+        items[i].bytes.data = items[i].bytes.data != NULL ? bytes : NULL;
+    }
+    session->status = change->status;
+    tl_state_take_items(&session->state, items, change->item_count, change->next_key);
 }
 
 static void add_plain(struct tl_gateway_session *session, struct held held) {
@@ -54,9 +101,10 @@ static void add_plain(struct tl_gateway_session *session, struct held held) {
     }
 }
 
-static bool is_plain(const struct tl_gateway_session *session, const struct tl_reply *reply) {
-    return !reply->interim && reply->resume_item_count == 0 && session->status.id != 0 &&
-           reply->ticket.kind != TL_REQUEST_HELLO && reply->ticket.kind != TL_REQUEST_DISCARD;
+/* Whether the gateway needs no more of it than its items. */
+static bool is_simple(const struct tl_reply *reply) {
+    return !reply->interim && reply->ticket.kind != TL_REQUEST_HELLO &&
+           reply->ticket.kind != TL_REQUEST_DISCARD;
 }
 
 struct tl_response tl_local_hold(struct tl_gateway_session *session,
@@ -65,7 +113,8 @@ struct tl_response tl_local_hold(struct tl_gateway_session *session,
     const struct tl_reply *reply = response.reply;
     struct held held = {response.read_index, reply != NULL ? reply->needs : 0, .kind = HELD_ANSWER};
     struct tl_answer answer = {.in_turn = pending != NULL, .reply = reply};
-    if (reply != NULL && session->local.resuming && reply->ticket.kind == TL_REQUEST_HELLO) {
+    if (reply != NULL && session->local.resuming &&
+        (answer.in_turn || reply->ticket.kind == TL_REQUEST_HELLO)) {
         pending = &resume;
         session->local.resuming = false;
         session->ended = reply->shape == TL_SHAPE_FAULT;
@@ -75,8 +124,12 @@ struct tl_response tl_local_hold(struct tl_gateway_session *session,
         add_held(session, held, &answer);
         return (struct tl_response){0};
     }
-    if (answer.in_turn && is_plain(session, reply)) {
+    bool simple = answer.in_turn && !pending->resumes && is_simple(reply);
+    if (simple && reply->resume_item_count == 0 && session->status.id != 0) {
         add_plain(session, held);
+    } else if (simple) {
+        answer.status = backend_of(session)->status(session->local.channel);
+        add_change(session, held, &answer);
     } else if (answer.in_turn || !reply->interim || reply->partial) {
         struct tl_reply stub = *reply;
         stub.shape = reply->shape == TL_SHAPE_FAULT ? TL_SHAPE_FAULT : TL_SHAPE_NOTHING;
@@ -188,6 +241,8 @@ static void settle_first(struct tl_gateway_session *session) {
         struct tl_reader in = {.rest = {bytes->data + sizeof held, held.size - sizeof held}};
         reply = tl_answer_get(&session->gateway->reader, &in, &answer);
         TL_ASSERT(!in.failed);
+    } else if (held.kind == HELD_CHANGE) {
+        take_change(session, (struct change *)(held_at(session, 0) + 1));
     }
     tl_buf_consume(bytes, held.size);
     if (held.kind == HELD_ANSWER) {

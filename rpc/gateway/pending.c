@@ -4,7 +4,7 @@
 #define FIRST_TOKEN (UINT64_C(1) << 62)
 
 /* A larger `n` is never merged, so that no sum overflows. */
-enum { MERGED_COUNT_MAX = INT32_MAX, MERGED_SOURCE_MAX = 1024 };
+enum { MERGED_COUNT_MAX = INT32_MAX };
 
 void tl_session_enlist(struct tl_gateway_session *session, enum tl_session_list list) {
     struct tl_session_entry *entry = &session->entries[list];
@@ -39,7 +39,7 @@ struct tl_pending *tl_pending_add(struct tl_buf *queue, struct tl_pending pendin
     pending.refusal_size = (uint32_t)refusal.size;
     pending.size =
         (sizeof pending + source.size + refusal.size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
-    pending.mergeable &= source.size <= MERGED_SOURCE_MAX;
+    pending.mergeable &= source.size <= TL_LINK_MERGED_SOURCE_MAX;
     struct tl_pending *added = (struct tl_pending *)(void *)tl_buf_reserve(queue, pending.size);
     *added = pending;
     char *end = mempcpy(added + 1, source.data, source.size);

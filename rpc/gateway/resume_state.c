@@ -28,11 +28,12 @@ static void take_item(struct tl_kept_state *state, const struct tl_resume_item *
     memcpy(item->bytes, change->bytes.data, item->size);
 }
 
-void tl_state_take_items(struct tl_kept_state *state, const struct tl_reply *reply) {
-    for (size_t i = 0; i < reply->resume_item_count; i++) {
-        take_item(state, &reply->resume_items[i]);
+void tl_state_take_items(struct tl_kept_state *state, const struct tl_resume_item *items,
+                         size_t count, uint64_t next_key) {
+    for (size_t i = 0; i < count; i++) {
+        take_item(state, &items[i]);
     }
-    state->next_key = reply->next_key > state->next_key ? reply->next_key : state->next_key;
+    state->next_key = next_key > state->next_key ? next_key : state->next_key;
 }
 
 void tl_state_clear_items(struct tl_kept_state *state) {
@@ -61,9 +62,7 @@ void tl_state_take_hello(struct tl_kept_state *state, const struct tl_hello *hel
     /* The reply to a client's own resume leaves out the items that have not changed. */
     if (hello->session != 0) {
         tl_state_clear_items(state);
-        for (size_t i = 0; i < hello->resume_item_count; i++) {
-            take_item(state, &hello->resume_items[i]);
-        }
+        tl_state_take_items(state, hello->resume_items, hello->resume_item_count, 0);
     }
 }
 

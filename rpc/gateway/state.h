@@ -70,6 +70,7 @@ struct tl_gateway_session {
         uint32_t process;
         bool keeps_position;
     } state;
+    int64_t heard_ns;    /* when its client last sent anything */
     uint64_t told_index; /* the place in the log that the client was last told of */
     bool introduced;     /* a login has been submitted */
     bool ended;          /* nothing more may run in it */
@@ -128,7 +129,6 @@ struct tl_gateway {
     /* A clock that stands while the process is stopped, so that a pause blames no leader. */
     int64_t awake_ns;
     struct tl_gateway_times times;
-    bool leaving;
 
     struct tl_gateway_session *sessions; /* by number */
     uint64_t last_number;
@@ -138,8 +138,10 @@ struct tl_gateway {
     int64_t audit_ns; /* no session's `lapses_ns` is earlier */
 
     /* The leader is this node, or is at the end of `link`, or neither. */
-    bool is_local;
     struct tl_link_state *link;
+    bool is_local;
+    bool may_send; /* on `link` */
+    bool leaving;
     uint64_t carry;       /* how many leaders it has had, counting each link as one */
     int64_t confirmed_ns; /* the leader was the only one at or after this time */
     int64_t lost_ns;      /* by `awake_ns`: since when it has had none */
@@ -150,14 +152,13 @@ struct tl_gateway {
     bool urgent;                   /* one was held after the node's pass had sent its read index */
 
     /* The search for a link. */
+    bool has_lasting_trouble; /* which an operator must mend, so no passing one hides it */
     struct tl_uplink *uplinks;
     int64_t next_round_ns, round_pause_ns; /* by `awake_ns` */
     uint64_t dialled_term;
-    bool may_send;               /* on `link` */
     struct tl_log_position seen; /* the furthest that any answer has reached */
     char leader[TL_ADDRESS_SIZE];
     struct tl_buf trouble;
-    bool has_lasting_trouble; /* which an operator must mend, so no passing one hides it */
     int64_t next_complaint_ns;
     struct tl_arena members;
 
@@ -222,7 +223,8 @@ void tl_waiting_count(struct tl_gateway *gateway, struct tl_waiting *waiting);
 
 /* From a `hello` that has succeeded, and from any reply. */
 void tl_state_take_hello(struct tl_kept_state *state, const struct tl_hello *hello);
-void tl_state_take_items(struct tl_kept_state *state, const struct tl_reply *reply);
+void tl_state_take_items(struct tl_kept_state *state, const struct tl_resume_item *items,
+                         size_t count, uint64_t next_key);
 
 void tl_state_clear_items(struct tl_kept_state *state);
 void tl_state_free(struct tl_kept_state *state);

@@ -15,6 +15,7 @@
 enum {
     TL_LINK_PREFACE_SIZE = sizeof TL_LINK_PREFACE - 1,
     TL_LINK_PAYLOAD_MAX = 32 * 1024,
+    TL_LINK_MERGED_SOURCE_MAX = 1024,
     /* The bytes of a stream that may be under way before their receiver gives credit for more. */
     TL_LINK_WINDOW = 256 * 1024,
     TL_LINK_CREDIT_MIN = TL_LINK_WINDOW / 4,

@@ -85,6 +85,7 @@ void tl_account_write(struct tl_row *row, struct tl_buf *out) {
         tl_put_bytes(out, tl_str_of(grant->key + 1));
         tl_put_uint(out, grant->privileges);
     }
+    tl_put_uint(out, account->last_earlier_session);
 }
 
 struct tl_row *tl_account_load(struct tl_engine *engine, struct tl_reader *in) {
@@ -103,5 +104,6 @@ struct tl_row *tl_account_load(struct tl_engine *engine, struct tl_reader *in) {
         }
         tl_account_set_granted(account, scope, object, privileges);
     }
+    account->last_earlier_session = tl_get_later_uint(in, UINT64_MAX);
     return &account->row;
 }

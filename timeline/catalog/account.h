@@ -16,6 +16,7 @@ struct tl_account {
     struct tl_row row;
     char *name;
     char *verifier;
+    uint64_t last_earlier_session; /* the highest id of a session that began before it was made */
     struct tl_grant_record *grants;
     struct tl_tally tally; /* of its sessions */
     UT_hash_handle hh;

@@ -70,7 +70,9 @@ bool tl_run_create_role(struct tl_call *call) {
         return false;
     }
     disown_all(engine, name);
-    tl_journal_write(&engine->journal, &tl_account_add(engine, name, tl_str_of(verifier))->row);
+    struct tl_account *account = tl_account_add(engine, name, tl_str_of(verifier));
+    account->last_earlier_session = engine->last_session_id;
+    tl_journal_write(&engine->journal, &account->row);
     return true;
 }
 

@@ -15,6 +15,13 @@ bool tl_access_check_login(struct tl_call *call) {
                      "TIDELINE_USER and TIDELINE_PASSWORD");
 }
 
+/* A new password ends no session, so a gateway may resume any that is of this very role. */
+static bool is_current(const struct tl_account *account, const struct tl_hello *hello) {
+    return account != NULL &&
+           (tl_str_is(hello->login.verifier, account->verifier) ||
+            (hello->carry != 0 && hello->session > account->last_earlier_session));
+}
+
 bool tl_access_log_in(struct tl_call *call) {
     struct tl_session *session = call->session;
     struct tl_login login = call->request->hello->login;
@@ -23,8 +30,7 @@ bool tl_access_log_in(struct tl_call *call) {
     }
     /* The node looked at what is committed, which may be older. */
     struct tl_account *account = tl_account_find(call->engine, login.role);
-    if (!tl_str_is(login.role, TL_ADMIN_ROLE) &&
-        (account == NULL || !tl_str_is(login.verifier, account->verifier))) {
+    if (!tl_str_is(login.role, TL_ADMIN_ROLE) && !is_current(account, call->request->hello)) {
         return TL_REFUSE(call, PERMISSION_DENIED,
                          "role \"%.*s\" has been dropped, or has a new password; log in again",
                          TL_SHOWN(login.role));
