@@ -26,7 +26,9 @@
     X(LIMIT_EXCEEDED, limit_exceeded)       \
     X(PERMISSION_DENIED, permission_denied) \
     X(WRONG_CLUSTER, wrong_cluster)         \
-    X(WENT_BACK, went_back)
+    X(WENT_BACK, went_back)                 \
+    X(FENCED, fenced)                       \
+    X(UPPER_MISMATCH, upper_mismatch)
 
 enum tl_fault_code {
 #define TL_FAULT_CONSTANT(constant, name) TL_FAULT_##constant,
@@ -34,7 +36,7 @@ enum tl_fault_code {
 #undef TL_FAULT_CONSTANT
 };
 
-enum { TL_FAULT_CODES = TL_FAULT_WENT_BACK + 1 };
+enum { TL_FAULT_CODES = TL_FAULT_UPPER_MISMATCH + 1 };
 
 struct tl_fault {
     enum tl_fault_code code;
@@ -45,7 +47,7 @@ struct tl_fault {
         const char *collection; /* borrowed; or NULL */
         uint32_t domain_id;
         int64_t ticks;
-    } earliest;         /* of `compacted` */
+    } earliest; /* of `compacted`; or the upper of `upper_mismatch`, in domain 0 if closed */
     char message[1536]; /* UTF-8 */
 };
 

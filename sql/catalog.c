@@ -108,6 +108,10 @@ static void parse_alter(struct tl_parser *parser, struct tl_request *request) {
     parse_subject(parser, request, "IF EXISTS");
     tl_expect(parser, "SET");
     tl_parse_options(parser, request->ticket.kind, new_options(parser, request));
+    if (request->ticket.kind == TL_REQUEST_ALTER_COLLECTION ||
+        request->ticket.kind == TL_REQUEST_ALTER_HOLD) {
+        tl_parse_epoch(parser, request);
+    }
 }
 
 static void parse_drop(struct tl_parser *parser, struct tl_request *request) {
@@ -133,6 +137,10 @@ static void parse_drop(struct tl_parser *parser, struct tl_request *request) {
     }
     parse_subject(parser, request, "IF EXISTS");
     request->cascade = !tl_skip(parser, "RESTRICT") && tl_accept(parser, "CASCADE");
+    if (request->ticket.kind == TL_REQUEST_DROP_COLLECTION ||
+        request->ticket.kind == TL_REQUEST_DROP_HOLD) {
+        tl_parse_epoch(parser, request);
+    }
 }
 
 static void parse_reports(struct tl_parser *parser, struct tl_request *request, bool closing) {
@@ -145,6 +153,7 @@ static void parse_reports(struct tl_parser *parser, struct tl_request *request, 
         struct tl_report *report = &reports[count++];
         report->collection = tl_parse_name(parser, TL_NAME_PATTERN);
         if (!closing) {
+            report->from = tl_accept(parser, "FROM") ? tl_parse_time(parser) : NULL;
             report->through = !tl_accept(parser, "TO");
             if (report->through) {
                 tl_expect(parser, "THROUGH");
@@ -155,6 +164,7 @@ static void parse_reports(struct tl_parser *parser, struct tl_request *request, 
     request->ticket.kind = closing ? TL_REQUEST_CLOSE : TL_REQUEST_ADVANCE;
     request->reports = reports;
     request->report_count = count;
+    tl_parse_epoch(parser, request);
 }
 
 static void parse_advance(struct tl_parser *parser, struct tl_request *request) {
@@ -166,6 +176,7 @@ static void parse_advance(struct tl_parser *parser, struct tl_request *request) 
     request->name = tl_parse_name(parser, TL_NAME_PLAIN);
     tl_expect(parser, "TO");
     request->time = tl_parse_time(parser);
+    tl_parse_epoch(parser, request);
 }
 
 static void parse_close(struct tl_parser *parser, struct tl_request *request) {
@@ -176,6 +187,7 @@ static void parse_finish(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_FINISH;
     tl_expect(parser, "WRITE");
     request->time = tl_parse_time(parser);
+    tl_parse_epoch(parser, request);
 }
 
 static void parse_bind(struct tl_parser *parser, struct tl_request *request) {
@@ -183,6 +195,7 @@ static void parse_bind(struct tl_parser *parser, struct tl_request *request) {
     request->time = tl_parse_time(parser);
     tl_expect(parser, "TO");
     request->other = tl_parse_time(parser);
+    tl_parse_epoch(parser, request);
 }
 
 const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
@@ -200,7 +213,8 @@ const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
     {"DROP", parse_drop, false,
      "DROP TIME DOMAIN|TIMELINE|COLLECTION|HOLD [IF EXISTS] name [CASCADE];\n"
      "DROP SESSION [IF EXISTS] id;            end a session and its holds\n"},
-    {"ADVANCE", parse_advance, false, "ADVANCE COLLECTION a TO|THROUGH t;  ADVANCE HOLD h TO t;\n"},
+    {"ADVANCE", parse_advance, false,
+     "ADVANCE COLLECTION a [FROM t] TO|THROUGH t;  ADVANCE HOLD h TO t;\n"},
     {"CLOSE", parse_close, false, "CLOSE COLLECTION a;\n"});
 
 const struct tl_syntax_group tl_write_syntax =

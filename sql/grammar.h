@@ -63,7 +63,8 @@ void tl_skip_transaction_word(struct tl_parser *parser);
 
 /* The parts of tl_sql_grammar. Each stands at the end of the file that reads its statements. */
 extern const struct tl_syntax_group tl_timestamp_syntax, tl_setting_syntax, tl_object_syntax,
-    tl_transaction_syntax, tl_inspection_syntax, tl_write_syntax, tl_role_syntax, tl_cluster_syntax;
+    tl_transaction_syntax, tl_inspection_syntax, tl_write_syntax, tl_owner_syntax, tl_role_syntax,
+    tl_cluster_syntax;
 
 #define TL_SYNTAX_GROUP(title, ...)         \
     {                                       \
@@ -85,6 +86,9 @@ size_t tl_parse_leaf(struct tl_parser *parser, const struct tl_history_schema *s
 /* history_where.c */
 const struct tl_condition *tl_parse_where(struct tl_parser *parser,
                                           const struct tl_history_schema *schema);
+
+/* owners.c: EPOCH n, if it comes next. */
+void tl_parse_epoch(struct tl_parser *parser, struct tl_request *request);
 
 /* cluster.c */
 void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request);

@@ -3,9 +3,11 @@
 #include "sql/grammar.h"
 
 const struct tl_syntax_group *const tl_sql_grammar[] = {
-    &tl_timestamp_syntax,   &tl_setting_syntax,    &tl_object_syntax,
-    &tl_transaction_syntax, &tl_inspection_syntax, &tl_write_syntax,
-    &tl_role_syntax,        &tl_cluster_syntax,    NULL};
+    &tl_timestamp_syntax,  &tl_setting_syntax,
+    &tl_object_syntax,     &tl_transaction_syntax,
+    &tl_inspection_syntax, &tl_write_syntax,
+    &tl_owner_syntax,      &tl_role_syntax,
+    &tl_cluster_syntax,    NULL};
 
 /* The entry whose keywords come next, or NULL. With `noting`, an error lists those passed over. */
 static const struct tl_syntax *find_syntax(struct tl_parser *parser, bool noting) {

@@ -35,6 +35,7 @@ static void parse_next(struct tl_parser *parser, struct tl_request *request) {
     request->tracked = tl_accept(parser, "FOR");
     if (request->tracked) {
         request->names = tl_parse_collections(parser);
+        tl_parse_epoch(parser, request);
     }
 }
 

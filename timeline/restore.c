@@ -13,6 +13,9 @@
  * restore of one copy also passes the ids that the first has used. */
 #define IDS_SKIPPED INT64_C(10000000000)
 
+/* Claims skip at least this many epochs, whatever the clock says. */
+#define EPOCHS_SKIPPED INT64_C(1000000)
+
 /* A clock that is further than this behind the copy does not know the present. */
 #define CLOCK_ERROR_MAX_NS TL_SECOND_NS
 
@@ -251,6 +254,16 @@ static void disown_the_past(struct tl_engine *engine, int64_t now_ns) {
     }
 }
 
+/* The copy's owners may have been replaced since, under epochs that stores have seen. Epochs are
+ * taken more slowly than microseconds pass, so the clock is above those of any earlier restore. */
+static void fence_old_owners(struct tl_engine *engine, int64_t now_ns) {
+    uint64_t *last = &engine->counters.last_claim_epoch;
+    *last = (uint64_t)tl_max((int64_t)*last + EPOCHS_SKIPPED, now_ns / TL_MICROSECOND_NS);
+    for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
+        tl_claims_end(engine, domain);
+    }
+}
+
 /* A client of the old cluster trusts its holds for a while longer, and the copy may not know of it.
  * No `since` moves while a lease is absent, and no session has this one's id. */
 static void outwait_old_holds(struct tl_engine *engine) {
@@ -286,6 +299,7 @@ bool tl_restore(struct tl_image *image, const struct tl_restore_options *options
     if (sound) {
         raise_oracles(&work);
         disown_the_past(work.engine, options->now_ns);
+        fence_old_owners(work.engine, options->now_ns);
         outwait_old_holds(work.engine);
         struct tl_buf entry = {0};
         tl_engine_seal(work.engine, &entry);

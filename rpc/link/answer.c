@@ -285,7 +285,7 @@ static void get_reply(struct tl_answer_reader *reader, struct tl_reader *in,
                       struct tl_reply *reply) {
     struct tl_arena *arena = &reader->arena;
     reply->ticket.id = tl_get_uint(in);
-    reply->shape = (enum tl_shape)tl_get_bounded(in, TL_SHAPE_PROGRESS);
+    reply->shape = (enum tl_shape)tl_get_bounded(in, TL_SHAPE_NUMBER);
     reply->number = tl_get_uint(in);
     reply->rows_before = tl_get_uint(in);
     reply->shared_timeline = tl_get_uint(in);

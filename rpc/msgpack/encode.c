@@ -12,6 +12,16 @@ static void pack_texts(msgpack_packer *packer, const char *const *texts, size_t 
     }
 }
 
+static void pack_frontier(msgpack_packer *packer, const char *key, uint32_t domain_id,
+                          int64_t ticks) {
+    tl_pack_text(packer, key);
+    if (domain_id != 0) {
+        tl_pack_timestamp(packer, domain_id, ticks);
+    } else {
+        msgpack_pack_nil(packer);
+    }
+}
+
 static void pack_fault(msgpack_packer *packer, const struct tl_fault *fault) {
     bool has_earliest = fault->earliest.collection != NULL;
     msgpack_pack_map(packer, 3);
@@ -31,18 +41,8 @@ static void pack_fault(msgpack_packer *packer, const struct tl_fault *fault) {
     }
     if (has_earliest) {
         tl_pack_text_field(packer, "collection", fault->earliest.collection);
-        tl_pack_text(packer, "earliest");
-        tl_pack_timestamp(packer, fault->earliest.domain_id, fault->earliest.ticks);
-    }
-}
-
-static void pack_frontier(msgpack_packer *packer, const char *key, uint32_t domain_id,
-                          int64_t ticks) {
-    tl_pack_text(packer, key);
-    if (domain_id != 0) {
-        tl_pack_timestamp(packer, domain_id, ticks);
-    } else {
-        msgpack_pack_nil(packer);
+        pack_frontier(packer, fault->code == TL_FAULT_UPPER_MISMATCH ? "upper" : "earliest",
+                      fault->earliest.domain_id, fault->earliest.ticks);
     }
 }
 
@@ -244,6 +244,8 @@ static void pack_result(msgpack_packer *packer, const struct tl_reply *reply,
         pack_selection(packer, reply);
     } else if (reply->shape == TL_SHAPE_FRONTIERS) {
         pack_frontiers(packer, reply);
+    } else if (reply->shape == TL_SHAPE_NUMBER) {
+        msgpack_pack_uint64(packer, reply->number);
     } else if (reply->shape == TL_SHAPE_WELCOME) {
         pack_welcome(packer, reply);
     } else if (reply->shape == TL_SHAPE_CLUSTER) {

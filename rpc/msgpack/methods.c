@@ -50,8 +50,8 @@ static bool read_number(struct tl_reading *reading) {
            tl_param_wrong(reading, "the parameter", "an unsigned integer");
 }
 
-static bool read_collections(struct tl_reading *reading, const msgpack_object *object,
-                             const char *what) {
+static bool read_list(struct tl_reading *reading, const msgpack_object *object, const char *what,
+                      const char *each, struct tl_names *found) {
     if (!check_list(reading, object, what)) {
         return false;
     }
@@ -59,15 +59,37 @@ static bool read_collections(struct tl_reading *reading, const msgpack_object *o
     struct tl_str *names = tl_arena_alloc(reading->arena, list.size, sizeof *names);
     for (uint32_t i = 0; i < list.size; i++) {
         if (!tl_unpack_str(&list.ptr[i], &names[i])) {
-            return tl_param_wrong(reading, "each collection", "a string");
+            return tl_param_wrong(reading, each, "a string");
         }
     }
-    reading->request->names = (struct tl_names){names, list.size};
+    *found = (struct tl_names){names, list.size};
     return true;
+}
+
+static bool read_collections(struct tl_reading *reading, const msgpack_object *object,
+                             const char *what) {
+    return read_list(reading, object, what, "each collection", &reading->request->names);
+}
+
+static bool read_epoch(struct tl_reading *reading) {
+    const msgpack_object *epoch = tl_param_option(reading, "epoch");
+    if (tl_param_is_nil(epoch)) {
+        return true;
+    }
+    reading->request->epoch = epoch->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? epoch->via.u64 : 0;
+    return reading->request->epoch > 0 ||
+           tl_param_wrong(reading, "epoch", "the number that claim gave");
 }
 
 static bool read_names(struct tl_reading *reading) {
     return read_collections(reading, &reading->params[0], "the first parameter");
+}
+
+static bool read_claim(struct tl_reading *reading) {
+    const msgpack_object *holds = tl_param_option(reading, "holds");
+    return read_names(reading) &&
+           (tl_param_is_nil(holds) ||
+            read_list(reading, holds, "holds", "each hold", &reading->request->holds));
 }
 
 static bool read_token(struct tl_reading *reading) {
@@ -90,10 +112,13 @@ static bool read_writing(struct tl_reading *reading) {
     const msgpack_object *writing = tl_param_option(reading, "writing");
     reading->request->tracked = !tl_param_is_nil(writing);
     if (tl_param_is_nil(writing)) {
-        return tl_param_is_nil(tl_param_option(reading, "token")) ||
-               tl_param_wrong(reading, "token", "given only with writing");
+        return (tl_param_is_nil(tl_param_option(reading, "token")) ||
+                tl_param_wrong(reading, "token", "given only with writing")) &&
+               (tl_param_is_nil(tl_param_option(reading, "epoch")) ||
+                tl_param_wrong(reading, "epoch", "given only with writing"));
     }
-    return read_collections(reading, writing, "writing") && read_token(reading);
+    return read_collections(reading, writing, "writing") && read_token(reading) &&
+           read_epoch(reading);
 }
 
 static bool read_next(struct tl_reading *reading) {
@@ -104,6 +129,9 @@ static bool read_next(struct tl_reading *reading) {
 }
 
 static bool read_finish(struct tl_reading *reading) {
+    if (!read_epoch(reading)) {
+        return false;
+    }
     if (tl_param_is_nil(tl_param_option(reading, "token"))) {
         return read_time(reading, &reading->params[0], "the parameter");
     }
@@ -115,7 +143,8 @@ static bool read_finish(struct tl_reading *reading) {
 static bool read_bind(struct tl_reading *reading) {
     return read_time(reading, &reading->params[0], "the first parameter") &&
            read_time_into(reading, &reading->params[1], "the second parameter",
-                          &reading->request->other);
+                          &reading->request->other) &&
+           read_epoch(reading);
 }
 
 static bool read_reclock(struct tl_reading *reading) {
@@ -153,7 +182,7 @@ static bool read_selection(struct tl_reading *reading) {
 
 static bool read_advance(struct tl_reading *reading) {
     bool through = false;
-    if (!check_list(reading, &reading->params[0], "the first parameter") ||
+    if (!check_list(reading, &reading->params[0], "the first parameter") || !read_epoch(reading) ||
         !tl_param_flag(reading, tl_param_option(reading, "through"), "through", &through)) {
         return false;
     }
@@ -161,13 +190,19 @@ static bool read_advance(struct tl_reading *reading) {
     struct tl_report *reports = tl_arena_alloc(reading->arena, list.size, sizeof *reports);
     for (uint32_t i = 0; i < list.size; i++) {
         const msgpack_object *pair = &list.ptr[i];
-        if (pair->type != MSGPACK_OBJECT_ARRAY || pair->via.array.size != 2 ||
+        if (pair->type != MSGPACK_OBJECT_ARRAY || pair->via.array.size < 2 ||
+            pair->via.array.size > 3 ||
             !tl_unpack_str(&pair->via.array.ptr[0], &reports[i].collection)) {
-            return tl_param_wrong(reading, "each report", "[collection, timestamp or nil]");
+            return tl_param_wrong(
+                reading, "each report",
+                "[collection, timestamp or nil], or those and the upper to move from");
         }
         reports[i].through = through;
         if (!tl_param_timestamp(reading, &pair->via.array.ptr[1], "each upper",
-                                &reports[i].upper)) {
+                                &reports[i].upper) ||
+            (pair->via.array.size == 3 &&
+             !read_time_into(reading, &pair->via.array.ptr[2], "each upper to move from",
+                             &reports[i].from))) {
             return false;
         }
     }
@@ -195,17 +230,19 @@ static bool read_statement(struct tl_reading *reading) {
 
 /* The busiest come first. The kind of `sql` is that of its statement. */
 static const struct tl_method methods[] = {
-    METHOD("next", NEXT, 0, 2, read_next, "timeline or nil, n, {writing, token}", "writing",
-           "token"),
+    METHOD("next", NEXT, 0, 2, read_next, "timeline or nil, n, {writing, token, epoch}", "writing",
+           "epoch", "token"),
     METHOD("ts", TS, 0, 1, read_timeline, "timeline or nil", NO_OPTIONS),
     METHOD("read", READ, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait"),
     METHOD("acquire", ACQUIRE, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait"),
     METHOD("release", RELEASE, 1, 1, read_number, "hold", NO_OPTIONS),
-    METHOD("advance", ADVANCE, 1, 1, read_advance, "[[collection, timestamp or nil]...], {through}",
-           "through"),
+    METHOD("advance", ADVANCE, 1, 1, read_advance,
+           "[[collection, timestamp or nil, from]...], {through, epoch}", "epoch", "through"),
     METHOD("finalize", FINALIZE, 2, 2, read_finalize, "timeline or nil, timestamp", NO_OPTIONS),
-    METHOD("finish", FINISH, 1, 1, read_finish, "timestamp or nil, {token}", "token"),
-    METHOD("bind", BIND, 2, 2, read_bind, "timestamp, timestamp", NO_OPTIONS),
+    METHOD("finish", FINISH, 1, 1, read_finish, "timestamp or nil, {token, epoch}", "token",
+           "epoch"),
+    METHOD("bind", BIND, 2, 2, read_bind, "timestamp, timestamp, {epoch}", "epoch"),
+    METHOD("claim", CLAIM, 1, 1, read_claim, "[collection...], {holds}", "holds"),
     METHOD("reclock", RECLOCK, 2, 2, read_reclock, "timestamp, time domain", NO_OPTIONS),
     METHOD("sql", PING, 1, 1, read_statement, "statement, {stream}", "stream"),
     METHOD("ping", PING, 0, 0, read_nothing, "", NO_OPTIONS),

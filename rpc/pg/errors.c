@@ -31,6 +31,9 @@ static const struct {
     /* On this one libpq goes on to the next host of its list. */
     [TL_FAULT_WRONG_CLUSTER] = {"57P03", "tideline status shows the cluster of each address."},
     [TL_FAULT_WENT_BACK] = {"XX001", "The cluster has lost data that it had acknowledged."},
+    /* Drivers and pools neither retry class 23 nor take it for a broken connection. */
+    [TL_FAULT_FENCED] = {"23001", "Do not retry: stop, and leave the work to the present owner."},
+    [TL_FAULT_UPPER_MISMATCH] = {"23514", "The statement took no effect."},
 };
 
 struct report {

@@ -13,13 +13,15 @@ static const struct tl_column timelines[] = {
     TL_TEXT_COLUMN("max_hold_lag")};
 
 static const struct tl_column collections[] = {
-    TL_FRONTIER_COLUMNS, TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs"),
-    TL_BOOL_COLUMN("upper_auto"), TL_TEXT_COLUMN("write_timeout")};
+    TL_FRONTIER_COLUMNS,          TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs"),
+    TL_BOOL_COLUMN("upper_auto"), TL_TEXT_COLUMN("write_timeout"),  TL_INT_COLUMN("epoch"),
+    TL_INT_COLUMN("owner")};
 
 static const struct tl_column holds[] = {
-    TL_TEXT_COLUMN("name"),       TL_INT_COLUMN("ts"),          TL_TEXT_COLUMN("domain"),
-    TL_TEXT_COLUMN("time"),       TL_TEXT_COLUMN("kind"),       TL_TEXT_COLUMN("holder"),
-    TL_TEXT_COLUMN("expires_at"), TL_TEXT_COLUMN("collections")};
+    TL_TEXT_COLUMN("name"),       TL_INT_COLUMN("ts"),           TL_TEXT_COLUMN("domain"),
+    TL_TEXT_COLUMN("time"),       TL_TEXT_COLUMN("kind"),        TL_TEXT_COLUMN("holder"),
+    TL_TEXT_COLUMN("expires_at"), TL_TEXT_COLUMN("collections"), TL_INT_COLUMN("epoch"),
+    TL_INT_COLUMN("owner")};
 
 static const struct tl_column sessions[] = {
     TL_INT_COLUMN("id"),        TL_TEXT_COLUMN("state"),

@@ -73,6 +73,7 @@ enum tl_shape {
     TL_SHAPE_WELCOME,   /* cluster, identity; number: the session */
     TL_SHAPE_CLUSTER,   /* cluster */
     TL_SHAPE_PROGRESS,  /* notice: what the request waits for */
+    TL_SHAPE_NUMBER,    /* number */
 };
 
 struct tl_reply {

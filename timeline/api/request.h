@@ -79,8 +79,9 @@ struct tl_options {
 /* One collection's progress. */
 struct tl_report {
     struct tl_str collection;
-    struct tl_time_expr upper; /* absent: the collection is closed */
-    bool through;              /* the upper is one more than this */
+    struct tl_time_expr upper;       /* absent: the collection is closed */
+    bool through;                    /* the upper is one more than this */
+    const struct tl_time_expr *from; /* what the upper must be beforehand; or NULL */
 };
 
 /* Names a `next` that opens a write, so that a client which lost the reply can ask again, or have
@@ -228,6 +229,8 @@ struct tl_request {
     enum tl_grant_scope scope;
     struct tl_str password;
     struct tl_names names;
+    struct tl_names holds; /* to claim */
+    uint64_t epoch;        /* of a claim; or 0 for the session's own */
     struct tl_write_token token;
     const struct tl_time_expr *time;  /* or NULL */
     const struct tl_time_expr *other; /* or NULL */

@@ -16,6 +16,12 @@ enum tl_effect tl_request_effect(const struct tl_request *request) {
     if (request->temporary && kind != TL_REQUEST_SET) {
         return TL_EFFECT_CREATES_TEMPORARY;
     }
+    /* A repeat of a FROM would fail on the upper that it has set itself. */
+    for (size_t i = 0; i < request->report_count; i++) {
+        if (request->reports[i].from != NULL) {
+            return TL_EFFECT_UNREPEATABLE;
+        }
+    }
     /* Without a token a repeat would open a second write, and each `hello` with a lease is an
      * attempt that only its client may number. */
     bool opens_write = request->tracked && request->token.number == 0;

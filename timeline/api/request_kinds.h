@@ -75,6 +75,11 @@
       READS_OR_RISES, TL_NO_COLUMNS)                                                               \
     X(CLOSE, tl_run_advance, "CLOSE COLLECTION", "advance", LOGIN, LASTING, LEADER,                \
       READS_OR_RISES, TL_NO_COLUMNS)                                                               \
+    /* These two: names, holds. Whatever changes an object that can be claimed has: epoch. */      \
+    X(CLAIM, tl_run_claim, "CLAIM", "catalog", LOGIN, LASTING, LEADER, UNREPEATABLE,               \
+      TL_REQUIRED_COLUMN(INT, "epoch"))                                                            \
+    X(UNCLAIM, tl_run_unclaim, "UNCLAIM", "catalog", LOGIN, LASTING, LEADER, UNREPEATABLE,         \
+      TL_NO_COLUMNS)                                                                               \
     /* These three: names */                                                                       \
     X(FRONTIERS, tl_run_frontiers, NULL, "frontiers", LOGIN, PASSING, LEADER, READS_OR_RISES,      \
       TL_NO_COLUMNS)                                                                               \

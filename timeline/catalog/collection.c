@@ -139,6 +139,7 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
     TL_ASSERT(LIST_EMPTY(&collection->watchers));
     tl_hold_free(collection->inputs);
     tl_sweep_remove_collection(engine, collection);
+    tl_claim_set_counted(collection->domain, &collection->claim, (struct tl_claim){0});
     stop_tracking(collection);
     tl_heap_remove(&collection->domain->sinces, &collection->in_sinces);
     leave(engine, &collection->domain->everything, &collection->in_domain);

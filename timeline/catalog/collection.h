@@ -2,6 +2,7 @@
 #ifndef TL_TIMELINE_CATALOG_COLLECTION_H
 #define TL_TIMELINE_CATALOG_COLLECTION_H
 
+#include "timeline/catalog/claim.h"
 #include "timeline/catalog/domain.h"
 
 /* What a collection with UPPER AUTO has besides, until it is closed. Its upper - 1 is the lower of
@@ -17,6 +18,7 @@ struct tl_collection {
     struct tl_domain *domain;
     struct tl_group *schema; /* or NULL */
     uint64_t id;
+    struct tl_claim claim;
 
     int64_t since;               /* the highest proposed */
     struct tl_rising latest;     /* upper - 1, or TL_NO_BOUND once it is closed */

@@ -59,6 +59,9 @@ struct tl_domain {
     struct tl_heap lost_writes; /* by timestamp */
     int64_t lost_through;       /* no write after this one was lost without being in that heap */
 
+    struct tl_claim_count *claim_counts; /* of its collections, by epoch */
+    uint64_t claims_ended_through;       /* no epoch up to this one is good in it */
+
     struct tl_heap waits;         /* for G to reach their key */
     struct tl_wait_queue writers; /* `next` calls in line for the clock */
     int64_t writers_resume_at;    /* the now() that the first of them needs */

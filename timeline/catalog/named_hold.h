@@ -2,6 +2,7 @@
 #ifndef TL_TIMELINE_CATALOG_NAMED_HOLD_H
 #define TL_TIMELINE_CATALOG_NAMED_HOLD_H
 
+#include "timeline/catalog/claim.h"
 #include "timeline/catalog/hold.h"
 #include "timeline/catalog/names.h"
 
@@ -13,6 +14,7 @@ struct tl_named_hold {
     struct tl_row row;
     struct tl_read_hold *hold;
     uint64_t id;
+    struct tl_claim claim;
     int64_t expires_ns; /* by served time, so that a new leader does not start it again */
     int64_t ttl_ns;     /* as it was last set; 0 if it has none, or its row does not say */
     /* Its CREATE HOLD still waits, and no other statement has succeeded on it. It is not in the log

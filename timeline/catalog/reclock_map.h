@@ -14,6 +14,7 @@ struct tl_binding {
     struct tl_reclock_map *map;
     struct tl_span at;
     struct tl_span earliest; /* of those folded into it; or `at` */
+    bool owned;              /* it was made under a claim */
 };
 
 struct tl_reclock_map {

@@ -39,6 +39,7 @@ struct tl_counters {
     uint64_t session_ceiling; /* session ids are reserved in blocks, up to here */
     struct tl_identity identity;
     uint64_t last_object_id; /* of a collection, a named timeline or a named hold */
+    uint64_t last_claim_epoch;
 };
 
 /* What the leader has yet to record in the history. A cycle makes one batch. A resync records every

@@ -4,6 +4,7 @@
 #include "timeline/catalog/write.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
+#include "timeline/session/owner.h"
 #include "timeline/session/references.h"
 #include "timeline/session/report.h"
 
@@ -45,12 +46,47 @@ static bool check_tracked(struct tl_call *call, const struct tl_report *report,
     return tl_writes_check_none(call, collection, "");
 }
 
+static bool check_from(struct tl_call *call, const struct tl_time_expr *expr,
+                       const struct tl_collection *collection, int64_t latest) {
+    struct tl_engine *engine = call->engine;
+    struct tl_domain *domain = collection->domain;
+    int64_t from;
+    if (tl_collection_is_constant(collection) || collection->tracker != NULL) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "no one reports the upper of collection \"%s\", so it takes no FROM",
+                         collection->name);
+    }
+    if (!tl_expr_resolve(call, expr, (struct tl_place){domain, "collection", collection->name},
+                         &from)) {
+        return false;
+    }
+    if (latest != TL_NO_BOUND && from > latest + 1) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "the upper of collection \"%s\" only rises, so it cannot go from %s to %s",
+                         collection->name, TL_PRINTED(domain, from),
+                         TL_PRINTED(domain, latest + 1));
+    }
+    struct tl_frontier_state state = tl_collection_state(engine, collection);
+    if (!state.closed && state.upper == from) {
+        return true;
+    }
+    tl_fault_set(&engine->fault, TL_FAULT_UPPER_MISMATCH,
+                 "the upper of collection \"%s\" is %s, not %s", collection->name,
+                 state.closed ? "closed" : tl_domain_printed_fully(engine, domain, state.upper),
+                 tl_domain_printed_fully(engine, domain, from));
+    engine->fault.earliest.collection = collection->name;
+    engine->fault.earliest.domain_id = state.closed ? 0 : domain->label.id;
+    engine->fault.earliest.ticks = state.upper;
+    return false;
+}
+
 static bool plan(struct tl_call *call, const struct tl_report *report,
                  struct tl_collection *collection, struct moves *moves) {
     struct tl_domain *domain = collection->domain;
     struct tl_place place = {domain, "collection", collection->target.name};
     int64_t latest = TL_NO_BOUND;
     if (!tl_access_check_collection(call, TL_MAY_ADVANCE, collection) ||
+        !tl_owner_check_collection(call, collection) ||
         (collection->tracker != NULL && !check_tracked(call, report, collection))) {
         return false;
     }
@@ -67,7 +103,8 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
             return false;
         }
     }
-    if (!tl_refer(call, tl_collection_referent(collection))) {
+    if (!tl_refer(call, tl_collection_referent(collection)) ||
+        (report->from != NULL && !check_from(call, report->from, collection, latest))) {
         return false;
     }
     if (moves->count == call->engine->limits.collections_per_call) {

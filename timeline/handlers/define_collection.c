@@ -8,6 +8,7 @@
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
 #include "timeline/session/holder.h"
+#include "timeline/session/owner.h"
 
 /* What the collection will be, once every option has been checked. */
 struct plan {
@@ -286,6 +287,7 @@ bool tl_run_alter_collection(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_collection *collection = tl_collection_get(call, call->request->name);
     if (collection == NULL || !tl_access_check_collection(call, TL_MAY_MANAGE, collection) ||
+        !tl_owner_check_collection(call, collection) ||
         !tl_check_not_stale(call, tl_collection_referent(collection))) {
         return false;
     }

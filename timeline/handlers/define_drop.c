@@ -7,6 +7,7 @@
 #include "timeline/session/access.h"
 #include "timeline/session/drop.h"
 #include "timeline/session/holder.h"
+#include "timeline/session/owner.h"
 #include "timeline/session/timeline.h"
 
 /* Whether the hold's owner stands in the way of a DROP without CASCADE. What a session has for
@@ -47,6 +48,7 @@ bool tl_run_drop_collection(struct tl_call *call) {
         return tl_name_missing(call, "collection");
     }
     if (!tl_access_check_collection(call, TL_MAY_MANAGE, collection) ||
+        !tl_owner_check_collection(call, collection) ||
         !tl_check_not_stale_to_drop(call, tl_collection_referent(collection))) {
         return false;
     }
@@ -55,6 +57,7 @@ bool tl_run_drop_collection(struct tl_call *call) {
         return false;
     }
     tl_forget_name(call->session, TL_COLLECTION_NAMES, call->request->name);
+    tl_owned_free(call->session, tl_owned_find(call->session, false, call->request->name));
     tl_drop_begin(call, collection->domain, collection);
     return true;
 }
@@ -91,13 +94,14 @@ bool tl_run_drop_hold(struct tl_call *call) {
     if (named == NULL) {
         return tl_name_missing(call, "hold");
     }
-    if (!tl_named_hold_check_access(call, named) ||
+    if (!tl_named_hold_check_access(call, named) || !tl_owner_check_hold(call, named) ||
         !tl_check_not_stale_to_drop(call, tl_named_hold_referent(call->engine, named))) {
         return false;
     }
     bool whole = tl_named_hold_check_whole(call, named, "it is dropped now");
     tl_named_hold_drop(call->engine, named);
     tl_forget_name(call->session, TL_HOLD_NAMES, call->request->name);
+    tl_owned_free(call->session, tl_owned_find(call->session, true, call->request->name));
     return whole;
 }
 
@@ -133,11 +137,13 @@ bool tl_run_drop_domain(struct tl_call *call) {
                          domain->label.name);
     }
     if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) ||
+        !tl_owner_check_not_replaced(call, domain, domain) ||
         !tl_check_not_stale_to_drop(call, tl_domain_referent(domain)) ||
         (!call->request->cascade && !domain->dropping && !check_domain_unused(call, domain))) {
         return false;
     }
     tl_timelines_forget(call->session, call->request->name);
+    tl_owned_free_in(call->session, domain);
     tl_drop_begin(call, domain, NULL);
     return true;
 }

@@ -6,6 +6,7 @@
 #include "timeline/observe/recorder.h"
 #include "timeline/session/access.h"
 #include "timeline/session/expr.h"
+#include "timeline/session/owner.h"
 
 /* Gives 0 for none. */
 static bool resolve_ttl(struct tl_call *call, int64_t *ttl_ns) {
@@ -157,7 +158,7 @@ bool tl_run_create_hold(struct tl_call *call) {
 static struct tl_named_hold *get_to_change(struct tl_call *call) {
     struct tl_named_hold *named = tl_named_hold_get(call, call->request->name);
     return named != NULL && tl_named_hold_check_access(call, named) &&
-                   tl_named_hold_check_usable(call, named) &&
+                   tl_owner_check_hold(call, named) && tl_named_hold_check_usable(call, named) &&
                    tl_refer(call, tl_named_hold_referent(call->engine, named))
                ? named
                : NULL;

@@ -5,6 +5,7 @@
 #include "timeline/handlers/open_write.h"
 #include "timeline/session/access.h"
 #include "timeline/session/expr.h"
+#include "timeline/session/owner.h"
 
 /* Whether a write there could have been finished before. */
 static bool could_be_repeat(struct tl_engine *engine, struct tl_domain *domain, int64_t first) {
@@ -112,13 +113,15 @@ bool tl_run_finish(struct tl_call *call) {
     }
     for (size_t i = 0; write != NULL && i < write->item_count; i++) {
         const struct tl_collection *collection = write->items[i].collection;
-        if (collection != NULL && !tl_access_check_collection(call, TL_MAY_ADVANCE, collection)) {
+        if (collection != NULL && (!tl_access_check_collection(call, TL_MAY_ADVANCE, collection) ||
+                                   !tl_owner_check_collection(call, collection))) {
             return false;
         }
     }
     tl_need_everything(call->engine);
     if (write == NULL) {
-        return true;
+        /* Its successor may have undone the write, and ended it. */
+        return tl_owner_check_not_replaced(call, NULL, NULL);
     }
     /* One that has left some of its collections ends on the rest all the same. */
     struct tl_domain *domain = tl_domain_find_id(call->engine, (uint32_t)write->record.domain_id);

@@ -1,6 +1,7 @@
 #include "timeline/handlers/open_write.h"
 
 #include "timeline/session/access.h"
+#include "timeline/session/owner.h"
 #include "timeline/session/session.h"
 
 /* Writes outlive sessions, so the limits on those do not bound them. */
@@ -61,6 +62,7 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
     }
     for (size_t i = 0; i < collections.count; i++) {
         if (!check_writable(call, collections.items[i]) ||
+            !tl_owner_check_collection(call, collections.items[i]) ||
             !tl_refer(call, tl_collection_referent(collections.items[i]))) {
             return false;
         }

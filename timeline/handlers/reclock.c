@@ -3,6 +3,7 @@
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
 #include "timeline/session/expr.h"
+#include "timeline/session/owner.h"
 #include "timeline/session/wait.h"
 
 /* Of one ordered pair of domains. */
@@ -64,6 +65,19 @@ static bool check_rises(struct tl_call *call, const struct tl_reclock_map *map, 
                      map->target->label.name);
 }
 
+/* A replaced owner that has connected anew has no epoch left to be fenced by. */
+static bool check_owner(struct tl_call *call, const struct tl_reclock_map *map) {
+    size_t count = tl_reclock_map_count(map);
+    bool owned = count > 0 && tl_reclock_map_binding(map, count - 1)->owned &&
+                 (map->source->claim_counts != NULL || map->target->claim_counts != NULL);
+    return tl_owner_check_not_replaced(call, map->source, map->target) &&
+           (!owned || tl_call_is_owners(call) ||
+            TL_REFUSE(call, FENCED,
+                      "the bindings from time domain \"%s\" to \"%s\" are made under a claim, and "
+                      "this call has none; give EPOCH, or take over with CLAIM",
+                      map->source->label.name, map->target->label.name));
+}
+
 bool tl_run_bind(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_domain *source;
@@ -76,6 +90,9 @@ bool tl_run_bind(struct tl_call *call) {
         return false;
     }
     struct tl_reclock_map *map = tl_reclock_map_get(engine, source, target);
+    if (!check_owner(call, map)) {
+        return false;
+    }
     const struct tl_binding *known = tl_reclock_map_reaching(map, at.from);
     if (known != NULL && is_repeat(known, at)) {
         tl_need(engine, known->row.batch);
@@ -85,7 +102,9 @@ bool tl_run_bind(struct tl_call *call) {
         !check_rises(call, map, at) || !tl_budget_check_catalog(call, &target->transient)) {
         return false;
     }
-    tl_journal_write(&engine->journal, &tl_reclock_map_append(map, at)->row);
+    struct tl_binding *binding = tl_reclock_map_append(map, at);
+    binding->owned = tl_call_is_owners(call);
+    tl_journal_write(&engine->journal, &binding->row);
     tl_wait_wake_through(engine, &map->waits, tl_sub_clamped(at.from, 1));
     return true;
 }

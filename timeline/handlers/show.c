@@ -1,6 +1,7 @@
 /* The SHOW statements that list objects. */
 #include "oracle/time/duration.h"
 #include "timeline/catalog/account.h"
+#include "timeline/catalog/named_hold.h"
 #include "timeline/catalog/write.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/observe/setting_text.h"
@@ -73,6 +74,12 @@ static void add_temporary_timeline(struct tl_call *call, struct tl_table *table,
     }
 }
 
+static void add_claim(struct tl_table *table, const struct tl_claim *claim,
+                      const struct tl_domain *domain) {
+    tl_table_int_if(table, claim->epoch != 0, (int64_t)claim->epoch);
+    tl_table_int_if(table, tl_claim_stands(claim, domain), (int64_t)claim->session);
+}
+
 static void add_collection(struct tl_call *call, struct tl_report_job *report,
                            struct tl_collection *collection) {
     struct tl_engine *engine = call->engine;
@@ -92,6 +99,7 @@ static void add_collection(struct tl_call *call, struct tl_report_job *report,
     bool timed_out = tracker != NULL && tracker->timeout_ns != TL_NO_BOUND;
     tl_table_bool(table, tracker != NULL);
     tl_table_text(table, timed_out ? tl_duration_print(tracker->timeout_ns).text : NULL);
+    add_claim(table, &collection->claim, collection->domain);
 }
 
 static void add_hold(struct tl_call *call, struct tl_table *table, void *object) {
@@ -117,6 +125,8 @@ static void add_hold(struct tl_call *call, struct tl_table *table, void *object)
     tl_table_text(table, label.holder);
     tl_table_instant(table, label.expires_ns);
     tl_table_text(table, collections);
+    const struct tl_named_hold *named = hold->holder == TL_HOLDER_NAMED ? hold->owner : NULL;
+    add_claim(table, named != NULL ? &named->claim : &(struct tl_claim){0}, hold->domain);
 }
 
 /* The pattern applies to the application. */

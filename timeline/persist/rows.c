@@ -36,6 +36,7 @@ static void write_counters(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, counters->session_ceiling);
     tl_identity_write(&counters->identity, out);
     tl_put_uint(out, counters->last_object_id);
+    tl_put_uint(out, counters->last_claim_epoch);
 }
 
 static void read_counters(struct tl_counters *counters, struct tl_reader *in) {
@@ -44,6 +45,7 @@ static void read_counters(struct tl_counters *counters, struct tl_reader *in) {
     counters->session_ceiling = tl_get_bounded(in, INT64_MAX);
     tl_identity_read(&counters->identity, counters->founded_ns, in);
     counters->last_object_id = tl_get_later_uint(in, TL_OBJECT_ID_MAX);
+    counters->last_claim_epoch = tl_get_later_uint(in, TL_OBJECT_ID_MAX);
 }
 
 static struct tl_row *load_counters(struct tl_engine *engine, struct tl_reader *in) {
@@ -99,6 +101,7 @@ static void write_domain(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, (uint64_t)record->reported);
     tl_put_uint(out, (uint64_t)domain->lost_through);
     tl_put_uint(out, domain->dropping);
+    tl_put_uint(out, domain->claims_ended_through);
 }
 
 static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in) {
@@ -120,6 +123,7 @@ static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in
     if (tl_get_later_uint(in, id != TL_BUILT_IN_DOMAIN)) {
         tl_drop_resume(engine, domain, NULL);
     }
+    domain->claims_ended_through = tl_get_later_uint(in, engine->counters.last_claim_epoch);
     return &domain->row;
 }
 
@@ -133,9 +137,8 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_scope_write(collection->inputs, out);
     tl_put_uint(out, collection->tracker != NULL ? (uint64_t)collection->tracker->timeout_ns : 0);
     tl_put_uint(out, collection->id);
-    if (collection->dropping) {
-        tl_put_uint(out, true);
-    }
+    tl_put_uint(out, collection->dropping);
+    tl_claim_write(&collection->claim, out);
 }
 
 struct collection_record {
@@ -147,6 +150,7 @@ struct collection_record {
     int64_t write_timeout_ns;
     uint64_t id;
     bool dropping;
+    struct tl_claim claim;
 };
 
 static struct collection_record read_collection(struct tl_engine *engine, struct tl_reader *in) {
@@ -162,6 +166,7 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.tracked = record.write_timeout_ns > 0;
     record.id = tl_get_later_uint(in, engine->counters.last_object_id);
     record.dropping = tl_get_later_uint(in, true);
+    record.claim = tl_claim_read(engine, in);
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
     return record;
@@ -175,6 +180,7 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
     }
     struct tl_collection *collection = tl_collection_add(
         engine, record.name, record.id, record.domain, record.since, record.latest, record.retain);
+    tl_claim_set_counted(record.domain, &collection->claim, record.claim);
     if (record.dropping) {
         tl_drop_resume(engine, record.domain, collection);
     }
@@ -228,6 +234,7 @@ static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, (uint64_t)named->ttl_ns);
     tl_put_uint(out, named->hold->newest);
     tl_put_uint(out, named->broken);
+    tl_claim_write(&named->claim, out);
 }
 
 static bool names_only_collections(struct tl_engine *engine, struct tl_names names) {
@@ -257,6 +264,7 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
     named->ttl_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
     named->hold->newest = tl_get_later_uint(in, engine->counters.last_object_id);
     named->broken = tl_get_later_uint(in, true);
+    named->claim = tl_claim_read(engine, in);
     return &named->row;
 }
 
@@ -356,6 +364,7 @@ static void write_binding(struct tl_row *row, struct tl_buf *out) {
     tl_put_int(out, binding->at.to);
     tl_put_int(out, binding->earliest.from);
     tl_put_int(out, binding->earliest.to);
+    tl_put_uint(out, binding->owned);
 }
 
 static struct tl_span get_span(struct tl_reader *in) {
@@ -372,6 +381,7 @@ static struct tl_row *load_binding(struct tl_engine *engine, struct tl_reader *i
     struct tl_binding *binding =
         tl_reclock_map_append(tl_reclock_map_get(engine, source, target), get_span(in));
     binding->earliest = get_span(in);
+    binding->owned = tl_get_later_uint(in, true);
     return &binding->row;
 }
 

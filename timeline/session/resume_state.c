@@ -7,6 +7,7 @@
 #include "timeline/catalog/target.h"
 #include "timeline/session/acquired.h"
 #include "timeline/session/lease.h"
+#include "timeline/session/owner.h"
 #include "timeline/session/reads.h"
 #include "timeline/session/records.h"
 #include "timeline/session/settings.h"
@@ -97,6 +98,8 @@ static void write_asset(struct tl_asset *asset, struct tl_buf *out) {
         write_newest(timeline->hold, out);
     } else if (asset->kind == TL_ASSET_WATCH) {
         write_watch(TL_OWNER(asset, struct tl_watch, asset), out);
+    } else if (asset->kind == TL_ASSET_CLAIM) {
+        tl_owned_write(TL_OWNER(asset, struct tl_owned, asset), out);
     } else if (asset->kind == TL_ASSET_READS) {
         write_hold(TL_OWNER(asset, struct tl_reads, asset)->hold, out);
     } else {
@@ -365,12 +368,17 @@ static void read_acquired(struct restore *restore, struct tl_reader *in, uint64_
     TL_OWNER(asset, struct tl_acquired, asset)->broken = restore->missed_a_collection;
 }
 
+static void read_claim(struct restore *restore, struct tl_reader *in, uint64_t key) {
+    tl_owned_read(restore->session, in, key);
+}
+
 static void read_asset(struct restore *restore, struct tl_reader *in, uint64_t key) {
     static void (*const readers[])(struct restore *, struct tl_reader *,
                                    uint64_t) = {[TL_ASSET_HOLD] = read_acquired,
                                                 [TL_ASSET_TIMELINE] = read_timeline,
                                                 [TL_ASSET_WATCH] = read_watch,
-                                                [TL_ASSET_READS] = read_reads};
+                                                [TL_ASSET_READS] = read_reads,
+                                                [TL_ASSET_CLAIM] = read_claim};
     readers[tl_get_bounded(in, TL_COUNT(readers) - 1)](restore, in, key);
 }
 

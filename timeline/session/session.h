@@ -24,6 +24,7 @@ struct tl_asset {
         TL_ASSET_TIMELINE = 1,
         TL_ASSET_WATCH = 2,
         TL_ASSET_READS = 3,
+        TL_ASSET_CLAIM = 4,
     } kind;
     uint64_t key;
     UT_hash_handle hh;
@@ -56,6 +57,7 @@ struct tl_transaction {
     bool had_effects;                /* which ROLLBACK will not undo */
     bool broken;                     /* another session dropped a collection that it relies on */
     LIST_HEAD(, tl_reads) reads;     /* what it has read, unless `acquired` */
+    LIST_HEAD(, tl_owned) claims;    /* that end with it */
     struct tl_references read_names; /* the same, to look up */
     int64_t used_ns;                 /* monotonic */
     int64_t expires_ns;              /* monotonic; when its hold is too old */
@@ -88,9 +90,10 @@ struct tl_session {
     struct tl_tally tally;
     size_t acquired_count; /* of its assets, the holds that still stand */
     struct tl_timeline *temporary_timelines;
-    LIST_HEAD(, tl_timeline) private_timelines; /* its mz_temp in each domain */
-    struct tl_watch *watches;                   /* by request id */
-    TAILQ_HEAD(, tl_watch) ready_watches;       /* those with something to report */
+    struct tl_owned *claimed_collections, *claimed_holds; /* by name */
+    LIST_HEAD(, tl_timeline) private_timelines;           /* its mz_temp in each domain */
+    struct tl_watch *watches;                             /* by request id */
+    TAILQ_HEAD(, tl_watch) ready_watches;                 /* those with something to report */
 
     struct tl_wait *waits;       /* by request id */
     size_t report_count;         /* under way */

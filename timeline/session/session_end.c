@@ -2,6 +2,7 @@
 #include "base/sabotage.h"
 #include "timeline/catalog/job.h"
 #include "timeline/session/acquired.h"
+#include "timeline/session/owner.h"
 #include "timeline/session/reads.h"
 #include "timeline/session/settings.h"
 #include "timeline/session/timeline.h"
@@ -12,7 +13,8 @@
 /* Before a job takes over. Many sessions can end in one pass, so it is far less than a slice. */
 enum { RELEASED_AT_ONCE = 32 };
 
-static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
+static void free_asset(struct tl_engine *engine, struct tl_session *session,
+                       struct tl_asset *asset) {
     switch (asset->kind) {
     case TL_ASSET_HOLD: {
         struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
@@ -25,6 +27,9 @@ static void free_asset(struct tl_engine *engine, struct tl_asset *asset) {
         break;
     case TL_ASSET_WATCH:
         tl_watch_free(TL_OWNER(asset, struct tl_watch, asset));
+        break;
+    case TL_ASSET_CLAIM:
+        tl_owned_free(session, TL_OWNER(asset, struct tl_owned, asset));
         break;
     case TL_ASSET_READS:
         tl_reads_free(TL_OWNER(asset, struct tl_reads, asset));
@@ -43,7 +48,7 @@ bool tl_session_clear(struct tl_engine *engine, struct tl_session *session) {
             return false;
         }
         size_t listed = session->tally.listed;
-        free_asset(engine, session->assets);
+        free_asset(engine, session, session->assets);
         tl_spend(engine, TL_FREE_WORK + listed - session->tally.listed);
     }
     end_transaction(engine, session);
@@ -75,7 +80,7 @@ static bool release_one(struct tl_engine *engine, struct tl_session *session) {
     if (session->waits != NULL) {
         tl_wait_abandon(engine, session->waits);
     } else if (asset != NULL) {
-        free_asset(engine, asset);
+        free_asset(engine, session, asset);
     } else {
         return false;
     }

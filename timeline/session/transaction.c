@@ -5,6 +5,7 @@
 #include "timeline/session/acquired.h"
 #include "timeline/session/grace.h"
 #include "timeline/session/lease.h"
+#include "timeline/session/owner.h"
 #include "timeline/session/reads.h"
 #include "timeline/session/settings.h"
 
@@ -87,6 +88,9 @@ void tl_transaction_lose(struct tl_engine *engine, struct tl_session *session) {
 void tl_transaction_end(struct tl_engine *engine, struct tl_session *session) {
     tl_transaction_enter(engine, session, TL_NO_TRANSACTION, NULL);
     tl_transaction_forget_reads(session);
+    while (!LIST_EMPTY(&session->transaction.claims)) {
+        tl_owned_free(session, LIST_FIRST(&session->transaction.claims));
+    }
     session->transaction = (struct tl_transaction){0};
     if (session->settings.local_idle_ns != TL_UNSET) {
         session->settings.local_idle_ns = TL_UNSET;

@@ -36,7 +36,7 @@ static void check(const struct mistake *mistakes, size_t count, enum tl_fault_co
 
 TEST(syntax_errors_say_what_was_expected_and_where) {
     static const struct mistake mistakes[] = {
-        {"^SELEC 1", "BIND, GRANT or REVOKE, found \"SELEC\""},
+        {"^SELEC 1", "BIND, CLAIM, GRANT or REVOKE, found \"SELEC\""},
         {"DROP SESSION^", "found the end of the statement"},
         {"DROP SESSION ^mine", "found \"mine\""},
         {"DROP SESSION 7 ^CASCADE", "found \"CASCADE\""},
