@@ -62,8 +62,30 @@ static void parse_hold_place(struct tl_parser *parser, struct tl_request *reques
     }
 }
 
+static void parse_create_or_advance(struct tl_parser *parser, struct tl_request *request) {
+    struct tl_options *options = new_options(parser, request);
+    request->ticket.kind = TL_REQUEST_CREATE_HOLD;
+    request->or_advance = true;
+    tl_expect(parser, "HOLD");
+    request->name = tl_parse_name(parser, TL_NAME_PLAIN);
+    tl_expect(parser, "ON");
+    request->names = tl_parse_collections(parser);
+    tl_expect(parser, "AT");
+    request->as_of = TL_AS_OF_EXACTLY;
+    request->time = tl_parse_time(parser);
+    if (tl_skip(parser, "WITH") || tl_at(parser, "(")) {
+        tl_parse_options(parser, TL_REQUEST_CREATE_HOLD, options);
+    } else {
+        tl_note_expected(parser, "options in parentheses");
+    }
+}
+
 static void parse_create(struct tl_parser *parser, struct tl_request *request) {
     if (tl_parse_role(parser, TL_REQUEST_CREATE_ROLE, request)) {
+        return;
+    }
+    if (tl_skip(parser, "OR ADVANCE")) {
+        parse_create_or_advance(parser, request);
         return;
     }
     struct tl_options *options = new_options(parser, request);
@@ -205,8 +227,9 @@ const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
      "CREATE [TEMPORARY] TIMELINE name [(TIME DOMAIN d, POLICY fresh|fast,\n"
      "    MAX STALENESS x, COLLECTIONS (a, s.*), READ HOLDS on|off, MAX HOLD LAG x)];\n"
      "CREATE [CONSTANT] COLLECTION name [(TIME DOMAIN d, SINCE t, UPPER t|AUTO,\n"
-     "    RETAIN HISTORY x|FOREVER, INPUTS (a, b), WRITE TIMEOUT x)];\n"
-     "CREATE HOLD name ON (a, b) [AT t|EARLIEST] [(TTL x)] [NOWAIT];\n"
+     "    RETAIN HISTORY x|FOREVER, INPUTS (a, b), MAX HOLD LAG x, WRITE TIMEOUT x)];\n"
+     "CREATE HOLD name ON (a, b) [AT t|EARLIEST] [(TTL x, MAX HOLD LAG x)] [NOWAIT];\n"
+     "CREATE OR ADVANCE HOLD name ON (a, b) AT t [(TTL x, MAX HOLD LAG x)];\n"
      "x is a duration such as '1h30m', or ticks\n"},
     {"ALTER", parse_alter, false,
      "ALTER TIME DOMAIN|TIMELINE|COLLECTION|HOLD name SET (option, ...);\n"},

@@ -157,6 +157,7 @@ static void parse_show(struct tl_parser *parser, struct tl_request *request) {
         [TL_LIST_COLLECTIONS] = "COLLECTIONS", [TL_LIST_HOLDS] = "HOLDS",
         [TL_LIST_WRITES] = "WRITES",           [TL_LIST_SESSIONS] = "SESSIONS",
         [TL_LIST_MEMBERS] = "MEMBERS",         [TL_LIST_ROLES] = "ROLES",
+        [TL_LIST_LOST_HOLDS] = "LOST HOLDS",
     };
     for (enum tl_listing listing = 0; listing < TL_COUNT(listings); listing++) {
         if (tl_accept(parser, listings[listing])) {
@@ -203,16 +204,16 @@ static void parse_rollback(struct tl_parser *parser, struct tl_request *request)
     tl_unsupported(parser, "TO", "savepoints");
 }
 
-const struct tl_syntax_group tl_setting_syntax =
-    TL_SYNTAX_GROUP("Listings and settings",
-                    {"SHOW", parse_show, false,
-                     "SHOW TIME DOMAINS|TIMELINES|COLLECTIONS|HOLDS|WRITES|SESSIONS|MEMBERS|ROLES\n"
-                     "    [LIKE 'a%'];\n"
-                     "SHOW setting|ALL;\n"},
-                    {"SET", parse_set, false,
-                     "SET timeline|session_timeline|transaction_isolation|statement_timeout|\n"
-                     "    application_name|idle_in_transaction_session_timeout = value;\n"},
-                    {"RESET", parse_reset, false, "RESET setting|ALL;\n"});
+const struct tl_syntax_group tl_setting_syntax = TL_SYNTAX_GROUP(
+    "Listings and settings",
+    {"SHOW", parse_show, false,
+     "SHOW TIME DOMAINS|TIMELINES|COLLECTIONS|[LOST] HOLDS|WRITES|SESSIONS|MEMBERS|ROLES\n"
+     "    [LIKE 'a%'];\n"
+     "SHOW setting|ALL;\n"},
+    {"SET", parse_set, false,
+     "SET timeline|session_timeline|transaction_isolation|statement_timeout|\n"
+     "    application_name|idle_in_transaction_session_timeout = value;\n"},
+    {"RESET", parse_reset, false, "RESET setting|ALL;\n"});
 
 const struct tl_syntax_group tl_transaction_syntax = TL_SYNTAX_GROUP(
     "Transactions", {"BEGIN", parse_begin, false, "BEGIN [ACQUIRE READ HOLDS (a, b)];\n"},

@@ -147,6 +147,7 @@ bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_heap_free(&engine->jobs);
     tl_buf_free(&engine->graveyard);
     tl_heap_free(&engine->expiries);
+    tl_heap_free(&engine->lost_holds);
     tl_journal_free(&engine->journal);
     tl_arena_free(&engine->arena);
     tl_buf_free(&engine->item);

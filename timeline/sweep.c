@@ -6,6 +6,7 @@
 #include "timeline/catalog/named_hold.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/write.h"
+#include "timeline/observe/recorder.h"
 #include "timeline/session/timeline.h"
 
 static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
@@ -41,6 +42,31 @@ static void visit_collection(struct tl_engine *engine, struct tl_collection *col
     }
 }
 
+static void lose_lagging(struct tl_engine *engine, struct tl_read_hold *hold) {
+    if (hold->holder == TL_HOLDER_NAMED) {
+        tl_named_hold_lose(engine, hold->owner, TL_HOLD_LAGGED);
+        return;
+    }
+    struct tl_collection *collection = hold->owner;
+    tl_spend(engine, TL_ROW_WORK);
+    tl_recorder_note_lost_inputs(engine, hold);
+    tl_collection_lose_inputs(engine, collection);
+    tl_journal_write(&engine->journal, &collection->row);
+}
+
+/* A loss is logged no later than the first `since` that passes the hold. */
+static void enforce_caps(struct tl_engine *engine) {
+    for (struct tl_domain *domain = LIST_FIRST(&engine->capped_domains), *next; domain != NULL;
+         domain = next) {
+        next = LIST_NEXT(domain, in_capped);
+        int64_t present = tl_domain_peek(engine, domain);
+        while (tl_heap_least(&domain->capped) < present && !tl_slice_is_over(engine)) {
+            lose_lagging(engine,
+                         TL_OWNER(domain->capped.entries[0].node, struct tl_read_hold, in_capped));
+        }
+    }
+}
+
 /* Each list is a ring: a visit sends its object to the back. Timelines come first, because their
  * holds bound the collections. */
 static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
@@ -50,6 +76,7 @@ static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
         bool counts_down = engine->writes != NULL || tl_heap_least(&engine->expiries) != TL_NEVER;
         tl_epoch_log_served(engine, counts_down ? TL_SWEEP_PERIOD_NS / 2 : TL_SECOND_NS);
         tl_named_holds_expire(engine);
+        enforce_caps(engine);
         if (tl_slice_is_over(engine)) {
             tl_timer_start(engine, timer, 0);
             return;

@@ -21,7 +21,12 @@ static const struct tl_column holds[] = {
     TL_TEXT_COLUMN("name"),       TL_INT_COLUMN("ts"),           TL_TEXT_COLUMN("domain"),
     TL_TEXT_COLUMN("time"),       TL_TEXT_COLUMN("kind"),        TL_TEXT_COLUMN("holder"),
     TL_TEXT_COLUMN("expires_at"), TL_TEXT_COLUMN("collections"), TL_INT_COLUMN("epoch"),
-    TL_INT_COLUMN("owner")};
+    TL_INT_COLUMN("owner"),       TL_TEXT_COLUMN("max_hold_lag")};
+
+static const struct tl_column lost_holds[] = {TL_TEXT_COLUMN("name"),   TL_INT_COLUMN("ts"),
+                                              TL_TEXT_COLUMN("domain"), TL_TEXT_COLUMN("time"),
+                                              TL_TEXT_COLUMN("kind"),   TL_TEXT_COLUMN("holder"),
+                                              TL_TEXT_COLUMN("outcome")};
 
 static const struct tl_column sessions[] = {
     TL_INT_COLUMN("id"),        TL_TEXT_COLUMN("state"),
@@ -57,6 +62,7 @@ static const struct tl_columns of_listing[] = {
     [TL_LIST_COLLECTIONS] = TL_COLUMNS(collections), [TL_LIST_HOLDS] = TL_COLUMNS(holds),
     [TL_LIST_WRITES] = TL_COLUMNS(writes),           [TL_LIST_SESSIONS] = TL_COLUMNS(sessions),
     [TL_LIST_MEMBERS] = TL_COLUMNS(members),         [TL_LIST_ROLES] = TL_COLUMNS(roles),
+    [TL_LIST_LOST_HOLDS] = TL_COLUMNS(lost_holds),
 };
 
 struct tl_columns tl_request_columns(const struct tl_request *request) {

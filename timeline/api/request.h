@@ -63,7 +63,7 @@ struct tl_options {
     bool has_collections; /* with an empty list, from COLLECTIONS ALL: the whole domain */
     struct tl_names collections;
     enum tl_switch read_holds;
-    struct tl_amount max_hold_lag;
+    struct tl_amount max_hold_lag; /* also a collection's and a hold's */
 
     struct tl_time_expr since; /* a collection's */
     struct tl_time_expr upper; /* CREATE only */
@@ -183,6 +183,7 @@ enum tl_listing {
     TL_LIST_SESSIONS,
     TL_LIST_MEMBERS,
     TL_LIST_ROLES,
+    TL_LIST_LOST_HOLDS,
 };
 
 /* The outcomes that make a comparison true: `<=` is TL_LESS | TL_EQUAL. */
@@ -216,8 +217,9 @@ struct tl_request {
     uint32_t process;   /* of the session to drop, in place of its id; or 0 */
     bool progress;      /* after a second's wait, say what for */
     bool no_wait;
-    bool lenient; /* IF EXISTS, or IF NOT EXISTS */
-    bool implied; /* a SET that the client did not send, so it chooses nothing anew */
+    bool lenient;    /* IF EXISTS, or IF NOT EXISTS */
+    bool implied;    /* a SET that the client did not send, so it chooses nothing anew */
+    bool or_advance; /* CREATE OR ADVANCE HOLD */
     bool cascade;
     bool temporary;
     bool constant;

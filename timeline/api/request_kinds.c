@@ -22,6 +22,9 @@ enum tl_effect tl_request_effect(const struct tl_request *request) {
             return TL_EFFECT_UNREPEATABLE;
         }
     }
+    if (request->or_advance) {
+        return TL_EFFECT_READS_OR_RISES;
+    }
     /* Without a token a repeat would open a second write, and each `hello` with a lease is an
      * attempt that only its client may number. */
     bool opens_write = request->tracked && request->token.number == 0;

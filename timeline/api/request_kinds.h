@@ -90,7 +90,7 @@
       TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("holder"), TL_INT_COLUMN("ts"),                       \
       TL_TEXT_COLUMN("time"), TL_TEXT_COLUMN("held_since"), TL_BOOL_COLUMN("blocking"))            \
     /* CREATE and ALTER: name, options (never NULL), lenient. A new timeline: temporary.           \
-     * A new collection: constant. A new hold: names, as_of, time, no_wait. */                     \
+     * A new collection: constant. A new hold: names, as_of, time, no_wait, or_advance. */         \
     X(CREATE_DOMAIN, tl_run_create_domain, "CREATE TIME DOMAIN", "catalog", LOGIN, LASTING,        \
       LEADER, UNREPEATABLE, TL_NO_COLUMNS)                                                         \
     X(CREATE_TIMELINE, tl_run_create_timeline, "CREATE TIMELINE", "catalog", LOGIN, LASTING,       \

@@ -101,6 +101,7 @@ struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str 
     collection->since = since;
     collection->latest = tl_rising_at(latest, engine->journal.open);
     collection->retain = retain;
+    collection->max_hold_lag = TL_NO_BOUND;
     collection->id = id;
     note_since(collection->schema, since);
     if (collection->schema != NULL && id > collection->schema->newest) {
@@ -322,7 +323,7 @@ bool tl_collections_bounding(struct tl_call *call, struct tl_collections collect
 }
 
 static void move_inputs(struct tl_engine *engine, struct tl_collection *collection) {
-    if (collection->inputs != NULL) {
+    if (collection->inputs != NULL && !collection->inputs_lost) {
         int64_t latest = tl_collection_latest(engine, collection);
         tl_hold_move(engine, collection->inputs, tl_inputs_held_at(collection->since, latest));
     }
@@ -398,12 +399,31 @@ void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *co
                               struct tl_targets inputs) {
     tl_hold_free(collection->inputs);
     collection->inputs = NULL;
+    collection->inputs_lost = false;
     if (inputs.count > 0) {
         int64_t ts = tl_inputs_held_at(collection->since, tl_collection_latest(engine, collection));
         collection->inputs =
             tl_hold_place(engine, TL_HOLDER_INPUTS, collection, collection->domain, inputs, ts);
         tl_hold_charge(collection->inputs, &collection->domain->tally);
+        tl_hold_cap(collection->inputs, collection->max_hold_lag);
     }
+}
+
+void tl_collection_lose_inputs(struct tl_engine *engine, struct tl_collection *collection) {
+    collection->inputs_lost = true;
+    if (collection->inputs != NULL) {
+        tl_hold_move(engine, collection->inputs, TL_NO_BOUND);
+    }
+}
+
+bool tl_collection_check_inputs_held(struct tl_call *call, const struct tl_collection *collection) {
+    return !collection->inputs_lost ||
+           TL_REFUSE(
+               call, HOLD_LOST,
+               "collection \"%s\" fell further behind than its MAX HOLD LAG, so its inputs may "
+               "be compacted past it; rebuild it as of a time t that you hold, and run ALTER "
+               "COLLECTION %s SET (SINCE t, INPUTS (...))",
+               collection->name, tl_name_quoted(call->engine, tl_str_of(collection->name)));
 }
 
 int64_t tl_collection_lowest_hold(const struct tl_collection *collection) {

@@ -24,10 +24,12 @@ struct tl_collection {
     struct tl_rising latest;     /* upper - 1, or TL_NO_BOUND once it is closed */
     int64_t retain;              /* RETAIN HISTORY, in ticks */
     struct tl_read_hold *inputs; /* or NULL */
+    int64_t max_hold_lag;        /* of that hold, in ticks; or TL_NO_BOUND */
     struct tl_tracker *tracker;  /* or NULL */
 
     struct tl_heap_node in_domain, in_schema, in_sinces;
     bool is_in_sweep : 1;
+    bool inputs_lost : 1; /* it passed its MAX HOLD LAG, and only lists its inputs */
     bool dropping : 1;    /* a job is taking it out of holds and writes */
     bool dropped : 1;     /* only its name and its id are left, for the reports under way */
     struct tl_heap waits; /* for `latest` to reach their key */
@@ -143,7 +145,14 @@ static inline int64_t tl_inputs_held_at(int64_t since, int64_t latest) {
     return tl_max(since, latest);
 }
 
-/* Replaces its inputs. */
+/* Its hold on its inputs ends, and until they are set again it cannot advance. Touches no journal.
+ */
+void tl_collection_lose_inputs(struct tl_engine *engine, struct tl_collection *collection);
+
+/* Fails with `hold_lost` after that. */
+bool tl_collection_check_inputs_held(struct tl_call *call, const struct tl_collection *collection);
+
+/* Replaces its inputs, and holds the new ones. */
 void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *collection,
                               struct tl_targets inputs);
 

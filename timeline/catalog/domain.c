@@ -161,6 +161,7 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
     clear_group(&domain->everything);
     tl_heap_free(&domain->waits);
     tl_heap_free(&domain->sinces);
+    tl_heap_free(&domain->capped);
     tl_heap_free(&domain->unleased);
     tl_heap_free(&domain->lost_writes);
     free(domain->label.name);

@@ -55,6 +55,8 @@ struct tl_domain {
     TAILQ_HEAD(, tl_read_hold) holds;
     struct tl_heap unleased; /* the holds of sessions without a lease, by timestamp */
     struct tl_grace *grace;  /* the floor that this leader has logged for those; or NULL */
+    struct tl_heap capped;   /* the holds with a MAX HOLD LAG, by the highest G that it allows */
+    LIST_ENTRY(tl_domain) in_capped; /* while there are any */
 
     struct tl_heap lost_writes; /* by timestamp */
     int64_t lost_through;       /* no write after this one was lost without being in that heap */

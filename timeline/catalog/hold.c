@@ -59,6 +59,7 @@ struct tl_read_hold *tl_hold_place(struct tl_engine *engine, enum tl_holder hold
     hold->owner = owner;
     hold->domain = domain;
     hold->ts = ts;
+    hold->max_lag = TL_NO_BOUND;
     hold->placed_ns = engine->now_ns;
     hold->served_ns = engine->served_ns;
     TAILQ_INSERT_TAIL(&domain->holds, hold, in_domain);
@@ -99,12 +100,44 @@ void tl_hold_charge(struct tl_read_hold *hold, struct tl_tally *tally) {
     }
 }
 
+void tl_hold_cap(struct tl_read_hold *hold, int64_t max_lag) {
+    struct tl_domain *domain = hold->domain;
+    if (max_lag == TL_NO_BOUND && hold->max_lag == TL_NO_BOUND) {
+        return;
+    }
+    hold->max_lag = max_lag;
+    if (domain->capped.count == 0) {
+        LIST_INSERT_HEAD(&domain->engine->capped_domains, domain, in_capped);
+    }
+    if (max_lag != TL_NO_BOUND) {
+        tl_heap_set(&domain->capped, &hold->in_capped, tl_add_clamped(hold->ts, max_lag));
+    } else {
+        tl_heap_remove(&domain->capped, &hold->in_capped);
+    }
+    if (domain->capped.count == 0) {
+        LIST_REMOVE(domain, in_capped);
+    }
+}
+
+bool tl_hold_check_within_cap(struct tl_call *call, struct tl_domain *domain, int64_t ts,
+                              int64_t max_lag) {
+    int64_t present = tl_domain_peek(call->engine, domain);
+    return max_lag == TL_NO_BOUND || tl_add_clamped(ts, max_lag) >= present ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "a hold at %s is already more than its MAX HOLD LAG behind the global "
+                     "timeline \"%s\", "
+                     "which is at %s; start from a later time, or raise that limit",
+                     TL_PRINTED(domain, ts), tl_domain_global_timeline(domain),
+                     TL_PRINTED(domain, present));
+}
+
 void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t ts) {
     if (ts == hold->ts) {
         return;
     }
     hold->ts = ts;
     hold->placed_ns = engine->now_ns;
+    tl_hold_cap(hold, hold->max_lag);
     for (size_t i = 0; i < hold->pin_count; i++) {
         tl_spend(engine, 2);
         if (hold->pins[i].target != NULL) {
@@ -139,6 +172,7 @@ void tl_hold_free(struct tl_read_hold *hold) {
     if (hold->recorded) {
         LIST_REMOVE(hold, in_recorder);
     }
+    tl_hold_cap(hold, TL_NO_BOUND);
     tl_heap_remove(&hold->domain->unleased, &hold->in_unleased);
     tl_leaving(hold->domain->engine, hold);
     TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);

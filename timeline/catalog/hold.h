@@ -50,7 +50,9 @@ struct tl_read_hold {
     LIST_ENTRY(tl_read_hold) in_recorder;
     bool recorded;                   /* it is on one of those lists */
     struct tl_heap_node in_unleased; /* its domain's, if it is of a session without a lease */
-    struct tl_tally *tally;          /* that it counts towards, or NULL */
+    struct tl_heap_node in_capped;   /* its domain's */
+    int64_t max_lag;        /* how far behind G it may be before it is lost; or TL_NO_BOUND */
+    struct tl_tally *tally; /* that it counts towards, or NULL */
     size_t bytes;
     /* A read's "schema.*" stands for the collections that the schema had then. It waits for those,
      * and is lost with any of them, though it keeps later ones back too. */
@@ -84,6 +86,13 @@ struct tl_read_hold *tl_hold_place_read(struct tl_engine *engine, enum tl_holder
 void tl_hold_charge(struct tl_read_hold *hold, struct tl_tally *tally);
 
 void tl_hold_move(struct tl_engine *engine, struct tl_read_hold *hold, int64_t ts);
+
+/* Sets its `max_lag`, which the sweep enforces. Only for a named hold, or one on inputs. */
+void tl_hold_cap(struct tl_read_hold *hold, int64_t max_lag);
+
+/* Fails if a hold at `ts` would be past such a cap from the start. */
+bool tl_hold_check_within_cap(struct tl_call *call, struct tl_domain *domain, int64_t ts,
+                              int64_t max_lag);
 
 /* Takes the pin's target out of its hold. */
 void tl_pin_remove(struct tl_pin *pin);

@@ -1,5 +1,6 @@
 #include "timeline/catalog/named_hold.h"
 
+#include "base/sabotage.h"
 #include "timeline/catalog/domain.h"
 #include "timeline/catalog/job.h"
 #include "timeline/catalog/names.h"
@@ -28,7 +29,8 @@ struct tl_named_hold *tl_named_hold_add(struct tl_engine *engine, struct tl_str 
 
 void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named) {
     HASH_DEL(engine->named_holds, named);
-    tl_heap_remove(&engine->expiries, &named->in_expiries);
+    tl_heap_remove(tl_named_hold_is_lost(named) ? &engine->lost_holds : &engine->expiries,
+                   &named->in_expiries);
     tl_hold_free(named->hold);
     free(named->name);
     free(named->creator);
@@ -40,8 +42,7 @@ void tl_named_hold_free(struct tl_engine *engine, struct tl_named_hold *named) {
 }
 
 void tl_named_hold_drop(struct tl_engine *engine, struct tl_named_hold *named) {
-    engine->tell.hold_ended(engine, named->hold,
-                            named->expires_ns <= engine->served_ns ? "expired" : "dropped");
+    engine->tell.hold_ended(engine, named->hold, "dropped");
     if (!named->pending) {
         tl_journal_delete(&engine->journal, &named->row);
     }
@@ -52,7 +53,47 @@ void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named
     if (!named->pending) {
         tl_journal_write(&engine->journal, &named->row);
     }
-    engine->tell.hold_changed(engine, named->hold);
+    if (!tl_named_hold_is_lost(named)) {
+        engine->tell.hold_changed(engine, named->hold);
+    }
+}
+
+const char *tl_hold_loss_name(enum tl_hold_loss loss) {
+    return loss == TL_HOLD_EXPIRED ? "expired" : "lagged";
+}
+
+void tl_named_hold_mark_lost(struct tl_engine *engine, struct tl_named_hold *named,
+                             enum tl_hold_loss loss) {
+    struct tl_read_hold *hold = named->hold;
+    engine->tell.hold_ended(engine, hold, tl_hold_loss_name(loss));
+    /* The new one is on nothing, and in no budget. */
+    named->hold = tl_hold_place(engine, TL_HOLDER_NAMED, named, hold->domain,
+                                (struct tl_targets){0}, hold->ts);
+    tl_hold_free(hold);
+    named->loss = loss;
+    tl_heap_remove(&engine->expiries, &named->in_expiries);
+    tl_heap_set(&engine->lost_holds, &named->in_expiries, named->expires_ns);
+}
+
+void tl_named_hold_lose(struct tl_engine *engine, struct tl_named_hold *named,
+                        enum tl_hold_loss loss) {
+    tl_spend(engine, TL_ROW_WORK + named->hold->pin_count);
+    engine->tell.hold_ended(engine, named->hold, tl_hold_loss_name(loss));
+    if (named->pending || TL_SABOTAGED("lost_holds")) {
+        tl_named_hold_drop(engine, named);
+        return;
+    }
+    named->expires_ns = engine->served_ns;
+    tl_named_hold_mark_lost(engine, named, loss);
+    tl_journal_write(&engine->journal, &named->row);
+    if (engine->lost_holds.count > TL_LOST_HOLDS_MAX) {
+        tl_named_hold_drop(engine, TL_OWNER(engine->lost_holds.entries[0].node,
+                                            struct tl_named_hold, in_expiries));
+    }
+}
+
+size_t tl_named_hold_count(const struct tl_engine *engine) {
+    return HASH_COUNT(engine->named_holds) - engine->lost_holds.count;
 }
 
 void tl_named_hold_make_durable(struct tl_engine *engine, struct tl_named_hold *named) {
@@ -80,6 +121,15 @@ struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name
 
 bool tl_named_hold_check_whole(struct tl_call *call, const struct tl_named_hold *named,
                                const char *advice) {
+    if (tl_named_hold_is_lost(named)) {
+        return TL_REFUSE(
+            call, HOLD_LOST,
+            "hold \"%s\" was ended at %s, because %s, so what it kept may be compacted; %s",
+            named->name, TL_PRINTED(named->hold->domain, named->hold->ts),
+            named->loss == TL_HOLD_EXPIRED ? "its TTL ran out"
+                                           : "it fell further behind than its MAX HOLD LAG",
+            advice);
+    }
     return !named->broken || TL_REFUSE(call, HOLD_LOST,
                                        "another session dropped a collection of hold \"%s\" with "
                                        "CASCADE, so do not count on what was read under it; %s",
@@ -91,9 +141,8 @@ void tl_named_holds_expire(struct tl_engine *engine) {
     while (!tl_slice_is_over(engine) &&
            (node = tl_heap_take(&engine->expiries, tl_min(engine->served_ns, TL_NEVER - 1))) !=
                NULL) {
-        tl_spend(engine,
-                 TL_ROW_WORK + TL_OWNER(node, struct tl_named_hold, in_expiries)->hold->pin_count);
-        tl_named_hold_drop(engine, TL_OWNER(node, struct tl_named_hold, in_expiries));
+        tl_named_hold_lose(engine, TL_OWNER(node, struct tl_named_hold, in_expiries),
+                           TL_HOLD_EXPIRED);
     }
 }
 

@@ -6,6 +6,12 @@
 #include "timeline/catalog/hold.h"
 #include "timeline/catalog/names.h"
 
+/* Why the server has ended a hold. These numbers are stored. */
+enum tl_hold_loss { TL_HOLD_STANDS, TL_HOLD_EXPIRED, TL_HOLD_LAGGED };
+
+/* So many lost holds are remembered, the latest. */
+enum { TL_LOST_HOLDS_MAX = 16384 };
+
 struct tl_named_hold {
     char *name;
     char *creator;
@@ -21,6 +27,9 @@ struct tl_named_hold {
      * yet, and ends with that wait. */
     bool pending;
     bool broken; /* a session that had not used it has dropped one of its collections */
+    /* Once it is lost it has no pins, and stays only to tell its holder. `expires_ns` is then when
+     * that happened, and it is in the engine's `lost_holds` and not its `expiries`. */
+    enum tl_hold_loss loss;
     struct tl_heap_node in_expiries;
     UT_hash_handle hh;
 };
@@ -45,13 +54,31 @@ struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name
 /* A statement has succeeded on it, so it is no longer pending. Accepts NULL. */
 void tl_named_hold_make_durable(struct tl_engine *engine, struct tl_named_hold *named);
 
-/* Drops those whose TTL has run out, until the slice ends. */
+/* Ends it for this cause, and logs that. A pending one has no holder to tell, and is freed. */
+void tl_named_hold_lose(struct tl_engine *engine, struct tl_named_hold *named,
+                        enum tl_hold_loss loss);
+
+/* The part of that which loading its row repeats. */
+void tl_named_hold_mark_lost(struct tl_engine *engine, struct tl_named_hold *named,
+                             enum tl_hold_loss loss);
+
+/* As the history and SHOW LOST HOLDS name it. */
+const char *tl_hold_loss_name(enum tl_hold_loss loss);
+
+static inline bool tl_named_hold_is_lost(const struct tl_named_hold *named) {
+    return named->loss != TL_HOLD_STANDS;
+}
+
+/* Without the lost ones. */
+size_t tl_named_hold_count(const struct tl_engine *engine);
+
+/* Loses those whose TTL has run out, until the slice ends. */
 void tl_named_holds_expire(struct tl_engine *engine);
 
 struct tl_referent tl_named_hold_referent(const struct tl_engine *engine,
                                           const struct tl_named_hold *named);
 
-/* Fails with `hold_lost` if it is broken. */
+/* Fails with `hold_lost` if it is broken or lost. */
 bool tl_named_hold_check_whole(struct tl_call *call, const struct tl_named_hold *named,
                                const char *advice);
 

@@ -119,6 +119,8 @@ struct tl_engine {
 
     struct tl_domain *constants; /* stands in for the domain that constant collections lack */
     struct tl_heap expiries;     /* named holds, by served time */
+    struct tl_heap lost_holds;   /* named holds that are lost, by the served time of that */
+    LIST_HEAD(, tl_domain) capped_domains; /* those with a hold that has a MAX HOLD LAG */
 
     struct tl_sweep {
         struct tl_timer timer;

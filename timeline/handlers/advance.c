@@ -104,6 +104,7 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
         }
     }
     if (!tl_refer(call, tl_collection_referent(collection)) ||
+        !tl_collection_check_inputs_held(call, collection) ||
         (report->from != NULL && !check_from(call, report->from, collection, latest))) {
         return false;
     }

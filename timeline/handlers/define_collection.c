@@ -17,6 +17,7 @@ struct plan {
     int64_t latest;
     int64_t retain;
     struct tl_targets inputs;
+    int64_t max_hold_lag;
     bool tracked;
     int64_t write_timeout_ns;
 };
@@ -105,12 +106,23 @@ static bool read_inputs(struct tl_call *call, struct plan *plan) {
            (tl_domain_check_same(call, domain, "input", plan->inputs.items[0]->name,
                                  plan->place.domain, "collection", plan->place.name) &&
             tl_targets_check_since(call, plan->inputs,
-                                   tl_inputs_held_at(plan->since, plan->latest)));
+                                   tl_inputs_held_at(plan->since, plan->latest)) &&
+            tl_hold_check_within_cap(call, domain, tl_inputs_held_at(plan->since, plan->latest),
+                                     plan->max_hold_lag));
 }
 
 static bool read_retain(struct tl_call *call, struct plan *plan) {
     return tl_amount_resolve(call, call->request->options->retain_history, plan->place.domain,
                              "RETAIN HISTORY", TL_ROUND_UP, &plan->retain);
+}
+
+static bool read_max_hold_lag(struct tl_call *call, struct plan *plan) {
+    return tl_amount_resolve(call, call->request->options->max_hold_lag, plan->place.domain,
+                             "MAX HOLD LAG", TL_ROUND_UP, &plan->max_hold_lag) &&
+           (!plan->tracked || plan->max_hold_lag == TL_NO_BOUND ||
+            TL_REFUSE(call, INVALID_ARGUMENT,
+                      "a collection with UPPER AUTO lags only behind an open write, so give it a "
+                      "WRITE TIMEOUT and no MAX HOLD LAG"));
 }
 
 static bool read_write_timeout(struct tl_call *call, struct plan *plan) {
@@ -139,7 +151,8 @@ static bool plan_new(struct tl_call *call, struct plan *plan) {
     plan->since = tl_domain_present(call->engine, domain);
     plan->retain = tl_oracle_is_clock(&domain->oracle) ? TL_SECOND_NS / domain->oracle.tick_ns : 0;
     return read_since(call, plan) && read_upper(call, plan) && read_retain(call, plan) &&
-           read_write_timeout(call, plan) && read_inputs(call, plan);
+           read_write_timeout(call, plan) && read_max_hold_lag(call, plan) &&
+           read_inputs(call, plan);
 }
 
 static bool differs(struct tl_call *call, const char *option, const char *value) {
@@ -189,12 +202,19 @@ static bool check_alike(struct tl_call *call, const struct tl_collection *collec
         return constant == call->request->constant ||
                differs(call, NULL, constant ? "constant" : "not constant");
     }
-    struct plan plan = {.place.domain = collection->domain, .retain = collection->retain};
+    struct plan plan = {.place.domain = collection->domain,
+                        .retain = collection->retain,
+                        .max_hold_lag = collection->max_hold_lag};
     const char *retain = tl_amount_printed(call->engine, collection->domain, collection->retain);
     return tl_domain_check_named(call, "collection", collection->domain) &&
            read_retain(call, &plan) &&
            (plan.retain == collection->retain ||
             differs(call, "RETAIN HISTORY", retain != NULL ? retain : "FOREVER")) &&
+           read_max_hold_lag(call, &plan) &&
+           (plan.max_hold_lag == collection->max_hold_lag ||
+            differs(
+                call, "MAX HOLD LAG",
+                tl_amount_printed(call->engine, collection->domain, collection->max_hold_lag))) &&
            check_tracking_alike(call, collection) && check_inputs_alike(call, collection);
 }
 
@@ -226,6 +246,7 @@ bool tl_run_create_collection(struct tl_call *call) {
         .since = INT64_MIN,
         .latest = TL_NO_BOUND,
         .retain = TL_NO_BOUND,
+        .max_hold_lag = TL_NO_BOUND,
         .write_timeout_ns = TL_NO_BOUND};
     if ((!call->request->constant && !plan_new(call, &plan)) ||
         !tl_access_check_new_collection(call, name, plan.place.domain) ||
@@ -240,6 +261,7 @@ bool tl_run_create_collection(struct tl_call *call) {
     if (plan.tracked) {
         tl_collection_track(collection, plan.write_timeout_ns);
     }
+    collection->max_hold_lag = plan.max_hold_lag;
     tl_collection_set_inputs(engine, collection, plan.inputs);
     tl_journal_write(&engine->journal, &collection->row);
     struct tl_referent made = tl_collection_referent(collection);
@@ -301,14 +323,20 @@ bool tl_run_alter_collection(struct tl_call *call) {
                         .since = collection->since,
                         .latest = tl_collection_latest(engine, collection),
                         .retain = collection->retain,
+                        .max_hold_lag = collection->max_hold_lag,
                         .tracked = tracker != NULL,
                         .write_timeout_ns = tracker != NULL ? tracker->timeout_ns : TL_NO_BOUND};
     if (!read_since(call, &plan) || !tl_access_check_report(call, collection->domain, plan.since) ||
         !check_since_may_rise(call, collection, plan.since) || !read_retain(call, &plan) ||
-        !read_write_timeout(call, &plan) || !read_inputs(call, &plan)) {
+        !read_write_timeout(call, &plan) || !read_max_hold_lag(call, &plan) ||
+        !read_inputs(call, &plan)) {
         return false;
     }
     collection->retain = plan.retain;
+    collection->max_hold_lag = plan.max_hold_lag;
+    if (collection->inputs != NULL) {
+        tl_hold_cap(collection->inputs, plan.max_hold_lag);
+    }
     if (tracker != NULL) {
         tracker->timeout_ns = plan.write_timeout_ns;
     }

@@ -18,7 +18,7 @@ static bool is_in_the_way(const struct tl_call *call, const struct tl_read_hold 
         return timeline->session == NULL ||
                (timeline->session == call->session && !tl_timeline_is_private(timeline));
     }
-    return hold->holder == TL_HOLDER_NAMED ||
+    return (hold->holder == TL_HOLDER_NAMED && !tl_named_hold_is_lost(hold->owner)) ||
            (hold->holder == TL_HOLDER_INPUTS && !tl_collection_is_closed(hold->owner));
 }
 
@@ -99,6 +99,11 @@ bool tl_run_drop_hold(struct tl_call *call) {
         return false;
     }
     bool whole = tl_named_hold_check_whole(call, named, "it is dropped now");
+    if (call->request->lenient && tl_named_hold_is_lost(named)) {
+        call->engine->reply.notice =
+            tl_arena_format(&call->engine->arena, "%s", call->engine->fault.message);
+        whole = true;
+    }
     tl_named_hold_drop(call->engine, named);
     tl_forget_name(call->session, TL_HOLD_NAMES, call->request->name);
     tl_owned_free(call->session, tl_owned_find(call->session, true, call->request->name));

@@ -87,7 +87,11 @@ static bool retry_read(struct tl_call *call, struct tl_wait *wait) {
     struct tl_named_hold *named = hold_of(engine, wait);
     if (named == NULL && wait->kept != NULL) {
         return TL_REFUSE(call, UNKNOWN_OBJECT,
-                         "the hold was dropped, or its TTL ran out, while this request waited");
+                         "the hold was dropped, or passed its TTL or its MAX HOLD LAG, while this "
+                         "request waited");
+    }
+    if (named != NULL && tl_named_hold_is_lost(named)) {
+        return tl_named_hold_check_usable(call, named);
     }
     if (named != NULL) {
         tl_named_hold_make_durable(engine, named);

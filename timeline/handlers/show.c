@@ -102,6 +102,40 @@ static void add_collection(struct tl_call *call, struct tl_report_job *report,
     add_claim(table, &collection->claim, collection->domain);
 }
 
+static enum tl_hold_loss loss_of(const struct tl_read_hold *hold) {
+    if (hold->holder == TL_HOLDER_NAMED) {
+        return ((const struct tl_named_hold *)hold->owner)->loss;
+    }
+    return hold->holder == TL_HOLDER_INPUTS &&
+                   ((const struct tl_collection *)hold->owner)->inputs_lost
+               ? TL_HOLD_LAGGED
+               : TL_HOLD_STANDS;
+}
+
+/* The cells that SHOW HOLDS and SHOW LOST HOLDS start with. */
+static void add_holder(struct tl_table *table, struct tl_holder_label label,
+                       const struct tl_domain *domain, int64_t ts) {
+    tl_table_text(table, label.name);
+    tl_table_int(table, ts);
+    tl_table_text(table, domain->label.name);
+    tl_table_time_if(table, true, domain->label.type, ts);
+    tl_table_text(table, label.kind);
+    tl_table_text(table, label.holder);
+}
+
+static void add_lost_hold(struct tl_call *call, struct tl_table *table, void *object) {
+    const struct tl_read_hold *hold = object;
+    const struct tl_collection *view = hold->owner;
+    struct tl_holder_label label = tl_holder_label(call->engine, hold);
+    if (loss_of(hold) != TL_HOLD_STANDS && is_wanted(call, label.name)) {
+        add_holder(table, label, hold->domain,
+                   hold->holder == TL_HOLDER_NAMED
+                       ? hold->ts
+                       : tl_inputs_held_at(view->since, view->latest.value));
+        tl_table_text(table, tl_hold_loss_name(loss_of(hold)));
+    }
+}
+
 static void add_hold(struct tl_call *call, struct tl_table *table, void *object) {
     const struct tl_read_hold *hold = object;
     struct tl_engine *engine = call->engine;
@@ -113,20 +147,17 @@ static void add_hold(struct tl_call *call, struct tl_table *table, void *object)
                 (hold->holder == TL_HOLDER_TIMELINE || hold->holder == TL_HOLDER_INPUTS ||
                  hold->holder == TL_HOLDER_READS);
     const char *collections = tl_hold_target_names(engine, hold);
-    if (idle || (hold->holder == TL_HOLDER_INPUTS && collections[0] == '\0') ||
+    if (idle || loss_of(hold) != TL_HOLD_STANDS ||
+        (hold->holder == TL_HOLDER_INPUTS && collections[0] == '\0') ||
         !is_wanted(call, label.name)) {
         return;
     }
-    tl_table_text(table, label.name);
-    tl_table_int(table, hold->ts);
-    tl_table_text(table, hold->domain->label.name);
-    tl_table_time_if(table, true, hold->domain->label.type, hold->ts);
-    tl_table_text(table, label.kind);
-    tl_table_text(table, label.holder);
+    add_holder(table, label, hold->domain, hold->ts);
     tl_table_instant(table, label.expires_ns);
     tl_table_text(table, collections);
     const struct tl_named_hold *named = hold->holder == TL_HOLDER_NAMED ? hold->owner : NULL;
     add_claim(table, named != NULL ? &named->claim : &(struct tl_claim){0}, hold->domain);
+    tl_table_text(table, tl_amount_printed(engine, hold->domain, hold->max_lag));
 }
 
 /* The pattern applies to the application. */
@@ -217,6 +248,7 @@ static const struct tl_report_kind listings[] = {
                 FROM(asset, add_temporary_timeline)),
     [TL_LIST_COLLECTIONS] = LISTING(FROM(collection, NULL)),
     [TL_LIST_HOLDS] = LISTING(FROM(hold, add_hold)),
+    [TL_LIST_LOST_HOLDS] = LISTING(FROM(hold, add_lost_hold)),
     [TL_LIST_WRITES] = LISTING(FROM(write, tl_show_write)),
     [TL_LIST_ROLES] = LISTING(FROM(account, tl_show_role)),
     [TL_LIST_SESSIONS] = LISTING(FROM(session, add_session), FROM(lease, add_absent_session)),

@@ -1,5 +1,6 @@
 #include "timeline/observe/recorder.h"
 
+#include "timeline/catalog/named_hold.h"
 #include "timeline/session/acquired.h"
 #include "timeline/session/wait.h"
 
@@ -108,6 +109,13 @@ void tl_recorder_end_hold(struct tl_engine *engine, struct tl_read_hold *hold,
         if (hold->holder == TL_HOLDER_NAMED) {
             send_batch(engine);
         }
+    }
+}
+
+void tl_recorder_note_lost_inputs(struct tl_engine *engine, const struct tl_read_hold *hold) {
+    if (has_room(engine)) {
+        add(engine, tl_recorder_hold_row(engine, hold, tl_hold_loss_name(TL_HOLD_LAGGED)));
+        send_batch(engine);
     }
 }
 

@@ -18,6 +18,9 @@ void tl_recorder_write(struct tl_row *row, struct tl_buf *out);
 /* In place of `hold_changed`, for a new named hold. */
 void tl_recorder_note_new_hold(struct tl_engine *engine, struct tl_read_hold *hold);
 
+/* A hold on inputs is recorded only when it passes its MAX HOLD LAG. */
+void tl_recorder_note_lost_inputs(struct tl_engine *engine, const struct tl_read_hold *hold);
+
 /* The recorder's part of `struct tl_listeners`. */
 void tl_recorder_note_hold(struct tl_engine *engine, struct tl_read_hold *hold);
 void tl_recorder_end_hold(struct tl_engine *engine, struct tl_read_hold *hold, const char *outcome);

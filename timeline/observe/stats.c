@@ -262,7 +262,9 @@ static void add_hold(struct collector *collector, const struct tl_read_hold *hol
 static void stats_holds(struct collector *collector) {
     const struct tl_named_hold *named = collector->engine->named_holds;
     for (size_t n = 0; named != NULL && n < TL_STATS_LOOKS_MAX; n++, named = named->hh.next) {
-        consider_hold(collector, named->hold);
+        if (!tl_named_hold_is_lost(named)) {
+            consider_hold(collector, named->hold);
+        }
     }
     for (size_t i = 0; i < collector->holds.count; i++) {
         add_hold(collector, collector->holds.places[i].object);
@@ -309,7 +311,7 @@ const struct tl_stats *tl_engine_stats(struct tl_engine *engine, struct tl_arena
     stats->domain_total = HASH_COUNT(engine->domains);
     stats->collection_total = HASH_COUNT(engine->collections);
     stats->timeline_total = HASH_COUNT(engine->timelines);
-    stats->named_hold_total = HASH_COUNT(engine->named_holds);
+    stats->named_hold_total = tl_named_hold_count(engine);
     stats->write_total = HASH_COUNT(engine->writes);
     stats->absent_sessions = engine->absent_leases;
     stats->sessions = engine->session_count;

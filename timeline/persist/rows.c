@@ -29,6 +29,16 @@ static char *get_owner(struct tl_reader *in) {
     return owner.size > 0 ? tl_copy(owner) : NULL;
 }
 
+/* A MAX HOLD LAG is stored plus 1, so that a row which ends before it has none. */
+static void put_cap(struct tl_buf *out, int64_t max_lag) {
+    tl_put_uint(out, max_lag == TL_NO_BOUND ? 0 : (uint64_t)max_lag + 1);
+}
+
+static int64_t get_cap(struct tl_reader *in) {
+    int64_t stored = (int64_t)tl_get_later_uint(in, INT64_MAX);
+    return stored == 0 ? TL_NO_BOUND : stored - 1;
+}
+
 static void write_counters(struct tl_row *row, struct tl_buf *out) {
     const struct tl_counters *counters = TL_OWNER(row, struct tl_counters, row);
     tl_put_int(out, counters->founded_ns);
@@ -139,6 +149,8 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, collection->id);
     tl_put_uint(out, collection->dropping);
     tl_claim_write(&collection->claim, out);
+    put_cap(out, collection->max_hold_lag);
+    tl_put_uint(out, collection->inputs_lost);
 }
 
 struct collection_record {
@@ -151,6 +163,8 @@ struct collection_record {
     uint64_t id;
     bool dropping;
     struct tl_claim claim;
+    int64_t max_hold_lag;
+    bool inputs_lost;
 };
 
 static struct collection_record read_collection(struct tl_engine *engine, struct tl_reader *in) {
@@ -167,6 +181,8 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.id = tl_get_later_uint(in, engine->counters.last_object_id);
     record.dropping = tl_get_later_uint(in, true);
     record.claim = tl_claim_read(engine, in);
+    record.max_hold_lag = get_cap(in);
+    record.inputs_lost = tl_get_later_uint(in, true);
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
     return record;
@@ -181,6 +197,8 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
     struct tl_collection *collection = tl_collection_add(
         engine, record.name, record.id, record.domain, record.since, record.latest, record.retain);
     tl_claim_set_counted(record.domain, &collection->claim, record.claim);
+    collection->max_hold_lag = record.max_hold_lag;
+    collection->inputs_lost = record.inputs_lost;
     if (record.dropping) {
         tl_drop_resume(engine, record.domain, collection);
     }
@@ -202,6 +220,9 @@ struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in
     struct tl_collection *collection = tl_collection_find(engine, record.name);
     tl_collection_set_inputs(engine, collection,
                              tl_scope_targets(engine, record.domain, record.inputs));
+    if (record.inputs_lost) {
+        tl_collection_lose_inputs(engine, collection);
+    }
     return &collection->row;
 }
 
@@ -235,6 +256,8 @@ static void write_named_hold(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, named->hold->newest);
     tl_put_uint(out, named->broken);
     tl_claim_write(&named->claim, out);
+    put_cap(out, named->hold->max_lag);
+    tl_put_uint(out, named->loss);
 }
 
 static bool names_only_collections(struct tl_engine *engine, struct tl_names names) {
@@ -265,6 +288,11 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
     named->hold->newest = tl_get_later_uint(in, engine->counters.last_object_id);
     named->broken = tl_get_later_uint(in, true);
     named->claim = tl_claim_read(engine, in);
+    tl_hold_cap(named->hold, get_cap(in));
+    enum tl_hold_loss loss = (enum tl_hold_loss)tl_get_later_uint(in, TL_HOLD_LAGGED);
+    if (loss != TL_HOLD_STANDS) {
+        tl_named_hold_mark_lost(engine, named, loss);
+    }
     return &named->row;
 }
 

@@ -47,7 +47,10 @@ static bool borrow_domain(struct tl_call *call, struct tl_selection *selection) 
 
 bool tl_named_hold_check_usable(struct tl_call *call, const struct tl_named_hold *named) {
     return tl_check_not_stale(call, tl_named_hold_referent(call->engine, named)) &&
-           tl_named_hold_check_whole(call, named, "CREATE another, and DROP this one");
+           tl_named_hold_check_whole(call, named,
+                                     tl_named_hold_is_lost(named)
+                                         ? "DROP it to start anew"
+                                         : "CREATE another, and DROP this one");
 }
 
 static bool resolve_as_of(struct tl_call *call, struct tl_selection *selection) {
