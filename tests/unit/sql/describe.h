@@ -86,8 +86,9 @@ static void describe(struct tl_buf *out, const struct tl_request *request) {
     static const char *const settings[] = {"",           " timeline", " session_timeline",
                                            " isolation", " timeout",  " application"};
     static const char *const levels[] = {"", " serializable", " strong"};
-    static const char *const listings[] = {"",        " timelines", " collections", " holds",
-                                           " writes", " sessions",  " members",     " roles"};
+    static const char *const listings[] = {"",         " timelines", " collections",
+                                           " holds",   " writes",    " sessions",
+                                           " members", " roles",     " lost_holds"};
     tl_buf_printf(out, "%s%s%s%s", as_of[request->as_of], settings[request->setting],
                   levels[request->isolation], listings[request->listing]);
     describe_text(out, "name", request->name);

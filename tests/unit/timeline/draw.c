@@ -73,6 +73,7 @@ static void draw_collection(uint64_t *state, const struct rig *rig, struct op *o
     op->time = one_in(state, create ? 3 : 2) ? op->time : ABSENT;
     op->upper = create && one_in(state, 3) ? draw_time(state, rig, op) : ABSENT;
     op->retain = draw_bound(state, op->domain);
+    op->lag = one_in(state, 2) ? draw_bound(state, op->domain) : ABSENT;
     draw_option_list(state, rig, op);
     if (!create && op->time == ABSENT && op->retain == ABSENT) {
         op->retain = 0;
@@ -113,6 +114,15 @@ static void draw_read(uint64_t *state, const struct rig *rig, struct op *op) {
     op->no_wait = one_in(state, 2);
     if (op->kind == OP_CREATE_HOLD) {
         op->as_of = holds[draw_below(state, 3)];
+        op->lag = one_in(state, 2) ? FOREVER : draw_distance(state, op->domain);
+        op->or_advance = one_in(state, 2);
+        if (op->or_advance) { /* mostly on the same collection, or it would seldom advance */
+            op->list = (struct list){
+                .given = true,
+                .named = BIT(one_in(state, 6) ? op->collection : op->domain * PER_DOMAIN)};
+            op->as_of = TL_AS_OF_EXACTLY;
+            op->no_wait = false;
+        }
     } else if (one_in(state, 4)) {
         op->as_of = reads[draw_below(state, 3)];
     }
@@ -139,6 +149,9 @@ static void draw_details(uint64_t *state, const struct rig *rig, struct op *op) 
     case OP_ACQUIRE:
     case OP_CREATE_HOLD:
         draw_read(state, rig, op);
+        break;
+    case OP_ALTER_HOLD:
+        op->lag = draw_bound(state, op->domain);
         break;
     case OP_BEGIN:
     case OP_WATCH:

@@ -7,8 +7,9 @@
 struct collection {
     int id;
     bool exists, constant, closed;
-    int64_t since, upper, retain;
+    int64_t since, upper, retain, lag;
     unsigned inputs;
+    bool inputs_lost;
 };
 
 struct timeline {
@@ -25,6 +26,7 @@ struct hold {
     int domain;
     bool schema; /* it keeps later members back too */
     int64_t at, ends_ms;
+    int64_t lag; /* of a named hold */
     bool broken; /* another session dropped one of its collections */
     bool missed; /* the same, in a copy that its client got before */
     int id;      /* of a named hold; or of the pending one that a read waits for */
@@ -146,6 +148,17 @@ struct outcome model_drop_collection(struct model *model, const struct op *op);
 struct outcome model_advance(struct model *model, const struct op *op);
 struct outcome model_define_timeline(struct model *model, const struct op *op);
 struct outcome model_change_hold(struct model *model, const struct op *op);
+
+/* A hold on constants may be in another domain than the one whose unit its cap is spelled in. */
+static inline unsigned model_check_cap(const struct op *op, int domain) {
+    return FAULT_IF(op->lag != ABSENT && op->lag != FOREVER && op->domain == CLOCK &&
+                        domain != CLOCK,
+                    INVALID_ARGUMENT);
+}
+
+static inline bool is_past_cap(const struct model *model, int domain, int64_t at, int64_t lag) {
+    return tl_add_clamped(at, lag) < model_peek(model, domain);
+}
 
 /* model_read.c */
 struct outcome model_read(struct model *model, const struct op *op);

@@ -84,11 +84,13 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
         next = (struct collection){.id = ++model->last_id,
                                    .exists = true,
                                    .since = g,
+                                   .lag = FOREVER,
                                    .retain = op->domain == CLOCK ? 1000 : 0};
         next.upper = given_or(op->upper, given_or(op->time, g));
     }
     next.since = given_or(op->time, next.since);
     next.retain = given_or(op->retain, next.retain);
+    next.lag = given_or(op->lag, next.lag);
     unsigned faults = FAULT_IF(op->domain != LSN && next.since > g, TOO_FAR_AHEAD) |
                       FAULT_IF(create && next.upper < op->time, INVALID_ARGUMENT);
     if (faults == 0 && !create) {
@@ -99,7 +101,10 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
         faults |= model_resolve(model, op, &next.inputs);
         faults |= FAULT_IF(HAS(next.inputs, op->collection), INVALID_ARGUMENT) |
                   FAULT_IF((next.inputs & ~ALL_OF(op->domain)) != 0, DOMAIN_MISMATCH) |
-                  FAULT_IF(model_highest_since(model, next.inputs) > held_at, COMPACTED);
+                  FAULT_IF(model_highest_since(model, next.inputs) > held_at, COMPACTED) |
+                  FAULT_IF(next.inputs != 0 && is_past_cap(model, op->domain, held_at, next.lag),
+                           INVALID_ARGUMENT);
+        next.inputs_lost = false;
     }
     if (faults == 0) {
         model->collections[op->collection] = next;
@@ -185,6 +190,7 @@ struct outcome model_advance(struct model *model, const struct op *op) {
         faults =
             refer(&model->sessions[op->session].known_collections[op->collection], collection->id);
     }
+    faults |= FAULT_IF(collection->inputs_lost, HOLD_LOST);
     if (faults == 0 && op->kind == OP_CLOSE) {
         collection->closed = true;
     } else if (faults == 0 && !collection->closed) {
@@ -246,26 +252,29 @@ struct outcome model_define_timeline(struct model *model, const struct op *op) {
 
 struct outcome model_change_hold(struct model *model, const struct op *op) {
     struct hold *hold = &model->holds[op->domain];
-    unsigned faults = FAULT_IF(hold->state != HELD, UNKNOWN_OBJECT);
+    bool lost = hold->broken || hold->state == LOST;
+    unsigned faults = FAULT_IF(hold->state == FREE, UNKNOWN_OBJECT);
     int *known = &model->sessions[op->session].known_holds[op->domain];
     if (faults == 0 && op->kind == OP_DROP_HOLD) {
         faults = check_not_stale_to_drop(&model->sessions[op->session], *known, hold->id);
     } else if (faults == 0) {
-        faults = hold->broken ? FAULT(HOLD_LOST) | check_not_stale(*known, hold->id)
-                              : refer(known, hold->id);
+        faults =
+            lost ? FAULT(HOLD_LOST) | check_not_stale(*known, hold->id) : refer(known, hold->id);
     }
     if (op->kind == OP_ADVANCE_HOLD) {
         faults |= FAULT_IF(hold->domain != op->domain, DOMAIN_MISMATCH) |
                   FAULT_IF(op->time < hold->at, INVALID_ARGUMENT);
     }
+    faults |= model_check_cap(op, hold->domain);
     if (faults == 0 && op->kind == OP_ADVANCE_HOLD) {
         hold->at = op->time;
     } else if (faults == 0 && op->kind == OP_ALTER_HOLD) {
         hold->ends_ms = tl_add_clamped(model->now_ms, op->ttl_ms);
+        hold->lag = given_or(op->lag, hold->lag);
     } else if (faults == 0) {
         hold->state = FREE;
         *known = 0;
-        faults = FAULT_IF(hold->broken, HOLD_LOST);
+        faults = FAULT_IF(lost, HOLD_LOST);
     }
     hold->pending &= faults != 0;
     return done_unless(faults);

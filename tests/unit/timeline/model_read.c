@@ -49,9 +49,9 @@ static unsigned select_as_of(const struct model *model, const struct op *op, str
     hold->at = by_hold ? named->at : op->time;
     hold->at = op->as_of == TL_AS_OF_AT_LEAST ? tl_max(since, hold->at) : hold->at;
     int known = model->sessions[op->session].known_holds[op->domain];
-    return FAULT_IF(by_hold && named->state != HELD, UNKNOWN_OBJECT) |
+    return FAULT_IF(by_hold && named->state == FREE, UNKNOWN_OBJECT) |
            (by_hold ? check_not_stale(known, named->id) : 0) |
-           FAULT_IF(by_hold && named->broken, HOLD_LOST) |
+           FAULT_IF(by_hold && (named->broken || named->state == LOST), HOLD_LOST) |
            FAULT_IF(hold->domain != (by_hold ? named->domain : op->domain), DOMAIN_MISMATCH) |
            FAULT_IF(hold->at < since, COMPACTED);
 }
@@ -146,8 +146,34 @@ static struct read new_read(const struct model *model, const struct op *op) {
                                            .ends_ms = model->now_ms + SESSION_HOLD_MS}}};
 }
 
+/* CREATE OR ADVANCE HOLD, where the name is taken. */
+static struct outcome advance_existing(struct model *model, const struct op *op) {
+    struct hold *hold = &model->holds[op->domain];
+    if (hold->state == LOST || hold->broken) {
+        return done_unless(FAULT(HOLD_LOST));
+    }
+    unsigned on;
+    unsigned faults = model_resolve(model, op, &on);
+    faults |= FAULT_IF(on != hold->on || hold->schema, DUPLICATE_OBJECT) |
+              FAULT_IF(hold->domain != op->domain, DOMAIN_MISMATCH) |
+              FAULT_IF(op->time < hold->at, INVALID_ARGUMENT);
+    if (faults != 0) {
+        return done_unless(faults);
+    }
+    hold->at = op->time;
+    hold->ends_ms = tl_add_clamped(model->now_ms, op->ttl_ms);
+    hold->lag = op->lag;
+    hold->pending = false;
+    model->sessions[op->session].known_holds[op->domain] = hold->id;
+    return (struct outcome){model_lowest_readable(model, on) >= hold->at ? READY : NOT_READY, 0,
+                            hold->domain, hold->at};
+}
+
 /* Also `acquire` and CREATE HOLD, which alone pays no heed to a transaction. */
 struct outcome model_read(struct model *model, const struct op *op) {
+    if (op->or_advance && model->holds[op->domain].state != FREE) {
+        return advance_existing(model, op);
+    }
     struct session *session = &model->sessions[op->session];
     struct read read = new_read(model, op);
     struct slot *slot = &read.slot;
@@ -158,6 +184,11 @@ struct outcome model_read(struct model *model, const struct op *op) {
                       FAULT_IF(named && model->holds[op->domain].state == HELD, DUPLICATE_OBJECT);
     if (faults == 0) {
         faults = state == FIXED ? select_again(model, op, slot) : select_afresh(model, op, &read);
+    }
+    if (faults == 0 && named) {
+        faults = model_check_cap(op, slot->hold.domain) |
+                 FAULT_IF(is_past_cap(model, slot->hold.domain, slot->hold.at, op->lag),
+                          INVALID_ARGUMENT);
     }
     if (faults == 0 && state == BEGUN) {
         faults = fix_transaction(model, op->session, slot);
@@ -171,6 +202,7 @@ struct outcome model_read(struct model *model, const struct op *op) {
         *by_name = slot->hold;
         by_name->ends_ms = tl_add_clamped(model->now_ms, op->ttl_ms);
         by_name->id = session->known_holds[op->domain] = ++model->last_id;
+        by_name->lag = op->lag;
         by_name->pending = true;
     } else if (state != OUTSIDE) {
         session->transaction.read |= slot->hold.on;
@@ -241,6 +273,8 @@ void model_end_wait(struct model *model, int session, int index, unsigned faults
             named->pending &= faults != 0;
             named->state = named->pending && slot->kind == OP_CREATE_HOLD ? FREE : HELD;
         }
+        faults |=
+            FAULT_IF(faults == 0 && named->state == LOST && named->id == slot->hold.id, HOLD_LOST);
     }
     faults |= FAULT_IF(faults == 0 && slot->hold.id != 0 && !found, UNKNOWN_OBJECT);
     model->late[session][index] =

@@ -39,7 +39,7 @@ int64_t model_lowest_hold(const struct model *model, int collection) {
     bound = below_timelines(model, bound, model->timelines, collection);
     for (int i = 0; i < COLLECTIONS; i++) {
         const struct collection *user = &model->collections[i];
-        if (user->exists && !user->closed && HAS(user->inputs, collection)) {
+        if (user->exists && !user->closed && !user->inputs_lost && HAS(user->inputs, collection)) {
             bound = tl_min(bound, tl_max(user->since, user->upper - 1));
         }
     }
@@ -91,12 +91,24 @@ void model_raise_holds(struct model *model, unsigned on) {
     }
 }
 
-void model_sweep(struct model *model) {
-    for (int i = 0; i < DOMAINS; i++) {
-        if (model->now_ms >= model->holds[i].ends_ms) {
-            model->holds[i].state = FREE;
+static void lose_holds(struct model *model) {
+    for (struct hold *named = model->holds; named < model->holds + DOMAINS; named++) {
+        if (named->state == HELD && (model->now_ms >= named->ends_ms ||
+                                     is_past_cap(model, named->domain, named->at, named->lag))) {
+            named->state = named->pending ? FREE : LOST;
+            named->on = 0;
         }
     }
+    for (int i = 0; i < COLLECTIONS; i++) {
+        struct collection *view = &model->collections[i];
+        view->inputs_lost |=
+            view->inputs != 0 && !view->closed &&
+            is_past_cap(model, i / PER_DOMAIN, tl_max(view->since, view->upper - 1), view->lag);
+    }
+}
+
+void model_sweep(struct model *model) {
+    lose_holds(model);
     model_raise_holds(model, 0);
 
     for (int i = 0; i < COLLECTIONS; i++) {

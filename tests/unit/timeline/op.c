@@ -91,13 +91,14 @@ static void spell_options(struct tl_buf *text, const struct op *op, bool of_time
 
 static void spell_read(struct tl_buf *text, const struct op *op) {
     if (op->kind == OP_CREATE_HOLD) {
-        tl_buf_printf(text, "CREATE HOLD h%d", op->domain);
+        tl_buf_printf(text, "CREATE %sHOLD h%d", op->or_advance ? "OR ADVANCE " : "", op->domain);
         spell_list(text, " ON (", op, op->as_of == TL_AS_OF_EARLIEST ? ") AT EARLIEST" : ")");
         if (op->as_of == TL_AS_OF_EXACTLY) {
             spell_time(text, " AT ", op, op->time);
         }
         tl_buf_printf(text, " (");
         spell_distance(text, "TTL", CLOCK, op->ttl_ms);
+        spell_distance(text, "MAX HOLD LAG", op->domain, op->lag);
         tl_buf_printf(text, ")");
     } else {
         spell_list(text, "SELECT ts() FROM ", op, "");
@@ -179,6 +180,7 @@ bool op_spell(const struct op *op, struct tl_buf *text) {
     case OP_ALTER_HOLD:
         tl_buf_printf(text, "ALTER HOLD h%d SET (", op->domain);
         spell_distance(text, "TTL", CLOCK, op->ttl_ms);
+        spell_distance(text, "MAX HOLD LAG", op->domain, op->lag);
         tl_buf_printf(text, ")");
         break;
     case OP_ADVANCE_HOLD:

@@ -37,7 +37,7 @@ enum { TICK_MS = 25, LEASE_MS = 3000, IDLE_TRANSACTION_MS = 4000, SESSION_HOLD_M
 #define OP_KINDS(X) \
     X(CREATE_COLLECTION, 10) X(ALTER_COLLECTION, 3) X(DROP_COLLECTION, 2) X(ADVANCE, 22) \
     X(CLOSE, 1) X(CREATE_TIMELINE, 7) X(ALTER_TIMELINE, 3) X(DROP_TIMELINE, 2) \
-    X(CREATE_HOLD, 3) X(ALTER_HOLD, 1) X(ADVANCE_HOLD, 2) X(DROP_HOLD, 2) X(TS, 7) X(NEXT, 8) \
+    X(CREATE_HOLD, 6) X(ALTER_HOLD, 1) X(ADVANCE_HOLD, 2) X(DROP_HOLD, 2) X(TS, 7) X(NEXT, 8) \
     X(FINALIZE, 6) X(READ, 20) X(ACQUIRE, 6) X(RELEASE, 5) X(CANCEL, 2) X(BEGIN, 5) \
     X(COMMIT, 5) X(SET_TIMELINE, 4) X(SET_SESSION_TIMELINE, 2) X(SET_ISOLATION, 4) \
     X(WATCH, 1) X(UNWATCH, 0) X(CONNECT, 0) X(RESUME, 0) X(DISCONNECT, 1) X(SLEEP, 14) \
@@ -75,7 +75,8 @@ struct op {
     enum tl_as_of as_of;
     enum tl_isolation isolation;
     bool no_wait, cascade, constant, through, abandon_holds;
-    bool observed; /* it is made in a new session */
+    bool or_advance; /* of CREATE HOLD */
+    bool observed;   /* it is made in a new session */
 };
 
 struct outcome {

@@ -188,7 +188,9 @@ TEST(every_kind_of_outcome_was_reached) {
         [OP_ALTER_COLLECTION] = FAULT(IN_USE) | FAULT(INVALID_ARGUMENT),
         [OP_DROP_COLLECTION] = FAULT(IN_USE),
         [OP_CREATE_TIMELINE] = lookups | FAULT(DUPLICATE_OBJECT),
-        [OP_CREATE_HOLD] = FAULT(COMPACTED) | FAULT(DUPLICATE_OBJECT),
+        [OP_ADVANCE] = FAULT(HOLD_LOST),
+        [OP_CREATE_HOLD] = FAULT(COMPACTED) | FAULT(DUPLICATE_OBJECT) | FAULT(HOLD_LOST),
+        [OP_DROP_HOLD] = FAULT(HOLD_LOST),
         [OP_ADVANCE_HOLD] = FAULT(INVALID_ARGUMENT),
         [OP_NEXT] = FAULT(INVALID_ARGUMENT) | FAULT(TOO_FAR_AHEAD),
         [OP_FINALIZE] = lookups | FAULT(TOO_FAR_AHEAD),
@@ -204,7 +206,7 @@ TEST(every_kind_of_outcome_was_reached) {
         }
     }
     assert_true(HAS(reached.late_kinds, READY));
-    assert_int_equal(reached.late_faults,
+    assert_int_equal(reached.late_faults & ~FAULT(HOLD_LOST),
                      FAULT(TIMEOUT) | FAULT(CANCELLED) | FAULT(UNKNOWN_OBJECT));
     assert_int_equal(reached.compacted_domains, BIT(DOMAINS) - 1);
     assert_true(reached.replies_lost > 0);

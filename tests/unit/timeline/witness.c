@@ -55,7 +55,7 @@ static void give_up(struct witness *witness, const struct op *op, bool done) {
         *timeline_fact(witness, op->session, op->timeline) =
             (struct fact){.forgotten_at = op->serial};
     } else if (op->kind == OP_DROP_HOLD || op->kind == OP_ALTER_HOLD ||
-               op->kind == OP_ADVANCE_HOLD) {
+               op->kind == OP_ADVANCE_HOLD || op->or_advance) {
         witness->named[op->domain] = none;
     } else if (op->kind == OP_RELEASE) {
         belief->slots[op->slot] = none;
@@ -127,7 +127,7 @@ static void believe_read(struct witness *witness, const struct op *op, struct ou
         tl_min(op->sent_ms + IDLE_TRANSACTION_MS, belief->began_ms + SESSION_HOLD_MS);
     if (op->kind == OP_CREATE_HOLD) {
         trust = &witness->named[op->domain];
-        until_ms = tl_add_clamped(op->sent_ms, op->ttl_ms);
+        until_ms = op->lag == FOREVER ? tl_add_clamped(op->sent_ms, op->ttl_ms) : 0;
     } else if (op->kind == OP_ACQUIRE) {
         /* A client with a lease is told when its hold has grown too old. */
         trust = &belief->slots[op->slot];
