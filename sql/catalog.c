@@ -78,6 +78,7 @@ static void parse_create_or_advance(struct tl_parser *parser, struct tl_request 
     } else {
         tl_note_expected(parser, "options in parentheses");
     }
+    tl_parse_epoch(parser, request);
 }
 
 static void parse_create(struct tl_parser *parser, struct tl_request *request) {

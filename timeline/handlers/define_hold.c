@@ -160,7 +160,7 @@ static bool advance_existing(struct tl_call *call, struct tl_named_hold *named) 
     struct tl_read_hold *hold = named->hold;
     struct tl_targets targets;
     struct tl_domain *domain;
-    if (!tl_named_hold_check_access(call, named) ||
+    if (!tl_named_hold_check_access(call, named) || !tl_owner_check_hold(call, named) ||
         !tl_named_hold_check_whole(call, named, "DROP it to start anew") ||
         !tl_targets_get(call, call->request->names, &targets, &domain)) {
         return false;
@@ -183,6 +183,26 @@ static bool advance_existing(struct tl_call *call, struct tl_named_hold *named) 
     return true;
 }
 
+/* The claim that a new hold starts with: that of the lost one which it replaces, or the epoch that
+ * the call states. A replaced owner must not make anew what its successor has dropped. */
+static bool plan_claim(struct tl_call *call, const struct tl_named_hold *lost,
+                       const struct tl_domain *domain, struct tl_claim *claim) {
+    const struct tl_request *request = call->request;
+    *claim = (struct tl_claim){0};
+    if (lost != NULL && lost->claim.epoch != 0) {
+        *claim = lost->claim;
+        return tl_owner_check_hold(call, lost);
+    }
+    if (request->epoch != 0) {
+        *claim = (struct tl_claim){request->epoch, call->session->id, call->engine->journal.open};
+        return tl_owner_check_not_replaced(call, domain, domain);
+    }
+    return !request->or_advance || tl_owned_find(call->session, true, request->name) == NULL ||
+           TL_REFUSE(call, FENCED,
+                     "hold \"%.*s\", which this session claimed, was dropped by another",
+                     TL_SHOWN(request->name));
+}
+
 bool tl_run_create_hold(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
@@ -195,9 +215,11 @@ bool tl_run_create_hold(struct tl_call *call) {
     }
     bool no_wait = request->no_wait || request->as_of != TL_AS_OF_ABSENT;
     struct tl_selection selection;
+    struct tl_claim claim;
     int64_t ttl_ns = 0, max_lag = TL_NO_BOUND;
     if (!tl_name_check(call, "a hold", request->name) || !resolve_ttl(call, &ttl_ns) ||
         (!no_wait && !tl_session_check_room(call)) || !tl_select(call, false, &selection) ||
+        !plan_claim(call, named, selection.domain, &claim) ||
         !resolve_cap(call, selection.domain, &max_lag) ||
         !tl_hold_check_within_cap(call, selection.domain, selection.ts, max_lag) ||
         !tl_budget_check_catalog(call, &selection.domain->transient) ||
@@ -216,6 +238,7 @@ bool tl_run_create_hold(struct tl_call *call) {
                           selection.domain, selection.targets, selection.ts, TL_NEVER);
     named->id = tl_new_object_id(engine);
     named->pending = true;
+    named->claim = claim;
     start_ttl(engine, named, ttl_ns);
     tl_hold_cap(named->hold, max_lag);
     note_creator(named, call->session);
