@@ -10,7 +10,7 @@ static int64_t window_ns(const struct tl_oracle *oracle) {
 }
 
 static int64_t ticks_after(const struct tl_oracle *oracle, int64_t duration_ns) {
-    return tl_floor_div(tl_add_clamped(oracle->now_ns, duration_ns), oracle->tick_ns);
+    return tl_oracle_ticks_in(oracle, tl_add_clamped(oracle->now_ns, duration_ns));
 }
 
 void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
@@ -22,14 +22,13 @@ void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
     if (TL_SABOTAGED("ceiling")) {
         oracle->last = 0;
     }
-    oracle->tick_ns = tl_tick_ns(record.type);
-    oracle->drift = record.max_drift_ns / oracle->tick_ns;
+    oracle->drift = tl_oracle_ticks_in(oracle, record.max_drift_ns);
     oracle->inherited = oracle->last;
     oracle->renew_at_ns = INT64_MIN;
 
     /* A clock that far behind its ceiling would stop `next`. It goes to where it must have been to
      * reserve that ceiling. At the ceiling itself, every failover would add a window of lead. */
-    int64_t inherited_ns = tl_mul_clamped(oracle->inherited, oracle->tick_ns);
+    int64_t inherited_ns = tl_ticks_ns(oracle->record.type, oracle->inherited);
     int64_t start_ns = moment.majority_ns;
     if (inherited_ns > tl_add_clamped(start_ns, record.max_drift_ns)) {
         start_ns = inherited_ns - tl_min(window_ns(oracle), record.max_drift_ns);
@@ -43,7 +42,7 @@ void tl_oracle_set_limits(struct tl_oracle *oracle, int64_t max_drift_ns, int64_
     oracle->record.max_drift_ns = max_drift_ns;
     oracle->record.max_jump = max_jump;
     if (tl_oracle_is_clock(oracle)) {
-        oracle->drift = max_drift_ns / oracle->tick_ns;
+        oracle->drift = tl_oracle_ticks_in(oracle, max_drift_ns);
         oracle->renew_at_ns = INT64_MIN;
     }
 }
@@ -77,12 +76,13 @@ bool tl_oracle_reserve(struct tl_oracle *oracle) {
         /* `last` may run ahead of the clock, and then needs room of its own. A leader earns that
          * room by what it has used, so that a string of short leader epochs piles up no lead. */
         int64_t window = window_ns(oracle);
-        int64_t room = tl_min(window / oracle->tick_ns / 4, oracle->last - oracle->inherited);
+        int64_t room =
+            tl_min(tl_oracle_ticks_in(oracle, window) / 4, oracle->last - oracle->inherited);
         int64_t wanted = tl_max(ticks_after(oracle, window), tl_add_clamped(oracle->last, room));
         int64_t ceiling = oracle->record.ceiling = tl_max(before, wanted);
         oracle->renew_above = ceiling - room / 2;
         oracle->renew_at_ns =
-            tl_mul_clamped(tl_add_clamped(ceiling, 1), oracle->tick_ns) - window / 2;
+            tl_ticks_ns(oracle->record.type, tl_add_clamped(ceiling, 1)) - window / 2;
     }
     TL_ASSERT(oracle->last <= oracle->record.ceiling);
     return oracle->record.ceiling != before;
@@ -101,8 +101,8 @@ int64_t tl_oracle_finalize_limit(const struct tl_oracle *oracle) {
 }
 
 int64_t tl_oracle_upper_limit(const struct tl_oracle *oracle) {
-    int64_t jump =
-        tl_oracle_is_clock(oracle) ? TL_YEAR_NS / oracle->tick_ns : oracle->record.max_jump;
+    int64_t jump = tl_oracle_is_clock(oracle) ? tl_oracle_ticks_in(oracle, TL_YEAR_NS)
+                                              : oracle->record.max_jump;
     return tl_add_clamped(tl_oracle_peek(oracle), jump);
 }
 
@@ -131,7 +131,7 @@ enum tl_grant tl_oracle_next(struct tl_oracle *oracle, int64_t count, int64_t fl
 }
 
 int64_t tl_oracle_reaches_in_ns(const struct tl_oracle *oracle, int64_t ticks) {
-    return tl_sub_clamped(tl_mul_clamped(ticks, oracle->tick_ns), oracle->now_ns);
+    return tl_sub_clamped(tl_ticks_ns(oracle->record.type, ticks), oracle->now_ns);
 }
 
 int64_t tl_oracle_renewal_in_ns(const struct tl_oracle *oracle) {

@@ -30,7 +30,6 @@ struct tl_oracle {
     /* The rest is a clock's. */
     struct tl_clock clock;
     int64_t now_ns;
-    int64_t tick_ns;
     int64_t drift;       /* MAX DRIFT in ticks */
     int64_t inherited;   /* the ceiling that this leader started from */
     int64_t renew_at_ns; /* the ceiling is renewed once the clock reaches this, */
@@ -43,6 +42,11 @@ void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
 
 static inline bool tl_oracle_is_clock(const struct tl_oracle *oracle) {
     return oracle->record.type.kind == TL_KIND_CLOCK;
+}
+
+/* Of a clock: the ticks of the whole steps in a duration. */
+static inline int64_t tl_oracle_ticks_in(const struct tl_oracle *oracle, int64_t duration_ns) {
+    return tl_ticks_in(oracle->record.type, duration_ns);
 }
 
 /* MAX DRIFT and MAX JUMP. What has been issued or reserved stays so. */

@@ -224,9 +224,9 @@ static void parse_bind(struct tl_parser *parser, struct tl_request *request) {
 const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
     "Objects",
     {"CREATE", parse_create, false,
-     "CREATE TIME DOMAIN d (TYPE TIMESTAMP(p)|PG_LSN|COUNTER [, MAX DRIFT|JUMP x]);\n"
+     "CREATE TIME DOMAIN d (TYPE TIMESTAMP(p)|HYBRID|PG_LSN|COUNTER [, MAX DRIFT|JUMP x]);\n"
      "CREATE [TEMPORARY] TIMELINE name [(TIME DOMAIN d, POLICY fresh|fast,\n"
-     "    MAX STALENESS x, COLLECTIONS (a, s.*), READ HOLDS on|off, MAX HOLD LAG x)];\n"
+     "    MAX STALENESS x, COLLECTIONS (a, s.*), READ HOLDS on|off, MAX HOLD LAG x, TTL x)];\n"
      "CREATE [CONSTANT] COLLECTION name [(TIME DOMAIN d, SINCE t, UPPER t|AUTO,\n"
      "    RETAIN HISTORY x|FOREVER, INPUTS (a, b), MAX HOLD LAG x, WRITE TIMEOUT x)];\n"
      "CREATE HOLD name ON (a, b) [AT t|EARLIEST] [(TTL x, MAX HOLD LAG x)] [NOWAIT];\n"

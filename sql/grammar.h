@@ -42,6 +42,9 @@ void tl_check_room(struct tl_parser *parser, size_t count);
 
 int64_t tl_parse_integer(struct tl_parser *parser);
 struct tl_time_expr *tl_parse_time(struct tl_parser *parser);
+
+/* [AFTER t], where a parameter is text, as a token is. */
+void tl_parse_after(struct tl_parser *parser, struct tl_request *request);
 struct tl_time_type tl_parse_type(struct tl_parser *parser);
 
 /* The value of an option or a setting. Without quotes it runs to the next comma or parenthesis. */

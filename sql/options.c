@@ -46,7 +46,7 @@ static const struct {
     [RETAIN_HISTORY] = {"RETAIN HISTORY", IN_COLLECTION},
     [INPUTS] = {"INPUTS", IN_COLLECTION},
     [WRITE_TIMEOUT] = {"WRITE TIMEOUT", IN_COLLECTION},
-    [TTL] = {"TTL", IN(CREATE_HOLD) | IN(ALTER_HOLD)},
+    [TTL] = {"TTL", IN(CREATE_HOLD) | IN(ALTER_HOLD) | IN_TIMELINE},
 };
 
 static bool takes(enum tl_request_kind kind, enum option option) {

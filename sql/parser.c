@@ -18,9 +18,9 @@ static bool is_unbound(const struct tl_parser *parser) {
     return is_parameter(parser->token) && parser->parameters->values == NULL;
 }
 
-void tl_note_numeric(struct tl_parser *parser) {
-    if (is_parameter(parser->token) && parser->parameters->numeric != NULL) {
-        parser->parameters->numeric[parser->token.parameter - 1] = true;
+void tl_note_numeric(struct tl_parser *parser, struct tl_token token) {
+    if (is_parameter(token) && parser->parameters->numeric != NULL) {
+        parser->parameters->numeric[token.parameter - 1] = true;
     }
 }
 

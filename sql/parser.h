@@ -52,7 +52,7 @@ struct tl_str tl_token_content(const struct tl_parser *parser, struct tl_token t
 struct tl_str tl_expect_string(struct tl_parser *parser, const char *what);
 
 /* If the next token is a parameter, notes that it stands for an integer or a timestamp. */
-void tl_note_numeric(struct tl_parser *parser);
+void tl_note_numeric(struct tl_parser *parser, struct tl_token token);
 
 /* Adds `what` ("a name") to the things that could have stood here. */
 void tl_note_expected(struct tl_parser *parser, const char *what);

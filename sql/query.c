@@ -1,17 +1,29 @@
 /* SELECT, EXPLAIN and SUBSCRIBE. */
 #include "sql/grammar.h"
 
+static void parse_token_cast(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.as_token = tl_skip(parser, ":: text");
+}
+
+/* [ON TIMELINE name] [AFTER t] */
+static void parse_choice(struct tl_parser *parser, struct tl_request *request) {
+    if (request->name.size == 0 && tl_accept(parser, "ON TIMELINE")) {
+        request->name = tl_parse_name_value(parser);
+    }
+    tl_parse_after(parser, request);
+}
+
 /* What follows `ts() FROM`. */
 static void parse_read(struct tl_parser *parser, struct tl_request *request) {
     request->names = tl_parse_collections(parser);
-    if (tl_accept(parser, "AS OF")) {
-        if (tl_accept(parser, "HOLD")) {
-            request->as_of = TL_AS_OF_HOLD;
-            request->name = tl_parse_name_value(parser);
-        } else {
-            request->as_of = tl_accept(parser, "AT LEAST") ? TL_AS_OF_AT_LEAST : TL_AS_OF_EXACTLY;
-            request->time = tl_parse_time(parser);
-        }
+    if (!tl_accept(parser, "AS OF")) {
+        parse_choice(parser, request);
+    } else if (tl_accept(parser, "HOLD")) {
+        request->as_of = TL_AS_OF_HOLD;
+        request->name = tl_parse_name_value(parser);
+    } else {
+        request->as_of = tl_accept(parser, "AT LEAST") ? TL_AS_OF_AT_LEAST : TL_AS_OF_EXACTLY;
+        request->time = tl_parse_time(parser);
     }
     request->no_wait = tl_accept(parser, "NOWAIT");
 }
@@ -32,6 +44,7 @@ static void parse_next(struct tl_parser *parser, struct tl_request *request) {
         request->count = tl_parse_integer(parser);
         parse_timeline_argument(parser, request);
     }
+    parse_token_cast(parser, request);
     request->tracked = tl_accept(parser, "FOR");
     if (request->tracked) {
         request->names = tl_parse_collections(parser);
@@ -46,6 +59,7 @@ static void parse_reclock(struct tl_parser *parser, struct tl_request *request) 
     tl_expect(parser, ",");
     request->name = tl_parse_name_value(parser);
     tl_expect(parser, ")");
+    parse_token_cast(parser, request);
 }
 
 static void parse_finalize(struct tl_parser *parser, struct tl_request *request) {
@@ -53,6 +67,7 @@ static void parse_finalize(struct tl_parser *parser, struct tl_request *request)
     tl_expect(parser, "(");
     request->time = tl_parse_time(parser);
     parse_timeline_argument(parser, request);
+    parse_token_cast(parser, request);
 }
 
 int tl_parse_comparison(struct tl_parser *parser) {
@@ -79,7 +94,8 @@ int tl_parse_comparison(struct tl_parser *parser) {
 static void parse_expression(struct tl_parser *parser, struct tl_request *request) {
     const struct tl_time_expr *time = tl_parse_time(parser);
     bool alone = time->cast.size == 0 && time->offset.form == TL_AMOUNT_ABSENT;
-    int outcomes = tl_parse_comparison(parser);
+    parse_token_cast(parser, request);
+    int outcomes = request->ticket.as_token ? 0 : tl_parse_comparison(parser);
     if (outcomes != 0) {
         request->ticket.kind = TL_REQUEST_COMPARE;
         request->comparison = outcomes;
@@ -91,7 +107,8 @@ static void parse_expression(struct tl_parser *parser, struct tl_request *reques
         if (request->name.size == 0) {
             tl_note_expected(parser, "FROM");
         }
-    } else if (alone && time->form == TL_TIME_INTEGER) {
+        parse_choice(parser, request);
+    } else if (alone && time->form == TL_TIME_INTEGER && !request->ticket.as_token) {
         request->ticket.kind = TL_REQUEST_ECHO;
         request->integer = time->ticks;
     } else {
@@ -101,7 +118,7 @@ static void parse_expression(struct tl_parser *parser, struct tl_request *reques
     if (tl_at(parser, "FROM")) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
                   "expected the end of the statement, found FROM: a read is SELECT ts() FROM a, b, "
-                  "on the timelines chosen by SET timeline");
+                  "with ON TIMELINE or SET timeline to choose its timeline");
     }
 }
 
@@ -118,7 +135,10 @@ static void parse_select(struct tl_parser *parser, struct tl_request *request) {
         parse_finalize(parser, request);
     } else if (tl_accept(parser, "reclock")) {
         parse_reclock(parser, request);
-    } else if (tl_skip(parser, "ts ( ) FROM")) {
+    } else if (tl_at(parser, "ts ( ) FROM") || tl_at(parser, "ts ( ) :: text FROM")) {
+        tl_expect(parser, "ts ( )");
+        parse_token_cast(parser, request);
+        tl_expect(parser, "FROM");
         request->ticket.kind = TL_REQUEST_READ;
         parse_read(parser, request);
     } else {
@@ -153,6 +173,8 @@ const struct tl_syntax_group tl_timestamp_syntax = TL_SYNTAX_GROUP(
      "SELECT next_ts([n [, 'timeline']]) [FOR a, b];     n to write at\n"
      "SELECT finalize(t [, 'timeline']);                 make all later ones at least t\n"
      "SELECT ts() FROM a, b [AS OF [AT LEAST] t | AS OF HOLD name] [NOWAIT];\n"
+     "SELECT ts() [FROM a, b] [ON TIMELINE name] [AFTER t];\n"
+     "SELECT ts()::text ...;                             a token that carries its domain\n"
      "SELECT reclock(t, 'domain');  SELECT t;  SELECT t < t;\n"
      "t is '2026-12-25 08:00:00', '16/B374D848', 42, ts() or now(), [::domain] [+ '5s']\n"});
 

@@ -1,5 +1,6 @@
 #include "sql/rows.h"
 
+#include "oracle/time/token.h"
 #include "timeline/api/history_query.h"
 
 static struct tl_table empty_table(const struct tl_reply *reply, struct tl_arena *arena) {
@@ -8,6 +9,10 @@ static struct tl_table empty_table(const struct tl_reply *reply, struct tl_arena
 
 static struct tl_table timestamp_table(const struct tl_reply *reply, struct tl_arena *arena) {
     struct tl_table table = empty_table(reply, arena);
+    if (reply->ticket.as_token) {
+        tl_table_text(&table, tl_time_token_print(reply->domain->id, reply->ticks).text);
+        return table;
+    }
     tl_table_int(&table, reply->ticks);
     tl_table_text(&table, reply->domain->name);
     tl_table_time_if(&table, true, reply->domain->type, reply->ticks);
@@ -91,8 +96,10 @@ const char *tl_sql_column_type(const struct tl_table *table, size_t index, struc
                                         [TL_CELL_LIST] = "Array(String)"};
     const struct tl_column *column = &table->columns[index];
     const struct tl_time_type *time = table->time_types != NULL ? table->time_types[index] : NULL;
+    bool is_date_time =
+        time != NULL && time->kind == TL_KIND_CLOCK && time->style != TL_STYLE_HYBRID;
     const char *name = column->type == TL_CELL_RECORD ? record_type_name(column, arena)
-                       : time != NULL && time->kind == TL_KIND_CLOCK ? time_type_name(*time, arena)
-                                                                     : names[column->type];
+                       : is_date_time                 ? time_type_name(*time, arena)
+                                                      : names[column->type];
     return column->required ? name : tl_arena_format(arena, "Nullable(%s)", name);
 }

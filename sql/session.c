@@ -127,9 +127,7 @@ void tl_parse_transaction_modes(struct tl_parser *parser) {
 
 static void parse_set(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_SET;
-    request->temporary =
-        tl_at(parser, "LOCAL idle_in_transaction_session_timeout") && tl_skip(parser, "LOCAL");
-    tl_unsupported(parser, "LOCAL", "SET LOCAL: use SET, and RESET afterwards");
+    request->local = tl_skip(parser, "LOCAL");
     if (tl_skip(parser, "SESSION CHARACTERISTICS AS TRANSACTION ISOLATION LEVEL")) {
         request->setting = TL_SETTING_TRANSACTION_ISOLATION;
         parse_isolation(parser, request);
@@ -211,7 +209,7 @@ const struct tl_syntax_group tl_setting_syntax = TL_SYNTAX_GROUP(
      "    [LIKE 'a%'];\n"
      "SHOW setting|ALL;\n"},
     {"SET", parse_set, false,
-     "SET timeline|session_timeline|transaction_isolation|statement_timeout|\n"
+     "SET [LOCAL] timeline|session_timeline|transaction_isolation|statement_timeout|\n"
      "    application_name|idle_in_transaction_session_timeout = value;\n"},
     {"RESET", parse_reset, false, "RESET setting|ALL;\n"});
 

@@ -1,5 +1,6 @@
 /* Integers, timestamps, distances in time, and time types. */
 #include "oracle/time/duration.h"
+#include "oracle/time/token.h"
 #include "sql/grammar.h"
 
 enum { NESTING_MAX = 8 };
@@ -22,7 +23,7 @@ static int64_t integer_of(struct tl_parser *parser, size_t offset, struct tl_str
 int64_t tl_parse_integer(struct tl_parser *parser) {
     size_t start = parser->token.start;
     bool negative = !tl_skip(parser, "+") && tl_skip(parser, "-");
-    tl_note_numeric(parser);
+    tl_note_numeric(parser, parser->token);
     struct tl_str digits =
         (parser->token.parameter != 0 ? tl_token_content : tl_token_text)(parser, parser->token);
     if (!is_spelled(digits, TL_KIND_COUNTER)) {
@@ -97,17 +98,26 @@ static bool is_date_or_lsn(struct tl_str text) {
     return is_spelled(text, TL_KIND_CLOCK) || is_spelled(text, TL_KIND_LSN);
 }
 
-static void parse_base(struct tl_parser *parser, struct tl_time_expr *time) {
+/* A parameter is described to its driver as an integer, unless `as_text` or a cast says text. */
+static void parse_quoted(struct tl_parser *parser, struct tl_time_expr *time, bool as_text) {
+    struct tl_token token = parser->token;
+    time->text = tl_token_content(parser, token);
+    time->form = tl_time_token_parse(time->text, &time->domain_id, &time->ticks) ? TL_TIME_PAIR
+                                                                                 : TL_TIME_TEXT;
+    tl_next_token(parser);
+    if (!tl_skip(parser, ":: text") && (!as_text || tl_at(parser, "::"))) {
+        tl_note_numeric(parser, token);
+    }
+}
+
+static void parse_base(struct tl_parser *parser, struct tl_time_expr *time, bool as_text) {
     struct tl_str bare = bare_text(parser);
     if (is_date_or_lsn(bare)) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
                   "expected a timestamp, found %.*s: put a date or an LSN in single quotes",
                   TL_SHOWN(bare));
     } else if (parser->token.kind == TL_TOKEN_STRING) {
-        tl_note_numeric(parser);
-        time->form = TL_TIME_TEXT;
-        time->text = tl_token_content(parser, parser->token);
-        tl_next_token(parser);
+        parse_quoted(parser, time, as_text);
     } else if (parser->token.kind == TL_TOKEN_NUMBER || tl_at(parser, "-") || tl_at(parser, "+")) {
         time->form = TL_TIME_INTEGER;
         time->ticks = tl_parse_integer(parser);
@@ -126,7 +136,8 @@ static void parse_base(struct tl_parser *parser, struct tl_time_expr *time) {
 
 /* Makes `inner` the operand of a new timestamp, unless it has room for a cast and an offset. */
 static struct tl_time_expr *nest(struct tl_parser *parser, struct tl_time_expr *inner) {
-    if (inner->cast.size == 0 && inner->offset.form == TL_AMOUNT_ABSENT) {
+    if (inner->cast.size == 0 && inner->offset.form == TL_AMOUNT_ABSENT &&
+        inner->form != TL_TIME_PAIR) {
         return inner;
     }
     size_t depth = 1;
@@ -144,7 +155,7 @@ static struct tl_time_expr *nest(struct tl_parser *parser, struct tl_time_expr *
 }
 
 static struct tl_time_expr *parse_suffixes(struct tl_parser *parser, struct tl_time_expr *time) {
-    while (!parser->failed && tl_skip(parser, "::")) {
+    while (!parser->failed && !tl_at(parser, ":: text") && tl_skip(parser, "::")) {
         time = nest(parser, time);
         time->cast = tl_parse_name(parser, TL_NAME_PLAIN);
     }
@@ -159,19 +170,30 @@ static struct tl_time_expr *parse_suffixes(struct tl_parser *parser, struct tl_t
     return time;
 }
 
-struct tl_time_expr *tl_parse_time(struct tl_parser *parser) {
+static struct tl_time_expr *parse_time(struct tl_parser *parser, bool as_text) {
     size_t open = 0;
     while (!parser->failed && tl_skip(parser, "(")) {
         open++;
     }
     struct tl_time_expr *time = tl_arena_alloc(parser->arena, 1, sizeof *time);
-    parse_base(parser, time);
+    parse_base(parser, time, as_text);
     time = parse_suffixes(parser, time);
     for (; open > 0 && !parser->failed; open--) {
         tl_expect(parser, ")");
         time = parse_suffixes(parser, time);
     }
     return time;
+}
+
+struct tl_time_expr *tl_parse_time(struct tl_parser *parser) {
+    return parse_time(parser, false);
+}
+
+void tl_parse_after(struct tl_parser *parser, struct tl_request *request) {
+    if (tl_accept(parser, "AFTER")) {
+        request->as_of = TL_AS_OF_AFTER;
+        request->time = parse_time(parser, true);
+    }
 }
 
 struct tl_time_expr tl_parse_time_value(struct tl_parser *parser) {
@@ -275,6 +297,9 @@ struct tl_time_type tl_parse_type(struct tl_parser *parser) {
     if (tl_accept(parser, "EpochMillis")) {
         return (struct tl_time_type){TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, TL_MILLISECOND_PRECISION,
                                      NULL};
+    }
+    if (tl_accept(parser, "HYBRID")) {
+        return TL_HYBRID_TYPE;
     }
     if (tl_accept(parser, "PG_LSN") || tl_skip(parser, "PostgresLsn")) {
         return (struct tl_time_type){.kind = TL_KIND_LSN};

@@ -176,7 +176,7 @@ static int64_t present_of(const struct tl_restore_options *options,
     int64_t elapsed_ns = options->taken_ns == TL_UNDATED
                              ? 0
                              : tl_max(0, tl_sub_clamped(options->now_ns, options->taken_ns));
-    return tl_max(options->now_ns, tl_add_clamped(tl_mul_clamped(oracle->last, oracle->tick_ns),
+    return tl_max(options->now_ns, tl_add_clamped(tl_ticks_ns(oracle->record.type, oracle->last),
                                                   elapsed_ns - elapsed_ns / TL_CLOCK_SLOWDOWN));
 }
 

@@ -7,9 +7,14 @@
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/write.h"
 #include "timeline/observe/recorder.h"
+#include "timeline/session/drop.h"
 #include "timeline/session/timeline.h"
 
 static void visit_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
+    if (timeline->options.ttl_ns > 0 && engine->served_ns >= timeline->expires_ns) {
+        tl_drop_timeline(engine, timeline);
+        return;
+    }
     tl_sweep_remove_timeline(engine, timeline);
     tl_sweep_add_timeline(engine, timeline);
     tl_timeline_move_hold(engine, timeline);

@@ -59,6 +59,13 @@ static json_t *collection_json(struct tl_view *view, const struct tl_domain_labe
                   holds);
 }
 
+/* In nanoseconds: a fraction only in a hybrid domain. */
+static json_t *tick_length(const struct tl_domain_stats *domain) {
+    int64_t ticks = tl_step_ticks(domain->label->type);
+    return ticks == 1 ? json_integer(domain->step_ns)
+                      : json_real((double)domain->step_ns / (double)ticks);
+}
+
 static json_t *domain_json(struct tl_view *view, const struct tl_domain_stats *domain) {
     json_t *collections = json_array();
     for (size_t i = 0; i < domain->collection_count; i++) {
@@ -66,9 +73,8 @@ static json_t *domain_json(struct tl_view *view, const struct tl_domain_stats *d
     }
     return OBJECT("{so so so so so so}", "name", text(view, domain->label->name), "type",
                   text(view, tl_type_name(domain->label->type).text), "tick_ns",
-                  json_integer(domain->tick_ns), "oracle",
-                  instant(view, domain->label, domain->present), "collection_total",
-                  number(domain->collection_total), "collections", collections);
+                  tick_length(domain), "oracle", instant(view, domain->label, domain->present),
+                  "collection_total", number(domain->collection_total), "collections", collections);
 }
 
 static json_t *hold_json(struct tl_view *view, const struct tl_hold_stats *hold) {

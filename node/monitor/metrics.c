@@ -113,7 +113,8 @@ static void write_collections(struct tl_exposition *page, const struct collectio
         int64_t ticks;
         memcpy(&ticks, (const char *)collection + metric->offset, sizeof ticks);
         if (metric->in_seconds) {
-            tl_sample_seconds(page, labels, ticks, domain->tick_ns);
+            tl_sample_seconds(page, labels, ticks / tl_step_ticks(domain->label->type),
+                              domain->step_ns);
         } else {
             tl_sample(page, labels, ticks);
         }
@@ -128,7 +129,9 @@ static void write_holds(struct tl_exposition *page, const struct tl_stats *stats
             tl_sample_seconds(page,
                               TL_LABELS("domain", hold->domain->label->name, "kind", bound->kind,
                                         "name", bound->name, "holder", bound->holder),
-                              lag ? hold->lag : bound->age_ns, lag ? hold->domain->tick_ns : 1);
+                              lag ? hold->lag / tl_step_ticks(hold->domain->label->type)
+                                  : bound->age_ns,
+                              lag ? hold->domain->step_ns : 1);
         }
     }
 }

@@ -35,8 +35,10 @@ static bool shows_offset(struct tl_time_type type, tl_wide local_s) {
 }
 
 struct tl_text tl_calendar_print(struct tl_time_type type, int64_t ticks) {
-    int64_t per_second = TL_SECOND_NS / tl_tick_ns(type);
-    int64_t utc_s = tl_floor_div(ticks, per_second);
+    int64_t per_second = TL_SECOND_NS / tl_step_ns(type);
+    int64_t steps = tl_floor_div(ticks, tl_step_ticks(type));
+    int64_t counter = floor_remainder(ticks, tl_step_ticks(type));
+    int64_t utc_s = tl_floor_div(steps, per_second);
     bool is_local = type.zone != NULL && type.zone->data != NULL;
     int offset_s = is_local ? tl_zone_offset_s(type.zone->data, utc_s) : 0;
     struct tl_text offset = {""};
@@ -50,11 +52,12 @@ struct tl_text tl_calendar_print(struct tl_time_type type, int64_t ticks) {
 
     /* A precision of 0 prints no digit for a zero. */
     struct tl_text out;
-    int size = snprintf(out.text, sizeof out.text,
-                        "%s%04" PRId64 "-%02d-%02d %02d:%02d:%02d%s%.*" PRId64 "%s",
-                        date.year < 0 ? "-" : "", imaxabs(date.year), date.month, date.day,
-                        of_day / 3600, of_day / 60 % 60, of_day % 60, type.precision > 0 ? "." : "",
-                        (int)type.precision, floor_remainder(ticks, per_second), offset.text);
+    int size =
+        snprintf(out.text, sizeof out.text,
+                 "%s%04" PRId64 "-%02d-%02d %02d:%02d:%02d%s%.*" PRId64 "%s%s%.0" PRId64,
+                 date.year < 0 ? "-" : "", imaxabs(date.year), date.month, date.day, of_day / 3600,
+                 of_day / 60 % 60, of_day % 60, type.precision > 0 ? "." : "", (int)type.precision,
+                 floor_remainder(steps, per_second), offset.text, counter != 0 ? "#" : "", counter);
     TL_ASSERT(size > 0 && (size_t)size < sizeof out.text);
     return out;
 }
@@ -172,10 +175,31 @@ bool tl_calendar_refuse_range(struct tl_time_type type, struct tl_str text,
                    tl_calendar_print(type, INT64_MAX).text);
 }
 
+/* Takes a hybrid timestamp's "#7" off the end of `time`. */
+static bool take_counter(struct tl_time_type type, struct tl_str *time, int64_t *counter,
+                         struct tl_fault *fault) {
+    const char *sign = memchr(time->data, '#', time->size);
+    if (type.style != TL_STYLE_HYBRID || sign == NULL) {
+        return true;
+    }
+    struct tl_str rest = {sign + 1, time->size - (size_t)(sign + 1 - time->data)};
+    struct tl_str digits = tl_take_run(&rest, TL_DIGITS);
+    if (digits.size == 0 || rest.size > 0 || tl_decimal(digits) >= tl_step_ticks(type)) {
+        return TL_FAIL(fault, INVALID_ARGUMENT,
+                       "'%.*s' must end in a counter from 0 to %" PRId64 " after its #",
+                       TL_SHOWN(*time), tl_step_ticks(type) - 1);
+    }
+    *counter = (int64_t)tl_decimal(digits);
+    time->size = (size_t)(sign - time->data);
+    return true;
+}
+
 bool tl_calendar_parse(struct tl_zones *zones, struct tl_time_type type, struct tl_str text,
                        int64_t *ticks, struct tl_fault *fault) {
     struct written time = {0};
-    if (!read_fields(text, &time, fault)) {
+    int64_t counter = 0;
+    if ((text.size > 0 && !take_counter(type, &text, &counter, fault)) ||
+        !read_fields(text, &time, fault)) {
         return false;
     }
     struct tl_str fraction = tl_without_final_zeroes(time.fraction);
@@ -194,6 +218,7 @@ bool tl_calendar_parse(struct tl_zones *zones, struct tl_time_type type, struct 
     }
     tl_wide total = (local.local_s - offset_s) * tl_power_of_ten(type.precision) +
                     tl_decimal(fraction) * tl_power_of_ten(type.precision - fraction.size);
+    total = total * tl_step_ticks(type) + counter;
     if (total < INT64_MIN || total > INT64_MAX) {
         return tl_calendar_refuse_range(type, text, fault);
     }

@@ -12,11 +12,27 @@
 
 enum { LSN_HALF_DIGITS_MAX = 8 };
 
-int64_t tl_tick_ns(struct tl_time_type type) {
+int64_t tl_step_ns(struct tl_time_type type) {
     static const int64_t lengths_ns[TL_PRECISION_MAX + 1] = {
         1000000000, 100000000, 10000000, 1000000, 100000, 10000, 1000, 100, 10, 1};
     TL_ASSERT(type.precision <= TL_PRECISION_MAX);
     return lengths_ns[type.precision];
+}
+
+int64_t tl_ticks_in(struct tl_time_type type, int64_t time_ns) {
+    return tl_floor_div(time_ns, tl_step_ns(type)) * tl_step_ticks(type);
+}
+
+static int64_t steps_of(struct tl_time_type type, int64_t ticks) {
+    return tl_floor_div(ticks, tl_step_ticks(type));
+}
+
+static int64_t counter_of(struct tl_time_type type, int64_t ticks) {
+    return (int64_t)((uint64_t)ticks % (uint64_t)tl_step_ticks(type));
+}
+
+int64_t tl_ticks_ns(struct tl_time_type type, int64_t ticks) {
+    return tl_mul_clamped(steps_of(type, ticks) + (counter_of(type, ticks) != 0), tl_step_ns(type));
 }
 
 struct tl_text tl_type_name(struct tl_time_type type) {
@@ -25,6 +41,9 @@ struct tl_text tl_type_name(struct tl_time_type type) {
     }
     if (type.kind == TL_KIND_COUNTER) {
         return (struct tl_text){"COUNTER"};
+    }
+    if (type.style == TL_STYLE_HYBRID) {
+        return (struct tl_text){"HYBRID"};
     }
     struct tl_text out;
     if (type.zone != NULL) {
@@ -148,18 +167,28 @@ bool tl_time_parse_in(struct tl_zones *zones, struct tl_time_type type, struct t
 bool tl_time_cast(struct tl_time_type from, struct tl_time_type to, int64_t *ticks,
                   struct tl_fault *fault) {
     TL_ASSERT(from.kind == TL_KIND_CLOCK && to.kind == TL_KIND_CLOCK);
-    int64_t cast;
-    if (to.precision <= from.precision) {
-        cast = tl_floor_div(*ticks, tl_tick_ns(to) / tl_tick_ns(from));
-    } else if (__builtin_mul_overflow(*ticks, tl_tick_ns(from) / tl_tick_ns(to), &cast)) {
+    if (from.style == TL_STYLE_HYBRID && to.style == TL_STYLE_HYBRID) {
+        return true;
+    }
+    tl_wide steps = steps_of(from, *ticks);
+    steps = to.precision <= from.precision
+                ? tl_floor_div((int64_t)steps, tl_step_ns(to) / tl_step_ns(from))
+                : steps * (tl_step_ns(from) / tl_step_ns(to));
+    tl_wide cast = steps * tl_step_ticks(to);
+    if (cast < INT64_MIN || cast > INT64_MAX) {
         return tl_calendar_refuse_range(to, tl_str_of(tl_time_print(from, *ticks).text), fault);
     }
-    *ticks = cast;
+    *ticks = (int64_t)cast;
     return true;
 }
 
+static tl_wide instant_of(struct tl_time_type type, int64_t ticks) {
+    tl_wide time_ns = (tl_wide)steps_of(type, ticks) * tl_step_ns(type);
+    return time_ns * tl_step_ticks(TL_HYBRID_TYPE) + counter_of(type, ticks);
+}
+
 int tl_time_order(struct tl_time_type a_type, int64_t a, struct tl_time_type b_type, int64_t b) {
-    tl_wide a_ns = (tl_wide)a * tl_tick_ns(a_type);
-    tl_wide b_ns = (tl_wide)b * tl_tick_ns(b_type);
-    return (a_ns > b_ns) - (a_ns < b_ns);
+    tl_wide left = instant_of(a_type, a);
+    tl_wide right = instant_of(b_type, b);
+    return (left > right) - (left < right);
 }

@@ -69,6 +69,10 @@ static bool take_type(struct tl_str *rest, struct tl_time_type *type, struct tl_
         type->precision = TL_MILLISECOND_PRECISION;
         return true;
     }
+    if (take_word(rest, "HYBRID")) {
+        *type = TL_HYBRID_TYPE;
+        return true;
+    }
     if (take_word(rest, "PG_LSN") || take_word(rest, "PostgresLsn")) {
         type->kind = TL_KIND_LSN;
         return true;
@@ -84,7 +88,7 @@ bool tl_type_from_name(struct tl_zones *zones, struct tl_str name, struct tl_tim
     if (!take_type(&rest, type, &zone) || tl_trim(rest).size > 0) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "\"%.*s\" is not a time type: write TIMESTAMP(p) [WITH TIME ZONE] or "
-                       "DateTime64(p[, 'zone']) with p from 0 to 9, PG_LSN, or COUNTER",
+                       "DateTime64(p[, 'zone']) with p from 0 to 9, HYBRID, PG_LSN, or COUNTER",
                        TL_SHOWN(name));
     }
     if (tl_zone_is_utc(zone)) {

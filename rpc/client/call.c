@@ -59,7 +59,8 @@ uint64_t tl_core_submit(struct tl_core *core, const struct tl_core_order *order,
         return 0;
     }
     bool mergeable = order->method == TL_CORE_TS || order->method == TL_CORE_NEXT;
-    bool plain = mergeable && options->on_waiting == NULL && !order->tracked;
+    bool plain = mergeable && options->on_waiting == NULL && !order->tracked &&
+                 options->after.domain_id == 0;
 
     struct tl_core_call *call = take_spare(core);
     call->id = next_id(call->id);

@@ -155,6 +155,9 @@ struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
                                           const struct tl_call_options *options) {
     struct tl_core_detail *detail = TL_NEW(struct tl_core_detail);
     detail->options = *options;
+    if (options->timeline != NULL) {
+        detail->options.timeline = tl_arena_copy(&detail->arena, tl_str_of(options->timeline)).data;
+    }
     detail->ts = order->ts;
     detail->number = order->number;
     detail->tracked = order->tracked;

@@ -94,6 +94,8 @@ struct extras {
     bool through;
     struct tl_timestamp as_of;
     struct tl_timestamp at_least;
+    struct tl_timestamp after;
+    const char *timeline;
     struct tl_str writing; /* packed */
     struct tl_core_token token;
 };
@@ -101,6 +103,7 @@ struct extras {
 static size_t count_extras(const struct extras *extras) {
     return (size_t)(extras->timeout_ms > 0) + extras->progress + extras->stream + extras->no_wait +
            extras->through + (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0) +
+           (extras->after.domain_id != 0) + (extras->timeline != NULL) +
            (extras->writing.size > 0) + (extras->token.number != 0);
 }
 
@@ -130,6 +133,11 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
     pack_flag(packer, extras->through, "through", true);
     pack_time(packer, "as_of", extras->as_of);
     pack_time(packer, "at_least", extras->at_least);
+    pack_time(packer, "after", extras->after);
+    if (extras->timeline != NULL) {
+        tl_pack_text(packer, "timeline");
+        tl_pack_text(packer, extras->timeline);
+    }
     if (extras->writing.size > 0) {
         tl_pack_text(packer, "writing");
         /* A body without its header is the bytes as they are. */
@@ -187,6 +195,11 @@ static struct extras extras_of(const struct tl_core *core, const struct tl_core_
         extras.no_wait = options->no_wait;
         extras.as_of = options->as_of;
         extras.at_least = options->at_least;
+        extras.timeline = options->timeline;
+    }
+    if (call->method == TL_CORE_TS || call->method == TL_CORE_READ ||
+        call->method == TL_CORE_ACQUIRE) {
+        extras.after = options->after;
     }
     return extras;
 }

@@ -139,6 +139,11 @@ TL_API enum tl_code tl_timestamp_parse(struct tl_time_domain domain, const char 
 TL_API enum tl_code tl_timestamp_print(struct tl_time_domain domain, struct tl_timestamp ts,
                                        char *text, size_t size);
 
+/* A token is a timestamp with its domain, as `::text` gives it: 25 letters and digits. */
+enum { TL_TOKEN_SIZE = 26 };
+TL_API void tl_timestamp_to_token(struct tl_timestamp ts, char token[TL_TOKEN_SIZE]);
+TL_API enum tl_code tl_timestamp_from_token(const char *token, struct tl_timestamp *ts);
+
 /* Between clock domains: exact toward higher precision, rounded toward minus infinity toward lower,
  * and TL_ERR_OUT_OF_RANGE if it does not fit. Two other domains are TL_ERR_DOMAIN_MISMATCH. */
 TL_API enum tl_code tl_timestamp_cast(struct tl_time_domain from, struct tl_timestamp ts,
@@ -309,6 +314,9 @@ struct tl_call_options {
     void *context; /* of the two callbacks above */
 
     struct tl_canceller *canceller; /* the blocking API only */
+
+    struct tl_timestamp after; /* ts, read, acquire: the session's own choice, and at least this */
+    const char *timeline;      /* read, acquire: on this timeline, whatever the session's is */
 };
 
 #define TL_CALL_OPTIONS(...) \

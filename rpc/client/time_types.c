@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "oracle/time/duration.h"
+#include "oracle/time/token.h"
 #include "oracle/time/type_name.h"
 #include "rpc/client/failure.h"
 
@@ -91,6 +92,19 @@ enum tl_code tl_timestamp_print(struct tl_time_domain domain, struct tl_timestam
     return code == TL_OK ? hand_out("", tl_time_print(type, ts.ticks).text, text, size) : code;
 }
 
+void tl_timestamp_to_token(struct tl_timestamp ts, char token[TL_TOKEN_SIZE]) {
+    memcpy(token, tl_time_token_print(ts.domain_id, ts.ticks).text, TL_TOKEN_SIZE);
+}
+
+enum tl_code tl_timestamp_from_token(const char *token, struct tl_timestamp *ts) {
+    struct tl_str text = tl_str_of(token != NULL ? token : "");
+    return tl_time_token_parse(text, &ts->domain_id, &ts->ticks)
+               ? TL_OK
+               : TL_REFUSE(INVALID_ARGUMENT,
+                           "\"%.*s\" is not a token, which is t and 24 hexadecimal digits",
+                           TL_SHOWN(text));
+}
+
 enum tl_code tl_timestamp_cast(struct tl_time_domain from, struct tl_timestamp ts,
                                struct tl_time_domain to, struct tl_timestamp *cast) {
     struct tl_timestamp result = {to.id, ts.ticks};
@@ -130,11 +144,11 @@ enum tl_code tl_timestamp_add(struct tl_time_domain domain, struct tl_timestamp 
         return TL_REFUSE(INVALID_ARGUMENT, "%s is not a clock, so it takes no duration",
                          tl_type_name(type).text);
     }
-    if (duration_ns % tl_tick_ns(type) != 0) {
+    if (duration_ns % tl_step_ns(type) != 0) {
         return TL_REFUSE(INVALID_ARGUMENT, "the duration is not a whole number of ticks of %s",
-                         tl_duration_print(tl_tick_ns(type)).text);
+                         tl_duration_print(tl_step_ns(type)).text);
     }
-    if (__builtin_add_overflow(ts.ticks, duration_ns / tl_tick_ns(type), &ts.ticks)) {
+    if (__builtin_add_overflow(ts.ticks, tl_ticks_in(type, duration_ns), &ts.ticks)) {
         return TL_REFUSE(OUT_OF_RANGE, "the sum does not fit in 64 bits");
     }
     *sum = ts;

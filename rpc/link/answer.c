@@ -102,7 +102,7 @@ static void put_type(struct tl_buf *out, const struct tl_time_type *type) {
 static void get_type(struct tl_answer_reader *reader, struct tl_reader *in,
                      struct tl_time_type *type) {
     type->kind = (enum tl_time_kind)tl_get_bounded(in, TL_KIND_COUNTER);
-    type->style = (enum tl_clock_style)tl_get_bounded(in, TL_STYLE_DATETIME64);
+    type->style = (enum tl_clock_style)tl_get_bounded(in, TL_STYLE_HYBRID);
     type->precision = (unsigned)tl_get_bounded(in, TL_PRECISION_MAX);
     struct tl_str zone = get_optional(&reader->arena, in);
     in->failed |= zone.data != NULL && !tl_zone_name_is_valid(zone);

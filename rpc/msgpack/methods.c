@@ -32,11 +32,29 @@ static bool read_nothing(struct tl_reading *reading) {
     return true;
 }
 
-static bool read_timeline(struct tl_reading *reading) {
+static bool read_timeline_from(struct tl_reading *reading, const msgpack_object *object) {
     struct tl_str *name = &reading->request->name;
-    return tl_param_text(reading, &reading->params[0], "the timeline", name) &&
-           (name->size > 0 || tl_param_is_nil(&reading->params[0]) ||
-            tl_param_wrong(reading, "the timeline", "a name, or nil for the session's"));
+    return tl_param_is_nil(object) ||
+           (tl_param_text(reading, object, "the timeline", name) &&
+            (name->size > 0 ||
+             tl_param_wrong(reading, "the timeline", "a name, or nil for the session's")));
+}
+
+static bool read_timeline(struct tl_reading *reading) {
+    return read_timeline_from(reading, &reading->params[0]);
+}
+
+static bool read_after(struct tl_reading *reading) {
+    const msgpack_object *after = tl_param_option(reading, "after");
+    if (tl_param_is_nil(after)) {
+        return true;
+    }
+    reading->request->as_of = TL_AS_OF_AFTER;
+    return read_time(reading, after, "after");
+}
+
+static bool read_ts(struct tl_reading *reading) {
+    return read_timeline(reading) && (reading->options == NULL || read_after(reading));
 }
 
 static bool read_finalize(struct tl_reading *reading) {
@@ -165,6 +183,14 @@ static bool read_selection(struct tl_reading *reading) {
         return false;
     }
     request->no_wait = !wait;
+    if (!read_after(reading) ||
+        !read_timeline_from(reading, tl_param_option(reading, "timeline"))) {
+        return false;
+    }
+    if (request->as_of == TL_AS_OF_AFTER || request->name.size > 0) {
+        return (tl_param_is_nil(as_of) && tl_param_is_nil(at_least)) ||
+               tl_param_wrong(reading, "as_of and at_least", "left out beside after or timeline");
+    }
     bool is_flag = !tl_param_is_nil(at_least) && at_least->type == MSGPACK_OBJECT_BOOLEAN;
     if (!tl_param_is_nil(at_least) && !is_flag) {
         request->as_of = TL_AS_OF_AT_LEAST;
@@ -226,15 +252,17 @@ static bool read_statement(struct tl_reading *reading) {
 #define METHOD(name, kind, least, most, read, usage, ...) \
     { {name, sizeof(name) - 1}, TL_REQUEST_##kind, least, most, read, usage, {__VA_ARGS__}, }
 #define NO_OPTIONS NULL
-#define SELECTION "[collection...], {as_of, at_least, wait}"
+#define SELECTION "[collection...], {timeline, after, as_of, at_least, wait}"
 
 /* The busiest come first. The kind of `sql` is that of its statement. */
 static const struct tl_method methods[] = {
     METHOD("next", NEXT, 0, 2, read_next, "timeline or nil, n, {writing, token, epoch}", "writing",
            "epoch", "token"),
-    METHOD("ts", TS, 0, 1, read_timeline, "timeline or nil", NO_OPTIONS),
-    METHOD("read", READ, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait"),
-    METHOD("acquire", ACQUIRE, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait"),
+    METHOD("ts", TS, 0, 1, read_ts, "timeline or nil, {after}", "after"),
+    METHOD("read", READ, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait", "timeline",
+           "after"),
+    METHOD("acquire", ACQUIRE, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait",
+           "timeline", "after"),
     METHOD("release", RELEASE, 1, 1, read_number, "hold", NO_OPTIONS),
     METHOD("advance", ADVANCE, 1, 1, read_advance,
            "[[collection, timestamp or nil, from]...], {through, epoch}", "epoch", "through"),

@@ -1,6 +1,7 @@
 #include "rpc/msgpack/param.h"
 
 #include "base/number.h"
+#include "oracle/time/token.h"
 
 bool tl_param_flag(struct tl_reading *reading, const msgpack_object *object, const char *what,
                    bool *flag) {
@@ -31,11 +32,14 @@ bool tl_param_timestamp(struct tl_reading *reading, const msgpack_object *object
     if (tl_param_is_nil(object)) {
         return true;
     }
-    if (!tl_unpack_timestamp(object, &expr->domain_id, &expr->ticks)) {
-        return tl_param_wrong(
-            reading, what,
-            "a timestamp: the pair [domain_id, ticks], with ticks in 64 signed bits, and "
-            "never a bare integer");
+    struct tl_str token;
+    if (tl_unpack_str(object, &token)
+            ? !tl_time_token_parse(token, &expr->domain_id, &expr->ticks)
+            : !tl_unpack_timestamp(object, &expr->domain_id, &expr->ticks)) {
+        return tl_param_wrong(reading, what,
+                              "a timestamp: the pair [domain_id, ticks], with ticks in 64 signed "
+                              "bits, or a token, and "
+                              "never a bare integer");
     }
     expr->form = TL_TIME_PAIR;
     return true;

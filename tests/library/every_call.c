@@ -69,6 +69,30 @@ TEST(typed_calls_check_their_domain) {
     assert_int_equal(code, TL_ERR_UNKNOWN_OBJECT);
 }
 
+TEST(a_token_takes_a_read_on_a_timeline_past_a_write) {
+    const char *name = "carts";
+    run("CREATE COLLECTION carts (UPPER AUTO)");
+    run("CREATE TIMELINE still (POLICY fast, COLLECTIONS (carts))");
+    struct tl_timestamp written;
+    struct tl_timestamp after;
+    struct tl_timestamp ts;
+    char token[TL_TOKEN_SIZE];
+    assert_ok(tl_next(client, "mz_system", 1, NULL, &written));
+    tl_timestamp_to_token(written, token);
+    assert_ok(tl_timestamp_from_token(token, &after));
+    assert_int_equal(tl_timestamp_from_token(token + 1, &ts), TL_ERR_INVALID_ARGUMENT);
+
+    assert_ok(tl_ts(client, "still", TL_CALL_OPTIONS(.after = after), &ts));
+    assert_int_equal(ts.ticks, written.ticks);
+    assert_ok(tl_next(client, "mz_system", 1, NULL, &after));
+    assert_ok(tl_next(client, "mz_system", 1, NULL, &written));
+    assert_ok(
+        tl_read(client, &name, 1, TL_CALL_OPTIONS(.timeline = "still", .after = after), &ts, NULL));
+    assert_int_equal(ts.ticks, after.ticks);
+    run("DROP TIMELINE still");
+    run("DROP COLLECTION carts");
+}
+
 TEST(collections_are_advanced_read_and_held) {
     const char *name = "orders";
     run("CREATE COLLECTION orders (TIME DOMAIN steps, SINCE 50)");

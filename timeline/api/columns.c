@@ -7,10 +7,12 @@ static const struct tl_column domains[] = {TL_TEXT_COLUMN("name"),      TL_INT_C
                                            TL_TEXT_COLUMN("max_drift"), TL_INT_COLUMN("max_jump")};
 
 static const struct tl_column timelines[] = {
-    TL_TEXT_COLUMN("name"),        TL_TEXT_COLUMN("domain"),        TL_TEXT_COLUMN("policy"),
-    TL_INT_COLUMN("ts"),           TL_TEXT_COLUMN("time"),          TL_BOOL_COLUMN("temporary"),
-    TL_TEXT_COLUMN("collections"), TL_TEXT_COLUMN("max_staleness"), TL_BOOL_COLUMN("read_holds"),
-    TL_TEXT_COLUMN("max_hold_lag")};
+    TL_TEXT_COLUMN("name"),        TL_TEXT_COLUMN("domain"),
+    TL_TEXT_COLUMN("policy"),      TL_INT_COLUMN("ts"),
+    TL_TEXT_COLUMN("time"),        TL_BOOL_COLUMN("temporary"),
+    TL_TEXT_COLUMN("collections"), TL_TEXT_COLUMN("max_staleness"),
+    TL_BOOL_COLUMN("read_holds"),  TL_TEXT_COLUMN("max_hold_lag"),
+    TL_TEXT_COLUMN("ttl")};
 
 static const struct tl_column collections[] = {
     TL_FRONTIER_COLUMNS,          TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs"),
@@ -48,6 +50,8 @@ static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_CO
 static const struct tl_column roles[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("scope"),
                                          TL_TEXT_COLUMN("object"), TL_TEXT_COLUMN("privileges")};
 
+static const struct tl_column token[] = {TL_TEXT_COLUMN("token")};
+
 static const struct tl_column settings[] = {
     [TL_SETTING_TIMELINE] = TL_TEXT_COLUMN("timeline"),
     [TL_SETTING_SESSION_TIMELINE] = TL_TEXT_COLUMN("session_timeline"),
@@ -67,6 +71,9 @@ static const struct tl_columns of_listing[] = {
 
 struct tl_columns tl_request_columns(const struct tl_request *request) {
     enum tl_request_kind kind = request->ticket.kind;
+    if (request->ticket.as_token) {
+        return (struct tl_columns)TL_COLUMNS(token);
+    }
     if (kind == TL_REQUEST_HISTORY) {
         return tl_history_query_columns(request->query);
     }

@@ -31,7 +31,7 @@ struct tl_amount {
 struct tl_time_expr {
     enum tl_time_form {
         TL_TIME_ABSENT,
-        TL_TIME_PAIR,    /* domain_id and ticks, from RPC */
+        TL_TIME_PAIR,    /* domain_id and ticks, from RPC or a token */
         TL_TIME_INTEGER, /* ticks */
         TL_TIME_TEXT,    /* text, without its quotes */
         TL_TIME_TS,      /* ts(), or ts('timeline') with the name in text */
@@ -73,7 +73,7 @@ struct tl_options {
     bool has_inputs; /* the list may be empty */
     struct tl_names inputs;
 
-    struct tl_amount ttl; /* a hold's */
+    struct tl_amount ttl; /* a hold's, or a timeline's */
 };
 
 /* One collection's progress. */
@@ -157,6 +157,7 @@ enum tl_as_of {
     TL_AS_OF_AT_LEAST, /* `time` */
     TL_AS_OF_HOLD,     /* the hold in `name` */
     TL_AS_OF_EARLIEST, /* CREATE HOLD's AT EARLIEST */
+    TL_AS_OF_AFTER,    /* the session's own choice, and at least `time` */
 };
 
 enum tl_setting {
@@ -196,6 +197,7 @@ struct tl_ticket {
     bool statement;   /* it came as text, and its reply is a table */
     bool streamed;    /* its client takes a long table in parts */
     bool suspendable; /* and may leave it unread while it runs other requests */
+    bool as_token;    /* ::text: its timestamp is shown as a token, and nothing else is */
 };
 
 struct tl_request {
@@ -222,6 +224,7 @@ struct tl_request {
     bool or_advance; /* CREATE OR ADVANCE HOLD */
     bool cascade;
     bool temporary;
+    bool local; /* SET LOCAL */
     bool constant;
     bool tracked; /* it opens a write on `names` */
     enum tl_as_of as_of;
@@ -247,7 +250,7 @@ enum tl_effect tl_request_effect(const struct tl_request *request);
 
 /* Whether it is a `ts` or a plain `next`, of which many can be answered as one. */
 static inline bool tl_request_is_mergeable(const struct tl_request *request) {
-    return !request->tracked &&
+    return !request->tracked && request->as_of == TL_AS_OF_ABSENT &&
            (request->ticket.kind == TL_REQUEST_TS || request->ticket.kind == TL_REQUEST_NEXT);
 }
 

@@ -13,7 +13,7 @@ const struct tl_request_rule tl_request_rules[] = {TL_REQUEST_KIND_LIST(RULE)};
 
 enum tl_effect tl_request_effect(const struct tl_request *request) {
     enum tl_request_kind kind = request->ticket.kind;
-    if (request->temporary && kind != TL_REQUEST_SET) {
+    if (request->temporary) {
         return TL_EFFECT_CREATES_TEMPORARY;
     }
     /* A repeat of a FROM would fail on the upper that it has set itself. */

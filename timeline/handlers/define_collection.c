@@ -149,7 +149,8 @@ static bool plan_new(struct tl_call *call, struct plan *plan) {
     }
     plan->place.domain = domain;
     plan->since = tl_domain_present(call->engine, domain);
-    plan->retain = tl_oracle_is_clock(&domain->oracle) ? TL_SECOND_NS / domain->oracle.tick_ns : 0;
+    plan->retain =
+        tl_oracle_is_clock(&domain->oracle) ? tl_oracle_ticks_in(&domain->oracle, TL_SECOND_NS) : 0;
     return read_since(call, plan) && read_upper(call, plan) && read_retain(call, plan) &&
            read_write_timeout(call, plan) && read_max_hold_lag(call, plan) &&
            read_inputs(call, plan);

@@ -13,7 +13,7 @@
 static bool read_clock_options(struct tl_call *call, struct tl_oracle_record *record) {
     const struct tl_options *options = call->request->options;
     struct tl_amount drift = options->max_drift;
-    int64_t tick_ns = tl_tick_ns(record->type);
+    int64_t step_ns = tl_step_ns(record->type);
     if (options->max_jump.form != TL_AMOUNT_ABSENT) {
         return TL_REFUSE(call, INVALID_ARGUMENT,
                          "MAX JUMP is for PG_LSN and COUNTER; a clock takes MAX DRIFT");
@@ -21,10 +21,10 @@ static bool read_clock_options(struct tl_call *call, struct tl_oracle_record *re
     record->max_drift_ns = drift.form == TL_AMOUNT_ABSENT ? record->max_drift_ns
                            : drift.form == TL_AMOUNT_DURATION
                                ? drift.value
-                               : tl_mul_clamped(drift.value, tick_ns);
-    return (record->max_drift_ns >= tick_ns && record->max_drift_ns <= TL_YEAR_NS) ||
+                               : tl_ticks_ns(record->type, drift.value);
+    return (record->max_drift_ns >= step_ns && record->max_drift_ns <= TL_YEAR_NS) ||
            TL_REFUSE(call, INVALID_ARGUMENT, "MAX DRIFT must be from one tick (%s) to 365 days",
-                     tl_duration_print(tick_ns).text);
+                     tl_duration_print(step_ns).text);
 }
 
 static bool read_other_options(struct tl_call *call, struct tl_oracle_record *record) {

@@ -1,4 +1,5 @@
 /* CREATE TIMELINE and ALTER TIMELINE. */
+#include "oracle/time/duration.h"
 #include "timeline/catalog/collection.h"
 #include "timeline/catalog/names.h"
 #include "timeline/catalog/scope.h"
@@ -55,11 +56,19 @@ static bool read_options(struct tl_call *call, const struct tl_domain *domain,
     if (given->read_holds != TL_SWITCH_ABSENT) {
         options->read_holds = given->read_holds == TL_SWITCH_ON;
     }
-    return tl_amount_resolve(call, given->max_staleness, domain, "MAX STALENESS", TL_ROUND_DOWN,
+    return tl_ttl_resolve(call, given->ttl, &options->ttl_ns) &&
+           tl_amount_resolve(call, given->max_staleness, domain, "MAX STALENESS", TL_ROUND_DOWN,
                              &options->max_staleness) &&
            tl_amount_resolve(call, given->max_hold_lag, domain, "MAX HOLD LAG", TL_ROUND_UP,
                              &options->max_hold_lag) &&
            read_collections(call, domain, listed);
+}
+
+static bool check_lifetime(struct tl_call *call, bool temporary,
+                           struct tl_timeline_options options) {
+    return !temporary || options.ttl_ns == 0 ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "a temporary timeline ends with its session, so it takes no TTL");
 }
 
 static struct tl_targets given_scope(struct tl_call *call, struct tl_domain *domain,
@@ -117,6 +126,9 @@ static bool check_alike(struct tl_call *call) {
             differs(call, "MAX STALENESS", tl_amount_printed(engine, domain, has.max_staleness))) &&
            (wanted.max_hold_lag == has.max_hold_lag ||
             differs(call, "MAX HOLD LAG", tl_amount_printed(engine, domain, has.max_hold_lag))) &&
+           (wanted.ttl_ns == has.ttl_ns ||
+            differs(call, "TTL",
+                    has.ttl_ns > 0 ? tl_duration_print(has.ttl_ns).text : "FOREVER")) &&
            check_collections_alike(call, timeline, listed);
 }
 
@@ -127,7 +139,11 @@ bool tl_run_create_timeline(struct tl_call *call) {
         return false;
     }
     if (tl_timeline_name_is_taken(engine, call->session, request->name)) {
-        return (!request->lenient || check_alike(call)) && tl_name_taken(call, "timeline");
+        if ((request->lenient && !check_alike(call)) || !tl_name_taken(call, "timeline")) {
+            return false;
+        }
+        tl_timeline_note_use(engine, tl_timeline_find(engine, call->session, request->name));
+        return true;
     }
     struct tl_domain *domain = tl_domain_get(call, request->options->domain);
     if (domain == NULL) {
@@ -136,6 +152,7 @@ bool tl_run_create_timeline(struct tl_call *call) {
     struct tl_timeline_options options = tl_timeline_default_options(domain);
     struct listed listed;
     if (!read_options(call, domain, &options, &listed) ||
+        !check_lifetime(call, request->temporary, options) ||
         !(request->temporary
               ? tl_session_check_room(call)
               : tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, request->name, domain) &&
@@ -148,6 +165,7 @@ bool tl_run_create_timeline(struct tl_call *call) {
                         options, given_scope(call, domain, listed));
     timeline->id = request->temporary ? 0 : tl_new_object_id(engine);
     tl_timeline_changed(engine, timeline);
+    tl_timeline_note_use(engine, timeline);
     tl_timeline_created(call, timeline);
     return true;
 }
@@ -172,12 +190,15 @@ bool tl_run_alter_timeline(struct tl_call *call) {
          !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
         !tl_check_not_stale(call, tl_timeline_referent(timeline)) ||
         !read_options(call, timeline->domain, &options, &listed) ||
+        !check_lifetime(call, timeline->session != NULL, options) ||
         (grows &&
          !(timeline->session != NULL ? tl_session_check_listed(call)
                                      : tl_budget_check_catalog(call, &timeline->domain->tally)))) {
         return false;
     }
     timeline->options = options;
+    timeline->logged_expires_ns = 0;
+    tl_timeline_note_use(engine, timeline);
     if (call->request->options->has_collections) {
         struct tl_read_hold *former = timeline->hold;
         timeline->hold = tl_hold_place(engine, TL_HOLDER_TIMELINE, timeline, timeline->domain,

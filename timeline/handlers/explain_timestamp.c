@@ -57,8 +57,12 @@ static void add_terms(struct tl_call *call, struct explanation *explanation) {
         add_term(explanation, "transaction", NULL, selection->ts, true);
     }
     if (call->request->as_of != TL_AS_OF_ABSENT) {
-        bool at_least = call->request->as_of == TL_AS_OF_AT_LEAST;
-        add_term(explanation, at_least ? "as of at least" : "as of", NULL, selection->asked, true);
+        enum tl_as_of as_of = call->request->as_of;
+        add_term(explanation,
+                 as_of == TL_AS_OF_AT_LEAST ? "as of at least"
+                 : as_of == TL_AS_OF_AFTER  ? "after"
+                                            : "as of",
+                 NULL, selection->asked, true);
     }
     add_term(explanation, "oracle", tl_domain_global_timeline(selection->domain),
              tl_domain_present(engine, selection->domain),

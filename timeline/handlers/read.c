@@ -2,11 +2,13 @@
 
 #include "oracle/time/duration.h"
 #include "timeline/catalog/named_hold.h"
+#include "timeline/catalog/names.h"
 #include "timeline/catalog/write.h"
 #include "timeline/handlers/begin.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/acquired.h"
 #include "timeline/session/expr.h"
+#include "timeline/session/settings.h"
 #include "timeline/session/wait.h"
 
 static void reply_selected(struct tl_engine *engine, const struct tl_domain *domain, int64_t ts,
@@ -150,10 +152,15 @@ static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait)
                            TL_PRINTED(domain, collection->latest.value + 1));
 }
 
-void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
-    static const struct tl_wait_kind kind = {retry_read, describe_read, end_read};
+static const struct tl_wait_kind read_wait = {retry_read, describe_read, end_read};
+
+/* `wait` has nothing of its own yet, or any more. */
+static void await_selected(struct tl_call *call, struct tl_wait *wait,
+                           const struct tl_selection *selection) {
     struct tl_engine *engine = call->engine;
-    struct tl_wait *wait = tl_wait_begin(call, &kind, selection->domain);
+    wait->kind = &read_wait;
+    wait->domain = selection->domain;
+    call->waits = true;
     wait->awaits_present = selection->awaits_present;
     if (selection->named != NULL) {
         keep_hold(wait, selection->named);
@@ -163,6 +170,10 @@ void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
     tl_hold_charge(wait->hold, &call->session->tally);
     bool parked = park(engine, wait);
     TL_ASSERT(parked);
+}
+
+void tl_read_await(struct tl_call *call, const struct tl_selection *selection) {
+    await_selected(call, tl_wait_begin(call, &read_wait, selection->domain), selection);
 }
 
 /* A read that is answered at once needs no hold. Whatever shows a later `since` is made after
@@ -178,25 +189,114 @@ void tl_read_answer(struct tl_call *call, const struct tl_selection *selection, 
     }
 }
 
-bool tl_run_read(struct tl_call *call) {
+/* The timeline of a transaction's first read is that of the whole transaction. */
+static bool read_in_transaction(struct tl_call *call, const struct tl_selection *selection) {
+    struct tl_session *session = call->session;
+    bool first = session->transaction.phase == TL_TRANSACTION_OPEN;
+    if (!tl_transaction_read(call, selection)) {
+        return false;
+    }
+    if (first && call->request->as_of != TL_AS_OF_HOLD && call->request->name.size > 0) {
+        tl_settings_make_local(session);
+        tl_settings_put_on(&session->settings, (struct tl_names){&call->request->name, 1},
+                           &selection->timelines);
+        tl_session_changed(session, TL_KEY_SETTINGS);
+    }
+    return true;
+}
+
+/* A read whose AFTER is ahead of G, with its own copy of what it borrowed. It is run once G is
+ * there, so that a mistaken AFTER cannot push a timeline to where its other readers would wait. */
+struct early_read {
+    struct tl_request request;
+    struct tl_time_expr after;
+    char timeline[TL_NAME_SIZE_MAX + 1];
+    struct tl_str names[];
+};
+
+static bool try_read(struct tl_call *call, struct tl_wait *wait);
+
+static bool retry_early(struct tl_call *call, struct tl_wait *wait) {
+    struct early_read *early = wait->kept;
+    call->request = memcpy(tl_arena_alloc(&call->engine->arena, 1, sizeof early->request),
+                           &early->request, sizeof early->request);
+    return try_read(call, wait);
+}
+
+static const char *describe_early(struct tl_engine *engine, struct tl_wait *wait) {
+    const struct early_read *early = wait->kept;
+    struct tl_domain *domain = wait->domain;
+    return tl_arena_format(
+        &engine->arena, "the global timeline \"%s\" to reach AFTER %s (it is at %s)",
+        tl_domain_global_timeline(domain), TL_PRINTED(domain, early->after.ticks),
+        TL_PRINTED(domain, tl_domain_present(engine, domain)));
+}
+
+static struct early_read *keep_early(const struct tl_request *request,
+                                     const struct tl_selection *selection) {
+    struct early_read *early = tl_names_copy(request->names, offsetof(struct early_read, names));
+    early->after =
+        (struct tl_time_expr){TL_TIME_PAIR, selection->domain->label.id, .ticks = selection->asked};
+    early->request = *request;
+    early->request.names.items = early->names;
+    early->request.time = &early->after;
+    early->request.name.data = early->timeline;
+    if (request->name.size > 0) {
+        TL_ASSERT(request->name.size <= TL_NAME_SIZE_MAX); /* it was found */
+        memcpy(early->timeline, request->name.data, request->name.size);
+    }
+    return early;
+}
+
+static bool await_global_timeline(struct tl_call *call, struct tl_wait *wait,
+                                  const struct tl_selection *selection) {
+    static const struct tl_wait_kind kind = {retry_early, describe_early, NULL};
+    if (call->request->no_wait) {
+        return tl_refuse_early(call, selection->domain, selection->asked);
+    }
+    if (wait == NULL) {
+        if (!tl_session_check_room(call)) {
+            return false;
+        }
+        wait = tl_wait_begin(call, &kind, selection->domain);
+        wait->kept = keep_early(call->request, selection);
+    }
+    call->waits = true;
+    tl_wait_park(wait, &wait->domain->waits, selection->asked);
+    tl_domain_set_timer(call->engine, wait->domain);
+    return true;
+}
+
+static bool try_read(struct tl_call *call, struct tl_wait *wait) {
     const struct tl_request *request = call->request;
     struct tl_selection selection;
     if (!tl_select(call, true, &selection)) {
         return false;
     }
+    if (selection.early) {
+        return await_global_timeline(call, wait, &selection);
+    }
     bool ready = tl_selection_is_ready(call->engine, &selection);
     bool waits = !ready && !request->no_wait;
     bool keeps_a_hold = waits || request->ticket.kind == TL_REQUEST_ACQUIRE;
-    if ((keeps_a_hold && !tl_session_check_room(call)) || !tl_transaction_read(call, &selection)) {
+    if ((keeps_a_hold && !tl_session_check_room(call)) || !read_in_transaction(call, &selection)) {
         return false;
     }
     tl_selection_finalize(call->engine, &selection);
-    if (waits) {
+    if (!waits) {
+        tl_read_answer(call, &selection, ready);
+    } else if (wait == NULL) {
         tl_read_await(call, &selection);
     } else {
-        tl_read_answer(call, &selection, ready);
+        free(wait->kept);
+        wait->kept = NULL;
+        await_selected(call, wait, &selection);
     }
     return true;
+}
+
+bool tl_run_read(struct tl_call *call) {
+    return try_read(call, NULL);
 }
 
 bool tl_run_release(struct tl_call *call) {

@@ -4,18 +4,6 @@
 #include "timeline/observe/setting_text.h"
 #include "timeline/session/settings.h"
 
-static void set_idle_timeout(struct tl_call *call) {
-    struct tl_settings *settings = &call->session->settings;
-    if (!call->request->temporary) {
-        settings->idle_ns = call->request->duration_ns;
-        settings->local_idle_ns = TL_UNSET;
-    } else if (call->session->transaction.phase != TL_NO_TRANSACTION) {
-        settings->local_idle_ns = call->request->duration_ns;
-    } else {
-        call->engine->reply.notice = "SET LOCAL has no effect outside a transaction";
-    }
-}
-
 static bool bears_on_reads(enum tl_setting setting) {
     return setting != TL_SETTING_STATEMENT_TIMEOUT && setting != TL_SETTING_APPLICATION_NAME &&
            setting != TL_SETTING_IDLE_TIMEOUT;
@@ -32,65 +20,67 @@ static bool check_changeable(struct tl_call *call) {
                       "level are fixed; COMMIT first"));
 }
 
-static bool changed(struct tl_call *call) {
-    tl_session_changed(call->session, TL_KEY_SETTINGS);
-    if (bears_on_reads(call->request->setting)) {
-        tl_transaction_follow_settings(call);
+/* `set` is what the request's timelines mean, if it names any. */
+static void apply(const struct tl_request *request, const struct tl_timelines *set,
+                  struct tl_settings *settings) {
+    if (request->ticket.kind == TL_REQUEST_RESET) {
+        tl_settings_reset(settings, request->setting);
+    } else if (request->setting == TL_SETTING_STATEMENT_TIMEOUT) {
+        settings->timeout_ns = request->duration_ns;
+    } else if (request->setting == TL_SETTING_IDLE_TIMEOUT) {
+        settings->idle_ns = request->duration_ns;
+    } else if (request->setting == TL_SETTING_APPLICATION_NAME) {
+        tl_settings_set_application(settings, request->name);
+    } else if (set->domain == NULL) {
+        settings->isolation = request->isolation;
+    } else if (request->setting == TL_SETTING_SESSION_TIMELINE) {
+        tl_settings_set_timelines(settings, request->names);
+    } else {
+        tl_settings_put_on(settings, request->names, set);
     }
-    tl_transaction_set_timer(call->engine, call->session);
-    return true;
 }
 
-static bool set_timelines(struct tl_call *call) {
-    struct tl_engine *engine = call->engine;
+static bool change(struct tl_call *call, const struct tl_timelines *set) {
     const struct tl_request *request = call->request;
-    struct tl_settings *settings = &call->session->settings;
-    struct tl_timelines set;
-    if (!tl_timelines_choose(call, request->names, &set)) {
-        return false;
+    struct tl_session *session = call->session;
+    if (request->local && session->transaction.phase == TL_NO_TRANSACTION) {
+        call->engine->reply.notice = "SET LOCAL has no effect outside a transaction";
+        return true;
     }
-    tl_need_domain(engine, set.domain);
-    if (request->setting == TL_SETTING_SESSION_TIMELINE) {
-        tl_settings_set_timelines(settings, request->names);
-    } else if (set.count > 0) {
-        tl_settings_set_timelines(settings, request->names);
-        settings->isolation = TL_STRONG_SESSION;
-    } else {
-        settings->domain_id = set.domain->label.id;
-        settings->isolation = TL_STRICT_SERIALIZABLE;
+    if (request->local) {
+        tl_settings_make_local(session);
+    } else if (session->outer_settings != NULL) {
+        apply(request, set, session->outer_settings);
     }
+    apply(request, set, &session->settings);
+    tl_session_changed(session, TL_KEY_SETTINGS);
+    if (bears_on_reads(request->setting)) {
+        tl_transaction_follow_settings(call);
+    }
+    tl_transaction_set_timer(call->engine, session);
     return true;
 }
 
 bool tl_run_set(struct tl_call *call) {
     const struct tl_request *request = call->request;
-    struct tl_settings *settings = &call->session->settings;
-    if (!check_changeable(call)) {
+    struct tl_timelines set = {0};
+    if (!check_changeable(call) ||
+        (request->name.size > 0 && !tl_name_check(call, "an application", request->name))) {
         return false;
     }
-    if (request->setting == TL_SETTING_STATEMENT_TIMEOUT) {
-        settings->timeout_ns = request->duration_ns;
-    } else if (request->setting == TL_SETTING_IDLE_TIMEOUT) {
-        set_idle_timeout(call);
-    } else if (request->setting == TL_SETTING_APPLICATION_NAME) {
-        if (request->name.size > 0 && !tl_name_check(call, "an application", request->name)) {
+    bool level_alone =
+        request->setting == TL_SETTING_TRANSACTION_ISOLATION && request->names.count == 0;
+    if (bears_on_reads(request->setting) && !level_alone) {
+        if (!tl_timelines_choose(call, request->names, &set)) {
             return false;
         }
-        tl_settings_set_application(settings, request->name);
-    } else if (request->setting == TL_SETTING_TRANSACTION_ISOLATION && request->names.count == 0) {
-        settings->isolation = request->isolation;
-    } else if (!set_timelines(call)) {
-        return false;
+        tl_need_domain(call->engine, set.domain);
     }
-    return changed(call);
+    return change(call, &set);
 }
 
 bool tl_run_reset(struct tl_call *call) {
-    if (!check_changeable(call)) {
-        return false;
-    }
-    tl_settings_reset(&call->session->settings, call->request->setting);
-    return changed(call);
+    return check_changeable(call) && change(call, NULL);
 }
 
 bool tl_run_show_setting(struct tl_call *call) {

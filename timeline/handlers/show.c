@@ -51,12 +51,15 @@ static void add_timeline(struct tl_call *call, struct tl_table *table, struct tl
         tl_table_null(table);
         tl_table_bool(table, false);
         tl_table_null(table);
+        tl_table_null(table);
         return;
     }
     tl_table_text(table, tl_hold_target_names(engine, timeline->hold));
     tl_table_text(table, tl_amount_printed(engine, domain, timeline->options.max_staleness));
     tl_table_bool(table, timeline->options.read_holds);
     tl_table_text(table, tl_amount_printed(engine, domain, timeline->options.max_hold_lag));
+    int64_t ttl_ns = timeline->options.ttl_ns;
+    tl_table_text(table, ttl_ns > 0 ? tl_duration_print(ttl_ns).text : NULL);
 }
 
 static void add_global_timeline(struct tl_call *call, struct tl_table *table, void *domain) {

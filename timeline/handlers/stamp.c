@@ -19,7 +19,32 @@ static void note_shared(const struct tl_call *call, const struct tl_timelines *s
     }
 }
 
+static bool run_ts_after(struct tl_call *call) {
+    const struct tl_request *request = call->request;
+    struct tl_domain *stated;
+    struct tl_timelines set;
+    int64_t after;
+    if (!tl_expr_domain(call, request->time, &stated) ||
+        !tl_timelines_of_call(call, request->name, stated, &set) ||
+        !tl_expr_resolve(call, request->time,
+                         (struct tl_place){set.domain, "timeline", tl_timelines_name(&set)},
+                         &after)) {
+        return false;
+    }
+    int64_t ticks = tl_timelines_peek(call->engine, &set);
+    if (after > ticks && after > tl_domain_present(call->engine, set.domain)) {
+        return tl_refuse_early(call, set.domain, after);
+    }
+    ticks = tl_max(ticks, after);
+    tl_timelines_finalize(call->engine, &set, ticks);
+    tl_reply_timestamp(call->engine, set.domain, ticks);
+    return true;
+}
+
 bool tl_run_ts(struct tl_call *call) {
+    if (call->request->as_of == TL_AS_OF_AFTER) {
+        return run_ts_after(call);
+    }
     struct tl_timelines set;
     if (!tl_timelines_of_call(call, call->request->name, NULL, &set)) {
         return false;
@@ -89,7 +114,8 @@ static bool check_count(struct tl_call *call, const struct tl_domain *domain, in
                      "which yields %lld a second: ask for at most %lld, or use a finer type such "
                      "as TIMESTAMP(9), which yields a billion",
                      (long long)count, tl_duration_print(domain->oracle.record.max_drift_ns).text,
-                     label->name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns), limit);
+                     label->name, (long long)tl_oracle_ticks_in(&domain->oracle, TL_SECOND_NS),
+                     limit);
 }
 
 static bool retry_next(struct tl_call *call, struct tl_wait *wait);
@@ -105,7 +131,8 @@ static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait)
     return tl_arena_format(&engine->arena,
                            "the clock of time domain \"%s\", which yields %lld write timestamps a "
                            "second; a finer type such as TIMESTAMP(9) yields more",
-                           domain->label.name, (long long)(TL_SECOND_NS / domain->oracle.tick_ns));
+                           domain->label.name,
+                           (long long)tl_oracle_ticks_in(&domain->oracle, TL_SECOND_NS));
 }
 
 /* A request that waits, with its own copy of the names that it borrowed. */

@@ -208,11 +208,11 @@ static void stats_domains(struct collector *collector) {
          domain != NULL && stats->domain_count < TL_STATS_DOMAINS_MAX; domain = domain->hh.next) {
         struct tl_oracle copy = domain->oracle;
         tl_oracle_observe(&copy, engine->moment);
-        stats->domains[stats->domain_count++] =
-            (struct tl_domain_stats){.label = &domain->label,
-                                     .present = tl_oracle_peek(&copy),
-                                     .tick_ns = tl_oracle_is_clock(&copy) ? copy.tick_ns : 0,
-                                     .collection_total = domain->everything.members.count};
+        stats->domains[stats->domain_count++] = (struct tl_domain_stats){
+            .label = &domain->label,
+            .present = tl_oracle_peek(&copy),
+            .step_ns = tl_oracle_is_clock(&copy) ? tl_step_ns(copy.record.type) : 0,
+            .collection_total = domain->everything.members.count};
     }
     size_t share = fair_share(stats);
     size_t looks = TL_STATS_LOOKS_MAX * share / TL_STATS_COLLECTIONS_MAX;

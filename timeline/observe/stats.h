@@ -42,7 +42,7 @@ struct tl_collection_stats {
 struct tl_domain_stats {
     const struct tl_domain_label *label;
     int64_t present; /* G */
-    int64_t tick_ns; /* 0 unless it is a clock */
+    int64_t step_ns; /* 0 unless it is a clock */
     size_t collection_total;
     /* All if there is room. Otherwise those with the lowest uppers, and those with the lowest
      * sinces that could move. */

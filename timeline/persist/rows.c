@@ -88,9 +88,11 @@ static void write_type(struct tl_time_type type, struct tl_buf *out) {
 
 static struct tl_time_type read_type(struct tl_engine *engine, struct tl_reader *in) {
     struct tl_time_type type = {.kind = (enum tl_time_kind)tl_get_bounded(in, TL_KIND_COUNTER)};
-    uint64_t style = tl_get_bounded(in, STYLE_WITH_NAMED_ZONE);
+    uint64_t style = tl_get_bounded(in, TL_STYLE_HYBRID);
     type.style = style == STYLE_WITH_NAMED_ZONE ? TL_STYLE_DATETIME64 : (enum tl_clock_style)style;
     type.precision = (unsigned)tl_get_bounded(in, TL_PRECISION_MAX);
+    in->failed |= style == TL_STYLE_HYBRID &&
+                  (type.kind != TL_KIND_CLOCK || type.precision != TL_MILLISECOND_PRECISION);
     if (style == STYLE_WITH_NAMED_ZONE) {
         struct tl_str zone = tl_get_bytes(in);
         in->failed |= type.kind != TL_KIND_CLOCK || !tl_zone_name_is_valid(zone);
@@ -230,6 +232,8 @@ static void write_timeline(struct tl_row *row, struct tl_buf *out) {
     const struct tl_timeline *timeline = TL_OWNER(row, struct tl_timeline, row);
     tl_timeline_write(timeline, out);
     tl_put_uint(out, timeline->id);
+    tl_put_uint(out, (uint64_t)timeline->options.ttl_ns);
+    tl_put_int(out, timeline->logged_expires_ns);
 }
 
 static struct tl_row *load_timeline(struct tl_engine *engine, struct tl_reader *in) {
@@ -241,6 +245,8 @@ static struct tl_row *load_timeline(struct tl_engine *engine, struct tl_reader *
     }
     struct tl_timeline *timeline = tl_timeline_restore(engine, NULL, 0, &record);
     timeline->id = tl_get_later_uint(in, engine->counters.last_object_id);
+    timeline->options.ttl_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
+    timeline->expires_ns = timeline->logged_expires_ns = tl_get_later_int(in, 0);
     return &timeline->row;
 }
 

@@ -2,6 +2,7 @@
 
 #include "oracle/time/date.h"
 #include "oracle/time/duration.h"
+#include "oracle/time/spelling.h"
 #include "timeline/catalog/names.h"
 #include "timeline/session/timeline.h"
 
@@ -50,10 +51,12 @@ static bool misspelled(struct tl_call *call, struct tl_place place, struct tl_st
 static bool check_precision(struct tl_call *call, struct tl_place place, int64_t ticks) {
     const struct tl_domain_label *label = &place.domain->label;
     int64_t now_ns = call->engine->now_ns;
-    for (struct tl_time_type other = {.kind = TL_KIND_CLOCK}; other.precision <= TL_PRECISION_MAX;
-         other.precision++) {
-        int64_t time_ns = tl_mul_clamped(ticks, tl_tick_ns(other));
-        if (other.precision != label->type.precision && time_ns > now_ns - now_ns / 16 &&
+    for (unsigned i = 0; i <= TL_PRECISION_MAX + 1; i++) {
+        struct tl_time_type other =
+            i <= TL_PRECISION_MAX ? (struct tl_time_type){.kind = TL_KIND_CLOCK, .precision = i}
+                                  : TL_HYBRID_TYPE;
+        int64_t time_ns = tl_ticks_ns(other, ticks);
+        if (time_ns != tl_ticks_ns(label->type, ticks) && time_ns > now_ns - now_ns / 16 &&
             time_ns < tl_add_clamped(now_ns, now_ns / 16)) {
             return TL_REFUSE(
                 call, DOMAIN_MISMATCH,
@@ -109,6 +112,12 @@ static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
     struct tl_time_type type = place.domain->label.type;
     struct tl_fault *fault = &call->engine->fault;
     enum tl_time_kind spelling;
+    if (expr->text.size > 1 && expr->text.data[0] == 't' &&
+        tl_is_one_of(expr->text.data[1], TL_DIGITS "abcdef")) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "'%.*s' is not a whole token, which is t and 24 hexadecimal digits",
+                         TL_SHOWN(expr->text));
+    }
     if (!tl_time_spelling(expr->text, &spelling) || spelling == type.kind) {
         return tl_time_parse_in(&call->engine->zones, type, expr->text, ticks, fault);
     }
@@ -178,13 +187,14 @@ static bool add_offset(struct tl_call *call, struct tl_amount offset,
         if (!needs_clock(call, domain, "the offset")) {
             return false;
         }
-        if (distance % domain->oracle.tick_ns != 0) {
+        if (distance % tl_step_ns(domain->label.type) != 0) {
             return TL_REFUSE(call, INVALID_ARGUMENT,
                              "the offset is not a whole number of the ticks of time domain \"%s\", "
                              "which are %s long",
-                             domain->label.name, tl_duration_print(domain->oracle.tick_ns).text);
+                             domain->label.name,
+                             tl_duration_print(tl_step_ns(domain->label.type)).text);
         }
-        distance /= domain->oracle.tick_ns;
+        distance = tl_oracle_ticks_in(&domain->oracle, distance);
     }
     return !__builtin_add_overflow(*ticks, distance, ticks) ||
            TL_REFUSE(call, OUT_OF_RANGE, "with its offset the timestamp does not fit in 64 bits");
@@ -264,22 +274,34 @@ bool tl_amount_resolve(struct tl_call *call, struct tl_amount amount,
         if (!needs_clock(call, domain, option)) {
             return false;
         }
-        int64_t tick_ns = domain->oracle.tick_ns;
-        *ticks = amount.value / tick_ns + (rounding == TL_ROUND_UP && amount.value % tick_ns != 0);
+        struct tl_time_type type = domain->label.type;
+        bool rounds_up = rounding == TL_ROUND_UP && amount.value % tl_step_ns(type) != 0;
+        *ticks = tl_ticks_in(type, amount.value) + (rounds_up ? tl_step_ticks(type) : 0);
     } else if (amount.form != TL_AMOUNT_ABSENT) {
         *ticks = amount.form == TL_AMOUNT_FOREVER ? TL_NO_BOUND : amount.value;
     }
     return true;
 }
 
+bool tl_ttl_resolve(struct tl_call *call, struct tl_amount ttl, int64_t *ttl_ns) {
+    if (ttl.form == TL_AMOUNT_TICKS || (ttl.form == TL_AMOUNT_DURATION && ttl.value <= 0)) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "a TTL is a duration above zero, such as '24h', or FOREVER");
+    }
+    if (ttl.form != TL_AMOUNT_ABSENT) {
+        *ttl_ns = ttl.form == TL_AMOUNT_DURATION ? ttl.value : 0;
+    }
+    return true;
+}
+
 const char *tl_amount_printed(struct tl_engine *engine, const struct tl_domain *domain,
                               int64_t ticks) {
-    int64_t duration_ns;
     if (ticks == TL_NO_BOUND) {
         return NULL;
     }
+    int64_t duration_ns = tl_ticks_ns(domain->label.type, ticks);
     if (tl_oracle_is_clock(&domain->oracle) &&
-        !__builtin_mul_overflow(ticks, domain->oracle.tick_ns, &duration_ns)) {
+        tl_oracle_ticks_in(&domain->oracle, duration_ns) == ticks) {
         return tl_arena_format(&engine->arena, "%s", tl_duration_print(duration_ns).text);
     }
     return tl_arena_format(&engine->arena, "%lld", (long long)ticks);
@@ -298,6 +320,14 @@ bool tl_check_not_ahead(struct tl_call *call, struct tl_domain *domain, const ch
         tl_type_name(domain->label.type).text, TL_PRINTED(domain, tl_oracle_peek(&domain->oracle)),
         tl_domain_printed_fully(call->engine, domain, limit),
         tl_oracle_is_clock(&domain->oracle) ? "the clock that made it" : "the domain's MAX JUMP");
+}
+
+bool tl_refuse_early(struct tl_call *call, struct tl_domain *domain, int64_t after) {
+    return TL_REFUSE(call, TOO_FAR_AHEAD,
+                     "AFTER %s is ahead of the global timeline \"%s\", which is at %s; a read FROM "
+                     "a collection, without NOWAIT, waits for it",
+                     TL_PRINTED(domain, after), tl_domain_global_timeline(domain),
+                     TL_PRINTED(domain, tl_domain_present(call->engine, domain)));
 }
 
 bool tl_expr_place(struct tl_call *call, const struct tl_time_expr *expr, struct tl_place *place) {

@@ -49,4 +49,10 @@ static inline void tl_reply_timestamp(struct tl_engine *engine, const struct tl_
     engine->reply.ticks = ticks;
 }
 
+/* For a call that cannot wait until G reaches its AFTER. Returns false. */
+bool tl_refuse_early(struct tl_call *call, struct tl_domain *domain, int64_t after);
+
+/* Gives 0 for FOREVER, and leaves `*ttl_ns` as it is if none is given. */
+bool tl_ttl_resolve(struct tl_call *call, struct tl_amount ttl, int64_t *ttl_ns);
+
 #endif

@@ -30,7 +30,7 @@ void tl_timeline_write(const struct tl_timeline *timeline, struct tl_buf *out) {
 }
 
 struct tl_timeline_record tl_timeline_read(struct tl_engine *engine, struct tl_reader *in) {
-    struct tl_timeline_record record;
+    struct tl_timeline_record record = {0};
     record.name = tl_get_name(in);
     record.domain = tl_get_domain(engine, in);
     record.options.fast = tl_get_bool(in);

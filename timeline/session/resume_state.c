@@ -38,11 +38,7 @@ static void write_hold(const struct tl_read_hold *hold, struct tl_buf *out) {
     tl_put_uint(out, hold->of_members ? hold->members + 1 : 0);
 }
 
-static void write_settings(const struct tl_engine *engine, const struct tl_session *session,
-                           struct tl_buf *out) {
-    const struct tl_settings *settings = &session->settings;
-    tl_put_int(out, engine->counters.founded_ns);
-    tl_put_uint(out, session->lease != NULL ? session->lease->record.losses : 0);
+static void put_settings(const struct tl_settings *settings, struct tl_buf *out) {
     tl_put_uint(out, settings->isolation);
     tl_put_uint(out, settings->domain_id);
     tl_put_uint(out, (uint64_t)settings->timeout_ns);
@@ -52,7 +48,16 @@ static void write_settings(const struct tl_engine *engine, const struct tl_sessi
         tl_put_bytes(out, settings->timelines.items[i]);
     }
     tl_put_int(out, settings->idle_ns);
-    tl_put_int(out, settings->local_idle_ns);
+}
+
+static void write_settings(const struct tl_engine *engine, const struct tl_session *session,
+                           struct tl_buf *out) {
+    tl_put_int(out, engine->counters.founded_ns);
+    tl_put_uint(out, session->lease != NULL ? session->lease->record.losses : 0);
+    put_settings(&session->settings, out);
+    if (session->outer_settings != NULL) {
+        put_settings(session->outer_settings, out);
+    }
 }
 
 static void write_transaction(const struct tl_transaction *transaction, struct tl_buf *out) {
@@ -226,21 +231,29 @@ static void count_members(struct restore *restore, struct tl_read_hold *hold, ui
     }
 }
 
-static void read_settings(struct restore *restore, struct tl_reader *in) {
-    struct tl_settings *settings = &restore->session->settings;
-    read_origin(in);
+static void get_settings(struct restore *restore, struct tl_reader *in,
+                         struct tl_settings *settings) {
     settings->isolation = (enum tl_isolation)tl_get_bounded(in, TL_STRONG_SESSION);
     settings->domain_id = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     settings->timeout_ns = (int64_t)tl_get_bounded(in, INT64_MAX);
     struct tl_str application = tl_get_bytes(in);
     struct tl_names timelines = tl_scope_read(restore->engine, in);
     settings->idle_ns = tl_max(TL_UNSET, tl_get_later_int(in, TL_UNSET));
-    settings->local_idle_ns = tl_max(TL_UNSET, tl_get_later_int(in, TL_UNSET));
     in->failed |= (application.size > 0 && !tl_name_is_valid(application)) ||
                   timelines.count > TL_SESSION_TIMELINES_MAX;
     if (!in->failed) {
         tl_settings_set_application(settings, application);
         tl_settings_set_timelines(settings, timelines);
+    }
+}
+
+static void read_settings(struct restore *restore, struct tl_reader *in) {
+    struct tl_session *session = restore->session;
+    read_origin(in);
+    get_settings(restore, in, &session->settings);
+    if (in->rest.size > 0) {
+        tl_settings_make_local(session);
+        get_settings(restore, in, session->outer_settings);
     }
 }
 

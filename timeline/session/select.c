@@ -2,6 +2,7 @@
 
 #include "timeline/catalog/named_hold.h"
 #include "timeline/session/expr.h"
+#include "timeline/session/settings.h"
 #include "timeline/session/transaction.h"
 
 static bool gather(struct tl_call *call, struct tl_selection *selection) {
@@ -25,6 +26,12 @@ static struct tl_place place_of(const struct tl_selection *selection) {
     return (struct tl_place){selection->domain, "collection", selection->targets.items[0]->name};
 }
 
+/* After ON TIMELINE; or empty for the session's. Other requests use the field for a hold. */
+static struct tl_str timeline_of(const struct tl_request *request) {
+    bool chooses = request->as_of == TL_AS_OF_ABSENT || request->as_of == TL_AS_OF_AFTER;
+    return chooses && request->ticket.kind != TL_REQUEST_CREATE_HOLD ? request->name : TL_STR("");
+}
+
 /* Constants alone are read in the domain of their AS OF, or else the session's. */
 static bool borrow_domain(struct tl_call *call, struct tl_selection *selection) {
     const struct tl_request *request = call->request;
@@ -36,8 +43,9 @@ static bool borrow_domain(struct tl_call *call, struct tl_selection *selection) 
     if (request->time != NULL && !tl_expr_domain(call, request->time, &selection->domain)) {
         return false;
     }
-    if (selection->domain == NULL) {
-        if (!tl_timelines_of_call(call, TL_STR(""), NULL, &selection->timelines)) {
+    if (selection->domain == NULL || request->as_of == TL_AS_OF_AFTER) {
+        if (!tl_timelines_of_call(call, timeline_of(request), selection->domain,
+                                  &selection->timelines)) {
             return false;
         }
         selection->domain = selection->timelines.domain;
@@ -78,13 +86,22 @@ static bool select_in_transaction(struct tl_call *call, struct tl_selection *sel
     selection->rule = TL_RULE_TRANSACTION;
     selection->ts = transaction->hold->ts;
     selection->awaits_present = transaction->awaits_present;
-    bool agrees = as_of == TL_AS_OF_AT_LEAST ? selection->asked <= selection->ts
-                                             : selection->asked == selection->ts;
+    struct tl_str timeline = timeline_of(call->request);
+    if (timeline.size > 0 &&
+        !tl_settings_is_on(&call->session->settings, timeline, selection->domain)) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "this transaction already has its timestamp, and not from timeline "
+                         "\"%.*s\"; COMMIT first",
+                         TL_SHOWN(timeline));
+    }
+    bool agrees = as_of == TL_AS_OF_AT_LEAST || as_of == TL_AS_OF_AFTER
+                      ? selection->asked <= selection->ts
+                      : selection->asked == selection->ts;
     return as_of == TL_AS_OF_ABSENT || agrees ||
            TL_REFUSE(call, INVALID_ARGUMENT,
-                     "every read in this transaction is at %s, so none can be AS OF %s; COMMIT "
-                     "first",
+                     "every read in this transaction is at %s, so none can be %s %s; COMMIT first",
                      TL_PRINTED(selection->domain, selection->ts),
+                     as_of == TL_AS_OF_AFTER ? "AFTER" : "AS OF",
                      TL_PRINTED(selection->domain, selection->asked));
 }
 
@@ -92,16 +109,18 @@ static bool select_by_isolation(struct tl_call *call, struct tl_selection *selec
     struct tl_engine *engine = call->engine;
     struct tl_timelines *set = &selection->timelines;
     struct tl_place place = place_of(selection);
-    if (call->session->settings.isolation == TL_SERIALIZABLE) {
+    struct tl_str timeline = timeline_of(call->request);
+    if (call->session->settings.isolation == TL_SERIALIZABLE && timeline.size == 0) {
         selection->rule = TL_RULE_SERIALIZABLE;
         selection->ts = selection->latest != TL_NO_BOUND
                             ? tl_max(selection->since, selection->latest)
                             : tl_domain_present(engine, selection->domain);
         return true;
     }
-    if (!tl_timelines_of_call(call, TL_STR(""), selection->domain, set) ||
+    if (!tl_timelines_of_call(call, timeline, selection->domain, set) ||
         !tl_domain_check_same(call, place.domain, place.kind, place.name, set->domain,
-                              "the session's timeline", tl_timelines_name(set))) {
+                              timeline.size > 0 ? "timeline" : "the session's timeline",
+                              tl_timelines_name(set))) {
         return false;
     }
     selection->awaits_present = true;
@@ -119,25 +138,38 @@ static bool select_by_isolation(struct tl_call *call, struct tl_selection *selec
     return true;
 }
 
+static bool raise_to_after(struct tl_call *call, struct tl_selection *selection) {
+    struct tl_domain *domain = selection->domain;
+    if (selection->asked <= selection->ts) {
+        return true;
+    }
+    selection->ts = selection->asked;
+    selection->early = selection->asked > tl_domain_present(call->engine, domain) &&
+                       (selection->timelines.count > 0 || selection->targets.count == 0);
+    return tl_check_not_ahead(call, domain, "AFTER", selection->asked,
+                              tl_oracle_finalize_limit(&domain->oracle));
+}
+
 static bool choose(struct tl_call *call, bool fixed, struct tl_selection *selection) {
     enum tl_as_of as_of = call->request->as_of;
     if (fixed) {
         return select_in_transaction(call, selection);
     }
-    if (as_of != TL_AS_OF_ABSENT) {
+    if (as_of != TL_AS_OF_ABSENT && as_of != TL_AS_OF_AFTER) {
         bool at_least = as_of == TL_AS_OF_AT_LEAST;
         selection->timelines.count = 0;
         selection->rule = at_least ? TL_RULE_AT_LEAST : TL_RULE_AS_OF;
         selection->ts = at_least ? tl_max(selection->since, selection->asked) : selection->asked;
         return true;
     }
-    if (selection->targets.count > 0) {
-        return select_by_isolation(call, selection);
+    if (selection->targets.count == 0) {
+        selection->rule = TL_RULE_CONSTANTS;
+        selection->ts = tl_timelines_peek(call->engine, &selection->timelines);
+        selection->awaits_present = true;
+    } else if (!select_by_isolation(call, selection)) {
+        return false;
     }
-    selection->rule = TL_RULE_CONSTANTS;
-    selection->ts = tl_timelines_peek(call->engine, &selection->timelines);
-    selection->awaits_present = true;
-    return true;
+    return as_of != TL_AS_OF_AFTER || raise_to_after(call, selection);
 }
 
 /* A frontier that may have decided the timestamp must be committed before the reply shows it. One
@@ -164,7 +196,7 @@ bool tl_select(struct tl_call *call, bool in_transaction, struct tl_selection *s
     selection->timelines.count = 0;
     selection->named = NULL;
     selection->asked = 0;
-    selection->awaits_present = false;
+    selection->awaits_present = selection->early = false;
     if ((in_transaction && !tl_transaction_check_alive(call)) || !gather(call, selection)) {
         return false;
     }

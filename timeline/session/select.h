@@ -27,6 +27,7 @@ struct tl_selection {
     struct tl_named_hold *named; /* the hold that it is AS OF, or is for; or NULL */
     int64_t ts;
     bool awaits_present;           /* it is ready only once G has reached it */
+    bool early;                    /* AFTER would take the timelines past G */
     struct tl_timelines timelines; /* to be finalized at it */
 };
 

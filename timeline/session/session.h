@@ -37,9 +37,7 @@ struct tl_settings {
     struct tl_names timelines; /* session_timeline, in one allocation; none is mz_temp */
     uint32_t domain_id;        /* of the global timeline that SET timeline last named */
     int64_t timeout_ns;        /* 0 for none */
-    /* idle_in_transaction_session_timeout, as SET and SET LOCAL gave it: 0 for none, or TL_UNSET.
-     */
-    int64_t idle_ns, local_idle_ns;
+    int64_t idle_ns;           /* idle_in_transaction_session_timeout: 0 for none, or TL_UNSET */
     char *application;
 };
 
@@ -82,6 +80,7 @@ struct tl_session {
     uint32_t process; /* as in its `hello` */
 
     struct tl_settings settings;
+    struct tl_settings *outer_settings; /* after SET LOCAL, those to go back to; otherwise NULL */
     struct tl_transaction transaction;
     struct tl_references references;
 

@@ -8,7 +8,7 @@
 struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *domain) {
     struct tl_timeline_options options = {.read_holds = true, .max_staleness = TL_NO_BOUND};
     if (domain->label.type.kind == TL_KIND_CLOCK) {
-        options.max_hold_lag = 60 * TL_SECOND_NS / domain->oracle.tick_ns;
+        options.max_hold_lag = tl_oracle_ticks_in(&domain->oracle, 60 * TL_SECOND_NS);
     } else {
         options.max_hold_lag = domain->label.type.kind == TL_KIND_LSN ? 1 << 30 : 1000000;
     }
@@ -85,6 +85,18 @@ void tl_timeline_changed(struct tl_engine *engine, struct tl_timeline *timeline)
         tl_journal_write(&engine->journal, &timeline->row);
     } else {
         tl_session_changed(timeline->session, timeline->asset.key);
+    }
+}
+
+void tl_timeline_note_use(struct tl_engine *engine, struct tl_timeline *timeline) {
+    int64_t ttl_ns = timeline->options.ttl_ns;
+    if (ttl_ns == 0) {
+        return;
+    }
+    timeline->expires_ns = tl_add_clamped(engine->served_ns, ttl_ns);
+    if (timeline->expires_ns > timeline->logged_expires_ns) {
+        timeline->logged_expires_ns = tl_add_clamped(timeline->expires_ns, ttl_ns / 8);
+        tl_timeline_changed(engine, timeline);
     }
 }
 

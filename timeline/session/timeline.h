@@ -15,6 +15,7 @@ struct tl_timeline_options {
     bool read_holds;
     int64_t max_staleness;
     int64_t max_hold_lag;
+    int64_t ttl_ns; /* it is dropped once unused for this long; or 0 */
 };
 
 struct tl_timeline {
@@ -28,6 +29,9 @@ struct tl_timeline {
     /* A temporary one's hold must have reached `overdue_at`, a G of the past, by `overdue_ns` of
      * served time. */
     int64_t overdue_at, overdue_ns;
+    /* With a TTL, in served time. The row has the second, which is a little later, so that few uses
+     * have to be logged. */
+    int64_t expires_ns, logged_expires_ns;
 
     struct tl_session *session; /* of a temporary one, which has an asset and no row */
     struct tl_asset asset;
@@ -56,6 +60,9 @@ void tl_timeline_free(struct tl_engine *engine, struct tl_timeline *timeline);
 
 /* Has its new state logged, or sent to the client that keeps it. */
 void tl_timeline_changed(struct tl_engine *engine, struct tl_timeline *timeline);
+
+/* Starts its TTL anew, if it has one. */
+void tl_timeline_note_use(struct tl_engine *engine, struct tl_timeline *timeline);
 
 /* A temporary one of `session`, or else a named one; or NULL. */
 struct tl_timeline *tl_timeline_find(struct tl_engine *engine, struct tl_session *session,

@@ -59,6 +59,7 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone, bool
         !tl_access_check(call, TL_MAY_USE, TL_ON_TIMELINE, name, timeline->domain)) {
         return false;
     }
+    tl_timeline_note_use(call->engine, timeline);
     tl_need(call->engine, timeline->row.batch);
     set->domain = timeline->domain;
     set->items[set->count++] = timeline;
@@ -106,15 +107,18 @@ bool tl_timelines_choose(struct tl_call *call, struct tl_names names, struct tl_
     return referred;
 }
 
-/* Whether SET has named it. */
-static bool is_chosen(const struct tl_session *session, struct tl_str name) {
-    const struct tl_names *chosen = &session->settings.timelines;
-    for (size_t i = 0; i < chosen->count; i++) {
-        if (tl_str_equal(chosen->items[i], name)) {
+static bool lists(const struct tl_settings *settings, struct tl_str name) {
+    for (size_t i = 0; settings != NULL && i < settings->timelines.count; i++) {
+        if (tl_str_equal(settings->timelines.items[i], name)) {
             return true;
         }
     }
     return false;
+}
+
+/* Whether SET has named it. */
+static bool is_chosen(const struct tl_session *session, struct tl_str name) {
+    return lists(&session->settings, name) || lists(session->outer_settings, name);
 }
 
 void tl_timeline_created(struct tl_call *call, const struct tl_timeline *timeline) {

@@ -92,8 +92,7 @@ void tl_transaction_end(struct tl_engine *engine, struct tl_session *session) {
         tl_owned_free(session, LIST_FIRST(&session->transaction.claims));
     }
     session->transaction = (struct tl_transaction){0};
-    if (session->settings.local_idle_ns != TL_UNSET) {
-        session->settings.local_idle_ns = TL_UNSET;
+    if (tl_settings_end_local(session)) {
         tl_session_changed(session, TL_KEY_SETTINGS);
     }
 }

@@ -12,3 +12,10 @@ SELECT 1;
 CREATE TIME DOMAIN ny (TYPE DateTime64(3, 'America/New_York'));
 SELECT ('2026-11-01 01:30-04:00[America/New_York]'::ny + 'PT1H')::ns::ch - '5s ago';
 SELECT ts('ny')::ns > '25.12.2026 Asia/Tokyo'::ch;
+
+CREATE TIME DOMAIN pd (TYPE HYBRID);
+CREATE COLLECTION p (TIME DOMAIN pd, UPPER AUTO);
+CREATE TIMELINE brief (TIME DOMAIN pd, TTL '1s');
+SELECT ts()::text FROM p ON TIMELINE brief AFTER ts('pd') + '5ms';
+SELECT ts() AFTER 't000000010000000000000001';
+SELECT '2026-12-25 08:00:00.123#7'::pd::ns::text;

@@ -96,7 +96,7 @@ TEST(quick_failovers_pile_up_no_lead) {
             tl_oracle_reserve(&oracle);
             pass(&oracle, &moment, 20 * TL_MILLISECOND_NS);
             assert_int_equal(oracle.now_ns, moment.majority_ns);
-            assert_true(oracle.record.ceiling * oracle.tick_ns <=
+            assert_true(tl_ticks_ns(oracle.record.type, oracle.record.ceiling) <=
                         moment.majority_ns + TL_SECOND_NS);
         }
     }
