@@ -72,6 +72,13 @@ uint64_t tl_async_release(struct tl_async *async, uint64_t hold,
     return tl_async_submit(async, &order, done, context);
 }
 
+uint64_t tl_async_claim(struct tl_async *async, const char *const *collections, size_t count,
+                        const char *const *holds, size_t hold_count,
+                        const struct tl_call_options *options, tl_done_fn *done, void *context) {
+    struct tl_core_order order = tl_core_claim(collections, count, holds, hold_count, options);
+    return tl_async_submit(async, &order, done, context);
+}
+
 uint64_t tl_async_advance(struct tl_async *async, const struct tl_upper *uppers, size_t count,
                           const struct tl_call_options *options, tl_done_fn *done, void *context) {
     struct tl_core_order order = {

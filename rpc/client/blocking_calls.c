@@ -92,6 +92,18 @@ enum tl_code tl_release(struct tl_client *client, uint64_t hold,
     return tl_client_perform(client, &order, NULL, NULL);
 }
 
+enum tl_code tl_claim(struct tl_client *client, const char *const *collections, size_t count,
+                      const char *const *holds, size_t hold_count,
+                      const struct tl_call_options *options, uint64_t *epoch) {
+    struct tl_core_order order = tl_core_claim(collections, count, holds, hold_count, options);
+    struct tl_result result;
+    enum tl_code code = tl_client_perform(client, &order, &result, NULL);
+    if (epoch != NULL) {
+        *epoch = result.epoch;
+    }
+    return code;
+}
+
 enum tl_code tl_advance(struct tl_client *client, const struct tl_upper *uppers, size_t count,
                         const struct tl_call_options *options, struct tl_result **stale) {
     struct tl_core_order order = {

@@ -162,8 +162,11 @@ static void finish_write_later(struct tl_core *core, const struct tl_core_call *
                      code == TL_ERR_WRONG_CLUSTER || code == TL_ERR_WENT_BACK;
     if (detail->tracked ? detail->token.number != 0
                         : call->method == TL_CORE_FINISH && unsettled && !call->persistent) {
-        follow_up(core, (struct tl_core_order){
-                            .method = TL_CORE_FINISH, .ts = detail->ts, .token = detail->token});
+        follow_up(core,
+                  (struct tl_core_order){.method = TL_CORE_FINISH,
+                                         .options = TL_CALL_OPTIONS(.epoch = detail->options.epoch),
+                                         .ts = detail->ts,
+                                         .token = detail->token});
     }
 }
 

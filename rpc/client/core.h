@@ -32,6 +32,7 @@ enum tl_core_method {
     TL_CORE_ACQUIRE,
     TL_CORE_RELEASE,
     TL_CORE_ADVANCE,
+    TL_CORE_CLAIM,
     TL_CORE_FRONTIERS,
     TL_CORE_WATCH,
     TL_CORE_SQL,
@@ -61,7 +62,9 @@ struct tl_core_order {
     struct tl_core_token token; /* of a `finish` without `ts` */
     const char *const *collections;
     const struct tl_upper *uppers;
-    size_t item_count; /* of `collections` or `uppers` */
+    size_t item_count;        /* of `collections` or `uppers` */
+    const char *const *holds; /* to claim */
+    size_t hold_count;
     const struct tl_call_options *options;
 };
 
@@ -84,6 +87,15 @@ static inline struct tl_core_order tl_core_next_for(const char *timeline, int64_
                                   .tracked = true,
                                   .collections = collections,
                                   .item_count = collection_count};
+}
+
+static inline struct tl_core_order tl_core_claim(const char *const *collections, size_t count,
+                                                 const char *const *holds, size_t hold_count,
+                                                 const struct tl_call_options *options) {
+    struct tl_core_order order = tl_core_order_on(TL_CORE_CLAIM, collections, count, options);
+    order.holds = holds;
+    order.hold_count = hold_count;
+    return order;
 }
 
 /* One connection. Its `out` may fill before it is established. */

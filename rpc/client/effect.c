@@ -7,10 +7,11 @@ enum tl_effect tl_core_effect_of(const char *statement) {
     struct tl_request request = {0};
     struct tl_fault fault;
     bool parsed = tl_sql_parse(tl_str_of(statement), SIZE_MAX, &arena, &request, &fault);
-    tl_arena_free(&arena);
     enum tl_request_kind kind = request.ticket.kind;
     bool may_open_write = kind == TL_REQUEST_NEXT && !parsed;
-    return may_open_write || (kind == TL_REQUEST_PING && !request.temporary)
-               ? TL_EFFECT_UNREPEATABLE
-               : tl_request_effect(&request);
+    enum tl_effect effect = may_open_write || (kind == TL_REQUEST_PING && !request.temporary)
+                                ? TL_EFFECT_UNREPEATABLE
+                                : tl_request_effect(&request);
+    tl_arena_free(&arena);
+    return effect;
 }

@@ -27,6 +27,8 @@ static const struct {
     {TL_ERR_LIMIT_EXCEEDED, "limit_exceeded"},
     {TL_ERR_PERMISSION_DENIED, "permission_denied"},
     {TL_ERR_WRONG_CLUSTER, "wrong_cluster"},
+    {TL_ERR_FENCED, "fenced"},
+    {TL_ERR_UPPER_MISMATCH, "upper_mismatch"},
     {TL_ERR_OTHER, "other"},
     {TL_ERR_UNREACHABLE, "unreachable"},
     {TL_ERR_PROTOCOL, "protocol"},
@@ -110,6 +112,10 @@ static void unpack_details(struct tl_failure *failure, const msgpack_object *det
     struct tl_timestamp ts;
     if (earliest != NULL && tl_unpack_timestamp(earliest, &ts.domain_id, &ts.ticks)) {
         error->earliest = ts;
+    }
+    const msgpack_object *upper = tl_unpack_field(details, "upper");
+    if (upper != NULL && tl_unpack_timestamp(upper, &ts.domain_id, &ts.ticks)) {
+        error->upper = ts;
     }
 }
 

@@ -16,6 +16,15 @@ static bool check_collections(const struct tl_core_order *order) {
     return true;
 }
 
+static bool check_holds(const struct tl_core_order *order) {
+    for (size_t i = 0; i < order->hold_count; i++) {
+        if (order->holds == NULL || order->holds[i] == NULL) {
+            return refuse("a hold's name is NULL");
+        }
+    }
+    return true;
+}
+
 static bool check_uppers(const struct tl_core_order *order) {
     for (size_t i = 0; i < order->item_count; i++) {
         if (order->uppers == NULL || order->uppers[i].collection == NULL) {
@@ -56,6 +65,8 @@ bool tl_core_check_order(const struct tl_core_order *order, const struct tl_call
                                           : refuse("watch needs the option on_update");
     case TL_CORE_ADVANCE:
         return check_uppers(order);
+    case TL_CORE_CLAIM:
+        return check_collections(order) && check_holds(order);
     case TL_CORE_SQL:
         if (order->text == NULL) {
             return refuse("the statement is NULL");
@@ -77,23 +88,32 @@ static void pack_collections(msgpack_packer *packer, const struct tl_core_order 
     }
 }
 
-static void pack_uppers(msgpack_packer *packer, const struct tl_core_order *order) {
+static bool has_from(const struct tl_call_options *options, size_t index) {
+    return options->from != NULL && options->from[index].domain_id != 0;
+}
+
+static void pack_uppers(msgpack_packer *packer, const struct tl_core_order *order,
+                        const struct tl_call_options *options) {
     msgpack_pack_array(packer, order->item_count);
     for (size_t i = 0; i < order->item_count; i++) {
         const struct tl_upper *upper = &order->uppers[i];
-        msgpack_pack_array(packer, 2);
+        msgpack_pack_array(packer, 2U + has_from(options, i));
         tl_pack_text(packer, upper->collection);
         if (upper->close) {
             msgpack_pack_nil(packer);
         } else {
             tl_pack_timestamp(packer, upper->ts.domain_id, upper->ts.ticks);
         }
+        if (has_from(options, i)) {
+            tl_pack_timestamp(packer, options->from[i].domain_id, options->from[i].ticks);
+        }
     }
 }
 
 /* Returns how many parameters it packed. Those of `ts` and `next` are settled only when they are
  * sent, since they may merge. */
-static size_t pack_params(msgpack_packer *packer, const struct tl_core_order *order) {
+static size_t pack_params(msgpack_packer *packer, const struct tl_core_order *order,
+                          const struct tl_call_options *options) {
     switch (order->method) {
     case TL_CORE_NEXT:
         pack_collections(packer, order);
@@ -124,8 +144,17 @@ static size_t pack_params(msgpack_packer *packer, const struct tl_core_order *or
         pack_collections(packer, order);
         return 1;
     case TL_CORE_ADVANCE:
-        pack_uppers(packer, order);
+        pack_uppers(packer, order, options);
         return 1;
+    case TL_CORE_CLAIM:
+        pack_collections(packer, order);
+        msgpack_pack_map(packer, 1);
+        tl_pack_text(packer, "holds");
+        msgpack_pack_array(packer, order->hold_count);
+        for (size_t i = 0; i < order->hold_count; i++) {
+            tl_pack_text(packer, order->holds[i]);
+        }
+        return 2;
     case TL_CORE_RELEASE:
     case TL_CORE_CANCEL:
         msgpack_pack_uint64(packer, order->number);
@@ -151,6 +180,16 @@ static void keep_patterns(struct tl_core_detail *detail, const struct tl_core_or
     qsort(detail->patterns, detail->pattern_count, sizeof *detail->patterns, compare_patterns);
 }
 
+static bool is_unrepeatable(const struct tl_core_order *order,
+                            const struct tl_call_options *options) {
+    for (size_t i = 0; order->method == TL_CORE_ADVANCE && i < order->item_count; i++) {
+        if (has_from(options, i)) {
+            return true;
+        }
+    }
+    return order->method == TL_CORE_CLAIM;
+}
+
 struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
                                           const struct tl_call_options *options) {
     struct tl_core_detail *detail = TL_NEW(struct tl_core_detail);
@@ -163,9 +202,11 @@ struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
     detail->tracked = order->tracked;
     detail->token = order->token;
     msgpack_packer packer = tl_packer(&detail->params);
-    detail->param_count = pack_params(&packer, order);
+    detail->param_count = pack_params(&packer, order, options);
     if (order->method == TL_CORE_SQL) {
         detail->effect = tl_core_effect_of(order->text);
+    } else if (is_unrepeatable(order, options)) {
+        detail->effect = TL_EFFECT_UNREPEATABLE;
     } else if (order->method == TL_CORE_WATCH) {
         detail->effect = TL_EFFECT_SUBSCRIBES;
         keep_patterns(detail, order);

@@ -31,6 +31,9 @@ static bool unpack_result(struct tl_owned_result *owned, const struct tl_core_re
     case TL_CORE_FRONTIERS:
     case TL_CORE_WATCH:
         return tl_result_unpack_frontiers(owned, object);
+    case TL_CORE_CLAIM:
+        owned->result.epoch = object->via.u64;
+        return object->type == MSGPACK_OBJECT_POSITIVE_INTEGER;
     case TL_CORE_SQL:
         return tl_result_unpack_rows(owned, object);
     default:
@@ -123,6 +126,11 @@ static void on_error(struct tl_core *core, struct tl_core_request *request,
     if (request->method == TL_CORE_RELEASE && call->resent && call->detail->was_hold &&
         code == TL_ERR_UNKNOWN_OBJECT) {
         explain_unresumed_hold(call, failure);
+    }
+    if (code == TL_ERR_FENCED && call->in_doubt) {
+        tl_failure_set(failure, TL_ERR_UNAVAILABLE,
+                       "the call's answer was lost, and its repeat was fenced: it may have taken "
+                       "effect before the new owner's claim");
     }
     tl_core_fail_all(core, &request->calls, &failure->error);
 }

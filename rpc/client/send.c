@@ -29,6 +29,7 @@ void tl_core_pack_head(msgpack_packer *packer, uint64_t id, enum tl_core_method 
         [TL_CORE_WATCH] = "watch",     [TL_CORE_SQL] = "sql",
         [TL_CORE_STATUS] = "status",   [TL_CORE_HELLO] = "hello",
         [TL_CORE_CANCEL] = "cancel",   [TL_CORE_BYE] = "bye",
+        [TL_CORE_CLAIM] = "claim",
     };
     msgpack_pack_array(packer, 4);
     msgpack_pack_int(packer, TL_MESSAGE_REQUEST);
@@ -98,12 +99,13 @@ struct extras {
     const char *timeline;
     struct tl_str writing; /* packed */
     struct tl_core_token token;
+    uint64_t epoch;
 };
 
 static size_t count_extras(const struct extras *extras) {
     return (size_t)(extras->timeout_ms > 0) + extras->progress + extras->stream + extras->no_wait +
            extras->through + (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0) +
-           (extras->after.domain_id != 0) + (extras->timeline != NULL) +
+           (extras->after.domain_id != 0) + (extras->timeline != NULL) + (extras->epoch != 0) +
            (extras->writing.size > 0) + (extras->token.number != 0);
 }
 
@@ -137,6 +139,9 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
     if (extras->timeline != NULL) {
         tl_pack_text(packer, "timeline");
         tl_pack_text(packer, extras->timeline);
+    }
+    if (extras->epoch != 0) {
+        tl_pack_uint_field(packer, "epoch", extras->epoch);
     }
     if (extras->writing.size > 0) {
         tl_pack_text(packer, "writing");
@@ -181,7 +186,8 @@ static struct extras extras_of(const struct tl_core *core, const struct tl_core_
         return extras;
     }
     const struct tl_call_options *options = &call->detail->options;
-    extras.progress = options->on_waiting != NULL;
+    /* A claim never waits, and its parameters end with its options. */
+    extras.progress = options->on_waiting != NULL && call->method != TL_CORE_CLAIM;
     /* Otherwise the leader gathers a long answer, and counts it towards the role's budget. */
     extras.stream =
         call->method == TL_CORE_SQL && (call->detail->effect == TL_EFFECT_READS_OR_RISES ||
@@ -189,6 +195,10 @@ static struct extras extras_of(const struct tl_core *core, const struct tl_core_
     extras.token = call->detail->token;
     if (call->detail->tracked) {
         extras.writing = tl_buf_str(&call->detail->params);
+    }
+    if (call->detail->tracked || call->method == TL_CORE_ADVANCE ||
+        call->method == TL_CORE_FINISH || call->method == TL_CORE_BIND) {
+        extras.epoch = options->epoch;
     }
     extras.through = call->method == TL_CORE_ADVANCE && options->through;
     if (call->method == TL_CORE_READ || call->method == TL_CORE_ACQUIRE) {

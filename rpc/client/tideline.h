@@ -10,8 +10,8 @@
  *   TL_ERR_UNREACHABLE, it has not.
  * - A call that is safe to repeat is repeated after a leader change, until its deadline. So `next`
  *   may skip timestamps, and `advance` may find its own report stale. A statement that creates,
- *   alters or drops something lasting, opens a write or binds is never repeated once it may have
- *   taken effect.
+ *   alters, claims or drops something lasting, opens a write, binds or advances FROM an upper is
+ *   never repeated once it may have taken effect.
  * - A hold is only as good as the lease. Ask tl_trusted_ms() after the read that it protects.
  * - No timestamp is cached, since that would break real-time order: every call reaches the leader.
  * - A host name is looked up with getaddrinfo() on a thread of its own, which may outlive the
@@ -70,6 +70,8 @@ enum tl_code {
     TL_ERR_LIMIT_EXCEEDED = 15,
     TL_ERR_PERMISSION_DENIED = 16,
     TL_ERR_WRONG_CLUSTER = 17, /* only nodes of other clusters than the client's answer */
+    TL_ERR_FENCED = 18,        /* another has claimed it: stop, and do not try again */
+    TL_ERR_UPPER_MISMATCH = 19,
 
     /* The library's own. */
     TL_ERR_OTHER = 100,        /* a newer server's code; the error's `name` has it */
@@ -96,6 +98,9 @@ struct tl_error {
     /* Of TL_ERR_COMPACTED: the collection (otherwise NULL), and its lowest valid timestamp. */
     const char *collection;
     struct tl_timestamp earliest;
+
+    /* Of TL_ERR_UPPER_MISMATCH, beside `collection`: its upper, which is absent if it is closed. */
+    struct tl_timestamp upper;
 };
 
 /* Why this thread's latest failed call failed. Never NULL. */
@@ -235,6 +240,7 @@ struct tl_result {
     const struct tl_frontier_pair *frontiers;
     const struct tl_rowset *rows;          /* sql */
     const struct tl_member_status *status; /* status */
+    uint64_t epoch;                        /* claim */
 };
 
 /* Does nothing for NULL. */
@@ -317,6 +323,13 @@ struct tl_call_options {
 
     struct tl_timestamp after; /* ts, read, acquire: the session's own choice, and at least this */
     const char *timeline;      /* read, acquire: on this timeline, whatever the session's is */
+
+    /* advance, next_for, finish, bind: act under this claim, in place of the session's own. */
+    uint64_t epoch;
+
+    /* advance: one for each upper. Unless it is absent, the upper must be that beforehand, or the
+     * call is TL_ERR_UPPER_MISMATCH. Such a call is never repeated. */
+    const struct tl_timestamp *from;
 };
 
 #define TL_CALL_OPTIONS(...) \
@@ -417,6 +430,14 @@ TL_API enum tl_code tl_release(struct tl_client *client, uint64_t hold,
  * Doubt passes if the session is resumed in time. Time for which the machine was suspended counts.
  * It makes no request. */
 TL_API int64_t tl_trusted_ms(struct tl_client *client, uint64_t hold);
+
+/* Makes this session the owner of the collections and the named holds. They then change only under
+ * `epoch`, which the session supplies unasked, and any other call on them is TL_ERR_FENCED. Epochs
+ * rise in the cluster, so a store can fence with them too. It is never repeated. With TL_NO_LEASE
+ * the session forgets its claims when its connection breaks, so give the option `epoch`. */
+TL_API enum tl_code tl_claim(struct tl_client *client, const char *const *collections, size_t count,
+                             const char *const *holds, size_t hold_count,
+                             const struct tl_call_options *options, uint64_t *epoch);
 
 /* Reports progress, all or nothing. `stale` gets the frontiers of the collections that were
  * further on already. */
@@ -522,6 +543,10 @@ TL_API uint64_t tl_async_acquire(struct tl_async *async, const char *const *coll
 TL_API uint64_t tl_async_release(struct tl_async *async, uint64_t hold,
                                  const struct tl_call_options *options, tl_done_fn *done,
                                  void *context);
+TL_API uint64_t tl_async_claim(struct tl_async *async, const char *const *collections, size_t count,
+                               const char *const *holds, size_t hold_count,
+                               const struct tl_call_options *options, tl_done_fn *done,
+                               void *context);
 TL_API uint64_t tl_async_advance(struct tl_async *async, const struct tl_upper *uppers,
                                  size_t count, const struct tl_call_options *options,
                                  tl_done_fn *done, void *context);

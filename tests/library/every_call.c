@@ -331,6 +331,9 @@ TEST(asynchronous_calls_do_what_blocking_ones_do) {
           tl_async_watch(async, &manual, 1, TL_CALL_OPTIONS(.on_update = keep_upper), keep, NULL));
     assert_int_equal(latest.upper, 7);
 
+    await(base, tl_async_claim(async, &manual, 1, NULL, 0, NULL, keep, NULL));
+    assert_int_equal(tl_advance(client, &upper, 1, NULL, NULL), TL_ERR_FENCED);
+
     struct tl_timestamp to;
     assert_ok(tl_bind(client, step_at(steps, 20).ts, (struct tl_timestamp){laps, 2}, NULL));
     await(base, tl_async_bind(async, step_at(steps, 30).ts, (struct tl_timestamp){laps, 3}, NULL,
@@ -341,6 +344,44 @@ TEST(asynchronous_calls_do_what_blocking_ones_do) {
     assert_int_equal(to.ticks, 3);
     tl_async_close(async);
     event_base_free(base);
+}
+
+TEST(a_claim_fences_the_former_owner) {
+    const char *name = "owned";
+    const char *tracked = "owned_writes";
+    const char *hold = "owned_hold";
+    run("CREATE COLLECTION owned (TIME DOMAIN steps, SINCE 0, UPPER 5, RETAIN HISTORY FOREVER)");
+    run("CREATE COLLECTION owned_writes (TIME DOMAIN steps, UPPER AUTO)");
+    run("CREATE HOLD owned_hold ON (owned) AT 1");
+    struct tl_client *former;
+    uint64_t old_epoch;
+    uint64_t epoch;
+    assert_ok(tl_client_open(NULL, NULL, &former));
+    assert_ok(tl_claim(former, &name, 1, NULL, 0, NULL, &old_epoch));
+    assert_ok(tl_claim(client, (const char *[]){name, tracked}, 2, &hold, 1, NULL, &epoch));
+    assert_true(epoch > old_epoch && old_epoch > 0);
+
+    struct tl_upper upper = {.collection = name, .ts = step_at(steps, 6).ts};
+    const struct tl_call_options *lent = TL_CALL_OPTIONS(.epoch = epoch);
+    struct tl_timestamp first;
+    assert_int_equal(tl_advance(former, &upper, 1, NULL, NULL), TL_ERR_FENCED);
+    assert_int_equal(tl_sql(former, "DROP HOLD owned_hold", NULL, NULL), TL_ERR_FENCED);
+    assert_int_equal(tl_bind(former, upper.ts, (struct tl_timestamp){1, 1}, NULL), TL_ERR_FENCED);
+    assert_ok(tl_bind(former, upper.ts, (struct tl_timestamp){1, 1}, lent));
+    assert_ok(tl_advance(former, &upper, 1, lent, NULL));
+    assert_ok(tl_next_for(former, NULL, 1, &tracked, 1, lent, &first));
+    assert_int_equal(tl_finish(former, first, NULL), TL_ERR_FENCED);
+    assert_ok(tl_finish(former, first, lent));
+    tl_client_close(former);
+
+    struct tl_timestamp from = step_at(steps, 5).ts;
+    upper.ts.ticks = 7;
+    assert_int_equal(tl_advance(client, &upper, 1, TL_CALL_OPTIONS(.from = &from), NULL),
+                     TL_ERR_UPPER_MISMATCH);
+    assert_string_equal(tl_last_error()->collection, name);
+    from = tl_last_error()->upper;
+    assert_int_equal(from.ticks, 6);
+    assert_ok(tl_advance(client, &upper, 1, TL_CALL_OPTIONS(.from = &from), NULL));
 }
 
 TEST(status_needs_no_client) {
@@ -366,6 +407,7 @@ int main(void) {
         cmocka_unit_test(closing_ends_the_session_at_once),
         cmocka_unit_test(merged_calls_succeed_wherever_single_ones_would),
         cmocka_unit_test(asynchronous_calls_do_what_blocking_ones_do),
+        cmocka_unit_test(a_claim_fences_the_former_owner),
         cmocka_unit_test(status_needs_no_client),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

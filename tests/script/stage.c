@@ -69,8 +69,11 @@ static void keep_item(struct actor *actor, const struct tl_resume_item *item) {
 
 static void hold_reply(struct actor *actor, const struct tl_reply *reply) {
     struct tl_buf text = {0};
+    struct tl_buf items = {0};
     for (size_t i = 0; i < reply->resume_item_count; i++) {
-        keep_item(actor, &reply->resume_items[i]);
+        struct tl_resume_item item = reply->resume_items[i];
+        item.bytes.data = item.bytes.data != NULL ? tl_copy(item.bytes) : NULL;
+        tl_buf_append(&items, &item, sizeof item);
     }
     if (reply->shape == TL_SHAPE_FAULT) {
         print_fault(reply->fault, &text);
@@ -83,7 +86,8 @@ static void hold_reply(struct actor *actor, const struct tl_reply *reply) {
         print_rows(reply, &text);
     }
     TL_ASSERT(actor->held_count < HELD_MAX && !reply->partial);
-    actor->held[actor->held_count++] = (struct held){reply->needs, tl_copy(tl_buf_str(&text))};
+    actor->held[actor->held_count++] =
+        (struct held){reply->needs, tl_copy(tl_buf_str(&text)), items};
     tl_buf_free(&text);
 }
 
@@ -100,6 +104,14 @@ static void release_replies(struct stage *stage, struct actor *actor, bool lose)
     while (actor->held_count > 0 && (lose || actor->held[0].needs <= stage->committed)) {
         say(stage, actor, lose ? "(a reply was never sent)\n" : actor->held[0].text);
         free(actor->held[0].text);
+        for (struct tl_resume_item item; actor->held[0].resume_items.size > 0;) {
+            tl_buf_take(&actor->held[0].resume_items, &item, sizeof item);
+            if (!lose) {
+                keep_item(actor, &item);
+            }
+            free((void *)item.bytes.data);
+        }
+        tl_buf_free(&actor->held[0].resume_items);
         memmove(actor->held, actor->held + 1, --actor->held_count * sizeof actor->held[0]);
     }
 }

@@ -19,6 +19,7 @@ struct actor {
     struct held {
         uint64_t needs;
         char *text;
+        struct tl_buf resume_items; /* the client gets them only with the reply */
     } held[HELD_MAX];
     size_t held_count;
 };

@@ -128,6 +128,15 @@ static void draw_read(uint64_t *state, const struct rig *rig, struct op *op) {
     }
 }
 
+/* Mostly the latest that anyone has heard of, or little that is claimed would move. */
+static uint64_t draw_epoch(uint64_t *state, const struct rig *rig, int subject) {
+    if (subject < 0 || one_in(state, 2)) {
+        return 0;
+    }
+    return one_in(state, 20) ? (uint64_t)draw_below(state, (int)rig->last_epoch + 2)
+                             : rig->epochs[subject];
+}
+
 static void draw_details(uint64_t *state, const struct rig *rig, struct op *op) {
     switch (op->kind) {
     case OP_CREATE_COLLECTION:
@@ -161,6 +170,16 @@ static void draw_details(uint64_t *state, const struct rig *rig, struct op *op) 
     case OP_SET_SESSION_TIMELINE:
     case OP_SET_ISOLATION:
         draw_setting(state, op);
+        break;
+    case OP_CLAIM:
+    case OP_UNCLAIM:
+        op->claimed = BIT(one_in(state, 5) ? COLLECTIONS + op->domain : op->collection);
+        op->claimed |= one_in(state, 3) ? BIT(draw_below(state, CLAIMABLES)) : 0;
+        break;
+    case OP_ADVANCE:
+        if (one_in(state, 6) && rig->frontiers[op->collection].upper != FOREVER) {
+            op->upper = rig->frontiers[op->collection].upper + one_in(state, 3);
+        }
         break;
     case OP_SLEEP:
         op->duration_ms = (int64_t)(1 + draw_below(state, one_in(state, 8) ? 70 : 8)) * 2 * TICK_MS;
@@ -228,5 +247,6 @@ struct op draw_op(uint64_t *state, const struct rig *rig) {
     op.cascade = one_in(state, 2);
     op.through = one_in(state, 2);
     draw_details(state, rig, &op);
+    op.epoch = draw_epoch(state, rig, op_subject(&op));
     return op;
 }

@@ -230,6 +230,9 @@ static struct outcome run_request(struct model *model, const struct op *op) {
     case OP_SET_SESSION_TIMELINE:
     case OP_SET_ISOLATION:
         return set(model, op);
+    case OP_CLAIM:
+    case OP_UNCLAIM:
+        return model_claim(model, op);
     case OP_RESUME:
         return resume(model, op);
     case OP_RELEASE:
@@ -239,6 +242,7 @@ static struct outcome run_request(struct model *model, const struct op *op) {
     case OP_COMMIT:
         faults = FAULT_IF(is_lost(&session->transaction), HOLD_LOST);
         session->transaction = (struct transaction){0};
+        model_end_local_claims(session);
         break;
     case OP_CANCEL:
         model_end_wait(model, op->session, op->slot, FAULT(CANCELLED));
@@ -266,7 +270,7 @@ struct outcome model_run(struct model *model, const struct op *op) {
     } else if (op->kind == OP_DISCONNECT) {
         disconnect(model, op->session);
     } else {
-        outcome = run_request(model, op);
+        outcome = model_as_owner(model, op, run_request);
         struct lease *lease = &model->leases[op->session];
         if (op->kind != OP_RESUME || outcome.kind == DONE) {
             lease->heard_ms = model->sessions[op->session].transaction.used_ms = model->now_ms;

@@ -57,6 +57,8 @@ struct session {
     struct timeline own[TIMELINES];
     int known_collections[COLLECTIONS], known_timelines[TIMELINES], known_holds[DOMAINS]; /* ids */
     int spared; /* by the last DROP that was refused as stale */
+    uint64_t epochs[CLAIMABLES];
+    unsigned local_claims; /* they end with the transaction */
     struct slot slots[SLOTS];
     struct transaction transaction;
 };
@@ -74,6 +76,11 @@ struct model {
     int64_t now_ms, sweep_at_ms;
     int64_t reported; /* now() of the LSN domain */
     int last_id;
+    uint64_t last_epoch;
+    struct claim {
+        int id; /* of the object that it was made on */
+        uint64_t epoch;
+    } claims[CLAIMABLES];
     struct collection collections[COLLECTIONS];
     struct timeline timelines[TIMELINES];
     struct hold holds[DOMAINS];
@@ -159,6 +166,13 @@ static inline unsigned model_check_cap(const struct op *op, int domain) {
 static inline bool is_past_cap(const struct model *model, int domain, int64_t at, int64_t lag) {
     return tl_add_clamped(at, lag) < model_peek(model, domain);
 }
+
+/* model_claim.c. The second makes a change, unless that is fenced. */
+struct outcome model_claim(struct model *model, const struct op *op);
+struct outcome model_as_owner(struct model *model, const struct op *op,
+                              struct outcome (*change)(struct model *, const struct op *));
+void model_end_local_claims(struct session *session);
+unsigned model_check_new_hold(const struct model *model, const struct op *op);
 
 /* model_read.c */
 struct outcome model_read(struct model *model, const struct op *op);

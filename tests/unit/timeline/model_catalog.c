@@ -191,6 +191,12 @@ struct outcome model_advance(struct model *model, const struct op *op) {
             refer(&model->sessions[op->session].known_collections[op->collection], collection->id);
     }
     faults |= FAULT_IF(collection->inputs_lost, HOLD_LOST);
+    if (faults == 0 && op->upper != ABSENT) {
+        faults =
+            op->upper > op->time + op->through
+                ? FAULT(INVALID_ARGUMENT)
+                : FAULT_IF(collection->closed || collection->upper != op->upper, UPPER_MISMATCH);
+    }
     if (faults == 0 && op->kind == OP_CLOSE) {
         collection->closed = true;
     } else if (faults == 0 && !collection->closed) {

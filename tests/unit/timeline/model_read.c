@@ -186,7 +186,7 @@ struct outcome model_read(struct model *model, const struct op *op) {
         faults = state == FIXED ? select_again(model, op, slot) : select_afresh(model, op, &read);
     }
     if (faults == 0 && named) {
-        faults = model_check_cap(op, slot->hold.domain) |
+        faults = model_check_new_hold(model, op) | model_check_cap(op, slot->hold.domain) |
                  FAULT_IF(is_past_cap(model, slot->hold.domain, slot->hold.at, op->lag),
                           INVALID_ARGUMENT);
     }

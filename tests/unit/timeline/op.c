@@ -142,6 +142,35 @@ static void spell_setting(struct tl_buf *text, const struct op *op) {
     }
 }
 
+int op_subject(const struct op *op) {
+    switch (op->kind) {
+    case OP_ALTER_COLLECTION:
+    case OP_DROP_COLLECTION:
+    case OP_ADVANCE:
+    case OP_CLOSE:
+        return op->collection;
+    case OP_ALTER_HOLD:
+    case OP_ADVANCE_HOLD:
+    case OP_DROP_HOLD:
+        return COLLECTIONS + op->domain;
+    default:
+        return -1;
+    }
+}
+
+static void spell_claim(struct tl_buf *text, const struct op *op) {
+    tl_buf_printf(text, "%s ", op_names[op->kind]);
+    for (unsigned set = op->claimed; set != 0; set &= set - 1) {
+        int index = __builtin_ctz(set);
+        separate(text);
+        if (index < COLLECTIONS) {
+            tl_buf_printf(text, "COLLECTION %s", collection_names[index]);
+        } else {
+            tl_buf_printf(text, "HOLD h%d", index - COLLECTIONS);
+        }
+    }
+}
+
 bool op_spell(const struct op *op, struct tl_buf *text) {
     const char *collection = collection_names[op->collection];
     const char *timeline = op->timeline >= 0 ? timeline_names[op->timeline] : "";
@@ -160,6 +189,9 @@ bool op_spell(const struct op *op, struct tl_buf *text) {
         break;
     case OP_ADVANCE:
         tl_buf_printf(text, "ADVANCE COLLECTION %s", collection);
+        if (op->upper != ABSENT) {
+            spell_time(text, " FROM ", op, op->upper);
+        }
         spell_time(text, op->through ? " THROUGH " : " TO ", op, op->time);
         break;
     case OP_CLOSE:
@@ -215,8 +247,15 @@ bool op_spell(const struct op *op, struct tl_buf *text) {
     case OP_WATCH:
         spell_list(text, "SUBSCRIBE TO ", op, "");
         break;
+    case OP_CLAIM:
+    case OP_UNCLAIM:
+        spell_claim(text, op);
+        break;
     default:
         return false;
+    }
+    if (op->epoch != 0) {
+        tl_buf_printf(text, " EPOCH %llu", (unsigned long long)op->epoch);
     }
     return true;
 }

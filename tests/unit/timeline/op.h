@@ -14,6 +14,9 @@ enum { CLOCK, LSN, COUNTER, DOMAINS };
 enum { GLOBAL, NAMED_A, NAMED_B, TEMPORARY, MZ_TEMP, SORTS };
 enum { PER_DOMAIN = 4, COLLECTIONS = DOMAINS * PER_DOMAIN, TIMELINES = DOMAINS * SORTS };
 
+/* What can be claimed: the collections, and then the named holds. */
+enum { CLAIMABLES = COLLECTIONS + DOMAINS };
+
 /* A session makes each read in one of its slots, which is busy while the read waits or holds. */
 enum { SESSIONS = 4, SLOTS = 3 };
 
@@ -41,7 +44,7 @@ enum { TICK_MS = 25, LEASE_MS = 3000, IDLE_TRANSACTION_MS = 4000, SESSION_HOLD_M
     X(FINALIZE, 6) X(READ, 20) X(ACQUIRE, 6) X(RELEASE, 5) X(CANCEL, 2) X(BEGIN, 5) \
     X(COMMIT, 5) X(SET_TIMELINE, 4) X(SET_SESSION_TIMELINE, 2) X(SET_ISOLATION, 4) \
     X(WATCH, 1) X(UNWATCH, 0) X(CONNECT, 0) X(RESUME, 0) X(DISCONNECT, 1) X(SLEEP, 14) \
-    X(FAIL_OVER, 1)
+    X(FAIL_OVER, 1) X(CLAIM, 2) X(UNCLAIM, 1)
 /* clang-format on */
 
 enum op_kind {
@@ -67,8 +70,10 @@ struct op {
     int timeline; /* or -1 for the session's */
     unsigned timelines;
     struct list list;
-    int64_t time, upper, retain, staleness, lag; /* each may be ABSENT */
+    int64_t time, upper, retain, staleness, lag; /* each may be ABSENT; `upper` is also FROM */
     int64_t count, ttl_ms;
+    uint64_t epoch;      /* or 0 */
+    unsigned claimed;    /* by a CLAIM or an UNCLAIM */
     int64_t duration_ms; /* a timeout or a sleep */
     enum tl_policy policy;
     enum tl_switch read_holds;
@@ -92,6 +97,9 @@ extern const char *const domain_names[DOMAINS];
 extern const char *const collection_names[COLLECTIONS];
 extern const char *const timeline_names[TIMELINES];
 extern const char *const op_names[OP_KIND_COUNT];
+
+/* The claimable object that the operation changes; or -1. */
+int op_subject(const struct op *op);
 
 /* Appends the statement for `op`. Returns false if it is not one. */
 bool op_spell(const struct op *op, struct tl_buf *text);

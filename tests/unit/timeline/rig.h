@@ -5,7 +5,7 @@
 #include "timeline/engine.h"
 #include "witness.h"
 
-enum { ITEMS_MAX = 32, BATCHES_MAX = 16 };
+enum { ITEMS_MAX = 32 + CLAIMABLES, BATCHES_MAX = 16 };
 
 struct client {
     struct tl_session *session; /* or NULL */
@@ -41,6 +41,7 @@ struct rig {
     struct client clients[SESSIONS];
     struct frontiers frontiers[COLLECTIONS]; /* as of the latest operation */
     int64_t present[DOMAINS];                /* G */
+    uint64_t epochs[CLAIMABLES], last_epoch; /* of the claims that were acknowledged */
     struct witness witness;
     const char *broken; /* the first broken promise, or NULL */
 };

@@ -94,6 +94,9 @@ struct outcome rig_receive(struct rig *rig, const struct op *op, const struct tl
         item.bytes.data = item.bytes.data != NULL ? tl_copy(item.bytes) : NULL;
         letter.resume_items[i] = item;
     }
+    if (op->epoch != 0 && op->epoch < rig->epochs[op_subject(op)] && letter.outcome.kind == DONE) {
+        rig_report(rig, "a replaced owner changed something");
+    }
     rig_report(rig, witness_check(&rig->witness, &letter.op, letter.outcome));
     tl_buf_append(&rig->outbox, &letter, sizeof letter);
     return letter.outcome;
@@ -147,12 +150,25 @@ static void tell_client(struct client *client, struct belief *belief, const stru
     }
 }
 
+static void note_claim(struct rig *rig, const struct letter *letter) {
+    if (letter->op.kind == OP_CLAIM) {
+        rig_report(rig, letter->number <= rig->last_epoch ? "an epoch did not rise" : NULL);
+        rig->last_epoch = letter->number;
+    }
+    for (int i = 0; i < CLAIMABLES; i++) {
+        rig->epochs[i] = HAS(letter->op.claimed, i) ? letter->number : rig->epochs[i];
+    }
+}
+
 static void deliver(struct rig *rig, const struct letter *letter) {
     const struct op *op = &letter->op;
     if (letter->outcome.kind == NO_OUTCOME) {
         witness_believe_frontiers(&rig->witness, op->serial, op->collection, letter->frontiers);
     } else {
         witness_believe(&rig->witness, op, letter->outcome);
+    }
+    if (op->claimed != 0 && letter->outcome.kind == DONE) {
+        note_claim(rig, letter);
     }
     if (letter->client != NULL) {
         tell_client(letter->client, &rig->witness.sessions[op->session], letter);

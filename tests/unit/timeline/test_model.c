@@ -7,6 +7,7 @@
  * lose them, and the witness alone judges. */
 #include <stdio.h>
 
+#include "base/sabotage.h"
 #include "draw.h"
 #include "model.h"
 #include "timeline/catalog/domain.h"
@@ -135,7 +136,7 @@ static void follow_with_model(struct history *history, const struct op *op, stru
 }
 
 /* Returns the broken promise, or NULL. */
-static const char *run_history(uint64_t seed) {
+static const char *run_history(uint64_t seed, FILE *log) {
     struct history *history = TL_NEW(struct history);
     struct rig *rig = &history->rig;
     history->random = seed * UINT64_C(0x9E3779B97F4A7C15);
@@ -157,8 +158,8 @@ static const char *run_history(uint64_t seed) {
         }
     }
     const char *broken = rig->broken;
-    if (broken != NULL) {
-        fputs(history->log.data, stderr);
+    if (broken != NULL && log != NULL) {
+        fputs(history->log.data, log);
     }
     reached.replies_lost += rig->replies_lost;
     rig_close(rig);
@@ -169,7 +170,7 @@ static const char *run_history(uint64_t seed) {
 
 TEST(every_history_keeps_the_promises) {
     for (unsigned long long seed = first_seed; seed - first_seed < seed_count; seed++) {
-        const char *broken = run_history(seed);
+        const char *broken = run_history(seed, stderr);
         if (broken != NULL) {
             fail_msg("seed %llu: %s; replay with test_timeline_model %llu 1", seed, broken, seed);
         }
@@ -188,10 +189,10 @@ TEST(every_kind_of_outcome_was_reached) {
         [OP_ALTER_COLLECTION] = FAULT(IN_USE) | FAULT(INVALID_ARGUMENT),
         [OP_DROP_COLLECTION] = FAULT(IN_USE),
         [OP_CREATE_TIMELINE] = lookups | FAULT(DUPLICATE_OBJECT),
-        [OP_ADVANCE] = FAULT(HOLD_LOST),
+        [OP_ADVANCE] = FAULT(FENCED) | FAULT(UPPER_MISMATCH) | FAULT(HOLD_LOST),
         [OP_CREATE_HOLD] = FAULT(COMPACTED) | FAULT(DUPLICATE_OBJECT) | FAULT(HOLD_LOST),
         [OP_DROP_HOLD] = FAULT(HOLD_LOST),
-        [OP_ADVANCE_HOLD] = FAULT(INVALID_ARGUMENT),
+        [OP_ADVANCE_HOLD] = FAULT(FENCED) | FAULT(INVALID_ARGUMENT),
         [OP_NEXT] = FAULT(INVALID_ARGUMENT) | FAULT(TOO_FAR_AHEAD),
         [OP_FINALIZE] = lookups | FAULT(TOO_FAR_AHEAD),
         [OP_READ] = lookups | FAULT(COMPACTED) | FAULT(OUTSIDE_READ_SET) | FAULT(HOLD_LOST),
@@ -212,6 +213,16 @@ TEST(every_kind_of_outcome_was_reached) {
     assert_true(reached.replies_lost > 0);
 }
 
+TEST(an_engine_that_fences_no_one_is_noticed) {
+    const char *broken = NULL;
+    tl_sabotage("fencing");
+    for (uint64_t seed = 1; seed <= SEEDS && broken == NULL; seed++) {
+        broken = run_history(seed, NULL);
+    }
+    tl_sabotage(NULL);
+    assert_non_null(broken);
+}
+
 static bool read_number(const char *text, uint64_t *number) {
     char *end;
     *number = strtoull(text, &end, 10);
@@ -221,7 +232,8 @@ static bool read_number(const char *text, uint64_t *number) {
 int main(int argc, char **argv) {
     const struct CMUnitTest replay[] = {cmocka_unit_test(every_history_keeps_the_promises)};
     const struct CMUnitTest all[] = {cmocka_unit_test(every_history_keeps_the_promises),
-                                     cmocka_unit_test(every_kind_of_outcome_was_reached)};
+                                     cmocka_unit_test(every_kind_of_outcome_was_reached),
+                                     cmocka_unit_test(an_engine_that_fences_no_one_is_noticed)};
     if (argc == 1) {
         return cmocka_run_group_tests(all, NULL, NULL);
     }
