@@ -8,19 +8,6 @@
 #include "timeline/session/expr.h"
 #include "timeline/session/owner.h"
 
-/* Gives 0 for none, and leaves `*ttl_ns` if the statement has no such option. */
-static bool resolve_ttl(struct tl_call *call, int64_t *ttl_ns) {
-    struct tl_amount ttl = call->request->options->ttl;
-    if (ttl.form == TL_AMOUNT_TICKS || (ttl.form == TL_AMOUNT_DURATION && ttl.value <= 0)) {
-        return TL_REFUSE(call, INVALID_ARGUMENT,
-                         "a TTL is a duration above zero, such as '24h', or FOREVER");
-    }
-    if (ttl.form != TL_AMOUNT_ABSENT) {
-        *ttl_ns = ttl.form == TL_AMOUNT_DURATION ? ttl.value : 0;
-    }
-    return true;
-}
-
 /* The same, but none is TL_NO_BOUND. */
 static bool resolve_cap(struct tl_call *call, const struct tl_domain *domain, int64_t *max_lag) {
     return tl_amount_resolve(call, call->request->options->max_hold_lag, domain, "MAX HOLD LAG",
@@ -46,7 +33,7 @@ static bool differs(struct tl_call *call, const char *option, const char *value)
 
 static bool check_ttl_alike(struct tl_call *call, const struct tl_named_hold *named) {
     int64_t ttl_ns = 0;
-    if (!resolve_ttl(call, &ttl_ns)) {
+    if (!tl_ttl_resolve(call, call->request->options->ttl, &ttl_ns)) {
         return false;
     }
     bool unknown = named->ttl_ns == 0 && named->expires_ns != TL_NEVER;
@@ -169,7 +156,8 @@ static bool advance_existing(struct tl_call *call, struct tl_named_hold *named) 
         return differs(call, "the collections", tl_name_list(engine, hold));
     }
     int64_t ts, ttl_ns = named->ttl_ns, max_lag = hold->max_lag;
-    if (!resolve_move(call, named, &ts) || !resolve_ttl(call, &ttl_ns) ||
+    if (!resolve_move(call, named, &ts) ||
+        !tl_ttl_resolve(call, call->request->options->ttl, &ttl_ns) ||
         !resolve_cap(call, hold->domain, &max_lag)) {
         return false;
     }
@@ -217,7 +205,8 @@ bool tl_run_create_hold(struct tl_call *call) {
     struct tl_selection selection;
     struct tl_claim claim;
     int64_t ttl_ns = 0, max_lag = TL_NO_BOUND;
-    if (!tl_name_check(call, "a hold", request->name) || !resolve_ttl(call, &ttl_ns) ||
+    if (!tl_name_check(call, "a hold", request->name) ||
+        !tl_ttl_resolve(call, call->request->options->ttl, &ttl_ns) ||
         (!no_wait && !tl_session_check_room(call)) || !tl_select(call, false, &selection) ||
         !plan_claim(call, named, selection.domain, &claim) ||
         !resolve_cap(call, selection.domain, &max_lag) ||
@@ -271,7 +260,8 @@ bool tl_run_alter_hold(struct tl_call *call) {
         return false;
     }
     int64_t ttl_ns = 0, max_lag = named->hold->max_lag;
-    if (!resolve_ttl(call, &ttl_ns) || !resolve_cap(call, named->hold->domain, &max_lag)) {
+    if (!tl_ttl_resolve(call, call->request->options->ttl, &ttl_ns) ||
+        !resolve_cap(call, named->hold->domain, &max_lag)) {
         return false;
     }
     if (call->request->options->ttl.form != TL_AMOUNT_ABSENT) {
