@@ -25,11 +25,6 @@ struct tl_async {
     bool turn_coming;
     bool in_core; /* so a callback may be running */
     bool closing;
-
-    /* Until the first connection is made. */
-    bool has_connected;
-    size_t failed_dials;
-    char refusal[TL_ADDRESS_SIZE + TL_STREAM_REASON_SIZE]; /* the latest by TLS; or empty */
 };
 
 /* The `driver` of a link. */
@@ -108,24 +103,6 @@ static struct event *new_event(struct event_base *base, int descriptor, short ev
     return event;
 }
 
-/* A client that has never connected, and has tried every address, is most likely set up wrongly if
- * TLS refused one of them. Later, such a refusal is a node's mishap, and is waited out. */
-static void on_dial_failed(struct tl_async *async, struct tl_core_link *link,
-                           struct tl_dial_outcome outcome) {
-    bool counts = !async->has_connected && tl_core_is_main(async->core, link);
-    if (counts && outcome.refused) {
-        snprintf(async->refusal, sizeof async->refusal, "%s: %s", link->address, outcome.failure);
-    }
-    tl_core_broken(async->core, link, outcome.failure, now_ns());
-    if (counts && tl_core_member(async->core, ++async->failed_dials) == NULL) {
-        if (async->refusal[0] != '\0') {
-            tl_core_give_up(async->core, async->refusal);
-        }
-        async->failed_dials = 0;
-        async->refusal[0] = '\0';
-    }
-}
-
 static void on_dialled(void *argument, struct tl_dial_outcome outcome) {
     struct wire *wire = argument;
     struct tl_async *async = wire->async;
@@ -134,15 +111,16 @@ static void on_dialled(void *argument, struct tl_dial_outcome outcome) {
     wire->stream = outcome.stream;
     async->in_core = true;
     async->turn_coming = true;
-    if (outcome.failure != NULL) {
-        on_dial_failed(async, wire->link, outcome);
+    if (outcome.refused) {
+        tl_core_refused(async->core, wire->link, outcome.failure, now_ns());
+    } else if (outcome.failure != NULL) {
+        tl_core_broken(async->core, wire->link, outcome.failure, now_ns());
     } else {
         struct event_base *base = async->network.loop;
         int descriptor = wire->stream.descriptor;
         wire->readable = new_event(base, descriptor, EV_READ | EV_PERSIST, on_readable, wire);
         wire->writable = new_event(base, descriptor, EV_WRITE, on_writable, wire);
         event_add(wire->readable, NULL);
-        async->has_connected = true;
     }
     turn(async);
 }
@@ -276,7 +254,7 @@ static void ask_for_turn(struct tl_async *async) {
 /* A host that is unknown now may be known later, but a malformed address never will be right. */
 static enum tl_code check_addresses(const struct tl_core *core) {
     const char *address;
-    for (size_t i = 0; (address = tl_core_member(core, i)) != NULL; i++) {
+    for (size_t i = 0; (address = tl_core_address(core, i)) != NULL; i++) {
         struct tl_address_parts parts;
         struct tl_fault fault;
         if (!tl_address_parse(address, &parts, &fault)) {

@@ -144,8 +144,7 @@ static void release_later(struct tl_core_session *session, uint64_t hold) {
     tl_buf_append(unreleased, &hold, sizeof hold);
 }
 
-/* For what must be undone however long the outage: a subscription, or an open write. */
-static void follow_up(struct tl_core *core, struct tl_core_order order) {
+void tl_core_follow_up(struct tl_core *core, struct tl_core_order order) {
     if (core->phase != TL_CORE_CLOSED && !core->session.lost) {
         order.persistent = true;
         tl_core_submit(core, &order, NULL, NULL);
@@ -161,8 +160,9 @@ static void finish_write_later(struct tl_core *core, const struct tl_core_call *
                      code == TL_ERR_WRONG_CLUSTER || code == TL_ERR_WENT_BACK;
     if (detail->tracked ? detail->token.number != 0
                         : call->method == TL_CORE_FINISH && unsettled && !call->persistent) {
-        follow_up(core, (struct tl_core_order){
-                            .method = TL_CORE_FINISH, .ts = detail->ts, .token = detail->token});
+        tl_core_follow_up(core, (struct tl_core_order){.method = TL_CORE_FINISH,
+                                                       .ts = detail->ts,
+                                                       .token = detail->token});
     }
 }
 
@@ -202,7 +202,7 @@ void tl_core_fail_all(struct tl_core *core, struct tl_core_calls *calls,
 }
 
 static void unsubscribe(struct tl_core *core, uint64_t request_id) {
-    follow_up(core, (struct tl_core_order){.method = TL_CORE_CANCEL, .number = request_id});
+    tl_core_follow_up(core, (struct tl_core_order){.method = TL_CORE_CANCEL, .number = request_id});
 }
 
 void tl_core_abandon(struct tl_core *core, struct tl_core_call *call,
@@ -219,20 +219,40 @@ void tl_core_abandon(struct tl_core *core, struct tl_core_call *call,
     tl_core_finish(core, call, error, error == NULL ? &tl_core_blank_result(core)->result : NULL);
 }
 
-static void explain_expiry(const struct tl_core *core, const struct tl_core_call *call,
+/* The link of the call, or one that might have served it, that waits for a look-up; or NULL. */
+static const struct tl_core_link *looking_up(const struct tl_core *core,
+                                             const struct tl_core_call *call) {
+    const struct tl_core_call *owner = call->method == TL_CORE_STATUS ? call : NULL;
+    const struct tl_core_link *link;
+    TAILQ_FOREACH (link, &core->links, entry) {
+        if (link->looking_up && !link->dropped && link->call == owner) {
+            break;
+        }
+    }
+    return link;
+}
+
+/* Whether there is a session, and its node is not known to be without a leader. */
+static bool has_leader(struct tl_core *core) {
+    return core->phase == TL_CORE_READY && !core->pulse.doubted &&
+           tl_core_find_address(core, core->link->address)->finding != TL_CORE_LEADERLESS;
+}
+
+static void explain_expiry(struct tl_core *core, const struct tl_core_call *call,
                            struct tl_failure *failure) {
     int64_t timeout_ms = call->timeout_ns / TL_MILLISECOND_NS;
     const struct tl_core_search *search = &core->search;
     const struct tl_core_strangers *strangers = &core->identity.strangers;
     int64_t began_ns = call->deadline_ns - call->timeout_ns;
     bool reached = search->reached_ns >= began_ns;
+    bool in_doubt = call->in_doubt || call->request != NULL;
     bool obstructed = search->obstacle[0] != '\0' && search->obstacle_ns >= began_ns;
     const char *trouble = search->trouble[0] != '\0' ? search->trouble : "it is silent";
-    const struct tl_core_link *link =
-        call->method == TL_CORE_STATUS ? call->detail->link : core->link;
+    const struct tl_core_link *link = looking_up(core, call);
     if (call->cancelled) {
         tl_failure_set(failure, TL_ERR_CANCELLED, "the call was cancelled");
-    } else if (link != NULL && link->looking_up && !reached && !call->in_doubt) {
+    } else if (link != NULL && !reached && !in_doubt &&
+               (link->call != NULL || core->phase != TL_CORE_READY)) {
         tl_failure_set(failure, TL_ERR_UNREACHABLE,
                        "the look-up of %s did not end within %" PRId64
                        " ms: check the name service",
@@ -240,16 +260,16 @@ static void explain_expiry(const struct tl_core *core, const struct tl_core_call
     } else if (call->method == TL_CORE_STATUS) {
         tl_failure_set(failure, TL_ERR_UNREACHABLE, "%s did not answer within %" PRId64 " ms",
                        call->detail->address, timeout_ms);
-    } else if (call->request != NULL || core->phase == TL_CORE_READY) {
+    } else if (has_leader(core)) {
         tl_failure_set(failure, TL_ERR_TIMEOUT,
                        "%s did not answer within %" PRId64 " ms: try again, or allow more time",
-                       search->leader, timeout_ms);
+                       core->link->address, timeout_ms);
     } else if (!reached && strangers->met && strangers->latest_ns >= began_ns) {
         tl_core_explain_strangers(core, failure);
-    } else if (obstructed && search->member_count == 1) {
+    } else if (obstructed && core->addresses.given_count == 1) {
         tl_failure_set(failure, TL_ERR_UNAVAILABLE, "no leader was found within %" PRId64 " ms. %s",
                        timeout_ms, search->obstacle);
-    } else if (reached || call->in_doubt) {
+    } else if (reached || in_doubt || core->phase == TL_CORE_READY) {
         tl_failure_set(failure, TL_ERR_UNAVAILABLE,
                        "no leader was found within %" PRId64
                        " ms (%s): check that a majority of the nodes is running%s%s",

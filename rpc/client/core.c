@@ -1,5 +1,6 @@
 /* The core's life, its links, and the way from bytes to messages. */
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "rpc/client/state.h"
 #include "rpc/pack.h"
@@ -74,28 +75,6 @@ static enum tl_code configure(struct tl_core *core, const struct tl_client_optio
     return cluster != NULL ? tl_core_name_cluster(core, cluster) : TL_OK;
 }
 
-static enum tl_code read_addresses(struct tl_core_search *search, const char *addresses) {
-    for (const char *rest = addresses;; rest++) {
-        rest += strspn(rest, " ");
-        struct tl_str address = {rest, strcspn(rest, ",")};
-        rest += address.size;
-        while (address.size > 0 && address.data[address.size - 1] == ' ') {
-            address.size--;
-        }
-        if (address.size == 0 || search->member_count == TL_CORE_GIVEN_MAX) {
-            return TL_REFUSE(INVALID_ARGUMENT,
-                             "\"%.*s\" is not a list of addresses: write 1 to %d of HOST:PORT, "
-                             "separated by commas",
-                             TL_SHOWN(tl_str_of(addresses)), TL_CORE_GIVEN_MAX);
-        }
-        search->members[search->member_count++] = tl_copy(address);
-        if (*rest == '\0') {
-            search->given_count = search->member_count;
-            return TL_OK;
-        }
-    }
-}
-
 enum tl_code tl_core_open(const char *addresses, const struct tl_client_options *options,
                           struct tl_core **opened) {
     struct tl_core *core = TL_NEW(struct tl_core);
@@ -106,7 +85,7 @@ enum tl_code tl_core_open(const char *addresses, const struct tl_client_options 
     TAILQ_INIT(&core->subscriptions);
     TAILQ_INIT(&core->status_calls);
     core->expiry_ns = TL_NEVER;
-    core->search.paused_ns = INT64_MIN;
+    core->search.began_ns = TL_NEVER;
     core->search.reached_ns = INT64_MIN;
     core->lookout.all_due_ns = INT64_MIN;
     core->pulse.health_check_ns = TL_NEVER;
@@ -117,7 +96,7 @@ enum tl_code tl_core_open(const char *addresses, const struct tl_client_options 
 
     enum tl_code code = configure(core, options);
     if (code == TL_OK) {
-        code = read_addresses(&core->search, addresses);
+        code = tl_core_read_addresses(core, addresses);
     }
     if (code != TL_OK) {
         tl_core_free(core);
@@ -137,8 +116,11 @@ void tl_core_close(struct tl_core *core, int64_t now_ns) {
             tl_core_abandon(core, core->calls[i], &closed.error);
         }
     }
-    tl_core_heard(core);
-    tl_core_end_look(core);
+    tl_core_stop_pulse(core);
+    struct tl_core_link *link;
+    TAILQ_FOREACH (link, &core->links, entry) {
+        link->dropped |= link != core->link;
+    }
     if (core->link != NULL) {
         msgpack_packer packer;
         tl_core_request_new(core, TL_CORE_BYE, 0, &packer);
@@ -164,9 +146,7 @@ void tl_core_free(struct tl_core *core) {
         TL_ASSERT(core->calls[i]->list == NULL);
         free(core->calls[i]);
     }
-    for (size_t i = 0; i < core->search.member_count; i++) {
-        free(core->search.members[i]);
-    }
+    tl_core_addresses_free(core);
     tl_core_lines_free(core);
     tl_resume_state_free(&core->session.resume_state);
     tl_buf_free(&core->session.unreleased);
@@ -196,10 +176,6 @@ void tl_core_forget(struct tl_core *core, struct tl_core_link *link) {
     free_link(link);
 }
 
-const char *tl_core_member(const struct tl_core *core, size_t index) {
-    return index < core->search.member_count ? core->search.members[index] : NULL;
-}
-
 int64_t tl_core_trusted_until_ns(const struct tl_core *core, uint64_t hold) {
     bool held =
         tl_resume_state_find_hold(&core->session.resume_state, hold) == TL_RESUME_STATE_HELD;
@@ -223,14 +199,12 @@ void tl_core_broken(struct tl_core *core, struct tl_core_link *link, const char 
     }
 }
 
-bool tl_core_is_main(const struct tl_core *core, const struct tl_core_link *link) {
-    return link == core->link;
-}
-
-void tl_core_give_up(struct tl_core *core, const char *why) {
-    struct tl_failure failure;
-    tl_failure_set(&failure, TL_ERR_UNREACHABLE, "%s", why);
-    tl_core_fail_all(core, &core->queue, &failure.error);
+void tl_core_refused(struct tl_core *core, struct tl_core_link *link, const char *why,
+                     int64_t now_ns) {
+    if (link->call == NULL) {
+        snprintf(core->search.refusal, sizeof core->search.refusal, "%s: %s", link->address, why);
+    }
+    tl_core_broken(core, link, why, now_ns);
 }
 
 static bool is_message(const msgpack_object *message, enum tl_message_type type, size_t size) {
@@ -258,17 +232,18 @@ static bool dispatch(struct tl_core *core, struct tl_core_link *link,
         .error = parts[2].type != MSGPACK_OBJECT_NIL ? &parts[2] : NULL,
         .result = &parts[3],
     };
-    if (link == core->link) {
-        tl_core_on_reply(core, &reply);
-    } else {
+    if (link != core->link) {
         tl_core_on_status(core, link, &reply, NULL);
+    } else if (reply.id == 0 || reply.id != link->status_id) { /* or else the search asked it */
+        tl_core_on_reply(core, &reply);
     }
     return true;
 }
 
 void tl_core_received(struct tl_core *core, struct tl_core_link *link, int64_t now_ns) {
     core->now_ns = now_ns;
-    if (link == core->link) {
+    /* Nothing but its reply ends the wait for `hello`. */
+    if (link == core->link && core->phase == TL_CORE_READY) {
         tl_core_heard(core);
     }
     while (!link->dropped) {

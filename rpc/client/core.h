@@ -99,8 +99,10 @@ struct tl_core_link {
     /* The core's own. */
     struct tl_frame_scan scan;
     struct tl_core_call *call; /* the `status` call that it serves; or NULL */
+    uint64_t status_id;        /* of the latest `status` that it asked outside a session */
+    int64_t asked_ns;          /* when that was */
+    unsigned answers;          /* how many it has had */
     bool looks_out;            /* it asks whether a restored cluster is there */
-    int64_t awaited_until_ns;  /* for how long calls wait for that answer */
 };
 
 TAILQ_HEAD(tl_core_links, tl_core_link);
@@ -130,11 +132,9 @@ void tl_core_received(struct tl_core *core, struct tl_core_link *link, int64_t n
 void tl_core_broken(struct tl_core *core, struct tl_core_link *link, const char *why,
                     int64_t now_ns);
 
-/* Whether it is the link for the session, and not one that asks for a status. */
-bool tl_core_is_main(const struct tl_core *core, const struct tl_core_link *link);
-
-/* Trying again is of no use: ends the calls that wait for a leader, none of which was sent. */
-void tl_core_give_up(struct tl_core *core, const char *why);
+/* As tl_core_broken(), when TLS has refused the node or has been refused by it. */
+void tl_core_refused(struct tl_core *core, struct tl_core_link *link, const char *why,
+                     int64_t now_ns);
 
 /* Does all that is due, and returns when it is next needed: perhaps at once, or TL_NEVER. */
 int64_t tl_core_run(struct tl_core *core, int64_t now_ns);
@@ -151,7 +151,7 @@ int64_t tl_core_trusted_until_ns(const struct tl_core *core, uint64_t hold);
 const char *tl_core_cluster(const struct tl_core *core);
 
 /* The addresses that it knows, by index; NULL past the last. */
-const char *tl_core_member(const struct tl_core *core, size_t index);
+const char *tl_core_address(const struct tl_core *core, size_t index);
 
 /* Fills `whole` from a caller's options of any version, or from NULL. False, with
  * tl_last_error() set, if they have no size or ask for what this version does not know. */

@@ -56,7 +56,7 @@ static void raise_alarm(struct tl_core *core, struct tl_core_request *request,
                    " in time domain %" PRIu32
                    ". Stop writing, and check whether the cluster's data was lost, or the timeline "
                    "was dropped and created anew",
-                   name != NULL ? name : "of the session", core->search.leader, ts.ticks, earlier,
+                   name != NULL ? name : "of the session", core->link->address, ts.ticks, earlier,
                    ts.domain_id);
     tl_core_fail_all(core, &request->calls, &failure.error);
 }

@@ -100,21 +100,54 @@ static bool descends_from(const struct tl_member_status *status, const char *clu
     return false;
 }
 
-bool tl_core_place_node(struct tl_core *core, const char *address,
-                        const struct tl_member_status *status) {
-    const char *own = tl_core_cluster(core);
-    if (own == NULL || status->cluster == NULL || strcmp(status->cluster, own) == 0) {
-        tl_core_reached(core);
-        return true;
+bool tl_core_is_stranger(const struct tl_core *core, const struct tl_member_status *status) {
+    const char *own = core->identity.cluster;
+    return own[0] != '\0' && status->cluster != NULL && strcmp(status->cluster, own) != 0;
+}
+
+static void note_stranger(struct tl_core *core, const char *address, struct tl_str cluster) {
+    struct tl_core_strangers *strangers = &core->identity.strangers;
+    if (!strangers->met) {
+        strangers->met = true;
+        strangers->first_ns = core->now_ns;
     }
-    if (descends_from(status, own) && adopt(core, tl_str_of(status->cluster))) {
+    strangers->latest_ns = core->now_ns;
+    snprintf(strangers->latest, sizeof strangers->latest, "%s is of cluster %.*s", address,
+             TL_SHOWN(cluster));
+}
+
+static bool follow_restore(struct tl_core *core, const struct tl_member_status *status) {
+    return tl_core_cluster(core) != NULL && tl_core_is_stranger(core, status) &&
+           descends_from(status, core->identity.cluster) && adopt(core, tl_str_of(status->cluster));
+}
+
+void tl_core_place_node(struct tl_core *core, const char *address,
+                        const struct tl_member_status *status) {
+    if (follow_restore(core, status) && core->link != NULL) {
+        tl_core_disconnect(core, "its cluster has been restored elsewhere", UINT64_MAX);
+    }
+    if (tl_core_is_stranger(core, status)) {
+        note_stranger(core, address, tl_str_of(status->cluster));
+    } else {
         tl_core_reached(core);
-        tl_core_set_hint(core, tl_str_of(address));
-        if (core->link != NULL) {
-            tl_core_disconnect(core, "its cluster has been restored elsewhere", UINT64_MAX);
+    }
+}
+
+void tl_core_meet_cluster(struct tl_core *core) {
+    const struct tl_core_addresses *addresses = &core->addresses;
+    for (size_t i = 0; tl_core_cluster(core) == NULL && i < addresses->count; i++) {
+        const struct tl_result *answer = addresses->all[i].answer;
+        if (answer != NULL && answer->status->cluster != NULL &&
+            (answer->status->serves || answer->status->leader != NULL) &&
+            adopt(core, tl_str_of(answer->status->cluster))) {
+            break;
         }
     }
-    return false;
+    for (size_t i = 0; i < addresses->count; i++) {
+        if (addresses->all[i].answer != NULL) {
+            follow_restore(core, addresses->all[i].answer->status);
+        }
+    }
 }
 
 void tl_core_reached(struct tl_core *core) {
@@ -123,23 +156,15 @@ void tl_core_reached(struct tl_core *core) {
 }
 
 void tl_core_on_stranger(struct tl_core *core, const msgpack_object *error) {
-    struct tl_core_strangers *strangers = &core->identity.strangers;
-    if (!strangers->met) {
-        strangers->met = true;
-        strangers->first_ns = core->now_ns;
-        strangers->round_start = core->search.next_member - !core->search.hinted;
-        strangers->count = 0;
-    }
-    strangers->latest_ns = core->now_ns;
-    strangers->count += !core->search.hinted;
     struct tl_str cluster = TL_STR("unknown");
     const msgpack_object *details = tl_unpack_field(error, "details");
     if (details != NULL) {
         tl_unpack_str_field(details, "cluster", &cluster);
     }
-    snprintf(strangers->latest, sizeof strangers->latest, "%s is of cluster %.*s",
-             core->link->address, TL_SHOWN(cluster));
+    struct tl_core_address *address = tl_core_find_address(core, core->link->address);
+    note_stranger(core, address->text, cluster);
     tl_core_disconnect(core, "it is of another cluster", UINT64_MAX);
+    tl_core_set_finding(core, address, TL_CORE_STRANGER);
 }
 
 void tl_core_explain_strangers(const struct tl_core *core, struct tl_failure *failure) {
@@ -166,19 +191,23 @@ void tl_core_turn_away(struct tl_core *core, const struct tl_error *error) {
     abandon_users_calls(core, &core->subscriptions, error);
 }
 
-void tl_core_judge_strangers(struct tl_core *core) {
+bool tl_core_judge_strangers(struct tl_core *core) {
     struct tl_core_strangers *strangers = &core->identity.strangers;
-    size_t tried = core->search.next_member - strangers->round_start;
-    if (!strangers->met || tried < core->search.member_count) {
-        return;
+    size_t count = 0;
+    for (size_t i = 0; i < core->addresses.count; i++) {
+        enum tl_core_finding finding = tl_core_finding_of(core, &core->addresses.all[i]);
+        if (finding == TL_CORE_LEADERLESS) {
+            return false;
+        }
+        count += finding == TL_CORE_STRANGER;
     }
-    if (strangers->count == tried ||
-        (strangers->count > 0 && core->now_ns - strangers->first_ns >= STRANGERS_PATIENCE_NS)) {
-        struct tl_failure failure;
-        tl_core_explain_strangers(core, &failure);
-        tl_core_turn_away(core, &failure.error);
+    strangers->met &= count > 0;
+    if (!strangers->met || (count < core->addresses.count &&
+                            core->now_ns - strangers->first_ns < STRANGERS_PATIENCE_NS)) {
+        return false;
     }
-    strangers->met = strangers->count > 0;
-    strangers->round_start = core->search.next_member;
-    strangers->count = 0;
+    struct tl_failure failure;
+    tl_core_explain_strangers(core, &failure);
+    tl_core_turn_away(core, &failure.error);
+    return true;
 }

@@ -1,4 +1,4 @@
-/* Turns the leader's replies into the ends of calls. */
+/* Turns the node's replies into the ends of calls. */
 #include "rpc/client/state.h"
 
 void tl_core_hand_out(struct tl_core *core, struct tl_core_request *request,
@@ -144,9 +144,46 @@ static void on_answer(struct tl_core *core, struct tl_core_request *request,
         tl_failure_set(failure, TL_ERR_PROTOCOL,
                        "%s sent a result of the wrong shape: check that it runs a version of "
                        "Tideline that this library knows",
-                       core->search.leader);
+                       core->link->address);
         tl_core_fail_all(core, &request->calls, &failure->error);
     }
+}
+
+static bool is_last_with_calls(const struct tl_core_request *request) {
+    const struct tl_core_request *later = request->hh.next;
+    while (later != NULL && TAILQ_EMPTY(&later->calls)) {
+        later = later->hh.next;
+    }
+    return later == NULL;
+}
+
+/* The request is in doubt, and the session stays. The node repeats what is safe to, so for any such
+ * request this answer means that it has given up on finding a leader. */
+static void on_unavailable(struct tl_core *core, struct tl_core_request *request,
+                           const struct tl_error *error) {
+    if (request->effect != TL_EFFECT_UNREPEATABLE && !tl_core_is_bound_to_link(core)) {
+        /* Resuming undoes what it did to the session, and keeps the calls in order. */
+        tl_core_leave_leaderless(core, UINT64_MAX);
+        return;
+    }
+    tl_resume_state_commit(&core->session.resume_state);
+    tl_core_doubt(core);
+    if (request->effect != TL_EFFECT_ENDS) {
+        note_statement(&core->session, request->effect);
+    }
+    struct tl_core_call *call = TAILQ_FIRST(&request->calls);
+    if (call == NULL && request->number != 0) {
+        tl_core_follow_up(
+            core, (struct tl_core_order){.method = request->method, .number = request->number});
+    } else if (call != NULL && (call->persistent || (request->effect == TL_EFFECT_READS_OR_RISES &&
+                                                     is_last_with_calls(request)))) {
+        TAILQ_FOREACH (call, &request->calls, entry) {
+            call->in_doubt = true;
+        }
+        tl_core_requeue(core, &request->calls);
+    }
+    tl_core_fail_all(core, &request->calls, error);
+    tl_core_request_free(core, request);
 }
 
 void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply) {
@@ -169,9 +206,12 @@ void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply) {
         }
         return;
     }
-    bool refused = code == TL_ERR_OTHER && strcmp(failure.name, "not_leader") == 0;
-    if (refused || code == TL_ERR_UNAVAILABLE) {
-        tl_core_on_step_down(core, request, reply->error, refused);
+    if (code == TL_ERR_OTHER && strcmp(failure.name, "not_leader") == 0) {
+        tl_core_leave_leaderless(core, request->id);
+        return;
+    }
+    if (code == TL_ERR_UNAVAILABLE) {
+        on_unavailable(core, request, &failure.error);
         return;
     }
     tl_resume_state_commit(&core->session.resume_state);
@@ -182,15 +222,15 @@ void tl_core_on_reply(struct tl_core *core, const struct tl_core_reply *reply) {
     /* No majority confirms this answer, so it must not pass for a renewal of the lease. */
     if (request->method == TL_CORE_STATUS) {
         if (code == TL_OK) {
-            tl_core_learn_members(core, reply->result);
+            tl_core_set_members(core, reply->result);
         }
         tl_core_request_free(core, request);
         return;
     }
     core->session.trusted_until_ns =
         tl_max(core->session.trusted_until_ns, request->sent_ns + core->lease_ns);
-    core->search.attempts = 0;
-    core->search.pause_ns = 0;
+    core->search.began_ns = TL_NEVER;
+    tl_core_served(core, request);
     on_answer(core, request, reply, &failure);
     tl_core_request_free(core, request);
 }

@@ -213,6 +213,9 @@ bool tl_result_unpack_status(struct tl_owned_result *owned, const msgpack_object
     status->clock_lead_ms = get_int_or_zero(&in, lead);
     status->clock_step_ms = get_int_or_zero(&in, field(object, "clock_step_ms"));
     status->version = get_text_or_null(&in, field(object, "version"));
+    /* An older server does not say. Its leader is greeted, and so is found to be older. */
+    const msgpack_object *serves = field(object, "serves");
+    status->serves = is_nil(serves) ? strcmp(status->role, "leader") == 0 : is_true(serves);
     status->cluster = get_text_or_null(&in, field(object, "cluster"));
     if (!is_nil(field(object, "ancestors"))) {
         status->ancestors = get_texts(&in, field(object, "ancestors"), &status->ancestor_count);

@@ -81,7 +81,7 @@ void tl_core_request_free(struct tl_core *core, struct tl_core_request *request)
 
 void tl_core_send_aside(struct tl_core *core, enum tl_core_method method, uint64_t number) {
     msgpack_packer packer;
-    tl_core_request_new(core, method, 1, &packer);
+    tl_core_request_new(core, method, 1, &packer)->number = number;
     msgpack_pack_uint64(&packer, number);
 }
 
@@ -310,7 +310,7 @@ static void send_unreleased(struct tl_core *core) {
 }
 
 void tl_core_send_queue(struct tl_core *core) {
-    if (tl_core_looking_until_ns(core) > core->now_ns) {
+    if (core->pulse.doubted) {
         return;
     }
     send_unreleased(core);

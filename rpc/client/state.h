@@ -15,7 +15,7 @@
 #include "rpc/client/result.h"
 #include "rpc/client/resume_state.h"
 
-enum { TL_CORE_MEMBERS_MAX = 64, TL_CORE_GIVEN_MAX = TL_CORE_MEMBERS_MAX / 2 };
+enum { TL_CORE_ADDRESSES_MAX = 64, TL_CORE_GIVEN_MAX = TL_CORE_ADDRESSES_MAX / 2 };
 
 /* What a timeline has already given, in one domain, and so may not go below. */
 struct tl_core_floor {
@@ -86,6 +86,7 @@ struct tl_core_request {
     struct tl_core_line *line;
     struct tl_core_floor floor;       /* the line's, when this was sent */
     int64_t count;                    /* the `n` of `next` */
+    uint64_t number;                  /* the parameter of one that was sent aside */
     struct tl_owned_result *streamed; /* the rows that came ahead of the reply; or NULL */
     UT_hash_handle hh;
 };
@@ -94,26 +95,47 @@ enum tl_core_phase {
     TL_CORE_SEEKING,  /* no connection */
     TL_CORE_GREETING, /* `hello` is sent */
     TL_CORE_READY,
-    TL_CORE_DRAINING, /* the leader has stepped down, and may yet say which requests it never saw */
     TL_CORE_CLOSED,
 };
 
-/* The search for the leader. */
-struct tl_core_search {
-    char *members[TL_CORE_MEMBERS_MAX]; /* those given first, and then those learnt */
+/* What the latest probe of an address has found. */
+enum tl_core_finding {
+    TL_CORE_UNKNOWN,
+    TL_CORE_DOWN,
+    TL_CORE_STRANGER,   /* a node of another cluster */
+    TL_CORE_REFUSES,    /* it answers `status` with an error */
+    TL_CORE_LEADERLESS, /* it answers, and does not serve */
+    TL_CORE_SERVES,
+};
+
+struct tl_core_address {
+    char *text;
+    bool given;        /* by the user; otherwise a node has named it */
+    bool is_member;    /* a node has named it */
+    unsigned failures; /* of `hello` after it said that it serves, since a session last opened */
+    enum tl_core_finding finding;
+    struct tl_result *answer; /* the status behind the finding; or NULL */
+    int64_t asked_ns;         /* when the probe behind the finding was sent */
+    int64_t found_ns;         /* when it first ended that way */
+    int64_t round_trip_ns;    /* the shortest, of a node that serves */
+    int64_t awaited_ns;       /* since when probes have had no outcome; or TL_NEVER */
+    int64_t failed_ns;        /* when a probe or a session there last failed; or INT64_MIN */
+};
+
+struct tl_core_addresses {
+    struct tl_core_address all[TL_CORE_ADDRESSES_MAX]; /* those given, and then those learnt */
     size_t given_count;
-    size_t member_count;
-    size_t next_member;
-    bool hinted;                  /* the latest attempt followed a hint, out of turn */
-    char hint[TL_ADDRESS_SIZE];   /* whom to try next; or empty */
-    char leader[TL_ADDRESS_SIZE]; /* the connected node, as the cluster spells it */
-    char trouble[512];            /* why the latest attempt failed */
-    char obstacle[1536];          /* why a node takes no part, in its own words; or empty */
-    int64_t obstacle_ns;          /* when it last said so */
-    size_t attempts;              /* since the latest pause */
-    int64_t pause_ns;
-    int64_t paused_ns;  /* when the present pause began; or INT64_MIN */
-    int64_t reached_ns; /* when a node that is no stranger last answered; or INT64_MIN */
+    size_t count;
+};
+
+/* The search for a node that serves. */
+struct tl_core_search {
+    char trouble[512];   /* why the latest attempt failed */
+    char refusal[1024];  /* the latest by TLS; or empty */
+    char obstacle[1536]; /* why a node takes no part; or empty */
+    int64_t obstacle_ns; /* when it last said so */
+    int64_t began_ns;    /* the first attempt since the leader last answered; or TL_NEVER */
+    int64_t reached_ns;  /* when a node that is no stranger last answered; or INT64_MIN */
 };
 
 /* A place in the cluster's log. */
@@ -126,8 +148,6 @@ struct tl_core_mark {
 struct tl_core_strangers {
     bool met;
     int64_t first_ns, latest_ns;
-    size_t round_start; /* the search's `next_member` when this round of all addresses began */
-    size_t count;       /* in this round */
     char latest[2 * TL_ADDRESS_SIZE]; /* its address and its cluster, as part of a message */
 };
 
@@ -138,18 +158,23 @@ struct tl_core_identity {
 };
 
 struct tl_core_lookout {
-    bool is_member[TL_CORE_GIVEN_MAX]; /* of each address that the user gave */
-    int64_t due_ns;                    /* when to ask those that are not */
-    int64_t all_due_ns;                /* from when to ask the members too */
+    int64_t due_ns;     /* when to ask the given addresses that are no member's */
+    int64_t all_due_ns; /* from when to ask the members too */
 };
 
-/* Whether the connected node is alive. */
+/* Whether the connected node is alive, and serves. */
 struct tl_core_pulse {
     int64_t sent_ns;         /* the latest request */
     int64_t quiet_ns;        /* since when nothing has been heard, with something expected */
-    int64_t health_check_ns; /* when to ask the members about a silent node; or TL_NEVER */
-    unsigned health_checks;  /* since the latest sign of life */
     int64_t listed_ns;       /* when the members were last asked for */
+    int64_t round_trip_ns;   /* the shortest to the node; or TL_NEVER */
+    uint64_t ping_id;        /* of the latest */
+    int64_t health_check_ns; /* when the next is due; or TL_NEVER */
+    bool checking;           /* the first has been made */
+    bool doubted;            /* it has answered `unavailable`, and the leader nothing since */
+    unsigned strikes;        /* checks in a row that the node failed and another passed */
+    int64_t unexcused_ns;    /* the silence that nothing explains */
+    int64_t term;            /* the highest that a check has found */
 };
 
 struct tl_core_session {
@@ -175,9 +200,9 @@ struct tl_core {
 
     int64_t now_ns;
     enum tl_core_phase phase;
-    int64_t drained_ns; /* when DRAINING ends */
     struct tl_core_links links;
     struct tl_core_link *link; /* the session's; every other one asks for `status` */
+    struct tl_core_addresses addresses;
     struct tl_core_search search;
     struct tl_core_identity identity;
     struct tl_core_lookout lookout;
@@ -236,6 +261,8 @@ static inline void tl_core_move(struct tl_core_call *call, struct tl_core_calls 
 void tl_core_set_deadline(struct tl_core *core, struct tl_core_call *call, int64_t deadline_ns);
 void tl_core_admit(struct tl_core *core);
 void tl_core_expire(struct tl_core *core);
+/* For what must be undone however long the outage: a subscription, a hold or an open write. */
+void tl_core_follow_up(struct tl_core *core, struct tl_core_order order);
 /* Puts `calls` back at the front of the queue. */
 void tl_core_requeue(struct tl_core *core, struct tl_core_calls *calls);
 void tl_core_finish(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error,
@@ -288,19 +315,54 @@ void tl_core_floor_raise(struct tl_core *core, const struct tl_core_request *req
 void tl_core_check_and_hand_out(struct tl_core *core, struct tl_core_request *request,
                                 struct tl_timestamp first);
 
-/* leader.c */
+/* addresses.c */
+/* From the user's list. */
+enum tl_code tl_core_read_addresses(struct tl_core *core, const char *list);
+void tl_core_addresses_free(struct tl_core *core);
+/* NULL if it is not known. That of the session's link always is. */
+struct tl_core_address *tl_core_find_address(struct tl_core *core, const char *text);
+/* Both take the result of `hello` or `status`. The second also forgets the learnt addresses that
+ * it does not list, so it must come from a node that is up to date. */
+void tl_core_add_members(struct tl_core *core, const msgpack_object *answer);
+void tl_core_set_members(struct tl_core *core, const msgpack_object *answer);
+
+/* probe.c */
+bool tl_core_is_probe(const struct tl_core *core, const struct tl_core_link *link);
+struct tl_core_link *tl_core_ask_status(struct tl_core *core, const char *address);
+/* Probes it, unless a probe has just been sent. Returns when to call again if no answer comes. */
+int64_t tl_core_keep_probing(struct tl_core *core, struct tl_core_address *address);
+/* The oldest probe of it that has had no answer, apart from the lookout's; or NULL. */
+const struct tl_core_link *tl_core_unanswered_probe(const struct tl_core *core,
+                                                    const struct tl_core_address *address);
+/* Whether the address's node is a stranger depends on the client's cluster, which may change. */
+enum tl_core_finding tl_core_finding_of(const struct tl_core *core,
+                                        const struct tl_core_address *address);
+void tl_core_set_finding(struct tl_core *core, struct tl_core_address *address,
+                         enum tl_core_finding finding);
+/* Forgets every finding. Probes that have had no answer go on. */
+void tl_core_forget_findings(struct tl_core *core);
+/* The same, and ends all probes but the lookout's. */
+void tl_core_end_probes(struct tl_core *core);
+/* `reply` is NULL if the link broke for the reason `why`. */
+void tl_core_on_status(struct tl_core *core, struct tl_core_link *link,
+                       const struct tl_core_reply *reply, const char *why);
+
+/* search.c */
 int64_t tl_core_seek(struct tl_core *core);
-void tl_core_set_hint(struct tl_core *core, struct tl_str address);
-/* From the result of `hello` or `status`. The members that the user gave are kept. */
-void tl_core_learn_members(struct tl_core *core, const msgpack_object *answer);
+void tl_core_note_trouble(struct tl_core *core, const char *address, const char *why);
+
+/* session.c */
+/* Makes the link the session's, and says `hello` on it. */
+void tl_core_greet(struct tl_core *core, struct tl_core_link *link);
 /* It frees the request. */
 void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, const struct tl_error *error);
-/* The node answered `not_leader`, if `refused`, or else `unavailable`. */
-void tl_core_on_step_down(struct tl_core *core, const struct tl_core_request *request,
-                          const msgpack_object *error, bool refused);
+/* Whether the session has state that would be lost with its connection. */
+bool tl_core_is_bound_to_link(const struct tl_core *core);
 /* Hangs up, and sorts out the requests under way. Those from `unseen_id` on took no effect. */
 void tl_core_disconnect(struct tl_core *core, const char *why, uint64_t unseen_id);
+/* Hangs up on a node that has no leader. */
+void tl_core_leave_leaderless(struct tl_core *core, uint64_t unseen_id);
 const struct tl_error *tl_core_session_lost(struct tl_failure *failure);
 
 /* identity.c */
@@ -312,39 +374,42 @@ void tl_core_pack_identity(const struct tl_core *core, msgpack_packer *packer);
 /* These two are false for a malformed message. */
 bool tl_core_learn_identity(struct tl_core *core, const msgpack_object *hello);
 bool tl_core_note_seen(struct tl_core *core, const msgpack_object *pair);
-/* Whether the node's word on the leader counts. If its cluster was restored from the client's, the
- * client sets out for it. */
-bool tl_core_place_node(struct tl_core *core, const char *address,
+bool tl_core_is_stranger(const struct tl_core *core, const struct tl_member_status *status);
+/* A node has given its status. If its cluster was restored from the client's, the client sets out
+ * for it. */
+void tl_core_place_node(struct tl_core *core, const char *address,
                         const struct tl_member_status *status);
+/* A client that has no cluster yet takes that of the first address whose node knows a leader. */
+void tl_core_meet_cluster(struct tl_core *core);
 /* A node that is no stranger has answered. */
 void tl_core_reached(struct tl_core *core);
 /* The node answered `hello` with `wrong_cluster`. */
 void tl_core_on_stranger(struct tl_core *core, const msgpack_object *error);
-/* Between two attempts: turns the calls away if a whole round has found only strangers. */
-void tl_core_judge_strangers(struct tl_core *core);
+/* Every address has had its chance, and none serves: turns the calls away if only strangers have
+ * answered. Returns whether it did. */
+bool tl_core_judge_strangers(struct tl_core *core);
 void tl_core_explain_strangers(const struct tl_core *core, struct tl_failure *failure);
 /* With no connection: ends the user's calls and the trust in holds. The session and the core's own
  * calls are kept, in case the right cluster comes back. */
 void tl_core_turn_away(struct tl_core *core, const struct tl_error *error);
 
 /* lookout.c */
-/* Notes which of the given addresses are in the array `members`. */
-void tl_core_sort_addresses(struct tl_core *core, const msgpack_object *members);
-/* After `hello`: makes calls wait for a look at all addresses, unless one was taken lately. */
-void tl_core_look_first(struct tl_core *core);
-/* No call is sent before this time. */
+/* Until when a search must wait for the given addresses that have not answered. */
 int64_t tl_core_looking_until_ns(const struct tl_core *core);
+/* The search is over: the probes of given addresses that it still awaits become the lookout's. */
+void tl_core_take_over_look(struct tl_core *core);
 int64_t tl_core_keep_lookout(struct tl_core *core);
-void tl_core_end_look(struct tl_core *core);
 
 /* pulse.c */
 int64_t tl_core_keep_pulse(struct tl_core *core);
 /* An answer that the node should give at once has been asked for. */
 void tl_core_expect(struct tl_core *core);
 void tl_core_heard(struct tl_core *core);
-struct tl_core_link *tl_core_ask_status(struct tl_core *core, const char *address);
-/* `reply` is NULL if the link broke for the reason `why`. */
-void tl_core_on_status(struct tl_core *core, struct tl_core_link *link,
-                       const struct tl_core_reply *reply, const char *why);
+/* The node has answered `unavailable`. No call is sent until the leader answers through it. */
+void tl_core_doubt(struct tl_core *core);
+/* The leader has answered the request. */
+void tl_core_served(struct tl_core *core, const struct tl_core_request *request);
+/* There is no session's link any more. */
+void tl_core_stop_pulse(struct tl_core *core);
 
 #endif

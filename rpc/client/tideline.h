@@ -52,7 +52,7 @@ TL_API const char *tl_library_version(void);
 enum tl_code {
     TL_OK = 0,
 
-    /* The server's; docs/protocol.md says what each means. The library follows `not_leader`. */
+    /* The server's; docs/protocol.md says what each means. `not_leader` never reaches a caller. */
     TL_ERR_UNAVAILABLE = 1,
     TL_ERR_TIMEOUT = 2,
     TL_ERR_CANCELLED = 3,
@@ -204,7 +204,7 @@ enum { TL_CLUSTER_ID_SIZE = 17 };
 /* What one node says of itself. */
 struct tl_member_status {
     const char *address;
-    const char *role;   /* "leader", "follower" or "candidate" */
+    const char *role;   /* "leader", "follower", "candidate" or "proxy" */
     const char *leader; /* its address, or NULL */
     int64_t term;
     size_t member_count;
@@ -219,6 +219,7 @@ struct tl_member_status {
     const char *const *ancestors; /* the clusters that it was restored or recovered from */
     int64_t clock_step_ms;        /* a step of its wall clock that it does not believe yet, or 0 */
     const char *version;          /* its release, such as "0.2.0"; NULL from 0.1.0 */
+    bool serves;                  /* it leads, or has a live link to the leader */
 };
 
 /* Beside each field, the calls that fill it. The other fields are zero. */
@@ -332,9 +333,10 @@ struct tl_upper {
 
 struct tl_client;
 
-/* `addresses` is "HOST:PORT,HOST:PORT,...": any of the members, as the rest are learnt. NULL means
- * the variable TIDELINE_CONNECT, or else 127.0.0.1:6880. It connects at the first call, so use
- * tl_ping() to learn whether a cluster is there. */
+/* `addresses` is "HOST:PORT,HOST:PORT,...": nodes, proxies or a balancer. The client stays with the
+ * nearest that serves, and turns to the other members only if none does. NULL means the variable
+ * TIDELINE_CONNECT, or else 127.0.0.1:6880. It connects at the first call, so use tl_ping() to
+ * learn whether a cluster is there. */
 TL_API enum tl_code tl_client_open(const char *addresses, const struct tl_client_options *options,
                                    struct tl_client **client);
 

@@ -1,10 +1,13 @@
-"""The installed library, and building programs against it."""
+"""The installed library, building programs against it, and clients that a test drives."""
 
+import contextlib
+import os
 import re
+import subprocess
 
 import pytest
 
-from programs import output_of
+from programs import Puppet, output_of
 
 
 @pytest.fixture(scope="session")
@@ -35,3 +38,22 @@ def build_project(installed, compiler, tmp_path_factory):
         return folder
 
     return build
+
+
+@pytest.fixture
+def puppet(build):
+    with contextlib.ExitStack() as stack:
+
+        def start(addresses, lease_ms=10000, *cluster, **variables):
+            process = subprocess.Popen(
+                [build / "tests/library/library_puppet", str(lease_ms), *cluster],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                env={**os.environ, "TIDELINE_CONNECT": addresses, **variables},
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            return Puppet(process)
+
+        yield start

@@ -1,9 +1,7 @@
 """libtideline and the commands keep to one cluster and one history, and count suspended time."""
 
-import contextlib
 import json
 import os
-import select
 import shutil
 import signal
 import subprocess
@@ -12,47 +10,10 @@ import time
 import pytest
 
 from cluster import eventually
-from programs import output_of
+from programs import NO_LEASE, output_of
 from rpc import PATIENCE_S
 
-NO_LEASE = -1
 COUNTER = "CREATE TIME DOMAIN n (TYPE COUNTER)"
-
-
-class Puppet:
-    """puppet.c: a client that makes the calls that it is told to."""
-
-    def __init__(self, process):
-        self.process = process
-
-    def __call__(self, order):
-        self.process.stdin.write(order.encode() + b"\n")
-        assert select.select([self.process.stdout], [], [], 2 * PATIENCE_S)[0], "it is stuck"
-        answer = self.process.stdout.readline().decode().strip()
-        return int(answer) if answer.isdigit() and order != "cluster" else answer
-
-    def close(self):
-        self.process.stdin.close()
-        assert self.process.wait(PATIENCE_S) == 0
-
-
-@pytest.fixture
-def puppet(build):
-    with contextlib.ExitStack() as stack:
-
-        def start(addresses, lease_ms=10000, *cluster, **variables):
-            process = subprocess.Popen(
-                [build / "tests/library/library_puppet", str(lease_ms), *cluster],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                bufsize=0,
-                env={**os.environ, "TIDELINE_CONNECT": addresses, **variables},
-            )
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            return Puppet(process)
-
-        yield start
 
 
 @pytest.fixture

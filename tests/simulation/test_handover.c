@@ -1,5 +1,7 @@
 /* Planned changes of a cluster, as its clients see them. */
 #include "base/log.h"
+#include <stdio.h>
+
 #include "driver.h"
 #include "node/internal.h"
 #include "unit.h"
@@ -12,7 +14,9 @@ static struct world *open_world(struct driver *client, int64_t lease_ms) {
     for (size_t i = 0; i < world->founders; i++) {
         server_start(&world->servers[i]);
     }
-    *(strstr(world->addresses, world->servers[3].host->address) - 1) = '\0';
+    /* The client is given the leader's address alone, since the tests crash the other nodes. */
+    tl_sim_run(world->sim, 2 * SECOND);
+    snprintf(world->addresses, sizeof world->addresses, "%s", world_leader(world)->host->address);
     *client = (struct driver){.world = world, .host = &world->sim->hosts[world->size]};
     driver_start(client, TL_CLIENT_OPTIONS(.lease_ms = lease_ms));
     assert_int_equal(driver_sql(client, "CREATE TIMELINE kept").code, TL_OK);

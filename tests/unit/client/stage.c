@@ -14,16 +14,82 @@ int64_t now_ns;
 static int64_t due_ns;
 static struct tl_arena outcomes;
 
+static struct node nodes['z' - 'a' + 1];
+
+struct node *node(char address) {
+    return &nodes[address - 'a'];
+}
+
+void elect(char address) {
+    for (size_t i = 0; i < TL_COUNT(nodes); i++) {
+        nodes[i].role = &nodes[i] == node(address) ? "leader" : "follower";
+        nodes[i].term++;
+    }
+}
+
+static void answer_probe(struct tl_core_link *link, const struct node *at) {
+    uint64_t id = expect_on(link, "status []");
+    if (at->error != NULL) {
+        deliver_on(link, "[1,%" PRIu64 ",%s,null]", id, at->error);
+        return;
+    }
+    deliver_on(link,
+               "[1,%" PRIu64 ",null,{'address':'%s','role':'%s','serves':%s,'leader':%s,'term':%d,"
+               "'members':%s%s}]",
+               id, link->address, at->role, at->serves ? "true" : "false",
+               at->serves ? "'x'" : "null", at->term, at->members, at->more);
+}
+
+static bool begins_with_probe(const struct tl_core_link *link) {
+    msgpack_unpacked unpacked;
+    msgpack_unpacked_init(&unpacked);
+    bool found = msgpack_unpack_next(&unpacked, link->out.data, link->out.size, &(size_t){0}) > 0 &&
+                 unpacked.data.via.array.ptr[1].via.u64 == link->status_id;
+    msgpack_unpacked_destroy(&unpacked);
+    return found;
+}
+
+static void play_nodes(void) {
+    struct tl_core_link *link;
+    TAILQ_FOREACH (link, tl_core_links(core), entry) {
+        struct node *at = node(link->address[0]);
+        at->dials += link->driver == NULL;
+        link->driver = at;
+        if (link->dropped || at->frozen || !begins_with_probe(link)) {
+            continue;
+        }
+        int64_t answer_ns = link->asked_ns + at->round_trip_us * 1000;
+        if (at->down) {
+            tl_core_broken(core, link, "connection refused", now_ns);
+        } else if (answer_ns <= now_ns || link == core->link) {
+            answer_probe(link, at);
+        } else {
+            due_ns = tl_min(due_ns, answer_ns);
+            continue;
+        }
+        due_ns = now_ns;
+    }
+}
+
 static void run(void) {
     for (int runs = 0; runs == 0 || due_ns <= now_ns; runs++) {
         assert_true(runs < RUNS_MAX);
         due_ns = tl_core_run(core, now_ns);
+        play_nodes();
     }
 }
 
-void stage_open(const struct tl_client_options *options) {
+void stage_open_at(const char *addresses, const struct tl_client_options *options) {
     now_ns = 100 * TL_SECOND_NS;
-    assert_int_equal(tl_core_open("a, b,c", options, &core), TL_OK);
+    for (size_t i = 0; i < TL_COUNT(nodes); i++) {
+        nodes[i] =
+            (struct node){.role = "leader", .serves = true, .members = "['a','b','c']", .more = ""};
+    }
+    assert_int_equal(tl_core_open(addresses, options, &core), TL_OK);
+}
+
+void stage_open(const struct tl_client_options *options) {
+    stage_open_at("a, b,c", options);
 }
 
 void stage_open_ready(const struct tl_client_options *options) {
@@ -167,6 +233,14 @@ struct tl_core_link *session_link(void) {
     return core->link;
 }
 
+const char *await_session(void) {
+    for (int ms = 0; session_link() == NULL; ms++) {
+        assert_true(ms < 5000);
+        pass_ms(1);
+    }
+    return core->link->address;
+}
+
 static uint64_t take_request(struct tl_core_link *link, char *text) {
     msgpack_unpacked unpacked;
     msgpack_unpacked_init(&unpacked);
@@ -195,6 +269,9 @@ uint64_t expect_on(struct tl_core_link *link, const char *wanted) {
 }
 
 uint64_t expect(const char *wanted) {
+    if (strncmp(wanted, "hello", strlen("hello")) == 0) {
+        await_session();
+    }
     return expect_on(session_link(), wanted);
 }
 
@@ -276,14 +353,6 @@ void welcome(const char *wanted_hello) {
                "[1,%" PRIu64
                ",null,{'version':1,'session':7,'leader':'%s','members':['a','b','c']}]",
                id, core->link->address);
-}
-
-void answer_status(const char *address, const char *role, const char *leader) {
-    struct tl_core_link *link = link_to(address);
-    deliver_on(link,
-               "[1,%" PRIu64 ",null,{'address':'%s','role':'%s','leader':'%s','term':2,"
-               "'members':['a','b','c']}]",
-               expect_on(link, "status []"), address, role, leader);
 }
 
 void break_session(void) {

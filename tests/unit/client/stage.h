@@ -30,7 +30,25 @@ struct outcome {
 extern struct tl_core *core;
 extern int64_t now_ns;
 
-/* The members are a, b and c. */
+/* What answers the probes at an address. The test itself answers on the session's link. */
+struct node {
+    const char *role;
+    const char *members;
+    const char *more;  /* further fields of its status, each after a comma */
+    const char *error; /* its answer in place of a status; or NULL */
+    int64_t round_trip_us;
+    int term;
+    unsigned dials;
+    bool down, frozen, serves;
+};
+
+/* An address is one letter. At first each node is near, and says that it leads and serves. */
+struct node *node(char address);
+/* Makes that node the only one to say that it leads. */
+void elect(char address);
+
+void stage_open_at(const char *addresses, const struct tl_client_options *options);
+/* The addresses are a, b and c. */
 void stage_open(const struct tl_client_options *options);
 /* Also connects to a, as session 7. */
 void stage_open_ready(const struct tl_client_options *options);
@@ -53,6 +71,8 @@ void pass_ms(int64_t span_ms);
 struct tl_core_link *link_to(const char *address);
 /* The link that has sent `hello`; or NULL. */
 struct tl_core_link *session_link(void);
+/* Lets time pass until there is one, and returns its address. */
+const char *await_session(void);
 
 /* Takes the link's next request, which must read "method [params]", and returns its id. A `*` at
  * the end of `wanted` matches the rest. */
@@ -66,7 +86,6 @@ void answer(uint64_t id, const char *result);
 void refuse(uint64_t id, const char *error);
 void refuse_with(uint64_t id, const char *code);
 void welcome(const char *wanted_hello);
-void answer_status(const char *address, const char *role, const char *leader);
 void break_session(void);
 
 #define assert_ended(outcome, wanted)                                             \

@@ -21,35 +21,23 @@ static void greet(uint64_t id, const char *cluster, const char *members) {
                cluster, members);
 }
 
-/* The node there says that it leads. */
-static void tell_cluster(const char *address, const char *cluster, const char *ancestors) {
-    struct tl_core_link *link = link_to(address);
-    deliver_on(link,
-               "[1,%" PRIu64 ",null,{'address':'%s','role':'leader','leader':'%s','members':[],"
-               "'cluster':'%s','ancestors':%s}]",
-               expect_on(link, "status []"), address, address, cluster, ancestors);
+#define OF(cluster) ",'cluster':'" cluster "'"
+#define RESTORED_FROM(ancestors) OF(RESTORED) ",'ancestors':" ancestors
+
+static void open_own(const struct tl_client_options *options, const char *members) {
+    stage_open(options);
+    for (const char *address = "abc"; *address != '\0'; address++) {
+        node(*address)->more = OF(OWN);
+        node(*address)->members = members;
+    }
 }
 
 static void meet(const struct tl_client_options *options, const char *members) {
-    stage_open(options);
+    open_own(options, members);
     struct outcome *ping = submit((struct tl_core_order){.method = TL_CORE_PING});
     greet(expect("hello *"), OWN, members);
-    tell_cluster("b", OWN, "[]");
-    tell_cluster("c", OWN, "[]");
     answer(expect("ping []"), "null");
     assert_ended(ping, TL_OK);
-}
-
-static void refuse_at(const char *address, const char *error) {
-    assert_non_null(session_link());
-    assert_string_equal(session_link()->address, address);
-    refuse(expect("hello *"), error);
-}
-
-static void await_attempt(void) {
-    while (session_link() == NULL) {
-        pass_ms(1);
-    }
 }
 
 /* Answers what the client asks of its leader meanwhile. */
@@ -104,81 +92,99 @@ TEST(refuses_a_malformed_id) {
     }
 }
 
+TEST(meets_the_cluster_that_is_listed_first_and_not_the_nearest) {
+    open_own(UNLEASED, "['b','c']");
+    elect('a');
+    node('a')->more = OF(OTHER);
+    node('a')->members = "['a']";
+    node('a')->round_trip_us = 50000;
+    ts_on(NULL);
+    expect(HELLO(OTHER, "[0, 0]"));
+    assert_string_equal(session_link()->address, "a");
+}
+
 TEST(fails_every_call_at_once_while_every_address_has_a_stranger) {
     meet(UNLEASED, ALL);
+    node('a')->more = node('b')->more = node('c')->more = OF(OTHER);
     break_session();
     for (int round = 0; round < 3; round++) {
         struct outcome *call = ts_on(NULL);
-        for (int i = 0; i < 3; i++) {
-            await_attempt();
-            assert_int_equal(call->ends, 0);
-            refuse(expect(HELLO(OWN, "[5, 9]")), WRONG_CLUSTER);
-        }
-        pass_ms(0);
+        pass_ms(50);
         assert_ended(call, TL_ERR_WRONG_CLUSTER);
         assert_contains(call->message, OWN);
         assert_contains(call->message, OTHER);
     }
+    node('c')->more = OF(OWN);
     struct outcome *call = ts_on(NULL);
-    await_attempt();
     greet(expect("hello *"), OWN, ALL);
     answer(expect("ts *"), "[1,9]");
     assert_got(call, 9);
 }
 
-/* A stranger is at b. The others refuse with `error`, or for NULL are down. */
-static void search_beside_a_stranger(const struct outcome *call, const char *error) {
-    for (pass_ms(0); call->ends == 0; pass_ms(1)) {
-        if (session_link() == NULL) {
-            continue;
-        }
-        if (strcmp(session_link()->address, "b") == 0) {
-            refuse(expect("hello *"), WRONG_CLUSTER);
-        } else if (error != NULL) {
-            refuse(expect("hello *"), error);
-        } else {
-            break_session();
-        }
+TEST(a_lone_address_with_a_stranger_fails_the_call_at_its_hello) {
+    stage_open_at("a", TL_CLIENT_OPTIONS(.cluster = OWN));
+    struct outcome *call = ts_on(NULL);
+    refuse(expect("hello *"), WRONG_CLUSTER);
+    pass_ms(0);
+    assert_ended(call, TL_ERR_WRONG_CLUSTER);
+    assert_contains(call->message, "a is of cluster " OTHER);
+}
+
+/* A stranger is at b. The others are down, or have no leader. */
+static void put_a_stranger(bool others_down) {
+    node('b')->more = OF(OTHER);
+    node('a')->serves = node('c')->serves = false;
+    node('a')->down = node('c')->down = others_down;
+    break_session();
+}
+
+static void await_end(const struct outcome *call) {
+    while (call->ends == 0) {
+        pass_ms(1);
     }
 }
 
 TEST(a_stranger_fails_no_call_while_the_cluster_elects) {
     meet(UNLEASED, ALL);
-    break_session();
+    put_a_stranger(false);
     int64_t began_ns = now_ns;
     struct outcome *call = ts_on(NULL);
-    search_beside_a_stranger(call, NOT_LEADER);
+    await_end(call);
     assert_ended(call, TL_ERR_UNAVAILABLE);
     assert_true(now_ns - began_ns >= 30 * TL_SECOND_NS);
 }
 
 TEST(gives_its_own_cluster_two_seconds_to_restart_beside_a_stranger) {
     meet(UNLEASED, ALL);
-    break_session();
+    put_a_stranger(true);
     int64_t began_ns = now_ns;
     struct outcome *call = ts_on(NULL);
-    search_beside_a_stranger(call, NULL);
+    await_end(call);
     assert_ended(call, TL_ERR_WRONG_CLUSTER);
     assert_in_range(now_ns - began_ns, 2000 * TL_MILLISECOND_NS, 2100 * TL_MILLISECOND_NS);
 }
 
 TEST(a_deadline_that_comes_sooner_names_the_strangers_too) {
     meet(UNLEASED, ALL);
-    break_session();
+    put_a_stranger(true);
     pass_ms(1);
     struct outcome *call = submit_with((struct tl_core_order){.method = TL_CORE_TS},
                                        (struct tl_call_options){.timeout_ms = 500});
-    search_beside_a_stranger(call, NULL);
+    await_end(call);
     assert_ended(call, TL_ERR_WRONG_CLUSTER);
 }
 
-TEST(takes_no_strangers_word_on_the_leader) {
+TEST(a_stranger_that_serves_is_no_reason_to_leave_a_node) {
     meet(NULL, ALL);
+    node('a')->serves = node('c')->serves = false;
+    node('b')->more = OF(OTHER);
+    node('b')->members = "['b','z']";
     ts_on(NULL);
-    pass_ms(800);
-    tell_cluster("b", OTHER, "[]");
+    pass_ms(5000);
     assert_string_equal(session_link()->address, "a");
-    tell_cluster("c", OWN, "[]");
+    assert_null(tl_core_address(core, 3));
+    node('c')->serves = true;
+    pass_ms(500);
     assert_string_equal(session_link()->address, "c");
 }
 
@@ -206,16 +212,12 @@ TEST(a_lost_history_ends_calls_watches_and_trust_but_not_the_session) {
 TEST(moves_to_a_restored_cluster_before_its_first_call) {
     static const char *const members[] = {"['a','b']", ALL};
     for (size_t i = 0; i < TL_COUNT(members); i++) {
-        stage_open(UNLEASED);
+        open_own(UNLEASED, members[i]);
+        node('c')->more = RESTORED_FROM("['" OTHER "','" OWN "']");
+        node('c')->round_trip_us = 200000;
         ts_on(NULL);
-        greet(expect("hello *"), OWN, members[i]);
-        tell_cluster("b", OWN, "[]");
-        expect_nothing();
-        tell_cluster("c", RESTORED, "['" OTHER "','" OWN "']");
-        assert_string_equal(session_link()->address, "c");
         greet(expect(HELLO(RESTORED, "[0, 0]")), RESTORED, "['c']");
-        tell_cluster("a", OWN, "[]");
-        tell_cluster("b", OWN, "[]");
+        assert_string_equal(session_link()->address, "c");
         expect("ts *");
         stage_close(NULL);
     }
@@ -227,31 +229,43 @@ TEST(waits_only_briefly_for_a_silent_address_and_only_once) {
         int64_t patience_ms;
     } cases[] = {{ALL, 250}, {"['a','b']", 1000}};
     for (size_t i = 0; i < TL_COUNT(cases); i++) {
-        stage_open(UNLEASED);
+        open_own(UNLEASED, cases[i].members);
+        node('c')->frozen = true;
         ts_on(NULL);
-        greet(expect("hello *"), OWN, cases[i].members);
         pass_ms(cases[i].patience_ms - 1);
-        expect_nothing();
+        assert_null(session_link());
         pass_ms(1);
-        expect("ts *");
-        break_session();
+        assert_non_null(session_link());
         greet(expect("hello *"), OWN, cases[i].members);
-        expect("ts *");
+        break_session();
+        assert_non_null(session_link());
         stage_close(NULL);
     }
 }
 
+TEST(a_late_answer_to_the_first_look_still_counts) {
+    open_own(NULL, ALL);
+    node('c')->more = RESTORED_FROM("['" OWN "']");
+    node('c')->round_trip_us = 2000000;
+    ts_on(NULL);
+    greet(expect("hello *"), OWN, ALL);
+    answer(expect("ts *"), "[1,1]");
+    pass_ms(2000);
+    assert_string_equal(tl_core_cluster(core), RESTORED);
+}
+
 TEST(keeps_looking_out_for_a_restored_cluster) {
     meet(UNLEASED, "['a','b']");
-    idle_s(10);
-    assert_null(link_to("b"));
-    tell_cluster("c", OTHER, "[]");
-    idle_s(50);
+    node('b')->more = RESTORED_FROM("['" OWN "']");
+    node('c')->more = OF(OTHER);
+    idle_s(59);
+    assert_int_equal(node('b')->dials, 1);
+    assert_int_equal(node('c')->dials, 6);
     assert_string_equal(tl_core_cluster(core), OWN);
-    tell_cluster("b", RESTORED, "['" OWN "']");
+    pass_ms(1000);
     ts_on(NULL);
-    assert_string_equal(session_link()->address, "b");
     expect(HELLO(RESTORED, "[0, 0]"));
+    assert_string_equal(session_link()->address, "b");
 }
 
 TEST(never_goes_back_from_a_restored_cluster_that_took_its_hello) {
@@ -259,17 +273,10 @@ TEST(never_goes_back_from_a_restored_cluster_that_took_its_hello) {
     ts_on(NULL);
     break_session();
     greet(expect(HELLO(OWN, "[5, 9]")), RESTORED, "['b']");
+    node('b')->more = RESTORED_FROM("['" OWN "']");
     break_session();
-    assert_string_equal(session_link()->address, "c");
     expect(HELLO(RESTORED, "[5, 9]"));
-}
-
-TEST(follows_no_hint_of_a_stranger) {
-    meet(UNLEASED, ALL);
-    ts_on(NULL);
-    break_session();
-    refuse_at("b", "{'code':'wrong_cluster','message':'no','details':{'leader':'z'}}");
-    assert_string_equal(session_link()->address, "c");
+    assert_string_equal(session_link()->address, "b");
 }
 
 TEST(says_bye_without_a_lease_too) {
@@ -296,17 +303,19 @@ int main(void) {
         STAGED(a_mark_does_not_settle_a_change_of_the_session),
         STAGED(takes_the_cluster_from_the_option_or_else_the_variable),
         STAGED(refuses_a_malformed_id),
+        STAGED(meets_the_cluster_that_is_listed_first_and_not_the_nearest),
         STAGED(fails_every_call_at_once_while_every_address_has_a_stranger),
+        STAGED(a_lone_address_with_a_stranger_fails_the_call_at_its_hello),
         STAGED(a_stranger_fails_no_call_while_the_cluster_elects),
         STAGED(gives_its_own_cluster_two_seconds_to_restart_beside_a_stranger),
         STAGED(a_deadline_that_comes_sooner_names_the_strangers_too),
-        STAGED(takes_no_strangers_word_on_the_leader),
+        STAGED(a_stranger_that_serves_is_no_reason_to_leave_a_node),
         STAGED(a_lost_history_ends_calls_watches_and_trust_but_not_the_session),
         STAGED(moves_to_a_restored_cluster_before_its_first_call),
         STAGED(waits_only_briefly_for_a_silent_address_and_only_once),
+        STAGED(a_late_answer_to_the_first_look_still_counts),
         STAGED(keeps_looking_out_for_a_restored_cluster),
         STAGED(never_goes_back_from_a_restored_cluster_that_took_its_hello),
-        STAGED(follows_no_hint_of_a_stranger),
         STAGED(says_bye_without_a_lease_too),
         STAGED(stops_trusting_a_hold_as_soon_as_it_hears_of_its_end),
     };

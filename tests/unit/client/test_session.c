@@ -99,7 +99,7 @@ TEST(the_members_are_listed_anew_and_that_renews_no_lease) {
     take_hold();
     pass_ms(10000);
     answer(expect("status []"), "{'members':['a','d']}");
-    assert_string_equal(tl_core_member(core, 3), "d");
+    assert_string_equal(tl_core_address(core, 3), "d");
     assert_int_equal(trusted_ms(), 50000);
     pass_ms(5000);
     expect("ping []");

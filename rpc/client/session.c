@@ -1,15 +1,6 @@
-/* Finds the leader, starts or resumes the session there, and leaves a node that no longer leads. */
-#include <stdio.h>
-
+/* Starts or resumes the session on a node, and takes it away again. */
 #include "rpc/client/state.h"
 #include "rpc/pack.h"
-
-/* The pause after each round of all members. It doubles, and grows longest with no call waiting. */
-#define PAUSE_MIN_NS (10 * TL_MILLISECOND_NS)
-#define PAUSE_BUSY_MAX_NS (50 * TL_MILLISECOND_NS)
-#define PAUSE_IDLE_MAX_NS (500 * TL_MILLISECOND_NS)
-
-#define DRAIN_NS (250 * TL_MILLISECOND_NS)
 
 static void pack_resume(struct tl_core_session *session, msgpack_packer *packer) {
     msgpack_pack_map(packer, 3U + session->abandon_holds);
@@ -58,28 +49,8 @@ static void send_hello(struct tl_core *core) {
     tl_core_expect(core);
 }
 
-static bool is_address(struct tl_str text) {
-    return text.size > 0 && text.size < TL_ADDRESS_SIZE && !memchr(text.data, 0, text.size);
-}
-
-void tl_core_set_hint(struct tl_core *core, struct tl_str address) {
-    if (is_address(address)) {
-        snprintf(core->search.hint, sizeof core->search.hint, "%.*s", (int)address.size,
-                 address.data);
-    }
-}
-
-static void connect_to_next(struct tl_core *core) {
-    struct tl_core_search *search = &core->search;
-    const char *address = search->hint;
-    search->hinted = address[0] != '\0';
-    if (!search->hinted) {
-        address = search->members[search->next_member++ % search->member_count];
-    }
-    core->link = tl_core_dial(core, address);
-    snprintf(search->leader, sizeof search->leader, "%s", core->link->address);
-    search->hint[0] = '\0';
-    search->attempts++;
+void tl_core_greet(struct tl_core *core, struct tl_core_link *link) {
+    core->link = link;
     send_hello(core);
 }
 
@@ -88,80 +59,6 @@ const struct tl_error *tl_core_session_lost(struct tl_failure *failure) {
                    "the session has ended, and its settings, temporary timelines and holds with "
                    "it: open a new client. A session with a lease outlives its connection");
     return &failure->error;
-}
-
-int64_t tl_core_seek(struct tl_core *core) {
-    if (core->phase == TL_CORE_DRAINING) {
-        if (core->now_ns < core->drained_ns) {
-            return core->drained_ns;
-        }
-        tl_core_disconnect(core, "it is no longer the leader", UINT64_MAX);
-    }
-    if (core->session.lost) {
-        struct tl_failure failure;
-        tl_core_fail_all(core, &core->queue, tl_core_session_lost(&failure));
-        tl_core_fail_all(core, &core->subscriptions, &failure.error);
-        return TL_NEVER;
-    }
-    if (core->phase == TL_CORE_SEEKING) {
-        tl_core_judge_strangers(core);
-    }
-    /* A new leader holds back compaction until a leased session returns, even an idle one. */
-    bool busy = !TAILQ_EMPTY(&core->queue);
-    if (core->phase != TL_CORE_SEEKING || (!busy && core->session.id == 0)) {
-        return TL_NEVER;
-    }
-    struct tl_core_search *search = &core->search;
-    if (search->attempts > search->member_count) {
-        search->attempts = 0;
-        search->paused_ns = core->now_ns;
-        search->pause_ns = tl_min(tl_max(2 * search->pause_ns, PAUSE_MIN_NS), PAUSE_IDLE_MAX_NS);
-    }
-    int64_t longest_ns = busy ? PAUSE_BUSY_MAX_NS : core->lease_ns / 4;
-    int64_t resume_ns = search->paused_ns + tl_min(search->pause_ns, longest_ns);
-    if (core->now_ns < resume_ns) {
-        return resume_ns;
-    }
-    connect_to_next(core);
-    return TL_NEVER;
-}
-
-static bool is_member(const struct tl_core_search *search, struct tl_str address) {
-    for (size_t i = 0; i < search->member_count; i++) {
-        if (tl_str_is(address, search->members[i])) {
-            return true;
-        }
-    }
-    return false;
-}
-
-void tl_core_learn_members(struct tl_core *core, const msgpack_object *answer) {
-    struct tl_core_search *search = &core->search;
-    struct tl_str address;
-    const msgpack_object *members = tl_unpack_field(answer, "members");
-    if (members == NULL || members->type != MSGPACK_OBJECT_ARRAY) {
-        return;
-    }
-    tl_core_sort_addresses(core, members);
-    while (search->member_count > search->given_count) {
-        free(search->members[--search->member_count]);
-    }
-    for (size_t i = 0; i < members->via.array.size && search->member_count < TL_CORE_MEMBERS_MAX;
-         i++) {
-        if (tl_unpack_str(&members->via.array.ptr[i], &address) && is_address(address) &&
-            !is_member(search, address)) {
-            search->members[search->member_count++] = tl_copy(address);
-        }
-    }
-}
-
-static void learn_cluster(struct tl_core *core, const msgpack_object *hello) {
-    struct tl_core_search *search = &core->search;
-    struct tl_str address;
-    if (tl_unpack_str_field(hello, "leader", &address) && is_address(address)) {
-        snprintf(search->leader, sizeof search->leader, "%.*s", (int)address.size, address.data);
-    }
-    tl_core_learn_members(core, hello);
 }
 
 static void lose_session(struct tl_core_session *session) {
@@ -219,6 +116,7 @@ static void on_hello_refused(struct tl_core *core, const struct tl_error *error)
 void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
                       const struct tl_core_reply *reply, const struct tl_error *error) {
     int64_t sent_ns = request->sent_ns;
+    tl_core_served(core, request);
     tl_core_request_free(core, request);
     if (error != NULL) {
         on_hello_refused(core, error);
@@ -234,10 +132,12 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
     core->session.latest_token.session = id->via.u64;
     core->session.abandon_holds = false;
     core->session.trusted_until_ns = sent_ns + core->lease_ns;
-    learn_cluster(core, reply->result);
+    tl_core_set_members(core, reply->result);
+    for (size_t i = 0; i < core->addresses.count; i++) {
+        core->addresses.all[i].failures = 0;
+    }
     core->pulse.listed_ns = core->now_ns;
     core->phase = TL_CORE_READY;
-    tl_core_look_first(core);
     struct tl_core_call *call;
     TAILQ_FOREACH (call, &core->subscriptions, entry) {
         call->deadline_ns = TL_NEVER;
@@ -246,47 +146,6 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
 
 static bool is_unrepeatable(const struct tl_core_request *request) {
     return request->effect == TL_EFFECT_UNREPEATABLE && !TAILQ_EMPTY(&request->calls);
-}
-
-/* A node that takes no part says why, where one that awaits an election says to try again. */
-static void note_obstacle(struct tl_core *core, const msgpack_object *error) {
-    struct tl_core_search *search = &core->search;
-    char message[sizeof search->obstacle];
-    struct tl_str text;
-    if (tl_unpack_str_field(error, "message", &text)) {
-        snprintf(message, sizeof message, "%.*s", (int)text.size, text.data);
-        if (strstr(message, "no leader that serves") != NULL &&
-            strstr(message, "try again in a moment") == NULL) {
-            memcpy(search->obstacle, message, strlen(message) + 1);
-            search->obstacle_ns = core->now_ns;
-        }
-    }
-}
-
-void tl_core_on_step_down(struct tl_core *core, const struct tl_core_request *request,
-                          const msgpack_object *error, bool refused) {
-    const msgpack_object *details = tl_unpack_field(error, "details");
-    struct tl_str address;
-    if (details != NULL && tl_unpack_str_field(details, "leader", &address)) {
-        tl_core_set_hint(core, address);
-    }
-    tl_resume_state_discard(&core->session.resume_state);
-    if (refused) {
-        note_obstacle(core, error);
-        tl_core_disconnect(core, "it is not the leader", request->id);
-        return;
-    }
-    /* A statement further on can be repeated if its answer turns out to be `not_leader`. */
-    const struct tl_core_request *later = request->hh.next;
-    while (later != NULL && !is_unrepeatable(later)) {
-        later = later->hh.next;
-    }
-    if (later == NULL) {
-        tl_core_disconnect(core, "it is no longer the leader", UINT64_MAX);
-    } else if (core->phase != TL_CORE_DRAINING) {
-        core->phase = TL_CORE_DRAINING;
-        core->drained_ns = core->now_ns + DRAIN_NS;
-    }
 }
 
 static void take_back_requests(struct tl_core *core, uint64_t unseen_id) {
@@ -307,14 +166,20 @@ static void take_back_requests(struct tl_core *core, uint64_t unseen_id) {
     if (!TAILQ_EMPTY(&unknown)) {
         struct tl_failure failure;
         tl_failure_set(&failure, TL_ERR_UNAVAILABLE,
-                       "the leader was lost with the statement under way (%s): check whether it "
+                       "the node was lost with the statement under way (%s): check whether it "
                        "took effect before running it again",
                        core->search.trouble);
         tl_core_fail_all(core, &unknown, &failure.error);
     }
 }
 
-/* A leased session takes its subscriptions to the next leader. Any other asks for them anew. */
+bool tl_core_is_bound_to_link(const struct tl_core *core) {
+    const struct tl_core_session *session = &core->session;
+    return core->lease_ns == 0 && (session->has_settings || session->in_transaction ||
+                                   session->resume_state.hold_count > 0);
+}
+
+/* A leased session takes its subscriptions to the next node. Any other asks for them anew. */
 static void carry_session_over(struct tl_core *core) {
     struct tl_core_session *session = &core->session;
     tl_resume_state_discard(&session->resume_state);
@@ -330,24 +195,37 @@ static void carry_session_over(struct tl_core *core) {
     }
     tl_core_requeue(core, &core->subscriptions);
     /* A new session numbers its holds afresh, so a repeated release could end another one. */
-    bool has_holds = session->resume_state.hold_count > 0;
+    bool releasing = false;
     TAILQ_FOREACH (call, &core->queue, entry) {
-        has_holds |= call->method == TL_CORE_RELEASE;
+        releasing |= call->method == TL_CORE_RELEASE;
     }
-    if (session->has_settings || session->in_transaction || has_holds) {
+    if (releasing || tl_core_is_bound_to_link(core)) {
         lose_session(session);
     }
 }
 
 void tl_core_disconnect(struct tl_core *core, const char *why, uint64_t unseen_id) {
-    snprintf(core->search.trouble, sizeof core->search.trouble, "%.200s: %.300s",
-             core->link->address, why);
+    struct tl_core_address *address = tl_core_find_address(core, core->link->address);
+    tl_core_note_trouble(core, address->text, why);
+    tl_core_forget_findings(core);
+    bool has_served = core->search.began_ns == TL_NEVER;
+    address->failed_ns = has_served ? INT64_MIN : core->now_ns;
+    /* The end of a session's link says nothing of the next, which may go through a balancer. */
+    if (core->phase == TL_CORE_GREETING) {
+        tl_core_set_finding(core, address, TL_CORE_DOWN);
+    }
     core->link->dropped = true;
     core->link = NULL;
     if (core->phase != TL_CORE_CLOSED) {
         core->phase = TL_CORE_SEEKING;
     }
-    tl_core_heard(core);
+    tl_core_stop_pulse(core);
     take_back_requests(core, unseen_id);
     carry_session_over(core);
+}
+
+void tl_core_leave_leaderless(struct tl_core *core, uint64_t unseen_id) {
+    struct tl_core_address *address = tl_core_find_address(core, core->link->address);
+    tl_core_disconnect(core, "it has no leader", unseen_id);
+    tl_core_set_finding(core, address, TL_CORE_LEADERLESS);
 }
