@@ -244,7 +244,9 @@ static void put_items(struct tl_buf *out, const struct tl_reply *reply) {
         const struct tl_resume_item *item = &reply->resume_items[i];
         tl_put_uint(out, item->key);
         tl_put_uint(out, item->bytes.data != NULL ? item->bytes.size + 1 : 0);
-        tl_buf_append(out, item->bytes.data, item->bytes.size);
+        if (item->bytes.data != NULL) {
+            tl_buf_append(out, item->bytes.data, item->bytes.size);
+        }
     }
 }
 
@@ -262,6 +264,10 @@ static void get_items(struct tl_arena *arena, struct tl_reader *in, struct tl_re
 static void put_reply(struct tl_buf *out, const struct tl_reply *reply) {
     tl_put_uint(out, reply->ticket.id);
     tl_put_uint(out, reply->shape);
+    /* A member that has yet to apply the log does not know its cluster. */
+    if (reply->shape == TL_SHAPE_WELCOME) {
+        tl_identity_write(reply->identity, out);
+    }
     tl_put_uint(out, reply->number);
     tl_put_uint(out, reply->rows_before);
     tl_put_uint(out, reply->shared_timeline);
@@ -286,6 +292,11 @@ static void get_reply(struct tl_answer_reader *reader, struct tl_reader *in,
     struct tl_arena *arena = &reader->arena;
     reply->ticket.id = tl_get_uint(in);
     reply->shape = (enum tl_shape)tl_get_bounded(in, TL_SHAPE_PROGRESS);
+    if (reply->shape == TL_SHAPE_WELCOME) {
+        struct tl_identity *identity = tl_arena_alloc(arena, 1, sizeof *identity);
+        tl_identity_read(identity, 0, in);
+        reply->identity = identity;
+    }
     reply->number = tl_get_uint(in);
     reply->rows_before = tl_get_uint(in);
     reply->shared_timeline = tl_get_uint(in);
