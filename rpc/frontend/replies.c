@@ -102,8 +102,8 @@ static void release(struct tl_connection *conn, uint64_t confirmed, uint64_t com
 void tl_connection_hold_reply(struct tl_connection *conn, struct tl_held_reply held) {
     tl_outbox_hold(&conn->outbox, held);
     tl_connection_enlist(conn, TL_CONNECTIONS_HOLDING);
-    if (held.read_index == 0) {
-        release(conn, 0, conn->frontend->committed);
+    if (held.read_index <= conn->frontend->confirmed) {
+        release(conn, conn->frontend->confirmed, conn->frontend->committed);
     }
 }
 
