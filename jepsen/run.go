@@ -72,11 +72,12 @@ func run(interrupt context.Context, o options, network cluster.Network) (err err
 func exercise(ctx context.Context, o options, nodes *cluster.Cluster, recorder *history.Recorder,
 	verdicts *check.Verdicts) {
 	running := workload.Start(workload.Config{
-		Cluster:    &client.Cluster{ID: nodes.ID, Addresses: nodes.Addresses},
+		Cluster:    client.NewCluster(nodes.ID, nodes.Gateways()...),
 		Advertised: nodes.Advertised, Grace: cluster.Grace, Rate: o.rate, Seed: o.seed,
 		Driver: o.driver, Bank: o.bank, Folder: o.folder, Recorder: recorder, Verdicts: verdicts,
 	}, o.workloads)
 	defer running.Stop()
+	defer func() { fmt.Println(running.DescribeSpread()) }()
 	// A stage that another failure has cut short has no verdict.
 	stage := func(name string, work func() error) {
 		if ctx.Err() != nil {
@@ -90,6 +91,7 @@ func exercise(ctx context.Context, o options, nodes *cluster.Cluster, recorder *
 		return nemesis.Run(ctx, nodes, o.faults, time.Now().Add(o.duration), o.seed, recorder)
 	})
 	stage("progress after the faults", func() error { return running.AwaitProgress(ctx, progressPatience) })
+	stage("spread: over gateways and leaders", running.CheckSpread)
 }
 
 func conclude(o options, result report.Run) error {

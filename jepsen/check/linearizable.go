@@ -51,11 +51,26 @@ func IsOpen(op history.Op) bool {
 	return history.IsUnknown(op.Error) && !onlyLooks
 }
 
+// HasOpenTry says whether an earlier try of the call may have changed the state as well.
+func HasOpenTry(op history.Op) bool {
+	return op.Repeated && IsOpen(earlierTry(op))
+}
+
+func earlierTry(op history.Op) history.Op {
+	op.Error, op.Value, op.Upper, op.Ready = history.Disconnected, 0, 0, false
+	return op
+}
+
 // An open call never returns, so it can come last, which is the same as never having happened.
 func operationsOf(ops []history.Op) []porcupine.Operation {
 	var operations []porcupine.Operation
 	for i := range ops {
 		op := &ops[i]
+		if HasOpenTry(*op) {
+			try := earlierTry(*op)
+			operations = append(operations,
+				porcupine.Operation{ClientId: op.Process, Input: &try, Call: op.Start, Return: math.MaxInt64})
+		}
 		operation := porcupine.Operation{ClientId: op.Process, Input: op, Call: op.Start, Return: op.End}
 		if IsOpen(*op) {
 			operation.Return = math.MaxInt64

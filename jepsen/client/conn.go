@@ -35,8 +35,10 @@ type Pending struct {
 	err    *Error
 }
 
-// Conn is a connection to one node. Requests may be pipelined, from one goroutine at a time.
+// Conn is a connection to one gateway. Requests may be pipelined, from one goroutine at a time.
 type Conn struct {
+	Visit *Visit // if a Cluster dialled it
+
 	socket net.Conn
 	notify func(method string, params msgpack.RawMessage) error
 	ended  chan struct{}
@@ -86,7 +88,7 @@ func (c *Conn) Send(requests ...Request) []*Pending {
 		}
 	}
 	c.mutex.Unlock()
-	c.socket.SetWriteDeadline(time.Now().Add(Patience))
+	c.socket.SetWriteDeadline(time.Now().Add(SessionPatience))
 	if _, err := c.socket.Write(out.Bytes()); err != nil {
 		c.socket.Close()
 	}
@@ -101,7 +103,9 @@ func (c *Conn) Await(pending *Pending, patience time.Duration, result any) *Erro
 	default:
 		timer := time.AfterFunc(patience, func() { c.socket.Close() })
 		<-pending.done
-		timer.Stop()
+		if !timer.Stop() {
+			return &Error{Code: history.Disconnected, Message: fmt.Sprint("no reply within ", patience)}
+		}
 	}
 	if pending.err != nil || result == nil {
 		return pending.err

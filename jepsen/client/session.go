@@ -9,11 +9,12 @@ import (
 	"tideline/jepsen/history"
 )
 
-// Session follows the leader, and with a lease resumes its state there. It never repeats a
-// request. One goroutine may use it at a time.
+// Session stays with the gateway that it was dealt, whoever leads. If it loses the connection it goes
+// to the next, and with a lease resumes its state there. It never repeats a request. One goroutine
+// may use it at a time.
 type Session struct {
 	cluster *Cluster
-	next    int // the node to try first
+	gateway int
 	conn    *Conn
 
 	lease   time.Duration
@@ -28,7 +29,7 @@ type Session struct {
 
 // NewSession connects at the first call. A lease of 0 is none.
 func NewSession(cluster *Cluster, lease time.Duration) *Session {
-	return &Session{cluster: cluster, lease: lease, state: map[uint64][]byte{}}
+	return &Session{cluster: cluster, gateway: cluster.Deal(), lease: lease, state: map[uint64][]byte{}}
 }
 
 // Call makes one request. It fails with `hold_lost`, unsent, if resuming found the holds gone.
@@ -38,13 +39,41 @@ func (s *Session) Call(result any, method string, params ...any) *Error {
 		return err
 	}
 	sent := history.Now()
-	err = conn.Call(result, method, params...)
+	err = conn.Await(conn.Send(Request{method, params})[0], SessionPatience, result)
 	if err == nil {
 		s.renewed = sent
-	} else if err.Transient() {
+		conn.Visit.Count(sent)
+		return nil
+	}
+	if err.Lost() {
+		err = conn.Visit.Explain(err)
+	}
+	if err.Final() {
 		s.Disconnect()
 	}
 	return err
+}
+
+// Relinks runs `call` on a session that is connected, and says whether its gateway may have gone to a
+// leader anew meanwhile, and so have repeated the request.
+func (s *Session) Relinks(call func()) bool {
+	conn := s.conn
+	term := func() (term uint64, known bool) {
+		var status Status
+		err := conn.Await(conn.Send(Request{Method: "status"})[0], SessionPatience, &status)
+		return status.Term, err == nil
+	}
+	before, connected := term()
+	quietSince := time.Now().Add(-conn.Visit.Silence())
+	call()
+	quiet := time.Since(quietSince)
+	after, known := term()
+	return connected && (!known || after != before || quiet >= silenceBeforeRelinking)
+}
+
+// Connected says whether the next call needs no new connection.
+func (s *Session) Connected() bool {
+	return s.conn != nil
 }
 
 // Release ends a hold from `acquire`.
@@ -79,38 +108,38 @@ func (s *Session) Close() {
 	s.Disconnect()
 }
 
-// Disconnect makes the next call look for the leader.
+// Disconnect makes the next call go to the next gateway.
 func (s *Session) Disconnect() {
 	if s.conn != nil {
 		s.conn.Close()
 		s.conn = nil
-		s.next = (s.next + 1) % len(s.cluster.Addresses)
+		s.gateway = (s.gateway + 1) % len(s.cluster.Gateways)
 	}
 }
 
 const retryPause = 30 * time.Millisecond
 
-// Connect returns the connection to the leader, asking each node once if there is none.
+// Connect returns the connection, asking each gateway once if there is none.
 func (s *Session) Connect() (*Conn, *Error) {
 	for tried := 0; s.conn == nil; tried++ {
-		if tried == len(s.cluster.Addresses) {
+		if tried == len(s.cluster.Gateways) {
 			time.Sleep(retryPause)
-			return nil, &Error{Code: history.Unreachable, Message: "no node leads"}
+			return nil, &Error{Code: history.Unreachable, Message: "no gateway serves"}
 		}
-		err := s.greet(s.cluster.Addresses[s.next])
+		err := s.greet()
 		if err != nil && !err.Elsewhere() {
 			s.abandon = s.abandon || err.Code == history.HoldLost
 			return nil, err
 		}
 		if err != nil {
-			s.next = (s.next + 1) % len(s.cluster.Addresses)
+			s.gateway = (s.gateway + 1) % len(s.cluster.Gateways)
 		}
 	}
 	return s.conn, nil
 }
 
-func (s *Session) greet(address string) *Error {
-	conn, err := Dial(address, s.note)
+func (s *Session) greet() *Error {
+	conn, err := s.cluster.dial(s.gateway, s.note)
 	if err != nil {
 		return err
 	}

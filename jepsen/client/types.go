@@ -6,11 +6,26 @@ import (
 	"tideline/jepsen/history"
 )
 
-// Patience is how long a node has to answer before the client tries another.
-const Patience = time.Second
+const (
+	// Patience is how long a node has to greet a client, or to give its status.
+	Patience = time.Second
 
-// The code of a message that does not follow the protocol.
-const malformed = "malformed"
+	// SessionPatience is how long it has for any other call. That is more than the 3 s for which a
+	// gateway waits for a leader, so it can answer `unavailable` and keep the connection.
+	SessionPatience = 4 * time.Second
+
+	// Those 3 s, less the time that an answer may have been on its way.
+	silenceBeforeClosing = 2 * time.Second
+
+	// A gateway replaces a link that has brought nothing for this long.
+	silenceBeforeRelinking = 500 * time.Millisecond
+)
+
+// Codes of the client's own, which no fault explains.
+const (
+	malformed = "malformed" // a message does not follow the protocol
+	closed    = "closed"    // a gateway has closed a connection that it should have kept
+)
 
 // Error is the server's refusal, or the client's own.
 type Error struct {
@@ -25,6 +40,16 @@ func (e *Error) Error() string {
 // Transient says whether a fault explains the error.
 func (e *Error) Transient() bool {
 	return history.IsTransient(e.Code)
+}
+
+// Lost says whether the connection has ended.
+func (e *Error) Lost() bool {
+	return e.Code == history.Disconnected || e.Code == history.Unreachable
+}
+
+// Final says whether the connection is of no more use. A node that is stopping says `not_leader`.
+func (e *Error) Final() bool {
+	return e.Lost() || e.Code == history.NotLeader || e.Code == closed
 }
 
 // Options is the last parameter of a request.
@@ -89,6 +114,13 @@ type Writes struct {
 // Status is the result of `status`.
 type Status struct {
 	Cluster     string  `msgpack:"cluster"`
+	Role        string  `msgpack:"role"`
+	Term        uint64  `msgpack:"term"`
 	Waiting     *string `msgpack:"waiting"`
 	ClockLeadMs *int64  `msgpack:"clock_lead_ms"`
+}
+
+// Leads says whether the node believes that it does.
+func (s Status) Leads() bool {
+	return s.Role == "leader"
 }

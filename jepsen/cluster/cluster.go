@@ -3,6 +3,7 @@ package cluster
 
 import (
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,12 @@ import (
 
 // Grace is how long the holds of a session without a lease outlast its connection.
 const Grace = 3 * time.Second
+
+// Who has each of the network's spare addresses.
+const (
+	bystanderSpare = iota
+	proxySpare
+)
 
 // Config describes a cluster.
 type Config struct {
@@ -33,6 +40,7 @@ type Config struct {
 type Cluster struct {
 	ID         string
 	Nodes      []*Node
+	Proxy      *Node // `tideline proxy`, beside the clients
 	Network    Network
 	Addresses  []string // where the nodes listen
 	Advertised []string
@@ -67,7 +75,29 @@ func Start(config Config) (*Cluster, error) {
 		}
 	}
 	c.ID = status.Cluster
+	if err := c.startProxy(); err != nil {
+		c.Stop()
+		return nil, err
+	}
 	return c, nil
+}
+
+func (c *Cluster) startProxy() error {
+	listen := c.Network.Spare(proxySpare)
+	proxy := &Node{
+		Name: "proxy", Address: listen, PG: pgAddress(listen),
+		folder: filepath.Join(c.config.Folder, "proxy"), fail: c.config.Fail,
+	}
+	proxy.command = []string{"env", "TIDELINE_SABOTAGE=" + c.config.Sabotage, c.config.Tideline, "proxy",
+		"--connect", strings.Join(c.Advertised, ","), "--cluster", c.ID, "--listen", listen, "--pg", proxy.PG}
+	if err := os.MkdirAll(proxy.folder, 0o755); err != nil {
+		return err
+	}
+	if err := proxy.Start(); err != nil {
+		return err
+	}
+	c.Proxy = proxy
+	return nil
 }
 
 func (c *Cluster) startNode(i int) error {
@@ -85,7 +115,7 @@ func (c *Cluster) startNode(i int) error {
 
 func newNode(config Config, name, listen, advertise string, launcher []string) (*Node, error) {
 	node := &Node{
-		Name: name, Address: listen, Advertised: advertise,
+		Name: name, Address: listen, PG: pgAddress(listen), Advertised: advertise,
 		folder: filepath.Join(config.Folder, name), program: config.Tideline, fail: config.Fail,
 	}
 	node.command = append(launcher, "env",
@@ -94,7 +124,7 @@ func newNode(config Config, name, listen, advertise string, launcher []string) (
 		"TIDELINE_DISK_FAULT="+node.path("disk"),
 		"TIDELINE_CLOCK_OFFSET="+node.path("clock"),
 		config.Tideline, "serve", "--data", node.path("data"), "--listen", listen, "--advertise", advertise,
-		"--hold-grace-ms", fmt.Sprint(Grace.Milliseconds()),
+		"--pg", node.PG, "--hold-grace-ms", fmt.Sprint(Grace.Milliseconds()),
 		"--snapshot-entries", "256") // so that a node which was away often needs a snapshot
 	if launcher != nil {
 		node.command = append(node.command, "--insecure") // a namespace's address is not loopback
@@ -105,8 +135,31 @@ func newNode(config Config, name, listen, advertise string, launcher []string) (
 	return node, node.SetClock(0)
 }
 
-// Stop ends every node.
+// pgAddress is 100 ports above the RPC port.
+func pgAddress(listen string) string {
+	address := netip.MustParseAddrPort(listen)
+	return netip.AddrPortFrom(address.Addr(), address.Port()+100).String()
+}
+
+// Gateways lists where clients can connect.
+func (c *Cluster) Gateways() []client.Gateway {
+	var gateways []client.Gateway
+	for _, node := range c.Nodes {
+		gateways = append(gateways, node.Gateway())
+	}
+	return append(gateways, c.Proxy.Gateway())
+}
+
+// Gateway is the node as its clients know it.
+func (n *Node) Gateway() client.Gateway {
+	return client.Gateway{Name: n.Name, Address: n.Address, PG: n.PG, Member: n.Advertised != "", RanSince: n.RanSince}
+}
+
+// Stop ends every process.
 func (c *Cluster) Stop() {
+	if c.Proxy != nil {
+		c.Proxy.Stop()
+	}
 	for _, node := range c.Nodes {
 		node.Stop()
 	}
@@ -122,17 +175,23 @@ func (c *Cluster) RemoveData() error {
 	return nil
 }
 
-// Leader finds a node that serves.
+// Leader finds a node that leads.
 func (c *Cluster) Leader(patience time.Duration) (index int, found bool) {
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
 		for i, node := range c.Nodes {
-			if node.Call(nil, "ping") == nil {
+			if node.Leads() {
 				return i, true
 			}
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
 	return 0, false
+}
+
+// Leads says whether the node is the leader, and serves.
+func (n *Node) Leads() bool {
+	var status client.Status
+	return n.Call(&status, "status") == nil && status.Leads() && n.Call(nil, "ping") == nil
 }
 
 // Call makes one request on a connection of its own.

@@ -42,9 +42,31 @@ func (n *Namespaces) addNode(node int) error {
 	if err != nil {
 		return err
 	}
-	_, err = run("", "ip", "-netns", n.Hub(), "link", "set", port, "master", "hub", "up")
+	if _, err = run("", "ip", "-netns", n.Hub(), "link", "set", port, "master", "hub", "up"); err != nil {
+		return err
+	}
+	_, err = n.nft(node, standingRules)
 	return err
 }
+
+// Peers and gateways dial the same port, so a connection is marked by its first bytes.
+var standingRules = fmt.Sprintf(`table ip jepsen {
+	counter peers {}
+	counter links {}
+	chain classify {
+		meta l4proto tcp ct direction original ct mark 0 @ih,0,%d 0x%x ct mark set %d
+		meta l4proto tcp ct direction original ct mark 0 @ih,0,%d 0x%x ct mark set %d
+	}
+	chain cut {}
+	chain output { type filter hook output priority 0; jump classify; }
+	chain input { type filter hook input priority 0; jump classify; jump cut; }
+}
+`, 8*len(peerPreamble), peerPreamble, peerMark, 8*len(linkPreface), linkPreface, linkMark)
+
+const (
+	peerMark = 1
+	linkMark = 2
+)
 
 func (n *Namespaces) add(name string, commands ...string) error {
 	if _, err := run("", "ip", "netns", "add", name); err != nil {
@@ -85,8 +107,8 @@ func (n *Namespaces) Addresses(node int) (listen, advertise string) {
 }
 
 // Spare implements Network.
-func (n *Namespaces) Spare() string {
-	return "127.0.0.1:6880" // in the hub
+func (n *Namespaces) Spare(index int) string {
+	return fmt.Sprint("127.0.0.1:", 6880+index) // in the hub
 }
 
 // Launcher implements Network.
@@ -95,12 +117,18 @@ func (n *Namespaces) Launcher(node int) []string {
 }
 
 // Cut implements Network.
-func (n *Namespaces) Cut(links Links) error {
+func (n *Namespaces) Cut(links Links, traffic Traffic) error {
+	drops := []string{fmt.Sprintf("ct mark %d counter name peers drop", peerMark)}
+	if traffic == AllTraffic {
+		drops = append(drops, fmt.Sprintf("ct mark %d counter name links drop", linkMark), "drop")
+	}
 	for to := range links {
-		rules := "add table ip jepsen\nadd chain ip jepsen input { type filter hook input priority 0; }\n"
+		rules := ""
 		for from := range links {
-			if links[from][to] {
-				rules += fmt.Sprintf("add rule ip jepsen input ip saddr %s counter drop\n", host(from))
+			for _, drop := range drops {
+				if links[from][to] {
+					rules += fmt.Sprintf("add rule ip jepsen cut ip saddr %s %s\n", host(from), drop)
+				}
 			}
 		}
 		if _, err := n.nft(to, rules); err != nil {
@@ -110,22 +138,21 @@ func (n *Namespaces) Cut(links Links) error {
 	return nil
 }
 
-var countedPackets = regexp.MustCompile(`counter packets [1-9]`)
+func counted(counters, name string) bool {
+	return regexp.MustCompile(`counter ` + name + ` {\s*packets [1-9]`).MatchString(counters)
+}
 
 // Heal implements Network.
-func (n *Namespaces) Heal() (bool, error) {
-	dropped := false
+func (n *Namespaces) Heal() (stopped Stopped, err error) {
 	for node := 0; node < n.Size; node++ {
-		rules, err := n.nft(node, "list table ip jepsen\n")
-		if err == nil {
-			_, err = n.nft(node, "delete table ip jepsen\n")
-		}
+		counters, err := n.nft(node, "flush chain ip jepsen cut\nreset counters table ip jepsen\n")
 		if err != nil {
-			return false, err
+			return stopped, err
 		}
-		dropped = dropped || countedPackets.MatchString(rules)
+		stopped.Peers = stopped.Peers || counted(counters, "peers")
+		stopped.Links = stopped.Links || counted(counters, "links")
 	}
-	return dropped, nil
+	return stopped, nil
 }
 
 func (n *Namespaces) nft(node int, script string) (string, error) {

@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -9,19 +10,24 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"tideline/jepsen/history"
 )
 
-// Node is one member. Its clock may be set from one goroutine, and all else done from another.
+// Node is one member, or the proxy. Its clock may be set from one goroutine, and all else done from another.
 type Node struct {
 	Name       string
 	Address    string // where it listens
-	Advertised string // its address as a member
+	PG         string // where it listens for PostgreSQL's clients
+	Advertised string // its address as a member; "" for the proxy
 
 	folder  string
 	program string
 	command []string
 	fail    func(error)
 	process *process // the latest
+
+	undisturbedSince atomic.Int64 // when it was started; or never, once it may end
 }
 
 // process is one life of a node.
@@ -52,9 +58,15 @@ func (n *Node) Start() error {
 	if err := command.Start(); err != nil {
 		return err
 	}
+	n.undisturbedSince.Store(history.Now())
 	n.process = &process{command: command, logOffset: logOffset, ended: make(chan struct{})}
 	go n.watch(n.process)
 	return nil
+}
+
+// RanSince says whether the node has been left running since that time. Any goroutine may ask.
+func (n *Node) RanSince(time int64) bool {
+	return n.undisturbedSince.Load() < time
 }
 
 // StartEmpty runs the node without the data that it had.
@@ -115,6 +127,7 @@ func (n *Node) EndsWithin(patience time.Duration) bool {
 
 // Kill ends the node with SIGKILL, and says whether it was running.
 func (n *Node) Kill() bool {
+	n.undisturbedSince.Store(math.MaxInt64)
 	n.process.killed.Store(true)
 	err := n.process.command.Process.Kill()
 	<-n.process.ended
@@ -123,6 +136,7 @@ func (n *Node) Kill() bool {
 
 // Stop ends the node with SIGTERM.
 func (n *Node) Stop() {
+	n.undisturbedSince.Store(math.MaxInt64)
 	n.process.terminated.Store(true)
 	n.process.command.Process.Signal(syscall.SIGTERM)
 	if !n.EndsWithin(30 * time.Second) {
@@ -155,6 +169,7 @@ func (n *Node) SetClock(offset time.Duration) error {
 // SetDisk gives the node a fault of tests/shim/disk_faults.c, or with "" a sound disk.
 func (n *Node) SetDisk(fault string) error {
 	if strings.HasPrefix(fault, "full") {
+		n.undisturbedSince.Store(math.MaxInt64)
 		n.process.diskFull.Store(true)
 	}
 	return n.replace("disk", fault)

@@ -10,7 +10,7 @@ func (c *Cluster) Impostor(member int) (*Node, error) {
 
 // Bystander is the same at an address of its own, which no workload knows.
 func (c *Cluster) Bystander() (*Node, error) {
-	return newNode(c.config, "bystander", c.Network.Spare(), c.Network.Spare(), nil)
+	return newNode(c.config, "bystander", c.Network.Spare(bystanderSpare), c.Network.Spare(bystanderSpare), nil)
 }
 
 // Discard kills a node that has been started, and deletes its data.

@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -14,10 +15,9 @@ import (
 const (
 	firstProxyPort = 9880
 	firstNodePort  = 9890
-	sparePort      = 9899
+	firstSparePort = 9900
 
-	peerPreamble = "\xC1TL\x01"
-	unknownNode  = -1
+	unknownNode = -1
 )
 
 // Proxies is a Network on loopback, with a proxy in front of each node. A cut link holds its
@@ -26,11 +26,12 @@ type Proxies struct {
 	host      string
 	listeners []net.Listener
 
-	mutex  sync.Mutex
-	healed *sync.Cond
-	nodes  map[uint64]int // by Raft id
-	links  Links          // nil without a partition
-	held   bool
+	mutex   sync.Mutex
+	healed  *sync.Cond
+	nodes   map[uint64]int // by Raft id
+	links   Links          // nil without a partition
+	traffic Traffic
+	held    Stopped
 }
 
 // NewProxies listens on a loopback address made from the process id, which no other run has.
@@ -68,8 +69,8 @@ func (p *Proxies) Addresses(node int) (listen, advertise string) {
 }
 
 // Spare implements Network.
-func (p *Proxies) Spare() string {
-	return fmt.Sprintf("%s:%d", p.host, sparePort)
+func (p *Proxies) Spare(index int) string {
+	return fmt.Sprintf("%s:%d", p.host, firstSparePort+index)
 }
 
 // Launcher implements Network.
@@ -78,15 +79,15 @@ func (p *Proxies) Launcher(int) []string {
 }
 
 // Cut implements Network.
-func (p *Proxies) Cut(links Links) error {
+func (p *Proxies) Cut(links Links, traffic Traffic) error {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.links, p.held = links, false
+	p.links, p.traffic, p.held = links, traffic, Stopped{}
 	return nil
 }
 
 // Heal implements Network.
-func (p *Proxies) Heal() (bool, error) {
+func (p *Proxies) Heal() (Stopped, error) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.links = nil
@@ -113,32 +114,71 @@ func (p *Proxies) serve(caller net.Conn, node int) {
 	}
 	defer callee.Close()
 
+	in := bufio.NewReader(caller)
+	switch start, _ := in.Peek(len(peerPreamble)); {
+	case string(start) == peerPreamble:
+		p.servePeer(caller, in, callee, node)
+	case strings.HasPrefix(string(start), linkPreface):
+		gateway := p.gatewayOf(in)
+		go forward(caller, callee, func() { p.awaitLink(node, gateway, true) })
+		forward(callee, in, func() { p.awaitLink(gateway, node, true) })
+	default:
+		go forward(caller, callee, func() {})
+		forward(callee, in, func() {})
+	}
+}
+
+// forward calls `await` before it passes anything on, the end of the connection too.
+func forward(to net.Conn, from io.Reader, await func()) {
+	io.Copy(writerFunc(func(bytes []byte) (int, error) {
+		await()
+		return to.Write(bytes)
+	}), from)
+	await()
+	to.Close()
+}
+
+func (p *Proxies) servePeer(caller net.Conn, in *bufio.Reader, callee net.Conn, node int) {
 	var sender atomic.Int32
 	sender.Store(unknownNode)
-	go func() {
-		defer caller.Close()
-		io.Copy(writerFunc(func(bytes []byte) (int, error) {
-			p.awaitLink(node, int(sender.Load()))
-			return caller.Write(bytes)
-		}), callee)
-	}()
-
-	in := bufio.NewReader(caller)
-	if start, _ := in.Peek(len(peerPreamble)); string(start) != peerPreamble {
-		io.Copy(callee, in)
-		return
-	}
-	_, err = io.CopyN(callee, in, int64(len(peerPreamble)))
+	go forward(caller, callee, func() { p.awaitLink(node, int(sender.Load()), false) })
+	_, err := io.CopyN(callee, in, int64(len(peerPreamble)))
 	for err == nil {
 		var frame []byte
 		if frame, err = readFrame(in); err == nil {
 			if from := p.identify(frame, node); from != unknownNode {
 				sender.Store(int32(from))
 			}
-			p.awaitLink(int(sender.Load()), node)
+			p.awaitLink(int(sender.Load()), node, false)
 			_, err = callee.Write(frame)
 		}
 	}
+}
+
+// gatewayOf peeks at a link's hello for the member that has dialled. A proxy names none.
+func (p *Proxies) gatewayOf(in *bufio.Reader) int {
+	const memberField = 5 // after the frame's kind, number and length, and two versions
+	for size := in.Buffered(); ; size++ {
+		start, err := in.Peek(size)
+		if err != nil {
+			return unknownNode
+		}
+		if hello := readUints(start[len(linkPreface):], memberField+1); hello != nil {
+			return p.nodeOf(hello[memberField])
+		}
+	}
+}
+
+// readUints returns nil if there are fewer.
+func readUints(bytes []byte, count int) (values []uint64) {
+	for len(values) < count {
+		value, size := binary.Uvarint(bytes)
+		if size <= 0 {
+			return nil
+		}
+		values, bytes = append(values, value), bytes[size:]
+	}
+	return values
 }
 
 type writerFunc func([]byte) (int, error)
@@ -161,32 +201,35 @@ func readFrame(in *bufio.Reader) ([]byte, error) {
 
 // identify returns the sender of a frame for `node`, whose own id it learns from the frame.
 func (p *Proxies) identify(frame []byte, node int) int {
-	var version, kind, cluster, sender, receiver uint64
-	rest := frame[frameHeaderSize:]
-	for _, field := range []*uint64{&version, &kind, &cluster, &sender, &receiver} {
-		value, size := binary.Uvarint(rest)
-		if size <= 0 {
-			return unknownNode
-		}
-		*field, rest = value, rest[size:]
+	const senderField = 8 // as in walk_head() of raft/core/message.c, after the version
+	head := readUints(frame[frameHeaderSize:], senderField+2)
+	if head == nil {
+		return unknownNode
 	}
+	sender, receiver := head[senderField], head[senderField+1]
+	p.mutex.Lock()
+	p.nodes[receiver] = node
+	p.mutex.Unlock()
+	return p.nodeOf(sender)
+}
+
+func (p *Proxies) nodeOf(id uint64) int {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	p.nodes[receiver] = node
-	if from, known := p.nodes[sender]; known {
-		return from
+	if node, known := p.nodes[id]; known && id != 0 {
+		return node
 	}
 	return unknownNode
 }
 
-func (p *Proxies) awaitLink(from, to int) {
+func (p *Proxies) awaitLink(from, to int, ofGateway bool) {
 	if from == unknownNode || to == unknownNode {
 		return
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	for p.links != nil && p.links[from][to] {
-		p.held = true
+	for p.links != nil && p.links[from][to] && (!ofGateway || p.traffic == AllTraffic) {
+		p.held = Stopped{Peers: p.held.Peers || !ofGateway, Links: p.held.Links || ofGateway}
 		p.healed.Wait()
 	}
 }

@@ -65,6 +65,9 @@ const (
 	// Nor this: the span in which every since of a store passed Value, which was new at its start.
 	Compaction Kind = "compaction"
 
+	// Nor this: a row of SUBSCRIBE, with the since as Value.
+	Subscription Kind = "subscription"
+
 	// Nor this: a reclock whose answer shows that bindings were folded.
 	Folding Kind = "folding"
 
@@ -79,7 +82,7 @@ func (k Kind) IsHold() bool {
 
 // IsCall says whether the kind is a request, and not something concluded from requests.
 func (k Kind) IsCall() bool {
-	return !k.IsHold() && k != Compaction && k != Folding
+	return !k.IsHold() && k != Compaction && k != Folding && k != Subscription
 }
 
 // Level is the rule by which a read selects its timestamp.
@@ -136,6 +139,8 @@ type Op struct {
 	Values []int64 `json:"values,omitempty"` // of a batch: those answered before any error
 	Upper  int64   `json:"upper,omitempty"`  // of frontiers, and of a stale advance
 	Ready  bool    `json:"ready,omitempty"`
+
+	Repeated bool `json:"repeated,omitempty"` // its gateway may have sent it twice
 
 	Refusal string `json:"refusal,omitempty"` // the error of a call that is meant to fail
 }

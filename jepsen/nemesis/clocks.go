@@ -54,8 +54,9 @@ func (n *nemesis) setClocks(offsets []time.Duration) (outcome, error) {
 	n.linger()
 	result.confirmed = n.eventually(func(node *cluster.Node) bool {
 		// A long step forward, or back to the true time, is believed only on an admin's word.
-		return seesMajorityAt(node, offsets[len(offsets)/2]) ||
-			node.Call(nil, "sql", "ALTER CLUSTER ACCEPT CLOCK") == nil && seesMajorityAt(node, offsets[len(offsets)/2])
+		majority := offsets[len(offsets)/2]
+		return node.Leads() && (seesMajorityAt(node, majority) ||
+			node.Call(nil, "sql", "ALTER CLUSTER ACCEPT CLOCK") == nil && seesMajorityAt(node, majority))
 	})
 	n.linger()
 	return result, group(n.cluster.Nodes).setClocks(0)

@@ -5,6 +5,7 @@ import (
 
 	"tideline/jepsen/check"
 	"tideline/jepsen/client"
+	"tideline/jepsen/cluster"
 	"tideline/jepsen/history"
 )
 
@@ -26,7 +27,7 @@ func (n *nemesis) putCopyBack() (outcome, error) {
 	if err := inTurn(func() error { return copied.PutCopyBack(inPlace) }, order[half:].start); err != nil {
 		return result, err
 	}
-	if n.eventually(serves) {
+	if n.eventually((*cluster.Node).Leads) {
 		n.linger() // for the workloads to show what is lost
 		return result, check.Violated("a copy of %s's directory helped to elect a leader", copied.Name)
 	}
@@ -54,7 +55,7 @@ func (n *nemesis) adoptOldCopy() (result outcome, err error) {
 	defer func() { err = firstOf(err, node.Discard()) }()
 	result.detail = node.Name
 
-	witness := &client.Cluster{Addresses: []string{node.Address}}
+	witness := client.NewCluster("", node.Gateway())
 	// It returns the first answer that no fault explains.
 	ask := func(known *client.Cluster, result any, method string, params ...any) (answer *client.Error, err error) {
 		session := client.NewSession(known, 0)
@@ -93,7 +94,7 @@ func (n *nemesis) adoptOldCopy() (result outcome, err error) {
 		return result, err
 	}
 	// Half of the time, a newcomer has the log grow past the place that the witness has seen.
-	newcomer := &client.Cluster{ID: witness.ID, Addresses: witness.Addresses}
+	newcomer := client.NewCluster(witness.ID, node.Gateway())
 	err = inTurn(
 		restart(node.CopyData), take(witness, 10, &issued),
 		restart(func() error { return node.PutCopyBack(false) }, node.Adopt),

@@ -9,7 +9,14 @@ import (
 )
 
 func (n *nemesis) kill() (outcome, error) {
-	victims := n.victims()
+	return n.killAndRestart(n.victims())
+}
+
+func (n *nemesis) killProxy() (outcome, error) {
+	return n.killAndRestart(group{n.cluster.Proxy})
+}
+
+func (n *nemesis) killAndRestart(victims group) (outcome, error) {
 	killed := true
 	for _, node := range victims {
 		killed = node.Kill() && killed
@@ -26,44 +33,6 @@ func (n *nemesis) pause() (outcome, error) {
 	n.linger()
 	paused := victims[0].IsPaused()
 	return outcome{victims.String(), paused}, victims.each((*cluster.Node).Resume)
-}
-
-func (n *nemesis) partitionMajority() (outcome, error) {
-	order := n.random.Perm(len(n.cluster.Nodes))
-	return n.partition(order[:len(order)/2], order[len(order)/2:])
-}
-
-// The node in the middle reaches both sides.
-func (n *nemesis) partitionBridge() (outcome, error) {
-	order := n.leaderFirst()
-	return n.partition(order[:len(order)/2], order[len(order)/2+1:])
-}
-
-func (n *nemesis) partitionLeader() (outcome, error) {
-	order := n.leaderFirst()
-	return n.partition(order[:1], order[1:])
-}
-
-func (n *nemesis) cut(left, right []int) error {
-	links := make(cluster.Links, len(n.cluster.Nodes))
-	for i := range links {
-		links[i] = make([]bool, len(links))
-	}
-	for _, i := range left {
-		for _, j := range right {
-			links[i][j], links[j][i] = true, true
-		}
-	}
-	return n.cluster.Network.Cut(links)
-}
-
-func (n *nemesis) partition(left, right []int) (outcome, error) {
-	if err := n.cut(left, right); err != nil {
-		return outcome{}, err
-	}
-	n.linger()
-	stopped, err := n.cluster.Network.Heal()
-	return outcome{fmt.Sprint(n.group(left), " from ", n.group(right)), stopped}, err
 }
 
 // eventually says whether some node passes the test within a few seconds.
@@ -91,6 +60,9 @@ func (n *nemesis) slowDisks() (outcome, error) {
 		return outcome{}, err
 	}
 	slowed := n.eventually(func(node *cluster.Node) bool {
+		if !node.Leads() {
+			return false
+		}
 		// The log records a leased session before it is answered.
 		start := time.Now()
 		return node.Call(nil, "hello", client.Options{"lease_ms": 1000}) == nil && time.Since(start) >= delay

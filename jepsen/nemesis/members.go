@@ -13,20 +13,17 @@ const changePatience = time.Minute
 
 // votes gives, for each member that the leader lists, whether it votes; or nil without a leader.
 func (n *nemesis) votes() map[string]bool {
-	for _, node := range n.cluster.Nodes {
-		var members struct {
-			Rows [][]any `msgpack:"rows"`
-		}
-		if node.Call(&members, "sql", "SHOW MEMBERS") != nil {
-			continue
-		}
-		votes := map[string]bool{}
-		for _, row := range members.Rows {
-			votes[row[0].(string)] = row[2].(bool)
-		}
-		return votes
+	var members struct {
+		Rows [][]any `msgpack:"rows"`
 	}
-	return nil
+	if !n.ask(&members, "SHOW MEMBERS") {
+		return nil
+	}
+	votes := map[string]bool{}
+	for _, row := range members.Rows {
+		votes[row[0].(string)] = row[2].(bool)
+	}
+	return votes
 }
 
 // tell gives the statement to whichever node leads.
@@ -36,15 +33,11 @@ func (n *nemesis) tell(statement string) bool {
 
 func (n *nemesis) ask(result any, statement string) bool {
 	for _, node := range n.cluster.Nodes {
-		if node.Call(result, "sql", statement) == nil {
+		if node.Leads() && node.Call(result, "sql", statement) == nil {
 			return true
 		}
 	}
 	return false
-}
-
-func serves(node *cluster.Node) bool {
-	return node.Call(nil, "ping") == nil
 }
 
 func (n *nemesis) awaitLeader() error {
@@ -142,7 +135,7 @@ func (n *nemesis) wipeMember() (outcome, error) {
 
 func (n *nemesis) anotherLeads(former *cluster.Node) bool {
 	return n.eventually(func(node *cluster.Node) bool {
-		return node != former && serves(node)
+		return node != former && node.Leads()
 	})
 }
 

@@ -42,10 +42,13 @@ type outcome struct {
 // Faults lists them all.
 var Faults = []Fault{
 	{"kill", Nothing, false, (*nemesis).kill},
+	{"proxy-kill", Nothing, false, (*nemesis).killProxy},
 	{"pause", Nothing, false, (*nemesis).pause},
 	{"partition-majority", Nothing, false, (*nemesis).partitionMajority},
 	{"partition-bridge", Nothing, false, (*nemesis).partitionBridge},
 	{"partition-leader", Nothing, false, (*nemesis).partitionLeader},
+	{"partition-peers", Nothing, false, (*nemesis).partitionPeers},
+	{"partition-replies", Nothing, false, (*nemesis).partitionReplies},
 	{"clock-skew", ClockShim, true, (*nemesis).skewClocks},
 	{"clock-step", ClockShim, true, (*nemesis).stepClocks},
 	{"clock-glitch", ClockShim, false, (*nemesis).glitchClocks},

@@ -33,7 +33,7 @@ func (n *nemesis) claimedStranger() (outcome, error) {
 		var status client.Status
 		served, yielded := false, false
 		err := n.await("hearing the claim", func() bool {
-			served = serves(impostor)
+			served = impostor.Leads()
 			yielded = impostor.Call(&status, "status") == nil && status.Waiting != nil &&
 				strings.Contains(*status.Waiting, "lost its data")
 			return served || yielded
@@ -41,7 +41,7 @@ func (n *nemesis) claimedStranger() (outcome, error) {
 		if yielded {
 			n.linger()
 		}
-		if served || serves(impostor) {
+		if served || impostor.Leads() {
 			return false, check.Violated("an empty node founded a second cluster at %s", impostor.Advertised)
 		}
 		return yielded, err
@@ -51,18 +51,12 @@ func (n *nemesis) claimedStranger() (outcome, error) {
 // Out of the members' reach the node does found a second cluster, which clients can reach.
 func (n *nemesis) cutOffStranger() (outcome, error) {
 	order := n.leaderFirst()
-	if err := n.cut(order[:1], order[1:]); err != nil {
+	if err := n.cut(order[:1], order[1:], cluster.AllTraffic); err != nil {
 		return outcome{}, err
 	}
 	result, err := n.impersonate(order[0], func(impostor *cluster.Node) (bool, error) {
-		if err := n.await("founding a second cluster", func() bool { return serves(impostor) }); err != nil {
+		if err := n.await("founding a second cluster", func() bool { return impostor.Leads() }); err != nil {
 			return false, err
-		}
-		// Every client must look for the leader again.
-		for _, node := range n.group(order[1:]) {
-			if node.Call(nil, "sql", "ALTER CLUSTER TRANSFER LEADER") == nil {
-				break
-			}
 		}
 		n.linger()
 		answer := impostor.Call(nil, "hello", client.Options{"cluster": n.cluster.ID})

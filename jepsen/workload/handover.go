@@ -9,8 +9,9 @@ import (
 )
 
 // A leader that is cut off and busy soon waits for something that it cannot get. So this workload
-// leaves the leader nearly idle, offers the other nodes a write, and once one of them takes it,
-// asks the old leader for `ts`. It is sharpest when it runs alone.
+// leaves the leader nearly idle. Once another node leads and has answered a `next`, it asks every
+// other gateway for `ts`: the old leader, and those that may still forward to it. It is sharpest when
+// it runs alone.
 func runHandover(l *lane) {
 	d, created := l.createOwnDomain(9)
 	if !created {
@@ -18,36 +19,28 @@ func runHandover(l *lane) {
 	}
 	h := &handover{pipeline: pipeline{lane: l, domain: d, ctx: l.ctx}}
 	defer h.stamps.judge(l, d, "uniqueness and order", check.Order)()
-	for range l.Cluster.Addresses {
-		h.replaced = append(h.replaced, make(chan struct{}, 1))
-	}
-	h.attendEachNode(h.attend)
+	h.attendEachGateway(h.attend)
 }
 
 type handover struct {
 	pipeline
-	leader   atomic.Int32
-	replaced []chan struct{} // by node
+	written atomic.Uint64 // the latest term whose leader has answered a `next`
 }
 
-func (h *handover) attend(conn *client.Conn, node int) {
-	if !h.await(conn, h.send(conn, node, 1, 1), client.Patience) {
-		return
-	}
-	if former := h.leader.Swap(int32(node)); int(former) != node {
-		select {
-		case h.replaced[former] <- struct{}{}:
-		default:
+func (h *handover) attend(conn *client.Conn, gateway int) {
+	var asked time.Time
+	for read := uint64(0); sleep(h.ctx, 2*time.Millisecond); {
+		var err *client.Error
+		reign, written := h.lane.Cluster.Reign(), h.written.Load()
+		if reign.Leader == gateway && reign.Term > written {
+			if err = h.await(conn, h.send(conn, gateway, 1, 1)); err == nil {
+				h.written.Store(reign.Term)
+			}
+		} else if written != read || time.Since(asked) > 3*time.Second { // or to show progress
+			read, asked = written, time.Now()
+			err = h.await(conn, h.send(conn, gateway, 1, 0))
 		}
-	}
-	for {
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-h.replaced[node]:
-		case <-time.After(3 * time.Second): // to show progress
-		}
-		if !h.await(conn, h.send(conn, node, 1, 0), probePatience) {
+		if isFinal(err) {
 			return
 		}
 	}

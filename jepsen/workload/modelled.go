@@ -97,17 +97,11 @@ func (p *process) run() {
 	if !l.insist(p.session, p.domain.createTimeline("TEMPORARY", check.Private, []string{"fresh", "fast"}[p.id%2])) {
 		return
 	}
-	for p.calls.Load() < roundCallsMax && p.open.Load() < roundOpenMax && p.pause() {
+	for p.calls.Load() < roundCallsMax && p.open.Load() < roundOpenMax && onBeat(l.ctx, l.interval(check.Processes)) {
 		if op := p.mix.draw(p.random, p.recent.Load(), p.spread); p.prepare(op) {
 			p.perform(op)
 		}
 	}
-}
-
-// pause ends on a beat that the processes share, so that their calls overlap.
-func (p *process) pause() bool {
-	beat := p.lane.interval(check.Processes)
-	return sleep(p.lane.ctx, beat-time.Duration(history.Now())%beat)
 }
 
 // prepare gives the session the settings that a read needs.
@@ -136,6 +130,12 @@ func namesSpare(op history.Op) bool {
 		len(op.Timelines) > 0 && op.Timelines[0] == check.Spare
 }
 
+// A gateway repeats none of the statements that the model knows.
+func isRepeatable(kind history.Kind) bool {
+	return kind == history.Ts || kind == history.Next || kind == history.Finalize || kind == history.Read ||
+		kind == history.Advance
+}
+
 func (p *process) perform(op history.Op) {
 	session := p.session
 	if namesSpare(op) {
@@ -146,10 +146,13 @@ func (p *process) perform(op history.Op) {
 		return
 	}
 	op.Domain, op.Process = p.domain.name, p.id
-	p.lane.perform(&op, func() *client.Error { return p.domain.call(session, &op) })
+	op.Repeated = session.Relinks(func() {
+		timed(&op, func() *client.Error { return p.domain.call(session, &op) })
+	}) && isRepeatable(op.Kind)
+	p.lane.record(op)
 	p.ops.add(op)
 	p.calls.Add(1)
-	if check.IsOpen(op) {
+	if check.IsOpen(op) || check.HasOpenTry(op) {
 		p.open.Add(1)
 	}
 	if op.Error == "" && (op.Kind == history.Next || op.Level == history.Strict) {

@@ -3,7 +3,6 @@ package workload
 import (
 	"context"
 	"fmt"
-	"math/rand"
 	"time"
 
 	"tideline/jepsen/check"
@@ -24,7 +23,7 @@ const (
 	probePatience = 8 * time.Second
 )
 
-// A writer follows the leader, while a reader stays with each node whether it leads or not.
+// Each gateway has a reader, and two writers whose calls it can merge.
 func runPipeline(l *lane) {
 	admin := client.NewSession(l.Cluster, 0)
 	defer admin.Close()
@@ -50,9 +49,10 @@ func (p *pipeline) run() {
 	var cancel context.CancelFunc
 	p.ctx, cancel = context.WithCancel(p.lane.ctx)
 	var clients group
-	clients.start(func() { p.attendEachNode(p.read) })
-	random := fork(p.lane.seeds)
-	clients.start(func() { p.write(random) })
+	for _, attend := range []func(*client.Conn, int){p.read, p.write, p.write} {
+		attend := attend
+		clients.start(func() { p.attendEachGateway(attend) })
+	}
 	for len(p.stamps.snapshot()) < stampsMax && p.ctx.Err() == nil {
 		sleep(p.ctx, 100*time.Millisecond)
 	}
@@ -60,55 +60,38 @@ func (p *pipeline) run() {
 	clients.Wait()
 }
 
-func (p *pipeline) write(random *rand.Rand) {
-	session := client.NewSession(p.lane.Cluster, 0)
-	defer session.Close()
-	for sleep(p.ctx, p.lane.interval(2)) {
-		conn, err := session.Connect()
-		if !p.lane.succeeded("hello", err) {
-			continue
-		}
-		sent := p.send(conn, len(p.lane.Cluster.Addresses), batchSize, 1+random.Int63n(1000))
-		if !p.await(conn, sent, client.Patience) {
-			session.Disconnect()
+func (p *pipeline) write(conn *client.Conn, gateway int) {
+	writers := 2 * len(p.lane.Cluster.Gateways)
+	for count := int64(1); onBeat(p.ctx, p.lane.interval(2*writers)); count = count*7%1000 + 1 {
+		if isFinal(p.await(conn, p.send(conn, gateway, batchSize, count))) {
+			return
 		}
 	}
 }
 
-// attendEachNode keeps a connection to every node. `attend` is given it once that node leads, and
-// returns when it is of no more use.
-func (p *pipeline) attendEachNode(attend func(conn *client.Conn, node int)) {
-	var attendants group
-	for node, address := range p.lane.Cluster.Addresses {
-		node, address := node, address
-		attendants.start(func() {
-			for sleep(p.ctx, 20*time.Millisecond) {
-				if conn, err := p.lane.Cluster.Dial(address); err == nil {
-					if p.greet(conn) {
-						attend(conn, node)
-					}
-					conn.Close()
-				}
+func isFinal(err *client.Error) bool {
+	return err != nil && err.Final()
+}
+
+// attendEachGateway keeps a connection to every one. `attend` returns when that is of no more use.
+func (p *pipeline) attendEachGateway(attend func(conn *client.Conn, gateway int)) {
+	p.lane.atEachGateway(func(gateway int) {
+		for sleep(p.ctx, 20*time.Millisecond) {
+			conn, err := p.lane.Cluster.Dial(gateway)
+			if err != nil {
+				continue
 			}
-		})
-	}
-	attendants.Wait()
+			if _, err = p.lane.Cluster.Greet(conn, client.Options{}); err == nil {
+				attend(conn, gateway)
+			} else if !err.Elsewhere() {
+				p.lane.succeeded("hello", err)
+			}
+			conn.Close()
+		}
+	})
 }
 
-// A follower keeps the connection, which starts a session once it leads.
-func (p *pipeline) greet(conn *client.Conn) bool {
-	for {
-		_, err := p.lane.Cluster.Greet(conn, client.Options{})
-		if err == nil || !err.Elsewhere() {
-			return p.lane.succeeded("hello", err)
-		}
-		if err.Code != history.NotLeader || !sleep(p.ctx, 20*time.Millisecond) {
-			return false
-		}
-	}
-}
-
-func (p *pipeline) read(conn *client.Conn, node int) {
+func (p *pipeline) read(conn *client.Conn, gateway int) {
 	// Sending does not wait for answers. Only a question asked after a new leader has answered
 	// another can show that the old one still serves.
 	ctx, cancel := context.WithCancel(p.ctx)
@@ -117,11 +100,11 @@ func (p *pipeline) read(conn *client.Conn, node int) {
 	go func() {
 		defer close(inFlight)
 		for sleep(ctx, p.lane.interval(2)) {
-			inFlight <- p.send(conn, node, batchSize, 0)
+			inFlight <- p.send(conn, gateway, batchSize, 0)
 		}
 	}()
 	for sent := range inFlight {
-		if !p.await(conn, sent, probePatience) {
+		if isFinal(p.await(conn, sent)) {
 			cancel()
 		}
 	}
@@ -148,21 +131,29 @@ func (p *pipeline) send(conn *client.Conn, process, size int, count int64) *batc
 	return &batch{op, conn.Send(requests...)}
 }
 
-// await says whether every call of the batch succeeded.
-func (p *pipeline) await(conn *client.Conn, sent *batch, patience time.Duration) bool {
+// await returns the last error of the batch.
+func (p *pipeline) await(conn *client.Conn, sent *batch) (last *client.Error) {
 	op := &sent.op
 	for _, pending := range sent.pending {
 		var ts client.Timestamp
-		if err := conn.Await(pending, patience, &ts); p.lane.succeeded("a pipelined call", err) {
+		err := conn.Await(pending, probePatience, &ts)
+		if err == nil {
 			op.Values = append(op.Values, ts.Ticks)
-		} else if !history.IsUnknown(op.Error) {
+			conn.Visit.Count(op.Start)
+			continue
+		}
+		if !history.IsUnknown(op.Error) {
 			op.Error = err.Code
 		}
+		if last = err; err.Lost() {
+			last = conn.Visit.Explain(err)
+		}
+		p.lane.succeeded("a pipelined call", last)
 	}
 	op.End = history.Now()
 	if len(op.Values) > 0 || history.IsUnknown(op.Error) {
 		p.lane.record(*op)
 		p.stamps.add(check.AppendStamps(nil, *op)...)
 	}
-	return op.Error == ""
+	return last
 }

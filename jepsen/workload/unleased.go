@@ -27,8 +27,8 @@ func runUnleased(l *lane) {
 	})
 }
 
-// The hold stands until its holder sends `bye`. If the connection or its leader is lost first, it
-// stands for the grace, which cannot have begun before the latest request that was answered.
+// The hold stands until its holder sends `bye`. If the connection is lost first, it stands for the
+// grace, which cannot have begun before the latest request that was answered.
 func (h *holder) holdWithoutLease(vanishes bool) {
 	targets := []string{h.target()}
 	method := pick(h.random, "acquire", "read")
@@ -41,17 +41,15 @@ func (h *holder) holdWithoutLease(vanishes bool) {
 		return
 	}
 	hold := history.Op{Kind: history.UnleasedHold, Value: selection.Ts.Ticks, Start: history.Now()}
-	connected := true
-	for turns := h.random.Intn(6); turns > 0 && connected && h.linger(); turns-- {
-		sent := history.Now()
-		if connected = h.call(nil, "ping"); connected {
+	for turns := h.random.Intn(6); turns > 0 && h.session.Connected() && h.linger(); turns-- {
+		if sent := history.Now(); h.call(nil, "ping") {
 			alive = sent
 		}
 	}
 	hold.End = alive + int64(h.store.lane.Grace)
 	if vanishes {
 		h.session.Disconnect()
-	} else if now := history.Now(); connected && now < hold.End {
+	} else if now := history.Now(); h.session.Connected() && now < hold.End {
 		hold.End = now
 	}
 	h.store.addHold(hold, h.collection)

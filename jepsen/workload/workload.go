@@ -15,7 +15,7 @@ import (
 
 // Config is what workloads share.
 type Config struct {
-	Cluster    *client.Cluster // with the addresses at which the nodes listen
+	Cluster    *client.Cluster // each workload has a share of its own
 	Advertised []string
 	Grace      time.Duration // of a hold without a lease
 	Rate       int           // operations a second, in each workload
@@ -49,6 +49,9 @@ var All = []Workload{
 	}, runIdentity},
 	{"pipeline", []history.Kind{history.Batch}, runPipeline},
 	{"handover", []history.Kind{history.Batch}, runHandover},
+	{"postgres", []history.Kind{
+		history.Ts, history.Next, history.TransactionHold, history.Subscription, history.Compaction,
+	}, runPostgres},
 	{"library", []history.Kind{
 		history.Ts, history.Next, history.Finalize, history.SessionHold, history.Compaction,
 	}, runLibrary},
@@ -71,6 +74,7 @@ type lane struct {
 	name     string
 	clock    bool
 	seeds    *rand.Rand
+	pg       *client.Cluster // the share of its clients on the PostgreSQL port
 }
 
 // Running is the workloads under way.
@@ -85,9 +89,13 @@ func Start(config Config, workloads []Workload) *Running {
 	ctx, cancel := context.WithCancel(context.Background())
 	running := &Running{cancel: cancel}
 	seeds := rand.New(rand.NewSource(config.Seed))
+	cluster := config.Cluster
+	running.group.start(func() { cluster.Follow(ctx) })
 	for _, workload := range workloads {
+		config.Cluster = cluster.Share()
+		pg := cluster.Share()
 		for _, kind := range []string{"counter", "clock"} {
-			l := &lane{config, ctx, workload, workload.Name + "_" + kind, kind == "clock", fork(seeds)}
+			l := &lane{config, ctx, workload, workload.Name + "_" + kind, kind == "clock", fork(seeds), pg}
 			running.lanes = append(running.lanes, l)
 			running.group.start(func() { l.workload.run(l) })
 		}
@@ -152,15 +160,35 @@ func (l *lane) interval(clients int) time.Duration {
 	return 2 * time.Duration(clients) * time.Second / time.Duration(l.Rate)
 }
 
-// perform times a call, which fills in the operation's results, and records it unless it was never
-// sent.
-func (l *lane) perform(op *history.Op, call func() *client.Error) *client.Error {
+// onBeat sleeps until a beat that all clients share, so that their calls overlap.
+func onBeat(ctx context.Context, beat time.Duration) bool {
+	return sleep(ctx, beat-time.Duration(history.Now())%beat)
+}
+
+// atEachGateway runs a client for each, and waits for them.
+func (l *lane) atEachGateway(work func(gateway int)) {
+	var clients group
+	for gateway := range l.Cluster.Gateways {
+		gateway := gateway
+		clients.start(func() { work(gateway) })
+	}
+	clients.Wait()
+}
+
+// timed makes a call, which fills in the operation's results.
+func timed(op *history.Op, call func() *client.Error) *client.Error {
 	op.Start = history.Now()
 	err := call()
 	op.End = history.Now()
 	if err != nil {
 		op.Error = err.Code
 	}
+	return err
+}
+
+// perform times a call, and records it unless it was never sent.
+func (l *lane) perform(op *history.Op, call func() *client.Error) *client.Error {
+	err := timed(op, call)
 	if op.Error != history.Unreachable {
 		l.record(*op)
 	}

@@ -45,10 +45,17 @@ static void drop(struct tl_link_state *link, bool certain) {
     }
 }
 
+/* Of a link that a leader has taken: whether it is still read once another has replaced it. */
+static bool is_left_open(const struct tl_link_state *link) {
+    return TL_SABOTAGED("gateway_link") && link->term != 0 && !link->uplink.dropped;
+}
+
 static void drop_all_but(struct tl_gateway *gateway, const struct tl_link_state *kept) {
     for (struct tl_uplink *uplink = gateway->uplinks; uplink != NULL; uplink = uplink->next) {
         if (state_of(uplink) != kept) {
+            bool left_open = kept != NULL && is_left_open(state_of(uplink));
             drop(state_of(uplink), false);
+            uplink->dropped = !left_open;
         }
     }
 }
@@ -231,7 +238,7 @@ static bool take_frame(struct tl_link_state *link, const struct tl_link_frame *f
         drop(link, true);
         return true;
     }
-    if (gateway->link != link) {
+    if (gateway->link != link && !is_left_open(link)) {
         return frame->kind == TL_LINK_WELCOME
                    ? take_welcome(link, &in)
                    : frame->kind == TL_LINK_REFUSAL && take_refusal(link, &in);
@@ -278,8 +285,9 @@ static void end_overdue(struct tl_gateway *gateway, bool takes_part) {
         if (!takes_part) {
             tl_uplink_fail(uplink, "this node takes no part in the cluster");
         } else if (link != gateway->link) {
-            if (gateway->awake_ns - link->began_ns >=
-                tl_max(GREETING_MIN_NS, gateway->times.patience_ns / 2)) {
+            if (!is_left_open(link) &&
+                gateway->awake_ns - link->began_ns >=
+                    tl_max(GREETING_MIN_NS, gateway->times.patience_ns / 2)) {
                 tl_uplink_fail(uplink, "it does not answer");
             }
         } else if (gateway->awake_ns - link->heard_ns >= gateway->times.patience_ns ||
