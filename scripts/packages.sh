@@ -19,7 +19,7 @@ bench_packages=(
     python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server
 )
 driver_packages=(
-    postgresql-client python3-psycopg python3-psycopg-pool
+    haproxy postgresql-client python3-psycopg python3-psycopg-pool
     default-jdk-headless libpostgresql-jdbc-java libhikaricp-java libslf4j-java
 )
 
@@ -41,7 +41,7 @@ is_installed() {
 }
 
 # Debian starts a service on installing it, and at every boot. The benchmark runs a Redis and
-# an etcd of its own, and the tests need only promtool of Prometheus.
+# an etcd of its own, and the tests an HAProxy, and they need only promtool of Prometheus.
 stop_service() {
     if [[ -d /run/systemd/system ]]; then
         as_root systemctl disable --now "$1"
@@ -89,7 +89,7 @@ install_missing() {
     as_root apt-get update --quiet
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
-    for package in redis-server etcd-server prometheus; do
+    for package in redis-server etcd-server prometheus haproxy; do
         if [[ " ${missing[*]} " == *" $package "* ]]; then
             stop_service "${package/etcd-server/etcd}"
         fi

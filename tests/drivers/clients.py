@@ -1,10 +1,8 @@
-"""How to start each client, and how to take its leader away."""
+"""How to start each client."""
 
 import os
 import pathlib
 import subprocess
-
-from cluster import eventually
 
 HERE = pathlib.Path(__file__).resolve().parent
 NODE_MODULES = HERE.parents[1] / "build/npm/node_modules"
@@ -21,12 +19,13 @@ ENVIRONMENT = {
 }
 
 
-def standbys_first(cluster):
+def followers_first(cluster):
     return [node.pg_address for node in (*cluster.followers(), cluster.leader())]
 
 
 def url_of(cluster):
-    return f"postgresql://app@{','.join(standbys_first(cluster))}/x?target_session_attrs=primary"
+    """As a program for the last release has it."""
+    return f"postgresql://app@{','.join(followers_first(cluster))}/x?target_session_attrs=primary"
 
 
 def run(*command, status=0, **options):
@@ -61,18 +60,8 @@ def node(source, _directory):
     return ["node", source]
 
 
-def depose_leader(cluster):
-    """The old leader lives on as a standby."""
-    old = cluster.leader()
-    old.pause()
-    cluster.leader()
-    old.resume()
-    eventually(lambda: old.status()["role"] == "follower", "the old leader to follow")
-
-
-def kill_leader(cluster):
-    cluster.leader().kill()
-    cluster.leader()
-
-
-FAILOVERS = (depose_leader, kill_leader)
+PROGRAMS = {
+    "pgx": (go, "pgx/main.go"),
+    "pgjdbc": (java, "jdbc/Checks.java"),
+    "node-postgres": (node, "node/checks.js"),
+}

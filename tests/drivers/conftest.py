@@ -1,4 +1,6 @@
+import clients
 import pytest
+from web import with_http
 
 # Every driver's checks begin with these.
 CATALOG = (
@@ -11,10 +13,25 @@ CATALOG = (
 )
 
 
+@pytest.fixture(scope="session")
+def programs(tmp_path_factory):
+    """The command of each program, by its driver's name."""
+    folder = tmp_path_factory.mktemp("programs")
+    return {
+        name: launcher(clients.HERE / source, folder)
+        for name, (launcher, source) in clients.PROGRAMS.items()
+    }
+
+
 @pytest.fixture
-def pg_cluster(make_cluster):
-    """Three running nodes with PostgreSQL ports, and the catalog above."""
-    cluster = make_cluster(3, pg=True).start()
+def flags():
+    return "--election-timeout-ms", "1000"
+
+
+@pytest.fixture
+def pg_cluster(make_cluster, flags):
+    """Three running nodes with PostgreSQL and HTTP ports, and the catalog above."""
+    cluster = with_http(make_cluster(3, flags, pg=True))
     with cluster.connect() as connection:
         connection.sql(*CATALOG)
     return cluster

@@ -17,7 +17,7 @@ LANGUAGES = {
 
 def test_each_example_prints_what_the_page_says(make_cluster, terminal, tmp_path):
     cluster = make_cluster(3, pg=True).start()
-    for number, address in enumerate(clients.standbys_first(cluster), 1):
+    for number, address in enumerate(clients.followers_first(cluster), 1):
         terminal.addresses[f"db{number}:5432"] = address
     examples = manual.examples("docs/postgres-clients.md")
     assert {example.language for example in examples} == set(LANGUAGES)

@@ -1,4 +1,4 @@
-"""psycopg reads the history's columns as Python's own types, from a standby too."""
+"""psycopg reads the history's columns as Python's own types, from a follower too."""
 
 import datetime
 
@@ -29,12 +29,12 @@ def test_typed_columns_and_a_role_that_is_dropped(make_cluster):
             'CREATE COLLECTION "NULL"',
         )
         (made,) = client.sql(f'CREATE HOLD kept ON ({quoted(AWKWARD)}, "NULL") NOWAIT')
-        standby = next(node for node in cluster.nodes if node.address != client.address)
+        follower = next(node for node in cluster.nodes if node.address != client.address)
         index = client.call("status")["applied_index"]
-        eventually(lambda: standby.status()["applied_index"] >= index)
+        eventually(lambda: follower.status()["applied_index"] >= index)
         with pytest.raises(psycopg.OperationalError, match="password"):
-            psycopg.connect(f"postgresql://ann:wrong@{standby.pg_address}/x")
-        with psycopg.connect(f"postgresql://ann:a@{standby.pg_address}/x") as connection:
+            psycopg.connect(f"postgresql://ann:wrong@{follower.pg_address}/x")
+        with psycopg.connect(f"postgresql://ann:a@{follower.pg_address}/x") as connection:
             address = "{}:{}".format(*client.socket.getsockname())
             for binary in False, True:
                 (row,) = connection.execute(QUERY, [AWKWARD, began, 0], binary=binary).fetchall()
@@ -48,5 +48,5 @@ def test_typed_columns_and_a_role_that_is_dropped(make_cluster):
                     None,
                 )
             client.sql("DROP ROLE ann")
-            with pytest.raises(psycopg.errors.InsufficientPrivilege, match="dropped"):
+            with pytest.raises(psycopg.OperationalError, match="dropped"):
                 eventually(lambda: not connection.execute("SELECT * FROM history.waits"))

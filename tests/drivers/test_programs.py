@@ -1,8 +1,7 @@
 """pgx, pgJDBC and node-postgres, each through a program of its own language.
 
 A program takes a mode and the nodes' addresses. In `session` it runs its checks, and fails if any
-does. In `failover` it prints a new write timestamp, at first and after each line of input. A line
-says that the leader has changed: the old connection must fail, and a new one must work.
+does. test_failovers.py describes `keep` and `doubt`.
 In `login` it takes a URL in place of the addresses, and prints its role."""
 
 import sys
@@ -12,41 +11,15 @@ import pytest
 from certificates import Authority
 from cluster import eventually
 
-PROGRAMS = {
-    "pgx": (clients.go, "pgx/main.go"),
-    "pgjdbc": (clients.java, "jdbc/Checks.java"),
-    "node-postgres": (clients.node, "node/checks.js"),
-}
 
-
-@pytest.fixture(params=PROGRAMS)
-def program(request, tmp_path):
-    launcher, source = PROGRAMS[request.param]
-    return launcher(clients.HERE / source, tmp_path)
+@pytest.fixture(params=clients.PROGRAMS)
+def program(request, programs):
+    return programs[request.param]
 
 
 def test_a_session(program, pg_cluster):
-    hosts = ",".join(clients.standbys_first(pg_cluster))
+    hosts = ",".join(clients.followers_first(pg_cluster))
     assert clients.run(*program, "session", hosts).stdout == "passed\n"
-
-
-def test_failovers(program, pg_cluster):
-    hosts = ",".join(clients.standbys_first(pg_cluster))
-    with clients.start(*program, "failover", hosts) as client:
-
-        def timestamp():
-            line = client.stdout.readline()
-            assert line.strip().isdigit(), line + client.communicate()[0]
-            return int(line)
-
-        seen = [timestamp()]
-        for fail_over in clients.FAILOVERS:
-            fail_over(pg_cluster)
-            client.stdin.write("\n")
-            seen.append(timestamp())
-        assert client.communicate()[0] == ""
-    assert client.returncode == 0
-    assert seen == sorted(set(seen))
 
 
 @pytest.fixture

@@ -59,25 +59,6 @@ def test_psql_streams_a_subscription_until_interrupted(pg_cluster):
         psql.expect(r"25 \| steps")
 
 
-def test_psql_reconnects_by_itself(pg_cluster):
-    with pexpect.spawn(
-        "psql", [clients.url_of(pg_cluster)], env=clients.ENVIRONMENT, timeout=clients.DEADLINE_S
-    ) as psql:
-
-        def timestamp():
-            psql.sendline("SELECT next_ts();")
-            psql.expect(r"(\d+) \| mz_epoch_ms")
-            return int(psql.match[1])
-
-        seen = [timestamp()]
-        for fail_over in clients.FAILOVERS:
-            fail_over(pg_cluster)
-            psql.sendline("SELECT 1;")
-            psql.expect("Attempting reset: Succeeded")
-            seen.append(timestamp())
-    assert seen == sorted(set(seen))
-
-
 # An expression that divides by zero fails the run.
 PGBENCH_SCRIPT = r"""
 SET timeline = team;
@@ -110,5 +91,5 @@ def test_pgbench(pg_cluster, mode):
     passes()
     refused = clients.run(*pgbench, "--define=lowest=1", input=script, status=2)
     assert "is compacted past" in refused.stderr
-    clients.kill_leader(pg_cluster)
+    pg_cluster.leader().kill()
     passes()

@@ -150,28 +150,15 @@ def test_a_session(pg_cluster, autocommit):
     check_pool(url, autocommit)
 
 
-@both_modes
-def test_failovers(pg_cluster, autocommit):
-    url = clients.url_of(pg_cluster) + "&options=-ctimeline%3Dteam"
-    seen = []
-    for fail_over in (*clients.FAILOVERS, None):
-        with psycopg.connect(url, autocommit=autocommit) as connection:
-            assert first(connection, "SHOW timeline") == "team"
-            assert first(connection, "SELECT ts() FROM orders") == 25
-            seen.append(first(connection, "SELECT next_ts(1, 'mz_system')"))
-            if fail_over is not None:
-                fail_over(pg_cluster)
-                with pytest.raises(psycopg.Error):
-                    connection.execute("SELECT ts()")
-                assert connection.broken
-    assert seen == sorted(set(seen))
-
-
-def test_a_standby_names_the_leader(pg_cluster):
-    url = clients.url_of(pg_cluster).replace("=primary", "=standby")
-    leader = pg_cluster.leader()
-    eventually(lambda: all(n.status()["leader"] == leader.address for n in pg_cluster.nodes))
-    with psycopg.connect(url) as connection:
+def test_a_node_without_a_leader_is_passed_over(make_cluster, pg_cluster):
+    stranded = make_cluster(3, (), pg=True).nodes[0]
+    stranded.start()
+    alone = f"postgresql://app@{stranded.pg_address}"
+    eventually(lambda: not stranded.status()["serves"])
+    with psycopg.connect(f"{alone}/x?target_session_attrs=standby") as connection:
         assert first(connection, "SELECT pg_is_in_recovery()") is True
-        with pytest.raises(errors.ReadOnlySqlTransaction, match=leader.address):
+        with pytest.raises(errors.ReadOnlySqlTransaction, match="knows of no leader"):
             connection.execute("SELECT ts()")
+    follower = pg_cluster.followers()[0].pg_address
+    with psycopg.connect(f"{alone},{follower}/x?target_session_attrs=primary") as connection:
+        assert first(connection, "SELECT ts('team')") == 25

@@ -4,6 +4,7 @@ import socket
 import struct
 from collections import namedtuple
 
+from cluster import eventually
 from rpc import PATIENCE_S
 
 BOOL, NAME, INT8, INT2, INT4, TEXT = 16, 19, 20, 21, 23, 25
@@ -194,6 +195,20 @@ class Client:
     def run(self, statement, *values, types=(), **options):
         return self.ask(parse(statement, types=types), bind(*values, **options), execute(), SYNC)
 
-    def cancel(self, key=None):
-        with Client(self.address) as other:
+    def waiting(self):
+        """How many statements wait, in all sessions."""
+        answer = self.query("SHOW SESSIONS")
+        at = [column.name for column in answer.one("T")].index("waiting")
+        return sum(int(row[at]) for row in answer.rows)
+
+    def cancel(self, key=None, through=None):
+        with Client(through or self.address) as other:
             assert other.last_words(first_message(CANCEL_REQUEST, key or self.key)) == []
+
+
+def transfer(cluster, successor):
+    """Returns once `successor` leads."""
+    if cluster.leader() is not successor:
+        with cluster.connect() as connection:
+            connection.sql(f"ALTER CLUSTER TRANSFER LEADER TO '{successor.address}'")
+        eventually(lambda: successor.serves("leader"), "the transfer")

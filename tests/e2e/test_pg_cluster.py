@@ -1,42 +1,64 @@
-"""The PostgreSQL port of a standby, of a leader that comes and goes, and at its limits."""
+"""The PostgreSQL port of every node, with a leader that comes and goes, and at its limits."""
 
 import socket
 
 import pg
+import psycopg
+import pytest
 from cluster import eventually
 from pg import SYNC, bind, close, execute, parse, query, startup
 
 
-def test_a_standby_and_its_promotion(make_cluster, pg_connect):
-    cluster = make_cluster(3, pg=True).start()
-    leader = cluster.leader()
-    pg_connect(leader).sql("CREATE TIMELINE dev")
-    clients = {node: pg_connect(node, timeline="dev") for node in cluster.followers()}
-    for node, client in clients.items():
-        eventually(lambda: node.status()["leader"] == leader.address)
-        assert client.settings["in_hot_standby"] == "on"
+@pytest.fixture
+def trio(make_cluster):
+    return make_cluster(3, pg=True).start()
+
+
+def test_every_node_is_a_primary(trio, pg_connect):
+    pg_connect(trio.followers()[0]).sql("CREATE TIMELINE dev")
+    stamps = []
+    for node in trio.nodes:
+        client = pg_connect(node, timeline="dev")
+        assert client.settings["in_hot_standby"] == "off"
         for ask in client.query, client.run:
-            assert ask("SHOW transaction_read_only").value == "on"
-            assert ask("SELECT pg_catalog.pg_is_in_recovery()").value == "t"
-            assert ask("SELECT 1").value == "1"
-            error = ask("SELECT ts()").one("E")
-            assert (error["S"], error["C"]) == ("ERROR", "25006") and leader.address in error["M"]
-        assert client.query("-- ping").kinds == "IZ"
-        assert client.query("SET application_name = 'early'; BEGIN").one("Z") == "T"
-    leader.kill()
-    client = clients[cluster.leader()]
+            assert ask("SHOW transaction_read_only").value == "off"
+            assert ask("SELECT pg_catalog.pg_is_in_recovery()").value == "f"
+            assert ask("SHOW timeline").value == "dev"
+            stamps.append(int(ask("SELECT next_ts(1, 'mz_system')").value))
+    assert stamps == sorted(set(stamps))
+
+
+def test_a_node_without_a_leader_is_a_standby_until_it_has_one(make_cluster, pg_connect):
+    cluster = make_cluster(3, (), pg=True).start()
+    pg_connect(cluster.leader()).sql("CREATE TIMELINE dev")
+    node, other = cluster.followers()
+    absent = [cluster.leader(), other]
+    for each in absent:
+        each.kill()
+    eventually(lambda: pg_connect(node).settings["in_hot_standby"] == "on")
+    client = pg_connect(node, timeline="dev")
+    for ask in client.query, client.run:
+        assert ask("SHOW transaction_read_only").value == "on"
+        assert ask("SELECT pg_catalog.pg_is_in_recovery()").value == "t"
+        assert ask("SELECT 1").value == "1"
+        error = ask("SELECT ts()").one("E")
+        assert (error["S"], error["C"]) == ("ERROR", "25006")
+    assert client.query("-- ping").kinds == "IZ"
+    assert client.query("SET application_name = 'early'; BEGIN").one("Z") == "T"
+    cluster.start()
+    eventually(node.serves)
     answer = client.query("SHOW timeline; SHOW application_name; SELECT pg_is_in_recovery()")
     assert answer.rows == [["dev"], ["early"], ["f"]] and answer.one("Z") == "T"
     assert client.settings["in_hot_standby"] == "off"
 
 
-def test_a_leader_without_a_majority_answers_nothing_and_ends_its_connections(
+def test_a_leader_without_a_majority_answers_nothing_and_keeps_its_connections(
     make_cluster, pg_connect
 ):
-    cluster = make_cluster(3, pg=True).start()
+    cluster = make_cluster(3, ("--election-timeout-ms", "500"), pg=True).start()
     leader = cluster.leader()
     idle, reader, pinger, writer, waiter, subscriber = (pg_connect(leader) for _ in range(6))
-    idle.sql("CREATE COLLECTION a")
+    idle.sql("CREATE COLLECTION a; SET application_name = 'idle'")
     subscriber.ask(query("SUBSCRIBE TO a"), until="D")
     assert waiter.ask(query("CREATE HOLD h ON (a)"), until="NZ").kinds == "N"
     for follower in cluster.followers():
@@ -44,20 +66,81 @@ def test_a_leader_without_a_majority_answers_nothing_and_ends_its_connections(
     reader.send(query("SHOW COLLECTIONS"))
     pinger.send(query("SELECT pg_is_in_recovery()"))
     writer.send(parse("CREATE TIMELINE doubtful"), bind(), execute(), SYNC)
-    for client in idle, reader, pinger, subscriber:
-        answer = client.last_words()
-        assert answer.kinds == "E" and answer.fatal == "25006"
-    answer = waiter.last_words()
-    assert answer.kinds == "E" and answer.fatal == "08007"
-    written = writer.last_words()
-    assert written.kinds == "E"
+    for client, kinds in (reader, "EZ"), (pinger, "EZ"), (waiter, "EZ"), (writer, "12EZ"):
+        answer = client.read()
+        assert answer.kinds == kinds and answer.sqlstate == "08007"
+    # It would otherwise take the silence for frontiers that stand still.
+    assert subscriber.last_words().fatal == "25006"
+    assert idle.query("SELECT ts()").sqlstate == "25006"
     assert pg_connect(leader).settings["in_hot_standby"] == "on"
 
     for node in cluster.nodes:
         node.resume()
-    # Its entry is not proposed if another was under way, and only then is it sure to be lost.
-    took_effect = pg_connect(cluster.leader()).sql("SHOW TIMELINES LIKE 'doubtful'")
-    assert written.fatal in (["08007"] if took_effect else ["08007", "25006"])
+    eventually(leader.serves)
+    assert idle.query("SHOW application_name").value == "idle"
+    for client in reader, pinger, writer, waiter:
+        assert client.query("SHOW COLLECTIONS").value == "a"
+
+
+@pytest.mark.parametrize("fault", ["transfer", "kill"])
+def test_a_statement_in_doubt_leaves_its_connection_and_transaction(trio, pg_connect, fault):
+    leader, (follower, successor) = trio.leader(), trio.followers()
+    other = pg_connect(follower)
+    other.sql("CREATE TIME DOMAIN n (TYPE COUNTER); CREATE COLLECTION late (TIME DOMAIN n)")
+    other.sql("CREATE COLLECTION a (TIME DOMAIN n, UPPER 1)")
+    clients = [pg_connect(node) for node in [follower] + [leader] * (fault == "transfer")]
+    for number, client in enumerate(clients):
+        assert client.query("BEGIN; SELECT ts() FROM a").value == "0"
+        assert client.ask(query(f"CREATE HOLD h{number} ON (late)"), until="NZ").kinds == "N"
+    if fault == "transfer":
+        pg.transfer(trio, successor)
+    else:
+        leader.kill()
+    other.sql("ADVANCE COLLECTION a TO 9; SELECT finalize(8, 'n')")
+    for client in clients:
+        answer = client.read()
+        assert (answer.one("E")["S"], answer.sqlstate, answer.one("Z")) == ("ERROR", "08007", "T")
+        assert client.query("SELECT ts() FROM a; COMMIT").value == "0"
+        assert client.query("SELECT ts() FROM a").value == "8"
+
+
+def test_a_cancel_and_a_termination_reach_a_connection_on_any_node(trio, pg_connect):
+    watcher = pg_connect(trio.leader())
+    watcher.sql("CREATE COLLECTION a")
+    for home in trio.nodes:
+        for other in trio.nodes:
+            client = pg_connect(home)
+            process = client.query("SELECT pg_backend_pid()").value
+            client.ask(query("SUBSCRIBE TO a"), until="D")
+            client.cancel(through=other.pg_address)
+            assert client.read().sqlstate == "57014"
+            client.send(query("SELECT ts() FROM a"))
+            eventually(watcher.waiting)
+            client.cancel(through=other.pg_address)
+            assert client.read().sqlstate == "57014"
+            assert pg_connect(other).query(f"SELECT pg_terminate_backend({process})").value == "t"
+            assert client.last_words().fatal == "57P01"
+
+
+def test_a_role_works_on_every_node_as_soon_as_it_is_made(make_cluster):
+    flags = "--election-timeout-ms", "1000", "--admin-password", "root"
+    cluster = make_cluster(3, flags, pg=True)
+    for node in cluster.nodes:
+        node.start()
+    eventually(lambda: all(node.status()["serves"] for node in cluster.nodes))
+
+    def log_in(node, user, password):
+        url = f"postgresql://{user}:{password}@{node.pg_address}/x"
+        return psycopg.connect(url, autocommit=True)
+
+    with log_in(cluster.nodes[0], "admin", "root") as admin:
+        for number, node in enumerate(cluster.nodes * 4):
+            for verb, password in ("CREATE", "old"), ("ALTER", "new"):
+                admin.execute(f"{verb} ROLE r{number} PASSWORD '{password}'")
+                with log_in(node, f"r{number}", password) as connection:
+                    assert connection.execute("SELECT current_user").fetchone() == (f"r{number}",)
+            with pytest.raises(psycopg.OperationalError, match="authentication failed"):
+                log_in(node, f"r{number}", "old")
 
 
 def start_node(make_cluster, *flags):

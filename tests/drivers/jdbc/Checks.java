@@ -175,16 +175,45 @@ public final class Checks {
         System.out.println("passed");
     }
 
-    private static void failover(String url) throws SQLException, IOException {
+    private static void keep(String url, String collection) throws SQLException, IOException {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
-        while (true) {
-            Connection connection = DriverManager.getConnection(url + "&options=-ctimeline=team");
-            equal(ts(connection, READ), 25L);
-            System.out.println(ts(connection, "SELECT next_ts(1, 'mz_system')"));
-            if (input.readLine() == null) {
-                return;
+        try (Connection connection = DriverManager.getConnection(url);
+                Connection subscriber = DriverManager.getConnection(url)) {
+            bind(connection, "SET timeline = team").execute();
+            connection.setAutoCommit(false);
+            subscriber.setAutoCommit(false);
+            PreparedStatement subscribe = bind(subscriber, "SUBSCRIBE TO ?", collection);
+            subscribe.setFetchSize(1);
+            ResultSet rows = subscribe.executeQuery();
+            for (String upper = input.readLine(); upper != null; upper = input.readLine()) {
+                bind(connection, "ADVANCE COLLECTION " + collection + " TO ?", upper).execute();
+                do {
+                    equal(rows.next(), true);
+                } while (!rows.getString("upper").equals(upper));
+                System.out.println(ts(connection, READ));
             }
-            equal(connection.isValid(0), false);
+            connection.commit();
+            System.out.println(ts(connection, READ));
+        }
+    }
+
+    private static int pid(Connection connection) throws SQLException {
+        return connection.unwrap(PGConnection.class).getBackendPID();
+    }
+
+    private static void doubt(String url, String statement) throws SQLException {
+        try (HikariDataSource pool = new HikariDataSource()) {
+            pool.setJdbcUrl(url);
+            pool.setMaximumPoolSize(1);
+            int before;
+            String code;
+            try (Connection connection = pool.getConnection()) {
+                before = pid(connection);
+                code = sqlState(bind(connection, statement)::execute);
+            }
+            try (Connection connection = pool.getConnection()) {
+                System.out.println(code + " " + (before == pid(connection)));
+            }
         }
     }
 
@@ -201,12 +230,11 @@ public final class Checks {
             login("jdbc:" + arguments[1]);
             return;
         }
-        String url = "jdbc:postgresql://" + arguments[1]
-                + "/x?user=app&targetServerType=primary&hostRecheckSeconds=0";
-        if (arguments[0].equals("session")) {
-            session(url);
-        } else {
-            failover(url);
+        String url = "jdbc:postgresql://" + arguments[1] + "/x?user=app";
+        switch (arguments[0]) {
+            case "keep" -> keep(url, arguments[2]);
+            case "doubt" -> doubt(url, arguments[2]);
+            default -> session(url + "&targetServerType=primary&hostRecheckSeconds=0");
         }
     }
 }

@@ -6,22 +6,15 @@ const { Client, DatabaseError, Pool, Query } = require("pg");
 const Cursor = require("pg-cursor");
 
 const READ = "SELECT ts() FROM orders";
-const [mode, hosts] = process.argv.slice(2);
-
-const configs = hosts.split(",").map((host) => ({ connectionString: `postgresql://app@${host}/x` }));
+const [mode, hosts, argument] = process.argv.slice(2);
 
 // node-postgres takes one host.
-async function connect(settings = {}) {
-  const attempts = configs.map(async (config) => {
-    const client = new Client({ ...config, ...settings }).on("error", () => {});
-    await client.connect();
-    if ((await client.query("SHOW in_hot_standby")).rows[0].in_hot_standby === "on") {
-      await client.end();
-      throw new Error(`${config.connectionString} is a standby`);
-    }
-    return client;
-  });
-  return Promise.any(attempts);
+const connectionString = `postgresql://app@${hosts.split(",")[0]}/x`;
+
+async function connect() {
+  const client = new Client({ connectionString });
+  await client.connect();
+  return client;
 }
 
 async function ts(client, ...query) {
@@ -64,7 +57,7 @@ async function checkNotice(client) {
 }
 
 async function checkSubscribe(client) {
-  const subscriber = await connect();
+  const subscriber = (await connect()).on("error", () => {});
   const cursor = subscriber.query(new Cursor("SUBSCRIBE TO orders"));
   assert.equal((await cursor.read(1))[0].upper, "31");
   await client.query("ADVANCE COLLECTION orders TO 32");
@@ -95,17 +88,29 @@ async function session() {
   console.log("passed");
 }
 
-async function failover() {
-  const input = readline.createInterface({ input: process.stdin })[Symbol.asyncIterator]();
-  for (;;) {
-    const client = await connect({ options: "-c timeline=team" });
-    assert.equal(await ts(client, READ), 25);
-    console.log(String(await ts(client, "SELECT next_ts(1, 'mz_system')")));
-    if ((await input.next()).done) {
-      return client.end();
-    }
-    await assert.rejects(client.query("SELECT 1"));
+async function keep() {
+  const [client, subscriber] = [await connect(), await connect()];
+  await client.query("SET timeline = team; BEGIN");
+  const rows = on(subscriber.query(new Query(`SUBSCRIBE TO ${argument}`)), "row");
+  for await (const upper of readline.createInterface({ input: process.stdin })) {
+    await client.query(`ADVANCE COLLECTION ${argument} TO $1`, [upper]);
+    while ((await rows.next()).value[0].upper !== upper);
+    console.log(String(await ts(client, READ)));
   }
+  await client.query("COMMIT");
+  console.log(String(await ts(client, READ)));
+  await Promise.all([client.end(), subscriber.end()]);
+}
+
+async function doubt() {
+  const pool = new Pool({ connectionString, max: 1 });
+  const pid = async () => (await pool.query("SELECT pg_backend_pid()")).rows[0].pg_backend_pid;
+  const before = await pid();
+  const client = await pool.connect();
+  const error = await client.query(argument).catch((refused) => refused);
+  client.release();
+  console.log(error.code, String(before === (await pid())));
+  await pool.end();
 }
 
 async function login() {
@@ -115,4 +120,4 @@ async function login() {
   await client.end();
 }
 
-({ session, failover, login })[mode]();
+({ session, keep, doubt, login })[mode]();

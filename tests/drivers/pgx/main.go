@@ -149,18 +149,32 @@ func session(url string) {
 	fmt.Println("passed")
 }
 
-func failover(url string) {
-	for input := bufio.NewScanner(os.Stdin); ; {
-		conn := must(pgx.Connect(ctx, url+"&timeline=team"))
-		equal(readTs(conn.QueryRow(ctx, read)), 25)
-		var ts int64
-		check(conn.QueryRow(ctx, "SELECT next_ts(1, 'mz_system')").Scan(&ts, nil, nil))
-		fmt.Println(ts)
-		if !input.Scan() {
-			return
+func keep(url, collection string) {
+	conn := must(pgx.Connect(ctx, url))
+	must(conn.Exec(ctx, "SET timeline = team"))
+	tx := must(conn.Begin(ctx))
+	rows := must(must(pgx.Connect(ctx, url)).Query(ctx, "SUBSCRIBE TO $1", collection))
+	for input := bufio.NewScanner(os.Stdin); input.Scan(); {
+		must(tx.Exec(ctx, "ADVANCE COLLECTION "+collection+" TO $1", input.Text()))
+		for upper := ""; upper != input.Text(); upper = fmt.Sprint(must(rows.Values())[3]) {
+			if !rows.Next() {
+				panic(rows.Err())
+			}
 		}
-		equal(conn.Ping(ctx) != nil && conn.IsClosed(), true)
+		fmt.Println(readTs(tx.QueryRow(ctx, read)))
 	}
+	check(tx.Commit(ctx))
+	fmt.Println(readTs(conn.QueryRow(ctx, read)))
+}
+
+func doubt(url, statement string) {
+	pool := must(pgxpool.New(ctx, url+"?pool_max_conns=1"))
+	defer pool.Close()
+	var before, after int64
+	check(pool.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&before))
+	_, err := pool.Exec(ctx, statement)
+	check(pool.QueryRow(ctx, "SELECT pg_backend_pid()").Scan(&after))
+	fmt.Println(sqlState(err), before == after)
 }
 
 func login(url string) {
@@ -170,10 +184,15 @@ func login(url string) {
 }
 
 func main() {
-	if os.Args[1] == "login" {
+	url := "postgresql://app@" + os.Args[2] + "/x"
+	switch os.Args[1] {
+	case "login":
 		login(os.Args[2])
-		return
+	case "session":
+		session(url + "?target_session_attrs=primary")
+	case "keep":
+		keep(url, os.Args[3])
+	case "doubt":
+		doubt(url, os.Args[3])
 	}
-	modes := map[string]func(string){"session": session, "failover": failover}
-	modes[os.Args[1]]("postgresql://app@" + os.Args[2] + "/x?target_session_attrs=primary")
 }
