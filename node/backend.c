@@ -34,9 +34,19 @@ struct tl_session *tl_channel_session(struct tl_channel *channel) {
     return channel->session;
 }
 
+/* `reply` may be NULL. */
+static void follow_pipeline(struct tl_channel *channel, const struct tl_reply *reply) {
+    if (channel->under_way != 0 && reply != NULL && reply->ticket.id == channel->under_way &&
+        !reply->interim) {
+        channel->succeeded = reply->shape != TL_SHAPE_FAULT ? channel->under_way : 0;
+        channel->under_way = 0;
+    }
+}
+
 /* Every reply within a session waits for a read index. The history needs no leader, but a client
  * takes any such reply as a sign that its lease was renewed. */
 struct tl_response tl_channel_respond(struct tl_channel *channel, const struct tl_reply *reply) {
+    follow_pipeline(channel, reply);
     bool waits = reply != NULL && channel->session != NULL;
     return (struct tl_response){reply,
                                 waits ? tl_replica_request_read_index(channel->node->replica) : 0};
@@ -49,6 +59,7 @@ static struct tl_response respond_at_once(struct tl_channel *channel,
     if (reply == NULL || reply->interim || channel->setup.member == NULL) {
         return tl_channel_respond(channel, reply);
     }
+    follow_pipeline(channel, reply);
     return (struct tl_response){
         reply, tl_node_as_host.request_read_index(channel->node, channel->setup.member)};
 }
@@ -128,12 +139,29 @@ static bool cancel(struct tl_channel *channel, uint64_t id) {
     return was_query;
 }
 
+static struct tl_response refuse(struct tl_channel *channel, uint64_t id,
+                                 const struct tl_fault *fault) {
+    struct tl_session *session = tl_channel_session(channel);
+    return respond_at_once(channel, tl_engine_refuse(channel->node->engine, session, id, fault));
+}
+
+static bool is_blocked(const struct tl_channel *channel) {
+    return channel->session != NULL &&
+           (channel->under_way != 0 || tl_engine_is_blocked(channel->session));
+}
+
 static struct tl_response submit(struct tl_channel *channel, const struct tl_request *request,
                                  struct tl_str source) {
     (void)source;
     struct tl_engine *engine = channel->node->engine;
     enum tl_request_kind kind = request->ticket.kind;
     bool was_query;
+    if (request->after != 0 && request->after != channel->succeeded) {
+        struct tl_fault fault;
+        tl_fault_set(&fault, TL_FAULT_CANCELLED, "the statement before this one has failed");
+        return refuse(channel, request->ticket.id, &fault);
+    }
+    channel->under_way = request->pipelined ? request->ticket.id : 0;
     channel->node->tally.requests[kind] += request->hello == NULL || request->hello->carry == 0;
     if (kind == TL_REQUEST_HISTORY) {
         return tl_channel_respond(channel, tl_channel_query(channel, request));
@@ -150,8 +178,7 @@ static struct tl_response submit(struct tl_channel *channel, const struct tl_req
         channel->session = tl_engine_discard(engine, tl_channel_session(channel));
     }
     const struct tl_reply *reply = tl_engine_execute(engine, tl_channel_session(channel), request);
-    if (tl_engine_is_blocked(channel->session) &&
-        find_cancelled(channel, request->ticket.id) != NULL) {
+    if (is_blocked(channel) && find_cancelled(channel, request->ticket.id) != NULL) {
         end_request(channel, request->ticket.id, &was_query);
     }
     return respond_at_once(channel, reply);
@@ -167,16 +194,6 @@ static struct tl_response submit_merged(struct tl_channel *channel,
                                        : NULL;
     node->tally.requests[request->ticket.kind] += reply != NULL ? count : 0;
     return respond_at_once(channel, reply);
-}
-
-static struct tl_response refuse(struct tl_channel *channel, uint64_t id,
-                                 const struct tl_fault *fault) {
-    struct tl_session *session = tl_channel_session(channel);
-    return respond_at_once(channel, tl_engine_refuse(channel->node->engine, session, id, fault));
-}
-
-static bool is_blocked(const struct tl_channel *channel) {
-    return channel->session != NULL && tl_engine_is_blocked(channel->session);
 }
 
 static struct tl_session_status status(const struct tl_channel *channel) {

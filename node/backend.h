@@ -12,6 +12,8 @@ struct tl_channel {
     struct tl_session *session;            /* from the first request to a leader */
     LIST_HEAD(, tl_channel_query) queries; /* of the history, under way */
     struct tl_buf cancelled; /* the ids of requests that were cancelled before they ran */
+    /* The ids of the pipelined request under way, and of the last that succeeded; or 0. */
+    uint64_t under_way, succeeded;
     struct tl_claim claim;
     bool logged_in; /* the client has proved `claim`, on a channel for a login */
     struct tl_catch_up {

@@ -172,8 +172,8 @@ static struct tl_protocol_step step(struct tl_connection *conn, struct tl_str in
                    : tl_pg_is_stalled(pg->wire) ? TL_STEP_STALLED
                                                 : TL_STEP_RAN;
     /* These are Sync, Flush and the end of a Query. */
-    pg->awaited |=
-        step.size > 0 && (input.data[0] == 'S' || input.data[0] == 'H' || input.data[0] == 'Q');
+    pg->awaited |= step.size > 0 && !tl_pg_awaits_first_reply(pg->wire) &&
+                   (input.data[0] == 'S' || input.data[0] == 'H' || input.data[0] == 'Q');
     if (pg->written.size >= TL_BACKLOG_MAX) {
         send_written(conn);
     }
@@ -191,7 +191,7 @@ static void end_run(struct tl_connection *conn, size_t done) {
         send_written(conn);
     }
     /* No client of this protocol half-closes its connection, so this one is gone. */
-    if (conn->input_ended && tl_pg_is_busy(conn->pg->wire)) {
+    if (conn->input_ended && tl_pg_owes_answer(conn->pg->wire)) {
         tl_connection_begin_closing(conn);
     }
 }
@@ -204,11 +204,11 @@ static bool wants_part(const struct tl_connection *conn, uint64_t id) {
     return tl_pg_awaits(conn->pg->wire, id);
 }
 
-/* The connection runs next, and adds what follows the answer. */
+/* If the connection can run next, that adds what follows the answer. */
 static void post(struct tl_connection *conn, struct tl_response response) {
     struct tl_pg_connection *pg = conn->pg;
     tl_pg_reply(pg->wire, tl_connection_complete(conn, response.reply, &pg->completed));
-    if (is_blocked(conn)) {
+    if (is_blocked(conn) || tl_connection_needs_input(conn)) {
         send_written(conn);
     } else {
         pg->awaited = true;

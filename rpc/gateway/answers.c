@@ -2,7 +2,7 @@
 #include "rpc/gateway/state.h"
 
 enum {
-    /* Requests that a session keeps before it takes no more: those that are unsent, and all. */
+    /* What a session keeps before it takes no more: unsent requests, and all with their answers. */
     UNSENT_MAX = 32 * 1024,
     PENDING_MAX = 1024 * 1024,
 };
@@ -11,7 +11,8 @@ bool tl_session_is_blocked(const struct tl_gateway_session *session) {
     const struct tl_gateway *gateway = session->gateway;
     if (gateway->is_local) {
         const struct tl_channel *channel = session->local.channel;
-        return tl_unsent_bytes(session) > 0 || session->pending.size >= PENDING_MAX ||
+        return tl_unsent_bytes(session) > 0 ||
+               session->pending.size + session->local.held.size >= PENDING_MAX ||
                (channel != NULL && gateway->frontend->host->backend->is_blocked(channel));
     }
     /* Nothing may run behind a `hello` that fails for its cluster, or be told `not_leader` ahead of
@@ -76,6 +77,14 @@ static const struct tl_fault *fault_instead(struct tl_gateway *gateway,
         return tl_fault_get(&gateway->arena, &(struct tl_reader){.rest = {source.data + source.size,
                                                                           pending->refusal_size}});
     }
+    if (fault != NULL && pending->hides_later) {
+        tl_fault_set(
+            &gateway->fault, TL_FAULT_UNAVAILABLE,
+            "the leader was lost with this statement and later ones under way, so they may "
+            "have taken effect; the next leader says: %s",
+            fault->message);
+        return &gateway->fault;
+    }
     if (fault != NULL && hides_an_effect(pending, fault)) {
         tl_fault_set(&gateway->fault, TL_FAULT_UNAVAILABLE,
                      "the leader was lost with this request under way, so it may have taken "
@@ -132,6 +141,9 @@ static void note_outcome(struct tl_gateway_session *session, const struct tl_pen
         }
     } else if (kind == TL_REQUEST_DISCARD && succeeded) {
         tl_state_clear_items(&session->state);
+    }
+    if (pending->pipelined && succeeded) {
+        session->succeeded = pending->ticket.id;
     }
     tl_state_take_items(&session->state, reply->resume_items, reply->resume_item_count,
                         reply->next_key);
@@ -198,6 +210,8 @@ static void take_last(struct tl_gateway_session *session, struct tl_waiting *wai
     bool failed_to_resume = pending->resumes && reply->shape == TL_SHAPE_FAULT;
     reply->ticket = pending->ticket;
     reply->kept_parts = waiting != NULL ? &waiting->kept_parts : NULL;
+    /* Its client learns all that it needs from the failure of the one before. */
+    bool skipped = tl_pending_depends(session, pending);
     note_outcome(session, pending, reply);
     note_position(session, reply);
     if (waiting != NULL && waiting->overflowed) {
@@ -208,7 +222,7 @@ static void take_last(struct tl_gateway_session *session, struct tl_waiting *wai
         reply->fault = &gateway->fault;
     }
     const struct tl_reply *presented =
-        delivered ? NULL : tl_present(session, pending, reply, session->status.leased);
+        delivered || skipped ? NULL : tl_present(session, pending, reply, session->status.leased);
     if (waiting != NULL) {
         tl_waiting_remove(session, waiting);
     } else {

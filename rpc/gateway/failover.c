@@ -23,6 +23,7 @@ void tl_session_release_sides(struct tl_gateway_session *session) {
 struct sorting {
     struct tl_gateway_session *session;
     struct tl_buf again, failed;
+    uint64_t last_trace; /* the id of the last in a pipeline that may have left one; or 0 */
 };
 
 /* A write's token names its session, so that must be the one that is resumed. */
@@ -53,6 +54,7 @@ static void sort(struct sorting *sorting, const struct tl_pending *kept, bool ra
     struct tl_gateway *gateway = sorting->session->gateway;
     struct tl_pending pending = *kept;
     pending.in_doubt |= ran;
+    pending.hides_later |= pending.pipelined && pending.ticket.id < sorting->last_trace;
     if (pending.resumes) {
         return;
     }
@@ -82,9 +84,20 @@ static size_t end_of_unrepeatable(const struct tl_gateway_session *session) {
     return end;
 }
 
+static uint64_t last_trace(const struct tl_gateway_session *session) {
+    uint64_t id = 0;
+    for (size_t at = 0; at < session->sent;) {
+        const struct tl_pending *pending = tl_pending_at(&session->pending, at);
+        at += pending->size;
+        id = pending->leaves_trace ? pending->ticket.id : id;
+    }
+    return id;
+}
+
 /* Leaves the session with only unsent requests, and returns those that cannot be among them. */
 static struct tl_buf take_back(struct tl_gateway_session *session, bool sent_have_run) {
-    struct sorting sorting = {.session = session};
+    struct sorting sorting = {.session = session,
+                              .last_trace = sent_have_run ? last_trace(session) : 0};
     size_t overtaken = sent_have_run ? end_of_unrepeatable(session) : 0;
     while (session->waiting != NULL) {
         struct tl_waiting *waiting = session->waiting;

@@ -186,10 +186,10 @@ static struct tl_response run(struct tl_gateway_session *session, struct tl_deco
     session->local.resuming = pending->resumes;
     struct tl_response response =
         decoded.status == TL_DECODED
-            ? backend->submit(session->local.channel,
-                              tl_envelope_apply(tl_pending_envelope(session->gateway, pending),
-                                                decoded.request, &room),
-                              tl_pending_source(pending))
+            ? backend->submit(
+                  session->local.channel,
+                  tl_envelope_apply(tl_pending_envelope(session, pending), decoded.request, &room),
+                  tl_pending_source(pending))
             : backend->refuse(session->local.channel, pending->ticket.id, decoded.fault);
     return tl_local_hold(session, pending, response);
 }

@@ -38,14 +38,16 @@ static bool suits(const struct tl_merge *merge, const struct tl_gateway_session 
            (role == NULL || own == NULL ? role == own : strcmp(role, own) == 0);
 }
 
-/* Of the session's next unsent request. */
-static bool may_join(const struct tl_gateway_session *session, enum tl_request_kind kind) {
+/* Of the session's next unsent request. `joined` is the id of the one before, if that has. */
+static bool may_join(const struct tl_gateway_session *session, enum tl_request_kind kind,
+                     uint64_t joined) {
     if (tl_unsent_bytes(session) == 0) {
         return false;
     }
     const struct tl_pending *pending = tl_pending_at(&session->pending, session->sent);
     return pending->mergeable && pending->ticket.kind == kind &&
-           pending->name == session->stream.shared_name;
+           pending->name == session->stream.shared_name &&
+           (!tl_pending_depends(session, pending) || pending->after == joined);
 }
 
 bool tl_merge_join(struct tl_open_merges *open, struct tl_gateway_session *session) {
@@ -59,7 +61,7 @@ bool tl_merge_join(struct tl_open_merges *open, struct tl_gateway_session *sessi
     while (at < open->count && !suits(open->items[at], session, kind)) {
         at++;
     }
-    if (at == TL_OPEN_MERGES_MAX || !may_join(session, kind)) {
+    if (at == TL_OPEN_MERGES_MAX || !may_join(session, kind, 0)) {
         return false;
     }
     if (at == open->count) {
@@ -69,8 +71,9 @@ bool tl_merge_join(struct tl_open_merges *open, struct tl_gateway_session *sessi
     struct tl_merge *merge = stream->merge = open->items[at];
     stream->place = merge->sessions.size / sizeof session;
     tl_buf_append(&merge->sessions, &session, sizeof session);
-    while (merge->calls < CALLS_MAX && may_join(session, kind)) {
+    for (uint64_t joined = 0; merge->calls < CALLS_MAX && may_join(session, kind, joined);) {
         const struct tl_pending *pending = tl_pending_at(&session->pending, session->sent);
+        joined = pending->ticket.id;
         merge->calls++;
         merge->count += pending->count;
         session->sent += pending->size;

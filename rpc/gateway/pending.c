@@ -55,7 +55,11 @@ struct tl_pending tl_pending_of(struct tl_gateway *gateway, const struct tl_requ
                                  .arrived_ns = gateway->frontend->now_ns,
                                  .calls = 1,
                                  .effect = tl_request_effect(request),
-                                 .tracked = request->tracked};
+                                 .tracked = request->tracked,
+                                 .after = request->after,
+                                 .pipelined = request->pipelined,
+                                 .leaves_trace =
+                                     request->pipelined && tl_request_leaves_trace(request)};
     if (tl_request_is_mergeable(request)) {
         bool counts = request->ticket.kind == TL_REQUEST_NEXT;
         pending.count = counts ? request->count : 0;
@@ -72,11 +76,15 @@ struct tl_pending tl_pending_of(struct tl_gateway *gateway, const struct tl_requ
     return pending;
 }
 
-struct tl_envelope tl_pending_envelope(const struct tl_gateway *gateway,
+/* A leader does not know what succeeded under another, or among merged calls. */
+struct tl_envelope tl_pending_envelope(const struct tl_gateway_session *session,
                                        const struct tl_pending *pending) {
-    return (struct tl_envelope){
-        .waited_ns = pending->in_doubt ? tl_max(gateway->now_ns - pending->arrived_ns, 0) : 0,
-        .token = pending->tracked ? pending->token : 0};
+    int64_t now_ns = session->gateway->now_ns;
+    return (struct tl_envelope){.waited_ns =
+                                    pending->in_doubt ? tl_max(now_ns - pending->arrived_ns, 0) : 0,
+                                .token = pending->tracked ? pending->token : 0,
+                                .pipelined = pending->pipelined,
+                                .after = tl_pending_depends(session, pending) ? pending->after : 0};
 }
 
 void tl_pending_count(struct tl_gateway_session *session) {

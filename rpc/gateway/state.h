@@ -20,6 +20,7 @@ struct tl_pending {
         uint64_t token;        /* that the gateway has given a write; or 0 */
         uint64_t cancelled_id; /* of a `cancel` */
     };
+    uint64_t after; /* as in `struct tl_request` */
     uint64_t name;  /* the hash of a mergeable call's timeline */
     uint16_t calls; /* more than 1 if the source is the messages of calls that ran as one */
     enum tl_effect effect : 8;
@@ -27,6 +28,10 @@ struct tl_pending {
     bool tracked : 1;
     bool resumes : 1;  /* it is the gateway's own `hello` */
     bool in_doubt : 1; /* it may have run under an earlier leader */
+    bool pipelined : 1;
+    bool leaves_trace : 1;
+    bool
+        hides_later : 1; /* a later one of its pipeline may have left a trace under such a leader */
 };
 
 /* One that the leader has begun, and answers later. */
@@ -84,6 +89,7 @@ struct tl_gateway_session {
     size_t sent;           /* of `pending`, from the front */
     struct tl_waiting *waiting; /* by id, and in the order begun */
     size_t counted_bytes;       /* its share of the gateway's */
+    uint64_t succeeded;         /* the id of the last pipelined request that has; or 0 */
     unsigned hellos;            /* of the client's, under way */
     bool was_blocked;           /* its caller was told so, and is to be woken */
 
@@ -204,8 +210,14 @@ struct tl_pending *tl_pending_add(struct tl_buf *queue, struct tl_pending pendin
 /* What is to be kept of a client's request. */
 struct tl_pending tl_pending_of(struct tl_gateway *gateway, const struct tl_request *request);
 
-struct tl_envelope tl_pending_envelope(const struct tl_gateway *gateway,
+struct tl_envelope tl_pending_envelope(const struct tl_gateway_session *session,
                                        const struct tl_pending *pending);
+
+/* Whether it may run only if another succeeds that has not been seen to. */
+static inline bool tl_pending_depends(const struct tl_gateway_session *session,
+                                      const struct tl_pending *pending) {
+    return pending->after != 0 && pending->after != session->succeeded;
+}
 
 /* These take the oldest request out of the session's queue. */
 void tl_pending_pop(struct tl_gateway_session *session);

@@ -37,7 +37,7 @@ void tl_stream_send_requests(struct tl_gateway_session *session) {
         const struct tl_pending *pending = tl_pending_at(&session->pending, session->sent);
         struct tl_str source = tl_pending_source(pending);
         size_t start = tl_stream_message_begin(&stream->out);
-        tl_envelope_put(&stream->out, tl_pending_envelope(session->gateway, pending));
+        tl_envelope_put(&stream->out, tl_pending_envelope(session, pending));
         tl_buf_append(&stream->out, source.data, source.size);
         tl_stream_message_end(&stream->out, start);
         session->sent += pending->size;

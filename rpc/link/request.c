@@ -163,23 +163,29 @@ struct tl_decoded tl_source_decode(struct tl_rpc_decoder *decoder, struct tl_str
 void tl_envelope_put(struct tl_buf *out, struct tl_envelope envelope) {
     tl_put_uint(out, (uint64_t)tl_min(envelope.waited_ns / TL_MILLISECOND_NS, WAITED_MS_MAX));
     tl_put_uint(out, envelope.token);
+    tl_put_uint(out, envelope.pipelined ? envelope.after + 1 : 0);
 }
 
 struct tl_envelope tl_envelope_get(struct tl_reader *in) {
     struct tl_envelope envelope;
     envelope.waited_ns = (int64_t)tl_get_bounded(in, WAITED_MS_MAX) * TL_MILLISECOND_NS;
     envelope.token = tl_get_uint(in);
+    uint64_t place = tl_get_uint(in);
+    envelope.pipelined = place != 0;
+    envelope.after = envelope.pipelined ? place - 1 : 0;
     return envelope;
 }
 
 const struct tl_request *tl_envelope_apply(struct tl_envelope envelope,
                                            const struct tl_request *request,
                                            struct tl_request *room) {
-    if (envelope.waited_ns == 0 && envelope.token == 0) {
+    if (envelope.waited_ns == 0 && envelope.token == 0 && !envelope.pipelined) {
         return request;
     }
     *room = *request;
     room->waited_ns = envelope.waited_ns;
+    room->pipelined = envelope.pipelined;
+    room->after = envelope.after;
     if (envelope.token != 0 && request->tracked) {
         room->token = (struct tl_write_token){.number = envelope.token};
     }

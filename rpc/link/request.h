@@ -25,6 +25,8 @@ struct tl_decoded tl_source_decode(struct tl_rpc_decoder *decoder, struct tl_str
 struct tl_envelope {
     int64_t waited_ns;
     uint64_t token; /* for a write that its client gave none; or 0 */
+    bool pipelined; /* these two as in `struct tl_request` */
+    uint64_t after;
 };
 
 void tl_envelope_put(struct tl_buf *out, struct tl_envelope envelope);

@@ -7,12 +7,15 @@ enum { LENGTH_SIZE = 4, STARTUP_SIZE_MAX = 10000 };
 struct tl_pg *tl_pg_open(struct tl_pg_setup setup) {
     struct tl_pg *pg = TL_NEW(struct tl_pg);
     pg->setup = setup;
+    pg->out = setup.out;
+    TAILQ_INIT(&pg->pipeline.stages);
     return pg;
 }
 
 void tl_pg_close(struct tl_pg *pg) {
     pg->phase = TL_PG_OVER;
     pg->subscription = NULL; /* it ends with the session */
+    tl_pg_pipeline_clear(pg);
     tl_pg_drop_portals(pg, NULL);
     tl_pg_drop_statements(pg);
     for (size_t i = 0; i < TL_DRIVER_SETTINGS; i++) {
@@ -27,7 +30,8 @@ void tl_pg_close(struct tl_pg *pg) {
 }
 
 bool tl_pg_is_busy(const struct tl_pg *pg) {
-    return pg->active != NULL || pg->login.mismatched || pg->setup_count > 0;
+    return pg->active != NULL || pg->login.mismatched || pg->setup_count > 0 ||
+           pg->pipeline.held_up || tl_pg_pipeline_is_full(pg);
 }
 
 bool tl_pg_is_stalled(const struct tl_pg *pg) {
@@ -59,17 +63,23 @@ enum tl_pg_status tl_pg_transaction(struct tl_pg *pg) {
     return pg->standby_transaction ? TL_PG_IN_TRANSACTION : TL_PG_OUTSIDE_TRANSACTION;
 }
 
+void tl_pg_put_status(struct tl_pg *pg, enum tl_pg_status status) {
+    tl_pg_put_reports(pg);
+    size_t start = tl_pg_begin(pg->out, TL_PG_READY_FOR_QUERY);
+    tl_buf_append(pg->out, &(char){(char)status}, 1);
+    tl_pg_finish(pg->out, start);
+}
+
 void tl_pg_put_ready(struct tl_pg *pg) {
-    struct tl_buf *out = pg->setup.out;
+    if (tl_pg_pipeline_sync(pg)) {
+        return;
+    }
     enum tl_pg_status status = tl_pg_transaction(pg);
     if (status == TL_PG_OUTSIDE_TRANSACTION) {
         tl_pg_drop_portals(pg, NULL);
     }
     pg->skipping = false;
-    tl_pg_put_reports(pg);
-    size_t start = tl_pg_begin(out, TL_PG_READY_FOR_QUERY);
-    tl_buf_append(out, &(char){(char)status}, 1);
-    tl_pg_finish(out, start);
+    tl_pg_put_status(pg, status);
 }
 
 /* Returns false if `text` holds no further statement. */
@@ -82,7 +92,7 @@ static bool run_next_statement(struct tl_pg *pg, struct tl_str text) {
         return false;
     }
     pg->query_offset += split.end;
-    pg->query = (struct tl_pg_portal){.room = UINT64_MAX};
+    pg->query = (struct tl_pg_portal){.introduces = true, .room = UINT64_MAX};
     struct tl_statement statement;
     if (tl_pg_parse(pg, (struct tl_str){text.data, pg->query_offset}, offset + split.start, NULL,
                     &statement)) {
@@ -90,6 +100,9 @@ static bool run_next_statement(struct tl_pg *pg, struct tl_str text) {
         statement.copy |= statement.request.ticket.kind == TL_REQUEST_WATCH &&
                           strcmp(tl_pg_setting(pg, TL_DRIVER_APPLICATION_NAME), "psql") == 0;
         tl_pg_run(pg, &pg->query, &statement);
+    }
+    if (pg->pipeline.held_up) {
+        pg->query_offset = offset;
     }
     return true;
 }
@@ -101,7 +114,8 @@ static bool on_query(struct tl_pg *pg, struct tl_reader *in) {
     struct tl_str text =
         first ? tl_pg_get_text(in) : (struct tl_str){in->rest.data, in->rest.size - 1};
     if (first) {
-        if (!tl_pg_check_read(pg, in, "Query")) {
+        if (!tl_pg_check_read(pg, in, "Query") ||
+            (tl_pg_pipeline_is_open(pg) && tl_pg_hold_up(pg))) {
             return true;
         }
         pg->in_query = true;
@@ -113,14 +127,14 @@ static bool on_query(struct tl_pg *pg, struct tl_reader *in) {
         return false;
     }
     if (first) {
-        pg->query = (struct tl_pg_portal){.room = UINT64_MAX};
+        pg->query = (struct tl_pg_portal){.introduces = true, .room = UINT64_MAX};
         tl_pg_run(pg, &pg->query, &(struct tl_statement){.request.ticket.kind = TL_REQUEST_PING});
         return false;
     }
-    pg->in_query = false;
     if (pg->phase != TL_PG_OVER) {
         tl_pg_put_ready(pg);
     }
+    pg->in_query = pg->pipeline.held_up;
     return true;
 }
 
@@ -138,6 +152,9 @@ static void on_nothing(struct tl_pg *pg, struct tl_reader *in) {
 
 static void on_function_call(struct tl_pg *pg, struct tl_reader *in) {
     (void)in;
+    if (tl_pg_hold_up(pg)) {
+        return;
+    }
     tl_pg_refuse(pg, TL_PG_NOT_SUPPORTED,
                  "Tideline has no fast-path function calls; send a statement");
     tl_pg_put_ready(pg);
@@ -145,6 +162,9 @@ static void on_function_call(struct tl_pg *pg, struct tl_reader *in) {
 
 static void on_terminate(struct tl_pg *pg, struct tl_reader *in) {
     (void)in;
+    if (tl_pg_hold_up(pg)) {
+        return;
+    }
     if (pg->in_session) {
         tl_pg_execute(pg, (struct tl_request){.ticket.kind = TL_REQUEST_BYE}, NULL);
     }
@@ -182,7 +202,7 @@ static bool check_head(struct tl_pg *pg, unsigned char type, uint32_t length) {
                        pg->setup.message_size_max, length - LENGTH_SIZE);
 }
 
-bool tl_pg_step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
+static bool step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
     struct tl_reader frame = {.rest = input};
     unsigned char type = pg->phase == TL_PG_STARTING ? 0 : (unsigned char)tl_pg_get_uint(&frame, 1);
     uint32_t length = tl_pg_get_32(&frame);
@@ -208,6 +228,13 @@ bool tl_pg_step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
         handlers[type](pg, &in);
     }
     tl_arena_reset(pg->setup.scratch);
-    *consumed = done ? input.size - frame.rest.size : 0;
+    *consumed = done && !pg->pipeline.held_up ? input.size - frame.rest.size : 0;
     return true;
+}
+
+bool tl_pg_step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
+    pg->out = tl_pg_pipeline_out(pg);
+    bool whole = step(pg, input, consumed);
+    pg->out = pg->setup.out;
+    return whole;
 }

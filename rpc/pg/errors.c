@@ -7,8 +7,8 @@ static const struct {
 } codes[] = {
     [TL_FAULT_NOT_LEADER] = {"25006",
                              "The statement took no effect. Try again, or try another node."},
-    [TL_FAULT_UNAVAILABLE] = {"08007",
-                              "Check whether the statement took effect before you repeat it."},
+    [TL_FAULT_UNAVAILABLE] = {"08007", "Check whether the statement, and any that you sent behind "
+                                       "it, took effect before you repeat it."},
     [TL_FAULT_TIMEOUT] = {"55P03", "SET statement_timeout allows a longer wait."},
     [TL_FAULT_CANCELLED] = {"57014", "The connection is ready for the next statement."},
     [TL_FAULT_SYNTAX_ERROR] =
@@ -47,8 +47,9 @@ static void put_field(struct tl_buf *out, char code, const char *text) {
 }
 
 static void put_report(struct tl_pg *pg, struct report report) {
-    struct tl_buf *out = pg->setup.out;
-    if (pg->phase == TL_PG_OVER) {
+    struct tl_buf *out = pg->out;
+    /* An error may turn out to have been skipped, or to rest on what was. */
+    if (pg->phase == TL_PG_OVER || tl_pg_hold_up(pg)) {
         return;
     }
     size_t start = tl_pg_begin(out, report.type);
@@ -68,6 +69,9 @@ static void put_report(struct tl_pg *pg, struct report report) {
 
 static void put_fatal(struct tl_pg *pg, const char *sqlstate, const char *message,
                       const char *hint) {
+    if (tl_pg_hold_up(pg)) {
+        return;
+    }
     put_report(pg, (struct report){TL_PG_ERROR_RESPONSE, "FATAL", sqlstate, message, hint, 0});
     pg->phase = TL_PG_OVER;
     pg->active = NULL;

@@ -49,7 +49,7 @@ void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in) {
     struct tl_str name = tl_pg_get_text(in);
     struct tl_str text = tl_pg_get_text(in);
     struct list declared = get_list(in, 4);
-    if (!tl_pg_check_read(pg, in, "Parse")) {
+    if (!tl_pg_check_read(pg, in, "Parse") || (name.size > 0 && tl_pg_hold_up(pg))) {
         return;
     }
     if (name.size == 0) {
@@ -78,7 +78,7 @@ void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in) {
     }
     prepared->columns = (struct tl_columns){kept, columns.count};
     TL_ASSERT(prepared->columns.count <= COLUMNS_MAX);
-    tl_pg_put_empty(pg->setup.out, TL_PG_PARSE_COMPLETE);
+    tl_pg_put_empty(pg->out, TL_PG_PARSE_COMPLETE);
 }
 
 /* A Bind's values. The data of a null one is NULL. */
@@ -126,7 +126,8 @@ void tl_pg_on_bind(struct tl_pg *pg, struct tl_reader *in) {
     struct list result_formats = get_list(in, 2);
     struct tl_pg_prepared *prepared =
         tl_pg_check_read(pg, in, "Bind") ? tl_pg_get_statement(pg, statement) : NULL;
-    if (prepared == NULL || !check_value_count(pg, prepared, values.count) ||
+    if (prepared == NULL || (name.size > 0 && tl_pg_hold_up(pg)) ||
+        !check_value_count(pg, prepared, values.count) ||
         !check_formats(pg, formats, values.count, "parameters") ||
         (prepared->columns.count > 0 &&
          !check_formats(pg, result_formats, prepared->columns.count, "columns"))) {
@@ -143,7 +144,7 @@ void tl_pg_on_bind(struct tl_pg *pg, struct tl_reader *in) {
     for (size_t i = 0; i < prepared->columns.count; i++) {
         portal->binary |= (uint64_t)is_binary(result_formats, i) << i;
     }
-    tl_pg_put_empty(pg->setup.out, TL_PG_BIND_COMPLETE);
+    tl_pg_put_empty(pg->out, TL_PG_BIND_COMPLETE);
 }
 
 /* What Describe and Close name. Returns 'S', 'P', or NUL after an error. */
@@ -159,11 +160,14 @@ static char get_target(struct tl_pg *pg, struct tl_reader *in, const char *messa
 }
 
 void tl_pg_on_describe(struct tl_pg *pg, struct tl_reader *in) {
-    struct tl_buf *out = pg->setup.out;
+    struct tl_buf *out = pg->out;
     struct tl_str name;
     char kind = get_target(pg, in, "Describe", &name);
     const struct tl_pg_portal *portal = kind == 'P' ? tl_pg_get_portal(pg, name) : NULL;
     const struct tl_pg_prepared *prepared = kind == 'S' ? tl_pg_get_statement(pg, name) : NULL;
+    if (portal != NULL && portal->started && tl_pg_hold_up(pg)) {
+        return;
+    }
     if (portal != NULL) {
         tl_pg_put_description(out, portal->prepared->columns, portal->binary);
     } else if (prepared != NULL) {
@@ -198,7 +202,7 @@ void tl_pg_on_execute(struct tl_pg *pg, struct tl_reader *in) {
     int32_t limit = (int32_t)tl_pg_get_32(in);
     struct tl_pg_portal *portal =
         tl_pg_check_read(pg, in, "Execute") ? tl_pg_get_portal(pg, name) : NULL;
-    if (portal == NULL) {
+    if (portal == NULL || (portal->started && tl_pg_hold_up(pg))) {
         return;
     }
     portal->room = limit > 0 ? (uint64_t)limit : UINT64_MAX;
@@ -214,6 +218,9 @@ void tl_pg_on_execute(struct tl_pg *pg, struct tl_reader *in) {
 }
 
 void tl_pg_on_close(struct tl_pg *pg, struct tl_reader *in) {
+    if (tl_pg_hold_up(pg)) {
+        return;
+    }
     struct tl_str name;
     char kind = get_target(pg, in, "Close", &name);
     if (kind == 'P') {
@@ -223,5 +230,5 @@ void tl_pg_on_close(struct tl_pg *pg, struct tl_reader *in) {
     } else {
         return;
     }
-    tl_pg_put_empty(pg->setup.out, TL_PG_CLOSE_COMPLETE);
+    tl_pg_put_empty(pg->out, TL_PG_CLOSE_COMPLETE);
 }

@@ -1,7 +1,7 @@
 /* The server's side of one connection in PostgreSQL's wire protocol, version 3.0, with no socket.
  *
- * Its statements become the same requests as the shell's, one at a time: while one is under way or
- * streams, the connection is busy and nothing behind it runs. */
+ * Its statements become the same requests as the shell's. It sends plain ones without waiting for
+ * their answers (pipeline.c). While any other is under way or streams, it is busy. */
 #ifndef TL_RPC_PG_PG_H
 #define TL_RPC_PG_PG_H
 
@@ -77,10 +77,13 @@ bool tl_pg_is_over(const struct tl_pg *pg);
 /* Whether a subscription's client is ready for more rows. */
 bool tl_pg_wants_notifications(const struct tl_pg *pg);
 
-/* Whether the statement that it is busy with is this request. */
+/* Whether a statement has yet to be answered in full. */
+bool tl_pg_owes_answer(const struct tl_pg *pg);
+
+/* Whether the first of those is this request. */
 bool tl_pg_awaits(const struct tl_pg *pg, uint64_t id);
 
-/* Whether the statement that it is busy with has had no reply at all. */
+/* Whether it has had no reply at all. */
 bool tl_pg_awaits_first_reply(const struct tl_pg *pg);
 
 /* The reply to a request that waited, a part of it, a report of its progress, or a subscription's

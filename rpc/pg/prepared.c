@@ -92,7 +92,7 @@ struct tl_pg_prepared *tl_pg_add_statement(struct tl_pg *pg, struct tl_str name,
     return prepared;
 }
 
-static void let_go(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
+void tl_pg_let_go(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
     if (--prepared->users == 0) {
         pg->kept_bytes -=
             statement_size(strlen(prepared->name), prepared->text_size, prepared->parameter_count);
@@ -108,7 +108,16 @@ static void let_go(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
 void tl_pg_drop_statement(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
     if (prepared != NULL) {
         HASH_DEL(pg->statements, prepared);
-        let_go(pg, prepared);
+        tl_pg_let_go(pg, prepared);
+    }
+}
+
+void tl_pg_restore_unnamed(struct tl_pg *pg, struct tl_pg_prepared *prepared) {
+    tl_pg_drop_statement(pg, tl_pg_find_statement(pg, TL_STR("")));
+    if (prepared != NULL) {
+        prepared->users++;
+        HASH_ADD_KEYPTR(hh, pg->statements, prepared->name, 0, prepared);
+        recount(pg);
     }
 }
 
@@ -175,7 +184,7 @@ void tl_pg_drop_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     }
     free(portal->failure);
     pg->kept_bytes -= portal->charged;
-    let_go(pg, portal->prepared);
+    tl_pg_let_go(pg, portal->prepared);
     tl_buf_free(&portal->values);
     tl_buf_free(&portal->rows);
     free(portal->name);

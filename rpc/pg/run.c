@@ -31,7 +31,7 @@ static size_t first_message_size(const struct tl_buf *messages) {
 }
 
 void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
-    struct tl_buf *out = pg->setup.out;
+    struct tl_buf *out = pg->out;
     for (; portal->room > 0 && portal->rows.size > 0; portal->room--) {
         size_t size = first_message_size(&portal->rows);
         tl_buf_append(out, portal->rows.data, size);
@@ -42,7 +42,7 @@ void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
     }
     pg->active = NULL;
     bool goes_on = portal->watch != 0 || portal->producing;
-    if (portal != &pg->query && !tl_pg_charge_portal(pg, portal)) {
+    if (portal->name != NULL && !tl_pg_charge_portal(pg, portal)) {
         tl_pg_drop_portal(pg, portal);
     } else if (portal->failure != NULL) {
         tl_pg_fail(pg, portal->failure);
@@ -65,14 +65,14 @@ void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal) {
 static void deliver(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_rows *rows) {
     bool first = !portal->described;
     portal->described = true;
-    struct tl_buf *out = pg->setup.out;
+    struct tl_buf *out = pg->out;
     struct tl_columns columns = {rows->table.columns, rows->table.column_count};
     for (size_t i = 0; i < rows->notice_count; i++) {
         tl_pg_notice(pg, rows->notices[i]);
     }
     if (first && portal->copying) {
         tl_pg_put_copy_start(out, columns);
-    } else if (first && portal->prepared == NULL && columns.count > 0) {
+    } else if (first && portal->introduces && columns.count > 0) {
         tl_pg_put_description(out, columns, 0);
     }
     size_t count = tl_table_rows(&rows->table);
@@ -87,7 +87,7 @@ static void deliver(struct tl_pg *pg, struct tl_pg_portal *portal, const struct 
 
 static void fail_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     pg->active = NULL;
-    if (portal != &pg->query) {
+    if (portal->name != NULL) {
         tl_pg_drop_portal(pg, portal);
     }
 }
@@ -122,9 +122,9 @@ static void finish_aside(struct tl_pg *pg, struct tl_pg_portal *portal,
     }
 }
 
-static void take_reply(struct tl_pg *pg, struct tl_pg_portal *portal,
-                       const struct tl_reply *reply) {
+void tl_pg_take_reply(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_reply *reply) {
     enum tl_request_kind kind = reply->ticket.kind;
+    bool has_sequel = portal->name != NULL || portal == &pg->query;
     if (reply->shape == TL_SHAPE_PROGRESS) {
         tl_pg_notice(pg, reply->notice);
         return;
@@ -146,7 +146,9 @@ static void take_reply(struct tl_pg *pg, struct tl_pg_portal *portal,
     struct tl_rows rows;
     tl_sql_rows(reply, pg->setup.scratch, &rows);
     deliver(pg, portal, &rows);
-    follow_settings(pg, kind);
+    if (has_sequel) {
+        follow_settings(pg, kind);
+    }
 }
 
 /* A portal that is suspended has asked for no rows, but an error can come for it, and so can a
@@ -168,21 +170,27 @@ static void keep_for_later(struct tl_pg *pg, const struct tl_reply *reply) {
     }
 }
 
+bool tl_pg_owes_answer(const struct tl_pg *pg) {
+    return tl_pg_current(pg) != NULL || tl_pg_is_busy(pg);
+}
+
 bool tl_pg_awaits(const struct tl_pg *pg, uint64_t id) {
-    return pg->active != NULL && pg->active->request_id == id;
+    const struct tl_pg_portal *portal = tl_pg_current(pg);
+    return portal != NULL && portal->request_id == id;
 }
 
 bool tl_pg_awaits_first_reply(const struct tl_pg *pg) {
-    return pg->active != NULL && !pg->active->described;
+    const struct tl_pg_portal *portal = tl_pg_current(pg);
+    return portal != NULL && !portal->described;
 }
 
 void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply) {
-    if (tl_pg_awaits(pg, reply->ticket.id)) {
-        take_reply(pg, pg->active, reply);
+    if (pg->active != NULL && pg->active->request_id == reply->ticket.id) {
+        tl_pg_take_reply(pg, pg->active, reply);
     } else if (pg->setup_count > 0 && reply->ticket.id >= pg->first_setup_id &&
                reply->ticket.kind != TL_REQUEST_CANCEL) {
         tl_pg_on_setup_reply(pg, reply);
-    } else {
+    } else if (!tl_pg_pipeline_reply(pg, reply)) {
         keep_for_later(pg, reply);
     }
     tl_arena_reset(pg->setup.scratch);
@@ -199,7 +207,7 @@ void tl_pg_unsubscribe(struct tl_pg *pg) {
 }
 
 void tl_pg_cancel(struct tl_pg *pg) {
-    struct tl_pg_portal *portal = pg->active;
+    struct tl_pg_portal *portal = tl_pg_current(pg);
     if (portal != NULL && portal == pg->subscription) {
         struct tl_fault fault;
         tl_fault_set(&fault, TL_FAULT_CANCELLED, "the subscription was cancelled");
@@ -236,7 +244,7 @@ static void run_on_standby(struct tl_pg *pg, struct tl_pg_portal *portal,
                kind == TL_REQUEST_ROLLBACK) {
         pg->standby_transaction = kind == TL_REQUEST_BEGIN;
     }
-    take_reply(pg, portal, &reply);
+    tl_pg_take_reply(pg, portal, &reply);
 }
 
 static bool is_subscribing(const struct tl_pg *pg) {
@@ -259,7 +267,7 @@ static void run_request(struct tl_pg *pg, struct tl_pg_portal *portal,
     const struct tl_reply *reply = tl_pg_execute(pg, *request, statement);
     portal->request_id = pg->request_id;
     if (reply != NULL) {
-        take_reply(pg, portal, reply);
+        tl_pg_take_reply(pg, portal, reply);
     } else {
         pg->active = portal;
     }
@@ -278,6 +286,9 @@ static void keep_sequel(struct tl_pg *pg, const struct tl_statement *statement) 
 
 void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal,
                const struct tl_statement *statement) {
+    if (tl_pg_pipeline_run(pg, portal, statement)) {
+        return;
+    }
     portal->started = true;
     portal->is_aside = statement->aside.kind != TL_ASIDE_NONE;
     portal->copying = statement->copy;

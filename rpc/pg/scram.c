@@ -14,7 +14,7 @@ static void put_authentication(struct tl_buf *out, uint32_t code, struct tl_str 
 
 void tl_pg_ask_password(struct tl_pg *pg) {
     pg->phase = TL_PG_PROVING;
-    put_authentication(pg->setup.out, SASL_BEGIN, TL_STR(MECHANISM "\0\0"));
+    put_authentication(pg->out, SASL_BEGIN, TL_STR(MECHANISM "\0\0"));
 }
 
 /* Reads "name=value" and the comma after it, if any. */
@@ -58,8 +58,7 @@ static bool on_first(struct tl_pg *pg, struct tl_reader *in) {
     tl_buf_printf(exchange, ",s=");
     tl_base64_append(exchange, login->verifier.salt, login->verifier.salt_size);
     tl_buf_printf(exchange, ",i=%u", login->verifier.iterations);
-    put_authentication(pg->setup.out, SASL_CONTINUE,
-                       tl_str_after(tl_buf_str(exchange), first.size + 1));
+    put_authentication(pg->out, SASL_CONTINUE, tl_str_after(tl_buf_str(exchange), first.size + 1));
     return true;
 }
 
@@ -95,7 +94,7 @@ static bool on_final(struct tl_pg *pg, struct tl_reader *in) {
     exchange->size = 0;
     tl_buf_printf(exchange, "v=");
     tl_base64_append(exchange, signature.bytes, sizeof signature.bytes);
-    put_authentication(pg->setup.out, SASL_FINAL, tl_buf_str(exchange));
+    put_authentication(pg->out, SASL_FINAL, tl_buf_str(exchange));
     return true;
 }
 

@@ -64,7 +64,7 @@ void tl_pg_report_all(struct tl_pg *pg) {
 }
 
 void tl_pg_put_reports(struct tl_pg *pg) {
-    struct tl_buf *out = pg->setup.out;
+    struct tl_buf *out = pg->out;
     for (enum tl_driver_setting setting = 0; pg->unreported != 0 && setting < TL_DRIVER_SETTINGS;
          setting++) {
         if (pg->unreported >> setting & 1 && tl_driver_settings[setting].reported) {

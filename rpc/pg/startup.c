@@ -67,7 +67,7 @@ static void log_in(struct tl_pg *pg) {
 }
 
 static void put_greeting(struct tl_pg *pg) {
-    struct tl_buf *out = pg->setup.out;
+    struct tl_buf *out = pg->out;
     pg->phase = TL_PG_READY;
     /* A client that wants a primary leaves before any statement could tell it this. */
     const char *waiting = pg->setup.host->waiting(pg->setup.owner);
@@ -202,7 +202,7 @@ static uint32_t take_parameters(struct tl_pg *pg, struct tl_reader *in, struct t
 }
 
 void tl_pg_welcome(struct tl_pg *pg) {
-    struct tl_buf *out = pg->setup.out;
+    struct tl_buf *out = pg->out;
     for (size_t i = 0; i < TL_DRIVER_SETTINGS; i++) {
         pg->initial[i] = pg->settings[i] != NULL ? tl_copy(tl_str_of(pg->settings[i])) : NULL;
     }
@@ -216,7 +216,7 @@ void tl_pg_welcome(struct tl_pg *pg) {
 }
 
 static void start(struct tl_pg *pg, uint32_t version, struct tl_reader *in) {
-    struct tl_buf *out = pg->setup.out;
+    struct tl_buf *out = pg->out;
     struct tl_buf unknown = {0};
     uint32_t unknown_count = take_parameters(pg, in, &unknown);
     if (pg->phase != TL_PG_OVER && tl_pg_check_read(pg, in, "start-up")) {
@@ -250,7 +250,7 @@ void tl_pg_on_startup(struct tl_pg *pg, struct tl_reader *in) {
         on_cancel_request(pg, in);
     } else if ((code == TL_PG_SSL_REQUEST || code == TL_PG_GSS_REQUEST) && pg->declined++ < 2) {
         if (tl_pg_check_read(pg, in, "start-up")) {
-            tl_buf_append(pg->setup.out, "N", 1);
+            tl_buf_append(pg->out, "N", 1);
         }
     } else if (code >> 16 != VERSION_3_0 >> 16) {
         tl_pg_abort(pg, TL_PG_NOT_SUPPORTED,

@@ -2,6 +2,8 @@
 #ifndef TL_RPC_PG_STATE_H
 #define TL_RPC_PG_STATE_H
 
+#include <sys/queue.h>
+
 #include "base/hash.h"
 #include "rpc/pg/pg.h"
 #include "rpc/pg/wire.h"
@@ -30,18 +32,19 @@ struct tl_pg_prepared {
     uint32_t *types; /* of its parameters */
     size_t parameter_count;
     struct tl_columns columns;
-    size_t users; /* the table, and its portals */
+    size_t users; /* the table, its portals, and stages of the pipeline */
     UT_hash_handle hh;
 };
 
 /* A statement with its values, and its result on the way out. A Query's has no `prepared`. */
 struct tl_pg_portal {
-    char *name;
+    char *name; /* NULL unless it is in the table */
     struct tl_pg_prepared *prepared;
     struct tl_buf values; /* as text, each followed by a NUL */
     uint64_t binary;      /* a bit for each column that is sent in binary */
     size_t charged;       /* its share of the connection's `kept_bytes` */
 
+    bool introduces; /* a RowDescription comes before its rows, as in a Query */
     bool started;
     bool is_aside;
     bool finished;            /* its CommandComplete is sent */
@@ -59,6 +62,7 @@ struct tl_pg_portal {
 
 struct tl_pg {
     struct tl_pg_setup setup;
+    struct tl_buf *out; /* the setup's, or the pipeline's during a step that runs ahead */
     enum { TL_PG_STARTING, TL_PG_PROVING, TL_PG_ENTERING, TL_PG_READY, TL_PG_OVER } phase;
     bool stalled;      /* as tl_pg_is_stalled() */
     char *unwelcome;   /* why it will be turned away; or NULL */
@@ -108,6 +112,14 @@ struct tl_pg {
         struct tl_buf text;      /* the aside's, or the setting's new value */
     } sequel;
     uint64_t request_id; /* the latest */
+
+    struct tl_pg_pipeline {
+        TAILQ_HEAD(tl_pg_stages, tl_pg_stage) stages;
+        size_t count;
+        size_t bytes; /* of the output behind all stages but the last */
+        size_t reads; /* stages whose result a later statement could change */
+        bool held_up; /* the next message must wait until it is empty */
+    } pipeline;
 };
 
 /* errors.c. Those that fail return false, and begin skipping. */
@@ -147,7 +159,8 @@ void tl_pg_on_password(struct tl_pg *pg, struct tl_reader *in);
 
 /* connection.c */
 enum tl_pg_status tl_pg_transaction(struct tl_pg *pg);
-void tl_pg_put_ready(struct tl_pg *pg);
+void tl_pg_put_status(struct tl_pg *pg, enum tl_pg_status status); /* ReadyForQuery */
+void tl_pg_put_ready(struct tl_pg *pg); /* ends a Query, or answers a Sync */
 
 /* Gives the request its id, and otherwise is as the host's execute(). */
 const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request,
@@ -155,6 +168,35 @@ const struct tl_reply *tl_pg_execute(struct tl_pg *pg, struct tl_request request
 
 /* Ends the wait or the watch of the request with this id. */
 void tl_pg_withdraw(struct tl_pg *pg, uint64_t id);
+
+/* pipeline.c */
+
+/* Returns whether the step under way runs ahead of answers. If so, the caller must leave it undone,
+ * and it is made again once they have come. */
+bool tl_pg_hold_up(struct tl_pg *pg);
+
+/* For a step: where its output goes. */
+struct tl_buf *tl_pg_pipeline_out(struct tl_pg *pg);
+
+bool tl_pg_pipeline_is_full(const struct tl_pg *pg);
+
+/* Whether a statement is under way whose failure would skip the next message. */
+bool tl_pg_pipeline_is_open(const struct tl_pg *pg);
+
+/* Sends the statement, or holds it up. Returns false if it is for the caller to run, by itself. */
+bool tl_pg_pipeline_run(struct tl_pg *pg, struct tl_pg_portal *portal,
+                        const struct tl_statement *statement);
+
+/* Has ReadyForQuery follow the answers, or holds it up. Returns false if none is awaited. */
+bool tl_pg_pipeline_sync(struct tl_pg *pg);
+
+/* Returns false if the reply is to none of its statements. */
+bool tl_pg_pipeline_reply(struct tl_pg *pg, const struct tl_reply *reply);
+
+void tl_pg_pipeline_clear(struct tl_pg *pg);
+
+/* The portal whose answer the client is to get next; or NULL. */
+struct tl_pg_portal *tl_pg_current(const struct tl_pg *pg);
 
 /* extended.c */
 void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in);
@@ -171,6 +213,8 @@ struct tl_pg_prepared *tl_pg_add_statement(struct tl_pg *pg, struct tl_str name,
                                            size_t parameter_count);
 void tl_pg_drop_statement(struct tl_pg *pg, struct tl_pg_prepared *prepared);
 void tl_pg_drop_statements(struct tl_pg *pg);
+void tl_pg_let_go(struct tl_pg *pg, struct tl_pg_prepared *prepared); /* as one of its users */
+void tl_pg_restore_unnamed(struct tl_pg *pg, struct tl_pg_prepared *prepared);
 struct tl_pg_portal *tl_pg_find_portal(struct tl_pg *pg, struct tl_str name);
 struct tl_pg_portal *tl_pg_get_portal(struct tl_pg *pg, struct tl_str name);
 struct tl_pg_portal *tl_pg_add_portal(struct tl_pg *pg, struct tl_str name,
@@ -195,6 +239,8 @@ bool tl_pg_parse(struct tl_pg *pg, struct tl_str text, size_t offset,
 struct tl_columns tl_pg_columns(const struct tl_statement *statement);
 
 void tl_pg_run(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_statement *statement);
+
+void tl_pg_take_reply(struct tl_pg *pg, struct tl_pg_portal *portal, const struct tl_reply *reply);
 
 /* Sends the rows that the portal has room for and, unless it streams, how the Execute ended. */
 void tl_pg_flow(struct tl_pg *pg, struct tl_pg_portal *portal);

@@ -214,6 +214,10 @@ struct tl_request {
     int64_t waited_ns;  /* how much of that went by before a gateway repeated it */
     uint32_t process;   /* of the session to drop, in place of its id; or 0 */
     bool progress;      /* after a second's wait, say what for */
+    /* Of a statement in a pipeline, for the node to enforce: nothing behind it runs until it has
+     * been answered, and it is skipped unless the one with the id `after`, if any, succeeded. */
+    bool pipelined;
+    uint64_t after;
     bool no_wait;
     bool lenient; /* IF EXISTS, or IF NOT EXISTS */
     bool implied; /* a SET that the client did not send, so it chooses nothing anew */
@@ -239,6 +243,10 @@ struct tl_request {
 };
 
 enum tl_effect tl_request_effect(const struct tl_request *request);
+
+/* Whether it could still be seen to have run if its answer were lost with its leader. A change to
+ * the session could not, and nor could timestamps that no one got. */
+bool tl_request_leaves_trace(const struct tl_request *request);
 
 /* Whether it is a `ts` or a plain `next`, of which many can be answered as one. */
 static inline bool tl_request_is_mergeable(const struct tl_request *request) {

@@ -22,3 +22,10 @@ enum tl_effect tl_request_effect(const struct tl_request *request) {
     bool takes_lease = request->hello != NULL && request->hello->lease_ms != 0;
     return opens_write || takes_lease ? TL_EFFECT_UNREPEATABLE : tl_request_rules[kind].effect;
 }
+
+bool tl_request_leaves_trace(const struct tl_request *request) {
+    enum tl_effect effect = tl_request_effect(request);
+    return effect == TL_EFFECT_UNREPEATABLE ||
+           (effect == TL_EFFECT_READS_OR_RISES && !tl_request_is_mergeable(request) &&
+            tl_request_rules[request->ticket.kind].lifetime == TL_LIFETIME_LASTING);
+}
