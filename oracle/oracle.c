@@ -68,6 +68,12 @@ bool tl_oracle_report(struct tl_oracle *oracle, int64_t ticks) {
     return true;
 }
 
+void tl_oracle_rewind(struct tl_oracle *oracle, int64_t ticks) {
+    TL_ASSERT(oracle->record.type.kind == TL_KIND_LSN);
+    oracle->now = oracle->record.reported = tl_min(oracle->now, ticks);
+    oracle->last = oracle->record.ceiling = tl_min(oracle->last, ticks);
+}
+
 bool tl_oracle_reserve(struct tl_oracle *oracle) {
     int64_t before = oracle->record.ceiling;
     if (!tl_oracle_is_clock(oracle)) {

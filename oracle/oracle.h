@@ -67,6 +67,9 @@ static inline void tl_oracle_finalize(struct tl_oracle *oracle, int64_t ticks) {
 /* Tells an LSN oracle of a readable position. Returns whether the record changed. */
 bool tl_oracle_report(struct tl_oracle *oracle, int64_t ticks);
 
+/* Takes an LSN oracle back to `ticks`, if it has passed that. */
+void tl_oracle_rewind(struct tl_oracle *oracle, int64_t ticks);
+
 /* Keeps the ceiling ahead. Call it after every move, and by tl_oracle_renewal_in_ns(). Returns
  * whether the record changed. */
 bool tl_oracle_reserve(struct tl_oracle *oracle);

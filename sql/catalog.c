@@ -109,6 +109,19 @@ static void parse_create(struct tl_parser *parser, struct tl_request *request) {
     request->no_wait = kind == TL_REQUEST_CREATE_HOLD && tl_accept(parser, "NOWAIT");
 }
 
+static void parse_restart(struct tl_parser *parser, struct tl_request *request) {
+    request->ticket.kind = TL_REQUEST_RESTART_DOMAIN;
+    request->time = tl_parse_time(parser);
+    if (tl_accept(parser, "BRANCH")) {
+        size_t start = parser->token.start;
+        request->branch = tl_parse_integer(parser);
+        if (request->branch < 1) {
+            tl_refuse(parser, start, TL_FAULT_INVALID_ARGUMENT,
+                      "BRANCH is PostgreSQL's timeline id, which is at least 1");
+        }
+    }
+}
+
 static void parse_alter(struct tl_parser *parser, struct tl_request *request) {
     if (tl_parse_role(parser, TL_REQUEST_ALTER_ROLE, request)) {
         return;
@@ -129,6 +142,16 @@ static void parse_alter(struct tl_parser *parser, struct tl_request *request) {
         request->ticket.kind = TL_REQUEST_ALTER_HOLD;
     }
     parse_subject(parser, request, "IF EXISTS");
+    if (request->ticket.kind == TL_REQUEST_ALTER_DOMAIN && tl_accept(parser, "RESTART AT")) {
+        parse_restart(parser, request);
+        return;
+    }
+    if (request->ticket.kind == TL_REQUEST_ALTER_COLLECTION && tl_accept(parser, "REBUILT AT")) {
+        request->ticket.kind = TL_REQUEST_REBUILT;
+        request->time = tl_parse_time(parser);
+        tl_parse_epoch(parser, request);
+        return;
+    }
     tl_expect(parser, "SET");
     tl_parse_options(parser, request->ticket.kind, new_options(parser, request));
     if (request->ticket.kind == TL_REQUEST_ALTER_COLLECTION ||
@@ -233,7 +256,8 @@ const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
      "CREATE OR ADVANCE HOLD name ON (a, b) AT t [(TTL x, MAX HOLD LAG x)];\n"
      "x is a duration such as '1h30m', or ticks\n"},
     {"ALTER", parse_alter, false,
-     "ALTER TIME DOMAIN|TIMELINE|COLLECTION|HOLD name SET (option, ...);\n"},
+     "ALTER TIME DOMAIN|TIMELINE|COLLECTION|HOLD name SET (option, ...);\n"
+     "ALTER TIME DOMAIN d RESTART AT lsn [BRANCH n];  ALTER COLLECTION a REBUILT AT lsn;\n"},
     {"DROP", parse_drop, false,
      "DROP TIME DOMAIN|TIMELINE|COLLECTION|HOLD [IF EXISTS] name [CASCADE];\n"
      "DROP SESSION [IF EXISTS] id;            end a session and its holds\n"},

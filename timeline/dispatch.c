@@ -74,6 +74,7 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
     }
     /* What a session has seen stays in its temporary timelines and holds, so needs only grow. */
     tl_need(engine, session->needs);
+    tl_need(engine, engine->restart_batch);
     reply->needs = session->needs = engine->journal.needs;
     if (engine->journal.wrote && reply->wrote == 0) {
         reply->wrote = engine->journal.open;

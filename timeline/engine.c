@@ -15,6 +15,7 @@
 #include "timeline/session/grace.h"
 #include "timeline/session/lease.h"
 #include "timeline/session/report.h"
+#include "timeline/session/restart.h"
 #include "timeline/session/wait.h"
 #include "timeline/session/watch.h"
 #include "timeline/sweep.h"
@@ -119,6 +120,8 @@ static bool free_next(struct tl_engine *engine) {
     } else if (domain != NULL && domain->sinces.count > 0) {
         tl_collection_free(engine, TL_OWNER(domain->sinces.entries[domain->sinces.count - 1].node,
                                             struct tl_collection, in_sinces));
+    } else if (domain != NULL && domain->restart != NULL) {
+        tl_restart_free(engine, domain);
     } else if (domain != NULL) {
         tl_domain_free(engine, domain);
     } else if (engine->collections != NULL) {

@@ -7,6 +7,7 @@
 #include "timeline/engine.h"
 #include "timeline/session/grace.h"
 #include "timeline/session/lease.h"
+#include "timeline/session/restart.h"
 #include "timeline/session/timeline.h"
 
 /* The ids of sessions and objects skip this many, and more with the old cluster's age. So a second
@@ -64,6 +65,7 @@ static struct plan *plan_of(const struct work *work, const struct tl_domain *dom
 static void make_plans(struct work *work) {
     struct tl_engine *engine = work->engine;
     for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
+        tl_restart_finish(engine, domain);
         struct plan *plan = tl_arena_alloc(&engine->arena, 1, sizeof *plan);
         *plan = (struct plan){.domain = domain, .reached = domain->oracle.last};
         HASH_ADD_PTR(work->plans, domain, plan);

@@ -2,9 +2,10 @@
 
 #include "timeline/api/history_query.h"
 
-static const struct tl_column domains[] = {TL_TEXT_COLUMN("name"),      TL_INT_COLUMN("id"),
-                                           TL_TEXT_COLUMN("type"),      TL_TEXT_COLUMN("timeline"),
-                                           TL_TEXT_COLUMN("max_drift"), TL_INT_COLUMN("max_jump")};
+static const struct tl_column domains[] = {
+    TL_TEXT_COLUMN("name"),         TL_INT_COLUMN("id"),         TL_TEXT_COLUMN("type"),
+    TL_TEXT_COLUMN("timeline"),     TL_TEXT_COLUMN("max_drift"), TL_INT_COLUMN("max_jump"),
+    TL_TEXT_COLUMN("restarted_at"), TL_INT_COLUMN("branch")};
 
 static const struct tl_column timelines[] = {
     TL_TEXT_COLUMN("name"),        TL_TEXT_COLUMN("domain"),
@@ -17,7 +18,7 @@ static const struct tl_column timelines[] = {
 static const struct tl_column collections[] = {
     TL_FRONTIER_COLUMNS,          TL_TEXT_COLUMN("retain_history"), TL_TEXT_COLUMN("inputs"),
     TL_BOOL_COLUMN("upper_auto"), TL_TEXT_COLUMN("write_timeout"),  TL_INT_COLUMN("epoch"),
-    TL_INT_COLUMN("owner")};
+    TL_INT_COLUMN("owner"),       TL_BOOL_COLUMN("needs_rebuild")};
 
 static const struct tl_column holds[] = {
     TL_TEXT_COLUMN("name"),       TL_INT_COLUMN("ts"),           TL_TEXT_COLUMN("domain"),

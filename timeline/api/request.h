@@ -211,6 +211,7 @@ struct tl_request {
         int64_t offset;        /* in a backup */
         int64_t duration_ns;   /* a timeout's new setting; or 0 for none */
         int64_t integer;       /* to echo */
+        int64_t branch;        /* of a restart; or 0 */
         int64_t privileges;    /* a set of enum tl_privilege */
         int64_t comparison;    /* a set of TL_LESS, TL_EQUAL and TL_GREATER */
     };

@@ -22,7 +22,7 @@ enum tl_effect tl_request_effect(const struct tl_request *request) {
             return TL_EFFECT_UNREPEATABLE;
         }
     }
-    if (request->or_advance) {
+    if (request->or_advance || (kind == TL_REQUEST_RESTART_DOMAIN && request->branch != 0)) {
         return TL_EFFECT_READS_OR_RISES;
     }
     /* Without a token a repeat would open a second write, and each `hello` with a lease is an

@@ -102,6 +102,12 @@
       TL_SELECTION_COLUMNS)                                                                        \
     X(ALTER_DOMAIN, tl_run_alter_domain, "ALTER TIME DOMAIN", "catalog", LOGIN, LASTING, LEADER,   \
       UNREPEATABLE, TL_NO_COLUMNS)                                                                 \
+    /* name, time, branch */                                                                       \
+    X(RESTART_DOMAIN, tl_run_restart_domain, "ALTER TIME DOMAIN", "catalog", LOGIN, LASTING,       \
+      LEADER, UNREPEATABLE, TL_REQUIRED_COLUMN(INT, "id"))                                         \
+    /* name, time */                                                                               \
+    X(REBUILT, tl_run_rebuilt, "ALTER COLLECTION", "catalog", LOGIN, LASTING, LEADER,              \
+      UNREPEATABLE, TL_NO_COLUMNS)                                                                 \
     X(ALTER_TIMELINE, tl_run_alter_timeline, "ALTER TIMELINE", "catalog", LOGIN, LASTING, LEADER,  \
       UNREPEATABLE, TL_NO_COLUMNS)                                                                 \
     X(ALTER_COLLECTION, tl_run_alter_collection, "ALTER COLLECTION", "catalog", LOGIN, LASTING,    \

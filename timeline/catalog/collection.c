@@ -1,5 +1,6 @@
 #include "timeline/catalog/collection.h"
 
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/names.h"
 
 bool tl_is_pattern(struct tl_str name) {
@@ -141,6 +142,7 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
     tl_hold_free(collection->inputs);
     tl_sweep_remove_collection(engine, collection);
     tl_claim_set_counted(collection->domain, &collection->claim, (struct tl_claim){0});
+    tl_collection_set_unbuilt(collection, false);
     stop_tracking(collection);
     tl_heap_remove(&collection->domain->sinces, &collection->in_sinces);
     leave(engine, &collection->domain->everything, &collection->in_domain);
@@ -205,6 +207,8 @@ struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name
     } else if (tl_collection_is_dropping(collection)) {
         tl_name_going(call, "collection", name);
         return NULL;
+    } else if (!tl_domain_check_settled(call, collection->domain)) {
+        return NULL;
     } else {
         need_collection(call->engine, collection);
     }
@@ -238,6 +242,9 @@ struct tl_group *tl_schema_get(struct tl_call *call, struct tl_str pattern) {
     for (const struct tl_group *group = first; group != NULL; group = LIST_NEXT(group, in_schema)) {
         if (group->members.count > 0 && group->domain->dropping) {
             tl_name_going(call, "time domain", tl_str_of(group->domain->label.name));
+            return NULL;
+        }
+        if (group->members.count > 0 && !tl_domain_check_settled(call, group->domain)) {
             return NULL;
         }
         filled |= group->members.count > 0;
@@ -359,6 +366,60 @@ void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *c
     announce(engine, collection);
 }
 
+void tl_collection_set_unbuilt(struct tl_collection *collection, bool unbuilt) {
+    size_t change = (size_t)unbuilt - collection->unbuilt;
+    collection->unbuilt = unbuilt;
+    if (collection->schema != NULL) {
+        collection->schema->unbuilt_count += change;
+    }
+}
+
+bool tl_collection_needs_rebuild(const struct tl_collection *collection) {
+    return collection->unbuilt ||
+           collection->since > tl_fork_cap(collection->domain, collection->since);
+}
+
+/* Its `latest` once a restart under way has come to it. Closing it said something of the abandoned
+ * history, so it is open again. */
+static int64_t forked_latest(const struct tl_collection *collection, int64_t latest) {
+    const struct tl_domain *domain = collection->domain;
+    return domain->restart == NULL
+               ? latest
+               : tl_min(latest, tl_fork_latest(domain) - tl_collection_needs_rebuild(collection));
+}
+
+/* Unlike a rise, this asks no hold. */
+static void put_since(struct tl_collection *collection, int64_t since) {
+    collection->since = since;
+    tl_heap_set(&collection->domain->sinces, &collection->in_sinces, since);
+    if (collection->schema != NULL) {
+        collection->schema->highest_count = 0;
+    }
+}
+
+void tl_collection_fork(struct tl_engine *engine, struct tl_collection *collection) {
+    tl_collection_set_unbuilt(collection, tl_collection_needs_rebuild(collection));
+    tl_rising_cap(&collection->latest, forked_latest(collection, collection->latest.value));
+    put_since(collection, tl_fork_cap(collection->domain, collection->since));
+    rank(engine, collection);
+    announce(engine, collection);
+}
+
+bool tl_collection_check_built(struct tl_call *call, const struct tl_collection *collection) {
+    return !collection->unbuilt ||
+           TL_REFUSE(call, COMPACTED,
+                     "collection \"%s\" was compacted past the point where time domain \"%s\" was "
+                     "restarted, so none of it is valid; its owner must rebuild it, and run ALTER "
+                     "COLLECTION %s REBUILT AT lsn",
+                     collection->name, collection->domain->label.name, collection->name);
+}
+
+void tl_collection_rebuild(struct tl_engine *engine, struct tl_collection *collection, int64_t ts) {
+    tl_collection_set_unbuilt(collection, false);
+    put_since(collection, ts);
+    tl_collection_raise_latest(engine, collection, ts);
+}
+
 void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns) {
     TL_ASSERT(tl_collection_is_closed(collection));
     collection->tracker = TL_NEW(struct tl_tracker);
@@ -445,12 +506,13 @@ struct tl_frontier_state tl_collection_state(struct tl_engine *engine,
                                              const struct tl_collection *collection) {
     tl_need(engine, collection->row.batch);
     tl_need(engine, collection->latest.batch);
-    return (struct tl_frontier_state){
-        .name = collection->target.name,
-        .domain = &collection->domain->label,
-        .since = collection->since,
-        .upper = tl_add_clamped(tl_collection_latest(engine, collection), 1),
-        .closed = tl_collection_is_closed(collection)};
+    int64_t latest = forked_latest(collection, tl_collection_latest(engine, collection));
+    return (struct tl_frontier_state){.name = collection->target.name,
+                                      .domain = &collection->domain->label,
+                                      .since = tl_fork_cap(collection->domain, collection->since),
+                                      .upper = tl_add_clamped(latest, 1),
+                                      .closed = latest == TL_NO_BOUND &&
+                                                tl_collection_is_closed(collection)};
 }
 
 struct tl_frontier_state tl_dropped_state(struct tl_engine *engine, const char *name) {

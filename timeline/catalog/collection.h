@@ -30,6 +30,7 @@ struct tl_collection {
     struct tl_heap_node in_domain, in_schema, in_sinces;
     bool is_in_sweep : 1;
     bool inputs_lost : 1; /* it passed its MAX HOLD LAG, and only lists its inputs */
+    bool unbuilt : 1;     /* its `since` had passed a fork, and it has not been rebuilt */
     bool dropping : 1;    /* a job is taking it out of holds and writes */
     bool dropped : 1;     /* only its name and its id are left, for the reports under way */
     struct tl_heap waits; /* for `latest` to reach their key */
@@ -128,6 +129,19 @@ void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *
 void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *collection,
                                int64_t since);
 
+/* Takes its frontiers back to the fork that its domain is being restarted at. It may be repeated.
+ */
+void tl_collection_fork(struct tl_engine *engine, struct tl_collection *collection);
+
+/* This does not touch the journal. */
+void tl_collection_set_unbuilt(struct tl_collection *collection, bool unbuilt);
+
+/* Fails with `compacted` if it must be rebuilt. */
+bool tl_collection_check_built(struct tl_call *call, const struct tl_collection *collection);
+
+/* Makes an unbuilt one readable at `ts`, which is not below its `since`, and at nothing earlier. */
+void tl_collection_rebuild(struct tl_engine *engine, struct tl_collection *collection, int64_t ts);
+
 /* Gives a new collection UPPER AUTO. It must have been added with a `latest` of TL_NO_BOUND. */
 void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns);
 
@@ -161,6 +175,9 @@ int64_t tl_collection_lowest_hold(const struct tl_collection *collection);
 
 bool tl_collection_is_held_by(const struct tl_collection *collection,
                               const struct tl_read_hold *hold);
+
+/* As `unbuilt`, but also if a restart under way has yet to come to it. */
+bool tl_collection_needs_rebuild(const struct tl_collection *collection);
 
 /* Its frontiers, for a reply, which then waits until they are committed. */
 struct tl_frontier_state tl_collection_state(struct tl_engine *engine,

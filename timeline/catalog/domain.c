@@ -1,6 +1,7 @@
 #include "timeline/catalog/domain.h"
 
 #include "base/sabotage.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/names.h"
 
 /* The clock can step forward, so a timer that waits for it never sleeps long. It can also run
@@ -120,6 +121,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
     struct tl_domain *domain = TL_NEW(struct tl_domain);
     domain->label = (struct tl_domain_label){id, record.type, tl_copy(name)};
     domain->row.kind = TL_ROW_DOMAIN;
+    domain->first_id = id;
     domain->engine = engine;
     domain->tally.whole = domain->transient.whole = &engine->catalog_tally;
     domain->timer.fire = follow_clock;
@@ -131,7 +133,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
     }
     TL_ADD(engine->domains, domain->label.name, domain);
     tl_tally_add(&engine->constants->transient, sizeof *domain + TL_OBJECT_BYTES);
-    HASH_ADD(by_id, engine->domains_by_id, label.id, sizeof id, domain);
+    HASH_ADD(by_id, engine->domains_by_id, first_id, sizeof id, domain);
 
     tl_oracle_start(&domain->oracle, record, engine->moment);
     tl_oracle_reserve(&domain->oracle);
@@ -157,6 +159,7 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
         HASH_DEL(engine->domains, domain);
         HASH_DELETE(by_id, engine->domains_by_id, domain);
     }
+    tl_forks_free(engine, domain);
     tl_timer_stop(engine, &domain->timer);
     clear_group(&domain->everything);
     tl_heap_free(&domain->waits);
@@ -171,7 +174,11 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain) {
 struct tl_domain *tl_domain_find_id(struct tl_engine *engine, uint32_t id) {
     struct tl_domain *domain;
     HASH_FIND(by_id, engine->domains_by_id, &id, sizeof id, domain);
-    return domain;
+    struct tl_fork *fork = NULL;
+    if (domain == NULL) {
+        HASH_FIND(hh, engine->forks, &id, sizeof id, fork);
+    }
+    return fork != NULL ? fork->domain : domain;
 }
 
 struct tl_domain *tl_domain_find(struct tl_engine *engine, struct tl_str name) {
@@ -197,7 +204,14 @@ struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name) {
         tl_name_going(call, "time domain", name);
         return NULL;
     }
-    return domain;
+    return domain != NULL && tl_domain_check_settled(call, domain) ? domain : NULL;
+}
+
+bool tl_domain_check_settled(struct tl_call *call, const struct tl_domain *domain) {
+    return domain->restart == NULL ||
+           TL_REFUSE(call, IN_USE,
+                     "time domain \"%s\" is being restarted at %s; try again in a moment",
+                     domain->label.name, TL_PRINTED(domain, tl_fork_latest(domain)));
 }
 
 bool tl_domain_check_named(struct tl_call *call, const char *kind, const struct tl_domain *domain) {
@@ -256,8 +270,9 @@ const char *tl_domain_printed_fully(struct tl_engine *engine, const struct tl_do
 }
 
 bool tl_sweep_is_suspended(const struct tl_domain *domain) {
-    return domain->absent_leases + domain->engine->absent_everywhere > 0 &&
-           !TL_SABOTAGED("lease_wait");
+    return domain->restart != NULL ||
+           (domain->absent_leases + domain->engine->absent_everywhere > 0 &&
+            !TL_SABOTAGED("lease_wait"));
 }
 
 bool tl_budget_check_catalog(struct tl_call *call, const struct tl_tally *part) {

@@ -19,6 +19,7 @@ struct tl_group {
     size_t tracked_count;   /* members with UPPER AUTO */
 
     /* The rest is a schema's. */
+    size_t unbuilt_count; /* members that must be rebuilt */
     int64_t highest_since;
     size_t highest_count;     /* members that have it; with 0 it must be looked for */
     uint64_t counted_through; /* how many members were last found to have an id up to this one, */
@@ -37,6 +38,10 @@ struct tl_schema {
 
 struct tl_domain {
     struct tl_domain_label label;
+    uint32_t first_id;          /* `label.id`, until a fork changes that */
+    struct tl_forks *forks;     /* or NULL */
+    struct tl_restart *restart; /* the job that is taking its objects back to a fork; or NULL */
+    struct tl_read_hold *restart_hold; /* the next that this job will look at */
     struct tl_engine *engine;
     /* Two parts of the catalog's budget, so that a domain with many collections can still write. */
     struct tl_tally tally;     /* of its collections and timelines */
@@ -81,13 +86,16 @@ void tl_domain_free(struct tl_engine *engine, struct tl_domain *domain);
 
 void tl_domain_add_built_in(struct tl_engine *engine);
 
-/* These return NULL if there is none. */
+/* These return NULL if there is none. The id may be a former one: see fork.h. */
 struct tl_domain *tl_domain_find(struct tl_engine *engine, struct tl_str name);
 struct tl_domain *tl_domain_find_id(struct tl_engine *engine, uint32_t id);
 struct tl_domain *tl_domain_of_global_timeline(struct tl_engine *engine, struct tl_str timeline);
 
 /* Fails if there is none. An empty name is the built-in domain. */
 struct tl_domain *tl_domain_get(struct tl_call *call, struct tl_str name);
+
+/* Fails with `in_use` while a restart is at work on it, so that no call sees that half done. */
+bool tl_domain_check_settled(struct tl_call *call, const struct tl_domain *domain);
 
 /* For IF NOT EXISTS: fails if the statement has a TIME DOMAIN, and the object is in another. */
 bool tl_domain_check_named(struct tl_call *call, const char *kind, const struct tl_domain *domain);
@@ -108,11 +116,11 @@ static inline void tl_need_domain(struct tl_engine *engine, const struct tl_doma
 /* Odd numbers tell these from the ids of other timelines. */
 static inline struct tl_referent tl_domain_referent(const struct tl_domain *domain) {
     return (struct tl_referent){TL_TIMELINE_NAMES, domain->label.name,
-                                2 * (uint64_t)domain->label.id + 1, domain->ceiling.earlier_batch};
+                                2 * (uint64_t)domain->first_id + 1, domain->ceiling.earlier_batch};
 }
 
-/* No `since` may move in a domain in which a session of an earlier leader could bring back a hold.
- */
+/* No `since` may move in a domain in which a session of an earlier leader could bring back a hold,
+ * or that is being restarted. */
 bool tl_sweep_is_suspended(const struct tl_domain *domain);
 
 /* Fails if that part of a domain has its share of the catalog's budget. */

@@ -175,6 +175,9 @@ void tl_hold_free(struct tl_read_hold *hold) {
     tl_hold_cap(hold, TL_NO_BOUND);
     tl_heap_remove(&hold->domain->unleased, &hold->in_unleased);
     tl_leaving(hold->domain->engine, hold);
+    if (hold->domain->restart_hold == hold) {
+        hold->domain->restart_hold = TAILQ_NEXT(hold, in_domain);
+    }
     TAILQ_REMOVE(&hold->domain->holds, hold, in_domain);
     free(hold);
 }

@@ -59,7 +59,7 @@ void tl_named_hold_changed(struct tl_engine *engine, struct tl_named_hold *named
 }
 
 const char *tl_hold_loss_name(enum tl_hold_loss loss) {
-    return loss == TL_HOLD_EXPIRED ? "expired" : "lagged";
+    return loss == TL_HOLD_EXPIRED ? "expired" : loss == TL_HOLD_LAGGED ? "lagged" : "forked";
 }
 
 void tl_named_hold_mark_lost(struct tl_engine *engine, struct tl_named_hold *named,
@@ -113,6 +113,8 @@ struct tl_named_hold *tl_named_hold_get(struct tl_call *call, struct tl_str name
     struct tl_named_hold *named = tl_named_hold_find(call->engine, name);
     if (named == NULL) {
         tl_name_unknown(call, "hold", "HOLD", name);
+    } else if (!tl_domain_check_settled(call, named->hold->domain)) {
+        return NULL;
     } else {
         tl_need(call->engine, named->row.batch);
     }
@@ -126,8 +128,9 @@ bool tl_named_hold_check_whole(struct tl_call *call, const struct tl_named_hold 
             call, HOLD_LOST,
             "hold \"%s\" was ended at %s, because %s, so what it kept may be compacted; %s",
             named->name, TL_PRINTED(named->hold->domain, named->hold->ts),
-            named->loss == TL_HOLD_EXPIRED ? "its TTL ran out"
-                                           : "it fell further behind than its MAX HOLD LAG",
+            named->loss == TL_HOLD_EXPIRED  ? "its TTL ran out"
+            : named->loss == TL_HOLD_FORKED ? "its time domain was restarted below that"
+                                            : "it fell further behind than its MAX HOLD LAG",
             advice);
     }
     return !named->broken || TL_REFUSE(call, HOLD_LOST,

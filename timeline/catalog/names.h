@@ -6,7 +6,12 @@
 
 /* Each has its own names. A time domain goes by its global timeline. These numbers are in the state
  * that a client keeps. */
-enum tl_namespace { TL_COLLECTION_NAMES = 0, TL_TIMELINE_NAMES = 1, TL_HOLD_NAMES = 2 };
+enum tl_namespace {
+    TL_COLLECTION_NAMES = 0,
+    TL_TIMELINE_NAMES = 1,
+    TL_HOLD_NAMES = 2,
+    TL_FORK_NAMES = 3, /* an LSN domain, with how many forks it has had */
+};
 
 /* An object under its name. */
 struct tl_referent {

@@ -129,6 +129,51 @@ const struct tl_domain *tl_reclock_maps_partner(const struct tl_engine *engine,
     return NULL;
 }
 
+static void delete_last(struct tl_engine *engine, struct tl_reclock_map *map) {
+    struct tl_binding *last = tl_reclock_map_binding(map, tl_reclock_map_count(map) - 1);
+    tl_journal_delete(&engine->journal, &last->row);
+    tl_tally_remove(&map->target->transient, BINDING_BYTES);
+    tl_spend(engine, BINDING_WORK);
+    map->bindings.size -= sizeof last;
+    free(last);
+}
+
+/* Returns false if the last binding may stay as it is. The one that reaches across the fork is cut
+ * short, so that what is still valid reclocks as before. */
+static bool fork_last(struct tl_engine *engine, struct tl_reclock_map *map, bool of_source,
+                      int64_t at) {
+    size_t count = tl_reclock_map_count(map);
+    struct tl_binding *last = count > 0 ? tl_reclock_map_binding(map, count - 1) : NULL;
+    if (last == NULL || (of_source ? last->at.from <= at + 1 : last->at.to <= at)) {
+        return false;
+    }
+    if (!of_source || (count > 1 && tl_reclock_map_binding(map, count - 2)->at.from > at)) {
+        delete_last(engine, map);
+        return true;
+    }
+    last->at.from = at + 1;
+    last->earliest = last->earliest.from > at ? last->at : last->earliest;
+    tl_journal_write(&engine->journal, &last->row);
+    return true;
+}
+
+bool tl_reclock_maps_fork(struct tl_engine *engine, const struct tl_domain *domain, int64_t at) {
+    for (struct tl_reclock_map *map = engine->reclock_maps; map != NULL; map = map->hh.next) {
+        while (other_end(map, domain) != NULL &&
+               fork_last(engine, map, map->source == domain, at)) {
+            if (tl_slice_is_over(engine)) {
+                return false;
+            }
+        }
+    }
+    for (struct tl_reclock_map *map = engine->reclock_maps; map != NULL; map = map->hh.next) {
+        if (other_end(map, domain) != NULL) {
+            engine->tell.reached(engine, &map->waits, INT64_MAX);
+        }
+    }
+    return true;
+}
+
 bool tl_reclock_maps_drop(struct tl_engine *engine, const struct tl_domain *domain) {
     struct tl_reclock_map *map;
     struct tl_reclock_map *next;
@@ -141,12 +186,7 @@ bool tl_reclock_maps_drop(struct tl_engine *engine, const struct tl_domain *doma
             if (tl_slice_is_over(engine)) {
                 return false;
             }
-            struct tl_binding *last = tl_reclock_map_binding(map, tl_reclock_map_count(map) - 1);
-            tl_journal_delete(&engine->journal, &last->row);
-            tl_tally_remove(&map->target->transient, BINDING_BYTES);
-            tl_spend(engine, BINDING_WORK);
-            map->bindings.size -= sizeof last;
-            free(last);
+            delete_last(engine, map);
         }
         engine->tell.reached(engine, &map->waits, INT64_MAX);
         free_map(engine, map);

@@ -58,6 +58,10 @@ const struct tl_domain *tl_reclock_maps_partner(const struct tl_engine *engine,
  * the slice ends first. */
 bool tl_reclock_maps_drop(struct tl_engine *engine, const struct tl_domain *domain);
 
+/* Leaves no binding that says anything of the domain's timestamps above `at`, and wakes those who
+ * wait for one. Returns false if the slice ends first. */
+bool tl_reclock_maps_fork(struct tl_engine *engine, const struct tl_domain *domain, int64_t at);
+
 /* Frees them all. No one may be waiting. */
 void tl_reclock_maps_free(struct tl_engine *engine);
 

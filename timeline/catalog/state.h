@@ -104,7 +104,8 @@ struct tl_engine {
 
     /* The catalog, as hash tables. */
     struct tl_domain *domains;
-    struct tl_domain *domains_by_id;
+    struct tl_domain *domains_by_id; /* by `first_id` */
+    struct tl_fork *forks;           /* by the id that each began */
     struct tl_collection *collections;
     struct tl_schema *schemas;
     struct tl_timeline *timelines; /* without temporary and global ones */
@@ -154,6 +155,7 @@ struct tl_engine {
     struct tl_buf graveyard;             /* dropped collections that a report may point to */
     struct tl_timer burial;
     LIST_HEAD(, tl_drop) drops;
+    uint64_t restart_batch; /* of the latest step of a restart, which every reply needs */
 
     /* Of the request in hand. */
     struct tl_arena arena;

@@ -135,10 +135,25 @@ const struct tl_collection *tl_target_not_held_by(struct tl_target *target,
     return NULL;
 }
 
+static bool check_built(struct tl_call *call, struct tl_target *target) {
+    if (!target->is_group) {
+        return tl_collection_check_built(call, tl_collection_of(target));
+    }
+    const struct tl_group *group = tl_group_of(target);
+    bool built = true;
+    for (uint32_t i = 0; built && group->unbuilt_count > 0; i++) {
+        built = tl_collection_check_built(call, tl_group_member(group, i));
+    }
+    return built;
+}
+
 bool tl_targets_check_since(struct tl_call *call, struct tl_targets targets, int64_t ts) {
     struct tl_target *worst = NULL;
     int64_t since = ts;
     for (size_t i = 0; i < targets.count; i++) {
+        if (!check_built(call, targets.items[i])) {
+            return false;
+        }
         if (tl_target_since(targets.items[i]) > since) {
             worst = targets.items[i];
             since = tl_target_since(worst);

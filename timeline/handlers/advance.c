@@ -87,6 +87,7 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
     int64_t latest = TL_NO_BOUND;
     if (!tl_access_check_collection(call, TL_MAY_ADVANCE, collection) ||
         !tl_owner_check_collection(call, collection) ||
+        !tl_collection_check_built(call, collection) ||
         (collection->tracker != NULL && !check_tracked(call, report, collection))) {
         return false;
     }
@@ -105,7 +106,8 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
     }
     if (!tl_refer(call, tl_collection_referent(collection)) ||
         !tl_collection_check_inputs_held(call, collection) ||
-        (report->from != NULL && !check_from(call, report->from, collection, latest))) {
+        (report->from != NULL && !check_from(call, report->from, collection, latest)) ||
+        (latest == TL_NO_BOUND && !tl_check_forks_known(call, domain))) {
         return false;
     }
     if (moves->count == call->engine->limits.collections_per_call) {

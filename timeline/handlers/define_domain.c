@@ -1,5 +1,6 @@
 /* CREATE TIME DOMAIN and ALTER TIME DOMAIN. */
 #include "oracle/time/duration.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/names.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
@@ -65,31 +66,6 @@ static bool check_alike(struct tl_call *call, const struct tl_domain *domain) {
             differs(call, "MAX JUMP", tl_amount_printed(call->engine, domain, has.max_jump)));
 }
 
-/* Each step can be undone, so different numbers never give the same result. */
-static uint32_t permute(uint32_t number, uint64_t key) {
-    for (int round = 0; round < 4; round++) {
-        uint16_t low = (uint16_t)number;
-        uint16_t high =
-            (uint16_t)(number >> 16 ^ tl_hash64("", 0, key + ((uint64_t)round << 16) + low));
-        number = (uint32_t)low << 16 | high;
-    }
-    return number;
-}
-
-/* A count of the domains, shuffled with the cluster's id. So an id is random to every other
- * cluster, which refuses its timestamps, and is never used again in this one. Returns 0 if none is
- * left. */
-static uint32_t draw_id(struct tl_engine *engine) {
-    struct tl_counters *counters = &engine->counters;
-    while (counters->next_domain_id < UINT32_MAX) {
-        uint32_t id = permute(counters->next_domain_id++, counters->identity.id);
-        if (id >= counters->next_domain_id && tl_domain_find_id(engine, id) == NULL) {
-            return id;
-        }
-    }
-    return 0;
-}
-
 bool tl_run_create_domain(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     struct tl_str name = call->request->name;
@@ -129,9 +105,9 @@ bool tl_run_create_domain(struct tl_call *call) {
     if (!tl_budget_check_catalog(call, &engine->constants->transient)) {
         return false;
     }
-    uint32_t id = draw_id(engine);
-    if (id == 0) {
-        return TL_REFUSE(call, LIMIT_EXCEEDED, "this cluster has used up the ids of time domains");
+    uint32_t id;
+    if (!tl_domain_draw_id(call, &id)) {
+        return false;
     }
     tl_forget_name(call->session, TL_TIMELINE_NAMES, name);
     tl_refer_to_domain(call, tl_domain_add(engine, id, name, record));

@@ -95,6 +95,7 @@ bool tl_run_drop_hold(struct tl_call *call) {
         return tl_name_missing(call, "hold");
     }
     if (!tl_named_hold_check_access(call, named) || !tl_owner_check_hold(call, named) ||
+        !tl_domain_check_settled(call, named->hold->domain) ||
         !tl_check_not_stale_to_drop(call, tl_named_hold_referent(call->engine, named))) {
         return false;
     }
@@ -143,6 +144,7 @@ bool tl_run_drop_domain(struct tl_call *call) {
     }
     if (!tl_access_check_domain(call, TL_MAY_MANAGE, domain) ||
         !tl_owner_check_not_replaced(call, domain, domain) ||
+        !tl_domain_check_settled(call, domain) ||
         !tl_check_not_stale_to_drop(call, tl_domain_referent(domain)) ||
         (!call->request->cascade && !domain->dropping && !check_domain_unused(call, domain))) {
         return false;

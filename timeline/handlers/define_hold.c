@@ -207,6 +207,9 @@ bool tl_run_create_hold(struct tl_call *call) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
     struct tl_named_hold *named = tl_named_hold_find(engine, request->name);
+    if (named != NULL && !tl_domain_check_settled(call, named->hold->domain)) {
+        return false;
+    }
     if (named != NULL && request->or_advance) {
         return advance_existing(call, named);
     }

@@ -189,6 +189,7 @@ bool tl_run_alter_timeline(struct tl_call *call) {
     if ((timeline->session == NULL &&
          !tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, name, timeline->domain)) ||
         !tl_check_not_stale(call, tl_timeline_referent(timeline)) ||
+        !tl_domain_check_settled(call, timeline->domain) ||
         !read_options(call, timeline->domain, &options, &listed) ||
         !check_lifetime(call, timeline->session != NULL, options) ||
         (grows &&

@@ -1,6 +1,7 @@
 #include "timeline/handlers/read.h"
 
 #include "oracle/time/duration.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/named_hold.h"
 #include "timeline/catalog/names.h"
 #include "timeline/catalog/write.h"
@@ -308,13 +309,13 @@ bool tl_run_release(struct tl_call *call) {
                          number);
     }
     struct tl_acquired *acquired = TL_OWNER(asset, struct tl_acquired, asset);
-    bool lost = acquired->lost || acquired->broken;
+    bool lost = acquired->lost || acquired->broken || tl_fork_abandons(acquired->hold);
     call->engine->tell.hold_ended(call->engine, acquired->hold, lost ? "lost" : "released");
     tl_acquired_free(call->engine, acquired);
     return !lost ||
-           TL_REFUSE(
-               call, HOLD_LOST,
-               "hold %lld was ended before its release: it was older than %s, its session "
-               "lapsed, or one of its collections was dropped; do not trust what was read under it",
-               number, tl_duration_print(call->engine->limits.session_hold_ns).text);
+           TL_REFUSE(call, HOLD_LOST,
+                     "hold %lld was ended before its release: it was older than %s, its session "
+                     "lapsed, one of its collections was dropped, or its time domain was "
+                     "restarted; do not trust what was read under it",
+                     number, tl_duration_print(call->engine->limits.session_hold_ns).text);
 }

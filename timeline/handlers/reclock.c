@@ -1,4 +1,5 @@
 /* BIND and reclock. */
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
@@ -140,7 +141,11 @@ static bool retry_reclock(struct tl_call *call, struct tl_wait *wait) {
         return TL_REFUSE(call, UNKNOWN_OBJECT,
                          "a time domain of this reclock was dropped while it waited");
     }
-    call->waits = !answer(call->engine, map, question->ticks);
+    if (!tl_fork_check_id(call, map->source, question->source_id, question->ticks)) {
+        return false;
+    }
+    call->waits = map->source->restart != NULL || map->target->restart != NULL ||
+                  !answer(call->engine, map, question->ticks);
     if (call->waits) {
         tl_wait_park(wait, &map->waits, question->ticks);
     }
@@ -182,7 +187,7 @@ bool tl_run_reclock(struct tl_call *call) {
         return false;
     }
     struct question *question = TL_NEW(struct question);
-    *question = (struct question){source->label.id, target->label.id, ticks};
+    *question = (struct question){source->label.id, target->first_id, ticks};
     struct tl_wait *wait = tl_wait_begin(call, &kind, NULL);
     wait->kept = question;
     tl_wait_park(wait, &map->waits, ticks);

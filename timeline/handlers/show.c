@@ -1,6 +1,7 @@
 /* The SHOW statements that list objects. */
 #include "oracle/time/duration.h"
 #include "timeline/catalog/account.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/named_hold.h"
 #include "timeline/catalog/write.h"
 #include "timeline/handlers/handlers.h"
@@ -29,6 +30,10 @@ static void add_domain(struct tl_call *call, struct tl_table *table, void *objec
     tl_table_text(table, tl_domain_global_timeline(domain));
     tl_table_text(table, tl_oracle_is_clock(&domain->oracle) ? drift.text : NULL);
     tl_table_int_if(table, record->max_jump != TL_NO_BOUND, record->max_jump);
+    const struct tl_forks *forks = domain->forks;
+    tl_table_time_if(table, forks != NULL, record->type,
+                     forks != NULL ? tl_fork_latest(domain) : 0);
+    tl_table_int_if(table, forks != NULL && forks->branch != 0, forks != NULL ? forks->branch : 0);
 }
 
 /* `timeline` is NULL for the domain's global one. */
@@ -39,7 +44,8 @@ static void add_timeline(struct tl_call *call, struct tl_table *table, struct tl
     if (!is_wanted(call, name)) {
         return;
     }
-    int64_t ts = timeline != NULL ? timeline->last : tl_domain_present(engine, domain);
+    int64_t ts =
+        timeline != NULL ? tl_fork_cap(domain, timeline->last) : tl_domain_present(engine, domain);
     tl_table_text(table, name);
     tl_table_text(table, domain->label.name);
     tl_table_text(table, timeline == NULL ? "global" : timeline->options.fast ? "fast" : "fresh");
@@ -103,6 +109,7 @@ static void add_collection(struct tl_call *call, struct tl_report_job *report,
     tl_table_bool(table, tracker != NULL);
     tl_table_text(table, timed_out ? tl_duration_print(tracker->timeout_ns).text : NULL);
     add_claim(table, &collection->claim, collection->domain);
+    tl_table_bool(table, tl_collection_needs_rebuild(collection));
 }
 
 static enum tl_hold_loss loss_of(const struct tl_read_hold *hold) {
@@ -150,7 +157,7 @@ static void add_hold(struct tl_call *call, struct tl_table *table, void *object)
                 (hold->holder == TL_HOLDER_TIMELINE || hold->holder == TL_HOLDER_INPUTS ||
                  hold->holder == TL_HOLDER_READS);
     const char *collections = tl_hold_target_names(engine, hold);
-    if (idle || loss_of(hold) != TL_HOLD_STANDS ||
+    if (idle || loss_of(hold) != TL_HOLD_STANDS || tl_fork_abandons(hold) ||
         (hold->holder == TL_HOLDER_INPUTS && collections[0] == '\0') ||
         !is_wanted(call, label.name)) {
         return;

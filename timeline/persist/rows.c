@@ -14,6 +14,7 @@
 #include "timeline/session/grace.h"
 #include "timeline/session/lease.h"
 #include "timeline/session/records.h"
+#include "timeline/session/restart.h"
 
 /* Each kind has a function that writes its fields, and one that reads them and returns the row of
  * the object that it made, or NULL. */
@@ -104,7 +105,7 @@ static struct tl_time_type read_type(struct tl_engine *engine, struct tl_reader 
 static void write_domain(struct tl_row *row, struct tl_buf *out) {
     const struct tl_domain *domain = TL_OWNER(row, struct tl_domain, row);
     const struct tl_oracle_record *record = &domain->oracle.record;
-    tl_put_uint(out, domain->label.id);
+    tl_put_uint(out, domain->first_id);
     tl_put_bytes(out, tl_str_of(domain->label.name));
     write_type(record->type, out);
     tl_put_uint(out, (uint64_t)record->max_drift_ns);
@@ -114,6 +115,7 @@ static void write_domain(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, (uint64_t)domain->lost_through);
     tl_put_uint(out, domain->dropping);
     tl_put_uint(out, domain->claims_ended_through);
+    tl_forks_write(domain, out);
 }
 
 static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in) {
@@ -136,13 +138,17 @@ static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in
         tl_drop_resume(engine, domain, NULL);
     }
     domain->claims_ended_through = tl_get_later_uint(in, engine->counters.last_claim_epoch);
+    if (tl_forks_read(engine, domain, in)) {
+        in->failed |= domain->dropping;
+        tl_restart_resume(engine, domain);
+    }
     return &domain->row;
 }
 
 static void write_collection(struct tl_row *row, struct tl_buf *out) {
     const struct tl_collection *collection = TL_OWNER(row, struct tl_collection, row);
     tl_put_bytes(out, tl_str_of(collection->target.name));
-    tl_put_uint(out, collection->domain->label.id);
+    tl_put_uint(out, collection->domain->first_id);
     tl_put_int(out, collection->since);
     tl_put_int(out, collection->tracker != NULL ? TL_NO_BOUND : collection->latest.value);
     tl_put_uint(out, (uint64_t)collection->retain);
@@ -153,6 +159,7 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_claim_write(&collection->claim, out);
     put_cap(out, collection->max_hold_lag);
     tl_put_uint(out, collection->inputs_lost);
+    tl_put_uint(out, collection->unbuilt);
 }
 
 struct collection_record {
@@ -167,6 +174,7 @@ struct collection_record {
     struct tl_claim claim;
     int64_t max_hold_lag;
     bool inputs_lost;
+    bool unbuilt;
 };
 
 static struct collection_record read_collection(struct tl_engine *engine, struct tl_reader *in) {
@@ -185,6 +193,8 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.claim = tl_claim_read(engine, in);
     record.max_hold_lag = get_cap(in);
     record.inputs_lost = tl_get_later_uint(in, true);
+    record.unbuilt = tl_get_later_uint(in, true);
+    in->failed |= record.unbuilt && record.latest >= record.since;
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);
     return record;
@@ -193,7 +203,7 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
 static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader *in) {
     struct collection_record record = read_collection(engine, in);
     if (in->failed || record.domain == NULL || tl_collection_find(engine, record.name) != NULL ||
-        record.since > tl_oracle_peek(&record.domain->oracle)) {
+        (record.since > tl_oracle_peek(&record.domain->oracle) && record.domain->restart == NULL)) {
         return NULL;
     }
     struct tl_collection *collection = tl_collection_add(
@@ -201,6 +211,7 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
     tl_claim_set_counted(record.domain, &collection->claim, record.claim);
     collection->max_hold_lag = record.max_hold_lag;
     collection->inputs_lost = record.inputs_lost;
+    tl_collection_set_unbuilt(collection, record.unbuilt);
     if (record.dropping) {
         tl_drop_resume(engine, record.domain, collection);
     }
@@ -295,7 +306,7 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
     named->broken = tl_get_later_uint(in, true);
     named->claim = tl_claim_read(engine, in);
     tl_hold_cap(named->hold, get_cap(in));
-    enum tl_hold_loss loss = (enum tl_hold_loss)tl_get_later_uint(in, TL_HOLD_LAGGED);
+    enum tl_hold_loss loss = (enum tl_hold_loss)tl_get_later_uint(in, TL_HOLD_FORKED);
     if (loss != TL_HOLD_STANDS) {
         tl_named_hold_mark_lost(engine, named, loss);
     }
@@ -392,8 +403,8 @@ static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader
 
 static void write_binding(struct tl_row *row, struct tl_buf *out) {
     const struct tl_binding *binding = TL_OWNER(row, struct tl_binding, row);
-    tl_put_uint(out, binding->map->source->label.id);
-    tl_put_uint(out, binding->map->target->label.id);
+    tl_put_uint(out, binding->map->source->first_id);
+    tl_put_uint(out, binding->map->target->first_id);
     tl_put_int(out, binding->at.from);
     tl_put_int(out, binding->at.to);
     tl_put_int(out, binding->earliest.from);

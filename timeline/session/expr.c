@@ -3,6 +3,7 @@
 #include "oracle/time/date.h"
 #include "oracle/time/duration.h"
 #include "oracle/time/spelling.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/names.h"
 #include "timeline/session/timeline.h"
 
@@ -200,6 +201,29 @@ static bool add_offset(struct tl_call *call, struct tl_amount offset,
            TL_REFUSE(call, OUT_OF_RANGE, "with its offset the timestamp does not fit in 64 bits");
 }
 
+/* The one check of a timestamp against its domain's forks. One without an id counts as having the
+ * id that its session knows. RESTART AT names a point of the abandoned history, whatever its id. */
+static bool check_forks(struct tl_call *call, const struct tl_time_expr *expr,
+                        const struct tl_domain *domain, int64_t ticks) {
+    if (domain->forks == NULL || call->request->ticket.kind == TL_REQUEST_RESTART_DOMAIN) {
+        return true;
+    }
+    while (expr->form == TL_TIME_NESTED) {
+        expr = expr->inner;
+    }
+    if (expr->form == TL_TIME_PAIR) {
+        return tl_fork_check_id(call, domain, expr->domain_id, ticks);
+    }
+    int64_t bound = tl_fork_bound_after(domain, tl_session_forks_known(call->session, domain));
+    return ticks <= bound || expr->form == TL_TIME_TS || expr->form == TL_TIME_NOW ||
+           TL_REFUSE(call, DOMAIN_MISMATCH,
+                     "time domain \"%s\" was restarted at %s after this session first used it, so "
+                     "%s may be of the history that was abandoned; if it is of the new one, run "
+                     "SET timeline = %s, or open a new session",
+                     domain->label.name, TL_PRINTED(domain, bound), TL_PRINTED(domain, ticks),
+                     tl_name_quoted(call->engine, tl_str_of(domain->label.name)));
+}
+
 /* The parser bounds the depth. NOLINTBEGIN(misc-no-recursion) */
 static bool resolve_nested(struct tl_call *call, const struct tl_time_expr *expr,
                            struct tl_place place, int64_t *ticks) {
@@ -259,8 +283,9 @@ bool tl_expr_resolve(struct tl_call *call, const struct tl_time_expr *expr, stru
                              place.name);
         return false;
     }
-    return resolve_base(call, expr, place, ticks) &&
-           add_offset(call, expr->offset, place.domain, ticks);
+    return tl_refer_to_forks(call, place.domain) && resolve_base(call, expr, place, ticks) &&
+           add_offset(call, expr->offset, place.domain, ticks) &&
+           check_forks(call, expr, place.domain, *ticks);
 }
 /* NOLINTEND(misc-no-recursion) */
 

@@ -105,9 +105,22 @@ void tl_graces_begin(struct tl_engine *engine) {
     }
 }
 
+void tl_graces_lower(struct tl_engine *engine, const struct tl_domain *domain, int64_t at) {
+    struct tl_grace *grace;
+    LIST_FOREACH (grace, &engine->graces, in_engine) {
+        if (grace->domain == domain && grace->floor > at) {
+            grace->floor = grace->lowest_recent = at;
+            tl_journal_renew(&engine->journal, &grace->row);
+            if (grace->hold != NULL) {
+                tl_hold_move(engine, grace->hold, at);
+            }
+        }
+    }
+}
+
 void tl_grace_write(struct tl_row *row, struct tl_buf *out) {
     const struct tl_grace *grace = TL_OWNER(row, struct tl_grace, row);
-    tl_put_uint(out, grace->domain->label.id);
+    tl_put_uint(out, grace->domain->first_id);
     tl_put_int(out, grace->floor);
     tl_put_int(out, grace->ends_ns);
 }

@@ -34,6 +34,9 @@ void tl_grace_cover(struct tl_engine *engine, const struct tl_session *session,
 /* Once the served time is known: starts the grace for the last leader's floors. */
 void tl_graces_begin(struct tl_engine *engine);
 
+/* For a fork: no floor of the domain stays above `at`. */
+void tl_graces_lower(struct tl_engine *engine, const struct tl_domain *domain, int64_t at);
+
 /* The first also deletes its row. */
 void tl_grace_end(struct tl_engine *engine, struct tl_grace *grace);
 void tl_grace_free(struct tl_engine *engine, struct tl_grace *grace);

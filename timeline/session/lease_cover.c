@@ -17,7 +17,7 @@ struct tl_lease *tl_lease_find(struct tl_engine *engine, uint64_t id) {
 bool tl_lease_covers(const struct tl_lease *lease, const struct tl_domain *domain) {
     bool covers = lease->record.everywhere;
     for (size_t i = 0; i < lease->record.domain_count; i++) {
-        covers |= lease->record.domains[i] == domain->label.id;
+        covers |= lease->record.domains[i] == domain->first_id;
     }
     return covers;
 }
@@ -42,7 +42,7 @@ void tl_lease_cover(struct tl_session *session, const struct tl_domain *domain) 
     struct tl_lease_record *record = &lease->record;
     record->everywhere = record->domain_count == TL_LEASE_DOMAINS_MAX;
     if (!record->everywhere) {
-        record->domains[record->domain_count++] = domain->label.id;
+        record->domains[record->domain_count++] = domain->first_id;
     }
     log_change(session);
 }

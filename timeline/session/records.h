@@ -7,6 +7,7 @@
 #include "timeline/session/timeline.h"
 
 struct tl_hold_record {
+    int64_t valid_through; /* the lowest fork since it was written; or TL_NO_BOUND */
     struct tl_domain *domain;
     int64_t ts;
     int64_t placed_ns;
@@ -18,6 +19,7 @@ struct tl_hold_record tl_hold_read(struct tl_engine *engine, struct tl_reader *i
 
 struct tl_timeline_record {
     struct tl_str name;
+    int64_t valid_through; /* the lowest fork since it was written; or TL_NO_BOUND */
     struct tl_domain *domain;
     struct tl_timeline_options options;
     int64_t last;

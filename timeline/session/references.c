@@ -1,6 +1,7 @@
 #include "timeline/session/references.h"
 
 #include "base/sabotage.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/names.h"
 #include "timeline/session/session.h"
 
@@ -156,6 +157,58 @@ bool tl_refer(struct tl_call *call, struct tl_referent object) {
     session->needs = object.batch > session->needs ? object.batch : session->needs;
     remember(session, reference);
     return true;
+}
+
+static struct tl_referent forks_referent(const struct tl_domain *domain) {
+    return (struct tl_referent){TL_FORK_NAMES, domain->label.name,
+                                (uint64_t)domain->first_id << 32 | tl_fork_count(domain),
+                                domain->ceiling.earlier_batch};
+}
+
+/* What it knows may be of a dropped domain of that name. */
+static bool knows_forks(const struct tl_session *session, const struct tl_domain *domain) {
+    uint64_t known = known_id(session, forks_referent(domain));
+    return known != FORGOTTEN && known >> 32 == domain->first_id;
+}
+
+bool tl_refer_to_forks(struct tl_call *call, const struct tl_domain *domain) {
+    if (domain->label.type.kind != TL_KIND_LSN) {
+        return true;
+    }
+    /* The repeat of a restart joins the one that is under way. */
+    if (call->request->ticket.kind != TL_REQUEST_RESTART_DOMAIN &&
+        !tl_domain_check_settled(call, domain)) {
+        return false;
+    }
+    if (knows_forks(call->session, domain)) {
+        return true;
+    }
+    tl_forget_name(call->session, TL_FORK_NAMES, tl_str_of(domain->label.name));
+    return tl_refer(call, forks_referent(domain));
+}
+
+uint32_t tl_session_forks_known(const struct tl_session *session, const struct tl_domain *domain) {
+    return knows_forks(session, domain) ? (uint32_t)known_id(session, forks_referent(domain))
+                                        : tl_fork_count(domain);
+}
+
+bool tl_check_forks_known(struct tl_call *call, const struct tl_domain *domain) {
+    return domain->forks == NULL ||
+           tl_session_forks_known(call->session, domain) == domain->forks->count ||
+           TL_REFUSE(call, DOMAIN_MISMATCH,
+                     "time domain \"%s\" was restarted at %s after this session first used it; to "
+                     "go on in the new history, run SET timeline = %s, or open a new session",
+                     domain->label.name, TL_PRINTED(domain, tl_fork_latest(domain)),
+                     tl_name_quoted(call->engine, tl_str_of(domain->label.name)));
+}
+
+void tl_session_accept_forks(struct tl_session *session, const struct tl_domain *domain) {
+    struct tl_referent forks = forks_referent(domain);
+    if (!tl_session_knows(session, forks) &&
+        (knows_forks(session, domain) || session->references.count < TL_REFERENCES_MAX)) {
+        remember(session,
+                 (struct tl_reference){hash_of(forks.space, tl_str_of(forks.name)), forks.id});
+    }
 }
 
 static void drop_forgotten(struct tl_references *references) {

@@ -33,13 +33,26 @@ void tl_references_free(struct tl_references *references, struct tl_tally *tally
  */
 bool tl_refer(struct tl_call *call, struct tl_referent object);
 
+/* A bare LSN has no id, so it counts as being from when its session first used the domain. The
+ * first of these notes that, and fails as tl_domain_check_settled() does. The second returns how
+ * many forks the domain had had then, and the third makes the session one that came after all of
+ * them. */
+bool tl_refer_to_forks(struct tl_call *call, const struct tl_domain *domain);
+uint32_t tl_session_forks_known(const struct tl_session *session, const struct tl_domain *domain);
+void tl_session_accept_forks(struct tl_session *session, const struct tl_domain *domain);
+
+/* For a call that speaks of all time. Fails with `domain_mismatch` if the session has missed a
+ * fork. */
+bool tl_check_forks_known(struct tl_call *call, const struct tl_domain *domain);
+
 /* As tl_refer(), for a call that names the domain or its global timeline. */
 static inline bool tl_refer_to_domain(struct tl_call *call, const struct tl_domain *domain) {
     if (domain->dropping) {
         tl_name_going(call, "time domain", tl_str_of(domain->label.name));
         return false;
     }
-    return domain->label.id == TL_BUILT_IN_DOMAIN || tl_refer(call, tl_domain_referent(domain));
+    return domain->label.id == TL_BUILT_IN_DOMAIN ||
+           (tl_refer(call, tl_domain_referent(domain)) && tl_refer_to_forks(call, domain));
 }
 
 /* As tl_refer() without failing, for an object that it has made or found to be there. It keeps to

@@ -280,6 +280,13 @@ static bool is_passed(struct tl_engine *engine, const struct tl_read_hold *hold,
     return false;
 }
 
+/* A fork takes every `since` back to itself, so only a lease can show that none had passed a hold
+ * that is exactly there. */
+static bool is_beyond_fork(const struct restore *restore, const struct tl_hold_record *record) {
+    bool leased = tl_lease_or_draft(restore->session) != NULL;
+    return record->valid_through != TL_NO_BOUND && record->ts > record->valid_through - !leased;
+}
+
 /* Returns NULL for a hold that cannot come back. `checked` is whether it was checked against
  * `since` when it was taken: the automatic read set of a transaction never is. */
 static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader *in,
@@ -289,7 +296,8 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
     record.scope = surviving(restore, record.scope, in);
     int64_t served_ns = tl_get_later_int(in, record.placed_ns);
     uint64_t members = tl_get_later_uint(in, UINT32_MAX);
-    if (in->failed || record.domain == NULL || !restore->holds_kept) {
+    if (in->failed || record.domain == NULL || !restore->holds_kept ||
+        is_beyond_fork(restore, &record)) {
         return NULL;
     }
     struct tl_read_hold *hold =

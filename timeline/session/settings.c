@@ -48,7 +48,7 @@ void tl_settings_put_on(struct tl_settings *settings, struct tl_names names,
         tl_settings_set_timelines(settings, names);
         settings->isolation = TL_STRONG_SESSION;
     } else {
-        settings->domain_id = set->domain->label.id;
+        settings->domain_id = set->domain->first_id;
         settings->isolation = TL_STRICT_SERIALIZABLE;
     }
 }

@@ -87,6 +87,9 @@ static bool look_up(struct tl_call *call, struct tl_names names, struct tl_domai
     if (set->domain == NULL) {
         set->domain = session_domain(call);
     }
+    if (set->domain != NULL && !tl_refer_to_forks(call, set->domain)) {
+        return false;
+    }
     if (set->domain != NULL && with_private) {
         set->items[set->count++] = used ? private_timeline(call, set->domain) : NULL;
     }
@@ -103,6 +106,9 @@ bool tl_timelines_choose(struct tl_call *call, struct tl_names names, struct tl_
     bool referred = set->count > 0 || tl_refer_to_domain(call, set->domain);
     for (size_t i = 0; referred && i < set->count; i++) {
         referred = set->items[i] == NULL || tl_refer(call, tl_timeline_referent(set->items[i]));
+    }
+    if (referred && set->count == 0 && !call->request->implied && set->domain->forks != NULL) {
+        tl_session_accept_forks(call->session, set->domain);
     }
     return referred;
 }
@@ -153,7 +159,7 @@ bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_do
     }
     set->domain = domain != NULL ? domain : session_domain(call);
     set->count = 0;
-    return set->domain != NULL;
+    return set->domain != NULL && tl_refer_to_forks(call, set->domain);
 }
 
 const char *tl_timelines_name(const struct tl_timelines *set) {

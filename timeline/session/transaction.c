@@ -1,6 +1,7 @@
 #include "timeline/session/transaction.h"
 
 #include "oracle/time/duration.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/target.h"
 #include "timeline/session/acquired.h"
 #include "timeline/session/grace.h"
@@ -104,13 +105,15 @@ const char *tl_transaction_why_lost(struct tl_call *call) {
     if (transaction->broken) {
         return "another session dropped a collection that it relies on";
     }
-    if (transaction->phase != TL_TRANSACTION_LOST) {
+    if (transaction->phase != TL_TRANSACTION_LOST &&
+        !(transaction->phase == TL_TRANSACTION_FIXED && tl_fork_abandons(transaction->hold))) {
         return NULL;
     }
     int64_t idle_ns = tl_settings_idle_ns(engine, &call->session->settings);
     return tl_arena_format(
         &engine->arena,
-        "it was %s%s%solder than %s, its session lapsed, or its time domain was dropped",
+        "it was %s%s%solder than %s, its session lapsed, or its time domain was dropped or "
+        "restarted",
         idle_ns > 0 ? "idle for " : "", idle_ns > 0 ? tl_duration_print(idle_ns).text : "",
         idle_ns > 0 ? " or " : "", tl_duration_print(engine->limits.session_hold_ns).text);
 }

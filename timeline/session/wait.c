@@ -1,6 +1,7 @@
 #include "timeline/session/wait.h"
 
 #include "oracle/time/duration.h"
+#include "timeline/catalog/fork.h"
 #include "timeline/catalog/job.h"
 
 #define PROGRESS_AFTER_NS TL_SECOND_NS
@@ -138,15 +139,31 @@ void tl_wait_abandon(struct tl_engine *engine, struct tl_wait *wait) {
     free(wait);
 }
 
-void tl_wait_doom(struct tl_engine *engine, struct tl_wait *wait, const char *kind,
-                  const char *name) {
-    wait->dropped = tl_copy(tl_arena_printf(
-        &engine->arena, "%s \"%s\" was dropped while this request waited", kind, name));
-    engine->tell.wait_ended(engine, wait, "dropped");
+static void doom(struct tl_engine *engine, struct tl_wait *wait, struct tl_str message) {
+    wait->dropped = tl_copy(message);
+    engine->tell.wait_ended(engine, wait, wait->forked ? "forked" : "dropped");
     tl_hold_free(wait->hold);
     wait->hold = NULL;
     wait->domain = NULL;
     tl_wait_wake(engine, wait);
+}
+
+void tl_wait_doom(struct tl_engine *engine, struct tl_wait *wait, const char *kind,
+                  const char *name) {
+    doom(engine, wait,
+         tl_arena_printf(&engine->arena, "%s \"%s\" was dropped while this request waited", kind,
+                         name));
+}
+
+void tl_wait_doom_forked(struct tl_engine *engine, struct tl_wait *wait) {
+    const struct tl_domain *domain = wait->domain;
+    wait->forked = true;
+    doom(engine, wait,
+         tl_arena_printf(&engine->arena,
+                         "time domain \"%s\" was restarted at %s while this request waited for %s, "
+                         "which is of the history that was abandoned; take a new timestamp",
+                         domain->label.name, TL_PRINTED(domain, tl_fork_latest(domain)),
+                         TL_PRINTED(domain, wait->hold->ts)));
 }
 
 void tl_wait_doom_writers(struct tl_engine *engine, struct tl_domain *domain) {
@@ -186,11 +203,16 @@ static bool keep_waiting(struct tl_call *call, struct tl_wait *wait) {
 }
 
 bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait) {
+    if (tl_fork_abandons(wait->hold)) {
+        tl_wait_doom_forked(call->engine, wait);
+    }
     unpark(wait);
     call->engine->reply.wrote = wait->wrote;
     bool succeeded;
     if (wait->cancelled) {
         succeeded = TL_REFUSE(call, CANCELLED, "the request was cancelled");
+    } else if (wait->forked) {
+        succeeded = TL_REFUSE(call, DOMAIN_MISMATCH, "%s", wait->dropped);
     } else if (wait->dropped != NULL) {
         succeeded = TL_REFUSE(call, UNKNOWN_OBJECT, "%s", wait->dropped);
     } else {

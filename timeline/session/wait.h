@@ -46,6 +46,7 @@ struct tl_wait {
     int64_t timeout_ns;
     bool owes_progress;
     bool cancelled;
+    bool forked;   /* a restart has abandoned its timestamp */
     char *dropped; /* the message, if what it waited for is gone */
     UT_hash_handle hh;
 };
@@ -78,7 +79,10 @@ void tl_wait_wake_first_writer(struct tl_engine *engine, struct tl_domain *domai
 void tl_wait_doom(struct tl_engine *engine, struct tl_wait *wait, const char *kind,
                   const char *name);
 
-/* The same for every `next` that waits in the domain. */
+/* The same for a read whose timestamp is beyond the fork that its domain is being restarted at. */
+void tl_wait_doom_forked(struct tl_engine *engine, struct tl_wait *wait);
+
+/* As tl_wait_doom(), for every `next` that waits in the domain. */
 void tl_wait_doom_writers(struct tl_engine *engine, struct tl_domain *domain);
 
 /* Tries a woken wait, as a handler does, and frees it unless it goes on waiting. One that does
