@@ -48,6 +48,10 @@ static void parse_next(struct tl_parser *parser, struct tl_request *request) {
     request->tracked = tl_accept(parser, "FOR");
     if (request->tracked) {
         request->names = tl_parse_collections(parser);
+        request->ticket.extended = tl_accept(parser, "TOKEN");
+        if (request->ticket.extended) {
+            request->token_text = tl_expect_string(parser, "any text in single quotes");
+        }
         tl_parse_epoch(parser, request);
     }
 }
@@ -164,6 +168,15 @@ void tl_parse_subscribe(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_WATCH;
     tl_skip(parser, "TO");
     request->names = tl_parse_collections(parser);
+    request->ticket.extended = tl_accept(parser, "WITH");
+    if (!request->ticket.extended) {
+        return;
+    }
+    tl_expect(parser, "( PROGRESS");
+    tl_skip(parser, "=");
+    struct tl_amount period = tl_parse_amount_value(parser);
+    request->heartbeat_ns = period.form == TL_AMOUNT_DURATION ? period.value : 0;
+    tl_expect(parser, ")");
 }
 
 const struct tl_syntax_group tl_timestamp_syntax = TL_SYNTAX_GROUP(
@@ -171,6 +184,7 @@ const struct tl_syntax_group tl_timestamp_syntax = TL_SYNTAX_GROUP(
     {"SELECT", parse_select, false,
      "SELECT ts(['timeline']);                           one to read at\n"
      "SELECT next_ts([n [, 'timeline']]) [FOR a, b];     n to write at\n"
+     "SELECT next_ts() FOR a, b TOKEN 'text';            the same, safe to repeat\n"
      "SELECT finalize(t [, 'timeline']);                 make all later ones at least t\n"
      "SELECT ts() FROM a, b [AS OF [AT LEAST] t | AS OF HOLD name] [NOWAIT];\n"
      "SELECT ts() [FROM a, b] [ON TIMELINE name] [AFTER t];\n"
@@ -178,10 +192,10 @@ const struct tl_syntax_group tl_timestamp_syntax = TL_SYNTAX_GROUP(
      "SELECT reclock(t, 'domain');  SELECT t;  SELECT t < t;\n"
      "t is '2026-12-25 08:00:00', '16/B374D848', 42, ts() or now(), [::domain] [+ '5s']\n"});
 
-const struct tl_syntax_group tl_inspection_syntax =
-    TL_SYNTAX_GROUP("Inspection",
-                    {"EXPLAIN", parse_explain, false,
-                     "EXPLAIN TIMESTAMP FOR SELECT ts() FROM a;  EXPLAIN COMPACTION FOR a;\n"
-                     "[EXPLAIN ANALYZE] SELECT columns FROM history.holds|frontiers|waits\n"
-                     "    [WHERE ...] [ORDER BY ...] [LIMIT n];\n"},
-                    {"SUBSCRIBE", tl_parse_subscribe, false, "SUBSCRIBE TO a, b;\n"});
+const struct tl_syntax_group tl_inspection_syntax = TL_SYNTAX_GROUP(
+    "Inspection",
+    {"EXPLAIN", parse_explain, false,
+     "EXPLAIN TIMESTAMP FOR SELECT ts() FROM a;  EXPLAIN COMPACTION FOR a;\n"
+     "[EXPLAIN ANALYZE] SELECT columns FROM history.holds|frontiers|waits\n"
+     "    [WHERE ...] [ORDER BY ...] [LIMIT n];\n"},
+    {"SUBSCRIBE", tl_parse_subscribe, false, "SUBSCRIBE TO a, b [WITH (PROGRESS '1s')];\n"});

@@ -11,6 +11,9 @@ static struct tl_table timestamp_table(const struct tl_reply *reply, struct tl_a
     struct tl_table table = empty_table(reply, arena);
     if (reply->ticket.as_token) {
         tl_table_text(&table, tl_time_token_print(reply->domain->id, reply->ticks).text);
+        if (reply->ticket.extended) {
+            tl_table_text(&table, tl_write_phase_name(reply->number));
+        }
         return table;
     }
     tl_table_int(&table, reply->ticks);
@@ -18,6 +21,8 @@ static struct tl_table timestamp_table(const struct tl_reply *reply, struct tl_a
     tl_table_time_if(&table, true, reply->domain->type, reply->ticks);
     if (reply->shape == TL_SHAPE_SELECTION) {
         tl_table_bool(&table, reply->ready);
+    } else if (reply->ticket.extended) {
+        tl_table_text(&table, tl_write_phase_name(reply->number));
     }
     return table;
 }
@@ -27,6 +32,15 @@ static struct tl_table frontier_table(const struct tl_reply *reply, struct tl_ar
     for (size_t i = 0; i < reply->frontier_count; i++) {
         tl_table_frontier(&table, &reply->frontiers[i]);
         tl_table_bool(&table, reply->frontiers[i].dropped);
+        if (reply->ticket.extended) {
+            tl_table_bool(&table, false);
+        }
+    }
+    if (tl_reply_is_heartbeat(reply)) {
+        while (table.cell_count + 1 < table.column_count) {
+            tl_table_null(&table);
+        }
+        tl_table_bool(&table, true);
     }
     return table;
 }

@@ -6,6 +6,7 @@
 #include "timeline/catalog/job.h"
 #include "timeline/catalog/lost_write.h"
 #include "timeline/catalog/named_hold.h"
+#include "timeline/catalog/named_write.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/write.h"
 #include "timeline/observe/recorder.h"
@@ -103,6 +104,8 @@ static bool free_next(struct tl_engine *engine) {
         tl_drop_free(engine, LIST_FIRST(&engine->drops));
     } else if (engine->writes != NULL) {
         tl_writes_free(engine);
+    } else if (engine->named_writes != NULL) {
+        tl_named_write_free(engine, engine->named_writes);
     } else if (engine->lost_writes != NULL) {
         tl_lost_write_free(engine, engine->lost_writes);
     } else if (!LIST_EMPTY(&engine->graces)) {
@@ -150,6 +153,7 @@ bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_heap_free(&engine->jobs);
     tl_buf_free(&engine->graveyard);
     tl_heap_free(&engine->expiries);
+    tl_heap_free(&engine->ended_writes);
     tl_heap_free(&engine->lost_holds);
     tl_journal_free(&engine->journal);
     tl_arena_free(&engine->arena);

@@ -4,6 +4,7 @@
 #include "timeline/catalog/epoch.h"
 #include "timeline/catalog/job.h"
 #include "timeline/catalog/named_hold.h"
+#include "timeline/catalog/named_write.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/write.h"
 #include "timeline/observe/recorder.h"
@@ -54,6 +55,10 @@ static void lose_lagging(struct tl_engine *engine, struct tl_read_hold *hold) {
     }
     struct tl_collection *collection = hold->owner;
     tl_spend(engine, TL_ROW_WORK);
+    if (tl_hold_is_on(hold, (struct tl_targets){0})) {
+        tl_collection_set_inputs(engine, collection, (struct tl_targets){0}); /* all were dropped */
+        return;
+    }
     tl_recorder_note_lost_inputs(engine, hold);
     tl_collection_lose_inputs(engine, collection);
     tl_journal_write(&engine->journal, &collection->row);
@@ -82,6 +87,7 @@ static void sweep_slice(struct tl_engine *engine, struct tl_timer *timer) {
         tl_epoch_log_served(engine, counts_down ? TL_SWEEP_PERIOD_NS / 2 : TL_SECOND_NS);
         tl_named_holds_expire(engine);
         enforce_caps(engine);
+        tl_named_writes_expire(engine);
         if (tl_slice_is_over(engine)) {
             tl_timer_start(engine, timer, 0);
             return;

@@ -108,6 +108,7 @@ type Writes struct {
 		Collections                 string
 		State                       string
 		Holder, OpenedAt, ExpiresAt any
+		Token                       any
 	} `msgpack:"rows"`
 }
 

@@ -28,6 +28,15 @@ uint64_t tl_async_next_for(struct tl_async *async, const char *timeline, int64_t
     return tl_async_submit(async, &order, done, context);
 }
 
+uint64_t tl_async_next_once(struct tl_async *async, const char *timeline, int64_t count,
+                            const char *const *collections, size_t collection_count,
+                            const char *token, const struct tl_call_options *options,
+                            tl_done_fn *done, void *context) {
+    struct tl_core_order order =
+        tl_core_next_once(timeline, count, collections, collection_count, token, options);
+    return tl_async_submit(async, &order, done, context);
+}
+
 uint64_t tl_async_finish(struct tl_async *async, struct tl_timestamp first,
                          const struct tl_call_options *options, tl_done_fn *done, void *context) {
     struct tl_core_order order = {.method = TL_CORE_FINISH, .options = options, .ts = first};
@@ -76,6 +85,13 @@ uint64_t tl_async_claim(struct tl_async *async, const char *const *collections, 
                         const char *const *holds, size_t hold_count,
                         const struct tl_call_options *options, tl_done_fn *done, void *context) {
     struct tl_core_order order = tl_core_claim(collections, count, holds, hold_count, options);
+    return tl_async_submit(async, &order, done, context);
+}
+
+uint64_t tl_async_hold(struct tl_async *async, const char *name, const char *const *collections,
+                       size_t count, struct tl_timestamp ts, const struct tl_call_options *options,
+                       tl_done_fn *done, void *context) {
+    struct tl_core_order order = tl_core_hold(name, collections, count, ts, options);
     return tl_async_submit(async, &order, done, context);
 }
 

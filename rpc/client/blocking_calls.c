@@ -47,6 +47,23 @@ enum tl_code tl_next_for(struct tl_client *client, const char *timeline, int64_t
     return perform_plain(client, &order, first, NULL, NULL);
 }
 
+enum tl_code tl_next_once(struct tl_client *client, const char *timeline, int64_t count,
+                          const char *const *collections, size_t collection_count,
+                          const char *token, const struct tl_call_options *options,
+                          struct tl_timestamp *first, enum tl_write_state *state) {
+    struct tl_core_order order =
+        tl_core_next_once(timeline, count, collections, collection_count, token, options);
+    struct tl_result result;
+    enum tl_code code = tl_client_perform(client, &order, &result, NULL);
+    if (first != NULL) {
+        *first = result.ts;
+    }
+    if (state != NULL) {
+        *state = result.write_state;
+    }
+    return code;
+}
+
 enum tl_code tl_finish(struct tl_client *client, struct tl_timestamp first,
                        const struct tl_call_options *options) {
     struct tl_core_order order = {.method = TL_CORE_FINISH, .options = options, .ts = first};
@@ -102,6 +119,12 @@ enum tl_code tl_claim(struct tl_client *client, const char *const *collections, 
         *epoch = result.epoch;
     }
     return code;
+}
+
+enum tl_code tl_hold(struct tl_client *client, const char *name, const char *const *collections,
+                     size_t count, struct tl_timestamp ts, const struct tl_call_options *options) {
+    struct tl_core_order order = tl_core_hold(name, collections, count, ts, options);
+    return tl_client_perform(client, &order, NULL, NULL);
 }
 
 enum tl_code tl_advance(struct tl_client *client, const struct tl_upper *uppers, size_t count,

@@ -33,6 +33,8 @@ enum tl_core_method {
     TL_CORE_RELEASE,
     TL_CORE_ADVANCE,
     TL_CORE_CLAIM,
+    TL_CORE_HOLD,
+    TL_CORE_NEXT_ONCE,
     TL_CORE_FRONTIERS,
     TL_CORE_WATCH,
     TL_CORE_SQL,
@@ -54,12 +56,13 @@ struct tl_core_order {
     enum tl_core_method method;
     bool tracked;     /* this `next` opens a write on `collections` */
     bool persistent;  /* it is the core's own, and has no deadline */
-    const char *text; /* the timeline, the statement, the domain, or the address for `status` */
+    const char *text; /* the timeline, statement, domain or hold, or the address for `status` */
     int64_t count;    /* of `next` */
     uint64_t number;  /* the hold to release, or the request to cancel */
     struct tl_timestamp ts;
     struct tl_timestamp to;     /* of `bind` */
     struct tl_core_token token; /* of a `finish` without `ts` */
+    const char *token_text;     /* of `next_once` */
     const char *const *collections;
     const struct tl_upper *uppers;
     size_t item_count;        /* of `collections` or `uppers` */
@@ -95,6 +98,27 @@ static inline struct tl_core_order tl_core_claim(const char *const *collections,
     struct tl_core_order order = tl_core_order_on(TL_CORE_CLAIM, collections, count, options);
     order.holds = holds;
     order.hold_count = hold_count;
+    return order;
+}
+
+static inline struct tl_core_order tl_core_next_once(const char *timeline, int64_t count,
+                                                     const char *const *collections,
+                                                     size_t collection_count, const char *token,
+                                                     const struct tl_call_options *options) {
+    struct tl_core_order order =
+        tl_core_order_on(TL_CORE_NEXT_ONCE, collections, collection_count, options);
+    order.text = timeline;
+    order.count = count;
+    order.token_text = token;
+    return order;
+}
+
+static inline struct tl_core_order tl_core_hold(const char *name, const char *const *collections,
+                                                size_t count, struct tl_timestamp ts,
+                                                const struct tl_call_options *options) {
+    struct tl_core_order order = tl_core_order_on(TL_CORE_HOLD, collections, count, options);
+    order.text = name;
+    order.ts = ts;
     return order;
 }
 

@@ -79,8 +79,11 @@ static void on_done(void *context, const struct tl_error *error, const struct tl
     struct tl_client *client = job->client;
     pthread_mutex_lock(&client->lock);
     if (result != NULL) {
-        job->plain = (struct tl_result){
-            .ts = result->ts, .ready = result->ready, .hold = result->hold, .epoch = result->epoch};
+        job->plain = (struct tl_result){.ts = result->ts,
+                                        .ready = result->ready,
+                                        .hold = result->hold,
+                                        .epoch = result->epoch,
+                                        .write_state = result->write_state};
         /* A subscription has given everything to its callback. */
         bool has_more = result->frontiers != NULL || result->rows != NULL;
         job->whole = job->wants_whole && has_more ? tl_result_keep(result) : NULL;

@@ -10,6 +10,17 @@ static void update(struct tl_core *core, struct tl_core_call *call,
     }
 }
 
+/* `id` is that of the request which began the subscription. */
+static void update_by_id(struct tl_core *core, uint64_t id, const struct tl_result *result) {
+    struct tl_core_call *call;
+    TAILQ_FOREACH (call, &core->subscriptions, entry) {
+        if (call->detail->number == id) {
+            update(core, call, result);
+            break;
+        }
+    }
+}
+
 void tl_core_subscribe(struct tl_core *core, struct tl_core_call *call,
                        const struct tl_result *first) {
     tl_core_move(call, &core->subscriptions);
@@ -90,13 +101,17 @@ static bool on_rows(struct tl_core *core, uint64_t id, const msgpack_object *row
     if (!tl_result_unpack_rows(owned, rows)) {
         return false;
     }
-    struct tl_core_call *call;
-    TAILQ_FOREACH (call, &core->subscriptions, entry) {
-        if (call->detail->number == id) {
-            update(core, call, &owned->result);
-            break;
-        }
+    update_by_id(core, id, &owned->result);
+    return true;
+}
+
+static bool on_heartbeat(struct tl_core *core, const msgpack_object_array *params) {
+    if (params->size < 1 || params->ptr[0].type != MSGPACK_OBJECT_POSITIVE_INTEGER) {
+        return false;
     }
+    struct tl_result *result = &tl_core_blank_result(core)->result;
+    result->heartbeat = true;
+    update_by_id(core, params->ptr[0].via.u64, result);
     return true;
 }
 
@@ -135,6 +150,9 @@ bool tl_core_on_notification(struct tl_core *core, struct tl_str method,
     bool addressed = list->size == 2 && list->ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER;
     if (tl_str_is(method, "frontiers")) {
         return on_frontiers(core, params);
+    }
+    if (tl_str_is(method, "heartbeat")) {
+        return on_heartbeat(core, list);
     }
     if (tl_str_is(method, "rows")) {
         return addressed && on_rows(core, list->ptr[0].via.u64, &list->ptr[1]);

@@ -45,6 +45,14 @@ bool tl_core_check_order(const struct tl_core_order *order, const struct tl_call
     case TL_CORE_NEXT:
         return (order->count > 0 || refuse("next needs a count of at least 1")) &&
                check_collections(order);
+    case TL_CORE_NEXT_ONCE:
+        return (order->count > 0 || refuse("next needs a count of at least 1")) &&
+               (order->token_text != NULL || refuse("the token is NULL")) &&
+               check_collections(order);
+    case TL_CORE_HOLD:
+        return (order->text != NULL || refuse("the hold's name is NULL")) &&
+               (order->ts.domain_id != 0 || refuse("the timestamp to hold has no domain")) &&
+               check_collections(order);
     case TL_CORE_FINISH:
         return order->ts.domain_id != 0 || order->token.number != 0 ||
                refuse("the timestamp to finish has no domain");
@@ -133,6 +141,11 @@ static size_t pack_params(msgpack_packer *packer, const struct tl_core_order *or
         tl_pack_timestamp(packer, order->ts.domain_id, order->ts.ticks);
         tl_pack_text(packer, order->text);
         return 2;
+    case TL_CORE_NEXT_ONCE:
+        tl_pack_text(packer, order->text);
+        msgpack_pack_int64(packer, order->count);
+        return 2;
+    case TL_CORE_HOLD:
     case TL_CORE_FINALIZE:
         tl_pack_text(packer, order->text);
         tl_pack_timestamp(packer, order->ts.domain_id, order->ts.ticks);
@@ -162,6 +175,36 @@ static size_t pack_params(msgpack_packer *packer, const struct tl_core_order *or
     case TL_CORE_SQL:
         tl_pack_text(packer, order->text);
         return 1;
+    default:
+        return 0;
+    }
+}
+
+static size_t pack_unless_zero(msgpack_packer *packer, const char *key, int64_t value) {
+    if (value != 0) {
+        tl_pack_text(packer, key);
+        msgpack_pack_int64(packer, value);
+    }
+    return value != 0;
+}
+
+/* Returns how many it packed. */
+static size_t pack_fields(msgpack_packer *packer, const struct tl_core_order *order,
+                          const struct tl_call_options *options) {
+    switch (order->method) {
+    case TL_CORE_NEXT_ONCE:
+        tl_pack_text(packer, "writing");
+        pack_collections(packer, order);
+        tl_pack_text_field(packer, "token", order->token_text);
+        return 2;
+    case TL_CORE_HOLD: {
+        tl_pack_text(packer, "on");
+        pack_collections(packer, order);
+        size_t count = 1 + pack_unless_zero(packer, "ttl_ms", options->ttl_ms);
+        return count + pack_unless_zero(packer, "max_hold_lag", options->max_hold_lag);
+    }
+    case TL_CORE_WATCH:
+        return pack_unless_zero(packer, "progress_ms", options->progress_ms);
     default:
         return 0;
     }
@@ -203,6 +246,8 @@ struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
     detail->token = order->token;
     msgpack_packer packer = tl_packer(&detail->params);
     detail->param_count = pack_params(&packer, order, options);
+    packer = tl_packer(&detail->fields);
+    detail->field_count = pack_fields(&packer, order, options);
     if (order->method == TL_CORE_SQL) {
         detail->effect = tl_core_effect_of(order->text);
     } else if (is_unrepeatable(order, options)) {
@@ -218,6 +263,7 @@ struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
 
 void tl_core_detail_free(struct tl_core_detail *detail) {
     tl_buf_free(&detail->params);
+    tl_buf_free(&detail->fields);
     tl_arena_free(&detail->arena);
     free(detail);
 }

@@ -23,6 +23,9 @@ static bool unpack_result(struct tl_owned_result *owned, const struct tl_core_re
     case TL_CORE_NEXT:
         return tl_result_unpack_ts(owned, object) &&
                owned->result.ts.ticks <= INT64_MAX - (request->count - 1);
+    case TL_CORE_NEXT_ONCE:
+        return tl_result_unpack_write(owned, object);
+    case TL_CORE_HOLD:
     case TL_CORE_READ:
         return tl_result_unpack_read(owned, object);
     case TL_CORE_ACQUIRE:

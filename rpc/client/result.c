@@ -86,6 +86,20 @@ bool tl_result_unpack_hold(struct tl_owned_result *owned, const msgpack_object *
     return tl_result_unpack_read(owned, object);
 }
 
+bool tl_result_unpack_write(struct tl_owned_result *owned, const msgpack_object *object) {
+    static const char *const names[] = {
+        [TL_WRITE_OPEN] = "open", [TL_WRITE_FINISHED] = "finished", [TL_WRITE_LOST] = "lost"};
+    struct tl_str name = TL_STR("");
+    tl_unpack_str(field(object, "state"), &name);
+    for (enum tl_write_state state = TL_WRITE_OPEN; state <= TL_WRITE_LOST; state++) {
+        if (tl_str_is(name, names[state])) {
+            owned->result.write_state = state;
+            return tl_result_unpack_ts(owned, field(object, "ts"));
+        }
+    }
+    return false;
+}
+
 static struct tl_frontier_pair get_frontier(struct decoder *in, const msgpack_object *object) {
     struct tl_frontier_pair pair = {0};
     pair.collection = get_str(in, field(object, "name")).data;

@@ -21,6 +21,7 @@ void tl_result_release(struct tl_owned_result *owned);
 bool tl_result_unpack_ts(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_read(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_hold(struct tl_owned_result *owned, const msgpack_object *object);
+bool tl_result_unpack_write(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_frontiers(struct tl_owned_result *owned, const msgpack_object *object);
 bool tl_result_unpack_status(struct tl_owned_result *owned, const msgpack_object *object);
 

@@ -29,7 +29,8 @@ void tl_core_pack_head(msgpack_packer *packer, uint64_t id, enum tl_core_method 
         [TL_CORE_WATCH] = "watch",     [TL_CORE_SQL] = "sql",
         [TL_CORE_STATUS] = "status",   [TL_CORE_HELLO] = "hello",
         [TL_CORE_CANCEL] = "cancel",   [TL_CORE_BYE] = "bye",
-        [TL_CORE_CLAIM] = "claim",
+        [TL_CORE_CLAIM] = "claim",     [TL_CORE_HOLD] = "hold",
+        [TL_CORE_NEXT_ONCE] = "next",
     };
     msgpack_pack_array(packer, 4);
     msgpack_pack_int(packer, TL_MESSAGE_REQUEST);
@@ -98,6 +99,8 @@ struct extras {
     struct tl_timestamp after;
     const char *timeline;
     struct tl_str writing; /* packed */
+    struct tl_str fields;  /* packed */
+    size_t field_count;
     struct tl_core_token token;
     uint64_t epoch;
 };
@@ -105,8 +108,8 @@ struct extras {
 static size_t count_extras(const struct extras *extras) {
     return (size_t)(extras->timeout_ms > 0) + extras->progress + extras->stream + extras->no_wait +
            extras->through + (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0) +
-           (extras->after.domain_id != 0) + (extras->timeline != NULL) + (extras->epoch != 0) +
-           (extras->writing.size > 0) + (extras->token.number != 0);
+           extras->field_count + (extras->after.domain_id != 0) + (extras->timeline != NULL) +
+           (extras->epoch != 0) + (extras->writing.size > 0) + (extras->token.number != 0);
 }
 
 static void pack_flag(msgpack_packer *packer, bool wanted, const char *key, bool value) {
@@ -143,6 +146,9 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
     if (extras->epoch != 0) {
         tl_pack_uint_field(packer, "epoch", extras->epoch);
     }
+    if (extras->field_count > 0) {
+        msgpack_pack_bin_body(packer, extras->fields.data, extras->fields.size);
+    }
     if (extras->writing.size > 0) {
         tl_pack_text(packer, "writing");
         /* A body without its header is the bytes as they are. */
@@ -158,7 +164,7 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
 
 static bool may_wait(enum tl_core_method method) {
     return method == TL_CORE_NEXT || method == TL_CORE_READ || method == TL_CORE_ACQUIRE ||
-           method == TL_CORE_RECLOCK || method == TL_CORE_SQL;
+           method == TL_CORE_NEXT_ONCE || method == TL_CORE_RECLOCK || method == TL_CORE_SQL;
 }
 
 /* Neighbours at the front of the queue that go out as one request. */
@@ -193,11 +199,14 @@ static struct extras extras_of(const struct tl_core *core, const struct tl_core_
         call->method == TL_CORE_SQL && (call->detail->effect == TL_EFFECT_READS_OR_RISES ||
                                         call->detail->effect == TL_EFFECT_SUBSCRIBES);
     extras.token = call->detail->token;
+    extras.fields = tl_buf_str(&call->detail->fields);
+    extras.field_count = call->detail->field_count;
     if (call->detail->tracked) {
         extras.writing = tl_buf_str(&call->detail->params);
     }
     if (call->detail->tracked || call->method == TL_CORE_ADVANCE ||
-        call->method == TL_CORE_FINISH || call->method == TL_CORE_BIND) {
+        call->method == TL_CORE_FINISH || call->method == TL_CORE_BIND ||
+        call->method == TL_CORE_HOLD || call->method == TL_CORE_NEXT_ONCE) {
         extras.epoch = options->epoch;
     }
     extras.through = call->method == TL_CORE_ADVANCE && options->through;

@@ -40,6 +40,8 @@ struct tl_core_detail {
     struct tl_buf params; /* packed, without the options */
     size_t param_count;
     struct tl_call_options options;
+    struct tl_buf fields; /* the options that only its method has, packed as keys and values */
+    size_t field_count;
     enum tl_effect effect;
     struct tl_timestamp ts; /* of `finalize` and `finish` */
     bool tracked;           /* it is a `next`, and `params` is its collections */

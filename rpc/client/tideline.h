@@ -232,16 +232,25 @@ struct tl_member_status {
     bool serves;                  /* it leads, or has a live link to the leader */
 };
 
+/* What has become of the write that a token names. */
+enum tl_write_state {
+    TL_WRITE_OPEN = 1,     /* write at its timestamp, and then call tl_finish() */
+    TL_WRITE_FINISHED = 2, /* an earlier attempt has done that */
+    TL_WRITE_LOST = 3,     /* it was ended unfinished, and readers may have passed it */
+};
+
 /* Beside each field, the calls that fill it. The other fields are zero. */
 struct tl_result {
-    struct tl_timestamp ts; /* ts, next, next_for, reclock, read, acquire */
-    bool ready;             /* read, acquire: false only with `no_wait` */
+    struct tl_timestamp ts; /* ts, next, next_for, next_once, reclock, read, acquire, hold */
+    bool ready;             /* hold; and read, acquire: false only with `no_wait` */
     uint64_t hold;          /* acquire */
     size_t frontier_count;  /* advance, frontiers, watch */
     const struct tl_frontier_pair *frontiers;
     const struct tl_rowset *rows;          /* sql */
     const struct tl_member_status *status; /* status */
     uint64_t epoch;                        /* claim */
+    enum tl_write_state write_state;       /* next_once */
+    bool heartbeat; /* watch: nothing has moved, and there are no `frontiers` */
 };
 
 /* Does nothing for NULL. */
@@ -325,12 +334,22 @@ struct tl_call_options {
     struct tl_timestamp after; /* ts, read, acquire: the session's own choice, and at least this */
     const char *timeline;      /* read, acquire: on this timeline, whatever the session's is */
 
-    /* advance, next_for, finish, bind: act under this claim, in place of the session's own. */
+    /* advance, next_for, next_once, finish, bind, hold: act under this claim, in place of the
+     * session's own. */
     uint64_t epoch;
 
     /* advance: one for each upper. Unless it is absent, the upper must be that beforehand, or the
      * call is TL_ERR_UPPER_MISMATCH. Such a call is never repeated. */
     const struct tl_timestamp *from;
+
+    /* hold: its TTL, and its MAX HOLD LAG in ticks. 0 leaves one as it is, and INT64_MAX lifts it.
+     */
+    int64_t ttl_ms;
+    int64_t max_hold_lag;
+
+    /* watch: once nothing has moved for so long, `on_update` gets a `heartbeat`, which a majority
+     * has confirmed. At least 10; or 0 for none. */
+    int64_t progress_ms;
 };
 
 #define TL_CALL_OPTIONS(...) \
@@ -389,6 +408,14 @@ TL_API enum tl_code tl_next_for(struct tl_client *client, const char *timeline, 
                                 const char *const *collections, size_t collection_count,
                                 const struct tl_call_options *options, struct tl_timestamp *first);
 
+/* As tl_next_for(), under a token of 1 to 255 bytes. Any client of the same role may repeat the
+ * call until ten minutes after the write has ended. It gets the same `first`, opens nothing, and
+ * learns the write's `state`. If the call fails, the library finishes nothing: repeat it. */
+TL_API enum tl_code tl_next_once(struct tl_client *client, const char *timeline, int64_t count,
+                                 const char *const *collections, size_t collection_count,
+                                 const char *token, const struct tl_call_options *options,
+                                 struct tl_timestamp *first, enum tl_write_state *state);
+
 /* Ends the open write that begins at `first`, whoever opened it. Call it once the store has all of
  * the write, or will never take more of it. It succeeds if the write has already ended. If no
  * leader answers in time, the library goes on trying for as long as the client is open. */
@@ -432,6 +459,13 @@ TL_API enum tl_code tl_release(struct tl_client *client, uint64_t hold,
  * Doubt passes if the session is resumed in time. Time for which the machine was suspended counts.
  * It makes no request. */
 TL_API int64_t tl_trusted_ms(struct tl_client *client, uint64_t hold);
+
+/* CREATE OR ADVANCE HOLD: makes the named hold at `ts` or moves it there, and starts its TTL again.
+ * It outlives the session. TL_ERR_HOLD_LOST says that it has passed its TTL or its MAX HOLD LAG,
+ * and stays so until DROP HOLD. */
+TL_API enum tl_code tl_hold(struct tl_client *client, const char *name,
+                            const char *const *collections, size_t count, struct tl_timestamp ts,
+                            const struct tl_call_options *options);
 
 /* Makes this session the owner of the collections and the named holds. They then change only under
  * `epoch`, which the session supplies unasked, and any other call on them is TL_ERR_FENCED. Epochs
@@ -524,6 +558,10 @@ TL_API uint64_t tl_async_next_for(struct tl_async *async, const char *timeline, 
                                   const char *const *collections, size_t collection_count,
                                   const struct tl_call_options *options, tl_done_fn *done,
                                   void *context);
+TL_API uint64_t tl_async_next_once(struct tl_async *async, const char *timeline, int64_t count,
+                                   const char *const *collections, size_t collection_count,
+                                   const char *token, const struct tl_call_options *options,
+                                   tl_done_fn *done, void *context);
 TL_API uint64_t tl_async_finish(struct tl_async *async, struct tl_timestamp first,
                                 const struct tl_call_options *options, tl_done_fn *done,
                                 void *context);
@@ -545,6 +583,10 @@ TL_API uint64_t tl_async_acquire(struct tl_async *async, const char *const *coll
 TL_API uint64_t tl_async_release(struct tl_async *async, uint64_t hold,
                                  const struct tl_call_options *options, tl_done_fn *done,
                                  void *context);
+TL_API uint64_t tl_async_hold(struct tl_async *async, const char *name,
+                              const char *const *collections, size_t count, struct tl_timestamp ts,
+                              const struct tl_call_options *options, tl_done_fn *done,
+                              void *context);
 TL_API uint64_t tl_async_claim(struct tl_async *async, const char *const *collections, size_t count,
                                const char *const *holds, size_t hold_count,
                                const struct tl_call_options *options, tl_done_fn *done,

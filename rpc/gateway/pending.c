@@ -66,7 +66,7 @@ struct tl_pending tl_pending_of(struct tl_gateway *gateway, const struct tl_requ
         pending.mergeable = !counts || (request->count >= 1 && request->count <= MERGED_COUNT_MAX);
         pending.name =
             request->name.size > 0 ? tl_hash64(request->name.data, request->name.size, 0) : 0;
-    } else if (request->tracked && request->token.number == 0) {
+    } else if (tl_request_lacks_token(request)) {
         /* So that a repeat opens no second write. A leased session may have had other gateways. */
         pending.token = FIRST_TOKEN + gateway->last_token++ % FIRST_TOKEN;
         pending.effect = TL_EFFECT_READS_OR_RISES;

@@ -15,6 +15,7 @@ enum {
     WATCHING = 1 << 8,
     IN_TRANSACTION = 1 << 9,
     TRANSACTION_FAILED = 1 << 10,
+    EXTENDED = 1 << 11,
 };
 
 static unsigned bit_if(bool condition, unsigned bit) {
@@ -327,7 +328,7 @@ void tl_answer_put(struct tl_buf *out, const struct tl_answer *answer) {
     if (reply != NULL) {
         flags |= HAS_REPLY | bit_if(reply->ready, READY) |
                  bit_if(reply->ticket.statement, STATEMENT) | bit_if(reply->interim, INTERIM) |
-                 bit_if(reply->partial, PARTIAL);
+                 bit_if(reply->partial, PARTIAL) | bit_if(reply->ticket.extended, EXTENDED);
     }
     tl_put_uint(out, flags);
     tl_put_uint(out, status->id);
@@ -355,6 +356,7 @@ struct tl_reply *tl_answer_get(struct tl_answer_reader *reader, struct tl_reader
     struct tl_reply *reply = tl_arena_alloc(&reader->arena, 1, sizeof *reply);
     reply->ready = flags & READY;
     reply->ticket.statement = flags & STATEMENT;
+    reply->ticket.extended = flags & EXTENDED;
     reply->interim = flags & INTERIM;
     reply->partial = flags & PARTIAL;
     get_reply(reader, in, reply);

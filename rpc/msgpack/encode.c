@@ -242,6 +242,11 @@ static void pack_result(msgpack_packer *packer, const struct tl_reply *reply,
         pack_rows(packer, reply, arena);
     } else if (reply->shape == TL_SHAPE_SELECTION) {
         pack_selection(packer, reply);
+    } else if (reply->shape == TL_SHAPE_TIMESTAMP && reply->ticket.extended) {
+        msgpack_pack_map(packer, 2);
+        tl_pack_text(packer, "ts");
+        tl_pack_timestamp(packer, reply->domain->id, reply->ticks);
+        tl_pack_text_field(packer, "state", tl_write_phase_name(reply->number));
     } else if (reply->shape == TL_SHAPE_FRONTIERS) {
         pack_frontiers(packer, reply);
     } else if (reply->shape == TL_SHAPE_NUMBER) {
@@ -279,6 +284,12 @@ static void pack_items(msgpack_packer *packer, const struct tl_reply *reply) {
 static void pack_interim(msgpack_packer *packer, const struct tl_reply *reply,
                          struct tl_arena *arena) {
     bool progress = reply->shape == TL_SHAPE_PROGRESS;
+    if (tl_reply_is_heartbeat(reply) && !reply->ticket.statement) {
+        begin_notification(packer, "heartbeat");
+        msgpack_pack_array(packer, 1);
+        msgpack_pack_uint64(packer, reply->ticket.id);
+        return;
+    }
     if (!progress && !reply->ticket.statement) {
         begin_notification(packer, "frontiers");
         pack_frontiers(packer, reply);
@@ -336,7 +347,7 @@ void tl_rpc_encode(const struct tl_reply *reply, struct tl_arena *arena, struct 
         }
         return;
     }
-    if (reply->shape == TL_SHAPE_TIMESTAMP && !reply->ticket.statement &&
+    if (reply->shape == TL_SHAPE_TIMESTAMP && !reply->ticket.statement && !reply->ticket.extended &&
         reply->ticket.kind != TL_REQUEST_FINALIZE) {
         tl_rpc_encode_timestamp(reply->ticket.id, reply->domain->id, reply->ticks, out);
         return;

@@ -1,5 +1,6 @@
 #include "rpc/msgpack/methods.h"
 
+#include "base/number.h"
 #include "rpc/msgpack/param.h"
 #include "sql/parse.h"
 
@@ -116,6 +117,10 @@ static bool read_token(struct tl_reading *reading) {
     if (tl_param_is_nil(number)) {
         return true;
     }
+    if (reading->request->tracked && tl_unpack_str(number, &reading->request->token_text)) {
+        reading->request->ticket.extended = true;
+        return true;
+    }
     if (number->type == MSGPACK_OBJECT_ARRAY && number->via.array.size == 2 &&
         number->via.array.ptr[0].type == MSGPACK_OBJECT_POSITIVE_INTEGER) {
         token->session = number->via.array.ptr[0].via.u64;
@@ -123,7 +128,8 @@ static bool read_token(struct tl_reading *reading) {
     }
     token->number = number->type == MSGPACK_OBJECT_POSITIVE_INTEGER ? number->via.u64 : 0;
     return token->number > 0 ||
-           tl_param_wrong(reading, "token", "a number from 1, or [session, number]");
+           tl_param_wrong(reading, "token",
+                          "a number from 1, [session, number], or in next a string");
 }
 
 static bool read_writing(struct tl_reading *reading) {
@@ -237,6 +243,47 @@ static bool read_advance(struct tl_reading *reading) {
     return true;
 }
 
+static bool read_watch(struct tl_reading *reading) {
+    const msgpack_object *period = tl_param_option(reading, "progress_ms");
+    int64_t period_ms = 0;
+    if (!read_names(reading) || !tl_param_natural(reading, period, "progress_ms", &period_ms)) {
+        return false;
+    }
+    reading->request->ticket.extended = !tl_param_is_nil(period);
+    reading->request->heartbeat_ns = tl_mul_clamped(period_ms, TL_MILLISECOND_NS);
+    return true;
+}
+
+/* `unit` is what one stands for in `form`. */
+static bool read_amount(struct tl_reading *reading, const char *option, enum tl_amount_form form,
+                        int64_t unit, struct tl_amount *amount) {
+    const msgpack_object *given = tl_param_option(reading, option);
+    int64_t value = 0;
+    bool read = tl_param_natural(reading, given, option, &value);
+    *amount = (struct tl_amount){tl_param_is_nil(given) ? TL_AMOUNT_ABSENT
+                                 : value == INT64_MAX   ? TL_AMOUNT_FOREVER
+                                                        : form,
+                                 tl_mul_clamped(value, unit)};
+    return read;
+}
+
+static bool read_hold(struct tl_reading *reading) {
+    struct tl_request *request = reading->request;
+    struct tl_options *options = tl_arena_alloc(reading->arena, 1, sizeof *options);
+    const msgpack_object *on = tl_param_option(reading, "on");
+    request->options = options;
+    request->or_advance = true;
+    request->as_of = TL_AS_OF_EXACTLY;
+    return (tl_unpack_str(&reading->params[0], &request->name) ||
+            tl_param_wrong(reading, "the name", "a string")) &&
+           read_time(reading, &reading->params[1], "the second parameter") &&
+           (tl_param_is_nil(on) ? tl_param_wrong(reading, "on", "given, as an array")
+                                : read_collections(reading, on, "on")) &&
+           read_amount(reading, "ttl_ms", TL_AMOUNT_DURATION, TL_MILLISECOND_NS, &options->ttl) &&
+           read_amount(reading, "max_hold_lag", TL_AMOUNT_TICKS, 1, &options->max_hold_lag) &&
+           read_epoch(reading);
+}
+
 static bool read_statement(struct tl_reading *reading) {
     struct tl_str text;
     if (!tl_unpack_str(&reading->params[0], &text)) {
@@ -275,7 +322,10 @@ static const struct tl_method methods[] = {
     METHOD("sql", PING, 1, 1, read_statement, "statement, {stream}", "stream"),
     METHOD("ping", PING, 0, 0, read_nothing, "", NO_OPTIONS),
     METHOD("frontiers", FRONTIERS, 1, 1, read_names, "[collection...]", NO_OPTIONS),
-    METHOD("watch", WATCH, 1, 1, read_names, "[collection...]", NO_OPTIONS),
+    METHOD("watch", WATCH, 1, 1, read_watch, "[collection...], {progress_ms}", "progress_ms"),
+    METHOD("hold", CREATE_HOLD, 2, 2, read_hold,
+           "name, timestamp, {on, ttl_ms, max_hold_lag, epoch}", "on", "ttl_ms", "max_hold_lag",
+           "epoch"),
     METHOD("cancel", CANCEL, 1, 1, read_number, "id", NO_OPTIONS),
     METHOD("status", STATUS, 0, 0, read_nothing, "", NO_OPTIONS),
     METHOD("hello", HELLO, 0, 0, tl_param_hello,

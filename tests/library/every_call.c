@@ -384,6 +384,58 @@ TEST(a_claim_fences_the_former_owner) {
     assert_ok(tl_advance(client, &upper, 1, TL_CALL_OPTIONS(.from = &from), NULL));
 }
 
+TEST(a_token_names_one_write_for_every_client) {
+    const char *name = "ledger";
+    run("CREATE COLLECTION ledger (TIME DOMAIN steps, UPPER AUTO)");
+    struct tl_timestamp first, again;
+    enum tl_write_state progress;
+    assert_ok(tl_next_once(client, NULL, 2, &name, 1, "order 7", NULL, &first, &progress));
+    assert_int_equal(progress, TL_WRITE_OPEN);
+    assert_int_equal(tl_next_once(client, NULL, 1, &name, 1, "order 7", NULL, NULL, NULL),
+                     TL_ERR_INVALID_ARGUMENT);
+    assert_int_equal(count_rows("SHOW WRITES", "order 7"), 1);
+    assert_ok(tl_finish(client, first, NULL));
+    assert_ok(tl_next(client, "steps", 1, NULL, NULL));
+    assert_ok(tl_next_once(client, NULL, 2, &name, 1, "order 7", NULL, &again, &progress));
+    assert_int_equal(again.ticks, first.ticks);
+    assert_int_equal(progress, TL_WRITE_FINISHED);
+
+    struct event_base *base = event_base_new();
+    struct tl_async *async;
+    assert_ok(tl_async_open(base, NULL, NULL, &async));
+    await(base, tl_async_next_once(async, NULL, 2, &name, 1, "order 7", NULL, keep, NULL));
+    assert_int_equal(latest.ts.ticks, first.ticks);
+    await(base, tl_async_hold(async, "ledgers", &name, 1,
+                              (struct tl_timestamp){steps.id, first.ticks + 2}, NULL, keep, NULL));
+    assert_int_equal(latest.ts.ticks, first.ticks + 2);
+    tl_async_close(async);
+    event_base_free(base);
+}
+
+static bool count_heartbeats(void *left, const struct tl_result *update) {
+    assert_int_equal(update->heartbeat, update->frontier_count == 0);
+    return (*(int *)left -= update->heartbeat) > 0;
+}
+
+TEST(a_capped_hold_is_lost_while_a_watch_beats) {
+    const char *name = "feed";
+    struct tl_timestamp ts;
+    run("CREATE COLLECTION feed (TIME DOMAIN steps)");
+    assert_ok(tl_ts(client, "steps", NULL, &ts));
+    const struct tl_call_options *limits = TL_CALL_OPTIONS(.ttl_ms = 3600000, .max_hold_lag = 5);
+    assert_ok(tl_hold(client, "checkpoint", &name, 1, ts, limits));
+    assert_ok(tl_hold(client, "checkpoint", &name, 1, ts, limits));
+    assert_ok(tl_next(client, "steps", 6, NULL, NULL));
+    do {
+        int left = 3;
+        assert_ok(tl_watch(
+            client, &name, 1,
+            TL_CALL_OPTIONS(.progress_ms = 20, .on_update = count_heartbeats, .context = &left)));
+        assert_int_equal(left, 0);
+    } while (count_rows("SHOW LOST HOLDS", "lagged") == 0);
+    assert_int_equal(tl_hold(client, "checkpoint", &name, 1, ts, limits), TL_ERR_HOLD_LOST);
+}
+
 TEST(status_needs_no_client) {
     struct tl_result *result;
     const char *addresses = getenv("TIDELINE_CONNECT");
@@ -399,6 +451,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(typed_calls_check_their_domain),
         cmocka_unit_test(collections_are_advanced_read_and_held),
+        cmocka_unit_test(a_token_takes_a_read_on_a_timeline_past_a_write),
         cmocka_unit_test(errors_come_with_the_servers_explanation),
         cmocka_unit_test(a_signal_handler_cancels_a_waiting_statement),
         cmocka_unit_test(watch_and_subscribe_deliver_changes),
@@ -408,6 +461,8 @@ int main(void) {
         cmocka_unit_test(merged_calls_succeed_wherever_single_ones_would),
         cmocka_unit_test(asynchronous_calls_do_what_blocking_ones_do),
         cmocka_unit_test(a_claim_fences_the_former_owner),
+        cmocka_unit_test(a_token_names_one_write_for_every_client),
+        cmocka_unit_test(a_capped_hold_is_lost_while_a_watch_beats),
         cmocka_unit_test(status_needs_no_client),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);

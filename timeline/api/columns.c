@@ -42,7 +42,14 @@ static const struct tl_column sessions[] = {
 static const struct tl_column writes[] = {
     TL_INT_COLUMN("ts"),      TL_TEXT_COLUMN("domain"),      TL_TEXT_COLUMN("time"),
     TL_INT_COLUMN("count"),   TL_TEXT_COLUMN("collections"), TL_TEXT_COLUMN("state"),
-    TL_TEXT_COLUMN("holder"), TL_TEXT_COLUMN("opened_at"),   TL_TEXT_COLUMN("expires_at")};
+    TL_TEXT_COLUMN("holder"), TL_TEXT_COLUMN("opened_at"),   TL_TEXT_COLUMN("expires_at"),
+    TL_TEXT_COLUMN("token")};
+
+static const struct tl_column named_write[] = {TL_TIMESTAMP_COLUMNS,
+                                               TL_REQUIRED_COLUMN(TEXT, "state")};
+
+static const struct tl_column heartbeats[] = {TL_FRONTIER_COLUMNS, TL_BOOL_COLUMN("dropped"),
+                                              TL_BOOL_COLUMN("heartbeat")};
 
 static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_COLUMN("role"),
                                            TL_BOOL_COLUMN("voter"),   TL_BOOL_COLUMN("reachable"),
@@ -51,7 +58,8 @@ static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_CO
 static const struct tl_column roles[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("scope"),
                                          TL_TEXT_COLUMN("object"), TL_TEXT_COLUMN("privileges")};
 
-static const struct tl_column token[] = {TL_TEXT_COLUMN("token")};
+static const struct tl_column token[] = {TL_TEXT_COLUMN("token"),
+                                         TL_REQUIRED_COLUMN(TEXT, "state")};
 
 static const struct tl_column settings[] = {
     [TL_SETTING_TIMELINE] = TL_TEXT_COLUMN("timeline"),
@@ -73,7 +81,11 @@ static const struct tl_columns of_listing[] = {
 struct tl_columns tl_request_columns(const struct tl_request *request) {
     enum tl_request_kind kind = request->ticket.kind;
     if (request->ticket.as_token) {
-        return (struct tl_columns)TL_COLUMNS(token);
+        return (struct tl_columns){token, 1U + request->ticket.extended};
+    }
+    if (request->ticket.extended) {
+        return kind == TL_REQUEST_WATCH ? (struct tl_columns)TL_COLUMNS(heartbeats)
+                                        : (struct tl_columns)TL_COLUMNS(named_write);
     }
     if (kind == TL_REQUEST_HISTORY) {
         return tl_history_query_columns(request->query);

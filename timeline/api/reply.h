@@ -63,10 +63,17 @@ struct tl_session_status {
     bool shares;  /* a `ts` or a `next` would leave no trace in it */
 };
 
+/* What has become of the write that a token's text names. These numbers are stored. */
+enum tl_write_phase { TL_PHASE_UNTOLD, TL_PHASE_OPEN, TL_PHASE_FINISHED, TL_PHASE_LOST };
+
+static inline const char *tl_write_phase_name(uint64_t phase) {
+    return phase == TL_PHASE_OPEN ? "open" : phase == TL_PHASE_FINISHED ? "finished" : "lost";
+}
+
 enum tl_shape {
     TL_SHAPE_NOTHING,
     TL_SHAPE_FAULT,     /* fault */
-    TL_SHAPE_TIMESTAMP, /* domain, ticks */
+    TL_SHAPE_TIMESTAMP, /* domain, ticks; number: an enum tl_write_phase */
     TL_SHAPE_SELECTION, /* domain, ticks, ready; number: the hold of an acquire */
     TL_SHAPE_FRONTIERS, /* frontiers */
     TL_SHAPE_TABLE,     /* table */
@@ -113,5 +120,11 @@ struct tl_reply {
      * role that is on it could have had this answer instead. Otherwise 0. */
     uint64_t shared_timeline;
 };
+
+/* A watch's notification that nothing has moved. */
+static inline bool tl_reply_is_heartbeat(const struct tl_reply *reply) {
+    return reply->shape == TL_SHAPE_FRONTIERS && reply->interim && !reply->partial &&
+           reply->frontier_count == 0;
+}
 
 #endif

@@ -198,6 +198,7 @@ struct tl_ticket {
     bool streamed;    /* its client takes a long table in parts */
     bool suspendable; /* and may leave it unread while it runs other requests */
     bool as_token;    /* ::text: its timestamp is shown as a token, and nothing else is */
+    bool extended;    /* its rows have one more column: the `state` of a TOKEN, or `heartbeat` */
 };
 
 struct tl_request {
@@ -212,6 +213,7 @@ struct tl_request {
         int64_t duration_ns;   /* a timeout's new setting; or 0 for none */
         int64_t integer;       /* to echo */
         int64_t branch;        /* of a restart; or 0 */
+        int64_t heartbeat_ns;  /* the PROGRESS of a watch; or 0 */
         int64_t privileges;    /* a set of enum tl_privilege */
         int64_t comparison;    /* a set of TL_LESS, TL_EQUAL and TL_GREATER */
     };
@@ -242,7 +244,8 @@ struct tl_request {
     struct tl_names holds; /* to claim */
     uint64_t epoch;        /* of a claim; or 0 for the session's own */
     struct tl_write_token token;
-    const struct tl_time_expr *time;  /* or NULL */
+    struct tl_str token_text;        /* in its place: one that outlasts the session and the write */
+    const struct tl_time_expr *time; /* or NULL */
     const struct tl_time_expr *other; /* or NULL */
     const struct tl_report *reports;
     size_t report_count;
@@ -256,6 +259,11 @@ enum tl_effect tl_request_effect(const struct tl_request *request);
 /* Whether it could still be seen to have run if its answer were lost with its leader. A change to
  * the session could not, and nor could timestamps that no one got. */
 bool tl_request_leaves_trace(const struct tl_request *request);
+
+/* Whether a repeat of it would open a second write. */
+static inline bool tl_request_lacks_token(const struct tl_request *request) {
+    return request->tracked && request->token.number == 0 && request->token_text.data == NULL;
+}
 
 /* Whether it is a `ts` or a plain `next`, of which many can be answered as one. */
 static inline bool tl_request_is_mergeable(const struct tl_request *request) {

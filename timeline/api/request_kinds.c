@@ -27,7 +27,7 @@ enum tl_effect tl_request_effect(const struct tl_request *request) {
     }
     /* Without a token a repeat would open a second write, and each `hello` with a lease is an
      * attempt that only its client may number. */
-    bool opens_write = request->tracked && request->token.number == 0;
+    bool opens_write = tl_request_lacks_token(request);
     bool takes_lease = request->hello != NULL && request->hello->lease_ms != 0;
     return opens_write || takes_lease ? TL_EFFECT_UNREPEATABLE : tl_request_rules[kind].effect;
 }

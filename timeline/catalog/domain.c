@@ -123,7 +123,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
     domain->row.kind = TL_ROW_DOMAIN;
     domain->first_id = id;
     domain->engine = engine;
-    domain->tally.whole = domain->transient.whole = &engine->catalog_tally;
+    domain->tally.whole = domain->transient.whole = domain->tokens.whole = &engine->catalog_tally;
     domain->timer.fire = follow_clock;
     init_group(engine, &domain->everything, domain, TL_STR("*"));
     TAILQ_INIT(&domain->holds);

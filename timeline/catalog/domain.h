@@ -43,9 +43,10 @@ struct tl_domain {
     struct tl_restart *restart; /* the job that is taking its objects back to a fork; or NULL */
     struct tl_read_hold *restart_hold; /* the next that this job will look at */
     struct tl_engine *engine;
-    /* Two parts of the catalog's budget, so that a domain with many collections can still write. */
+    /* Parts of the catalog's budget, so that a domain with many collections can still write. */
     struct tl_tally tally;     /* of its collections and timelines */
     struct tl_tally transient; /* of its named holds, open writes and bindings */
+    struct tl_tally tokens;    /* of its named writes */
     size_t written_count;      /* collections in open writes, each as often as it is in one */
     bool dropping;             /* a job is dropping all that is in it, and then the domain */
     size_t
@@ -63,6 +64,7 @@ struct tl_domain {
     struct tl_heap capped;   /* the holds with a MAX HOLD LAG, by the highest G that it allows */
     LIST_ENTRY(tl_domain) in_capped; /* while there are any */
 
+    LIST_HEAD(, tl_named_write) named_writes;
     struct tl_heap lost_writes; /* by timestamp */
     int64_t lost_through;       /* no write after this one was lost without being in that heap */
 

@@ -114,12 +114,14 @@ struct tl_engine {
     struct tl_write *writes;          /* by timestamp */
     struct tl_write *writes_by_token; /* those that have one */
     struct tl_lost_write *lost_writes;
+    struct tl_named_write *named_writes;
     LIST_HEAD(, tl_grace) graces;
     struct tl_reclock_map *reclock_maps;
     struct tl_account *accounts;
 
     struct tl_domain *constants; /* stands in for the domain that constant collections lack */
     struct tl_heap expiries;     /* named holds, by served time */
+    struct tl_heap ended_writes; /* named ones, by the served time at which they are forgotten */
     struct tl_heap lost_holds;   /* named holds that are lost, by the served time of that */
     LIST_HEAD(, tl_domain) capped_domains; /* those with a hold that has a MAX HOLD LAG */
 

@@ -2,6 +2,7 @@
 
 #include "timeline/catalog/job.h"
 #include "timeline/catalog/lost_write.h"
+#include "timeline/catalog/named_write.h"
 
 enum { KEY_SIZE = offsetof(struct tl_write_record, count) };
 
@@ -88,6 +89,9 @@ void tl_writes_free(struct tl_engine *engine) {
 
 void tl_write_finish(struct tl_engine *engine, struct tl_write *write) {
     tl_journal_delete(&engine->journal, &write->row);
+    if (write->named != NULL) {
+        tl_named_write_end(engine, write->named);
+    }
     for (size_t i = 0; i < write->item_count; i++) {
         struct tl_collection *collection = write->items[i].collection;
         if (collection != NULL) {

@@ -28,7 +28,8 @@ struct tl_write {
     struct tl_row row;
     struct tl_write_record record;
     UT_hash_handle hh, by_token;
-    size_t open_count; /* of `items`, those with a collection */
+    struct tl_named_write *named; /* or NULL */
+    size_t open_count;            /* of `items`, those with a collection */
     size_t item_count;
     struct tl_written items[];
 };

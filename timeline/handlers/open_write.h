@@ -2,13 +2,16 @@
 #ifndef TL_TIMELINE_HANDLERS_OPEN_WRITE_H
 #define TL_TIMELINE_HANDLERS_OPEN_WRITE_H
 
-#include "timeline/catalog/write.h"
+#include "timeline/catalog/named_write.h"
 
 /* What a tracked `next` is about to open. */
 struct tl_write_plan {
     struct tl_domain *domain;
     struct tl_targets targets; /* at least one */
-    struct tl_write *repeated; /* the one that its token opened before, or NULL */
+    /* If its token has been used before: */
+    int64_t first;             /* the timestamp that it got, and otherwise 0 */
+    struct tl_write *repeated; /* the write, while that is open */
+    enum tl_write_phase phase; /* for a token of text */
 };
 
 /* Checks the collections and the token of the call's request. */

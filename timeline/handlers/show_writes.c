@@ -1,5 +1,6 @@
 /* SHOW WRITES. Its pattern applies to a write's collections. */
 #include "timeline/catalog/job.h"
+#include "timeline/catalog/named_write.h"
 #include "timeline/catalog/write.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/lease.h"
@@ -35,6 +36,7 @@ void tl_show_write(struct tl_call *call, struct tl_table *table, void *object) {
             timeout_ns == TL_NO_BOUND
                 ? TL_NEVER
                 : tl_clock_at_served(call->engine, tl_add_clamped(record->served_ns, timeout_ns)));
+        tl_table_text(table, write->named != NULL ? write->named->text : NULL);
     }
     tl_buf_free(&names);
 }

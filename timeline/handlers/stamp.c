@@ -139,6 +139,7 @@ static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait)
 struct kept_next {
     struct tl_request request;
     char timeline[TL_NAME_SIZE_MAX + 1];
+    char token[TL_TOKEN_SIZE_MAX];
     struct tl_str names[];
 };
 
@@ -150,6 +151,11 @@ static struct kept_next *keep_next(const struct tl_request *request) {
     if (request->name.size > 0) {
         TL_ASSERT(request->name.size <= TL_NAME_SIZE_MAX); /* it was found */
         memcpy(kept->timeline, request->name.data, request->name.size);
+    }
+    if (request->token_text.size > 0) {
+        TL_ASSERT(request->token_text.size <= sizeof kept->token); /* it was checked */
+        kept->request.token_text.data =
+            memcpy(kept->token, request->token_text.data, request->token_text.size);
     }
     return kept;
 }
@@ -234,7 +240,10 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     }
     if (plan.repeated != NULL) {
         tl_write_adopt(call, plan.repeated);
-        hand_out(engine, &set, plan.repeated->record.first, count);
+    }
+    if (plan.first != 0) {
+        hand_out(engine, &set, plan.first, count);
+        engine->reply.number = plan.phase;
         return true;
     }
     struct tl_domain *domain = set.domain;
@@ -264,6 +273,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
         tl_write_open(call, &plan, ticks);
     }
     hand_out(engine, &set, ticks, count);
+    engine->reply.number = plan.phase;
     note_shared(call, &set);
     return true;
 }

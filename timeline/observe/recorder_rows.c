@@ -75,6 +75,7 @@ struct tl_history_record tl_recorder_hold_row(struct tl_engine *engine,
                             (long long)hold->placed_ns, label.name);
         put_session(&record.leaves[TL_HOLDS_ROLE], label.session);
     } else if (hold->holder == TL_HOLDER_INPUTS) {
+        record.key = tl_arena_printf(&engine->arena, "input %s", label.name);
         put_holder(&record.leaves[TL_HOLDS_ROLE], NULL, NULL, NULL);
     } else {
         const struct tl_named_hold *named = hold->owner;

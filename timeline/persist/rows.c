@@ -5,6 +5,7 @@
 #include "timeline/catalog/epoch.h"
 #include "timeline/catalog/lost_write.h"
 #include "timeline/catalog/named_hold.h"
+#include "timeline/catalog/named_write.h"
 #include "timeline/catalog/names.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/scope.h"
@@ -447,6 +448,7 @@ static const struct {
     [TL_ROW_EPOCH] = {tl_epoch_write, tl_epoch_load},
     [TL_ROW_GRACE] = {tl_grace_write, tl_grace_load},
     [TL_ROW_LOST_WRITE] = {tl_lost_write_write, tl_lost_write_load},
+    [TL_ROW_NAMED_WRITE] = {tl_named_write_write, tl_named_write_load},
 };
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out) {

@@ -4,6 +4,7 @@
 #include "timeline/catalog/job.h"
 #include "timeline/catalog/lost_write.h"
 #include "timeline/catalog/named_hold.h"
+#include "timeline/catalog/named_write.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/write.h"
 #include "timeline/session/acquired.h"
@@ -206,6 +207,9 @@ static bool drop_domain(struct tl_engine *engine, const struct tl_drop *drop) {
         if (tl_slice_is_over(engine) || !drop_collection(engine, drop, collection)) {
             return false;
         }
+    }
+    if (!tl_named_writes_drop(engine, domain)) {
+        return false;
     }
     tl_lost_writes_drop(engine, domain);
     if (domain->grace != NULL) {

@@ -92,6 +92,7 @@ static void write_watch(const struct tl_watch *watch, struct tl_buf *out) {
     tl_put_uint(out, count);
     tl_buf_append(out, names.data, names.size);
     tl_put_uint(out, newest);
+    tl_put_uint(out, (uint64_t)watch->heartbeat_ns);
     tl_buf_free(&names);
 }
 
@@ -356,8 +357,11 @@ static void read_watch(struct restore *restore, struct tl_reader *in, uint64_t k
     ticket.statement = tl_get_bool(in);
     struct tl_names names = tl_scope_read(restore->engine, in);
     uint64_t newest = read_newest(in);
-    if (names.count > 0) {
-        tl_watch_add(restore->engine, restore->session, key, ticket, names, newest);
+    int64_t heartbeat_ns = (int64_t)tl_get_later_uint(in, INT64_MAX);
+    ticket.extended = heartbeat_ns > 0;
+    in->failed |= ticket.extended && heartbeat_ns < TL_HEARTBEAT_MIN_NS;
+    if (names.count > 0 || ticket.extended) {
+        tl_watch_add(restore->engine, restore->session, key, ticket, heartbeat_ns, names, newest);
     }
 }
 

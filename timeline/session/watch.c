@@ -7,12 +7,31 @@ static void announce(struct tl_engine *engine, struct tl_watch *watch) {
     tl_session_flag(engine, watch->session);
 }
 
+static bool has_news(const struct tl_watch *watch) {
+    return !STAILQ_EMPTY(&watch->ready) || watch->heartbeat_due;
+}
+
+static void beat(struct tl_engine *engine, struct tl_timer *timer) {
+    struct tl_watch *watch = TL_OWNER(timer, struct tl_watch, timer);
+    if (!has_news(watch)) {
+        watch->heartbeat_due = true;
+        announce(engine, watch);
+    }
+}
+
+static void await_heartbeat(struct tl_engine *engine, struct tl_watch *watch) {
+    watch->heartbeat_due = false;
+    if (watch->heartbeat_ns > 0) {
+        tl_timer_start(engine, &watch->timer, watch->heartbeat_ns);
+    }
+}
+
 static void mark_ready(struct tl_engine *engine, struct tl_watched *watched) {
     struct tl_watch *watch = watched->watch;
     if (watched->ready) {
         return;
     }
-    if (watch->begun && STAILQ_EMPTY(&watch->ready)) {
+    if (watch->begun && !has_news(watch)) {
         announce(engine, watch);
     }
     watched->ready = true;
@@ -20,9 +39,13 @@ static void mark_ready(struct tl_engine *engine, struct tl_watched *watched) {
 }
 
 struct tl_watch *tl_watch_new(struct tl_session *session, struct tl_ticket ticket,
-                              size_t capacity) {
+                              int64_t heartbeat_ns, size_t capacity) {
     struct tl_watch *watch = tl_resize(NULL, sizeof *watch + capacity * sizeof watch->items[0], 1);
-    *watch = (struct tl_watch){.session = session, .ticket = ticket, .capacity = capacity};
+    *watch = (struct tl_watch){.session = session,
+                               .ticket = ticket,
+                               .heartbeat_ns = heartbeat_ns,
+                               .timer.fire = beat,
+                               .capacity = capacity};
     STAILQ_INIT(&watch->ready);
     session->tally.listed += capacity;
     tl_tally_add(&session->tally, capacity * TL_LISTED_BYTES);
@@ -45,6 +68,7 @@ static struct tl_watched *attach(struct tl_watch *watch, struct tl_collection *c
 void tl_watch_begin(struct tl_engine *engine, struct tl_watch *watch, uint64_t key) {
     struct tl_session *session = watch->session;
     watch->begun = true;
+    await_heartbeat(engine, watch);
     tl_session_add_asset(session, &watch->asset, TL_ASSET_WATCH, key);
     HASH_ADD(hh, session->watches, ticket.id, sizeof watch->ticket.id, watch);
     if (!STAILQ_EMPTY(&watch->ready)) {
@@ -53,8 +77,9 @@ void tl_watch_begin(struct tl_engine *engine, struct tl_watch *watch, uint64_t k
 }
 
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
-                              struct tl_ticket ticket, struct tl_names names, uint64_t newest) {
-    struct tl_watch *watch = tl_watch_new(session, ticket, names.count);
+                              struct tl_ticket ticket, int64_t heartbeat_ns, struct tl_names names,
+                              uint64_t newest) {
+    struct tl_watch *watch = tl_watch_new(session, ticket, heartbeat_ns, names.count);
     for (size_t i = 0; i < names.count; i++) {
         struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
         collection =
@@ -78,7 +103,8 @@ void tl_watch_free(struct tl_watch *watch) {
         free(watch->items[i].dropped_name);
     }
     if (watch->begun) {
-        if (!STAILQ_EMPTY(&watch->ready)) {
+        tl_timer_stop(session->engine, &watch->timer);
+        if (has_news(watch)) {
             TAILQ_REMOVE(&session->ready_watches, watch, in_ready);
         }
         HASH_DEL(session->watches, watch);
@@ -153,6 +179,7 @@ void tl_watch_report(struct tl_engine *engine, struct tl_watch *watch) {
     if (watched != NULL) {
         TAILQ_INSERT_TAIL(&watch->session->ready_watches, watch, in_ready);
     }
+    await_heartbeat(engine, watch);
     engine->reply.shape = TL_SHAPE_FRONTIERS;
 }
 

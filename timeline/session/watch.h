@@ -6,6 +6,8 @@
 #include "timeline/catalog/collection.h"
 #include "timeline/session/session.h"
 
+#define TL_HEARTBEAT_MIN_NS (10 * TL_MILLISECOND_NS)
+
 struct tl_watched {
     struct tl_watch *watch;
     struct tl_collection *collection; /* NULL once it is dropped */
@@ -25,6 +27,11 @@ struct tl_watch {
     TAILQ_ENTRY(tl_watch) in_ready;
     UT_hash_handle hh;
     bool begun; /* its first report is out, and it is an asset of its session */
+    /* A heartbeat is a report of nothing, once `heartbeat_ns` have passed without another. It waits
+     * for a read index like any other. */
+    bool heartbeat_due;
+    int64_t heartbeat_ns; /* or 0 */
+    struct tl_timer timer;
     size_t count, capacity;
     struct tl_watched items[];
 };
@@ -32,11 +39,13 @@ struct tl_watch {
 /* A key of 0 takes the next. Every name is reported once, as dropped unless it exists with an id of
  * at most `newest`. */
 struct tl_watch *tl_watch_add(struct tl_engine *engine, struct tl_session *session, uint64_t key,
-                              struct tl_ticket ticket, struct tl_names names, uint64_t newest);
+                              struct tl_ticket ticket, int64_t heartbeat_ns, struct tl_names names,
+                              uint64_t newest);
 
 /* One that has not begun, with room for `capacity` collections. The second adds one, and reports it
  * in the engine's reply. */
-struct tl_watch *tl_watch_new(struct tl_session *session, struct tl_ticket ticket, size_t capacity);
+struct tl_watch *tl_watch_new(struct tl_session *session, struct tl_ticket ticket,
+                              int64_t heartbeat_ns, size_t capacity);
 void tl_watch_report_first(struct tl_engine *engine, struct tl_watch *watch,
                            struct tl_collection *collection);
 
