@@ -12,10 +12,9 @@ import owner
 from common import connect, lsn, value
 
 POLL_S = 0.02
-ROW = r"id\[integer\]:(-?\d+) balance\[bigint\]:(-?\d+)"
-KEY = r"id\[integer\]:(-?\d+)"
-CHANGE = re.compile(rf"(?:INSERT:|UPDATE:|DELETE:)(?: (?:old-key: )?{KEY})??(?: (?:new-tuple: )?{ROW})?")
-
+OLD_KEY = r" (?:old-key: )?id\[integer\]:(-?\d+)"
+NEW_ROW = r" (?:new-tuple: )?id\[integer\]:(-?\d+) balance\[bigint\]:(-?\d+)"
+CHANGE = re.compile(rf"(?:INSERT|UPDATE|DELETE):(?:{OLD_KEY})??(?:{NEW_ROW})?")
 ADVANCE_SLOT = """
     SELECT pg_replication_slot_advance(slot_name, greatest(%s, confirmed_flush_lsn))
     FROM pg_replication_slots WHERE slot_name = 'cdc'"""

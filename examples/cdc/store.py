@@ -20,7 +20,8 @@ class Fenced(Exception):
 def as_owner(store: Connection, collection: str, epoch: int, change: str, *values: object) -> None:
     """`change` must join with `owner`, which has a row only while the epoch is the latest."""
     statement = f"""
-        WITH owner AS (SELECT collection FROM owners WHERE collection = %s AND epoch = %s FOR SHARE),
+        WITH owner AS (SELECT collection FROM owners
+                       WHERE collection = %s AND epoch = %s FOR SHARE),
              change AS ({change})
         SELECT count(*) FROM owner"""
     if not value(store, statement, collection, epoch, *values):

@@ -28,6 +28,12 @@ STEP = 0  # the account whose balance counts the source's transactions
 
 
 @pytest.fixture
+def cluster(make_cluster):
+    """By default nothing is compacted for two minutes after a change of leader."""
+    return make_cluster(flags=("--election-timeout-ms", "1000", "--hold-grace-ms", "1000")).start()
+
+
+@pytest.fixture
 def source(cluster, make_proxy, monkeypatch):
     proxy = make_proxy(",".join(node.address for node in cluster.nodes)).start().linked()
     host, port = proxy.pg_address.split(":")
@@ -91,8 +97,9 @@ class Workload:
                 state = dict(self.states[-1])
                 step = len(self.states)
                 changed, moved, to = random.sample(range(1, 9), 3)
+                updates = (changed, 1), (changed, random.randint(-99, 99)), (STEP, step)
                 with source.transaction():
-                    for key, balance in (changed, 1), (changed, random.randint(-99, 99)), (STEP, step):
+                    for key, balance in updates:
                         source.execute(upsert, [key, balance, balance])
                         state[key] = balance
                     if moved in state:
@@ -151,6 +158,9 @@ def test_no_reader_sees_wrong_data(cluster, source, start, reading, monkeypatch)
             await_progress()
             leader.start()
             eventually(leader.serves)
+            reached = int(source.query("SELECT pg_current_wal_flush_lsn() - '0/0'"))
+            with leader.connect() as client:
+                eventually(lambda: client.since("accounts") > reached, "compaction to go on")
 
         await_progress()
         replace_leader()
