@@ -46,6 +46,9 @@ const (
 	Bind    Kind = "bind"    // Arg to Value
 	Reclock Kind = "reclock" // Arg to Value
 
+	Claim        Kind = "claim"         // Value is the epoch
+	OwnedAdvance Kind = "owned-advance" // under the epoch Token, to Arg, from Upper unless that is 0
+
 	Transfer Kind = "transfer" // at Value; Values are the payer, the payee and the amount
 	Snapshot Kind = "snapshot" // at Value; Values are the balances
 	Collect  Kind = "collect"  // up to the since Value, which left Arg versions
@@ -104,6 +107,7 @@ const Closed = math.MaxInt64
 const (
 	NotLeader    = "not_leader"
 	HoldLost     = "hold_lost"
+	Fenced       = "fenced"
 	WrongCluster = "wrong_cluster"
 	WentBack     = "went_back"
 	Unreachable  = "unreachable"  // the request was not sent

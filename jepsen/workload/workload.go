@@ -47,6 +47,7 @@ var All = []Workload{
 	{"identity", []history.Kind{
 		history.StaleRelease, history.StaleCommit, history.StaleTs, history.StaleAdvance,
 	}, runIdentity},
+	{"owners", []history.Kind{history.Claim, history.OwnedAdvance}, runOwners},
 	{"pipeline", []history.Kind{history.Batch}, runPipeline},
 	{"handover", []history.Kind{history.Batch}, runHandover},
 	{"postgres", []history.Kind{

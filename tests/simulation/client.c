@@ -62,12 +62,12 @@ static const struct operation *pick_operation(const struct client *client) {
     static const struct operation *const usual[] = {oracle_operations, read_operations,
                                                     hold_operations, catalog_operations, NULL};
     static const struct operation *const writers[] = {write_operations, reclock_operations, NULL};
-    static const struct operation *const remakers[] = {object_operations, NULL};
+    static const struct operation *const remakers[] = {object_operations, claim_operations, NULL};
     const struct run *run = client->run;
     const struct operation *const *lists = client->domain == &run->store.domain    ? writers
                                            : client->domain == &run->remade.domain ? remakers
                                                                                    : usual;
-    enum { WEIGHTS_MAX = 128 };
+    enum { WEIGHTS_MAX = 192 };
     for (;;) {
         int64_t left = up_to(run, WEIGHTS_MAX - 1);
         for (size_t i = 0; lists[i] != NULL; i++) {

@@ -17,6 +17,7 @@ void remade_set_up(struct run *run) {
     struct domain *domain = &run->remade.domain;
     *domain = (struct domain){.kind = COUNTER, .name = "remade"};
     must(run, driver_sql(&run->janitor, "CREATE TIME DOMAIN remade (TYPE COUNTER)"));
+    owned_set_up(run);
     struct tl_core_order ts = {.method = TL_CORE_TS, .text = domain->name};
     domain->id = driver_call(&run->janitor, ts).ts.domain_id;
 }

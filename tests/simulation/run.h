@@ -18,6 +18,7 @@ enum { CLIENTS = 8, REMAKERS = 2, WRITERS = 2 };
 /* What a run has seen happen. A sum over many runs shows that each check had something to check. */
 /* clang-format off */
 #define TALLIES(X) \
+    X(owned_reports) X(fenced_reports) \
     X(calls) X(unknown_outcomes) X(epochs) X(snapshots) X(writes) X(ready_reads) \
     X(compacted_reads) X(holds_across_epochs) X(lost_holds) X(transactions) X(named_holds) \
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
@@ -75,6 +76,19 @@ struct reference {
     uint64_t hold;
 };
 
+/* The collection that the remakers claim. */
+struct owned {
+    int64_t epoch; /* the highest acknowledged */
+    int64_t upper; /* rises with each report that is sent */
+    unsigned claims_begun, claims_answered;
+};
+
+/* What a client knows of its latest claim. */
+struct tenure {
+    int64_t epoch, upper;     /* each is 0 if it is unknown */
+    unsigned claims_answered; /* before it began, and itself */
+};
+
 struct client {
     struct driver driver;
     struct run *run;
@@ -106,6 +120,7 @@ struct client {
     unsigned scratch_number;
 
     struct reference references[REMADE_OBJECTS];
+    struct tenure tenure;
 };
 
 enum { PROBES_MAX = 32 };
@@ -130,6 +145,7 @@ struct run {
     struct domain domains[DOMAINS];
     struct store store;
     struct remade remade;
+    struct owned owned;
     char cluster[TL_CLUSTER_ID_SIZE];
     struct client clients[CLIENTS];
     unsigned lives;
@@ -187,7 +203,8 @@ bool submit_sql(struct call *call, const char *format, ...) TL_PRINTF(2, 3);
 
 /* The files *_calls.c. A weight of 0 ends each list. */
 extern const struct operation oracle_operations[], read_operations[], hold_operations[],
-    catalog_operations[], object_operations[], write_operations[], reclock_operations[];
+    catalog_operations[], object_operations[], write_operations[], reclock_operations[],
+    claim_operations[];
 
 int64_t *timeline_floor(struct client *client, int timeline);
 int64_t floor_at_start(const struct call *call, int timeline);
@@ -214,6 +231,7 @@ void check_holds(struct run *run);
 void leave_holds(struct client *client);
 
 void remade_set_up(struct run *run);
+void owned_set_up(struct run *run);
 void store_set_up(struct run *run);
 
 /* No known frontier may have passed a write whose finish has not begun. */
