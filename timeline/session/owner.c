@@ -116,14 +116,25 @@ static uint64_t epoch_for(const struct tl_call *call, bool is_hold, const char *
     return owned != NULL ? owned->epoch : 0;
 }
 
+/* An epoch tells an object from an earlier one of its name, which is all that a pooled connection
+ * may have known. */
+static bool vouch_for(struct tl_call *call, struct tl_referent object) {
+    if (call->request->epoch != 0 && !tl_session_knows(call->session, object)) {
+        tl_forget_name(call->session, object.space, tl_str_of(object.name));
+    }
+    return true;
+}
+
 bool tl_owner_check_collection(struct tl_call *call, const struct tl_collection *collection) {
     return check_epoch(call, "collection", collection->name, &collection->claim, collection->domain,
-                       epoch_for(call, false, collection->name));
+                       epoch_for(call, false, collection->name)) &&
+           vouch_for(call, tl_collection_referent(collection));
 }
 
 bool tl_owner_check_hold(struct tl_call *call, const struct tl_named_hold *named) {
     return check_epoch(call, "hold", named->name, &named->claim, named->hold->domain,
-                       epoch_for(call, true, named->name));
+                       epoch_for(call, true, named->name)) &&
+           vouch_for(call, tl_named_hold_referent(call->engine, named));
 }
 
 static bool check_stated(struct tl_call *call, const struct tl_domain *a,

@@ -16,6 +16,12 @@ static void set_epoch(struct session *session, int subject, uint64_t epoch) {
     session->local_claims |= session->transaction.state != OUTSIDE ? BIT(subject) : 0;
 }
 
+static void forget_predecessor(const struct model *model, struct session *session, int subject) {
+    int *known = subject < COLLECTIONS ? &session->known_collections[subject]
+                                       : &session->known_holds[subject - COLLECTIONS];
+    *known = *known == id_of(model, subject) ? *known : 0;
+}
+
 struct outcome model_claim(struct model *model, const struct op *op) {
     struct session *session = &model->sessions[op->session];
     unsigned faults = 0;
@@ -30,9 +36,9 @@ struct outcome model_claim(struct model *model, const struct op *op) {
         if (!HAS(op->claimed, i)) {
             continue;
         }
-        int *known = i < COLLECTIONS ? &session->known_collections[i]
-                                     : &session->known_holds[i - COLLECTIONS];
-        *known = epoch == 0 || *known == id_of(model, i) ? *known : 0;
+        if (epoch != 0) {
+            forget_predecessor(model, session, i);
+        }
         model->claims[i] = (struct claim){id_of(model, i), epoch};
         set_epoch(session, i, epoch);
         if (i >= COLLECTIONS) {
@@ -82,6 +88,9 @@ struct outcome model_as_owner(struct model *model, const struct op *op,
     uint64_t needed = epoch_of(model, subject);
     if ((op->epoch != 0 ? op->epoch : session->epochs[subject]) != needed) {
         return done_unless(FAULT(FENCED));
+    }
+    if (op->epoch != 0) {
+        forget_predecessor(model, session, subject);
     }
     struct outcome outcome = change(model, op);
     if (id_of(model, subject) == 0) {
