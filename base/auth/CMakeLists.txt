@@ -1,1 +1,1 @@
-tl_layer(tl_auth USES tl_base PkgConfig::OPENSSL)
+tl_layer(tl_auth USES tl_base PkgConfig::OPENSSL PkgConfig::IDN)

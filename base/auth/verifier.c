@@ -7,6 +7,8 @@
 #include <openssl/sha.h>
 #include <stdio.h>
 
+#include "base/auth/saslprep.h"
+
 /* A check runs on the loop, so a verifier from elsewhere may not ask for much more than ours. */
 enum { ITERATIONS = 4096, ITERATIONS_MAX = 16384, SALT_SIZE = 16 };
 
@@ -94,7 +96,9 @@ bool tl_verifier_make(struct tl_str password, struct tl_verifier *verifier,
                        "most %d iterations",
                        ITERATIONS_MAX);
     }
-    *verifier = derive(salted_with(tl_random_digest()), password);
+    struct tl_arena arena = {0};
+    *verifier = derive(salted_with(tl_random_digest()), tl_saslprep(&arena, password));
+    tl_arena_free(&arena);
     return true;
 }
 
@@ -145,12 +149,22 @@ struct tl_verifier_text tl_verifier_print(const struct tl_verifier *verifier) {
     return printed;
 }
 
+static bool is_derived_from(const struct tl_verifier *verifier, struct tl_str password) {
+    struct tl_verifier derived = derive(*verifier, password);
+    return tl_digest_equal(&derived.stored_key, &verifier->stored_key);
+}
+
 bool tl_verifier_matches(const struct tl_verifier *verifier, struct tl_str password) {
     if (password.size == 0 || password.size > TL_PASSWORD_SIZE_MAX) {
         return false;
     }
-    struct tl_verifier derived = derive(*verifier, password);
-    return tl_digest_equal(&derived.stored_key, &verifier->stored_key);
+    struct tl_arena arena = {0};
+    struct tl_str prepared = tl_saslprep(&arena, password);
+    /* A verifier that 0.1.0 stored, or that a client made, may be of the password as it is. */
+    bool matches = is_derived_from(verifier, prepared) ||
+                   (!tl_str_equal(prepared, password) && is_derived_from(verifier, password));
+    tl_arena_free(&arena);
+    return matches;
 }
 
 bool tl_verifier_accepts_proof(const struct tl_verifier *verifier, struct tl_str exchange,

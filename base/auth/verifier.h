@@ -30,7 +30,8 @@ struct tl_verifier_text {
     char text[TL_VERIFIER_TEXT_SIZE];
 };
 
-/* With a fresh salt. A password that is itself a verifier's text is taken as that. */
+/* With a fresh salt, after SASLprep. A password that is itself a verifier's text is taken as that.
+ */
 bool tl_verifier_make(struct tl_str password, struct tl_verifier *verifier, struct tl_fault *fault);
 
 /* One that no password matches, and that stays the same for a name while `secret` does. It lets a
