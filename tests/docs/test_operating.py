@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import subprocess
 
 import pytest
 from cluster import eventually
@@ -136,3 +137,10 @@ def test_backup_restore_and_recovery(terminal, members):
 
     output = terminal.run(example("docs/backup.md", "recover"), status=1)
     assert re.search(r"term \d+, index \d+", output) and "had reached 90001" in output
+
+
+def test_the_certificates_pass_strict_verification(secrets):
+    """Python verifies so by default since 3.13."""
+    verify = ["openssl", "verify", "-x509_strict", "-CAfile", "ca.pem"]
+    for purpose in ("sslserver", "sslclient"):
+        subprocess.run([*verify, "-purpose", purpose, "node.pem"], cwd=secrets, check=True)
