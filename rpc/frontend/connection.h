@@ -78,6 +78,7 @@ struct tl_connection {
             size_t looked_ahead;       /* input that has been searched for `cancel` */
             struct tl_frame_scan scan_ahead;
             bool spoken;     /* a message has come, so it is no link */
+            bool notifies;   /* it has sent a notification, and so has no request with that id */
             bool mismatched; /* the password of the `hello` with this id has not matched */
             uint64_t hello_id;
         } rpc;

@@ -10,7 +10,17 @@ static void post(struct tl_connection *conn, struct tl_response response) {
     bool last = tl_reply_ends_connection(reply);
     conn->saw_lost_log |=
         last && reply->fault->code == TL_FAULT_WENT_BACK && response.read_index != 0;
-    tl_rpc_encode(tl_connection_complete(conn, reply, &room), &conn->frontend->scratch, bytes);
+    reply = tl_connection_complete(conn, reply, &room);
+    struct tl_reply dropped;
+    if (conn->rpc.notifies && reply->ticket.id == TL_NOTIFICATION_ID && !reply->interim) {
+        /* All that is sent is what the call changed of the session. */
+        dropped = *reply;
+        dropped.shape = TL_SHAPE_NOTHING;
+        dropped.interim = true;
+        dropped.partial = false;
+        reply = &dropped;
+    }
+    tl_rpc_encode(reply, &conn->frontend->scratch, bytes);
     if (bytes->size > start) { /* or else the reply is a part that is kept for the last */
         tl_connection_hold_reply(conn,
                                  (struct tl_held_reply){response.read_index, reply->needs,
@@ -118,6 +128,7 @@ static struct tl_protocol_step step(struct tl_connection *conn, struct tl_str in
     }
     conn->rpc.spoken = true;
     struct tl_decoded decoded = tl_rpc_decode(&conn->frontend->decoder, &conn->rpc.scan, input);
+    conn->rpc.notifies |= decoded.notifies;
     size_t merged = decoded.repeated && tl_request_is_mergeable(decoded.request)
                         ? tl_connection_merge(conn, input)
                         : 0;

@@ -6,6 +6,9 @@
 #include "rpc/frame.h"
 #include "rpc/msgpack/repeat.h"
 
+/* A client's notification runs as a request with this id, and its reply is dropped. */
+#define TL_NOTIFICATION_ID UINT64_MAX
+
 /* One serves any number of connections, a request at a time. It must not be moved. */
 struct tl_rpc_decoder {
     struct tl_frame_limits limits;
@@ -32,6 +35,7 @@ struct tl_decoded {
     size_t size;
     const struct tl_request *request;
     bool repeated; /* it is the decoder's `repeat` */
+    bool notifies; /* it came as a notification */
     uint64_t id;   /* 0 if it could not be read */
     const struct tl_fault *fault;
 };

@@ -38,7 +38,7 @@ bool tl_param_timestamp(struct tl_reading *reading, const msgpack_object *object
             : !tl_unpack_timestamp(object, &expr->domain_id, &expr->ticks)) {
         return tl_param_wrong(reading, what,
                               "a timestamp: the pair [domain_id, ticks], with ticks in 64 signed "
-                              "bits, or a token, and "
+                              "bits or a whole float below 2^53, or a token, and "
                               "never a bare integer");
     }
     expr->form = TL_TIME_PAIR;
