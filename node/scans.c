@@ -1,5 +1,7 @@
 #include "node/scans.h"
 
+#include <stdio.h>
+
 #include "base/host.h"
 #include "oracle/time/duration.h"
 
@@ -13,10 +15,27 @@ struct tl_channel_query {
     LIST_ENTRY(tl_channel_query) in_channel;
 };
 
+static bool name_token_domain(const struct tl_node *node, const struct tl_history_query *query,
+                              struct tl_fault *fault) {
+    if (query->token_domain_name == NULL) {
+        return true;
+    }
+    struct tl_str name = tl_image_domain_name(&node->image, query->token_domain_id);
+    snprintf(query->token_domain_name, TL_NAME_SIZE_MAX + 1, "%.*s", (int)name.size, name.data);
+    return name.size > 0 ||
+           TL_FAIL(fault, DOMAIN_MISMATCH,
+                   "no time domain has the id %u, so this token is of another cluster, or of a "
+                   "time domain that was dropped; give ticks, and the domain's name",
+                   query->token_domain_id);
+}
+
 bool tl_node_scan(struct tl_node *node, const struct tl_history_query *query, int64_t timeout_ns,
                   struct tl_scan_waiter *waiter, struct tl_fault *fault) {
     if (node->config.history == NULL) {
         return TL_FAIL(fault, INVALID_ARGUMENT, "this node keeps no history");
+    }
+    if (!name_token_domain(node, query, fault)) {
+        return false;
     }
     waiter->scan = tl_history_scan(node->config.history, query,
                                    tl_floor_div(tl_wall_ns(), TL_MILLISECOND_NS), waiter, fault);

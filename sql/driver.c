@@ -226,6 +226,7 @@ bool tl_sql_parse_statement(struct tl_str text, size_t list_max,
                                .arena = arena,
                                .fault = fault,
                                .parameters = parameters};
+    struct tl_parser again = parser;
     if (!tl_parse_start(&parser)) {
         return !parser.failed;
     }
@@ -235,7 +236,14 @@ bool tl_sql_parse_statement(struct tl_str text, size_t list_max,
         tl_parse_request(&parser, &statement->request);
     }
     tl_parse_end(&parser);
-    return !parser.failed;
+    if (!parser.failed) {
+        return true;
+    }
+    struct tl_fault ignored;
+    again.fault = &ignored;
+    statement->request =
+        (struct tl_request){.ticket = {.kind = TL_REQUEST_PING, .statement = true}};
+    return tl_parse_type_lookup(&again, &statement->aside);
 }
 
 size_t tl_sql_count_parameters(struct tl_str text) {
@@ -251,21 +259,4 @@ size_t tl_sql_count_parameters(struct tl_str text) {
         }
     }
     return count;
-}
-
-bool tl_sql_is_catalog_query(struct tl_str text) {
-    static const char *const marks[] = {
-        "pg_catalog",  "information_schema", "pg_class",    "pg_type",  "pg_namespace",
-        "pg_database", "pg_tables",          "pg_settings", "pg_roles", "pg_stat_activity"};
-    for (struct tl_token token = tl_lex(text, 0, true);
-         token.kind != TL_TOKEN_END && token.kind != TL_TOKEN_BAD;
-         token = tl_lex(text, token.end, true)) {
-        for (size_t i = 0; i < TL_COUNT(marks); i++) {
-            if (tl_str_is_word((struct tl_str){text.data + token.start, token.end - token.start},
-                               marks[i])) {
-                return true;
-            }
-        }
-    }
-    return false;
 }

@@ -4,6 +4,7 @@
 #define TL_SQL_DRIVER_H
 
 #include "sql/parse.h"
+#include "sql/pg_type.h"
 #include "timeline/api/table.h"
 
 /* Drivers choose their behaviour by this. From 14 on they expect to be told of a standby. */
@@ -33,6 +34,7 @@ enum tl_driver_access {
     X(IS_SUPERUSER, "is_superuser", "off", FIXED, true)                                   \
     X(LOCK_TIMEOUT, "lock_timeout", "0", IGNORED, false)                                  \
     X(MAX_IDENTIFIER_LENGTH, "max_identifier_length", "255", FIXED, false)                \
+    X(PASSWORD_ENCRYPTION, "password_encryption", "scram-sha-256", FIXED, false)          \
     X(SEARCH_PATH, "search_path", "public", KEPT, false)                                  \
     X(SERVER_ENCODING, "server_encoding", "UTF8", FIXED, true)                            \
     X(SERVER_VERSION_NUMBER, "server_version_num", "150000", FIXED, false)                \
@@ -107,7 +109,7 @@ struct tl_statement {
 struct tl_parameters {
     size_t count;
     const struct tl_str *values; /* UTF-8; or NULL to check only what does not rest on them */
-    bool *numeric; /* set for those in the place of an integer or a timestamp; or NULL */
+    enum tl_pg_type *types;      /* set for those whose cast or place asks for one; or NULL */
 };
 
 /* The highest n of any $n, up to the protocol's 65,535. */

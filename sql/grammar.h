@@ -87,8 +87,7 @@ void tl_parse_history_query(struct tl_parser *parser, bool explained, struct tl_
 size_t tl_parse_leaf(struct tl_parser *parser, const struct tl_history_schema *schema);
 
 /* history_where.c */
-const struct tl_condition *tl_parse_where(struct tl_parser *parser,
-                                          const struct tl_history_schema *schema);
+void tl_parse_where(struct tl_parser *parser, struct tl_history_query *query);
 
 /* owners.c: EPOCH n, if it comes next. */
 void tl_parse_epoch(struct tl_parser *parser, struct tl_request *request);
@@ -98,5 +97,9 @@ void tl_parse_alter_cluster(struct tl_parser *parser, struct tl_request *request
 
 /* query.c */
 void tl_parse_subscribe(struct tl_parser *parser, struct tl_request *request);
+
+/* pg_catalog.c: whether the whole text asks pg_type for an extension's type by name, as drivers do
+ * for hstore. The answer has no rows. */
+bool tl_parse_type_lookup(struct tl_parser *parser, struct tl_aside *aside);
 
 #endif

@@ -121,7 +121,7 @@ static void refuse_the_rest_of_sql(struct tl_parser *parser) {
 
 static void parse_clauses(struct tl_parser *parser, struct tl_history_query *query) {
     if (tl_accept(parser, "WHERE")) {
-        query->where = tl_parse_where(parser, &tl_history_schemas[query->table]);
+        tl_parse_where(parser, query);
     }
     if (tl_accept(parser, "ORDER BY")) {
         do {

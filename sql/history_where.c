@@ -1,11 +1,16 @@
 /* The WHERE clause of a query of the history. */
 #include "base/number.h"
+#include "oracle/time/token.h"
+#include "sql/casts.h"
 #include "sql/grammar.h"
 
 struct clause {
     struct tl_parser *parser;
+    struct tl_history_query *query;
     const struct tl_history_schema *schema;
     size_t terms, depth;
+    bool negated;   /* under an odd number of NOTs */
+    bool has_token; /* among the values of the predicate that is being read */
 };
 
 static void count_term(struct clause *clause) {
@@ -34,7 +39,7 @@ static struct tl_operand parse_instant(struct tl_parser *parser) {
             tl_next_token(parser);
             return operand_at(time_us, TL_MILLISECOND_NS / TL_MICROSECOND_NS);
         }
-        if (parser->token.parameter != 0) {
+        if (parser->token.parameter != 0 || tl_is_integer_type(tl_cast_of(parser, parser->token))) {
             struct tl_operand operand = {0};
             if (!tl_time_parse((struct tl_time_type){.kind = spelling}, text, &operand.number,
                                parser->fault)) {
@@ -66,6 +71,35 @@ static struct tl_operand parse_text(struct tl_parser *parser) {
     return (struct tl_operand){.text = tl_arena_copy(parser->arena, text).data};
 }
 
+static bool holds_timestamps(const struct tl_column *leaf) {
+    struct tl_str name = tl_str_of(leaf->name);
+    return tl_str_is(name, "ts") || tl_str_is(name, "since") || tl_str_is(name, "upper");
+}
+
+/* An integer, or in a column of timestamps a token. */
+static struct tl_operand parse_number(struct clause *clause, const struct tl_column *leaf) {
+    struct tl_parser *parser = clause->parser;
+    struct tl_history_query *query = clause->query;
+    struct tl_operand operand = {0};
+    uint32_t domain_id;
+    if (!holds_timestamps(leaf) || parser->token.kind != TL_TOKEN_STRING ||
+        !tl_time_token_parse(tl_token_content(parser, parser->token), &domain_id,
+                             &operand.number)) {
+        return (struct tl_operand){.number = tl_parse_integer(parser)};
+    }
+    if (query->token_domain_name == NULL) {
+        query->token_domain_id = domain_id;
+        query->token_domain_name = tl_arena_alloc(parser->arena, TL_NAME_SIZE_MAX + 1, 1);
+    } else if (query->token_domain_id != domain_id) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_DOMAIN_MISMATCH,
+                  "this token is of another time domain than the one before it; ask about one "
+                  "time domain at a time");
+    }
+    clause->has_token = true;
+    tl_next_token(parser);
+    return operand;
+}
+
 static void add_value(struct clause *clause, struct tl_condition *condition) {
     struct tl_parser *parser = clause->parser;
     const struct tl_column *leaf = &clause->schema->leaves.items[condition->leaf];
@@ -79,8 +113,7 @@ static void add_value(struct clause *clause, struct tl_condition *condition) {
     count_term(clause);
     struct tl_operand *values = tl_arena_grow(parser->arena, (void *)condition->values,
                                               condition->value_count, sizeof *values);
-    values[condition->value_count++] = leaf->type == TL_CELL_INT
-                                           ? (struct tl_operand){.number = tl_parse_integer(parser)}
+    values[condition->value_count++] = leaf->type == TL_CELL_INT       ? parse_number(clause, leaf)
                                        : leaf->type == TL_CELL_INSTANT ? parse_instant(parser)
                                                                        : parse_text(parser);
     condition->values = values;
@@ -142,6 +175,26 @@ static struct tl_condition parse_predicate(struct clause *clause) {
     return negated ? negation_of(clause, condition) : condition;
 }
 
+/* A token says nothing of another domain's rows, so neither the predicate nor its negation may
+ * select them. */
+static struct tl_condition within_token_domain(struct clause *clause,
+                                               struct tl_condition predicate) {
+    struct tl_arena *arena = clause->parser->arena;
+    struct tl_operand *name = tl_arena_alloc(arena, 1, sizeof *name);
+    name->text = clause->query->token_domain_name;
+    struct tl_condition *both = tl_arena_alloc(arena, 2, sizeof *both);
+    both[0] = (struct tl_condition){.outcomes = clause->negated ? TL_LESS | TL_GREATER : TL_EQUAL,
+                                    .values = name,
+                                    .value_count = 1};
+    while (strcmp(clause->schema->leaves.items[both[0].leaf].name, "domain") != 0) {
+        both[0].leaf++;
+    }
+    both[1] = predicate;
+    return (struct tl_condition){.kind = clause->negated ? TL_CONDITION_OR : TL_CONDITION_AND,
+                                 .operands = both,
+                                 .operand_count = 2};
+}
+
 /* NOLINTBEGIN(misc-no-recursion): parse_factor() bounds the depth */
 
 static struct tl_condition parse_joined(struct clause *clause, enum tl_condition_kind kind);
@@ -155,12 +208,16 @@ static struct tl_condition parse_factor(struct clause *clause) {
                   "parentheses and NOT may nest at most %d deep", TL_QUERY_NESTING_MAX);
     }
     if (tl_skip(parser, "NOT")) {
+        clause->negated = !clause->negated;
         condition = negation_of(clause, parse_factor(clause));
+        clause->negated = !clause->negated;
     } else if (tl_skip(parser, "(")) {
         condition = parse_joined(clause, TL_CONDITION_OR);
         tl_expect(parser, ")");
     } else {
+        clause->has_token = false;
         condition = parse_predicate(clause);
+        condition = clause->has_token ? within_token_domain(clause, condition) : condition;
     }
     clause->depth--;
     return condition;
@@ -181,9 +238,10 @@ static struct tl_condition parse_joined(struct clause *clause, enum tl_condition
 
 /* NOLINTEND(misc-no-recursion) */
 
-const struct tl_condition *tl_parse_where(struct tl_parser *parser,
-                                          const struct tl_history_schema *schema) {
+void tl_parse_where(struct tl_parser *parser, struct tl_history_query *query) {
+    struct clause clause = {
+        .parser = parser, .query = query, .schema = &tl_history_schemas[query->table]};
     struct tl_condition *where = tl_arena_alloc(parser->arena, 1, sizeof *where);
-    *where = parse_joined(&(struct clause){.parser = parser, .schema = schema}, TL_CONDITION_OR);
-    return where;
+    *where = parse_joined(&clause, TL_CONDITION_OR);
+    query->where = where;
 }

@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/buf.h"
+#include "sql/casts.h"
 
 enum { FOUND_SIZE_MAX = 40 };
 
@@ -18,10 +19,15 @@ static bool is_unbound(const struct tl_parser *parser) {
     return is_parameter(parser->token) && parser->parameters->values == NULL;
 }
 
-void tl_note_numeric(struct tl_parser *parser, struct tl_token token) {
-    if (is_parameter(token) && parser->parameters->numeric != NULL) {
-        parser->parameters->numeric[token.parameter - 1] = true;
+static void note_type(struct tl_parser *parser, struct tl_token token, enum tl_pg_type type) {
+    enum tl_pg_type *types = is_parameter(token) ? parser->parameters->types : NULL;
+    if (types != NULL && types[token.parameter - 1] == TL_PG_UNSPECIFIED) {
+        types[token.parameter - 1] = type;
     }
+}
+
+void tl_note_numeric(struct tl_parser *parser, struct tl_token token) {
+    note_type(parser, token, TL_PG_INT8);
 }
 
 struct tl_str tl_token_content(const struct tl_parser *parser, struct tl_token token) {
@@ -43,7 +49,7 @@ struct tl_str tl_token_content(const struct tl_parser *parser, struct tl_token t
 }
 
 struct tl_token tl_peek(const struct tl_parser *parser, struct tl_token after) {
-    return parser->failed ? parser->token : tl_lex(parser->text, after.end, parser->outer == NULL);
+    return parser->failed ? parser->token : tl_after_casts(parser, after);
 }
 
 static void admit_parameter(struct tl_parser *parser) {
@@ -65,6 +71,11 @@ void tl_next_token(struct tl_parser *parser) {
     }
     if (parser->token.kind == TL_TOKEN_BAD) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR, "%s", parser->token.problem);
+    }
+    enum tl_pg_type cast = tl_cast_of(parser, parser->token);
+    if (cast != TL_PG_UNSPECIFIED) {
+        note_type(parser, parser->token, cast);
+        tl_check_casts(parser);
     }
 }
 

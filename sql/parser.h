@@ -51,7 +51,8 @@ struct tl_str tl_token_content(const struct tl_parser *parser, struct tl_token t
 /* Consumes a string, and returns its content. If none comes next, it fails as wanting `what`. */
 struct tl_str tl_expect_string(struct tl_parser *parser, const char *what);
 
-/* If the next token is a parameter, notes that it stands for an integer or a timestamp. */
+/* If the token is a parameter without a cast, notes that it stands for an integer or a timestamp.
+ */
 void tl_note_numeric(struct tl_parser *parser, struct tl_token token);
 
 /* Adds `what` ("a name") to the things that could have stood here. */

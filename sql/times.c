@@ -1,6 +1,7 @@
 /* Integers, timestamps, distances in time, and time types. */
 #include "oracle/time/duration.h"
 #include "oracle/time/token.h"
+#include "sql/casts.h"
 #include "sql/grammar.h"
 
 enum { NESTING_MAX = 8 };
@@ -25,7 +26,9 @@ int64_t tl_parse_integer(struct tl_parser *parser) {
     bool negative = !tl_skip(parser, "+") && tl_skip(parser, "-");
     tl_note_numeric(parser, parser->token);
     struct tl_str digits =
-        (parser->token.parameter != 0 ? tl_token_content : tl_token_text)(parser, parser->token);
+        (parser->token.parameter != 0 || tl_is_integer_type(tl_cast_of(parser, parser->token))
+             ? tl_token_content
+             : tl_token_text)(parser, parser->token);
     if (!is_spelled(digits, TL_KIND_COUNTER)) {
         tl_unexpected(parser, "an integer");
         return 0;
@@ -59,7 +62,8 @@ static struct tl_amount parse_offset(struct tl_parser *parser, bool negative) {
     struct tl_amount amount = {TL_AMOUNT_TICKS, 0};
     if (token.kind == TL_TOKEN_STRING || token.kind == TL_TOKEN_NUMBER) {
         amount = amount_of(parser, token.start, tl_token_content(parser, token),
-                           tl_duration_parse_signed);
+                           tl_cast_of(parser, token) == TL_PG_INTERVAL ? tl_interval_parse
+                                                                       : tl_duration_parse_signed);
         tl_next_token(parser);
     } else if (tl_at(parser, "-")) {
         amount.value = tl_parse_integer(parser);
@@ -82,6 +86,9 @@ static struct tl_str bare_text(const struct tl_parser *parser) {
           strchr("+-./:", parser->text.data[token.start]) != NULL);
          token = tl_peek(parser, token)) {
         end = token.end;
+        if (tl_cast_of(parser, token) != TL_PG_UNSPECIFIED) {
+            break;
+        }
     }
     return (struct tl_str){parser->text.data + start, end - start};
 }
@@ -98,28 +105,32 @@ static bool is_date_or_lsn(struct tl_str text) {
     return is_spelled(text, TL_KIND_CLOCK) || is_spelled(text, TL_KIND_LSN);
 }
 
-/* A parameter is described to its driver as an integer, unless `as_text` or a cast says text. */
+/* A parameter is described to its driver as an integer, unless it has a cast or `as_text`. */
 static void parse_quoted(struct tl_parser *parser, struct tl_time_expr *time, bool as_text) {
     struct tl_token token = parser->token;
     time->text = tl_token_content(parser, token);
     time->form = tl_time_token_parse(time->text, &time->domain_id, &time->ticks) ? TL_TIME_PAIR
                                                                                  : TL_TIME_TEXT;
     tl_next_token(parser);
-    if (!tl_skip(parser, ":: text") && (!as_text || tl_at(parser, "::"))) {
+    if (!as_text || tl_at(parser, "::")) {
         tl_note_numeric(parser, token);
     }
 }
 
 static void parse_base(struct tl_parser *parser, struct tl_time_expr *time, bool as_text) {
     struct tl_str bare = bare_text(parser);
+    bool cast_to_integer = tl_is_integer_type(tl_cast_of(parser, parser->token));
     if (is_date_or_lsn(bare)) {
         tl_refuse(parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
                   "expected a timestamp, found %.*s: put a date or an LSN in single quotes",
                   TL_SHOWN(bare));
-    } else if (parser->token.kind == TL_TOKEN_STRING) {
+    } else if (parser->token.kind == TL_TOKEN_STRING && !cast_to_integer) {
+        time->from_driver = parser->token.parameter != 0;
         parse_quoted(parser, time, as_text);
-    } else if (parser->token.kind == TL_TOKEN_NUMBER || tl_at(parser, "-") || tl_at(parser, "+")) {
+    } else if (cast_to_integer || parser->token.kind == TL_TOKEN_NUMBER || tl_at(parser, "-") ||
+               tl_at(parser, "+")) {
         time->form = TL_TIME_INTEGER;
+        time->from_driver = cast_to_integer;
         time->ticks = tl_parse_integer(parser);
     } else if (tl_accept(parser, "now ( )")) {
         time->form = TL_TIME_NOW;
@@ -156,6 +167,14 @@ static struct tl_time_expr *nest(struct tl_parser *parser, struct tl_time_expr *
 
 static struct tl_time_expr *parse_suffixes(struct tl_parser *parser, struct tl_time_expr *time) {
     while (!parser->failed && !tl_at(parser, ":: text") && tl_skip(parser, "::")) {
+        struct tl_str name = tl_token_text(parser, parser->token);
+        if (tl_pg_type_named(name) != TL_PG_UNSPECIFIED) {
+            tl_refuse(
+                parser, parser->token.start, TL_FAULT_SYNTAX_ERROR,
+                "a cast to PostgreSQL's type %.*s must follow a literal or a parameter; for a time "
+                "domain of that name, put it in double quotes",
+                TL_SHOWN(name));
+        }
         time = nest(parser, time);
         time->cast = tl_parse_name(parser, TL_NAME_PLAIN);
     }

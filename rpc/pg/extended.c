@@ -57,7 +57,8 @@ void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in) {
     }
     size_t used = tl_sql_count_parameters(text);
     struct tl_parameters parameters = {.count = used > declared.count ? used : declared.count};
-    parameters.numeric = tl_arena_alloc(pg->setup.scratch, parameters.count, sizeof(bool));
+    parameters.types =
+        tl_arena_alloc(pg->setup.scratch, parameters.count, sizeof *parameters.types);
     struct tl_statement statement;
     struct tl_pg_prepared *prepared = tl_pg_parse(pg, text, 0, &parameters, &statement)
                                           ? tl_pg_add_statement(pg, name, text, parameters.count)
@@ -68,7 +69,8 @@ void tl_pg_on_parse(struct tl_pg *pg, struct tl_reader *in) {
     for (size_t i = 0; i < parameters.count; i++) {
         uint32_t type = i < declared.count ? item_of(declared, i) : TL_PG_UNSPECIFIED;
         bool open = type == TL_PG_UNSPECIFIED || type == TL_PG_UNKNOWN;
-        prepared->types[i] = !open ? type : parameters.numeric[i] ? TL_PG_INT8 : TL_PG_TEXT;
+        type = open ? parameters.types[i] : type;
+        prepared->types[i] = type != TL_PG_UNSPECIFIED ? type : TL_PG_TEXT;
     }
     /* Those of a query of the history are in the scratch arena. */
     struct tl_columns columns = tl_pg_columns(&statement);

@@ -8,13 +8,14 @@
 
 enum { NUMERIC_NEGATIVE = 0x4000, NUMERIC_BASE = 10000 };
 
-static bool put_time(int64_t time_us, bool in_utc, struct tl_buf *text, struct tl_fault *fault) {
+static bool put_time(int64_t time_us, uint32_t type, struct tl_buf *text, struct tl_fault *fault) {
     struct tl_time_type micros = {.kind = TL_KIND_CLOCK, .precision = TL_POSTGRESQL_PRECISION};
     if (time_us == INT64_MIN || time_us >= INT64_MAX - TL_PG_EPOCH_US) {
         return TL_FAIL(fault, OUT_OF_RANGE, "is infinite, or beyond every timestamp");
     }
-    tl_buf_printf(text, "%s%s", tl_time_print(micros, time_us + TL_PG_EPOCH_US).text,
-                  in_utc ? "+00" : "");
+    struct tl_text printed = tl_time_print(micros, time_us + TL_PG_EPOCH_US);
+    tl_buf_printf(text, "%.*s%s", (int)strcspn(printed.text, type == TL_PG_DATE ? " " : ""),
+                  printed.text, type == TL_PG_TIMESTAMPTZ ? "+00" : "");
     return true;
 }
 
@@ -73,10 +74,10 @@ static bool put_binary(struct tl_reader *in, uint32_t type, struct tl_buf *text,
         tl_buf_printf(text, "/%" PRIX32, tl_pg_get_32(in));
         return true;
     case TL_PG_DATE:
-        return put_time(tl_mul_clamped((int32_t)tl_pg_get_32(in), DAY_US), false, text, fault);
+        return put_time(tl_mul_clamped((int32_t)tl_pg_get_32(in), DAY_US), type, text, fault);
     case TL_PG_TIMESTAMP:
     case TL_PG_TIMESTAMPTZ:
-        return put_time((int64_t)tl_pg_get_uint(in, 8), type == TL_PG_TIMESTAMPTZ, text, fault);
+        return put_time((int64_t)tl_pg_get_uint(in, 8), type, text, fault);
     case TL_PG_INTERVAL:
         return put_interval(in, text, fault);
     case TL_PG_NUMERIC:

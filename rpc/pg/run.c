@@ -96,7 +96,8 @@ static void fail_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
 static void follow_settings(struct tl_pg *pg, enum tl_request_kind kind) {
     enum tl_setting setting = pg->sequel.setting;
     struct tl_fault ignored;
-    if (kind == TL_REQUEST_SET && setting == TL_SETTING_APPLICATION_NAME) {
+    /* A pool would keep the reported value of a SET LOCAL beyond the transaction. */
+    if (kind == TL_REQUEST_SET && setting == TL_SETTING_APPLICATION_NAME && !pg->sequel.local) {
         tl_pg_set(pg, TL_DRIVER_APPLICATION_NAME, tl_buf_str(&pg->sequel.text), &ignored);
     } else if (kind == TL_REQUEST_RESET && setting == TL_SETTING_APPLICATION_NAME) {
         tl_pg_reset(pg, TL_DRIVER_APPLICATION_NAME);
@@ -280,6 +281,7 @@ static void keep_sequel(struct tl_pg *pg, const struct tl_statement *statement) 
         request->ticket.kind == TL_REQUEST_SET ? request->name : statement->aside.text;
     sequel->aside = statement->aside;
     sequel->setting = request->setting;
+    sequel->local = request->local;
     tl_buf_consume(&sequel->text, sequel->text.size);
     tl_buf_append(&sequel->text, text.data, text.size);
 }

@@ -109,6 +109,7 @@ struct tl_pg {
     struct tl_pg_sequel {
         struct tl_aside aside;   /* or none */
         enum tl_setting setting; /* of a SET or a RESET */
+        bool local;              /* it was SET LOCAL */
         struct tl_buf text;      /* the aside's, or the setting's new value */
     } sequel;
     uint64_t request_id; /* the latest */

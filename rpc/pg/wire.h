@@ -3,6 +3,7 @@
 #define TL_RPC_PG_WIRE_H
 
 #include "base/codec.h"
+#include "sql/pg_type.h"
 
 /* These stand in a first message where the version would. */
 enum { TL_PG_CANCEL_REQUEST = 80877102, TL_PG_SSL_REQUEST, TL_PG_GSS_REQUEST };
@@ -32,28 +33,6 @@ enum {
 
 /* PostgreSQL counts from 2000-01-01. */
 #define TL_PG_EPOCH_US INT64_C(946684800000000)
-
-/* The type OIDs that have a meaning here. */
-enum tl_pg_type {
-    TL_PG_UNSPECIFIED = 0,
-    TL_PG_BOOL = 16,
-    TL_PG_NAME = 19,
-    TL_PG_INT8 = 20,
-    TL_PG_INT2 = 21,
-    TL_PG_INT4 = 23,
-    TL_PG_TEXT = 25,
-    TL_PG_JSON = 114,
-    TL_PG_UNKNOWN = 705,
-    TL_PG_TEXT_ARRAY = 1009,
-    TL_PG_BPCHAR = 1042,
-    TL_PG_VARCHAR = 1043,
-    TL_PG_DATE = 1082,
-    TL_PG_TIMESTAMP = 1114,
-    TL_PG_TIMESTAMPTZ = 1184,
-    TL_PG_INTERVAL = 1186,
-    TL_PG_NUMERIC = 1700,
-    TL_PG_LSN = 3220,
-};
 
 /* Readers fail as those of base/codec.h do. Bytes and text point into the input. */
 

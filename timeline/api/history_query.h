@@ -57,6 +57,11 @@ struct tl_history_query {
     size_t column_count;
 
     const struct tl_condition *where; /* or NULL */
+    /* The time domain of the tokens in `where`. Rows have a domain's name, so whoever runs the
+     * query first writes that here, where the conditions point. */
+    uint32_t token_domain_id;
+    char *token_domain_name; /* room for TL_NAME_SIZE_MAX bytes and a NUL; NULL without tokens */
+
     struct tl_sort_key keys[TL_QUERY_KEYS_MAX];
     size_t key_count;
     int64_t limit; /* INT64_MAX for none */

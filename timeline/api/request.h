@@ -39,6 +39,7 @@ struct tl_time_expr {
         TL_TIME_NESTED,  /* inner, which has a cast or an offset of its own */
     } form;
     uint32_t domain_id;
+    bool from_driver; /* a parameter, or an integer with a type: how a `ts` column comes back */
     int64_t ticks;
     struct tl_str text;
     const struct tl_time_expr *inner;

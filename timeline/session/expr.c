@@ -83,7 +83,7 @@ static bool admit_integer(struct tl_call *call, const struct tl_time_expr *expr,
         return check_precision(call, place, ticks);
     }
     struct tl_str text = tl_arena_printf(&call->engine->arena, "%lld", (long long)ticks);
-    return misspelled(call, place, text, "a bare integer");
+    return expr->from_driver || misspelled(call, place, text, "a bare integer");
 }
 
 /* In quotes, PostgreSQL reads YYYYMMDD and YYYYMMDDHHMMSS as dates. */

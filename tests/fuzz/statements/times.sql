@@ -19,3 +19,6 @@ CREATE TIMELINE brief (TIME DOMAIN pd, TTL '1s');
 SELECT ts()::text FROM p ON TIMELINE brief AFTER ts('pd') + '5ms';
 SELECT ts() AFTER 't000000010000000000000001';
 SELECT '2026-12-25 08:00:00.123#7'::pd::ns::text;
+SELECT '2026-12-25'::date::mz_epoch_ms - '-1 days 5.5 seconds'::interval < '2026-12-25 08:00'::timestamp with time zone;
+SELECT next_ts('2'::int4, 'mz_system'::character varying);
+SELECT name FROM history.holds WHERE NOT ts > 't00000001000001b8dac5b400'::text;
