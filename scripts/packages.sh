@@ -4,7 +4,7 @@
 build_packages=(
     build-essential cmake file ninja-build pkg-config
     libedit-dev libevent-dev liblmdb-dev libmsgpack-dev libraft-dev libxxhash-dev uthash-dev
-    libinih-dev libjansson-dev libssl-dev tzdata
+    libidn-dev libinih-dev libjansson-dev libssl-dev tzdata
 )
 check_packages=(clang libclang-rt-dev libcmocka-dev libpq-dev)
 lint_packages=(
@@ -21,6 +21,7 @@ bench_packages=(
 driver_packages=(
     haproxy postgresql-client python3-psycopg python3-psycopg-pool
     default-jdk-headless libpostgresql-jdbc-java libhikaricp-java libslf4j-java
+    pgbouncer python3-asyncpg python3-psycopg2 python3-pip librust-tokio-postgres-dev
 )
 
 as_root() {
@@ -41,7 +42,8 @@ is_installed() {
 }
 
 # Debian starts a service on installing it, and at every boot. The benchmark runs a Redis and
-# an etcd of its own, and the tests an HAProxy, and they need only promtool of Prometheus.
+# an etcd of its own, and the tests an HAProxy and a PgBouncer, and they need only promtool of
+# Prometheus.
 stop_service() {
     if [[ -d /run/systemd/system ]]; then
         as_root systemctl disable --now "$1"
@@ -89,7 +91,7 @@ install_missing() {
     as_root apt-get update --quiet
     as_root env DEBIAN_FRONTEND=noninteractive \
         apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
-    for package in redis-server etcd-server prometheus haproxy; do
+    for package in redis-server etcd-server prometheus haproxy pgbouncer; do
         if [[ " ${missing[*]} " == *" $package "* ]]; then
             stop_service "${package/etcd-server/etcd}"
         fi
@@ -138,6 +140,16 @@ install_go() {
     fi
 }
 
+# Debian's is 1.4, which has no dialect for psycopg 3. This one runs on Debian's typing_extensions.
+install_sqlalchemy() {
+    local version=2.0.23
+    if [[ ! -d build/sqlalchemy/SQLAlchemy-$version.dist-info ]]; then
+        rm -rf build/sqlalchemy
+        /usr/bin/python3 -m pip install --quiet --no-deps --only-binary :all: \
+            --root-user-action ignore --target build/sqlalchemy "SQLAlchemy==$version"
+    fi
+}
+
 # Debian's node-pg cannot be installed beside a Node.js from elsewhere, and Debian has no pgx 5.
 # So those two come by their lock files.
 install_for_drivers() {
@@ -150,6 +162,10 @@ install_for_drivers() {
     mkdir -p build/npm
     cp tests/drivers/node/package{,-lock}.json build/npm
     (cd build/npm && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline)
+    install_sqlalchemy
+    if ! command -v cargo >/dev/null; then
+        install_missing cargo rustfmt rust-clippy
+    fi
 }
 
 # A sabotaged build is a test build, which needs libpq for the examples.

@@ -6,6 +6,7 @@ import subprocess
 
 HERE = pathlib.Path(__file__).resolve().parent
 NODE_MODULES = HERE.parents[1] / "build/npm/node_modules"
+PYTHON_MODULES = HERE.parents[1] / "build/sqlalchemy"
 JARS = ("postgresql", "HikariCP", "slf4j-api", "slf4j-nop")
 DEADLINE_S = 120
 
