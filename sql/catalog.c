@@ -257,7 +257,7 @@ const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
      "x is a duration such as '1h30m', or ticks\n"},
     {"ALTER", parse_alter, false,
      "ALTER TIME DOMAIN|TIMELINE|COLLECTION|HOLD name SET (option, ...);\n"
-     "ALTER TIME DOMAIN d RESTART AT lsn [BRANCH n];  ALTER COLLECTION a REBUILT AT lsn;\n"},
+     "ALTER TIME DOMAIN d RESTART AT lsn [BRANCH n];  ALTER COLLECTION a REBUILT AT t;\n"},
     {"DROP", parse_drop, false,
      "DROP TIME DOMAIN|TIMELINE|COLLECTION|HOLD [IF EXISTS] name [CASCADE];\n"
      "DROP SESSION [IF EXISTS] id;            end a session and its holds\n"},

@@ -58,3 +58,11 @@ func holdsOfCollection(ops []history.Op) error {
 	}
 	return nil
 }
+
+// Lagged checks that a hold which was lost is past its cap. The oracle was read after the loss.
+func Lagged(held, limit, oracle int64) error {
+	if oracle <= held+limit {
+		return Violated("a hold at %d was lost within its cap of %d, with the oracle at %d", held, limit, oracle)
+	}
+	return nil
+}

@@ -59,6 +59,9 @@ const (
 	NamedHold       Kind = "named-hold"
 	UnleasedHold    Kind = "unleased-hold"
 
+	// A move of a capped hold at Value, which was refused because the hold had been lost.
+	LostHold Kind = "lost-hold"
+
 	// Calls that rely on an object which has been dropped and made again. They should get a Refusal.
 	StaleRelease Kind = "stale-release"
 	StaleCommit  Kind = "stale-commit"

@@ -43,6 +43,7 @@ var All = []Workload{
 	{"holds", []history.Kind{
 		history.SessionHold, history.TransactionHold, history.NamedHold, history.Compaction,
 	}, runHolds},
+	{"capped", []history.Kind{history.LostHold, history.Compaction}, runCapped},
 	{"unleased", []history.Kind{history.UnleasedHold, history.Compaction}, runUnleased},
 	{"identity", []history.Kind{
 		history.StaleRelease, history.StaleCommit, history.StaleTs, history.StaleAdvance,

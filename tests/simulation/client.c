@@ -59,8 +59,9 @@ bool submit_sql(struct call *call, const char *format, ...) {
 
 /* By weight. The weights add up to at most WEIGHTS_MAX. */
 static const struct operation *pick_operation(const struct client *client) {
-    static const struct operation *const usual[] = {oracle_operations, read_operations,
-                                                    hold_operations, catalog_operations, NULL};
+    static const struct operation *const usual[] = {oracle_operations,  read_operations,
+                                                    hold_operations,    capped_operations,
+                                                    catalog_operations, NULL};
     static const struct operation *const writers[] = {write_operations, reclock_operations, NULL};
     static const struct operation *const remakers[] = {object_operations, claim_operations, NULL};
     const struct run *run = client->run;

@@ -21,6 +21,7 @@ enum { CLIENTS = 8, REMAKERS = 2, WRITERS = 2 };
     X(owned_reports) X(fenced_reports) \
     X(calls) X(unknown_outcomes) X(epochs) X(snapshots) X(writes) X(ready_reads) \
     X(compacted_reads) X(holds_across_epochs) X(lost_holds) X(transactions) X(named_holds) \
+    X(moved_feeds) X(lost_feeds) X(lagged_feeds) \
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
     X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
     X(removals) X(lost_directories) X(merged_runs) X(strangers) X(claimed_addresses) X(copies) \
@@ -44,6 +45,16 @@ struct hold {
     bool expires;          /* it is a named hold whose TTL ends within the run */
 };
 
+enum { FEEDS_MAX = 16 };
+
+struct feed {
+    struct hold hold; /* as far as it has been acknowledged */
+    int64_t asked;    /* the highest time that any call has sent */
+    int64_t ttl_ms;   /* 0 until it is first used */
+    int64_t max_lag;
+    bool lost; /* a client has been told so */
+};
+
 struct call {
     struct client *client; /* NULL while the record is free */
     const struct operation *operation;
@@ -54,6 +65,7 @@ struct call {
     unsigned collections; /* a bit for each */
     int64_t ticks;
     struct hold *hold;
+    bool must_be_lost; /* of a feed */
 };
 
 /* The first two have no timelines. The rest are sets of timelines, a bit for each. */
@@ -154,6 +166,7 @@ struct run {
 
     struct hold named_holds[DOMAINS][NAMED_HOLDS_MAX];
     size_t named_hold_count[DOMAINS];
+    struct feed feeds[DOMAINS][FEEDS_MAX];
     struct hold left_holds[CLIENTS][HOLDS_MAX]; /* by each, when it last crashed with no lease */
     unsigned scratch_count;
     struct tl_buf domain_ids; /* every one seen, as uint32_t */
@@ -204,7 +217,7 @@ bool submit_sql(struct call *call, const char *format, ...) TL_PRINTF(2, 3);
 /* The files *_calls.c. A weight of 0 ends each list. */
 extern const struct operation oracle_operations[], read_operations[], hold_operations[],
     catalog_operations[], object_operations[], write_operations[], reclock_operations[],
-    claim_operations[];
+    claim_operations[], capped_operations[];
 
 int64_t *timeline_floor(struct client *client, int timeline);
 int64_t floor_at_start(const struct call *call, int timeline);
@@ -223,6 +236,11 @@ bool finish_read(struct call *call, const struct tl_error *error, const struct t
 
 /* Whether any known `since` in `floors` has passed the hold. */
 bool hold_is_passed(const struct hold *hold, const struct floors *floors);
+
+/* The least true time that a span takes on clocks that drift. */
+static inline int64_t surely_ns(int64_t span_ms) {
+    return span_ms * MS / 100 * 98;
+}
 
 /* No known `since` may have passed a hold that its owner is entitled to trust. */
 void check_holds(struct run *run);

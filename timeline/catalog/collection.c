@@ -483,7 +483,7 @@ bool tl_collection_check_inputs_held(struct tl_call *call, const struct tl_colle
                call, HOLD_LOST,
                "collection \"%s\" fell further behind than its MAX HOLD LAG, so its inputs may "
                "be compacted past it; rebuild it as of a time t that you hold, and run ALTER "
-               "COLLECTION %s SET (SINCE t, INPUTS (...))",
+               "COLLECTION %s REBUILT AT t",
                collection->name, tl_name_quoted(call->engine, tl_str_of(collection->name)));
 }
 

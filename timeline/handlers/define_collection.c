@@ -6,6 +6,7 @@
 #include "timeline/catalog/write.h"
 #include "timeline/handlers/advance.h"
 #include "timeline/handlers/handlers.h"
+#include "timeline/handlers/define_collection.h"
 #include "timeline/session/access.h"
 #include "timeline/session/holder.h"
 #include "timeline/session/owner.h"
@@ -32,8 +33,7 @@ static int64_t since_limit(struct tl_engine *engine, struct tl_domain *domain) {
     return present == 0 ? INT64_MAX : tl_oracle_upper_limit(&domain->oracle);
 }
 
-static bool read_since(struct tl_call *call, struct plan *plan) {
-    const struct tl_time_expr *since = &call->request->options->since;
+static bool read_since(struct tl_call *call, const struct tl_time_expr *since, struct plan *plan) {
     struct tl_domain *domain = plan->place.domain;
     if (since->form == TL_TIME_ABSENT) {
         return true;
@@ -151,9 +151,9 @@ static bool plan_new(struct tl_call *call, struct plan *plan) {
     plan->since = tl_domain_present(call->engine, domain);
     plan->retain =
         tl_oracle_is_clock(&domain->oracle) ? tl_oracle_ticks_in(&domain->oracle, TL_SECOND_NS) : 0;
-    return read_since(call, plan) && read_upper(call, plan) && read_retain(call, plan) &&
-           read_write_timeout(call, plan) && read_max_hold_lag(call, plan) &&
-           read_inputs(call, plan);
+    return read_since(call, &call->request->options->since, plan) && read_upper(call, plan) &&
+           read_retain(call, plan) && read_write_timeout(call, plan) &&
+           read_max_hold_lag(call, plan) && read_inputs(call, plan);
 }
 
 static bool differs(struct tl_call *call, const char *option, const char *value) {
@@ -327,7 +327,8 @@ bool tl_run_alter_collection(struct tl_call *call) {
                         .max_hold_lag = collection->max_hold_lag,
                         .tracked = tracker != NULL,
                         .write_timeout_ns = tracker != NULL ? tracker->timeout_ns : TL_NO_BOUND};
-    if (!read_since(call, &plan) || !tl_access_check_report(call, collection->domain, plan.since) ||
+    if (!read_since(call, &call->request->options->since, &plan) ||
+        !tl_access_check_report(call, collection->domain, plan.since) ||
         !check_since_may_rise(call, collection, plan.since) || !read_retain(call, &plan) ||
         !read_write_timeout(call, &plan) || !read_max_hold_lag(call, &plan) ||
         !read_inputs(call, &plan)) {
@@ -349,5 +350,32 @@ bool tl_run_alter_collection(struct tl_call *call) {
     }
     tl_sweep_add_collection(engine, collection);
     tl_journal_write(&engine->journal, &collection->row);
+    return true;
+}
+
+bool tl_rebuild_view(struct tl_call *call, struct tl_collection *view) {
+    struct tl_engine *engine = call->engine;
+    struct plan plan = {.place = {view->domain, "collection", view->name}};
+    if (view->inputs != NULL) {
+        tl_targets_add_held(engine, &plan.inputs, view->inputs);
+    }
+    if (!read_since(call, call->request->time, &plan) ||
+        !tl_access_check_report(call, view->domain, plan.since) ||
+        !check_since_may_rise(call, view, plan.since)) {
+        return false;
+    }
+    int64_t held_at = tl_inputs_held_at(plan.since, view->latest.value);
+    if (!tl_targets_check_since(call, plan.inputs, held_at) ||
+        !tl_hold_check_within_cap(call, view->domain, held_at, view->max_hold_lag)) {
+        return false;
+    }
+    if (plan.since > view->since) {
+        tl_collection_raise_since(engine, view, plan.since);
+    }
+    if (plan.since > view->latest.value) {
+        tl_collection_raise_latest(engine, view, plan.since);
+    }
+    tl_collection_set_inputs(engine, view, plan.inputs);
+    tl_journal_write(&engine->journal, &view->row);
     return true;
 }

@@ -1,6 +1,7 @@
 /* ALTER TIME DOMAIN … RESTART AT, and ALTER COLLECTION … REBUILT AT. */
 #include "timeline/catalog/collection.h"
 #include "timeline/handlers/handlers.h"
+#include "timeline/handlers/define_collection.h"
 #include "timeline/session/access.h"
 #include "timeline/session/expr.h"
 #include "timeline/session/owner.h"
@@ -107,6 +108,9 @@ bool tl_run_rebuilt(struct tl_call *call) {
         !tl_owner_check_collection(call, collection) ||
         !tl_check_not_stale(call, tl_collection_referent(collection))) {
         return false;
+    }
+    if (!collection->unbuilt && collection->inputs_lost) {
+        return tl_rebuild_view(call, collection);
     }
     if (!collection->unbuilt) {
         tl_need(call->engine, collection->row.batch);

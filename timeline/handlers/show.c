@@ -109,7 +109,7 @@ static void add_collection(struct tl_call *call, struct tl_report_job *report,
     tl_table_bool(table, tracker != NULL);
     tl_table_text(table, timed_out ? tl_duration_print(tracker->timeout_ns).text : NULL);
     add_claim(table, &collection->claim, collection->domain);
-    tl_table_bool(table, tl_collection_needs_rebuild(collection));
+    tl_table_bool(table, tl_collection_needs_rebuild(collection) || collection->inputs_lost);
 }
 
 static enum tl_hold_loss loss_of(const struct tl_read_hold *hold) {
