@@ -20,13 +20,15 @@ static bool name_token_domain(const struct tl_node *node, const struct tl_histor
     if (query->token_domain_name == NULL) {
         return true;
     }
-    struct tl_str name = tl_image_domain_name(&node->image, query->token_domain_id);
+    struct tl_str name =
+        tl_image_domain_name(&node->image, query->token_domain_id, query->token_ticks);
     snprintf(query->token_domain_name, TL_NAME_SIZE_MAX + 1, "%.*s", (int)name.size, name.data);
     return name.size > 0 ||
-           TL_FAIL(fault, DOMAIN_MISMATCH,
-                   "no time domain has the id %u, so this token is of another cluster, or of a "
-                   "time domain that was dropped; give ticks, and the domain's name",
-                   query->token_domain_id);
+           TL_FAIL(
+               fault, DOMAIN_MISMATCH,
+               "this token, with the time domain id %u, is of another cluster, of a time domain "
+               "that was dropped, or from beyond a fork; give ticks, and the domain's name",
+               query->token_domain_id);
 }
 
 bool tl_node_scan(struct tl_node *node, const struct tl_history_query *query, int64_t timeout_ns,

@@ -91,10 +91,12 @@ static struct tl_operand parse_number(struct clause *clause, const struct tl_col
         query->token_domain_id = domain_id;
         query->token_domain_name = tl_arena_alloc(parser->arena, TL_NAME_SIZE_MAX + 1, 1);
     } else if (query->token_domain_id != domain_id) {
-        tl_refuse(parser, parser->token.start, TL_FAULT_DOMAIN_MISMATCH,
-                  "this token is of another time domain than the one before it; ask about one "
-                  "time domain at a time");
+        tl_refuse(
+            parser, parser->token.start, TL_FAULT_DOMAIN_MISMATCH,
+            "this token is of another time domain than the one before it, or of another fork; "
+            "ask about one time domain at a time");
     }
+    query->token_ticks = tl_max(query->token_ticks, operand.number);
     clause->has_token = true;
     tl_next_token(parser);
     return operand;

@@ -201,14 +201,8 @@ struct tl_str tl_image_verifier(const struct tl_image *image, struct tl_str role
     return TL_STR("");
 }
 
-struct tl_str tl_image_domain_name(const struct tl_image *image, uint32_t id) {
-    for (uint32_t slot = 0; slot < image->count; slot++) {
-        struct tl_reader in = {.rest = tl_image_row(image, slot)};
-        if (tl_get_uint(&in) == TL_ROW_DOMAIN && tl_get_uint(&in) == id && !in.failed) {
-            return tl_get_bytes(&in);
-        }
-    }
-    return TL_STR("");
+struct tl_str tl_image_domain_name(const struct tl_image *image, uint32_t id, int64_t ticks) {
+    return tl_rows_domain_name(image, id, ticks);
 }
 
 struct tl_identity tl_image_identity(const struct tl_image *image) {

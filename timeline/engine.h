@@ -40,8 +40,8 @@ int64_t tl_engine_clock_lead_ns(const struct tl_engine *engine);
  * into the image. */
 struct tl_str tl_image_verifier(const struct tl_image *image, struct tl_str role);
 
-/* Empty if no time domain has that id. */
-struct tl_str tl_image_domain_name(const struct tl_image *image, uint32_t id);
+/* Of the time domain that this timestamp is valid in; or empty. */
+struct tl_str tl_image_domain_name(const struct tl_image *image, uint32_t id, int64_t ticks);
 
 /* Which cluster the image is of. The id is 0 until the first entry has been applied. */
 struct tl_identity tl_image_identity(const struct tl_image *image);

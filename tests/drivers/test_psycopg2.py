@@ -84,3 +84,26 @@ def test_only_the_look_up_of_an_extensions_type_is_answered(ask):
     for condition in ("typname = 'int8'", "typname = 'x' OR true", "NOT typname = 'x'", "oid = 20"):
         with pytest.raises(psycopg2.errors.FeatureNotSupported):
             ask(f"SELECT oid FROM pg_type WHERE {condition}")
+
+
+def test_a_token_in_the_history_is_valid_up_to_a_fork(ask):
+    def token(lsn):
+        return ask("SELECT %s::pg::text", lsn)[0][0]
+
+    def count(token):
+        try:
+            return ask("SELECT count(*) FROM history.holds WHERE ts <= %s", token)[0][0]
+        except psycopg2.errors.DatatypeMismatch:
+            return "refused"
+
+    ask("CREATE TIME DOMAIN pg (TYPE PG_LSN)")
+    ask("CREATE COLLECTION replica (TIME DOMAIN pg, SINCE '0/10', UPPER '0/90')")
+    ask("CREATE HOLD h ON (replica) AT '0/10'")
+    valid, lost = [], []
+    for fork in ("0/40", "0/20"):
+        valid.append(token("0/20"))
+        lost.append(token("0/50"))
+        ask("ALTER TIME DOMAIN pg RESTART AT %s", fork)
+    newest = token("0/50")
+    eventually(lambda: count(newest) == 1)
+    assert [count(each) for each in valid + lost] == [1, 1, "refused", "refused"]

@@ -60,6 +60,7 @@ struct tl_history_query {
     /* The time domain of the tokens in `where`. Rows have a domain's name, so whoever runs the
      * query first writes that here, where the conditions point. */
     uint32_t token_domain_id;
+    int64_t token_ticks;     /* of the highest, which may be beyond a fork */
     char *token_domain_name; /* room for TL_NAME_SIZE_MAX bytes and a NUL; NULL without tokens */
 
     struct tl_sort_key keys[TL_QUERY_KEYS_MAX];

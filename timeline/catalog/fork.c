@@ -142,3 +142,19 @@ bool tl_forks_read(struct tl_engine *engine, struct tl_domain *domain, struct tl
     domain->forks->branch = branch;
     return restarting;
 }
+
+bool tl_forks_admit(struct tl_reader *in, uint32_t first_id, uint32_t id, int64_t ticks) {
+    if (tl_get_later_uint(in, UINT32_MAX) == 0) {
+        return id == first_id;
+    }
+    int64_t lowest = (int64_t)tl_get_uint(in);
+    tl_get_uint(in);
+    tl_get_bool(in);
+    bool valid = id == first_id && ticks <= lowest;
+    for (size_t kept = tl_get_bounded(in, TL_FORKS_KEPT); kept > 0; kept--) {
+        bool begins = tl_get_uint(in) == id;
+        int64_t at = (int64_t)tl_get_uint(in);
+        valid = begins || (valid && ticks <= at);
+    }
+    return valid;
+}

@@ -72,4 +72,7 @@ static inline bool tl_fork_abandons(const struct tl_read_hold *hold) {
 void tl_forks_write(const struct tl_domain *domain, struct tl_buf *out);
 bool tl_forks_read(struct tl_engine *engine, struct tl_domain *domain, struct tl_reader *in);
 
+/* Whether a timestamp is valid in a domain, by what tl_forks_write() wrote of it. */
+bool tl_forks_admit(struct tl_reader *in, uint32_t first_id, uint32_t id, int64_t ticks);
+
 #endif

@@ -119,6 +119,26 @@ static void write_domain(struct tl_row *row, struct tl_buf *out) {
     tl_forks_write(domain, out);
 }
 
+struct tl_str tl_rows_domain_name(const struct tl_image *image, uint32_t id, int64_t ticks) {
+    enum { FIELDS_BEFORE_FORKS = 9 }; /* in an LSN domain's row, after the kind of its type */
+    for (uint32_t slot = 0; slot < image->count; slot++) {
+        struct tl_reader in = {.rest = tl_image_row(image, slot)};
+        if (in.rest.size == 0 || tl_get_uint(&in) != TL_ROW_DOMAIN) {
+            continue;
+        }
+        uint32_t first_id = (uint32_t)tl_get_uint(&in);
+        struct tl_str name = tl_get_name(&in);
+        bool may_fork = tl_get_uint(&in) == TL_KIND_LSN;
+        for (int i = 0; may_fork && i < FIELDS_BEFORE_FORKS; i++) {
+            tl_get_later_uint(&in, UINT64_MAX);
+        }
+        if (may_fork ? tl_forks_admit(&in, first_id, id, ticks) : id == first_id) {
+            return name;
+        }
+    }
+    return TL_STR("");
+}
+
 static struct tl_row *load_domain(struct tl_engine *engine, struct tl_reader *in) {
     struct tl_oracle_record record;
     uint32_t id = (uint32_t)tl_get_bounded(in, UINT32_MAX);

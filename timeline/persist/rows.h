@@ -18,4 +18,7 @@ struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in
 /* As tl_image_identity(). */
 struct tl_identity tl_rows_identity(const struct tl_image *image);
 
+/* As tl_image_domain_name(). */
+struct tl_str tl_rows_domain_name(const struct tl_image *image, uint32_t id, int64_t ticks);
+
 #endif
