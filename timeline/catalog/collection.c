@@ -379,13 +379,14 @@ bool tl_collection_needs_rebuild(const struct tl_collection *collection) {
            collection->since > tl_fork_cap(collection->domain, collection->since);
 }
 
-/* Its `latest` once a restart under way has come to it. Closing it said something of the abandoned
+/* Its `latest` once a restart under way has come to it. G has gone back to the fork if it had
+ * passed that, and only a closed collection was above G. Closing it said something of the abandoned
  * history, so it is open again. */
 static int64_t forked_latest(const struct tl_collection *collection, int64_t latest) {
     const struct tl_domain *domain = collection->domain;
-    return domain->restart == NULL
-               ? latest
-               : tl_min(latest, tl_fork_latest(domain) - tl_collection_needs_rebuild(collection));
+    return domain->restart == NULL ? latest
+                                   : tl_min(latest, tl_oracle_peek(&domain->oracle) -
+                                                        tl_collection_needs_rebuild(collection));
 }
 
 /* Unlike a rise, this asks no hold. */
