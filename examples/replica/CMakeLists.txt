@@ -6,6 +6,6 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(PQ REQUIRED IMPORTED_TARGET libpq)
 
 foreach(program report session)
-  add_executable(replica_${program} ${program}.c common.c)
+  add_executable(replica_${program} ${program}.c branch.c common.c)
   target_link_libraries(replica_${program} PRIVATE tideline::tideline PkgConfig::PQ)
 endforeach()

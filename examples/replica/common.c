@@ -73,7 +73,6 @@ struct replica replica_open(const char *conninfo, const char *application) {
     snprintf(sql, sizeof sql, "CREATE COLLECTION IF NOT EXISTS %s (TIME DOMAIN %s)",
              replica.collection, replica.domain);
     check(tl_sql(replica.tideline, sql, NULL, NULL));
-    check(tl_find_domain(replica.tideline, replica.domain, NULL, &replica.domain_id));
     return replica;
 }
 

@@ -9,8 +9,8 @@
 struct replica {
     PGconn *postgres;
     struct tl_client *tideline;
-    char domain[32]; /* of its primary's LSNs */
-    uint32_t domain_id;
+    char domain[32];     /* of its primary's LSNs */
+    uint32_t domain_id;  /* on the branch that was last followed: see branch.h */
     char collection[48]; /* complete through the LSN that it has replayed */
 };
 

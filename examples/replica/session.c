@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common.h"
+#include "branch.h"
 
 static const char USAGE[] =
     "Usage: replica_session [--no-wait] [--lsn QUERY] PRIMARY REPLICA\n"
@@ -38,6 +38,13 @@ static void open_session(struct session *session, const char *primary, const cha
     if (system_identifier(session->primary) != system_identifier(session->replica.postgres)) {
         fail("REPLICA is not a replica of PRIMARY: their system identifiers differ");
     }
+
+    /* A primary keeps to its branch for as long as a connection lasts. */
+    PGconn *replication = connect_replication(primary);
+    if (!follow_branch(&session->replica, replication, current_branch(replication))) {
+        fail("PRIMARY is on a branch that was abandoned: another server has been promoted");
+    }
+    PQfinish(replication);
 
     /* The timeline is this session's alone, so its writes make no other session wait. */
     char sql[96];

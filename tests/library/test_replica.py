@@ -346,3 +346,38 @@ def test_the_demonstration_cleans_up_when_it_is_ended(demo, sign):
         finally:
             # Again and again, as an impatient user does.
             eventually(lambda: process.terminate() or process.poll() is not None, "its end")
+
+
+def test_after_a_promotion_a_read_waits_for_an_lsn_that_is_used_again(site, primary, replica):
+    """`heir` misses the primary's last commits, which the site's replica has reported."""
+    with postgres.replica(primary) as heir, postgres.replica(heir) as follower:
+        site.start("report", follower.conninfo)
+        stale = site.session()
+        kept = stale.write()
+        eventually(lambda: follower.query("SELECT n FROM latest") == kept)
+        heir.query("ALTER SYSTEM SET primary_conninfo = ''")
+        heir.query("SELECT pg_reload_conf()")
+        eventually(lambda: heir.query("SELECT count(*) FROM pg_stat_wal_receiver") == "0")
+        primary.query("INSERT INTO other SELECT generate_series(1, 50000)")
+        abandoned = int(primary.query(FLUSH_LSN))
+        site.await_report(abandoned)
+        eventually(lambda: site.rows("SHOW COLLECTIONS")[0]["since"] >= abandoned)
+
+        heir.query("SELECT pg_promote()")
+        eventually(lambda: site.rows("SHOW TIME DOMAINS LIKE 'pg%'")[0]["branch"] == 2)
+        eventually(lambda: not site.rows("SHOW COLLECTIONS")[0]["needs_rebuild"])
+        history = heir.query("SELECT pg_read_file('pg_wal/00000002.history')")
+        assert site.rows("SHOW TIME DOMAINS LIKE 'pg%'")[0]["restarted_at"] == history.split()[1]
+
+        # The old primary's session and reporter go on, and count for nothing.
+        stale.send("UPDATE latest SET n = 0")
+        assert stale.process.wait(PATIENCE_S) == 1
+        assert site.session().process.wait(PATIENCE_S) == 1
+
+        session = Session(site.start("session", heir.conninfo, follower.conninfo))
+        assert session.read() == kept
+        with paused(follower):
+            written = session.write()
+            assert int(heir.query(FLUSH_LSN)) < abandoned
+            site.begin_read_that_waits(session)
+        assert session.answer() == written
