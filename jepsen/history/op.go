@@ -49,6 +49,11 @@ const (
 	Claim        Kind = "claim"         // Value is the epoch
 	OwnedAdvance Kind = "owned-advance" // under the epoch Token, to Arg, from Upper unless that is 0
 
+	// In these, Process is a branch of an LSN domain, from 0. A report or a read uses that one's id.
+	Restart    Kind = "restart"     // at Arg; Value is the new id
+	Report     Kind = "report"      // through Arg
+	ForkedRead Kind = "forked-read" // at Arg; Value is the id in the answer
+
 	Transfer Kind = "transfer" // at Value; Values are the payer, the payee and the amount
 	Snapshot Kind = "snapshot" // at Value; Values are the balances
 	Collect  Kind = "collect"  // up to the since Value, which left Arg versions

@@ -62,6 +62,7 @@ var All = []Workload{
 		history.Frontiers,
 	}, runWrites},
 	{"reclock", []history.Kind{history.Bind, history.Reclock, history.Folding}, runReclock},
+	{"forks", []history.Kind{history.Restart, history.Report, history.ForkedRead}, runForks},
 	{"bank", []history.Kind{history.Transfer, history.Snapshot, history.Compaction}, runBank},
 }
 

@@ -9,13 +9,14 @@ target_link_options(test_simulation_fast_path PRIVATE LINKER:--wrap=calloc,--wra
 add_executable(simulate simulate.c run.c client.c faults.c knowledge.c catalog_calls.c hold_calls.c
                         capped_calls.c claim_calls.c
                         operator.c oracle_calls.c prober.c read_calls.c reclock_calls.c write_calls.c
-                        copies.c object_calls.c strangers.c)
+                        copies.c fork_calls.c object_calls.c strangers.c)
 target_link_libraries(simulate PRIVATE tl_world)
 
 add_test(NAME simulation COMMAND simulate 0 300)
 
 foreach(mechanism confirmation ceiling sync lease_wait lease_domains barrier cluster_check seen_check
-                  clock_check object_identity hold_grace copy_check address_claim fencing lost_holds)
+                  clock_check object_identity hold_grace copy_check address_claim fencing lost_holds
+                  fork_ids fork_frontiers)
   add_test(NAME simulation_without_${mechanism} COMMAND simulate --until-failure 0 2000)
   set_tests_properties(simulation_without_${mechanism} PROPERTIES
                        ENVIRONMENT TIDELINE_SABOTAGE=${mechanism}

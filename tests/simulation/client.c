@@ -63,7 +63,8 @@ static const struct operation *pick_operation(const struct client *client) {
                                                     hold_operations,    capped_operations,
                                                     catalog_operations, NULL};
     static const struct operation *const writers[] = {write_operations, reclock_operations, NULL};
-    static const struct operation *const remakers[] = {object_operations, claim_operations, NULL};
+    static const struct operation *const remakers[] = {object_operations, claim_operations,
+                                                       fork_operations, NULL};
     const struct run *run = client->run;
     const struct operation *const *lists = client->domain == &run->store.domain    ? writers
                                            : client->domain == &run->remade.domain ? remakers

@@ -107,6 +107,7 @@ static void set_up(struct run *run) {
                   (enum domain_kind)((kind + 1 + up_to(run, DOMAIN_KINDS - 2)) % DOMAIN_KINDS));
     store_set_up(run);
     remade_set_up(run);
+    branches_set_up(run);
     struct tl_identity identity = tl_image_identity(&world_leader(world)->node->image);
     memcpy(run->cluster, tl_cluster_name_of(identity.id).text, sizeof run->cluster);
     for (size_t i = 0; i < CLIENTS; i++) {

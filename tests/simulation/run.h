@@ -2,6 +2,7 @@
 #ifndef TL_TESTS_RUN_H
 #define TL_TESTS_RUN_H
 
+#include "branches.h"
 #include "driver.h"
 #include "knowledge.h"
 #include "line.h"
@@ -25,7 +26,8 @@ enum { CLIENTS = 8, REMAKERS = 2, WRITERS = 2 };
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
     X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
     X(removals) X(lost_directories) X(merged_runs) X(strangers) X(claimed_addresses) X(copies) \
-    X(rollbacks) X(glitches) X(sound_references) X(stale_references) X(graced_holds)
+    X(rollbacks) X(glitches) X(sound_references) X(stale_references) X(graced_holds) \
+    X(restarts) X(forked_lsns)
 /* clang-format on */
 
 struct tallies {
@@ -158,6 +160,7 @@ struct run {
     struct store store;
     struct remade remade;
     struct owned owned;
+    struct branches branches;
     char cluster[TL_CLUSTER_ID_SIZE];
     struct client clients[CLIENTS];
     unsigned lives;
@@ -217,7 +220,7 @@ bool submit_sql(struct call *call, const char *format, ...) TL_PRINTF(2, 3);
 /* The files *_calls.c. A weight of 0 ends each list. */
 extern const struct operation oracle_operations[], read_operations[], hold_operations[],
     catalog_operations[], object_operations[], write_operations[], reclock_operations[],
-    claim_operations[], capped_operations[];
+    claim_operations[], capped_operations[], fork_operations[];
 
 int64_t *timeline_floor(struct client *client, int timeline);
 int64_t floor_at_start(const struct call *call, int timeline);
@@ -251,6 +254,7 @@ void leave_holds(struct client *client);
 void remade_set_up(struct run *run);
 void owned_set_up(struct run *run);
 void store_set_up(struct run *run);
+void branches_set_up(struct run *run);
 
 /* No known frontier may have passed a write whose finish has not begun. */
 void check_open_writes(struct run *run);

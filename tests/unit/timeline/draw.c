@@ -1,5 +1,8 @@
 #include "draw.h"
 
+#include "timeline/catalog/fork.h"
+#include "timeline/session/references.h"
+
 /* Longer than a clock's ceiling is ever ahead. */
 enum { ELECTION_MS = 1300 };
 
@@ -224,6 +227,22 @@ static bool fit(uint64_t *state, const struct client *client, struct op *op) {
     }
 }
 
+/* Of the calls that name an LSN beyond a fork which their session has missed, the model knows only
+ * ADVANCE. */
+static void fit_forks(const struct rig *rig, struct op *op) {
+    const struct tl_session *session = rig->clients[op->session].session;
+    if (session == NULL) {
+        return;
+    }
+    const struct tl_domain *domain = tl_domain_find(rig->engine, tl_str_of(domain_names[LSN]));
+    op->forks_known = tl_session_forks_known(session, domain);
+    int64_t bound = op->domain == LSN ? tl_fork_bound_after(domain, op->forks_known) : FOREVER;
+    op->upper = tl_min(op->upper, bound);
+    if (op->kind != OP_ADVANCE && op->kind != OP_RESTART) {
+        op->time = tl_min(op->time, bound);
+    }
+}
+
 struct op draw_op(uint64_t *state, const struct rig *rig) {
     struct op op = {.serial = rig->serial + 1,
                     .sent_ms = rig->now_ms,
@@ -240,6 +259,7 @@ struct op draw_op(uint64_t *state, const struct rig *rig) {
     /* A session mostly keeps to one domain, or little that it tried would succeed. */
     op.domain =
         one_in(state, 4) ? draw_below(state, DOMAINS) : (op.session + op.serial / 200) % DOMAINS;
+    op.domain = op.kind == OP_RESTART || op.kind == OP_REBUILT ? LSN : op.domain;
     op.collection = op.domain * PER_DOMAIN + draw_below(state, PER_DOMAIN);
     op.time = draw_time(state, rig, &op);
     op.duration_ms = (int64_t)(1 + draw_below(state, 40)) * 2 * TICK_MS;
@@ -248,5 +268,6 @@ struct op draw_op(uint64_t *state, const struct rig *rig) {
     op.through = one_in(state, 2);
     draw_details(state, rig, &op);
     op.epoch = draw_epoch(state, rig, op_subject(&op));
+    fit_forks(rig, &op);
     return op;
 }

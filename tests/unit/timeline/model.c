@@ -102,7 +102,8 @@ static void fail_over(struct model *model, int64_t pause_ms) {
 /* Returns false for a hold that cannot come back. */
 static bool restore_hold(const struct model *model, struct hold *hold, unsigned checked,
                          bool kept) {
-    if (hold->state == HELD && (!kept || model_highest_since(model, checked) > hold->at)) {
+    if (hold->state == HELD &&
+        (!kept || hold->forked || model_highest_since(model, checked) > hold->at)) {
         hold->state = LOST;
         return false;
     }
@@ -233,6 +234,10 @@ static struct outcome run_request(struct model *model, const struct op *op) {
     case OP_CLAIM:
     case OP_UNCLAIM:
         return model_claim(model, op);
+    case OP_RESTART:
+        return model_restart(model, op);
+    case OP_REBUILT:
+        return model_rebuilt(model, op);
     case OP_RESUME:
         return resume(model, op);
     case OP_RELEASE:

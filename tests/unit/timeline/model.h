@@ -4,12 +4,14 @@
 
 #include "op.h"
 
+enum { FORKS_MAX = 64 };
+
 struct collection {
     int id;
     bool exists, constant, closed;
     int64_t since, upper, retain, lag;
     unsigned inputs;
-    bool inputs_lost;
+    bool inputs_lost, unbuilt;
 };
 
 struct timeline {
@@ -30,6 +32,7 @@ struct hold {
     bool broken; /* another session dropped one of its collections */
     bool missed; /* the same, in a copy that its client got before */
     int id;      /* of a named hold; or of the pending one that a read waits for */
+    bool forked; /* a restart has abandoned it, in such a copy */
     bool pending;
 };
 
@@ -75,6 +78,8 @@ struct lease {
 struct model {
     int64_t now_ms, sweep_at_ms;
     int64_t reported; /* now() of the LSN domain */
+    int64_t forks[FORKS_MAX];
+    uint32_t fork_count;
     int last_id;
     uint64_t last_epoch;
     struct claim {
@@ -173,6 +178,12 @@ struct outcome model_as_owner(struct model *model, const struct op *op,
                               struct outcome (*change)(struct model *, const struct op *));
 void model_end_local_claims(struct session *session);
 unsigned model_check_new_hold(const struct model *model, const struct op *op);
+
+/* model_fork.c */
+struct outcome model_restart(struct model *model, const struct op *op);
+struct outcome model_rebuilt(struct model *model, const struct op *op);
+unsigned model_check_built(const struct model *model, unsigned set);
+unsigned model_check_forks(const struct model *model, const struct op *op);
 
 /* model_read.c */
 struct outcome model_read(struct model *model, const struct op *op);

@@ -99,6 +99,7 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
     if (op->list.given) {
         int64_t held_at = next.closed ? FOREVER : tl_max(next.since, next.upper - 1);
         faults |= model_resolve(model, op, &next.inputs);
+        faults |= model_check_built(model, next.inputs);
         faults |= FAULT_IF(HAS(next.inputs, op->collection), INVALID_ARGUMENT) |
                   FAULT_IF((next.inputs & ~ALL_OF(op->domain)) != 0, DOMAIN_MISMATCH) |
                   FAULT_IF(model_highest_since(model, next.inputs) > held_at, COMPACTED) |
@@ -185,12 +186,14 @@ struct outcome model_drop_collection(struct model *model, const struct op *op) {
 struct outcome model_advance(struct model *model, const struct op *op) {
     struct collection *collection = &model->collections[op->collection];
     unsigned faults = FAULT_IF(!collection->exists, UNKNOWN_OBJECT) |
-                      FAULT_IF(collection->constant && op->kind == OP_ADVANCE, INVALID_ARGUMENT);
+                      FAULT_IF(collection->constant && op->kind == OP_ADVANCE, INVALID_ARGUMENT) |
+                      model_check_built(model, BIT(op->collection)) |
+                      (op->kind == OP_ADVANCE ? model_check_forks(model, op) : 0);
     if (faults == 0) {
         faults =
             refer(&model->sessions[op->session].known_collections[op->collection], collection->id);
     }
-    faults |= FAULT_IF(collection->inputs_lost, HOLD_LOST);
+    faults |= FAULT_IF(collection->inputs_lost, HOLD_LOST) | model_check_forks(model, op);
     if (faults == 0 && op->upper != ABSENT) {
         faults =
             op->upper > op->time + op->through

@@ -184,6 +184,7 @@ struct outcome model_read(struct model *model, const struct op *op) {
                       FAULT_IF(named && model->holds[op->domain].state == HELD, DUPLICATE_OBJECT);
     if (faults == 0) {
         faults = state == FIXED ? select_again(model, op, slot) : select_afresh(model, op, &read);
+        faults |= model_check_built(model, slot->hold.on);
     }
     if (faults == 0 && named) {
         faults = model_check_new_hold(model, op) | model_check_cap(op, slot->hold.domain) |
@@ -254,6 +255,7 @@ struct outcome model_begin(struct model *model, const struct op *op) {
     faults |= model_resolve(model, op, &read.slot.hold.on) |
               FAULT_IF(transaction->state == FIXED, INVALID_ARGUMENT);
     faults = faults != 0 ? faults : select_afresh(model, op, &read);
+    faults |= model_check_built(model, read.slot.hold.on);
     if (faults == 0) {
         model_finalize(model, op->session, read.finalizes, read.slot.hold.at);
         hold_for_transaction(model, op->session, &read.slot,

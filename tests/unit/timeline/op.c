@@ -148,6 +148,7 @@ int op_subject(const struct op *op) {
     case OP_DROP_COLLECTION:
     case OP_ADVANCE:
     case OP_CLOSE:
+    case OP_REBUILT:
         return op->collection;
     case OP_ALTER_HOLD:
     case OP_ADVANCE_HOLD:
@@ -193,6 +194,14 @@ bool op_spell(const struct op *op, struct tl_buf *text) {
             spell_time(text, " FROM ", op, op->upper);
         }
         spell_time(text, op->through ? " THROUGH " : " TO ", op, op->time);
+        break;
+    case OP_RESTART:
+        spell_time(text, "ALTER TIME DOMAIN lsn RESTART AT ", op, op->time);
+        tl_buf_printf(text, " BRANCH %d", op->serial);
+        break;
+    case OP_REBUILT:
+        tl_buf_printf(text, "ALTER COLLECTION %s", collection);
+        spell_time(text, " REBUILT AT ", op, op->time);
         break;
     case OP_CLOSE:
         tl_buf_printf(text, "CLOSE COLLECTION %s", collection);

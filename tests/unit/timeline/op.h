@@ -44,7 +44,7 @@ enum { TICK_MS = 25, LEASE_MS = 3000, IDLE_TRANSACTION_MS = 4000, SESSION_HOLD_M
     X(FINALIZE, 6) X(READ, 20) X(ACQUIRE, 6) X(RELEASE, 5) X(CANCEL, 2) X(BEGIN, 5) \
     X(COMMIT, 5) X(SET_TIMELINE, 4) X(SET_SESSION_TIMELINE, 2) X(SET_ISOLATION, 4) \
     X(WATCH, 1) X(UNWATCH, 0) X(CONNECT, 0) X(RESUME, 0) X(DISCONNECT, 1) X(SLEEP, 14) \
-    X(FAIL_OVER, 1) X(CLAIM, 2) X(UNCLAIM, 1)
+    X(FAIL_OVER, 1) X(CLAIM, 2) X(UNCLAIM, 1) X(RESTART, 1) X(REBUILT, 3)
 /* clang-format on */
 
 enum op_kind {
@@ -72,9 +72,10 @@ struct op {
     struct list list;
     int64_t time, upper, retain, staleness, lag; /* each may be ABSENT; `upper` is also FROM */
     int64_t count, ttl_ms;
-    uint64_t epoch;      /* or 0 */
-    unsigned claimed;    /* by a CLAIM or an UNCLAIM */
-    int64_t duration_ms; /* a timeout or a sleep */
+    uint64_t epoch;       /* or 0 */
+    unsigned claimed;     /* by a CLAIM or an UNCLAIM */
+    uint32_t forks_known; /* by its session, of the LSN domain */
+    int64_t duration_ms;  /* a timeout or a sleep */
     enum tl_policy policy;
     enum tl_switch read_holds;
     enum tl_as_of as_of;

@@ -216,7 +216,8 @@ static void step_down(struct rig *rig) {
 
 static bool may_move_oracle(const struct op *op, int domain) {
     bool reports = op->kind == OP_ADVANCE || op->kind == OP_CREATE_COLLECTION ||
-                   op->kind == OP_ALTER_COLLECTION;
+                   op->kind == OP_ALTER_COLLECTION || op->kind == OP_RESTART ||
+                   op->kind == OP_REBUILT;
     return op->kind == OP_NEXT || op->kind == OP_FAIL_OVER || (reports && domain == LSN) ||
            (op->kind == OP_SLEEP && domain == CLOCK) ||
            (op->kind == OP_FINALIZE && (op->timeline < 0 || op->timeline % SORTS == GLOBAL));

@@ -189,7 +189,9 @@ TEST(every_kind_of_outcome_was_reached) {
         [OP_ALTER_COLLECTION] = FAULT(IN_USE) | FAULT(INVALID_ARGUMENT),
         [OP_DROP_COLLECTION] = FAULT(IN_USE),
         [OP_CREATE_TIMELINE] = lookups | FAULT(DUPLICATE_OBJECT),
-        [OP_ADVANCE] = FAULT(FENCED) | FAULT(UPPER_MISMATCH) | FAULT(HOLD_LOST),
+        [OP_ADVANCE] = FAULT(FENCED) | FAULT(UPPER_MISMATCH) | FAULT(HOLD_LOST) | FAULT(COMPACTED) |
+                       FAULT(DOMAIN_MISMATCH),
+        [OP_REBUILT] = FAULT(INVALID_ARGUMENT),
         [OP_CREATE_HOLD] = FAULT(COMPACTED) | FAULT(DUPLICATE_OBJECT) | FAULT(HOLD_LOST),
         [OP_DROP_HOLD] = FAULT(HOLD_LOST),
         [OP_ADVANCE_HOLD] = FAULT(FENCED) | FAULT(INVALID_ARGUMENT),
@@ -207,20 +209,30 @@ TEST(every_kind_of_outcome_was_reached) {
         }
     }
     assert_true(HAS(reached.late_kinds, READY));
-    assert_int_equal(reached.late_faults & ~FAULT(HOLD_LOST),
-                     FAULT(TIMEOUT) | FAULT(CANCELLED) | FAULT(UNKNOWN_OBJECT));
+    assert_int_equal(reached.late_faults & ~FAULT(HOLD_LOST), FAULT(TIMEOUT) | FAULT(CANCELLED) |
+                                                                  FAULT(UNKNOWN_OBJECT) |
+                                                                  FAULT(DOMAIN_MISMATCH));
     assert_int_equal(reached.compacted_domains, BIT(DOMAINS) - 1);
     assert_true(reached.replies_lost > 0);
 }
 
-TEST(an_engine_that_fences_no_one_is_noticed) {
+static void check_noticed(const char *mechanism) {
     const char *broken = NULL;
-    tl_sabotage("fencing");
+    tl_sabotage(mechanism);
     for (uint64_t seed = 1; seed <= SEEDS && broken == NULL; seed++) {
         broken = run_history(seed, NULL);
     }
     tl_sabotage(NULL);
     assert_non_null(broken);
+}
+
+TEST(an_engine_that_fences_no_one_is_noticed) {
+    check_noticed("fencing");
+}
+
+TEST(an_engine_that_overlooks_a_fork_is_noticed) {
+    check_noticed("fork_frontiers");
+    check_noticed("fork_ids");
 }
 
 static bool read_number(const char *text, uint64_t *number) {
@@ -233,7 +245,8 @@ int main(int argc, char **argv) {
     const struct CMUnitTest replay[] = {cmocka_unit_test(every_history_keeps_the_promises)};
     const struct CMUnitTest all[] = {cmocka_unit_test(every_history_keeps_the_promises),
                                      cmocka_unit_test(every_kind_of_outcome_was_reached),
-                                     cmocka_unit_test(an_engine_that_fences_no_one_is_noticed)};
+                                     cmocka_unit_test(an_engine_that_fences_no_one_is_noticed),
+                                     cmocka_unit_test(an_engine_that_overlooks_a_fork_is_noticed)};
     if (argc == 1) {
         return cmocka_run_group_tests(all, NULL, NULL);
     }

@@ -45,12 +45,44 @@ static void forget_collection(struct witness *witness, const struct op *op) {
     }
 }
 
+static void cap(struct fact *fact, int serial, int64_t at) {
+    *fact = (struct fact){
+        .known = fact->known, .value = tl_min(fact->value, at), .forgotten_at = serial};
+}
+
+static void distrust(struct trust *trust, const struct op *op) {
+    trust->on &= trust->at > op->time ? ~ALL_OF(LSN) : ~0U;
+    trust->forgotten_at = op->serial;
+}
+
+/* Nothing may go back further than the fork. */
+static void fork_beliefs(struct witness *witness, const struct op *op) {
+    for (int i = LSN * PER_DOMAIN; i < (LSN + 1) * PER_DOMAIN; i++) {
+        cap(&witness->since[i], op->serial, op->time);
+        /* One that was closed opens at G. */
+        const struct fact *g = timeline_fact(witness, 0, LSN * SORTS);
+        cap(&witness->upper[i], op->serial, tl_min(op->time, g->known ? g->value : 0));
+    }
+    distrust(&witness->named[LSN], op);
+    for (int i = 0; i < SESSIONS; i++) {
+        for (int timeline = LSN * SORTS; timeline < (LSN + 1) * SORTS; timeline++) {
+            cap(timeline_fact(witness, i, timeline), op->serial, op->time);
+        }
+        distrust(&witness->sessions[i].transaction, op);
+        for (int slot = 0; slot < SLOTS; slot++) {
+            distrust(&witness->sessions[i].slots[slot], op);
+        }
+    }
+}
+
 /* What an operation gives up counts at once, whether or not it will ever commit. */
 static void give_up(struct witness *witness, const struct op *op, bool done) {
     struct belief *belief = &witness->sessions[op->session];
     struct trust none = {.forgotten_at = op->serial};
     if (op->kind == OP_DROP_COLLECTION && done) {
         forget_collection(witness, op);
+    } else if (op->kind == OP_RESTART && done) {
+        fork_beliefs(witness, op);
     } else if (op->kind == OP_DROP_TIMELINE && done) {
         *timeline_fact(witness, op->session, op->timeline) =
             (struct fact){.forgotten_at = op->serial};
