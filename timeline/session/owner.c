@@ -38,6 +38,7 @@ void tl_owned_free(struct tl_session *session, struct tl_owned *owned) {
         LIST_REMOVE(owned, in_transaction);
     }
     struct tl_owned **table = table_of(session, owned);
+    TL_ASSERT(*table != NULL);
     HASH_DEL(*table, owned);
     tl_session_remove_asset(session, &owned->asset);
     free(owned);
