@@ -129,7 +129,8 @@ static void conclude(struct tl_connection *conn, size_t done) {
 
 static void run(struct tl_connection *conn) {
     size_t done = run_requests(conn, tl_buf_str(&conn->input));
-    tl_buf_consume(&conn->input, done);
+    /* A step that abandons the connection has dropped it all. */
+    tl_buf_consume(&conn->input, conn->input.size > 0 ? done : 0);
     conclude(conn, done);
 }
 
