@@ -92,6 +92,13 @@ static void fail_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     }
 }
 
+static void fail_subscription(struct tl_pg *pg, struct tl_pg_portal *portal) {
+    struct tl_fault fault;
+    tl_fault_set(&fault, TL_FAULT_CANCELLED, "the subscription was cancelled");
+    tl_pg_fail(pg, &fault);
+    fail_portal(pg, portal);
+}
+
 /* The connection's own copy of what the engine has just accepted. */
 static void follow_settings(struct tl_pg *pg, enum tl_request_kind kind) {
     enum tl_setting setting = pg->sequel.setting;
@@ -137,6 +144,10 @@ void tl_pg_take_reply(struct tl_pg *pg, struct tl_pg_portal *portal, const struc
     }
     if (portal->is_aside) {
         finish_aside(pg, portal, reply);
+        return;
+    }
+    if (kind == TL_REQUEST_WATCH && !reply->partial && reply->ticket.id == pg->cancelled_id) {
+        fail_subscription(pg, portal); /* the cancel that follows it ends the watch */
         return;
     }
     if (kind == TL_REQUEST_WATCH && !reply->partial) {
@@ -209,12 +220,10 @@ void tl_pg_unsubscribe(struct tl_pg *pg) {
 void tl_pg_cancel(struct tl_pg *pg) {
     struct tl_pg_portal *portal = tl_pg_current(pg);
     if (portal != NULL && portal == pg->subscription) {
-        struct tl_fault fault;
-        tl_fault_set(&fault, TL_FAULT_CANCELLED, "the subscription was cancelled");
         tl_pg_unsubscribe(pg);
-        tl_pg_fail(pg, &fault);
-        fail_portal(pg, portal);
+        fail_subscription(pg, portal);
     } else if (portal != NULL) {
+        pg->cancelled_id = portal->request_id;
         tl_pg_withdraw(pg, portal->request_id);
     }
 }

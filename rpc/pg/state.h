@@ -111,7 +111,8 @@ struct tl_pg {
         enum tl_setting setting; /* of a SET or a RESET */
         struct tl_buf text;      /* the aside's, or the setting's new value */
     } sequel;
-    uint64_t request_id; /* the latest */
+    uint64_t request_id;   /* the latest */
+    uint64_t cancelled_id; /* of the latest request that a CancelRequest found unanswered */
 
     struct tl_pg_pipeline {
         TAILQ_HEAD(tl_pg_stages, tl_pg_stage) stages;
