@@ -7,6 +7,7 @@
 #include "timeline/catalog/lost_write.h"
 #include "timeline/catalog/named_hold.h"
 #include "timeline/catalog/reclock_map.h"
+#include "timeline/catalog/token_heir.h"
 #include "timeline/catalog/write.h"
 #include "timeline/observe/recorder.h"
 #include "timeline/persist/loader.h"
@@ -104,6 +105,8 @@ static bool free_next(struct tl_engine *engine) {
         tl_writes_free(engine);
     } else if (engine->lost_writes != NULL) {
         tl_lost_write_free(engine, engine->lost_writes);
+    } else if (engine->token_heirs != NULL) {
+        tl_token_heir_free(engine, engine->token_heirs);
     } else if (!LIST_EMPTY(&engine->graces)) {
         tl_grace_free(engine, LIST_FIRST(&engine->graces));
     } else if (engine->reclock_maps != NULL) {
@@ -147,6 +150,7 @@ bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_heap_free(&engine->jobs);
     tl_buf_free(&engine->graveyard);
     tl_heap_free(&engine->expiries);
+    tl_heap_free(&engine->tombstones);
     tl_journal_free(&engine->journal);
     tl_arena_free(&engine->arena);
     tl_buf_free(&engine->item);

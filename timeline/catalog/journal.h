@@ -27,6 +27,7 @@ enum tl_row_kind {
     TL_ROW_EPOCH,
     TL_ROW_GRACE,
     TL_ROW_LOST_WRITE,
+    TL_ROW_TOKEN_HEIR,
     TL_ROW_KINDS
 };
 

@@ -109,9 +109,12 @@ struct tl_engine {
     struct tl_timeline *timelines; /* without temporary and global ones */
     struct tl_named_hold *named_holds;
     struct tl_lease *leases;
+    struct tl_heap tombstones; /* among those; the earliest first */
+    int64_t last_tombstone;
     struct tl_write *writes;          /* by timestamp */
     struct tl_write *writes_by_token; /* those that have one */
     struct tl_lost_write *lost_writes;
+    struct tl_token_heir *token_heirs;
     LIST_HEAD(, tl_grace) graces;
     struct tl_reclock_map *reclock_maps;
     struct tl_account *accounts;

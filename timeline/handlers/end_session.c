@@ -30,13 +30,7 @@ static void drop_leased(struct tl_engine *engine, struct tl_lease *lease) {
 /* The leader may be lost before the session's gateway hears of this. */
 static void drop_unleased(struct tl_engine *engine, struct tl_session *session) {
     if (session->carried && !session->lingering) {
-        struct tl_lease_record record = {
-            .id = session->id,
-            .lease_ms =
-                tl_min(engine->limits.gateway_lease_ns / TL_MILLISECOND_NS, TL_LEASE_MS_MAX),
-            .attempt = UINT64_MAX,
-            .losses = TL_LEASE_DROPPED};
-        tl_journal_write(&engine->journal, &tl_lease_add(engine, record)->row);
+        tl_lease_add_tombstone(engine, session->id);
     }
     tl_session_end(engine, session);
 }

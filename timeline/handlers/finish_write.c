@@ -116,6 +116,7 @@ bool tl_run_finish(struct tl_call *call) {
             return false;
         }
     }
+    tl_write_inherit_token(call);
     tl_need_everything(call->engine);
     if (write == NULL) {
         return true;

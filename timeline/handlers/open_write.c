@@ -1,5 +1,6 @@
 #include "timeline/handlers/open_write.h"
 
+#include "timeline/catalog/token_heir.h"
 #include "timeline/session/access.h"
 #include "timeline/session/session.h"
 
@@ -19,6 +20,19 @@ struct tl_write *tl_write_find_by_token(struct tl_call *call) {
     struct tl_write *write;
     HASH_FIND(by_token, call->engine->writes_by_token, &token, sizeof token, write);
     return write;
+}
+
+void tl_write_inherit_token(struct tl_call *call) {
+    if (tl_access_may_use_token(call, call->request->token.session)) {
+        tl_token_inherit(call->engine, tl_write_token_of(call), call->session->id);
+    }
+}
+
+static bool check_token_is_kept(struct tl_call *call) {
+    return !tl_token_has_passed_on(call->engine, tl_write_token_of(call), call->session->id) ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "a later session has repeated or finished the write of this token; use a new "
+                     "token for each write");
 }
 
 static bool check_writable(struct tl_call *call, const struct tl_collection *collection) {
@@ -73,6 +87,8 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
     plan->repeated = tl_write_find_by_token(call);
     if (plan->repeated == NULL) {
         if (!tl_access_check_token(call, call->request->token.session) ||
+            !check_token_is_kept(call) ||
+
             !tl_budget_check_catalog(call, &plan->domain->transient)) {
             return false;
         }
@@ -92,7 +108,9 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
 }
 
 void tl_write_adopt(struct tl_call *call, struct tl_write *write) {
-    if (write->record.session != call->session->id) {
+    tl_write_inherit_token(call);
+    if (write->record.session != call->session->id &&
+        !tl_token_has_passed_on(call->engine, write->record.token, call->session->id)) {
         write->record.session = call->session->id;
         free(write->record.holder);
         write->record.holder = tl_copy(tl_str_of(tl_session_label(call->engine, call->session)));
@@ -102,6 +120,7 @@ void tl_write_adopt(struct tl_call *call, struct tl_write *write) {
 
 void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64_t first) {
     struct tl_engine *engine = call->engine;
+    tl_write_inherit_token(call);
     struct tl_write_record record = {
         .domain_id = plan->domain->label.id,
         .first = first,

@@ -26,4 +26,7 @@ struct tl_write_token tl_write_token_of(const struct tl_call *call);
 /* Or NULL. */
 struct tl_write *tl_write_find_by_token(struct tl_call *call);
 
+/* If that is of an earlier session, no request of that one opens a write under it any more. */
+void tl_write_inherit_token(struct tl_call *call);
+
 #endif

@@ -8,6 +8,7 @@
 #include "timeline/catalog/names.h"
 #include "timeline/catalog/reclock_map.h"
 #include "timeline/catalog/scope.h"
+#include "timeline/catalog/token_heir.h"
 #include "timeline/catalog/write.h"
 #include "timeline/observe/recorder.h"
 #include "timeline/session/drop.h"
@@ -392,6 +393,7 @@ static const struct {
     [TL_ROW_EPOCH] = {tl_epoch_write, tl_epoch_load},
     [TL_ROW_GRACE] = {tl_grace_write, tl_grace_load},
     [TL_ROW_LOST_WRITE] = {tl_lost_write_write, tl_lost_write_load},
+    [TL_ROW_TOKEN_HEIR] = {tl_token_heir_write, tl_token_heir_load},
 };
 
 void tl_row_write(struct tl_row *row, struct tl_buf *out) {

@@ -150,19 +150,25 @@ bool tl_access_check_report(struct tl_call *call, struct tl_domain *domain, int6
            tl_access_check_domain(call, TL_MAY_WRITE, domain);
 }
 
-bool tl_access_check_token(struct tl_call *call, uint64_t session_id) {
+bool tl_access_may_use_token(struct tl_call *call, uint64_t session_id) {
     const struct tl_session *own = call->session;
     if (own->account == NULL || session_id == 0 || session_id == own->id) {
         return true;
     }
     const struct tl_lease *lease = tl_lease_find(call->engine, session_id);
-    bool foreign = session_id > call->engine->last_session_id ||
-                   (lease != NULL && !tl_session_owns(own, lease->owner));
+    bool foreign =
+        session_id > call->engine->last_session_id ||
+        (lease != NULL && !tl_lease_is_tombstone(lease) && !tl_session_owns(own, lease->owner));
     const struct tl_session *other = tl_session_find(call->engine, session_id);
     foreign |= other != NULL && other->account != own->account;
-    return !foreign || TL_REFUSE(call, PERMISSION_DENIED,
-                                 "the token names session %llu, which is not of role \"%s\"",
-                                 (unsigned long long)session_id, own->account->name);
+    return !foreign;
+}
+
+bool tl_access_check_token(struct tl_call *call, uint64_t session_id) {
+    return tl_access_may_use_token(call, session_id) ||
+           TL_REFUSE(call, PERMISSION_DENIED,
+                     "the token names session %llu, which is not of role \"%s\"",
+                     (unsigned long long)session_id, call->session->account->name);
 }
 
 bool tl_named_hold_check_access(struct tl_call *call, const struct tl_named_hold *named) {

@@ -59,6 +59,7 @@ bool tl_access_check_each(struct tl_call *call, enum tl_privilege privilege,
 bool tl_access_check_report(struct tl_call *call, struct tl_domain *domain, int64_t ticks);
 
 /* A write under a token of another role's session would stand in the way of that session's own. */
+bool tl_access_may_use_token(struct tl_call *call, uint64_t session_id);
 bool tl_access_check_token(struct tl_call *call, uint64_t session_id);
 
 /* As GRANT spells them, with commas between; in the engine's arena. */

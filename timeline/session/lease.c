@@ -6,6 +6,8 @@
 /* How often the wait for an absent session is logged. */
 #define WAIT_LOGGED_EVERY_NS (200 * TL_MILLISECOND_NS)
 
+enum { TOMBSTONES_MAX = 16384 };
+
 void tl_lease_end(struct tl_engine *engine, struct tl_lease *lease) {
     struct tl_session *session = lease->session;
     tl_journal_delete(&engine->journal, &lease->row);
@@ -64,13 +66,30 @@ struct tl_lease *tl_lease_add(struct tl_engine *engine, struct tl_lease_record r
     struct tl_lease *lease = TL_NEW(struct tl_lease);
     lease->row.kind = TL_ROW_LEASE;
     lease->record = record;
+    HASH_ADD(hh, engine->leases, record.id, sizeof record.id, lease);
+    if (tl_lease_is_tombstone(lease)) {
+        tl_heap_set(&engine->tombstones, &lease->in_tombstones, record.waited_ns);
+        engine->last_tombstone = tl_max(engine->last_tombstone, record.waited_ns);
+        return lease;
+    }
     lease->counted_ns = engine->moment.monotonic_ns;
     lease->timer.fire = check_lapse;
     tl_timer_start(engine, &lease->timer,
                    tl_min(tl_lease_lapses_after_ns(lease), WAIT_LOGGED_EVERY_NS));
-    HASH_ADD(hh, engine->leases, record.id, sizeof record.id, lease);
     count_absent(engine, lease, 1);
     return lease;
+}
+
+void tl_lease_add_tombstone(struct tl_engine *engine, uint64_t id) {
+    struct tl_lease_record record = {.id = id,
+                                     .attempt = UINT64_MAX,
+                                     .losses = TL_LEASE_DROPPED,
+                                     .waited_ns = engine->last_tombstone + 1};
+    tl_journal_write(&engine->journal, &tl_lease_add(engine, record)->row);
+    if (engine->tombstones.count > TOMBSTONES_MAX) {
+        tl_lease_end(engine,
+                     TL_OWNER(engine->tombstones.entries[0].node, struct tl_lease, in_tombstones));
+    }
 }
 
 void tl_lease_renew(struct tl_engine *engine, struct tl_lease *lease) {
@@ -98,7 +117,11 @@ struct tl_session *tl_lease_hand_over(struct tl_engine *engine, struct tl_lease 
 }
 
 void tl_lease_free(struct tl_engine *engine, struct tl_lease *lease) {
-    tl_lease_hand_over(engine, lease, NULL);
+    if (tl_lease_is_tombstone(lease)) {
+        tl_heap_remove(&engine->tombstones, &lease->in_tombstones);
+    } else {
+        tl_lease_hand_over(engine, lease, NULL);
+    }
     tl_timer_stop(engine, &lease->timer);
     tl_leaving(engine, lease);
     HASH_DEL(engine->leases, lease);

@@ -23,7 +23,8 @@ struct tl_lease_record {
     /* Holds that the server ended. A client whose state has a lower count missed one of them, and
      * would put it back after `since` had passed it. */
     uint64_t losses;
-    /* By all leaders since it was last seen, so that leader changes cannot keep it alive. */
+    /* By all leaders since it was last seen, so that leader changes cannot keep it alive. Of a
+tombstone, its place in their order. */
     int64_t waited_ns;
     /* The ids of the domains in which it may hold something, unless it may `everywhere`. */
     uint32_t domains[TL_LEASE_DOMAINS_MAX];
@@ -46,6 +47,7 @@ struct tl_lease {
     uint64_t begun_attempt;
     int64_t resumes_renew_until_ns;
     struct tl_timer timer;
+    struct tl_heap_node in_tombstones;
     UT_hash_handle hh;
 };
 
@@ -66,6 +68,9 @@ static inline struct tl_lease *tl_lease_or_draft(const struct tl_session *sessio
 static inline bool tl_lease_is_tombstone(const struct tl_lease *lease) {
     return lease->record.attempt == UINT64_MAX;
 }
+
+/* The latest are kept, however old, since a gateway may be frozen for any time. */
+void tl_lease_add_tombstone(struct tl_engine *engine, uint64_t id);
 
 /* Starts its time anew, whether or not it is absent. */
 void tl_lease_renew(struct tl_engine *engine, struct tl_lease *lease);
