@@ -202,9 +202,11 @@ void tl_session_give_up(struct tl_gateway_session *session) {
     }
     fail(session, failed);
     /* A client that only listens would never learn that it hears nothing. A PostgreSQL driver looks
-     * for another server only when it connects. */
-    bool is_stranded =
-        session->status.watching || (gateway->leaving && !session->client.holds_replies);
+     * for another server only when it connects. The grace of a session's holds must not begin while
+its connection is open. */
+    bool is_held = session->status.holding && !session->status.leased;
+    bool is_stranded = session->status.watching ||
+                       (gateway->leaving && (is_held || !session->client.holds_replies));
     if (is_stranded && !session->closed) {
         struct tl_fault why =
             *tl_reply_without_leader(session, (struct tl_ticket){0}, false)->fault;
