@@ -1,6 +1,7 @@
 #include "raft/adapter/read_index.h"
 
 #include "base/number.h"
+#include "base/sabotage.h"
 #include "raft/adapter/io_private.h"
 
 #define IDLE_INTERVAL_MAX_NS (100 * TL_MILLISECOND_NS)
@@ -133,7 +134,8 @@ bool tl_read_index_is_confirmed_by(const struct tl_read_index *read_index,
     size_t acks = (size_t)(own != NULL && own->role == RAFT_VOTER) +
                   (other != NULL && other != own && other->role == RAFT_VOTER);
     return raft->state == RAFT_LEADER && member->term == raft->current_term &&
-           member->term == read_index->term && acks > tl_library_voters(raft) / 2;
+           member->term == read_index->term &&
+           (acks > tl_library_voters(raft) / 2 || TL_SABOTAGED("gateway_majority"));
 }
 
 static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {

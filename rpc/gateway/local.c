@@ -3,6 +3,7 @@
  * A request runs at once, and its answer is held here until it is safe. Only then does it change
  * the gateway's copy of the session, so a step-down loses both or neither. A client that holds
  * replies gets the reply straight away too, and its outbox lets that out at the same moment. */
+#include "base/sabotage.h"
 #include "rpc/gateway/state.h"
 
 struct held {
@@ -292,6 +293,9 @@ bool tl_gateway_is_holding(const struct tl_gateway *gateway) {
 
 void tl_gateway_step_down(struct tl_gateway *gateway, int64_t confirmed_ns) {
     if (gateway->is_local) {
+        if (TL_SABOTAGED("gateway_held")) {
+            settle_all(gateway, UINT64_MAX, UINT64_MAX);
+        }
         gateway->confirmed_ns = confirmed_ns;
         gateway->lost_ns = gateway->awake_ns;
         tl_gateway_lose_leader(gateway, false);

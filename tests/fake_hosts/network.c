@@ -42,7 +42,8 @@ static void send_message(struct tl_env *env, const char *address, enum tl_lane l
     }
     if (to == sim->host_count || from->blocked ||
         (network->tap != NULL && !network->tap(network->tap_context, from->number, to, message)) ||
-        network->cut[from->number][to] || tl_sim_chance(sim, network->loss_percent)) {
+        network->cut[from->number][to] || network->shunned[from->number] != network->shunned[to] ||
+        tl_sim_chance(sim, network->loss_percent)) {
         return;
     }
     int copies = tl_sim_chance(sim, network->repeat_percent) ? 2 : 1;
@@ -94,4 +95,5 @@ void tl_sim_isolate(struct tl_sim_host *host) {
 
 void tl_sim_heal(struct tl_sim *sim) {
     memset(sim->network.cut, 0, sizeof sim->network.cut);
+    memset(sim->network.shunned, 0, sizeof sim->network.shunned);
 }

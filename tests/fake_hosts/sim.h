@@ -12,7 +12,7 @@
 #include "base/number.h"
 #include "raft/core/env.h"
 
-enum { TL_SIM_HOSTS_MAX = 16, TL_SIM_NAME_SIZE = 48 };
+enum { TL_SIM_HOSTS_MAX = 20, TL_SIM_NAME_SIZE = 48 };
 
 struct tl_sim_range {
     int64_t least_ns;
@@ -74,6 +74,7 @@ struct tl_sim_network {
     unsigned straggle_percent; /* these take up to `straggle_ns` longer, and are overtaken */
     int64_t straggle_ns;
     bool cut[TL_SIM_HOSTS_MAX][TL_SIM_HOSTS_MAX]; /* from, to */
+    bool shunned[TL_SIM_HOSTS_MAX]; /* no message passes between these and the others */
 
     /* If set, sees every message as it is sent, and drops it by returning false. */
     bool (*tap)(void *context, size_t from, size_t to, struct tl_str message);
@@ -130,7 +131,7 @@ void tl_sim_drift(struct tl_sim_host *host, int64_t ppm);
 void tl_sim_inject(struct tl_sim_host *host, struct tl_str message);
 
 void tl_sim_isolate(struct tl_sim_host *host); /* in both directions */
-void tl_sim_heal(struct tl_sim *sim);          /* every cut */
+void tl_sim_heal(struct tl_sim *sim);          /* every cut, and all shunning */
 
 /* Disk. These are instant, for a test that damages or inspects one. */
 

@@ -1,20 +1,25 @@
-add_library(tl_world STATIC world.c pipe.c uplinks.c driver.c line.c)
-target_link_libraries(tl_world PUBLIC tl_sim tl_node tl_client)
-target_link_options(tl_world INTERFACE LINKER:--wrap=tl_engine_attempt)
+add_library(tl_world STATIC world.c pipe.c uplinks.c driver.c line.c line_pg.c)
+target_link_libraries(tl_world PUBLIC tl_sim tl_node tl_proxy tl_client)
+target_link_options(tl_world INTERFACE LINKER:--wrap=tl_engine_attempt,--wrap=tl_random_digest)
 target_include_directories(tl_world PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
-tl_unit_tests(USES tl_world)
+add_library(tl_scene STATIC scene.c)
+target_link_libraries(tl_scene PUBLIC tl_world PkgConfig::CMOCKA)
+target_include_directories(tl_scene PRIVATE ${PROJECT_SOURCE_DIR}/tests/unit)
+
+tl_unit_tests(USES tl_scene)
 target_link_options(test_simulation_fast_path PRIVATE LINKER:--wrap=calloc,--wrap=reallocarray)
 
 add_executable(simulate simulate.c run.c client.c faults.c knowledge.c catalog_calls.c hold_calls.c
                         operator.c oracle_calls.c prober.c read_calls.c reclock_calls.c write_calls.c
-                        copies.c object_calls.c strangers.c)
+                        copies.c object_calls.c strangers.c plain.c plain_calls.c plain_effects.c
+                        plain_sessions.c)
 target_link_libraries(simulate PRIVATE tl_world)
 
 add_test(NAME simulation COMMAND simulate 0 300)
 
 foreach(mechanism confirmation ceiling sync lease_wait lease_domains barrier cluster_check seen_check
-                  clock_check object_identity hold_grace copy_check address_claim)
+                  clock_check object_identity hold_grace copy_check address_claim gateway_held)
   add_test(NAME simulation_without_${mechanism} COMMAND simulate --until-failure 0 2000)
   set_tests_properties(simulation_without_${mechanism} PROPERTIES
                        ENVIRONMENT TIDELINE_SABOTAGE=${mechanism}

@@ -122,7 +122,10 @@ static int64_t act(struct driver *driver) {
 void client_start(struct client *client) {
     struct run *run = client->run;
     *client = (struct client){
-        .driver = {.world = run->world, .host = client->driver.host, .act = act},
+        .driver = {.world = run->world,
+                   .host = client->driver.host,
+                   .gateway = chance(run, 40) ? any_gateway(run) : NULL,
+                   .act = act},
         .run = run,
         .domain = client->domain,
         .life = ++run->lives,

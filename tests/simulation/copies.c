@@ -44,6 +44,7 @@ void check_rollback_is_noticed(struct run *run) {
     struct world *world = run->world;
     struct driver *absent = &run->clients[0].driver;
     driver_stop(absent, true);
+    absent->gateway = NULL;
     driver_start(absent, TL_CLIENT_OPTIONS(.lease_ms = TL_NO_LEASE));
     must(run, driver_sql(absent, "CREATE TIME DOMAIN rewound (TYPE COUNTER)"));
     for (size_t i = 0; i < world->size; i++) {

@@ -34,7 +34,9 @@ static int64_t transmit(struct driver *driver) {
             continue;
         }
         if (link->driver == NULL) {
-            link->driver = pipe_dial(driver->world, driver->host, link->address);
+            link->driver =
+                pipe_dial(driver->world, driver->host,
+                          driver->gateway != NULL ? driver->gateway->host->address : link->address);
         }
         pipe_send(link->driver, tl_buf_str(&link->out));
         tl_buf_consume(&link->out, link->out.size);

@@ -8,7 +8,8 @@
 struct driver {
     struct world *world;
     struct tl_sim_host *host;
-    struct tl_core *core; /* NULL while it is stopped */
+    struct tl_core *core;         /* NULL while it is stopped */
+    const struct server *gateway; /* where every address leads it, as behind a balancer; or NULL */
 
     /* If set, called on each turn to submit calls. Returns when it next wants one. */
     int64_t (*act)(struct driver *driver);

@@ -22,6 +22,12 @@ static struct server *victim(struct run *run) {
     return any_server(run);
 }
 
+/* Now and then a proxy, for the faults that one can have. */
+static struct server *victim_or_proxy(struct run *run) {
+    return chance(run, 20) ? &run->world->proxies[up_to(run, (int64_t)run->world->proxy_count - 1)]
+                           : victim(run);
+}
+
 static struct client *any_client(struct run *run) {
     return &run->clients[up_to(run, CLIENTS - 1)];
 }
@@ -46,9 +52,9 @@ int64_t highest_majority_ns(struct run *run) {
 }
 
 static void restore_all(struct run *run) {
-    for (size_t i = 0; i < run->world->size; i++) {
-        run->world->servers[i].host->disk.hung = false;
-        server_start(&run->world->servers[i]);
+    for (size_t i = 0; i < world_gateway_count(run->world); i++) {
+        world_gateway(run->world, i)->host->disk.hung = false;
+        server_start(world_gateway(run->world, i));
     }
     for (size_t i = 0; i < CLIENTS; i++) {
         if (run->clients[i].session_lost) {
@@ -64,11 +70,12 @@ static void mend_all(struct run *run) {
 }
 
 static void crash(struct run *run) {
-    server_crash(victim(run), chance(run, 50));
+    struct server *server = victim_or_proxy(run);
+    server_crash(server, chance(run, 50));
 }
 
 static void restart(struct run *run) {
-    struct server *server = victim(run);
+    struct server *server = victim_or_proxy(run);
     server_crash(server, chance(run, 50));
     server->host->disk.hung = false;
     server_start(server);
@@ -83,28 +90,54 @@ static void restart_all(struct run *run) {
 
 /* Its clients can still reach it. */
 static void isolate(struct run *run) {
-    size_t alone = victim(run)->host->number;
+    size_t alone = victim_or_proxy(run)->host->number;
     world_heal(run->world);
-    for (size_t i = 0; i < run->world->size; i++) {
-        run->world->sim->network.cut[alone][i] = run->world->sim->network.cut[i][alone] =
-            i != alone;
+    for (size_t i = 0; i < world_gateway_count(run->world); i++) {
+        size_t other = world_gateway(run->world, i)->host->number;
+        run->world->sim->network.cut[alone][other] = run->world->sim->network.cut[other][alone] =
+            other != alone;
     }
     /* It then wakes to its clients' requests with no word from its peers. */
     if (chance(run, 40)) {
-        tl_sim_pause(run->world->servers[alone].host, up_to(run, 800 * MS));
+        tl_sim_pause(&run->world->sim->hosts[alone], up_to(run, 800 * MS));
+    }
+}
+
+/* Raft's messages are lost, but the gateways' links still reach it. Of five, one may side with it.
+ */
+static void shun(struct run *run) {
+    struct tl_sim_host *host = victim(run)->host;
+    world_heal(run->world);
+    run->world->sim->network.shunned[host->number] = true;
+    if (run->world->founders > 3) {
+        run->world->sim->network.shunned[any_server(run)->host->number] = true;
+    }
+    if (chance(run, 70)) {
+        tl_sim_pause(host, up_to(run, 600 * MS));
+    }
+}
+
+/* The reverse: Raft's messages pass, and links stand still in one direction. */
+static void stall_links(struct run *run) {
+    struct pipe *pipe;
+    struct server *server = victim(run);
+    TAILQ_FOREACH (pipe, &server->pipes, entry) {
+        if (pipe->is_link && chance(run, 50)) {
+            (chance(run, 30) ? &pipe->up : &pipe->down)->stalled = true;
+        }
     }
 }
 
 static void cut_one_way(struct run *run) {
-    size_t ends[] = {victim(run)->host->number, chance(run, 60)
-                                                    ? any_server(run)->host->number
-                                                    : any_client(run)->driver.host->number};
+    size_t ends[2] = {victim_or_proxy(run)->host->number};
+    ends[1] =
+        chance(run, 60) ? any_gateway(run)->host->number : any_client(run)->driver.host->number;
     int from = (int)up_to(run, 1);
     run->world->sim->network.cut[ends[from]][ends[1 - from]] = ends[0] != ends[1];
 }
 
 static void pause_server(struct run *run) {
-    struct server *server = victim(run);
+    struct server *server = victim_or_proxy(run);
     tl_sim_pause(server->host, up_to(run, 1500 * MS));
 }
 
@@ -133,8 +166,7 @@ static void transfer(struct run *run) {
     }
 }
 
-static void hand_over(struct run *run) {
-    struct server *server = victim(run);
+void hand_over_from(struct server *server) {
     struct tl_fault fault;
     if (server_leads(server) && server->node->engine != NULL) {
         tl_handover_begin(server->node, NULL, &fault);
@@ -142,12 +174,12 @@ static void hand_over(struct run *run) {
     }
 }
 
+static void hand_over(struct run *run) {
+    hand_over_from(victim(run));
+}
+
 static void terminate(struct run *run) {
-    struct server *server = victim(run);
-    if (server->node != NULL) {
-        tl_node_begin_leaving(server->node);
-        tl_sim_wake(server->host);
-    }
+    server_begin_leaving(victim_or_proxy(run));
 }
 
 static void replace_member(struct run *run) {
@@ -198,13 +230,13 @@ static void step_clock(struct run *run) {
 
 static void drift_clock(struct run *run) {
     struct tl_sim_host *host =
-        &run->world->sim->hosts[up_to(run, (int64_t)run->world->size + CLIENTS - 1)];
+        chance(run, 50) ? any_gateway(run)->host : any_client(run)->driver.host;
     note_wall_clocks(run);
     tl_sim_drift(host, up_to(run, 2 * (int64_t)DRIFT_PPM_MAX) - DRIFT_PPM_MAX);
 }
 
 static void reset_connections(struct run *run) {
-    struct server *server = victim(run);
+    struct server *server = victim_or_proxy(run);
     struct pipe *pipe;
     TAILQ_FOREACH (pipe, &server->pipes, entry) {
         if (pipe->up.from != run->janitor.host && chance(run, 50)) {
@@ -223,6 +255,10 @@ static void restart_client(struct run *run) {
     client_restart(client, chance(run, 50));
 }
 
+static void hang_up_plain(struct run *run) {
+    plain_hang_up(&run->plains.all[up_to(run, PLAINS - 1)]);
+}
+
 void faults_inject(struct run *run) {
     static const struct {
         void (*inject)(struct run *run);
@@ -236,6 +272,7 @@ void faults_inject(struct run *run) {
         {pause_client, 1}, {restart_client, 1}, {hand_over, 2},
         {terminate, 1},    {replace_member, 8}, {admit_stranger, 4},
         {copy_take, 2},    {put_copy_back, 5},  {glitch_clocks, 1},
+        {shun, 3},         {stall_links, 2},    {hang_up_plain, 1},
     };
     int64_t total = 0;
     for (size_t i = 0; i < TL_COUNT(faults); i++) {

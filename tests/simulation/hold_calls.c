@@ -15,11 +15,6 @@ static bool is_trusted(struct client *client, const struct hold *hold) {
            host_time_ns(client->driver.host);
 }
 
-/* The least true time that a span takes on clocks that drift. */
-static int64_t surely_ns(int64_t span_ms) {
-    return span_ms * MS / 100 * 98;
-}
-
 /* The session was alive after its latest successful call began, so its grace began no earlier. */
 static int64_t grace_end_ns(const struct client *client) {
     return client->lease_ms == TL_NO_LEASE
@@ -62,6 +57,7 @@ static void check_unleased_holds(struct client *client) {
 }
 
 void check_holds(struct run *run) {
+    check_plain_holds(run);
     for (struct client *client = run->clients; client < run->clients + CLIENTS; client++) {
         check_unleased_holds(client);
         for (const struct hold *hold = client->holds; hold < client->holds + HOLDS_MAX; hold++) {

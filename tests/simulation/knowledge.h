@@ -44,6 +44,19 @@ struct domain {
     struct tl_buf writes; /* ranges that `next` gave */
 };
 
+struct hold {
+    bool standing;        /* it was granted, and no one has asked to end it */
+    unsigned collections; /* a bit for each */
+    int64_t ts;
+    uint64_t number;
+    uint64_t epochs;       /* of the world when it was granted */
+    int64_t sure_until_ns; /* in true time, of a named hold or one whose client has crashed */
+    bool taken;            /* the record is in use */
+    bool expires;          /* it is a named hold whose TTL ends within the run */
+};
+
+enum transaction { OUTSIDE, IN_DOUBT, BEGUN, FIXED };
+
 static inline void raise_to(int64_t *floor, int64_t value) {
     *floor = tl_max(*floor, value);
 }

@@ -30,9 +30,13 @@ static void start_afresh(struct server *server) {
     server_start(server);
 }
 
-static bool is_refused(const struct server *server) {
+static bool says(const struct server *server, const char *words) {
     const char *waiting = server->node != NULL ? tl_node_cluster(server->node)->waiting : NULL;
-    return !server->strays && waiting != NULL && strstr(waiting, "has lost its data") != NULL;
+    return !server->strays && waiting != NULL && strstr(waiting, words) != NULL;
+}
+
+static bool is_refused(const struct server *server) {
+    return says(server, "has lost its data");
 }
 
 /* It has stored nothing but its id. */
@@ -84,6 +88,11 @@ void operator_act(struct run *run) {
     /* A late request from the directory before may have taken its address. */
     for (size_t i = 0; i < world->size && run->outgoing == NULL; i++) {
         run->outgoing = is_refused(&world->servers[i]) ? &world->servers[i] : NULL;
+    }
+    /* So may one that a copy made before it was restarted. */
+    if (run->outgoing == NULL && run->copied != NULL &&
+        says(run->copied, "has been removed from its cluster")) {
+        run->outgoing = run->copied;
     }
     if (leader == NULL || run->outgoing == NULL) {
         return;

@@ -2,6 +2,9 @@
 #include "base/mem.h"
 #include "world.h"
 
+/* What a server can send that its client has not read, as with a socket's buffers. */
+enum { UNREAD_MAX = 128 * 1024 };
+
 struct chunk {
     int64_t due_ns;
     size_t size;
@@ -60,7 +63,8 @@ static void stream_clear(struct stream *stream) {
 static int64_t stream_due_ns(const struct stream *stream) {
     size_t count;
     const struct chunk *chunks = chunks_of(stream, &count);
-    if (stream->from->sim->network.cut[stream->from->number][stream->to->number]) {
+    if (stream->stalled ||
+        stream->from->sim->network.cut[stream->from->number][stream->to->number]) {
         return TL_NEVER;
     }
     return count > 0 ? chunks[0].due_ns : stream->ends_ns;
@@ -88,16 +92,17 @@ static int64_t local_due_ns(const struct stream *stream) {
 }
 
 struct pipe *pipe_dial(struct world *world, struct tl_sim_host *client, const char *address) {
-    struct server *server = world->servers;
-    while (strcmp(server->host->address, address) != 0) {
-        server++;
-        TL_ASSERT(server < world->servers + world->size);
+    size_t number = 0;
+    while (strcmp(world_gateway(world, number)->host->address, address) != 0) {
+        number++;
+        TL_ASSERT(number < world_gateway_count(world));
     }
+    struct server *server = world_gateway(world, number);
     struct pipe *pipe = TL_NEW(struct pipe);
     pipe->up = (struct stream){.from = client, .to = server->host, .ends_ns = TL_NEVER};
     pipe->down = (struct stream){.from = server->host, .to = client, .ends_ns = TL_NEVER};
     TAILQ_INSERT_TAIL(&server->pipes, pipe, entry);
-    if (server->node == NULL) {
+    if (server_frontend(server) == NULL) {
         pipe->server_gone = true;
         stream_end(&pipe->down);
     }
@@ -111,7 +116,11 @@ void pipe_send(struct pipe *pipe, struct tl_str bytes) {
 }
 
 bool pipe_receive(struct pipe *pipe, struct tl_buf *in) {
-    return stream_read(&pipe->down, in);
+    bool open = stream_read(&pipe->down, in);
+    if (pipe->clogged && pipe->down.bytes.size < UNREAD_MAX) {
+        tl_sim_wake(pipe->down.from);
+    }
+    return open;
 }
 
 int64_t pipe_due_ns(const struct pipe *pipe) {
@@ -135,6 +144,7 @@ static void close_link(struct pipe *pipe) {
         tl_connection_close(pipe->conn);
     }
     pipe->conn = NULL;
+    pipe->clogged = false;
     pipe->server_gone = true;
     stream_clear(&pipe->up);
 }
@@ -162,8 +172,8 @@ void pipes_deliver(struct server *server) {
             continue;
         }
         if (pipe->conn == NULL) {
-            pipe->conn =
-                tl_connection_open(tl_node_frontend(server->node), pipe, pipe->up.from->address);
+            pipe->conn = (pipe->speaks_pg ? tl_connection_open_pg : tl_connection_open)(
+                server_frontend(server), pipe, pipe->up.from->address);
         }
         in.size = 0;
         bool open = stream_read(&pipe->up, &in);
@@ -177,22 +187,35 @@ void pipes_deliver(struct server *server) {
     tl_buf_free(&in);
 }
 
+static void flush(struct pipe *pipe) {
+    struct tl_str output = tl_connection_output(pipe->conn);
+    size_t room = pipe->client_gone ? SIZE_MAX : UNREAD_MAX - pipe->down.bytes.size;
+    pipe->clogged = output.size > room;
+    if (output.size > 0) {
+        output.size = pipe->clogged ? room : output.size;
+        stream_write(&pipe->down, output);
+        tl_connection_sent(pipe->conn, output.size);
+    }
+    if (tl_connection_is_finished(pipe->conn)) {
+        close_link(pipe);
+        stream_end(&pipe->down);
+    }
+}
+
 int64_t pipes_flush(struct server *server) {
     struct pipe *pipe;
-    while ((pipe = tl_frontend_next_ready(tl_node_frontend(server->node))) != NULL) {
-        struct tl_str output = tl_connection_output(pipe->conn);
-        if (output.size > 0) {
-            stream_write(&pipe->down, output);
-            tl_connection_sent(pipe->conn, output.size);
+    TAILQ_FOREACH (pipe, &server->pipes, entry) {
+        if (pipe->clogged && (pipe->client_gone || pipe->down.bytes.size < UNREAD_MAX)) {
+            flush(pipe);
         }
-        if (tl_connection_is_finished(pipe->conn)) {
-            close_link(pipe);
-            stream_end(&pipe->down);
-        }
+    }
+    while ((pipe = tl_frontend_next_ready(server_frontend(server))) != NULL) {
+        flush(pipe);
     }
     free_finished(server);
     int64_t due_ns = TL_NEVER;
     TAILQ_FOREACH (pipe, &server->pipes, entry) {
+        pipe->tended_ns = pipe->conn != NULL ? server->world->sim->now_ns : pipe->tended_ns;
         due_ns = is_reading(pipe) ? tl_min(due_ns, local_due_ns(&pipe->up)) : due_ns;
     }
     return due_ns;

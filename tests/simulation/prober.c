@@ -1,22 +1,22 @@
-/* A client that asks every node for a timestamp all the time, whoever leads.
+/* A client that asks every node and proxy for a timestamp all the time, whoever leads.
  *
- * libtideline's clients keep to one leader and move together. This one is what puts a question to
- * a replaced leader after its successor has answered another. Now and then it sends a run of
- * `ts` or `next`, which the node merges. */
+ * It is what puts a question to a replaced leader, or to a gateway that still follows one, after
+ * the successor has answered another. Now and then it sends a run of `ts` or `next`, which is
+ * merged. */
 #include "run.h"
 
 static void receive(struct run *run, struct probe *probe) {
     struct domain *domain = &run->domains[0];
     struct line_reply reply;
-    bool stepped_down = false;
+
     while (line_take(&probe->line, &reply)) {
         int64_t floor = probe->floors[reply.id % PROBES_MAX];
         probe->answered++;
         if (reply.code[0] != '\0') {
-            stepped_down = probe->served;
+
             continue;
         }
-        probe->served = true;
+
         bool wrote = probe->writes[reply.id % PROBES_MAX];
         EXPECT(run->world, reply.ticks >= floor + wrote, "%s on %s went back from %lld to %lld",
                wrote ? "next" : "ts", domain->timelines[GLOBAL], (long long)floor,
@@ -27,7 +27,7 @@ static void receive(struct run *run, struct probe *probe) {
             know_oracle(run->world, domain, reply.ticks);
         }
     }
-    if (stepped_down || probe->line.ended) {
+    if (probe->line.ended) {
         line_close(&probe->line);
     }
 }
@@ -58,13 +58,13 @@ static int64_t turn(void *context) {
         prober->next_ns = now_ns + up_to(run, 120 * MS);
     }
     int64_t due_ns = prober->next_ns;
-    for (size_t i = 0; i < run->world->size; i++) {
+    for (size_t i = 0; i < world_gateway_count(run->world); i++) {
         struct probe *probe = &prober->probes[i];
         if (probe->line.pipe != NULL) {
             receive(run, probe);
         }
-        if (asking && !run->world->servers[i].strays) {
-            ask(run, probe, &run->world->servers[i]);
+        if (asking && !world_gateway(run->world, i)->strays) {
+            ask(run, probe, world_gateway(run->world, i));
         }
         if (probe->line.pipe != NULL) {
             due_ns = tl_min(due_ns, pipe_due_ns(probe->line.pipe));
@@ -79,7 +79,7 @@ void prober_start(struct run *run, struct tl_sim_host *host) {
 }
 
 void prober_stop(struct run *run) {
-    for (size_t i = 0; i < run->world->size; i++) {
+    for (size_t i = 0; i < world_gateway_count(run->world); i++) {
         line_close(&run->prober.probes[i].line);
     }
     tl_sim_crash(run->prober.host);

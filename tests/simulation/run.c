@@ -107,8 +107,13 @@ static void set_up(struct run *run) {
                   (enum domain_kind)((kind + 1 + up_to(run, DOMAIN_KINDS - 2)) % DOMAIN_KINDS));
     store_set_up(run);
     remade_set_up(run);
+    effects_set_up(run);
     struct tl_identity identity = tl_image_identity(&world_leader(world)->node->image);
     memcpy(run->cluster, tl_cluster_name_of(identity.id).text, sizeof run->cluster);
+    world->cluster = identity.id;
+    for (size_t i = 0; i < world->proxy_count; i++) {
+        server_start(&world->proxies[i]);
+    }
     for (size_t i = 0; i < CLIENTS; i++) {
         run->clients[i] = (struct client){.driver.host = &world->sim->hosts[world->size + i],
                                           .run = run,
@@ -198,22 +203,50 @@ static bool store_is_drained(struct run *run) {
     return run->store.drained;
 }
 
+/* The gateways hide it from clients that never retry. */
+static void transfer_calmly(struct run *run) {
+    uint64_t epochs = run->world->epochs;
+    run->plains.phase = PLAINS_CALM;
+    for (size_t i = 0; i < run->world->size; i++) {
+        hand_over_from(&run->world->servers[i]);
+    }
+    tl_sim_run(run->world->sim, 200 * MS);
+    run->tallies.calm_transfers += run->world->epochs > epochs;
+}
+
 static void recover(struct run *run) {
     faults_heal(run);
     require(run, operator_is_done, "a node did not come to vote");
     for (size_t i = 0; i < CLIENTS; i++) {
         run->clients[i].successes = 0;
     }
+    plains_note_healing(run);
     require(run, every_client_is_served, "a client was not served");
+    require(run, plain_watches_have_caught_up, "a watch did not catch up");
+    require(run, plains_are_served, "a connection was not served");
     run->store.draining = true;
     require(run, store_is_drained, "a write of a live client was left open");
     run->index_to_reach = run->world->images.size / sizeof(uint64_t) - 1;
     require(run, every_node_has_caught_up, "a node did not catch up");
     if (is_sound(run)) {
+        transfer_calmly(run);
+        plains_stop(run);
         let_everything_go(run);
         check_bindings_kept(run);
     }
     require(run, everything_is_compacted, "compaction did not go on");
+}
+
+/* Stops them all. */
+static void tally_gateways(struct run *run) {
+    const struct tl_gateway_tally *tally = &run->world->past_gateways;
+    for (size_t i = 0; i < world_gateway_count(run->world); i++) {
+        server_crash(world_gateway(run->world, i), true);
+    }
+    run->tallies.merged_calls = tally->merged;
+    run->tallies.resumed_sessions = tally->resumed;
+    run->tallies.repeated_requests = tally->repeated;
+    run->tallies.doubted_requests = tally->doubted;
 }
 
 struct verdict run_seed(uint64_t seed) {
@@ -221,10 +254,15 @@ struct verdict run_seed(uint64_t seed) {
     uint64_t merged_before = world_merged_runs;
     size_t founders = seed % 4 == 3 ? 5 : 3;
     bool changing = seed % 3 != 0;
-    run->world = world_open(seed, founders + changing, CLIENTS + 2);
+    run->world = world_open(seed, founders + changing, CLIENTS + 2 + PLAIN_HOSTS + PROXIES_MAX);
     run->world->founders = founders;
+    struct tl_sim_host *spare_hosts = &run->world->sim->hosts[run->world->size + CLIENTS + 1];
+    for (size_t i = 0; i <= (seed % 5 == 0); i++) {
+        world_add_proxy(run->world, &spare_hosts[1 + PLAIN_HOSTS + i]);
+    }
     set_up(run);
-    prober_start(run, &run->world->sim->hosts[run->world->size + CLIENTS + 1]);
+    prober_start(run, spare_hosts);
+    plains_start(run, spare_hosts + 1);
     faults_begin(run);
     for (int i = 0; i < FAULTS_PER_RUN && is_sound(run); i++) {
         tl_sim_run(run->world->sim, up_to(run, chance(run, 30) ? 20 * MS : 700 * MS));
@@ -233,6 +271,10 @@ struct verdict run_seed(uint64_t seed) {
     prober_stop(run);
     if (is_sound(run)) {
         recover(run);
+    }
+    plains_stop(run);
+    for (size_t i = 0; i < run->world->proxy_count; i++) {
+        server_crash(&run->world->proxies[i], false);
     }
     if (is_sound(run)) {
         (chance(run, 50) ? check_rollback_is_noticed : check_address_is_claimed)(run);
@@ -243,6 +285,7 @@ struct verdict run_seed(uint64_t seed) {
     }
     run->tallies.merged_runs = world_merged_runs - merged_before;
     run->tallies.epochs = run->world->epochs;
+    tally_gateways(run);
     check_writes_unique(run->world, &run->store.domain);
     tl_buf_free(&run->store.domain.writes);
     struct verdict verdict = {.digest = run->digest, .tallies = run->tallies};

@@ -1,10 +1,10 @@
-/* One seeded run: a cluster, clients that use libtideline, and faults. */
+/* One seeded run: a cluster, its proxies, their clients, and faults. */
 #ifndef TL_TESTS_RUN_H
 #define TL_TESTS_RUN_H
 
 #include "driver.h"
 #include "knowledge.h"
-#include "line.h"
+#include "plain.h"
 #include "store.h"
 
 enum { DOMAINS = 2, CALLS_MAX = 3, HOLDS_MAX = 2, NAMED_HOLDS_MAX = 16 };
@@ -23,24 +23,17 @@ enum { CLIENTS = 8, REMAKERS = 2, WRITERS = 2 };
     X(catalog_checks) X(updates) X(tracked_writes) X(failed_opens) X(failed_finishes) \
     X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
     X(removals) X(lost_directories) X(merged_runs) X(strangers) X(claimed_addresses) X(copies) \
-    X(rollbacks) X(glitches) X(sound_references) X(stale_references) X(graced_holds)
+    X(rollbacks) X(glitches) X(sound_references) X(stale_references) X(graced_holds) \
+    X(plain_calls) X(pg_calls) X(proxied_calls) X(plain_doubts) X(plain_refusals) \
+    X(carried_holds) X(left_holds) X(session_checks) X(dropped_sessions) X(cancels) \
+    X(plain_updates) X(answers_in_parts) X(refused_effects) X(calm_transfers) \
+    X(merged_calls) X(resumed_sessions) X(repeated_requests) X(doubted_requests)
 /* clang-format on */
 
 struct tallies {
 #define TALLY_FIELD(name) uint64_t name;
     TALLIES(TALLY_FIELD)
 #undef TALLY_FIELD
-};
-
-struct hold {
-    bool standing;        /* it was granted, and no one has asked to end it */
-    unsigned collections; /* a bit for each */
-    int64_t ts;
-    uint64_t number;
-    uint64_t epochs;       /* of the world when it was granted */
-    int64_t sure_until_ns; /* in true time, of a named hold or one whose client has crashed */
-    bool taken;            /* the record is in use */
-    bool expires;          /* it is a named hold whose TTL ends within the run */
 };
 
 struct call {
@@ -94,7 +87,7 @@ struct client {
     int mode;
     struct hold holds[HOLDS_MAX];
 
-    enum { OUTSIDE, IN_DOUBT, BEGUN, FIXED } transaction;
+    enum transaction transaction;
     struct hold transaction_hold;
     bool read_set_named; /* so it was selected at BEGIN, for every collection */
     struct call begun;
@@ -112,7 +105,6 @@ enum { PROBES_MAX = 32 };
 
 struct probe {
     struct line line;
-    bool served;
     uint64_t answered;
     int64_t floors[PROBES_MAX]; /* when each was asked */
     bool writes[PROBES_MAX];    /* it is a `next` */
@@ -121,12 +113,13 @@ struct probe {
 struct prober {
     struct tl_sim_host *host;
     int64_t next_ns;
-    struct probe probes[NODES_MAX];
+    struct probe probes[NODES_MAX + PROXIES_MAX];
 };
 
 struct run {
     struct world *world;
     struct prober prober;
+    struct plains plains;
     struct domain domains[DOMAINS];
     struct store store;
     struct remade remade;
@@ -163,6 +156,11 @@ static inline int64_t up_to(const struct run *run, int64_t most) {
 
 static inline bool chance(const struct run *run, unsigned percent) {
     return tl_sim_chance(run->world->sim, percent);
+}
+
+static inline struct server *any_gateway(const struct run *run) {
+    return world_gateway(run->world,
+                         (size_t)up_to(run, (int64_t)world_gateway_count(run->world) - 1));
 }
 
 /* client.c */
@@ -206,6 +204,11 @@ bool finish_read(struct call *call, const struct tl_error *error, const struct t
 
 /* Whether any known `since` in `floors` has passed the hold. */
 bool hold_is_passed(const struct hold *hold, const struct floors *floors);
+
+/* The least true time that a span takes on clocks that drift. */
+static inline int64_t surely_ns(int64_t span_ms) {
+    return span_ms * MS / 100 * 98;
+}
 
 /* No known `since` may have passed a hold that its owner is entitled to trust. */
 void check_holds(struct run *run);
@@ -251,6 +254,9 @@ void check_rollback_is_noticed(struct run *run);
 void faults_begin(struct run *run);
 void faults_inject(struct run *run);
 void faults_heal(struct run *run);
+
+/* Begins a planned transfer, if this server leads. */
+void hand_over_from(struct server *server);
 
 /* The highest time that a majority's wall clocks can have shown so far. */
 int64_t highest_majority_ns(struct run *run);

@@ -33,7 +33,8 @@ int64_t uplinks_flush(struct world *world, struct tl_sim_host *host, struct tl_g
             continue;
         }
         if (uplink->transport == NULL) {
-            uplink->transport = pipe_dial(world, host, uplink->address);
+            struct pipe *pipe = uplink->transport = pipe_dial(world, host, uplink->address);
+            pipe->is_link = true;
         }
         pipe_send(uplink->transport, tl_buf_str(&uplink->out));
         tl_buf_consume(&uplink->out, uplink->out.size);

@@ -1,15 +1,16 @@
-/* Whole nodes on the simulated hosts of tests/fake_hosts, and TCP connections to them from other
- * hosts. */
+/* Whole nodes and proxies on the simulated hosts of tests/fake_hosts, and TCP connections to them
+ * from other hosts. */
 #ifndef TL_TESTS_WORLD_H
 #define TL_TESTS_WORLD_H
 
 #include "node/node.h"
+#include "node/proxy/proxy.h"
 #include "tests/fake_hosts/sim.h"
 
 #define MS TL_MILLISECOND_NS
 #define SECOND TL_SECOND_NS
 
-enum { NODES_MAX = 6 };
+enum { NODES_MAX = 6, PROXIES_MAX = 2 };
 
 /* One direction of a connection. It loses and reorders nothing: a cut only holds it up. */
 struct stream {
@@ -17,19 +18,27 @@ struct stream {
     struct tl_buf bytes;
     struct tl_buf chunks; /* when each part of `bytes` arrives */
     int64_t ends_ns;      /* when the end of the stream does, or TL_NEVER */
+    bool stalled;         /* it is held up as by a cut, though its hosts are not cut off */
 };
 
 struct pipe {
     struct stream up, down;
     struct tl_connection *conn;
+    bool speaks_pg; /* set it before sending */
+    bool is_link;   /* its client is a gateway */
     bool client_gone, server_gone;
+    bool clogged;      /* the server has more to send than `down` takes */
+    int64_t tended_ns; /* in true time, when the server last ran and left it open */
     TAILQ_ENTRY(pipe) entry;
 };
 
+/* A node, or a proxy. */
 struct server {
     struct world *world;
     struct tl_sim_host *host;
-    struct tl_node *node; /* NULL while it is down */
+    bool is_proxy;
+    struct tl_node *node; /* these are NULL while it is down */
+    struct tl_proxy *proxy;
     TAILQ_HEAD(, pipe) pipes;
     uint64_t checked_index;
     bool joins;  /* it is started with --join, though it is among the founders */
@@ -44,6 +53,11 @@ struct world {
     size_t size;
     size_t founders; /* the first so many; lower it before the start, and the rest join */
     char addresses[NODES_MAX * TL_SIM_NAME_SIZE]; /* with commas between */
+    struct server proxies[PROXIES_MAX];
+    size_t proxy_count;
+    const char *upstream[NODES_MAX];       /* every node's address */
+    uint64_t cluster;                      /* that a proxy keeps to; or 0 */
+    struct tl_gateway_tally past_gateways; /* the sum over those that have stopped */
 
     struct tl_buf images; /* a hash of the state at each log index, or 0 */
     uint64_t epochs;
@@ -53,6 +67,18 @@ struct world {
 /* Hosts from `size` on are for clients. No server is started yet. */
 struct world *world_open(uint64_t seed, size_t size, size_t client_hosts);
 void world_close(struct world *world);
+
+/* On one of the clients' hosts. It is not started yet. */
+struct server *world_add_proxy(struct world *world, struct tl_sim_host *host);
+
+/* The nodes, and then the proxies. */
+static inline size_t world_gateway_count(const struct world *world) {
+    return world->size + world->proxy_count;
+}
+
+static inline struct server *world_gateway(struct world *world, size_t number) {
+    return number < world->size ? &world->servers[number] : &world->proxies[number - world->size];
+}
 
 void world_violate(struct world *world, const char *format, ...) TL_PRINTF(2, 3);
 
@@ -65,13 +91,20 @@ void server_crash(struct server *server, bool power_cut);
 
 bool server_leads(const struct server *server);
 
+/* These are NULL while it is down. */
+struct tl_frontend *server_frontend(const struct server *server);
+struct tl_gateway *server_gateway(const struct server *server);
+
+/* As by SIGTERM. */
+void server_begin_leaving(struct server *server);
+
 /* The first that leads. One must. */
 struct server *world_leader(struct world *world);
 
 /* How many runs of repeats the nodes of this process have served as one call. */
 extern uint64_t world_merged_runs;
 
-/* Ends every cut, and lets what was held up flow. */
+/* Ends every cut and stall, and lets what was held up flow. */
 void world_heal(struct world *world);
 
 /* The client's end. Its host is woken when there is something to receive. */

@@ -173,7 +173,7 @@ static bool finish_frontiers(struct call *call, const struct tl_error *error,
 static bool start_show(struct call *call) {
     const struct store *store = &call->client->run->store;
     call->choice = store->draining && store->opening_count == 0;
-    return submit_sql(call, "SHOW WRITES");
+    return submit_sql(call, "SHOW WRITES LIKE 'store.%%'");
 }
 
 static bool lists(const struct tl_rowset *rows, int64_t first) {
