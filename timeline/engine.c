@@ -8,6 +8,7 @@
 #include "timeline/catalog/named_hold.h"
 #include "timeline/catalog/named_write.h"
 #include "timeline/catalog/reclock_map.h"
+#include "timeline/catalog/token_heir.h"
 #include "timeline/catalog/write.h"
 #include "timeline/observe/recorder.h"
 #include "timeline/persist/loader.h"
@@ -108,6 +109,8 @@ static bool free_next(struct tl_engine *engine) {
         tl_named_write_free(engine, engine->named_writes);
     } else if (engine->lost_writes != NULL) {
         tl_lost_write_free(engine, engine->lost_writes);
+    } else if (engine->token_heirs != NULL) {
+        tl_token_heir_free(engine, engine->token_heirs);
     } else if (!LIST_EMPTY(&engine->graces)) {
         tl_grace_free(engine, LIST_FIRST(&engine->graces));
     } else if (engine->reclock_maps != NULL) {
@@ -155,6 +158,7 @@ bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_heap_free(&engine->expiries);
     tl_heap_free(&engine->ended_writes);
     tl_heap_free(&engine->lost_holds);
+    tl_heap_free(&engine->tombstones);
     tl_journal_free(&engine->journal);
     tl_arena_free(&engine->arena);
     tl_buf_free(&engine->item);

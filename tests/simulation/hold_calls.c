@@ -57,6 +57,7 @@ static void check_unleased_holds(struct client *client) {
 }
 
 void check_holds(struct run *run) {
+    check_plain_holds(run);
     for (struct client *client = run->clients; client < run->clients + CLIENTS; client++) {
         check_unleased_holds(client);
         for (const struct hold *hold = client->holds; hold < client->holds + HOLDS_MAX; hold++) {

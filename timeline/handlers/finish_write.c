@@ -118,6 +118,7 @@ bool tl_run_finish(struct tl_call *call) {
             return false;
         }
     }
+    tl_write_inherit_token(call);
     tl_need_everything(call->engine);
     if (write == NULL) {
         /* Its successor may have undone the write, and ended it. */

@@ -2,6 +2,7 @@
 
 #include "base/characters.h"
 #include "timeline/catalog/account.h"
+#include "timeline/catalog/token_heir.h"
 #include "timeline/session/access.h"
 #include "timeline/session/owner.h"
 #include "timeline/session/session.h"
@@ -22,6 +23,19 @@ struct tl_write *tl_write_find_by_token(struct tl_call *call) {
     struct tl_write *write;
     HASH_FIND(by_token, call->engine->writes_by_token, &token, sizeof token, write);
     return write;
+}
+
+void tl_write_inherit_token(struct tl_call *call) {
+    if (tl_access_may_use_token(call, call->request->token.session)) {
+        tl_token_inherit(call->engine, tl_write_token_of(call), call->session->id);
+    }
+}
+
+static bool check_token_is_kept(struct tl_call *call) {
+    return !tl_token_has_passed_on(call->engine, tl_write_token_of(call), call->session->id) ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "a later session has repeated or finished the write of this token; use a new "
+                     "token for each write");
 }
 
 static bool check_writable(struct tl_call *call, const struct tl_collection *collection) {
@@ -105,7 +119,8 @@ static bool recall_by_text(struct tl_call *call, struct tl_write_plan *plan) {
 static bool recall_by_number(struct tl_call *call, struct tl_write_plan *plan) {
     plan->repeated = tl_write_find_by_token(call);
     if (plan->repeated == NULL) {
-        return tl_access_check_token(call, call->request->token.session);
+        return tl_access_check_token(call, call->request->token.session) &&
+               check_token_is_kept(call);
     }
     plan->first = plan->repeated->record.first;
     return is_same(plan, call->request->count) ||
@@ -161,7 +176,9 @@ bool tl_write_plan(struct tl_call *call, struct tl_write_plan *plan) {
 }
 
 void tl_write_adopt(struct tl_call *call, struct tl_write *write) {
-    if (write->record.session != call->session->id) {
+    tl_write_inherit_token(call);
+    if (write->record.session != call->session->id &&
+        !tl_token_has_passed_on(call->engine, write->record.token, call->session->id)) {
         write->record.session = call->session->id;
         free(write->record.holder);
         write->record.holder = tl_copy(tl_str_of(tl_session_label(call->engine, call->session)));
@@ -171,6 +188,7 @@ void tl_write_adopt(struct tl_call *call, struct tl_write *write) {
 
 void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64_t first) {
     struct tl_engine *engine = call->engine;
+    tl_write_inherit_token(call);
     struct tl_write_record record = {
         .domain_id = plan->domain->label.id,
         .first = first,
