@@ -94,10 +94,13 @@ void tl_named_writes_expire(struct tl_engine *engine) {
 }
 
 bool tl_named_writes_drop(struct tl_engine *engine, struct tl_domain *domain) {
-    while (!LIST_EMPTY(&domain->named_writes) && !tl_slice_is_over(engine)) {
-        forget(engine, LIST_FIRST(&domain->named_writes));
+    struct tl_named_write *named = LIST_FIRST(&domain->named_writes);
+    while (named != NULL && !tl_slice_is_over(engine)) {
+        struct tl_named_write *next = LIST_NEXT(named, in_domain);
+        forget(engine, named);
+        named = next;
     }
-    return LIST_EMPTY(&domain->named_writes);
+    return named == NULL;
 }
 
 void tl_named_write_write(struct tl_row *row, struct tl_buf *out) {
