@@ -205,7 +205,8 @@ static void parse_rollback(struct tl_parser *parser, struct tl_request *request)
 const struct tl_syntax_group tl_setting_syntax = TL_SYNTAX_GROUP(
     "Listings and settings",
     {"SHOW", parse_show, false,
-     "SHOW TIME DOMAINS|TIMELINES|COLLECTIONS|[LOST] HOLDS|WRITES|SESSIONS|MEMBERS|ROLES\n"
+     "SHOW TIME DOMAINS|TIMELINES|COLLECTIONS|HOLDS|LOST HOLDS|WRITES|SESSIONS\n"
+     "    |MEMBERS|ROLES"
      "    [LIKE 'a%'];\n"
      "SHOW setting|ALL;\n"},
     {"SET", parse_set, false,
