@@ -113,10 +113,11 @@ static void parse_restart(struct tl_parser *parser, struct tl_request *request) 
     request->ticket.kind = TL_REQUEST_RESTART_DOMAIN;
     request->time = tl_parse_time(parser);
     if (tl_accept(parser, "BRANCH")) {
-        size_t start = parser->token.start;
+        struct tl_token token = parser->token;
         request->branch = tl_parse_integer(parser);
-        if (request->branch < 1) {
-            tl_refuse(parser, start, TL_FAULT_INVALID_ARGUMENT,
+        bool unbound = token.parameter != 0 && parser->parameters->values == NULL;
+        if (request->branch < 1 && !unbound) {
+            tl_refuse(parser, token.start, TL_FAULT_INVALID_ARGUMENT,
                       "BRANCH is PostgreSQL's timeline id, which is at least 1");
         }
     }

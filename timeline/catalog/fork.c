@@ -27,6 +27,7 @@ bool tl_domain_draw_id(struct tl_call *call, uint32_t *id) {
 }
 
 static void forget_oldest(struct tl_engine *engine, struct tl_forks *forks) {
+    TL_ASSERT(engine->forks != NULL);
     HASH_DEL(engine->forks, forks->kept[0]);
     free(forks->kept[0]);
     memmove(forks->kept, forks->kept + 1, --forks->kept_count * sizeof(struct tl_fork *));

@@ -1,7 +1,7 @@
 /* ALTER TIME DOMAIN … RESTART AT, and ALTER COLLECTION … REBUILT AT. */
 #include "timeline/catalog/collection.h"
-#include "timeline/handlers/handlers.h"
 #include "timeline/handlers/define_collection.h"
+#include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
 #include "timeline/session/expr.h"
 #include "timeline/session/owner.h"
