@@ -48,6 +48,7 @@ static void parse_claim(struct tl_parser *parser, struct tl_request *request) {
 static void parse_unclaim(struct tl_parser *parser, struct tl_request *request) {
     request->ticket.kind = TL_REQUEST_UNCLAIM;
     parse_subjects(parser, request);
+    tl_parse_epoch(parser, request);
 }
 
 const struct tl_syntax_group tl_owner_syntax =

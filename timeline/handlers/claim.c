@@ -107,9 +107,28 @@ bool tl_run_claim(struct tl_call *call) {
     return true;
 }
 
+/* A call without an epoch is an operator's. One with an epoch must not end its successor's claim.
+ */
+static bool check_still_owned(struct tl_call *call, const struct subjects *subjects) {
+    for (size_t i = 0; i < subjects->collections.count; i++) {
+        const struct tl_collection *collection = subjects->collections.items[i];
+        if (tl_owner_epoch(call, false, collection->name) != 0 &&
+            !tl_owner_check_collection(call, collection)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < subjects->hold_count; i++) {
+        const struct tl_named_hold *named = subjects->holds[i];
+        if (tl_owner_epoch(call, true, named->name) != 0 && !tl_owner_check_hold(call, named)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool tl_run_unclaim(struct tl_call *call) {
     struct subjects subjects;
-    if (!find_subjects(call, TL_MAY_MANAGE, &subjects)) {
+    if (!find_subjects(call, TL_MAY_MANAGE, &subjects) || !check_still_owned(call, &subjects)) {
         return false;
     }
     assign(call, &subjects, 0);

@@ -43,10 +43,6 @@ static void apply(const struct tl_request *request, const struct tl_timelines *s
 static bool change(struct tl_call *call, const struct tl_timelines *set) {
     const struct tl_request *request = call->request;
     struct tl_session *session = call->session;
-    if (request->local && session->transaction.phase == TL_NO_TRANSACTION) {
-        call->engine->reply.notice = "SET LOCAL has no effect outside a transaction";
-        return true;
-    }
     if (request->local) {
         tl_settings_make_local(session);
     } else if (session->outer_settings != NULL) {
@@ -67,6 +63,10 @@ bool tl_run_set(struct tl_call *call) {
     if (!check_changeable(call) ||
         (request->name.size > 0 && !tl_name_check(call, "an application", request->name))) {
         return false;
+    }
+    if (request->local && call->session->transaction.phase == TL_NO_TRANSACTION) {
+        call->engine->reply.notice = "SET LOCAL has no effect outside a transaction";
+        return true;
     }
     bool level_alone =
         request->setting == TL_SETTING_TRANSACTION_ISOLATION && request->names.count == 0;

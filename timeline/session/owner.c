@@ -109,7 +109,7 @@ static bool check_epoch(struct tl_call *call, const char *kind, const char *name
                    : "this call has none; give EPOCH, or take it over with CLAIM");
 }
 
-static uint64_t epoch_for(const struct tl_call *call, bool is_hold, const char *name) {
+uint64_t tl_owner_epoch(const struct tl_call *call, bool is_hold, const char *name) {
     if (call->request->epoch != 0) {
         return call->request->epoch;
     }
@@ -128,13 +128,13 @@ static bool vouch_for(struct tl_call *call, struct tl_referent object) {
 
 bool tl_owner_check_collection(struct tl_call *call, const struct tl_collection *collection) {
     return check_epoch(call, "collection", collection->name, &collection->claim, collection->domain,
-                       epoch_for(call, false, collection->name)) &&
+                       tl_owner_epoch(call, false, collection->name)) &&
            vouch_for(call, tl_collection_referent(collection));
 }
 
 bool tl_owner_check_hold(struct tl_call *call, const struct tl_named_hold *named) {
     return check_epoch(call, "hold", named->name, &named->claim, named->hold->domain,
-                       epoch_for(call, true, named->name)) &&
+                       tl_owner_epoch(call, true, named->name)) &&
            vouch_for(call, tl_named_hold_referent(call->engine, named));
 }
 
@@ -147,6 +147,14 @@ static bool check_stated(struct tl_call *call, const struct tl_domain *a,
         found |= tl_domain_has_epoch(any, epoch);
     }
     tl_need_everything(call->engine);
+    if (found && a != NULL &&
+        (epoch <= a->claims_ended_through || epoch <= b->claims_ended_through)) {
+        return TL_REFUSE(call, FENCED,
+                         "time domain \"%s\" was restarted after epoch %llu began, so this call "
+                         "may be of the history that was abandoned; its next owner must CLAIM anew",
+                         (epoch <= a->claims_ended_through ? a : b)->label.name,
+                         (unsigned long long)epoch);
+    }
     return found || TL_SABOTAGED("fencing") ||
            TL_REFUSE(call, FENCED,
                      "no collection in this call's time domains is claimed under epoch %llu; SHOW "

@@ -36,13 +36,16 @@ void tl_owned_free_in(struct tl_session *session, const struct tl_domain *domain
 void tl_owned_write(const struct tl_owned *owned, struct tl_buf *out);
 void tl_owned_read(struct tl_session *session, struct tl_reader *in, uint64_t key);
 
+/* The epoch that the call is under for the object of that name; or 0. */
+uint64_t tl_owner_epoch(const struct tl_call *call, bool is_hold, const char *name);
+
 /* These fail with `fenced` unless the call is under the object's epoch, or neither has one. */
 bool tl_owner_check_collection(struct tl_call *call, const struct tl_collection *collection);
 bool tl_owner_check_hold(struct tl_call *call, const struct tl_named_hold *named);
 
 /* For a call that names no object. It fails with `fenced` if it states an epoch that no collection
- * of `a` or `b` has, or states none in a session that has lost a collection. For NULL any domain
- * will do. */
+ * of `a` or `b` has or that is from before a fork of either, or states none in a session that has
+ * lost a collection. For NULL any domain will do. */
 bool tl_owner_check_not_replaced(struct tl_call *call, const struct tl_domain *a,
                                  const struct tl_domain *b);
 

@@ -10,6 +10,11 @@ static int id_of(const struct model *model, int subject) {
     return hold->state != FREE ? hold->id : 0;
 }
 
+static uint64_t epoch_of(const struct model *model, int subject) {
+    const struct claim *claim = &model->claims[subject];
+    return claim->id != 0 && claim->id == id_of(model, subject) ? claim->epoch : 0;
+}
+
 static void set_epoch(struct session *session, int subject, uint64_t epoch) {
     session->epochs[subject] = epoch;
     session->local_claims &= ~BIT(subject);
@@ -27,8 +32,12 @@ struct outcome model_claim(struct model *model, const struct op *op) {
     unsigned faults = 0;
     for (int i = 0; i < CLAIMABLES; i++) {
         if (HAS(op->claimed, i)) {
-            faults |= FAULT_IF(id_of(model, i) == 0, UNKNOWN_OBJECT) |
-                      FAULT_IF(i < COLLECTIONS && model->collections[i].constant, INVALID_ARGUMENT);
+            faults |=
+                FAULT_IF(id_of(model, i) == 0, UNKNOWN_OBJECT) |
+                FAULT_IF(i < COLLECTIONS && model->collections[i].constant, INVALID_ARGUMENT) |
+                FAULT_IF(op->kind == OP_UNCLAIM && session->epochs[i] != 0 &&
+                             session->epochs[i] != epoch_of(model, i),
+                         FENCED);
         }
     }
     uint64_t epoch = faults == 0 && op->kind == OP_CLAIM ? ++model->last_epoch : 0;
@@ -46,11 +55,6 @@ struct outcome model_claim(struct model *model, const struct op *op) {
         }
     }
     return done_unless(faults);
-}
-
-static uint64_t epoch_of(const struct model *model, int subject) {
-    const struct claim *claim = &model->claims[subject];
-    return claim->id != 0 && claim->id == id_of(model, subject) ? claim->epoch : 0;
 }
 
 unsigned model_check_new_hold(const struct model *model, const struct op *op) {
