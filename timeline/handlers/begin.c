@@ -21,7 +21,7 @@ static struct tl_read_hold *hold_read_set(struct tl_call *call, const struct tl_
 static bool fix(struct tl_call *call, const struct tl_selection *selection) {
     struct tl_transaction *transaction = &call->session->transaction;
     struct tl_timelines set;
-    if (!tl_timelines_of_call(call, TL_STR(""), selection->domain, &set) ||
+    if (!tl_timelines_of_call(call, tl_read_timeline(call->request), selection->domain, &set) ||
         !tl_domain_check_same(
             call, selection->domain, "the read of",
             tl_arena_copy(&call->engine->arena, call->request->names.items[0]).data, set.domain,

@@ -197,7 +197,7 @@ static bool read_in_transaction(struct tl_call *call, const struct tl_selection 
     if (!tl_transaction_read(call, selection)) {
         return false;
     }
-    if (first && call->request->as_of != TL_AS_OF_HOLD && call->request->name.size > 0) {
+    if (first && tl_read_timeline(call->request).size > 0) {
         tl_settings_make_local(session);
         tl_settings_put_on(&session->settings, (struct tl_names){&call->request->name, 1},
                            &selection->timelines);

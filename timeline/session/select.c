@@ -26,8 +26,8 @@ static struct tl_place place_of(const struct tl_selection *selection) {
     return (struct tl_place){selection->domain, "collection", selection->targets.items[0]->name};
 }
 
-/* After ON TIMELINE; or empty for the session's. Other requests use the field for a hold. */
-static struct tl_str timeline_of(const struct tl_request *request) {
+/* Other requests use the field for a hold. */
+struct tl_str tl_read_timeline(const struct tl_request *request) {
     bool chooses = request->as_of == TL_AS_OF_ABSENT || request->as_of == TL_AS_OF_AFTER;
     return chooses && request->ticket.kind != TL_REQUEST_CREATE_HOLD ? request->name : TL_STR("");
 }
@@ -44,7 +44,7 @@ static bool borrow_domain(struct tl_call *call, struct tl_selection *selection) 
         return false;
     }
     if (selection->domain == NULL || request->as_of == TL_AS_OF_AFTER) {
-        if (!tl_timelines_of_call(call, timeline_of(request), selection->domain,
+        if (!tl_timelines_of_call(call, tl_read_timeline(request), selection->domain,
                                   &selection->timelines)) {
             return false;
         }
@@ -86,7 +86,7 @@ static bool select_in_transaction(struct tl_call *call, struct tl_selection *sel
     selection->rule = TL_RULE_TRANSACTION;
     selection->ts = transaction->hold->ts;
     selection->awaits_present = transaction->awaits_present;
-    struct tl_str timeline = timeline_of(call->request);
+    struct tl_str timeline = tl_read_timeline(call->request);
     if (timeline.size > 0 &&
         !tl_settings_is_on(&call->session->settings, timeline, selection->domain)) {
         return TL_REFUSE(call, INVALID_ARGUMENT,
@@ -109,7 +109,7 @@ static bool select_by_isolation(struct tl_call *call, struct tl_selection *selec
     struct tl_engine *engine = call->engine;
     struct tl_timelines *set = &selection->timelines;
     struct tl_place place = place_of(selection);
-    struct tl_str timeline = timeline_of(call->request);
+    struct tl_str timeline = tl_read_timeline(call->request);
     if (call->session->settings.isolation == TL_SERIALIZABLE && timeline.size == 0) {
         selection->rule = TL_RULE_SERIALIZABLE;
         selection->ts = selection->latest != TL_NO_BOUND

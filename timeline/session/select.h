@@ -31,6 +31,9 @@ struct tl_selection {
     struct tl_timelines timelines; /* to be finalized at it */
 };
 
+/* What the request has after ON TIMELINE; or empty for the session's. */
+struct tl_str tl_read_timeline(const struct tl_request *request);
+
 /* Selects for the collections and the AS OF of the call's request, and moves no timeline. With
  * `in_transaction`, a transaction that has its timestamp decides. */
 bool tl_select(struct tl_call *call, bool in_transaction, struct tl_selection *selection);

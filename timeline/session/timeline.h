@@ -103,6 +103,10 @@ void tl_timeline_created(struct tl_call *call, const struct tl_timeline *timelin
  */
 void tl_timelines_forget(struct tl_session *session, struct tl_str name);
 
+/* Before SET LOCAL ends: forgets the timelines with a TTL that the session is on only until then.
+ */
+void tl_timelines_leave_local(struct tl_session *session);
+
 /* The timeline called `name`, or for an empty name the session's. `domain` is the call's, or NULL
  * if it has none. It only chooses among global and private timelines: the caller checks it. */
 bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_domain *domain,

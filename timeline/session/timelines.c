@@ -30,6 +30,20 @@ struct tl_referent tl_timeline_referent(const struct tl_timeline *timeline) {
     return (struct tl_referent){TL_TIMELINE_NAMES, timeline->name, id, timeline->row.batch};
 }
 
+static bool lists(const struct tl_settings *settings, struct tl_str name) {
+    for (size_t i = 0; settings != NULL && i < settings->timelines.count; i++) {
+        if (tl_str_equal(settings->timelines.items[i], name)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether SET has named it. */
+static bool is_chosen(const struct tl_session *session, struct tl_str name) {
+    return lists(&session->settings, name) || lists(session->outer_settings, name);
+}
+
 /* With `used`, the call acts on it. */
 static bool add_named(struct tl_call *call, struct tl_str name, bool alone, bool used,
                       struct tl_timelines *set) {
@@ -48,7 +62,9 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone, bool
                          "itself, or leave it out",
                          TL_SHOWN(name));
     }
-    if (used && !tl_refer(call, tl_timeline_referent(timeline))) {
+    /* One with a TTL is meant to come and go, and a pooled connection meets any number of them. */
+    bool remembered = timeline->options.ttl_ns == 0 || is_chosen(call->session, name);
+    if (used && remembered && !tl_refer(call, tl_timeline_referent(timeline))) {
         return false;
     }
     if (set->count > 0 && !tl_domain_check_same(call, set->domain, "timeline", set->items[0]->name,
@@ -113,20 +129,6 @@ bool tl_timelines_choose(struct tl_call *call, struct tl_names names, struct tl_
     return referred;
 }
 
-static bool lists(const struct tl_settings *settings, struct tl_str name) {
-    for (size_t i = 0; settings != NULL && i < settings->timelines.count; i++) {
-        if (tl_str_equal(settings->timelines.items[i], name)) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Whether SET has named it. */
-static bool is_chosen(const struct tl_session *session, struct tl_str name) {
-    return lists(&session->settings, name) || lists(session->outer_settings, name);
-}
-
 void tl_timeline_created(struct tl_call *call, const struct tl_timeline *timeline) {
     struct tl_str name = tl_str_of(timeline->name);
     tl_forget_name(call->session, TL_TIMELINE_NAMES, name);
@@ -138,6 +140,18 @@ void tl_timeline_created(struct tl_call *call, const struct tl_timeline *timelin
 void tl_timelines_forget(struct tl_session *session, struct tl_str name) {
     if (!is_chosen(session, name)) {
         tl_forget_name(session, TL_TIMELINE_NAMES, name);
+    }
+}
+
+void tl_timelines_leave_local(struct tl_session *session) {
+    struct tl_names names = session->settings.timelines;
+    for (size_t i = 0; session->outer_settings != NULL && i < names.count; i++) {
+        const struct tl_timeline *timeline =
+            tl_timeline_find(session->engine, session, names.items[i]);
+        if (timeline != NULL && timeline->options.ttl_ns > 0 &&
+            !lists(session->outer_settings, names.items[i])) {
+            tl_forget_name(session, TL_TIMELINE_NAMES, names.items[i]);
+        }
     }
 }
 

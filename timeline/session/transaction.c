@@ -9,6 +9,7 @@
 #include "timeline/session/owner.h"
 #include "timeline/session/reads.h"
 #include "timeline/session/settings.h"
+#include "timeline/session/timeline.h"
 
 static int64_t time_left_ns(const struct tl_engine *engine, const struct tl_session *session) {
     const struct tl_transaction *transaction = &session->transaction;
@@ -93,6 +94,7 @@ void tl_transaction_end(struct tl_engine *engine, struct tl_session *session) {
         tl_owned_free(session, LIST_FIRST(&session->transaction.claims));
     }
     session->transaction = (struct tl_transaction){0};
+    tl_timelines_leave_local(session);
     if (tl_settings_end_local(session)) {
         tl_session_changed(session, TL_KEY_SETTINGS);
     }
