@@ -80,7 +80,7 @@ bool tl_run_set(struct tl_call *call) {
 }
 
 bool tl_run_reset(struct tl_call *call) {
-    return check_changeable(call) && change(call, NULL);
+    return check_changeable(call) && change(call, &(struct tl_timelines){0});
 }
 
 bool tl_run_show_setting(struct tl_call *call) {
