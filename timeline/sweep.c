@@ -59,8 +59,8 @@ static void lose_lagging(struct tl_engine *engine, struct tl_read_hold *hold) {
         tl_collection_set_inputs(engine, collection, (struct tl_targets){0}); /* all were dropped */
         return;
     }
-    tl_recorder_note_lost_inputs(engine, hold);
-    tl_collection_lose_inputs(engine, collection);
+    tl_recorder_note_lost_inputs(engine, hold, TL_HOLD_LAGGED);
+    tl_collection_lose_inputs(engine, collection, TL_HOLD_LAGGED);
     tl_journal_write(&engine->journal, &collection->row);
 }
 

@@ -330,7 +330,7 @@ bool tl_collections_bounding(struct tl_call *call, struct tl_collections collect
 }
 
 static void move_inputs(struct tl_engine *engine, struct tl_collection *collection) {
-    if (collection->inputs != NULL && !collection->inputs_lost) {
+    if (collection->inputs != NULL && collection->inputs_loss == TL_HOLD_STANDS) {
         int64_t latest = tl_collection_latest(engine, collection);
         tl_hold_move(engine, collection->inputs, tl_inputs_held_at(collection->since, latest));
     }
@@ -461,7 +461,7 @@ void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *co
                               struct tl_targets inputs) {
     tl_hold_free(collection->inputs);
     collection->inputs = NULL;
-    collection->inputs_lost = false;
+    collection->inputs_loss = TL_HOLD_STANDS;
     if (inputs.count > 0) {
         int64_t ts = tl_inputs_held_at(collection->since, tl_collection_latest(engine, collection));
         collection->inputs =
@@ -471,21 +471,24 @@ void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *co
     }
 }
 
-void tl_collection_lose_inputs(struct tl_engine *engine, struct tl_collection *collection) {
-    collection->inputs_lost = true;
+void tl_collection_lose_inputs(struct tl_engine *engine, struct tl_collection *collection,
+                               enum tl_hold_loss loss) {
+    collection->inputs_loss = loss;
     if (collection->inputs != NULL) {
         tl_hold_move(engine, collection->inputs, TL_NO_BOUND);
     }
 }
 
 bool tl_collection_check_inputs_held(struct tl_call *call, const struct tl_collection *collection) {
-    return !collection->inputs_lost ||
-           TL_REFUSE(
-               call, HOLD_LOST,
-               "collection \"%s\" fell further behind than its MAX HOLD LAG, so its inputs may "
-               "be compacted past it; rebuild it as of a time t that you hold, and run ALTER "
-               "COLLECTION %s REBUILT AT t",
-               collection->name, tl_name_quoted(call->engine, tl_str_of(collection->name)));
+    return collection->inputs_loss == TL_HOLD_STANDS ||
+           TL_REFUSE(call, HOLD_LOST,
+                     "collection \"%s\" %s, so its inputs may be compacted past it; rebuild it as "
+                     "of a time t that you hold, and run ALTER COLLECTION %s REBUILT AT t",
+                     collection->name,
+                     collection->inputs_loss == TL_HOLD_LAGGED
+                         ? "fell further behind than its MAX HOLD LAG"
+                         : "has an input that was rebuilt after a fork",
+                     tl_name_quoted(call->engine, tl_str_of(collection->name)));
 }
 
 int64_t tl_collection_lowest_hold(const struct tl_collection *collection) {

@@ -29,7 +29,7 @@ struct tl_collection {
 
     struct tl_heap_node in_domain, in_schema, in_sinces;
     bool is_in_sweep : 1;
-    bool inputs_lost : 1; /* it passed its MAX HOLD LAG, and only lists its inputs */
+    enum tl_hold_loss inputs_loss : 2; /* once their hold is lost, it only lists its inputs */
     bool unbuilt : 1;     /* its `since` had passed a fork, and it has not been rebuilt */
     bool dropping : 1;    /* a job is taking it out of holds and writes */
     bool dropped : 1;     /* only its name and its id are left, for the reports under way */
@@ -161,7 +161,8 @@ static inline int64_t tl_inputs_held_at(int64_t since, int64_t latest) {
 
 /* Its hold on its inputs ends, and until they are set again it cannot advance. Touches no journal.
  */
-void tl_collection_lose_inputs(struct tl_engine *engine, struct tl_collection *collection);
+void tl_collection_lose_inputs(struct tl_engine *engine, struct tl_collection *collection,
+                               enum tl_hold_loss loss);
 
 /* Fails with `hold_lost` after that. */
 bool tl_collection_check_inputs_held(struct tl_call *call, const struct tl_collection *collection);

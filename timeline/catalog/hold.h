@@ -39,6 +39,9 @@ enum tl_holder {
     TL_HOLDER_GRACE,       /* tl_grace */
 };
 
+/* Why the server has ended a hold. These numbers are stored. */
+enum tl_hold_loss { TL_HOLD_STANDS, TL_HOLD_EXPIRED, TL_HOLD_LAGGED, TL_HOLD_FORKED };
+
 struct tl_read_hold {
     enum tl_holder holder;
     void *owner;

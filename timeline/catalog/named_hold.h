@@ -6,9 +6,6 @@
 #include "timeline/catalog/hold.h"
 #include "timeline/catalog/names.h"
 
-/* Why the server has ended a hold. These numbers are stored. */
-enum tl_hold_loss { TL_HOLD_STANDS, TL_HOLD_EXPIRED, TL_HOLD_LAGGED, TL_HOLD_FORKED };
-
 /* So many lost holds are remembered, the latest. */
 enum { TL_LOST_HOLDS_MAX = 16384 };
 

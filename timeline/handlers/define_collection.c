@@ -1,4 +1,5 @@
 /* CREATE COLLECTION and ALTER COLLECTION. */
+#include "timeline/handlers/define_collection.h"
 #include "oracle/time/duration.h"
 #include "timeline/catalog/collection.h"
 #include "timeline/catalog/names.h"
@@ -6,7 +7,6 @@
 #include "timeline/catalog/write.h"
 #include "timeline/handlers/advance.h"
 #include "timeline/handlers/handlers.h"
-#include "timeline/handlers/define_collection.h"
 #include "timeline/session/access.h"
 #include "timeline/session/holder.h"
 #include "timeline/session/owner.h"
@@ -353,20 +353,23 @@ bool tl_run_alter_collection(struct tl_call *call) {
     return true;
 }
 
+bool tl_view_plan_inputs(struct tl_call *call, const struct tl_collection *view, int64_t since,
+                         struct tl_targets *inputs) {
+    int64_t held_at = tl_inputs_held_at(since, view->latest.value);
+    if (view->inputs != NULL) {
+        tl_targets_add_held(call->engine, inputs, view->inputs);
+    }
+    return tl_targets_check_since(call, *inputs, held_at) &&
+           tl_hold_check_within_cap(call, view->domain, held_at, view->max_hold_lag);
+}
+
 bool tl_rebuild_view(struct tl_call *call, struct tl_collection *view) {
     struct tl_engine *engine = call->engine;
     struct plan plan = {.place = {view->domain, "collection", view->name}};
-    if (view->inputs != NULL) {
-        tl_targets_add_held(engine, &plan.inputs, view->inputs);
-    }
     if (!read_since(call, call->request->time, &plan) ||
         !tl_access_check_report(call, view->domain, plan.since) ||
-        !check_since_may_rise(call, view, plan.since)) {
-        return false;
-    }
-    int64_t held_at = tl_inputs_held_at(plan.since, view->latest.value);
-    if (!tl_targets_check_since(call, plan.inputs, held_at) ||
-        !tl_hold_check_within_cap(call, view->domain, held_at, view->max_hold_lag)) {
+        !check_since_may_rise(call, view, plan.since) ||
+        !tl_view_plan_inputs(call, view, plan.since, &plan.inputs)) {
         return false;
     }
     if (plan.since > view->since) {

@@ -4,6 +4,10 @@
 
 #include "timeline/catalog/collection.h"
 
+/* Adds its inputs to `inputs`. Fails if they could not be held once it is rebuilt at `since`. */
+bool tl_view_plan_inputs(struct tl_call *call, const struct tl_collection *view, int64_t since,
+                         struct tl_targets *inputs);
+
 /* Makes it readable at the call's time and at nothing earlier, and holds its inputs again. */
 bool tl_rebuild_view(struct tl_call *call, struct tl_collection *view);
 

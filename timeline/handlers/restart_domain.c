@@ -2,6 +2,7 @@
 #include "timeline/catalog/collection.h"
 #include "timeline/handlers/define_collection.h"
 #include "timeline/handlers/handlers.h"
+#include "timeline/observe/recorder.h"
 #include "timeline/session/access.h"
 #include "timeline/session/expr.h"
 #include "timeline/session/owner.h"
@@ -102,6 +103,25 @@ bool tl_run_restart_domain(struct tl_call *call) {
     return answer(call, domain);
 }
 
+/* The fork took their holds back to itself, and their input will have no version below `ts`. */
+static void lose_views_below(struct tl_engine *engine, const struct tl_collection *input,
+                             int64_t ts) {
+    struct tl_buf views = {0};
+    for (uint32_t i = 0; i < input->target.pins.count; i++) {
+        const struct tl_read_hold *hold = tl_target_pin(&input->target, i)->hold;
+        if (hold->holder == TL_HOLDER_INPUTS && hold->ts < ts) {
+            tl_buf_append(&views, &hold->owner, sizeof hold->owner);
+        }
+    }
+    for (struct tl_collection *view; views.size > 0;) {
+        tl_buf_take(&views, &view, sizeof view);
+        tl_recorder_note_lost_inputs(engine, view->inputs, TL_HOLD_FORKED);
+        tl_collection_lose_inputs(engine, view, TL_HOLD_FORKED);
+        tl_journal_write(&engine->journal, &view->row);
+    }
+    tl_buf_free(&views);
+}
+
 bool tl_run_rebuilt(struct tl_call *call) {
     struct tl_collection *collection = tl_collection_get(call, call->request->name);
     if (collection == NULL || !tl_access_check_collection(call, TL_MAY_ADVANCE, collection) ||
@@ -109,7 +129,8 @@ bool tl_run_rebuilt(struct tl_call *call) {
         !tl_check_not_stale(call, tl_collection_referent(collection))) {
         return false;
     }
-    if (!collection->unbuilt && collection->inputs_lost) {
+    bool inputs_lost = collection->inputs_loss != TL_HOLD_STANDS;
+    if (!collection->unbuilt && inputs_lost) {
         return tl_rebuild_view(call, collection);
     }
     if (!collection->unbuilt) {
@@ -135,6 +156,14 @@ bool tl_run_rebuilt(struct tl_call *call) {
             "up first",
             collection->name, TL_PRINTED(domain, collection->since), TL_PRINTED(domain, ts));
     }
+    struct tl_targets inputs = {0};
+    if (inputs_lost && !tl_view_plan_inputs(call, collection, ts, &inputs)) {
+        return false;
+    }
+    lose_views_below(call->engine, collection, ts);
     tl_collection_rebuild(call->engine, collection, ts);
+    if (inputs_lost) {
+        tl_collection_set_inputs(call->engine, collection, inputs);
+    }
     return true;
 }

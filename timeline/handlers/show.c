@@ -109,16 +109,16 @@ static void add_collection(struct tl_call *call, struct tl_report_job *report,
     tl_table_bool(table, tracker != NULL);
     tl_table_text(table, timed_out ? tl_duration_print(tracker->timeout_ns).text : NULL);
     add_claim(table, &collection->claim, collection->domain);
-    tl_table_bool(table, tl_collection_needs_rebuild(collection) || collection->inputs_lost);
+    tl_table_bool(table, tl_collection_needs_rebuild(collection) ||
+                             collection->inputs_loss != TL_HOLD_STANDS);
 }
 
 static enum tl_hold_loss loss_of(const struct tl_read_hold *hold) {
     if (hold->holder == TL_HOLDER_NAMED) {
         return ((const struct tl_named_hold *)hold->owner)->loss;
     }
-    return hold->holder == TL_HOLDER_INPUTS &&
-                   ((const struct tl_collection *)hold->owner)->inputs_lost
-               ? TL_HOLD_LAGGED
+    return hold->holder == TL_HOLDER_INPUTS
+               ? ((const struct tl_collection *)hold->owner)->inputs_loss
                : TL_HOLD_STANDS;
 }
 

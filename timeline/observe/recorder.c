@@ -112,9 +112,10 @@ void tl_recorder_end_hold(struct tl_engine *engine, struct tl_read_hold *hold,
     }
 }
 
-void tl_recorder_note_lost_inputs(struct tl_engine *engine, const struct tl_read_hold *hold) {
+void tl_recorder_note_lost_inputs(struct tl_engine *engine, const struct tl_read_hold *hold,
+                                  enum tl_hold_loss loss) {
     if (has_room(engine)) {
-        add(engine, tl_recorder_hold_row(engine, hold, tl_hold_loss_name(TL_HOLD_LAGGED)));
+        add(engine, tl_recorder_hold_row(engine, hold, tl_hold_loss_name(loss)));
         send_batch(engine);
     }
 }

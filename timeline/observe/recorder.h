@@ -19,7 +19,8 @@ void tl_recorder_write(struct tl_row *row, struct tl_buf *out);
 void tl_recorder_note_new_hold(struct tl_engine *engine, struct tl_read_hold *hold);
 
 /* A hold on inputs is recorded only when it passes its MAX HOLD LAG. */
-void tl_recorder_note_lost_inputs(struct tl_engine *engine, const struct tl_read_hold *hold);
+void tl_recorder_note_lost_inputs(struct tl_engine *engine, const struct tl_read_hold *hold,
+                                  enum tl_hold_loss loss);
 
 /* The recorder's part of `struct tl_listeners`. */
 void tl_recorder_note_hold(struct tl_engine *engine, struct tl_read_hold *hold);

@@ -180,7 +180,7 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_put_uint(out, collection->dropping);
     tl_claim_write(&collection->claim, out);
     put_cap(out, collection->max_hold_lag);
-    tl_put_uint(out, collection->inputs_lost);
+    tl_put_uint(out, collection->inputs_loss);
     tl_put_uint(out, collection->unbuilt);
 }
 
@@ -195,7 +195,7 @@ struct collection_record {
     bool dropping;
     struct tl_claim claim;
     int64_t max_hold_lag;
-    bool inputs_lost;
+    enum tl_hold_loss inputs_loss;
     bool unbuilt;
 };
 
@@ -214,7 +214,7 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.dropping = tl_get_later_uint(in, true);
     record.claim = tl_claim_read(engine, in);
     record.max_hold_lag = get_cap(in);
-    record.inputs_lost = tl_get_later_uint(in, true);
+    record.inputs_loss = (enum tl_hold_loss)tl_get_later_uint(in, TL_HOLD_FORKED);
     record.unbuilt = tl_get_later_uint(in, true);
     in->failed |= record.unbuilt && record.latest >= record.since;
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
@@ -232,7 +232,7 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
         engine, record.name, record.id, record.domain, record.since, record.latest, record.retain);
     tl_claim_set_counted(record.domain, &collection->claim, record.claim);
     collection->max_hold_lag = record.max_hold_lag;
-    collection->inputs_lost = record.inputs_lost;
+    collection->inputs_loss = record.inputs_loss;
     tl_collection_set_unbuilt(collection, record.unbuilt);
     if (record.dropping) {
         tl_drop_resume(engine, record.domain, collection);
@@ -255,8 +255,8 @@ struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in
     struct tl_collection *collection = tl_collection_find(engine, record.name);
     tl_collection_set_inputs(engine, collection,
                              tl_scope_targets(engine, record.domain, record.inputs));
-    if (record.inputs_lost) {
-        tl_collection_lose_inputs(engine, collection);
+    if (record.inputs_loss != TL_HOLD_STANDS) {
+        tl_collection_lose_inputs(engine, collection, record.inputs_loss);
     }
     return &collection->row;
 }

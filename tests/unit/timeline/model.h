@@ -154,6 +154,7 @@ unsigned model_timed(const struct model *model);
 unsigned model_covered(const struct model *model, struct list scope, int domain);
 unsigned model_resolve(const struct model *model, const struct op *op, unsigned *set);
 int64_t model_highest_since(const struct model *model, unsigned set);
+unsigned model_check_new_since(struct model *model, int index, int64_t since);
 int64_t model_lowest_readable(const struct model *model, unsigned set); /* or FOREVER */
 struct outcome model_define_collection(struct model *model, const struct op *op);
 struct outcome model_drop_collection(struct model *model, const struct op *op);

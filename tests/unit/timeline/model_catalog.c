@@ -53,7 +53,7 @@ static void report(struct model *model, int domain, int64_t ticks) {
     model->reported = domain == LSN ? tl_max(model->reported, ticks) : model->reported;
 }
 
-static unsigned check_new_since(struct model *model, int index, int64_t since) {
+unsigned model_check_new_since(struct model *model, int index, int64_t since) {
     int64_t present = model->collections[index].since;
     if (since <= present || model_is_suspended(model, index / PER_DOMAIN)) {
         return FAULT_IF(since < present, INVALID_ARGUMENT) | FAULT_IF(since > present, IN_USE);
@@ -94,7 +94,7 @@ struct outcome model_define_collection(struct model *model, const struct op *op)
     unsigned faults = FAULT_IF(op->domain != LSN && next.since > g, TOO_FAR_AHEAD) |
                       FAULT_IF(create && next.upper < op->time, INVALID_ARGUMENT);
     if (faults == 0 && !create) {
-        faults = check_new_since(model, op->collection, next.since);
+        faults = model_check_new_since(model, op->collection, next.since);
     }
     if (op->list.given) {
         int64_t held_at = next.closed ? FOREVER : tl_max(next.since, next.upper - 1);

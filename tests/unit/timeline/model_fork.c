@@ -101,13 +101,29 @@ struct outcome model_rebuilt(struct model *model, const struct op *op) {
     struct collection *collection = &model->collections[op->collection];
     int known = model->sessions[op->session].known_collections[op->collection];
     unsigned faults =
-        FAULT_IF(!collection->exists, UNKNOWN_OBJECT) | check_not_stale(known, collection->id) |
-        FAULT_IF(collection->unbuilt && op->time < collection->since, INVALID_ARGUMENT);
-    if (faults == 0 && collection->unbuilt) {
-        collection->unbuilt = false;
-        collection->since = op->time;
-        collection->upper = op->time + 1;
-        model->reported = tl_max(model->reported, op->time);
+        FAULT_IF(!collection->exists, UNKNOWN_OBJECT) | check_not_stale(known, collection->id);
+    if (faults != 0 || !(collection->unbuilt || collection->inputs_lost)) {
+        return done_unless(faults);
     }
-    return done_unless(faults);
+    faults = collection->unbuilt ? FAULT_IF(op->time < collection->since, INVALID_ARGUMENT)
+                                 : model_check_new_since(model, op->collection, op->time);
+    int64_t held_at = tl_max(op->time, collection->upper - 1);
+    if (faults == 0 && collection->inputs_lost) {
+        faults = model_check_built(model, collection->inputs) |
+                 FAULT_IF(model_highest_since(model, collection->inputs) > held_at, COMPACTED) |
+                 FAULT_IF(is_past_cap(model, LSN, held_at, collection->lag), INVALID_ARGUMENT);
+    }
+    if (faults != 0) {
+        return done_unless(faults);
+    }
+    for (struct collection *view = model->collections;
+         collection->unbuilt && view < model->collections + COLLECTIONS; view++) {
+        view->inputs_lost |= view->exists && !view->closed && HAS(view->inputs, op->collection) &&
+                             tl_max(view->since, view->upper - 1) < op->time;
+    }
+    collection->unbuilt = collection->inputs_lost = false;
+    collection->since = op->time;
+    collection->upper = held_at + 1;
+    model->reported = tl_max(model->reported, op->time);
+    return done_unless(0);
 }
