@@ -88,11 +88,6 @@ bool tl_oracle_reserve(struct tl_oracle *oracle) {
     return oracle->record.ceiling != before;
 }
 
-bool tl_oracle_is_pushed(const struct tl_oracle *oracle) {
-    return tl_oracle_is_clock(oracle) && oracle->record.max_drift_ns > window_ns(oracle) &&
-           oracle->last > ticks_after(oracle, window_ns(oracle));
-}
-
 int64_t tl_oracle_finalize_limit(const struct tl_oracle *oracle) {
     if (tl_oracle_is_clock(oracle)) {
         return tl_max(oracle->last, tl_add_clamped(oracle->now, oracle->drift));

@@ -67,9 +67,6 @@ bool tl_oracle_report(struct tl_oracle *oracle, int64_t ticks);
  * whether the record changed. */
 bool tl_oracle_reserve(struct tl_oracle *oracle);
 
-/* Whether `last` is further ahead of the clock than a ceiling would be without it. */
-bool tl_oracle_is_pushed(const struct tl_oracle *oracle);
-
 /* The highest timestamp that may be finalized, on any timeline of the domain. */
 int64_t tl_oracle_finalize_limit(const struct tl_oracle *oracle);
 

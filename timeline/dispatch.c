@@ -58,7 +58,6 @@ static void begin_call(struct tl_engine *engine, struct tl_ticket ticket) {
     tl_arena_reset(&engine->arena);
     engine->reply = (struct tl_reply){.ticket = ticket};
     engine->journal.needs = 0;
-    engine->journal.wrote = false;
 }
 
 /* Returns the reply, or NULL if there is none yet. */
@@ -75,9 +74,6 @@ static const struct tl_reply *end_call(const struct tl_call *call, bool succeede
     /* What a session has seen stays in its temporary timelines and holds, so needs only grow. */
     tl_need(engine, session->needs);
     reply->needs = session->needs = engine->journal.needs;
-    if (engine->journal.wrote && reply->wrote == 0) {
-        reply->wrote = engine->journal.open;
-    }
     if (call->waits && !reply->interim) {
         return NULL;
     }

@@ -87,7 +87,6 @@ struct tl_reply {
     bool ready;
 
     uint64_t needs; /* it may be sent only once this batch has committed */
-    uint64_t wrote; /* the batch that holds the request's effect, or 0 */
 
     const struct tl_domain_label *domain;
     int64_t ticks;

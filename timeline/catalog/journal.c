@@ -36,7 +36,6 @@ void tl_journal_renew(struct tl_journal *journal, struct tl_row *row) {
 void tl_journal_write(struct tl_journal *journal, struct tl_row *row) {
     tl_journal_renew(journal, row);
     journal->needs = journal->open;
-    journal->wrote = true;
 }
 
 void tl_journal_delete(struct tl_journal *journal, struct tl_row *row) {

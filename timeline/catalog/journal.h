@@ -46,9 +46,7 @@ struct tl_journal {
     struct tl_buf vacant;  /* slots to use again, as uint32_t */
     uint32_t slot_count;
 
-    /* Of the request in hand. */
-    uint64_t needs;
-    bool wrote;
+    uint64_t needs; /* of the request in hand */
 };
 
 void tl_journal_init(struct tl_journal *journal, uint32_t slot_count);

@@ -32,11 +32,6 @@ static bool run_slice(struct tl_call *call, struct tl_wait *wait) {
         return wait != NULL;
     }
     engine->reply.notice = admin_command.notice;
-    /* It has acted outside the log, so if the leader epoch ends now the reply must be in doubt. Any
-     * batch says that. */
-    if (admin_command.table->column_count == 0) {
-        engine->reply.wrote = 1;
-    }
     return true;
 }
 

@@ -131,5 +131,4 @@ void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64
         .token = tl_write_token_of(call),
         .holder = tl_copy(tl_str_of(tl_session_label(engine, call->session)))};
     tl_journal_write(&engine->journal, &tl_write_add(engine, record, plan->targets)->row);
-    engine->reply.wrote = engine->journal.open;
 }

@@ -29,14 +29,6 @@ bool tl_run_ts(struct tl_call *call) {
     return true;
 }
 
-/* A move within the usual ceiling cannot be told from the jump of a failover. One beyond it
- * outlasts this leader, so it counts as a write. */
-static void note_push(struct tl_engine *engine, const struct tl_domain *domain) {
-    if (tl_oracle_is_pushed(&domain->oracle)) {
-        engine->reply.wrote = tl_rising_batch(&domain->ceiling, domain->oracle.last);
-    }
-}
-
 bool tl_run_finalize(struct tl_call *call) {
     const struct tl_request *request = call->request;
     struct tl_domain *stated;
@@ -57,7 +49,6 @@ bool tl_run_finalize(struct tl_call *call) {
         return false;
     }
     tl_timelines_finalize(call->engine, &set, ticks);
-    note_push(call->engine, set.domain);
     tl_reply_timestamp(call->engine, set.domain, ticks);
     return true;
 }
@@ -232,7 +223,6 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
         break;
     }
     tl_domain_settle(engine, domain);
-    note_push(engine, domain);
     if (request->tracked) {
         tl_write_open(call, &plan, ticks);
     }

@@ -91,7 +91,6 @@ struct tl_wait *tl_wait_begin(struct tl_call *call, const struct tl_wait_kind *k
                              .kind = kind,
                              .session = session,
                              .domain = domain,
-                             .wrote = engine->journal.wrote ? engine->journal.open : 0,
                              .timer.fire = ring,
                              .started_ns = engine->moment.monotonic_ns - request->waited_ns,
                              .timeout_ns = tl_min(timeout_ns > 0 ? timeout_ns : TL_NEVER,
@@ -187,7 +186,6 @@ static bool keep_waiting(struct tl_call *call, struct tl_wait *wait) {
 
 bool tl_wait_resume(struct tl_call *call, struct tl_wait *wait) {
     unpark(wait);
-    call->engine->reply.wrote = wait->wrote;
     bool succeeded;
     if (wait->cancelled) {
         succeeded = TL_REFUSE(call, CANCELLED, "the request was cancelled");

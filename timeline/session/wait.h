@@ -23,7 +23,6 @@ struct tl_wait {
     const struct tl_wait_kind *kind;
     struct tl_session *session;
     struct tl_domain *domain; /* or NULL */
-    uint64_t wrote;
 
     struct tl_read_hold *hold; /* a read's */
     size_t satisfied;          /* the hold's pins whose upper is high enough */
