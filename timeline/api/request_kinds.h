@@ -156,7 +156,7 @@
     X(ACCEPT_CLOCK, tl_run_admin_command, "ALTER CLUSTER", "other", ADMIN, LASTING, LEADER,        \
       UNREPEATABLE,                                                                                \
       TL_NO_COLUMNS)                                                                               \
-    X(BACKUP, tl_run_admin_command, "BACKUP", "other", ADMIN, PASSING, LEADER, UNREPEATABLE,       \
+    X(BACKUP, tl_run_admin_command, "BACKUP", "other", ADMIN, PASSING, LEADER, READS_OR_RISES,     \
       TL_INT_COLUMN("size"), TL_INT_COLUMN("offset"), TL_TEXT_COLUMN("data"))                      \
     /* query, which decides the columns. The node answers it, without the engine. */               \
     X(HISTORY, tl_run_history, NULL, "history", LOGIN, PASSING, ANY_NODE, READS_OR_RISES,          \

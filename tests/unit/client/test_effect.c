@@ -25,7 +25,7 @@ TEST(other_changes_are_not_repeated) {
     CHECK(UNREPEATABLE, "DROP SESSION 5");
     CHECK(UNREPEATABLE, "BIND 1 TO 2");
     CHECK(UNREPEATABLE, "GRANT ALL ON CLUSTER TO r");
-    CHECK(UNREPEATABLE, "BACKUP");
+    CHECK(READS_OR_RISES, "BACKUP");
 }
 
 TEST(only_the_keyword_for_opens_a_write) {
