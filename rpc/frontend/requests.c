@@ -39,8 +39,14 @@ static void limit_large_messages(struct tl_frontend *frontend) {
     }
 }
 
+static bool is_denial(const struct tl_reply *reply) {
+    return reply != NULL && reply->shape == TL_SHAPE_FAULT &&
+           reply->fault->code == TL_FAULT_PERMISSION_DENIED;
+}
+
 /* A client takes any answer in a leased session as a sign that its lease was renewed, so such a
- * session's queries go to the leader. */
+ * session's queries go to the leader. So do those of a session whose role has changed since its
+ * login, as only the leader knows whether that session goes on. */
 struct tl_response tl_connection_submit(struct tl_connection *conn,
                                         const struct tl_request *request, struct tl_str source) {
     const struct tl_host *host = conn->frontend->host;
@@ -52,8 +58,11 @@ struct tl_response tl_connection_submit(struct tl_connection *conn,
             query.timeout_ns = session.timeout_ns > 0 ? session.timeout_ns : TL_NEVER;
         }
         if (!session.leased) {
-            conn->frontend->own_requests[kind]++;
-            return host->backend->submit(conn->local, &query, source);
+            struct tl_response response = host->backend->submit(conn->local, &query, source);
+            if (session.id == 0 || !is_denial(response.reply)) {
+                conn->frontend->own_requests[kind]++;
+                return response;
+            }
         }
     } else if (kind == TL_REQUEST_CANCEL && host->keeps_history &&
                host->backend->cancel(conn->local, request->cancelled_id) &&

@@ -161,13 +161,6 @@ def test_a_follower_answers_without_a_leader(make_cluster, pg_connect):
         assert pg_connect(follower).query(COUNT).value == "1"
 
 
-def log_in_at_follower(node, user, password):
-    client = node.connect()
-    with refused("not_leader"):
-        client.call("hello", {"user": user, "password": password})
-    return client
-
-
 def is_refused(client):
     try:
         client.sql(COUNT)
@@ -191,16 +184,19 @@ def test_any_role_may_ask_any_node_while_it_lasts(make_cluster):
         admin.sql("CREATE ROLE ann PASSWORD 'a'", "CREATE ROLE bob PASSWORD 'b'")
         define(admin)
         hold(admin, "kept")
-        with log_in_at_follower(follower, "admin", "secret") as client:
+        with named(follower, "ops", user="admin", password="secret") as client:
             assert await_row(client, "holds", "name = 'kept'")["holder"]["role"] == "admin"
-        with named(leader, "reports", user="ann", password="a") as client:
-            assert names(client) == ["kept"]
-        with log_in_at_follower(follower, "ann", "wrong") as client, pytest.raises(OSError):
-            client.sql(COUNT)
+        with follower.connect() as client, refused("permission_denied"):
+            client.call("hello", {"user": "ann", "password": "wrong"})
         eventually(lambda: "refused a login" in follower.log(), "the log of the refusal")
 
-        for role, change in ("ann", "DROP ROLE ann"), ("bob", "ALTER ROLE bob PASSWORD 'c'"):
-            with log_in_at_follower(follower, role, role[0]) as client:
+        for node, role in (leader, "ann"), (follower, "bob"):
+            with named(node, "reports", user=role, password=role[0]) as client:
                 assert names(client) == ["kept"]
-                admin.sql(change)
-                eventually(lambda: is_refused(client))
+                admin.sql(f"ALTER ROLE {role} PASSWORD 'c'")
+                applied = leader.status()["applied_index"]
+                eventually(lambda: node.status()["applied_index"] >= applied)
+                assert names(client) == ["kept"]
+                admin.sql(f"DROP ROLE {role}")
+                with pytest.raises(ConnectionError):
+                    client.read_message()
