@@ -129,11 +129,22 @@ void tl_links_resign(struct tl_frontend *frontend) {
     }
 }
 
-void tl_links_end_silent(struct tl_frontend *frontend, int64_t now_ns) {
+static bool owes_answers(const struct tl_link *link) {
+    const struct tl_link_stream *stream = link->streams;
+    while (stream != NULL && !tl_outbox_is_holding(&stream->conn->outbox)) {
+        stream = stream->hh.next;
+    }
+    return stream != NULL;
+}
+
+void tl_links_end_due(struct tl_frontend *frontend, int64_t now_ns) {
     struct tl_link *link;
     LIST_FOREACH (link, &frontend->links, in_frontend) {
-        if (now_ns - link->heard_ns > frontend->limits.times.lease_ns &&
-            !tl_connection_is_finished(link->conn)) {
+        if (link->phase == TL_LINK_DISMISSED && link->conn->state == TL_CONNECTION_OPEN &&
+            !owes_answers(link)) {
+            resign(link, NULL);
+        } else if (now_ns - link->heard_ns > frontend->limits.times.lease_ns &&
+                   !tl_connection_is_finished(link->conn)) {
             tl_log(TL_LOG_WARNING, "closed the link of the gateway at %s: it is silent",
                    link->conn->address);
             tl_connection_abandon(link->conn);
@@ -171,8 +182,11 @@ static bool take_frame(struct tl_link *link, const struct tl_link_frame *frame) 
     switch (frame->kind) {
     case TL_LINK_TERM:
         link->member.term = frame->number;
-        return link->member.id == 0 ||
-               frontend->host->knows_member(frontend->context, &link->member);
+        if (link->member.id != 0 &&
+            !frontend->host->knows_member(frontend->context, &link->member)) {
+            link->phase = TL_LINK_DISMISSED;
+        }
+        return true;
     case TL_LINK_PING:
         answer_ping(link, frame->number);
         return true;
@@ -198,16 +212,17 @@ static bool take_frame(struct tl_link *link, const struct tl_link_frame *frame) 
 }
 
 static struct tl_protocol_step break_off(struct tl_link *link) {
-    tl_log(
-        TL_LOG_WARNING,
-        "closed the link of the gateway at %s: it is no member any more, or it breaks the protocol",
-        link->conn->address);
+    tl_log(TL_LOG_WARNING, "closed the link of the gateway at %s: it breaks the protocol",
+           link->conn->address);
     tl_connection_abandon(link->conn);
     return (struct tl_protocol_step){.outcome = TL_STEP_STALLED};
 }
 
 static struct tl_protocol_step step(struct tl_connection *conn, struct tl_str input) {
     struct tl_link *link = conn->link;
+    if (link->phase == TL_LINK_DISMISSED) {
+        return (struct tl_protocol_step){.size = input.size};
+    }
     if (link->phase == TL_LINK_NEW) {
         if (input.size < TL_LINK_PREFACE_SIZE) {
             return (struct tl_protocol_step){.outcome = TL_STEP_PARTIAL};

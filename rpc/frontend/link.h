@@ -38,7 +38,13 @@ struct tl_held_frame {
 
 struct tl_link {
     struct tl_connection *conn;
-    enum { TL_LINK_NEW, TL_LINK_GREETING, TL_LINK_REFUSING, TL_LINK_OPENED } phase;
+    enum {
+        TL_LINK_NEW,
+        TL_LINK_GREETING,
+        TL_LINK_REFUSING,
+        TL_LINK_OPENED,
+        TL_LINK_DISMISSED, /* its member has been removed: it gets what it is owed, and no more */
+    } phase;
     struct tl_member_proof member; /* with the latest term that it has sent */
     char *role, *verifier;         /* of a proxy's login; or NULL */
     int64_t heard_ns;
@@ -69,8 +75,9 @@ void tl_links_release(struct tl_frontend *frontend);
 bool tl_links_are_holding(const struct tl_frontend *frontend);
 void tl_links_resign(struct tl_frontend *frontend);
 
-/* A gateway that has said nothing for its lease has given the link up. */
-void tl_links_end_silent(struct tl_frontend *frontend, int64_t now_ns);
+/* Ends the links that are dismissed and owe nothing, and those whose gateway has said nothing for
+ * its lease, and so has given the link up. */
+void tl_links_end_due(struct tl_frontend *frontend, int64_t now_ns);
 
 /* link_greeting.c. Returns false if the frame must be taken again later. */
 bool tl_link_greet(struct tl_link *link, struct tl_str payload);

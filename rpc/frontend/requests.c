@@ -156,7 +156,7 @@ void tl_frontend_run(struct tl_frontend *frontend, int64_t now_ns) {
         run(conn);
     }
     scheduler->busy_ns = 0;
-    tl_links_end_silent(frontend, now_ns);
+    tl_links_end_due(frontend, now_ns);
 }
 
 static void enqueue(struct tl_connection *conn) {

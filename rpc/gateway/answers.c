@@ -47,6 +47,8 @@ const struct tl_reply *tl_reply_without_leader(struct tl_gateway_session *sessio
     } else if (gateway->leaving) {
         session->ended = true;
         tl_fault_set(fault, TL_FAULT_NOT_LEADER, "this server is stopping; connect to another");
+    } else if (gateway->retired) {
+        session->ended = session->status.id != 0;
     } else if (session->client.holds_replies && session->status.id != 0) {
         fault->code = TL_FAULT_UNAVAILABLE;
     }

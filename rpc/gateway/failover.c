@@ -190,6 +190,17 @@ void tl_gateway_gain_leader(struct tl_gateway *gateway) {
     }
 }
 
+/* A session that was told `not_leader` stays over, even if its node is admitted again. */
+void tl_gateway_set_retired(struct tl_gateway *gateway, bool retired) {
+    for (struct tl_gateway_session *session = gateway->sessions;
+         gateway->retired && !retired && session != NULL; session = session->hh.next) {
+        if (session->ended && !session->closed) {
+            tl_session_terminate(session, NULL);
+        }
+    }
+    gateway->retired = retired;
+}
+
 void tl_session_give_up(struct tl_gateway_session *session) {
     struct tl_gateway *gateway = session->gateway;
     struct tl_buf failed = take_back(session, false);
@@ -203,10 +214,11 @@ void tl_session_give_up(struct tl_gateway_session *session) {
     fail(session, failed);
     /* A client that only listens would never learn that it hears nothing. A PostgreSQL driver looks
      * for another server only when it connects. The grace of a session's holds must not begin while
-its connection is open. */
+     * its connection is open. */
     bool is_held = session->status.holding && !session->status.leased;
-    bool is_stranded = session->status.watching ||
-                       (gateway->leaving && (is_held || !session->client.holds_replies));
+    bool for_good = gateway->leaving || (gateway->retired && session->status.id != 0);
+    bool is_stranded =
+        session->status.watching || (for_good && (is_held || !session->client.holds_replies));
     if (is_stranded && !session->closed) {
         struct tl_fault why =
             *tl_reply_without_leader(session, (struct tl_ticket){0}, false)->fault;

@@ -76,8 +76,11 @@ static void run_as_leader(struct tl_gateway *gateway) {
 
 static bool expects_a_leader(struct tl_gateway *gateway) {
     const struct tl_frontend *frontend = gateway->frontend;
-    if (gateway->link != NULL || gateway->leaving) {
-        return !gateway->leaving;
+    if (gateway->leaving || gateway->retired) {
+        return false;
+    }
+    if (gateway->link != NULL) {
+        return true;
     }
     return gateway->awake_ns - gateway->lost_ns < gateway->times.patience_ns ||
            frontend->backend_state == TL_BACKEND_ACTIVATING;

@@ -148,6 +148,7 @@ struct tl_gateway {
     bool is_local;
     bool may_send; /* on `link` */
     bool leaving;
+    bool retired; /* its node has had a leader, and takes no part in the cluster any more */
     uint64_t carry;       /* how many leaders it has had, counting each link as one */
     int64_t confirmed_ns; /* the leader was the only one at or after this time */
     int64_t lost_ns;      /* by `awake_ns`: since when it has had none */
@@ -276,6 +277,7 @@ void tl_gateway_lose_leader(struct tl_gateway *gateway, bool certain);
 
 /* For the leader that has just been set. */
 void tl_gateway_gain_leader(struct tl_gateway *gateway);
+void tl_gateway_set_retired(struct tl_gateway *gateway, bool retired);
 
 /* Fails what waits for a leader. The session must have nothing under way but requests that wait. */
 void tl_session_give_up(struct tl_gateway_session *session);

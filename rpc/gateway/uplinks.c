@@ -345,7 +345,9 @@ void tl_uplinks_run(struct tl_gateway *gateway) {
     struct tl_member_proof own = {0};
     const char *leader =
         is_member(gateway) ? frontend->host->follow(frontend->context, &own) : NULL;
-    end_overdue(gateway, !is_member(gateway) || own.id != 0);
+    bool takes_part = !is_member(gateway) || own.id != 0;
+    end_overdue(gateway, takes_part);
+    tl_gateway_set_retired(gateway, !takes_part && gateway->carry > 0);
     struct tl_link_state *link = gateway->link;
     if (link != NULL && TL_SABOTAGED("gateway_ack")) {
         own.term = link->term;

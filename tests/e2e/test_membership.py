@@ -1,6 +1,7 @@
 """Joining, removing and handing over, with real processes and libtideline under load."""
 
 import csv
+import itertools
 import shutil
 import subprocess
 
@@ -113,6 +114,18 @@ def test_a_removed_node_says_so_and_sends_clients_on(operator, cluster, binary):
         gone.start()
     assert cluster.leader().status()["term"] == term
     assert "is not a member" in operator.run("member", "remove", gone.address, status=1)
+
+
+def test_a_removed_follower_leaves_none_of_its_clients_statements_in_doubt(cluster):
+    gone = cluster.node("follower")
+    with gone.connect() as client, cluster.connect() as admin:
+        client.call("ping")
+        admin.sql(f"ALTER CLUSTER DROP MEMBER '{gone.address}'")
+        with pytest.raises(RpcError, match="^not_leader") as caught:
+            for made in itertools.count():
+                client.sql(f"CREATE COLLECTION c{made}")
+        assert caught.value.details == {"leader": admin.address}
+        assert len(admin.sql("SHOW COLLECTIONS")) == made
 
 
 def test_a_removal_must_leave_a_majority_that_can_be_reached(operator, cluster):
