@@ -148,14 +148,17 @@ class Cluster:
         return self
 
     def leader(self):
-        def leading():
-            return next((n for n in self.nodes if n.running and n.serves("leader")), None)
-
-        return eventually(leading, "a leader")
+        return self.node("leader")
 
     def followers(self):
         leader = self.leader()
         return [node for node in self.nodes if node is not leader]
+
+    def node(self, role):
+        """The "leader", or a "follower" that serves."""
+        return eventually(
+            lambda: next((n for n in self.nodes if n.running and n.serves(role)), None), f"a {role}"
+        )
 
     def connect(self):
         return self.leader().connect()

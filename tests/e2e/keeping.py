@@ -101,6 +101,8 @@ class Site:
         """A connection to the leader, with the result of its `hello` as `welcome`."""
         def at_leader():
             for node in self.nodes:
+                if node.status()["role"] != "leader":
+                    continue
                 connection = node.connect()
                 try:
                     connection.welcome = connection.call("hello", {**login(role), **hello})

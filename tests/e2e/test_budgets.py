@@ -8,7 +8,7 @@ from capped import capped, no_election
 from cluster import eventually
 from rpc import RpcError
 from test_limits import assert_over, call_all, create_collections
-from test_roles import ROOT, leader_of, login
+from test_roles import ROOT, login, node_of
 from test_rpc import refusal
 
 ACQUIRE = "acquire", ["s.*"], {"wait": False}
@@ -21,13 +21,13 @@ def start(release_binary, tmp_path):
     """Gives a cluster with the roles `one` and `two`, which have no grants, and a way to log in."""
     with contextlib.ExitStack() as stack:
 
-        def start_guarded(size, *flags):
+        def start_guarded(size, *flags, through="leader"):
             flags = ["--admin-password", ROOT, *flags]
             cluster = stack.enter_context(capped(release_binary, tmp_path, size, flags, 256))
-            leader = leader_of(cluster)
+            node = node_of(cluster, through)
 
             def connect(role):
-                return stack.enter_context(login(leader, role, ROOT))
+                return stack.enter_context(login(node, role, ROOT))
 
             password = ROOT.replace("'", "''")
             admin = connect("admin")
@@ -65,8 +65,9 @@ def test_many_holds_on_a_large_schema(start):
 
 
 @pytest.mark.parametrize("flag", ["--max-role-megabytes", "--max-sessions-megabytes"])
-def test_a_large_session_is_refused_and_small_ones_are_served(start, flag):
-    _, connect = start(1, flag, str(BUDGET_MIB))
+@pytest.mark.parametrize("size, through", [(1, "leader"), (2, "follower")])
+def test_a_large_session_is_refused_and_small_ones_are_served(start, flag, size, through):
+    _, connect = start(size, flag, str(BUDGET_MIB), through=through)
     admin, large = connect("admin"), connect("one")
     create_collections(admin, 10)
     holds = fill(large, [ACQUIRE] * TOO_MANY, flag)

@@ -6,6 +6,7 @@ import struct
 
 import pg
 import pytest
+from capped import STEADY
 from certificates import Authority
 from cluster import eventually
 from test_limits import CAP, MESSAGE_BYTES, MIB, assert_serves, call_all, request
@@ -30,13 +31,14 @@ def keep():
 def start(make_cluster, tmp_path):
     nodes = []
 
-    def start_capped(*flags, cap=CAP, secure=False):
-        cluster = make_cluster(1, flags, pg=True)
+    def start_capped(*flags, cap=CAP, secure=False, role="leader"):
+        cluster = make_cluster(1 if role == "leader" else 2, [*STEADY, *flags], pg=True)
         if secure:
             Authority(tmp_path / "authority").secure(cluster)
-        cluster.nodes[0].command[:0] = ["prlimit", f"--data={cap}", "--core=0"]
+        for node in cluster.nodes:
+            node.command[:0] = ["prlimit", f"--data={cap}", "--core=0"]
         nodes.extend(cluster.start().nodes)
-        return nodes[-1]
+        return cluster.node(role)
 
     yield start_capped
     for node in nodes:
@@ -75,8 +77,9 @@ def test_tiny_ones_count_for_what_they_take(start, pg_connect, kind):
     assert pg_connect(node).run("SELECT 1").value == "1"
 
 
-def test_one_byte_does_not_keep_the_room_of_a_large_message(start, keep):
-    node = start()
+@pytest.mark.parametrize("role", ["leader", "follower"])
+def test_one_byte_does_not_keep_the_room_of_a_large_message(start, keep, role):
+    node = start(role=role)
     large = request("sql", "SELECT 1".rjust(MESSAGE_BYTES // 2))
     for _ in range(CAP // len(large) + 16):
         client = keep(node.connect())
@@ -84,9 +87,9 @@ def test_one_byte_does_not_keep_the_room_of_a_large_message(start, keep):
         client.result(1)
 
 
-@pytest.mark.parametrize("secure", [False, True], ids=["plain", "tls"])
-def test_idle_connections_do_not_keep_the_room_of_their_last_call(start, keep, secure):
-    node = start(cap=256 * MIB, secure=secure)
+@pytest.mark.parametrize("secure, role", [(False, "leader"), (True, "leader"), (False, "follower")])
+def test_idle_connections_do_not_keep_the_room_of_their_last_call(start, keep, secure, role):
+    node = start(cap=256 * MIB, secure=secure, role=role)
     with node.connect() as client:
         call_all(client, (("sql", f"CREATE COLLECTION s.{i:x>250}") for i in range(400)))
     for _ in range(2000):

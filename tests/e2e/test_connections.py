@@ -1,7 +1,6 @@
 """Who gets a place under --max-connections, and how long a connection has to log in."""
 
 import contextlib
-import socket
 import subprocess
 import time
 
@@ -146,9 +145,7 @@ def test_a_connection_has_ten_seconds_to_log_in(start, keep, secure):
     _, without_logins = start(1, secure, logins=False)
     follower = next(node for node in cluster.nodes if node is not leader)
     spared = [keep(loiter(without_logins)), keep(without_logins.connect())]
-    spared += [keep(login(leader, "admin", ROOT)), keep(follower.connect())]
-    with pytest.raises(RpcError, match="not_leader"):
-        spared[-1].call("hello", {"user": "admin", "password": ROOT})
+    spared += [keep(login(node, "admin", ROOT)) for node in (leader, follower)]
     drivers = [keep(pg_login(node, "admin", ROOT)) for node in (leader, follower, without_logins)]
 
     began = time.monotonic()
@@ -203,7 +200,4 @@ def test_logins_on_a_follower_are_limited_too(start, keep):
         keep(pg_login(follower, "admin", ROOT))
     with follower.connect() as connection:
         connection.send("hello", {"user": "admin", "password": ROOT})
-        connection.socket.shutdown(socket.SHUT_WR)
-        with pytest.raises(RpcError, match="not_leader"):
-            connection.result(connection.last_id)
         assert last_words(connection)[1]["code"] == "limit_exceeded"

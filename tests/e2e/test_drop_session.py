@@ -11,6 +11,16 @@ from compaction import START, Lease, await_since, define, refused, since_after_a
 HOLD = "SET timeline = d; BEGIN ACQUIRE READ HOLDS (a)"
 
 
+@pytest.fixture(params=["leader", "follower"])
+def node(request, make_cluster):
+    return make_cluster(1 if request.param == "leader" else 2, pg=True).start().node(request.param)
+
+
+@pytest.fixture
+def pg_node(node):
+    return node
+
+
 def assert_closed(connection):
     with pytest.raises(ConnectionError):
         connection.read_message()

@@ -1,13 +1,12 @@
 """No timestamp repeats or goes back, whatever happens to the processes."""
 
 import shutil
-import time
 
 import pytest
 
 from cluster import eventually
+from compaction import refused
 from load import Call, Load, check_order
-from rpc import RpcError
 
 TIMELINES = ["mz_system", "ns", "counter", "named"]
 
@@ -86,47 +85,41 @@ def test_a_paused_leader_answers_nothing_from_its_old_reign(cluster):
     """tikv/pd 1661"""
     old = cluster.leader()
     with old.connect() as stale:
-        stale.call("ts", None)
+        stale.sql("CREATE TIME DOMAIN n (TYPE COUNTER)", "SELECT ts('n')")
         old.pause()
         with cluster.connect() as client:
-            client.call("next", None, 1)
-        requests = [stale.send("ts", None), stale.send("next", None, 1), stale.send("ping")]
-        # Even this must not be answered, or it would pass for a renewal of the session's lease.
-        requests.append(stale.send("sql", "nonsense"))
+            taken = client.call("next", "n", 100)[1] + 99
+        read, write = stale.send("ts", "n"), stale.send("next", "n", 1)
         old.resume()
-        for request in requests:
-            with pytest.raises(RpcError, match="^not_leader"):
-                stale.result(request)
+        assert stale.result(read)[1] >= taken and stale.result(write)[1] > taken
 
 
-def test_a_leader_without_a_majority_answers_nothing(cluster):
-    leader = cluster.leader()
-    with leader.connect() as client:
+@pytest.mark.parametrize("role", ["leader", "follower"])
+def test_a_node_without_a_majority_answers_nothing(cluster, role):
+    node = cluster.node(role)
+    with node.connect() as client, node.connect() as leased:
         client.sql("CREATE COLLECTION a", "CREATE TIME DOMAIN d (TYPE EpochMillis, MAX DRIFT '1h')")
+        leased.call("hello", {"lease_ms": 60_000})
         waiting = client.send("read", ["a"])
         assert client.is_waiting(waiting)
-        for follower in cluster.followers():
-            follower.pause()
-        read = client.send("ts", None)
-        client.socket.sendall(
-            client.pack("sql", "SELECT finalize(now() + '30min', 'd')")
-            + client.pack("sql", "CREATE TIMELINE doubtful")
-        )
-        with pytest.raises(RpcError, match="^(not_leader|unavailable)"):
-            client.result(read)
-        codes = []
-        for request in waiting, read + 1, read + 2:
-            with pytest.raises(RpcError) as caught:
-                client.result(request)
-            codes.append(caught.value.code)
-    # Either write may have been stuck behind a proposal, and then it is sure to have done nothing.
-    assert codes[0] == "unavailable" and set(codes) <= {"unavailable", "not_leader"}
-    for node in cluster.nodes:
-        node.resume()
-    with cluster.connect() as client:
-        moved = client.call("ts", "d")[1] > (time.time() + 600) * 1000
-        created = client.sql("SHOW TIMELINES LIKE 'doubtful'") != []
-    assert not (moved and codes[1] == "not_leader") and not (created and codes[2] == "not_leader")
+        for other in set(cluster.nodes) - {node}:
+            other.pause()
+        requests = [waiting, client.send("ts", None)]
+        requests.append(client.send("sql", "SELECT finalize(now() + '30min', 'd')"))
+        requests.append(client.send("sql", "CREATE TIMELINE doubtful"))
+        # Even these must not be answered, or they would pass for a renewal of the lease.
+        renewals = [leased.send("ping"), leased.send("sql", "nonsense")]
+        for connection, sent in (client, requests), (leased, renewals):
+            for request in sent:
+                with refused("unavailable"):
+                    connection.result(request)
+        with node.connect() as late, refused("not_leader"):
+            late.sql("CREATE TIMELINE refused")
+
+        for other in cluster.nodes:
+            other.resume()
+        eventually(node.serves)
+        assert client.sql("SHOW TIMELINES LIKE 'refused'") == []
 
 
 def test_a_node_that_is_far_behind_catches_up_by_snapshot(make_cluster):

@@ -7,8 +7,6 @@ import pytest
 import pg
 from cluster import eventually
 
-STEADY = ("--election-timeout-ms", "1000")
-
 
 def begin_reading(cluster, pg_connect):
     """Returns a client that holds `o` at 0, in a domain that has moved on."""
@@ -44,21 +42,28 @@ def test_a_hold_outlasts_its_leader(make_cluster, pg_connect, fault):
     getattr(leader, fault)() if isinstance(fault, str) else fault(leader)
     with cluster.connect() as connection:
         assert since_after_a_sweep(connection, 10) == 0
-        (hold,) = connection.sql("SHOW HOLDS")
+        holds = {row["kind"]: row for row in connection.sql("SHOW HOLDS")}
         (soon,) = connection.sql("SELECT now() + '90s'")
-        assert hold["kind"] == "grace" and hold["expires_at"] > soon["time"]
+        # Only the transfer leaves the reader a gateway that brings its session back.
+        assert set(holds) == ({"grace", "transaction"} if fault is move else {"grace"})
+        assert holds["grace"]["expires_at"] > soon["time"]
 
 
 def test_changes_of_leader_in_a_row_do_not_stop_compaction(make_cluster, pg_connect):
-    cluster = make_cluster(flags=[*STEADY, "--hold-grace-ms", "2000"], pg=True).start()
-    begin_reading(cluster, pg_connect)
+    """Under each leader a reader takes a hold, and its connection is cut under the next."""
+    flags = ["--election-timeout-ms", "500", "--hold-grace-ms", "2000"]
+    cluster = make_cluster(flags=flags, pg=True).start()
+    reader = begin_reading(cluster, pg_connect)
     ticks = iter(range(1, 1000))
 
     def compacts_after_another():
+        nonlocal reader
         move(cluster.leader())
+        reader.close()
         with cluster.connect() as connection:
             since = since_after_a_sweep(connection, next(ticks))
-        pg_connect(cluster.leader()).sql("BEGIN ACQUIRE READ HOLDS (o)")
+        reader = pg_connect(cluster.leader())
+        reader.sql("BEGIN ACQUIRE READ HOLDS (o)")
         return since > 0
 
     eventually(compacts_after_another)

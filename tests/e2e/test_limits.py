@@ -42,10 +42,14 @@ def start(make_cluster):
 
 
 @pytest.fixture
-def node(start):
-    (node,) = start().nodes
+def node(request, start):
+    role = getattr(request, "param", "leader")
+    node = start(1 if role == "leader" else 2).node(role)
     yield node
     assert_serves(node)
+
+
+on_any_node = pytest.mark.parametrize("node", ["leader", "follower"], indirect=True)
 
 
 @pytest.fixture
@@ -127,6 +131,7 @@ def test_the_cap_binds(start):
 # The limits, one at a time.
 
 
+@on_any_node
 def test_the_size_of_a_message(node, client):
     envelope = len(request("sql", " " * MIB)) - MIB
     statement = "SELECT 1".rjust(MESSAGE_BYTES - envelope)
@@ -134,12 +139,14 @@ def test_the_size_of_a_message(node, client):
     assert_stream_refused(node, request("sql", statement + " "), f"{MESSAGE_BYTES} bytes")
 
 
+@on_any_node
 def test_the_values_in_a_message(node, client):
     most = VALUES - 5  # besides the request's four parts, and the list
     assert refusal(client, "ts", [0] * most).code == "invalid_argument"
     assert_stream_refused(node, request("ts", [0] * (most + 1)), f"{VALUES} values")
 
 
+@on_any_node
 def test_nesting(node, client):
     nested = 0
     for _ in range(16 - 2):
@@ -148,6 +155,7 @@ def test_nesting(node, client):
     assert_stream_refused(node, request("ts", [nested]), "16 deep")
 
 
+@on_any_node
 def test_a_name(client):
     longest = "é" * 127 + "x"
     client.sql(f'CREATE TIMELINE "{longest}"')
@@ -163,6 +171,7 @@ def test_a_pattern(client):
     assert_over(refusal(client, "sql", f"SHOW COLLECTIONS LIKE '{'%' * 511}'"), "510")
 
 
+@on_any_node
 def test_the_collections_in_a_call(client):
     names = create_collections(client, COLLECTIONS)
     now = client.call("ts", None)
@@ -182,6 +191,7 @@ def test_the_collections_in_a_call(client):
     assert not client.call("acquire", ["s.*"], {"wait": False})["ready"]  # it counts as one
 
 
+@on_any_node
 def test_the_objects_of_a_session(client):
     client.sql("CREATE COLLECTION a", "CREATE TEMPORARY TIMELINE t")
     client.call("watch", ["a"])
@@ -195,6 +205,7 @@ def test_the_objects_of_a_session(client):
 
 
 @pytest.mark.parametrize("method", ["acquire", "read", "watch"])
+@on_any_node
 def test_the_collections_that_a_session_lists(client, method):
     size = 12_000
     names = create_collections(client, size)
@@ -232,6 +243,7 @@ def test_the_timelines_of_a_session(client):
     assert_over(refusal(client, "sql", f"SET session_timeline = '{', '.join(names)}'"), "64")
 
 
+@on_any_node
 def test_a_lease(client):
     assert_over(refusal(client, "hello", {"lease_ms": 60_001}), "60000")
     assert client.call("hello", {"lease_ms": 60_000})["session"]
@@ -307,6 +319,7 @@ def test_a_message_full_of_tiny_values(node, value):
     assert_stream_refused(node, head + msgpack.packb(value) * count, "values")
 
 
+@on_any_node
 def test_many_connections_half_way_through_a_large_message(node, client, dial):
     half = request("sql", " " * (MESSAGE_BYTES - 64))[: MESSAGE_BYTES // 2]
     stalled = [dial(node, half) for _ in range(CAP // len(half) + 16)]
@@ -314,6 +327,7 @@ def test_many_connections_half_way_through_a_large_message(node, client, dial):
     assert b"too many large messages" in stalled[0].recv(1024)
 
 
+@on_any_node
 def test_a_pipeline_of_huge_replies_that_is_not_read(client, node, dial):
     create_collections(client, 20_000)
     reply_bytes = len(msgpack.packb(client.call("frontiers", ["s.*"])))
@@ -324,14 +338,16 @@ def test_a_pipeline_of_huge_replies_that_is_not_read(client, node, dial):
     assert "closed the connection" not in node.log()
 
 
-def test_a_pipeline_of_streamed_answers_is_queued_and_not_refused(start):
-    with start(flags=["--max-sessions-megabytes", "4"]).connect() as client:
+@pytest.mark.parametrize("role", ["leader", "follower"])
+def test_a_pipeline_of_streamed_answers_is_queued_and_not_refused(start, role):
+    with start(2, ["--max-sessions-megabytes", "4"]).node(role).connect() as client:
         create_collections(client, 2000)
         show = "sql", "SHOW COLLECTIONS", {"stream": True}
         for sent in [client.send(*show) for _ in range(40)]:
             assert client.result(sent)["tag"] == "SHOW"
 
 
+@on_any_node
 def test_many_connections_that_never_read(client, node, dial):
     names = [f"s.{i:x>250}" for i in range(8000)]
     call_all(client, (("sql", f"CREATE COLLECTION {name}") for name in names))
@@ -345,8 +361,9 @@ def test_many_connections_that_never_read(client, node, dial):
     assert len(received) < len("".join(names))
 
 
-def test_ten_thousand_connections(start, dial):
-    (node,) = start(cap=64 * MIB).nodes
+@pytest.mark.parametrize("size, role", [(1, "leader"), (2, "follower")])
+def test_ten_thousand_connections(start, dial, size, role):
+    node = start(size, cap=64 * MIB).node(role)
     sockets = [dial(node, request("next", None, 1)) for _ in range(10_000)]
     replies = [msgpack.unpackb(opened.recv(1024)) for opened in sockets]
     assert len({ticks for _, _, _, (_, ticks) in replies}) == 10_000

@@ -36,21 +36,21 @@ def large(release_binary, tmp_path_factory):
         yield cluster
 
 
-@pytest.fixture
-def leader(large):
+@pytest.fixture(params=["leader", "follower"])
+def node(request, large):
     with no_election(large):
-        yield large.leader()
+        yield large.node(request.param)
 
 
 @pytest.fixture
-def client(leader):
-    with leader.connect() as connection:
+def client(node):
+    with node.connect() as connection:
         yield connection
 
 
 @pytest.fixture
-def other(leader):
-    with leader.connect() as connection:
+def other(node):
+    with node.connect() as connection:
         yield connection
 
 
@@ -166,8 +166,8 @@ STREAMS = [Streamed, SimpleQuery, Copy]
 
 
 @pytest.fixture
-def reader(request, leader):
-    opened = request.param(leader, request.node.name)
+def reader(request, node):
+    opened = request.param(node, request.node.name)
     opened.application = request.node.name
     with opened.connection:
         yield opened
@@ -238,11 +238,11 @@ def test_a_client_that_leaves_half_way(reader, other):
 
 
 @pytest.fixture
-def portal(request, leader, pg_connect):
+def portal(request, node, pg_connect):
     """Opens the portal `p`, and takes its first ten rows."""
 
     def suspend(statement, timeout="30s"):
-        client = pg_connect(leader, application_name=request.node.name)
+        client = pg_connect(node, application_name=request.node.name)
         client.application = request.node.name
         client.sql(f"SET statement_timeout = '{timeout}'; BEGIN")
         first = client.ask(pg.parse(statement), pg.bind(portal="p"), pg.execute("p", 10), pg.SYNC)

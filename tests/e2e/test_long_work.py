@@ -10,7 +10,7 @@ from cluster import eventually
 from compaction import refused
 from rpc import PATIENCE_S
 from test_limits import call_all, create_collections
-from test_roles import ROOT, leader_of, login
+from test_roles import ROOT, leader_of, login, node_of
 
 COUNT = 100_000
 NAMES = [f"s.c{i:06}" for i in range(COUNT)]
@@ -39,12 +39,13 @@ def test_explain_compaction_beside_a_timeline_that_lists_every_collection(binary
             admin.sql(f"CREATE TIMELINE wide (COLLECTIONS ({', '.join(names)}))")
             admin.sql("CREATE ROLE guest PASSWORD 'guest'")
         explain = "sql", "EXPLAIN COMPACTION FOR s.*"
-        with no_election(cluster), login(leader, "guest", "guest") as guest:
-            rows = overtaken(guest, *explain)["rows"]
-            with refused("timeout"):
-                guest.call(*explain, {"timeout_ms": 1})
-    assert [row[0] for row in rows] == sorted(names * 2)
-    assert [row[0] for row in rows if row[1:3] == ["timeline", "wide"]] == sorted(names)
+        for node in leader, node_of(cluster, "follower"):
+            with no_election(cluster), login(node, "guest", "guest") as guest:
+                rows = overtaken(guest, *explain)["rows"]
+                with refused("timeout"):
+                    guest.call(*explain, {"timeout_ms": 1})
+            assert [row[0] for row in rows] == sorted(names * 2)
+            assert [row[0] for row in rows if row[1:3] == ["timeline", "wide"]] == sorted(names)
 
 
 def drop_and_then(client, *statements):

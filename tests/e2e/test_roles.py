@@ -34,17 +34,21 @@ def login(node, user, password, **hello):
     return connection
 
 
-def leader_of(cluster):
-    def leading():
+def node_of(cluster, role):
+    """As Cluster.node(), where a login is needed."""
+
+    def serving():
         for node in cluster.nodes:
-            try:
-                if node.running:
+            with contextlib.suppress(OSError, RpcError):
+                if node.running and (status := node.status())["serves"] and status["role"] == role:
                     login(node, "admin", ROOT).close()
                     return node
-            except (OSError, RpcError):
-                continue
 
-    return eventually(leading, "a leader")
+    return eventually(serving, f"a {role}")
+
+
+def leader_of(cluster):
+    return node_of(cluster, "leader")
 
 
 def start(make_cluster, size):
@@ -70,8 +74,12 @@ def psql(node, user, password, *statements):
 
 
 @pytest.fixture
-def guarded(make_cluster):
-    return leader_of(start(make_cluster, 1))
+def guarded(request, make_cluster):
+    role = getattr(request, "param", "leader")
+    return node_of(start(make_cluster, 1 if role == "leader" else 2), role)
+
+
+on_any_node = pytest.mark.parametrize("guarded", ["leader", "follower"], indirect=True)
 
 
 @pytest.fixture
@@ -97,9 +105,10 @@ def dev(guarded, admin):
         yield connection
 
 
+@on_any_node
 def test_only_status_needs_no_login(guarded, admin):
     with guarded.connect() as stranger:
-        assert stranger.call("status")["role"] == "leader"
+        assert stranger.call("status")["serves"]
         for method, *params in [("ping",), ("ts", None), ("hello", {"lease_ms": 1000})]:
             with pytest.raises(RpcError, match="permission_denied: this cluster needs a login"):
                 stranger.call(method, *params)
@@ -158,6 +167,7 @@ def test_each_refusal_names_the_grant_that_lifts_it(admin, dev):
         assert "ADMIN ON CLUSTER" in denied(dev, statement)
 
 
+@on_any_node
 def test_a_role_reads_anything_and_keeps_what_is_its_own(admin, dev):
     dev.sql(
         "CREATE TEMPORARY TIMELINE mine",
@@ -180,6 +190,7 @@ def test_a_role_reads_anything_and_keeps_what_is_its_own(admin, dev):
     ]
 
 
+@on_any_node
 def test_a_session_cannot_be_taken_over_by_another_role(guarded, admin):
     with login(guarded, "admin", ROOT, lease_ms=60000) as holder:
         resume = {"session": holder.session, "attempt": 1, "state": holder.state}
@@ -188,6 +199,7 @@ def test_a_session_cannot_be_taken_over_by_another_role(guarded, admin):
         holder.call("bye")
 
 
+@on_any_node
 def test_a_new_password_and_a_drop_shut_a_role_out(guarded, admin, dev):
     dev.sql("ALTER ROLE dev PASSWORD 'newer'")
     with pytest.raises(RpcError, match="is wrong"):
@@ -353,6 +365,7 @@ def test_a_schema_with_a_collection_in_anothers_domain_is_not_free(admin, dev):
     dev.sql("CREATE COLLECTION prod.x (TIME DOMAIN sandbox)")
 
 
+@on_any_node
 def test_a_role_drops_only_its_own_sessions(guarded, admin, dev):
     for hello in {}, {"lease_ms": 60_000}:
         with login(guarded, "admin", ROOT, **hello) as others:
@@ -365,6 +378,7 @@ def test_a_role_drops_only_its_own_sessions(guarded, admin, dev):
                     own.read_message()
 
 
+@on_any_node
 def test_a_role_terminates_no_other_roles_backend(guarded, admin):
     def connect(user, password):
         url = f"postgresql://{guarded.pg_address}/tideline"
@@ -378,6 +392,7 @@ def test_a_role_terminates_no_other_roles_backend(guarded, admin):
             dev.execute("SELECT 1")
 
 
+@on_any_node
 def test_a_resumed_session_has_the_grants_of_the_moment(guarded, admin):
     admin.sql("GRANT USAGE ON TIMELINE reports TO dev")
     with login(guarded, "dev", "dev secret", lease_ms=60000) as first:
@@ -390,6 +405,7 @@ def test_a_resumed_session_has_the_grants_of_the_moment(guarded, admin):
 
 
 @pytest.mark.parametrize("lease_ms", [0, 60000])
+@on_any_node
 def test_a_role_cannot_use_up_the_tokens_of_another(guarded, admin, dev, lease_ms):
     dev.sql("CREATE COLLECTION dev.w (TIME DOMAIN sandbox, UPPER AUTO)")
 
@@ -417,23 +433,22 @@ def test_a_grant_can_be_revoked_when_a_time_domain_has_taken_its_name(admin):
 
 def test_a_dropped_role_loses_a_followers_history(make_cluster):
     cluster = start(make_cluster, 2)
-    leader = leader_of(cluster)
-    (follower,) = set(cluster.nodes) - {leader}
+    leader, follower = leader_of(cluster), node_of(cluster, "follower")
     query = "SELECT name FROM history.holds"
-    with login(leader, "admin", ROOT) as admin, follower.connect() as rpc:
+    with login(leader, "admin", ROOT) as admin:
         admin.sql("CREATE ROLE app PASSWORD 'x'")
-        eventually(lambda: psql(follower, "app", "x", query).returncode == 0)
-        with pytest.raises(RpcError, match="not_leader"):
-            rpc.call("hello", {"user": "app", "password": "x"})
-        with psycopg.connect(f"postgresql://app:x@{follower.pg_address}", autocommit=True) as pg:
+        with (
+            login(follower, "app", "x") as rpc,
+            psycopg.connect(f"postgresql://app:x@{follower.pg_address}", autocommit=True) as pg,
+        ):
             assert rpc.sql(query) == pg.execute(query).fetchall() == []
-            for statement in "DROP ROLE app", "CREATE ROLE app PASSWORD 'x'":
-                admin.sql(statement)
-                applied = leader.status()["applied_index"]
-                eventually(lambda: follower.status()["applied_index"] >= applied)
-                assert "has been dropped" in denied(rpc, query)
-                with pytest.raises(psycopg.errors.InsufficientPrivilege):
-                    pg.execute(query)
+            admin.sql("DROP ROLE app")
+            with pytest.raises(ConnectionError):
+                rpc.read_message()
+            applied = leader.status()["applied_index"]
+            eventually(lambda: follower.status()["applied_index"] >= applied)
+            with pytest.raises(psycopg.Error, match="has been dropped"):
+                pg.execute(query)
 
 
 def test_a_follower_and_the_http_port_log_a_wrong_password(make_cluster):
@@ -442,7 +457,7 @@ def test_a_follower_and_the_http_port_log_a_wrong_password(make_cluster):
     (follower,) = set(cluster.nodes) - {leader}
     assert web.get(leader, "/metrics").status == 401 and "refused a login" not in leader.log()
     assert web.get(leader, "/metrics", authorization=web.basic("admin", "wrong")).status == 401
-    with pytest.raises(RpcError, match="not_leader"):
+    with pytest.raises(RpcError, match="permission_denied.*is wrong"):
         login(follower, "admin", "wrong")
     for node in cluster.nodes:
         eventually(lambda: "refused a login from 127.0.0.1:" in node.log())

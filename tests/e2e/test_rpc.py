@@ -41,25 +41,24 @@ def test_the_main_job_on_three_nodes(cluster):
         assert '"pg"' in error.message and '"mz_epoch_ms"' in error.message
 
 
-def test_a_follower_names_the_leader(cluster):
-    leader = cluster.leader().address
-    follower = cluster.followers()[0]
-    eventually(lambda: follower.status()["leader"] == leader)
+def test_a_follower_serves_and_names_the_leader(cluster):
+    leader, follower = cluster.leader(), cluster.node("follower")
     with follower.connect() as client:
-        for method in "ts", "ping", "hello":
-            error = refusal(client, method)
-            assert (error.code, error.details) == ("not_leader", {"leader": leader})
         status = client.call("status")
     assert (status["address"], status["role"]) == (follower.address, "follower")
+    assert (status["leader"], status["serves"]) == (leader.address, True)
     assert sorted(status["members"]) == cluster.addresses
-    with cluster.connect() as client:
-        hello = client.call("hello", {"version": 1, "application": "test"})
-        assert (hello["version"], hello["leader"]) == (1, leader)
-        assert [row["id"] for row in client.sql("SHOW SESSIONS LIKE 'test'")] == [hello["session"]]
+    for node in leader, follower:
+        with node.connect() as client:
+            hello = client.call("hello", {"version": 1, "application": node.address})
+            assert (hello["version"], hello["leader"]) == (1, leader.address)
+            sessions = client.sql(f"SHOW SESSIONS LIKE '{node.address}'")
+            assert [row["id"] for row in sessions] == [hello["session"]]
 
 
-def test_every_method(node):
-    with node.connect() as client:
+@pytest.mark.parametrize("role", ["leader", "follower"])
+def test_every_method(cluster, role):
+    with cluster.node(role).connect() as client:
         client.sql(
             "CREATE TIME DOMAIN c (TYPE COUNTER)",
             "SET timeline = c",
