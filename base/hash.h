@@ -18,6 +18,12 @@ uint64_t tl_hash64(const void *key, size_t size, uint64_t seed);
 
 #include <uthash.h>
 
+/* Every session has several tables, and most hold an item or two. */
+#undef HASH_INITIAL_NUM_BUCKETS
+#undef HASH_INITIAL_NUM_BUCKETS_LOG2
+#define HASH_INITIAL_NUM_BUCKETS 2U
+#define HASH_INITIAL_NUM_BUCKETS_LOG2 1U
+
 /* uthash doubles a table in one step, which for a million items stops the loop for tens of
  * milliseconds. These two replace that with linear hashing, which adds one bucket at a time. */
 #undef HASH_TO_BKT
