@@ -83,7 +83,7 @@ static struct tl_protocol_step step(struct tl_connection *conn, struct tl_str in
             tl_connection_begin_closing(conn); /* it may have been a resume */
         }
     } else if (decoded.request->ticket.kind == TL_REQUEST_HELLO) {
-        run_hello(conn, *decoded.request);
+        run_hello(conn, *tl_envelope_apply(envelope, decoded.request, &room));
     } else {
         const struct tl_request *request = tl_envelope_apply(envelope, decoded.request, &room);
         post_answer(conn, conn->backend->submit(conn->channel, request, in.rest), true);

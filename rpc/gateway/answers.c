@@ -252,7 +252,7 @@ bool tl_take_answer(struct tl_gateway_session *session, const struct tl_answer *
     struct tl_waiting *waiting = NULL;
     bool goes_on = reply == NULL || reply->interim;
     if (!answer->in_turn && reply != NULL) {
-        HASH_FIND(hh, session->waiting, &reply->ticket.id, sizeof reply->ticket.id, waiting);
+        HASH_FIND(hh, session->waiting, &reply->ticket, TL_TICKET_KEY_SIZE, waiting);
     }
     if (answer->in_turn ? session->sent == 0 : waiting == NULL) {
         return false;

@@ -73,6 +73,8 @@ struct tl_pending tl_pending_of(struct tl_gateway *gateway, const struct tl_requ
     } else if (request->ticket.kind == TL_REQUEST_CANCEL) {
         pending.cancelled_id = request->cancelled_id;
     }
+    /* `ts` and `next` are spared a copy: a session has at most one of them waiting. */
+    pending.ticket.serial = tl_request_is_mergeable(request) ? 0 : ++gateway->last_serial;
     return pending;
 }
 
@@ -83,6 +85,7 @@ struct tl_envelope tl_pending_envelope(const struct tl_gateway_session *session,
     return (struct tl_envelope){.waited_ns =
                                     pending->in_doubt ? tl_max(now_ns - pending->arrived_ns, 0) : 0,
                                 .token = pending->tracked ? pending->token : 0,
+                                .serial = pending->ticket.serial,
                                 .pipelined = pending->pipelined,
                                 .after = tl_pending_depends(session, pending) ? pending->after : 0};
 }
@@ -112,7 +115,7 @@ struct tl_waiting *tl_pending_wait(struct tl_gateway_session *session) {
     const struct tl_pending *pending = tl_pending_at(&session->pending, 0);
     struct tl_waiting *waiting = tl_alloc(1, offsetof(struct tl_waiting, pending) + pending->size);
     memcpy((char *)waiting + offsetof(struct tl_waiting, pending), pending, pending->size);
-    HASH_ADD(hh, session->waiting, pending.ticket.id, sizeof pending->ticket.id, waiting);
+    HASH_ADD(hh, session->waiting, pending.ticket, TL_TICKET_KEY_SIZE, waiting);
     tl_waiting_count(session->gateway, waiting);
     tl_pending_pop(session);
     return waiting;

@@ -34,6 +34,9 @@ struct tl_pending {
         hides_later : 1; /* a later one of its pipeline may have left a trace under such a leader */
 };
 
+/* A ticket's id and serial. */
+#define TL_TICKET_KEY_SIZE (offsetof(struct tl_ticket, serial) + sizeof(uint32_t))
+
 /* One that the leader has begun, and answers later. */
 struct tl_waiting {
     UT_hash_handle hh;
@@ -87,7 +90,7 @@ struct tl_gateway_session {
     struct tl_buf pending; /* `struct tl_pending`s, in the order submitted, up to the first to be
                               answered in turn */
     size_t sent;           /* of `pending`, from the front */
-    struct tl_waiting *waiting; /* by id, and in the order begun */
+    struct tl_waiting *waiting; /* by ticket, and in the order begun */
     size_t counted_bytes;       /* its share of the gateway's */
     uint64_t succeeded;         /* the id of the last pipelined request that has; or 0 */
     unsigned hellos;            /* of the client's, under way */
@@ -141,6 +144,7 @@ struct tl_gateway {
     TAILQ_HEAD(, tl_session_entry) lists[TL_SESSION_LISTS];
     size_t kept_bytes;
     uint64_t last_token;
+    uint32_t last_serial;
     int64_t audit_ns; /* no session's `lapses_ns` is earlier */
 
     /* The leader is this node, or is at the end of `link`, or neither. */
@@ -148,7 +152,7 @@ struct tl_gateway {
     bool is_local;
     bool may_send; /* on `link` */
     bool leaving;
-    bool retired; /* its node has had a leader, and takes no part in the cluster any more */
+    bool retired;         /* its node has had a leader, and takes no part in the cluster any more */
     uint64_t carry;       /* how many leaders it has had, counting each link as one */
     int64_t confirmed_ns; /* the leader was the only one at or after this time */
     int64_t lost_ns;      /* by `awake_ns`: since when it has had none */

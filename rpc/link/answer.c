@@ -263,6 +263,7 @@ static void get_items(struct tl_arena *arena, struct tl_reader *in, struct tl_re
 
 static void put_reply(struct tl_buf *out, const struct tl_reply *reply) {
     tl_put_uint(out, reply->ticket.id);
+    tl_put_uint(out, reply->ticket.serial);
     tl_put_uint(out, reply->shape);
     /* A member that has yet to apply the log does not know its cluster. */
     if (reply->shape == TL_SHAPE_WELCOME) {
@@ -291,6 +292,7 @@ static void get_reply(struct tl_answer_reader *reader, struct tl_reader *in,
                       struct tl_reply *reply) {
     struct tl_arena *arena = &reader->arena;
     reply->ticket.id = tl_get_uint(in);
+    reply->ticket.serial = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     reply->shape = (enum tl_shape)tl_get_bounded(in, TL_SHAPE_PROGRESS);
     if (reply->shape == TL_SHAPE_WELCOME) {
         struct tl_identity *identity = tl_arena_alloc(arena, 1, sizeof *identity);

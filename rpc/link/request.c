@@ -49,7 +49,11 @@ static bool get_statement(struct tl_rpc_decoder *decoder, struct tl_reader *in) 
     }
     in->failed |= statement.aside.kind != TL_ASIDE_NONE;
     *request = statement.request;
-    request->ticket = (struct tl_ticket){id, request->ticket.kind, true, true, true};
+    request->ticket = (struct tl_ticket){.id = id,
+                                         .kind = request->ticket.kind,
+                                         .statement = true,
+                                         .streamed = true,
+                                         .suspendable = true};
     request->progress = true;
     request->implied = implied;
     return true;
@@ -164,6 +168,7 @@ void tl_envelope_put(struct tl_buf *out, struct tl_envelope envelope) {
     tl_put_uint(out, (uint64_t)tl_min(envelope.waited_ns / TL_MILLISECOND_NS, WAITED_MS_MAX));
     tl_put_uint(out, envelope.token);
     tl_put_uint(out, envelope.pipelined ? envelope.after + 1 : 0);
+    tl_put_uint(out, envelope.serial);
 }
 
 struct tl_envelope tl_envelope_get(struct tl_reader *in) {
@@ -173,19 +178,22 @@ struct tl_envelope tl_envelope_get(struct tl_reader *in) {
     uint64_t place = tl_get_uint(in);
     envelope.pipelined = place != 0;
     envelope.after = envelope.pipelined ? place - 1 : 0;
+    envelope.serial = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     return envelope;
 }
 
 const struct tl_request *tl_envelope_apply(struct tl_envelope envelope,
                                            const struct tl_request *request,
                                            struct tl_request *room) {
-    if (envelope.waited_ns == 0 && envelope.token == 0 && !envelope.pipelined) {
+    if (envelope.waited_ns == 0 && envelope.token == 0 && !envelope.pipelined &&
+        envelope.serial == 0) {
         return request;
     }
     *room = *request;
     room->waited_ns = envelope.waited_ns;
     room->pipelined = envelope.pipelined;
     room->after = envelope.after;
+    room->ticket.serial = envelope.serial;
     if (envelope.token != 0 && request->tracked) {
         room->token = (struct tl_write_token){.number = envelope.token};
     }

@@ -27,6 +27,7 @@ struct tl_envelope {
     uint64_t token; /* for a write that its client gave none; or 0 */
     bool pipelined; /* these two as in `struct tl_request` */
     uint64_t after;
+    uint32_t serial; /* as in `struct tl_ticket` */
 };
 
 void tl_envelope_put(struct tl_buf *out, struct tl_envelope envelope);

@@ -357,8 +357,11 @@ def test_many_connections_that_never_read(client, node, dial):
         assert deaf[-1].recv(1, socket.MSG_PEEK)
     assert len(client.call("frontiers", ["s.*"])) == len(names)
     assert "too many replies are unread" in node.log()
-    received = b"".join(iter(lambda: deaf[0].recv(MIB), b""))
-    assert len(received) < len("".join(names))
+    received = 0
+    with contextlib.suppress(ConnectionResetError):  # the kernel gives up on it after a while
+        while data := deaf[0].recv(MIB):
+            received += len(data)
+    assert received < len("".join(names))
 
 
 @pytest.mark.parametrize("size, role", [(1, "leader"), (2, "follower")])

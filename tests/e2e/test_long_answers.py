@@ -91,6 +91,13 @@ def test_a_second_long_answer_holds_up_later_requests(client):
     assert names_in(client.result(1)) == names_in(client.result(2)) == S
 
 
+def test_long_answers_with_one_id_stay_apart(client):
+    for schema in "st":
+        client.last_id = 0
+        client.send("sql", f"SHOW COLLECTIONS LIKE '{schema}.%'")
+    assert sorted(names_in(client.result(1)) for _ in "st") == [S, T]
+
+
 # One answer, in each of the ways in which a client can take it. `finish` gives the names that came,
 # and the code of the error that followed them or None.
 
@@ -267,6 +274,8 @@ def test_a_suspended_portal_goes_on_where_it_stopped(portal, other, statement):
 def test_a_suspended_portal_is_closed(portal, other, statement):
     client = portal(statement)
     assert client.ask(pg.close("P", "p"), pg.SYNC).kinds == "3Z"
+    # Closing waits for no leader. The answer to the next statement shows that one has seen it.
+    client.sql("SELECT ts()")
     assert waiting(other, client.application) == 0
     again = client.ask(pg.parse(statement), pg.bind(portal="p"), pg.execute("p", 10), pg.SYNC)
     assert outcome(again) == (S[:10], None)
@@ -320,7 +329,8 @@ def test_a_watch_misses_no_move_during_its_first_report(client, other, changing)
     assert client.socket.recv(1, socket.MSG_PEEK)
     # Of each kind, some have been reported by now and some have not.
     moved, dropped = changing[::5], changing[1::500]
-    other.call("advance", [[name, [other.domain_id("m"), 7]] for name in moved])
+    upper = [other.domain_id("m"), 7]
+    other.call("advance", [[name, upper] for name in moved])
     call_all(other, (("sql", f"DROP COLLECTION {name}") for name in dropped))
     assert sum(row["waiting"] for row in other.sql("SHOW SESSIONS")) == 1
 

@@ -190,7 +190,8 @@ enum { TL_LESS = 1, TL_EQUAL = 2, TL_GREATER = 4 };
 /* Which request a reply answers, and in what shape. It outlives a request that waits. */
 struct tl_ticket {
     uint64_t id;
-    enum tl_request_kind kind;
+    uint32_t serial; /* its gateway's, which tells apart requests that a client gave one id */
+    enum tl_request_kind kind : 8;
     bool statement;   /* it came as text, and its reply is a table */
     bool streamed;    /* its client takes a long table in parts */
     bool suspendable; /* and may leave it unread while it runs other requests */
