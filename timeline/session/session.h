@@ -70,14 +70,14 @@ struct tl_session {
     UT_hash_handle by_id;
     void *owner; /* NULL without a connection */
     char *address;
-    bool logged_in;
     struct tl_account *account; /* NULL for one that may do everything */
     uint64_t needs;             /* the batch behind everything that it has been told or has kept */
-    bool keeps_position;        /* its client asked to be told of that batch */
     uint64_t told_batch;
-    bool carried;     /* a gateway keeps its resume state */
     uint64_t carry;   /* of the gateway's resume that made it; or 0 */
     uint32_t process; /* as in its `hello` */
+    bool logged_in;
+    bool keeps_position; /* its client asked to be told of `needs` */
+    bool carried;        /* a gateway keeps its resume state */
 
     struct tl_settings settings;
     struct tl_transaction transaction;
