@@ -36,6 +36,14 @@ static int64_t rank_of(const struct tl_core_address *address) {
            (address->finding == TL_CORE_REFUSES ? RANK_OF_REFUSING : 0);
 }
 
+/* Each refusal lowers a node's rank, so after this many the learnt addresses have had a turn. */
+bool tl_core_may_find_room(struct tl_core *core) {
+    const struct tl_core_addresses *addresses = &core->addresses;
+    size_t turns = addresses->count + (RANK_OF_LEARNT + 1) * addresses->given_count;
+    core->search.full = (core->search.full + 1) % turns;
+    return core->search.full != 0;
+}
+
 static bool is_usable(const struct tl_core *core, const struct tl_core_address *address) {
     enum tl_core_finding finding = tl_core_finding_of(core, address);
     return finding == TL_CORE_SERVES || finding == TL_CORE_REFUSES;

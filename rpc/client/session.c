@@ -95,7 +95,8 @@ static void on_hello_refused(struct tl_core *core, const struct tl_error *error)
         return;
     }
     tl_core_disconnect(core, error->message, UINT64_MAX);
-    if (error->code == TL_ERR_TIMEOUT) {
+    if (error->code == TL_ERR_TIMEOUT ||
+        (error->code == TL_ERR_LIMIT_EXCEEDED && tl_core_may_find_room(core))) {
         return;
     }
     if (error->code == TL_ERR_WENT_BACK) {
@@ -136,6 +137,7 @@ void tl_core_on_hello(struct tl_core *core, struct tl_core_request *request,
     for (size_t i = 0; i < core->addresses.count; i++) {
         core->addresses.all[i].failures = 0;
     }
+    core->search.full = 0;
     core->pulse.listed_ns = core->now_ns;
     core->phase = TL_CORE_READY;
     struct tl_core_call *call;

@@ -136,6 +136,7 @@ struct tl_core_search {
     int64_t obstacle_ns; /* when it last said so */
     int64_t began_ns;    /* the first attempt since the leader last answered; or TL_NEVER */
     int64_t reached_ns;  /* when a node that is no stranger last answered; or INT64_MIN */
+    size_t full;         /* how many times in a row a node has had no place for the client */
 };
 
 /* A place in the cluster's log. */
@@ -349,6 +350,9 @@ void tl_core_on_status(struct tl_core *core, struct tl_core_link *link,
 
 /* search.c */
 int64_t tl_core_seek(struct tl_core *core);
+
+/* Notes that a node is full. Returns false once every other has been tried too. */
+bool tl_core_may_find_room(struct tl_core *core);
 void tl_core_note_trouble(struct tl_core *core, const char *address, const char *why);
 
 /* session.c */

@@ -127,11 +127,12 @@ def test_a_role_leaves_places_to_the_others_and_all_to_the_admin(start, keep, bi
 def test_a_full_cluster_without_logins_names_the_limit(start, keep, binary, secure):
     cluster, leader = start(3, secure, logins=False)
     follower = next(node for node in cluster.nodes if node is not leader)
-    eventually(lambda: follower.status()["leader"] == leader.address)
+    eventually(lambda: follower.status()["serves"])
     for _ in range(LIMIT):
         keep(pg_login(follower, "anyone", ""))
     assert command(binary, follower, "sql", "-cSELECT 1")[0] == 0
-    fill(keep, leader, "anyone", "")
+    for node in set(cluster.nodes) - {follower}:
+        fill(keep, node, "anyone", "")
     for words in ["sql", "-cSELECT 1"], ["member", "list"]:
         status, output = command(binary, follower, *words)
         assert status == 1 and "--max-connections" in output and "majority" not in output
