@@ -63,6 +63,11 @@ static void settle(struct tl_node *node, struct tl_mismatch *mismatch, const cha
     free(mismatch);
 }
 
+/* A leader that cannot confirm steps down, so one that is only busy need not give up. */
+static int64_t deadline_of(const struct tl_node *node, const struct tl_mismatch *mismatch) {
+    return node->engine != NULL ? TL_NEVER : mismatch->deadline_ns;
+}
+
 static void judge(struct tl_node *node, struct tl_mismatch *mismatch, bool stopping) {
     const struct tl_cluster_state *cluster = tl_node_cluster(node);
     struct tl_fault fault;
@@ -76,7 +81,7 @@ static void judge(struct tl_node *node, struct tl_mismatch *mismatch, bool stopp
         /* Anyone may ask for this in `status`. */
         settle(node, mismatch, cluster->waiting);
     } else if (cluster->leader == NULL || stopping ||
-               tl_node_time_ns(node) >= mismatch->deadline_ns) {
+               tl_node_time_ns(node) >= deadline_of(node, mismatch)) {
         settle(node, mismatch,
                "no leader confirms that this node's roles are current; try again, or try another "
                "node");
@@ -93,5 +98,5 @@ void tl_mismatches_run(struct tl_node *node, bool stopping) {
 
 int64_t tl_mismatches_deadline_ns(const struct tl_node *node) {
     const struct tl_mismatch *first = TAILQ_FIRST(&node->mismatches);
-    return first != NULL ? first->deadline_ns : TL_NEVER;
+    return first != NULL ? deadline_of(node, first) : TL_NEVER;
 }

@@ -19,7 +19,9 @@ bool tl_connection_is_pending(const struct tl_connection *conn) {
 bool tl_connection_is_queued(const struct tl_connection *conn) {
     return conn->entries[TL_CONNECTIONS_RUNNABLE].conn != NULL ||
            conn->entries[TL_CONNECTIONS_PARKED].conn != NULL ||
-           tl_outbox_is_holding(&conn->outbox) || conn->backend->status(conn->channel).busy;
+           tl_outbox_is_holding(&conn->outbox) ||
+           (tl_connection_is_pending(conn) && conn->protocol->is_blocked(conn)) ||
+           conn->backend->status(conn->channel).busy;
 }
 
 void tl_frontend_explain_full(const struct tl_frontend *frontend, struct tl_fault *fault) {

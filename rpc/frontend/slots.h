@@ -39,8 +39,8 @@ void tl_connection_free_slot(struct tl_connection *conn);
 
 bool tl_connection_is_pending(const struct tl_connection *conn);
 
-/* Whether the connection has requests that wait for the scheduler or for a leader, or replies that
- * are held. */
+/* Whether the connection has requests that wait for the scheduler or for a leader, a login that
+ * is being checked, or replies that are held. */
 bool tl_connection_is_queued(const struct tl_connection *conn);
 
 /* Ends a pending connection, with an error that waits for no other node. */
