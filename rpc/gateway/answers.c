@@ -47,6 +47,8 @@ const struct tl_reply *tl_reply_without_leader(struct tl_gateway_session *sessio
     } else if (gateway->leaving) {
         session->ended = true;
         tl_fault_set(fault, TL_FAULT_NOT_LEADER, "this server is stopping; connect to another");
+    } else if (gateway->retired) {
+        session->ended = session->status.id != 0;
     } else if (session->client.holds_replies && session->status.id != 0) {
         fault->code = TL_FAULT_UNAVAILABLE;
     }
@@ -250,7 +252,7 @@ bool tl_take_answer(struct tl_gateway_session *session, const struct tl_answer *
     struct tl_waiting *waiting = NULL;
     bool goes_on = reply == NULL || reply->interim;
     if (!answer->in_turn && reply != NULL) {
-        HASH_FIND(hh, session->waiting, &reply->ticket.id, sizeof reply->ticket.id, waiting);
+        HASH_FIND(hh, session->waiting, &reply->ticket, TL_TICKET_KEY_SIZE, waiting);
     }
     if (answer->in_turn ? session->sent == 0 : waiting == NULL) {
         return false;

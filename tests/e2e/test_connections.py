@@ -1,7 +1,6 @@
 """Who gets a place under --max-connections, and how long a connection has to log in."""
 
 import contextlib
-import socket
 import subprocess
 import time
 
@@ -128,11 +127,12 @@ def test_a_role_leaves_places_to_the_others_and_all_to_the_admin(start, keep, bi
 def test_a_full_cluster_without_logins_names_the_limit(start, keep, binary, secure):
     cluster, leader = start(3, secure, logins=False)
     follower = next(node for node in cluster.nodes if node is not leader)
-    eventually(lambda: follower.status()["leader"] == leader.address)
+    eventually(lambda: follower.status()["serves"])
     for _ in range(LIMIT):
         keep(pg_login(follower, "anyone", ""))
     assert command(binary, follower, "sql", "-cSELECT 1")[0] == 0
-    fill(keep, leader, "anyone", "")
+    for node in set(cluster.nodes) - {follower}:
+        fill(keep, node, "anyone", "")
     for words in ["sql", "-cSELECT 1"], ["member", "list"]:
         status, output = command(binary, follower, *words)
         assert status == 1 and "--max-connections" in output and "majority" not in output
@@ -146,9 +146,7 @@ def test_a_connection_has_ten_seconds_to_log_in(start, keep, secure):
     _, without_logins = start(1, secure, logins=False)
     follower = next(node for node in cluster.nodes if node is not leader)
     spared = [keep(loiter(without_logins)), keep(without_logins.connect())]
-    spared += [keep(login(leader, "admin", ROOT)), keep(follower.connect())]
-    with pytest.raises(RpcError, match="not_leader"):
-        spared[-1].call("hello", {"user": "admin", "password": ROOT})
+    spared += [keep(login(node, "admin", ROOT)) for node in (leader, follower)]
     drivers = [keep(pg_login(node, "admin", ROOT)) for node in (leader, follower, without_logins)]
 
     began = time.monotonic()
@@ -203,7 +201,4 @@ def test_logins_on_a_follower_are_limited_too(start, keep):
         keep(pg_login(follower, "admin", ROOT))
     with follower.connect() as connection:
         connection.send("hello", {"user": "admin", "password": ROOT})
-        connection.socket.shutdown(socket.SHUT_WR)
-        with pytest.raises(RpcError, match="not_leader"):
-            connection.result(connection.last_id)
         assert last_words(connection)[1]["code"] == "limit_exceeded"

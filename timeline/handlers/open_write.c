@@ -204,5 +204,4 @@ void tl_write_open(struct tl_call *call, const struct tl_write_plan *plan, int64
         tl_named_write_open(engine, name_of(call, plan->domain), hash_arguments(call->request),
                             write);
     }
-    engine->reply.wrote = engine->journal.open;
 }

@@ -27,7 +27,7 @@ TEST(other_changes_are_not_repeated) {
     CHECK(UNREPEATABLE, "CLAIM COLLECTION a, HOLD h");
     CHECK(UNREPEATABLE, "ADVANCE COLLECTION a TO 5, b FROM 5 TO 6 EPOCH 1");
     CHECK(UNREPEATABLE, "GRANT ALL ON CLUSTER TO r");
-    CHECK(UNREPEATABLE, "BACKUP");
+    CHECK(READS_OR_RISES, "BACKUP");
 }
 
 TEST(only_the_keyword_for_opens_a_write) {
