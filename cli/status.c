@@ -165,14 +165,17 @@ static bool suits(const struct node *node, const char *cluster) {
 /* The node whose list of members is shown: one that suits, or else any that answered; or NULL. */
 static const struct node *choose(const struct inquiry *inquiry) {
     const struct node *answered = NULL;
+    const struct node *proxy = NULL;
     for (size_t i = 0; i < inquiry->count; i++) {
         const struct node *node = inquiry->nodes[i];
-        if (suits(node, inquiry->named)) {
+        if (suits(node, inquiry->named) && strcmp(node->row[ROLE].text, "proxy") == 0) {
+            proxy = node; /* it names no members */
+        } else if (suits(node, inquiry->named)) {
             return node;
         }
         answered = answered == NULL && node->failure == NULL ? node : answered;
     }
-    return answered;
+    return proxy != NULL ? proxy : answered;
 }
 
 static void add_row(struct tl_rowset *rows, struct tl_datum *values, struct node *node) {
@@ -182,7 +185,7 @@ static void add_row(struct tl_rowset *rows, struct tl_datum *values, struct node
     }
 }
 
-/* The members, and then any node of another cluster. */
+/* The members, and then whatever else answered: a proxy, a removed node, another cluster's. */
 static void print_nodes(struct inquiry *inquiry, const struct node *chosen, unsigned format) {
     struct tl_datum *values = tl_arena_alloc(&inquiry->arena, inquiry->count, sizeof chosen->row);
     struct tl_rowset rows = {.column_count = COLUMNS, .columns = columns, .values = values};
@@ -190,8 +193,10 @@ static void print_nodes(struct inquiry *inquiry, const struct node *chosen, unsi
         add_row(&rows, values, node_at(inquiry, chosen->members.items[i]));
     }
     for (size_t i = 0; i < inquiry->count; i++) {
-        const char *cluster = cluster_of(inquiry->nodes[i]);
-        if (cluster != NULL && !is_of(chosen, cluster)) {
+        const struct node *node = inquiry->nodes[i];
+        if (node->failure == NULL &&
+            (node_at(inquiry, node->row[ADDRESS].text) == node ||
+             (cluster_of(node) != NULL && !is_of(chosen, cluster_of(node))))) {
             add_row(&rows, values, inquiry->nodes[i]);
         }
     }

@@ -214,6 +214,7 @@ struct tl_monitor *tl_monitor_open(struct tl_node *node, struct tl_http_setup se
     struct tl_monitor *monitor = TL_NEW(struct tl_monitor);
     setup.handle = handle;
     setup.context = monitor;
+    setup.has_page = true;
     monitor->http = tl_http_open(setup, fault);
     if (monitor->http == NULL) {
         free(monitor);

@@ -27,9 +27,10 @@ void tl_frontend_explain_no_leader(struct tl_frontend *frontend, struct tl_fault
                      "%s is not the leader, and has no link to it; connect to %s", cluster->address,
                      leader);
     } else {
-        tl_fault_set(fault, TL_FAULT_NOT_LEADER, "%s knows of no leader that serves: %s",
-                     cluster->address,
-                     cluster->waiting != NULL ? cluster->waiting : "try again in a moment");
+        tl_fault_set(
+            fault, TL_FAULT_NOT_LEADER, "%s knows of no leader that serves: %s", cluster->address,
+            cluster->waiting != NULL ? cluster->waiting
+                                     : "an election is under way, or a majority is out of reach");
     }
     fault->leader = leader;
 }

@@ -121,6 +121,16 @@ static struct tl_buf take_back(struct tl_gateway_session *session, bool sent_hav
     return sorting.failed;
 }
 
+/* A pool may close a connection for a statement in doubt, so a mere read is not called one. Over
+ * MessagePack-RPC the other error would also promise something of the requests behind it. */
+static bool is_doubtful(const struct tl_gateway_session *session,
+                        const struct tl_pending *pending) {
+    bool only_reads = pending->effect == TL_EFFECT_READS_OR_RISES &&
+                      tl_request_rules[pending->ticket.kind].lifetime == TL_LIFETIME_PASSING;
+    return pending->in_doubt &&
+           (!only_reads || pending->hides_later || session->client.holds_replies);
+}
+
 /* Frees `queue`. */
 static void fail(struct tl_gateway_session *session, struct tl_buf queue) {
     bool said_bye = false;
@@ -130,7 +140,7 @@ static void fail(struct tl_gateway_session *session, struct tl_buf queue) {
         session->hellos -= pending->ticket.kind == TL_REQUEST_HELLO;
         said_bye |= pending->ticket.kind == TL_REQUEST_BYE;
         const struct tl_reply *reply =
-            tl_reply_without_leader(session, pending->ticket, pending->in_doubt);
+            tl_reply_without_leader(session, pending->ticket, is_doubtful(session, pending));
         session->client.caller->reply(session->client.owner, (struct tl_response){.reply = reply});
     }
     tl_buf_free(&queue);

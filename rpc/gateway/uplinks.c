@@ -210,7 +210,13 @@ static bool take_welcome(struct tl_link_state *link, struct tl_reader *in) {
 static bool take_refusal(struct tl_link_state *link, struct tl_reader *in) {
     const struct tl_fault *fault = tl_fault_get(&link->gateway->reader.arena, in);
     if (!in->failed) {
-        note_trouble(link, fault->message, fault->code != TL_FAULT_NOT_LEADER);
+        /* Why one node does not lead, such as that it was removed, is not why none does. */
+        bool lasting = fault->code != TL_FAULT_NOT_LEADER;
+        note_trouble(link,
+                     lasting ? fault->message
+                             : "it does not lead; if no node does, an election is under way or a "
+                               "majority is down",
+                     lasting);
         follow_hint(link, fault->leader, !link->hinted);
         drop(link, false);
     }

@@ -191,8 +191,10 @@ struct tl_http *tl_http_open(struct tl_http_setup setup, struct tl_fault *fault)
         TL_ASSERT(bound != NULL);
         evconnlistener_set_error_cb(http->port.sockets[i], on_accept_error);
     }
-    tl_log(TL_LOG_INFO, "the status page is at %s://%s/", setup.new_ssl != NULL ? "https" : "http",
-           http->port.address);
+    tl_log(TL_LOG_INFO, "%s at %s://%s/%s",
+           setup.has_page ? "the status page is" : "the metrics are",
+           setup.new_ssl != NULL ? "https" : "http", http->port.address,
+           setup.has_page ? "" : "metrics");
     return http;
 }
 

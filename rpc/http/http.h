@@ -25,6 +25,7 @@ struct tl_http;
 struct tl_http_request; /* lasts until it is answered, or the server closes */
 
 struct tl_http_setup {
+    bool has_page; /* it serves the status page, as a node does and a proxy does not */
     struct event_base *loop;
     const char *address;
     struct ssl_st *(*new_ssl)(void *ssl_context); /* NULL for plain HTTP */

@@ -66,9 +66,14 @@ def test_a_leader_without_a_majority_answers_nothing_and_keeps_its_connections(
     reader.send(query("SHOW COLLECTIONS"))
     pinger.send(query("SELECT pg_is_in_recovery()"))
     writer.send(parse("CREATE TIMELINE doubtful"), bind(), execute(), SYNC)
-    for client, kinds in (reader, "EZ"), (pinger, "EZ"), (waiter, "EZ"), (writer, "12EZ"):
+    for client, kinds, sqlstate in (
+        (reader, "EZ", "25006"),
+        (pinger, "EZ", "25006"),
+        (waiter, "EZ", "08007"),
+        (writer, "12EZ", "08007"),
+    ):
         answer = client.read()
-        assert answer.kinds == kinds and answer.sqlstate == "08007"
+        assert (answer.kinds, answer.sqlstate) == (kinds, sqlstate)
     # It would otherwise take the silence for frontiers that stand still.
     assert subscriber.last_words().fatal == "25006"
     assert idle.query("SELECT ts()").sqlstate == "25006"

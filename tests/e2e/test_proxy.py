@@ -286,3 +286,13 @@ def test_it_refuses_a_cluster_that_was_rolled_back(node, proxy, run):
         await_waiting(proxy, "rolled back")
         with pytest.raises(RpcError, match="unavailable.*rolled back"):
             connection.call("next", None, 1)
+
+
+def test_status_shows_a_proxy_beside_the_members(binary, cluster, make_proxy):
+    nodes = [node.address for node in cluster.nodes]
+    proxy = make_proxy(",".join(nodes)).start().linked()
+    assert "the metrics are at" in proxy.log() and "status page" not in proxy.log()
+    for given in [proxy.address, nodes[0]], [nodes[0], proxy.address]:
+        command = [binary, "status", "--connect", ",".join(given), "--format", "csv"]
+        _, *rows = subprocess.check_output(command, text=True).splitlines()
+        assert sorted(row.split(",")[0] for row in rows) == sorted([*nodes, proxy.address])

@@ -76,6 +76,8 @@ struct tl_session {
     uint64_t carry;   /* of the gateway's resume that made it; or 0 */
     uint32_t process; /* as in its `hello` */
     bool logged_in;
+    bool keeps_position; /* its client asked to be told of `needs` */
+    bool carried;        /* a gateway keeps its resume state */
 
     struct tl_settings settings;
     struct tl_settings *outer_settings; /* after SET LOCAL, those to go back to; otherwise NULL */
