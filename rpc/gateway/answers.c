@@ -185,6 +185,10 @@ static void take_interim(struct tl_gateway_session *session, struct tl_waiting *
     reply->ticket = waiting->pending.ticket;
     reply->kept_parts = &waiting->kept_parts;
     waiting->parts_sent |= reply->partial && reply->ticket.streamed;
+    if (reply->partial) {
+        waiting->rows +=
+            reply->shape == TL_SHAPE_TABLE ? tl_table_rows(reply->table) : reply->frontier_count;
+    }
     if (reply->partial && !gateway->is_local && !waiting->paused) {
         tl_waiting_count(gateway, waiting);
         waiting->overflowed = reply->rows_before > 0 && !reply->ticket.streamed &&
@@ -237,6 +241,52 @@ static void take_last(struct tl_gateway_session *session, struct tl_waiting *wai
     if (failed_to_resume) {
         tl_session_terminate(session, reply->fault);
     }
+}
+
+/* The shape of a long answer's parts. */
+static enum tl_shape shape_of_parts(struct tl_ticket ticket) {
+    return ticket.statement && ticket.kind != TL_REQUEST_WATCH ? TL_SHAPE_TABLE
+                                                               : TL_SHAPE_FRONTIERS;
+}
+
+/* A statement's timestamp is shown in the columns of its kind. */
+static bool has_columns_for(struct tl_ticket ticket, enum tl_shape shape) {
+    if (!ticket.statement || (shape != TL_SHAPE_TIMESTAMP && shape != TL_SHAPE_SELECTION)) {
+        return true;
+    }
+    struct tl_columns own = tl_request_rules[ticket.kind].columns;
+    struct tl_columns needed =
+        tl_request_rules[shape == TL_SHAPE_TIMESTAMP ? TL_REQUEST_TS : TL_REQUEST_READ].columns;
+    bool same = own.count == needed.count;
+    for (size_t i = 0; same && i < own.count; i++) {
+        same = own.items[i].type == needed.items[i].type;
+    }
+    return same;
+}
+
+bool tl_answer_fits(const struct tl_gateway_session *session, const struct tl_answer *answer) {
+    const struct tl_reply *reply = answer->reply;
+    if (reply == NULL) {
+        return true;
+    }
+    if (reply->interim && !reply->partial) {
+        return reply->shape == TL_SHAPE_NOTHING || reply->shape == TL_SHAPE_PROGRESS ||
+               (reply->shape == TL_SHAPE_FRONTIERS && reply->rows_before == 0 && !answer->in_turn);
+    }
+    const struct tl_waiting *waiting = NULL;
+    if (!answer->in_turn) {
+        HASH_FIND(hh, session->waiting, &reply->ticket.id, sizeof reply->ticket.id, waiting);
+    }
+    if (reply->partial != reply->interim ||
+        (answer->in_turn ? session->sent == 0 : waiting == NULL)) {
+        return false;
+    }
+    struct tl_ticket ticket =
+        (waiting != NULL ? &waiting->pending : tl_pending_at(&session->pending, 0))->ticket;
+    size_t rows = waiting != NULL ? waiting->rows : 0;
+    return (reply->shape == TL_SHAPE_FAULT && !reply->partial) ||
+           (reply->rows_before == rows && has_columns_for(ticket, reply->shape) &&
+            ((rows == 0 && !reply->partial) || reply->shape == shape_of_parts(ticket)));
 }
 
 bool tl_take_answer(struct tl_gateway_session *session, const struct tl_answer *answer,

@@ -141,6 +141,7 @@ bool tl_merge_take_shares(struct tl_gateway *gateway, const struct tl_link_frame
         return false;
     }
     bool granted = all != NULL && all->shape == TL_SHAPE_TIMESTAMP && !all->interim &&
+                   !all->partial && all->rows_before == 0 &&
                    all->shared_timeline == merge->timeline;
     int64_t ticks = granted ? all->ticks : 0;
     size_t count;

@@ -45,6 +45,7 @@ struct tl_waiting {
     bool overflowed; /* it was cancelled, because its kept parts took too much memory */
     LIST_ENTRY(tl_waiting) in_paused;
     struct tl_buf kept_parts; /* as in `struct tl_reply` */
+    size_t rows;              /* in its parts so far */
     size_t counted_bytes;
     struct tl_pending pending; /* last */
 };
@@ -256,6 +257,9 @@ void tl_session_queue_resume(struct tl_gateway_session *session);
 const struct tl_reply *tl_present(struct tl_gateway_session *session,
                                   const struct tl_pending *pending, const struct tl_reply *reply,
                                   bool leased);
+
+/* Whether one that came over a link can be that of its request. Encoding it relies on that. */
+bool tl_answer_fits(const struct tl_gateway_session *session, const struct tl_answer *answer);
 
 /* Takes an answer that is safe, and gives its `reply` to the client unless it was `delivered`
  * before. Returns false if it answers nothing that was asked. */

@@ -99,7 +99,8 @@ static bool take_data(struct tl_gateway_session *session, struct tl_str bytes) {
         struct tl_answer answer;
         struct tl_reply *reply = tl_answer_get(&session->gateway->reader, &in, &answer);
         tl_buf_consume(&stream->in, size);
-        if (in.failed || !tl_take_answer(session, &answer, reply, false)) {
+        if (in.failed || !tl_answer_fits(session, &answer) ||
+            !tl_take_answer(session, &answer, reply, false)) {
             return false;
         }
     }
