@@ -25,6 +25,10 @@ static void parse_read(struct tl_parser *parser, struct tl_request *request) {
         request->as_of = tl_accept(parser, "AT LEAST") ? TL_AS_OF_AT_LEAST : TL_AS_OF_EXACTLY;
         request->time = tl_parse_time(parser);
     }
+    if (request->ticket.as_token && tl_at(parser, "NOWAIT")) {
+        tl_refuse(parser, parser->token.start, TL_FAULT_INVALID_ARGUMENT,
+                  "a token does not say whether it is ready, so leave out NOWAIT or ::text");
+    }
     request->no_wait = tl_accept(parser, "NOWAIT");
 }
 

@@ -16,15 +16,19 @@ static const struct {
     [TL_FAULT_INVALID_ARGUMENT] = {"22023", "The statement took no effect."},
     [TL_FAULT_UNKNOWN_OBJECT] =
         {"42704", "SHOW TIME DOMAINS, TIMELINES, COLLECTIONS, HOLDS or WRITES lists what exists."},
-    [TL_FAULT_DUPLICATE_OBJECT] = {"42710", "IF NOT EXISTS makes this a notice."},
+    [TL_FAULT_DUPLICATE_OBJECT] =
+        {"42710", "IF NOT EXISTS, where a statement takes it, accepts an object that is alike."},
     [TL_FAULT_IN_USE] = {"55006", "SHOW HOLDS and SHOW WRITES list what needs a collection."},
-    [TL_FAULT_DOMAIN_MISMATCH] = {"42804",
-                                  "Write ::name after a timestamp to state its time domain."},
-    [TL_FAULT_COMPACTED] = {"72000", "AS OF AT LEAST takes the earliest valid time."},
+    [TL_FAULT_DOMAIN_MISMATCH] =
+        {"42804", "SHOW TIME DOMAINS lists the domains, and SHOW COLLECTIONS that of each."},
+    [TL_FAULT_COMPACTED] =
+        {"72000", "A read AS OF AT LEAST, or a hold AT EARLIEST, takes the earliest valid time."},
     [TL_FAULT_TOO_FAR_AHEAD] = {"22008", "Check the unit of the timestamp."},
     [TL_FAULT_OUT_OF_RANGE] = {"22003", "A timestamp is a signed 64-bit number of ticks."},
     [TL_FAULT_OUTSIDE_READ_SET] = {"25000", "Name every collection in BEGIN ACQUIRE READ HOLDS."},
-    [TL_FAULT_HOLD_LOST] = {"40001", "Roll back, and run the transaction again."},
+    [TL_FAULT_HOLD_LOST] =
+        {"40001",
+         "Run a transaction again from its start. Drop a named hold, and read its data anew."},
     [TL_FAULT_LIMIT_EXCEEDED] = {"54000",
                                  "tideline serve --help lists the limits that can be raised."},
     [TL_FAULT_PERMISSION_DENIED] = {"42501", "The statement took no effect."},

@@ -98,8 +98,9 @@ def test_tokens_and_lost_holds_belong_to_a_role(make_cluster):
         as_role("bob", hold)
     as_role("ann", hold + " (TTL '1ms')")
     eventually(lambda: as_role("bob", "SHOW LOST HOLDS"))
-    with pytest.raises(RpcError, match="^permission_denied"):
-        as_role("bob", "DROP HOLD IF EXISTS h")
+    for erasure in "DROP HOLD IF EXISTS h", "CREATE HOLD h ON (w) AT EARLIEST":
+        with pytest.raises(RpcError, match="^permission_denied"):
+            as_role("bob", erasure)
     with pytest.raises(RpcError, match="^hold_lost"):
         as_role("ann", hold)
 

@@ -204,6 +204,9 @@ bool tl_run_create_hold(struct tl_call *call) {
     if (named != NULL && !tl_named_hold_is_lost(named)) {
         return answer_existing(call, named);
     }
+    if (named != NULL && !tl_named_hold_check_access(call, named)) {
+        return false; /* or its holder would never hear of the loss */
+    }
     bool no_wait = request->no_wait || request->as_of != TL_AS_OF_ABSENT;
     struct tl_selection selection;
     struct tl_claim claim;

@@ -113,11 +113,12 @@ static bool resolve_text(struct tl_call *call, const struct tl_time_expr *expr,
     struct tl_time_type type = place.domain->label.type;
     struct tl_fault *fault = &call->engine->fault;
     enum tl_time_kind spelling;
-    if (expr->text.size > 1 && expr->text.data[0] == 't' &&
-        tl_is_one_of(expr->text.data[1], TL_DIGITS "abcdef")) {
-        return TL_REFUSE(call, INVALID_ARGUMENT,
-                         "'%.*s' is not a whole token, which is t and 24 hexadecimal digits",
-                         TL_SHOWN(expr->text));
+    if (expr->text.size > 1 && tl_is_one_of(expr->text.data[0], "tT") &&
+        tl_is_one_of(expr->text.data[1], TL_DIGITS "abcdefABCDEF")) {
+        return TL_REFUSE(
+            call, INVALID_ARGUMENT,
+            "'%.*s' is not a whole token, which is t and 24 hexadecimal digits in lower case",
+            TL_SHOWN(expr->text));
     }
     if (!tl_time_spelling(expr->text, &spelling) || spelling == type.kind) {
         return tl_time_parse_in(&call->engine->zones, type, expr->text, ticks, fault);
