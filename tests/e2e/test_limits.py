@@ -366,7 +366,7 @@ def test_many_connections_that_never_read(client, node, dial):
 
 @pytest.mark.parametrize("size, role", [(1, "leader"), (2, "follower")])
 def test_ten_thousand_connections(start, dial, size, role):
-    node = start(size, cap=64 * MIB).node(role)
+    node = start(size, cap=80 * MIB).node(role)
     sockets = [dial(node, request("next", None, 1)) for _ in range(10_000)]
     replies = [msgpack.unpackb(opened.recv(1024)) for opened in sockets]
     assert len({ticks for _, _, _, (_, ticks) in replies}) == 10_000

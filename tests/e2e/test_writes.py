@@ -118,7 +118,7 @@ def test_bad_parameters_change_nothing(client):
     client.call("bind", [pg, 100], [c, 10])
     first = begin(client, "a", token=1)
     invalid = "invalid_argument"
-    bad_tokens = [0, -1, "1", 1.5, [], [1], [1, 0], [-1, 1], [1, 1, 1]]
+    bad_tokens = [0, -1, "", 1.5, [], [1], [1, 0], [-1, 1], [1, 1, 1]]
     for code, *call in [
         *((invalid, "next", None, 1, {"writing": bad}) for bad in ["a", [], [1], ["plain"]]),
         *((invalid, "next", None, 1, {"writing": ["a"], "token": bad}) for bad in bad_tokens),

@@ -141,7 +141,7 @@ def interrupt(program):
 @pytest.mark.parametrize("fault", ["kill", "pause"])
 def test_it_follows_the_leader(binary, cluster, fault):
     leader, follower = cluster.leader(), cluster.followers()[0]
-    command = [binary, "bench", "--connect", leader.address, "--seconds", str(PATIENCE_S)]
+    command = [binary, "bench", "--connect", cluster.connect_flag, "--seconds", str(PATIENCE_S)]
     command += ["--format", "json"]
     with started(*command, *WIRE) as wire, started(*command, *LIBRARY) as library:
         await_progress([wire, library], flowing=True)

@@ -117,3 +117,28 @@ void *tl_names_copy(struct tl_names names, size_t head_size) {
     }
     return copy;
 }
+
+static struct tl_str put_text(char **end, struct tl_str text) {
+    if (text.size > 0) {
+        text.data = memcpy(*end, text.data, text.size);
+        *end += text.size;
+    }
+    return text;
+}
+
+struct tl_request *tl_request_copy(const struct tl_request *request) {
+    TL_ASSERT(request->time == NULL || request->time->form == TL_TIME_PAIR);
+    size_t fixed = sizeof *request + (request->time != NULL ? sizeof *request->time : 0);
+    size_t head = fixed + request->name.size + request->token_text.size;
+    head += -head % _Alignof(struct tl_str);
+    char *bytes = tl_names_copy(request->names, head);
+    struct tl_request *copy = memcpy(bytes, request, sizeof *request);
+    char *end = bytes + fixed;
+    if (request->time != NULL) {
+        copy->time = memcpy(copy + 1, request->time, sizeof *request->time);
+    }
+    copy->name = put_text(&end, request->name);
+    copy->token_text = put_text(&end, request->token_text);
+    copy->names.items = (void *)(bytes + head);
+    return copy;
+}

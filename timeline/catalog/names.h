@@ -32,6 +32,10 @@ const char *tl_name_quoted(struct tl_engine *engine, struct tl_str name);
 /* One allocation: `head_size` bytes for the caller, the names, and then their text. */
 void *tl_names_copy(struct tl_names names, size_t head_size);
 
+/* One allocation, for a request that waits: it has its own names, name and token, and its own
+ * `time` if that is a pair. */
+struct tl_request *tl_request_copy(const struct tl_request *request);
+
 /* Fails with `unknown_object`, quoting the CREATE `keyword` that would make it. */
 void tl_name_unknown(struct tl_call *call, const char *kind, const char *keyword,
                      struct tl_str name);

@@ -206,49 +206,26 @@ static bool read_in_transaction(struct tl_call *call, const struct tl_selection 
     return true;
 }
 
-/* A read whose AFTER is ahead of G, with its own copy of what it borrowed. It is run once G is
- * there, so that a mistaken AFTER cannot push a timeline to where its other readers would wait. */
-struct early_read {
-    struct tl_request request;
-    struct tl_time_expr after;
-    char timeline[TL_NAME_SIZE_MAX + 1];
-    struct tl_str names[];
-};
-
 static bool try_read(struct tl_call *call, struct tl_wait *wait);
 
 static bool retry_early(struct tl_call *call, struct tl_wait *wait) {
-    struct early_read *early = wait->kept;
-    call->request = memcpy(tl_arena_alloc(&call->engine->arena, 1, sizeof early->request),
-                           &early->request, sizeof early->request);
+    /* The kept copy is freed if the read goes on to wait for a collection. */
+    call->request = memcpy(tl_arena_alloc(&call->engine->arena, 1, sizeof *call->request),
+                           wait->kept, sizeof *call->request);
     return try_read(call, wait);
 }
 
 static const char *describe_early(struct tl_engine *engine, struct tl_wait *wait) {
-    const struct early_read *early = wait->kept;
+    const struct tl_request *request = wait->kept;
     struct tl_domain *domain = wait->domain;
     return tl_arena_format(
         &engine->arena, "the global timeline \"%s\" to reach AFTER %s (it is at %s)",
-        tl_domain_global_timeline(domain), TL_PRINTED(domain, early->after.ticks),
+        tl_domain_global_timeline(domain), TL_PRINTED(domain, request->time->ticks),
         TL_PRINTED(domain, tl_domain_present(engine, domain)));
 }
 
-static struct early_read *keep_early(const struct tl_request *request,
-                                     const struct tl_selection *selection) {
-    struct early_read *early = tl_names_copy(request->names, offsetof(struct early_read, names));
-    early->after =
-        (struct tl_time_expr){TL_TIME_PAIR, selection->domain->label.id, .ticks = selection->asked};
-    early->request = *request;
-    early->request.names.items = early->names;
-    early->request.time = &early->after;
-    early->request.name.data = early->timeline;
-    if (request->name.size > 0) {
-        TL_ASSERT(request->name.size <= TL_NAME_SIZE_MAX); /* it was found */
-        memcpy(early->timeline, request->name.data, request->name.size);
-    }
-    return early;
-}
-
+/* A read whose AFTER is ahead of G is run once G is there, so that a mistaken AFTER cannot push a
+ * timeline to where its other readers would wait. */
 static bool await_global_timeline(struct tl_call *call, struct tl_wait *wait,
                                   const struct tl_selection *selection) {
     static const struct tl_wait_kind kind = {retry_early, describe_early, NULL};
@@ -260,7 +237,10 @@ static bool await_global_timeline(struct tl_call *call, struct tl_wait *wait,
             return false;
         }
         wait = tl_wait_begin(call, &kind, selection->domain);
-        wait->kept = keep_early(call->request, selection);
+        struct tl_request resolved = *call->request;
+        resolved.time =
+            &(struct tl_time_expr){TL_TIME_PAIR, wait->domain->label.id, .ticks = selection->asked};
+        wait->kept = tl_request_copy(&resolved);
     }
     call->waits = true;
     tl_wait_park(wait, &wait->domain->waits, selection->asked);

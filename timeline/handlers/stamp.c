@@ -126,31 +126,6 @@ static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait)
                            (long long)tl_oracle_ticks_in(&domain->oracle, TL_SECOND_NS));
 }
 
-/* A request that waits, with its own copy of the names that it borrowed. */
-struct kept_next {
-    struct tl_request request;
-    char timeline[TL_NAME_SIZE_MAX + 1];
-    char token[TL_TOKEN_SIZE_MAX];
-    struct tl_str names[];
-};
-
-static struct kept_next *keep_next(const struct tl_request *request) {
-    struct kept_next *kept = tl_names_copy(request->names, offsetof(struct kept_next, names));
-    kept->request = *request;
-    kept->request.names.items = kept->names;
-    kept->request.name.data = kept->timeline;
-    if (request->name.size > 0) {
-        TL_ASSERT(request->name.size <= TL_NAME_SIZE_MAX); /* it was found */
-        memcpy(kept->timeline, request->name.data, request->name.size);
-    }
-    if (request->token_text.size > 0) {
-        TL_ASSERT(request->token_text.size <= sizeof kept->token); /* it was checked */
-        kept->request.token_text.data =
-            memcpy(kept->token, request->token_text.data, request->token_text.size);
-    }
-    return kept;
-}
-
 /* Returns the call's wait, made now if this is its first try; or NULL if it may not wait. */
 static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
                                 struct tl_domain *domain) {
@@ -160,7 +135,7 @@ static struct tl_wait *postpone(struct tl_call *call, struct tl_wait *wait,
             return NULL;
         }
         wait = tl_wait_begin(call, &kind, domain);
-        wait->kept = keep_next(call->request);
+        wait->kept = tl_request_copy(call->request);
     }
     wait->domain = domain;
     call->waits = true;
@@ -269,7 +244,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
 }
 
 static bool retry_next(struct tl_call *call, struct tl_wait *wait) {
-    call->request = &((struct kept_next *)wait->kept)->request;
+    call->request = wait->kept;
     return try_next(call, wait);
 }
 
