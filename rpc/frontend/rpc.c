@@ -8,8 +8,8 @@ static void post(struct tl_connection *conn, struct tl_response response) {
     size_t start = bytes->size;
     struct tl_reply room;
     bool last = tl_reply_ends_connection(reply);
-    conn->saw_lost_log |=
-        last && reply->fault->code == TL_FAULT_WENT_BACK && response.read_index != 0;
+    conn->saw_lost_log |= last && reply->shape == TL_SHAPE_FAULT &&
+                          reply->fault->code == TL_FAULT_WENT_BACK && response.read_index != 0;
     reply = tl_connection_complete(conn, reply, &room);
     struct tl_reply dropped;
     if (conn->rpc.notifies && reply->ticket.id == TL_NOTIFICATION_ID && !reply->interim) {

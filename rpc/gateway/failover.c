@@ -59,6 +59,7 @@ static void sort(struct sorting *sorting, const struct tl_pending *kept, bool ra
         return;
     }
     bool fails = too_late || (ran && !may_repeat(sorting->session, &pending));
+    pending.cut_short = too_late;
     gateway->view.tally.doubted += fails ? pending.calls : 0;
     gateway->view.tally.repeated += ran && !fails ? pending.calls : 0;
     add_each(gateway, fails ? &sorting->failed : &sorting->again, pending, tl_pending_source(kept));
@@ -127,8 +128,8 @@ static bool is_doubtful(const struct tl_gateway_session *session,
                         const struct tl_pending *pending) {
     bool only_reads = pending->effect == TL_EFFECT_READS_OR_RISES &&
                       tl_request_rules[pending->ticket.kind].lifetime == TL_LIFETIME_PASSING;
-    return pending->in_doubt &&
-           (!only_reads || pending->hides_later || session->client.holds_replies);
+    return pending->in_doubt && (!only_reads || pending->cut_short || pending->hides_later ||
+                                 session->client.holds_replies);
 }
 
 /* Frees `queue`. */

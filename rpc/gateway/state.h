@@ -29,6 +29,7 @@ struct tl_pending {
     bool resumes : 1;  /* it is the gateway's own `hello` */
     bool in_doubt : 1; /* it may have run under an earlier leader */
     bool pipelined : 1;
+    bool cut_short : 1; /* it had got too far to start again when its leader was lost */
     bool leaves_trace : 1;
     bool
         hides_later : 1; /* a later one of its pipeline may have left a trace under such a leader */
