@@ -119,14 +119,23 @@ TEST(a_gateway_that_has_moved_on_reads_nothing_from_the_old_leader) {
     assert_true(old_answer_is_taken("gateway_link"));
 }
 
-static bool since_passes_open_connection(const char *mechanism, bool through_proxy) {
+/* The leader ends its link, and it never hears why. */
+static void remove_unawares(struct scene *scene, struct server *member) {
+    struct tl_fault fault;
+    assert_true(tl_replica_remove(scene->leader->node->replica,
+                                  tl_node_cluster(member->node)->address, &fault));
+    scene->sim->network.shunned[member->host->number] = true;
+    tl_sim_run(scene->sim, 50 * MS);
+}
+
+static bool since_passes_open_connection(const char *mechanism, bool through_proxy, bool removed) {
     struct scene scene;
     open_sabotaged(&scene, 3, mechanism);
     struct server *gateway = through_proxy ? scene.proxy : scene.follower;
     struct line *line = scene_dial_pg(&scene, gateway);
     line_sql(line, "BEGIN");
     int64_t held = line_sql(line, "SELECT ts() FROM a");
-    scene_cut_off(&scene, gateway);
+    (removed ? remove_unawares : scene_cut_off)(&scene, gateway);
     line_sql(scene.lines, "SELECT finalize(100, 'n')");
     line_sql(scene.lines, "ADVANCE COLLECTION a THROUGH 100");
 
@@ -146,9 +155,13 @@ static bool since_passes_open_connection(const char *mechanism, bool through_pro
 
 TEST(a_gateway_without_a_leader_closes_a_connection_a_grace_before_its_hold_ends) {
     for (int through_proxy = 0; through_proxy <= 1; through_proxy++) {
-        assert_false(since_passes_open_connection(NULL, through_proxy));
-        assert_true(since_passes_open_connection("gateway_lease", through_proxy));
+        assert_false(since_passes_open_connection(NULL, through_proxy, false));
+        assert_true(since_passes_open_connection("gateway_lease", through_proxy, false));
     }
+}
+
+TEST(so_does_a_member_that_is_removed) {
+    assert_false(since_passes_open_connection(NULL, false, true));
 }
 
 /* Of the first write of that session. */
