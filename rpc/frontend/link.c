@@ -111,6 +111,8 @@ static void resign(struct tl_link *link, const char *successor) {
         } else if (is_open && conn->state == TL_CONNECTION_CLOSING) {
             tl_link_put(out, TL_LINK_CLOSE, stream->number, TL_STR(""));
         }
+        /* If this leader goes on, the holds must outlast the client's connection. */
+        conn->backend->end_session(conn->channel, !conn->input_ended);
         tl_connection_abandon(conn);
     }
     drop_held(link);

@@ -120,7 +120,7 @@ TEST(a_gateway_that_has_moved_on_reads_nothing_from_the_old_leader) {
 }
 
 /* The leader ends its link, and it never hears why. */
-static void remove_unawares(struct scene *scene, struct server *member) {
+static void remove_unawares(struct scene *scene, const struct server *member) {
     struct tl_fault fault;
     assert_true(tl_replica_remove(scene->leader->node->replica,
                                   tl_node_cluster(member->node)->address, &fault));
@@ -232,6 +232,7 @@ int main(void) {
         cmocka_unit_test(a_gateway_that_has_moved_on_reads_nothing_from_the_old_leader),
         cmocka_unit_test(
             a_gateway_without_a_leader_closes_a_connection_a_grace_before_its_hold_ends),
+        cmocka_unit_test(so_does_a_member_that_is_removed),
         cmocka_unit_test(
             a_write_that_its_client_has_settled_elsewhere_is_not_opened_by_a_late_request),
     };
