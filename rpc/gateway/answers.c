@@ -275,7 +275,7 @@ bool tl_answer_fits(const struct tl_gateway_session *session, const struct tl_an
     }
     const struct tl_waiting *waiting = NULL;
     if (!answer->in_turn) {
-        HASH_FIND(hh, session->waiting, &reply->ticket.id, sizeof reply->ticket.id, waiting);
+        HASH_FIND(hh, session->waiting, &reply->ticket, TL_TICKET_KEY_SIZE, waiting);
     }
     if (reply->partial != reply->interim ||
         (answer->in_turn ? session->sent == 0 : waiting == NULL)) {
