@@ -28,6 +28,7 @@ type Node struct {
 	process *process // the latest
 
 	undisturbedSince atomic.Int64 // when it was started; or never, once it may end
+	removed          atomic.Bool
 }
 
 // process is one life of a node.
@@ -66,7 +67,12 @@ func (n *Node) Start() error {
 
 // RanSince says whether the node has been left running since that time. Any goroutine may ask.
 func (n *Node) RanSince(time int64) bool {
-	return n.undisturbedSince.Load() < time
+	return !n.removed.Load() && n.undisturbedSince.Load() < time
+}
+
+// SetRemoved says whether the node may have been removed, and so may send its clients away.
+func (n *Node) SetRemoved(removed bool) {
+	n.removed.Store(removed)
 }
 
 // StartEmpty runs the node without the data that it had.

@@ -87,11 +87,13 @@ func (n *nemesis) remove(node *cluster.Node) error {
 
 // replace takes the node out of the cluster, and has it join again with no data.
 func (n *nemesis) replace(node *cluster.Node) error {
+	node.SetRemoved(true)
 	if err := n.remove(node); err != nil {
 		return err
 	}
 	n.linger() // The smaller cluster serves, beside a removed node that still runs.
 	node.Kill()
+	node.SetRemoved(false)
 	node.Join(true)
 	if err := node.StartEmpty(); err != nil {
 		return err
