@@ -249,7 +249,7 @@ const struct tl_syntax_group tl_object_syntax = TL_SYNTAX_GROUP(
     "Objects",
     {"CREATE", parse_create, false,
      "CREATE TIME DOMAIN d (TYPE TIMESTAMP(p)|HYBRID|PG_LSN|COUNTER [, MAX DRIFT|JUMP x]);\n"
-     "CREATE [TEMPORARY] TIMELINE name [(TIME DOMAIN d, POLICY fresh|fast,\n"
+     "CREATE [TEMPORARY] TIMELINE name [(TIME DOMAIN d, POLICY fresh|fast|applied,\n"
      "    MAX STALENESS x, COLLECTIONS (a, s.*), READ HOLDS on|off, MAX HOLD LAG x, TTL x)];\n"
      "CREATE [CONSTANT] COLLECTION name [(TIME DOMAIN d, SINCE t, UPPER t|AUTO,\n"
      "    RETAIN HISTORY x|FOREVER, INPUTS (a, b), MAX HOLD LAG x, WRITE TIMEOUT x)];\n"

@@ -64,12 +64,14 @@ static struct tl_time_type parse_type_value(struct tl_parser *parser) {
 static enum tl_policy parse_policy(struct tl_parser *parser) {
     struct tl_parser inner;
     struct tl_parser *value = tl_value_begin(parser, &inner, TL_ANY_QUOTES);
-    bool fresh = tl_accept(value, "fresh");
-    if (!fresh) {
-        tl_expect(value, "fast");
+    enum tl_policy policy = tl_accept(value, "fresh")  ? TL_POLICY_FRESH
+                            : tl_accept(value, "fast") ? TL_POLICY_FAST
+                                                       : TL_POLICY_APPLIED;
+    if (policy == TL_POLICY_APPLIED) {
+        tl_expect(value, "applied");
     }
     tl_value_end(parser, value);
-    return fresh ? TL_POLICY_FRESH : TL_POLICY_FAST;
+    return policy;
 }
 
 static enum tl_switch parse_switch(struct tl_parser *parser) {

@@ -126,9 +126,11 @@ def test_each_refusal_names_the_grant_that_lifts_it(admin, dev):
     assert "it needs GRANT USAGE ON TIME DOMAIN wal TO dev" in denied(dev, copy)
     admin.sql("GRANT USAGE ON TIME DOMAIN wal TO dev")
     dev.sql(copy)
+    admin.sql("CREATE TIMELINE seen (POLICY applied)", "GRANT USAGE ON TIMELINE seen TO dev")
     for statement, needed in [
         ("SELECT next_ts()", "WRITE ON TIME DOMAIN mz_epoch_ms"),
         ("SELECT finalize(now())", "WRITE ON TIME DOMAIN mz_epoch_ms"),
+        ("SELECT finalize(now(), 'seen')", "WRITE ON TIME DOMAIN mz_epoch_ms"),
         ("SELECT finalize(now(), 'reports')", "USAGE ON TIMELINE reports"),
         ("SET timeline = mz_temp, reports", "USAGE ON TIMELINE reports"),
         ("ADVANCE COLLECTION dev.copy TO '1/0'", "WRITE ON TIME DOMAIN wal"),

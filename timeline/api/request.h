@@ -48,7 +48,7 @@ struct tl_time_expr {
 };
 
 enum tl_switch { TL_SWITCH_ABSENT, TL_SWITCH_ON, TL_SWITCH_OFF };
-enum tl_policy { TL_POLICY_ABSENT, TL_POLICY_FRESH, TL_POLICY_FAST };
+enum tl_policy { TL_POLICY_ABSENT, TL_POLICY_FRESH, TL_POLICY_FAST, TL_POLICY_APPLIED };
 
 /* The list in parentheses of a CREATE or an ALTER. The parser lets through only those that the
  * statement takes. */

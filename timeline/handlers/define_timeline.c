@@ -51,7 +51,7 @@ static bool read_options(struct tl_call *call, const struct tl_domain *domain,
                          struct tl_timeline_options *options, struct listed *listed) {
     const struct tl_options *given = call->request->options;
     if (given->policy != TL_POLICY_ABSENT) {
-        options->fast = given->policy == TL_POLICY_FAST;
+        options->policy = given->policy;
     }
     if (given->read_holds != TL_SWITCH_ABSENT) {
         options->read_holds = given->read_holds == TL_SWITCH_ON;
@@ -69,6 +69,23 @@ static bool check_lifetime(struct tl_call *call, bool temporary,
     return !temporary || options.ttl_ns == 0 ||
            TL_REFUSE(call, INVALID_ARGUMENT,
                      "a temporary timeline ends with its session, so it takes no TTL");
+}
+
+/* An applied timeline shows only what was finalized on it, and is never above G. */
+static bool check_policy(struct tl_call *call, struct tl_domain *domain,
+                         struct tl_timeline_options options, int64_t last) {
+    if (options.policy != TL_POLICY_APPLIED) {
+        return true;
+    }
+    if (options.max_staleness != TL_NO_BOUND) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "only finalize() moves an applied timeline, so it takes no MAX STALENESS");
+    }
+    return last <= tl_domain_present(call->engine, domain) ||
+           TL_REFUSE(call, TOO_FAR_AHEAD,
+                     "the timeline is at %s, ahead of its global timeline \"%s\"; finalize that "
+                     "one first",
+                     TL_PRINTED(domain, last), tl_domain_global_timeline(domain));
 }
 
 static struct tl_targets given_scope(struct tl_call *call, struct tl_domain *domain,
@@ -119,7 +136,7 @@ static bool check_alike(struct tl_call *call) {
     struct listed listed;
     return tl_domain_check_named(call, "timeline", domain) &&
            read_options(call, domain, &wanted, &listed) &&
-           (wanted.fast == has.fast || differs(call, "POLICY", has.fast ? "fast" : "fresh")) &&
+           (wanted.policy == has.policy || differs(call, "POLICY", tl_policy_name(has.policy))) &&
            (wanted.read_holds == has.read_holds ||
             differs(call, "READ HOLDS", has.read_holds ? "on" : "off")) &&
            (wanted.max_staleness == has.max_staleness ||
@@ -153,6 +170,7 @@ bool tl_run_create_timeline(struct tl_call *call) {
     struct listed listed;
     if (!read_options(call, domain, &options, &listed) ||
         !check_lifetime(call, request->temporary, options) ||
+        !check_policy(call, domain, options, 0) ||
         !(request->temporary
               ? tl_session_check_room(call)
               : tl_access_check(call, TL_MAY_MANAGE, TL_ON_TIMELINE, request->name, domain) &&
@@ -192,6 +210,7 @@ bool tl_run_alter_timeline(struct tl_call *call) {
         !tl_domain_check_settled(call, timeline->domain) ||
         !read_options(call, timeline->domain, &options, &listed) ||
         !check_lifetime(call, timeline->session != NULL, options) ||
+        !check_policy(call, timeline->domain, options, timeline->last) ||
         (grows &&
          !(timeline->session != NULL ? tl_session_check_listed(call)
                                      : tl_budget_check_catalog(call, &timeline->domain->tally)))) {

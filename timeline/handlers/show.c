@@ -48,7 +48,7 @@ static void add_timeline(struct tl_call *call, struct tl_table *table, struct tl
         timeline != NULL ? tl_fork_cap(domain, timeline->last) : tl_domain_present(engine, domain);
     tl_table_text(table, name);
     tl_table_text(table, domain->label.name);
-    tl_table_text(table, timeline == NULL ? "global" : timeline->options.fast ? "fast" : "fresh");
+    tl_table_text(table, timeline == NULL ? "global" : tl_policy_name(timeline->options.policy));
     tl_table_int(table, ts);
     tl_table_time_if(table, true, domain->label.type, ts);
     tl_table_bool(table, timeline != NULL && timeline->session != NULL);

@@ -28,7 +28,8 @@ static bool run_ts_after(struct tl_call *call) {
         !tl_timelines_of_call(call, request->name, stated, &set) ||
         !tl_expr_resolve(call, request->time,
                          (struct tl_place){set.domain, "timeline", tl_timelines_name(&set)},
-                         &after)) {
+                         &after) ||
+        !tl_timelines_check_applied(call, &set, after)) {
         return false;
     }
     int64_t ticks = tl_timelines_peek(call->engine, &set);
@@ -61,7 +62,8 @@ bool tl_run_finalize(struct tl_call *call) {
     int64_t ticks;
     if (!tl_expr_domain(call, request->time, &stated) ||
         !tl_timelines_of_call(call, request->name, stated, &set) ||
-        (set.count == 0 && !tl_access_check_domain(call, TL_MAY_WRITE, set.domain)) ||
+        ((set.count == 0 || tl_timelines_are_applied(&set)) &&
+         !tl_access_check_domain(call, TL_MAY_WRITE, set.domain)) ||
         !tl_expr_resolve(call, request->time,
                          (struct tl_place){set.domain, "timeline", tl_timelines_name(&set)},
                          &ticks)) {
@@ -176,7 +178,7 @@ static bool await_clock(struct tl_call *call, struct tl_wait *wait, struct tl_do
 
 static void hand_out(struct tl_engine *engine, const struct tl_timelines *set, int64_t first,
                      int64_t count) {
-    if (set->count > 0) {
+    if (set->count > 0 && !tl_timelines_are_applied(set)) {
         tl_timelines_finalize(engine, set, first + (count - 1));
     }
     tl_reply_timestamp(engine, set->domain, first);

@@ -30,7 +30,7 @@ struct tl_hold_record tl_hold_read(struct tl_engine *engine, struct tl_reader *i
 void tl_timeline_write(const struct tl_timeline *timeline, struct tl_buf *out) {
     tl_put_bytes(out, tl_str_of(timeline->name));
     tl_put_uint(out, tl_fork_settled_id(timeline->domain));
-    tl_put_uint(out, timeline->options.fast);
+    tl_put_uint(out, timeline->options.policy - TL_POLICY_FRESH);
     tl_put_uint(out, timeline->options.read_holds);
     tl_put_uint(out, (uint64_t)timeline->options.max_staleness);
     tl_put_uint(out, (uint64_t)timeline->options.max_hold_lag);
@@ -42,7 +42,8 @@ struct tl_timeline_record tl_timeline_read(struct tl_engine *engine, struct tl_r
     struct tl_timeline_record record = {0};
     record.name = tl_get_name(in);
     record.domain = get_domain(engine, in, &record.valid_through);
-    record.options.fast = tl_get_bool(in);
+    record.options.policy =
+        (enum tl_policy)(TL_POLICY_FRESH + tl_get_bounded(in, TL_POLICY_APPLIED - TL_POLICY_FRESH));
     record.options.read_holds = tl_get_bool(in);
     record.options.max_staleness = tl_get_distance(in);
     record.options.max_hold_lag = tl_get_distance(in);

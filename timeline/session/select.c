@@ -130,7 +130,10 @@ static bool select_by_isolation(struct tl_call *call, struct tl_selection *selec
         return true;
     }
     selection->rule = TL_RULE_STRONG_SESSION;
-    selection->ts = tl_max(selection->since, tl_timelines_last(set));
+    selection->ts = tl_timelines_last(set);
+    if (!tl_timelines_are_applied(set)) {
+        selection->ts = tl_max(selection->ts, selection->since);
+    }
     for (size_t i = 0; i < set->count; i++) {
         selection->ts =
             tl_max(selection->ts, tl_timeline_wish(engine, set->items[i], selection->latest));
@@ -146,7 +149,8 @@ static bool raise_to_after(struct tl_call *call, struct tl_selection *selection)
     selection->ts = selection->asked;
     selection->early = selection->asked > tl_domain_present(call->engine, domain) &&
                        (selection->timelines.count > 0 || selection->targets.count == 0);
-    return tl_check_not_ahead(call, domain, "AFTER", selection->asked,
+    return tl_timelines_check_applied(call, &selection->timelines, selection->asked) &&
+           tl_check_not_ahead(call, domain, "AFTER", selection->asked,
                               tl_oracle_finalize_limit(&domain->oracle));
 }
 

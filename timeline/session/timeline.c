@@ -6,13 +6,18 @@
 #include "timeline/session/lease.h"
 
 struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *domain) {
-    struct tl_timeline_options options = {.read_holds = true, .max_staleness = TL_NO_BOUND};
+    struct tl_timeline_options options = {
+        .policy = TL_POLICY_FRESH, .read_holds = true, .max_staleness = TL_NO_BOUND};
     if (domain->label.type.kind == TL_KIND_CLOCK) {
         options.max_hold_lag = tl_oracle_ticks_in(&domain->oracle, 60 * TL_SECOND_NS);
     } else {
         options.max_hold_lag = domain->label.type.kind == TL_KIND_LSN ? 1 << 30 : 1000000;
     }
     return options;
+}
+
+const char *tl_policy_name(enum tl_policy policy) {
+    return policy == TL_POLICY_FRESH ? "fresh" : policy == TL_POLICY_FAST ? "fast" : "applied";
 }
 
 void tl_sweep_add_timeline(struct tl_engine *engine, struct tl_timeline *timeline) {
@@ -155,12 +160,12 @@ static int64_t behind(int64_t present, int64_t distance) {
 
 int64_t tl_timeline_wish(struct tl_engine *engine, struct tl_timeline *timeline, int64_t latest) {
     const struct tl_timeline_options *options = &timeline->options;
-    if (options->fast && options->max_staleness == TL_NO_BOUND) {
+    if (options->policy != TL_POLICY_FRESH && options->max_staleness == TL_NO_BOUND) {
         return INT64_MIN;
     }
     int64_t present = tl_domain_present(engine, timeline->domain);
     int64_t stalest = behind(present, options->max_staleness);
-    if (options->fast) {
+    if (options->policy != TL_POLICY_FRESH) {
         return stalest;
     }
     if (latest == TL_NO_BOUND) {
@@ -195,8 +200,10 @@ void tl_timeline_move_hold(struct tl_engine *engine, struct tl_timeline *timelin
     }
     uint64_t batch;
     int64_t present = tl_domain_peek(engine, timeline->domain);
-    int64_t ts = tl_max(tl_max(timeline->last, tl_min(present, lowest_latest(timeline, &batch))),
-                        behind(present, timeline->options.max_hold_lag));
+    int64_t ts = tl_max(timeline->last, behind(present, timeline->options.max_hold_lag));
+    if (timeline->options.policy != TL_POLICY_APPLIED) {
+        ts = tl_max(ts, tl_min(present, lowest_latest(timeline, &batch)));
+    }
     if (timeline->session != NULL) {
         ts = limit_age(engine, timeline, hold->ts != TL_NO_BOUND ? tl_max(ts, hold->ts) : ts,
                        present);

@@ -11,7 +11,7 @@ enum { TL_SESSION_TIMELINES_MAX = 64 };
 
 /* Distances are in ticks. */
 struct tl_timeline_options {
-    bool fast;
+    enum tl_policy policy;
     bool read_holds;
     int64_t max_staleness;
     int64_t max_hold_lag;
@@ -50,6 +50,8 @@ struct tl_timelines {
 };
 
 struct tl_timeline_options tl_timeline_default_options(const struct tl_domain *domain);
+
+const char *tl_policy_name(enum tl_policy policy);
 
 /* `session` is NULL for a named one. A temporary one becomes its asset under `key`, or under a new
  * key for 0. Neither this nor tl_timeline_free() touches the journal. */
@@ -122,6 +124,13 @@ int64_t tl_timelines_last(const struct tl_timelines *set);
 
 /* What ts() would return. */
 int64_t tl_timelines_peek(struct tl_engine *engine, const struct tl_timelines *set);
+
+/* Whether it is one timeline with POLICY applied. Only finalize() moves that, and G with it. */
+bool tl_timelines_are_applied(const struct tl_timelines *set);
+
+/* Refuses an AFTER that an applied timeline has not reached. */
+bool tl_timelines_check_applied(struct tl_call *call, const struct tl_timelines *set,
+                                int64_t after);
 
 /* Raises each to at least `ticks`. The caller has checked that it is not too far ahead. */
 void tl_timelines_finalize(struct tl_engine *engine, const struct tl_timelines *set, int64_t ticks);

@@ -62,6 +62,12 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone, bool
                          "itself, or leave it out",
                          TL_SHOWN(name));
     }
+    if (!alone && timeline->options.policy == TL_POLICY_APPLIED) {
+        return TL_REFUSE(call, INVALID_ARGUMENT,
+                         "\"%.*s\" is an applied timeline, which stands alone: name it by itself, "
+                         "or leave it out",
+                         TL_SHOWN(name));
+    }
     /* One with a TTL is meant to come and go, and a pooled connection meets any number of them. */
     bool remembered = timeline->options.ttl_ns == 0 || is_chosen(call->session, name);
     if (used && remembered && !tl_refer(call, tl_timeline_referent(timeline))) {
@@ -188,6 +194,20 @@ int64_t tl_timelines_last(const struct tl_timelines *set) {
     return last;
 }
 
+bool tl_timelines_are_applied(const struct tl_timelines *set) {
+    return set->count == 1 && set->items[0]->options.policy == TL_POLICY_APPLIED;
+}
+
+bool tl_timelines_check_applied(struct tl_call *call, const struct tl_timelines *set,
+                                int64_t after) {
+    return !tl_timelines_are_applied(set) || after <= set->items[0]->last ||
+           TL_REFUSE(call, TOO_FAR_AHEAD,
+                     "AFTER %s is ahead of applied timeline \"%s\", which is at %s; finalize it "
+                     "there once that write is applied",
+                     TL_PRINTED(set->domain, after), set->items[0]->name,
+                     TL_PRINTED(set->domain, set->items[0]->last));
+}
+
 int64_t tl_timelines_peek(struct tl_engine *engine, const struct tl_timelines *set) {
     if (set->count == 0) {
         return tl_domain_present(engine, set->domain);
@@ -201,7 +221,7 @@ int64_t tl_timelines_peek(struct tl_engine *engine, const struct tl_timelines *s
 
 void tl_timelines_finalize(struct tl_engine *engine, const struct tl_timelines *set,
                            int64_t ticks) {
-    if (set->count == 0) {
+    if (set->count == 0 || (tl_timelines_are_applied(set) && ticks > set->items[0]->last)) {
         tl_oracle_finalize(&set->domain->oracle, ticks);
         tl_domain_settle(engine, set->domain);
     }

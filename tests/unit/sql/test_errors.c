@@ -75,7 +75,7 @@ TEST(syntax_errors_say_what_was_expected_and_where) {
         {"CREATE CONSTANT COLLECTION k ^(SINCE 1)", "end of the statement"},
         {"CREATE TIMELINE t (^SINCE 1)", "TIME DOMAIN, POLICY, MAX STALENESS, COLLECTIONS"},
         {"CREATE TIMELINE t (POLICY fast, ^POLICY fast)", "MAX HOLD LAG, TTL) at most once"},
-        {"CREATE TIMELINE t (POLICY '^slow')", "fresh or fast"},
+        {"CREATE TIMELINE t (POLICY '^slow')", "fresh, fast or applied"},
         {"CREATE TIMELINE t (COLLECTIONS (^))", "expected a name"},
         {"ALTER COLLECTION c SET (^UPPER 5)", "RETAIN HISTORY, INPUTS or WRITE TIMEOUT"},
         {"ADVANCE COLLECTION a ^5", "TO or THROUGH"},
