@@ -145,7 +145,8 @@ def test_a_hung_look_up_holds_no_node_up(make_cluster, names):
         connection.sql("CREATE COLLECTION meanwhile")
     cluster.nodes[2].start()
     eventually(lambda: cluster.nodes[2].status()["leader"], "the last known address to be used")
-    assert names.asked("n2.test") <= asked + 2
+    # Each of the other two asks once for its peer, and once for its link if that peer led.
+    assert names.asked("n2.test") <= asked + 4
 
 
 def test_a_hung_look_up_holds_no_client_up(node, names, ask, binary):
