@@ -14,6 +14,7 @@ process_packages=(
     python3-pexpect python3-pytest python3-pytest-xdist python3-psycopg python3-psycopg-pool
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core
     curl faketime git groff-base iproute2 openssl python3-markdown-it python3-pip rsync systemd zsh
+    python3-yaml
 )
 bench_packages=(
     python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server

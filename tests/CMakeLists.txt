@@ -31,7 +31,7 @@ foreach(suite ${suites})
     continue() # scripts/fuzz builds and runs these
   elseif(folder MATCHES "^(fake_hosts|simulation|unit/raft)$")
     set(part raft)
-  elseif(folder MATCHES "^(library|preload|shim)$")
+  elseif(folder MATCHES "^(conformance|library|preload|shim)$")
     set(part e2e)
   else()
     set(part unit)

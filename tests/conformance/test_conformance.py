@@ -1,0 +1,63 @@
+"""Every case in cases/, on every client."""
+
+import contextlib
+import pathlib
+
+import pytest
+import yaml
+
+from player import Player
+from stage import Stage
+
+HERE = pathlib.Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
+PYTHON = ["/usr/bin/python3", HERE / "puppets/python/puppet.py"]
+CLIENTS = ["libtideline", "asyncio", "blocking", "rust", "go"]
+
+
+def cases():
+    for path in sorted(HERE.glob("cases/*.yaml")):
+        document = yaml.load(path.read_text(encoding="utf-8"), yaml.CSafeLoader)
+        for name, case in document["cases"].items():
+            case["steps"] = [*document.get("before_each", []), *case["steps"]]
+            yield f"{path.stem}.{name}", case
+
+
+CASES = dict(cases())
+
+
+@pytest.fixture
+def play(build, binary, make_cluster, tmp_path):
+    commands = {
+        "libtideline": [build / "tests/conformance/puppets/c/conformance_puppet"],
+        "asyncio": [*PYTHON, "asyncio"],
+        "blocking": [*PYTHON, "blocking"],
+        "rust": [ROOT / "build/cargo/debug/puppet"],
+        "go": [ROOT / "build/clients/puppet-go"],
+    }
+
+    def play_case(name, client, **variables):
+        variables["PYTHONPATH"] = str(ROOT / "clients/python/src")
+        stage = Stage(stack, make_cluster, binary, tmp_path, **CASES[name].get("stage", {}))
+        player = Player(stage, commands[client], variables)
+        for number, step in enumerate(CASES[name]["steps"], 1):
+            try:
+                player.play(step)
+            except Exception as error:
+                error.add_note(f"in step {number}: {step}")
+                raise
+        player.finish()
+
+    with contextlib.ExitStack() as stack:
+        yield play_case
+
+
+@pytest.mark.parametrize("client", CLIENTS)
+@pytest.mark.parametrize("name", CASES)
+def test_case(play, name, client):
+    play(name, client)
+
+
+def test_a_client_that_does_not_name_its_cluster_fails(play):
+    with pytest.raises(AssertionError, match="unknown_object"):
+        play("clusters.strangers_are_passed_over", "libtideline", TIDELINE_SABOTAGE="cluster_check")
