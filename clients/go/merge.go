@@ -1,0 +1,210 @@
+package tideline
+
+import (
+	"context"
+	"math"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	linesMax = 4096
+	// A larger `next` goes alone, so that no sum overflows.
+	mergedCountMax = 1 << 30
+	// A select costs more than all the rest of a merged call. So callers first wait on the batch
+	// alone, and heed their contexts only once it has taken this long.
+	heedlessWait = 5 * time.Millisecond
+	// A merged `next` may wait for this part of its time. Its calls then go alone, since the first
+	// of them needs far less of the clock than all together.
+	mergedWaitDivisor = 8
+
+	sealed = math.MinInt64
+)
+
+// A line has what the calls on one timeline share.
+type line struct {
+	name     any // nil for the session's
+	ts, next lane
+	floor    floor
+}
+
+// A lane has one batch under way at a time, and gathers the next meanwhile.
+type lane struct {
+	method string
+	open   atomic.Pointer[batch]
+	busy   bool
+}
+
+// A batch is the calls that share a request. They join it without a lock, and only before it is
+// sent, so real-time order holds.
+type batch struct {
+	taken    atomic.Int64 // the sum of their counts; negative once it is sealed
+	patience atomic.Int64 // from began to their earliest deadline
+	_        [48]byte     // keeps what they write off the cache line of what they read
+
+	began time.Time
+	wake  chan struct{} // closed when the call ends, or after heedlessWait
+	first atomic.Pointer[Timestamp[Any]]
+
+	// Client.mu guards these.
+	call                *call
+	submitted, awake    bool
+	opener, total, gone int64 // counts: of the first caller, of all, and of those who have left
+}
+
+func (c *Client) lineOf(name string) *line {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	l := c.lines[name]
+	if l == nil {
+		if len(c.lines) >= linesMax {
+			clear(c.lines) // Those in use live on in their timelines.
+		}
+		l = &line{ts: lane{method: "ts"}, next: lane{method: "next"}}
+		if name != "" {
+			l.name = name
+		}
+		c.lines[name] = l
+	}
+	return l
+}
+
+// join gives the caller's offset in the batch, or a negative number if it is too late.
+func (b *batch) join(ctx context.Context, count int64, patience time.Duration) int64 {
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = deadline.Sub(b.began)
+	}
+	for {
+		least := b.patience.Load()
+		if least <= int64(patience) || b.patience.CompareAndSwap(least, int64(patience)) {
+			return b.taken.Add(count) - count
+		}
+	}
+}
+
+// merge makes a `ts`, whose count is 1, or a `next`.
+func (c *Client) merge(
+	ctx context.Context, l *line, lane *lane, count int64,
+) (Timestamp[Any], error) {
+	if count > mergedCountMax || ctx.Err() != nil {
+		return c.alone(ctx, l.call(c, lane.method, count), time.Now())
+	}
+	b, offset := lane.open.Load(), int64(-1)
+	if b != nil {
+		offset = b.join(ctx, count, c.config.Timeout)
+	}
+	if offset < 0 {
+		b, offset = c.openBatch(ctx, l, lane, count)
+	}
+	<-b.wake
+	if b.first.Load() == nil {
+		if err := c.await(ctx, b, count); err != nil {
+			return Timestamp[Any]{}, err
+		}
+	}
+	first := b.first.Load()
+	if first == nil {
+		return c.alone(ctx, l.call(c, lane.method, count), b.began)
+	}
+	if lane == &l.ts {
+		return *first, nil
+	}
+	return Timestamp[Any]{id: first.id, ticks: first.ticks + offset}, nil
+}
+
+func (c *Client) alone(ctx context.Context, k *call, began time.Time) (Timestamp[Any], error) {
+	v, err := c.doSince(ctx, k, began)
+	if err != nil {
+		return Timestamp[Any]{}, err
+	}
+	return decodeTimestamp[Any](v), nil
+}
+
+// await waits for a batch that is slow or has failed. If it gives no error and the batch has no
+// timestamp, merging may be why it failed.
+func (c *Client) await(ctx context.Context, b *batch, count int64) error {
+	k := b.call
+	answered := wait(ctx, k.done, c.deadlineOf(ctx, b.began))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !answered {
+		err := c.explain(ctx, k, b.began)
+		if b.gone += count; b.taken.CompareAndSwap(b.gone, sealed) || b.gone == b.total {
+			c.abandon(k, err)
+		}
+		return err
+	}
+	switch codeOf(k.err) {
+	case ErrTooFarAhead, ErrOutOfRange, ErrLimitExceeded, ErrTimeout:
+		if b.total > count {
+			return nil
+		}
+	}
+	return k.err
+}
+
+func (c *Client) openBatch(ctx context.Context, l *line, lane *lane, count int64) (*batch, int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if b := lane.open.Load(); b != nil {
+		return b, b.join(ctx, count, c.config.Timeout)
+	}
+	k := l.call(c, lane.method, count)
+	k.done = make(chan struct{})
+	b := &batch{began: time.Now(), wake: make(chan struct{}), call: k, opener: count}
+	b.patience.Store(math.MaxInt64)
+	b.join(ctx, count, c.config.Timeout)
+
+	seal := func() {
+		if lane.open.CompareAndSwap(b, nil) {
+			b.total = b.taken.Swap(sealed)
+		}
+	}
+	timer := time.AfterFunc(heedlessWait, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		b.wakeCallers()
+	})
+	noteFloor := k.onSend
+	k.onSend = func() error {
+		seal()
+		k.deadline = b.began.Add(time.Duration(b.patience.Load()))
+		if lane == &l.next {
+			k.params[1] = b.total
+		}
+		if b.total > b.opener {
+			k.deadline = time.Now().Add(time.Until(k.deadline) / mergedWaitDivisor)
+		}
+		return noteFloor()
+	}
+	k.onEnd = func() {
+		seal()
+		if k.err == nil {
+			first := decodeTimestamp[Any](k.result)
+			b.first.Store(&first)
+		}
+		if b.submitted {
+			lane.busy = false
+			c.submitBatch(lane)
+		}
+		timer.Stop()
+		b.wakeCallers()
+	}
+	lane.open.Store(b)
+	c.submitBatch(lane)
+	return b, 0
+}
+
+func (c *Client) submitBatch(lane *lane) {
+	if b := lane.open.Load(); b != nil && !lane.busy {
+		lane.busy, b.submitted = true, true
+		c.submit(b.call)
+	}
+}
+
+func (b *batch) wakeCallers() {
+	if !b.awake {
+		b.awake = true
+		close(b.wake)
+	}
+}

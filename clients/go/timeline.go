@@ -1,0 +1,77 @@
+package tideline
+
+import (
+	"context"
+	"time"
+)
+
+// A Timeline gives timestamps that never go back. Concurrent calls of [Timeline.TS], or of
+// [Timeline.Next], share a request.
+type Timeline[D Kind] struct {
+	domain *Domain[D]
+	line   *line
+}
+
+// Global gives the domain's global timeline.
+func (d *Domain[D]) Global() *Timeline[D] { return d.Timeline(d.global) }
+
+// Timeline gives the timeline of this exact name, or the session's for "". It makes no request.
+func (d *Domain[D]) Timeline(name string) *Timeline[D] {
+	return &Timeline[D]{d, d.client.lineOf(name)}
+}
+
+// TS gives a timestamp to read at, which is at least every one that the timeline gave before.
+func (t *Timeline[D]) TS(ctx context.Context) (Timestamp[D], error) {
+	ts, err := t.domain.client.merge(ctx, t.line, &t.line.ts, 1)
+	return t.checked(ctx, ts, err)
+}
+
+// TSAfter is [Timeline.TS], and gives at least after.
+func (t *Timeline[D]) TSAfter(ctx context.Context, after Timestamp[D]) (Timestamp[D], error) {
+	if err := t.domain.require(ctx, after); err != nil {
+		return Timestamp[D]{}, err
+	}
+	k := t.line.call(t.domain.client, "ts", 1)
+	k.options["after"] = after.param()
+	ts, err := t.domain.client.alone(ctx, k, time.Now())
+	return t.checked(ctx, ts, err)
+}
+
+// Next gives the first of count consecutive timestamps to write at. They are unique in the domain.
+func (t *Timeline[D]) Next(ctx context.Context, count int64) (Timestamp[D], error) {
+	if count < 1 {
+		return Timestamp[D]{}, fail(ErrInvalidArgument, "next needs a count of at least 1")
+	}
+	ts, err := t.domain.client.merge(ctx, t.line, &t.line.next, count)
+	return t.checked(ctx, ts, err)
+}
+
+// Finalize makes every later timestamp of the timeline at least ts.
+func (t *Timeline[D]) Finalize(ctx context.Context, ts Timestamp[D]) error {
+	if err := t.domain.require(ctx, ts); err != nil {
+		return err
+	}
+	k := &call{method: "finalize", params: []any{t.line.name, ts.param()}}
+	_, err := t.domain.client.do(ctx, k)
+	return err
+}
+
+func (t *Timeline[D]) checked(
+	ctx context.Context, ts Timestamp[Any], err error,
+) (Timestamp[D], error) {
+	if err != nil {
+		return Timestamp[D]{}, err
+	}
+	if t.domain.name == "" {
+		return retype[D](ts), nil
+	}
+	return t.domain.Check(ctx, ts)
+}
+
+// param gives its name as the protocol has it.
+func (t *Timeline[D]) param() any {
+	if t == nil {
+		return nil
+	}
+	return t.line.name
+}
