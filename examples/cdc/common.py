@@ -1,4 +1,4 @@
-"""Connections, each to where an environment variable says."""
+"""Connections to PostgreSQL, each to where an environment variable says."""
 
 import os
 from typing import Any
@@ -16,7 +16,3 @@ def value(connection: Connection, statement: str, *parameters: object) -> Any:
     """The first column of the statement's one row."""
     (row,) = connection.execute(statement, parameters).fetchall()
     return row[0]
-
-
-def lsn(position: int) -> str:
-    return f"{position >> 32:X}/{position & 0xFFFFFFFF:X}"

@@ -7,9 +7,10 @@ import time
 from collections.abc import Iterator
 
 import psycopg
+from tideline import Domain, Lsn
 
 import owner
-from common import connect, lsn, value
+from common import connect, value
 
 POLL_S = 0.02
 OLD_KEY = r" (?:old-key: )?id\[integer\]:(-?\d+)"
@@ -22,13 +23,13 @@ ADVANCE_SLOT = """
 source = connect("SOURCE")
 
 
-def commits(through: int) -> Iterator[tuple[int, dict[int, int | None]]]:
+def commits(pg: Domain[Lsn], through: Lsn) -> Iterator[tuple[Lsn, dict[int, int | None]]]:
     """Those that the slot still has, each with the balances that it left."""
     balances: dict[int, int | None] = {}
-    decoded = "SELECT lsn - '0/0', data FROM pg_logical_slot_peek_changes('cdc', %s, NULL)"
-    for position, line in source.execute(decoded, [lsn(through)]).fetchall():
+    decoded = "SELECT lsn::text, data FROM pg_logical_slot_peek_changes('cdc', %s, NULL)"
+    for position, line in source.execute(decoded, [str(through)]).fetchall():
         if line.startswith("COMMIT"):
-            yield int(position), balances
+            yield pg.parse(position), balances
             balances = {}
         elif line.startswith("table ") and "public.accounts" in re.split("[ ,:]", line):
             change = CHANGE.fullmatch(line.removeprefix("table public.accounts: "))
@@ -43,16 +44,18 @@ def commits(through: int) -> Iterator[tuple[int, dict[int, int | None]]]:
 
 def step(accounts: owner.Owner) -> None:
     time.sleep(POLL_S)
-    through = int(value(source, "SELECT pg_current_wal_flush_lsn() - '0/0'"))
+    through = accounts.pg.parse(value(source, "SELECT pg_current_wal_flush_lsn()::text"))
     if through < accounts.upper:
         return
     # A former owner that has just woken may have the slot for a moment.
     with contextlib.suppress(psycopg.errors.ObjectInUse):
-        new = [commit for commit in commits(through) if accounts.upper <= commit[0] <= through]
-        accounts.append([(key, ts, n) for ts, rows in new for key, n in rows.items()], through)
+        kept = commits(accounts.pg, through)
+        new = [(ts, rows) for ts, rows in kept if accounts.upper <= ts <= through]
+        versions = [(key, ts.ticks, n) for ts, rows in new for key, n in rows.items()]
+        accounts.append(versions, through)
         if new:
             # Not `through`, which may lie inside a commit that the slot would then skip.
-            source.execute(ADVANCE_SLOT, [lsn(new[-1][0])])
+            source.execute(ADVANCE_SLOT, [str(new[-1][0])])
 
 
 owner.run("accounts", step)

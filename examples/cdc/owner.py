@@ -1,43 +1,48 @@
 """The one writer of a collection."""
 
+import contextlib
 import sys
 from collections.abc import Callable
 
-import psycopg
+import tideline
+from tideline import Lsn
 
 import store
-from common import connect, lsn, value
-
-FENCED = "23001"  # the SQLSTATE
+from common import connect
 
 
 class Owner:
     """Making one takes the collection from whoever had it."""
 
-    def __init__(self, collection: str) -> None:
-        self.collection = collection
-        self.tideline = connect("TIDELINE")
+    def __init__(self, client: tideline.Client, name: str) -> None:
+        self.client = client
         self.store = connect("STORE")
-        self.epoch: int = value(self.tideline, f"CLAIM COLLECTION {collection}")
-        (shown,) = self.tideline.execute(f"SHOW COLLECTIONS LIKE '{collection}'").fetchall()
-        self.upper: int = shown[3]
-        store.take_over(self.store, collection, self.epoch, self.upper)
+        self.pg = client.domain("pg", Lsn)
+        self.collection = self.pg.collection(name)
+        self.epoch = client.claim(self.collection)
+        (frontier,) = client.frontiers(self.collection)
+        if frontier.upper is None:
+            sys.exit(f"{name} is closed")
+        self.upper = frontier.upper
+        store.take_over(self.store, name, self.epoch, self.upper.ticks)
 
-    def append(self, versions: list[store.Version], through: int) -> None:
+    def append(self, versions: list[store.Version], through: Lsn) -> None:
         """These must be all the versions from its upper through that timestamp."""
-        store.write(self.store, self.collection, self.epoch, versions)
-        self.tideline.execute(f"ADVANCE COLLECTION {self.collection} THROUGH %s", [lsn(through)])
-        self.upper = through + 1
+        store.write(self.store, self.collection.name, self.epoch, versions)
+        while self.upper <= through:
+            # Reporting again is safe, and tells an owner that was replaced meanwhile so.
+            with contextlib.suppress(tideline.Unavailable, tideline.Timeout):
+                self.client.advance(self.collection.through(through))
+                self.upper = through + 1
 
 
-def run(collection: str, step: Callable[[Owner], None]) -> None:
+def run(name: str, step: Callable[[Owner], None]) -> None:
     """Repeats the step until another process has claimed the collection."""
-    try:
-        owner = Owner(collection)
-        print(f"owns {collection} under epoch {owner.epoch}", flush=True)
-        while True:
-            step(owner)
-    except (store.Fenced, psycopg.Error) as error:
-        if isinstance(error, psycopg.Error) and error.sqlstate != FENCED:
-            raise
-        sys.exit(f"replaced: {error}")
+    with tideline.Client(application=f"owner of {name}") as client:
+        try:
+            owner = Owner(client, name)
+            print(f"owns {name} under epoch {owner.epoch}", flush=True)
+            while True:
+                step(owner)
+        except (store.Fenced, tideline.Fenced) as error:
+            sys.exit(f"replaced: {error}")

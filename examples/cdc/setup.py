@@ -1,6 +1,8 @@
 #!/usr/bin/python3
 """Makes the source's table and slot, the store, and their names in Tideline."""
 
+import tideline
+
 import store
 from common import connect, value
 
@@ -12,9 +14,9 @@ with connect("SOURCE") as source:
 with connect("STORE") as versions:
     versions.execute(store.SCHEMA)
 
-with connect("TIDELINE") as tideline:
+with tideline.Client() as client:
     empty = f"TIME DOMAIN pg, SINCE '{start}', UPPER '{start}' + 1"
-    tideline.execute("CREATE TIME DOMAIN pg (TYPE PG_LSN)")
-    tideline.execute(f"CREATE COLLECTION accounts ({empty})")
-    tideline.execute(f"CREATE COLLECTION total ({empty}, INPUTS (accounts))")
-    tideline.execute("CREATE TIMELINE web (TIME DOMAIN pg)")
+    client.sql("CREATE TIME DOMAIN pg (TYPE PG_LSN)")
+    client.sql(f"CREATE COLLECTION accounts ({empty})")
+    client.sql(f"CREATE COLLECTION total ({empty}, INPUTS (accounts))")
+    client.sql("CREATE TIMELINE web (TIME DOMAIN pg)")

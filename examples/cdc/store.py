@@ -43,7 +43,7 @@ def write(store: Connection, collection: str, epoch: int, versions: list[Version
     rows = "unnest(%s::int[], %s::bigint[], %s::bigint[])"
     insertion = f"INSERT INTO versions SELECT * FROM owner, {rows}"
     if versions:
-        as_owner(store, collection, epoch, insertion, *map(list, zip(*versions)))
+        as_owner(store, collection, epoch, insertion, *map(list, zip(*versions, strict=True)))
 
 
 def read(store: Connection, collection: str, ts: int) -> dict[int, int]:

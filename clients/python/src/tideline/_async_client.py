@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from . import _decode as decode
-from ._domains import Typer, look_up, names_of
+from ._domains import Typer, look_up, name_of, names_of
 from ._errors import InvalidArgument
 from ._names import UNTYPED, Collection, Domain, Report, Timeline
 from ._requests import (
@@ -105,11 +105,12 @@ class AsyncClient:
 
         Concurrent calls share a request.
         """
+        name = name_of(timeline)
         if after is None:
-            answer = self._session.join("ts", timeline.timeline_name, 0, timeout)
+            answer = self._session.join("ts", name, 0, timeout)
             domain_id, ticks = await answer
         else:
-            request = Stamps("ts", timeline.timeline_name, after=pair(after))
+            request = Stamps("ts", name, after=pair(after))
             domain_id, ticks = await self._session.call(request, timeout)
         if not timeline.domain._has(domain_id):
             await Typer(self._session, [timeline.domain], timeout).learn(domain_id)
@@ -122,17 +123,15 @@ class AsyncClient:
 
         Concurrent calls share a request.
         """
-        session, domain = self._session, timeline.domain
+        session, name, domain = self._session, name_of(timeline), timeline.domain
         if type(count) is not int or count < 1:
             raise InvalidArgument(f"the count must be a positive integer, and is {count!r}")
         if count > SHARED_COUNT_MAX:
-            request = Stamps("next", timeline.timeline_name)
+            request = Stamps("next", name)
             domain_id, ticks = await session.call(request, timeout, count)
         else:
             try:
-                domain_id, ticks = await session.join(
-                    "next", timeline.timeline_name, count, timeout
-                )
+                domain_id, ticks = await session.join("next", name, count, timeout)
             except asyncio.CancelledError:
                 session.sweep_by(0)  # a `next` that waits holds up the requests behind it
                 raise
@@ -142,7 +141,7 @@ class AsyncClient:
 
     async def finalize(self, timeline: Timeline[T], ts: T, *, timeout: float | None = None) -> None:
         """Makes every later timestamp of the timeline at least `ts`."""
-        params = [timeline.timeline_name, pair(ts)]
+        params = [name_of(timeline), pair(ts)]
         await self._session.call(Request("finalize", params, decode.nothing), timeout)
 
     async def read(
@@ -234,9 +233,12 @@ class AsyncClient:
         It returns the frontiers of the collections that were further on already. If a report has
         `from_` and the answer is lost, it raises Unavailable.
         """
-        uppers = [report._wire for report in reports]
-        request = Request("advance", [uppers], decode.frontiers, epoch=epoch)
-        request.repeatable = all(len(upper) == 2 for upper in uppers)
+        if not all(isinstance(report, Report) for report in reports):
+            raise InvalidArgument("advance() takes what a Collection's to() or through() returns")
+        through = any(report.through for report in reports)
+        uppers = [report._wire(through) for report in reports]
+        request = Request("advance", [uppers], decode.frontiers, through=through, epoch=epoch)
+        request.repeatable = all(report.from_ is None for report in reports)
         stale = await self._session.call(request, timeout)
         return await self._typer([r.collection for r in reports], timeout).frontiers(stale)
 
@@ -302,7 +304,7 @@ class AsyncClient:
         whatever it opened. With a `token` it does not: any client of the same role may repeat
         the call instead, and gets the same write and its state.
         """
-        params = [timeline and timeline.timeline_name, count]
+        params = [timeline and name_of(timeline), count]
         options = {"writing": names_of(collections), "epoch": epoch}
         request: Request[Write[Timestamp]]
         if token is None:
@@ -353,7 +355,7 @@ def read_options(
     timeline: Timeline[T] | None, after: T | None, as_of: T | None, at_least: T | None, wait: bool
 ) -> dict[str, Any]:
     return {
-        "timeline": timeline and timeline.timeline_name,
+        "timeline": timeline and name_of(timeline),
         "after": optional_pair(after),
         "as_of": optional_pair(as_of),
         "at_least": optional_pair(at_least),

@@ -6,7 +6,7 @@ from typing import Any
 
 from . import _decode as decode
 from ._errors import DomainMismatch, InvalidArgument, UnknownObject
-from ._names import Collection, Domain
+from ._names import Collection, Domain, Timeline
 from ._requests import Statement
 from ._results import Frontier
 from ._session import Session
@@ -24,6 +24,12 @@ async def look_up(session: Session, name: str, kind: type[T], timeout: float | N
                 raise DomainMismatch(f"time domain {name!r} is {type_name}, not {kind.__name__}")
             return Domain(name, kind, decode.natural(row.get("id")), type_name, timeline)
     raise UnknownObject(f"there is no time domain {name!r}: SHOW TIME DOMAINS lists them")
+
+
+def name_of(timeline: Timeline[Any]) -> str | None:
+    if not isinstance(timeline, Timeline):
+        raise InvalidArgument(f"{timeline!r} is no Timeline: use a Domain, or its timeline()")
+    return timeline.timeline_name
 
 
 def names_of(collections: Iterable[Collection[Any]]) -> list[str]:

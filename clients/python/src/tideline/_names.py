@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from ._errors import DomainMismatch, InvalidArgument
-from ._timestamps import Lsn, Millis, T, Timestamp, checked_ticks, pair
+from ._timestamps import Lsn, Millis, T, Timestamp, checked_ticks, optional_pair, pair
 
 
 class Timeline(Generic[T]):
@@ -90,7 +90,16 @@ class Report:
     """One collection's progress, for advance(). A Collection makes it."""
 
     collection: Collection[Any]
-    _wire: tuple[object, ...]
+    ts: Timestamp | None
+    through: bool
+    from_: Timestamp | None
+
+    def _wire(self, through: bool) -> list[object]:
+        """As a request has it, which says for all of its reports whether they are `through`."""
+        ts = optional_pair(self.ts)
+        if ts and through and not self.through:
+            ts = ts[0], ts[1] - 1
+        return [self.collection.name, ts, *([] if self.from_ is None else [pair(self.from_)])]
 
 
 @dataclass(frozen=True)
@@ -102,19 +111,15 @@ class Collection(Generic[T]):
 
     def to(self, upper: T, *, from_: T | None = None) -> Report:
         """Says that it is complete below `upper`. With `from_`, its upper must be that now."""
-        return self._report(pair(upper), from_)
+        return Report(self, Timestamp(*pair(upper)), False, from_)
 
     def through(self, ts: T, *, from_: T | None = None) -> Report:
         """Says that it is complete at `ts` and below."""
-        return self.to(ts + 1, from_=from_)
+        return Report(self, Timestamp(*pair(ts)), True, from_)
 
     def closed(self, *, from_: T | None = None) -> Report:
         """Says that it is complete for all time."""
-        return self._report(None, from_)
-
-    def _report(self, upper: object, from_: T | None) -> Report:
-        expected = () if from_ is None else (pair(from_),)
-        return Report(self, (self.name, upper, *expected))
+        return Report(self, None, False, from_)
 
 
 EPOCH_MS = Domain("mz_epoch_ms", Millis, 1, "TIMESTAMP(3)", "mz_system")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 # All in seconds.
 QUIET = 0.25  # before a ping, and again before the first check
 PROBE_MIN = 0.6
-UNEXCUSED_MAX = 2.5
+UNEXCUSED_MAX = 3.3
 LOOKOUT_EVERY = 10.0
 
 PINGS_PER_LEASE = 4

@@ -18,7 +18,8 @@ from cluster import eventually
 from manual import example
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.insert(0, str(ROOT / "bench"))
+CLIENT = ROOT / "clients/python/src"
+sys.path[:0] = [str(ROOT / "bench"), str(CLIENT)]
 
 import postgres  # noqa: E402 (found through the path above)
 
@@ -34,10 +35,9 @@ def cluster(make_cluster):
 
 
 @pytest.fixture
-def source(cluster, make_proxy, monkeypatch):
-    proxy = make_proxy(",".join(node.address for node in cluster.nodes)).start().linked()
-    host, port = proxy.pg_address.split(":")
-    monkeypatch.setenv("TIDELINE", f"host={host} port={port}")
+def source(cluster, monkeypatch):
+    monkeypatch.setenv("TIDELINE_CONNECT", cluster.connect_flag)
+    monkeypatch.setenv("PYTHONPATH", str(CLIENT))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
     with postgres.primary(wal_level="logical", fsync="off") as server:
         server.query("CREATE DATABASE store")
@@ -123,6 +123,30 @@ class Workload:
             token = page.token
             with self.lock:
                 self.seen = max(self.seen, step)
+
+
+def test_a_reader_without_its_hold_is_caught(source, start, reading, monkeypatch):
+    assert start("setup.py").wait(PATIENCE_S) == 0
+    for name in "ingest.py", "view.py", "compact.py":
+        start(name)
+    read_store = reading.store.read
+
+    def read_once_compacted(versions, collection, ts):
+        eventually(lambda: STEP not in read_store(versions, "accounts", ts), "compaction")
+        return read_store(versions, collection, ts)
+
+    monkeypatch.setattr(reading.store, "read", read_once_compacted)
+    with contextlib.ExitStack() as stack:
+        reader = stack.enter_context(contextlib.closing(reading.Reader()))
+        unheld = reader.client.read
+        reader.client.acquire = lambda *a, **k: contextlib.nullcontext(unheld(*a, **k))
+        work = Workload(source.conninfo, reader)
+        threads = stack.enter_context(concurrent.futures.ThreadPoolExecutor(1))
+        stack.callback(work.stopping.set)
+        threads.submit(work.write)
+        eventually(lambda: work.committed[0], "a write")
+        with pytest.raises(AssertionError, match="older than a write"):
+            work.read(own_writes=True)
 
 
 def test_no_reader_sees_wrong_data(cluster, source, start, reading, monkeypatch):
