@@ -101,10 +101,11 @@ func (c *Client) submit(k *call) {
 	if k.done == nil {
 		k.done = make(chan struct{})
 	}
+	cleansUp := k.lasting && k.deadline.IsZero()
 	switch {
-	case c.closed && !(k.lasting && k.deadline.IsZero()):
+	case c.closed && !cleansUp:
 		c.end(k, value{}, errClosed())
-	case c.queue.Len()+len(c.pending) >= callsMax && !k.lasting:
+	case c.queue.Len()+len(c.pending) >= callsMax && !cleansUp && k.method != "release":
 		c.end(k, value{}, fail(ErrLimitExceeded, "%d calls are under way", callsMax))
 	default:
 		k.place = c.queue.PushBack(k)
@@ -143,7 +144,7 @@ func (c *Client) abandon(k *call, err error) {
 
 // turnAway fails the calls and watches that are under way, and ends the trust in holds.
 func (c *Client) turnAway(err error) {
-	c.session.distrust()
+	c.session.distrust(err.Error())
 	calls := slices.Collect(maps.Values(c.pending))
 	for place := c.queue.Front(); place != nil; place = place.Next() {
 		calls = append(calls, place.Value.(*call))

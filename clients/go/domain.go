@@ -16,6 +16,7 @@ import (
 // An LSN domain gets a new id when it is restarted at a fork. A Domain goes on working then, and
 // only [Domain.At] keeps to the history that it knew.
 type Domain[D Kind] struct {
+	_        [0]*D // keeps a conversion between domains from compiling
 	client   *Client
 	name     string // empty if it stands for every domain
 	global   string
@@ -55,6 +56,9 @@ func OpenDomain[D Kind](ctx context.Context, c *Client, name string) (*Domain[D]
 		d.accepted.Store(uint32(id))
 		d.latest.Store(uint32(id))
 		d.ids.Store(uint32(id), true)
+		if err := d.refresh(ctx); err != nil {
+			return nil, err
+		}
 		return d, nil
 	}
 	return nil, fail(ErrUnknownObject, "there is no time domain %q", name)
@@ -102,20 +106,20 @@ func (d *Domain[D]) Compare(ctx context.Context, a, b Timestamp[D]) (int, error)
 		}
 		return a.Compare(b)
 	}
-	a, err := d.renew(ctx, a)
+	a, err := d.renew(ctx, a.String())
 	if err != nil {
 		return 0, err
 	}
-	if b, err = d.renew(ctx, b); err != nil {
+	if b, err = d.renew(ctx, b.String()); err != nil {
 		return 0, err
 	}
 	return a.Compare(b)
 }
 
 // renew gives a timestamp under the domain's present id, if it is of its present history.
-func (d *Domain[D]) renew(ctx context.Context, t Timestamp[D]) (Timestamp[D], error) {
+func (d *Domain[D]) renew(ctx context.Context, literal string) (Timestamp[D], error) {
 	name := strings.ReplaceAll(d.name, `"`, `""`)
-	result, err := d.client.SQL(ctx, fmt.Sprintf(`SELECT '%v'::"%s"::text`, t, name))
+	result, err := d.client.SQL(ctx, fmt.Sprintf(`SELECT '%s'::"%s"::text`, literal, name))
 	if err != nil {
 		return Timestamp[D]{}, err
 	}
@@ -126,13 +130,13 @@ func (d *Domain[D]) renew(ctx context.Context, t Timestamp[D]) (Timestamp[D], er
 	return retype[D](renewed), nil
 }
 
-// refresh learns the present id. LSN 0 is below every fork, so it is valid under each id that this
-// domain has had, and not in another that has taken its name.
+// refresh learns the present id. The session keeps to the domain that it has named, so this fails
+// if someone else has dropped it and made another.
 func (d *Domain[D]) refresh(ctx context.Context) error {
 	if !d.restarts {
 		return nil
 	}
-	zero, err := d.renew(ctx, Timestamp[D]{id: d.latest.Load()})
+	zero, err := d.renew(ctx, "0/0")
 	if err == nil {
 		d.ids.Store(zero.id, true)
 		d.latest.Store(zero.id)
@@ -162,7 +166,8 @@ func (d *Domain[D]) admit(ctx context.Context, timestamps ...Timestamp[D]) error
 			return fail(ErrDomainMismatch, "a timestamp of time domain %d stands where one of "+
 				"%q (%d) belongs: domains never mix", t.id, d.name, d.latest.Load())
 		}
-		if _, err := d.renew(ctx, Timestamp[D]{id: t.id}); err != nil {
+		// LSN 0 is below every fork, so it is valid under each id of this domain.
+		if _, err := d.renew(ctx, Timestamp[D]{id: t.id}.String()); err != nil {
 			return err
 		}
 		if err := d.refresh(ctx); err != nil {

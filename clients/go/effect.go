@@ -32,8 +32,8 @@ func effectOf(statement string) effect {
 		return changes
 	case begins("select", "show", "explain"):
 		return reads
-	case begins("advance", "close", "finish", "create or advance", "create temporary", "create temp",
-		"set", "reset", "begin", "start", "commit", "end", "rollback", "abort"),
+	case begins("advance", "close", "finish", "create or advance", "create temporary",
+		"create temp", "set", "reset", "begin", "start", "commit", "end", "rollback", "abort"),
 		begins("alter time domain") && has("restart at") && has("' branch"):
 		return settles
 	}

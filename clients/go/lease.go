@@ -33,7 +33,7 @@ func (c *Client) keepLease(ctx context.Context) {
 			c.submit(ping)
 		}
 		if c.trustLeft() <= tick {
-			c.session.distrust()
+			c.session.distrust("the lease was not renewed")
 		}
 		c.expireWatches()
 		c.mu.Unlock()

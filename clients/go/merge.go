@@ -12,8 +12,8 @@ const (
 	// A larger `next` goes alone, so that no sum overflows.
 	mergedCountMax = 1 << 30
 	// A select costs more than all the rest of a merged call. So callers first wait on the batch
-	// alone, and heed their contexts only once it has taken this long.
-	heedlessWait = 5 * time.Millisecond
+	// alone, and heed their contexts only once it has taken this long, or their deadline is nearer.
+	heedlessWait = 20 * time.Millisecond
 	// A merged `next` may wait for this part of its time. Its calls then go alone, since the first
 	// of them needs far less of the clock than all together.
 	mergedWaitDivisor = 8
@@ -69,12 +69,27 @@ func (c *Client) lineOf(name string) *line {
 	return l
 }
 
-// join gives the caller's offset in the batch, or a negative number if it is too late.
-func (b *batch) join(ctx context.Context, count int64, patience time.Duration) int64 {
+// patienceOf gives the time from the batch's beginning to a caller's deadline, or less.
+func (b *batch) patienceOf(ctx context.Context, timeout time.Duration) time.Duration {
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = deadline.Sub(b.began)
+		return deadline.Sub(b.began)
 	}
-	for {
+	return timeout
+}
+
+// isDone takes no lock, as Context.Err does in Go 1.24.
+func isDone(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// join gives the caller's offset in the batch, or a negative number if it is too late.
+func (b *batch) join(ctx context.Context, count int64, timeout time.Duration) int64 {
+	for patience := b.patienceOf(ctx, timeout); ; {
 		least := b.patience.Load()
 		if least <= int64(patience) || b.patience.CompareAndSwap(least, int64(patience)) {
 			return b.taken.Add(count) - count
@@ -86,7 +101,7 @@ func (b *batch) join(ctx context.Context, count int64, patience time.Duration) i
 func (c *Client) merge(
 	ctx context.Context, l *line, lane *lane, count int64,
 ) (Timestamp[Any], error) {
-	if count > mergedCountMax || ctx.Err() != nil {
+	if count > mergedCountMax || isDone(ctx) {
 		return c.alone(ctx, l.call(c, lane.method, count), time.Now())
 	}
 	b, offset := lane.open.Load(), int64(-1)
@@ -96,15 +111,18 @@ func (c *Client) merge(
 	if offset < 0 {
 		b, offset = c.openBatch(ctx, l, lane, count)
 	}
-	<-b.wake
-	if b.first.Load() == nil {
-		if err := c.await(ctx, b, count); err != nil {
-			return Timestamp[Any]{}, err
-		}
+	if b.patienceOf(ctx, c.config.Timeout) > heedlessWait {
+		<-b.wake
 	}
 	first := b.first.Load()
 	if first == nil {
-		return c.alone(ctx, l.call(c, lane.method, count), b.began)
+		began := time.Now()
+		if err := c.await(ctx, b, count, began); err != nil {
+			return Timestamp[Any]{}, err
+		}
+		if first = b.first.Load(); first == nil {
+			return c.alone(ctx, l.call(c, lane.method, count), began)
+		}
 	}
 	if lane == &l.ts {
 		return *first, nil
@@ -122,13 +140,16 @@ func (c *Client) alone(ctx context.Context, k *call, began time.Time) (Timestamp
 
 // await waits for a batch that is slow or has failed. If it gives no error and the batch has no
 // timestamp, merging may be why it failed.
-func (c *Client) await(ctx context.Context, b *batch, count int64) error {
+func (c *Client) await(ctx context.Context, b *batch, count int64, began time.Time) error {
 	k := b.call
-	answered := wait(ctx, k.done, c.deadlineOf(ctx, b.began))
+	answered := wait(ctx, k.done, c.deadlineOf(ctx, began))
+	if b.first.Load() != nil {
+		return nil
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !answered {
-		err := c.explain(ctx, k, b.began)
+		err := c.explain(ctx, k, began)
 		if b.gone += count; b.taken.CompareAndSwap(b.gone, sealed) || b.gone == b.total {
 			c.abandon(k, err)
 		}

@@ -220,7 +220,8 @@ func (c *Client) meetCluster(latest map[string]finding, elapsed time.Duration) b
 		}
 	}
 	for _, address := range c.addresses() {
-		if f := latest[address]; c.session.cluster == "" && f.knowsLeader && isClusterID(f.cluster) {
+		f := latest[address]
+		if c.session.cluster == "" && f.knowsLeader && isClusterID(f.cluster) {
 			c.session.adopt(f.cluster)
 			for _, f := range latest {
 				c.note(f)

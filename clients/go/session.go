@@ -88,10 +88,10 @@ func (s *session) loseHolds() {
 }
 
 // distrust puts the holds in doubt until a leader answers again.
-func (s *session) distrust() {
+func (s *session) distrust(why string) {
 	s.trusted = false
 	for _, h := range s.holds {
-		h.cancel(fail(ErrHoldLost, "the session's lease was not renewed, so the hold is in doubt"))
+		h.cancel(fail(ErrHoldLost, "the hold is in doubt: %s", why))
 	}
 }
 
@@ -142,13 +142,9 @@ func (c *Client) greet(l *link) (refusal, err error) {
 	defer c.mu.Unlock()
 	for {
 		request, sentAt, named := c.hello(), uptime(), s.cluster
-		var changes []value
+		var ahead []message
 		c.mu.Unlock()
-		m, err := l.exchange(request, func(m message) {
-			if m.method == "session" {
-				changes = append(changes, m.body)
-			}
-		})
+		m, err := l.exchange(request, func(m message) { ahead = append(ahead, m) })
 		c.mu.Lock()
 		switch {
 		case err != nil:
@@ -162,18 +158,19 @@ func (c *Client) greet(l *link) (refusal, err error) {
 		}
 		id, cluster := m.body.field("session").uint(), m.body.field("cluster").text()
 		seen, members := decodeSeen(m.body.field("seen")), texts(m.body.field("members"))
-		for _, params := range changes {
-			s.stage(params)
-			m.body.require(params.err() == nil)
-		}
 		if m.body.require(id != 0 && isClusterID(cluster)); m.body.err() != nil {
 			return m.body.err(), nil
 		}
-		s.commit()
 		s.adopt(cluster)
+		c.link, l.cluster = l, cluster
+		for _, notification := range ahead {
+			if err := c.onNotification(notification); err != nil {
+				return err, nil
+			}
+		}
+		s.commit()
 		s.id, s.seen, s.abandonHolds, s.renewedAt, s.trusted = id, seen, false, sentAt, true
 		c.nodes.learn(members)
-		c.link, l.cluster = l, cluster
 		return nil, nil
 	}
 }

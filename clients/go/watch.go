@@ -130,7 +130,7 @@ func (c *Client) report(w *watch, frontiers []Frontier[Any]) {
 		} else if len(w.backlog) < w.limit {
 			w.places[f.Name], w.backlog = len(w.backlog), append(w.backlog, f)
 		} else {
-			c.endWatch(w, fail(ErrLimitExceeded, "the watch's consumer is %d reports behind", w.limit))
+			c.endWatch(w, fail(ErrLimitExceeded, "the consumer is %d reports behind", w.limit))
 			return
 		}
 		if f.Dropped { // Another collection may take the name.

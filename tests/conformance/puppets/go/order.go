@@ -98,7 +98,8 @@ func frontiersOf(frontiers []tideline.Frontier[tideline.Any]) []object {
 	shown := []object{}
 	for _, f := range frontiers {
 		shown = append(shown, object{
-			"name": f.Name, "since": pairOf(f.Since), "upper": pairOf(f.Upper), "dropped": f.Dropped,
+			"name": f.Name, "since": pairOf(f.Since), "upper": pairOf(f.Upper),
+			"dropped": f.Dropped,
 		})
 	}
 	return shown
