@@ -119,9 +119,9 @@ async fn check_health(shared: &Shared, scout: &mut Scout, address: &str) -> Leav
         let (health, waited) = (scout.health(address), Moment::now() - suspected);
         let excused = shared.lock().excuse_silence(health == Health::Leaderless);
         let leave = match health {
-            Health::Serves => !excused && scout.any_serves_steadily(),
+            Health::Serves => !excused && waited >= 3 * scout.patience,
             Health::Leaderless => scout.any_serves_steadily(),
-            Health::Silent => scout.any_serves_steadily() || waited >= 4 * scout.patience,
+            Health::Silent => scout.any_serves_steadily() || waited >= 3 * scout.patience,
         };
         if leave && waited >= scout.patience && shared.lock().silence() >= waited {
             return Leave::Lost("it is silent".into());

@@ -41,7 +41,9 @@ macro_rules! debug_fields {
     ($name:ident: $($field:ident),*) => {
         impl<D> std::fmt::Debug for $name<D> {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.debug_struct(stringify!($name))$(.field(stringify!($field), &self.$field))*.finish()
+                f.debug_struct(stringify!($name))
+                    $(.field(stringify!($field), &self.$field))*
+                    .finish()
             }
         }
     };

@@ -242,11 +242,11 @@ impl Future for Share<'_> {
             self.seat = Some(self.join(context.waker()));
             return Poll::Pending;
         };
-        if batch.outcome.get().is_none() {
-            if let Some(waker) = lock(&batch.members).wakers.get_mut(*index) {
-                waker.clone_from(context.waker());
-                return Poll::Pending;
-            }
+        if batch.outcome.get().is_none()
+            && let Some(waker) = lock(&batch.members).wakers.get_mut(*index)
+        {
+            waker.clone_from(context.waker());
+            return Poll::Pending;
         }
         Poll::Ready(match batch.outcome.get() {
             Some(Outcome::Granted(first)) => first.checked_add(*offset).map(Ok),

@@ -126,7 +126,8 @@ impl<D> Collections<D> {
     /// ```no_run
     /// # use tideline::{Collections, EpochMillis, Read};
     /// # async fn scan(ticks: i64) -> std::io::Result<Vec<String>> { Ok(Vec::new()) }
-    /// # async fn example(orders: Collections<EpochMillis>) -> Result<(), Box<dyn std::error::Error>> {
+    /// # type Failure = Box<dyn std::error::Error>;
+    /// # async fn example(orders: Collections<EpochMillis>) -> Result<(), Failure> {
     /// let rows = orders.acquire(Read::new(), |hold| scan(hold.ts.ticks())).await??;
     /// # Ok(()) }
     /// ```

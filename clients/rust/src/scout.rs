@@ -237,6 +237,7 @@ impl Scout {
             self.patience = (4 * took).clamp(ms(1000), ms(8000));
             self.seasoned = true;
             let node = &mut self.nodes[best];
+            node.stalls = 0;
             if let Some(link) = node.link.take() {
                 return (node.address.clone(), link);
             }

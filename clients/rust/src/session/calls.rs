@@ -21,6 +21,15 @@ pub(crate) enum Caller {
     Merged(Arc<Batch>),
 }
 
+impl Caller {
+    fn fail(self, error: Error) {
+        match self {
+            Self::One(caller) => _ = caller.send(Err(error)),
+            Self::Merged(batch) => batch.fail(error),
+        }
+    }
+}
+
 pub(crate) struct Answer {
     pub result: Value,
     /// The parts of a long answer that came ahead of `result`.
@@ -71,10 +80,8 @@ impl Call {
     }
 
     pub fn fail(&mut self, error: Error) {
-        match self.caller.take() {
-            Some(Caller::One(caller)) => _ = caller.send(Err(error)),
-            Some(Caller::Merged(batch)) => batch.fail(error),
-            None => {}
+        if let Some(caller) = self.caller.take() {
+            caller.fail(error);
         }
     }
 }
@@ -114,17 +121,18 @@ impl Drop for Pending<'_> {
 }
 
 impl Session {
+    /// Returns the call's id, or 0 if it has failed already.
     pub fn submit(&mut self, request: Request, deadline: Deadline, caller: Caller) -> u64 {
-        let full = self.calls.len() >= CALLS_MAX && !request.outlives_caller();
-        let id = self.enqueue(request, deadline, Some(caller));
         if self.closing.is_some() {
-            self.abandon(id, Error::closed());
-            self.calls.remove(&id);
-            self.unsent.pop_back();
-        } else if full {
-            let message = format!("{CALLS_MAX} calls are under way: let some finish");
-            self.abandon(id, Error::new(Code::LimitExceeded, message));
+            caller.fail(Error::closed());
+            return 0;
         }
+        if self.calls.len() >= CALLS_MAX && !request.outlives_caller() {
+            let message = format!("{CALLS_MAX} calls are under way: let some finish");
+            caller.fail(Error::new(Code::LimitExceeded, message));
+            return 0;
+        }
+        let id = self.enqueue(request, deadline, Some(caller));
         self.hasten(id, deadline);
         id
     }

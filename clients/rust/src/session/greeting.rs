@@ -2,7 +2,6 @@
 
 use rmpv::Value;
 
-use super::calls::Undo;
 use super::{Kind, Leave, Phase, Session, Standing};
 use crate::clock::Moment;
 use crate::link::Status;
@@ -154,7 +153,7 @@ impl Session {
         });
         self.unsent = self.calls.keys().copied().collect();
         for request in unfinished {
-            self.undo(Some(Undo::Finish(request)));
+            self.aside(request);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Checks tokio-postgres against the URL in its argument, on the catalog of conftest.py.
 
 use std::time::{Duration, UNIX_EPOCH};
-use tokio_postgres::{error::SqlState, types::PgLsn, Client, Error, NoTls};
+use tokio_postgres::{Client, Error, NoTls, error::SqlState, types::PgLsn};
 
 async fn ticks_and_tokens(client: &Client) -> Result<(), Error> {
     let read = "SELECT ts() FROM orders AS OF $1";
