@@ -135,10 +135,28 @@ install_clickhouse() {
     fi
 }
 
+# The Go client needs Go 1.24, and Debian 12 has 1.19. Go's releases are also modules, so an older
+# one can download a newer one, and check its sum. That goes in build/go, and first in PATH.
 install_go() {
+    local version=1.26.8 home module
+    home=$(realpath -m "$(dirname "${BASH_SOURCE[0]}")/../build/go/$version")
+    export PATH=$home/bin:$PATH
     if ! command -v go >/dev/null; then
         install_missing golang-go ca-certificates
     fi
+    if [[ $(go list -f '{{context.ReleaseTags}}' runtime) == *go1.24* ]]; then
+        return
+    fi
+    module=golang.org/toolchain@v0.0.1-go$version.$(go env GOHOSTOS)-$(go env GOHOSTARCH)
+    (cd / && go mod download "$module")
+    rm -rf "$home.part"
+    mkdir -p "$home.part"
+    cp -R --no-preserve=mode "$(go env GOMODCACHE)/$module/." "$home.part"
+    # A module can have no executable file, and no go.mod but its own.
+    chmod -R +x "$home.part/bin" "$home.part/pkg/tool"
+    mv "$home.part/src/"{_,}go.mod
+    mv "$home.part" "$home"
+    hash -r
 }
 
 # Debian's is 1.4, which has no dialect for psycopg 3. This one runs on Debian's typing_extensions.
