@@ -146,9 +146,9 @@ def test_a_write_is_finished_only_by_a_block_that_completes(client, admin):
     with pytest.raises(OSError) as raised, client.write(AUTO) as failed:
         raise OSError("the store's answer was lost")
     assert failed.token in raised.value.__notes__[0]
-    with pytest.warns(RuntimeWarning, match="still open"), pytest.raises(KeyboardInterrupt):  # noqa
-        with client.write(AUTO) as interrupted:
-            raise KeyboardInterrupt
+    warns = pytest.warns(RuntimeWarning, match="still open")
+    with warns, pytest.raises(KeyboardInterrupt), client.write(AUTO) as interrupted:
+        raise KeyboardInterrupt
     client.close()
     assert [row["ts"] for row in admin.sql("SHOW WRITES")] == [failed.ticks, interrupted.ticks]
 

@@ -40,6 +40,7 @@ BYE_PATIENCE = 1.0
 MARGIN_MAX = 0.2  # the node gives up this much early, so that its explanation arrives in time
 
 IN_FLIGHT_MAX = 1 << 16
+EARLY_BATCH = 512  # callers; their request leaves at once, and is answered while the rest run
 MAY_WAIT = frozenset(("next", "read", "acquire", "reclock", "sql"))
 
 sessions: weakref.WeakSet["Session"] = weakref.WeakSet()
@@ -108,6 +109,8 @@ class Session:
             self.enqueue(request)
         future: asyncio.Future[tuple[int, int]] = asyncio.Future(loop=self.loop)
         request.waiters.append((future, self._deadline(timeout), count))
+        if len(request.waiters) == EARLY_BATCH:
+            self._flush()
         return future
 
     def enqueue(self, request: Request[Any]) -> None:
