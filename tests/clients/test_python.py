@@ -123,6 +123,16 @@ def test_the_blocks_of_asyncio(run, admin):
                 raise KeyError
         assert isinstance(raised.value.__context__, KeyError)
 
+        async def rows():
+            async with client.acquire(STALLED, wait=False) as hold:
+                yield hold.ts
+
+        reading = rows()
+        await anext(reading)
+        admin.sql("DROP COLLECTION stalled")
+        with pytest.raises(HoldLost):
+            await reading.aclose()
+
     run(work)
 
 

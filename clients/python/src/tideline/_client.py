@@ -187,11 +187,8 @@ class HoldScope(Generic[T]):
     def __exit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        runner = self._client._runner
-        # The consumer of a generator keeps what it has read, so it must hear of a loss too.
-        closing = isinstance(error, GeneratorExit) and runner.can_wait()
-        if not self._scope._leave_at_once(None if closing else error):
-            runner.run(self._scope._release)
+        if not self._scope._leave_at_once(error):
+            self._client._runner.run(self._scope._release)
 
 
 class WriteScope(Generic[T]):

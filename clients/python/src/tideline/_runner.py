@@ -61,10 +61,6 @@ class Runner:
             self._callers.discard(outcome)
         raise copy.copy(self._session.refusal or Closed("the client is closed"))
 
-    def can_wait(self) -> bool:
-        """False in a finalizer that runs on the client's own thread, or after it has stopped."""
-        return not self._stopped and threading.current_thread() is not self._thread
-
     def post(self, callback: Callable[[], object]) -> None:
         if not self._session.forked:
             with contextlib.suppress(RuntimeError):  # the loop is closed

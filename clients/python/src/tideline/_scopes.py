@@ -16,8 +16,9 @@ from ._results import Frontier, Write
 from ._session import Session
 from ._timestamps import T, pair
 
-# These must get out of a block at once, so they do not wait for the leader.
-INTERRUPTS = (asyncio.CancelledError, KeyboardInterrupt, GeneratorExit)
+# These must get out of a block at once, so they do not wait for the leader. GeneratorExit is not
+# one of them: the consumer of a generator keeps what it has read, and must hear of a loss.
+INTERRUPTS = (asyncio.CancelledError, KeyboardInterrupt)
 
 
 def undo_soon(session: Session, request: Request[Any]) -> None:
@@ -107,14 +108,10 @@ class AsyncHoldScope(Generic[T]):
     def _leave_at_once(self, error: BaseException | None) -> bool:
         if self._hold is None or self._hold._left:
             raise RuntimeError("the hold has not been entered")
-        trusted = self._hold.trusted_for() > 0
         self._hold._left = True
         if not isinstance(error, INTERRUPTS):
             return False
         self._forsake(self._hold)
-        # The consumer of a generator keeps what it has read, unlike a task that is interrupted.
-        if isinstance(error, GeneratorExit) and not trusted:
-            raise HoldLost("the hold was lost, or in doubt, when its generator was closed")
         return True
 
     async def _release(self) -> None:
@@ -182,7 +179,7 @@ class AsyncWriteScope(Generic[T]):
             "has all of it, or none and will take no more, call finish()."
         )
         error.add_note(note)
-        if isinstance(error, INTERRUPTS):  # their tracebacks are seldom shown
+        if not isinstance(error, Exception):  # its traceback is seldom shown
             warnings.warn(note, RuntimeWarning, stacklevel=3)
 
 
