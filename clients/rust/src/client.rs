@@ -113,6 +113,7 @@ impl Client {
         &self.owner.shared
     }
 
+    #[inline]
     pub(crate) fn deadline(&self) -> Deadline {
         Deadline::after(self.timeout)
     }

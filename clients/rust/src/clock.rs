@@ -20,6 +20,27 @@ impl Moment {
         Self(now.tv_sec as u64 * 1_000_000_000 + now.tv_nsec as u64)
     }
 
+    /// Up to a tick of the kernel ago, for a fraction of the cost. The wall clock only tells when
+    /// to look again, and it moves on a wake from suspension too.
+    #[cfg(target_os = "linux")]
+    fn lately() -> Self {
+        use rustix::time::{ClockId, Timespec, clock_gettime};
+        use std::cell::Cell;
+        thread_local! {
+            static LATEST: Cell<Option<(Timespec, Moment)>> = const { Cell::new(None) };
+        }
+        let tick = clock_gettime(ClockId::RealtimeCoarse);
+        let known = LATEST.get().filter(|latest| latest.0 == tick);
+        let latest = known.unwrap_or_else(|| (tick, Self::now()));
+        LATEST.set(Some(latest));
+        latest.1
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn lately() -> Self {
+        Self::now()
+    }
+
     #[cfg(not(unix))]
     pub fn now() -> Self {
         use std::{sync::LazyLock, time::Instant};
@@ -53,8 +74,10 @@ pub(crate) struct Deadline {
 }
 
 impl Deadline {
+    #[inline]
     pub fn after(timeout: Duration) -> Self {
-        let began = Moment::now();
+        // Reading the exact time would be a fifth of the cost of a merged call.
+        let began = if timeout >= ms(2000) { Moment::lately() } else { Moment::now() };
         Self { began, due: began + timeout }
     }
 }

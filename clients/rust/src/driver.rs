@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf, split};
 use tokio::select;
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, yield_now};
 use tokio::time::{sleep, timeout};
 
 use crate::clock::{Moment, ms};
@@ -73,10 +73,13 @@ async fn receive(shared: &Shared, mut reader: ReadHalf<Link>) -> Leave {
         }
         shared.lock().heard();
         while let Some(message) = inbox.next().transpose() {
-            if let Err(leave) =
-                message.map_err(Leave::Nonsense).and_then(|m| shared.lock().receive(m))
-            {
+            let received =
+                message.map_err(Leave::Nonsense).and_then(|it| shared.lock().receive(it));
+            if let Err(leave) = received {
                 return leave;
+            }
+            if std::mem::take(&mut shared.lock().crowd_woken) {
+                yield_now().await;
             }
         }
     }

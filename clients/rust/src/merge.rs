@@ -17,7 +17,8 @@ use crate::{Code, Error, Result, Timestamp, Untyped};
 
 /// A batch goes on filling while its lane has this many requests in flight.
 const IN_FLIGHT_MAX: u32 = 2;
-const CALLERS_MAX: usize = 1 << 16;
+/// A larger crowd is several batches, so that the callers of one run while another is in flight.
+const CALLERS_MAX: usize = 512;
 const COUNT_MAX: i64 = 1 << 30;
 
 /// The calls of one method on one timeline.
@@ -134,8 +135,11 @@ impl Batch {
         members.sealed.then_some((members.wakers.len(), members.count))
     }
 
-    pub fn grant(&self, result: &Value) {
+    /// Returns whether the batch was full, and so has woken many callers.
+    pub fn grant(&self, result: &Value) -> bool {
+        let full = lock(&self.members).wakers.len() == CALLERS_MAX;
         self.settle(|_| Decode::from_result(result).map_or_else(Outcome::Failed, Outcome::Granted));
+        full
     }
 
     pub fn fail(&self, error: Error) {

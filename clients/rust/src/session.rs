@@ -106,6 +106,8 @@ pub(crate) struct Session {
     last_id: u64,
     sent_count: u64,
     output: Vec<u8>,
+    /// Whether a reply has woken so many callers that they should run before the next is read.
+    pub crowd_woken: bool,
     /// No call is due before this.
     expiry: Moment,
     /// When the driver gives up saying goodbye, once the client is closed.

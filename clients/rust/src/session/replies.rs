@@ -93,7 +93,7 @@ impl Session {
             (Ok(result), Some(Caller::One(caller))) => {
                 _ = caller.send(Ok(Answer { result, parts: call.parts, undo }));
             }
-            (Ok(result), Some(Caller::Merged(batch))) => batch.grant(&result),
+            (Ok(result), Some(Caller::Merged(batch))) => self.crowd_woken |= batch.grant(&result),
             (Ok(_), None) => self.undo(undo),
             (Err(error), caller) => {
                 call.caller = caller;

@@ -113,9 +113,8 @@ async fn a_slow_consumer_gets_only_the_latest_frontier() {
     let (mut late, mut prompt) = (slow.watch(None).await.unwrap(), slow.watch(None).await.unwrap());
     for upper in (2..20).map(|ticks| domain.at(ticks)) {
         slow.advance_to(upper).await.unwrap();
-        while !matches!(prompt.next().await, Some(Ok(Event::Update(f))) if f[0].upper == Some(upper))
-        {
-        }
+        let reached = |event| matches!(event, Event::Update(all) if all[0].upper == Some(upper));
+        while !reached(prompt.next().await.unwrap().unwrap()) {}
     }
     client.close().await;
     let Some(Ok(Event::Update(frontiers))) = late.next().await else { panic!("no update") };

@@ -98,7 +98,10 @@ impl Puppet {
             if order.flag("wait") == Some(false) { read.no_wait() } else { read }
         };
         Ok(match call {
-            "close" => client.close().await.into(),
+            "close" => {
+                client.close().await;
+                Value::Null
+            }
             "cluster" => client.cluster().into(),
             "ts" => json::ts(match order.ts("after") {
                 Some(after) => timeline.ts_after(after).await?,
