@@ -24,7 +24,7 @@ type options struct {
 	folder    string
 	sabotage  string
 
-	tideline, driver, bank, diskShim, clockShim string
+	tideline, puppets, bank, diskShim, clockShim string
 }
 
 func parseOptions() (options, error) {
@@ -35,7 +35,8 @@ func parseOptions() (options, error) {
 	flag.Int64Var(&o.seed, "seed", time.Now().UnixMicro()%1e9, "picks the faults and the calls; the default is random")
 	flag.IntVar(&o.nodes, "nodes", 3, "3 or 5")
 	flag.IntVar(&o.rate, "rate", 100, "operations a second in each workload, from 20 to 100000")
-	workloads := flag.String("workloads", "all", "a list of "+names(workload.All, workloadName))
+	workloads := flag.String("workloads", "all", "a list of "+names(workload.All, workloadName)+
+		"; library stands for several")
 	faults := flag.String("faults", "all", "none, or a list of "+names(nemesis.Faults, faultName)+
 		"; partition, clock, disk, member, handover, stranger and copy each stand for several")
 	flag.StringVar(&o.network, "network", "proxy", "proxy, or netns, which needs root")
@@ -43,7 +44,7 @@ func parseOptions() (options, error) {
 	flag.StringVar(&o.sabotage, "sabotage", "",
 		"remove this safety mechanism from a test build, and succeed only if a check notices")
 	flag.StringVar(&o.tideline, "tideline", "", "the program to test")
-	flag.StringVar(&o.driver, "driver", "", "library/driver.c, built")
+	flag.StringVar(&o.puppets, "puppets", "", "the folder of the client libraries' puppets")
 	flag.StringVar(&o.bank, "bank", "", "examples/bank, built")
 	flag.StringVar(&o.diskShim, "disk-shim", "", "tests/shim/disk_faults.c, built")
 	flag.StringVar(&o.clockShim, "clock-shim", "", "tests/preload/clock_offset.c, built")
@@ -73,8 +74,8 @@ func (o options) validate() error {
 		return errors.New("--rate must be from 20 to 100000")
 	case o.network != "proxy" && o.network != "netns":
 		return errors.New("--network must be proxy or netns")
-	case o.tideline == "" || o.driver == "" || o.diskShim == "" || o.clockShim == "":
-		return errors.New("give --tideline, --driver, --disk-shim and --clock-shim, or run scripts/jepsen, which does")
+	case o.tideline == "" || o.puppets == "" || o.diskShim == "" || o.clockShim == "":
+		return errors.New("give --tideline, --puppets, --disk-shim and --clock-shim, or run scripts/jepsen, which does")
 	}
 	for _, w := range o.workloads {
 		if w.Name == "bank" && o.bank == "" {

@@ -74,7 +74,7 @@ func exercise(ctx context.Context, o options, nodes *cluster.Cluster, recorder *
 	running := workload.Start(workload.Config{
 		Cluster:    client.NewCluster(nodes.ID, nodes.Gateways()...),
 		Advertised: nodes.Advertised, Grace: cluster.Grace, Rate: o.rate, Seed: o.seed,
-		Driver: o.driver, Bank: o.bank, Folder: o.folder, Recorder: recorder, Verdicts: verdicts,
+		Puppets: o.puppets, Bank: o.bank, Folder: o.folder, Recorder: recorder, Verdicts: verdicts,
 	}, o.workloads)
 	defer running.Stop()
 	defer func() { fmt.Println(running.DescribeSpread()) }()

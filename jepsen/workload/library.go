@@ -1,64 +1,135 @@
 package workload
 
 import (
-	"fmt"
-	"strings"
+	"time"
 
 	"tideline/jepsen/check"
 	"tideline/jepsen/client"
 	"tideline/jepsen/history"
 )
 
-// As in library/driver.c.
-const driverCallers = 4
+const (
+	libraryCallers = 4
+	looksPerHold   = 12
+	lookEvery      = 100 * time.Millisecond
+)
 
-// The library repeats calls, so a `next` may skip timestamps that the model would expect. Its calls
-// are checked for uniqueness and order.
-func runLibrary(l *lane) {
-	l.withStore([]string{"held"}, func(s *store) {
-		var stamps journal[check.Stamp]
-		defer stamps.judge(l, s.domain, "uniqueness and order", check.Order)()
-		err := drive(s, func(op history.Op) {
-			if op.Error != "" {
-				l.succeeded(string(op.Kind), &client.Error{Code: op.Error, Message: "from libtideline"})
-			}
-			if op.Kind.IsHold() {
-				s.addHold(op, s.collections[0])
-				return
-			}
-			l.record(op)
-			if op.Kind != history.Read {
-				stamps.add(check.AppendStamps(nil, op)...)
-			}
+// library is the workload of one client library, whose puppet has this name.
+func library(name string) Workload {
+	return Workload{"library-" + name, []history.Kind{
+		history.Ts, history.Next, history.Finalize, history.SessionHold, history.Compaction,
+	}, func(l *lane) {
+		l.withStore([]string{"held"}, func(s *store) {
+			l.Verdicts.Add(l.workload.Name+": no unexplained exit", 0, driveLibrary(s, name))
 		})
-		if err != nil {
-			l.Verdicts.Add("library: driver", 0, err)
-		}
-	})
+	}}
 }
 
-// drive runs the driver until the lane ends, and hands over each operation that it prints.
-func drive(s *store, take func(history.Op)) error {
-	l := s.lane
-	driver, err := l.startProgram(l.Driver, strings.Join(l.Advertised, ","), s.domain.name,
-		s.domain.object(s.collections[0]), fmt.Sprint(l.interval(driverCallers).Microseconds()))
-	if err != nil {
-		return err
-	}
-	go func() {
-		<-l.ctx.Done()
-		driver.input.Close()
-	}()
-	for driver.lines.Scan() {
-		op := history.Op{Domain: s.domain.name}
-		if _, err := fmt.Sscan(driver.lines.Text(),
-			&op.Process, &op.Kind, &op.Arg, &op.Start, &op.End, &op.Value, &op.Error); err != nil {
-			return fmt.Errorf("the driver printed %q: %w", driver.lines.Text(), err)
+// libraryUser has several callers share one client, so that their calls merge, while another takes
+// holds on it.
+type libraryUser struct {
+	*lane
+	store  *store
+	puppet *puppet
+	stamps journal[check.Stamp]
+}
+
+// A library repeats calls, so a `next` may skip timestamps that the model would expect. Its calls
+// are checked for uniqueness and order.
+func driveLibrary(s *store, name string) error {
+	u := &libraryUser{lane: s.lane, store: s}
+	defer u.stamps.judge(u.lane, s.domain, "uniqueness and order", check.Order)()
+	for u.ctx.Err() == nil {
+		var err error
+		if u.puppet, err = u.startPuppet(name); err != nil {
+			return err
 		}
-		if op.Error == "ok" {
-			op.Error = ""
+		open := order{"call": "open", "timeout_ms": 2000, "lease_ms": lease.Milliseconds()}
+		if u.succeeded("open", u.puppet.call(nil, open)) {
+			var callers group
+			for process := 0; process < libraryCallers; process++ {
+				process := process
+				callers.start(func() { u.callOracle(process) })
+			}
+			u.takeHolds()
+			callers.Wait()
 		}
-		take(op)
+		if err := u.puppet.stop(); err != nil {
+			return err
+		}
 	}
-	return driver.Wait()
+	return nil
+}
+
+func (u *libraryUser) perform(op *history.Op, call func() *client.Error) bool {
+	op.Domain = u.store.domain.name
+	return u.succeeded(string(op.Kind), u.lane.perform(op, call))
+}
+
+func (u *libraryUser) callOracle(process int) {
+	d := u.store.domain
+	var latest int64
+	for turn := process; onBeat(u.ctx, u.interval(libraryCallers)); turn++ {
+		op := history.Op{Process: process, Kind: history.Ts}
+		o := order{"timeline": d.name}
+		if turn%8 == 0 && latest != 0 {
+			op.Kind, op.Arg = history.Finalize, latest+5
+			o["ts"] = [2]int64{int64(d.id), op.Arg}
+		} else if turn%3 == 0 {
+			op.Kind, op.Arg = history.Next, int64(1+turn%5)
+			o["count"] = op.Arg
+		}
+		o["call"] = op.Kind
+		u.perform(&op, func() *client.Error {
+			var ts [2]int64
+			err := u.puppet.call(&ts, o)
+			op.Value = ts[1]
+			return err
+		})
+		latest = op.Value
+		u.stamps.add(check.AppendStamps(nil, op)...)
+	}
+}
+
+func (u *libraryUser) takeHolds() {
+	for sleep(u.ctx, time.Millisecond) {
+		op := history.Op{Process: libraryCallers, Kind: history.Read}
+		acquire := order{"call": "acquire", "collections": u.store.domain.objects(u.store.collections)}
+		if u.perform(&op, func() *client.Error {
+			var read struct{ Ts [2]int64 }
+			err := u.puppet.call(&read, acquire)
+			op.Value = read.Ts[1]
+			return err
+		}) {
+			u.keepHold(acquire["id"], op.Value)
+		}
+	}
+}
+
+// A hold is promised for as long as the library says to trust it. If leaving its scope succeeds, it
+// is promised to have stood until then.
+func (u *libraryUser) keepHold(id any, ticks int64) {
+	hold := history.Op{Kind: history.SessionHold, Value: ticks, Start: history.Now()}
+	for look := 0; look < looksPerHold && u.ctx.Err() == nil; look++ {
+		var trustedMs int64
+		asked := history.Now()
+		u.succeeded("trusted_ms", u.puppet.call(&trustedMs, order{"call": "trusted_ms", "hold": id}))
+		if trustedMs > 0 {
+			hold.End = asked + trustedMs*int64(time.Millisecond)
+		}
+		sleep(u.ctx, lookEvery)
+	}
+	left := history.Now()
+	err := u.puppet.call(nil, order{"call": "release", "hold": id})
+	if err != nil && err.Code != history.HoldLost {
+		u.succeeded("release", err)
+	} else if err != nil && history.Now() < hold.End {
+		hold.Error = history.HoldLost
+	}
+	if err == nil || hold.End > left {
+		hold.End = left
+	}
+	if hold.End > 0 {
+		u.store.addHold(hold, u.store.collections[0])
+	}
 }

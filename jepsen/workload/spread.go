@@ -8,13 +8,15 @@ import (
 	"tideline/jepsen/client"
 )
 
-// libtideline chooses its own gateway, so these workloads have few calls that the harness can count.
-var ofLibtideline = map[string]bool{"library": true, "bank": true}
+// A library chooses its own gateway, so these workloads have few calls that the harness can count.
+func usesLibrary(w Workload) bool {
+	return w.Name == "bank" || strings.HasPrefix(w.Name, "library-")
+}
 
 // spreads lists the clients that are to be spread over every gateway, by port.
 func (r *Running) spreads() (rpc, pg []check.Spread) {
 	for _, l := range r.lanes {
-		if l.clock || ofLibtideline[l.workload.Name] {
+		if l.clock || usesLibrary(l.workload) {
 			continue // The two lanes of a workload count together.
 		}
 		rpc = append(rpc, spreadOf(l.workload.Name, l.Cluster))

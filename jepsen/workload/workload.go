@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +21,7 @@ type Config struct {
 	Grace      time.Duration // of a hold without a lease
 	Rate       int           // operations a second, in each workload
 	Seed       int64
-	Driver     string // the program built from library/driver.c
+	Puppets    string // the folder of the client libraries' puppets
 	Bank       string // the program built from examples/bank
 	Folder     string
 	Recorder   *history.Recorder
@@ -54,9 +55,7 @@ var All = []Workload{
 	{"postgres", []history.Kind{
 		history.Ts, history.Next, history.TransactionHold, history.Subscription, history.Compaction,
 	}, runPostgres},
-	{"library", []history.Kind{
-		history.Ts, history.Next, history.Finalize, history.SessionHold, history.Compaction,
-	}, runLibrary},
+	library("c"), library("asyncio"), library("blocking"), library("rust"), library("go"),
 	{"writes", []history.Kind{
 		history.OpenWrite, history.FinishWrite, history.ListWrites, history.AwaitRead, history.Read,
 		history.Frontiers,
@@ -98,7 +97,8 @@ func Start(config Config, workloads []Workload) *Running {
 		config.Cluster = cluster.Share()
 		pg := cluster.Share()
 		for _, kind := range []string{"counter", "clock"} {
-			l := &lane{config, ctx, workload, workload.Name + "_" + kind, kind == "clock", fork(seeds), pg}
+			name := strings.ReplaceAll(workload.Name, "-", "_") + "_" + kind
+			l := &lane{config, ctx, workload, name, kind == "clock", fork(seeds), pg}
 			running.lanes = append(running.lanes, l)
 			running.group.start(func() { l.workload.run(l) })
 		}

@@ -6,6 +6,8 @@ import signal
 import string
 import time
 
+import msgpack
+
 from cluster import eventually
 from puppet_process import PuppetProcess
 
@@ -66,7 +68,8 @@ class Player:
         puppet, ids = self.orders[name]
         lines = [self.next_line(puppet, id_, "ok", "error") for id_ in ids]
         wanted = self.fill(expected)
-        if "error" in wanted and not (isinstance(error := wanted["error"], dict) and "code" in error):
+        error = wanted.get("error")
+        if error and not (isinstance(error, dict) and "code" in error):
             wanted["error"] = {"code": error}
         for line in lines:
             assert ("ok" in line or "error" in wanted) and matches(line, wanted), (line, wanted)
@@ -100,18 +103,14 @@ class Player:
 
     def step_disjoint(self, counts):
         """The ranges that begin at the timestamps kept under each name, and are that long."""
-        ranges = sorted(
-            (ticks, ticks + count) for name, count in counts.items() for _, ticks in self.values[name]
-        )
+        ranges = sorted((t, t + n) for name, n in counts.items() for _, t in self.values[name])
         assert all(a[1] <= b[0] for a, b in itertools.pairwise(ranges)), ranges
 
     def step_requests(self, method, at_most):
-        assert 0 < self.stage.wire.sent.count(bytes([0xA0 + len(method)]) + method.encode()) <= at_most
+        assert 0 < self.stage.wire.sent.count(msgpack.packb(method)) <= at_most
 
-    def step_sql(self, statements, keep=None):
-        rows = self.stage.sql(*self.fill([statements] if isinstance(statements, str) else statements))
-        if keep is not None:
-            self.values[keep] = next(iter(rows[0].values()))
+    def step_sql(self, statements):
+        self.stage.sql(*self.fill([statements] if isinstance(statements, str) else statements))
 
     def step_until(self, statement, rows, where=None, keep=None):
         wanted, where, found = self.fill(rows), self.fill(where or {}), []
@@ -157,5 +156,6 @@ def matches(got, wanted):
         case dict():
             return isinstance(got, dict) and all(matches(got.get(k), v) for k, v in wanted.items())
         case list():
-            return isinstance(got, list) and len(got) == len(wanted) and all(map(matches, got, wanted))
+            alike = isinstance(got, list) and len(got) == len(wanted)
+            return alike and all(map(matches, got, wanted))
     return type(got) is type(wanted) and got == wanted
