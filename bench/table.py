@@ -13,6 +13,7 @@ from pathlib import Path
 import processes
 import report
 import row_baseline
+import row_clients
 import row_isolation
 import row_leaders
 import row_memory
@@ -28,6 +29,7 @@ from processes import Failed, positive
 ROWS: dict[str, Callable[[Plan], Row]] = {
     "pipelined": row_rates.pipelined,
     "merged": row_rates.merged,
+    "clients": row_clients.measure,
     "unpipelined": row_rates.unpipelined,
     "roundtrip": row_rates.round_trip,
     "zones": row_zones.latency,

@@ -11,7 +11,6 @@ from stage import Stage
 
 HERE = pathlib.Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-PYTHON = ["/usr/bin/python3", HERE / "puppets/python/puppet.py"]
 CLIENTS = ["libtideline", "asyncio", "blocking", "rust", "go"]
 
 
@@ -28,18 +27,12 @@ CASES = dict(cases())
 
 @pytest.fixture
 def play(build, binary, make_cluster, tmp_path):
-    commands = {
-        "libtideline": [build / "tests/conformance/puppets/c/conformance_puppet"],
-        "asyncio": [*PYTHON, "asyncio"],
-        "blocking": [*PYTHON, "blocking"],
-        "rust": [ROOT / "build/cargo/debug/puppet"],
-        "go": [ROOT / "build/clients/puppet-go"],
-    }
+    puppets = {name: ROOT / "build/clients/puppets" / name for name in CLIENTS}
+    puppets["libtideline"] = build / "tests/conformance/puppets/c/conformance_puppet"
 
     def play_case(name, client, **variables):
-        variables["PYTHONPATH"] = str(ROOT / "clients/python/src")
         stage = Stage(stack, make_cluster, binary, tmp_path, **CASES[name].get("stage", {}))
-        player = Player(stage, commands[client], variables)
+        player = Player(stage, [puppets[client]], variables)
         for number, step in enumerate(CASES[name]["steps"], 1):
             try:
                 player.play(step)
