@@ -7,14 +7,12 @@ build_packages=(
     libidn-dev libinih-dev libjansson-dev libssl-dev tzdata
 )
 check_packages=(clang libclang-rt-dev libcmocka-dev libpq-dev)
-lint_packages=(
-    clang-format clang-tidy shellcheck flake8 mypy tidy python3-msgpack python3-matplotlib
-)
+lint_packages=(clang-format clang-tidy shellcheck mypy tidy python3-matplotlib)
 process_packages=(
     python3-pexpect python3-pytest python3-pytest-xdist python3-psycopg python3-psycopg-pool
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core
     curl faketime git groff-base iproute2 openssl python3-markdown-it python3-pip rsync systemd zsh
-    python3-yaml
+    python3-venv python3-yaml
 )
 bench_packages=(
     python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server
@@ -22,7 +20,7 @@ bench_packages=(
 driver_packages=(
     haproxy postgresql-client python3-psycopg python3-psycopg-pool
     default-jdk-headless libpostgresql-jdbc-java libhikaricp-java libslf4j-java
-    pgbouncer python3-asyncpg python3-psycopg2 python3-pip librust-tokio-postgres-dev
+    pgbouncer python3-asyncpg python3-psycopg2 python3-pip
 )
 
 as_root() {
@@ -115,23 +113,24 @@ install_for_check() {
 install_for_lint() {
     install_missing "${build_packages[@]}" "${check_packages[@]}" "${lint_packages[@]}"
     install_for_drivers
+    install_wheel ruff ruff 0.17.8
 }
 
 # For the tests that run real processes.
 install_for_processes() {
     install_missing "${build_packages[@]}" "${check_packages[@]}" "${process_packages[@]}" \
         "${bench_packages[@]}"
-    install_clickhouse
-    install_go
+    # ClickHouse as a Python module. This package is all of it but its data frames.
+    install_wheel chdb chdb_core 26.11.1
+    install_for_clients
 }
 
-# chdb is ClickHouse as a Python module, and this package is all of it but its data frames.
-install_clickhouse() {
-    local version=26.11.1
-    if [[ ! -d build/chdb/chdb_core-$version.dist-info ]]; then
-        rm -rf build/chdb
+# install_wheel FOLDER NAME VERSION takes a Python package, without its dependencies, into build/.
+install_wheel() {
+    if [[ ! -d build/$1/$2-$3.dist-info ]]; then
+        rm -rf "build/$1"
         /usr/bin/python3 -m pip install --quiet --no-deps --only-binary :all: \
-            --root-user-action ignore --target build/chdb "chdb-core==$version"
+            --root-user-action ignore --target "build/$1" "$2==$3"
     fi
 }
 
@@ -159,13 +158,12 @@ install_go() {
     hash -r
 }
 
-# Debian's is 1.4, which has no dialect for psycopg 3. This one runs on Debian's typing_extensions.
-install_sqlalchemy() {
-    local version=2.0.23
-    if [[ ! -d build/sqlalchemy/SQLAlchemy-$version.dist-info ]]; then
-        rm -rf build/sqlalchemy
-        /usr/bin/python3 -m pip install --quiet --no-deps --only-binary :all: \
-            --root-user-action ignore --target build/sqlalchemy "SQLAlchemy==$version"
+# Debian 12's `rustc` is too old for the Rust client, and its `rustc-web` is not.
+install_for_clients() {
+    install_missing python3-msgpack
+    install_go
+    if ! command -v cargo >/dev/null; then
+        install_missing cargo-web rustfmt-web rust-web-clippy ca-certificates
     fi
 }
 
@@ -173,7 +171,7 @@ install_sqlalchemy() {
 # So those two come by their lock files.
 install_for_drivers() {
     install_missing "${driver_packages[@]}"
-    install_go
+    install_for_clients
     (cd tests/drivers/pgx && go mod download)
     if ! command -v npm >/dev/null; then
         install_missing nodejs npm ca-certificates
@@ -181,19 +179,17 @@ install_for_drivers() {
     mkdir -p build/npm
     cp tests/drivers/node/package{,-lock}.json build/npm
     (cd build/npm && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline)
-    install_sqlalchemy
-    if ! command -v cargo >/dev/null; then
-        install_missing cargo rustfmt rust-clippy
-    fi
+    # Debian's is 1.4, which has no dialect for psycopg 3. This runs on Debian's typing_extensions.
+    install_wheel sqlalchemy SQLAlchemy 2.0.23
 }
 
 # A sabotaged build is a test build, which needs libpq for the examples.
 install_for_jepsen() {
     install_missing "${build_packages[@]}" libpq-dev
-    install_go
+    install_for_clients
 }
 
 install_for_bench() {
     install_missing "${build_packages[@]}" "${bench_packages[@]}"
-    install_go
+    install_for_clients
 }

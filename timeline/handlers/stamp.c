@@ -178,7 +178,7 @@ static bool await_clock(struct tl_call *call, struct tl_wait *wait, struct tl_do
 
 static void hand_out(struct tl_engine *engine, const struct tl_timelines *set, int64_t first,
                      int64_t count) {
-    if (set->count > 0 && !tl_timelines_are_applied(set)) {
+    if (set->count > 0) {
         tl_timelines_finalize(engine, set, first + (count - 1));
     }
     tl_reply_timestamp(engine, set->domain, first);
@@ -196,6 +196,14 @@ static bool plan_next(struct tl_call *call, struct tl_timelines *set, struct tl_
                                 set->domain, "timeline", tl_timelines_name(set));
 }
 
+static bool check_writable(struct tl_call *call, const struct tl_timelines *set) {
+    return !tl_timelines_are_applied(set) ||
+           TL_REFUSE(call, INVALID_ARGUMENT,
+                     "only finalize() moves applied timeline \"%s\"; take write timestamps from "
+                     "the global timeline \"%s\"",
+                     tl_timelines_name(set), tl_domain_global_timeline(set->domain));
+}
+
 static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     struct tl_engine *engine = call->engine;
     const struct tl_request *request = call->request;
@@ -203,7 +211,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     struct tl_write_plan plan = {0};
     struct tl_timelines set;
     if (!plan_next(call, &set, &plan) || !tl_access_check_domain(call, TL_MAY_WRITE, set.domain) ||
-        !check_count(call, set.domain, count)) {
+        !check_count(call, set.domain, count) || !check_writable(call, &set)) {
         return false;
     }
     if (plan.repeated != NULL) {
