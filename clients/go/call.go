@@ -26,6 +26,8 @@ type call struct {
 	onRows  func(value)              // for the parts of a long answer
 	onReply func(value, error) error // gives the outcome; it runs even once the caller has left
 	onEnd   func()                   // once, when the caller has its outcome
+	// It runs after a reply, and without Client.mu.
+	afterReply func()
 
 	place   *list.Element // in the queue
 	id      uint64        // of the latest attempt

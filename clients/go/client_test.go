@@ -60,6 +60,23 @@ func TestMergedCallsKeepRealTimeOrderWhileOthersGiveUp(t *testing.T) {
 	})
 }
 
+func TestPendingCallsThatAreTooLargeTogetherGoAlone(t *testing.T) {
+	timeline := newFixture[Commits](open(t), "COUNTER, MAX JUMP 5", "UPPER 1").Global()
+	pending := make([]tideline.Pending[Commits], 100)
+	for i := range pending {
+		pending[i] = timeline.StartNext(t.Context(), 5)
+	}
+	given := map[int64]bool{}
+	for i := range pending {
+		first := must(pending[i].Wait())
+		want(t, must(pending[i].Wait()), first)
+		given[first.Ticks()/5] = true
+	}
+	want(t, len(given), len(pending))
+	wantError(t, errorOf(timeline.Next(t.Context(), 6)), tideline.ErrTooFarAhead)
+	wantError(t, errorOf(timeline.Next(t.Context(), 0)), tideline.ErrInvalidArgument)
+}
+
 func TestAWaitEndsWithItsContextOrTheTimeout(t *testing.T) {
 	client := mock(t, tideline.Config{Timeout: 50 * time.Millisecond}, map[string]handler{})
 	all := client.Untyped()

@@ -46,6 +46,23 @@ func ExampleTimeline_Next() {
 	// Output: 1 10 true
 }
 
+func ExampleTimeline_StartNext() {
+	ctx, client := connect("CREATE TIME DOMAIN rows (TYPE COUNTER)")
+	defer client.Close()
+	rows := must(tideline.OpenDomain[Commits](ctx, client, "rows")).Global()
+
+	pending := make([]tideline.Pending[Commits], 1000)
+	for i := range pending {
+		pending[i] = rows.StartNext(ctx, 1)
+	}
+	distinct := map[tideline.Timestamp[Commits]]bool{}
+	for i := range pending {
+		distinct[must(pending[i].Wait())] = true
+	}
+	fmt.Println(len(distinct))
+	// Output: 1000
+}
+
 func ExampleCollections_Acquire() {
 	ctx, client := connect("CREATE TIME DOMAIN shop (TYPE COUNTER)",
 		"CREATE COLLECTION stock (TIME DOMAIN shop, UPPER 1)")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"maps"
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -99,6 +100,9 @@ func (c *Client) takeBack(unseen uint64) {
 func (c *Client) send(ctx context.Context, l *link) {
 	var out []byte
 	for {
+		// Callers that have just been answered call again, and so join the batch that is about to
+		// go. Otherwise they would wait a round trip behind it.
+		runtime.Gosched()
 		c.mu.Lock()
 		out = out[:0]
 		for now := uptime(); c.link == l && c.queue.Len() > 0 && len(out) < outputMax; {
@@ -143,8 +147,10 @@ func (c *Client) receive(l *link) error {
 			return err
 		}
 		c.mu.Lock()
+		var k *call
 		if m.method == "" {
-			err = c.onReply(l, m)
+			k = c.pending[m.id]
+			err = c.onReply(l, k, m)
 		} else {
 			err = c.onNotification(m)
 		}
@@ -152,12 +158,15 @@ func (c *Client) receive(l *link) error {
 		if err != nil {
 			return err
 		}
+		if k != nil && k.afterReply != nil {
+			k.afterReply()
+		}
 	}
 }
 
 // onReply gives an error if the link is of no more use.
-func (c *Client) onReply(l *link, m message) error {
-	k, code := c.pending[m.id], codeOf(m.err)
+func (c *Client) onReply(l *link, k *call, m message) error {
+	code := codeOf(m.err)
 	switch {
 	case k == nil:
 		return errors.Join(errors.New("it answered no request of this client"), m.err)

@@ -3,6 +3,7 @@ package tideline
 import (
 	"context"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 )
@@ -48,7 +49,7 @@ type batch struct {
 
 	// Client.mu guards these.
 	call                *call
-	submitted, awake    bool
+	submitted           bool
 	opener, total, gone int64 // counts: of the first caller, of all, and of those who have left
 }
 
@@ -77,16 +78,6 @@ func (b *batch) patienceOf(ctx context.Context, timeout time.Duration) time.Dura
 	return timeout
 }
 
-// isDone takes no lock, as Context.Err does in Go 1.24.
-func isDone(ctx context.Context) bool {
-	select {
-	case <-ctx.Done():
-		return true
-	default:
-		return false
-	}
-}
-
 // join gives the caller's offset in the batch, or a negative number if it is too late.
 func (b *batch) join(ctx context.Context, count int64, timeout time.Duration) int64 {
 	for patience := b.patienceOf(ctx, timeout); ; {
@@ -97,12 +88,16 @@ func (b *batch) join(ctx context.Context, count int64, timeout time.Duration) in
 	}
 }
 
-// merge makes a `ts`, whose count is 1, or a `next`.
-func (c *Client) merge(
-	ctx context.Context, l *line, lane *lane, count int64,
-) (Timestamp[Any], error) {
-	if count > mergedCountMax || isDone(ctx) {
-		return c.alone(ctx, l.call(c, lane.method, count), time.Now())
+// A share is a caller's part of a batch. Without a batch, the call goes alone.
+type share struct {
+	batch         *batch
+	offset, count int64
+}
+
+// enter begins a `ts`, whose count is 1, or a `next`.
+func (c *Client) enter(ctx context.Context, l *line, lane *lane, count int64) share {
+	if count > mergedCountMax || ctx.Err() != nil {
+		return share{count: count}
 	}
 	b, offset := lane.open.Load(), int64(-1)
 	if b != nil {
@@ -111,23 +106,34 @@ func (c *Client) merge(
 	if offset < 0 {
 		b, offset = c.openBatch(ctx, l, lane, count)
 	}
-	if b.patienceOf(ctx, c.config.Timeout) > heedlessWait {
+	if lane == &l.ts {
+		offset = 0
+	}
+	return share{b, offset, count}
+}
+
+// collect waits for what enter began.
+func (c *Client) collect(
+	ctx context.Context, l *line, lane *lane, s share,
+) (Timestamp[Any], error) {
+	b := s.batch
+	if b == nil {
+		return c.alone(ctx, l.call(c, lane.method, s.count), time.Now())
+	}
+	if b.first.Load() == nil && b.patienceOf(ctx, c.config.Timeout) > heedlessWait {
 		<-b.wake
 	}
 	first := b.first.Load()
 	if first == nil {
 		began := time.Now()
-		if err := c.await(ctx, b, count, began); err != nil {
+		if err := c.await(ctx, b, s.count, began); err != nil {
 			return Timestamp[Any]{}, err
 		}
 		if first = b.first.Load(); first == nil {
-			return c.alone(ctx, l.call(c, lane.method, count), began)
+			return c.alone(ctx, l.call(c, lane.method, s.count), began)
 		}
 	}
-	if lane == &l.ts {
-		return *first, nil
-	}
-	return Timestamp[Any]{id: first.id, ticks: first.ticks + offset}, nil
+	return Timestamp[Any]{id: first.id, ticks: first.ticks + s.offset}, nil
 }
 
 func (c *Client) alone(ctx context.Context, k *call, began time.Time) (Timestamp[Any], error) {
@@ -181,11 +187,9 @@ func (c *Client) openBatch(ctx context.Context, l *line, lane *lane, count int64
 			b.total = b.taken.Swap(sealed)
 		}
 	}
-	timer := time.AfterFunc(heedlessWait, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		b.wakeCallers()
-	})
+	wakeCallers := sync.OnceFunc(func() { close(b.wake) })
+	timer := time.AfterFunc(heedlessWait, wakeCallers)
+	k.afterReply = wakeCallers // Under the lock, they would queue for it to open the next batch.
 	noteFloor := k.onSend
 	k.onSend = func() error {
 		seal()
@@ -203,13 +207,14 @@ func (c *Client) openBatch(ctx context.Context, l *line, lane *lane, count int64
 		if k.err == nil {
 			first := decodeTimestamp[Any](k.result)
 			b.first.Store(&first)
+		} else {
+			wakeCallers()
 		}
 		if b.submitted {
 			lane.busy = false
 			c.submitBatch(lane)
 		}
 		timer.Stop()
-		b.wakeCallers()
 	}
 	lane.open.Store(b)
 	c.submitBatch(lane)
@@ -220,12 +225,5 @@ func (c *Client) submitBatch(lane *lane) {
 	if b := lane.open.Load(); b != nil && !lane.busy {
 		lane.busy, b.submitted = true, true
 		c.submit(b.call)
-	}
-}
-
-func (b *batch) wakeCallers() {
-	if !b.awake {
-		b.awake = true
-		close(b.wake)
 	}
 }

@@ -2,6 +2,7 @@ package tideline
 
 import (
 	"context"
+	"sync"
 	"time"
 )
 
@@ -22,7 +23,8 @@ func (d *Domain[D]) Timeline(name string) *Timeline[D] {
 
 // TS gives a timestamp to read at, which is at least every one that the timeline gave before.
 func (t *Timeline[D]) TS(ctx context.Context) (Timestamp[D], error) {
-	ts, err := t.domain.client.merge(ctx, t.line, &t.line.ts, 1)
+	c, l := t.domain.client, t.line
+	ts, err := c.collect(ctx, l, &l.ts, c.enter(ctx, l, &l.ts, 1))
 	return t.checked(ctx, ts, err)
 }
 
@@ -39,11 +41,39 @@ func (t *Timeline[D]) TSAfter(ctx context.Context, after Timestamp[D]) (Timestam
 
 // Next gives the first of count consecutive timestamps to write at. They are unique in the domain.
 func (t *Timeline[D]) Next(ctx context.Context, count int64) (Timestamp[D], error) {
+	pending := t.StartNext(ctx, count)
+	return pending.Wait()
+}
+
+// StartNext begins [Timeline.Next], and returns at once. A goroutine that starts many calls before
+// it waits for them is several times as fast as a goroutine for each. Calls that are under way
+// together have no order among themselves.
+func (t *Timeline[D]) StartNext(ctx context.Context, count int64) Pending[D] {
 	if count < 1 {
-		return Timestamp[D]{}, fail(ErrInvalidArgument, "next needs a count of at least 1")
+		return Pending[D]{err: fail(ErrInvalidArgument, "next needs a count of at least 1")}
 	}
-	ts, err := t.domain.client.merge(ctx, t.line, &t.line.next, count)
-	return t.checked(ctx, ts, err)
+	c, l := t.domain.client, t.line
+	return Pending[D]{ctx: ctx, timeline: t, share: c.enter(ctx, l, &l.next, count)}
+}
+
+// A Pending is a call of [Timeline.StartNext]. It is for one goroutine, and must not be copied.
+type Pending[D Kind] struct {
+	_        [0]sync.Mutex // lets go vet report a copy
+	ctx      context.Context
+	timeline *Timeline[D] // nil once the outcome is known
+	share    share
+	ts       Timestamp[D]
+	err      error
+}
+
+// Wait gives the call's outcome, the same each time. [Config.Timeout] counts from the first Wait.
+func (p *Pending[D]) Wait() (Timestamp[D], error) {
+	if t := p.timeline; t != nil {
+		ts, err := t.domain.client.collect(p.ctx, t.line, &t.line.next, p.share)
+		p.ts, p.err = t.checked(p.ctx, ts, err)
+		p.timeline = nil
+	}
+	return p.ts, p.err
 }
 
 // Finalize makes every later timestamp of the timeline at least ts.

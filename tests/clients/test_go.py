@@ -148,12 +148,13 @@ def test_mixing_domains_does_not_compile(tmp_path):
         assert refused(kind) == list(range(len(USES))), kind
 
 
-def test_the_benchmark_runs(node, tmp_path):
+@pytest.mark.parametrize("callers, depth", [("64", []), ("2", ["32"])])
+def test_the_benchmark_runs(node, tmp_path, callers, depth):
     with node.connect() as connection:
         connection.call("sql", "CREATE TIME DOMAIN steps (TYPE COUNTER)")
         run("go", "build", "-o", tmp_path / "rate", ".", cwd=ROOT / "bench/clients/go")
-        said = run(tmp_path / "rate", node.address, "steps", "64", "0.5", cwd=tmp_path).stdout
+        said = run("./rate", node.address, "steps", callers, "0.5", *depth, cwd=tmp_path).stdout
         _, given = connection.call("ts", "steps")
     result = json.loads(said)
-    assert given - 64 <= result["calls"] <= given
+    assert given - 2 * 64 <= result["calls"] <= given
     assert result["seconds"] >= 0.5
