@@ -70,7 +70,7 @@ class Population:
     def living_on(self, leader: str) -> Iterator[list[Connection]]:
         """Creates it. Gives the sessions, whose holds last until the end of the block."""
         sets = list(self.held_sets())
-        named, acquired = sets[: len(sets) // 2], sets[len(sets) // 2:]
+        named, acquired = sets[: len(sets) // 2], sets[len(sets) // 2 :]
         with contextlib.ExitStack() as stack:
             owner = stack.enter_context(Connection(leader))
             owner.run_all(
@@ -84,7 +84,7 @@ class Population:
             sessions = []
             for start in range(0, len(acquired), HOLDS_PER_SESSION):
                 sessions.append(stack.enter_context(Connection(leader)))
-                share = acquired[start:start + HOLDS_PER_SESSION]
+                share = acquired[start : start + HOLDS_PER_SESSION]
                 sessions[-1].call_all(("acquire", [names]) for names in share)
             owner.run_all(
                 f"CREATE TIMELINE t{number} ({self.timeline_options(number)})"

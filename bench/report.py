@@ -72,9 +72,8 @@ def markdown(plan: Plan, rows: dict[str, Row], failures: dict[str, str]) -> str:
             f"Servers and clients share {machine()}, over loopback. Unless said, there are three"
             f" nodes, a `TIMESTAMP(9)` domain, and {plan.runs} runs of {plan.seconds} s that take"
             " turns with the peer's. A ratio is taken run by run. A goal is for the median, or with"
-            " \"always\" for the worst. `tideline bench` makes the load, given as its operation and"
-            " connections × calls under way on each. Redis persists nothing. "
-            + settings(),
+            ' "always" for the worst. `tideline bench` makes the load, given as its operation and'
+            " connections × calls under way on each. Redis persists nothing. " + settings(),
             "",
             *(f"- **{name}**: {row.method}" for name, row in rows.items()),
         ]

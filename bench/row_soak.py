@@ -54,7 +54,7 @@ def measure(plan: Plan) -> Row:
         require_none_lost(*results)
 
     def peaks(name: str, key: str, quarter: int) -> Series:
-        span = samples[(quarter - 1) * count // 4:quarter * count // 4]
+        span = samples[(quarter - 1) * count // 4 : quarter * count // 4]
         return Series(name, "MiB", [max(usage[key] for usage in node) for node in zip(*span)])
 
     lines = [Line(Series("elections", "", [last_term - first_term]), goal=Goal("at most", 0))]

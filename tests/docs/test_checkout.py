@@ -19,16 +19,20 @@ def test_installing(terminal):
     assert terminal.run("usr/local/bin/tideline --version").startswith("tideline ")
 
 
-@pytest.mark.parametrize("commands", [
-    example("docs/testing.md", "ctest"),
-    example("docs/testing.md", "simulate"),
-    example("docs/fuzzing.md", "scripts/fuzz"),
-    example("docs/jepsen.md", "--time") + example("docs/jepsen.md", "--sabotage"),
-    example("docs/read-your-writes.md", "demo.py"),
-    example("docs/history-storage.md", "bench/history.py"),
-    example("docs/performance.md", "scripts/bench"),
-    example("docs/performance.md", "bench/scale.py"),
-], ids=["tests", "simulation", "fuzzing", "jepsen", "replica", "history", "bench", "scale"])
+@pytest.mark.parametrize(
+    "commands",
+    [
+        example("docs/testing.md", "ctest"),
+        example("docs/testing.md", "simulate"),
+        example("docs/fuzzing.md", "scripts/fuzz"),
+        example("docs/jepsen.md", "--time") + example("docs/jepsen.md", "--sabotage"),
+        example("docs/read-your-writes.md", "demo.py"),
+        example("docs/history-storage.md", "bench/history.py"),
+        example("docs/performance.md", "scripts/bench"),
+        example("docs/performance.md", "bench/scale.py"),
+    ],
+    ids=["tests", "simulation", "fuzzing", "jepsen", "replica", "history", "bench", "scale"],
+)
 def test_a_long_run(terminal, commands):
     terminal.run(commands, cwd=ROOT)
 

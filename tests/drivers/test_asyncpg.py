@@ -1,7 +1,7 @@
 """asyncpg, which sends each parameter in the binary form of the type that the server describes."""
 
 import asyncio
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone, UTC
 
 import asyncpg
 import pytest
@@ -58,7 +58,7 @@ def test_a_cast_gives_a_parameter_its_type(with_pool):
             row = await pool.fetchrow(f"SELECT ts() FROM events AS OF {place}", value)
             assert row["time"] == "2020-06-01 00:00:00.000", place
         count = "SELECT count(*) FROM history.holds WHERE acquired_at < $1::timestamptz"
-        assert await pool.fetchval(count, datetime(2001, 1, 1, tzinfo=timezone.utc)) == 0
+        assert await pool.fetchval(count, datetime(2001, 1, 1, tzinfo=UTC)) == 0
 
     with_pool(body)
 

@@ -1,7 +1,7 @@
 """SQLAlchemy at its defaults. Debian's is too old for psycopg 3, so scripts/test installs one."""
 
 import importlib
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta, UTC
 
 import clients
 import pytest
@@ -28,7 +28,7 @@ def test_a_session(sqlalchemy, pg_cluster, driver):
     token = ask("SELECT next_ts(1, 'steps')::text")[0]
     assert ask("SELECT ts() FROM orders ON TIMELINE :name AFTER :t", name="team", t=token).ts == 26
     assert ask("SELECT ts() FROM orders AS OF :t", t=20).ready
-    day, hour = datetime(2020, 6, 1, 1, tzinfo=timezone.utc), timedelta(hours=1)
+    day, hour = datetime(2020, 6, 1, 1, tzinfo=UTC), timedelta(hours=1)
     row = ask("SELECT ts() FROM events AS OF :day - :hour", day=day, hour=hour)
     assert row.time == "2020-06-01 00:00:00.000"
     with engine.begin() as connection:

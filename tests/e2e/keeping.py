@@ -99,6 +99,7 @@ class Site:
 
     def log_in(self, role="admin", **hello):
         """A connection to the leader, with the result of its `hello` as `welcome`."""
+
         def at_leader():
             for node in self.nodes:
                 if node.status()["role"] != "leader":

@@ -31,7 +31,7 @@ def examples(page):
             f"{page}:{token.map[0] + 1}",
             token.info,
             token.content,
-            "\n".join(lines[token.map[1]:]).lstrip(),
+            "\n".join(lines[token.map[1] :]).lstrip(),
         )
         for token in MarkdownIt().parse(source)
         if token.type in ("fence", "code_block")

@@ -338,8 +338,9 @@ def test_a_backup_starts_again_after_a_failover(binary, cluster, tmp_path):
         os.close(writer)
         with open(reader) as progress:
             eventually(
-                lambda: struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0]
-                > filled
+                lambda: (
+                    struct.unpack("i", fcntl.ioctl(reader, termios.FIONREAD, bytes(4)))[0] > filled
+                )
             )
             cluster.leader().kill()
             assert not (tmp_path / "backup").exists()

@@ -172,7 +172,9 @@ def test_control_characters_are_escaped_everywhere(run, output_format):
 
 
 def test_a_script_stops_at_an_error_and_points_at_it(run, tmp_path):
-    (tmp_path / "a.sql").write_bytes("BEGIN;\r\n-- note\r\nSET timeline\r\n\t= 時 x;COMMIT".encode())
+    (tmp_path / "a.sql").write_bytes(
+        "BEGIN;\r\n-- note\r\nSET timeline\r\n\t= 時 x;COMMIT".encode()
+    )
     status, output, errors = run("dev", "-f", "a.sql")
     assert (status, output) == (1, "BEGIN\n")
     assert errors == (
@@ -194,7 +196,14 @@ def test_echo_and_errors_keep_their_order(run):
     assert status == 1
     starts = [line.split(":")[0] for line in output.splitlines()]
     assert starts == [
-        "BEGIN;", "BEGIN", "DROP HOLD h;", "ERROR", "\\nonsense", "ERROR", "COMMIT", "COMMIT"
+        "BEGIN;",
+        "BEGIN",
+        "DROP HOLD h;",
+        "ERROR",
+        "\\nonsense",
+        "ERROR",
+        "COMMIT",
+        "COMMIT",
     ]
 
 

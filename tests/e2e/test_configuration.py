@@ -24,8 +24,13 @@ def run(binary, tmp_path):
     def run_program(*arguments, **variables):
         clean = {name: value for name, value in os.environ.items() if "TIDELINE_" not in name}
         done = subprocess.run(
-            [binary, *arguments], stdin=subprocess.DEVNULL, capture_output=True, text=True,
-            cwd=tmp_path, env=clean | variables, timeout=PATIENCE_S,
+            [binary, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            cwd=tmp_path,
+            env=clean | variables,
+            timeout=PATIENCE_S,
         )
         return done.returncode, done.stdout, done.stderr
 
@@ -49,10 +54,17 @@ def settings(outcome):
 
 
 def test_a_flag_overrides_a_variable_which_overrides_the_file(check):
-    found = settings(check(
-        FILE + "insecure = yes\n", "--snapshot-entries", "99", TIDELINE_SNAPSHOT_ENTRIES="88",
-        TIDELINE_LISTEN="127.0.0.1:7002", TIDELINE_DATA="", TIDELINE_INSECURE="0",
-    ))
+    found = settings(
+        check(
+            FILE + "insecure = yes\n",
+            "--snapshot-entries",
+            "99",
+            TIDELINE_SNAPSHOT_ENTRIES="88",
+            TIDELINE_LISTEN="127.0.0.1:7002",
+            TIDELINE_DATA="",
+            TIDELINE_INSECURE="0",
+        )
+    )
     assert found["snapshot-entries"] == ["99", "command line"]
     assert found["listen"] == ["127.0.0.1:7002", "variable"]
     assert found["data"] == ["/srv/größe", "file"]
@@ -60,16 +72,19 @@ def test_a_flag_overrides_a_variable_which_overrides_the_file(check):
     assert "insecure" not in found
 
 
-@pytest.mark.parametrize("text", [
-    "\ufeff" + FILE.replace("\n", "\r\n"),
-    FILE.replace("\n", "\r"),
-    FILE.replace("\n", "\n\n\t  ").replace(" = ", "\u00a0=\u00a0"),
-    FILE.replace("\n", "  # why\n"),
-    FILE.replace(" = ", ": ").strip() + " ; why",
-    "[Serve]\n" + FILE.replace("snapshot-entries", "SNAPSHOT_ENTRIES"),
-    re.sub(" = (.*)", r'="\1" # why', FILE),
-    b"; gr\xf6\xdfe\n" + FILE.encode(),
-])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + FILE.replace("\n", "\r\n"),
+        FILE.replace("\n", "\r"),
+        FILE.replace("\n", "\n\n\t  ").replace(" = ", "\u00a0=\u00a0"),
+        FILE.replace("\n", "  # why\n"),
+        FILE.replace(" = ", ": ").strip() + " ; why",
+        "[Serve]\n" + FILE.replace("snapshot-entries", "SNAPSHOT_ENTRIES"),
+        re.sub(" = (.*)", r'="\1" # why', FILE),
+        b"; gr\xf6\xdfe\n" + FILE.encode(),
+    ],
+)
 def test_a_file_as_people_save_it(check, text):
     assert settings(check(text)) == settings(check(FILE))
 
@@ -80,33 +95,37 @@ def test_paths_start_at_the_file_and_values_may_be_long(check, tmp_path):
     assert os.listdir(tmp_path / "etc") == ["t.conf"]
 
 
-@pytest.mark.parametrize("line, message", [
-    ("lisen = x", 't.conf:5: unknown key "lisen"; did you mean "listen"?'),
-    ("election_timeout = 50", 'did you mean "election-timeout-ms"?'),
-    ("config = other.conf", 't.conf:5: unknown key "config"'),
-    ("data = /srv", "t.conf:5: data is already set, in line 2"),
-    ("max-connections = 1,000", 't.conf:5: max-connections takes a whole number from 1 to'),
-    ("insecure = maybe", "t.conf:5: insecure takes true or false"),
-    ("insecure", "t.conf:5: expected KEY = VALUE"),
-    ("peers =", "t.conf:5: peers's value is empty"),
-    ("pg = “127.0.0.1:1”", "curly quote"),
-    ("tls-ca = ~/ca.pem", "only a shell expands"),
-    ("http = nowhere", "HOST:PORT"),
-    ("peers = 127.0.0.1:7001, nowhere", "HOST:PORT"),
-    ("pg = 0.0.0.0:7002", "is beyond loopback"),
-    ("tls-ca = ca.pem", "--tls-cert is missing"),
-    ("tls-ca = a.pem\ntls-cert = a.pem\ntls-key = a.pem", "etc/a.pem"),
-    ("[client]\npg = 127.0.0.1:1", "t.conf:6: a key stands in [serve]"),
-    ("peers = " + "a" * 9000, "t.conf:5: the line is too long"),
-    ("\0", "save it as UTF-8"),
-    ("admin-password-file = none", "cannot read the password file etc/none"),
-    (f"admin-password {SECRET}", "t.conf:5: expected KEY = VALUE"),
-    (f"admin-password {SECRET}=x", "t.conf:5: expected KEY = VALUE"),
-    (f"admin-pasword = {SECRET}", 'did you mean "admin-password"?'),
-    (f"admin-password = {SECRET} #1", "put the value in quotes"),
-    (f'admin-password = "{SECRET}"x', "must end at its closing quote"),
-    (f"admin-password = {SECRET}\nadmin-password-file = x", "not both"),
-], ids=lambda value: value[:24].replace("\0", "NUL"))
+@pytest.mark.parametrize(
+    "line, message",
+    [
+        ("lisen = x", 't.conf:5: unknown key "lisen"; did you mean "listen"?'),
+        ("election_timeout = 50", 'did you mean "election-timeout-ms"?'),
+        ("config = other.conf", 't.conf:5: unknown key "config"'),
+        ("data = /srv", "t.conf:5: data is already set, in line 2"),
+        ("max-connections = 1,000", "t.conf:5: max-connections takes a whole number from 1 to"),
+        ("insecure = maybe", "t.conf:5: insecure takes true or false"),
+        ("insecure", "t.conf:5: expected KEY = VALUE"),
+        ("peers =", "t.conf:5: peers's value is empty"),
+        ("pg = “127.0.0.1:1”", "curly quote"),
+        ("tls-ca = ~/ca.pem", "only a shell expands"),
+        ("http = nowhere", "HOST:PORT"),
+        ("peers = 127.0.0.1:7001, nowhere", "HOST:PORT"),
+        ("pg = 0.0.0.0:7002", "is beyond loopback"),
+        ("tls-ca = ca.pem", "--tls-cert is missing"),
+        ("tls-ca = a.pem\ntls-cert = a.pem\ntls-key = a.pem", "etc/a.pem"),
+        ("[client]\npg = 127.0.0.1:1", "t.conf:6: a key stands in [serve]"),
+        ("peers = " + "a" * 9000, "t.conf:5: the line is too long"),
+        ("\0", "save it as UTF-8"),
+        ("admin-password-file = none", "cannot read the password file etc/none"),
+        (f"admin-password {SECRET}", "t.conf:5: expected KEY = VALUE"),
+        (f"admin-password {SECRET}=x", "t.conf:5: expected KEY = VALUE"),
+        (f"admin-pasword = {SECRET}", 'did you mean "admin-password"?'),
+        (f"admin-password = {SECRET} #1", "put the value in quotes"),
+        (f'admin-password = "{SECRET}"x', "must end at its closing quote"),
+        (f"admin-password = {SECRET}\nadmin-password-file = x", "not both"),
+    ],
+    ids=lambda value: value[:24].replace("\0", "NUL"),
+)
 def test_a_mistake_in_the_file(check, line, message):
     status, output, errors = check(FILE + line)
     assert (status, output) == (2, "")
@@ -135,14 +154,17 @@ def test_the_password_file_overrides_a_weaker_password(check, tmp_path):
     assert status == 2 and "must have one line" in errors and SECRET not in errors
 
 
-@pytest.mark.parametrize("line, shown", [
-    (f"serve --data d --check --admin-password {SECRET}", "use --admin-password-file"),
-    (f"serve --admin-password {SECRET} --help", "Usage"),
-    (f"serve --admin-pasword={SECRET}", "did you mean --admin-password?"),
-    (f"serve --admin-password my {SECRET}", "quote one that has spaces"),
-    (f"--admin-password={SECRET} serve", "name a command"),
-    (f"sql --password {SECRET}", "did you mean --password-file?"),
-])
+@pytest.mark.parametrize(
+    "line, shown",
+    [
+        (f"serve --data d --check --admin-password {SECRET}", "use --admin-password-file"),
+        (f"serve --admin-password {SECRET} --help", "Usage"),
+        (f"serve --admin-pasword={SECRET}", "did you mean --admin-password?"),
+        (f"serve --admin-password my {SECRET}", "quote one that has spaces"),
+        (f"--admin-password={SECRET} serve", "name a command"),
+        (f"sql --password {SECRET}", "did you mean --password-file?"),
+    ],
+)
 def test_a_password_on_the_command_line_is_not_repeated(run, line, shown):
     said = str(run(*line.split(), TIDELINE_PASSWORD=SECRET, TIDELINE_ADMIN_PASSWORD=SECRET))
     assert shown in said and SECRET not in said
@@ -178,18 +200,23 @@ def test_every_flag_is_in_the_docs(run):
         assert login <= flags(command)
 
 
-@pytest.mark.parametrize("flags, status, message", [
-    (["--lisen", "x"], 2, "unknown flag --lisen"),
-    (["--config", 'a"\\\n\x1b\u2028ö'], 2, 'file a"\\\n\x1b\u2028ö: No such file'),
-    (["--config", b"\xff"], 2, "file "),
-    (["--data", "/dev/null/d", "--listen", "127.0.0.1:0"], 1, "/dev/null"),
-])
+@pytest.mark.parametrize(
+    "flags, status, message",
+    [
+        (["--lisen", "x"], 2, "unknown flag --lisen"),
+        (["--config", 'a"\\\n\x1b\u2028ö'], 2, 'file a"\\\n\x1b\u2028ö: No such file'),
+        (["--config", b"\xff"], 2, "file "),
+        (["--data", "/dev/null/d", "--listen", "127.0.0.1:0"], 1, "/dev/null"),
+    ],
+)
 def test_a_failure_to_start_is_json_too(run, flags, status, message):
     outcome = run("serve", *flags, "--log-format", "json", "--log-level", "error")
     (line,) = outcome[2].splitlines()
     entry = json.loads(line)
     assert (outcome[0], list(entry), entry["level"]) == (
-        status, ["time", "level", "message"], "error"
+        status,
+        ["time", "level", "message"],
+        "error",
     )
     assert message in entry["message"]
 

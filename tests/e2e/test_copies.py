@@ -344,7 +344,7 @@ def test_a_recovered_node_serves_at_an_address_that_is_claimed(cluster, run):
     survivor.stop()
     run("recover", "--data", survivor.data, f"--floor=n={issued}")
     place = survivor.command.index("--peers")
-    del survivor.command[place:place + 2]
+    del survivor.command[place : place + 2]
     start_serving(survivor)
     eventually(lambda: "which has a member at this address" in survivor.log(), "a warning")
     assert take(survivor) > issued

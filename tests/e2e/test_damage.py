@@ -119,7 +119,7 @@ class Victim:
 
     def patched(self, offset, data):
         contents = bytearray(self.sound)
-        contents[offset:offset + len(data)] = data
+        contents[offset : offset + len(data)] = data
         return contents
 
     def flipped(self, offset, bit):
@@ -210,8 +210,10 @@ def test_the_disk_fills_at_each_write_in_turn(make_cluster, build, tmp_path):
     """After etcd-io/etcd 3591, where a node whose disk had been full did not start again."""
     (node,) = make_cluster(1, ["--snapshot-entries", "4"]).nodes
     fault = tmp_path / "fault"
-    node.environment = {"LD_PRELOAD": str(build / "disk_faults.so"),
-                        "TIDELINE_DISK_FAULT": str(fault)}
+    node.environment = {
+        "LD_PRELOAD": str(build / "disk_faults.so"),
+        "TIDELINE_DISK_FAULT": str(fault),
+    }
     for allowed in range(1000):
         shutil.rmtree(node.data, ignore_errors=True)
         ledger = Ledger()

@@ -92,8 +92,9 @@ def test_terminate_and_bye_end_a_hold_at_once(make_cluster, pg_connect):
 def test_a_connection_may_set_its_own_idle_timeout(make_cluster, pg_connect):
     cluster = make_cluster(1, ["--idle-transaction-timeout-ms", "100"], pg=True).start()
     (node,) = cluster.nodes
-    hasty = begin_reading(cluster, lambda node: pg_connect(
-        node, options="-c idle_in_transaction_session_timeout=1s"))
+    hasty = begin_reading(
+        cluster, lambda node: pg_connect(node, options="-c idle_in_transaction_session_timeout=1s")
+    )
     patient = pg_connect(node)
     patient.sql("SET idle_in_transaction_session_timeout = 0; BEGIN ACQUIRE READ HOLDS (o)")
     with cluster.connect() as connection:

@@ -8,7 +8,16 @@ from rpc import PATIENCE_S, Connection, RpcError
 
 # The parser goes on from each of these to a choice of keywords.
 BEGINNINGS = [
-    "", "SELECT", "SHOW", "CREATE", "ALTER", "ALTER CLUSTER", "DROP", "ADVANCE", "EXPLAIN", "GRANT",
+    "",
+    "SELECT",
+    "SHOW",
+    "CREATE",
+    "ALTER",
+    "ALTER CLUSTER",
+    "DROP",
+    "ADVANCE",
+    "EXPLAIN",
+    "GRANT",
 ]
 # Syntax errors do not offer these.
 UNLISTED = ["START TRANSACTION", "END", "ABORT", "BACKUP", "EXPLAIN ANALYZE", "ALTER CLUSTER"]
@@ -23,8 +32,13 @@ def keywords_after(connection, beginning):
 
 def test_help_lists_every_statement(binary, node):
     shown = subprocess.run(
-        [binary, "sql", "--connect", node.address], input="\\?\n", text=True, check=True,
-        stdout=subprocess.PIPE, stderr=subprocess.STDOUT, timeout=PATIENCE_S,
+        [binary, "sql", "--connect", node.address],
+        input="\\?\n",
+        text=True,
+        check=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        timeout=PATIENCE_S,
     ).stdout
     forms = re.findall(r"(?:^  |; +)\[?([A-Z][^;]*)(?=;)", shown, re.MULTILINE)
     wanted = [("", start) for start in UNLISTED]

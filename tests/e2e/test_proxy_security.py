@@ -93,10 +93,13 @@ def test_a_client_without_a_login_gets_only_status_and_health(proxy):
     assert [web.get(proxy, path).status for path in ("/metrics", "/health")] == [401, 200]
 
 
-@pytest.mark.parametrize("flags, words", [
-    ((), "needs a login"),
-    (("--user", "app", "--password", "wrong"), "password is wrong"),
-])
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        ((), "needs a login"),
+        (("--user", "app", "--password", "wrong"), "password is wrong"),
+    ],
+)
 def test_a_proxy_whose_own_login_fails_says_so(guarded, make_proxy, flags, words):
     proxy = make_proxy(guarded.address, *flags).start()
     await_waiting(proxy, words)
@@ -216,7 +219,10 @@ def check(binary):
         clean = {name: value for name, value in os.environ.items() if "TIDELINE_" not in name}
         done = subprocess.run(
             [binary, "proxy", "--check", *flags],
-            capture_output=True, text=True, timeout=PATIENCE_S, env=clean | variables,
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE_S,
+            env=clean | variables,
         )
         return done.returncode, done.stdout + done.stderr
 
@@ -240,18 +246,21 @@ def test_beyond_loopback_it_needs_tls_and_a_login(check, authority, login, port)
     assert status == 0 and "is open beyond loopback" in said
 
 
-@pytest.mark.parametrize("flags, words", [
-    ((), "--connect A,B,C is required"),
-    (("--connect", " , "), "--connect A,B,C is required"),
-    (("--connect", "127.0.0.1"), "127.0.0.1"),
-    (("--user", "app"), "--password-file is missing"),
-    (("--password", SECRET), "--user is missing"),
-    (("--user", "app", "--password", "x" * 2000), "a password has 1 to 1024 bytes"),
-    (("--cluster", "prod"), "prod"),
-    (("--tls-cert", "cert.pem"), "--tls-key is missing"),
-    (("--tls-ca", "missing.pem"), 'cannot use "missing.pem"'),
-    (("--data", "d"), "unknown flag --data"),
-])
+@pytest.mark.parametrize(
+    "flags, words",
+    [
+        ((), "--connect A,B,C is required"),
+        (("--connect", " , "), "--connect A,B,C is required"),
+        (("--connect", "127.0.0.1"), "127.0.0.1"),
+        (("--user", "app"), "--password-file is missing"),
+        (("--password", SECRET), "--user is missing"),
+        (("--user", "app", "--password", "x" * 2000), "a password has 1 to 1024 bytes"),
+        (("--cluster", "prod"), "prod"),
+        (("--tls-cert", "cert.pem"), "--tls-key is missing"),
+        (("--tls-ca", "missing.pem"), 'cannot use "missing.pem"'),
+        (("--data", "d"), "unknown flag --data"),
+    ],
+)
 def test_a_mistake_in_the_settings_is_named(check, flags, words):
     variables = {"TIDELINE_CONNECT": "127.0.0.1:1"} if flags else {}
     status, said = check(*flags, **variables)

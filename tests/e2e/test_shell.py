@@ -18,7 +18,11 @@ class Shell:
         environment = dict(os.environ, HOME=str(home), TMPDIR=str(home), TERM="xterm", LANG="C")
         environment.pop("TIDELINE_HISTORY", None)
         self.terminal = pexpect.spawn(
-            str(binary), ["dev"], env=environment, encoding="utf-8", timeout=60,
+            str(binary),
+            ["dev"],
+            env=environment,
+            encoding="utf-8",
+            timeout=60,
             dimensions=(50, 200),
         )
         self.banner = self.until(PROMPT)

@@ -92,8 +92,10 @@ def test_the_members_releases_are_shown(cluster, binary):
         connection.sql("ALTER CLUSTER ADD MEMBER '%s'" % (invited := cluster.reserve_address()))
         expected = {invited: None, **dict.fromkeys(cluster.addresses, release)}
         eventually(
-            lambda: {row["address"]: row["version"] for row in connection.sql("SHOW MEMBERS")}
-            == expected,
+            lambda: (
+                {row["address"]: row["version"] for row in connection.sql("SHOW MEMBERS")}
+                == expected
+            ),
             "every member's release",
         )
     table = output("status", "--connect", cluster.connect_flag, "--format", "csv")

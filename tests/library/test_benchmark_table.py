@@ -18,7 +18,7 @@ SETTINGS = {"TIDELINE_ELECTION_TIMEOUT_MS": "1000", "TIDELINE_SNAPSHOT_ENTRIES":
 GOALS = {
     "pipelined": [2, None],
     "merged": [5],
-    "clients": [0.5, 0.5, 0.02],
+    "clients": [0.5, 0.5, 0.5, 0.02],
     "unpipelined": [0.8, None],
     "roundtrip": [1.2, 3],
     "zones": [1.15, None, None],

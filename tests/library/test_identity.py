@@ -177,7 +177,7 @@ def test_a_cluster_restored_at_a_members_address_is_found(run, puppet, make_clus
     shutil.rmtree(taken.data)
     restore(run, old, taken)
     peers = taken.command.index("--peers")
-    del taken.command[peers:peers + 2]
+    del taken.command[peers : peers + 2]
     taken.start()
     eventually(taken.serves)
     others = [node.address for node in old.nodes if node is not taken]

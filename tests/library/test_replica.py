@@ -338,9 +338,12 @@ def test_the_demonstration(demo):
 
 @pytest.mark.parametrize("sign", ["*/data/base/1", "*/report.log"], ids=["initdb", "running"])
 def test_the_demonstration_cleans_up_when_it_is_ended(demo, sign):
-    with nothing_left_behind() as folder, subprocess.Popen(
-        [*demo, "--delay-ms", "20000"], env={**os.environ, "TMPDIR": folder}
-    ) as process:
+    with (
+        nothing_left_behind() as folder,
+        subprocess.Popen(
+            [*demo, "--delay-ms", "20000"], env={**os.environ, "TMPDIR": folder}
+        ) as process,
+    ):
         try:
             eventually(lambda: list(Path(folder).glob(sign)), sign)
         finally:

@@ -28,7 +28,12 @@ pytestmark = pytest.mark.xdist_group("install")
 def run(*command, **variables):
     """Nothing of the tests' own environment helps the command."""
     done = subprocess.run(
-        command, stdin=subprocess.DEVNULL, capture_output=True, text=True, cwd="/", timeout=600,
+        command,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        cwd="/",
+        timeout=600,
         env={"PATH": "/usr/bin:/bin", **variables},
     )
     assert done.returncode == 0, done.stdout + done.stderr
@@ -79,8 +84,14 @@ def address(prefix, tmp_path):
 
 
 def test_it_runs_the_readme(prefix, address):
-    output = run(prefix / "bin/tideline", "sql", "--connect", address, "-c",
-                 example("README.md", "CREATE HOLD"))
+    output = run(
+        prefix / "bin/tideline",
+        "sql",
+        "--connect",
+        address,
+        "-c",
+        example("README.md", "CREATE HOLD"),
+    )
     assert re.search(r"orders +\| named +\| backup", output)
 
 
@@ -89,8 +100,13 @@ def test_a_c_program_builds_and_runs(prefix, address, finder, tmp_path):
     (tmp_path / "example.c").write_text(example("docs/library.md", "int main"))
     (library,) = prefix.rglob("libtideline.so.0")
     if finder == "pkg-config":
-        flags = run("pkg-config", "--cflags", "--libs", "tideline",
-                    PKG_CONFIG_PATH=f"{library.parent}/pkgconfig")
+        flags = run(
+            "pkg-config",
+            "--cflags",
+            "--libs",
+            "tideline",
+            PKG_CONFIG_PATH=f"{library.parent}/pkgconfig",
+        )
         run("cc", tmp_path / "example.c", *shlex.split(flags), "-o", tmp_path / "example")
     else:
         (tmp_path / "CMakeLists.txt").write_text(PROJECT)
@@ -124,7 +140,8 @@ def test_the_package_declares_what_it_needs(package, from_package):
     depends = run("dpkg-deb", "--field", package, "Depends")
     assert "liblmdb0" in depends and "libinih1" in depends and "libraft" not in depends
     assert run("dpkg-deb", "--info", package, "conffiles").split() == [
-        "/etc/tideline/tideline.conf", "/etc/tideline/tideline-proxy.conf"
+        "/etc/tideline/tideline.conf",
+        "/etc/tideline/tideline-proxy.conf",
     ]
 
 
@@ -174,16 +191,19 @@ def test_the_manual_has_every_command_and_flag(from_package, tmp_path):
         assert {flag for flag in flags if flag not in sections[command]} == {"--help"}
 
 
-@pytest.mark.parametrize("typed, offered", [
-    (["se"], ["serve"]),
-    (["proxy", "--tls-c"], ["--tls-ca", "--tls-cert"]),
-    (["help", "sq"], ["sql"]),
-    (["serve", "--log"], ["--log-level", "--log-format"]),
-    (["serve", "--log-format", ""], ["text", "json"]),
-    (["sql", "--echo", "--pa"], ["--password-file"]),
-    (["sql", "-f", ""], []),
-    (["member", "re"], ["remove"]),
-])
+@pytest.mark.parametrize(
+    "typed, offered",
+    [
+        (["se"], ["serve"]),
+        (["proxy", "--tls-c"], ["--tls-ca", "--tls-cert"]),
+        (["help", "sq"], ["sql"]),
+        (["serve", "--log"], ["--log-level", "--log-format"]),
+        (["serve", "--log-format", ""], ["text", "json"]),
+        (["sql", "--echo", "--pa"], ["--password-file"]),
+        (["sql", "-f", ""], []),
+        (["member", "re"], ["remove"]),
+    ],
+)
 def test_completion(from_package, typed, offered):
     program, share = from_package / "bin/tideline", from_package / "share"
     bash = """source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _tideline "$1"
