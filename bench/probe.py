@@ -49,8 +49,8 @@ def probing(members: list[str]) -> Iterator[Callable[[], float]]:
         try:
             ours.send(None)
             return float(ours.recv())
-        except (EOFError, ConnectionError):
-            raise Failed("the client that loops on `ts` failed")
+        except (EOFError, ConnectionError) as error:
+            raise Failed("the client that loops on `ts` failed") from error
 
     try:
         yield longest_gap_ms

@@ -76,7 +76,7 @@ def output_of(command: list[str], timeout_s: float = SLACK_S) -> str:
     try:
         done = subprocess.run(command, capture_output=True, text=True, timeout=timeout_s)
     except subprocess.TimeoutExpired:
-        raise Failed(f"{' '.join(command)} did not finish within {timeout_s:.0f} s")
+        raise Failed(f"{' '.join(command)} did not finish within {timeout_s:.0f} s") from None
     if done.returncode != 0:
         raise Failed(f"{' '.join(command)} exited with {done.returncode}:\n{done.stderr}")
     return done.stdout
