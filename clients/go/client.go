@@ -30,6 +30,8 @@ type Client struct {
 	watches map[uint64]*watch
 	lines   map[string]*line
 	naming  uint64 // counts the statements that may have given a name to another timeline
+
+	inTransaction bool // as far as the statements sent tell
 }
 
 // Open returns once a leader has answered. The context bounds only that wait.

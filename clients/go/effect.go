@@ -13,6 +13,8 @@ const (
 	changes    effect = iota // something more, perhaps
 	reads                    // nothing
 	settles                  // nothing: it only raises, or resuming undoes it
+	opens                    // as settles, and it begins a transaction
+	closes                   // as settles, and it ends one
 	subscribes               // it goes on after its reply
 )
 
@@ -32,8 +34,12 @@ func effectOf(statement string) effect {
 		return changes
 	case begins("select", "show", "explain"):
 		return reads
+	case begins("begin", "start"):
+		return opens
+	case begins("commit", "end", "rollback", "abort"):
+		return closes
 	case begins("advance", "close", "finish", "create or advance", "create temporary",
-		"create temp", "set", "reset", "begin", "start", "commit", "end", "rollback", "abort"),
+		"create temp", "set", "reset"),
 		begins("alter time domain") && has("restart at") && has("' branch"):
 		return settles
 	}
@@ -53,6 +59,8 @@ func wordsOf(rest string) (words []string) {
 		case depth > 0:
 		case strings.HasPrefix(rest, "--"):
 			size = strings.IndexAny(rest, "\r\n")
+		case strings.HasPrefix(rest, "::"):
+			words, size = append(words, "::"), 2
 		case rest[0] == '\'' || rest[0] == '"':
 			words = append(words, rest[:1])
 			_, rest, _ = strings.Cut(rest[1:], rest[:1])

@@ -17,6 +17,7 @@ func TestOnlyHarmlessStatementsAreRepeated(t *testing.T) {
 		"CREATE TIMELINE temporary":                     changes,
 		"ALTER TIME DOMAIN d RESTART AT '0/5' BRANCH 2": settles,
 		"ALTER TIME DOMAIN branch RESTART AT '0/5'":     changes,
+		"ALTER TIME DOMAIN x RESTART AT '0/5'::branch":  changes,
 		"/* SELECT */ DROP COLLECTION a":                changes,
 		"/* never closed SELECT 1":                      changes,
 		"\xff'":                                         changes,

@@ -27,6 +27,10 @@ func (l *line) call(c *Client, method string, count int64) *call {
 	}
 	var before floor
 	k.onSend = func() error {
+		// A transaction's first read may put the session on another timeline.
+		if l.name == nil && c.inTransaction {
+			c.naming++
+		}
 		before = l.floorNow(c)
 		return nil
 	}

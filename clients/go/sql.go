@@ -33,6 +33,7 @@ func (c *Client) SQL(ctx context.Context, statement string) (*Result, error) {
 		if parts = nil; effect != reads {
 			c.naming++
 		}
+		c.inTransaction = effect == opens || c.inTransaction && effect != closes
 		return nil
 	}
 	return ask(ctx, c, k, func(last value) *Result {

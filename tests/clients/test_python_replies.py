@@ -140,6 +140,7 @@ NOT_REPEATED = [
     "CLAIM COLLECTION a",
     "CREATE TIMELINE temporary",
     "ALTER TIME DOMAIN branch RESTART AT '0/5'",
+    "ALTER TIME DOMAIN branch RESTART AT '0/5'::branch + 1",
     "SETTLE",
 ]
 

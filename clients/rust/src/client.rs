@@ -79,6 +79,8 @@ impl Client {
         let request = match effect_of(statement) {
             Effect::Reads => request.options(Fields::default().with("stream", true)),
             Effect::Repeatable => request.kind(Kind::Renames),
+            Effect::Begins => request.kind(Kind::Transaction { open: true }),
+            Effect::Ends => request.kind(Kind::Transaction { open: false }),
             Effect::Unrepeatable => request.kind(Kind::Renames).repeatable(false),
             Effect::Subscribes => {
                 return Err(Error::invalid("`sql` gives one answer: for SUBSCRIBE, use `watch`"));

@@ -99,6 +99,8 @@ pub(crate) struct Session {
     pub watches: HashMap<u64, Backlog>,
     /// Counts the statements after which a timeline's name may mean another timeline.
     renamings: u64,
+    /// As far as the statements sent tell.
+    in_transaction: bool,
 
     /// By id, which is also that of the call's request on every connection.
     calls: BTreeMap<u64, Call>,

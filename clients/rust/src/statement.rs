@@ -6,6 +6,10 @@ pub(crate) enum Effect {
     Reads,
     /// It only raises, or changes the session, which resuming puts back.
     Repeatable,
+    /// As `Repeatable`, and it begins a transaction.
+    Begins,
+    /// As `Repeatable`, and it ends a transaction.
+    Ends,
     Unrepeatable,
     Subscribes,
 }
@@ -19,8 +23,10 @@ pub(crate) fn effect_of(statement: &str) -> Effect {
         ["select" | "show" | "explain" | "backup", ..] => Effect::Reads,
         ["subscribe", ..] => Effect::Subscribes,
         ["advance", ..] if has(&["from"]) => Effect::Unrepeatable,
+        ["begin" | "start", ..] => Effect::Begins,
+        ["commit" | "end" | "rollback" | "abort", ..] => Effect::Ends,
+        ["alter", .., "::", "branch", _] => Effect::Unrepeatable,
         ["advance" | "close" | "finish" | "set" | "reset", ..]
-        | ["begin" | "start" | "commit" | "end" | "rollback" | "abort", ..]
         | ["create", "temp" | "temporary" | "or", ..]
         | ["alter", "time", "domain", _, "restart", .., "branch", _] => Effect::Repeatable,
         _ => Effect::Unrepeatable,
@@ -37,6 +43,9 @@ fn words(mut rest: &str) -> Vec<&str> {
             through(&['\n', '\r'])
         } else if rest.starts_with("/*") {
             comment_size(rest.as_bytes())
+        } else if rest.starts_with("::") {
+            words.push("::");
+            2
         } else if first == '\'' || first == '"' {
             words.push(&rest[..1]);
             through(&[first])
@@ -85,6 +94,7 @@ mod tests {
             ("CREATE HOLD h ON (a)", Unrepeatable),
             ("ALTER TIME DOMAIN pg RESTART AT '0/5' BRANCH 2", Repeatable),
             ("ALTER TIME DOMAIN pg RESTART AT '0/5'", Unrepeatable),
+            ("ALTER TIME DOMAIN branch RESTART AT '0/5'::branch + 1", Unrepeatable),
             ("SUBSCRIBE TO a", Subscribes),
             ("NOVELTY 'unclosed", Unrepeatable),
         ] {

@@ -96,3 +96,20 @@ cases:
       - {stage: start}
       - {answer: first, ok: d@0}
       - {answer: patient, ok: d@0}
+
+  a_read_that_moves_its_transaction_to_another_timeline_is_no_going_back:
+    fails_on: {libtideline: it compares the answers of the two timelines}
+    steps:
+      - sql:
+          - CREATE COLLECTION a (TIME DOMAIN d, UPPER 100, RETAIN HISTORY FOREVER)
+          - SELECT finalize(50, 'd')
+      - {call: sql, statement: SET timeline = d}
+      - {call: sql, statement: BEGIN}
+      - {call: ts, ok: d@50}
+      - {call: sql, statement: SELECT ts() FROM a ON TIMELINE slow}
+      - {call: ts, ok: d@0}
+      - {call: sql, statement: COMMIT}
+      - {call: sql, statement: START TRANSACTION}
+      - {call: ts, ok: d@50}
+      - {call: read, collections: [a], timeline: slow, ok: {ts: d@0}}
+      - {call: ts, ok: d@0}

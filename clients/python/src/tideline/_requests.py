@@ -94,10 +94,10 @@ class Stamps(Request[tuple[int, int]]):
     def prepare(self, session: Session) -> None:
         self.count = sum([count for _, _, count in self.waiters])
         self.params[1:] = [self.count] if self.method == "next" else []
-        # The reply is compared only with those that had arrived before it was asked for, and only
-        # with those of its method: on some timelines `ts` trails `next`.
-        if len(session.floors) > FLOORS_MAX:
+        # A transaction's first read may put the session on another timeline.
+        if len(session.floors) > FLOORS_MAX or (self.timeline is None and session.in_transaction):
             session.floors = {}
+        # The reply is compared only with those of its method that had arrived before it was sent.
         self.floors = session.floors
         self.floor = self.floors.get(self.key)
 
@@ -203,7 +203,7 @@ class OpenWrite(Request[Write[Timestamp]]):
 
 class Statement(Request[Rows]):
     def __init__(self, text: str) -> None:
-        words = statements.outline(text)
+        words = self.words = statements.outline(text)
         if words.startswith("SUBSCRIBE "):
             raise InvalidArgument("a SUBSCRIBE never ends, so sql() cannot run it: use watch()")
         self.is_query = statements.is_query(words)
@@ -214,6 +214,7 @@ class Statement(Request[Rows]):
 
     def prepare(self, session: Session) -> None:
         self.parts = []
+        session.in_transaction = statements.in_transaction_after(self.words, session.in_transaction)
         if not self.is_query:
             session.floors = {}  # a timeline's name may come to mean another
 

@@ -69,6 +69,7 @@ class Session:
         self.in_flight: dict[int, Request[Any]] = {}
         self.watches: dict[int, Subscribe] = {}
         self.floors: dict[tuple[str, str | None], tuple[int, int]] = {}  # the latest timestamps
+        self.in_transaction = False  # as far as the statements sent tell
         # A restored cluster may give the session's id out again, so the numbers must differ too.
         self.tokens = itertools.count(1 + secrets.randbits(52))
         self._ids = itertools.count(1)

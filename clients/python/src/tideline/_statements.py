@@ -2,14 +2,14 @@
 
 import re
 
-TOKEN = re.compile(r"""--[^\n\r]*|/\*|'[^']*'?|"[^"]*"?|\w+""")
+TOKEN = re.compile(r"""--[^\n\r]*|/\*|'[^']*'?|"[^"]*"?|::|\w+""")
 COMMENT_MARK = re.compile(r"/\*|\*/")
 REPEATABLE = re.compile(
     r"""(SHOW|EXPLAIN|CLOSE|FINISH|SET|RESET|BEGIN|START|COMMIT|END|ROLLBACK|ABORT)\s
     | CREATE\s(TEMP|TEMPORARY|OR\sADVANCE)\s
     | ADVANCE(?!.*\sFROM\s)\s
     | SELECT((?!.*\sFOR\s)\s|\s.*\sTOKEN\s')
-    | ALTER\sTIME\sDOMAIN\s\S+\sRESTART\s.*\sBRANCH\s""",
+    | ALTER\sTIME\sDOMAIN\s\S+\sRESTART\s.*(?<!::)\sBRANCH\s""",
     re.VERBOSE,
 )
 
@@ -30,6 +30,11 @@ def outline(statement: str) -> str:
 def is_repeatable(words: str) -> bool:
     """Whether it only reads or raises, or changes only what a resume puts back."""
     return REPEATABLE.match(words) is not None
+
+
+def in_transaction_after(words: str, before: bool) -> bool:
+    begins = words.startswith(("BEGIN ", "START "))
+    return begins or (before and not words.startswith(("COMMIT ", "END ", "ROLLBACK ", "ABORT ")))
 
 
 def is_query(words: str) -> bool:

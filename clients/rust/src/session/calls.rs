@@ -288,9 +288,15 @@ impl Session {
                     // they keep most of their time to go alone.
                     wait = if callers > 1 { left / 8 } else { wait };
                 }
+                // A transaction's first read may put the session on another timeline.
+                self.renamings += u64::from(self.in_transaction && lane.timeline().is_nil());
                 floor = lane.take_off(self.renamings);
             }
             Kind::Renames => self.renamings += 1,
+            Kind::Transaction { open } => {
+                self.renamings += 1;
+                self.in_transaction = *open;
+            }
             Kind::OpenWrite { .. } if call.token.is_none() => {
                 call.token = Some(Value::Array(vec![self.resume.session.into(), id.into()]));
             }

@@ -153,7 +153,9 @@ impl Session {
                 self.watches.insert(id, Backlog::new(std::mem::take(names), first));
                 Ok((Value::Nil, Some(Undo::Unwatch(id))))
             }
-            Kind::Plain | Kind::Renames | Kind::Cleanup => Ok((reply?, None)),
+            Kind::Plain | Kind::Renames | Kind::Transaction { .. } | Kind::Cleanup => {
+                Ok((reply?, None))
+            }
         }
     }
 }

@@ -27,6 +27,10 @@ pub(crate) enum Kind {
     },
     /// A statement that may give a timeline's name to another timeline.
     Renames,
+    /// A statement that begins or ends a transaction, and may rename too.
+    Transaction {
+        open: bool,
+    },
     /// Its hold is released if nobody takes it.
     Acquire,
     /// A write under a token of the session's, which is finished if nobody takes it.
