@@ -1,16 +1,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-pkg_check_modules(RAFT REQUIRED IMPORTED_TARGET raft)
-if(NOT RAFT_VERSION VERSION_EQUAL 0.15.0)
-  message(FATAL_ERROR
-    "Tideline needs libraft 0.15.0 and found ${RAFT_VERSION}. The library can commit different "
-    "histories on different nodes unless it is guarded, and the guards in raft/ were tested on "
-    "0.15.0 alone: other versions change the messages and the behaviour that the guards rely on. "
-    "Install Debian 12's libraft-dev, or point PKG_CONFIG_PATH at a build of 0.15.0. "
-    "See docs/raft.md.")
-endif()
-include(${CMAKE_CURRENT_LIST_DIR}/StaticRaft.cmake)
+include(${CMAKE_CURRENT_LIST_DIR}/Raft.cmake)
 
 pkg_check_modules(EVENT REQUIRED IMPORTED_TARGET libevent_core>=2.1)
 pkg_check_modules(EVENT_HTTP REQUIRED IMPORTED_TARGET libevent_core libevent_extra libevent_openssl)

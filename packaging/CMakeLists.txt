@@ -11,8 +11,9 @@ install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RE
 install(FILES completion.zsh DESTINATION ${data}/zsh/site-functions RENAME _tideline)
 
 # libraft's licence asks that these go with a program that contains it.
-set(TIDELINE_RAFT_TERMS /usr/share/doc/libraft-dev/copyright /usr/share/common-licenses/LGPL-3
-    /usr/share/common-licenses/GPL-3 CACHE STRING "libraft's notice, the LGPL and the GPL")
+set(TIDELINE_RAFT_TERMS ${RAFT_PREFIX}/share/doc/libraft-dev/copyright
+    /usr/share/common-licenses/LGPL-3 /usr/share/common-licenses/GPL-3
+    CACHE STRING "libraft's notice, the LGPL and the GPL")
 install(FILES ${TIDELINE_RAFT_TERMS} DESTINATION ${docs}/libraft)
 
 # The program writes the manual page's commands and flags, as it is installed.

@@ -100,26 +100,90 @@ install_missing() {
     fi
 }
 
+# unpack_libraft SUITE FOLDER unpacks the libraft-dev of a Debian suite, with its pkg-config file in
+# FOLDER/pkgconfig. It asks the machine's Debian mirror, with an apt state of its own and no root.
+unpack_libraft() (
+    set -euo pipefail
+    suite=$1
+    folder=$(realpath -m "$2")
+    mkdir -p "$(dirname "$folder")"
+    exec 9>"$folder.lock"
+    flock 9
+    if [[ -d $folder ]]; then
+        exit
+    fi
+    # shellcheck disable=SC2016 # apt expands it
+    targets=(apt-get indextargets --format '$(REPO_URI)' 'Identifier: Packages' 'Component: main')
+    # The first knows Debian's own archive from others, but only after an `apt-get update`.
+    mirror=$({
+        "${targets[@]}" 'Label: Debian'
+        "${targets[@]}" --no-release-info "Release: $(os_release VERSION_CODENAME)"
+    } | sed -n 1p)
+    if [[ -z $mirror ]]; then
+        echo "libraft-dev is needed from Debian's $suite, and apt knows no Debian mirror" >&2
+        exit 1
+    fi
+    echo "Unpacking libraft-dev from $suite in $folder"
+    state=$folder.apt
+    rm -rf "$state"
+    mkdir -p "$state/"{lists/partial,parts}
+    cd "$state"
+    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main" \
+        >sources.list
+    cat >apt.conf <<END
+Dir::Etc::SourceList "$state/sources.list";
+Dir::Etc::SourceParts "$state/parts";
+Dir::State::Lists "$state/lists";
+Dir::State::status "/dev/null";
+Dir::Cache "$state";
+APT::Sandbox::User "$(id --user --name)";
+APT::Update::Error-Mode "any";
+Acquire::Languages "none";
+#clear APT::Update::Post-Invoke;
+#clear APT::Update::Post-Invoke-Success;
+END
+    apt-get -qq --config-file apt.conf update
+    apt-get -qq --config-file apt.conf download "libraft-dev/$suite"
+    dpkg-deb --extract libraft-dev_*.deb root
+    mkdir root/pkgconfig
+    # shellcheck disable=SC2016 # pkg-config expands it
+    sed 's|^prefix=.*|prefix=${pcfiledir}/../usr|' root/usr/lib/*/pkgconfig/raft.pc \
+        >root/pkgconfig/raft.pc
+    mv root "$folder"
+    rm -rf "$state"
+)
+
+os_release() {
+    # shellcheck source=/dev/null
+    (source /etc/os-release && echo "${!1-}")
+}
+
+# Debian 12's own libraft is too old. cmake/Raft.cmake looks in build/libraft first.
 install_for_build() {
     install_missing "${build_packages[@]}"
+    if [[ $(os_release VERSION_CODENAME) == bookworm ]]; then
+        unpack_libraft bookworm-backports "$(dirname "${BASH_SOURCE[0]}")/../build/libraft"
+    fi
 }
 
 # The `check` preset also builds the examples, which need libpq.
 install_for_check() {
-    install_missing "${build_packages[@]}" "${check_packages[@]}"
+    install_for_build
+    install_missing "${check_packages[@]}"
 }
 
 # The drivers' test programs are linted too.
 install_for_lint() {
-    install_missing "${build_packages[@]}" "${check_packages[@]}" "${lint_packages[@]}"
+    install_for_check
+    install_missing "${lint_packages[@]}"
     install_for_drivers
     install_wheel ruff ruff 0.17.8
 }
 
 # For the tests that run real processes.
 install_for_processes() {
-    install_missing "${build_packages[@]}" "${check_packages[@]}" "${process_packages[@]}" \
-        "${bench_packages[@]}"
+    install_for_check
+    install_missing "${process_packages[@]}" "${bench_packages[@]}"
     # ClickHouse as a Python module. This package is all of it but its data frames.
     install_wheel chdb chdb_core 26.11.1
     install_for_clients
@@ -185,11 +249,13 @@ install_for_drivers() {
 
 # A sabotaged build is a test build, which needs libpq for the examples.
 install_for_jepsen() {
-    install_missing "${build_packages[@]}" libpq-dev
+    install_for_build
+    install_missing libpq-dev
     install_for_clients
 }
 
 install_for_bench() {
-    install_missing "${build_packages[@]}" "${bench_packages[@]}"
+    install_for_build
+    install_missing "${bench_packages[@]}"
     install_for_clients
 }
