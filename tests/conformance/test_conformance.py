@@ -26,11 +26,17 @@ CASES = dict(cases())
 
 
 @pytest.fixture
-def play(build, binary, make_cluster, tmp_path):
+def binary(binary, release_binary, client):
+    """One client's cases are enough to take the nodes through them under the sanitizers."""
+    return binary if client == "libtideline" else release_binary
+
+
+@pytest.fixture
+def play(client, build, binary, make_cluster, tmp_path):
     puppets = {name: ROOT / "build/clients/puppets" / name for name in CLIENTS}
     puppets["libtideline"] = build / "tests/conformance/puppets/c/conformance_puppet"
 
-    def play_case(name, client, **variables):
+    def play_case(name, **variables):
         stage = Stage(stack, make_cluster, binary, tmp_path, **CASES[name].get("stage", {}))
         player = Player(stage, [puppets[client]], variables)
         for number, step in enumerate(CASES[name]["steps"], 1):
@@ -50,9 +56,10 @@ def play(build, binary, make_cluster, tmp_path):
 def test_case(request, play, name, client):
     if reason := CASES[name].get("fails_on", {}).get(client):
         request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
-    play(name, client)
+    play(name)
 
 
+@pytest.mark.parametrize("client", ["libtideline"])
 def test_a_client_that_does_not_name_its_cluster_fails(play):
     with pytest.raises(AssertionError, match="unknown_object"):
-        play("clusters.strangers_are_passed_over", "libtideline", TIDELINE_SABOTAGE="cluster_check")
+        play("clusters.strangers_are_passed_over", TIDELINE_SABOTAGE="cluster_check")

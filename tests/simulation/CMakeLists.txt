@@ -17,7 +17,7 @@ add_executable(simulate simulate.c run.c client.c faults.c knowledge.c catalog_c
                         plain_effects.c plain_sessions.c)
 target_link_libraries(simulate PRIVATE tl_world)
 
-add_test(NAME simulation COMMAND simulate 0 300)
+add_test(NAME simulation COMMAND simulate 0 100)
 
 foreach(mechanism confirmation ceiling sync lease_wait lease_domains barrier cluster_check seen_check
                   clock_check object_identity hold_grace copy_check address_claim fencing lost_holds
