@@ -9,8 +9,13 @@
 
 unsigned tl_hash(const void *key, size_t size);
 
-/* The same on every machine and in every release, so it may be stored. */
+/* The same on every machine and in every release, so it may be stored. Short keys that differ a
+ * little collide under seeds that differ a little, so a seed should be a hash or a constant. */
 uint64_t tl_hash64(const void *key, size_t size, uint64_t seed);
+
+static inline uint64_t tl_hash_number(uint64_t number) {
+    return tl_hash64("", 0, number);
+}
 
 #define HASH_FUNCTION(key, size, hash) ((hash) = tl_hash(key, size))
 #define uthash_malloc(size) tl_resize(NULL, size, 1)

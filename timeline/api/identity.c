@@ -59,7 +59,7 @@ void tl_identity_write(const struct tl_identity *identity, struct tl_buf *out) {
 
 void tl_identity_read(struct tl_identity *identity, int64_t founded_ns, struct tl_reader *in) {
     if (in->rest.size == 0) {
-        identity->id = tl_hash64("", 0, (uint64_t)founded_ns) | 1;
+        identity->id = tl_hash_number((uint64_t)founded_ns) | 1;
         identity->ancestor_count = 0;
         return;
     }

@@ -7,7 +7,7 @@ static uint32_t permute(uint32_t number, uint64_t key) {
     for (int round = 0; round < 4; round++) {
         uint16_t low = (uint16_t)number;
         uint16_t high =
-            (uint16_t)(number >> 16 ^ tl_hash64("", 0, key + ((uint64_t)round << 16) + low));
+            (uint16_t)(number >> 16 ^ tl_hash_number(key + ((uint64_t)round << 16) + low));
         number = (uint32_t)low << 16 | high;
     }
     return number;

@@ -86,7 +86,7 @@ static uint64_t hash_arguments(const struct tl_request *request) {
     uint64_t sum = 0;
     for (size_t i = 0; i < request->names.count; i++) {
         sum += tl_hash64(request->names.items[i].data, request->names.items[i].size,
-                         (uint64_t)request->count);
+                         tl_hash_number((uint64_t)request->count));
     }
     return tl_hash64(request->name.data, request->name.size, sum);
 }

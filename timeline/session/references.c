@@ -8,7 +8,7 @@
 #define FORGOTTEN UINT64_MAX
 
 static uint64_t hash_of(enum tl_namespace space, struct tl_str name) {
-    return tl_hash64(name.data, name.size, space);
+    return tl_hash64(name.data, name.size, tl_hash_number(space));
 }
 
 /* The name's bucket, or the empty one where it belongs. */

@@ -93,10 +93,10 @@ cases:
 
   an_lsn_from_before_a_fork_is_valid_only_through_it:
     steps:
-      - sql: CREATE COLLECTION copy (TIME DOMAIN pg, SINCE 16, RETAIN HISTORY FOREVER)
+      - sql: CREATE COLLECTION copy (TIME DOMAIN pg, SINCE '0/10', RETAIN HISTORY FOREVER)
       - {call: finalize, timeline: pg, ts: pg@2000}
       - {call: ts, timeline: pg, ok: pg@2000}
-      - {call: sql, statement: ALTER TIME DOMAIN pg RESTART AT 1000}
+      - {call: sql, statement: ALTER TIME DOMAIN pg RESTART AT '0/3E8'}
       - {call: advance, uppers: [{collection: copy, ts: pg@1000}], through: true}
       - {call: advance, uppers: [{collection: copy, ts: pg@1500}], error: domain_mismatch}
       - {call: ts, timeline: pg, ok: [{above: 0}, 1000]}
