@@ -46,7 +46,7 @@ bool tl_is_integer_type(enum tl_pg_type type) {
 }
 
 static struct tl_token next_of(const struct tl_parser *parser, struct tl_token token) {
-    return tl_lex(parser->text, token.end, parser->outer == NULL);
+    return tl_lex_once(parser->long_tokens, parser->text, token.end, parser->outer == NULL);
 }
 
 static bool is(const struct tl_parser *parser, struct tl_token token, const char *word) {

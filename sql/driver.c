@@ -222,6 +222,7 @@ bool tl_sql_parse_statement(struct tl_str text, size_t list_max,
                               .text = text,
                               .parameters = parameters};
     struct tl_parser parser = {.text = text,
+                               .long_tokens = tl_long_tokens_new(arena, text),
                                .list_max = list_max,
                                .arena = arena,
                                .fault = fault,

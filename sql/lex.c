@@ -1,5 +1,6 @@
 #include "sql/lex.h"
 
+#include "base/mem.h"
 #include "base/check.h"
 
 static bool starts(struct tl_str text, size_t offset, const char *prefix) {
@@ -157,4 +158,40 @@ struct tl_token tl_lex(struct tl_str text, size_t offset, bool comments) {
     }
     size_t size = size_among(text, start, pairs);
     return (struct tl_token){TL_TOKEN_SYMBOL, start, start + (size > 0 ? size : 1), NULL, 0};
+}
+
+enum { LONG_TOKEN_BYTES = 256, REMEMBERED = 8 };
+
+struct tl_long_tokens {
+    size_t count;
+    struct {
+        size_t offset;
+        struct tl_token token;
+    } latest[REMEMBERED];
+};
+
+struct tl_long_tokens *tl_long_tokens_new(struct tl_arena *arena, struct tl_str text) {
+    if (text.size < LONG_TOKEN_BYTES) {
+        return NULL;
+    }
+    struct tl_long_tokens *known = tl_arena_alloc(arena, 1, sizeof *known);
+    known->count = 0;
+    return known;
+}
+
+struct tl_token tl_lex_once(struct tl_long_tokens *known, struct tl_str text, size_t offset,
+                            bool comments) {
+    for (size_t i = 0; known != NULL && i < known->count && i < REMEMBERED; i++) {
+        if (known->latest[i].offset == offset) {
+            return known->latest[i].token;
+        }
+    }
+    struct tl_token token = tl_lex(text, offset, comments);
+    size_t scanned = (token.kind == TL_TOKEN_END ? text.size : token.end) - offset;
+    if (known != NULL && scanned >= LONG_TOKEN_BYTES) {
+        size_t slot = known->count++ % REMEMBERED;
+        known->latest[slot].offset = offset;
+        known->latest[slot].token = token;
+    }
+    return token;
 }

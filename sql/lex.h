@@ -28,6 +28,15 @@ struct tl_token {
 /* The first token at or after `offset`. Without `comments`, their marks are symbols. */
 struct tl_token tl_lex(struct tl_str text, size_t offset, bool comments);
 
+/* A parser looks ahead from one place for each phrase that it tries. So that it does not scan
+ * megabytes of blanks or of a string each time, tl_lex_once() remembers the latest long tokens of
+ * one text. A short text needs no such memory, and gets NULL. */
+struct tl_arena;
+struct tl_long_tokens;
+struct tl_long_tokens *tl_long_tokens_new(struct tl_arena *arena, struct tl_str text);
+struct tl_token tl_lex_once(struct tl_long_tokens *known, struct tl_str text, size_t offset,
+                            bool comments);
+
 /* The size of the white space character at `offset`, or 0. That includes Unicode's spaces and the
  * byte-order mark, which come along when statements are pasted or files are joined. */
 size_t tl_lex_space(struct tl_str text, size_t offset);

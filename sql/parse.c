@@ -89,7 +89,11 @@ bool tl_sql_parse(struct tl_str text, size_t list_max, struct tl_arena *arena,
         .timeout_ns = request->timeout_ns,
         .progress = request->progress,
     };
-    struct tl_parser parser = {.text = text, .list_max = list_max, .arena = arena, .fault = fault};
+    struct tl_parser parser = {.text = text,
+                               .long_tokens = tl_long_tokens_new(arena, text),
+                               .list_max = list_max,
+                               .arena = arena,
+                               .fault = fault};
     if (tl_parse_start(&parser)) {
         tl_parse_request(&parser, request);
         tl_parse_end(&parser);

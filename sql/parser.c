@@ -275,6 +275,7 @@ struct tl_parser *tl_value_begin(struct tl_parser *parser, struct tl_parser *inn
                                 .arena = parser->arena,
                                 .fault = parser->fault,
                                 .outer = parser};
+    inner->long_tokens = tl_long_tokens_new(inner->arena, inner->text);
     if (is_unbound(parser)) {
         stop(inner); /* it accepts nothing, and tl_value_end() does not mind */
     } else {

@@ -15,6 +15,7 @@ enum { TL_EXPECTED_MAX = 24 };
 
 struct tl_parser {
     struct tl_str text;
+    struct tl_long_tokens *long_tokens;
     size_t list_max;
     struct tl_arena *arena;
     struct tl_fault *fault;

@@ -25,7 +25,9 @@ class Connection:
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if tls is not None:
             self.socket = tls.wrap_socket(self.socket, server_hostname=host)
-        self.unpacker = msgpack.Unpacker(strict_map_key=False, max_buffer_size=1 << 30)
+        self.unpacker = msgpack.Unpacker(
+            strict_map_key=False, read_size=1 << 16, max_buffer_size=1 << 30
+        )
         self.last_id = 0
         self.replies = {}
         self.notifications = []

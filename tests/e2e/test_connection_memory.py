@@ -93,7 +93,8 @@ def test_idle_connections_do_not_keep_the_room_of_their_last_call(start, keep, s
     with node.connect() as client:
         call_all(client, (("sql", f"CREATE COLLECTION s.{i:x>250}") for i in range(400)))
     for _ in range(2000):
-        assert len(keep(node.connect()).sql("SHOW COLLECTIONS LIKE 's.%'".rjust(100_000))) == 400
+        answer = keep(node.connect()).call("sql", "SHOW COLLECTIONS LIKE 's.%'".rjust(100_000))
+        assert len(answer["rows"]) == 400
 
 
 def frame(size):

@@ -38,13 +38,14 @@ cases:
   concurrent_calls_merge:
     steps:
       - {call: next, timeline: d, count: 1, ok: d@1}
-      - {stage: pause, which: 0}
+      - wire: down
+      - sleep: 0.1
       - {call: next, timeline: d, count: 1, times: 200, as: ones, pending: true}
       - {call: next, timeline: d, count: 3, times: 100, as: threes, pending: true}
       - {call: next, timeline: e, count: 2, times: 100, as: others, pending: true}
       - {call: ts, timeline: d, times: 200, as: reads, pending: true}
-      - sleep: 0.3
-      - {stage: start}
+      - {call: cluster} # by its answer, the puppet has started the orders before it
+      - wire: up
       - {answer: ones, ok: {above: d@1}, keep: firsts_of_one}
       - {answer: threes, ok: {above: d@1}, keep: firsts_of_three}
       - {answer: others, ok: {above: e@0}, keep: firsts_of_two}
@@ -56,14 +57,15 @@ cases:
 
   merging_fails_no_call:
     steps:
-      - {stage: pause, which: 0}
+      - wire: down
+      - sleep: 0.1
       - {call: next, timeline: d, count: 600, times: 20, as: large, pending: true}
       - {call: next, timeline: d, count: 1001, as: too_large, pending: true}
       - {call: next, timeline: d, count: 9223372036854775807, as: huge, pending: true}
       - {call: next, timeline: d, count: 0, as: empty, pending: true}
       - {call: next, timeline: d, count: 1, times: 20, as: small, pending: true}
       - sleep: 0.2
-      - {stage: start}
+      - wire: up
       - {answer: large, keep: large_ones}
       - {answer: too_large, error: too_far_ahead}
       - {answer: huge, error: too_far_ahead}

@@ -1,6 +1,7 @@
 #include "unit.h"
 
 #include "describe.h"
+#include "sql/lex.h"
 #include "sql/parse.h"
 
 #define IS(kind) TL_REQUEST_##kind
@@ -161,9 +162,24 @@ TEST(a_cut_or_damaged_statement_is_read_or_refused_at_a_place) {
     }
 }
 
+TEST(a_long_token_is_scanned_once) {
+    char bytes[1000];
+    memset(bytes, ' ', sizeof bytes);
+    bytes[900] = 'x';
+    struct tl_str text = {bytes, sizeof bytes};
+    struct tl_arena arena = {0};
+    struct tl_long_tokens *known = tl_long_tokens_new(&arena, text);
+    assert_int_equal(tl_lex_once(known, text, 0, true).start, 900);
+    bytes[500] = 'y'; /* which only a new scan finds */
+    assert_int_equal(tl_lex_once(known, text, 0, true).start, 900);
+    assert_int_equal(tl_lex_once(known, text, 1, true).start, 500);
+    tl_arena_free(&arena);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(statements_become_requests),
+        cmocka_unit_test(a_long_token_is_scanned_once),
         cmocka_unit_test(a_cut_or_damaged_statement_is_read_or_refused_at_a_place),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
