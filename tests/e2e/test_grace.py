@@ -66,7 +66,8 @@ def test_changes_of_leader_in_a_row_do_not_stop_compaction(make_cluster, pg_conn
         reader.sql("BEGIN ACQUIRE READ HOLDS (o)")
         return since > 0
 
-    eventually(compacts_after_another)
+    # The grace is 9.5 s, and only the time for which some leader has served counts.
+    assert any(compacts_after_another() for _ in range(500))
 
 
 def test_a_hold_outlasts_a_cut_connection_for_the_grace(make_cluster, pg_connect):

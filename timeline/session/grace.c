@@ -9,8 +9,10 @@
 
 #define RAISED_EVERY_NS (3 * TL_SECOND_NS)
 
-/* So that leaders who last only a moment still use up a grace. */
-#define SERVED_LOGGED_EVERY_NS (200 * TL_MILLISECOND_NS)
+/* While a grace runs, the served time is logged whenever the epoch has doubled its age, within
+ * these bounds. So leaders who last only a moment still count at least half of it. */
+#define SERVED_LOGGED_MIN_NS (20 * TL_MILLISECOND_NS)
+#define SERVED_LOGGED_MAX_NS (200 * TL_MILLISECOND_NS)
 
 static struct tl_grace *add(struct tl_engine *engine, struct tl_domain *domain) {
     struct tl_grace *grace = TL_NEW(struct tl_grace);
@@ -86,8 +88,11 @@ static void count_down(struct tl_engine *engine, struct tl_timer *timer) {
         tl_grace_end(engine, grace);
         return;
     }
-    tl_epoch_log_served(engine, SERVED_LOGGED_EVERY_NS / 2);
-    tl_timer_start(engine, timer, tl_min(left_ns, SERVED_LOGGED_EVERY_NS));
+    const struct tl_epoch *earlier = engine->epoch->earlier;
+    int64_t age_ns = earlier != NULL ? engine->served_ns - earlier->served_ns : TL_NEVER;
+    int64_t pause_ns = tl_min(tl_max(age_ns, SERVED_LOGGED_MIN_NS), SERVED_LOGGED_MAX_NS);
+    tl_epoch_log_served(engine, pause_ns / 4);
+    tl_timer_start(engine, timer, tl_min(left_ns, pause_ns));
 }
 
 void tl_graces_begin(struct tl_engine *engine) {
