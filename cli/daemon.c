@@ -1,5 +1,6 @@
 #include "cli/daemon.h"
 
+#include <errno.h>
 #include <event2/event.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -8,6 +9,7 @@
 
 #include "base/host.h"
 #include "base/log.h"
+#include "cli/notify.h"
 #include "cli/secret.h"
 #include "cli/settings.h"
 #include "node/server/server.h"
@@ -35,7 +37,10 @@ static void on_signal(int signal_number) {
     if (signal_number == SIGHUP) {
         tl_server_reload(serving);
     } else {
+        int saved = errno;
         tl_server_stop(serving);
+        tl_notify("STOPPING=1");
+        errno = saved;
     }
 }
 
@@ -96,6 +101,7 @@ static int serve(const struct tl_daemon *daemon, const struct tl_parse *parse) {
     /* Only this thread takes the signals, and only while there is a server to tell. */
     mask_signals(SIG_BLOCK);
     handle_signals(on_signal);
+    tl_notify_open();
 
     struct tl_fault fault;
     for (bool warned = false;; warned = true) {
@@ -105,6 +111,7 @@ static int serve(const struct tl_daemon *daemon, const struct tl_parse *parse) {
         }
         if (!warned) {
             warn_of_wait(daemon, &fault);
+            tl_notify("STATUS=Waiting until its certificates are valid");
         }
         if (is_told_to_stop()) {
             return TL_EXIT_DONE;
@@ -112,6 +119,11 @@ static int serve(const struct tl_daemon *daemon, const struct tl_parse *parse) {
     }
     if (serving == NULL) {
         return fail(daemon, parse, fault.code == TL_FAULT_INVALID_ARGUMENT, &fault);
+    }
+    /* It waits for no leader, since the nodes that must elect one may be started only after it. */
+    if (!tl_notify("READY=1\nSTATUS=")) {
+        tl_log(TL_LOG_WARNING, "cannot tell NOTIFY_SOCKET that this %s is ready: %s",
+               noun_of(daemon), strerror(errno));
     }
     mask_signals(SIG_UNBLOCK);
     bool clean = tl_server_run(serving, &fault);

@@ -46,7 +46,7 @@ int tl_cli_proxy(int argc, char **argv) {
          .help = "where it listens for clients"},
         tl_daemon_flag(daemon, &config->pg),
         {"http", .value = "HOST:PORT", .text = &config->http,
-         .help = "where it serves metrics and a health check"},
+         .help = "where it serves metrics and health checks"},
         {"user", .value = "ROLE", .text = &config->upstream.user,
          .help = "the role that it logs in as, and that its clients must log in as"},
         {"password-file", .value = "FILE", .text = &daemon->password_file, .unabridged = true,

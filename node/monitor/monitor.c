@@ -131,7 +131,7 @@ static void send_file(struct tl_http_request *request, const char *path) {
         }
     }
     tl_http_say(request, TL_HTTP_NOT_FOUND,
-                "there is no such page; try /, /metrics, /health or /leader");
+                "there is no such page; try /, /metrics, /live, /health or /leader");
 }
 
 struct visitor {
@@ -187,7 +187,9 @@ static void serve_slow(void *context, struct tl_http_request *request) {
 static void handle(void *context, struct tl_http_request *request) {
     struct tl_monitor *monitor = context;
     const char *path = tl_http_path(request);
-    if (strcmp(path, "/health") == 0) {
+    if (strcmp(path, "/live") == 0) {
+        tl_http_say(request, TL_HTTP_OK, "ok");
+    } else if (strcmp(path, "/health") == 0) {
         check_health(monitor->node, request);
     } else if (strcmp(path, "/leader") == 0) {
         check_leadership(monitor, request);

@@ -44,15 +44,17 @@ static void serve(void *context, struct tl_http_request *request) {
     } else if (strcmp(tl_http_path(request), "/metrics") == 0) {
         show_metrics(monitor, request);
     } else {
-        tl_http_say(request, TL_HTTP_NOT_FOUND, "there is no such page; try /metrics or /health");
+        tl_http_say(request, TL_HTTP_NOT_FOUND,
+                    "there is no such page; try /metrics, /live or /health");
     }
 }
 
 static void handle(void *context, struct tl_http_request *request) {
     struct tl_proxy_monitor *monitor = context;
-    if (strcmp(tl_http_path(request), "/health") != 0) {
+    bool asks_life = strcmp(tl_http_path(request), "/live") == 0;
+    if (!asks_life && strcmp(tl_http_path(request), "/health") != 0) {
         tl_pacing_add(&monitor->slow, request);
-    } else if (tl_proxy_cluster(monitor->proxy)->serves) {
+    } else if (asks_life || tl_proxy_cluster(monitor->proxy)->serves) {
         tl_http_say(request, TL_HTTP_OK, "ok");
     } else {
         tl_http_say(request, TL_HTTP_UNAVAILABLE, "this proxy has no link to the leader");
