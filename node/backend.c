@@ -43,10 +43,32 @@ static void follow_pipeline(struct tl_channel *channel, const struct tl_reply *r
     }
 }
 
+static void follow_parts(struct tl_channel *channel, const struct tl_reply *reply) {
+    if (reply->partial && reply->ticket.streamed) {
+        channel->unrepeatable = (struct tl_unrepeatable){true, reply->ticket.id};
+    } else if (!reply->partial && reply->ticket.id == channel->unrepeatable.id) {
+        channel->unrepeatable.unanswered = false;
+    }
+}
+
+bool tl_node_has_long_work(const struct tl_node *node) {
+    const struct tl_channel *channel;
+    LIST_FOREACH (channel, &node->channels, in_node) {
+        if (channel->session != NULL &&
+            (channel->unrepeatable.unanswered || channel->backup != NULL)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* Every reply within a session waits for a read index. The history needs no leader, but a client
  * takes any such reply as a sign that its lease was renewed. */
 struct tl_response tl_channel_respond(struct tl_channel *channel, const struct tl_reply *reply) {
     follow_pipeline(channel, reply);
+    if (reply != NULL) {
+        follow_parts(channel, reply);
+    }
     bool waits = reply != NULL && channel->session != NULL;
     return (struct tl_response){reply,
                                 waits ? tl_replica_request_read_index(channel->node->replica) : 0};
@@ -98,6 +120,7 @@ static void end_session(struct tl_channel *channel, bool may_resume) {
         (may_resume ? tl_engine_detach : tl_engine_leave)(engine, channel->session);
     }
     channel->session = NULL;
+    channel->unrepeatable.unanswered = false;
 }
 
 static void close_channel(struct tl_channel *channel) {
@@ -178,6 +201,9 @@ static struct tl_response submit(struct tl_channel *channel, const struct tl_req
         channel->session = tl_engine_discard(engine, tl_channel_session(channel));
     }
     const struct tl_reply *reply = tl_engine_execute(engine, tl_channel_session(channel), request);
+    if (reply == NULL && tl_request_rules[kind].effect == TL_EFFECT_UNREPEATABLE) {
+        channel->unrepeatable = (struct tl_unrepeatable){true, request->ticket.id};
+    }
     if (is_blocked(channel) && find_cancelled(channel, request->ticket.id) != NULL) {
         end_request(channel, request->ticket.id, &was_query);
     }

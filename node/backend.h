@@ -14,6 +14,11 @@ struct tl_channel {
     struct tl_buf cancelled; /* the ids of requests that were cancelled before they ran */
     /* The ids of the pipelined request under way, and of the last that succeeded; or 0. */
     uint64_t under_way, succeeded;
+    /* The latest request that no gateway could repeat, while it is not answered in full. */
+    struct tl_unrepeatable {
+        bool unanswered;
+        uint64_t id;
+    } unrepeatable;
     struct tl_claim claim;
     bool logged_in; /* the client has proved `claim`, on a channel for a login */
     struct tl_catch_up {
@@ -36,6 +41,10 @@ struct tl_session *tl_channel_session(struct tl_channel *channel);
 
 /* Says what the reply, which may be NULL, must wait for. */
 struct tl_response tl_channel_respond(struct tl_channel *channel, const struct tl_reply *reply);
+
+/* Whether even a planned change of leader would fail something: a long answer that has begun, a
+ * change that takes many steps, or a backup. */
+bool tl_node_has_long_work(const struct tl_node *node);
 
 /* Passes the engine's events on to the channels' callers. */
 void tl_node_poll_engine(struct tl_node *node);

@@ -9,6 +9,8 @@
 #define TL_CONFIG_NUMBERS(X)                                                                      \
     X(election_timeout_ms, "election-timeout-ms", 300, 20, 60000,                                 \
       "silence before a follower campaigns; keep it above a few disk syncs")                      \
+    X(leader_priority, "leader-priority", 0, 0, 1000,                                             \
+      "the leader is drawn to the healthy member with the highest")                               \
     X(snapshot_entries, "snapshot-entries", 4096, 4, 1000000000, "log entries between snapshots") \
     X(max_message_bytes, "max-message-bytes", 16777216, 1024, 1073741824,                         \
       "largest message or statement")                                                             \

@@ -41,10 +41,6 @@ static bool check_successor(const struct tl_node *node, const char *address,
                                        : "is still catching up");
 }
 
-static int64_t timeout_ns(const struct tl_node *node) {
-    return node->config.election_timeout_ms * TL_MILLISECOND_NS;
-}
-
 bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_fault *fault) {
     struct tl_handover *handover = &node->handover;
     address = address != NULL ? address : "";
@@ -59,22 +55,34 @@ bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_faul
     snprintf(handover->successor, sizeof handover->successor, "%s", address);
     handover->leader_epoch = node->leader_epoch;
     handover->read_index = tl_replica_request_read_index(node->replica);
-    handover->until_ns = tl_node_time_ns(node) + timeout_ns(node);
+    handover->until_ns = tl_node_time_ns(node) + tl_node_election_timeout_ns(node);
     node->frontend.scheduler.suspended = true;
     return true;
 }
 
-static void ask_if_drained(struct tl_node *node) {
+/* If any successor will do, the one with the highest priority has the first half of the time to
+ * itself. That saves a second handover. */
+static const char *choose_successor(struct tl_node *node, const struct tl_member_list *list,
+                                    int64_t now_ns) {
+    const struct tl_handover *handover = &node->handover;
+    bool may_choose = handover->successor[0] == '\0' &&
+                      handover->until_ns - now_ns > tl_node_election_timeout_ns(node) / 2;
+    const struct tl_member_state *favourite = may_choose ? tl_priority_favourite(node, list) : NULL;
+    return favourite != NULL ? favourite->address : handover->successor;
+}
+
+static void ask_if_drained(struct tl_node *node, int64_t now_ns) {
     struct tl_handover *handover = &node->handover;
     if (tl_node_is_holding(node) || !tl_replica_can_propose(node->replica)) {
         return;
     }
     struct tl_member_list list;
     tl_replica_members(node->replica, &list);
+    const char *successor = choose_successor(node, &list, now_ns);
     for (size_t i = 0; i < list.count; i++) {
         const struct tl_member_state *member = &list.members[i];
         struct tl_fault fault;
-        if (is_wanted(member, handover->successor) && may_succeed(member) && member->lag == 0 &&
+        if (is_wanted(member, successor) && may_succeed(member) && member->lag == 0 &&
             member->round >= handover->read_index &&
             tl_replica_transfer(node->replica, member->address, &fault)) {
             tl_log(TL_LOG_INFO, "handing leadership over to %s", member->address);
@@ -93,7 +101,7 @@ static void advance(struct tl_node *node, int64_t now_ns) {
         tl_log(TL_LOG_WARNING, "no other member took over in time, so this one goes on leading");
         handover->phase = TL_HANDOVER_NONE;
     } else if (handover->phase == TL_HANDOVER_DRAINING) {
-        ask_if_drained(node);
+        ask_if_drained(node, now_ns);
     }
 }
 

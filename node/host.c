@@ -48,10 +48,15 @@ static bool knows_member(void *node, const struct tl_member_proof *member) {
     return tl_replica_knows(((struct tl_node *)node)->replica, &credentials);
 }
 
+static void greet_member(void *node, const struct tl_member_proof *member) {
+    tl_priority_greet(node, member);
+}
+
 static const char *follow(void *node, struct tl_member_proof *own) {
     struct tl_credentials credentials;
     const char *leader = tl_replica_credentials(((struct tl_node *)node)->replica, &credentials);
-    *own = (struct tl_member_proof){credentials.id, credentials.pass, credentials.term};
+    *own = (struct tl_member_proof){credentials.id, credentials.pass, credentials.term,
+                                    tl_priority_candidacy(node, credentials.term)};
     return leader;
 }
 
@@ -75,5 +80,6 @@ const struct tl_host tl_node_as_host = {.backend = &tl_local_backend,
                                         .find_verifier = find_verifier,
                                         .note_mismatch = note_mismatch,
                                         .knows_member = knows_member,
+                                        .greet_member = greet_member,
                                         .follow = follow,
                                         .request_read_index = request_read_index};

@@ -7,6 +7,7 @@
 #include "base/number.h"
 #include "node/handover.h"
 #include "node/node.h"
+#include "node/priority.h"
 #include "timeline/engine.h"
 
 /* The longest that a link waits for an elected node to activate. */
@@ -32,6 +33,7 @@ struct tl_node {
     struct tl_node_tally tally;
     bool leaving;
     struct tl_handover handover;
+    struct tl_priority priority;
 
     /* Of the present leader epoch. */
     uint64_t leader_epoch;           /* 0 if there is none */
@@ -56,6 +58,10 @@ struct tl_node {
 };
 
 int64_t tl_node_time_ns(const struct tl_node *node);
+
+static inline int64_t tl_node_election_timeout_ns(const struct tl_node *node) {
+    return node->config.election_timeout_ms * TL_MILLISECOND_NS;
+}
 
 /* Valid until the next call. */
 const struct tl_cluster_state *tl_node_cluster(struct tl_node *node);

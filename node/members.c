@@ -8,7 +8,8 @@ static const char *role_of(const struct tl_member_state *member) {
     return member->invited ? "invited" : "learner";
 }
 
-static void show(const struct tl_member_list *list, struct tl_admin_command *command) {
+static void show(const struct tl_node *node, const struct tl_member_list *list,
+                 struct tl_admin_command *command) {
     for (size_t i = 0; i < list->count; i++) {
         const struct tl_member_state *member = &list->members[i];
         if (tl_like(member->address, command->request->name)) {
@@ -18,6 +19,9 @@ static void show(const struct tl_member_list *list, struct tl_admin_command *com
             tl_table_bool(command->table, member->reachable);
             tl_table_int_if(command->table, !member->invited, (int64_t)member->lag);
             tl_table_text(command->table, member->release[0] != '\0' ? member->release : NULL);
+            uint32_t priority;
+            bool known = tl_priority_of(node, member, &priority);
+            tl_table_int_if(command->table, known, priority);
         }
     }
     tl_table_sort(command->table);
@@ -37,16 +41,24 @@ static bool add(struct tl_node *node, const struct tl_member_state *member,
     return tl_replica_invite(node->replica, address, command->fault);
 }
 
+static bool transfer(struct tl_node *node, const char *address, struct tl_fault *fault) {
+    if (!tl_handover_begin(node, address, fault)) {
+        return false;
+    }
+    tl_priority_note_order(node);
+    return true;
+}
+
 bool tl_members_run(struct tl_node *node, struct tl_admin_command *command) {
     const struct tl_request *request = command->request;
     struct tl_member_list list;
     tl_replica_members(node->replica, &list);
     if (request->ticket.kind == TL_REQUEST_SHOW) {
-        show(&list, command);
+        show(node, &list, command);
         return true;
     }
     if (request->ticket.kind == TL_REQUEST_TRANSFER_LEADER && request->name.data == NULL) {
-        return tl_handover_begin(node, NULL, command->fault);
+        return transfer(node, NULL, command->fault);
     }
     const struct tl_member_state *member = tl_member_list_find(&list, request->name);
     if (request->ticket.kind == TL_REQUEST_ADD_MEMBER) {
@@ -65,5 +77,5 @@ bool tl_members_run(struct tl_node *node, struct tl_admin_command *command) {
         command->notice = "it leads already";
         return true;
     }
-    return tl_handover_begin(node, member->address, command->fault);
+    return transfer(node, member->address, command->fault);
 }

@@ -165,6 +165,7 @@ void tl_node_run(struct tl_node *node) {
     tl_gateway_run(node->gateway, now_ns);
     tl_catch_ups_run(node);
     tl_mismatches_run(node, false);
+    tl_priority_run(node, now_ns);
     tl_handover_run(node);
 }
 

@@ -85,8 +85,7 @@ static void check_leadership(struct tl_monitor *monitor, struct tl_http_request 
     struct pending check = {.request = request,
                             .leader_epoch = node->leader_epoch,
                             .read_index = tl_replica_request_read_index(node->replica),
-                            .deadline_ns =
-                                now_ns + node->config.election_timeout_ms * TL_MILLISECOND_NS};
+                            .deadline_ns = now_ns + tl_node_election_timeout_ns(node)};
     enqueue(&monitor->checks, check, READ_INDEX_POLL_NS);
 }
 

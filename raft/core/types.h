@@ -62,6 +62,7 @@ struct tl_wall_clocks {
 enum { TL_RELEASE_NAME_SIZE = sizeof "65535.65535.65535" };
 
 struct tl_member_state {
+    uint64_t id;
     char address[TL_ADDRESS_SIZE];
     bool leads;
     bool votes;

@@ -291,6 +291,7 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
     const struct tl_ack *ack =
         tl_read_index_heard(changes->read_index, member->id, timeout_ns(changes));
     *state = (struct tl_member_state){
+        .id = member->id,
         .leads = own,
         .votes = member->role == TL_MEMBER_VOTER,
         .invited = member->role == TL_MEMBER_INVITED,

@@ -32,6 +32,8 @@ struct tl_host {
 
     /* On a leader: whether these are a present member's id and pass. */
     bool (*knows_member)(void *context, const struct tl_member_proof *member);
+    /* On a leader: that member has opened a link. */
+    void (*greet_member)(void *context, const struct tl_member_proof *member);
     /* On a follower: the address of the leader of its term, or NULL. It fills in `own` either way.
      */
     const char *(*follow)(void *context, struct tl_member_proof *own);

@@ -10,7 +10,7 @@ void tl_link_adopt(struct tl_connection *conn) {
     struct tl_link *link = conn->link = TL_NEW(struct tl_link);
     conn->protocol = &tl_protocol_link;
     link->conn = conn;
-    link->heard_ns = tl_frontend_now_ns(conn->frontend);
+    link->opened_ns = link->heard_ns = tl_frontend_now_ns(conn->frontend);
     TAILQ_INIT(&link->clogged);
     TAILQ_INIT(&link->held);
     LIST_INSERT_HEAD(&conn->frontend->links, link, in_frontend);

@@ -47,7 +47,7 @@ struct tl_link {
     } phase;
     struct tl_member_proof member; /* with the latest term that it has sent */
     char *role, *verifier;         /* of a proxy's login; or NULL */
-    int64_t heard_ns;
+    int64_t opened_ns, heard_ns;
     struct tl_link_stream *streams;
     TAILQ_HEAD(, tl_link_stream) clogged;
     TAILQ_HEAD(, tl_held_frame) held;

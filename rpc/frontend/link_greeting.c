@@ -119,6 +119,7 @@ bool tl_link_greet(struct tl_link *link, struct tl_str payload) {
         greet_proxy(link, &hello);
     } else {
         link->member = hello.member;
+        conn->frontend->host->greet_member(conn->frontend->context, &link->member);
         tl_connection_waive_slot(conn);
         welcome(link, &hello, (struct tl_response){0});
     }

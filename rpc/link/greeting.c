@@ -15,6 +15,9 @@ void tl_link_hello_put(struct tl_buf *out, const struct tl_link_hello *hello) {
     tl_put_uint(out, hello->cluster);
     tl_put_uint(out, hello->seen.index);
     tl_put_uint(out, hello->seen.epoch);
+    tl_put_uint(out, hello->member.candidacy.priority);
+    tl_put_uint(out, hello->member.candidacy.note.ordered);
+    tl_put_uint(out, hello->member.candidacy.note.reached);
 }
 
 void tl_link_hello_get(struct tl_reader *in, struct tl_link_hello *hello) {
@@ -28,6 +31,9 @@ void tl_link_hello_get(struct tl_reader *in, struct tl_link_hello *hello) {
     hello->cluster = tl_get_uint(in);
     hello->seen.index = tl_get_uint(in);
     hello->seen.epoch = tl_get_uint(in);
+    hello->member.candidacy.priority = (uint32_t)tl_get_later_uint(in, UINT32_MAX);
+    hello->member.candidacy.note.ordered = tl_get_later_uint(in, 1);
+    hello->member.candidacy.note.reached = (uint32_t)tl_get_later_uint(in, UINT32_MAX);
 }
 
 void tl_link_welcome_put(struct tl_buf *out, const struct tl_link_welcome *welcome) {

@@ -7,9 +7,21 @@
 /* The versions of the link that this release speaks. A link uses the highest that both ends do. */
 enum { TL_LINK_VERSION_MIN = 1, TL_LINK_VERSION_MAX = 1 };
 
-/* As `struct tl_credentials` of raft/core/types.h. The id is 0 for a proxy. */
+/* From the member that has handed over, to its successor. Any other leaves it zeroed. */
+struct tl_handover_note {
+    bool ordered;     /* by an operator */
+    uint32_t reached; /* if for the successor's priority: the voters that the member reached */
+};
+
+/* What a member says for node/priority.h. */
+struct tl_candidacy {
+    uint32_t priority;
+    struct tl_handover_note note;
+};
+
 struct tl_member_proof {
-    uint64_t id, pass, term;
+    uint64_t id, pass, term; /* as in raft/core/types.h. The id is 0 for a proxy */
+    struct tl_candidacy candidacy;
 };
 
 struct tl_link_hello {

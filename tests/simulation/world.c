@@ -169,6 +169,7 @@ static void start_node(struct server *server) {
 
     struct tl_config config = world->config;
     config.listen = server->host->address;
+    config.leader_priority = server->leader_priority;
     config.peers = world->upstream;
     if (server->strays) {
         config.peer_count = 0;

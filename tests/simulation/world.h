@@ -43,6 +43,7 @@ struct server {
     uint64_t checked_index;
     bool joins;  /* it is started with --join, though it is among the founders */
     bool strays; /* it is started alone, as a cluster of its own, and never counts as leader */
+    uint32_t leader_priority; /* from its next start */
     uint64_t leader_epoch;
 };
 
