@@ -83,12 +83,21 @@ static void expect_first_to_stay(struct play *play) {
     assert_int_equal(changes(play), 0);
 }
 
+static void await_handover(struct play *play) {
+    while (play->first->node->handover.phase == TL_HANDOVER_NONE) {
+        assert_true(tl_sim_step(play->scene.sim, 2 * PROBATION_NS));
+    }
+}
+
 /* The member has just become healthy. */
 static void expect_draw_after(struct play *play, int64_t probation_ns) {
     uint64_t before = changes(play);
     idle(play, probation_ns - SECOND);
     assert_int_equal(changes(play), before);
-    work_with_pauses(play, 3 * SECOND, 0);
+    for (int i = 0; i < 30 && changes(play) == before; i++) {
+        work_with_pauses(play, 100 * MS, 0);
+    }
+    work(play, SECOND);
     assert_int_equal(changes(play), before + 1);
     assert_ptr_equal(leader(play), play->preferred);
 }
@@ -141,7 +150,7 @@ TEST(a_node_that_has_led_for_long_starts_afresh) {
     open_configured(&play, SLOW_TICKS, 5, 0);
     for (int i = 0; i < 2; i++) {
         expect_draw_after(&play, PROBATION_NS << i);
-        idle(&play, i * 600 * SECOND);
+        idle(&play, 600 * SECOND * i);
         server_begin_leaving(play.preferred);
         idle(&play, SECOND);
         server_start(play.preferred);
@@ -172,6 +181,17 @@ TEST(a_node_with_a_hung_disk_is_not_chosen) {
     scene_close(&play.scene);
 }
 
+/* While nothing is written, nobody can know. */
+TEST(a_disk_that_hangs_just_before_the_handover_fails_no_call) {
+    struct play play;
+    open_play(&play, 5, 0);
+    await_handover(&play);
+    play.preferred->host->disk.hung = true;
+    work(&play, PROBATION_NS);
+    assert_ptr_not_equal(leader(&play), play.preferred);
+    scene_close(&play.scene);
+}
+
 TEST(a_node_that_is_cut_off_from_the_leader_one_way_is_not_chosen) {
     for (int inbound = 0; inbound < 2; inbound++) {
         struct play play;
@@ -191,7 +211,7 @@ TEST(a_node_that_is_cut_off_from_a_third_hands_back_before_a_call_fails) {
         open_play(&play, 5, 0);
         size_t ends[] = {play.preferred->host->number, play.third->host->number};
         play.scene.sim->network.cut[ends[inbound]][ends[!inbound]] = true;
-        work(&play, 5 * PROBATION_NS); /* it is tried after 10 s, and after 20 s more */
+        work(&play, 4 * PROBATION_NS); /* it is tried after 10 s, and after 20 s more */
         assert_int_equal(changes(&play), 4);
         assert_ptr_equal(leader(&play), play.first);
         scene_close(&play.scene);
@@ -210,9 +230,7 @@ TEST(a_node_that_is_stopping_is_not_chosen) {
 TEST(a_transfer_that_fails_fails_no_call_and_doubles_the_probation) {
     struct play play;
     open_play(&play, 5, 0);
-    while (play.first->node->handover.phase == TL_HANDOVER_NONE) {
-        assert_true(tl_sim_step(play.scene.sim, 2 * PROBATION_NS));
-    }
+    await_handover(&play);
     server_crash(play.preferred, true);
     work(&play, SECOND);
     assert_int_equal(changes(&play), 0);
@@ -308,6 +326,7 @@ int main(void) {
         cmocka_unit_test(a_node_that_has_led_for_long_starts_afresh),
         cmocka_unit_test(a_node_that_lags_is_chosen_only_once_it_keeps_up),
         cmocka_unit_test(a_node_with_a_hung_disk_is_not_chosen),
+        cmocka_unit_test(a_disk_that_hangs_just_before_the_handover_fails_no_call),
         cmocka_unit_test(a_node_that_is_cut_off_from_the_leader_one_way_is_not_chosen),
         cmocka_unit_test(a_node_that_is_cut_off_from_a_third_hands_back_before_a_call_fails),
         cmocka_unit_test(a_node_that_is_stopping_is_not_chosen),
