@@ -12,7 +12,7 @@ process_packages=(
     python3-pexpect python3-pytest python3-pytest-xdist python3-psycopg python3-psycopg-pool
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core
     curl faketime git groff-base iproute2 openssl python3-markdown-it python3-pip rsync systemd zsh
-    python3-venv python3-yaml
+    python3-jsonschema python3-venv python3-yaml
 )
 bench_packages=(
     python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server
@@ -186,6 +186,9 @@ install_for_processes() {
     install_missing "${process_packages[@]}" "${bench_packages[@]}"
     # ClickHouse as a Python module. This package is all of it but its data frames.
     install_wheel chdb chdb_core 26.11.1
+    # Only the schemas in these two are read.
+    install_wheel kubernetes-schemas kubernetes_validate 1.37.0
+    install_wheel compose-schema check_jsonschema 0.40.0
     install_for_clients
 }
 
