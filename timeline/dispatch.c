@@ -1,5 +1,6 @@
 /* The way of a request through the engine, and of the events that follow from it. */
 #include "timeline/catalog/epoch.h"
+#include "timeline/catalog/guard.h"
 #include "timeline/engine.h"
 #include "timeline/handlers/handlers.h"
 #include "timeline/session/access.h"
@@ -126,7 +127,8 @@ static bool run(struct tl_call *call) {
     TL_ASSERT(!call->session->blocked);
     begin_call(call->engine, ticket);
     call->engine->work = 0;
-    bool succeeded = admit(call) && authorize(call, ticket.kind) && handlers[ticket.kind](call);
+    bool succeeded = admit(call) && authorize(call, ticket.kind) && tl_guard_check_lists(call) &&
+                     handlers[ticket.kind](call);
     note_activity(call, succeeded);
     return succeeded;
 }

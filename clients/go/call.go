@@ -20,6 +20,7 @@ type call struct {
 	waits        bool      // the server may keep it waiting, so it is told the deadline
 	deadline     time.Time // zero for the client's own calls
 	unrepeatable bool
+	leavesTrace  bool // others can see that it ran, even if its answer is lost
 	lasting      bool // it goes on until it is answered, even once its caller has left
 
 	onSend  func() error             // before each attempt; an error ends the call
@@ -45,7 +46,20 @@ func (c *Client) deadlineOf(ctx context.Context, began time.Time) time.Time {
 	if deadline, ok := ctx.Deadline(); ok {
 		return deadline
 	}
+	if first, ok := ctx.Value(beganKey{}).(time.Time); ok {
+		began = first
+	}
 	return began.Add(c.config.Timeout)
+}
+
+type beganKey struct{}
+
+// asOneCall has the requests that are made under the context share one [Config.Timeout].
+func asOneCall(ctx context.Context) context.Context {
+	if ctx.Value(beganKey{}) != nil {
+		return ctx
+	}
+	return context.WithValue(ctx, beganKey{}, time.Now())
 }
 
 // do makes a call and waits for its outcome.
@@ -124,11 +138,26 @@ func (c *Client) end(k *call, result value, err error) {
 	if k.ended {
 		return
 	}
+	if k.inDoubt && k.leavesTrace && deniesEffect(err) {
+		err = fail(ErrUnavailable, "the call's answer was lost, so it may have taken effect; "+
+			"its repeat was refused: %s", err.(*Error).Message)
+	}
 	k.ended, k.result, k.err = true, result, err
 	if k.onEnd != nil {
 		k.onEnd()
 	}
 	close(k.done)
+}
+
+// deniesEffect reports whether the error says that a call took no effect, which its repeat cannot
+// know of the first try.
+func deniesEffect(err error) bool {
+	switch codeOf(err) {
+	case "", ErrUnavailable, ErrTimeout, ErrCancelled, ErrHoldLost, ErrSyntax, ErrWrongCluster,
+		ErrWentBack, ErrProtocol, ErrClosed:
+		return false
+	}
+	return true
 }
 
 // abandon ends a call ahead of its answer.

@@ -28,7 +28,7 @@ type Client struct {
 	session session
 	nodes   nodes
 	watches map[uint64]*watch
-	lines   map[string]*line
+	lines   map[lineKey]*line
 	naming  uint64 // counts the statements that may have given a name to another timeline
 
 	inTransaction bool // as far as the statements sent tell
@@ -50,7 +50,7 @@ func Open(ctx context.Context, config Config) (*Client, error) {
 		session: session{cluster: config.Cluster, state: state{}, holds: map[uint64]*hold{}},
 		nodes:   nodes{failures: map[string]int{}, trouble: "no address has answered"},
 		watches: map[uint64]*watch{},
-		lines:   map[string]*line{},
+		lines:   map[lineKey]*line{},
 	}
 	spawn(&c.tasks, func() { c.stayConnected(life) })
 	spawn(&c.tasks, func() { c.keepLease(life) })

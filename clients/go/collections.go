@@ -48,6 +48,10 @@ func (s *Collections[D]) Read(ctx context.Context, o ReadOptions[D]) (Selection[
 func (s *Collections[D]) read(
 	ctx context.Context, k *call, o ReadOptions[D],
 ) (Selection[D], error) {
+	if err := checkDuration("ReadOptions.Timeout", o.Timeout); err != nil {
+		return Selection[D]{}, err
+	}
+	ctx = s.domain.timed(ctx)
 	if o.Timeout != 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, o.Timeout)
@@ -57,8 +61,9 @@ func (s *Collections[D]) read(
 		return Selection[D]{}, err
 	}
 	k.params, k.waits = []any{s.names}, true
-	k.options = options{}.with("timeline", o.Timeline.param()).with("after", o.After.param()).
-		with("as_of", o.AsOf.param()).with("at_least", o.AtLeast.param())
+	k.options = s.domain.guard.options().with("timeline", o.Timeline.param()).
+		with("after", o.After.param()).with("as_of", o.AsOf.param()).
+		with("at_least", o.AtLeast.param())
 	if o.NoWait {
 		k.options["wait"] = false
 	}
@@ -106,6 +111,7 @@ func (d *Domain[D]) checkFrontiers(
 }
 
 func (d *Domain[D]) askFrontiers(ctx context.Context, k *call) ([]Frontier[D], error) {
+	ctx = d.timed(ctx)
 	frontiers, err := ask(ctx, d.client, k, decodeFrontiers)
 	if err != nil {
 		return nil, err

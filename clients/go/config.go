@@ -62,7 +62,14 @@ func (c *Config) resolve() ([]string, error) {
 	c.Lease = cmp.Or(c.Lease, 10*time.Second)
 	c.Timeout = cmp.Or(c.Timeout, 30*time.Second)
 
+	if err := cmp.Or(checkDuration("Config.Lease", c.Lease),
+		checkDuration("Config.Timeout", c.Timeout)); err != nil {
+		return nil, err
+	}
 	switch {
+	case c.Password != "" && c.User == "":
+		return nil, fail(ErrInvalidArgument,
+			"there is a password but no user: give User, or TIDELINE_USER")
 	case c.Lease < 100*time.Millisecond || c.Lease > time.Minute:
 		return nil, fail(ErrInvalidArgument, "a lease is from 100 ms to a minute, not %v", c.Lease)
 	case c.Timeout < 0:
@@ -86,6 +93,15 @@ func (c *Config) resolve() ([]string, error) {
 		}
 	}
 	return addresses, nil
+}
+
+// checkDuration catches a bare number, which Go takes for nanoseconds.
+func checkDuration(field string, d time.Duration) error {
+	if d > 0 && d < time.Millisecond {
+		return fail(ErrInvalidArgument, "%s is %v, under a millisecond: a time.Duration counts "+
+			"nanoseconds, so give it a unit, as in %d * time.Second", field, d, int64(d))
+	}
+	return nil
 }
 
 func (c *Config) loadAuthorities() error {

@@ -105,6 +105,29 @@ func (c *conn) exchange(request []byte, notify func(message)) (message, error) {
 	if _, err := c.stream.Write(request); err != nil {
 		return message{}, err
 	}
+	return c.awaitReply(notify)
+}
+
+// Other ports, by the first byte of their answer.
+var ports = map[byte]string{'E': "a PostgreSQL", 'H': "an HTTP"}
+
+// askStatus is the first exchange. Its id ends the line for which an HTTP server would wait.
+func (c *conn) askStatus() (message, error) {
+	if _, err := c.stream.Write(appendRequest(nil, '\n', "status", nil, nil)); err != nil {
+		return message{}, err
+	}
+	first, err := c.reader.R.PeekByte()
+	if err != nil {
+		return message{}, err
+	}
+	if port := ports[first]; port != "" {
+		return message{}, fail(ErrUnreachable,
+			"%s seems to be %s port: give the node's --listen address", c.address, port)
+	}
+	return c.awaitReply(func(message) {})
+}
+
+func (c *conn) awaitReply(notify func(message)) (message, error) {
 	for {
 		m, err := c.receive()
 		if err != nil || m.method == "" {

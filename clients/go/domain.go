@@ -11,7 +11,8 @@ import (
 )
 
 // A Domain is a time domain, whose timestamps have the type Timestamp[D]. It also checks the id of
-// each one that passes through it, so two domains that share a type do not mix either.
+// each one that passes through it, so two domains that share a type do not mix either. A call that
+// names an object of another domain is [ErrDomainMismatch], and changes nothing.
 //
 // An LSN domain gets a new id when it is restarted at a fork. A Domain goes on working then, and
 // only [Domain.At] keeps to the history that it knew.
@@ -20,10 +21,33 @@ type Domain[D Kind] struct {
 	client   *Client
 	name     string // empty if it stands for every domain
 	global   string
+	guard    guard
 	restarts bool
 	accepted atomic.Uint32 // the id that At gives
 	latest   atomic.Uint32
 	ids      sync.Map // all that it is known to have had
+}
+
+// A guard has the server refuse a call in any other domain than this. The zero one allows all.
+type guard struct {
+	name string
+	id   int64
+}
+
+// options gives those of a call that is kept to the domain.
+func (g guard) options() options {
+	if g.id == 0 {
+		return options{}
+	}
+	return options{"domain": []any{g.name, g.id}}
+}
+
+// timed begins a call, whose deadline also covers asking about an id that a restart has made.
+func (d *Domain[D]) timed(ctx context.Context) context.Context {
+	if d.restarts {
+		return asOneCall(ctx)
+	}
+	return ctx
 }
 
 var notPlain = regexp.MustCompile(`[^a-z0-9]+`)
@@ -34,6 +58,7 @@ func OpenDomain[D Kind](ctx context.Context, c *Client, name string) (*Domain[D]
 	if name == "mz_epoch_millis" {
 		name = "mz_epoch_ms"
 	}
+	ctx = asOneCall(ctx)
 	shown, err := c.SQL(ctx, "SHOW TIME DOMAINS LIKE '"+notPlain.ReplaceAllString(name, "%")+"'")
 	if err != nil {
 		return nil, err
@@ -51,7 +76,7 @@ func OpenDomain[D Kind](ctx context.Context, c *Client, name string) (*Domain[D]
 			return nil, fail(ErrDomainMismatch,
 				"time domain %q is of type %s, which %T does not stand for", name, typ, kind)
 		}
-		d := &Domain[D]{client: c, name: name, restarts: typ == "PG_LSN"}
+		d := &Domain[D]{client: c, name: name, guard: guard{name, id}, restarts: typ == "PG_LSN"}
 		d.global = cell[string](shown, row, "timeline")
 		d.accepted.Store(uint32(id))
 		d.latest.Store(uint32(id))
@@ -106,6 +131,7 @@ func (d *Domain[D]) Compare(ctx context.Context, a, b Timestamp[D]) (int, error)
 		}
 		return a.Compare(b)
 	}
+	ctx = d.timed(ctx)
 	a, err := d.renew(ctx, a.String())
 	if err != nil {
 		return 0, err
@@ -166,6 +192,7 @@ func (d *Domain[D]) admit(ctx context.Context, timestamps ...Timestamp[D]) error
 			return fail(ErrDomainMismatch, "a timestamp of time domain %d stands where one of "+
 				"%q (%d) belongs: domains never mix", t.id, d.name, d.latest.Load())
 		}
+		ctx = d.timed(ctx)
 		// LSN 0 is below every fork, so it is valid under each id of this domain.
 		if _, err := d.renew(ctx, Timestamp[D]{id: t.id}.String()); err != nil {
 			return err
@@ -183,6 +210,7 @@ func (d *Domain[D]) admit(ctx context.Context, timestamps ...Timestamp[D]) error
 func (d *Domain[D]) Bind(
 	ctx context.Context, from Timestamp[Any], to Timestamp[D], epoch uint64,
 ) error {
+	ctx = d.timed(ctx)
 	if err := d.client.Untyped().require(ctx, from); err != nil {
 		return err
 	}
@@ -190,13 +218,14 @@ func (d *Domain[D]) Bind(
 		return err
 	}
 	_, err := d.client.do(ctx, &call{method: "bind", params: []any{from.param(), to.param()},
-		options: options{}.with("epoch", epoch)})
+		leavesTrace: true, options: options{}.with("epoch", epoch)})
 	return err
 }
 
 // Reclock gives the timestamp in this domain by which from, of any other, is visible. It waits for
 // a binding that says so.
 func (d *Domain[D]) Reclock(ctx context.Context, from Timestamp[Any]) (Timestamp[D], error) {
+	ctx = d.timed(ctx)
 	if err := d.client.Untyped().require(ctx, from); err != nil {
 		return Timestamp[D]{}, err
 	}

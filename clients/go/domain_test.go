@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"math"
+	"strings"
 	"testing"
 
 	"tideline"
@@ -61,6 +62,50 @@ func TestIDsKeepApartDomainsThatShareAType(t *testing.T) {
 	_, err := a.Collections(b.name).OpenWrite(ctx, plainWrite)
 	wantError(t, err, tideline.ErrDomainMismatch)
 	want(t, b.writes(), 0)
+}
+
+func TestAHandleChangesNothingInAnotherDomain(t *testing.T) {
+	ctx, client := t.Context(), open(t)
+	ours := newFixture[Commits](client, "COUNTER", "UPPER 1")
+	theirs := newFixture[Commits](client, "COUNTER", "UPPER 1")
+	check(theirs.collection.Hold(ctx, theirs.name, theirs.At(0), tideline.HoldOptions{}))
+	misnamed, plain := ours.Collections(theirs.name), tideline.AdvanceOptions{}
+	right, wrong := theirs.Global().StartNext(ctx, 1), ours.Timeline(theirs.name).StartNext(ctx, 1)
+	want(t, must(right.Wait()), theirs.At(1))
+	for _, err := range []error{
+		errorOf(wrong.Wait()),
+		errorOf(ours.Advance(ctx, plain, misnamed.Closed())),
+		errorOf(ours.Advance(ctx, plain, theirs.collection.Closed())),
+		errorOf(theirs.Advance(ctx, plain, misnamed.Closed())),
+		errorOf(misnamed.Claim(ctx)),
+		errorOf(ours.collection.Claim(ctx, theirs.name)),
+	} {
+		wantError(t, err, tideline.ErrDomainMismatch)
+	}
+	want(t, must(theirs.Global().Next(ctx, 1)), theirs.At(2))
+	want(t, must(theirs.collection.Frontiers(ctx))[0].Upper, theirs.At(1))
+}
+
+func TestABareNumberIsNoDuration(t *testing.T) {
+	ctx, f := t.Context(), counter(t, "UPPER 1")
+	errs := []error{
+		errorOf(tideline.Open(ctx, tideline.Config{Timeout: 5})),
+		errorOf(tideline.Open(ctx, tideline.Config{Lease: 5})),
+		f.collection.Hold(ctx, f.name, f.At(0), tideline.HoldOptions{TTL: 60}),
+		errorOf(f.collection.Read(ctx, tideline.ReadOptions[Commits]{Timeout: 5})),
+	}
+	for _, err := range f.collection.Watch(ctx, tideline.WatchOptions{Progress: 1}) {
+		errs = append(errs, err)
+	}
+	for _, err := range errs {
+		wantError(t, err, tideline.ErrInvalidArgument)
+		want(t, strings.Contains(err.Error(), "nanoseconds"), true)
+	}
+}
+
+func TestAPasswordNeedsAUser(t *testing.T) {
+	_, err := tideline.Open(t.Context(), tideline.Config{Password: "secret"})
+	wantError(t, err, tideline.ErrInvalidArgument)
 }
 
 func TestAnAbsentTimestampClosesNothing(t *testing.T) {

@@ -46,6 +46,18 @@ func effectOf(statement string) effect {
 	return changes
 }
 
+// leavesTrace reports whether others can see that a statement which is safe to repeat has run.
+func leavesTrace(statement string) bool {
+	words := append(wordsOf(statement), "", "")
+	switch words[0] {
+	case "select":
+		return slices.Contains(words, "finalize") || slices.Contains(words, "for")
+	case "create":
+		return words[1] == "or"
+	}
+	return slices.Contains([]string{"advance", "close", "finish", "alter"}, words[0])
+}
+
 // wordsOf gives a statement's words in lower case, with only its quote for whatever is quoted.
 func wordsOf(rest string) (words []string) {
 	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' }

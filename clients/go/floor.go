@@ -21,8 +21,8 @@ func (l *line) floorNow(c *Client) floor {
 
 // call makes a `ts` or a `next`, whose answer is compared with what had arrived before it was sent.
 func (l *line) call(c *Client, method string, count int64) *call {
-	k := &call{method: method, params: []any{l.name}, options: options{}, waits: method == "next"}
-	if k.waits {
+	k := &call{method: method, params: []any{l.name}, options: l.guard.options()}
+	if k.waits = method == "next"; k.waits {
 		k.params = append(k.params, count)
 	}
 	var before floor

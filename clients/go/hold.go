@@ -168,12 +168,18 @@ type HoldOptions struct {
 func (s *Collections[D]) Hold(
 	ctx context.Context, name string, ts Timestamp[D], o HoldOptions,
 ) error {
+	if err := checkDuration("HoldOptions.TTL", o.TTL); err != nil {
+		return err
+	}
+	ctx = s.domain.timed(ctx)
 	if err := s.domain.require(ctx, ts); err != nil {
 		return err
 	}
-	_, err := s.domain.client.do(ctx, &call{method: "hold", params: []any{name, ts.param()},
-		options: options{"on": s.names}.with("ttl_ms", milliseconds(o.TTL)).
-			with("max_hold_lag", o.MaxLag).with("epoch", o.Epoch)})
+	k := &call{method: "hold", params: []any{name, ts.param()}, leavesTrace: true,
+		options: s.domain.guard.options().with("ttl_ms", milliseconds(o.TTL)).
+			with("max_hold_lag", o.MaxLag).with("epoch", o.Epoch)}
+	k.options["on"] = s.names
+	_, err := s.domain.client.do(ctx, k)
 	return err
 }
 

@@ -175,9 +175,6 @@ func (c *Client) onReply(l *link, k *call, m message) error {
 		return m.err
 	case code == ErrUnavailable && !k.unrepeatable:
 		return m.err // Resuming undoes what the call did to the session.
-	case code == ErrFenced && k.inDoubt:
-		m.err = fail(ErrUnavailable, "the call's answer was lost, and its repeat was fenced: "+
-			"it may have taken effect before the new owner's claim")
 	}
 	delete(c.pending, m.id)
 	c.session.commit()

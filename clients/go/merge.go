@@ -25,8 +25,14 @@ const (
 // A line has what the calls on one timeline share.
 type line struct {
 	name     any // nil for the session's
+	guard    guard
 	ts, next lane
 	floor    floor
+}
+
+type lineKey struct {
+	name  string
+	guard guard
 }
 
 // A lane has one batch under way at a time, and gathers the next meanwhile.
@@ -53,19 +59,19 @@ type batch struct {
 	opener, total, gone int64 // counts: of the first caller, of all, and of those who have left
 }
 
-func (c *Client) lineOf(name string) *line {
+func (c *Client) lineOf(name string, g guard) *line {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	l := c.lines[name]
+	l := c.lines[lineKey{name, g}]
 	if l == nil {
 		if len(c.lines) >= linesMax {
 			clear(c.lines) // Those in use live on in their timelines.
 		}
-		l = &line{ts: lane{method: "ts"}, next: lane{method: "next"}}
+		l = &line{guard: g, ts: lane{method: "ts"}, next: lane{method: "next"}}
 		if name != "" {
 			l.name = name
 		}
-		c.lines[name] = l
+		c.lines[lineKey{name, g}] = l
 	}
 	return l
 }

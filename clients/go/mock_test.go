@@ -199,3 +199,24 @@ func TestAWatchThatFallsTooFarBehindEnds(t *testing.T) {
 	wantError(t, err, tideline.ErrLimitExceeded)
 	want(t, len(got), limit)
 }
+
+func TestAskingAboutANewIDIsWithinTheCallsDeadline(t *testing.T) {
+	const timeout = 500 * time.Millisecond
+	var delay atomic.Int64
+	slowly := func(body any) handler {
+		return func(id any) array {
+			time.Sleep(time.Duration(delay.Load()))
+			return result(body)(id)
+		}
+	}
+	client := mock(t, tideline.Config{Timeout: timeout}, map[string]handler{
+		"ts": slowly(array{3, 5}),
+		"sql": slowly(object{"tag": "SHOW", "columns": array{"name", "id", "type", "token"},
+			"rows": array{array{"pg", 2, "PG_LSN", "t000000020000000000000000"}}}),
+	})
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	pg := must(tideline.OpenDomain[Primary](ctx, client, "pg"))
+	delay.Store(int64(timeout * 3 / 5))
+	wantError(t, errorOf(pg.Global().TS(t.Context())), context.DeadlineExceeded)
+}

@@ -75,7 +75,7 @@ func (c *Client) probe(ctx context.Context, address string, patience time.Durati
 		return finding{address: address, err: err}
 	}
 	keep := context.AfterFunc(ctx, conn.close)
-	m, err := conn.exchange(appendRequest(nil, 1, "status", nil, nil), func(message) {})
+	m, err := conn.askStatus()
 	f := finding{address: address, conn: conn, roundTrip: time.Since(began)}
 	switch {
 	case !keep():

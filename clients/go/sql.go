@@ -27,6 +27,7 @@ func (c *Client) SQL(ctx context.Context, statement string) (*Result, error) {
 	// Without `stream` the leader gathers a long answer, which counts towards the role's budget.
 	k := &call{method: "sql", params: []any{statement}, waits: true,
 		unrepeatable: effect == changes, options: options{}.with("stream", effect == reads)}
+	k.leavesTrace = leavesTrace(statement)
 	var parts []value
 	k.onRows = func(part value) { parts = append(parts, newValue(part.raw)) }
 	k.onSend = func() error {

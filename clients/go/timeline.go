@@ -18,11 +18,12 @@ func (d *Domain[D]) Global() *Timeline[D] { return d.Timeline(d.global) }
 
 // Timeline gives the timeline of this exact name, or the session's for "". It makes no request.
 func (d *Domain[D]) Timeline(name string) *Timeline[D] {
-	return &Timeline[D]{d, d.client.lineOf(name)}
+	return &Timeline[D]{d, d.client.lineOf(name, d.guard)}
 }
 
 // TS gives a timestamp to read at, which is at least every one that the timeline gave before.
 func (t *Timeline[D]) TS(ctx context.Context) (Timestamp[D], error) {
+	ctx = t.domain.timed(ctx)
 	c, l := t.domain.client, t.line
 	ts, err := c.collect(ctx, l, &l.ts, c.enter(ctx, l, &l.ts, 1))
 	return t.checked(ctx, ts, err)
@@ -30,6 +31,7 @@ func (t *Timeline[D]) TS(ctx context.Context) (Timestamp[D], error) {
 
 // TSAfter is [Timeline.TS], and gives at least after.
 func (t *Timeline[D]) TSAfter(ctx context.Context, after Timestamp[D]) (Timestamp[D], error) {
+	ctx = t.domain.timed(ctx)
 	if err := t.domain.require(ctx, after); err != nil {
 		return Timestamp[D]{}, err
 	}
@@ -78,10 +80,12 @@ func (p *Pending[D]) Wait() (Timestamp[D], error) {
 
 // Finalize makes every later timestamp of the timeline at least ts.
 func (t *Timeline[D]) Finalize(ctx context.Context, ts Timestamp[D]) error {
+	ctx = t.domain.timed(ctx)
 	if err := t.domain.require(ctx, ts); err != nil {
 		return err
 	}
-	k := &call{method: "finalize", params: []any{t.line.name, ts.param()}}
+	k := &call{method: "finalize", params: []any{t.line.name, ts.param()},
+		leavesTrace: true, options: t.domain.guard.options()}
 	_, err := t.domain.client.do(ctx, k)
 	return err
 }

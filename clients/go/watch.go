@@ -65,6 +65,9 @@ func (s *Collections[D]) Watch(ctx context.Context, o WatchOptions) iter.Seq2[Up
 
 func (c *Client) startWatch(ctx context.Context, names []string, o WatchOptions) (*watch, error) {
 	w := &watch{patterns: map[string]bool{}, places: map[string]int{}, wake: make(chan struct{}, 1)}
+	if err := checkDuration("WatchOptions.Progress", o.Progress); err != nil {
+		return w, err
+	}
 	for _, name := range names {
 		w.patterns[name] = true
 	}

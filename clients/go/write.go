@@ -69,7 +69,8 @@ func (s *Collections[D]) Write(
 func (s *Collections[D]) OpenWrite(ctx context.Context, o WriteOptions[D]) (Write[D], error) {
 	c := s.domain.client
 	k := &call{method: "next", params: []any{o.Timeline.param(), cmp.Or(o.Count, 1)}, waits: true,
-		options: options{"writing": s.names}.with("epoch", o.Epoch).with("token", o.Token)}
+		options: s.domain.guard.options().with("epoch", o.Epoch).with("token", o.Token)}
+	k.options["writing"], k.leavesTrace = s.names, true
 	decode := decodeWrite[D]
 	if o.Token == "" {
 		decode = func(v value) Write[D] { return Write[D]{decodeTimestamp[D](v), WriteOpen} }
@@ -121,6 +122,6 @@ func (d *Domain[D]) Finish(ctx context.Context, ts Timestamp[D], epoch uint64) e
 		return err
 	}
 	_, err := d.client.do(ctx, &call{method: "finish", params: []any{ts.param()}, lasting: true,
-		options: options{}.with("epoch", epoch)})
+		leavesTrace: true, options: options{}.with("epoch", epoch)})
 	return err
 }

@@ -169,8 +169,35 @@ static void finish_write_later(struct tl_core *core, const struct tl_core_call *
     }
 }
 
+/* A refusal says that a call took no effect, which its repeat cannot know of the first try. */
+static bool hides_an_effect(const struct tl_core_call *call, enum tl_code code) {
+    switch (code) {
+    case TL_ERR_UNAVAILABLE:
+    case TL_ERR_TIMEOUT:
+    case TL_ERR_CANCELLED:
+    case TL_ERR_HOLD_LOST:
+    case TL_ERR_SYNTAX_ERROR:
+    case TL_ERR_WRONG_CLUSTER:
+    case TL_ERR_WENT_BACK:
+    case TL_ERR_PROTOCOL:
+    case TL_ERR_SESSION_LOST:
+    case TL_ERR_CLOSED:
+        return false;
+    default:
+        return call->in_doubt && call->detail != NULL && call->detail->leaves_trace;
+    }
+}
+
 void tl_core_finish(struct tl_core *core, struct tl_core_call *call, const struct tl_error *error,
                     const struct tl_result *result) {
+    struct tl_failure doubt;
+    if (error != NULL && hides_an_effect(call, error->code)) {
+        tl_failure_set(&doubt, TL_ERR_UNAVAILABLE,
+                       "the call's answer was lost, so it may have taken effect; its repeat was "
+                       "refused: %s",
+                       error->message);
+        error = &doubt.error;
+    }
     if (call->method == TL_CORE_RELEASE && call->detail != NULL &&
         tl_resume_state_find_hold(&core->session.resume_state, call->detail->number) !=
             TL_RESUME_STATE_NO_HOLD) {

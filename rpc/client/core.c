@@ -240,11 +240,23 @@ static bool dispatch(struct tl_core *core, struct tl_core_link *link,
     return true;
 }
 
+/* What the first byte of an answer gives away; or NULL. No message of Tideline's starts so. */
+static const char *wrong_port(char first) {
+    return first == 'E'   ? "it seems to be a PostgreSQL port: give the node's --listen address"
+           : first == 'H' ? "it seems to be an HTTP port: give the node's --listen address"
+                          : NULL;
+}
+
 void tl_core_received(struct tl_core *core, struct tl_core_link *link, int64_t now_ns) {
     core->now_ns = now_ns;
     /* Nothing but its reply ends the wait for `hello`. */
     if (link == core->link && core->phase == TL_CORE_READY) {
         tl_core_heard(core);
+    }
+    bool is_first = link != core->link && link->answers == 0 && link->in.size > 0;
+    const char *why = is_first ? wrong_port(link->in.data[0]) : NULL;
+    if (why != NULL) {
+        tl_core_refused(core, link, why, now_ns);
     }
     while (!link->dropped) {
         size_t size;

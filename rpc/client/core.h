@@ -168,7 +168,7 @@ void tl_core_received(struct tl_core *core, struct tl_core_link *link, int64_t n
 void tl_core_broken(struct tl_core *core, struct tl_core_link *link, const char *why,
                     int64_t now_ns);
 
-/* As tl_core_broken(), when TLS has refused the node or has been refused by it. */
+/* As tl_core_broken(), when TLS fails with the node, or the port speaks another protocol. */
 void tl_core_refused(struct tl_core *core, struct tl_core_link *link, const char *why,
                      int64_t now_ns);
 

@@ -248,8 +248,12 @@ struct tl_core_detail *tl_core_detail_new(const struct tl_core_order *order,
     detail->param_count = pack_params(&packer, order, options);
     packer = tl_packer(&detail->fields);
     detail->field_count = pack_fields(&packer, order, options);
+    detail->leaves_trace = order->tracked || order->method == TL_CORE_NEXT_ONCE ||
+                           order->method == TL_CORE_FINALIZE || order->method == TL_CORE_FINISH ||
+                           order->method == TL_CORE_BIND || order->method == TL_CORE_ADVANCE ||
+                           order->method == TL_CORE_HOLD;
     if (order->method == TL_CORE_SQL) {
-        detail->effect = tl_core_effect_of(order->text);
+        detail->effect = tl_core_examine(order->text, &detail->leaves_trace);
     } else if (is_unrepeatable(order, options)) {
         detail->effect = TL_EFFECT_UNREPEATABLE;
     } else if (order->method == TL_CORE_WATCH) {

@@ -11,6 +11,9 @@
 #define PROBE_AGAIN_NS (500 * TL_MILLISECOND_NS)
 #define PROBE_LIFE_NS (4 * TL_SECOND_NS)
 
+/* An HTTP server says nothing until it has a whole line, which this byte in a probe's id ends. */
+#define LINE_FEED_IN_ID ((uint64_t)'\n' << 56)
+
 /* A link's first answer also pays for connecting, and any one may be held up by chance. */
 enum { ROUND_TRIPS_MEASURED = 4 };
 
@@ -20,7 +23,7 @@ bool tl_core_is_probe(const struct tl_core *core, const struct tl_core_link *lin
 
 static void ask(struct tl_core *core, struct tl_core_link *link) {
     msgpack_packer packer = tl_packer(&link->out);
-    link->status_id = ++core->request_id;
+    link->status_id = ++core->request_id | LINE_FEED_IN_ID;
     link->asked_ns = core->now_ns;
     tl_core_pack_head(&packer, link->status_id, TL_CORE_STATUS, 0);
 }

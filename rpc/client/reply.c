@@ -130,11 +130,6 @@ static void on_error(struct tl_core *core, struct tl_core_request *request,
         code == TL_ERR_UNKNOWN_OBJECT) {
         explain_unresumed_hold(call, failure);
     }
-    if (code == TL_ERR_FENCED && call->in_doubt) {
-        tl_failure_set(failure, TL_ERR_UNAVAILABLE,
-                       "the call's answer was lost, and its repeat was fenced: it may have taken "
-                       "effect before the new owner's claim");
-    }
     tl_core_fail_all(core, &request->calls, &failure->error);
 }
 

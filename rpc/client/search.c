@@ -162,8 +162,8 @@ static void settle_on(struct tl_core *core, struct tl_core_address *address) {
     tl_core_end_probes(core);
 }
 
-/* A client that has never reached a node is most likely set up wrongly if TLS refused one. Later,
- * such a refusal is a node's mishap, and is waited out. */
+/* A client that has never reached a node is most likely set up wrongly if TLS refused one, or
+ * a port speaks another protocol. Later, such a refusal is a node's mishap, and is waited out. */
 static bool judge_refusal(struct tl_core *core) {
     struct tl_core_search *search = &core->search;
     if (search->refusal[0] == '\0' || search->reached_ns != INT64_MIN) {

@@ -267,6 +267,13 @@ static void note_effects(struct tl_core *core, struct tl_core_call *call) {
         core->names_epoch += detail->effect == TL_EFFECT_SETS ||
                              detail->effect == TL_EFFECT_CREATES_TEMPORARY ||
                              detail->effect == TL_EFFECT_UNREPEATABLE;
+        if (detail->effect == TL_EFFECT_BEGINS || detail->effect == TL_EFFECT_ENDS) {
+            core->names_epoch += core->began;
+            core->began = detail->effect == TL_EFFECT_BEGINS;
+        }
+    } else if (call->line != NULL && call->line->name == NULL) {
+        /* A transaction's first read may put the session on another timeline. */
+        core->names_epoch += core->began;
     }
 }
 

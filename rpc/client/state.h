@@ -43,6 +43,7 @@ struct tl_core_detail {
     struct tl_buf fields; /* the options that only its method has, packed as keys and values */
     size_t field_count;
     enum tl_effect effect;
+    bool leaves_trace;      /* others can see that it ran, even if its answer is lost */
     struct tl_timestamp ts; /* of `finalize` and `finish` */
     bool tracked;           /* it is a `next`, and `params` is its collections */
     struct tl_core_token token;
@@ -133,7 +134,7 @@ struct tl_core_addresses {
 /* The search for a node that serves. */
 struct tl_core_search {
     char trouble[512];   /* why the latest attempt failed */
-    char refusal[1024];  /* the latest by TLS; or empty */
+    char refusal[1024];  /* the latest by TLS, or by another protocol; or empty */
     char obstacle[1536]; /* why a node takes no part; or empty */
     int64_t obstacle_ns; /* when it last said so */
     int64_t began_ns;    /* the first attempt since the leader last answered; or TL_NEVER */
@@ -232,6 +233,7 @@ struct tl_core {
     struct tl_core_line *recent_line;
     size_t lines_in_use;  /* at the latest sweep */
     uint64_t names_epoch; /* rises when this session may have turned to another timeline */
+    bool began;           /* a transaction is open, as far as the statements sent tell */
 
     msgpack_zone *zone;
     struct tl_owned_result reply;

@@ -50,6 +50,10 @@ struct tl_pending *tl_pending_add(struct tl_buf *queue, struct tl_pending pendin
     return added;
 }
 
+static uint64_t hash_onto(uint64_t hash, struct tl_str text) {
+    return text.size > 0 ? tl_hash64(text.data, text.size, hash) : hash;
+}
+
 struct tl_pending tl_pending_of(struct tl_gateway *gateway, const struct tl_request *request) {
     struct tl_pending pending = {.ticket = request->ticket,
                                  .arrived_ns = gateway->frontend->now_ns,
@@ -64,8 +68,7 @@ struct tl_pending tl_pending_of(struct tl_gateway *gateway, const struct tl_requ
         bool counts = request->ticket.kind == TL_REQUEST_NEXT;
         pending.count = counts ? request->count : 0;
         pending.mergeable = !counts || (request->count >= 1 && request->count <= MERGED_COUNT_MAX);
-        pending.name =
-            request->name.size > 0 ? tl_hash64(request->name.data, request->name.size, 0) : 0;
+        pending.name = hash_onto(hash_onto(request->guard.id, request->guard.name), request->name);
     } else if (tl_request_lacks_token(request)) {
         /* So that a repeat opens no second write. A leased session may have had other gateways. */
         pending.token = FIRST_TOKEN + gateway->last_token++ % FIRST_TOKEN;

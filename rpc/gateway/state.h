@@ -21,7 +21,7 @@ struct tl_pending {
         uint64_t cancelled_id; /* of a `cancel` */
     };
     uint64_t after; /* as in `struct tl_request` */
-    uint64_t name;  /* the hash of a mergeable call's timeline */
+    uint64_t name;  /* the hash of a mergeable call's timeline and guard */
     uint16_t calls; /* more than 1 if the source is the messages of calls that ran as one */
     enum tl_effect effect : 8;
     bool mergeable : 1;

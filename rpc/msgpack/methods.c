@@ -299,33 +299,36 @@ static bool read_statement(struct tl_reading *reading) {
 #define METHOD(name, kind, least, most, read, usage, ...) \
     { {name, sizeof(name) - 1}, TL_REQUEST_##kind, least, most, read, usage, {__VA_ARGS__}, }
 #define NO_OPTIONS NULL
-#define SELECTION "[collection...], {timeline, after, as_of, at_least, wait}"
+#define SELECTION "[collection...], {timeline, after, as_of, at_least, wait, domain}"
 
 /* The busiest come first. The kind of `sql` is that of its statement. */
 static const struct tl_method methods[] = {
-    METHOD("next", NEXT, 0, 2, read_next, "timeline or nil, n, {writing, token, epoch}", "writing",
-           "epoch", "token"),
-    METHOD("ts", TS, 0, 1, read_ts, "timeline or nil, {after}", "after"),
+    METHOD("next", NEXT, 0, 2, read_next, "timeline or nil, n, {writing, token, epoch, domain}",
+           "domain", "writing", "epoch", "token"),
+    METHOD("ts", TS, 0, 1, read_ts, "timeline or nil, {after, domain}", "domain", "after"),
     METHOD("read", READ, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait", "timeline",
-           "after"),
+           "after", "domain"),
     METHOD("acquire", ACQUIRE, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait",
-           "timeline", "after"),
+           "timeline", "after", "domain"),
     METHOD("release", RELEASE, 1, 1, read_number, "hold", NO_OPTIONS),
     METHOD("advance", ADVANCE, 1, 1, read_advance,
-           "[[collection, timestamp or nil, from]...], {through, epoch}", "epoch", "through"),
-    METHOD("finalize", FINALIZE, 2, 2, read_finalize, "timeline or nil, timestamp", NO_OPTIONS),
+           "[[collection, timestamp or nil, from]...], {through, epoch, domain, domains}", "epoch",
+           "through", "domain", "domains"),
+    METHOD("finalize", FINALIZE, 2, 2, read_finalize, "timeline or nil, timestamp, {domain}",
+           "domain"),
     METHOD("finish", FINISH, 1, 1, read_finish, "timestamp or nil, {token, epoch}", "token",
            "epoch"),
     METHOD("bind", BIND, 2, 2, read_bind, "timestamp, timestamp, {epoch}", "epoch"),
-    METHOD("claim", CLAIM, 1, 1, read_claim, "[collection...], {holds}", "holds"),
+    METHOD("claim", CLAIM, 1, 1, read_claim, "[collection...], {holds, domain, domains}", "holds",
+           "domain", "domains"),
     METHOD("reclock", RECLOCK, 2, 2, read_reclock, "timestamp, time domain", NO_OPTIONS),
     METHOD("sql", PING, 1, 1, read_statement, "statement, {stream}", "stream"),
     METHOD("ping", PING, 0, 0, read_nothing, "", NO_OPTIONS),
     METHOD("frontiers", FRONTIERS, 1, 1, read_names, "[collection...]", NO_OPTIONS),
     METHOD("watch", WATCH, 1, 1, read_watch, "[collection...], {progress_ms}", "progress_ms"),
     METHOD("hold", CREATE_HOLD, 2, 2, read_hold,
-           "name, timestamp, {on, ttl_ms, max_hold_lag, epoch}", "on", "ttl_ms", "max_hold_lag",
-           "epoch"),
+           "name, timestamp, {on, ttl_ms, max_hold_lag, epoch, domain}", "domain", "on", "ttl_ms",
+           "max_hold_lag", "epoch"),
     METHOD("cancel", CANCEL, 1, 1, read_number, "id", NO_OPTIONS),
     METHOD("status", STATUS, 0, 0, read_nothing, "", NO_OPTIONS),
     METHOD("hello", HELLO, 0, 0, tl_param_hello,

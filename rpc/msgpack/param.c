@@ -45,6 +45,47 @@ bool tl_param_timestamp(struct tl_reading *reading, const msgpack_object *object
     return true;
 }
 
+static bool read_guard(struct tl_reading *reading, const msgpack_object *object, const char *what,
+                       struct tl_guard *guard) {
+    if (tl_param_is_nil(object)) {
+        return true;
+    }
+    int64_t id;
+    if (object->type != MSGPACK_OBJECT_ARRAY || object->via.array.size != 2 ||
+        !tl_unpack_str(&object->via.array.ptr[0], &guard->name) ||
+        !tl_unpack_int(&object->via.array.ptr[1], &id) || id < 1 || id > UINT32_MAX) {
+        return tl_param_wrong(reading, what, "a time domain's [name, id]");
+    }
+    guard->id = (uint32_t)id;
+    return true;
+}
+
+/* The collections must have been read. */
+static bool read_guards(struct tl_reading *reading) {
+    struct tl_request *request = reading->request;
+    const msgpack_object *list = tl_param_option(reading, "domains");
+    if (!read_guard(reading, tl_param_option(reading, "domain"), "domain", &request->guard)) {
+        return false;
+    }
+    if (tl_param_is_nil(list)) {
+        return true;
+    }
+    size_t count = tl_request_list_size(request);
+    if (request->guard.id != 0 || list->type != MSGPACK_OBJECT_ARRAY ||
+        list->via.array.size != count) {
+        return tl_param_wrong(reading, "domains",
+                              "an array as long as the first parameter, in place of domain");
+    }
+    struct tl_guard *guards = tl_arena_alloc(reading->arena, count, sizeof *guards);
+    request->guards = guards;
+    for (size_t i = 0; i < count; i++) {
+        if (!read_guard(reading, &list->via.array.ptr[i], "each of domains", &guards[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool takes_option(const struct tl_method *method, struct tl_str name) {
     for (size_t i = 0; method->options[i] != NULL; i++) {
         if (tl_str_is(name, method->options[i])) {
@@ -98,7 +139,9 @@ bool tl_param_read_all(struct tl_reading *reading, const msgpack_object *array) 
     }
     reading->params = params;
     reading->request->ticket.kind = method->kind;
-    bool read = (reading->options == NULL || read_common_options(reading)) && method->read(reading);
+    bool read = reading->options == NULL
+                    ? method->read(reading)
+                    : read_common_options(reading) && method->read(reading) && read_guards(reading);
     reading->params = NULL;
     return read;
 }

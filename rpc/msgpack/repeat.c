@@ -59,6 +59,7 @@ void tl_rpc_repeat_keep(struct tl_rpc_repeat *repeat, struct tl_str message,
     memcpy(repeat->rest, rest, repeat->size);
     repeat->request = *request;
     repeat->request.name = moved(request->name, rest, repeat->rest);
+    repeat->request.guard.name = moved(request->guard.name, rest, repeat->rest);
     repeat->request.names.items = repeat->names;
     for (size_t i = 0; i < request->names.count; i++) {
         repeat->names[i] = moved(request->names.items[i], rest, repeat->rest);

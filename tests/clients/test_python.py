@@ -379,3 +379,53 @@ def test_a_forked_child_gets_an_error_and_leaves_its_parent_alone(node, admin):
     assert (ran.returncode, ran.stdout) == (0, "the hold stood\n"), ran.stderr
     assert "Closed: a client does not survive fork()" in ran.stderr.splitlines()[-1]
     assert "AssertionError" not in ran.stderr
+
+
+def test_a_name_changes_nothing_in_another_domain(client, admin):
+    admin.sql("CREATE TIME DOMAIN other (TYPE COUNTER)", "CREATE COLLECTION o (TIME DOMAIN other)")
+    steps, other = (client.domain(name, tideline.Counter) for name in ("steps", "other"))
+    misnamed, own = other.collection("stalled"), steps.collection("a")
+    before = admin.sql("SHOW COLLECTIONS")
+    for call in [
+        lambda: client.advance(misnamed.closed()),
+        lambda: client.advance(own.closed(), misnamed.closed()),
+        lambda: client.claim(own, misnamed),
+        lambda: client.hold("h", misnamed, at=steps.at(0)),
+        lambda: client.next(other.timeline("steps")),
+        lambda: client.finalize(other.timeline("steps"), steps.at(9)),
+        lambda: client.open_write(other.collection("auto")),
+        lambda: client.open_write(steps.collection("auto"), timeline=other.timeline("steps")),
+    ]:
+        with pytest.raises(tideline.DomainMismatch):
+            call()
+    assert admin.sql("SHOW COLLECTIONS") == before
+    assert client.next(steps).ticks == 1
+    assert client.advance(own.closed(), other.collection("o").closed()) == []
+
+
+def test_a_mistaken_argument_is_explained(node, client):
+    steps = client.domain("steps", tideline.Counter)
+    ts, invalid = steps.at(1), tideline.InvalidArgument
+    for call, kind, advice in [
+        (lambda: client.domain("steps", "counter"), invalid, "tideline.Counter"),
+        (lambda: client.reclock(ts, "steps"), invalid, r"domain\(\)"),
+        (lambda: tideline.Client(("127.0.0.1", 1)), invalid, "HOST:PORT"),
+        (lambda: tideline.Client(node.address, password="secret"), invalid, "no user"),
+        (lambda: steps.parse(None), invalid, "is a str"),
+        (lambda: steps.parse(ts.token.encode()), invalid, "is a str"),
+        (lambda: client.ts(steps, after=ts.token), invalid, r"parse\(\)"),
+        (lambda: ts - ts, TypeError, "ticks_after"),
+        (lambda: ts == 1, TypeError, "no time domain"),
+    ]:
+        with pytest.raises(kind, match=advice):
+            call()
+    assert ts not in (None, "text")
+    with pytest.warns(RuntimeWarning, match="opens nothing"):
+        client.write(AUTO)
+
+
+def test_an_async_client_says_that_it_ended_with_its_loop(node):
+    client = tideline.AsyncClient(node.address)
+    asyncio.run(client.ping())
+    with pytest.raises(tideline.Closed, match="event loop"):
+        asyncio.run(client.ping())

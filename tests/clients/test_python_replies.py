@@ -27,7 +27,7 @@ USUAL = {
 
 @pytest.fixture
 def answers():
-    """For the calls to come: a result, an error, or bytes to send before hanging up."""
+    """For the calls to come: a result, an error, bytes to send before hanging up, or a function."""
     return []
 
 
@@ -41,6 +41,7 @@ def client(answers):
             with contextlib.suppress(ConnectionError):
                 for _, id_, method, _ in msgpack.Unpacker(self.rfile, strict_map_key=False):
                     answer = USUAL[method] if method in USUAL else answers.pop(0)
+                    answer = answer() if callable(answer) else answer
                     if isinstance(answer, bytes):
                         self.wfile.write(answer)
                         return
@@ -107,6 +108,16 @@ def test_a_timeline_that_goes_back_is_refused(client, answers):
     with pytest.raises(tideline.WentBack):
         client.ts(UNTYPED)
     assert client.ts(UNTYPED).domain_id == 3
+
+
+def test_asking_about_a_new_id_is_within_the_calls_deadline(client, answers):
+    shown = {**ROWS, "columns": ["name", "id", "type", "timeline"]}
+    answers.append({**shown, "rows": [["pg", 2, "PG_LSN", "pg"]]})
+    pg = client.domain("pg", tideline.Lsn)
+    for answer in [3, 5], {**shown, "rows": [["pg", 3, "PG_LSN", "pg"]]}:
+        answers.append(lambda answer=answer: time.sleep(0.3) or answer)
+    with pytest.raises((tideline.Timeout, tideline.Unavailable)):
+        client.ts(pg, timeout=0.5)
 
 
 def test_trust_in_a_hold_counts_a_suspension(client, answers, monkeypatch):

@@ -13,7 +13,7 @@ PASSWORD = "the admin's pässword"
 class Stage:
     """A node that is alone can be reached only through `wire`, which it also advertises."""
 
-    def __init__(self, stack, make_cluster, binary, folder, nodes=1, secure=False):
+    def __init__(self, stack, make_cluster, binary, folder, nodes=1, secure=False, ports=()):
         self.stack, self.make_cluster, self.binary = stack, make_cluster, binary
         self.folder = folder
         self.secure = secure
@@ -24,6 +24,9 @@ class Stage:
             self.wire = stack.enter_context(Wire(self.node.address))
             self.node.command += ["--advertise", self.wire.address]
             self.values["addresses"] = self.wire.address
+        for port in ports:
+            self.values[port] = self.cluster.reserve_address()
+            self.node.command += [f"--{port}", self.values[port]]
         if secure:
             self.add_security()
         self.start()

@@ -53,9 +53,7 @@ def play(client, build, binary, make_cluster, tmp_path):
 
 @pytest.mark.parametrize("client", CLIENTS)
 @pytest.mark.parametrize("name", CASES)
-def test_case(request, play, name, client):
-    if reason := CASES[name].get("fails_on", {}).get(client):
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_case(play, name, client):
     play(name)
 
 

@@ -203,6 +203,12 @@ struct tl_ticket {
     bool extended;    /* its rows have one more column: the `state` of a TOKEN, or `heartbeat` */
 };
 
+/* The time domain that a caller expects: its name, and any id that it has had. */
+struct tl_guard {
+    struct tl_str name;
+    uint32_t id; /* 0 if any domain will do */
+};
+
 struct tl_request {
     struct tl_ticket ticket;
     struct tl_str name;
@@ -251,6 +257,8 @@ struct tl_request {
     const struct tl_time_expr *other; /* or NULL */
     const struct tl_report *reports;
     size_t report_count;
+    struct tl_guard guard;         /* of all that it acts on */
+    const struct tl_guard *guards; /* in its place, one for each report or name; or NULL */
     const struct tl_options *options;
     const struct tl_hello *hello;
     const struct tl_history_query *query;
@@ -261,6 +269,11 @@ enum tl_effect tl_request_effect(const struct tl_request *request);
 /* Whether it could still be seen to have run if its answer were lost with its leader. A change to
  * the session could not, and nor could timestamps that no one got. */
 bool tl_request_leaves_trace(const struct tl_request *request);
+
+/* How many collections and schemas it lists. */
+static inline size_t tl_request_list_size(const struct tl_request *request) {
+    return request->report_count > 0 ? request->report_count : request->names.count;
+}
 
 /* Whether a repeat of it would open a second write. */
 static inline bool tl_request_lacks_token(const struct tl_request *request) {

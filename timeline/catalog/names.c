@@ -129,7 +129,7 @@ static struct tl_str put_text(char **end, struct tl_str text) {
 struct tl_request *tl_request_copy(const struct tl_request *request) {
     TL_ASSERT(request->time == NULL || request->time->form == TL_TIME_PAIR);
     size_t fixed = sizeof *request + (request->time != NULL ? sizeof *request->time : 0);
-    size_t head = fixed + request->name.size + request->token_text.size;
+    size_t head = fixed + request->name.size + request->token_text.size + request->guard.name.size;
     head += -head % _Alignof(struct tl_str);
     char *bytes = tl_names_copy(request->names, head);
     struct tl_request *copy = memcpy(bytes, request, sizeof *request);
@@ -139,6 +139,7 @@ struct tl_request *tl_request_copy(const struct tl_request *request) {
     }
     copy->name = put_text(&end, request->name);
     copy->token_text = put_text(&end, request->token_text);
+    copy->guard.name = put_text(&end, request->guard.name);
     copy->names.items = (void *)(bytes + head);
     return copy;
 }

@@ -1,8 +1,13 @@
 /* The set of timelines that a call acts on. */
+#include "timeline/catalog/guard.h"
 #include "timeline/catalog/names.h"
 #include "timeline/catalog/scope.h"
 #include "timeline/session/access.h"
 #include "timeline/session/timeline.h"
+
+static bool check_guard(struct tl_call *call, const struct tl_domain *domain, const char *name) {
+    return tl_guard_check(call, &call->request->guard, domain, "timeline", name);
+}
 
 static struct tl_timeline *private_timeline(struct tl_call *call, struct tl_domain *domain) {
     struct tl_timeline *timeline = tl_timeline_find_private(call->session, domain);
@@ -81,6 +86,9 @@ static bool add_named(struct tl_call *call, struct tl_str name, bool alone, bool
         !tl_access_check(call, TL_MAY_USE, TL_ON_TIMELINE, name, timeline->domain)) {
         return false;
     }
+    if (!check_guard(call, timeline->domain, timeline->name)) {
+        return false;
+    }
     tl_timeline_note_use(call->engine, timeline);
     tl_need(call->engine, timeline->row.batch);
     set->domain = timeline->domain;
@@ -113,6 +121,9 @@ static bool look_up(struct tl_call *call, struct tl_names names, struct tl_domai
         return false;
     }
     if (set->domain != NULL && with_private) {
+        if (!check_guard(call, set->domain, TL_PRIVATE_TIMELINE)) {
+            return false;
+        }
         set->items[set->count++] = used ? private_timeline(call, set->domain) : NULL;
     }
     return set->domain != NULL;
@@ -161,8 +172,8 @@ void tl_timelines_leave_local(struct tl_session *session) {
     }
 }
 
-bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_domain *domain,
-                          struct tl_timelines *set) {
+static bool find_of_call(struct tl_call *call, struct tl_str name, struct tl_domain *domain,
+                         struct tl_timelines *set) {
     const struct tl_settings *settings = &call->session->settings;
     if (name.size > 0) {
         return look_up(call, (struct tl_names){&name, 1}, domain, true, set);
@@ -180,6 +191,12 @@ bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_do
     set->domain = domain != NULL ? domain : session_domain(call);
     set->count = 0;
     return set->domain != NULL && tl_refer_to_forks(call, set->domain);
+}
+
+bool tl_timelines_of_call(struct tl_call *call, struct tl_str name, struct tl_domain *domain,
+                          struct tl_timelines *set) {
+    return find_of_call(call, name, domain, set) &&
+           (call->request->guard.id == 0 || check_guard(call, set->domain, tl_timelines_name(set)));
 }
 
 const char *tl_timelines_name(const struct tl_timelines *set) {

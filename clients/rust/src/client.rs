@@ -4,10 +4,11 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use crate::clock::Deadline;
+use crate::domain::Guard;
 use crate::merge::Lane;
 use crate::options::Settings;
 use crate::session::{Kind, Pending, Request, Shared, lock};
-use crate::statement::{Effect, effect_of};
+use crate::statement::{Effect, effect_of, leaves_trace};
 use crate::wire::{Decode, Fields, names};
 use crate::{Error, Options, Result, Rows, driver};
 
@@ -24,8 +25,11 @@ pub struct Client {
 struct Owner {
     shared: Arc<Shared>,
     timeout: Duration,
-    lanes: Mutex<HashMap<Option<String>, Lanes>>,
+    lanes: Mutex<HashMap<Line, Lanes>>,
 }
+
+/// A timeline's name, and the domain that its callers take it to be in.
+type Line = (Option<String>, Option<Guard>);
 
 /// Those of a timeline's `ts` calls and of its `next` calls.
 pub(crate) type Lanes = Arc<[Arc<Lane>; 2]>;
@@ -75,7 +79,7 @@ impl Client {
     }
 
     pub(crate) async fn sql_by(&self, statement: &str, deadline: Deadline) -> Result<Rows> {
-        let request = Request::new("sql", [statement.into()]);
+        let request = Request::new("sql", [statement.into()]).leaves_trace(leaves_trace(statement));
         let request = match effect_of(statement) {
             Effect::Reads => request.options(Fields::default().with("stream", true)),
             Effect::Repeatable => request.kind(Kind::Renames),
@@ -128,7 +132,7 @@ impl Client {
         T::from_result(&self.submit(request, deadline).answer().await?.result)
     }
 
-    pub(crate) fn lanes(&self, timeline: Option<String>) -> Lanes {
+    pub(crate) fn lanes(&self, timeline: Option<String>, guard: Option<Guard>) -> Lanes {
         const UNUSED_MAX: usize = 4096;
         let mut lanes = lock(&self.owner.lanes);
         if lanes.len() >= UNUSED_MAX && lanes.len() == lanes.capacity() {
@@ -136,9 +140,10 @@ impl Client {
             let in_use = lanes.len();
             lanes.reserve(in_use);
         }
-        let make =
-            |name: &Option<String>| ["ts", "next"].map(|m| Lane::new(m, name.clone())).into();
-        lanes.entry(timeline).or_insert_with_key(make).clone()
+        let make = |(name, guard): &Line| {
+            ["ts", "next"].map(|m| Lane::new(m, name.clone(), guard.clone())).into()
+        };
+        lanes.entry((timeline, guard)).or_insert_with_key(make).clone()
     }
 }
 

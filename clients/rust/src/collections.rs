@@ -98,7 +98,7 @@ impl<D> Domain<D> {
 
     async fn advance(&self, reports: &[Report<D>], through: bool) -> Result<Vec<Frontier<D>>> {
         let request = Request::new("advance", [reports.iter().map(Report::encode).collect()])
-            .options(self.fence().maybe("through", through.then_some(true)))
+            .options(self.guarded(self.fence()).maybe("through", through.then_some(true)))
             .repeatable(reports.iter().all(|report| report.from.is_none()));
         self.call_for_frontiers(request).await
     }

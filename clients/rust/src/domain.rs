@@ -1,8 +1,11 @@
+use std::any::TypeId;
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
+
+use rmpv::Value;
 
 use crate::clock::Deadline;
 use crate::session::Request;
@@ -11,8 +14,8 @@ use crate::{Client, Code, EpochMillis, Error, Result, Timestamp, Untyped};
 
 /// A time domain, which the type `D` marks. It makes the handles of its timelines and collections.
 ///
-/// A timestamp gets the type `D` only if its id is this domain's. So a handle that names a timeline
-/// or a collection of another domain fails with [`Code::DomainMismatch`].
+/// A timestamp gets the type `D` only if its id is this domain's. A call that names a timeline or
+/// a collection of another domain fails with [`Code::DomainMismatch`], and changes nothing.
 ///
 /// # Restarts
 ///
@@ -28,10 +31,23 @@ pub struct Domain<D> {
     marker: PhantomData<fn() -> D>,
 }
 
+/// Has the server refuse a call in any other domain: its name, and an id that it has had.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) struct Guard(String, u32);
+
+impl From<Guard> for Value {
+    fn from(Guard(name, id): Guard) -> Self {
+        Self::Array(vec![name.into(), id.into()])
+    }
+}
+
 struct Identity {
     name: String,
+    /// The id that it had when it was looked up.
+    id: u32,
     global_timeline: String,
-    may_restart: bool,
+    /// As `SHOW TIME DOMAINS` gives it.
+    type_name: String,
     /// The id that `at` gives.
     accepted: AtomicU32,
     /// The latest other id that the server has said is this domain's.
@@ -39,9 +55,13 @@ struct Identity {
 }
 
 impl Identity {
-    fn new(name: &str, global_timeline: &str, id: u32, may_restart: bool) -> Self {
-        let (name, global_timeline) = (name.into(), global_timeline.into());
-        Self { name, global_timeline, may_restart, accepted: id.into(), confirmed: id.into() }
+    fn new(name: &str, global_timeline: &str, id: u32, type_name: &str) -> Self {
+        let [name, global_timeline, type_name] = [name, global_timeline, type_name].map(Into::into);
+        Self { name, id, global_timeline, type_name, accepted: id.into(), confirmed: id.into() }
+    }
+
+    fn may_restart(&self) -> bool {
+        self.type_name == "PG_LSN"
     }
 
     async fn look_up(client: &Client, name: &str, deadline: Deadline) -> Result<Self> {
@@ -54,7 +74,7 @@ impl Identity {
         };
         let read = || {
             let id = rows.get(row, "id")?.as_int()?.try_into().ok()?;
-            Some(Self::new(name, text(row, "timeline")?, id, text(row, "type")? == "PG_LSN"))
+            Some(Self::new(name, text(row, "timeline")?, id, text(row, "type")?))
         };
         read().ok_or_else(|| Error::nonsense("row of SHOW TIME DOMAINS"))
     }
@@ -62,7 +82,7 @@ impl Identity {
     /// Asks the server whether an id is, or once was, this domain's.
     async fn confirm(&self, client: &Client, id: u32, deadline: Deadline) -> Result<()> {
         let name = &self.name;
-        if !self.may_restart {
+        if !self.may_restart() {
             let own = self.accepted.load(Relaxed);
             let message = format!(
                 "a timestamp of time domain {id} stands where one of {name:?} ({own}) belongs: \
@@ -82,6 +102,7 @@ impl Identity {
 
 impl Client {
     /// Looks a time domain up by its exact name, and marks it with a type of your choice.
+    /// [`EpochMillis`] is [`Code::DomainMismatch`] unless the domain is a clock of milliseconds.
     ///
     /// ```no_run
     /// # async fn example(client: tideline::Client) -> tideline::Result<()> {
@@ -90,13 +111,22 @@ impl Client {
     /// pg.collections(["replica"]).advance_through(pg.at(0x16_B374_D848)).await?;
     /// # Ok(()) }
     /// ```
-    pub async fn domain<D>(&self, name: &str) -> Result<Domain<D>> {
-        Ok(self.handle(Some(Identity::look_up(self, name, self.deadline()).await?)))
+    pub async fn domain<D: 'static>(&self, name: &str) -> Result<Domain<D>> {
+        let identity = Identity::look_up(self, name, self.deadline()).await?;
+        let type_name = &identity.type_name;
+        let is_millis = ["TIMESTAMP(3", "DateTime64(3"].iter().any(|it| type_name.starts_with(it));
+        if TypeId::of::<D>() == TypeId::of::<EpochMillis>() && !is_millis {
+            let message = format!(
+                "time domain {name:?} is {type_name}, not EpochMillis: give it a marker of its own"
+            );
+            return Err(Error::new(Code::DomainMismatch, message));
+        }
+        Ok(self.handle(Some(identity)))
     }
 
     /// The built-in time domain, `mz_epoch_ms`.
     pub fn epoch_millis(&self) -> Domain<EpochMillis> {
-        self.handle(Some(Identity::new("mz_epoch_ms", "mz_system", 1, false)))
+        self.handle(Some(Identity::new("mz_epoch_ms", "mz_system", 1, "TIMESTAMP(3)")))
     }
 
     /// Stands for any time domain, for a program that learns its domains as it runs. Only the
@@ -134,7 +164,7 @@ impl<D> Domain<D> {
     /// Has [`at`](Self::at), here and in every clone, give timestamps of the domain's present
     /// history. Call it once your LSNs come from the server that was promoted.
     pub async fn accept_restart(&self) -> Result<()> {
-        if let Some(identity) = self.identity.as_ref().filter(|identity| identity.may_restart) {
+        if let Some(identity) = self.identity.as_ref().filter(|identity| identity.may_restart()) {
             let now =
                 Identity::look_up(&self.client, &identity.name, self.client.deadline()).await?;
             identity.accepted.store(now.accepted.into_inner(), Relaxed);
@@ -150,8 +180,10 @@ impl<D> Domain<D> {
 
     /// Records that everything before `from`, in another domain, is visible by `to` in this one.
     pub async fn bind<F>(&self, from: Timestamp<F>, to: Timestamp<D>) -> Result<()> {
+        let deadline = self.client.deadline();
+        let to = self.admit(to.untyped(), deadline).await?;
         let request = Request::new("bind", [from.encode(), to.encode()]).options(self.fence());
-        self.client.call(request, self.client.deadline()).await
+        self.client.call(request, deadline).await
     }
 
     /// The time in this domain by which `from` is visible. It waits for a [binding](Self::bind).
@@ -166,6 +198,15 @@ impl<D> Domain<D> {
 
     pub(crate) fn global_timeline_name(&self) -> Option<String> {
         self.identity.as_ref().map(|identity| identity.global_timeline.clone())
+    }
+
+    pub(crate) fn guard(&self) -> Option<Guard> {
+        self.identity.as_ref().map(|identity| Guard(identity.name.clone(), identity.id))
+    }
+
+    /// Keeps a call with these options to this domain.
+    pub(crate) fn guarded(&self, options: Fields) -> Fields {
+        options.maybe("domain", self.guard())
     }
 
     /// The options of a call that a claim may fence.

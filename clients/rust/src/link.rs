@@ -52,7 +52,7 @@ pub(crate) enum Failure {
     Down(String),
     /// It took too long.
     Silent,
-    /// TLS or the node turned the client away.
+    /// TLS or the node turned the client away, or the port speaks another protocol.
     Refused(Error),
 }
 
@@ -125,11 +125,17 @@ async fn dial(targets: Vec<SocketAddr>) -> io::Result<TcpStream> {
 
 async fn ask_status(link: &mut Link) -> Result<Status, Failure> {
     let mut request = Vec::new();
-    put_request(&mut request, 0, "status", Vec::new(), Fields::default());
+    // An HTTP server says nothing until it has a whole line, which this id ends.
+    put_request(&mut request, b'\n'.into(), "status", Vec::new(), Fields::default());
     link.write_all(&request).await?;
     link.flush().await?;
     let down = |error: Error| Failure::Down(error.message().into());
     let mut inbox = Inbox::default();
+    fill(link, &mut inbox).await?;
+    if let Some(port) = inbox.space().first().and_then(other_port) {
+        let message = format!("it seems to be {port} port: give the node's --listen address");
+        return Err(Failure::Refused(Error::new(Code::Unreachable, message)));
+    }
     loop {
         match inbox.next().map_err(down)? {
             Some(Message::Reply(_, Ok(status))) => {
@@ -144,6 +150,15 @@ async fn ask_status(link: &mut Link) -> Result<Status, Failure> {
             Some(Message::Notification(..)) => {}
             None => fill(link, &mut inbox).await?,
         }
+    }
+}
+
+/// What the first byte of an answer gives away.
+fn other_port(first: &u8) -> Option<&'static str> {
+    match first {
+        b'E' => Some("a PostgreSQL"),
+        b'H' => Some("an HTTP"),
+        _ => None,
     }
 }
 

@@ -11,8 +11,9 @@ use std::task::{Context, Poll, Waker};
 use rmpv::Value;
 
 use crate::clock::{Deadline, Moment};
+use crate::domain::Guard;
 use crate::session::{Caller, Kind, Request, Shared, lock};
-use crate::wire::Decode;
+use crate::wire::{Decode, Fields};
 use crate::{Code, Error, Result, Timestamp, Untyped};
 
 /// A batch goes on filling while its lane has this many requests in flight.
@@ -25,6 +26,7 @@ const COUNT_MAX: i64 = 1 << 30;
 pub(crate) struct Lane {
     method: &'static str,
     timeline: Option<String>,
+    guard: Option<Guard>,
     open: Mutex<Open>,
     in_flight: AtomicU32,
     floor: Mutex<Floor>,
@@ -44,9 +46,16 @@ pub(crate) struct Floor {
 }
 
 impl Lane {
-    pub fn new(method: &'static str, timeline: Option<String>) -> Arc<Self> {
+    pub fn new(method: &'static str, timeline: Option<String>, guard: Option<Guard>) -> Arc<Self> {
         let open = Mutex::new(Open { batch: None, count_max: COUNT_MAX });
-        Arc::new(Self { method, timeline, open, in_flight: 0.into(), floor: Mutex::default() })
+        Arc::new(Self {
+            method,
+            timeline,
+            guard,
+            open,
+            in_flight: 0.into(),
+            floor: Mutex::default(),
+        })
     }
 
     pub fn timeline(&self) -> Value {
@@ -60,6 +69,7 @@ impl Lane {
 
     pub fn request(self: &Arc<Self>, count: i64) -> Request {
         Request::new(self.method, self.params(count))
+            .options(Fields::default().maybe("domain", self.guard.clone()))
             .kind(Kind::Stamp { lane: self.clone(), count })
     }
 

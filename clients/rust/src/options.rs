@@ -134,6 +134,10 @@ impl Options {
         }
         let user = setting(self.user, "TIDELINE_USER")?;
         let password = setting(self.password.map(|password| password.0), "TIDELINE_PASSWORD")?;
+        if user.is_none() && password.as_ref().is_some_and(|password| !password.is_empty()) {
+            let advice = "give `user`, or TIDELINE_USER";
+            return Err(Error::invalid(format!("there is a password but no user: {advice}")));
+        }
         let hello = Fields::default()
             .with("version", 1)
             .with("lease_ms", millis(lease))

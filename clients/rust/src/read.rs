@@ -112,7 +112,8 @@ impl<D> Collections<D> {
     /// sure of it, use [`acquire`](Self::acquire).
     pub async fn read(&self, read: Read<D>) -> Result<Snapshot<D>> {
         let (client, deadline) = (&self.domain.client, self.domain.client.deadline());
-        let request = Request::new("read", [self.encode()]).options(read.options);
+        let options = self.domain.guarded(read.options);
+        let request = Request::new("read", [self.encode()]).options(options);
         self.snapshot(&client.submit(request, deadline).answer().await?.result, deadline).await
     }
 
@@ -137,7 +138,8 @@ impl<D> Collections<D> {
         body: impl FnOnce(Hold<D>) -> F,
     ) -> Result<F::Output> {
         let (client, deadline) = (&self.domain.client, self.domain.client.deadline());
-        let request = Request::new("acquire", [self.encode()]).options(read.options);
+        let options = self.domain.guarded(read.options);
+        let request = Request::new("acquire", [self.encode()]).options(options);
         let result = client.submit(request.kind(Kind::Acquire), deadline).answer().await?.result;
         let scope = Scope { client, hold: u64::from_result(&result["hold"])? };
         let Snapshot { ts, ready } = self.snapshot(&result, deadline).await?;
@@ -149,7 +151,7 @@ impl<D> Collections<D> {
     /// Makes the named hold on them at `ts`, or moves it forward and starts its TTL again. It
     /// outlives the session, until `DROP HOLD` or one of its limits ends it.
     pub async fn hold(&self, name: &str, ts: Timestamp<D>, limits: HoldLimits) -> Result<()> {
-        let options = (self.domain.fence().with("on", self.encode()))
+        let options = (self.domain.guarded(self.domain.fence()).with("on", self.encode()))
             .maybe("ttl_ms", limits.ttl.map(millis))
             .maybe("max_hold_lag", limits.max_lag);
         let request = Request::new("hold", [name.into(), ts.encode()]).options(options);

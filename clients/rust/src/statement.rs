@@ -33,6 +33,15 @@ pub(crate) fn effect_of(statement: &str) -> Effect {
     }
 }
 
+/// Whether others can see that a statement which is safe to repeat has run.
+pub(crate) fn leaves_trace(statement: &str) -> bool {
+    match &words(&statement.to_ascii_lowercase())[..] {
+        ["select", rest @ ..] => rest.contains(&"finalize") || rest.contains(&"for"),
+        ["advance" | "close" | "finish" | "alter", ..] | ["create", "or", ..] => true,
+        _ => false,
+    }
+}
+
 /// The words outside comments. A string or a quoted name counts as its opening quote.
 fn words(mut rest: &str) -> Vec<&str> {
     let in_word = |c: char| c.is_alphanumeric() || c == '_';

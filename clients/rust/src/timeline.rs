@@ -58,7 +58,7 @@ impl<D> Domain<D> {
     }
 
     fn timeline_or_sessions(&self, name: Option<String>) -> Timeline<D> {
-        Timeline { domain: self.clone(), lanes: self.client.lanes(name) }
+        Timeline { domain: self.clone(), lanes: self.client.lanes(name, self.guard()) }
     }
 }
 
@@ -76,7 +76,7 @@ impl<D> Timeline<D> {
 
     /// As [`ts`](Self::ts), and at least `after`.
     pub async fn ts_after(&self, after: Timestamp<D>) -> Result<Timestamp<D>> {
-        let options = Fields::default().with("after", after.encode());
+        let options = self.domain.guarded(Fields::default().with("after", after.encode()));
         let (client, request) = (&self.domain.client, self.lanes[0].request(0).options(options));
         let deadline = client.deadline();
         self.domain.admit(client.call(request, deadline).await?, deadline).await
@@ -90,8 +90,9 @@ impl<D> Timeline<D> {
 
     /// Makes every later timestamp of the timeline at least `ts`.
     pub async fn finalize(&self, ts: Timestamp<D>) -> Result<()> {
-        let client = &self.domain.client;
-        client.call(Request::new("finalize", [self.name(), ts.encode()]), client.deadline()).await
+        let (client, options) = (&self.domain.client, self.domain.guarded(Fields::default()));
+        let request = Request::new("finalize", [self.name(), ts.encode()]).options(options);
+        client.call(request, client.deadline()).await
     }
 
     async fn merged(&self, lane: &Arc<Lane>, count: i64) -> Result<Timestamp<D>> {

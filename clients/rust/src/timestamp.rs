@@ -9,7 +9,7 @@ use rmpv::Value;
 use crate::wire::Decode;
 use crate::{Code, Error, Result};
 
-/// Marks the built-in time domain `mz_epoch_ms`, which counts milliseconds since 1970.
+/// Marks a time domain that counts milliseconds since 1970, as the built-in `mz_epoch_ms` does.
 #[derive(Debug)]
 pub enum EpochMillis {}
 

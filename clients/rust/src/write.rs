@@ -122,7 +122,8 @@ impl<D> Collections<D> {
     fn next_for(&self, write: Write<D>, token: Option<&str>) -> Result<Request> {
         let options = self.domain.fence().with("writing", self.encode()).maybe("token", token);
         Ok(Request::new("next", [write.timeline, checked_count(write.count)?.into()])
-            .options(options))
+            .options(self.domain.guarded(options))
+            .leaves_trace(true))
     }
 }
 
@@ -130,9 +131,9 @@ impl<D> Domain<D> {
     /// Says that the store has all of the write that starts at `first`, or none and will take no
     /// more of it. Once polled, it goes on in the background if it times out or is dropped.
     pub async fn finish(&self, first: Timestamp<D>) -> Result<()> {
-        self.client
-            .call(Request::finish(first.encode(), self.fence()), self.client.deadline())
-            .await
+        let deadline = self.client.deadline();
+        let first = self.admit(first.untyped(), deadline).await?;
+        self.client.call(Request::finish(first.encode(), self.fence()), deadline).await
     }
 }
 

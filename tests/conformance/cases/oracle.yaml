@@ -100,7 +100,6 @@ cases:
       - {answer: patient, ok: d@0}
 
   a_read_that_moves_its_transaction_to_another_timeline_is_no_going_back:
-    fails_on: {libtideline: it compares the answers of the two timelines}
     steps:
       - sql:
           - CREATE COLLECTION a (TIME DOMAIN d, UPPER 100, RETAIN HISTORY FOREVER)

@@ -42,3 +42,17 @@ cases:
         password: $password
         timeout_ms: 2000
         error: {code: {one_of: [unreachable, permission_denied]}, message: {has: certificate}}
+
+  a_port_of_another_protocol_is_named_at_once:
+    stage: {ports: [pg, http]}
+    steps:
+      - call: open
+        addresses: $pg
+        timeout_ms: 600000
+        error: {code: unreachable, message: {has: seems to be a PostgreSQL port}}
+      - call: open
+        client: b
+        addresses: $http
+        timeout_ms: 600000
+        error: {code: unreachable, message: {has: seems to be an HTTP port}}
+      - {call: open, client: c, addresses: "$pg,$http,$addresses"}

@@ -19,6 +19,7 @@ cases:
       - {call: advance, uppers: [{collection: a, ts: d@7}], error: fenced}
       - {call: hold, name: h, collections: [a], ts: d@1, error: fenced}
       - wire: cut
+      - {call: ts}  # a call that is sent before the client notices the cut is in doubt
       - {call: advance, uppers: [{collection: a, ts: d@7}], error: fenced}
       - {call: advance, uppers: [{collection: a, ts: d@7}], epoch: $second}
       - {call: hold, name: h, collections: [a], ts: d@1, epoch: $second}
@@ -97,3 +98,17 @@ cases:
       - {answer: w, error: cancelled}
       - wire: cut
       - {until: SHOW WRITES, rows: []}
+
+  a_refused_repeat_does_not_deny_that_the_first_try_took_effect:
+    steps:
+      - sql: CREATE COLLECTION b (TIME DOMAIN d)
+      - wire: drop_replies
+      - {call: advance, uppers: [{collection: a, ts: d@5}], as: method, pending: true}
+      - {call: sql, statement: ADVANCE COLLECTION b TO 5, as: statement, pending: true}
+      - {call: read, collections: [a], as_of: d@99, as: read, pending: true}
+      - {until: SHOW COLLECTIONS, where: {upper: 5}, rows: [{name: a}, {name: b}]}
+      - sql: [DROP COLLECTION a, DROP COLLECTION b]
+      - wire: cut
+      - {answer: method, error: {code: unavailable, message: {has: may have taken effect}}}
+      - {answer: statement, error: {code: unavailable, message: {has: may have taken effect}}}
+      - {answer: read, error: unknown_object}

@@ -70,7 +70,7 @@ TEST(a_refused_repeat_is_finished_by_its_token) {
     refuse(expect("next *"), UNAVAILABLE);
     welcome("hello *");
     refuse_with(expect("next *"), "unknown_object");
-    assert_ended(call, TL_ERR_UNKNOWN_OBJECT);
+    assert_ended(call, TL_ERR_UNAVAILABLE);
     expect(FINISH_FIRST_TOKEN);
 }
 

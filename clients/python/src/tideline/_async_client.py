@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from . import _decode as decode
-from ._domains import Typer, look_up, name_of, names_of
+from ._clock import now
+from ._domains import Typer, guard_of, look_up, name_of, names_of
 from ._errors import InvalidArgument
 from ._names import UNTYPED, Collection, Domain, Report, Timeline
 from ._requests import (
@@ -105,15 +106,15 @@ class AsyncClient:
 
         Concurrent calls share a request.
         """
-        name = name_of(timeline)
+        name, guard, began = name_of(timeline), timeline.domain._guard, now()
         if after is None:
-            answer = self._session.join("ts", name, 0, timeout)
+            answer = self._session.join(("ts", name, guard), 0, timeout)
             domain_id, ticks = await answer
         else:
-            request = Stamps("ts", name, after=pair(after))
+            request = Stamps(("ts", name, guard), after=pair(after))
             domain_id, ticks = await self._session.call(request, timeout)
         if not timeline.domain._has(domain_id):
-            await Typer(self._session, [timeline.domain], timeout).learn(domain_id)
+            await Typer(self._session, [timeline.domain], timeout, began).learn(domain_id)
         return timeline.domain.kind(domain_id, ticks)
 
     async def next(
@@ -127,22 +128,23 @@ class AsyncClient:
         if type(count) is not int or count < 1:
             raise InvalidArgument(f"the count must be a positive integer, and is {count!r}")
         if count > SHARED_COUNT_MAX:
-            request = Stamps("next", name)
+            request = Stamps(("next", name, domain._guard))
             domain_id, ticks = await session.call(request, timeout, count)
         else:
             try:
-                domain_id, ticks = await session.join("next", name, count, timeout)
+                domain_id, ticks = await session.join(("next", name, domain._guard), count, timeout)
             except asyncio.CancelledError:
                 session.sweep_by(0)  # a `next` that waits holds up the requests behind it
                 raise
         if domain_id != domain.id and not domain._has(domain_id):
-            await Typer(session, [domain], timeout).learn(domain_id)
+            await Typer(session, [domain], timeout, now()).learn(domain_id)  # never an LSN
         return domain.kind(domain_id, ticks)
 
     async def finalize(self, timeline: Timeline[T], ts: T, *, timeout: float | None = None) -> None:
         """Makes every later timestamp of the timeline at least `ts`."""
         params = [name_of(timeline), pair(ts)]
-        await self._session.call(Request("finalize", params, decode.nothing), timeout)
+        request = Request("finalize", params, decode.nothing, domain=guard_of(timeline))
+        await self._session.call(request, timeout)
 
     async def read(
         self,
@@ -164,10 +166,11 @@ class AsyncClient:
         at_least: this timestamp, or the earliest valid one after it.
         wait: if false, return at once and say whether it is ready.
         """
-        options = read_options(timeline, after, as_of, at_least, wait)
-        request = Request("read", [names_of(collections)], decode.read, **options)
+        names, options = names_of(collections), read_options(timeline, after, as_of, at_least, wait)
+        guard, typer = guard_of(timeline, *collections), self._typer(collections, timeout)
+        request = Request("read", [names], decode.read, domain=guard, **options)
         read = await self._session.call(request, timeout)
-        return Read(await self._typer(collections, timeout).timestamp(read.ts), read.ready)
+        return Read(await typer.timestamp(read.ts), read.ready)
 
     def acquire(
         self,
@@ -187,7 +190,7 @@ class AsyncClient:
         cancellation and KeyboardInterrupt pass at once. In every case the hold is given up.
         """
         options = read_options(timeline, after, as_of, at_least, wait)
-        request = Acquire(names_of(collections), **options)
+        request = Acquire(names_of(collections), domain=guard_of(timeline, *collections), **options)
         return AsyncHoldScope(self._session, request, self._typer(collections, timeout), timeout)
 
     async def hold(
@@ -207,9 +210,8 @@ class AsyncClient:
         """
         ttl_ms = None if ttl is None else TICKS_MAX if ttl == math.inf else milliseconds("ttl", ttl)
         options = {"ttl_ms": ttl_ms, "max_hold_lag": max_hold_lag, "epoch": epoch}
-        request = Request(
-            "hold", [name, pair(at)], decode.read, on=names_of(collections), **options
-        )
+        on, guard = names_of(collections), guard_of(*collections)
+        request = Request("hold", [name, pair(at)], decode.read, on=on, domain=guard, **options)
         await self._session.call(request, timeout)
 
     async def claim(
@@ -221,8 +223,9 @@ class AsyncClient:
         Epochs rise, so a store can fence with them too. If the answer is lost, it raises
         Unavailable.
         """
-        names = names_of(collections)
-        request = Unrepeatable("claim", [names], decode.natural, holds=holds or None)
+        names, guards = names_of(collections), [it.domain._guard for it in collections]
+        options = {"holds": holds or None, "domains": guards}
+        request = Unrepeatable("claim", [names], decode.natural, **options)
         return await self._session.call(request, timeout)
 
     async def advance(
@@ -237,18 +240,20 @@ class AsyncClient:
             raise InvalidArgument("advance() takes what a Collection's to() or through() returns")
         through = any(report.through for report in reports)
         uppers = [report._wire(through) for report in reports]
-        request = Request("advance", [uppers], decode.frontiers, through=through, epoch=epoch)
+        guards = [report.collection.domain._guard for report in reports]
+        options = {"through": through, "epoch": epoch, "domains": guards}
+        request = Request("advance", [uppers], decode.frontiers, **options)
         request.repeatable = all(report.from_ is None for report in reports)
-        stale = await self._session.call(request, timeout)
-        return await self._typer([r.collection for r in reports], timeout).frontiers(stale)
+        typer = self._typer([report.collection for report in reports], timeout)
+        return await typer.frontiers(await self._session.call(request, timeout))
 
     async def frontiers(
         self, *collections: Collection[T], timeout: float | None = None
     ) -> list[Frontier[T]]:
         """The since and the upper of each."""
         request = Request("frontiers", [names_of(collections)], decode.frontiers)
-        frontiers = await self._session.call(request, timeout)
-        return await self._typer(collections, timeout).frontiers(frontiers)
+        typer = self._typer(collections, timeout)
+        return await typer.frontiers(await self._session.call(request, timeout))
 
     def watch(
         self,
@@ -306,14 +311,15 @@ class AsyncClient:
         """
         params = [timeline and name_of(timeline), count]
         options = {"writing": names_of(collections), "epoch": epoch}
+        guard, typer = guard_of(timeline, *collections), self._typer(collections, timeout)
         request: Request[Write[Timestamp]]
         if token is None:
-            request = OpenWrite(params, **options)
+            request = OpenWrite(params, domain=guard, **options)
         else:
-            request = Request("next", params, decode.write, token=token, **options)
+            request = Request("next", params, decode.write, token=token, domain=guard, **options)
         write = await self._session.call(request, timeout)
         try:
-            return Write(await self._typer(collections, timeout).timestamp(write.ts), write.state)
+            return Write(await typer.timestamp(write.ts), write.state)
         except BaseException:
             request.undo(self._session)
             raise
@@ -341,14 +347,16 @@ class AsyncClient:
 
     async def reclock(self, ts: Timestamp, into: Domain[T], *, timeout: float | None = None) -> T:
         """The timestamp of another domain by which `ts` is visible. It waits for a binding."""
+        if not isinstance(into, Domain):
+            raise InvalidArgument(f"{into!r} is no Domain: look it up with domain()")
         request = Request("reclock", [pair(ts), into.name], decode.timestamp)
-        reclocked = await self._session.call(request, timeout)
-        typed: T = await Typer(self._session, [into], timeout).timestamp(reclocked)
+        typer = Typer(self._session, [into], timeout, now())
+        typed: T = await typer.timestamp(await self._session.call(request, timeout))
         return typed
 
     def _typer(self, collections: Sequence[Collection[Any]], timeout: float | None) -> Typer:
         domains = [collection.domain for collection in collections]
-        return Typer(self._session, domains or [UNTYPED], timeout)
+        return Typer(self._session, domains or [UNTYPED], timeout, now())
 
 
 def read_options(

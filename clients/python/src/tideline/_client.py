@@ -200,8 +200,9 @@ class WriteScope(Generic[T]):
 
     def __enter__(self) -> T:
         scope = self._scope
+        scope._enter_once()
         return self._client._runner.run(
-            scope.__aenter__, lambda _: scope._session.enqueue(scope._finish())
+            scope._open, lambda _: scope._session.enqueue(scope._finish())
         )
 
     def __exit__(

@@ -1,12 +1,14 @@
 """Looks time domains up, and gives the timestamps of a reply the type of theirs."""
 
 import re
+import sys
 from collections.abc import Iterable
 from typing import Any
 
 from . import _decode as decode
+from ._clock import now
 from ._errors import DomainMismatch, InvalidArgument, UnknownObject
-from ._names import Collection, Domain, Timeline
+from ._names import Collection, Domain, Guard, Timeline
 from ._requests import Statement
 from ._results import Frontier
 from ._session import Session
@@ -14,6 +16,10 @@ from ._timestamps import T, Timestamp
 
 
 async def look_up(session: Session, name: str, kind: type[T], timeout: float | None) -> Domain[T]:
+    if not isinstance(name, str):
+        raise InvalidArgument(f"the name of a time domain is a str, and {name!r} is not")
+    if not (isinstance(kind, type) and issubclass(kind, Timestamp)):
+        raise InvalidArgument(f"{kind!r} is no kind: give a class, such as tideline.Counter")
     pattern = re.sub(r"[\\']", "_", name)
     shown = await session.call(Statement(f"SHOW TIME DOMAINS LIKE '{pattern}'"), timeout)
     for values in shown.rows:
@@ -41,12 +47,23 @@ def names_of(collections: Iterable[Collection[Any]]) -> list[str]:
     return names
 
 
+def guard_of(*named: Collection[Any] | Timeline[Any] | None) -> Guard:
+    """For a call that acts in one domain."""
+    guards = sorted({it.domain._guard for it in named if it and it.domain._guard})
+    if guards and guards[0][0] != guards[-1][0]:
+        raise DomainMismatch(
+            f"one call has names of the time domains {guards[0][0]!r} and {guards[-1][0]!r}"
+        )
+    return guards[0] if guards else None
+
+
 class Typer:
-    """Types the results of a call that named things of these domains."""
+    """Types the results of a call that named things of these domains, by that call's deadline."""
 
     def __init__(
-        self, session: Session, domains: Iterable[Domain[Any]], timeout: float | None
+        self, session: Session, domains: Iterable[Domain[Any]], timeout: float | None, began: float
     ) -> None:
+        self.began = began
         self._session = session
         # UNTYPED takes any timestamp, so it comes last.
         self._domains = sorted(set(domains), key=lambda domain: not domain.id)
@@ -60,7 +77,9 @@ class Typer:
         """Raises unless a restart has given this id to one of the domains."""
         for domain in self._domains:
             if domain._restarts:
-                latest = await look_up(self._session, domain.name, domain.kind, self._timeout)
+                timeout = self._timeout or self._session.settings.timeout
+                left = max(self.began + timeout - now(), sys.float_info.min)
+                latest = await look_up(self._session, domain.name, domain.kind, left)
                 domain._ids.add(latest.id)
         if self._owner(domain_id) is None:
             expected = " or ".join(map(repr, self._domains))

@@ -140,6 +140,8 @@ class Finder:
             finding.trouble = str(error) or finding.trouble
             if isinstance(error, PermissionDenied):
                 finding.refusal = error
+            elif link.wrong_port:
+                finding.refusal = Unreachable(f"{link.address}: {error}")
             elif isinstance(error, ssl.SSLError):
                 finding.refusal = Unreachable(f"TLS with {link.address} failed: {error}")
         finding.took = now() - began

@@ -13,6 +13,8 @@ from ._errors import ProtocolError, Unreachable
 from ._settings import split_address
 
 MESSAGE_BYTES_MAX = 1 << 30
+STATUS_ID = ord("\n")  # an HTTP server says nothing until it has a whole line
+PORTS = {b"E": "a PostgreSQL", b"H": "an HTTP"}  # by the first byte of their answer
 ITEMS_MAX = 1 << 24  # msgpack makes room for an array as soon as it has read the length
 
 
@@ -26,6 +28,8 @@ class Link(asyncio.Protocol):
         self.on_room: Callable[[], None] = lambda: None
         self.has_room = True
         self.closed = False
+        self.wrong_port = False
+        self._heard = False
         self._pid = os.getpid()
         self._status: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
         self._transport: asyncio.Transport | None = None
@@ -45,7 +49,7 @@ class Link(asyncio.Protocol):
         )
 
     async def status(self) -> decode.Status:
-        self.write(self.pack(0, "status", []))
+        self.write(self.pack(STATUS_ID, "status", []))
         answer = await self._status
         if isinstance(answer, Exception):
             raise answer
@@ -68,6 +72,11 @@ class Link(asyncio.Protocol):
         self._transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
+        if not self._heard and (port := PORTS.get(data[:1])):
+            self.wrong_port = True
+            self._lose(f"it seems to be {port} port: give the node's --listen address")
+            return
+        self._heard = True
         try:
             self._unpacker.feed(data)
             messages = list(self._unpacker)
@@ -99,7 +108,7 @@ class Link(asyncio.Protocol):
 
     def _on_status(self, message: Any) -> None:
         match message:
-            case [1, 0, error, result]:
+            case [1, int(), error, result] if message[1] in (0, STATUS_ID):
                 self._settle(result if error is None else decode.error(error))
             case [2, str(), list()]:
                 pass

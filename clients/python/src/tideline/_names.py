@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 from ._errors import DomainMismatch, InvalidArgument
-from ._timestamps import Lsn, Millis, T, Timestamp, checked_ticks, optional_pair, pair
+from ._timestamps import Lsn, Millis, T, Timestamp, checked_text, checked_ticks, optional_pair, pair
+
+# The `domain` option of a request, which has the server refuse it in any other domain.
+Guard = tuple[str, int] | None
 
 
 class Timeline(Generic[T]):
@@ -25,7 +28,8 @@ class Domain(Timeline[T]):
     """A time domain whose timestamps are T. Where a timeline is wanted, it is the global one.
 
     A client's domain() gives one. It is tied to no client, and nor are the names that it makes.
-    A call checks that the timestamps which it returns are of the domain.
+    A call that names a timeline or a collection of another domain raises DomainMismatch, and
+    changes nothing.
 
     An LSN domain gets a new id when it is restarted at a fork. Calls go on working, and return
     timestamps with the new id. But at() and parse() keep to `id`, so the server refuses LSNs
@@ -38,6 +42,7 @@ class Domain(Timeline[T]):
         self.kind = kind
         self.id = id
         self.type = type
+        self._guard: Guard = (name, id) if id else None
         self._ids = {id}  # and those of later restarts, as they are met
 
     def timeline(self, name: str | None) -> Timeline[T]:
@@ -56,7 +61,7 @@ class Domain(Timeline[T]):
 
     def parse(self, text: str) -> T:
         """Reads a token, or in an LSN domain also an LSN such as "16/B374D848"."""
-        lsn = re.fullmatch("([0-9A-Fa-f]{1,8})/([0-9A-Fa-f]{1,8})", text)
+        lsn = re.fullmatch("([0-9A-Fa-f]{1,8})/([0-9A-Fa-f]{1,8})", checked_text(text))
         if lsn is None:
             return self.check(Timestamp.from_token(text))
         if not self._restarts:

@@ -13,6 +13,7 @@ from . import _statements as statements
 from ._errors import Error, HoldLost, InvalidArgument, Unavailable, WentBack
 from ._feed import Feed
 from ._lease import Held
+from ._names import Guard
 from ._results import Frontier, Read, Rows, Write
 from ._timestamps import TICKS_MAX, Timestamp, pair
 
@@ -24,7 +25,14 @@ R = TypeVar("R")
 # A caller's future, its deadline, and how many timestamps it wants.
 Waiter = tuple[Future[Any], float, int]
 
+# What the callers of one request have in common: its method, its timeline and its domain.
+Line = tuple[str, str | None, Guard]
+
 FLOORS_MAX = 4096
+RAISING = frozenset(("finalize", "finish", "bind", "advance", "hold"))
+# Any other code says that a call took no effect, which a repeat cannot know of the first try.
+TRUE_OF_A_REPEAT = {"unavailable", "timeout", "cancelled", "hold_lost", "syntax_error"}
+TRUE_OF_A_REPEAT |= {"wrong_cluster", "went_back", "protocol", "closed"}
 
 
 class Request(Generic[R]):
@@ -44,6 +52,7 @@ class Request(Generic[R]):
         self.id = 0  # of its latest attempt
         self.sent = 0.0
         self.in_doubt = False  # an earlier attempt may have taken effect
+        self.leaves_trace = method in RAISING or "writing" in options  # even with its answer lost
         self.waiting = False  # the node has said that this attempt waits
         self.abandoned = False
 
@@ -67,6 +76,11 @@ class Request(Generic[R]):
         """Ends what it made for a caller that will never learn of it. It may run more than once."""
 
     def fail(self, error: Error) -> None:
+        if self.in_doubt and self.leaves_trace and error.code not in TRUE_OF_A_REPEAT:
+            error = Unavailable(
+                "the call's answer was lost, so it may have taken effect; its repeat was refused: "
+                f"{error}"
+            )
         for future, _, _ in self.waiters:
             if not future.done():
                 future.set_exception(copy.copy(error))
@@ -86,7 +100,8 @@ class Persistent(Request[None]):
 class Stamps(Request[tuple[int, int]]):
     """A `ts` or a `next` that several callers share. Each gets a domain's id and ticks."""
 
-    def __init__(self, method: str, timeline: str | None, **options: Any) -> None:
+    def __init__(self, line: Line, **options: Any) -> None:
+        method, timeline, options["domain"] = self.line = line
         super().__init__(method, [timeline], lambda ts: pair(decode.timestamp(ts)), **options)
         self.timeline = timeline
         self.key = method, timeline
@@ -130,7 +145,7 @@ class Stamps(Request[tuple[int, int]]):
             return
         size = 1 if error.code == "timeout" else (shared + 1) // 2
         for start in range(0, shared, size):
-            part = Stamps(self.method, self.timeline)
+            part = Stamps(self.line)
             part.waiters = self.waiters[slice(start, start + size)]
             part.in_doubt = self.in_doubt
             session.enqueue(part)
@@ -211,6 +226,7 @@ class Statement(Request[Rows]):
         self.parts: list[Rows] = []
         # Unless it streams, the leader gathers a long answer and counts it towards a budget.
         super().__init__("sql", [text], self._shape, stream=self.is_query or None)
+        self.leaves_trace = statements.leaves_trace(words)
 
     def prepare(self, session: Session) -> None:
         self.parts = []

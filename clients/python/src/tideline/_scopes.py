@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from types import TracebackType
 from typing import Any, Generic, Self
 
+from ._clock import now
 from ._domains import Typer
 from ._errors import Error, HoldLost, InvalidArgument
 from ._lease import Held
@@ -92,6 +93,7 @@ class AsyncHoldScope(Generic[T]):
         self._entered = True
 
     async def _acquire(self) -> Hold[T]:
+        self._typer.began = now()
         read, held = await self._session.call(self._request, self._timeout)
         try:
             self._hold = Hold(self._session, held, await self._typer.timestamp(read.ts), read.ready)
@@ -151,16 +153,14 @@ class AsyncWriteScope(Generic[T]):
         timeout: float | None,
     ) -> None:
         self._session = session
-        self._open_write: Callable[[], Awaitable[Write[T]]] | None = open_write
+        self._open_write = open_write
+        self._entered = False
         self._epoch = epoch
         self._timeout = timeout
 
     async def __aenter__(self) -> T:
-        open_write, self._open_write = self._open_write, None
-        if open_write is None:
-            raise RuntimeError("a write is entered only once: call write() again")
-        self._ts = (await open_write()).ts
-        return self._ts
+        self._enter_once()
+        return await self._open()
 
     async def __aexit__(
         self, kind: object, error: BaseException | None, traceback: TracebackType | None
@@ -169,6 +169,15 @@ class AsyncWriteScope(Generic[T]):
             await self._session.call(self._finish(), self._timeout)
         else:
             self._leave_open(error)
+
+    def _enter_once(self) -> None:
+        if self._entered:
+            raise RuntimeError("a write is entered only once: call write() again")
+        self._entered = True
+
+    async def _open(self) -> T:
+        self._ts = (await self._open_write()).ts
+        return self._ts
 
     def _finish(self) -> Persistent:
         return Persistent("finish", [pair(self._ts)], epoch=self._epoch)
@@ -181,6 +190,11 @@ class AsyncWriteScope(Generic[T]):
         error.add_note(note)
         if not isinstance(error, Exception):  # its traceback is seldom shown
             warnings.warn(note, RuntimeWarning, stacklevel=3)
+
+    def __del__(self) -> None:
+        if not self._entered:
+            message = "write() opens nothing unless a `with` block enters it"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 class AsyncWatch(Generic[T]):
@@ -246,6 +260,7 @@ class AsyncWatch(Generic[T]):
                 feed.changed.clear()
                 await feed.changed.wait()
             elif domain_id := self._typer.unknown_id(frontiers):
+                self._typer.began = now()
                 await self._typer.learn(domain_id)
             else:
                 self._update = self._typer.known_frontiers(frontiers)

@@ -16,7 +16,6 @@ from ._clock import now
 from ._errors import (
     Closed,
     Error,
-    Fenced,
     HoldLost,
     InvalidArgument,
     ProtocolError,
@@ -29,7 +28,7 @@ from ._finder import Finder
 from ._lease import Lease
 from ._link import Link
 from ._pulse import Pulse
-from ._requests import R, Request, Stamps, Statement, Subscribe
+from ._requests import Line, R, Request, Stamps, Statement, Subscribe
 from ._settings import Settings, seconds
 
 # All in seconds.
@@ -74,7 +73,7 @@ class Session:
         self.tokens = itertools.count(1 + secrets.randbits(52))
         self._ids = itertools.count(1)
         self._queue: deque[Request[Any]] = deque()
-        self._joinable: dict[tuple[str, str | None], Stamps] = {}  # of those in the queue
+        self._joinable: dict[Line, Stamps] = {}  # of those in the queue
         self._link: Link | None = None
         self._pulse: Pulse | None = None
         self._ready = False  # the link's hello has been answered
@@ -100,13 +99,13 @@ class Session:
             raise
 
     def join(
-        self, method: str, timeline: str | None, count: int, timeout: float | None
+        self, line: Line, count: int, timeout: float | None
     ) -> asyncio.Future[tuple[int, int]]:
         """Adds a caller to a `ts` or a `next` that is not sent yet, so real-time order holds."""
-        request = self._joinable.get((method, timeline))
+        request = self._joinable.get(line)
         if request is None or self.refusal:
             self.admit()
-            request = self._joinable[method, timeline] = Stamps(method, timeline)
+            request = self._joinable[line] = Stamps(line)
             self.enqueue(request)
         future: asyncio.Future[tuple[int, int]] = asyncio.Future(loop=self.loop)
         request.waiters.append((future, self._deadline(timeout), count))
@@ -146,12 +145,12 @@ class Session:
                 with contextlib.suppress(Error):
                     await future
         finally:
-            self._stop()
+            self._stop("the client is closed")
         if self._task:
             await asyncio.wait([self._task])
 
-    def _stop(self) -> None:
-        self.refusal = Closed("the client is closed")
+    def _stop(self, why: str) -> None:
+        self.refusal = self.refusal or Closed(why)
         self._turn_away(self.refusal)
         self.leave("the client is closed")
         self._queue.clear()
@@ -214,8 +213,8 @@ class Session:
         return False
 
     def _seal(self, request: Request[Any]) -> None:
-        if isinstance(request, Stamps) and self._joinable.get(request.key) is request:
-            del self._joinable[request.key]
+        if isinstance(request, Stamps) and self._joinable.get(request.line) is request:
+            del self._joinable[request.line]
 
     def _explain(self, request: Request[Any]) -> Error:
         if not (self._ready and self._link and self._pulse):
@@ -311,7 +310,10 @@ class Session:
                 self._retry = min(max(2 * self._retry, RETRY_MIN), RETRY_MAX)
         finally:
             if not self.forked and not self.loop.is_closed():
-                self._stop()
+                self._stop(
+                    "the client ended with its event loop: make an AsyncClient in each "
+                    "asyncio.run(), or use the blocking Client"
+                )
 
     def _greet(self) -> None:
         options = dict(self.settings.hello, cluster=self.finder.cluster, seen=self.lease.seen)
@@ -404,11 +406,6 @@ class Session:
             self._on_hello(request.sent, error, result)
             return
         self._retry = 0
-        if isinstance(error, Fenced) and request.in_doubt:
-            error = Unavailable(
-                "the call's answer was lost, and its repeat was fenced: it may have taken effect "
-                "before the new owner's claim"
-            )
         if error is None:
             # A node answers these two by itself, at least at times, so they prove no leader.
             if request.method not in ("sql", "status"):

@@ -64,6 +64,8 @@ class Settings:
         if addresses is None:
             addresses = setting(None, "TIDELINE_CONNECT") or DEFAULT_ADDRESS
         listed = addresses.split(",") if isinstance(addresses, str) else addresses
+        if not isinstance(listed, Sequence) or not all(isinstance(a, str) for a in listed):
+            raise InvalidArgument(f'{addresses!r} is no address: give "HOST:PORT", or a list')
         self.addresses = list(dict.fromkeys(address.strip() for address in listed))
         if not 0 < len(self.addresses) <= ADDRESSES_MAX:
             raise InvalidArgument(f"give 1 to {ADDRESSES_MAX} addresses")
@@ -86,8 +88,11 @@ class Settings:
         self.tls = tls_context(ca) if ca else None
 
         texts = {"application": application, "user": setting(user, "TIDELINE_USER")}
+        password = setting(password, "TIDELINE_PASSWORD")
         if texts["user"]:
-            texts["password"] = setting(password, "TIDELINE_PASSWORD") or ""
+            texts["password"] = password or ""
+        elif password:
+            raise InvalidArgument("there is a password but no user: give `user`, or TIDELINE_USER")
         for name, text in texts.items():
             if text is not None and (type(text) is not str or re.search("[\ud800-\udfff]", text)):
                 raise InvalidArgument(f"the {name} is not valid text")

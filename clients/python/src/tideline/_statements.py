@@ -32,6 +32,13 @@ def is_repeatable(words: str) -> bool:
     return REPEATABLE.match(words) is not None
 
 
+def leaves_trace(words: str) -> bool:
+    """Of one that is repeatable: whether others can see that it ran."""
+    if words.startswith("SELECT "):
+        return " FINALIZE " in words or " FOR " in words
+    return words.startswith(("ADVANCE ", "CLOSE ", "FINISH ", "CREATE OR ", "ALTER "))
+
+
 def in_transaction_after(words: str, before: bool) -> bool:
     begins = words.startswith(("BEGIN ", "START "))
     return begins or (before and not words.startswith(("COMMIT ", "END ", "ROLLBACK ", "ABORT ")))

@@ -1,6 +1,7 @@
 """Timestamps, with a class for each type of time domain."""
 
 import re
+import reprlib
 from typing import ClassVar, Self, TypeVar
 
 from ._errors import DomainMismatch, InvalidArgument, OutOfRange
@@ -41,7 +42,7 @@ class Timestamp:
     @staticmethod
     def from_token(token: str) -> "Timestamp":
         """Reads a token of any domain."""
-        if not re.fullmatch("t(?!0{8})[0-9a-f]{24}", token):
+        if not re.fullmatch("t(?!0{8})[0-9a-f]{24}", checked_text(token)):
             raise InvalidArgument(f"{token[:40]!r} is not a token: t and 24 hexadecimal digits")
         return Timestamp(int(token[1:9], 16), int.from_bytes(bytes.fromhex(token[9:]), signed=True))
 
@@ -60,7 +61,7 @@ class Timestamp:
         return other._ticks
 
     def __eq__(self, other: Self) -> bool:  # type: ignore[override]
-        if not isinstance(other, Timestamp):
+        if not isinstance(other, Timestamp | int | float):
             return NotImplemented
         return self._ticks == self._ticks_of(other)
 
@@ -86,6 +87,8 @@ class Timestamp:
         return type(self)(self._domain_id, checked_ticks(self._ticks + ticks))
 
     def __sub__(self, ticks: int) -> Self:
+        if isinstance(ticks, Timestamp):
+            raise TypeError("only ticks are subtracted: for a distance, use a.ticks_after(b)")
         return type(self)(self._domain_id, checked_ticks(self._ticks - ticks))
 
     def __str__(self) -> str:
@@ -158,10 +161,17 @@ def checked_ticks(ticks: int) -> int:
     return ticks
 
 
+def checked_text(text: str) -> str:
+    if not isinstance(text, str):
+        raise InvalidArgument(f"a token is a str, and {reprlib.repr(text)} is not")
+    return text
+
+
 def pair(ts: Timestamp) -> tuple[int, int]:
     """The timestamp as a request has it."""
     if not isinstance(ts, Timestamp):
-        raise InvalidArgument(f"{ts!r} has no time domain: make a timestamp with Domain.at()")
+        maker = "parse" if isinstance(ts, str) else "at"
+        raise InvalidArgument(f"{ts!r} is no Timestamp: make one with Domain.{maker}()")
     return ts.domain_id, ts.ticks
 
 

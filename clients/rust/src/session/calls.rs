@@ -79,7 +79,25 @@ impl Call {
         Some(Request::finish(Value::Nil, options))
     }
 
-    pub fn fail(&mut self, error: Error) {
+    pub fn fail(&mut self, mut error: Error) {
+        use Code::*;
+        // Any other says that a call took no effect, which a repeat cannot know of the first try.
+        const TRUE_OF_A_REPEAT: [Code; 9] = [
+            Unavailable,
+            Timeout,
+            Cancelled,
+            HoldLost,
+            SyntaxError,
+            WrongCluster,
+            WentBack,
+            Protocol,
+            Closed,
+        ];
+        if self.in_doubt && self.request.leaves_trace && !TRUE_OF_A_REPEAT.contains(&error.code()) {
+            let doubt = "the call's answer was lost, so it may have taken effect";
+            let message = format!("{doubt}; its repeat was refused: {}", error.message());
+            error = Error::new(Unavailable, message);
+        }
         if let Some(caller) = self.caller.take() {
             caller.fail(error);
         }

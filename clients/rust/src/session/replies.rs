@@ -112,14 +112,6 @@ impl Session {
         sent: Sent,
         reply: Result<Value>,
     ) -> Result<(Value, Option<Undo>)> {
-        let reply = reply.map_err(|error| match error.code() {
-            Code::Fenced if call.in_doubt => Error::new(
-                Code::Unavailable,
-                "the call's answer was lost, and its repeat was fenced: it may have taken effect \
-                 before the new owner's claim",
-            ),
-            _ => error,
-        });
         match &mut call.request.kind {
             Kind::Stamp { lane, count } => {
                 lane.land();

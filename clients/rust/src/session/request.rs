@@ -14,6 +14,8 @@ pub(crate) struct Request {
     pub options: Fields,
     /// Whether it may be sent again when its outcome is unknown.
     pub repeatable: bool,
+    /// Whether others can see that it ran, even if its answer is lost.
+    pub leaves_trace: bool,
     pub kind: Kind,
 }
 
@@ -51,7 +53,8 @@ pub(crate) enum Kind {
 impl Request {
     pub fn new(method: &'static str, params: impl Into<Vec<Value>>) -> Self {
         let (params, options) = (params.into(), Fields::default());
-        Self { method, params, options, repeatable: true, kind: Kind::Plain }
+        let leaves_trace = matches!(method, "finalize" | "finish" | "bind" | "advance" | "hold");
+        Self { method, params, options, repeatable: true, leaves_trace, kind: Kind::Plain }
     }
 
     pub fn finish(first: Value, options: Fields) -> Self {
@@ -64,6 +67,10 @@ impl Request {
 
     pub fn repeatable(self, repeatable: bool) -> Self {
         Self { repeatable, ..self }
+    }
+
+    pub fn leaves_trace(self, leaves_trace: bool) -> Self {
+        Self { leaves_trace, ..self }
     }
 
     pub fn kind(self, kind: Kind) -> Self {

@@ -1,9 +1,9 @@
 //! Typed handles check ids, and merged calls keep their promises.
 
-use tideline::{Code, Event, Read, Timestamp, Untyped, Write};
+use tideline::{Code, EpochMillis, Event, HoldLimits, Read, Timestamp, Untyped, Write};
 use tokio::task::JoinSet;
 
-use crate::{code, connect, counter, start, until};
+use crate::{Steps, code, connect, counter, start, until};
 
 enum Pg {}
 
@@ -27,6 +27,39 @@ async fn a_handle_refuses_what_is_of_another_domain() {
     assert_eq!(code(misnamed.open_write(Write::new()).await), Code::DomainMismatch);
     until(&client, "SHOW WRITES LIKE 'foreign'", |writes| writes.rows.is_empty()).await;
     assert_eq!(code(client.domain::<Pg>("foreign_p_").await), Code::UnknownObject);
+}
+
+#[tokio::test]
+async fn a_handle_changes_nothing_in_another_domain() {
+    let (client, theirs) = counter("theirs", "UPPER 1").await;
+    client.sql("CREATE TIME DOMAIN ours (TYPE COUNTER)").await.unwrap();
+    let ours = client.domain::<Steps>("ours").await.unwrap();
+    let (misnamed, timeline) = (ours.collections(["theirs"]), ours.timeline("theirs"));
+    let own = theirs.global_timeline();
+    let (right, wrong) = (start(own.next(1)), start(timeline.next(1)));
+    assert_eq!((right.await.unwrap().ticks(), code(wrong.await)), (1, Code::DomainMismatch));
+    for outcome in [
+        misnamed.close().await,
+        misnamed.advance_to(theirs.at(9)).await.map(drop),
+        misnamed.hold("theirs", theirs.at(0), HoldLimits::default()).await,
+        timeline.finalize(theirs.at(9)).await,
+        ours.finish(theirs.at(1)).await,
+        ours.bind(client.epoch_millis().at(1), theirs.at(1)).await,
+        client.domain::<EpochMillis>("theirs").await.map(drop),
+    ] {
+        assert_eq!(code(outcome), Code::DomainMismatch);
+    }
+    assert_eq!(own.next(1).await.unwrap().ticks(), 2);
+    let frontiers = theirs.collections(["theirs"]).frontiers().await.unwrap();
+    assert_eq!(frontiers[0].upper, Some(theirs.at(1)));
+    client.domain::<EpochMillis>("mz_epoch_ms").await.unwrap();
+}
+
+#[tokio::test]
+async fn a_password_needs_a_user() {
+    let node = std::env::var("TIDELINE_TEST_NODE").unwrap();
+    let options = tideline::Options::new().addresses(node).password("secret");
+    assert_eq!(code(options.connect().await), Code::InvalidArgument);
 }
 
 #[tokio::test]
