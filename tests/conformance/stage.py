@@ -10,6 +10,11 @@ from wire import Wire
 PASSWORD = "the admin's pässword"
 
 
+def cluster_of(node):
+    """A new cluster serves a moment before its id is committed."""
+    return eventually(lambda: node.status()["cluster"], "the cluster's id")
+
+
 class Stage:
     """A node that is alone can be reached only through `wire`, which it also advertises."""
 
@@ -30,7 +35,7 @@ class Stage:
         if secure:
             self.add_security()
         self.start()
-        self.values["cluster"] = self.node_that_serves().status()["cluster"]
+        self.values["cluster"] = cluster_of(self.node)
         self.values["dead"] = address_of(stack.enter_context(reserve_port()))
         silent = stack.enter_context(reserve_port())
         silent.listen(128)
@@ -71,7 +76,7 @@ class Stage:
 
     def add_stranger(self):
         stranger = self.make_cluster(1).start().nodes[0]
-        self.values.update(stranger=stranger.address, stranger_id=stranger.status()["cluster"])
+        self.values.update(stranger=stranger.address, stranger_id=cluster_of(stranger))
 
     def kill(self, which):
         self.choose(which).kill()

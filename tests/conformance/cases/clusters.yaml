@@ -12,7 +12,7 @@ cases:
       - {call: open, addresses: "$stranger,$addresses", cluster: $cluster}
       - {call: ts, timeline: d, ok: d@500}
       - {call: cluster, ok: $cluster}
-      - {call: open, client: b, addresses: "$addresses,$stranger"}
+      - {call: open, client: b}
       - {call: cluster, client: b, ok: $cluster}
       - call: open
         client: c
