@@ -10,10 +10,15 @@ from wire import Wire
 PASSWORD = "the admin's pässword"
 
 
+def cluster_of(node):
+    """A new cluster serves a moment before its id is committed."""
+    return eventually(lambda: node.status()["cluster"], "the cluster's id")
+
+
 class Stage:
     """A node that is alone can be reached only through `wire`, which it also advertises."""
 
-    def __init__(self, stack, make_cluster, binary, folder, nodes=1, secure=False):
+    def __init__(self, stack, make_cluster, binary, folder, nodes=1, secure=False, ports=()):
         self.stack, self.make_cluster, self.binary = stack, make_cluster, binary
         self.folder = folder
         self.secure = secure
@@ -24,10 +29,13 @@ class Stage:
             self.wire = stack.enter_context(Wire(self.node.address))
             self.node.command += ["--advertise", self.wire.address]
             self.values["addresses"] = self.wire.address
+        for port in ports:
+            self.values[port] = self.cluster.reserve_address()
+            self.node.command += [f"--{port}", self.values[port]]
         if secure:
             self.add_security()
         self.start()
-        self.values["cluster"] = self.node_that_serves().status()["cluster"]
+        self.values["cluster"] = cluster_of(self.node)
         self.values["dead"] = address_of(stack.enter_context(reserve_port()))
         silent = stack.enter_context(reserve_port())
         silent.listen(128)
@@ -68,7 +76,7 @@ class Stage:
 
     def add_stranger(self):
         stranger = self.make_cluster(1).start().nodes[0]
-        self.values.update(stranger=stranger.address, stranger_id=stranger.status()["cluster"])
+        self.values.update(stranger=stranger.address, stranger_id=cluster_of(stranger))
 
     def kill(self, which):
         self.choose(which).kill()
