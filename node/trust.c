@@ -12,7 +12,8 @@
  * packaging/monitoring/alerts.yml has the same rule. */
 enum { SOON_S = 30 * 86400, SOON_PARTS_OF_LIFE = 4 };
 
-/* What the operator named counts only until the node knows its cluster's members. */
+/* What the operator named counts until the node knows its cluster's members, and on a node that has
+ * moved, since the others may have moved with it. */
 static bool is_member(void *context, const char *address) {
     const struct tl_trust *trust = context;
     struct tl_replica_status status;
@@ -22,7 +23,7 @@ static bool is_member(void *context, const char *address) {
             return true;
         }
     }
-    const char *named = status.applied_index == 0 ? trust->named_peers.data : "";
+    const char *named = status.applied_index == 0 || status.moved ? trust->named_peers.data : "";
     while (*(named += strspn(named, ", ")) != '\0') {
         struct tl_str peer = {named, strcspn(named, ", ")};
         if (tl_str_is(peer, address)) {

@@ -245,17 +245,22 @@ bool tl_offline_adopt(const struct tl_offline *offline, struct tl_adoption *adop
     }
     struct tl_identity identity;
     struct tl_stored stored;
-    uint64_t claimant = 0;
+    struct tl_claim claim = {0};
     if (tl_storage_read_identity(&disk.store, &identity) &&
-        tl_storage_read_claim(&disk.store, &claimant) && identity.initial.count > 0 &&
+        tl_storage_read_claim(&disk.store, &claim) && identity.initial.count > 0 &&
         tl_storage_load(&disk.store, &stored)) {
         tl_stored_free(&stored);
     }
-    *adoption = (struct tl_adoption){tl_database_is_copy(disk.database), claimant != 0};
+    *adoption = (struct tl_adoption){tl_database_is_copy(disk.database), claim.cluster_id != 0};
+    if (adoption->was_copy && !disk.self.stopped && identity.initial.count > 0) {
+        uint16_t random;
+        TL_ASSERT(getentropy(&random, sizeof random) == 0);
+        tl_storage_adopt(&disk.store, identity.id, random);
+    }
     bool adopted =
         !adoption->was_copy || disk.self.stopped || tl_database_adopt(disk.database, fault);
     if (adopted && adoption->was_claimed && !disk.self.stopped) {
-        tl_storage_write_claim(&disk.store, 0);
+        tl_storage_write_claim(&disk.store, NULL);
     }
     /* Opening the database makes a commit marker if there is none. */
     return close_disk(&disk, fault) && adopted &&

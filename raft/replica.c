@@ -29,6 +29,8 @@ struct tl_replica {
 
     bool started; /* the cluster is bootstrapped, and what follows is in use */
     struct tl_read_index read_index;
+    struct tl_roster roster;
+    struct tl_moving moving;
     struct tl_discovery discovery;
     struct tl_changes changes;
 
@@ -40,11 +42,15 @@ struct tl_replica {
     uint64_t committed_before; /* proposals, when this epoch began */
 };
 
+static bool is_claimed(const struct tl_replica *replica) {
+    return tl_bootstrap_is_claimed(&replica->bootstrap);
+}
+
 /* An epoch begins only with no proposal in flight, so the machine holds all that was proposed. */
 static void update_epoch(struct tl_replica *replica) {
     struct tl_io_state raft = tl_io_state(replica->io);
-    bool fit = replica->read_index.in_touch && !replica->hung && replica->bootstrap.claimant == 0 &&
-               raft.may_serve;
+    bool fit =
+        replica->read_index.in_touch && !replica->hung && !is_claimed(replica) && raft.may_serve;
     if (replica->in_epoch && (!fit || replica->epoch_lapses != replica->read_index.lapses)) {
         replica->in_epoch = false;
         tl_log(TL_LOG_INFO, "%s: no longer leading", replica->self.address);
@@ -120,6 +126,9 @@ static void route(struct tl_replica *replica, const struct tl_message *message) 
         complain(replica, "is from another cluster; check the --peers and --data of each node");
         return;
     }
+    if (!tl_moving_receive(&replica->moving, message)) {
+        return;
+    }
     /* Whoever it is meant for: every member that a removed node knows may have been replaced. */
     if (kind == TL_MESSAGE_VOTE) {
         tl_discovery_dismiss(&replica->discovery, message->from);
@@ -140,7 +149,9 @@ static void route(struct tl_replica *replica, const struct tl_message *message) 
 static void on_received(void *context, struct tl_str bytes) {
     struct tl_replica *replica = context;
     struct tl_message message;
-    if (replica->self.stopped || !decode(replica, bytes, &message)) {
+    if (replica->self.stopped || !decode(replica, bytes, &message) ||
+        (replica->started && tl_moving_answer(&replica->moving, &message)) ||
+        tl_bootstrap_end_claim(&replica->bootstrap, &message)) {
         return;
     }
     if (tl_joining_is_pending(&replica->joining)) {
@@ -148,13 +159,13 @@ static void on_received(void *context, struct tl_str bytes) {
     } else if (message.kind == TL_MESSAGE_HELLO || message.kind == TL_MESSAGE_BOOTSTRAPPED) {
         tl_bootstrap_receive(&replica->bootstrap, &message);
     } else if (tl_bootstrap_note_claim(&replica->bootstrap, &message)) {
-        if (replica->bootstrap.claimant == 0) {
+        if (!is_claimed(replica)) {
             complain(replica, "is from another cluster, which has a member at this address; stop "
                               "that cluster, or check the --peers and --data of each node");
         }
     } else if (replica->replacing.pending) {
         tl_replacing_receive(&replica->replacing, &message);
-    } else if (replica->started && replica->bootstrap.claimant == 0) {
+    } else if (replica->started && !is_claimed(replica)) {
         route(replica, &message);
     }
 }
@@ -164,26 +175,23 @@ static void on_written(void *context, const char *error) {
     tl_io_written(replica->io, error);
 }
 
-/* Only a node that nobody else needs to find may move. */
-static void check_address(struct tl_replica *replica) {
-    struct tl_self *self = &replica->self;
-    const char *own = tl_io_find(replica->io, self->id).address;
-    if (own != NULL && tl_io_state(replica->io).members > 1 && strcmp(own, self->address) != 0) {
-        tl_self_stop(self, TL_MOVED_FORMAT, self->env->store_name, own, self->address);
-    }
-}
-
 static void start_if_bootstrapped(struct tl_replica *replica) {
     if (replica->self.cluster_id != 0 && !replica->replacing.pending && !replica->self.stopped) {
         replica->started = true;
         replica->self.initial = &replica->bootstrap.initial;
+        replica->roster = (struct tl_roster){&replica->self, replica->io, &replica->read_index};
+        tl_moving_load(&replica->moving, &replica->roster, &replica->bootstrap);
         tl_io_start(replica->io);
         tl_read_index_init(&replica->read_index, replica->io, &replica->clock);
         replica->discovery.self = replica->changes.self = &replica->self;
         replica->discovery.io = replica->changes.io = replica->io;
         replica->discovery.read_index = replica->changes.read_index = &replica->read_index;
-        replica->discovery.seeds = &replica->joining.seeds;
-        check_address(replica);
+        replica->discovery.moving = &replica->moving;
+        replica->changes.roster = &replica->roster;
+        replica->changes.store = &replica->store;
+        if (!replica->self.stopped) {
+            tl_moving_start(&replica->moving);
+        }
     }
 }
 
@@ -228,11 +236,17 @@ int64_t tl_replica_run(struct tl_replica *replica) {
         tl_wall_clock_read(&replica->clock); /* so that a step settles while the node waits */
         start_if_bootstrapped(replica);
     }
-    if (replica->started && replica->bootstrap.claimant != 0) {
+    if (replica->started && is_claimed(replica)) {
         update_epoch(replica);
-        return TL_NEVER;
+        return tl_bootstrap_run(&replica->bootstrap, tl_self_now_ns(self));
     }
     int64_t now_ns = tl_self_now_ns(self);
+    if (replica->started && !self->stopped) {
+        int64_t due_ns = tl_moving_run(&replica->moving, now_ns);
+        if (self->arriving) {
+            return due_ns;
+        }
+    }
     if (replica->started && tl_io_run(replica->io, now_ns)) {
         now_ns = tl_self_now_ns(self);
     }
@@ -286,6 +300,15 @@ static void describe_role(const struct tl_replica *replica, struct tl_replica_st
     status->leader = tl_io_address(replica->io, leader);
 }
 
+static void list_once(struct tl_replica_status *status, const char *address) {
+    for (size_t i = 0; i < status->member_count; i++) {
+        if (strcmp(status->members[i], address) == 0) {
+            return;
+        }
+    }
+    status->members[status->member_count++] = address;
+}
+
 static void list_configuration(const struct tl_configuration *conf,
                                struct tl_replica_status *status) {
     for (size_t i = 0; i < conf->count; i++) {
@@ -317,6 +340,7 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     }
     struct tl_io_state raft = tl_io_state(replica->io);
     status->term = raft.term;
+    status->moved = replica->bootstrap.moved;
     status->applied_index = raft.applied_index;
     status->snapshot_index = raft.snapshot_index;
 
@@ -329,15 +353,16 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     for (size_t i = 0; i < raft.members; i++) {
         struct tl_io_member member = tl_io_member(replica->io, i);
         if (member.role != TL_MEMBER_INVITED) {
-            /* A cluster of one may have moved. */
-            status->members[status->member_count++] =
-                member.id == replica->self.id ? replica->self.address : member.address;
+            list_once(status, tl_io_address(replica->io, member.id));
         }
     }
     if (raft.members == 0) {
         status->waiting = tl_discovery_admitted;
     }
-    if (!replica->self.stopped && replica->bootstrap.claimant == 0) {
+    if (status->waiting == NULL) {
+        status->waiting = tl_moving_waiting(&replica->moving);
+    }
+    if (!replica->self.stopped && !is_claimed(replica) && !replica->self.arriving) {
         describe_role(replica, status);
     }
 }
@@ -393,7 +418,7 @@ const char *tl_replica_credentials(const struct tl_replica *replica, struct tl_c
     const struct tl_read_index *read_index = &replica->read_index;
     *own = (struct tl_credentials){0};
     if (!replica->started || replica->self.stopped || replica->self.retired ||
-        replica->bootstrap.claimant != 0) {
+        is_claimed(replica)) {
         return NULL;
     }
     uint64_t term = tl_io_state(replica->io).term;
@@ -431,7 +456,7 @@ static uint64_t choose_successor(const struct tl_replica *replica, const char *a
     for (size_t i = 0; i < tl_io_state(replica->io).members; i++) {
         struct tl_io_member member = tl_io_member(replica->io, i);
         bool suits = address != NULL
-                         ? strcmp(member.address, address) == 0
+                         ? member.id == tl_roster_find(&replica->roster, address).id
                          : tl_read_index_heard(&replica->read_index, member.id,
                                                replica->self.election_timeout_ns) != NULL;
         if (suits && member.role == TL_MEMBER_VOTER && member.id != replica->self.id &&

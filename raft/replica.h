@@ -19,9 +19,10 @@ struct tl_replica_status {
     bool succeeding;    /* it campaigns because the leader has asked it to take over */
     const char *leader; /* or whom this node has just asked to take over; or NULL */
     uint64_t term;
-    const char *members[TL_MEMBERS_MAX]; /* voters and learners */
+    const char *members[TL_MEMBERS_MAX]; /* where voters and learners are, each address once */
     size_t member_count;
     const char *waiting; /* why this node takes no part, as a sentence; or NULL */
+    bool moved;          /* its directory has run at another address, in a cluster of several */
     uint64_t applied_index;
     uint64_t snapshot_index;
     int64_t clock_step_ns; /* a step forward of its wall clock that is not believed yet; or 0 */

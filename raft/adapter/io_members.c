@@ -33,11 +33,6 @@ const char *tl_io_address(const struct tl_io *io, uint64_t id) {
 }
 
 static bool invite(struct tl_io *io, const char *address) {
-    /* A cluster of one may have moved, and the others must find it where it is now. */
-    struct raft_server *own = tl_library_member(&io->raft, io->raft.id);
-    raft_free(own->address);
-    own->address =
-        tl_library_copy((struct tl_str){io->self->address, strlen(io->self->address) + 1}).base;
     if (io->raft.configuration.n == TL_MEMBERS_MAX || tl_io_find_address(io, address).id != 0) {
         return false;
     }

@@ -7,7 +7,7 @@
  * address with its NUL, and a role byte; then padding to 8 bytes. */
 enum { ENTRY_FORMAT = 1, WORD_SIZE = 8, ENTRY_HEAD_SIZE = 1 + WORD_SIZE };
 
-static bool is_address(struct tl_str address) {
+bool tl_configuration_is_address(struct tl_str address) {
     for (size_t i = 0; i < address.size; i++) {
         if (address.data[i] <= ' ' || address.data[i] > '~') {
             return false;
@@ -25,8 +25,8 @@ bool tl_configuration_check_address(struct tl_str address, struct tl_fault *faul
     for (size_t i = start; i < address.size && port <= UINT16_MAX; i++) {
         port = 10 * port + (unsigned)(address.data[i] - '0');
     }
-    return (is_address(address) && start > 1 && address.data[start - 1] == ':' && port > 0 &&
-            port <= UINT16_MAX && memchr(address.data, ',', address.size) == NULL) ||
+    return (tl_configuration_is_address(address) && start > 1 && address.data[start - 1] == ':' &&
+            port > 0 && port <= UINT16_MAX && memchr(address.data, ',', address.size) == NULL) ||
            TL_FAIL(fault, INVALID_ARGUMENT,
                    "\"%.*s\" is not a member's address: write HOST:PORT, without spaces",
                    TL_SHOWN(address));
@@ -35,7 +35,8 @@ bool tl_configuration_check_address(struct tl_str address, struct tl_fault *faul
 bool tl_configuration_add(struct tl_configuration *conf, uint64_t id, int role,
                           struct tl_str address) {
     if (conf->count == TL_MEMBERS_MAX || role < TL_MEMBER_LEARNER || role > TL_MEMBER_INVITED ||
-        !is_address(address) || tl_configuration_find_address(conf, address) < conf->count ||
+        !tl_configuration_is_address(address) ||
+        tl_configuration_find_address(conf, address) < conf->count ||
         (id != 0 && tl_configuration_find_id(conf, id) < conf->count)) {
         return false;
     }

@@ -30,11 +30,24 @@ struct tl_configuration_text {
     char text[TL_MEMBERS_MAX * TL_ADDRESS_SIZE];
 };
 
+/* A member's address in a configuration is its label. If a member that has moved away has the same,
+ * it is made unique with this in front. */
+enum { TL_LABEL_PREFIX = '+' };
+
+static inline const char *tl_label_address(const char *label) {
+    while (label[0] == TL_LABEL_PREFIX && label[1] != '\0') {
+        label++;
+    }
+    return label;
+}
+
+/* It is not empty or too long, and all visible ASCII. */
+bool tl_configuration_is_address(struct tl_str address);
+
 /* For an address that an operator gives: it has the form HOST:PORT. Nothing is looked up. */
 bool tl_configuration_check_address(struct tl_str address, struct tl_fault *fault);
 
-/* Returns false if the configuration is full, the id or address is taken, or the address is empty,
- * too long, or not all visible ASCII. */
+/* Returns false if the configuration is full, the id or address is taken, or that is no address. */
 bool tl_configuration_add(struct tl_configuration *conf, uint64_t id, int role,
                           struct tl_str address);
 

@@ -117,6 +117,40 @@ void tl_message_encode(struct tl_buf *out, const struct tl_message *message) {
     tl_buf_append(out, message->payload.data, message->payload.size);
 }
 
+void tl_message_finish(struct tl_buf *out, const struct tl_message *message) {
+    tl_put_uint(out, message->generation);
+    if (message->kind == TL_MESSAGE_INTRODUCTION) {
+        tl_put_uint(out, message->introduction.question);
+        tl_put_uint(out, message->introduction.answer);
+        struct tl_str locations = message->introduction.locations;
+        if (locations.size > 0) {
+            tl_buf_append(out, locations.data, locations.size);
+        } else {
+            tl_put_uint(out, 0);
+        }
+    }
+}
+
+static bool read_ending(struct tl_reader *in, struct tl_message *message) {
+    if (message->kind == TL_MESSAGE_UNKNOWN) {
+        return true;
+    }
+    message->generation = tl_get_later_uint(in, UINT64_MAX);
+    struct tl_locations locations;
+    locations.count = 0;
+    if (message->kind == TL_MESSAGE_INTRODUCTION) {
+        message->introduction.question = tl_get_later_uint(in, UINT64_MAX);
+        message->introduction.answer = tl_get_later_uint(in, UINT64_MAX);
+        message->introduction.locations = in->rest;
+        tl_get_locations(in, &locations);
+        message->introduction.locations.size -= in->rest.size;
+    }
+    for (size_t i = 0; i < locations.count; i++) {
+        in->failed |= locations.nodes[i].address[0] == '\0';
+    }
+    return !in->failed;
+}
+
 /* Terms never fall along a log, and none is above its leader's. */
 static bool entries_valid(struct tl_reader *in, const struct tl_message *message) {
     uint64_t term = message->append.previous_term;
@@ -201,11 +235,17 @@ const char *tl_message_decode(struct tl_str bytes, struct tl_message *message) {
     bool valid = (message->term > 0 || message->kind >= TL_MESSAGE_HELLO) &&
                  payload_valid(&walk.in, message) && !walk.in.failed;
     message->payload.size -= walk.in.rest.size;
-    return valid ? NULL : "is malformed";
+    return valid && read_ending(&walk.in, message) ? NULL : "is malformed";
 }
 
 void tl_message_configuration(const struct tl_message *message, struct tl_configuration *conf) {
     struct tl_reader in = {.rest = message->payload};
     tl_get_configuration(&in, conf);
+    TL_ASSERT(!in.failed);
+}
+
+void tl_message_locations(const struct tl_message *message, struct tl_locations *locations) {
+    struct tl_reader in = {.rest = message->introduction.locations};
+    tl_get_locations(&in, locations);
     TL_ASSERT(!in.failed);
 }

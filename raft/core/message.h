@@ -2,6 +2,7 @@
 #ifndef TL_RAFT_CORE_MESSAGE_H
 #define TL_RAFT_CORE_MESSAGE_H
 
+#include "raft/core/locations.h"
 #include "raft/core/payload.h"
 #include "raft/core/versions.h"
 
@@ -36,6 +37,9 @@ enum tl_message_kind {
     TL_MESSAGE_LAST = TL_MESSAGE_CHUNKS,
     TL_MESSAGE_UNKNOWN, /* any kind that a later release has added */
 };
+
+/* In an introduction, where it does not matter which question is answered. */
+enum { TL_ANY_QUESTION = 1 };
 
 enum tl_refusal {
     TL_REFUSAL_ADDRESS_TAKEN,
@@ -92,6 +96,11 @@ struct tl_message {
             uint64_t first;
             uint64_t count;
         } chunks;
+        struct {
+            uint64_t question; /* if not 0, the sender only asks for an introduction in return */
+            uint64_t answer;   /* the question that this answers; or 0 */
+            struct tl_str locations; /* of the members, encoded; or empty */
+        } introduction;
         enum tl_refusal refusal;
         bool replaces; /* JOIN: the node has a copy of a member's directory */
     };
@@ -99,12 +108,16 @@ struct tl_message {
      * That is the first members in HELLO, BOOTSTRAPPED and WELCOME, the present ones in REMOVED,
      * and one node in JOIN and INTRODUCTION. */
     struct tl_str payload;
-    uint64_t version; /* in which it is written. To encode, 0 stands for this release's oldest */
+    uint64_t generation; /* the sender's: raft/core/locations.h */
+    uint64_t version;    /* in which it is written. To encode, 0 stands for this release's oldest */
     struct tl_release sender;
 };
 
 /* More of the payload may be appended to `out` afterwards. */
 void tl_message_encode(struct tl_buf *out, const struct tl_message *message);
+
+/* Appends the fields that follow the payload. Without them they read as 0. */
+void tl_message_finish(struct tl_buf *out, const struct tl_message *message);
 
 /* Checks everything that does not depend on the receiver, the payload included, which points into
  * `bytes`. Fields that a later release has added at the end are passed over. Returns NULL, or what
@@ -114,5 +127,8 @@ const char *tl_message_decode(struct tl_str bytes, struct tl_message *message);
 
 /* Of a decoded message whose payload is a configuration. */
 void tl_message_configuration(const struct tl_message *message, struct tl_configuration *conf);
+
+/* Of a decoded INTRODUCTION. */
+void tl_message_locations(const struct tl_message *message, struct tl_locations *locations);
 
 #endif

@@ -20,12 +20,20 @@ struct tl_buf *tl_self_compose(struct tl_self *self, struct tl_message message) 
     message.from = self->id;
     message.sender = tl_this_release;
     message.version = tl_peer_releases_choose(&self->releases, message.to, &tl_this_release);
+    message.generation = tl_locations_generation(&self->locations, self->id);
+    self->composed = message;
     tl_message_encode(&self->outgoing, &message);
     return &self->outgoing;
 }
 
 void tl_self_send(struct tl_self *self, const char *address, enum tl_lane lane) {
-    if (!self->stopped) {
+    const struct tl_message *message = &self->composed;
+    bool asks = message->kind == TL_MESSAGE_INTRODUCTION && message->introduction.question != 0;
+    if (!self->stopped && (!self->arriving || asks)) {
+        if (message->kind <= TL_MESSAGE_ACK || message->kind >= TL_MESSAGE_OFFER) {
+            address = tl_self_address_of(self, message->to, address);
+        }
+        tl_message_finish(&self->outgoing, message);
         self->env->send(self->env, address, lane, tl_buf_str(&self->outgoing));
     }
     tl_buf_consume(&self->outgoing, self->outgoing.size);
@@ -62,14 +70,20 @@ void tl_self_note_address(struct tl_self *self, const struct tl_member *node) {
     self->introduced[place] = *node;
 }
 
-/* A node's own word comes first, because a cluster of one may have moved before it grew. */
 const char *tl_self_address_of(const struct tl_self *self, uint64_t id, const char *configured) {
+    if (id == self->id) {
+        return self->address;
+    }
+    const struct tl_location *location = tl_locations_find(&self->locations, id);
+    if (location != NULL) {
+        return location->address;
+    }
     size_t place = find_introduced(self, id);
     if (id != 0 && place < TL_COUNT(self->introduced)) {
         return self->introduced[place].address;
     }
     if (configured != NULL) {
-        return configured;
+        return tl_label_address(configured);
     }
     place = tl_configuration_find_id(self->initial, id);
     return place < self->initial->count ? self->initial->members[place].address : NULL;

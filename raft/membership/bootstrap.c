@@ -5,8 +5,9 @@
 #include "base/log.h"
 #include "base/number.h"
 #include "base/sabotage.h"
+#include "raft/membership/claim.h"
 
-enum { GREETING_INTERVAL_MS = 100 };
+enum { GREETING_INTERVAL_MS = 100, QUESTION_INTERVAL_MS = 250 };
 
 #define LIFT_REMEDY \
     "stop every node of that one for good, stop this node, and run `tideline adopt --data DIR`"
@@ -38,52 +39,32 @@ static bool list_peers(const struct tl_replica_config *config, struct tl_configu
     }
     if (tl_configuration_find_address(peers, tl_str_of(config->address)) == peers->count) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "--peers does not list this node's own address, %s: name all first members, "
-                       "and spell this one as in --listen",
+                       "--peers does not list this node's own address, %s: name all first members "
+                       "where they are now, and spell this one as in --listen",
                        config->address);
     }
     qsort(peers->members, peers->count, sizeof peers->members[0], by_address);
     return true;
 }
 
-static bool matches_bootstrap(const struct tl_bootstrap *bootstrap,
-                              const struct tl_configuration *initial, bool peers_given,
-                              struct tl_fault *fault) {
-    const struct tl_self *self = bootstrap->self;
-    if (initial->count == 1 && bootstrap->initial.count == 1) {
-        return true; /* nobody else needs to find it */
-    }
-    /* The same command would bootstrap a second cluster here if the directory were ever lost. */
-    if (!peers_given) {
-        struct tl_configuration_text members;
-        return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "%s belongs to a cluster of several members: start it with --peers %s",
-                       self->env->store_name, tl_configuration_show(initial, &members));
-    }
-    if (initial->count == 1) {
-        return TL_FAIL(
-            fault, INVALID_ARGUMENT,
+bool tl_bootstrap_check_peers(struct tl_bootstrap *bootstrap, bool alone) {
+    struct tl_self *self = bootstrap->self;
+    bool founded_alone = bootstrap->initial.count == 1 && self->joined_index == 0;
+    if (alone && founded_alone && bootstrap->has_peers) {
+        tl_self_stop(
+            self,
             "%s belongs to a cluster that was bootstrapped by one node, or restored: start "
             "it without --peers, and any other node with an empty directory and --join",
             self->env->store_name);
+        self->failure.code = TL_FAULT_INVALID_ARGUMENT;
+    } else if (!alone && !founded_alone && bootstrap->seeds.count == 0) {
+        tl_log(TL_LOG_WARNING,
+               "%s: %s belongs to a cluster of several members, so start it with --peers or "
+               "--join. If the directory is ever lost while the others are down, this command "
+               "bootstraps a second cluster",
+               self->address, self->env->store_name);
     }
-    if (!tl_configuration_same_addresses(initial, &bootstrap->initial)) {
-        struct tl_configuration_text then;
-        struct tl_configuration_text now;
-        return TL_FAIL(
-            fault, INVALID_ARGUMENT,
-            "%s belongs to a cluster bootstrapped by %s, but --peers is %s: give the first "
-            "list, or use an empty directory for a new cluster",
-            self->env->store_name, tl_configuration_show(initial, &then),
-            tl_configuration_show(&bootstrap->initial, &now));
-    }
-    const char *address =
-        initial->members[tl_configuration_find_id(initial, bootstrap->initial_id)].address;
-    if (strcmp(address, self->address) != 0) {
-        return TL_FAIL(fault, INVALID_ARGUMENT, TL_MOVED_FORMAT, self->env->store_name, address,
-                       self->address);
-    }
-    return true;
+    return !self->stopped;
 }
 
 static void finish(struct tl_bootstrap *bootstrap) {
@@ -91,7 +72,7 @@ static void finish(struct tl_bootstrap *bootstrap) {
     if (tl_storage_write_identity(bootstrap->store, &identity)) {
         struct tl_configuration_text members;
         bootstrap->self->cluster_id = tl_configuration_digest(&bootstrap->initial);
-        bootstrap->claimant = 0;
+        bootstrap->claim.cluster_id = 0;
         bootstrap->objector[0] = '\0';
         tl_log(TL_LOG_INFO, "%s: bootstrapped a cluster of %s", bootstrap->self->address,
                tl_configuration_show(&bootstrap->initial, &members));
@@ -119,7 +100,7 @@ static void explain_wait(struct tl_bootstrap *bootstrap) {
     struct tl_buf text = {0};
     struct tl_configuration_text names;
     const struct tl_self *self = bootstrap->self;
-    bool claimed = bootstrap->claimant != 0;
+    bool claimed = tl_bootstrap_is_claimed(bootstrap);
     if (claimed && self->cluster_id != 0) {
         tl_buf_printf(
             &text,
@@ -129,12 +110,12 @@ static void explain_wait(struct tl_bootstrap *bootstrap) {
             "directory that it had; or run `tideline member remove %s` there, and restart "
             "it with --join and an empty directory. If this is the right cluster, " LIFT_REMEDY,
             self->address, self->env->store_name, self->address);
-    } else if (claimed && !objected) {
+    } else if (claimed && !bootstrap->replaced) {
         tl_buf_printf(&text,
                       "this node has lost its data: a cluster has a member at %s, with another "
                       "data directory than that of %s. " TL_REJOIN_REMEDY
-                      ". To bootstrap a new cluster here, " LIFT_REMEDY,
-                      self->address, self->env->store_name, self->address);
+                      ". To bootstrap a new cluster here, " LIFT_REMEDY "%s",
+                      self->address, self->env->store_name, self->address, objected ? ". " : "");
     } else if (missing.count == 0 && !objected) {
         tl_buf_printf(&text,
                       "listening for a cluster that claims %s, before bootstrapping a new one",
@@ -155,7 +136,7 @@ static void explain_wait(struct tl_bootstrap *bootstrap) {
 }
 
 static bool may_agree(const struct tl_bootstrap *bootstrap) {
-    return bootstrap->greetings_to_wait == 0 && bootstrap->claimant == 0;
+    return bootstrap->greetings_to_wait == 0 && !tl_bootstrap_is_claimed(bootstrap);
 }
 
 static void bootstrap_if_agreed(struct tl_bootstrap *bootstrap) {
@@ -194,7 +175,7 @@ static bool start_bootstrap(struct tl_bootstrap *bootstrap, struct tl_identity *
     }
     size_t place = tl_configuration_find_address(&bootstrap->initial, tl_str_of(self->address));
     bootstrap->initial.members[place].id = self->id;
-    if (tl_storage_read_claim(bootstrap->store, &bootstrap->claimant)) {
+    if (tl_storage_read_claim(bootstrap->store, &bootstrap->claim)) {
         bootstrap_if_agreed(bootstrap);
     }
     return !self->stopped;
@@ -203,13 +184,19 @@ static bool start_bootstrap(struct tl_bootstrap *bootstrap, struct tl_identity *
 bool tl_bootstrap_open(struct tl_bootstrap *bootstrap, struct tl_self *self,
                        struct tl_storage *store, const struct tl_replica_config *config,
                        struct tl_fault *fault) {
-    *bootstrap = (struct tl_bootstrap){.self = self, .store = store};
+    *bootstrap = (struct tl_bootstrap){.self = self, .store = store, .seeds = bootstrap->seeds};
     bootstrap->greetings_to_wait = bootstrap->claim_greetings =
         config->claim_wait_ms > 0 ? config->claim_wait_ms / GREETING_INTERVAL_MS + 1 : 0;
     if (!list_peers(config, &bootstrap->initial, fault)) {
         return false;
     }
     snprintf(self->address, sizeof self->address, "%s", config->address);
+    for (size_t i = 0; i < config->peer_count; i++) {
+        if (strcmp(config->peers[i], self->address) != 0) {
+            bootstrap->has_peers = tl_configuration_add(&bootstrap->seeds, 0, TL_MEMBER_VOTER,
+                                                        tl_str_of(config->peers[i]));
+        }
+    }
     struct tl_identity identity;
     bool joins = config->join != NULL;
     if (!tl_storage_read_identity(store, &identity) ||
@@ -221,23 +208,13 @@ bool tl_bootstrap_open(struct tl_bootstrap *bootstrap, struct tl_self *self,
         self->id = identity.id;
         bootstrap->initial_id = identity.initial_id;
         bootstrap->copied = is_copy(self);
-        if (!joins && identity.initial_id == 0) {
-            return TL_FAIL(fault, INVALID_ARGUMENT,
-                           "%s belongs to a node that joined its cluster: start it with --join "
-                           "and the addresses of other members, and without --peers",
-                           self->env->store_name);
-        }
-        if (!joins &&
-            !matches_bootstrap(bootstrap, &identity.initial, config->peer_count > 0, fault)) {
-            return false;
-        }
         bootstrap->initial = identity.initial;
         self->cluster_id = tl_configuration_digest(&identity.initial);
-        if (yields_to_claims(bootstrap) && !tl_storage_read_claim(store, &bootstrap->claimant)) {
+        if (yields_to_claims(bootstrap) && !tl_storage_read_claim(store, &bootstrap->claim)) {
             *fault = self->failure;
             return false;
         }
-        if (bootstrap->claimant != 0) {
+        if (tl_bootstrap_is_claimed(bootstrap)) {
             explain_wait(bootstrap);
         }
     }
@@ -269,6 +246,13 @@ static void greet_all(struct tl_bootstrap *bootstrap) {
 }
 
 int64_t tl_bootstrap_run(struct tl_bootstrap *bootstrap, int64_t now_ns) {
+    if (tl_bootstrap_is_claimed(bootstrap) && now_ns >= bootstrap->next_question_ns) {
+        bootstrap->next_question_ns = now_ns + QUESTION_INTERVAL_MS * TL_MILLISECOND_NS;
+        tl_claim_question(&bootstrap->claim, bootstrap->self);
+    }
+    if (bootstrap->self->cluster_id != 0) {
+        return bootstrap->next_question_ns;
+    }
     if (now_ns >= bootstrap->next_greeting_ns) {
         bootstrap->next_greeting_ns = now_ns + GREETING_INTERVAL_MS * TL_MILLISECOND_NS;
         bool listened = bootstrap->greetings_to_wait > 0 && --bootstrap->greetings_to_wait == 0;
@@ -313,6 +297,13 @@ static void object_to_directory(struct tl_bootstrap *bootstrap, const char *send
         bootstrap->self->address, bootstrap->self->env->store_name, bootstrap->self->address);
 }
 
+static void lift_claim(struct tl_bootstrap *bootstrap) {
+    if (tl_storage_write_claim(bootstrap->store, NULL)) {
+        bootstrap->claim.cluster_id = 0;
+        bootstrap->greetings_to_wait = bootstrap->claim_greetings;
+    }
+}
+
 static void meet(struct tl_bootstrap *bootstrap, size_t place,
                  const struct tl_configuration *theirs) {
     struct tl_member *member = &bootstrap->initial.members[place];
@@ -330,9 +321,8 @@ static void meet(struct tl_bootstrap *bootstrap, size_t place,
         bootstrap->objector[0] = '\0';
         bootstrap->replaced = false;
         /* That member has been emptied too. If its cluster has others, they will claim again. */
-        if (bootstrap->claimant != 0 && tl_storage_write_claim(bootstrap->store, 0)) {
-            bootstrap->claimant = 0;
-            bootstrap->greetings_to_wait = bootstrap->claim_greetings;
+        if (tl_bootstrap_is_claimed(bootstrap)) {
+            lift_claim(bootstrap);
         }
     }
 }
@@ -355,15 +345,16 @@ void tl_bootstrap_receive(struct tl_bootstrap *bootstrap, const struct tl_messag
     if (self->cluster_id != 0) {
         return;
     }
+    if (message->kind == TL_MESSAGE_BOOTSTRAPPED &&
+        tl_configuration_find_id(&theirs, self->id) < theirs.count) {
+        bootstrap->initial = theirs;
+        finish(bootstrap);
+        return;
+    }
     if (!same_list) {
         object_to_list(bootstrap, sender, &theirs, message->kind == TL_MESSAGE_BOOTSTRAPPED);
     } else if (message->kind == TL_MESSAGE_HELLO) {
         meet(bootstrap, place, &theirs);
-    } else if (tl_configuration_find_id(&theirs, self->id) ==
-               tl_configuration_find_address(&theirs, tl_str_of(self->address))) {
-        bootstrap->initial = theirs;
-        finish(bootstrap);
-        return;
     } else {
         memset(bootstrap->views, 0, sizeof bootstrap->views);
         object_to_directory(bootstrap, sender);
@@ -371,22 +362,40 @@ void tl_bootstrap_receive(struct tl_bootstrap *bootstrap, const struct tl_messag
     bootstrap_if_agreed(bootstrap);
 }
 
+/* Only an introduction says whom to ask whether the claim still stands, so only that is stored. One
+ * follows any other claim within the wait, unless the member has turned up elsewhere. */
 bool tl_bootstrap_note_claim(struct tl_bootstrap *bootstrap, const struct tl_message *message) {
-    struct tl_self *self = bootstrap->self;
-    bool for_member = message->kind <= TL_MESSAGE_ACK || message->kind == TL_MESSAGE_INTRODUCTION;
-    if (!for_member || message->to == 0 || message->to == self->id || message->cluster_id == 0 ||
-        message->cluster_id == self->cluster_id || TL_SABOTAGED("address_claim")) {
+    if (!tl_claim_is_made_by(bootstrap->self, message)) {
         return false;
     }
-    if (bootstrap->claimant == 0 && yields_to_claims(bootstrap)) {
-        bootstrap->claimant = message->cluster_id;
-        tl_storage_write_claim(bootstrap->store, bootstrap->claimant);
+    if (message->kind != TL_MESSAGE_INTRODUCTION) {
+        bootstrap->greetings_to_wait = bootstrap->claim_greetings;
+    } else if (yields_to_claims(bootstrap) &&
+               (!bootstrap->moved || tl_bootstrap_is_claimed(bootstrap)) &&
+               tl_claim_note(&bootstrap->claim, message)) {
+        tl_storage_write_claim(bootstrap->store, &bootstrap->claim);
         explain_wait(bootstrap);
     }
     return true;
 }
 
+bool tl_bootstrap_end_claim(struct tl_bootstrap *bootstrap, const struct tl_message *message) {
+    struct tl_self *self = bootstrap->self;
+    if (!tl_bootstrap_is_claimed(bootstrap) ||
+        !tl_claim_is_ended_by(&bootstrap->claim, self, message)) {
+        return false;
+    }
+    tl_log(TL_LOG_INFO, "%s: the other cluster's member has moved, and its claim has ended",
+           self->address);
+    lift_claim(bootstrap);
+    if (self->cluster_id == 0) {
+        bootstrap_if_agreed(bootstrap);
+    }
+    return true;
+}
+
 const char *tl_bootstrap_waiting(const struct tl_bootstrap *bootstrap) {
-    return bootstrap->self->cluster_id == 0 || bootstrap->claimant != 0 ? bootstrap->waiting.data
-                                                                        : NULL;
+    return bootstrap->self->cluster_id == 0 || tl_bootstrap_is_claimed(bootstrap)
+               ? bootstrap->waiting.data
+               : NULL;
 }

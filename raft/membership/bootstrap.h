@@ -8,7 +8,7 @@
  * A running cluster keeps sending to each member's address, and that is its claim. A node listens
  * for one before it agrees to anything, and having heard one it bootstraps no cluster. If the claim
  * comes after it has bootstrapped one, however long after, it takes no more part. The claim is
- * stored, so a restart does not lift it. */
+ * stored, so a restart does not lift it. It ends when that member turns up elsewhere. */
 #ifndef TL_RAFT_MEMBERSHIP_BOOTSTRAP_H
 #define TL_RAFT_MEMBERSHIP_BOOTSTRAP_H
 
@@ -19,15 +19,12 @@
     "It takes no part, because it has forgotten its votes and its log. Restart it with the " \
     "directory that it had; or run `tideline member remove %s`, and then restart it with --join"
 
-/* It takes the store's name, the member's address, and this node's. */
-#define TL_MOVED_FORMAT                                                                          \
-    "%s belongs to the member at %s, not %s: listen on that address, or give this node its own " \
-    "directory"
-
 struct tl_bootstrap {
     struct tl_self *self;
     struct tl_storage *store;
     struct tl_configuration initial; /* in the order of their addresses */
+    struct tl_configuration seeds;   /* the other nodes of --peers or --join, without ids */
+    bool has_peers;                  /* they are those of --peers */
     uint64_t views[TL_MEMBERS_MAX];  /* the digest of the list that each last greeted with */
     int64_t next_greeting_ns;
 
@@ -39,20 +36,32 @@ struct tl_bootstrap {
     uint64_t initial_id; /* as in `struct tl_identity` */
     bool copied;         /* the directory is a copy of a member's: raft/membership/replacing.h */
 
+    bool moved; /* with a cluster of several, which was therefore not bootstrapped here */
+
     /* The wait for a claim is counted in greetings, so a process that was paused still listens. */
     uint32_t claim_greetings, greetings_to_wait;
-    uint64_t claimant; /* the cluster that has claimed this address, or 0 */
+    struct tl_claim claim;
+    int64_t next_question_ns; /* to those who made it */
 };
 
-/* Reads or creates the identity, checks `config` against it, and may bootstrap a cluster of one.
+/* Reads or creates the identity, and may bootstrap a cluster of one.
  * Fills in `self`, whose cluster id is 0 until the cluster is bootstrapped. A node that is to join
- * a cluster gets its id, and has no first members. */
+ * a cluster gets its id, and has no first members. It keeps the seeds of --join. */
 bool tl_bootstrap_open(struct tl_bootstrap *bootstrap, struct tl_self *self,
                        struct tl_storage *store, const struct tl_replica_config *config,
                        struct tl_fault *fault);
 void tl_bootstrap_close(struct tl_bootstrap *bootstrap);
 
-/* Only until the cluster is bootstrapped. Returns when it is next due. */
+/* Once it is known whether the node is its cluster's only member. Returns false, having stopped the
+ * replica, if --peers cannot be meant for it. */
+bool tl_bootstrap_check_peers(struct tl_bootstrap *bootstrap, bool alone);
+
+static inline bool tl_bootstrap_is_claimed(const struct tl_bootstrap *bootstrap) {
+    return bootstrap->claim.cluster_id != 0;
+}
+
+/* Only until the cluster is bootstrapped, or while the address is claimed. Returns when it is next
+ * due. */
 int64_t tl_bootstrap_run(struct tl_bootstrap *bootstrap, int64_t now_ns);
 
 /* A HELLO or a BOOTSTRAPPED, at any time. */
@@ -60,6 +69,9 @@ void tl_bootstrap_receive(struct tl_bootstrap *bootstrap, const struct tl_messag
 
 /* Any other message, at any time. Returns whether another cluster claims this address with it. */
 bool tl_bootstrap_note_claim(struct tl_bootstrap *bootstrap, const struct tl_message *message);
+
+/* Returns whether the message has ended the claim. */
+bool tl_bootstrap_end_claim(struct tl_bootstrap *bootstrap, const struct tl_message *message);
 
 /* Why the cluster is not bootstrapped yet, or must not serve after all; or NULL. */
 const char *tl_bootstrap_waiting(const struct tl_bootstrap *bootstrap);

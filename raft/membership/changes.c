@@ -9,6 +9,10 @@ static int64_t timeout_ns(const struct tl_changes *changes) {
     return changes->self->election_timeout_ns;
 }
 
+static struct tl_io_member member_at(const struct tl_changes *changes, const char *address) {
+    return tl_roster_find(changes->roster, address);
+}
+
 static void want(struct tl_changes *changes, struct tl_step *step, enum tl_step_kind kind,
                  uint64_t id, const char *address) {
     uint64_t round = changes->read_index->requested = changes->read_index->begun + 1;
@@ -49,7 +53,7 @@ static bool holds(struct quorum quorum) {
 
 /* The id that a copy is to replace, or 0: the member at its address, if that has fallen silent. */
 static uint64_t find_former(const struct tl_changes *changes, const struct tl_member *node) {
-    uint64_t former = tl_io_find_address(changes->io, node->address).id;
+    uint64_t former = member_at(changes, node->address).id;
     bool gone = former != changes->self->id &&
                 tl_read_index_heard(changes->read_index, former, timeout_ns(changes)) == NULL;
     return gone && tl_io_find(changes->io, node->id).id == 0 ? former : 0;
@@ -72,6 +76,26 @@ static bool is_ripe(const struct tl_changes *changes, const struct tl_step *step
     return step->kind != TL_STEP_REMOVE || holds(quorum_if(changes, id, false, step->round));
 }
 
+/* A configuration knows a place by its label. Returns false if the step no longer applies. */
+static bool label(struct tl_changes *changes, enum tl_step_kind kind, struct tl_member *node) {
+    struct tl_io_member there = member_at(changes, node->address);
+    if (kind == TL_STEP_INVITE) {
+        return there.id == 0 && tl_roster_label(changes->roster, node->address);
+    }
+    if (kind != TL_STEP_ADMIT && kind != TL_STEP_REPLACE) {
+        return true;
+    }
+    bool applies =
+        there.id != 0 &&
+        (strcmp(tl_label_address(there.address), node->address) == 0 ||
+         (kind == TL_STEP_REPLACE && tl_roster_store(changes->roster, changes->store,
+                                                     tl_location_of(node->id, 0, node->address))));
+    if (applies) {
+        snprintf(node->address, sizeof node->address, "%s", there.address);
+    }
+    return applies;
+}
+
 static void take(struct tl_changes *changes, struct tl_step *step) {
     static const char *const deeds[] = {
         [TL_STEP_INVITE] = "inviting",
@@ -80,7 +104,9 @@ static void take(struct tl_changes *changes, struct tl_step *step) {
         [TL_STEP_REMOVE] = "removing",
         [TL_STEP_REPLACE] = "admitting a copy, as a learner, in place of the member at"};
     tl_io_configuration(changes->io, &changes->committed);
-    if (tl_io_reconfigure(changes->io, step->kind, &step->member)) {
+    struct tl_member labelled = step->member;
+    if (label(changes, step->kind, &labelled) &&
+        tl_io_reconfigure(changes->io, step->kind, &labelled)) {
         tl_log(TL_LOG_INFO, "%s: %s %s", changes->self->address, deeds[step->kind],
                step->member.address);
     }
@@ -99,7 +125,8 @@ static void look_for_learner(struct tl_changes *changes, int64_t now_ns) {
         if (member.role == TL_MEMBER_LEARNER && !raft.changing &&
             member.match_index >= changes->target_index &&
             member.match_index >= raft.configuration_index && is_able(changes, member.id, 0)) {
-            want(changes, &changes->earned, TL_STEP_PROMOTE, member.id, member.address);
+            want(changes, &changes->earned, TL_STEP_PROMOTE, member.id,
+                 tl_io_address(changes->io, member.id));
         }
     }
 }
@@ -154,17 +181,20 @@ static void welcome(struct tl_changes *changes, const struct tl_member *node) {
         .to = node->id,
         .membership = {tl_io_state(changes->io).applied_index, changes->self->id}};
     tl_self_tell(changes->self, node->address, message, changes->self->initial);
-    tl_self_present(changes->self, node->address,
-                    (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION, .to = node->id});
+    tl_roster_introduce(changes->roster, node->address, (struct tl_message){.to = node->id});
 }
 
 static void consider(struct tl_changes *changes, const struct tl_member *node, bool replaces) {
     struct tl_io_member same = tl_io_find(changes->io, node->id);
-    struct tl_io_member there = tl_io_find_address(changes->io, node->address);
+    struct tl_io_member there = member_at(changes, node->address);
     if (tl_io_state(changes->io).changing) {
         return;
     }
-    if (same.id != 0 && same.id == there.id && same.role != TL_MEMBER_INVITED) {
+    /* A learner that has not answered may have moved before it was welcomed. */
+    bool awaited = same.role == TL_MEMBER_LEARNER &&
+                   tl_locations_generation(&changes->self->locations, same.id) == 0 &&
+                   tl_read_index_heard(changes->read_index, same.id, timeout_ns(changes)) == NULL;
+    if (same.id != 0 && (same.id == there.id || awaited) && same.role != TL_MEMBER_INVITED) {
         welcome(changes, node);
     } else if (same.id != 0) {
         refuse(changes, node, TL_REFUSAL_ID_TAKEN);
@@ -191,7 +221,8 @@ void tl_changes_receive(struct tl_changes *changes, const struct tl_message *mes
     if (message->kind == TL_MESSAGE_LEAVE) {
         struct tl_io_member member = tl_io_find(changes->io, message->from);
         if (leads(changes) && member.id != 0 && changes->ordered.kind == TL_STEP_NONE) {
-            want(changes, &changes->ordered, TL_STEP_REMOVE, member.id, member.address);
+            want(changes, &changes->ordered, TL_STEP_REMOVE, member.id,
+                 tl_io_address(changes->io, member.id));
         }
         return;
     }
@@ -218,14 +249,6 @@ static bool order(struct tl_changes *changes, enum tl_step_kind kind, uint64_t i
            TL_FAIL(fault, IN_USE,
                    "members change one at a time, and it is the turn of %s: try again in a moment",
                    step->member.address);
-}
-
-static struct tl_io_member member_at(const struct tl_changes *changes, const char *address) {
-    if (strcmp(address, changes->self->address) == 0) {
-        return tl_io_find(changes->io, changes->self->id);
-    }
-    struct tl_io_member member = tl_io_find_address(changes->io, address);
-    return member.id != changes->self->id ? member : (struct tl_io_member){0};
 }
 
 bool tl_changes_invite(struct tl_changes *changes, const char *address, struct tl_fault *fault) {
@@ -302,8 +325,7 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
                    ? 0
                    : raft.last_index - latest.match_index,
     };
-    snprintf(state->address, sizeof state->address, "%s",
-             own ? changes->self->address : member->address);
+    snprintf(state->address, sizeof state->address, "%s", member->address);
     const struct tl_release *release = release_of(changes, member->id);
     if (release != NULL) {
         tl_release_name(release, state->release);
@@ -311,13 +333,17 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
 }
 
 void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *list) {
-    struct tl_configuration latest;
-    tl_io_configuration(changes->io, &latest);
-    const struct tl_configuration *conf =
-        tl_io_state(changes->io).changing ? &changes->committed : &latest;
-    list->count = conf->count;
-    list->protocol_version = conf == &latest ? lowest_version(changes, conf) : 0;
-    for (size_t i = 0; i < conf->count; i++) {
-        describe(changes, &conf->members[i], &list->members[i]);
+    bool changing = tl_io_state(changes->io).changing;
+    struct tl_configuration conf;
+    if (changing) {
+        conf = changes->committed;
+    } else {
+        tl_io_configuration(changes->io, &conf);
+    }
+    tl_roster_name(changes->roster, &conf);
+    list->count = conf.count;
+    list->protocol_version = changing ? 0 : lowest_version(changes, &conf);
+    for (size_t i = 0; i < conf.count; i++) {
+        describe(changes, &conf.members[i], &list->members[i]);
     }
 }

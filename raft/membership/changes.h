@@ -11,7 +11,7 @@
 #ifndef TL_RAFT_MEMBERSHIP_CHANGES_H
 #define TL_RAFT_MEMBERSHIP_CHANGES_H
 
-#include "raft/adapter/read_index.h"
+#include "raft/membership/roster.h"
 
 /* A step that is wanted. It is checked again when its turn comes, and forgotten if that is late. */
 struct tl_step {
@@ -21,11 +21,13 @@ struct tl_step {
     int64_t expiry_ns;
 };
 
-/* Zeroed but for the first three is ready. */
+/* Zeroed but for the first five is ready. */
 struct tl_changes {
     struct tl_self *self;
     struct tl_io *io;
     struct tl_read_index *read_index;
+    const struct tl_roster *roster;
+    struct tl_storage *store;
     uint64_t epoch;                            /* as of the latest run; or 0 */
     struct tl_step ordered, requested, earned; /* by an operator, a new node, and a learner */
 

@@ -7,6 +7,7 @@
 enum { INTRODUCTIONS_PER_TIMEOUT = 3 };
 
 #define RETIRED_INTERVAL_NS TL_SECOND_NS
+#define GOSSIP_INTERVAL_NS TL_SECOND_NS
 
 /* These keep a member's address claimed within TL_CLAIM_WAIT_MS. A leader probes every 100 ms. */
 #define INTERVAL_MAX_NS (100 * TL_MILLISECOND_NS)
@@ -20,48 +21,64 @@ const char tl_discovery_admitted[] = "this node has been admitted, and waits for
                                      "it the log. If it has been removed "
                                      "since, start it with an empty directory and --join";
 
-/* Naming the receiver `claims` its address for that member. */
-static void introduce_to_all(struct tl_self *self, const struct tl_configuration *nodes,
-                             bool claims) {
+/* Naming the receiver claims its address for that member. */
+static void introduce_to(struct tl_discovery *discovery, const char *address, uint64_t id) {
+    if (strcmp(address, discovery->self->address) != 0) {
+        tl_roster_introduce(discovery->moving->roster, address, (struct tl_message){.to = id});
+    }
+}
+
+/* Those that are at a member's address are left out. */
+static void introduce_to_others(struct tl_discovery *discovery,
+                                const struct tl_configuration *nodes) {
     for (size_t i = 0; i < nodes->count; i++) {
         const struct tl_member *node = &nodes->members[i];
-        if (node->id != self->id && node->role != TL_MEMBER_INVITED &&
-            strcmp(node->address, self->address) != 0) {
-            tl_self_present(
-                self, node->address,
-                (struct tl_message){.kind = TL_MESSAGE_INTRODUCTION, .to = claims ? node->id : 0});
+        if (node->role != TL_MEMBER_INVITED &&
+            (discovery->self->retired ||
+             tl_roster_find(discovery->moving->roster, node->address).id == 0)) {
+            introduce_to(discovery, node->address, 0);
         }
     }
+}
+
+static bool has_gossip(struct tl_discovery *discovery, int64_t now_ns) {
+    if (!discovery->moving->has_news && now_ns < discovery->next_gossip_ns) {
+        return false;
+    }
+    discovery->moving->has_news = false;
+    discovery->next_gossip_ns = now_ns + GOSSIP_INTERVAL_NS;
+    return tl_roster_has_locations(discovery->moving->roster);
 }
 
 static void introduce(struct tl_discovery *discovery, int64_t now_ns) {
     struct tl_self *self = discovery->self;
     struct tl_io_state raft = tl_io_state(discovery->io);
-    struct tl_configuration members;
-    tl_io_configuration(discovery->io, &members);
-    if (raft.role == TL_ROLE_LEADER && tl_configuration_digest(&members) == self->cluster_id &&
-        self->joined_index == 0) {
-        return; /* every node knows the first members */
+    bool leads = raft.role == TL_ROLE_LEADER;
+    bool leaderless =
+        !leads && (raft.leader == 0 || now_ns - raft.timer_start_ns >=
+                                           tl_min(self->election_timeout_ns, SILENCE_MAX_NS));
+    bool gossips = has_gossip(discovery, now_ns);
+    bool misses_any = leaderless;
+    for (size_t i = 0; i < raft.members; i++) {
+        struct tl_io_member member = tl_io_member(discovery->io, i);
+        if (member.id == self->id || member.role == TL_MEMBER_INVITED) {
+            continue;
+        }
+        bool missed =
+            leaderless ||
+            (leads && !tl_read_index_heard(discovery->read_index, member.id,
+                                           tl_min(self->election_timeout_ns / 2, SILENCE_MAX_NS)));
+        misses_any |= missed;
+        if (missed || gossips) {
+            introduce_to(discovery, tl_io_address(discovery->io, member.id), member.id);
+        }
     }
-    int64_t silence_ns = now_ns - raft.timer_start_ns;
-    if (raft.role == TL_ROLE_LEADER) {
-        size_t silent = 0;
-        for (size_t i = 0; i < members.count; i++) {
-            if (!tl_read_index_heard(discovery->read_index, members.members[i].id,
-                                     self->election_timeout_ns / 2)) {
-                members.members[silent++] = members.members[i];
-            }
-        }
-        members.count = silent;
-        introduce_to_all(self, &members, true);
-    } else if (raft.leader == 0 ||
-               silence_ns >= tl_min(self->election_timeout_ns, SILENCE_MAX_NS)) {
-        introduce_to_all(self, &members, true);
-        introduce_to_all(self, discovery->seeds, false);
-        /* A node that has replaced a first member has no seeds, and at first no configuration. */
-        if (members.count == 0 && self->initial->count > 1) {
-            introduce_to_all(self, self->initial, false);
-        }
+    if (misses_any) {
+        introduce_to_others(discovery, &discovery->moving->bootstrap->seeds);
+    }
+    /* A node that has replaced a first member may have no seeds, and at first no configuration. */
+    if (leaderless && raft.members == 0 && self->initial->count > 1) {
+        introduce_to_others(discovery, self->initial);
     }
 }
 
@@ -80,7 +97,7 @@ int64_t tl_discovery_run(struct tl_discovery *discovery, int64_t now_ns) {
                                 : tl_min(self->election_timeout_ns / INTRODUCTIONS_PER_TIMEOUT,
                                          INTERVAL_MAX_NS));
     if (self->retired) {
-        introduce_to_all(self, &discovery->members, false);
+        introduce_to_others(discovery, &discovery->members);
     } else if (!TL_SABOTAGED("introduction")) {
         introduce(discovery, now_ns);
     }
@@ -96,7 +113,7 @@ void tl_discovery_dismiss(struct tl_discovery *discovery, uint64_t id) {
         return;
     }
     struct tl_configuration members;
-    tl_io_configuration(discovery->io, &members);
+    tl_roster_holders(discovery->moving->roster, &members);
     struct tl_message notice = {
         .kind = TL_MESSAGE_REMOVED, .to = id, .membership = {raft.applied_index, raft.leader}};
     tl_self_tell(self, address, notice, &members);

@@ -1,22 +1,25 @@
 /* Peer discovery: how nodes whose configurations differ find each other.
  *
- * Once the members have changed, a leader introduces itself to those that do not answer. A node
- * that hears no leader introduces itself to all that it knows, so a running cluster sends something
- * to each member's address several times a second, whatever its election timeout. A node that is no
- * member is told so when it speaks. It then stops campaigning, and only asks now and then who
- * leads, to send clients there. No promise rests on that: a removed node that is never told can win
- * no election. */
+ * An introduction says where its sender and all the members are. A leader introduces itself to the
+ * members that do not answer, and a node that hears no leader to all that it knows, so a running
+ * cluster sends one to an absent member's address several times a second, whatever its election
+ * timeout. Once a member has joined or moved, each also tells all of them when it has news, and
+ * every second.
+ *
+ * A node that is no member is told so when it speaks. It then stops campaigning, and only asks now
+ * and then who leads, to send clients there. No promise rests on that: a removed node that is never
+ * told can win no election. */
 #ifndef TL_RAFT_MEMBERSHIP_DISCOVERY_H
 #define TL_RAFT_MEMBERSHIP_DISCOVERY_H
 
-#include "raft/adapter/read_index.h"
+#include "raft/membership/moving.h"
 
 struct tl_discovery {
     struct tl_self *self;
     struct tl_io *io;
     struct tl_read_index *read_index;
-    const struct tl_configuration *seeds;
-    int64_t next_introduction_ns;
+    struct tl_moving *moving;
+    int64_t next_introduction_ns, next_gossip_ns;
 
     /* The latest notice that this node has been removed, while `self->retired`. */
     uint64_t removed_index;

@@ -21,7 +21,7 @@ static bool add_seed(struct tl_configuration *seeds, struct tl_str address, cons
 
 bool tl_joining_open(struct tl_joining *joining, struct tl_bootstrap *bootstrap,
                      const struct tl_replica_config *config, struct tl_fault *fault) {
-    *joining = (struct tl_joining){.bootstrap = bootstrap};
+    *joining = (struct tl_joining){.bootstrap = bootstrap, .joins = config->join != NULL};
     if (config->join == NULL) {
         return true;
     }
@@ -32,12 +32,12 @@ bool tl_joining_open(struct tl_joining *joining, struct tl_bootstrap *bootstrap,
     }
     for (const char *rest = config->join; *rest != '\0'; rest += strspn(rest, ", ")) {
         struct tl_str address = {rest, strcspn(rest, ", ")};
-        if (!add_seed(&joining->seeds, address, config->address, fault)) {
+        if (!add_seed(&joining->bootstrap->seeds, address, config->address, fault)) {
             return false;
         }
         rest += address.size;
     }
-    if (joining->seeds.count == 0) {
+    if (joining->bootstrap->seeds.count == 0) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
                        "--join names no other node: give the address of a member of the cluster");
     }
@@ -45,12 +45,12 @@ bool tl_joining_open(struct tl_joining *joining, struct tl_bootstrap *bootstrap,
     tl_fault_set(&joining->waiting, TL_FAULT_UNAVAILABLE,
                  "waiting to be admitted through %s: one of them must be a member of a cluster "
                  "that has a leader, and the leader must be able to reach %s",
-                 tl_configuration_show(&joining->seeds, &seeds), config->address);
+                 tl_configuration_show(&joining->bootstrap->seeds, &seeds), config->address);
     return true;
 }
 
 bool tl_joining_is_pending(const struct tl_joining *joining) {
-    return joining->seeds.count > 0 && joining->bootstrap->self->cluster_id == 0;
+    return joining->joins && joining->bootstrap->self->cluster_id == 0;
 }
 
 int64_t tl_joining_run(struct tl_joining *joining, int64_t now_ns) {
@@ -63,8 +63,8 @@ int64_t tl_joining_run(struct tl_joining *joining, int64_t now_ns) {
     }
     if (now_ns >= joining->next_request_ns) {
         joining->next_request_ns = now_ns + REQUEST_INTERVAL_NS;
-        for (size_t i = 0; i < joining->seeds.count; i++) {
-            tl_self_present(self, joining->seeds.members[i].address,
+        for (size_t i = 0; i < joining->bootstrap->seeds.count; i++) {
+            tl_self_present(self, joining->bootstrap->seeds.members[i].address,
                             (struct tl_message){.kind = TL_MESSAGE_JOIN});
         }
     }
@@ -78,7 +78,11 @@ bool tl_joining_enter(struct tl_joining *joining, const struct tl_message *welco
     struct tl_identity identity = {
         .id = self->id, .joined_index = welcome->membership.index, .initial_id = initial_id};
     tl_message_configuration(welcome, &identity.initial);
-    if (tl_storage_write_identity(bootstrap->store, &identity)) {
+    /* Two copies of a directory that was waiting to join may both be welcomed. */
+    uint64_t generation = tl_generation_adopted(0, (uint16_t)self->env->random(self->env));
+    struct tl_locations locations = {1, {tl_location_of(self->id, generation, self->address)}};
+    if (tl_storage_write_identity(bootstrap->store, &identity) &&
+        tl_storage_write_locations(bootstrap->store, &locations)) {
         bootstrap->initial = identity.initial;
         self->cluster_id = welcome->cluster_id;
         self->joined_index = identity.joined_index;
@@ -101,7 +105,7 @@ static void give_up(struct tl_joining *joining, enum tl_refusal refusal) {
         break;
     case TL_REFUSAL_ID_TAKEN:
         tl_fault_set(why, TL_FAULT_UNAVAILABLE,
-                     "this node cannot join: %s has asked to join from another address. "
+                     "this node cannot join: %s has joined from another address. "
                      "Restart it with an empty directory",
                      self->env->store_name);
         break;

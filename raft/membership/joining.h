@@ -10,13 +10,13 @@
 
 struct tl_joining {
     struct tl_bootstrap *bootstrap;
-    struct tl_configuration seeds; /* of --join, without ids and without this node */
+    bool joins; /* through the seeds of `bootstrap` */
     int64_t next_request_ns;
     bool refused; /* it asks no more */
     struct tl_fault waiting;
 };
 
-/* Reads --join, which may be absent. */
+/* Reads --join, which may be absent, into the seeds of `bootstrap`. */
 bool tl_joining_open(struct tl_joining *joining, struct tl_bootstrap *bootstrap,
                      const struct tl_replica_config *config, struct tl_fault *fault);
 

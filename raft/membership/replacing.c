@@ -45,14 +45,15 @@ static void ask(struct tl_self *self, const struct tl_member *nodes, size_t coun
  * does a sole first member once it has company, and its first address may be no address. */
 int64_t tl_replacing_run(struct tl_replacing *replacing, int64_t now_ns) {
     struct tl_self *self = self_of(replacing);
-    const struct tl_configuration *initial = &replacing->joining->bootstrap->initial;
+    const struct tl_bootstrap *bootstrap = replacing->joining->bootstrap;
+    const struct tl_configuration *initial = &bootstrap->initial;
     if (now_ns >= replacing->next_request_ns) {
         replacing->next_request_ns = now_ns + REQUEST_INTERVAL_NS;
         if (replacing->introduced.id != 0) {
             ask(self, &replacing->introduced, 1);
         }
         ask(self, initial->members, initial->count > 1 ? initial->count : 0);
-        ask(self, replacing->joining->seeds.members, replacing->joining->seeds.count);
+        ask(self, bootstrap->seeds.members, bootstrap->seeds.count);
     }
     return replacing->next_request_ns;
 }

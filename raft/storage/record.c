@@ -38,6 +38,7 @@ bool tl_record_damaged(struct tl_self *self, uint64_t key, const char *defect) {
         [TL_KEY_EXTENT] = "the record of the log's extent",
         [TL_KEY_SNAPSHOT] = "the snapshot",
         [TL_KEY_CLAIM] = "the record of a claim on its address",
+        [TL_KEY_LOCATIONS] = "the record of where members are",
     };
     char name[64];
     if (key > TL_KEY_LAST_OF_LOG) {

@@ -30,15 +30,41 @@ bool tl_storage_write_vote(struct tl_storage *store, uint64_t term, uint64_t vot
     return write_now(store, batch);
 }
 
-bool tl_storage_write_claim(struct tl_storage *store, uint64_t claimant) {
+bool tl_storage_write_claim(struct tl_storage *store, const struct tl_claim *claim) {
     struct tl_batch batch = {0};
-    if (claimant == 0) {
+    if (claim == NULL) {
         tl_batch_erase(&batch, TL_KEY_CLAIM, TL_KEY_CLAIM);
     } else {
-        tl_put_uint(tl_record_begin(&batch, TL_KEY_CLAIM), claimant);
+        struct tl_buf *out = tl_record_begin(&batch, TL_KEY_CLAIM);
+        tl_put_uint(out, claim->cluster_id);
+        tl_put_uint(out, claim->member);
+        tl_put_uint(out, claim->generation);
+        tl_put_configuration(out, &claim->witnesses);
         tl_record_seal(&batch);
     }
     return write_now(store, batch);
+}
+
+bool tl_storage_write_locations(struct tl_storage *store, const struct tl_locations *locations) {
+    struct tl_batch batch = {0};
+    tl_put_locations(tl_record_begin(&batch, TL_KEY_LOCATIONS), locations);
+    tl_record_seal(&batch);
+    return write_now(store, batch);
+}
+
+bool tl_storage_adopt(struct tl_storage *store, uint64_t id, uint16_t random) {
+    struct tl_locations locations;
+    if (!tl_storage_read_locations(store, &locations)) {
+        return false;
+    }
+    const struct tl_location *stored = tl_locations_find(&locations, id);
+    struct tl_location own = stored != NULL ? *stored : (struct tl_location){.id = id};
+    own.generation = tl_generation_adopted(own.generation, random);
+    if (stored == NULL && locations.count == TL_LOCATIONS_MAX) {
+        tl_locations_forget(&locations, locations.nodes[0].id); /* the others will tell it again */
+    }
+    tl_locations_put(&locations, own);
+    return tl_storage_write_locations(store, &locations);
 }
 
 /* A node that joins starts with no entry: the leader's log may lack the first configuration. */

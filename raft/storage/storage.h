@@ -15,6 +15,13 @@ struct tl_identity {
     uint64_t initial_id;   /* the first member that this node is, or has replaced; or 0 */
 };
 
+/* Another cluster's claim on this node's address: raft/membership/claim.h. Zeroed is none. */
+struct tl_claim {
+    uint64_t cluster_id;
+    uint64_t member, generation;       /* whom that cluster has here */
+    struct tl_configuration witnesses; /* those that said so, without their ids */
+};
+
 /* The address of the first member of a cluster that was restored or recovered. It cannot be
  * dialled: a cluster of one takes whatever address it is started at. */
 #define TL_RESTORED_ADDRESS "(restored)"
@@ -62,10 +69,14 @@ struct tl_stored {
 bool tl_storage_read_identity(struct tl_storage *store, struct tl_identity *identity);
 bool tl_storage_load(struct tl_storage *store, struct tl_stored *stored);
 
-/* The cluster that claims this node's address, or 0: raft/membership/bootstrap.h. Writing
- * blocks. */
-bool tl_storage_read_claim(struct tl_storage *store, uint64_t *claimant);
-bool tl_storage_write_claim(struct tl_storage *store, uint64_t claimant);
+/* Writing these blocks. A claim of NULL is none. */
+bool tl_storage_read_claim(struct tl_storage *store, struct tl_claim *claim);
+bool tl_storage_write_claim(struct tl_storage *store, const struct tl_claim *claim);
+bool tl_storage_read_locations(struct tl_storage *store, struct tl_locations *locations);
+bool tl_storage_write_locations(struct tl_storage *store, const struct tl_locations *locations);
+
+/* Makes the copy of a member's records the original, in a generation above its original's. */
+bool tl_storage_adopt(struct tl_storage *store, uint64_t id, uint16_t random);
 
 /* No snapshot may be pending for these two. The first gives the snapshot without its chunks. The
  * second appends some of those, and also returns false if it has not so many. */

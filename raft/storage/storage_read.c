@@ -41,15 +41,32 @@ bool tl_storage_read_identity(struct tl_storage *store, struct tl_identity *iden
 }
 
 static bool read_claim(void *context, uint64_t key, struct tl_reader *in) {
-    uint64_t *claimant = context;
+    struct tl_claim *claim = context;
     (void)key;
-    *claimant = tl_get_uint(in);
-    return *claimant != 0;
+    claim->cluster_id = tl_get_uint(in);
+    if (in->rest.size > 0) {
+        claim->member = tl_get_uint(in);
+        claim->generation = tl_get_uint(in);
+        tl_get_configuration(in, &claim->witnesses);
+    }
+    return claim->cluster_id != 0;
 }
 
-bool tl_storage_read_claim(struct tl_storage *store, uint64_t *claimant) {
-    *claimant = 0;
-    return tl_record_scan(store->self, TL_KEY_CLAIM, TL_KEY_CLAIM, read_claim, claimant);
+bool tl_storage_read_claim(struct tl_storage *store, struct tl_claim *claim) {
+    *claim = (struct tl_claim){0};
+    return tl_record_scan(store->self, TL_KEY_CLAIM, TL_KEY_CLAIM, read_claim, claim);
+}
+
+static bool read_locations(void *context, uint64_t key, struct tl_reader *in) {
+    (void)key;
+    tl_get_locations(in, context);
+    return true;
+}
+
+bool tl_storage_read_locations(struct tl_storage *store, struct tl_locations *locations) {
+    locations->count = 0;
+    return tl_record_scan(store->self, TL_KEY_LOCATIONS, TL_KEY_LOCATIONS, read_locations,
+                          locations);
 }
 
 static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
@@ -173,7 +190,9 @@ static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
     case TL_KEY_SNAPSHOT:
         return read_snapshot(stored, key, in);
     case TL_KEY_CLAIM:
-        return read_claim(&(uint64_t){0}, key, in);
+        return read_claim(&(struct tl_claim){0}, key, in);
+    case TL_KEY_LOCATIONS:
+        return read_locations(&(struct tl_locations){0}, key, in);
     default:
         return read_entry(stored, key, in);
     }

@@ -24,7 +24,7 @@ FLOORS = ("--floor=bank=5000", "--floor=steps=6000", "--floor=pg=1/A0", "--floor
 LAST_WRITTEN = "2030-01-02 00:00:00"
 DATES = {"soon": "2030-01-02 00:10:00", "years later": "2040-06-01 00:00:00"}
 
-# A member's address is stored, so the three have names, which only tests/shim/names.c is asked for.
+# The three were at these names, which only tests/shim/names.c is asked for.
 MEMBERS = [f"n{i}.test:{16880 + i}" for i in range(3)]
 
 

@@ -120,3 +120,18 @@ def test_a_restored_cluster_names_the_upgraded_one_as_its_ancestor(make_site):
     old, new = upgraded.nodes[0].status(), restored.nodes[0].status()
     assert (old["ancestors"], new["ancestors"]) == ([], [old["cluster"]])
     assert new["cluster"] not in (None, old["cluster"])
+
+
+def test_the_members_of_a_released_cluster_come_back_elsewhere(make_site):
+    site = make_site(3)
+    for node, address in zip(site.nodes, site.cluster.addresses):
+        node.address = address
+        for flag, value in [
+            ("--listen", address),
+            ("--advertise", address),
+            ("--peers", site.cluster.connect_flag),
+        ]:
+            node.command[node.command.index(flag) + 1] = value
+    shown = recorded("three")
+    found = keeping.open_directories(site, RELEASE / "three.tar.xz", DATES["soon"], shown["memory"])
+    assert_answers(found, shown["soon"])

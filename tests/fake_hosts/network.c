@@ -5,14 +5,23 @@
 struct tl_sim_packet {
     struct tl_heap_node in_transit;
     STAILQ_ENTRY(tl_sim_packet) in_mailbox;
-    struct tl_sim_host *to;
+    char address[TL_SIM_NAME_SIZE]; /* which another host may have by the time that it arrives */
     size_t size;
     char bytes[];
 };
 
+/* Or `host_count`. */
+static size_t host_at(const struct tl_sim *sim, const char *address) {
+    size_t number = 0;
+    while (number < sim->host_count && strcmp(sim->hosts[number].address, address) != 0) {
+        number++;
+    }
+    return number;
+}
+
 static void launch(struct tl_sim_host *to, struct tl_str message, int64_t arrival_ns) {
     struct tl_sim_packet *packet = tl_alloc(1, sizeof *packet + message.size);
-    packet->to = to;
+    memcpy(packet->address, to->address, sizeof packet->address);
     packet->size = message.size;
     memcpy(packet->bytes, message.data, message.size);
     tl_heap_set(&to->sim->network.packets, &packet->in_transit, arrival_ns);
@@ -36,10 +45,7 @@ static void send_message(struct tl_env *env, const char *address, enum tl_lane l
     struct tl_sim_host *from = tl_sim_host_of(env);
     struct tl_sim *sim = from->sim;
     struct tl_sim_network *network = &sim->network;
-    size_t to = 0;
-    while (to < sim->host_count && strcmp(sim->hosts[to].address, address) != 0) {
-        to++;
-    }
+    size_t to = host_at(sim, address);
     if (to == sim->host_count || from->blocked ||
         (network->tap != NULL && !network->tap(network->tap_context, from->number, to, message)) ||
         network->cut[from->number][to] || network->shunned[from->number] != network->shunned[to] ||
@@ -61,8 +67,9 @@ void tl_sim_network_arrive(struct tl_sim *sim, int64_t until_ns) {
     struct tl_heap_node *node;
     while ((node = tl_heap_take(&sim->network.packets, until_ns)) != NULL) {
         struct tl_sim_packet *packet = TL_OWNER(node, struct tl_sim_packet, in_transit);
-        if (packet->to->process.run != NULL) {
-            STAILQ_INSERT_TAIL(&packet->to->mailbox, packet, in_mailbox);
+        size_t to = host_at(sim, packet->address);
+        if (to < sim->host_count && sim->hosts[to].process.run != NULL) {
+            STAILQ_INSERT_TAIL(&sim->hosts[to].mailbox, packet, in_mailbox);
         } else {
             free(packet);
         }

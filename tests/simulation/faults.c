@@ -187,6 +187,11 @@ static void replace_member(struct run *run) {
     operator_replace(run, server, chance(run, 30));
 }
 
+static void swap_addresses(struct run *run) {
+    struct server *server = victim(run);
+    operator_swap(run, server, any_server(run));
+}
+
 static void admit_stranger(struct run *run) {
     struct server *server = victim(run);
     stranger_arrive(run, server, chance(run, 30));
@@ -264,15 +269,16 @@ void faults_inject(struct run *run) {
         void (*inject)(struct run *run);
         int weight;
     } faults[] = {
-        {mend_all, 8},     {restore_all, 3},    {crash, 2},
-        {restart, 3},      {restart_all, 1},    {isolate, 4},
-        {cut_one_way, 3},  {pause_server, 2},   {hang_disk, 1},
-        {fill_disk, 1},    {slow_disk, 1},      {transfer, 4},
-        {step_clock, 3},   {drift_clock, 1},    {reset_connections, 2},
-        {pause_client, 1}, {restart_client, 1}, {hand_over, 2},
-        {terminate, 1},    {replace_member, 8}, {admit_stranger, 4},
-        {copy_take, 2},    {put_copy_back, 5},  {glitch_clocks, 1},
-        {shun, 3},         {stall_links, 2},    {hang_up_plain, 1},
+        {mend_all, 8},       {restore_all, 3},    {crash, 2},
+        {restart, 3},        {restart_all, 1},    {isolate, 4},
+        {cut_one_way, 3},    {pause_server, 2},   {hang_disk, 1},
+        {fill_disk, 1},      {slow_disk, 1},      {transfer, 4},
+        {step_clock, 3},     {drift_clock, 1},    {reset_connections, 2},
+        {pause_client, 1},   {restart_client, 1}, {hand_over, 2},
+        {terminate, 1},      {replace_member, 8}, {admit_stranger, 4},
+        {copy_take, 2},      {put_copy_back, 5},  {glitch_clocks, 1},
+        {shun, 3},           {stall_links, 2},    {hang_up_plain, 1},
+        {swap_addresses, 2},
     };
     int64_t total = 0;
     for (size_t i = 0; i < TL_COUNT(faults); i++) {

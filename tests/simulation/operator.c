@@ -1,4 +1,5 @@
-/* An operator who replaces members, one at a time: remove it, empty its disk, and let it join. */
+/* An operator who replaces members, one at a time: remove it, empty its disk, and let it join.
+ * It also moves them. */
 #include "node/internal.h"
 #include "run.h"
 
@@ -59,7 +60,7 @@ void operator_replace(struct run *run, struct server *server, bool loses_data) {
     struct world *world = run->world;
     struct tl_member_list list;
     if (world->size == world->founders || run->outgoing != NULL || run->displaced != NULL ||
-        run->copied != NULL || find_leader(world, &list) == NULL ||
+        run->copied != NULL || run->moved_ns != 0 || find_leader(world, &list) == NULL ||
         count_voters(&list) < world->founders || any_member_is_asking(world, &list)) {
         return;
     }
@@ -69,6 +70,35 @@ void operator_replace(struct run *run, struct server *server, bool loses_data) {
         start_afresh(server);
     }
     operator_act(run);
+}
+
+/* The lists keep their addresses, so a founder swaps only with another. */
+void operator_swap(struct run *run, struct server *one, struct server *other) {
+    size_t founders = run->world->founders;
+    if (one == other || (one->host->number < founders) != (other->host->number < founders) ||
+        !members_are_settled(run)) {
+        return;
+    }
+    server_crash(one, false);
+    server_crash(other, false);
+    char address[TL_SIM_NAME_SIZE];
+    memcpy(address, one->host->address, sizeof address);
+    memcpy(one->host->address, other->host->address, sizeof address);
+    memcpy(other->host->address, address, sizeof address);
+    one->host->disk.hung = other->host->disk.hung = false;
+    server_start(one);
+    server_start(other);
+    run->moved_ns = run->world->sim->now_ns;
+    run->tallies.moves++;
+}
+
+/* By then nothing that they sent before is on its way. */
+static bool has_found_all(const struct run *run, const struct tl_member_list *list) {
+    bool all = run->world->sim->now_ns > run->moved_ns + 2 * SECOND;
+    for (size_t i = 0; i < list->count; i++) {
+        all = all && (list->members[i].reachable || list->members[i].invited);
+    }
+    return all;
 }
 
 /* A copy stops being one when the leader has retired the member that it was. */
@@ -84,6 +114,9 @@ void operator_act(struct run *run) {
     struct server *leader = find_leader(world, &list);
     if (leader != NULL && run->copied != NULL && has_rejoined(run->copied, &list)) {
         run->copied = NULL;
+    }
+    if (leader != NULL && has_found_all(run, &list)) {
+        run->moved_ns = 0;
     }
     /* A late request from the directory before may have taken its address. */
     for (size_t i = 0; i < world->size && run->outgoing == NULL; i++) {
@@ -117,7 +150,8 @@ void operator_act(struct run *run) {
 bool members_are_settled(struct run *run) {
     struct tl_member_list list;
     return run->outgoing == NULL && run->displaced == NULL && run->copied == NULL &&
-           find_leader(run->world, &list) != NULL && count_voters(&list) == run->world->size;
+           run->moved_ns == 0 && find_leader(run->world, &list) != NULL &&
+           count_voters(&list) == run->world->size;
 }
 
 bool operator_is_done(struct run *run) {

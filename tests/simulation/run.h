@@ -27,7 +27,7 @@ enum { CLIENTS = 8, REMAKERS = 2, WRITERS = 2 };
     X(ready_store_reads) X(early_store_reads) X(bindings) X(exact_reclocks) X(folded_reclocks) \
     X(removals) X(lost_directories) X(merged_runs) X(strangers) X(claimed_addresses) X(copies) \
     X(rollbacks) X(glitches) X(sound_references) X(stale_references) X(graced_holds) \
-    X(restarts) X(forked_lsns) \
+    X(restarts) X(forked_lsns) X(moves) \
     X(plain_calls) X(pg_calls) X(proxied_calls) X(plain_doubts) X(plain_refusals) \
     X(carried_holds) X(left_holds) X(session_checks) X(dropped_sessions) X(cancels) \
     X(plain_updates) X(answers_in_parts) X(refused_effects) X(calm_transfers) \
@@ -174,6 +174,7 @@ struct run {
     struct server *outgoing;  /* which the operator is replacing; or NULL */
     struct server *displaced; /* at whose address a stranger runs; or NULL */
     struct server *copied;    /* which was given a copy, and does not vote again yet; or NULL */
+    int64_t moved_ns;         /* when members moved that the leader may not have found; or 0 */
     struct tl_sim_disk stranger_disk, displaced_disk, copies[NODES_MAX];
 
     uint64_t index_to_reach; /* by every node, once the faults have ended */
@@ -277,6 +278,9 @@ void stranger_leave(struct run *run);
 
 /* Empties a node of a healthy cluster, and starts it alone. It ends the run. */
 void check_address_is_claimed(struct run *run);
+
+/* Restarts two members at each other's addresses, unless the members are changing. */
+void operator_swap(struct run *run, struct server *one, struct server *other);
 
 /* copies.c. The first two do nothing while the members are changing. */
 void copy_take(struct run *run);

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/mem.h"
+#include "raft/storage/storage.h"
 #include "unit.h"
 
 #define PATIENCE_NS (60 * SECOND)
@@ -210,6 +211,21 @@ void member_wipe(struct member *member) {
     member_crash(member);
     tl_sim_disk_erase(&member->host->disk, 0, UINT64_MAX);
     member->host->disk.copied = false;
+}
+
+void member_adopt(struct member *member) {
+    member_crash(member);
+    struct tl_self self = {.env = &member->host->env};
+    struct tl_storage store = {.self = &self};
+    struct tl_identity identity;
+    assert_true(tl_storage_read_identity(&store, &identity));
+    assert_true(tl_storage_adopt(&store, identity.id,
+                                 (uint16_t)tl_sim_random(member->cluster->sim, UINT16_MAX)));
+}
+
+void member_move(struct member *member, const char *address) {
+    member_crash(member);
+    snprintf(member->host->address, sizeof member->host->address, "%s", address);
 }
 
 void member_keep_copy(struct member *member) {

@@ -92,7 +92,10 @@ bool member_remove(struct member *leader, const struct member *member);
 bool member_start_with(struct member *member, struct tl_replica_config config);
 bool member_start(struct member *member);
 void member_crash(struct member *member);
-void member_wipe(struct member *member); /* crashes it first */
+void member_wipe(struct member *member);  /* crashes it first */
+void member_adopt(struct member *member); /* as `tideline adopt` does; crashes it first */
+/* Crashes it, and gives its host that address. No other host may have it when time passes. */
+void member_move(struct member *member, const char *address);
 void member_keep_copy(struct member *member);
 void member_put_back(struct member *member);                      /* that copy; crashes it first */
 bool member_says(const struct member *member, const char *words); /* of why it waits */

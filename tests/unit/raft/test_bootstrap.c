@@ -140,26 +140,6 @@ TEST(a_wrong_list_is_refused) {
     cluster_free(cluster);
 }
 
-TEST(a_bootstrapped_directory_keeps_its_members_and_its_address) {
-    struct cluster *cluster = cluster_new(1, 3);
-    struct member *member = member_after(cluster_start(cluster), 1);
-    const char *address = member->host->address;
-    const char *other = member_after(member, 1)->host->address;
-    member_crash(member);
-    start_as(member, address, (const char *[]){address, other}, 2);
-    assert_invalid(member, "bootstrapped by host0:6880,host1:6880,host2:6880");
-    start_as(member, other, cluster->addresses, 3);
-    assert_invalid(member, "belongs to the member at");
-    start_as(member, address, NULL, 0);
-    assert_invalid(member, "start it with --peers host0:6880,host1:6880,host2:6880");
-
-    assert_true(start_as(member, address, cluster->addresses, 3));
-    cluster_commit(cluster, 1);
-    cluster_run(cluster, SECOND);
-    assert_int_equal(member->applied, 1);
-    cluster_free(cluster);
-}
-
 TEST(a_cluster_of_one_may_move_but_not_grow_by_peers) {
     struct cluster *cluster = cluster_new(1, 1);
     struct member *only = cluster_start(cluster);
@@ -325,7 +305,6 @@ int main(void) {
         cmocka_unit_test(an_emptied_member_bootstraps_nothing_with_one_that_missed_the_bootstrap),
         cmocka_unit_test(different_lists_are_reported_on_both_sides_until_one_is_corrected),
         cmocka_unit_test(a_wrong_list_is_refused),
-        cmocka_unit_test(a_bootstrapped_directory_keeps_its_members_and_its_address),
         cmocka_unit_test(a_cluster_of_one_may_move_but_not_grow_by_peers),
         cmocka_unit_test(an_emptied_first_member_does_not_bootstrap_a_second_cluster),
         cmocka_unit_test(a_claim_does_not_wait_for_an_election_timeout),

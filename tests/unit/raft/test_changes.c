@@ -109,7 +109,6 @@ TEST(a_removal_waits_for_a_fresh_answer_from_the_new_majority) {
 
 static bool absentee_follows_a_leader_that_joined_meanwhile(const char *sabotage) {
     struct cluster *cluster = cluster_new(1, 4);
-    tl_sabotage(sabotage);
     struct member *leader = start_first_members(cluster);
     struct member *absentee = first_member_after(leader, 1);
     struct member *newcomer = &cluster->members[3];
@@ -119,6 +118,8 @@ static bool absentee_follows_a_leader_that_joined_meanwhile(const char *sabotage
     assert_true(tl_replica_transfer(leader->replica, newcomer->host->address, &leader->fault));
     assert_ptr_equal(cluster_await_leader(cluster, leader), newcomer);
     cluster_commit(cluster, 1);
+    tl_sabotage(sabotage);
+    cluster_run(cluster, 10 * MS); /* for what was on its way to be lost */
     assert_true(member_start(absentee));
     cluster_run(cluster, 2 * SECOND);
     bool follows = cluster_in_step(cluster);
@@ -156,16 +157,13 @@ static void assert_refused(struct member *member, struct tl_replica_config confi
     assert_contains(member->fault.message, cause);
 }
 
-TEST(a_joined_directory_needs_its_address_and_a_sound_join) {
+TEST(a_joined_directory_needs_a_sound_join) {
     struct cluster *cluster = cluster_new(1, 4);
     struct member *member = &cluster->members[3];
     start_first_members(cluster);
     cluster_start(cluster);
     cluster_run(cluster, SECOND);
     member_crash(member);
-    assert_refused(member, (struct tl_replica_config){0}, "start it with --join");
-    assert_refused(member, (struct tl_replica_config){.address = "elsewhere:1", .join = "a:1"},
-                   "belongs to the member at host3:6880");
     assert_refused(member, (struct tl_replica_config){.join = "host3:6880,"}, "no other node");
     assert_refused(member, (struct tl_replica_config){.join = "a:1,b"}, "\"b\" is not");
     assert_refused(
@@ -182,7 +180,7 @@ int main(void) {
         cmocka_unit_test(a_removal_waits_for_a_fresh_answer_from_the_new_majority),
         cmocka_unit_test(a_leader_introduces_itself_to_a_member_that_does_not_know_it),
         cmocka_unit_test(a_tenth_member_is_refused),
-        cmocka_unit_test(a_joined_directory_needs_its_address_and_a_sound_join),
+        cmocka_unit_test(a_joined_directory_needs_a_sound_join),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,6 +1,6 @@
 /* Seeded runs of 3 and 5 replicas under every fault, then under none, when they must recover.
  * In every other run the members change too, down to one voter and back. In every other run of
- * both kinds, disks are copied and later put back.
+ * both kinds, disks are copied and later put back. In every other run of those, members move.
  *
  *     test_raft_faults [FIRST_SEED COUNT]
  */
@@ -188,6 +188,56 @@ static void bring_back(struct cluster *cluster, const struct tl_sim_disk origina
     }
 }
 
+static void move_away(struct member *member) {
+    char address[TL_SIM_NAME_SIZE];
+    snprintf(address, sizeof address, "moved%" PRId64 "-%zu:6880", member->cluster->sim->now_ns,
+             member->host->number);
+    member_move(member, address);
+}
+
+/* One member moves, or two swap, or one takes another's old address, or all move. Those that stay
+ * keep their old --peers until they are restarted. Each may be left down for a while. */
+static void move_members(struct cluster *cluster) {
+    struct tl_sim *sim = cluster->sim;
+    if (cluster->history_size == 0) {
+        return; /* the first members have yet to meet */
+    }
+    struct member *one = pick_victim(cluster);
+    struct member *other = member_after(one, 1 + tl_sim_random(sim, cluster->size - 1));
+    char vacated[TL_SIM_NAME_SIZE];
+    snprintf(vacated, sizeof vacated, "%s", one->host->address);
+    uint64_t way = tl_sim_random(sim, 4);
+    if (way == 1) {
+        member_move(one, other->host->address);
+    } else {
+        move_away(one);
+    }
+    if (way == 1 || way == 2) {
+        member_move(other, vacated);
+    }
+    for (size_t i = 0; i < cluster->size; i++) {
+        if (way == 3) {
+            move_away(&cluster->members[i]);
+        }
+    }
+    for (size_t i = 0; i < cluster->size; i++) {
+        if (cluster->members[i].replica == NULL && tl_sim_chance(sim, 70)) {
+            revive(&cluster->members[i]);
+        }
+    }
+}
+
+/* Members look for each other. But nobody looks for a node that is none, whose list may be stale.
+ */
+static void update_lists(struct cluster *cluster) {
+    const struct member *leader = find_leader(cluster);
+    for (size_t i = 0; leader != NULL && i < cluster->size; i++) {
+        if (member_as_listed(leader, &cluster->members[i]).address[0] == '\0') {
+            member_crash(&cluster->members[i]);
+        }
+    }
+}
+
 static bool all_vote(struct cluster *cluster) {
     const struct member *leader = find_leader(cluster);
     bool all = leader != NULL;
@@ -225,6 +275,9 @@ static void recover(struct cluster *cluster, const struct tl_sim_disk originals[
         if (find_leader(cluster) == NULL) {
             bring_back(cluster, originals);
         }
+        if (turns == 20) {
+            update_lists(cluster);
+        }
         revive_all(cluster);
         operate(cluster, 0);
         cluster_run(cluster, SECOND);
@@ -261,6 +314,7 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
     cluster->reading = true;
     bool changing = seed / 4 % 2 == 1;
     bool copying = seed / 8 % 2 == 1;
+    bool moving = seed / 16 % 2 == 1;
     struct tl_sim_disk originals[TL_MEMBERS_MAX] = {0};
     cluster->initial_size -= changing ? tl_sim_random(sim, cluster->size) : 0;
     spoil_network(sim);
@@ -275,6 +329,9 @@ static struct outcome run_seed(uint64_t seed, const char *sabotage) {
             meddle_with_disk(cluster, originals);
         } else if (copying && tl_sim_chance(sim, 5)) {
             bring_back(cluster, originals);
+        }
+        if (moving && tl_sim_chance(sim, 10)) {
+            move_members(cluster);
         }
         inject_fault(cluster);
     }

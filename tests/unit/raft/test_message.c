@@ -109,6 +109,7 @@ TEST(fields_added_at_the_end_of_any_kind_are_passed_over) {
     for (size_t i = 0; i < TL_COUNT(samples); i++) {
         struct tl_buf bytes = encode(samples[i]);
         size_t size = bytes.size;
+        tl_message_finish(&bytes, &samples[i]);
         tl_put_bytes(&bytes, TL_STR("news"));
         struct tl_message decoded;
         struct tl_buf again = {0};
