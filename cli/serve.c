@@ -68,7 +68,7 @@ int tl_cli_serve(int argc, char **argv) {
         tl_daemon_flag(daemon, &config->no_polling),
         tl_daemon_flag(daemon, &config->insecure),
         {"peers", .value = "A,B,C", .text = &node.peer_list,
-         .help = "all first members, this one included; omit for a cluster of one"},
+         .help = "all members, this one included; omit for a cluster of one"},
         tl_daemon_flag(daemon, &daemon->log_level),
         tl_daemon_flag(daemon, &daemon->log_format),
         TL_CONFIG_NUMBERS(FLAG)};

@@ -27,7 +27,7 @@ struct tl_machine {
 /* Zero in a number means its default. The strings are copied. */
 struct tl_replica_config {
     const char *address;      /* this member's, as the others and clients reach it */
-    const char *const *peers; /* all first members, this one included; none for a cluster of one */
+    const char *const *peers; /* all members, this one included; none for a cluster of one */
     size_t peer_count;
     const char *join; /* in place of `peers`: members of a running cluster, with commas; or NULL */
 

@@ -207,9 +207,9 @@ TEST(a_node_joins_at_an_address_that_a_member_has_left) {
     member_move(mover, new_list[0]);
     start(mover);
     assert_whole(cluster);
-    assert_true(tl_replica_transfer(cluster_await_leader(cluster, NULL)->replica, new_list[0],
-                                    &mover->fault) ||
-                member_epoch(mover) != 0);
+    struct member *leader = cluster_await_leader(cluster, NULL);
+    assert_true(leader == mover ||
+                tl_replica_transfer(leader->replica, new_list[0], &leader->fault));
     cluster_run(cluster, SECOND);
     cluster->size = 4;
     assert_true(member_start(joiner));
