@@ -64,7 +64,7 @@ struct tl_config {
 
     bool no_polling; /* it sleeps whenever it has nothing to do */
 
-    const char *const *peers; /* all first members, this one included; none for a cluster of one */
+    const char *const *peers; /* all members, this one included; none for a cluster of one */
     size_t peer_count;
     struct tl_upstream upstream;
     struct tl_history *history; /* no flag: the server opens it for its node; or NULL */
