@@ -1,4 +1,4 @@
-/* One member of a Raft cluster: canonical/raft behind its guards, and leadership confirmation. It
+/* One member of a Raft cluster: cowsql/raft behind its guards, and leadership confirmation. It
  * moves opaque bytes and knows nothing of timestamps. In raft/, "the library" is libraft, and "the
  * dissertation" is Ongaro's "Consensus: Bridging Theory and Practice" (2014).
  *

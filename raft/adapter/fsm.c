@@ -1,6 +1,7 @@
 #include "raft/adapter/fsm.h"
 #include "raft/adapter/io_private.h"
 
+#include <inttypes.h>
 #include <limits.h>
 
 enum {
@@ -11,9 +12,10 @@ enum {
     PINNED_LOG_PER_BYTE = 2, /* of a snapshot that is being fetched */
 };
 
-static void stop_unreadable(struct tl_fsm *fsm, const char *what, raft_index index) {
+static void stop_unreadable(struct tl_fsm *fsm, const char *what, uint64_t index) {
     tl_self_stop(fsm->io->self,
-                 "cannot apply %s %llu of %s. If another release of Tideline wrote it, run that "
+                 "cannot apply %s %" PRIu64
+                 " of %s. If another release of Tideline wrote it, run that "
                  "release. " TL_STORE_REMEDY,
                  what, index, fsm->io->self->env->store_name);
 }
@@ -37,7 +39,6 @@ static bool is_pinned(const struct tl_fsm *fsm) {
                                 (size_t)fsm->io->store->chunks.count * TL_CHUNK_BYTES_MAX;
 }
 
-/* The library compares with the threshold just after it has applied what is committed. */
 static void schedule_snapshot(struct tl_fsm *fsm) {
     size_t unwritten = unwritten_bytes(fsm);
     bool heavy = fsm->applied_bytes >= TL_SNAPSHOT_AFTER_BYTES;
@@ -53,7 +54,7 @@ static void schedule_snapshot(struct tl_fsm *fsm) {
         fsm->drafted_up_to = fsm->applied_bytes;
         threshold = UINT_MAX;
     }
-    raft_set_snapshot_threshold(&fsm->io->raft, threshold);
+    fsm->threshold = threshold;
 }
 
 static void start_afresh(struct tl_fsm *fsm) {
@@ -75,70 +76,75 @@ void tl_fsm_run(struct tl_fsm *fsm, bool fetching) {
     tl_buf_free(&part);
 }
 
-static int on_apply(struct raft_fsm *methods, const struct raft_buffer *entry, void **result) {
-    struct tl_fsm *fsm = methods->data;
-    *result = NULL;
-    if (fsm->io->self->stopped) {
-        return RAFT_SHUTDOWN;
-    }
-    if (!fsm->machine.apply(fsm->machine.context, tl_library_str(*entry))) {
-        stop_unreadable(fsm, "log entry", fsm->io->raft.last_applied + 1);
-        return RAFT_MALFORMED;
-    }
-    fsm->applied_entries++;
-    fsm->applied_bytes += entry->len;
-    schedule_snapshot(fsm);
-    return 0;
-}
-
 /* At least 1, because 0 tells the store that a snapshot came from the leader. */
 static unsigned trailing_entries(const struct tl_fsm *fsm) {
-    const struct raft *raft = &fsm->io->raft;
     size_t bytes = 0;
     unsigned count = 0;
     for (; count < fsm->snapshot_entries / 2; count++) {
-        const struct raft_entry *entry = tl_library_entry(raft, raft->last_applied - count);
-        if (entry == NULL || bytes + entry->buf.len > TL_TRAILING_BYTES_MAX) {
+        const struct tl_entry_view *entry =
+            tl_entries_at(&fsm->io->entries, fsm->applied_index - count);
+        if (entry == NULL || bytes + entry->data.size > TL_TRAILING_BYTES_MAX) {
             break;
         }
-        bytes += entry->buf.len;
+        bytes += entry->data.size;
     }
     return count > 0 ? count : 1;
 }
 
-static int on_snapshot(struct raft_fsm *methods, struct raft_buffer *buffers[], unsigned *count) {
-    struct tl_fsm *fsm = methods->data;
-    if (fsm->io->self->stopped || !tl_configuration_guards_may_snapshot(&fsm->io->raft)) {
-        return RAFT_BUSY;
-    }
-    fsm->machine.snapshot(fsm->machine.context, &fsm->last_part, SIZE_MAX);
-    fsm->lent = (struct raft_buffer){fsm->last_part.data, fsm->last_part.size};
-    *buffers = &fsm->lent;
-    *count = 1;
-    raft_set_snapshot_trailing(&fsm->io->raft, trailing_entries(fsm));
+static void take_snapshot(struct tl_fsm *fsm) {
+    struct tl_buf last_part = {0};
+    fsm->machine.snapshot(fsm->machine.context, &last_part, SIZE_MAX);
+    struct tl_snapshot_view snapshot = {fsm->applied_index,
+                                        tl_entries_term(&fsm->io->entries, fsm->applied_index),
+                                        fsm->conf_index, fsm->conf, tl_buf_str(&last_part)};
+    tl_io_write_snapshot(fsm->io, &snapshot, trailing_entries(fsm));
+    tl_buf_free(&last_part);
     start_afresh(fsm);
-    return 0;
 }
 
-static int on_snapshot_stored(struct raft_fsm *methods, struct raft_buffer *buffers[],
-                              unsigned *count) {
-    struct tl_fsm *fsm = methods->data;
-    tl_buf_free(&fsm->last_part);
-    *buffers = NULL;
-    *count = 0;
-    return 0;
-}
-
-/* A failure stops the replica. The library is spared the error, on which it leaks. */
-static int on_restore(struct raft_fsm *methods, struct raft_buffer *snapshot) {
-    struct tl_fsm *fsm = methods->data;
-    if (!fsm->machine.restore(fsm->machine.context, tl_library_str(*snapshot))) {
-        stop_unreadable(fsm, "the snapshot at index", fsm->io->store->snapshot_index);
+static bool apply_next(struct tl_fsm *fsm) {
+    uint64_t index = fsm->applied_index + 1;
+    const struct tl_entry_view *entry = tl_entries_at(&fsm->io->entries, index);
+    TL_ASSERT(entry != NULL);
+    if (entry->type == TL_ENTRY_CONFIGURATION) {
+        tl_configuration_from_entry(&fsm->conf, entry->data);
+        fsm->conf_index = index;
+    } else if (entry->type == TL_ENTRY_COMMAND) {
+        if (!fsm->machine.apply(fsm->machine.context, entry->data)) {
+            stop_unreadable(fsm, "log entry", index);
+            return false;
+        }
+        fsm->applied_entries++;
+        fsm->applied_bytes += entry->data.size;
+        schedule_snapshot(fsm);
     }
+    fsm->applied_index = index;
+    return true;
+}
+
+void tl_fsm_apply(struct tl_fsm *fsm, uint64_t index) {
+    if (fsm->applied_index >= index) {
+        return;
+    }
+    while (fsm->applied_index < index) {
+        if (!apply_next(fsm)) {
+            return;
+        }
+    }
+    if (index - fsm->io->store->snapshot_index >= fsm->threshold && fsm->conf.count > 0) {
+        take_snapshot(fsm);
+    }
+}
+
+void tl_fsm_restore(struct tl_fsm *fsm, const struct tl_snapshot_view *snapshot) {
+    if (!fsm->machine.restore(fsm->machine.context, snapshot->data)) {
+        stop_unreadable(fsm, "the snapshot at index", snapshot->index);
+    }
+    fsm->applied_index = snapshot->index;
+    fsm->conf = snapshot->conf;
+    fsm->conf_index = snapshot->conf_index;
     tl_storage_abandon_parts(fsm->io->store);
     start_afresh(fsm);
-    raft_free(snapshot->base);
-    return 0;
 }
 
 void tl_fsm_init(struct tl_fsm *fsm, struct tl_machine machine, struct tl_io *io,
@@ -147,12 +153,5 @@ void tl_fsm_init(struct tl_fsm *fsm, struct tl_machine machine, struct tl_io *io
     fsm->snapshot_entries = config->snapshot_entries ? config->snapshot_entries : DEFAULT_ENTRIES;
     fsm->part_bytes =
         config->snapshot_part_bytes ? config->snapshot_part_bytes : DEFAULT_PART_BYTES;
-    fsm->methods = (struct raft_fsm){
-        .version = 2,
-        .data = fsm,
-        .apply = on_apply,
-        .snapshot = on_snapshot,
-        .snapshot_finalize = on_snapshot_stored,
-        .restore = on_restore,
-    };
+    fsm->threshold = UINT_MAX; /* until a command is applied */
 }

@@ -3,49 +3,6 @@
 #include "base/mem.h"
 #include "base/number.h"
 
-enum {
-    HEARTBEATS_PER_TIMEOUT = 6,
-    TICKS_PER_HEARTBEAT = 3,
-    /* A follower refuses votes until its own timer fires, so a failover takes as long as the later
-     * of two timers. The library would draw each from up to twice the timeout. */
-    TIMEOUT_SPREAD_PERCENT = 40,
-};
-
-static int on_init(struct raft_io *methods, raft_id id, const char *address) {
-    (void)methods;
-    (void)id;
-    (void)address;
-    return 0;
-}
-
-static int on_start(struct raft_io *methods, unsigned heartbeat_ms, raft_io_tick_cb tick,
-                    raft_io_recv_cb receive) {
-    struct tl_io *io = methods->impl;
-    (void)heartbeat_ms;
-    io->tick = tick;
-    io->receive = receive;
-    return 0;
-}
-
-static void on_close(struct raft_io *methods, raft_io_close_cb closed) {
-    struct tl_io *io = methods->impl;
-    tl_inbox_clear(&io->inbox);
-    tl_io_disk_close(io);
-    tl_io_complete_sends(io);
-    closed(methods);
-}
-
-static raft_time on_time(struct raft_io *methods) {
-    struct tl_io *io = methods->impl;
-    return (raft_time)(tl_self_now_ns(io->self) / TL_MILLISECOND_NS);
-}
-
-static int on_random(struct raft_io *methods, int least, int most) {
-    struct tl_env *env = ((struct tl_io *)methods->impl)->self->env;
-    uint64_t spread = (uint64_t)(most - least) * TIMEOUT_SPREAD_PERCENT / 100;
-    return least + (int)(env->random(env) % (spread + 1));
-}
-
 struct tl_io *tl_io_open(struct tl_self *self, struct tl_storage *store, struct tl_machine machine,
                          const struct tl_replica_config *config) {
     struct tl_io *io = TL_NEW(struct tl_io);
@@ -53,131 +10,203 @@ struct tl_io *tl_io_open(struct tl_self *self, struct tl_storage *store, struct 
     io->store = store;
     io->transfer = (struct tl_snapshot_transfer){.io = io, .bytes_max = config->snapshot_bytes_max};
     tl_fsm_init(&io->fsm, machine, io, config);
+    STAILQ_INIT(&io->unwritten);
+    STAILQ_INIT(&io->unreported);
     return io;
 }
 
 void tl_io_start(struct tl_io *io) {
-    struct tl_self *self = io->self;
-    io->methods = (struct raft_io){
-        .version = 1,
-        .impl = io,
-        .init = on_init,
-        .start = on_start,
-        .close = on_close,
-        .send = tl_io_send,
-        .time = on_time,
-        .random = on_random,
-    };
-    tl_io_disk_init(io);
-    TL_ASSERT(raft_init(&io->raft, &io->methods, &io->fsm.methods, self->id, self->address) == 0);
-
-    unsigned timeout_ms = (unsigned)(self->election_timeout_ns / TL_MILLISECOND_NS);
-    raft_set_election_timeout(&io->raft, timeout_ms);
-    raft_set_heartbeat_timeout(&io->raft, (unsigned)tl_max(timeout_ms / HEARTBEATS_PER_TIMEOUT, 1));
+    TL_ASSERT(raft_init(&io->raft, NULL, NULL, io->self->id, io->self->address) == 0);
+    io->started = true;
+    io->raft.tracer = NULL; /* or it formats several lines for each event, and prints none */
     raft_set_pre_vote(&io->raft, true);
-    int status = raft_start(&io->raft);
-    if (status != 0) {
-        tl_self_stop(self, "cannot start from %s: %s. " TL_STORE_REMEDY, self->env->store_name,
-                     raft_strerror(status));
-    } else {
-        tl_configuration_guards_started(&io->raft);
-    }
+    raft_set_max_inflight_entries(&io->raft, UINT32_MAX); /* io_send.c counts bytes instead */
+    tl_io_set_timeouts(io);
+    tl_io_load(io);
     tl_io_settle(io);
 }
 
 void tl_io_close(struct tl_io *io) {
-    if (io->methods.impl != NULL) {
+    if (io->started) {
         tl_snapshot_transfer_drop(&io->transfer);
+        tl_inbox_clear(&io->inbox);
+        tl_io_disk_close(io);
+        tl_entries_free(&io->entries);
         raft_close(&io->raft, NULL);
     }
-    tl_buf_free(&io->sends);
     free(io);
 }
 
-void tl_io_settle(struct tl_io *io) {
-    tl_io_complete_sends(io);
-    if (io->raft.state == RAFT_UNAVAILABLE) {
+static struct raft_update call_library(struct tl_io *io, struct raft_event *event) {
+    struct raft_update update = {0};
+    if (event->time == 0) {
+        event->time = (raft_time)(tl_self_now_ns(io->self) / TL_MILLISECOND_NS);
+    }
+    int status = raft_step(&io->raft, event, &update);
+    if (status != 0) {
         tl_self_stop(io->self,
                      "Raft has shut down, because a leader contradicts what is committed in %s or "
-                     "memory ran out. " TL_STORE_REMEDY,
-                     io->self->env->store_name);
+                     "memory ran out: %s. " TL_STORE_REMEDY,
+                     io->self->env->store_name, raft_strerror(status));
+        update.flags = 0;
     }
-    bool led = io->leads;
-    io->leads = io->raft.state == RAFT_LEADER;
-    if (io->leads && !led) {
-        tl_configuration_guards_elected(&io->raft, io->store);
+    return update;
+}
+
+static void change_role(struct tl_io *io) {
+    memset(io->followers, 0, sizeof io->followers);
+    io->proposal_index = 0;
+    if (io->raft.state == RAFT_LEADER) {
+        io->handover = (struct tl_handover){0};
     }
-    if (!io->self->stopped) {
-        tl_guards_raise_barrier(&io->guards, &io->raft);
-        tl_io_complete_sends(io);
+    tl_io_draw_timer(io);
+}
+
+/* The vote is durable before anything is sent. If its write fails, nothing is sent any more. */
+static void carry_out(struct tl_io *io, struct raft_update *update) {
+    if (update->flags & (RAFT_UPDATE_CURRENT_TERM | RAFT_UPDATE_VOTED_FOR)) {
+        tl_storage_write_vote(io->store, io->raft.current_term, io->raft.voted_for);
+    }
+    if (update->flags & RAFT_UPDATE_STATE) {
+        change_role(io);
+    }
+    if ((update->flags & RAFT_UPDATE_TIMEOUT) && io->raft.state != RAFT_LEADER) {
+        io->timer_start_ns = tl_self_now_ns(io->self);
+    }
+    if (update->flags & RAFT_UPDATE_ENTRIES) {
+        tl_io_stage_entries(io, update->entries.index, update->entries.batch, update->entries.n);
+        raft_free(update->entries.batch[0].batch);
+    }
+    if (update->flags & RAFT_UPDATE_SNAPSHOT) {
+        raft_configuration_close(&update->snapshot.metadata.configuration);
+    }
+    for (unsigned i = 0; (update->flags & RAFT_UPDATE_MESSAGES) && i < update->messages.n; i++) {
+        tl_io_send(io, &update->messages.batch[i]);
     }
 }
 
-/* The library rejects for ever a message that starts in the compacted part of its log, or, if it
- * starts at index 1, appends it at the end. That part is committed, so it matches any leader's. */
-static void skip_compacted(const struct raft *raft, struct tl_message *message) {
-    uint64_t compacted = raft->log.snapshot.last_index;
-    if (message->append.previous_index >= compacted || message->term < raft->current_term) {
+unsigned tl_io_step(struct tl_io *io, struct raft_event event) {
+    struct raft_update update = call_library(io, &event);
+    carry_out(io, &update);
+    return update.flags;
+}
+
+void tl_io_step_message(struct tl_io *io, const struct tl_message *message, const char *address) {
+    struct raft_message translated = tl_translate_inbound(message, address);
+    unsigned flags =
+        tl_io_step(io, (struct raft_event){.type = RAFT_RECEIVE, .receive.message = &translated});
+    if (message->kind == TL_MESSAGE_APPEND) {
+        free(translated.append_entries.entries);
+    } else if (flags & RAFT_UPDATE_SNAPSHOT) {
+        struct tl_snapshot_view snapshot;
+        tl_get_snapshot(&(struct tl_reader){.rest = message->payload}, &snapshot);
+        tl_io_write_snapshot(io, &snapshot, 0);
+    }
+}
+
+void tl_io_submit(struct tl_io *io, unsigned short type, struct tl_str data, struct tl_str shown) {
+    uint64_t term = io->raft.current_term;
+    struct raft_entry entry =
+        tl_library_entry((struct tl_entry_view){term, type, shown}, tl_library_batch());
+    struct raft_update update =
+        call_library(io, &(struct raft_event){.type = RAFT_SUBMIT, .submit = {&entry, 1}});
+    /* Nothing but a lack of memory can make it fail here. */
+    TL_ASSERT(update.flags & RAFT_UPDATE_ENTRIES);
+    entry = tl_library_entry((struct tl_entry_view){term, type, data}, entry.batch);
+    carry_out(io, &update);
+}
+
+static void hand_over(struct tl_io *io) {
+    struct tl_handover *handover = &io->handover;
+    if (tl_io_leader(io) == handover->successor) {
+        *handover = (struct tl_handover){0};
+    } else if (io->raft.state == RAFT_LEADER && !handover->begun &&
+               tl_guards_may_transfer(io, handover->successor)) {
+        handover->begun = true;
+        tl_io_step(io, (struct raft_event){.type = RAFT_TRANSFER,
+                                           .transfer.server_id = handover->successor});
+    }
+}
+
+void tl_io_settle(struct tl_io *io) {
+    if (io->self->stopped) {
         return;
     }
-    struct tl_reader in = {.rest = message->payload};
-    for (uint64_t index = message->append.previous_index;
-         index < compacted && message->append.count > 0; index++) {
-        tl_get_entry(&in);
-        message->append.count--;
+    const struct raft *raft = &io->raft;
+    tl_guards_raise_barrier(io);
+    tl_io_write_entries(io);
+    tl_fsm_apply(&io->fsm,
+                 raft->commit_index < raft->last_stored ? raft->commit_index : raft->last_stored);
+    tl_configuration_guards_commit(io, io->fsm.applied_index);
+    if (io->proposal_index != 0 && io->proposal_index <= io->fsm.applied_index) {
+        io->proposal_index = 0;
+        io->committed++;
     }
-    message->payload = in.rest;
-    message->append.previous_index = compacted;
-    message->append.previous_term = raft->log.snapshot.last_term;
+    if (io->handover.successor != 0) {
+        hand_over(io);
+    }
 }
 
-/* Told of another leader in its own term, the library would write over its leader's state. */
-static bool claims_our_term(const struct raft *raft, const struct tl_message *message) {
-    return (message->kind == TL_MESSAGE_APPEND || message->kind == TL_MESSAGE_SNAPSHOT) &&
-           raft->state == RAFT_LEADER && message->term == raft->current_term;
+static void deliver_append(struct tl_io *io, struct tl_message *rest, const char *address) {
+    tl_guards_skip_compacted(io, rest);
+    do {
+        struct tl_message part = tl_configuration_guards_take_part(io, rest);
+        tl_guards_keep_commit_index(&part);
+        tl_io_step_message(io, &part, address);
+    } while (rest->append.count > 0 && !io->self->stopped &&
+             tl_entries_term(&io->entries, rest->append.previous_index) ==
+                 rest->append.previous_term);
 }
 
-/* The library acknowledges a snapshot without installing it if its own stale entry at that index
- * has a later term. So it is shown a still later one, which storing the snapshot puts right. */
-static void force_install(struct tl_io *io, struct raft_install_snapshot *install) {
-    const struct raft_entry *own = tl_library_entry(&io->raft, install->last_index);
-    io->install_term = install->last_term;
-    if (own != NULL && own->term > install->last_term) {
-        install->last_term = own->term + 1;
+static void deliver_from_leader(struct tl_io *io, struct tl_message *message, const char *address) {
+    if (!tl_guards_admit_leader(io, message, address) || !tl_losses_check_leader(io, message)) {
+        return;
+    }
+    io->leader_forgotten = false;
+    if (message->kind == TL_MESSAGE_APPEND) {
+        deliver_append(io, message, address);
+    } else {
+        tl_io_step_message(io, message, address);
+    }
+}
+
+static void deliver_result(struct tl_io *io, struct tl_message *result, const char *address) {
+    struct tl_follower *follower =
+        result->term == io->raft.current_term ? tl_io_follower(io, result->from) : NULL;
+    if (follower == NULL) {
+        tl_io_step_message(io, result, address);
+        return;
+    }
+    follower->heard_ns = tl_self_now_ns(io->self);
+    if (tl_guards_admit_result(io, result)) {
+        follower->unsent = result->result.rejected != 0 ? 0 : follower->unsent;
+        tl_io_step_message(io, result, address);
+        tl_io_send_rest(io, follower);
     }
 }
 
 static void deliver(struct tl_io *io, struct tl_message *message) {
     const char *known = tl_io_address(io, message->from);
-    if (known == NULL || claims_our_term(&io->raft, message) ||
-        !tl_losses_check_leader(&io->raft, io->store, message)) {
+    if (known == NULL) {
         return;
     }
     /* A copy, because the message may replace the configuration. */
     char address[TL_ADDRESS_SIZE];
     snprintf(address, sizeof address, "%s", known);
-    if (message->kind == TL_MESSAGE_APPEND) {
-        skip_compacted(&io->raft, message);
-        tl_configuration_guards_roll_back(&io->raft, io->store, message);
-    }
-    if (io->self->stopped || !tl_guards_inbound(&io->guards, &io->raft, message)) {
-        return;
-    }
-    struct raft_message translated = tl_translate_inbound(message, address);
-    if (message->kind == TL_MESSAGE_SNAPSHOT) {
-        force_install(io, &translated.install_snapshot);
-    }
-    int *role =
-        message->kind == TL_MESSAGE_VOTE ? tl_configuration_guards_enfranchise(&io->raft) : NULL;
-    io->receive(&io->methods, &translated);
-    if (role != NULL) {
-        *role = RAFT_STANDBY;
+    if (message->kind == TL_MESSAGE_APPEND || message->kind == TL_MESSAGE_SNAPSHOT) {
+        deliver_from_leader(io, message, address);
+    } else if (message->kind == TL_MESSAGE_APPEND_RESULT) {
+        deliver_result(io, message, address);
+    } else if (message->kind == TL_MESSAGE_VOTE) {
+        tl_configuration_guards_vote(io, message, address);
+    } else if (message->kind != TL_MESSAGE_VOTE_RESULT || tl_guards_admit_ballot(io)) {
+        tl_io_step_message(io, message, address);
     }
 }
 
 /* Messages come before the tick, so a wait at the write barrier is not taken for silence. */
-static bool step(struct tl_io *io, int64_t now_ns) {
-    if (tl_io_complete_storage(io)) {
+static bool handle_event(struct tl_io *io, int64_t now_ns) {
+    if (tl_io_report_write(io) || tl_io_send_snapshot(io)) {
         return true;
     }
     if (tl_io_at_write_barrier(io)) {
@@ -190,12 +219,7 @@ static bool step(struct tl_io *io, int64_t now_ns) {
         return true;
     }
     if (now_ns >= io->next_tick_ns) {
-        io->next_tick_ns =
-            now_ns + io->raft.heartbeat_timeout * TL_MILLISECOND_NS / TICKS_PER_HEARTBEAT;
-        if (!io->self->retired || io->leads) {
-            io->tick(&io->methods);
-            tl_configuration_guards_ticked(&io->raft, on_time(&io->methods));
-        }
+        tl_io_tick(io, now_ns);
         return true;
     }
     return false;
@@ -204,7 +228,7 @@ static bool step(struct tl_io *io, int64_t now_ns) {
 bool tl_io_run(struct tl_io *io, int64_t now_ns) {
     bool worked = false;
     /* Nothing arrives meanwhile, so this ends with the inbox. */
-    while (!io->self->stopped && step(io, now_ns)) {
+    while (!io->self->stopped && handle_event(io, now_ns)) {
         tl_io_settle(io);
         worked = true;
     }
@@ -236,6 +260,19 @@ void tl_io_receive(struct tl_io *io, const struct tl_message *message) {
     }
 }
 
+uint64_t tl_io_leader(const struct tl_io *io) {
+    const struct raft *raft = &io->raft;
+    if (raft->state == RAFT_FOLLOWER) {
+        return io->leader_forgotten ? 0 : raft->follower_state.current_leader.id;
+    }
+    return raft->state == RAFT_LEADER ? raft->id : 0;
+}
+
+/* The library's part of a transfer begins later than ours, and so may end later. */
+static uint64_t transferee(const struct tl_io *io) {
+    return io->handover.successor != 0 ? io->handover.successor : raft_transferee(&io->raft);
+}
+
 struct tl_io_state tl_io_state(const struct tl_io *io) {
     const struct raft *raft = &io->raft;
     bool candidate = raft->state == RAFT_CANDIDATE;
@@ -245,44 +282,35 @@ struct tl_io_state tl_io_state(const struct tl_io *io) {
                                            : TL_ROLE_FOLLOWER,
         .term = raft->current_term,
         .commit_index = raft->commit_index,
-        .applied_index = raft->last_applied,
-        .last_index = raft_last_index((struct raft *)raft),
-        .snapshot_index = raft->log.snapshot.last_index,
-        .configuration_index = raft->configuration_index,
-        .leader = tl_library_leader(raft),
-        .transferee = raft->transfer != NULL ? raft->transfer->id : 0,
+        .applied_index = io->fsm.applied_index,
+        .last_index = tl_entries_last_index(&io->entries),
+        .snapshot_index = io->entries.snapshot_index,
+        .configuration_index = tl_library_configuration_index(raft),
+        .leader = tl_io_leader(io),
+        .transferee = transferee(io),
         .committed = io->committed,
-        .timer_start_ns = (int64_t)raft->election_timer_start * TL_MILLISECOND_NS,
-        .members = raft->configuration.n,
+        .timer_start_ns = io->timer_start_ns,
+        .members = tl_library_members(raft),
         .voters = tl_library_voters(raft),
-        .changing = raft->configuration_uncommitted_index != 0,
+        .changing = tl_io_is_changing(io),
         .succeeding = candidate && raft->candidate_state.disrupt_leader,
-        .may_serve = tl_guards_may_serve(&io->guards, raft),
-        .proposing = io->proposing,
+        .may_serve = tl_guards_may_serve(io),
+        .proposing = io->proposal_index != 0,
     };
 }
 
 bool tl_io_may_append(const struct tl_io *io) {
-    return io->raft.transfer == NULL && !tl_io_at_write_barrier(io);
-}
-
-/* It fails only when the library stops leading, which ends the leader epoch. */
-static void on_applied(struct raft_apply *proposal, int status, void *result) {
-    struct tl_io *io = TL_OWNER(proposal, struct tl_io, proposal);
-    (void)result;
-    io->proposing = false;
-    io->committed += status == 0;
+    return transferee(io) == 0 && !tl_io_at_write_barrier(io);
 }
 
 void tl_io_propose(struct tl_io *io, struct tl_str entry) {
-    struct raft_buffer copy = tl_library_copy(entry);
-    io->proposing = true;
-    /* Nothing but a lack of memory can make it fail here. */
-    TL_ASSERT(raft_apply(&io->raft, &io->proposal, &copy, 1, on_applied) == 0);
+    tl_io_submit(io, TL_ENTRY_COMMAND, entry, entry);
+    io->proposal_index = tl_entries_last_index(&io->entries);
     tl_io_settle(io);
 }
 
 void tl_io_transfer(struct tl_io *io, uint64_t id) {
-    TL_ASSERT(raft_transfer(&io->raft, &io->handover, id, NULL) == 0);
+    io->handover = (struct tl_handover){
+        .successor = id, .until_ns = tl_self_now_ns(io->self) + io->self->election_timeout_ns};
     tl_io_settle(io);
 }

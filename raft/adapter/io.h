@@ -15,7 +15,7 @@ struct tl_io *tl_io_open(struct tl_self *self, struct tl_storage *store, struct 
 void tl_io_start(struct tl_io *io);
 void tl_io_close(struct tl_io *io);
 
-/* Does what is due. Returns whether it called the library, which may have taken some time. */
+/* Does what is due. Returns whether anything was, which may have taken some time. */
 bool tl_io_run(struct tl_io *io, int64_t now_ns);
 /* Call after that. It goes on with a snapshot that is being transferred or written. */
 void tl_io_run_snapshots(struct tl_io *io, int64_t now_ns);

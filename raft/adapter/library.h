@@ -1,4 +1,4 @@
-/* libraft 0.15.0's types: translating them to and from ours, and reading what has no call. */
+/* libraft 0.22's types: translating them to and from ours, and reading what has no call. */
 #ifndef TL_RAFT_ADAPTER_LIBRARY_H
 #define TL_RAFT_ADAPTER_LIBRARY_H
 
@@ -6,52 +6,45 @@
 
 #include "raft/core/message.h"
 
-/* The values of raft_progress.state. */
-enum { TL_PROGRESS_PROBE, TL_PROGRESS_PIPELINE };
-
-/* Zeroed memory, and a copy, that the library may free. */
-void *tl_library_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
-struct raft_buffer tl_library_copy(struct tl_str bytes);
-
-static inline struct tl_str tl_library_str(struct raft_buffer buffer) {
-    return (struct tl_str){buffer.base, buffer.len};
+/* It borrows the data. */
+static inline struct raft_entry tl_library_entry(struct tl_entry_view entry, void *batch) {
+    return (struct raft_entry){
+        entry.term, entry.type, {(char *)entry.data.data, entry.data.size}, batch};
 }
 
 static inline struct tl_entry_view tl_library_view(const struct raft_entry *entry) {
-    return (struct tl_entry_view){entry->term, entry->type, tl_library_str(entry->buf)};
+    return (struct tl_entry_view){
+        entry->term, (unsigned short)entry->type, {entry->buf.base, entry->buf.len}};
 }
 
-void tl_configuration_from_library(struct tl_configuration *conf,
-                                   const struct raft_configuration *from);
+/* Entries must name a block that holds them, which the library frees or else hands back with
+ * RAFT_UPDATE_ENTRIES. Ours are borrowed, so this one holds nothing. */
+void *tl_library_batch(void) __attribute__((returns_nonnull));
+
+/* The caller closes these configurations, or gives them to the library. */
 struct raft_configuration tl_configuration_to_library(const struct tl_configuration *conf);
+struct raft_snapshot_metadata tl_library_metadata(const struct tl_snapshot_view *snapshot);
 
-/* The member with this id, or NULL. */
-struct raft_server *tl_library_member(const struct raft *raft, raft_id id);
+/* Adds a last member that is sent nothing and never counted. The calls below do not show it. */
+void tl_library_pad(struct raft_configuration *configuration);
 
-/* A member's position in the configuration, which is below TL_MEMBERS_MAX. */
-static inline size_t tl_library_place(const struct raft *raft, const struct raft_server *member) {
-    return (size_t)(member - raft->configuration.servers);
-}
-
-/* What the leader knows of a member. NULL if this is not the leader, or that is no member. */
-struct raft_progress *tl_library_progress(const struct raft *raft, raft_id id);
-
-/* Who leads, as far as this node knows; or 0. */
-raft_id tl_library_leader(const struct raft *raft);
-
+/* The latest configuration. */
+void tl_library_configuration(const struct raft *raft, struct tl_configuration *conf);
+size_t tl_library_members(const struct raft *raft);
 size_t tl_library_voters(const struct raft *raft);
+struct raft_server *tl_library_member(const struct raft *raft, raft_id id); /* or NULL */
+bool tl_library_is_voter(const struct raft *raft, raft_id id);
+uint64_t tl_library_configuration_index(const struct raft *raft);
 
-/* The entry at `index`, or NULL if it is not in memory. */
-const struct raft_entry *tl_library_entry(const struct raft *raft, raft_index index);
+/* How much of the log the leader knows a member to have. 0 on any other node. */
+uint64_t tl_library_match_index(const struct raft *raft, raft_id id);
 
-/* Of a valid message of Raft's own. The library takes what it points to, but `sender_address`. */
+/* Of a valid message of Raft's own, which it borrows from. The caller frees an AppendEntries' array
+ * of entries. A snapshot goes without its data. */
 struct raft_message tl_translate_inbound(const struct tl_message *message,
                                          const char *sender_address);
 
-/* All but the receiver and the payload, which tl_translate_payload() writes. */
+/* All but the payload. */
 struct tl_message tl_translate_outbound(const struct raft_message *message);
-
-/* Of an AppendEntries, only the first `count` entries. */
-void tl_translate_payload(struct tl_buf *out, const struct raft_message *message, uint64_t count);
 
 #endif

@@ -1,14 +1,14 @@
-#include "raft/adapter/guards.h"
-
 #include <inttypes.h>
 
+#include "base/number.h"
 #include "base/sabotage.h"
+#include "raft/adapter/io_private.h"
 
 /* Only the leader of a later term can shorten a log that has been acknowledged. */
-bool tl_losses_check_self(const struct raft *raft, struct tl_self *self,
-                          const struct tl_message *probe) {
-    uint64_t last_index = raft_last_index((struct raft *)raft);
-    if (probe->term < raft->current_term || probe->probe.match_index <= last_index ||
+bool tl_losses_check_self(const struct tl_io *io, const struct tl_message *probe) {
+    struct tl_self *self = io->self;
+    uint64_t last_index = tl_entries_last_index(&io->entries);
+    if (probe->term < io->raft.current_term || probe->probe.match_index <= last_index ||
         TL_SABOTAGED("loss_check")) {
         return true;
     }
@@ -27,17 +27,13 @@ bool tl_losses_check_self(const struct raft *raft, struct tl_self *self,
 }
 
 /* Terms never fall along a log, so of a compacted entry an upper bound is known. */
-static bool contradicts(const struct raft *raft, uint64_t index, uint64_t term) {
-    const struct raft_entry *own = tl_library_entry(raft, index);
-    if (own != NULL) {
-        return term != own->term;
-    }
-    return index == raft->log.snapshot.last_index ? term != raft->log.snapshot.last_term
-                                                  : term > raft->log.snapshot.last_term;
+static bool contradicts(const struct tl_entries *entries, uint64_t index, uint64_t term) {
+    uint64_t own = tl_entries_term(entries, index);
+    return own != 0 ? term != own : term > entries->snapshot_term;
 }
 
 /* The first entry up to `committed` that the message shows to differ at its sender, or 0. */
-static uint64_t find_difference(const struct raft *raft, uint64_t committed,
+static uint64_t find_difference(const struct tl_entries *entries, uint64_t committed,
                                 const struct tl_message *message) {
     struct tl_reader in = {.rest = message->payload};
     uint64_t index = message->append.previous_index;
@@ -51,7 +47,7 @@ static uint64_t find_difference(const struct raft *raft, uint64_t committed,
         left = 0;
     }
     for (; index <= committed; index++, left--) {
-        if (index > 0 && contradicts(raft, index, term)) {
+        if (index > 0 && contradicts(entries, index, term)) {
             return index;
         }
         if (left == 0) {
@@ -62,15 +58,15 @@ static uint64_t find_difference(const struct raft *raft, uint64_t committed,
     return 0;
 }
 
-bool tl_losses_check_leader(const struct raft *raft, struct tl_storage *store,
-                            const struct tl_message *message) {
-    if ((message->kind != TL_MESSAGE_APPEND && message->kind != TL_MESSAGE_SNAPSHOT) ||
-        message->term < raft->current_term || TL_SABOTAGED("loss_check")) {
+bool tl_losses_check_leader(const struct tl_io *io, const struct tl_message *message) {
+    if (TL_SABOTAGED("loss_check")) {
         return true;
     }
+    const struct tl_storage *store = io->store;
     uint64_t committed =
-        raft->commit_index > store->commit_index ? raft->commit_index : store->commit_index;
-    uint64_t index = find_difference(raft, committed, message);
+        (uint64_t)tl_max(tl_max((int64_t)io->raft.commit_index, (int64_t)store->commit_index),
+                         (int64_t)io->raft.configuration_committed_index);
+    uint64_t index = find_difference(&io->entries, committed, message);
     if (index != 0) {
         tl_self_stop(store->self,
                      "committed entries are gone: %s holds entries up to index %" PRIu64

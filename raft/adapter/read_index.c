@@ -97,7 +97,7 @@ static void count_acks(struct tl_read_index *read_index) {
 
 /* A new leader's commit index may lag until its barrier entry is applied (section 6.4). */
 static bool knows_commits(const struct tl_read_index *read_index) {
-    return tl_guards_may_serve(&read_index->io->guards, &read_index->io->raft);
+    return tl_guards_may_serve(read_index->io);
 }
 
 static uint64_t pass_for(struct tl_read_index *read_index, uint64_t id) {
@@ -154,7 +154,7 @@ static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
         if (member->role != RAFT_SPARE && member->id != raft->id) {
             probe.to = member->id;
             probe.probe.pass = pass_for(read_index, member->id);
-            probe.probe.match_index = raft->leader_state.progress[i].match_index;
+            probe.probe.match_index = tl_library_match_index(raft, member->id);
             const struct tl_ack *ack = find_ack(read_index, member->id);
             probe.probe.read_ticket =
                 ack != NULL && knows_commits(read_index) ? ack->read.granted : 0;
@@ -195,7 +195,7 @@ static void grant_reads(struct tl_read_index *read_index) {
     run_grant(read_index, &read_index->own_read);
     if (knows_commits(read_index)) {
         note_grant(&read_index->tickets, read_index->own_read.granted, raft->commit_index,
-                   raft->last_applied);
+                   read_index->io->fsm.applied_index);
     }
 }
 
@@ -207,7 +207,7 @@ int64_t tl_read_index_run(struct tl_read_index *read_index, int64_t now_ns) {
     int64_t timeout_ns = read_index->io->self->election_timeout_ns;
     int64_t idle_ns = tl_min(timeout_ns / IDLE_ROUNDS_PER_TIMEOUT, IDLE_INTERVAL_MAX_NS);
     int64_t repeat_ns = tl_min(timeout_ns / REPEATS_PER_TIMEOUT, IDLE_INTERVAL_MAX_NS);
-    if (read_index->in_flight && read_index->io->raft.configuration_uncommitted_index != 0) {
+    if (read_index->in_flight && tl_io_is_changing(read_index->io)) {
         count_acks(read_index); /* the voter that it waits for may be gone */
     }
     if (read_index->in_flight && now_ns - read_index->begun_ns >= TIMEOUTS_PER_LAPSE * timeout_ns) {
@@ -240,8 +240,8 @@ static void send_ack(struct tl_read_index *read_index, const char *address, stru
 
 static void on_probe(struct tl_read_index *read_index, const char *sender,
                      const struct tl_message *probe, int64_t now_ns) {
-    struct raft *raft = &read_index->io->raft;
-    if (!tl_losses_check_self(raft, read_index->io->self, probe)) {
+    const struct raft *raft = &read_index->io->raft;
+    if (!tl_losses_check_self(read_index->io, probe)) {
         return;
     }
     struct tl_message ack = {.kind = TL_MESSAGE_ACK, .to = probe->from, .probe = probe->probe};
@@ -250,7 +250,7 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
         read_index->followed = (struct tl_credentials){probe->from, probe->probe.pass, probe->term};
     }
     note_grant(&read_index->tickets, probe->probe.read_ticket, probe->probe.read_index,
-               raft->last_applied);
+               read_index->io->fsm.applied_index);
     if (probe->probe.accept_clock && probe->term >= raft->current_term) {
         tl_wall_clock_accept(read_index->clock);
     }
@@ -259,9 +259,8 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
         return;
     }
     read_index->own_ack = ack;
-    if (raft->state == RAFT_FOLLOWER && raft->follower_state.current_leader.id == probe->from &&
-        !probe->probe.stalled) {
-        raft->election_timer_start = (raft_time)(now_ns / TL_MILLISECOND_NS);
+    if (tl_io_leader(read_index->io) == probe->from && !probe->probe.stalled) {
+        read_index->io->timer_start_ns = now_ns;
     }
 }
 
@@ -269,7 +268,7 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
 static void ack_again(struct tl_read_index *read_index) {
     struct tl_io *io = read_index->io;
     const char *leader = tl_io_address(io, read_index->own_ack.to);
-    if (leader != NULL && read_index->own_ack.to == tl_library_leader(&io->raft)) {
+    if (leader != NULL && read_index->own_ack.to == tl_io_leader(io)) {
         send_ack(read_index, leader, read_index->own_ack, tl_self_now_ns(io->self));
     }
 }
@@ -287,8 +286,8 @@ uint64_t tl_read_index_request_read(struct tl_read_index *read_index) {
 
 static void on_ack(struct tl_read_index *read_index, const struct tl_message *message,
                    int64_t now_ns) {
-    struct raft_progress *progress = tl_library_progress(&read_index->io->raft, message->from);
-    if (progress == NULL || message->term != read_index->term ||
+    struct tl_follower *follower = tl_io_follower(read_index->io, message->from);
+    if (follower == NULL || message->term != read_index->term ||
         message->probe.incarnation != read_index->incarnation ||
         message->probe.round > read_index->begun) {
         return;
@@ -308,7 +307,7 @@ static void on_ack(struct tl_read_index *read_index, const struct tl_message *me
     };
     ack->read.shown = message->probe.read_ticket;
     if (!message->probe.stalled) {
-        progress->recent_recv = true;
+        follower->heard_ns = now_ns;
     }
     if (read_index->in_flight) {
         count_acks(read_index);

@@ -130,8 +130,11 @@ static void answer(struct tl_snapshot_transfer *transfer, struct tl_message fetc
     struct tl_io *io = transfer->io;
     struct tl_buf bytes = {0};
     if (fetch.chunks.index != io->store->snapshot_index) {
-        /* It has been replaced. The library stops waiting for its install, and offers the new. */
-        raft_set_install_snapshot_timeout(&io->raft, io->raft.election_timeout);
+        /* It has been replaced, so the new one may be offered at once. */
+        struct tl_follower *follower = tl_io_follower(io, fetch.from);
+        if (follower != NULL && follower->snapshot_index == fetch.chunks.index) {
+            follower->next_snapshot_ns = 0;
+        }
     } else if (tl_storage_read_chunks(io->store, fetch.chunks.first, fetch.chunks.count, &bytes)) {
         fetch.kind = TL_MESSAGE_CHUNKS;
         fetch.to = fetch.from;

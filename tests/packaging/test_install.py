@@ -61,7 +61,9 @@ def from_git(tmp_path_factory):
     (folder / ".gitconfig").write_text("[safe]\ndirectory = *\n")
     run("git", "clone", "--depth=1", ROOT.as_uri(), source, HOME=str(folder))
     # Without optimization, for the test's own speed.
-    run("cmake", "-GNinja", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=None")
+    configure = ["cmake", "-GNinja", "-S", source, "-B", build, "-DCMAKE_BUILD_TYPE=None"]
+    # The libraft that the scripts unpack where the system's is too old.
+    run(*configure, PKG_CONFIG_PATH=str(ROOT / "build/libraft/pkgconfig"))
     run("cmake", "--build", build)
     run("cmake", "--install", build, "--prefix", prefix)
     run("rm", "-rf", source)

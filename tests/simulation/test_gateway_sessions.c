@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "driver.h"
 #include "node/internal.h"
+#include "raft/core/message.h"
 #include "rpc/link/frame.h"
 #include "scene.h"
 #include "unit.h"
@@ -38,6 +39,14 @@ TEST(a_transfer_leaves_no_statement_in_doubt) {
     scene_close(&scene);
 }
 
+static bool withhold_the_log(void *context, size_t from, size_t to, struct tl_str bytes) {
+    const struct server *server = context;
+    (void)from;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    return to != server->host->number || message.kind != TL_MESSAGE_APPEND;
+}
+
 TEST(a_node_that_has_applied_nothing_yet_names_the_cluster) {
     struct world *world = world_open(1, 4, 1);
     world->founders = 3;
@@ -46,6 +55,8 @@ TEST(a_node_that_has_applied_nothing_yet_names_the_cluster) {
     }
     tl_sim_run(world->sim, 2 * SECOND);
     struct server *joiner = &world->servers[3];
+    world->sim->network.tap = withhold_the_log;
+    world->sim->network.tap_context = joiner;
     server_start(joiner);
     while (!tl_gateway_view(server_gateway(joiner))->linked) {
         assert_true(tl_sim_step(world->sim, 10 * SECOND));

@@ -6,6 +6,6 @@ execute_process(
   RESULT_VARIABLE status OUTPUT_QUIET ERROR_VARIABLE errors)
 file(REMOVE_RECURSE ${BUILD})
 string(REGEX REPLACE "[ \n]+" " " errors "${errors}")
-if(status EQUAL 0 OR NOT errors MATCHES "needs libraft 0.15.0 and found 0.18.1.*guards")
+if(status EQUAL 0 OR NOT errors MATCHES "needs libraft 0.22.0 or 0.22.1 and found 0.18.1.*guards")
   message(FATAL_ERROR "libraft 0.18.1 was not refused with a reason: ${errors}")
 endif()

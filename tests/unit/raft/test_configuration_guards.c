@@ -1,4 +1,6 @@
-/* Each scenario runs twice: with its guard, and without it, when libraft's fault must show. */
+/* A guard's scenario runs twice: with the guard, and without it, when libraft's fault must show.
+ * The other scenarios are faults of other versions of libraft, or have no defined outcome
+ * unguarded. */
 #include "script.h"
 #include "unit.h"
 
@@ -20,21 +22,29 @@ static uint64_t term_before(uint64_t index) {
     return index == 2 ? 1 : 2;
 }
 
-/* `b` leads term 2, and has `a` store this configuration. */
-static void store_change(struct script *script, uint64_t index, struct tl_configuration conf) {
+/* `b` leads term 2, and has `a` store `commands` from `index` on, and then this configuration. */
+static void store_with_change(struct script *script, uint64_t index, uint64_t commands,
+                              struct tl_configuration conf) {
     struct tl_buf bytes = {0};
     struct tl_buf data = {0};
+    for (uint64_t i = 0; i < commands; i++) {
+        tl_put_entry(&bytes, (struct tl_entry_view){2, TL_ENTRY_COMMAND, TL_STR("command")});
+    }
     tl_configuration_to_entry(&data, &conf);
     tl_put_entry(&bytes, (struct tl_entry_view){2, TL_ENTRY_CONFIGURATION, tl_buf_str(&data)});
     script_say(script, script->b, script->a,
                (struct tl_message){.kind = TL_MESSAGE_APPEND,
                                    .term = 2,
-                                   .append = {index - 1, term_before(index), 0, 1},
+                                   .append = {index - 1, term_before(index), 0, commands + 1},
                                    .payload = tl_buf_str(&bytes)});
     script_settle(script);
     assert_int_equal(member_status(script->a).member_count, conf.count);
     tl_buf_free(&data);
     tl_buf_free(&bytes);
+}
+
+static void store_change(struct script *script, uint64_t index, struct tl_configuration conf) {
+    store_with_change(script, index, 0, conf);
 }
 
 static void store(struct script *script, struct append append) {
@@ -58,16 +68,22 @@ static void restart(struct script *script) {
     assert_true(member_start(script->a));
 }
 
-static size_t overwrite_after_restart(const char *sabotage) {
-    struct script *script = script_open(sabotage);
+TEST(a_configuration_that_was_loaded_can_be_rolled_back) {
+    struct script *script = script_open(NULL);
     store_change(script, 2, configuration_with(script, 1));
     restart(script);
-    return members_after_overwriting(script, 2);
+    assert_int_equal(members_after_overwriting(script, 2), 3);
 }
 
-TEST(configuration_restart_lets_a_loaded_configuration_be_rolled_back) {
-    assert_int_equal(overwrite_after_restart(NULL), 3);
-    assert_int_equal(overwrite_after_restart("roster_restart"), 4);
+static size_t overwrite_after_command(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    store_with_change(script, 2, 1, configuration_with(script, 1));
+    return members_after_overwriting(script, 3);
+}
+
+TEST(configuration_index_lets_one_from_the_end_of_an_append_be_rolled_back) {
+    assert_int_equal(overwrite_after_command(NULL), 3);
+    assert_int_equal(overwrite_after_command("roster_index"), 4);
 }
 
 static size_t overwrite_second_of_two(const char *sabotage) {
@@ -82,7 +98,17 @@ TEST(configuration_rollback_keeps_the_configuration_that_remains_in_the_log) {
     assert_int_equal(overwrite_second_of_two("roster_rollback"), 3);
 }
 
-/* Without the guard the library follows a null pointer here. */
+/* The second shows that the first was committed. */
+TEST(a_leader_that_lacks_the_first_of_two_configurations_stops_the_node) {
+    struct script *script = script_open(NULL);
+    store_change(script, 2, configuration_with(script, 1));
+    store_change(script, 3, configuration_with(script, 2));
+    store(script, (struct append){3, 1, 1, .count = 1});
+    const char *failure = tl_replica_failure(script->a->replica);
+    assert_true(failure != NULL && strstr(failure, "committed entries are gone") != NULL);
+    script_close(script);
+}
+
 TEST(configuration_rollback_reaches_a_configuration_that_was_compacted) {
     struct script *script = script_open(NULL);
     restart(script);
@@ -92,18 +118,15 @@ TEST(configuration_rollback_reaches_a_configuration_that_was_compacted) {
     assert_int_equal(members_after_overwriting(script, 10), 3);
 }
 
-static size_t overwrite_after_snapshot_is_due(const char *sabotage) {
-    struct script *script = script_open(sabotage);
+TEST(a_snapshot_holds_no_uncommitted_configuration) {
+    struct script *script = script_open(NULL);
     restart(script);
     store(script, (struct append){2, 1, 1, .count = 8});
     store_change(script, 10, configuration_with(script, 1));
     store(script, (struct append){2, 10, 2, .commit_index = 9});
-    return members_after_overwriting(script, 10);
-}
-
-TEST(configuration_snapshot_keeps_an_uncommitted_configuration_out) {
-    assert_int_equal(overwrite_after_snapshot_is_due(NULL), 3);
-    assert_int_equal(overwrite_after_snapshot_is_due("roster_snapshot"), 4);
+    assert_int_equal(member_status(script->a).snapshot_index, 9);
+    restart(script);
+    assert_int_equal(members_after_overwriting(script, 10), 3);
 }
 
 /* `leader` leads term 3, and its snapshot has the three first members. It is not yet stored. */
@@ -116,21 +139,16 @@ static void begin_install(struct script *script, const struct member *leader) {
     tl_buf_free(&bytes);
 }
 
-static uint64_t snapshot_index_after_install(const char *sabotage) {
-    struct script *script = script_open(sabotage);
+TEST(a_configuration_that_a_snapshot_replaced_is_forgotten) {
+    struct script *script = script_open(NULL);
     restart(script);
     store_change(script, 2, configuration_with(script, 1));
     begin_install(script, script->c);
     script_settle(script);
     store(script, (struct append){3, 10, 3, .commit_index = 18, .count = 8});
-    uint64_t index = member_status(script->a).snapshot_index;
+    assert_int_equal(member_status(script->a).snapshot_index, 18);
+    assert_int_equal(member_status(script->a).member_count, 3);
     script_close(script);
-    return index;
-}
-
-TEST(configuration_install_forgets_a_configuration_that_a_snapshot_replaced) {
-    assert_int_equal(snapshot_index_after_install(NULL), 18);
-    assert_int_equal(snapshot_index_after_install("roster_install"), 10);
 }
 
 TEST(a_removal_that_a_snapshot_is_replacing_is_not_announced) {
@@ -207,7 +225,11 @@ static bool diverges_when_sole_voter_loses_an_entry(const char *sabotage) {
     sole->host->disk.hung = false;
     cluster_start(cluster);
     cluster_run(cluster, SECOND);
+    cluster_commit(cluster, 1);
+    cluster_run(cluster, SECOND);
     bool diverged = sole->digest != cluster->members[1].digest;
+    assert_int_equal(cluster->violation != NULL, diverged);
+    cluster->violation = NULL;
     cluster_free(cluster);
     return diverged;
 }
@@ -217,16 +239,70 @@ TEST(sole_term_keeps_a_learner_from_applying_a_lost_entry) {
     assert_true(diverges_when_sole_voter_loses_an_entry("sole_term"));
 }
 
+/* `a` is the sole voter, and a follower in term 2. */
+static uint64_t term_of_sole_voter_after_its_timeout(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    struct tl_configuration conf = configuration_with(script, 0);
+    conf.members[1].role = conf.members[2].role = TL_MEMBER_LEARNER;
+    store_change(script, 2, conf);
+    cluster_run(script->cluster, 450 * MS);
+    assert_int_not_equal(member_epoch(script->a), 0);
+    uint64_t term = member_status(script->a).term;
+    script_close(script);
+    return term;
+}
+
+TEST(sole_term_holds_for_a_voter_that_has_stepped_down) {
+    assert_int_equal(term_of_sole_voter_after_its_timeout(NULL), 3);
+    assert_int_equal(term_of_sole_voter_after_its_timeout("sole_term"), 2);
+}
+
+static bool drop_appends(void *context, size_t from, size_t to, struct tl_str bytes) {
+    const struct member *member = context;
+    (void)from;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    return to != member->host->number || message.kind != TL_MESSAGE_APPEND;
+}
+
+/* No append reaches the node that replaces a member. */
+static bool credits_a_copy_with_the_former_log(const char *sabotage) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *leader = cluster_start(cluster);
+    struct member *copy = member_after(leader, 1);
+    cluster_commit(cluster, 10);
+    member_keep_copy(copy);
+    member_put_back(copy);
+    tl_sabotage(sabotage);
+    cluster->sim->network.tap = drop_appends;
+    cluster->sim->network.tap_context = copy;
+    assert_true(member_start(copy));
+    cluster_run(cluster, 2 * SECOND);
+    struct tl_member_state state = member_as_listed(leader, copy);
+    assert_false(state.votes);
+    cluster_free(cluster);
+    return state.lag < 10;
+}
+
+TEST(configuration_progress_credits_a_new_member_with_nothing) {
+    assert_false(credits_a_copy_with_the_former_log(NULL));
+    assert_true(credits_a_copy_with_the_former_log("roster_progress"));
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(configuration_restart_lets_a_loaded_configuration_be_rolled_back),
+        cmocka_unit_test(a_configuration_that_was_loaded_can_be_rolled_back),
+        cmocka_unit_test(configuration_index_lets_one_from_the_end_of_an_append_be_rolled_back),
         cmocka_unit_test(configuration_rollback_keeps_the_configuration_that_remains_in_the_log),
+        cmocka_unit_test(a_leader_that_lacks_the_first_of_two_configurations_stops_the_node),
         cmocka_unit_test(configuration_rollback_reaches_a_configuration_that_was_compacted),
-        cmocka_unit_test(configuration_snapshot_keeps_an_uncommitted_configuration_out),
-        cmocka_unit_test(configuration_install_forgets_a_configuration_that_a_snapshot_replaced),
+        cmocka_unit_test(a_snapshot_holds_no_uncommitted_configuration),
+        cmocka_unit_test(a_configuration_that_a_snapshot_replaced_is_forgotten),
         cmocka_unit_test(a_removal_that_a_snapshot_is_replacing_is_not_announced),
         cmocka_unit_test(learner_vote_elects_a_leader_who_knows_of_the_promotion),
         cmocka_unit_test(sole_term_keeps_a_learner_from_applying_a_lost_entry),
+        cmocka_unit_test(sole_term_holds_for_a_voter_that_has_stepped_down),
+        cmocka_unit_test(configuration_progress_credits_a_new_member_with_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,4 +1,7 @@
-/* Each scenario runs twice: with its guard, and without it, when libraft's fault must show. */
+/* A guard's scenario runs twice: with the guard, and without it, when libraft's fault must show.
+ * The other scenarios are faults of other versions of libraft, or have no defined outcome
+ * unguarded. */
+#include "raft/storage/record.h"
 #include "script.h"
 #include "unit.h"
 
@@ -22,71 +25,87 @@ static struct script *open_with_unwritten_entry(const char *sabotage) {
     return script;
 }
 
-struct clamp_outcome {
-    uint64_t acknowledged;
-    uint64_t applied;
-};
-
 /* The next leader has committed another entry 2, and its heartbeat vouches only for entry 1. */
-static struct clamp_outcome heartbeat_before_stale_entry(const char *sabotage) {
-    struct script *script = open_with_stale_entry(sabotage);
+TEST(a_stale_tail_is_neither_acknowledged_nor_applied) {
+    struct script *script = open_with_stale_entry(NULL);
     script_append(
         script, script->c, script->a,
         (struct append){.term = 3, .previous_index = 1, .previous_term = 1, .commit_index = 2});
     struct tl_message result = script_take(script, script->c, TL_MESSAGE_APPEND_RESULT);
     assert_int_equal(result.result.rejected, 0);
-    struct clamp_outcome outcome = {result.result.last_index, script->a->applied};
+    assert_int_equal(result.result.last_index, 1);
+    assert_int_equal(script->a->applied, 0);
     script_close(script);
-    return outcome;
-}
-
-TEST(clamp_keeps_a_stale_tail_from_being_acknowledged_or_applied) {
-    struct clamp_outcome guarded = heartbeat_before_stale_entry(NULL);
-    assert_int_equal(guarded.acknowledged, 1);
-    assert_int_equal(guarded.applied, 0);
-    struct clamp_outcome bare = heartbeat_before_stale_entry("clamp");
-    assert_int_equal(bare.acknowledged, 2);
-    assert_int_equal(bare.applied, 1);
 }
 
 /* Figure 8 of the Raft paper: `a` leads term 4 and copies its entry of term 2 to `b`. Then `c`,
  * which holds an entry of term 3 there, wins with b's vote and overwrites it. */
-static bool applies_an_entry_that_is_overwritten(const char *sabotage) {
-    struct script *script = open_with_stale_entry(sabotage);
+TEST(an_entry_of_an_older_term_is_not_committed_by_counting) {
+    struct script *script = open_with_stale_entry(NULL);
     script_append(script, script->c, script->a,
                   (struct append){.term = 3, .previous_index = 2, .previous_term = 3});
     assert_int_equal(script_elect(script), 4);
     script_settle(script);
     script_acknowledge(script, 2);
-    bool applied = script->a->applied == 1;
+    assert_int_equal(script->a->applied, 0);
     script_append(script, script->c, script->a,
                   (struct append){.term = 5, .previous_index = 1, .previous_term = 1, .count = 1});
     script_settle(script);
-    assert_int_equal(tl_replica_failure(script->a->replica) != NULL, applied);
+    assert_null(tl_replica_failure(script->a->replica));
     script_close(script);
-    return applied;
 }
 
-TEST(barrier_keeps_an_older_term_from_being_committed_by_counting) {
-    assert_false(applies_an_entry_that_is_overwritten(NULL));
-    assert_true(applies_an_entry_that_is_overwritten("barrier"));
-}
-
-TEST(no_leader_epoch_begins_before_the_barrier_is_applied) {
-    struct script *script = open_with_stale_entry(NULL);
+/* The library appends a barrier entry itself only after an uncommitted one. */
+static bool serves_before_its_first_commit(const char *sabotage, bool uncommitted) {
+    struct script *script = uncommitted ? open_with_stale_entry(sabotage) : script_open(sabotage);
     script_elect(script);
     script_settle(script);
     script_say(script, script->b, script->a, script_answer(script));
-    assert_int_equal(member_epoch(script->a), 0);
-    script_acknowledge(script, 3);
+    bool serves = member_epoch(script->a) != 0;
+    script_acknowledge(script, 2 + uncommitted);
     assert_int_not_equal(member_epoch(script->a), 0);
-    assert_int_equal(script->a->applied, 1);
+    assert_int_equal(script->a->applied, uncommitted);
     script_close(script);
+    return serves;
+}
+
+TEST(barrier_lets_no_leader_epoch_begin_before_an_entry_of_its_term_is_applied) {
+    for (int uncommitted = 0; uncommitted < 2; uncommitted++) {
+        assert_false(serves_before_its_first_commit(NULL, uncommitted));
+        assert_true(serves_before_its_first_commit("barrier", uncommitted));
+    }
+}
+
+/* While `a` writes b's entry 2, `c` sends another entry 2, whose write never ends. */
+static bool acknowledges_by_another_entrys_write(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    struct tl_sim_disk *disk = &script->a->host->disk;
+    struct append append = {.term = 2, .previous_index = 1, .previous_term = 1};
+    script_append(script, script->b, script->a, append);
+    disk->sync = (struct tl_sim_range){50 * MS, 50 * MS};
+    append.count = 1;
+    script_append(script, script->b, script->a, append);
+    disk->sync = (struct tl_sim_range){MS, MS};
+    append.term = 3;
+    script_append(script, script->c, script->a, append);
+    while (tl_sim_disk_find(disk, TL_KEY_LOG + 2) == NULL) {
+        assert_true(tl_sim_step(script->cluster->sim, script->cluster->sim->now_ns + SECOND));
+    }
+    disk->hung = true;
+    script_settle(script);
+    uint64_t index = script_take(script, script->c, TL_MESSAGE_APPEND_RESULT).result.last_index;
+    script_close(script);
+    return index == 2;
+}
+
+TEST(write_barrier_holds_messages_during_a_write) {
+    assert_false(acknowledges_by_another_entrys_write(NULL));
+    assert_true(acknowledges_by_another_entrys_write("gate"));
 }
 
 /* While `a` writes b's entry 2, it hears from `c`, whose entry 2 is another. */
-static bool acknowledges_to_the_wrong_leader(const char *sabotage) {
-    struct script *script = script_open(sabotage);
+TEST(a_write_is_not_acknowledged_to_the_next_leader) {
+    struct script *script = script_open(NULL);
     script_append(script, script->c, script->a,
                   (struct append){.term = 2, .previous_index = 1, .previous_term = 1});
     script->a->host->disk.sync = (struct tl_sim_range){5 * MS, 5 * MS};
@@ -97,28 +116,20 @@ static bool acknowledges_to_the_wrong_leader(const char *sabotage) {
     cluster_run(script->cluster, 50 * MS);
     struct tl_message result = script_take(script, script->c, TL_MESSAGE_APPEND_RESULT);
     assert_int_equal(result.term, 4);
+    assert_int_equal(result.result.rejected, 2);
     script_close(script);
-    return result.result.rejected == 0 && result.result.last_index == 2;
 }
 
-static bool campaigns_on_an_unwritten_entry(const char *sabotage) {
-    struct script *script = open_with_unwritten_entry(sabotage);
+TEST(no_campaign_rests_on_an_unwritten_entry) {
+    struct script *script = open_with_unwritten_entry(NULL);
     cluster_run(script->cluster, SECOND);
-    bool campaigned = script_take(script, script->b, TL_MESSAGE_VOTE).campaign.last_index == 2;
+    assert_int_equal(script_take(script, script->b, TL_MESSAGE_VOTE).kind, 0);
     script_close(script);
-    return campaigned;
-}
-
-TEST(write_barrier_holds_messages_and_ticks_during_a_write) {
-    assert_false(acknowledges_to_the_wrong_leader(NULL));
-    assert_true(acknowledges_to_the_wrong_leader("gate"));
-    assert_false(campaigns_on_an_unwritten_entry(NULL));
-    assert_true(campaigns_on_an_unwritten_entry("gate"));
 }
 
 /* `a` hands over to `b`, and `c` asks for its vote first. */
-static int votes_in_one_term(const char *sabotage) {
-    struct script *script = script_open(sabotage);
+TEST(a_transfer_brings_no_second_vote_in_a_term) {
+    struct script *script = script_open(NULL);
     uint64_t term = script_crown(script);
     struct tl_fault fault;
     assert_true(tl_replica_transfer(script->a->replica, script->b->host->address, &fault));
@@ -129,15 +140,188 @@ static int votes_in_one_term(const char *sabotage) {
     };
     script_say(script, script->c, script->a, request);
     script_say(script, script->b, script->a, request);
-    int votes = script_take(script, script->b, TL_MESSAGE_VOTE_RESULT).ballot.granted +
-                script_take(script, script->c, TL_MESSAGE_VOTE_RESULT).ballot.granted;
+    assert_true(script_take(script, script->c, TL_MESSAGE_VOTE_RESULT).ballot.granted);
+    assert_false(script_take(script, script->b, TL_MESSAGE_VOTE_RESULT).ballot.granted);
     script_close(script);
-    return votes;
 }
 
-TEST(vote_filter_allows_one_vote_in_a_term) {
-    assert_int_equal(votes_in_one_term(NULL), 1);
-    assert_int_equal(votes_in_one_term("vote_filter"), 2);
+/* `b` may lead term 3 by the time that the answer reaches it. */
+TEST(a_message_of_an_earlier_term_is_answered_with_the_term_alone) {
+    struct script *script = open_with_stale_entry(NULL);
+    script_append(script, script->b, script->a,
+                  (struct append){.term = 3, .previous_index = 2, .previous_term = 2});
+    script_append(script, script->b, script->a, (struct append){.term = 2});
+    struct tl_message result = script_take(script, script->b, TL_MESSAGE_APPEND_RESULT);
+    assert_int_equal(result.term, 3);
+    assert_int_equal(result.result.rejected, 0);
+    assert_int_equal(result.result.last_index, 0);
+    script_close(script);
+}
+
+TEST(a_leader_ignores_another_of_its_own_term) {
+    struct script *script = script_open(NULL);
+    uint64_t term = script_crown(script);
+    script_append(script, script->c, script->a, (struct append){term, 2, term, .count = 1});
+    script_settle(script);
+    assert_int_equal(script_take(script, script->c, TL_MESSAGE_APPEND_RESULT).kind, 0);
+    assert_null(tl_sim_disk_find(&script->a->host->disk, TL_KEY_LOG + 3));
+    assert_int_not_equal(member_epoch(script->a), 0);
+    script_close(script);
+}
+
+/* As `a` tells it when it comes to lead. */
+static uint64_t commit_index_after_short_append(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    script_append(script, script->b, script->a, (struct append){2, 1, 1, 3, .count = 2});
+    script_settle(script);
+    script_append(script, script->b, script->a, (struct append){2, 1, 1, .commit_index = 5});
+    script_elect(script);
+    uint64_t index = script_take(script, script->b, TL_MESSAGE_APPEND).append.commit_index;
+    script_close(script);
+    return index;
+}
+
+TEST(commit_floor_keeps_the_commit_index_from_falling) {
+    assert_int_equal(commit_index_after_short_append(NULL), 3);
+    assert_int_equal(commit_index_after_short_append("commit_floor"), 1);
+}
+
+static void reject(struct script *script, uint64_t index) {
+    script_say(script, script->b, script->a,
+               (struct tl_message){TL_MESSAGE_APPEND_RESULT, .term = member_status(script->a).term,
+                                   .result = {index, index - 1}});
+}
+
+/* `b` has entry 2 and lacks entry 3. Then comes a rejection from when it lacked entry 2. */
+static bool sends_entries_after_stale_rejection(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    script_crown(script);
+    tl_replica_propose(script->a->replica, TL_STR("third"));
+    script_settle(script);
+    reject(script, 3);
+    reject(script, 2);
+    script_acknowledge(script,
+                       script_take(script, script->b, TL_MESSAGE_APPEND).append.previous_index);
+    cluster_run(script->cluster, 200 * MS);
+    struct tl_message append = script_take(script, script->b, TL_MESSAGE_APPEND);
+    assert_int_equal(append.kind, TL_MESSAGE_APPEND);
+    script_close(script);
+    return append.append.count > 0;
+}
+
+TEST(stale_rejection_keeps_a_follower_supplied) {
+    assert_true(sends_entries_after_stale_rejection(NULL));
+    assert_false(sends_entries_after_stale_rejection("stale_rejection"));
+}
+
+static uint64_t term_after_late_pre_vote(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    script_say(script, script->b, script->a,
+               (struct tl_message){TL_MESSAGE_VOTE_RESULT, .term = 2, .ballot = {true, true}});
+    uint64_t term = member_status(script->a).term;
+    script_close(script);
+    return term;
+}
+
+TEST(stray_ballot_leaves_a_followers_term_alone) {
+    assert_int_equal(term_after_late_pre_vote(NULL), 1);
+    assert_int_equal(term_after_late_pre_vote("stray_ballot"), 2);
+}
+
+/* `c` has acknowledged nothing when `a` hands over to it. */
+static bool asks_successor_once_it_has_caught_up(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    struct tl_message result = {TL_MESSAGE_APPEND_RESULT, .term = script_crown(script)};
+    struct tl_fault fault;
+    assert_true(tl_replica_transfer(script->a->replica, script->c->host->address, &fault));
+    bool asked = false;
+    while (result.result.last_index++ < 2) {
+        script_say(script, script->c, script->a, result);
+        asked = script_take(script, script->c, TL_MESSAGE_TIMEOUT_NOW).kind != 0;
+    }
+    script_close(script);
+    return asked;
+}
+
+TEST(transfer_wait_hands_over_to_a_successor_that_was_behind) {
+    assert_true(asks_successor_once_it_has_caught_up(NULL));
+    assert_false(asks_successor_once_it_has_caught_up("transfer_wait"));
+}
+
+static int64_t slowest_commit_after_a_pause_ns(const char *sabotage) {
+    struct cluster *cluster = cluster_new(1, 3);
+    tl_sabotage(sabotage);
+    struct member *leader = cluster_start(cluster);
+    int64_t slowest_ns = 0;
+    for (int i = 0; i < 10; i++) {
+        cluster_run(cluster, 207 * MS);
+        int64_t start_ns = cluster->sim->now_ns;
+        tl_sim_wake(leader->host);
+        cluster_commit(cluster, 1);
+        slowest_ns = tl_max(slowest_ns, cluster->sim->now_ns - start_ns);
+    }
+    cluster_free(cluster);
+    return slowest_ns;
+}
+
+TEST(contact_keeps_an_entry_from_waiting_for_a_heartbeat) {
+    assert_true(slowest_commit_after_a_pause_ns(NULL) < 3 * MS);
+    assert_true(slowest_commit_after_a_pause_ns("contact") > 20 * MS);
+}
+
+static bool count_and_drop_snapshots(void *context, size_t from, size_t to, struct tl_str bytes) {
+    (void)from;
+    (void)to;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    *(int *)context += message.kind == TL_MESSAGE_SNAPSHOT;
+    return message.kind != TL_MESSAGE_SNAPSHOT;
+}
+
+static int snapshots_sent_in_a_second(const char *sabotage) {
+    struct cluster *cluster = cluster_new(1, 3);
+    tl_sabotage(sabotage);
+    cluster->snapshot_entries = 4;
+    struct member *laggard = member_after(cluster_start(cluster), 1);
+    member_crash(laggard);
+    cluster_commit(cluster, 20);
+    int count = 0;
+    cluster->sim->network.tap = count_and_drop_snapshots;
+    cluster->sim->network.tap_context = &count;
+    assert_true(member_start(laggard));
+    cluster_run(cluster, SECOND);
+    cluster_free(cluster);
+    return count;
+}
+
+TEST(snapshot_pace_gives_a_snapshot_time_to_arrive) {
+    assert_int_equal(snapshots_sent_in_a_second(NULL), 1);
+    assert_true(snapshots_sent_in_a_second("snapshot_pace") > 10);
+}
+
+/* The leader has missed acknowledgements, and repeats what `a` has since compacted. */
+static bool takes_an_append_into_the_compacted_part(const char *sabotage) {
+    struct script *script = script_open(sabotage);
+    script->cluster->snapshot_entries = 4;
+    member_crash(script->a);
+    assert_true(member_start(script->a));
+    script_append(script, script->b, script->a, (struct append){2, 1, 1, 21, .count = 20});
+    script_settle(script);
+    assert_int_equal(member_status(script->a).snapshot_index, 21);
+
+    script_append(script, script->b, script->a, (struct append){2, 1, 1, 23, .count = 22});
+    script_settle(script);
+    struct tl_message result = script_take(script, script->b, TL_MESSAGE_APPEND_RESULT);
+    bool taken = result.result.rejected == 0;
+    assert_int_equal(result.result.last_index, taken ? 23 : 0);
+    assert_int_equal(script->a->applied, taken ? 22 : 20);
+    script_close(script);
+    return taken;
+}
+
+TEST(skip_compacted_lets_a_repeated_append_through) {
+    assert_true(takes_an_append_into_the_compacted_part(NULL));
+    assert_false(takes_an_append_into_the_compacted_part("skip_compacted"));
 }
 
 /* `a` has the longer log and `b` the later term, and `c` is gone. */
@@ -173,11 +357,22 @@ TEST(an_entry_is_acknowledged_only_once_durable) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(clamp_keeps_a_stale_tail_from_being_acknowledged_or_applied),
-        cmocka_unit_test(barrier_keeps_an_older_term_from_being_committed_by_counting),
-        cmocka_unit_test(no_leader_epoch_begins_before_the_barrier_is_applied),
-        cmocka_unit_test(write_barrier_holds_messages_and_ticks_during_a_write),
-        cmocka_unit_test(vote_filter_allows_one_vote_in_a_term),
+        cmocka_unit_test(a_stale_tail_is_neither_acknowledged_nor_applied),
+        cmocka_unit_test(an_entry_of_an_older_term_is_not_committed_by_counting),
+        cmocka_unit_test(barrier_lets_no_leader_epoch_begin_before_an_entry_of_its_term_is_applied),
+        cmocka_unit_test(write_barrier_holds_messages_during_a_write),
+        cmocka_unit_test(a_write_is_not_acknowledged_to_the_next_leader),
+        cmocka_unit_test(no_campaign_rests_on_an_unwritten_entry),
+        cmocka_unit_test(a_transfer_brings_no_second_vote_in_a_term),
+        cmocka_unit_test(a_message_of_an_earlier_term_is_answered_with_the_term_alone),
+        cmocka_unit_test(a_leader_ignores_another_of_its_own_term),
+        cmocka_unit_test(commit_floor_keeps_the_commit_index_from_falling),
+        cmocka_unit_test(stale_rejection_keeps_a_follower_supplied),
+        cmocka_unit_test(stray_ballot_leaves_a_followers_term_alone),
+        cmocka_unit_test(transfer_wait_hands_over_to_a_successor_that_was_behind),
+        cmocka_unit_test(contact_keeps_an_entry_from_waiting_for_a_heartbeat),
+        cmocka_unit_test(snapshot_pace_gives_a_snapshot_time_to_arrive),
+        cmocka_unit_test(skip_compacted_lets_a_repeated_append_through),
         cmocka_unit_test(pre_vote_term_lets_a_majority_elect),
         cmocka_unit_test(an_entry_is_acknowledged_only_once_durable),
     };

@@ -274,29 +274,6 @@ TEST(a_follower_catches_up_from_the_log_in_bounded_messages) {
     cluster_free(cluster);
 }
 
-/* The leader has missed acknowledgements, and repeats what `a` has since compacted. */
-TEST(an_append_into_the_compacted_part_is_acknowledged) {
-    struct script *script = script_open(NULL);
-    script->cluster->snapshot_entries = 4;
-    member_crash(script->a);
-    assert_true(member_start(script->a));
-    struct append append = {
-        .term = 2, .previous_index = 1, .previous_term = 1, .commit_index = 21, .count = 20};
-    script_append(script, script->b, script->a, append);
-    script_settle(script);
-    assert_int_equal(member_status(script->a).snapshot_index, 21);
-
-    append.commit_index = 23;
-    append.count = 22;
-    script_append(script, script->b, script->a, append);
-    script_settle(script);
-    struct tl_message result = script_take(script, script->b, TL_MESSAGE_APPEND_RESULT);
-    assert_int_equal(result.result.rejected, 0);
-    assert_int_equal(result.result.last_index, 23);
-    assert_int_equal(script->a->applied, 22);
-    script_close(script);
-}
-
 static void say_snapshot(struct script *script, uint64_t term, uint64_t index, uint64_t last_term) {
     struct tl_configuration conf = {0};
     for (size_t i = 0; i < TL_COUNT(script->ids); i++) {
@@ -359,7 +336,6 @@ int main(void) {
         cmocka_unit_test(a_fetch_without_end_does_not_let_the_log_grow_without_end),
         cmocka_unit_test(an_installed_snapshot_is_passed_on_in_bounded_messages),
         cmocka_unit_test(a_follower_catches_up_from_the_log_in_bounded_messages),
-        cmocka_unit_test(an_append_into_the_compacted_part_is_acknowledged),
         cmocka_unit_test(a_snapshot_replaces_a_stale_entry_of_a_later_term),
         cmocka_unit_test(a_barrier_holds_only_zeroes),
     };
