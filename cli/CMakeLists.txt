@@ -1,5 +1,5 @@
 # The small commands, and what all commands share. The larger ones have a folder each.
-tl_layer(tl_cli USES tl_server tl_client tl_sql PkgConfig::INIH PkgConfig::JANSSON)
+tl_layer(tl_cli USES tl_server tl_client tl_sql PkgConfig::JANSSON)
 get_target_property(sources tl_cli SOURCES)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 set_target_properties(tl_cli PROPERTIES SOURCES "${sources}")

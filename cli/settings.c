@@ -1,7 +1,6 @@
 #include "cli/settings.h"
 
 #include <ctype.h>
-#include <ini.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -103,30 +102,13 @@ struct file {
     struct tl_parse *parse;
     struct tl_arena *arena;
     const char *path;
-    const char *rest;
+    struct tl_str section;
     int line;
     int lines_of_flags[TL_FLAGS_MAX]; /* where each was set; or 0 */
 };
 
 static void refuse_line(struct file *file, const char *problem) {
     tl_parse_refuse(file->parse, "%s:%d: %s", file->path, file->line, problem);
-}
-
-/* An ini_reader. Lines lose their indentation, which inih would take for a continued value. */
-static char *next_line(char *out, int room, void *context) {
-    struct file *file = context;
-    if (*file->rest == '\0') {
-        return NULL;
-    }
-    size_t size = strcspn(file->rest, "\n");
-    struct tl_str line = tl_text_trim((struct tl_str){file->rest, size});
-    file->rest += size + (file->rest[size] == '\n');
-    file->line++;
-    if (snprintf(out, (size_t)room, "%.*s", (int)line.size, line.data) >= room) {
-        refuse_line(file, "the line is too long");
-        out[0] = '\0';
-    }
-    return out;
 }
 
 /* Takes the quotes and the comment off `value`. Returns what is wrong with it, or NULL. */
@@ -191,17 +173,14 @@ static const char *unknown_key(struct file *file, struct tl_str key, const char 
                            TL_SHOWN(key), meant != NULL ? meant : "");
 }
 
-/* An ini_handler. */
-static int take_setting(void *context, const char *section, const char *name, const char *value) {
-    struct file *file = context;
+static void take_setting(struct file *file, struct tl_str key, struct tl_str value) {
     const struct tl_usage *usage = file->parse->usage;
-    struct tl_str key = tl_text_trim(tl_str_of(name));
     struct tl_guess guess;
     size_t index = find_flag(usage, key, TL_FLAG_ORIGIN_FILE, file->arena, &guess);
-    if (section[0] != '\0' && !tl_str_is_word(tl_text_trim(tl_str_of(section)), usage->command)) {
+    if (file->section.size > 0 && !tl_str_is_word(file->section, usage->command)) {
         refuse_line(file, tl_arena_format(file->arena,
-                                          "a key stands in [%s] or in no section, not in [%s]",
-                                          usage->command, section));
+                                          "a key stands in [%s] or in no section, not in [%.*s]",
+                                          usage->command, TL_SHOWN(file->section)));
     } else if (index == usage->flag_count) {
         refuse_line(file, unknown_key(file, key, guess.best));
     } else if (file->lines_of_flags[index] != 0) {
@@ -209,9 +188,27 @@ static int take_setting(void *context, const char *section, const char *name, co
                                           usage->flags[index].name, file->lines_of_flags[index]));
     } else {
         file->lines_of_flags[index] = file->line;
-        store_value(file, index, tl_text_trim(tl_str_of(value)));
+        store_value(file, index, value);
     }
-    return true;
+}
+
+/* `line` is trimmed, and is part of a text that a NUL ends. */
+static void take_line(struct file *file, struct tl_str line) {
+    if (tl_comment_start(line, 0) == 0) {
+        return;
+    }
+    bool is_section = line.data[0] == '[';
+    size_t end = strcspn(line.data, is_section ? "]\n" : "=:\n");
+    if (line.size >= LINE_SIZE_MAX) {
+        refuse_line(file, "the line is too long");
+    } else if (end >= line.size) {
+        refuse_line(file, "expected KEY = VALUE, or a comment that starts with # or ;");
+    } else if (is_section) {
+        file->section = tl_text_trim((struct tl_str){line.data + 1, end - 1});
+    } else {
+        take_setting(file, tl_text_trim((struct tl_str){line.data, end}),
+                     tl_text_trim(tl_str_after(line, end + 1)));
+    }
 }
 
 void tl_settings_read_file(struct tl_parse *parse, const char *path, struct tl_arena *arena) {
@@ -221,13 +218,12 @@ void tl_settings_read_file(struct tl_parse *parse, const char *path, struct tl_a
         tl_parse_refuse(parse, "%s", fault.message);
         return;
     }
-    /* Debian's inih takes these at run time. Its own comments do not respect quotes. */
-    ini_max_line = LINE_SIZE_MAX;
-    ini_allow_inline_comments = false;
-    struct file file = {.parse = parse, .arena = arena, .path = path, .rest = text};
-    file.line = ini_parse_stream(next_line, &file, take_setting, &file);
-    if (file.line != 0) {
-        refuse_line(&file, "expected KEY = VALUE, or a comment that starts with # or ;");
+    struct file file = {.parse = parse, .arena = arena, .path = path};
+    while (*text != '\0') {
+        size_t size = strcspn(text, "\n");
+        file.line++;
+        take_line(&file, tl_text_trim((struct tl_str){text, size}));
+        text += size + (text[size] == '\n');
     }
 }
 

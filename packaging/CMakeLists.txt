@@ -14,7 +14,9 @@ install(FILES completion.zsh DESTINATION ${data}/zsh/site-functions RENAME _tide
 set(TIDELINE_RAFT_TERMS ${RAFT_PREFIX}/share/doc/libraft-dev/copyright
     /usr/share/common-licenses/LGPL-3 /usr/share/common-licenses/GPL-3
     CACHE STRING "libraft's notice, the LGPL and the GPL")
-install(FILES ${TIDELINE_RAFT_TERMS} DESTINATION ${docs}/libraft)
+if(raft_archive MATCHES "[.]a$")
+  install(FILES ${TIDELINE_RAFT_TERMS} DESTINATION ${docs}/libraft)
+endif()
 
 # The program writes the manual page's commands and flags, as it is installed.
 install(CODE "
@@ -25,6 +27,8 @@ install(CODE "
   configure_file(\"${CMAKE_CURRENT_SOURCE_DIR}/tideline.1.in\"
                  \"${CMAKE_CURRENT_BINARY_DIR}/tideline.1\" @ONLY)")
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/tideline.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+
+add_subdirectory(tarball)
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_VERBATIM_VARIABLES ON)
@@ -45,7 +49,9 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE xz)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "tzdata, systemd-standalone-sysusers | systemd-sysusers")
+# Debian 13 keeps zones such as US/Eastern in a package of their own.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS
+    "tzdata, tzdata-legacy | tzdata-bookworm, systemd-standalone-sysusers | systemd-sysusers")
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -1,4 +1,4 @@
-tl_layer(tl_wire USES tl_base PkgConfig::MSGPACK)
+tl_layer(tl_wire USES tl_base msgpack)
 add_subdirectory(client)
 add_subdirectory(msgpack)
 add_subdirectory(pg)

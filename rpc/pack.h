@@ -16,8 +16,15 @@ static inline msgpack_packer tl_packer(struct tl_buf *out) {
     return (msgpack_packer){out, tl_pack_write};
 }
 
+/* Fedora's msgpack-c, 3.1, has no calls that pack a header and its body together. */
 static inline void tl_pack_str(msgpack_packer *packer, struct tl_str text) {
-    msgpack_pack_str_with_body(packer, text.data, text.size);
+    msgpack_pack_str(packer, text.size);
+    msgpack_pack_str_body(packer, text.data, text.size);
+}
+
+static inline void tl_pack_bin(msgpack_packer *packer, const void *bytes, size_t size) {
+    msgpack_pack_bin(packer, size);
+    msgpack_pack_bin_body(packer, bytes, size);
 }
 
 /* NULL is nil. */

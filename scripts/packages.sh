@@ -1,18 +1,34 @@
 # shellcheck shell=bash
-# The Debian packages that Tideline needs. Sourced by the other scripts.
+# The packages that Tideline needs, by Debian's names. Sourced by the other scripts.
+
+# Prints a name such as bookworm, or nothing on a system without apt.
+debian_release() {
+    if command -v apt-get >/dev/null; then
+        # shellcheck source=/dev/null
+        (source /etc/os-release && echo "${VERSION_CODENAME-}")
+    fi
+}
 
 build_packages=(
     build-essential cmake file ninja-build pkg-config
     libedit-dev libevent-dev liblmdb-dev libmsgpack-dev libraft-dev libxxhash-dev uthash-dev
-    libidn-dev libinih-dev libjansson-dev libssl-dev tzdata
+    libidn-dev libjansson-dev libssl-dev tzdata
+)
+declare -A fedora_names=(
+    [build-essential]=gcc [cmake]=cmake [file]=file [ninja-build]=ninja-build
+    [pkg-config]=pkgconf-pkg-config [libedit-dev]=libedit-devel [libevent-dev]=libevent-devel
+    [liblmdb-dev]=lmdb-devel [libmsgpack-dev]=msgpack-devel [libraft-dev]=raft-devel
+    [libxxhash-dev]=xxhash-devel [uthash-dev]=uthash-devel [libidn-dev]=libidn-devel
+    [libjansson-dev]=jansson-devel [libssl-dev]=openssl-devel [tzdata]=tzdata
 )
 check_packages=(clang libclang-rt-dev libcmocka-dev libpq-dev)
-lint_packages=(clang-format clang-tidy shellcheck mypy tidy python3-matplotlib)
+# Versions of clang-format and clang-tidy disagree, and Debian 12 and 13 both have this one.
+lint_packages=(clang-format-19 clang-tidy-19 shellcheck mypy tidy python3-matplotlib)
 process_packages=(
     python3-pexpect python3-pytest python3-pytest-xdist python3-psycopg python3-psycopg-pool
     prometheus chromium chromium-driver python3-selenium fonts-dejavu-core
     curl faketime git groff-base iproute2 openssl python3-markdown-it python3-pip rsync systemd zsh
-    python3-jsonschema python3-venv python3-yaml
+    python3-jsonschema python3-venv python3-yaml libinih-dev
 )
 bench_packages=(
     python3-msgpack python3-matplotlib redis-server redis-tools postgresql etcd-server
@@ -22,22 +38,53 @@ driver_packages=(
     default-jdk-headless libpostgresql-jdbc-java libhikaricp-java libslf4j-java
     pgbouncer python3-asyncpg python3-psycopg2 python3-pip
 )
+client_packages=(ca-certificates python3-msgpack)
+
+# A toolchain from elsewhere will do. Debian's `rustc` is too old, and its `rustc-web` is not.
+command -v cargo >/dev/null || client_packages+=(cargo-web rustfmt-web rust-web-clippy)
+command -v go >/dev/null || client_packages+=(golang-go)
+command -v npm >/dev/null || driver_packages+=(nodejs npm)
+
+# Debian 13 keeps zones such as US/Eastern apart, and its libcrypto.a needs two more archives.
+if [[ $(debian_release) == trixie ]]; then
+    build_packages+=(tzdata-legacy libzstd-dev zlib1g-dev)
+fi
 
 as_root() {
     if ((EUID == 0)); then
         "$@"
-    elif command -v sudo >/dev/null; then
-        sudo "$@"
     else
-        echo "There is no sudo here. Run this as root, then try again: $*" >&2
-        return 1
+        sudo "$@"
     fi
+}
+
+# Runs a line of shell as root, or else says what root must run.
+run_installer() {
+    if ((EUID == 0)) || command -v sudo >/dev/null; then
+        as_root env DEBIAN_FRONTEND=noninteractive sh -c "$1" && return
+    fi
+    printf 'Packages are missing. Run this as root, then try again:\n    %s\n' "$1" >&2
+    return 1
 }
 
 # pkg-config may be provided by pkgconf, so both a package's name and what it provides count.
 is_installed() {
     dpkg-query --show --showformat='${db:Status-Status} ${Package} ${Provides} \n' |
         tr -d , | grep "^installed " | grep --count --fixed-strings " $1 " >/dev/null
+}
+
+# Prints the address of the Debian mirror that this machine uses.
+debian_mirror() {
+    # shellcheck disable=SC2016 # apt expands it
+    local list=(apt-get indextargets --format '$(REPO_URI)' 'Identifier: Packages' 'Component: main')
+    # The first knows Debian's own archive from others, but only after an `apt-get update`.
+    if ! {
+        "${list[@]}" 'Label: Debian'
+        "${list[@]}" --no-release-info "Release: $(debian_release)"
+    } | sed -n 1p | grep .; then
+        echo "This needs a Debian mirror, and apt knows none" >&2
+        return 1
+    fi
 }
 
 # Debian starts a service on installing it, and at every boot. The benchmark runs a Redis and
@@ -73,13 +120,39 @@ stop_new_postgresql_clusters() {
 }
 
 install_missing() {
-    if ! command -v apt-get >/dev/null; then
-        echo "There is no apt-get here, so install the equivalents of these yourself: $*" >&2
-        return
+    if command -v apt-get >/dev/null; then
+        install_with_apt "$@"
+    elif command -v dnf >/dev/null; then
+        install_with_dnf "$@"
+    else
+        echo "There is no apt-get or dnf here, so install the equivalents of these: $*" >&2
     fi
+}
+
+# Only the build's packages have their Fedora names here.
+install_with_dnf() {
+    local package missing=() unknown=()
+    for package in "$@"; do
+        if [[ ! -v fedora_names[$package] ]]; then
+            unknown+=("$package")
+        elif ! rpm --query --quiet --whatprovides "${fedora_names[$package]}"; then
+            missing+=("${fedora_names[$package]}")
+        fi
+    done
+    if ((${#unknown[@]} > 0)); then
+        echo "Install the equivalents of these Debian packages yourself: ${unknown[*]}" >&2
+    fi
+    if ((${#missing[@]} > 0)); then
+        run_installer "dnf install --assumeyes ${missing[*]}"
+    fi
+}
+
+install_with_apt() {
     local package missing=()
     for package in "$@"; do
-        is_installed "$package" || missing+=("$package")
+        if [[ " ${missing[*]} " != *" $package "* ]] && ! is_installed "$package"; then
+            missing+=("$package")
+        fi
     done
     if ((${#missing[@]} == 0)); then
         return
@@ -87,9 +160,7 @@ install_missing() {
     echo "Installing ${missing[*]}"
     local clusters
     clusters=$(postgresql_clusters)
-    as_root apt-get update --quiet
-    as_root env DEBIAN_FRONTEND=noninteractive \
-        apt-get install --quiet --yes --no-install-recommends "${missing[@]}"
+    run_installer "apt-get update -q && apt-get install -qy --no-install-recommends ${missing[*]}"
     for package in redis-server etcd-server prometheus haproxy pgbouncer; do
         if [[ " ${missing[*]} " == *" $package "* ]]; then
             stop_service "${package/etcd-server/etcd}"
@@ -112,17 +183,7 @@ unpack_libraft() (
     if [[ -d $folder ]]; then
         exit
     fi
-    # shellcheck disable=SC2016 # apt expands it
-    targets=(apt-get indextargets --format '$(REPO_URI)' 'Identifier: Packages' 'Component: main')
-    # The first knows Debian's own archive from others, but only after an `apt-get update`.
-    mirror=$({
-        "${targets[@]}" 'Label: Debian'
-        "${targets[@]}" --no-release-info "Release: $(os_release VERSION_CODENAME)"
-    } | sed -n 1p)
-    if [[ -z $mirror ]]; then
-        echo "libraft-dev is needed from Debian's $suite, and apt knows no Debian mirror" >&2
-        exit 1
-    fi
+    mirror=$(debian_mirror)
     echo "Unpacking libraft-dev from $suite in $folder"
     state=$folder.apt
     rm -rf "$state"
@@ -153,37 +214,30 @@ END
     rm -rf "$state"
 )
 
-os_release() {
-    # shellcheck source=/dev/null
-    (source /etc/os-release && echo "${!1-}")
-}
-
-# Debian 12's own libraft is too old. cmake/Raft.cmake looks in build/libraft first.
+# It takes more packages, so that a user without root is given one command for all of them.
 install_for_build() {
-    install_missing "${build_packages[@]}"
-    if [[ $(os_release VERSION_CODENAME) == bookworm ]]; then
+    install_missing "${build_packages[@]}" "$@"
+    # Debian 12's own libraft is too old. cmake/Raft.cmake looks in build/libraft first.
+    if [[ $(debian_release) == bookworm ]]; then
         unpack_libraft bookworm-backports "$(dirname "${BASH_SOURCE[0]}")/../build/libraft"
     fi
 }
 
 # The `check` preset also builds the examples, which need libpq.
 install_for_check() {
-    install_for_build
-    install_missing "${check_packages[@]}"
+    install_for_build "${check_packages[@]}" "$@"
 }
 
 # The drivers' test programs are linted too.
 install_for_lint() {
-    install_for_check
-    install_missing "${lint_packages[@]}"
+    install_for_check "${lint_packages[@]}" "${driver_packages[@]}" "${client_packages[@]}"
     install_for_drivers
     install_wheel ruff ruff 0.17.8
 }
 
-# For the tests that run real processes.
+# For the tests that run real processes. The last release needs inih.
 install_for_processes() {
-    install_for_check
-    install_missing "${process_packages[@]}" "${bench_packages[@]}"
+    install_for_check "${process_packages[@]}" "${bench_packages[@]}" "${client_packages[@]}" "$@"
     # ClickHouse as a Python module. This package is all of it but its data frames.
     install_wheel chdb chdb_core 26.11.1
     # Only the schemas in these two are read.
@@ -207,9 +261,6 @@ install_go() {
     local version=1.26.8 home module
     home=$(realpath -m "$(dirname "${BASH_SOURCE[0]}")/../build/go/$version")
     export PATH=$home/bin:$PATH
-    if ! command -v go >/dev/null; then
-        install_missing golang-go ca-certificates
-    fi
     if [[ $(go list -f '{{context.ReleaseTags}}' runtime) == *go1.24* ]]; then
         return
     fi
@@ -225,13 +276,9 @@ install_go() {
     hash -r
 }
 
-# Debian 12's `rustc` is too old for the Rust client, and its `rustc-web` is not.
 install_for_clients() {
-    install_missing python3-msgpack
+    install_missing "${client_packages[@]}"
     install_go
-    if ! command -v cargo >/dev/null; then
-        install_missing cargo-web rustfmt-web rust-web-clippy ca-certificates
-    fi
 }
 
 # Debian's node-pg cannot be installed beside a Node.js from elsewhere, and Debian has no pgx 5.
@@ -240,9 +287,6 @@ install_for_drivers() {
     install_missing "${driver_packages[@]}"
     install_for_clients
     (cd tests/drivers/pgx && go mod download)
-    if ! command -v npm >/dev/null; then
-        install_missing nodejs npm ca-certificates
-    fi
     mkdir -p build/npm
     cp tests/drivers/node/package{,-lock}.json build/npm
     (cd build/npm && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline)
@@ -252,13 +296,11 @@ install_for_drivers() {
 
 # A sabotaged build is a test build, which needs libpq for the examples.
 install_for_jepsen() {
-    install_for_build
-    install_missing libpq-dev
+    install_for_build libpq-dev "${client_packages[@]}"
     install_for_clients
 }
 
 install_for_bench() {
-    install_for_build
-    install_missing "${bench_packages[@]}"
+    install_for_build "${bench_packages[@]}" "${client_packages[@]}"
     install_for_clients
 }

@@ -114,7 +114,7 @@ void tl_resume_state_pack(const struct tl_resume_state *resume_state, msgpack_pa
          item = item->hh.next) {
         if (item->bytes != NULL) {
             msgpack_pack_uint64(packer, item->key);
-            msgpack_pack_bin_with_body(packer, item->bytes, item->size);
+            tl_pack_bin(packer, item->bytes, item->size);
         }
     }
 }

@@ -274,7 +274,7 @@ static void pack_items(msgpack_packer *packer, const struct tl_reply *reply) {
         const struct tl_resume_item *item = &reply->resume_items[i];
         msgpack_pack_uint64(packer, item->key);
         if (item->bytes.data != NULL) {
-            msgpack_pack_bin_with_body(packer, item->bytes.data, item->bytes.size);
+            tl_pack_bin(packer, item->bytes.data, item->bytes.size);
         } else {
             msgpack_pack_nil(packer);
         }

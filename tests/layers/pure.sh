@@ -7,6 +7,8 @@ allowed+='|^(mem|str|qsort|bsearch$|bcmp$|v?snprintf$|malloc$|calloc$|free$|imax
 forbidden='^tl_(monotonic_ns|boot_ns|wall_ns|endpoint_|socket_|zoneinfo_|log)'
 
 symbols=$(nm --undefined-only --format=just-symbols "$@" | sort -u)
+# From glibc 2.38, strtoull is __isoc23_strtoull.
+symbols=${symbols//__isoc23_/}
 grep -q '^tl_alloc$' <<<"$symbols"
 if grep -Ev "$allowed" <<<"$symbols" || grep -E "$forbidden" <<<"$symbols"; then
     echo "oracle/ and timeline/ must not call the functions above" >&2

@@ -140,7 +140,9 @@ def test_the_package_declares_what_it_needs(package, from_package):
     assert {path.name for path in from_package.parent.iterdir()} == {"etc", "lib", "usr"}
     assert "TidelineNoLeader" in (from_package / "share/tideline/alerts.yml").read_text()
     depends = run("dpkg-deb", "--field", package, "Depends")
-    assert "liblmdb0" in depends and "libinih1" in depends and "libraft" not in depends
+    assert "liblmdb0" in depends and "tzdata-legacy" in depends
+    # Their packages have other names in Debian 12 than in 13.
+    assert "libraft" not in depends and "msgpack" not in depends
     assert run("dpkg-deb", "--info", package, "conffiles").split() == [
         "/etc/tideline/tideline.conf",
         "/etc/tideline/tideline-proxy.conf",

@@ -75,7 +75,7 @@ static void space_is_used_again(void **state) {
 
 static long resident_kib(const char *path) {
     FILE *maps = fopen("/proc/self/smaps", "r");
-    assert_non_null(maps);
+    TL_ASSERT(maps != NULL);
     const char *name = strrchr(path, '/');
     char line[512];
     bool found = false;
