@@ -14,5 +14,6 @@ endif()
 
 # The archive, so that the program keeps the version that its guards were tested on whatever the
 # host has. The parts that need libuv and LZ4 are not used, and stay out. Fedora has no archive.
-find_library(raft_archive NAMES libraft.a raft PATHS ${RAFT_LIBDIR} NO_DEFAULT_PATH NO_CACHE REQUIRED)
+find_library(raft_archive NAMES libraft.a raft PATHS ${RAFT_LIBDIR} NO_DEFAULT_PATH NO_CACHE
+             REQUIRED)
 set_target_properties(PkgConfig::RAFT PROPERTIES INTERFACE_LINK_LIBRARIES ${raft_archive})

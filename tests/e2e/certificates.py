@@ -36,7 +36,10 @@ class Authority:
         return ["--tls-cert", str(cert), "--tls-key", str(key), "--tls-ca", str(self.ca)]
 
     def client(self):
-        return ssl.create_default_context(cafile=self.ca)
+        context = ssl.create_default_context(cafile=self.ca)
+        # From 3.13, Python would ask for extensions that Tideline's clients must do without.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        return context
 
     def secure(self, cluster, **traits):
         """Puts a cluster that has not started under TLS. Its certificates are node0, node1, ..."""
