@@ -227,13 +227,14 @@ static void move_members(struct cluster *cluster) {
     }
 }
 
-/* Members look for each other. But nobody looks for a node that is none, whose list may be stale.
- */
+/* Restarts those whose list may name nobody any more, and for whom nobody looks. */
 static void update_lists(struct cluster *cluster) {
     const struct member *leader = find_leader(cluster);
-    for (size_t i = 0; leader != NULL && i < cluster->size; i++) {
-        if (member_as_listed(leader, &cluster->members[i]).address[0] == '\0') {
-            member_crash(&cluster->members[i]);
+    for (struct member *member = cluster->members; member < cluster->members + cluster->size;
+         member++) {
+        if (leader != NULL ? member_as_listed(leader, member).address[0] == '\0'
+                           : member_says(member, "has heard no other member")) {
+            member_crash(member);
         }
     }
 }
@@ -275,7 +276,7 @@ static void recover(struct cluster *cluster, const struct tl_sim_disk originals[
         if (find_leader(cluster) == NULL) {
             bring_back(cluster, originals);
         }
-        if (turns == 20) {
+        if (turns % 10 == 9) {
             update_lists(cluster);
         }
         revive_all(cluster);
