@@ -33,9 +33,9 @@ static void introduce_to_others(struct tl_discovery *discovery,
                                 const struct tl_configuration *nodes) {
     for (size_t i = 0; i < nodes->count; i++) {
         const struct tl_member *node = &nodes->members[i];
+        struct tl_io_member there = tl_roster_find(discovery->moving->roster, node->address);
         if (node->role != TL_MEMBER_INVITED &&
-            (discovery->self->retired ||
-             tl_roster_find(discovery->moving->roster, node->address).id == 0)) {
+            (discovery->self->retired || there.id == 0 || there.role == TL_MEMBER_INVITED)) {
             introduce_to(discovery, node->address, 0);
         }
     }
@@ -116,6 +116,9 @@ void tl_discovery_dismiss(struct tl_discovery *discovery, uint64_t id) {
     tl_roster_holders(discovery->moving->roster, &members);
     struct tl_message notice = {
         .kind = TL_MESSAGE_REMOVED, .to = id, .membership = {raft.applied_index, raft.leader}};
+    /* It hears the notice only if it knows this node's generation. */
+    tl_roster_introduce(discovery->moving->roster, address,
+                        (struct tl_message){.introduction.answer = TL_ANY_QUESTION});
     tl_self_tell(self, address, notice, &members);
 }
 
@@ -147,5 +150,7 @@ void tl_discovery_receive(struct tl_discovery *discovery, const struct tl_messag
     struct tl_configuration sender;
     tl_message_configuration(message, &sender);
     tl_self_note_address(discovery->self, &sender.members[0]);
-    tl_discovery_dismiss(discovery, message->from);
+    if (message->introduction.answer == 0) {
+        tl_discovery_dismiss(discovery, message->from);
+    }
 }

@@ -215,8 +215,9 @@ static bool read_introduction(struct tl_moving *moving, const struct tl_message 
     struct tl_location sender =
         tl_location_of(message->from, message->generation, alone.members[0].address);
     if (sender.id == self->id) {
-        /* Any other may be its own, from before it moved. */
-        if (moving->question != 0 && message->introduction.answer == moving->question) {
+        /* Any other may be its own: from before it moved, or to a question that came back to it. */
+        if (moving->question != 0 && message->introduction.answer == moving->question &&
+            strcmp(sender.address, self->address) != 0) {
             yield_to(self, sender.address);
         }
         return false;

@@ -235,6 +235,7 @@ static void update_lists(struct cluster *cluster) {
         if (leader != NULL ? member_as_listed(leader, member).address[0] == '\0'
                            : member_says(member, "has heard no other member")) {
             member_crash(member);
+            member->joins = true; /* which names them all */
         }
     }
 }

@@ -306,6 +306,67 @@ TEST(a_member_that_moves_to_a_claimed_address_is_not_fenced) {
     free_with_spares(cluster);
 }
 
+static bool keep_question(void *context, size_t from, size_t to, struct tl_str bytes) {
+    (void)from;
+    (void)to;
+    struct tl_buf *question = context;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    if (message.kind == TL_MESSAGE_INTRODUCTION && message.introduction.question != 0 &&
+        question->size == 0) {
+        tl_buf_append(question, bytes.data, bytes.size);
+    }
+    return true;
+}
+
+/* As when its former address is another name for its new one. */
+TEST(a_node_does_not_take_its_own_answer_for_an_original) {
+    struct cluster *cluster = running_cluster(1, 3, 0);
+    struct tl_buf question = {0};
+    cluster->sim->network.tap = keep_question;
+    cluster->sim->network.tap_context = &question;
+    member_move(&cluster->members[0], new_list[0]);
+    start(&cluster->members[0]);
+    cluster_run(cluster, SECOND);
+    assert_true(question.size > 0);
+    tl_sim_inject(cluster->members[0].host, tl_buf_str(&question));
+    assert_whole(cluster);
+    tl_buf_free(&question);
+    cluster_free(cluster);
+}
+
+TEST(members_meet_at_addresses_that_are_kept_for_new_nodes) {
+    struct cluster *cluster = running_cluster(1, 3, 0);
+    struct member *leader = cluster_await_leader(cluster, NULL);
+    for (size_t i = 0; i < 3; i++) {
+        assert_true(tl_replica_invite(leader->replica, new_list[i], &leader->fault));
+        cluster_run(cluster, SECOND);
+    }
+    move_all(cluster, new_list);
+    for (size_t i = 0; i < 3; i++) {
+        start(&cluster->members[i]);
+    }
+    assert_whole(cluster);
+    cluster_free(cluster);
+}
+
+TEST(a_removed_node_is_told_so_by_members_that_have_moved) {
+    struct cluster *cluster = running_cluster(1, 3, 0);
+    struct member *leader = cluster_await_leader(cluster, NULL);
+    struct member *gone = member_after(leader, 1);
+    member_crash(gone);
+    assert_true(member_remove(leader, gone));
+    cluster_run(cluster, SECOND);
+    move_all(cluster, new_list);
+    start(leader);
+    start(member_after(leader, 2));
+    cluster_commit(cluster, 1);
+    start(gone);
+    cluster_run(cluster, 2 * SECOND);
+    assert_true(member_says(gone, "has been removed"));
+    cluster_free(cluster);
+}
+
 static struct member *adopt_copy_of(struct member *original, size_t host) {
     struct member *copy = &original->cluster->members[host];
     tl_sim_disk_copy(&copy->host->disk, &original->host->disk);
@@ -414,6 +475,9 @@ int main(void) {
         cmocka_unit_test(a_claim_ends_when_its_member_turns_up_elsewhere),
         cmocka_unit_test(a_newcomer_is_not_fenced_whenever_it_comes),
         cmocka_unit_test(a_member_that_moves_to_a_claimed_address_is_not_fenced),
+        cmocka_unit_test(a_node_does_not_take_its_own_answer_for_an_original),
+        cmocka_unit_test(members_meet_at_addresses_that_are_kept_for_new_nodes),
+        cmocka_unit_test(a_removed_node_is_told_so_by_members_that_have_moved),
         cmocka_unit_test(an_adopted_copy_yields_to_an_original_that_still_runs),
         cmocka_unit_test(an_original_that_returns_yields_to_its_adopted_copy),
         cmocka_unit_test(an_original_is_not_heard_by_a_member_that_knows_of_its_copy),
