@@ -5,7 +5,7 @@ import socket
 from collections.abc import Iterable
 from typing import Any
 
-import msgpack  # type: ignore[import]
+import msgpack  # type: ignore
 
 BATCH = 1000
 TIMEOUT_S = 60

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-import matplotlib  # type: ignore[import]
-from matplotlib.figure import Figure  # type: ignore[import]
+import matplotlib
+from matplotlib.figure import Figure
 
 from figures import Goal, Line, Row
 from report import goal_text, number

@@ -6,7 +6,7 @@ import ssl
 from collections.abc import Callable
 from typing import Any, cast
 
-import msgpack  # type: ignore[import]
+import msgpack  # type: ignore
 
 from . import _decode as decode
 from ._errors import ProtocolError, Unreachable
