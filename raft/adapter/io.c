@@ -171,11 +171,13 @@ static void deliver_from_leader(struct tl_io *io, struct tl_message *message, co
 }
 
 static void deliver_result(struct tl_io *io, struct tl_message *result, const char *address) {
-    struct tl_follower *follower =
-        result->term == io->raft.current_term ? tl_io_follower(io, result->from) : NULL;
-    if (follower == NULL) {
+    if (result->term != io->raft.current_term) {
         tl_io_step_message(io, result, address);
         return;
+    }
+    struct tl_follower *follower = tl_io_follower(io, result->from);
+    if (follower == NULL) {
+        return; /* the library might take it for the member that tl_library_pad() adds */
     }
     follower->heard_ns = tl_self_now_ns(io->self);
     if (tl_guards_admit_result(io, result)) {

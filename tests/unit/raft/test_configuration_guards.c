@@ -289,6 +289,35 @@ TEST(configuration_progress_credits_a_new_member_with_nothing) {
     assert_true(credits_a_copy_with_the_former_log("roster_progress"));
 }
 
+static void present(struct script *script, enum tl_message_kind kind, uint64_t id) {
+    struct tl_configuration node = {0};
+    struct tl_buf bytes = {0};
+    tl_configuration_add(&node, id, TL_MEMBER_VOTER, TL_STR("d:1"));
+    tl_put_configuration(&bytes, &node);
+    script_say(script, script->b, script->a,
+               (struct tl_message){kind, .from = id, .payload = tl_buf_str(&bytes)});
+    tl_buf_free(&bytes);
+    script_settle(script);
+}
+
+/* An admission keeps the number of members, so the library is shown another, whose id is 1. */
+TEST(a_stranger_cannot_answer_for_the_idle_member) {
+    struct script *script = script_open(NULL);
+    uint64_t term = script_crown(script);
+    present(script, TL_MESSAGE_JOIN, 101);
+    script_say(script, script->b, script->a, script_answer(script));
+    script_acknowledge(script, 3);
+    present(script, TL_MESSAGE_JOIN, 101);
+    assert_int_equal(member_status(script->a).member_count, 4);
+
+    present(script, TL_MESSAGE_INTRODUCTION, 1);
+    script_say(script, script->b, script->a,
+               (struct tl_message){TL_MESSAGE_APPEND_RESULT, .from = 1, .term = term,
+                                   .result.last_index = 1});
+    assert_int_not_equal(member_epoch(script->a), 0);
+    script_close(script);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_configuration_that_was_loaded_can_be_rolled_back),
@@ -303,6 +332,7 @@ int main(void) {
         cmocka_unit_test(sole_term_keeps_a_learner_from_applying_a_lost_entry),
         cmocka_unit_test(sole_term_holds_for_a_voter_that_has_stepped_down),
         cmocka_unit_test(configuration_progress_credits_a_new_member_with_nothing),
+        cmocka_unit_test(a_stranger_cannot_answer_for_the_idle_member),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
