@@ -4,10 +4,12 @@ static struct tl_queued *queued_at(struct tl_inbox *inbox, size_t position) {
     return &inbox->queue[(inbox->first + position) % TL_INBOX_MESSAGES_MAX];
 }
 
-/* A leader only adds to its log, so its two messages say together what one longer would. */
+/* A leader only adds to its log, so its two messages say together what one longer would. The
+ * later one's previous term is then not checked, so it must be one from which no term can fall. */
 static bool continues(const struct tl_message *earlier, const struct tl_message *later) {
     return earlier->kind == TL_MESSAGE_APPEND && later->kind == TL_MESSAGE_APPEND &&
            earlier->from == later->from && earlier->term == later->term &&
+           later->append.previous_term == later->term &&
            earlier->append.previous_index + earlier->append.count == later->append.previous_index;
 }
 

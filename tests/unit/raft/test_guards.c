@@ -355,6 +355,23 @@ TEST(an_entry_is_acknowledged_only_once_durable) {
     assert_true(acknowledges_before_the_sync("sync"));
 }
 
+/* The last append says that entry 3 is of term 2, and the one before it brings one of term 3. */
+TEST(appends_that_wait_together_cannot_make_terms_fall_along_the_log) {
+    struct script *script = open_with_unwritten_entry(NULL);
+    script_append(script, script->c, script->a, (struct append){3, 2, 2, .count = 1});
+    struct tl_buf entry = {0};
+    tl_put_entry(&entry, (struct tl_entry_view){2, TL_ENTRY_COMMAND, TL_STR("command")});
+    script_say(script, script->c, script->a,
+               (struct tl_message){TL_MESSAGE_APPEND, .term = 3, .append = {3, 2, 0, 1},
+                                   .payload = tl_buf_str(&entry)});
+    tl_buf_free(&entry);
+    script->a->host->disk.hung = false;
+    script_settle(script);
+    assert_non_null(tl_sim_disk_find(&script->a->host->disk, TL_KEY_LOG + 3));
+    assert_null(tl_sim_disk_find(&script->a->host->disk, TL_KEY_LOG + 4));
+    script_close(script);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_stale_tail_is_neither_acknowledged_nor_applied),
@@ -375,6 +392,7 @@ int main(void) {
         cmocka_unit_test(skip_compacted_lets_a_repeated_append_through),
         cmocka_unit_test(pre_vote_term_lets_a_majority_elect),
         cmocka_unit_test(an_entry_is_acknowledged_only_once_durable),
+        cmocka_unit_test(appends_that_wait_together_cannot_make_terms_fall_along_the_log),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
