@@ -227,13 +227,14 @@ static void move_members(struct cluster *cluster) {
     }
 }
 
-/* Restarts those whose list may name nobody any more, and for whom nobody looks. */
+/* Restarts those whose list may name nobody any more, and who need it to be found or welcomed. */
 static void update_lists(struct cluster *cluster) {
     const struct member *leader = find_leader(cluster);
     for (struct member *member = cluster->members; member < cluster->members + cluster->size;
          member++) {
-        if (leader != NULL ? member_as_listed(leader, member).address[0] == '\0'
-                           : member_says(member, "has heard no other member")) {
+        bool lost = leader != NULL ? member_as_listed(leader, member).address[0] == '\0'
+                                   : member_says(member, "has heard no other member");
+        if (lost || member_says(member, "waiting to be admitted")) {
             member_crash(member);
             member->joins = true; /* which names them all */
         }
