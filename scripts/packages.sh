@@ -290,8 +290,13 @@ install_for_drivers() {
     mkdir -p build/npm
     cp tests/drivers/node/package{,-lock}.json build/npm
     (cd build/npm && npm ci --ignore-scripts --no-audit --no-fund --prefer-offline)
-    # Debian's is 1.4, which has no dialect for psycopg 3. This runs on Debian's typing_extensions.
-    install_wheel sqlalchemy SQLAlchemy 2.0.23
+    # Debian 12's is 1.4, which has no dialect for psycopg 3. No one version runs both on
+    # Python 3.13 and on Debian 12's typing_extensions.
+    if [[ $(debian_release) == bookworm ]]; then
+        install_wheel sqlalchemy SQLAlchemy 2.0.23
+    else
+        install_wheel sqlalchemy SQLAlchemy 2.0.40
+    fi
 }
 
 # A sabotaged build is a test build, which needs libpq for the examples.

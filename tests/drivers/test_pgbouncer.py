@@ -131,11 +131,17 @@ def test_a_transaction_keeps_its_timeline_and_then_ends_it_across_a_failover(use
     assert value(bob, "SELECT ts() FROM orders") == 25
 
 
-def test_prepared_statements_must_be_unnamed(bouncer):
+def test_prepared_statements_must_be_unnamed_unless_it_tracks_them(bouncer):
+    version = clients.run("/usr/sbin/pgbouncer", "--version").stdout.split()[1]
+    tracks = tuple(map(int, version.split("."))) >= (1, 24)
     read = "SELECT ts() FROM orders ON TIMELINE slow AFTER %s"
     with psycopg.connect(dbname="tideline", autocommit=True, **bouncer) as connection:
-        with pytest.raises(psycopg.errors.InvalidSqlStatementName):
-            connection.execute(read, [12], prepare=True)
+        if tracks:
+            for ts in (11, 12, 12):
+                assert connection.execute(read, [ts], prepare=True).fetchone()[0] == ts
+        else:
+            with pytest.raises(psycopg.errors.InvalidSqlStatementName):
+                connection.execute(read, [12], prepare=True)
 
     async def through_asyncpg():
         connection = await asyncpg.connect(database="tideline", statement_cache_size=0, **bouncer)
