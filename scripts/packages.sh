@@ -76,7 +76,8 @@ is_installed() {
 # Prints the address of the Debian mirror that this machine uses.
 debian_mirror() {
     # shellcheck disable=SC2016 # apt expands it
-    local list=(apt-get indextargets --format '$(REPO_URI)' 'Identifier: Packages' 'Component: main')
+    local list=(apt-get indextargets --format '$(REPO_URI)'
+        'Identifier: Packages' 'Component: main')
     # The first knows Debian's own archive from others, but only after an `apt-get update`.
     if ! {
         "${list[@]}" 'Label: Debian'
