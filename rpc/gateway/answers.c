@@ -213,6 +213,7 @@ static void take_last(struct tl_gateway_session *session, struct tl_waiting *wai
     struct tl_gateway *gateway = session->gateway;
     const struct tl_pending *pending =
         waiting != NULL ? &waiting->pending : tl_pending_at(&session->pending, 0);
+    bool unheard = !delivered && (pending->resumes || tl_pending_depends(session, pending));
     bool failed_to_resume = pending->resumes && reply->shape == TL_SHAPE_FAULT;
     reply->ticket = pending->ticket;
     reply->kept_parts = waiting != NULL ? &waiting->kept_parts : NULL;
@@ -240,6 +241,8 @@ static void take_last(struct tl_gateway_session *session, struct tl_waiting *wai
     }
     if (failed_to_resume) {
         tl_session_terminate(session, reply->fault);
+    } else if (unheard && !session->closed) {
+        tl_wake_client(session); /* one that has hung up meanwhile waits for this to close */
     }
 }
 
