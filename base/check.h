@@ -15,6 +15,7 @@ _Noreturn void tl_assert_failed(const char *condition, const char *file, int lin
 #define TL_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
 /* The struct of `type` whose `member` is at `pointer`. */
-#define TL_OWNER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define TL_OWNER(pointer, type, member) \
+    ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 #endif

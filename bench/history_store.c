@@ -20,10 +20,8 @@ static int below(int bound) {
     return (int)(nrand48(state) % bound);
 }
 
-#define TEXT(...) \
-    { .type = TL_CELL_TEXT, .text = tl_arena_printf(arena, __VA_ARGS__).data }
-#define NUMBER(kind, value) \
-    { .type = TL_CELL_##kind, .number = (value) }
+#define TEXT(...) {.type = TL_CELL_TEXT, .text = tl_arena_printf(arena, __VA_ARGS__).data}
+#define NUMBER(kind, value) {.type = TL_CELL_##kind, .number = (value)}
 
 static void put_hold(struct tl_buf *batch, int64_t released_ms, struct tl_arena *arena) {
     int64_t acquired_ms = released_ms - 1000 - below(4000);

@@ -72,9 +72,7 @@ extern const struct tl_syntax_group tl_timestamp_syntax, tl_setting_syntax, tl_o
 #define TL_SYNTAX_GROUP(title, ...)         \
     {                                       \
         title, (const struct tl_syntax[]) { \
-            __VA_ARGS__, {                  \
-                0                           \
-            }                               \
+            __VA_ARGS__, {0}                \
         }                                   \
     }
 

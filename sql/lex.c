@@ -1,7 +1,7 @@
 #include "sql/lex.h"
 
-#include "base/mem.h"
 #include "base/check.h"
+#include "base/mem.h"
 
 static bool starts(struct tl_str text, size_t offset, const char *prefix) {
     if (offset == text.size || text.data[offset] != prefix[0]) {

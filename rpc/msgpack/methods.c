@@ -296,8 +296,10 @@ static bool read_statement(struct tl_reading *reading) {
                                    &reading->request->ticket.streamed);
 }
 
-#define METHOD(name, kind, least, most, read, usage, ...) \
-    { {name, sizeof(name) - 1}, TL_REQUEST_##kind, least, most, read, usage, {__VA_ARGS__}, }
+#define METHOD(name, kind, least, most, read, usage, ...)                                     \
+    {                                                                                         \
+        {name, sizeof(name) - 1}, TL_REQUEST_##kind, least, most, read, usage, {__VA_ARGS__}, \
+    }
 #define NO_OPTIONS NULL
 #define SELECTION "[collection...], {timeline, after, as_of, at_least, wait, domain}"
 

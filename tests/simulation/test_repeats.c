@@ -8,8 +8,7 @@
 #include "rpc/pack.h"
 #include "unit.h"
 
-#define COUNTER \
-    { "sql", "CREATE TIME DOMAIN n (TYPE COUNTER, MAX JUMP 100)", 1, 0 }
+#define COUNTER {"sql", "CREATE TIME DOMAIN n (TYPE COUNTER, MAX JUMP 100)", 1, 0}
 
 /* One without a method ends a script. */
 struct calls {

@@ -28,22 +28,14 @@ struct tl_columns {
     size_t count;
 };
 
-#define TL_BOOL_COLUMN(name) \
-    { name, TL_CELL_BOOL, false, NULL, 0 }
-#define TL_INT_COLUMN(name) \
-    { name, TL_CELL_INT, false, NULL, 0 }
-#define TL_TEXT_COLUMN(name) \
-    { name, TL_CELL_TEXT, false, NULL, 0 }
-#define TL_INSTANT_COLUMN(name) \
-    { name, TL_CELL_INSTANT, false, NULL, 0 }
-#define TL_LIST_COLUMN(name) \
-    { name, TL_CELL_LIST, true, NULL, 0 }
-#define TL_RECORD_COLUMN(name, fields) \
-    { name, TL_CELL_RECORD, true, fields, TL_COUNT(fields) }
-#define TL_REQUIRED_COLUMN(type, name) \
-    { name, TL_CELL_##type, true, NULL, 0 }
-#define TL_COLUMNS(array) \
-    { array, TL_COUNT(array) }
+#define TL_BOOL_COLUMN(name) {name, TL_CELL_BOOL, false, NULL, 0}
+#define TL_INT_COLUMN(name) {name, TL_CELL_INT, false, NULL, 0}
+#define TL_TEXT_COLUMN(name) {name, TL_CELL_TEXT, false, NULL, 0}
+#define TL_INSTANT_COLUMN(name) {name, TL_CELL_INSTANT, false, NULL, 0}
+#define TL_LIST_COLUMN(name) {name, TL_CELL_LIST, true, NULL, 0}
+#define TL_RECORD_COLUMN(name, fields) {name, TL_CELL_RECORD, true, fields, TL_COUNT(fields)}
+#define TL_REQUIRED_COLUMN(type, name) {name, TL_CELL_##type, true, NULL, 0}
+#define TL_COLUMNS(array) {array, TL_COUNT(array)}
 
 struct tl_cell {
     enum tl_cell_type type;

@@ -46,7 +46,7 @@ struct tl_collections {
     size_t count;
     struct tl_range {
         size_t first, end;
-    } * schemas; /* the items that each pattern gave */
+    } *schemas; /* the items that each pattern gave */
     size_t schema_count;
 };
 

@@ -246,10 +246,8 @@ static void *next_hold(void *object) {
                                                : first_hold_from(hold->domain->hh.next);
 }
 
-#define FROM(name, add_rows) \
-    { first_##name, next_##name, add_rows }
-#define LISTING(...) \
-    { (const struct tl_source[]){__VA_ARGS__, {0}}, add_collection, false }
+#define FROM(name, add_rows) {first_##name, next_##name, add_rows}
+#define LISTING(...) {(const struct tl_source[]){__VA_ARGS__, {0}}, add_collection, false}
 
 static const struct tl_report_kind listings[] = {
     [TL_LIST_DOMAINS] = LISTING(FROM(domain, add_domain)),

@@ -15,7 +15,7 @@ struct podium {
         int tier;
         int64_t key;
         const void *object;
-    } * places;
+    } *places;
     size_t count, capacity;
 };
 

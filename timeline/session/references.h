@@ -17,7 +17,7 @@ enum {
 struct tl_references {
     struct tl_reference {
         uint64_t name, id;
-    } * items;
+    } *items;
     uint32_t count, forgotten;
     uint32_t *buckets; /* an item's index + 1, or 0; twice as many as there is room for items */
     uint32_t bucket_count;

@@ -190,8 +190,8 @@ static bool holds(enum form form, const struct tl_cell *cell, const struct opera
     }
     int a = compare(cell, operands[0]);
     int b = form >= BETWEEN ? compare(cell, operands[1]) : 0;
-    const bool truths[] = {a<0, a <= 0, a == 0, a != 0, a >= 0, a> 0, a >= 0 && b <= 0,
-                           a == 0 || b == 0};
+    const bool truths[] = {a < 0,  a <= 0, a == 0,           a != 0,
+                           a >= 0, a > 0,  a >= 0 && b <= 0, a == 0 || b == 0};
     return truths[form];
 }
 

@@ -4,14 +4,10 @@
 
 #include "oracle/time/type.h"
 
-#define CLOCK(p) \
-    { TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, p, NULL }
-#define ZONED(p) \
-    { TL_KIND_CLOCK, TL_STYLE_WITH_ZONE, p, NULL }
-#define LSN \
-    { TL_KIND_LSN, TL_STYLE_TIMESTAMP, 0, NULL }
-#define COUNTER \
-    { TL_KIND_COUNTER, TL_STYLE_TIMESTAMP, 0, NULL }
+#define CLOCK(p) {TL_KIND_CLOCK, TL_STYLE_TIMESTAMP, p, NULL}
+#define ZONED(p) {TL_KIND_CLOCK, TL_STYLE_WITH_ZONE, p, NULL}
+#define LSN {TL_KIND_LSN, TL_STYLE_TIMESTAMP, 0, NULL}
+#define COUNTER {TL_KIND_COUNTER, TL_STYLE_TIMESTAMP, 0, NULL}
 
 struct spelled {
     struct tl_time_type type;

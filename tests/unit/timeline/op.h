@@ -31,9 +31,9 @@ enum { TICK_MS = 25, LEASE_MS = 3000, IDLE_TRANSACTION_MS = 4000, SESSION_HOLD_M
 
 /* Sets are bit masks. */
 #define BIT(i) (1U << (unsigned)(i))
-#define HAS(set, i) (((set)&BIT(i)) != 0)
-#define SCHEMA_OF(domain) (3U << (unsigned)((domain)*PER_DOMAIN))
-#define ALL_OF(domain) (15U << (unsigned)((domain)*PER_DOMAIN))
+#define HAS(set, i) (((set) & BIT(i)) != 0)
+#define SCHEMA_OF(domain) (3U << (unsigned)((domain) * PER_DOMAIN))
+#define ALL_OF(domain) (15U << (unsigned)((domain) * PER_DOMAIN))
 
 /* With how often each is drawn. */
 /* clang-format off */
