@@ -14,6 +14,7 @@ enum { DEFAULT_TIMEOUT_S = 60, CONNECT_TIMEOUT_MS = 5000 };
 
 /* The first columns of SHOW MEMBERS. */
 enum { ADDRESS, ROLE, VOTER, REACHABLE, LAG, COLUMNS };
+enum { ID = 7 }; /* a leader of release 0.1.0 has none */
 
 struct tl_flag tl_admin_client_timeout_flag(struct tl_admin_client *admin) {
     admin->timeout_s = DEFAULT_TIMEOUT_S;
@@ -31,13 +32,19 @@ static bool fail(struct tl_admin_client *admin, int status, const char *message)
 }
 
 static bool fail_with_last_error(struct tl_admin_client *admin) {
-    admin->status = tl_cli_fail_call(admin->command);
+    const struct tl_error *error = tl_last_error();
+    /* The error names the time that the last call had, which is only what was left. */
+    bool late = error->code != TL_ERR_UNREACHABLE && tl_monotonic_ns() >= admin->deadline_ns;
+    admin->status = late ? tl_cli_fail(admin->command, TL_EXIT_FAILED,
+                                       "gave up after %u s. In the last try, %s", admin->timeout_s,
+                                       error->message)
+                         : tl_cli_fail_call(admin->command);
     return false;
 }
 
 static enum tl_code run(struct tl_admin_client *admin, const char *statement,
                         struct tl_result **result) {
-    int64_t left_ms = (admin->deadline_ns - tl_monotonic_ns()) / TL_MILLISECOND_NS;
+    int64_t left_ms = (admin->deadline_ns - tl_monotonic_ns()) / TL_MILLISECOND_NS + 1;
     return tl_sql(admin->client, statement, TL_CALL_OPTIONS(.timeout_ms = tl_max(left_ms, 1000)),
                   result);
 }
@@ -66,7 +73,8 @@ bool tl_admin_client_open(struct tl_admin_client *admin, const char *address) {
         return false;
     }
     int64_t timeout_ms = tl_min(CONNECT_TIMEOUT_MS, (int64_t)admin->timeout_s * 1000);
-    if (tl_ping(admin->client, TL_CALL_OPTIONS(.timeout_ms = timeout_ms)) == TL_ERR_UNREACHABLE) {
+    enum tl_code code = tl_ping(admin->client, TL_CALL_OPTIONS(.timeout_ms = timeout_ms));
+    if (code == TL_ERR_UNREACHABLE || (code != TL_OK && tl_monotonic_ns() >= admin->deadline_ns)) {
         return fail_with_last_error(admin);
     }
     return look(admin);
@@ -114,14 +122,25 @@ bool tl_admin_client_await(struct tl_admin_client *admin, const char *format, ..
     return look(admin);
 }
 
+bool tl_admin_client_row(const struct tl_admin_client *admin, size_t place,
+                         struct tl_member_row *row) {
+    const struct tl_rowset *rows = admin->members->rows;
+    if (place >= rows->row_count) {
+        return false;
+    }
+    const struct tl_datum *values = &rows->values[place * rows->column_count];
+    *row = (struct tl_member_row){.address = values[ADDRESS].text,
+                                  .role = values[ROLE].text,
+                                  .id = rows->column_count > ID ? values[ID].text : NULL,
+                                  .voter = values[VOTER].integer != 0,
+                                  .reachable = values[REACHABLE].integer != 0,
+                                  .lag = values[LAG].integer};
+    return true;
+}
+
 bool tl_admin_client_find(const struct tl_admin_client *admin, const char *address,
                           struct tl_member_row *row) {
-    const struct tl_rowset *rows = admin->members->rows;
-    for (size_t i = 0; i < rows->row_count; i++) {
-        const struct tl_datum *values = &rows->values[i * rows->column_count];
-        *row = (struct tl_member_row){values[ADDRESS].text, values[ROLE].text,
-                                      values[VOTER].integer != 0, values[REACHABLE].integer != 0,
-                                      values[LAG].integer};
+    for (size_t i = 0; tl_admin_client_row(admin, i, row); i++) {
         if (row->address != NULL && row->role != NULL &&
             (address != NULL ? strcmp(row->address, address) : strcmp(row->role, "leader")) == 0) {
             return true;

@@ -8,6 +8,7 @@
 /* A row of SHOW MEMBERS. */
 struct tl_member_row {
     const char *address, *role;
+    const char *id; /* or NULL */
     bool voter, reachable;
     int64_t lag;
 };
@@ -36,6 +37,10 @@ bool tl_admin_client_order(struct tl_admin_client *admin, const char *action, co
 
 /* Waits a moment and looks again. If it has been long, it says what it is waiting for. */
 bool tl_admin_client_await(struct tl_admin_client *admin, const char *format, ...) TL_PRINTF(2, 3);
+
+/* Returns false beyond the last. Valid until the next look. */
+bool tl_admin_client_row(const struct tl_admin_client *admin, size_t place,
+                         struct tl_member_row *row);
 
 /* The member at `address`, or for NULL the leader. Valid until the next look. */
 bool tl_admin_client_find(const struct tl_admin_client *admin, const char *address,

@@ -2,6 +2,7 @@
 
 #include "cli/admin_client.h"
 #include "cli/output.h"
+#include "raft/core/member_name.h"
 
 enum action { LIST, ADD, REMOVE, ACTIONS };
 
@@ -41,17 +42,55 @@ static void add(struct tl_admin_client *admin, const char *address) {
     }
 }
 
+/* Counts the members that `name` may mean, and adds their names as ADDRESS/ID to `names`. */
+static size_t resolve(const struct tl_admin_client *admin, const char *name, struct tl_buf *names) {
+    struct tl_member_row row;
+    size_t count = 0;
+    for (size_t i = 0; tl_admin_client_row(admin, i, &row); i++) {
+        if (row.address != NULL && row.id != NULL &&
+            tl_member_name_fits(name, row.address, row.id)) {
+            struct tl_str address = tl_member_name_address(row.address, row.id);
+            tl_buf_printf(names, "%s%.*s/%s", count++ > 0 ? " and " : "", (int)address.size,
+                          address.data, row.id);
+        }
+    }
+    return count;
+}
+
+/* A leader of release 0.1.0 shows no ids. There, a voter that seems to have become a learner is a
+ * new node at the same address. */
+static bool is_listed(const struct tl_admin_client *admin, const char *name, const char *address,
+                      bool voted) {
+    struct tl_buf names = {0};
+    struct tl_member_row row;
+    bool listed = tl_admin_client_row(admin, 0, &row) && row.id != NULL
+                      ? resolve(admin, name, &names) > 0
+                      : tl_admin_client_find(admin, address, &row) && (row.voter || !voted);
+    tl_buf_free(&names);
+    return listed;
+}
+
+/* Each try names the member by its id, since its address may pass to another. */
 static void remove_member(struct tl_admin_client *admin, const char *address) {
     struct tl_member_row row;
     bool voted = tl_admin_client_find(admin, address, &row) && row.voter;
-    /* A voter never becomes a learner, so that would be a new node at the same address. */
-    do {
-        if (!tl_admin_client_order(admin, "DROP MEMBER", address) ||
-            !tl_admin_client_await(admin, "%s is still a member", address)) {
-            return;
+    struct tl_buf names = {0};
+    size_t count = resolve(admin, address, &names);
+    const char *name = count == 1 ? names.data : address;
+    if (count > 1) {
+        admin->status = tl_cli_fail(admin->command, TL_EXIT_FAILED,
+                                    "%s is ambiguous: %s have that address. Name one of them; "
+                                    "`tideline member list` shows which is reachable",
+                                    address, names.data);
+    }
+    while (count <= 1 && tl_admin_client_order(admin, "DROP MEMBER", name) &&
+           tl_admin_client_await(admin, "%s is still a member", address)) {
+        if (!is_listed(admin, name, address, voted)) {
+            printf("%s is removed\n", address);
+            break;
         }
-    } while (tl_admin_client_find(admin, address, &row) && (row.voter || !voted));
-    printf("%s is removed\n", address);
+    }
+    tl_buf_free(&names);
 }
 
 int tl_cli_member(int argc, char **argv) {

@@ -33,7 +33,7 @@ struct node {
     const char *dialled;
     const char *failure; /* NULL if it answered */
     struct tl_datum row[COLUMNS];
-    struct tl_addresses members, ancestors;
+    struct tl_addresses members, displaced, ancestors;
     bool shown;
 };
 
@@ -109,6 +109,7 @@ static void on_answer(void *context, const struct tl_error *error, const struct 
     node->members = status->member_count > 0
                         ? copy_all(arena, status->members, status->member_count)
                         : copy_all(arena, &status->address, 1);
+    node->displaced = copy_all(arena, status->displaced, status->displaced_count);
     node->ancestors = copy_all(arena, status->ancestors, status->ancestor_count);
 }
 
@@ -185,12 +186,30 @@ static void add_row(struct tl_rowset *rows, struct tl_datum *values, struct node
     }
 }
 
+/* The leader knows best which of two members at one address is there. */
+static struct tl_addresses find_displaced(const struct inquiry *inquiry,
+                                          const struct node *chosen) {
+    const char *address = chosen->row[LEADER].text;
+    const struct node *leader = address != NULL ? node_at(inquiry, address) : NULL;
+    return (leader != NULL && leader->failure == NULL ? leader : chosen)->displaced;
+}
+
 /* The members, and then whatever else answered: a proxy, a removed node, another cluster's. */
 static void print_nodes(struct inquiry *inquiry, const struct node *chosen, unsigned format) {
-    struct tl_datum *values = tl_arena_alloc(&inquiry->arena, inquiry->count, sizeof chosen->row);
+    struct tl_arena *arena = &inquiry->arena;
+    struct tl_addresses displaced = find_displaced(inquiry, chosen);
+    struct tl_datum *values =
+        tl_arena_alloc(arena, inquiry->count + displaced.count, sizeof chosen->row);
     struct tl_rowset rows = {.column_count = COLUMNS, .columns = columns, .values = values};
     for (size_t i = 0; i < chosen->members.count; i++) {
         add_row(&rows, values, node_at(inquiry, chosen->members.items[i]));
+    }
+    for (size_t i = 0; i < displaced.count; i++) {
+        struct node absent = {
+            .row = {[ADDRESS] = text(arena, displaced.items[i]),
+                    [ROLE] = text(arena, "unreachable"),
+                    [WAITING] = text(arena, "another member has taken its address")}};
+        add_row(&rows, values, &absent);
     }
     for (size_t i = 0; i < inquiry->count; i++) {
         const struct node *node = inquiry->nodes[i];

@@ -22,6 +22,10 @@ enum { KEPT_FOLDERS_MAX = 1000 };
 static bool open_any(struct tl_offline *offline, const char *path, struct tl_fault *fault) {
     *offline = (struct tl_offline){.path = path, .made = access(path, F_OK) != 0};
     offline->lock = tl_directory_lock(path, fault);
+    if (offline->lock < 0 && fault->code == TL_FAULT_IN_USE) {
+        tl_fault_set(fault, TL_FAULT_IN_USE,
+                     "the data directory %s is in use by a running node: stop it first", path);
+    }
     return offline->lock >= 0;
 }
 
@@ -246,6 +250,16 @@ bool tl_offline_adopt(const struct tl_offline *offline, struct tl_adoption *adop
     struct tl_identity identity;
     struct tl_stored stored;
     struct tl_claim claim = {0};
+    bool outdated;
+    if (tl_storage_read_outdated(&disk.store, &outdated) && outdated) {
+        tl_self_stop(
+            &disk.self,
+            "%s was found to be out of date, and cannot be adopted: its member has gone on "
+            "without it, so timestamps could repeat. Keep the directory that the member "
+            "ran with last. If that is lost and no majority is left, use `tideline recover`",
+            offline->path);
+        return close_disk(&disk, fault);
+    }
     if (tl_storage_read_identity(&disk.store, &identity) &&
         tl_storage_read_claim(&disk.store, &claim) && identity.initial.count > 0 &&
         tl_storage_load(&disk.store, &stored)) {

@@ -309,6 +309,17 @@ static void list_once(struct tl_replica_status *status, const char *address) {
     status->members[status->member_count++] = address;
 }
 
+static void list_displaced(const struct tl_replica *replica, struct tl_replica_status *status) {
+    for (size_t i = 0; i < tl_io_state(replica->io).members; i++) {
+        struct tl_io_member member = tl_io_member(replica->io, i);
+        if (member.role != TL_MEMBER_INVITED &&
+            tl_roster_is_displaced(&replica->roster, member.id)) {
+            status->displaced[status->displaced_count] = tl_io_address(replica->io, member.id);
+            status->displaced_ids[status->displaced_count++] = member.id;
+        }
+    }
+}
+
 static void list_configuration(const struct tl_configuration *conf,
                                struct tl_replica_status *status) {
     for (size_t i = 0; i < conf->count; i++) {
@@ -355,6 +366,9 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
         if (member.role != TL_MEMBER_INVITED) {
             list_once(status, tl_io_address(replica->io, member.id));
         }
+    }
+    if (status->member_count < raft.members) {
+        list_displaced(replica, status);
     }
     if (raft.members == 0) {
         status->waiting = tl_discovery_admitted;
@@ -517,5 +531,9 @@ bool tl_replica_invite(struct tl_replica *replica, const char *address, struct t
 }
 
 bool tl_replica_remove(struct tl_replica *replica, const char *address, struct tl_fault *fault) {
-    return tl_changes_remove(&replica->changes, address, fault);
+    return tl_replica_remove_id(replica, tl_roster_find(&replica->roster, address).id, fault);
+}
+
+bool tl_replica_remove_id(struct tl_replica *replica, uint64_t id, struct tl_fault *fault) {
+    return tl_changes_remove(&replica->changes, id, fault);
 }

@@ -21,6 +21,9 @@ struct tl_replica_status {
     uint64_t term;
     const char *members[TL_MEMBERS_MAX]; /* where voters and learners are, each address once */
     size_t member_count;
+    const char *displaced[TL_MEMBERS_MAX]; /* where those were whose address another has taken */
+    uint64_t displaced_ids[TL_MEMBERS_MAX];
+    size_t displaced_count;
     const char *waiting; /* why this node takes no part, as a sentence; or NULL */
     bool moved;          /* its directory has run at another address, in a cluster of several */
     uint64_t applied_index;
@@ -120,5 +123,8 @@ void tl_replica_members(const struct tl_replica *replica, struct tl_member_list 
  * so repeat it until the list shows it. A leader that is to be removed must then hand over. */
 bool tl_replica_invite(struct tl_replica *replica, const char *address, struct tl_fault *fault);
 bool tl_replica_remove(struct tl_replica *replica, const char *address, struct tl_fault *fault);
+
+/* An address may pass to another member between two tries, and an id cannot. */
+bool tl_replica_remove_id(struct tl_replica *replica, uint64_t id, struct tl_fault *fault);
 
 #endif

@@ -61,7 +61,7 @@ static void check_health(struct tl_node *node, struct tl_http_request *request) 
     tl_node_refresh(node);
     const struct tl_cluster_state *cluster = tl_node_cluster(node);
     const char *trouble = node->leaving              ? STOPPING
-                          : cluster->waiting != NULL ? "this node takes no part in a cluster"
+                          : cluster->waiting != NULL ? cluster->waiting
                           : cluster->leader == NULL  ? "this node knows of no leader"
                           : !cluster->serves         ? "this node has no link to the leader"
                                                      : NULL;

@@ -12,7 +12,7 @@ bool tl_losses_check_self(const struct tl_io *io, const struct tl_message *probe
         TL_SABOTAGED("loss_check")) {
         return true;
     }
-    const char *error = self->env->disown(self->env);
+    const char *error = tl_storage_disown(io->store);
     tl_self_stop(self,
                  "entries are gone: this node stored its log up to index %" PRIu64
                  ", and %s now ends at %" PRIu64 ". Its disk has been rolled back, or loses "

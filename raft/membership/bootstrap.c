@@ -39,8 +39,8 @@ static bool list_peers(const struct tl_replica_config *config, struct tl_configu
     }
     if (tl_configuration_find_address(peers, tl_str_of(config->address)) == peers->count) {
         return TL_FAIL(fault, INVALID_ARGUMENT,
-                       "--peers does not list this node's own address, %s: name all first members "
-                       "where they are now, and spell this one as in --listen",
+                       "--peers does not list this node's own address, %s: name every member "
+                       "where it is now, and spell this one as in --advertise, or else --listen",
                        config->address);
     }
     qsort(peers->members, peers->count, sizeof peers->members[0], by_address);
@@ -275,7 +275,8 @@ static void object_to_list(struct tl_bootstrap *bootstrap, const char *sender,
     bootstrap->replaced = false;
     if (bootstrapped) {
         tl_fault_set(&bootstrap->objection, TL_FAULT_INVALID_ARGUMENT,
-                     "One of them is in a cluster already. To enter that, restart this node with "
+                     "One of them is in a cluster already. If this node is a member of it, check "
+                     "--data: this directory is new. To enter it as a new member, restart with "
                      "--join in place of --peers. Its first members were %s",
                      tl_configuration_show(theirs, &their_text));
         return;

@@ -245,7 +245,8 @@ static bool order(struct tl_changes *changes, enum tl_step_kind kind, uint64_t i
     if (step->kind == TL_STEP_NONE) {
         want(changes, step, kind, id, address);
     }
-    return (step->kind == kind && strcmp(step->member.address, address) == 0) ||
+    return (step->kind == kind && step->member.id == id &&
+            strcmp(step->member.address, address) == 0) ||
            TL_FAIL(fault, IN_USE,
                    "members change one at a time, and it is the turn of %s: try again in a moment",
                    step->member.address);
@@ -263,11 +264,12 @@ bool tl_changes_invite(struct tl_changes *changes, const char *address, struct t
            order(changes, TL_STEP_INVITE, 0, address, fault);
 }
 
-bool tl_changes_remove(struct tl_changes *changes, const char *address, struct tl_fault *fault) {
-    struct tl_io_member member = member_at(changes, address);
+bool tl_changes_remove(struct tl_changes *changes, uint64_t id, struct tl_fault *fault) {
+    struct tl_io_member member = tl_io_find(changes->io, id);
     if (member.id == 0) {
         return true;
     }
+    const char *address = tl_self_address_of(changes->self, id, member.address);
     struct quorum quorum = quorum_if(changes, member.id, false, 0);
     if (quorum.voters == 0) {
         return TL_FAIL(fault, INVALID_ARGUMENT, "%s is the only voter: add another member first",

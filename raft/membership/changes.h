@@ -47,7 +47,7 @@ void tl_changes_receive(struct tl_changes *changes, const struct tl_message *mes
 
 /* Only in a leader epoch. raft/replica.h has their contracts. */
 bool tl_changes_invite(struct tl_changes *changes, const char *address, struct tl_fault *fault);
-bool tl_changes_remove(struct tl_changes *changes, const char *address, struct tl_fault *fault);
+bool tl_changes_remove(struct tl_changes *changes, uint64_t id, struct tl_fault *fault);
 void tl_changes_list(const struct tl_changes *changes, struct tl_member_list *list);
 
 #endif

@@ -26,14 +26,18 @@ static void explain_silence(struct tl_moving *moving) {
     struct tl_configuration_text known;
     struct tl_configuration_text named;
     tl_roster_holders(moving->roster, &members);
-    tl_fault_set(&moving->waiting, TL_FAULT_UNAVAILABLE,
-                 "this node has moved, and has heard no other member. Start them, or restart it "
-                 "with --peers that names them where they are now. It knows of members at %s, and "
-                 "was told of %s",
-                 members.count > 0 ? tl_configuration_show(&members, &known) : "no address",
-                 moving->bootstrap->seeds.count > 0
-                     ? tl_configuration_show(&moving->bootstrap->seeds, &named)
-                     : "no other");
+    const char *address = moving->roster->self->address;
+    tl_fault_set(
+        &moving->waiting, TL_FAULT_UNAVAILABLE,
+        "this node %shas heard no other member at %s. If they run, they do not reach it at "
+        "that address: check --advertise and --listen. Otherwise start them, or restart it "
+        "with --peers that names them where they are now. It knows of members at %s, and "
+        "was told of %s",
+        strcmp(moving->former, address) != 0 ? "has moved, and " : "", address,
+        members.count > 0 ? tl_configuration_show(&members, &known) : "no address",
+        moving->bootstrap->seeds.count > 0
+            ? tl_configuration_show(&moving->bootstrap->seeds, &named)
+            : "no other");
 }
 
 /* The generation is durable before any message has it. */
@@ -165,11 +169,12 @@ bool tl_moving_answer(const struct tl_moving *moving, const struct tl_message *m
 }
 
 /* Two directories have one id, and this one must never speak under it again. */
-static void yield_to(struct tl_self *self, const char *address) {
+static void yield_to(struct tl_moving *moving, const char *address) {
+    struct tl_self *self = moving->roster->self;
     if (TL_SABOTAGED("generation")) {
         return;
     }
-    const char *error = self->env->disown(self->env);
+    const char *error = tl_storage_disown(moving->bootstrap->store);
     tl_self_stop(self,
                  "%s is out of date: this member has run at %s with another copy of its data "
                  "directory. %s%s. Delete it. To add a member here, start a node with an empty "
@@ -195,7 +200,7 @@ static void learn(struct tl_moving *moving, const struct tl_location *report) {
     struct tl_self *self = moving->roster->self;
     if (report->id == self->id) {
         if (is_superseded_by(self, report)) {
-            yield_to(self, report->address);
+            yield_to(moving, report->address);
         }
     } else if (report->generation > generation_of(self, report->id) && !self->stopped) {
         const char *known = tl_io_address(moving->roster->io, report->id);
@@ -218,7 +223,7 @@ static bool read_introduction(struct tl_moving *moving, const struct tl_message 
         /* Any other may be its own: from before it moved, or to a question that came back to it. */
         if (moving->question != 0 && message->introduction.answer == moving->question &&
             strcmp(sender.address, self->address) != 0) {
-            yield_to(self, sender.address);
+            yield_to(moving, sender.address);
         }
         return false;
     }
@@ -232,6 +237,9 @@ static bool read_introduction(struct tl_moving *moving, const struct tl_message 
     bool current = known == NULL || (known->generation == sender.generation &&
                                      strcmp(known->address, sender.address) == 0);
     const struct tl_location *own = tl_locations_find(&reports, self->id);
+    /* Only this was surely sent to the present address: the former may lead here too. */
+    moving->is_reached |= message->to == self->id && own != NULL && !self->arriving &&
+                          own->generation == generation_of(self, self->id);
     /* An original is to learn of its copy, and a sender that would not hear this node, of this. */
     if ((!current || (own != NULL && own->generation < generation_of(self, self->id))) &&
         message->introduction.answer == 0) {
@@ -253,7 +261,8 @@ bool tl_moving_receive(struct tl_moving *moving, const struct tl_message *messag
 
 const char *tl_moving_waiting(const struct tl_moving *moving) {
     const struct tl_self *self = moving->roster->self;
-    bool lost = has_moved(self) && !moving->has_heard &&
+    bool overdue = moving->next_advice_ns == TL_NEVER && !moving->is_reached && !self->retired;
+    bool lost = has_moved(self) && (!moving->has_heard || overdue) &&
                 tl_io_state(moving->roster->io).role != TL_ROLE_LEADER &&
                 tl_io_state(moving->roster->io).members != 1;
     return self->arriving || lost ? moving->waiting.message : NULL;

@@ -22,6 +22,7 @@ struct tl_moving {
 
     bool has_news;          /* a location has changed since discovery last told the members */
     bool has_heard;         /* another node of its cluster, since it started */
+    bool is_reached;        /* by a member, at the address that it gives out */
     int64_t next_advice_ns; /* on its --peers; 0 before the first run */
     struct tl_fault waiting;
 };

@@ -11,12 +11,16 @@ static struct tl_self *self_of(const struct tl_replacing *replacing) {
 
 static void explain(struct tl_replacing *replacing, const char *prospect) {
     const struct tl_self *self = self_of(replacing);
-    tl_fault_set(&replacing->waiting, TL_FAULT_UNAVAILABLE,
-                 "this node takes no part: its data directory is a copy, so %s may lack votes and "
-                 "entries. %s. If the directory was moved whole from a stopped node, and the "
-                 "original has not run since, stop this node and run `tideline adopt --data DIR`. "
-                 "If it is an older copy and no majority is left, use `tideline recover`",
-                 self->env->store_name, prospect);
+    tl_fault_set(
+        &replacing->waiting, TL_FAULT_UNAVAILABLE,
+        "this node takes no part: its data directory is a copy, so %s may lack votes and "
+        "entries. %s. %s no majority is left, use `tideline recover`",
+        self->env->store_name, prospect,
+        replacing->outdated
+            ? "It was found to be out of date. If its member runs elsewhere, delete it. If"
+            : "If the directory was moved whole from a stopped node, and the original has "
+              "not run since, stop this node and run `tideline adopt --data DIR`. If it is "
+              "an older copy and");
     tl_log(TL_LOG_WARNING, "%s: %s", self->address, replacing->waiting.message);
 }
 
@@ -25,7 +29,7 @@ void tl_replacing_open(struct tl_replacing *replacing, struct tl_joining *joinin
     struct tl_self *self = bootstrap->self;
     *replacing = (struct tl_replacing){
         .joining = joining, .pending = bootstrap->copied, .initial_id = bootstrap->initial_id};
-    if (replacing->pending) {
+    if (replacing->pending && tl_storage_read_outdated(bootstrap->store, &replacing->outdated)) {
         self->id = tl_self_draw_id(self);
         explain(replacing, "If it is still a member of a cluster that has others, it rejoins by "
                            "itself once they have a leader without it");

@@ -17,6 +17,7 @@ struct tl_replacing {
     struct tl_member introduced; /* the latest node to introduce itself; or zeroed */
     int64_t next_request_ns;
     bool refused;
+    bool outdated; /* so it cannot be adopted */
     struct tl_fault waiting;
 };
 

@@ -43,6 +43,13 @@ static bool is_displaced(const struct tl_roster *roster, const struct tl_configu
     return false;
 }
 
+bool tl_roster_is_displaced(const struct tl_roster *roster, uint64_t id) {
+    struct tl_configuration conf;
+    tl_io_configuration(roster->io, &conf);
+    size_t place = tl_configuration_find_id(&conf, id);
+    return place < conf.count && is_displaced(roster, &conf, &conf.members[place]);
+}
+
 void tl_roster_name(const struct tl_roster *roster, struct tl_configuration *conf) {
     enum { SHOWN_SIZE_MAX = TL_ADDRESS_SIZE - sizeof "/0123456789abcdef" };
     const struct tl_configuration labelled = *conf;

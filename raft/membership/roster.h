@@ -19,6 +19,8 @@ struct tl_roster {
  * it is displaced. */
 void tl_roster_name(const struct tl_roster *roster, struct tl_configuration *conf);
 
+bool tl_roster_is_displaced(const struct tl_roster *roster, uint64_t id);
+
 /* The member of that name, with its label; or zeroed. */
 struct tl_io_member tl_roster_find(const struct tl_roster *roster, const char *name);
 

@@ -15,6 +15,7 @@ enum {
     TL_KEY_SNAPSHOT,
     TL_KEY_CLAIM,
     TL_KEY_LOCATIONS,
+    TL_KEY_OUTDATED,
     TL_KEY_LOG = 16, /* plus the entry's index */
 };
 

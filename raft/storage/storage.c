@@ -52,6 +52,14 @@ bool tl_storage_write_locations(struct tl_storage *store, const struct tl_locati
     return write_now(store, batch);
 }
 
+const char *tl_storage_disown(struct tl_storage *store) {
+    struct tl_batch batch = {0};
+    tl_record_begin(&batch, TL_KEY_OUTDATED);
+    tl_record_seal(&batch);
+    write_now(store, batch);
+    return store->self->env->disown(store->self->env);
+}
+
 bool tl_storage_adopt(struct tl_storage *store, uint64_t id, uint16_t random) {
     struct tl_locations locations;
     if (!tl_storage_read_locations(store, &locations)) {

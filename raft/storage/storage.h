@@ -75,6 +75,11 @@ bool tl_storage_write_claim(struct tl_storage *store, const struct tl_claim *cla
 bool tl_storage_read_locations(struct tl_storage *store, struct tl_locations *locations);
 bool tl_storage_write_locations(struct tl_storage *store, const struct tl_locations *locations);
 
+/* For a directory that is found to lack what its member has done. It becomes a copy that cannot be
+ * adopted. Returns NULL, or why it has not become a copy. The caller must stop the replica. */
+const char *tl_storage_disown(struct tl_storage *store);
+bool tl_storage_read_outdated(struct tl_storage *store, bool *outdated);
+
 /* Makes the copy of a member's records the original, in a generation above its original's. */
 bool tl_storage_adopt(struct tl_storage *store, uint64_t id, uint16_t random);
 

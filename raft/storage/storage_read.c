@@ -69,6 +69,17 @@ bool tl_storage_read_locations(struct tl_storage *store, struct tl_locations *lo
                           locations);
 }
 
+static bool read_outdated(void *context, uint64_t key, struct tl_reader *in) {
+    (void)key;
+    *(bool *)context = true;
+    return tl_reader_done(in);
+}
+
+bool tl_storage_read_outdated(struct tl_storage *store, bool *outdated) {
+    *outdated = false;
+    return tl_record_scan(store->self, TL_KEY_OUTDATED, TL_KEY_OUTDATED, read_outdated, outdated);
+}
+
 static bool read_snapshot(void *context, uint64_t key, struct tl_reader *in) {
     struct tl_stored *stored = context;
     (void)key;
@@ -193,6 +204,8 @@ static bool read_any(void *context, uint64_t key, struct tl_reader *in) {
         return read_claim(&(struct tl_claim){0}, key, in);
     case TL_KEY_LOCATIONS:
         return read_locations(&(struct tl_locations){0}, key, in);
+    case TL_KEY_OUTDATED:
+        return read_outdated(&(bool){false}, key, in);
     default:
         return read_entry(stored, key, in);
     }

@@ -231,6 +231,9 @@ bool tl_result_unpack_status(struct tl_owned_result *owned, const msgpack_object
     const msgpack_object *serves = field(object, "serves");
     status->serves = is_nil(serves) ? strcmp(status->role, "leader") == 0 : is_true(serves);
     status->cluster = get_text_or_null(&in, field(object, "cluster"));
+    if (!is_nil(field(object, "displaced"))) {
+        status->displaced = get_texts(&in, field(object, "displaced"), &status->displaced_count);
+    }
     if (!is_nil(field(object, "ancestors"))) {
         status->ancestors = get_texts(&in, field(object, "ancestors"), &status->ancestor_count);
     }

@@ -230,6 +230,8 @@ struct tl_member_status {
     int64_t clock_step_ms;        /* a step of its wall clock that it does not believe yet, or 0 */
     const char *version;          /* its release, such as "0.2.0"; NULL from 0.1.0 */
     bool serves;                  /* it leads, or has a live link to the leader */
+    size_t displaced_count;
+    const char *const *displaced; /* members whose address another has taken, as ADDRESS/ID */
 };
 
 /* What has become of the write that a token names. */

@@ -1,5 +1,7 @@
 #include "rpc/msgpack/encode.h"
 
+#include <inttypes.h>
+
 #include "base/number.h"
 #include "rpc/frame.h"
 #include "rpc/pack.h"
@@ -132,8 +134,22 @@ static void pack_welcome(msgpack_packer *packer, const struct tl_reply *reply) {
     }
 }
 
+static void pack_displaced(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
+    tl_pack_text(packer, "displaced");
+    msgpack_pack_array(packer, cluster->displaced_count);
+    for (size_t i = 0; i < cluster->displaced_count; i++) {
+        struct tl_buf name = {0};
+        tl_buf_printf(&name, "%s/%016" PRIx64, cluster->displaced[i], cluster->displaced_ids[i]);
+        tl_pack_text(packer, name.data);
+        tl_buf_free(&name);
+    }
+}
+
 static void pack_status(msgpack_packer *packer, const struct tl_cluster_state *cluster) {
-    msgpack_pack_map(packer, 14);
+    msgpack_pack_map(packer, 14U + (cluster->displaced_count > 0));
+    if (cluster->displaced_count > 0) {
+        pack_displaced(packer, cluster);
+    }
     tl_pack_text(packer, "serves");
     tl_pack_bool(packer, cluster->serves);
     tl_pack_text_field(packer, "address", cluster->address);

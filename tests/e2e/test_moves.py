@@ -5,10 +5,11 @@ import shutil
 import subprocess
 
 import pytest
+import web
 from certificates import Authority
 from cluster import Node, eventually
 from proxy import Proxy
-from rpc import PATIENCE_S
+from rpc import PATIENCE_S, RpcError
 
 
 def set_flag(node, flag, value):
@@ -33,6 +34,12 @@ def run(*words):
     done = subprocess.run(words, capture_output=True, text=True, timeout=2 * PATIENCE_S)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def refusal(*words, status=1):
+    done = subprocess.run(words, capture_output=True, text=True, timeout=2 * PATIENCE_S)
+    assert done.returncode == status, done.stdout
+    return done.stderr
 
 
 def listed(binary, cluster):
@@ -116,8 +123,64 @@ def test_a_member_whose_address_was_taken_has_a_name_to_remove_it_by(cluster, bi
     taker.start()
     eventually(lambda: listed(binary, cluster).get(taker.address), "the member that moved")
     (name,) = (name for name in listed(binary, cluster) if name.startswith(f"{gone.address}/"))
+    shown = run(binary, "status", "--format", "csv", "--connect", cluster.leader().address)
+    roles = {row["address"]: row["role"] for row in csv.DictReader(shown.splitlines())}
+    assert len(roles) == 3 and roles[name] == "unreachable"
+
+    with cluster.leader().connect() as connection:
+        ids = {row["address"]: row["id"] for row in connection.sql("SHOW MEMBERS")}
+        with pytest.raises(RpcError, match="is ambiguous") as statement:
+            connection.sql(f"ALTER CLUSTER DROP MEMBER '{taker.address}'")
+    command = refusal(binary, "member", "remove", taker.address, "--connect", taker.address)
+    for said in command, str(statement.value):
+        assert name in said and f"{taker.address}/{ids[taker.address]}" in said
+
     run(binary, "member", "remove", name, "--connect", taker.address)
+    assert "not a member" in refusal(binary, "member", "remove", name, "--connect", taker.address)
     assert name not in listed(binary, cluster) and taker.address in listed(binary, cluster)
+
+
+def test_removing_the_holder_of_an_address_spares_the_member_that_it_displaced(
+    make_cluster, binary
+):
+    cluster = make_cluster(5).start()
+    gone, taker, *_ = cluster.followers()
+    gone.stop()
+    taker.stop()
+    move(taker, gone.address)
+    taker.start()
+    eventually(lambda: listed(binary, cluster).get(taker.address), "the member that moved")
+    leader = cluster.leader()
+    with leader.connect() as connection:
+        ids = {row["address"]: row["id"] for row in connection.sql("SHOW MEMBERS")}
+    holder = ids.pop(taker.address)
+    command = [binary, "member", "remove", f"{taker.address}/{holder}", "--connect", leader.address]
+    run(*command)
+    assert "not a member" in refusal(*command)
+    with leader.connect() as connection:
+        assert {row["id"] for row in connection.sql("SHOW MEMBERS")} == set(ids.values())
+
+
+def test_what_is_said_when_members_do_not_meet(cluster, binary, tmp_path):
+    mover, second, _ = cluster.nodes
+    assert "stop it first" in refusal(binary, "adopt", "--data", mover.data)
+    for node in cluster.nodes:
+        node.stop()
+    move(mover, cluster.reserve_address())
+    assert "name every member where it is now" in refusal(*mover.command, status=2)
+
+    mover.http_address = cluster.reserve_address()
+    set_flag(mover, "--http", mover.http_address)
+    set_flag(mover, "--peers", present_list(cluster))
+    mover.start()
+    eventually(lambda: "has moved, and has heard no" in web.get(mover, "/health").text)
+    said = refusal(binary, "member", "list", "--timeout-s", "2", "--connect", mover.address)
+    assert "gave up after 2 s" in said and "within 2000 ms" in said
+
+    set_flag(second, "--data", tmp_path / "mistyped")
+    set_flag(second, "--peers", present_list(cluster))
+    second.start()
+    eventually(lambda: "check --data" in second.status()["waiting"])
 
 
 def test_an_original_and_its_adopted_copy_never_both_run(cluster, binary, tmp_path):
@@ -131,6 +194,13 @@ def test_an_original_and_its_adopted_copy_never_both_run(cluster, binary, tmp_pa
     original.start()
     assert original.wait() == 1
     assert f"has run at {heir.address} with another copy" in original.log()
+    shutil.copytree(original.data, tmp_path / "again")
+    for data in original.data, tmp_path / "again":
+        assert "cannot be adopted" in refusal(binary, "adopt", "--data", data)
+    original.start()
+    waiting = eventually(lambda: original.status()["waiting"])
+    assert "out of date" in waiting and "adopt" not in waiting.replace(str(tmp_path), "")
+    original.stop()
 
     heir.stop()
     copy_and_adopt(binary, heir, rival.data)
@@ -139,3 +209,19 @@ def test_an_original_and_its_adopted_copy_never_both_run(cluster, binary, tmp_pa
     rival.start()
     assert rival.wait() == 1 and f"has run at {heir.address} with another copy" in rival.log()
     eventually(lambda: listed(binary, cluster).get(heir.address), "the member")
+
+
+def test_a_node_says_that_it_is_not_reached_where_it_advertises(cluster):
+    node, typo = cluster.followers()[0], cluster.reserve_address()
+    node.stop()
+    set_flag(node, "--peers", None)
+    set_flag(node, "--join", cluster.leader().address)
+    set_flag(node, "--advertise", typo)
+    node.start()
+    advice = f"at {typo}. If they run, they do not reach it at that address"
+    eventually(lambda: advice in node.log(), "the warning")
+    assert advice in node.status()["waiting"]
+    node.stop()
+    set_flag(node, "--advertise", None)
+    node.start()
+    await_whole(cluster)

@@ -54,7 +54,7 @@ static const struct tl_column heartbeats[] = {TL_FRONTIER_COLUMNS, TL_BOOL_COLUM
 static const struct tl_column members[] = {TL_TEXT_COLUMN("address"), TL_TEXT_COLUMN("role"),
                                            TL_BOOL_COLUMN("voter"),   TL_BOOL_COLUMN("reachable"),
                                            TL_INT_COLUMN("lag"),      TL_TEXT_COLUMN("version"),
-                                           TL_INT_COLUMN("priority")};
+                                           TL_INT_COLUMN("priority"), TL_TEXT_COLUMN("id")};
 
 static const struct tl_column roles[] = {TL_TEXT_COLUMN("name"), TL_TEXT_COLUMN("scope"),
                                          TL_TEXT_COLUMN("object"), TL_TEXT_COLUMN("privileges")};

@@ -42,6 +42,9 @@ struct tl_cluster_state {
     const char *waiting;
     const char *const *members;
     size_t member_count;
+    const char *const *displaced; /* where those members were whose address another has taken */
+    const uint64_t *displaced_ids;
+    size_t displaced_count;
     uint64_t term;
     uint64_t applied_index;
     uint64_t snapshot_index;

@@ -171,6 +171,22 @@ TEST(a_node_whose_list_leads_nowhere_says_so) {
     cluster_free(cluster);
 }
 
+TEST(a_plain_restart_is_not_called_a_move) {
+    struct cluster *cluster = running_cluster(1, 3, 0);
+    struct member *mover = &cluster->members[0];
+    member_move(mover, new_list[0]);
+    start(mover);
+    assert_whole(cluster);
+    cluster_run(cluster, 5 * SECOND);
+    assert_whole(cluster);
+    tl_sim_isolate(mover->host);
+    member_crash(mover);
+    start(mover);
+    cluster_run(cluster, SECOND);
+    assert_true(member_says(mover, "this node has heard no other member"));
+    cluster_free(cluster);
+}
+
 TEST(a_member_whose_address_was_taken_is_removed_by_its_id) {
     struct cluster *cluster = running_cluster(1, 3, 0);
     struct member *leader = cluster_await_leader(cluster, NULL);
@@ -468,6 +484,7 @@ int main(void) {
         cmocka_unit_test(followers_move_in_turn_and_the_leader_serves_throughout),
         cmocka_unit_test(the_others_restart_with_the_old_list_the_new_one_or_none),
         cmocka_unit_test(a_node_whose_list_leads_nowhere_says_so),
+        cmocka_unit_test(a_plain_restart_is_not_called_a_move),
         cmocka_unit_test(a_member_whose_address_was_taken_is_removed_by_its_id),
         cmocka_unit_test(a_node_joins_at_an_address_that_a_member_has_left),
         cmocka_unit_test(
