@@ -69,9 +69,9 @@ static bool hides_an_effect(const struct tl_pending *pending, const struct tl_fa
 }
 
 /* Or NULL to leave the reply as it is. */
-static const struct tl_fault *fault_instead(struct tl_gateway *gateway,
-                                            const struct tl_pending *pending,
-                                            const struct tl_reply *reply) {
+__attribute__((nonnull)) static const struct tl_fault *
+fault_instead(struct tl_gateway *gateway, const struct tl_pending *pending,
+              const struct tl_reply *reply) {
     const struct tl_fault *fault = reply->shape == TL_SHAPE_FAULT ? reply->fault : NULL;
     if (pending->refusal_size > 0 && (fault == NULL || fault->code != TL_FAULT_UNAVAILABLE)) {
         struct tl_str source = tl_pending_source(pending);
