@@ -15,7 +15,7 @@ const (
 // The first bytes of each kind of connection.
 const (
 	peerPreamble = "\xC1TL\x01"
-	linkPreface  = "\xC0TG"
+	linkPreface  = "\xC0G\n"
 )
 
 // Network joins the nodes, and can part them. Clients and proxies always reach every node.

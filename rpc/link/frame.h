@@ -9,8 +9,9 @@
 
 #include "base/codec.h"
 
-/* MessagePack's nil, with which no request begins, and two letters. */
-#define TL_LINK_PREFACE "\xC0TG"
+/* MessagePack's nil, with which no request begins; a letter; and a line feed, so that an HTTP port
+ * that is dialled by mistake answers. */
+#define TL_LINK_PREFACE "\xC0G\n"
 
 enum {
     TL_LINK_PREFACE_SIZE = sizeof TL_LINK_PREFACE - 1,

@@ -140,7 +140,7 @@ TEST(a_client_that_hangs_up_while_it_is_resumed_is_closed) {
         line_ask_sql(observer, "SHOW SESSIONS LIKE 'gone'");
         struct line_reply listed = line_await(observer);
         assert_string_equal(listed.code, "");
-        assert_null(memmem(listed.rows.data, listed.rows.size, "\tconnected", 10));
+        assert_true(listed.rows.size == 0 || tl_str_is(line_value(listed.rows, 1), "disconnected"));
         scene_close(&scene);
     }
 }

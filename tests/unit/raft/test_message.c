@@ -195,7 +195,7 @@ TEST(the_inbox_is_bounded_in_messages_and_in_bytes) {
 
     char *chunk = tl_alloc(CHUNK_BYTES, 1);
     for (uint64_t i = 0; i < 10; i++) {
-        struct tl_message next = {TL_MESSAGE_APPEND, .append = {i, 1, i, 1},
+        struct tl_message next = {TL_MESSAGE_APPEND, .term = 1, .append = {i, 1, i, 1},
                                   .payload = {chunk, CHUNK_BYTES}};
         tl_inbox_put(inbox, &next);
     }
