@@ -215,7 +215,10 @@ static bool step(struct tl_pg *pg, struct tl_str input, size_t *consumed) {
         return false;
     }
     bool done = true;
-    if ((type == 'Q' || type == 'E') && pg->phase == TL_PG_READY && tl_pg_enter_session(pg)) {
+    /* A gateway that is stopping refuses the session at once. The message then gets a standby's
+     * answer, since trying again would never end. */
+    if ((type == 'Q' || type == 'E') && pg->phase == TL_PG_READY && tl_pg_enter_session(pg) &&
+        (pg->in_session || pg->entering)) {
         done = false;
     } else if (pg->phase == TL_PG_STARTING) {
         tl_pg_on_startup(pg, &in);
