@@ -96,8 +96,7 @@ static void begin_epoch(struct tl_node *node, uint64_t epoch) {
 }
 
 static void note_election(struct tl_node *node) {
-    tl_replica_status(node->replica, &node->status);
-    if (node->engine != NULL || (node->status.role != TL_ROLE_LEADER && !node->status.succeeding)) {
+    if (node->engine != NULL || !tl_replica_is_elected(node->replica)) {
         node->elected_ns = TL_NEVER;
     } else if (node->elected_ns == TL_NEVER) {
         node->elected_ns = tl_node_time_ns(node);

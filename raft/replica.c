@@ -279,6 +279,16 @@ const char *tl_replica_failure(const struct tl_replica *replica) {
     return replica->self.stopped ? replica->self.failure.message : NULL;
 }
 
+static bool takes_part(const struct tl_replica *replica) {
+    const struct tl_self *self = &replica->self;
+    return replica->started && !self->retired && !self->stopped && !self->arriving &&
+           !is_claimed(replica);
+}
+
+static bool can_lead(const struct tl_replica *replica) {
+    return !replica->read_index.cut_off && !replica->hung;
+}
+
 static void describe_role(const struct tl_replica *replica, struct tl_replica_status *status) {
     struct tl_io_state raft = tl_io_state(replica->io);
     const struct tl_read_index *read_index = &replica->read_index;
@@ -288,8 +298,7 @@ static void describe_role(const struct tl_replica *replica, struct tl_replica_st
     } else if (raft.role != TL_ROLE_LEADER) {
         leader = raft.leader;
         status->role = raft.role;
-        status->succeeding = raft.succeeding;
-    } else if (!read_index->cut_off && !replica->hung) {
+    } else if (can_lead(replica)) {
         status->role = TL_ROLE_LEADER;
         status->leader = replica->self.address;
         return;
@@ -376,9 +385,22 @@ void tl_replica_status(const struct tl_replica *replica, struct tl_replica_statu
     if (status->waiting == NULL) {
         status->waiting = tl_moving_waiting(&replica->moving);
     }
-    if (!replica->self.stopped && !is_claimed(replica) && !replica->self.arriving) {
+    if (takes_part(replica)) {
         describe_role(replica, status);
     }
+}
+
+bool tl_replica_is_elected(const struct tl_replica *replica) {
+    if (!takes_part(replica)) {
+        return false;
+    }
+    struct tl_io_state raft = tl_io_state(replica->io);
+    return replica->read_index.least_term <= raft.term &&
+           (raft.role == TL_ROLE_LEADER ? can_lead(replica) : raft.succeeding);
+}
+
+uint64_t tl_replica_applied_index(const struct tl_replica *replica) {
+    return replica->started ? tl_io_state(replica->io).applied_index : 0;
 }
 
 uint64_t tl_replica_leader_epoch(const struct tl_replica *replica) {

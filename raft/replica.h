@@ -16,7 +16,6 @@ struct tl_replica;
 struct tl_replica_status {
     const char *address;
     enum tl_role role;  /* a leader that knows itself replaced is a follower */
-    bool succeeding;    /* it campaigns because the leader has asked it to take over */
     const char *leader; /* or whom this node has just asked to take over; or NULL */
     uint64_t term;
     const char *members[TL_MEMBERS_MAX]; /* where voters and learners are, each address once */
@@ -48,6 +47,11 @@ int64_t tl_replica_run(struct tl_replica *replica);
 const char *tl_replica_failure(const struct tl_replica *replica);
 
 void tl_replica_status(const struct tl_replica *replica, struct tl_replica_status *status);
+
+/* Its status says that it leads, or it campaigns because the leader has asked it to take over. */
+bool tl_replica_is_elected(const struct tl_replica *replica);
+
+uint64_t tl_replica_applied_index(const struct tl_replica *replica);
 
 /* The leader epoch, which numbers the periods in which this node may serve; or 0. One begins only
  * once the barrier entry has been applied, so the machine holds every earlier entry, and a first

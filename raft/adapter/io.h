@@ -35,7 +35,7 @@ struct tl_io_state {
     int64_t timer_start_ns;      /* of the election timer */
     size_t members, voters;
     bool changing;   /* the configuration is not committed yet */
-    bool succeeding; /* as in `struct tl_replica_status` */
+    bool succeeding; /* it campaigns because the leader has asked it to take over */
     bool may_serve;  /* it leads, and has applied every entry of earlier leaders */
     bool proposing;
 };

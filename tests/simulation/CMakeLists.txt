@@ -1,6 +1,10 @@
 add_library(tl_world STATIC world.c pipe.c uplinks.c driver.c line.c line_pg.c)
 target_link_libraries(tl_world PUBLIC tl_sim tl_node tl_proxy tl_client)
 target_link_options(tl_world INTERFACE LINKER:--wrap=tl_engine_attempt,--wrap=tl_random_digest)
+# Link-time optimisation would bind the calls of those two before the linker can redirect them.
+set_source_files_properties(${PROJECT_SOURCE_DIR}/timeline/dispatch.c
+                            ${PROJECT_SOURCE_DIR}/base/auth/verifier.c
+                            TARGET_DIRECTORY tl_timeline tl_auth PROPERTIES COMPILE_OPTIONS -fno-lto)
 target_include_directories(tl_world PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 
 add_library(tl_scene STATIC scene.c)
@@ -21,7 +25,6 @@ add_test(NAME simulation COMMAND simulate 0 100)
 
 # In this seed a gateway that is stopping gets a query on a standby's connection.
 add_test(NAME simulation_stopping_standby COMMAND simulate 966 1)
-set_tests_properties(simulation_stopping_standby PROPERTIES TIMEOUT 600)
 
 foreach(mechanism confirmation ceiling sync lease_wait lease_domains barrier cluster_check seen_check
                   clock_check object_identity hold_grace copy_check address_claim fencing lost_holds

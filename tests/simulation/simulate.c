@@ -1,14 +1,36 @@
 /* Runs seeds, and fails if any breaks a promise. docs/testing.md says what a run is. */
 #include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/time.h>
+#include <unistd.h>
 
 #include "base/log.h"
 #include "run.h"
 
 /* With fewer seeds, something may fairly not have happened. */
-enum { SEEDS_FOR_COVERAGE = 100, PROGRESS_EVERY = 5000 };
+enum { SEEDS_FOR_COVERAGE = 100 };
+
+/* A seed takes about a second under the sanitizers. */
+enum { SEED_CPU_SECONDS_MAX = 60 };
+
+static char last_words[80];
+
+static void say_last_words(int signal) {
+    (void)signal;
+    _exit(write(STDOUT_FILENO, last_words, strlen(last_words)) < 0 ? 2 : 1);
+}
+
+/* A failed assertion or an endless loop ends the program, which names the seed. */
+static struct verdict run_watched(uint64_t seed) {
+    snprintf(last_words, sizeof last_words, "seed %" PRIu64 " aborts or hangs\n", seed);
+    signal(SIGABRT, say_last_words);
+    signal(SIGVTALRM, say_last_words);
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = SEED_CPU_SECONDS_MAX}, NULL);
+    return run_seed(seed);
+}
 
 static bool parse_number(const char *text, uint64_t *number) {
     char *end;
@@ -50,7 +72,7 @@ int main(int argc, char **argv) {
     uint64_t failures = 0;
     uint64_t done = 0;
     for (; done < count && !(until_failure && failures > 0); done++) {
-        struct verdict verdict = run_seed(first + done);
+        struct verdict verdict = run_watched(first + done);
         if (done == 0 && count > 1 && run_seed(first).digest != verdict.digest) {
             snprintf(verdict.violation, sizeof verdict.violation, "it did not replay exactly");
         }
@@ -58,9 +80,6 @@ int main(int argc, char **argv) {
         if (verdict.violation[0] != '\0') {
             printf("seed %" PRIu64 " fails %s\n", first + done, verdict.violation);
             failures++;
-        }
-        if ((done + 1) % PROGRESS_EVERY == 0) {
-            printf("%" PRIu64 " seeds run\n", done + 1);
         }
     }
     bool covered = print_tallies(&tallies) || done < SEEDS_FOR_COVERAGE;

@@ -20,24 +20,22 @@ void world_violate(struct world *world, const char *format, ...) {
 /* Every node that reaches a log index must have the same state there. */
 static void check_image(struct server *server) {
     struct world *world = server->world;
-    struct tl_replica_status status;
-    tl_replica_status(server->node->replica, &status);
-    if (status.applied_index == server->checked_index) {
+    uint64_t index = tl_replica_applied_index(server->node->replica);
+    if (index == server->checked_index) {
         return;
     }
-    server->checked_index = status.applied_index;
+    server->checked_index = index;
     uint64_t hash = 1;
     for (uint32_t slot = 0; slot < server->node->image.count; slot++) {
         struct tl_str row = tl_image_row(&server->node->image, slot);
         hash = XXH3_64bits_withSeed(row.data, row.size, hash) | 1;
     }
-    while (world->images.size <= status.applied_index * sizeof hash) {
+    while (world->images.size <= index * sizeof hash) {
         tl_buf_append(&world->images, &(uint64_t){0}, sizeof hash);
     }
-    uint64_t *known = (uint64_t *)(void *)world->images.data + status.applied_index;
+    uint64_t *known = (uint64_t *)(void *)world->images.data + index;
     if (*known != 0 && *known != hash) {
-        world_violate(world, "the nodes' states differ at index %llu",
-                      (unsigned long long)status.applied_index);
+        world_violate(world, "the nodes' states differ at index %llu", (unsigned long long)index);
     }
     *known = hash;
 }
