@@ -90,34 +90,29 @@ debian_mirror() {
 
 # Debian starts a service on installing it, and at every boot. The benchmark runs a Redis and
 # an etcd of its own, and the tests an HAProxy and a PgBouncer, and they need only promtool of
-# Prometheus.
-stop_service() {
+# Prometheus. This prints the command that stops one for good.
+command_to_stop_service() {
     if [[ -d /run/systemd/system ]]; then
-        as_root systemctl disable --now "$1"
+        echo "systemctl disable --now $1"
     else
-        as_root update-rc.d "$1" disable
-        as_root service "$1" stop
-    fi
-}
-
-# A line for each: its version and its name.
-postgresql_clusters() {
-    if command -v pg_lsclusters >/dev/null; then
-        pg_lsclusters --no-header | awk '{ print $1, $2 }'
+        echo "update-rc.d $1 disable && service $1 stop"
     fi
 }
 
 # Debian creates a PostgreSQL cluster on installing it, and starts that then and at every boot.
-# The example runs its own. The argument lists the clusters from before, which are spared.
-stop_new_postgresql_clusters() {
+# The example runs its own. This prints the command that stops all but those that exist now.
+# shellcheck disable=SC2016 # root's shell expands them
+command_to_stop_new_postgresql_clusters() {
     local version name
-    postgresql_clusters | while read -r version name; do
-        if ! grep --quiet --line-regexp --fixed-strings "$version $name" <<<"$1"; then
-            echo manual | as_root tee "/etc/postgresql/$version/$name/start.conf" >/dev/null
-            # 2 says that it was not running.
-            as_root pg_ctlcluster "$version" "$name" stop || (($? == 2))
-        fi
-    done
+    printf 'pg_lsclusters --no-header | while read -r v n _; do '
+    if command -v pg_lsclusters >/dev/null; then
+        pg_lsclusters --no-header | while read -r version name _; do
+            printf '[ "$v/$n" = %q ] && continue; ' "$version/$name"
+        done
+    fi
+    printf 'echo manual >"/etc/postgresql/$v/$n/start.conf" || exit; '
+    # 2 says that it was not running.
+    echo 'pg_ctlcluster "$v" "$n" stop || [ $? = 2 ] || exit; done'
 }
 
 install_missing() {
@@ -159,17 +154,16 @@ install_with_apt() {
         return
     fi
     echo "Installing ${missing[*]}"
-    local clusters
-    clusters=$(postgresql_clusters)
-    run_installer "apt-get update -q && apt-get install -qy --no-install-recommends ${missing[*]}"
-    for package in redis-server etcd-server prometheus haproxy pgbouncer; do
-        if [[ " ${missing[*]} " == *" $package "* ]]; then
-            stop_service "${package/etcd-server/etcd}"
-        fi
+    local line="apt-get update -q && apt-get install -qy --no-install-recommends ${missing[*]}"
+    for package in "${missing[@]}"; do
+        case $package in
+        redis-server | etcd-server | prometheus | haproxy | pgbouncer)
+            line+=" && $(command_to_stop_service "${package/etcd-server/etcd}")"
+            ;;
+        postgresql) line+=" && $(command_to_stop_new_postgresql_clusters)" ;;
+        esac
     done
-    if [[ " ${missing[*]} " == *" postgresql "* ]]; then
-        stop_new_postgresql_clusters "$clusters"
-    fi
+    run_installer "$line"
 }
 
 # unpack_libraft SUITE FOLDER unpacks the libraft-dev of a Debian suite, with its pkg-config file in
