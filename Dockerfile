@@ -12,7 +12,8 @@ COPY --from=build /source/build/release/tideline_*.deb /tmp/
 RUN useradd --uid 6880 --user-group --home-dir /var/lib/tideline --shell /usr/sbin/nologin tideline \
     && install -d -o tideline -g tideline -m 0700 /var/lib/tideline \
     && apt-get update \
-    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends /tmp/tideline_*.deb \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
+        ca-certificates /tmp/tideline_*.deb \
     && rm -rf /tmp/tideline_*.deb /var/lib/apt/lists/*
 USER 6880:6880
 ENV TIDELINE_CONFIG=/etc/tideline/tideline.conf

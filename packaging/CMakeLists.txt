@@ -11,11 +11,13 @@ install(FILES completion.bash DESTINATION ${data}/bash-completion/completions RE
 install(FILES completion.zsh DESTINATION ${data}/zsh/site-functions RENAME _tideline)
 
 # libraft's licence asks that these go with a program that contains it.
-set(TIDELINE_RAFT_TERMS ${RAFT_PREFIX}/share/doc/libraft-dev/copyright
-    /usr/share/common-licenses/LGPL-3 /usr/share/common-licenses/GPL-3
-    CACHE STRING "libraft's notice, the LGPL and the GPL")
+# They are not cached, so that they follow a change of libraft.
+if(NOT DEFINED TIDELINE_LIBRAFT_TERMS)
+  set(TIDELINE_LIBRAFT_TERMS ${RAFT_PREFIX}/share/doc/libraft-dev/copyright
+      /usr/share/common-licenses/LGPL-3 /usr/share/common-licenses/GPL-3)
+endif()
 if(raft_archive MATCHES "[.]a$")
-  install(FILES ${TIDELINE_RAFT_TERMS} DESTINATION ${docs}/libraft)
+  install(FILES ${TIDELINE_LIBRAFT_TERMS} DESTINATION ${docs}/libraft)
 endif()
 
 # The program writes the manual page's commands and flags, as it is installed.
@@ -52,6 +54,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # Debian 13 keeps zones such as US/Eastern in a package of their own.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS
     "tzdata, tzdata-legacy | tzdata-bookworm, systemd-standalone-sysusers | systemd-sysusers")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates) # for --tls-ca system
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

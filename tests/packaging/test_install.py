@@ -143,6 +143,7 @@ def test_the_package_declares_what_it_needs(package, from_package):
     assert "liblmdb0" in depends and "tzdata-legacy" in depends
     # Their packages have other names in Debian 12 than in 13.
     assert "libraft" not in depends and "msgpack" not in depends
+    assert run("dpkg-deb", "--field", package, "Recommends") == "ca-certificates\n"
     assert run("dpkg-deb", "--info", package, "conffiles").split() == [
         "/etc/tideline/tideline.conf",
         "/etc/tideline/tideline-proxy.conf",

@@ -57,6 +57,7 @@ def test_the_terms_of_what_it_contains_come_along(unpacked):
     sources = dict(map(str.split, (docs / "libraries/sources.txt").read_text().splitlines()))
     assert {"jansson", "libedit", "libevent", "libidn", "lmdb", "openssl"} <= set(sources)
     assert "LGPL" in (docs / "libraries/libidn-dev.copyright").read_text()
+    assert "Apache License" in (docs / "libraries/common-licenses/Apache-2.0").read_text()
     assert "libidn" in (docs / "NOTICE").read_text()
     assert (docs / "libraft/LGPL-3").exists()
 
