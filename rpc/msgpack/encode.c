@@ -327,8 +327,10 @@ static void begin_answer(msgpack_packer *packer, uint64_t id) {
     msgpack_pack_uint64(packer, id);
 }
 
+/* In strict C the compiler knows memcpy(), and would make each mempcpy() a call. */
 static int write_in_room(void *end, const char *bytes, size_t size) {
-    *(char **)end = mempcpy(*(char **)end, bytes, size);
+    char **at = end;
+    *at = (char *)memcpy(*at, bytes, size) + size;
     return 0;
 }
 
