@@ -90,10 +90,12 @@ struct tl_decoded tl_rpc_decode(struct tl_rpc_decoder *decoder, struct tl_frame_
     if (input.size == 0) {
         return (struct tl_decoded){.status = TL_DECODE_PARTIAL};
     }
-    struct tl_request *kept = &decoder->repeat.request;
-    size_t size =
-        scan->offset == 0 ? tl_rpc_repeat_match(&decoder->repeat, input, &kept->ticket.id) : 0;
+    struct tl_rpc_variant variant;
+    size_t size = scan->offset == 0 ? tl_rpc_repeat_match(&decoder->repeat, input, &variant) : 0;
     if (size > 0) {
+        struct tl_request *kept = &decoder->repeat.request;
+        kept->ticket.id = variant.id;
+        kept->count = variant.count;
         return (struct tl_decoded){TL_DECODED, size, .request = kept, .repeated = true};
     }
     /* The first byte gives away a stray HTTP or TLS client, which might otherwise wait for ever. */
