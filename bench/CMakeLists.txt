@@ -9,3 +9,7 @@ set_target_properties(history-store PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJEC
 add_executable(delay-relay delay_relay.c)
 target_link_libraries(delay-relay PRIVATE tl_msgpack)
 set_target_properties(delay-relay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+add_executable(redis-load redis_load.c)
+target_link_libraries(redis-load PRIVATE tl_cli_bench)
+set_target_properties(redis-load PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

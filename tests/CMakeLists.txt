@@ -20,7 +20,7 @@ endfunction()
 add_custom_target(unit_tests)
 add_custom_target(raft_tests)
 add_custom_target(e2e_tests)
-add_dependencies(e2e_tests tideline counting-server delay-relay history-store)
+add_dependencies(e2e_tests tideline counting-server delay-relay history-store redis-load)
 
 file(GLOB suites RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
      */CMakeLists.txt unit/*/CMakeLists.txt)

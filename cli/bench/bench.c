@@ -1,13 +1,8 @@
-/* `tideline bench`: its flags, the preparation of a run, and its pace. */
+/* `tideline bench`: its flags, and the preparation of a run. */
 #include "cli/bench/bench.h"
 
-#include <inttypes.h>
-#include <signal.h>
-
-#include "base/host.h"
 #include "cli/bench/message.h"
 #include "cli/connect.h"
-#include "cli/text.h"
 
 enum {
     OPS_MAX = 16,
@@ -16,29 +11,9 @@ enum {
     FRONTIERS_DEFAULT = 1000,
     STATUS_TIMEOUT_MS = 2000,
     SETUP_TIMEOUT_MS = 10000,
-    FIRST_REPLY_S = 10, /* a shorter run goes on for up to this long, until a call is answered */
-    TICK_US = 20000,
 };
 
 enum format { FORMAT_TABLE, FORMAT_JSON };
-
-bool tl_bench_turn(struct tl_bench *bench) {
-    struct tl_bench_tally *tally = &bench->tally;
-    TL_ASSERT(event_base_loop(bench->base, EVLOOP_ONCE) == 0);
-    int64_t now_ns = tl_monotonic_ns();
-    int64_t elapsed_s = (now_ns - tally->started_ns) / TL_SECOND_NS;
-    if (elapsed_s > (tally->shown_ns - tally->started_ns) / TL_SECOND_NS) {
-        double rate = (double)(tally->calls - tally->shown_calls) * (double)TL_SECOND_NS /
-                      (double)(now_ns - tally->shown_ns);
-        tl_tell("%3" PRId64 " of %" PRIu32 " s: %.0f calls per second", elapsed_s, bench->seconds,
-                rate);
-        tally->shown_ns = now_ns;
-        tally->shown_calls = tally->calls;
-    }
-    tally->ended_ns = now_ns;
-    bool time_left = elapsed_s < bench->seconds || (tally->calls == 0 && elapsed_s < FIRST_REPLY_S);
-    return time_left && !bench->interrupted && tally->failure[0] == '\0';
-}
 
 bool tl_bench_open_client(struct tl_bench *bench, struct tl_async **async) {
     const struct tl_client_options *options =
@@ -99,9 +74,11 @@ static int prepare(struct tl_bench *bench, struct tl_client *client) {
     if (bench->op->reads) {
         return check_ready(bench, client);
     }
-    if (bench->op->setup != NULL && strcmp(bench->timeline, bench->op->timeline) == 0 &&
-        tl_sql(client, bench->op->setup, NULL, NULL) != TL_OK) {
-        return tl_cli_fail_call("bench");
+    bool is_default = strcmp(bench->timeline, bench->op->timeline) == 0;
+    for (const char *const *setup = bench->op->setup; is_default && *setup != NULL; setup++) {
+        if (tl_sql(client, *setup, NULL, NULL) != TL_OK) {
+            return tl_cli_fail_call("bench");
+        }
     }
     enum tl_code code = tl_ts(client, bench->timeline, NULL, &bench->start);
     return code == TL_OK ? TL_EXIT_DONE : tl_cli_fail_call("bench");
@@ -126,42 +103,6 @@ static int connect_and_prepare(struct tl_bench *bench) {
     return status;
 }
 
-/* It only wakes the loop, so that the run ends on time when no reply comes. */
-static void on_tick(evutil_socket_t descriptor, short events, void *argument) {
-    (void)descriptor;
-    (void)events;
-    (void)argument;
-}
-
-static void on_interrupt(evutil_socket_t number, short events, void *argument) {
-    (void)number;
-    (void)events;
-    struct tl_bench *bench = argument;
-    bench->interrupted = true;
-}
-
-static void measure(struct tl_bench *bench) {
-    struct event *tick = event_new(bench->base, -1, EV_PERSIST, on_tick, NULL);
-    struct event *interrupt = evsignal_new(bench->base, SIGINT, on_interrupt, bench);
-    TL_ASSERT(tick != NULL && interrupt != NULL);
-    event_add(interrupt, NULL);
-    event_add(tick, &(struct timeval){.tv_usec = TICK_US});
-
-    struct tl_bench_tally *tally = &bench->tally;
-    tl_bench_tally_start(tally, bench->op->unique, tl_monotonic_ns());
-    if (bench->merge) {
-        tl_bench_drive_library(bench);
-    } else {
-        tl_bench_drive_wire(bench);
-    }
-    tally->longest_gap_ns = tl_max(tally->longest_gap_ns, tally->ended_ns - tally->replied_ns);
-    if (tally->calls == 0) {
-        tl_bench_fail(tally, "no call was answered: check the cluster with `tideline status`");
-    }
-    event_free(interrupt);
-    event_free(tick);
-}
-
 static int run(struct tl_bench *bench, enum format format) {
     int status = connect_and_prepare(bench);
     if (status == TL_EXIT_DONE) {
@@ -171,7 +112,7 @@ static int run(struct tl_bench *bench, enum format format) {
             tl_bench_create_collections(bench);
         }
         if (bench->tally.failure[0] == '\0') {
-            measure(bench);
+            tl_bench_measure(bench, bench->merge ? tl_bench_drive_library : tl_bench_drive_wire);
         }
         event_base_free(bench->base);
         if (bench->tally.failure[0] != '\0') {
@@ -185,7 +126,7 @@ static int run(struct tl_bench *bench, enum format format) {
     return status;
 }
 
-static int check_usage(const struct tl_bench *bench) {
+static int check_usage(const struct tl_bench *bench, bool has_counts) {
     const struct tl_bench_op *op = bench->op;
     if ((uint64_t)bench->connections * bench->pipeline > CALLS_MAX) {
         return tl_cli_fail("bench", TL_EXIT_USAGE,
@@ -195,9 +136,12 @@ static int check_usage(const struct tl_bench *bench) {
         return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s %s --collections", op->name,
                            op->reads ? "needs" : "takes no");
     }
-    if (op->advances ? bench->timeline != NULL : bench->frontiers > 0) {
-        return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s takes no %s", op->name,
-                           op->advances ? "--timeline" : "--frontiers");
+    const char *stray = (op->advances || op->writes) && bench->timeline != NULL ? "--timeline"
+                        : !op->advances && bench->frontiers > 0                 ? "--frontiers"
+                        : !op->unique && has_counts                             ? "--counts"
+                                                                                : NULL;
+    if (stray != NULL) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE, "--op %s takes no %s", op->name, stray);
     }
     if ((uint64_t)bench->connections * bench->pipeline * bench->frontiers > FRONTIERS_MAX) {
         return tl_cli_fail("bench", TL_EXIT_USAGE,
@@ -219,6 +163,7 @@ int tl_cli_bench(int argc, char **argv) {
     }
     struct tl_bench bench = {.connections = 16, .pipeline = 64, .seconds = 5};
     const char *collection_list = NULL;
+    const char *count_list = NULL;
     unsigned op = 0;
     unsigned format = FORMAT_TABLE;
     const struct tl_flag flags[] = {
@@ -231,7 +176,11 @@ int tl_cli_bench(int argc, char **argv) {
          .help = "how long to run; Ctrl-C ends it sooner, with its result"},
         {"op", .choice = &op, .choices = op_names,
          .help = "what to call; acquire includes its release, begin is BEGIN, a read and COMMIT, "
-                 "and count is next on a counter"},
+                 "count is next on a counter, and write opens a write on bench_writes and then "
+                 "finishes it"},
+        {"counts", .value = "A,B,C", .text = &count_list,
+         .help = "how many timestamps the calls of next, count or write ask for, in turn; by "
+                 "default 1"},
         {"frontiers", .value = "N", .number = &bench.frontiers, .least = 1, .most = 100000,
          .help = "collections in each advance, by default 1000; it creates them for each "
                  "connection, in the schemas bench0, bench1 and so on"},
@@ -254,6 +203,10 @@ int tl_cli_bench(int argc, char **argv) {
     if (!tl_flags_parse(&usage, argc, argv, &status)) {
         return status;
     }
+    struct tl_fault fault;
+    if (!tl_bench_counts_parse(count_list != NULL ? count_list : "1", &bench.counts, &fault)) {
+        return tl_cli_fail("bench", TL_EXIT_USAGE, "--counts %s", fault.message);
+    }
     struct tl_arena arena = {0};
     struct tl_addresses names =
         tl_addresses_split(collection_list != NULL ? collection_list : "", &arena);
@@ -263,7 +216,7 @@ int tl_cli_bench(int argc, char **argv) {
     if (bench.op->advances && bench.frontiers == 0) {
         bench.frontiers = FRONTIERS_DEFAULT;
     }
-    status = check_usage(&bench);
+    status = check_usage(&bench, count_list != NULL);
     if (status == TL_EXIT_DONE) {
         status = run(&bench, format);
     }

@@ -7,15 +7,17 @@
 #include <tideline.h>
 
 #include "base/buf.h"
+#include "cli/bench/counts.h"
 #include "cli/bench/tally.h"
 
 struct tl_bench;
 
-/* The bytes of a connection's calls, which differ only at these offsets. */
+/* The bytes of a connection's calls of one count, which differ only at these offsets. */
 struct tl_bench_call {
     size_t connection; /* its index */
+    int64_t count;
     struct tl_buf bytes;
-    size_t id_offset;
+    size_t id_offset;      /* or 0, if calls have no id */
     size_t *upper_offsets; /* of an `advance`: the ticks of each of its frontiers */
     size_t upper_count;
 };
@@ -26,14 +28,15 @@ struct tl_bench_op {
     const char *method;
     const char *before, *after; /* statements sent around each request; or NULL */
     const char *timeline;       /* the default */
-    const char *setup;          /* a statement that makes the default timeline; or NULL */
+    const char *setup[3];       /* statements that make what it uses by default; ends with NULL */
     bool unique;                /* each result is above the earlier ones, and never equal */
     bool reads;                 /* it names collections, and the timeline is the session's */
     bool advances;              /* it moves the uppers of collections that it creates */
+    bool writes;                /* it opens a write, and ends when that has been finished */
     void (*pack_params)(struct tl_bench_call *call, const struct tl_bench *bench);
     /* NULL if libtideline does not merge such calls. */
-    uint64_t (*submit)(struct tl_async *async, const char *timeline, tl_done_fn *done,
-                       void *context);
+    uint64_t (*submit)(struct tl_async *async, const char *timeline, int64_t count,
+                       tl_done_fn *done, void *context);
 };
 
 /* By index; NULL past the last. */
@@ -53,11 +56,13 @@ struct tl_bench {
     uint32_t pipeline; /* calls under way on each connection */
     uint32_t seconds;
     uint32_t frontiers; /* in each `advance` */
+    struct tl_bench_counts counts;
     bool merge;
 
     struct tl_timestamp start; /* the timeline's, before a run that does not read */
     bool interrupted;
     struct event_base *base;
+    msgpack_zone *zone; /* for replies, while calls go on the wire */
     struct tl_bench_tally tally;
 };
 
@@ -69,6 +74,9 @@ bool tl_bench_is_stranger(const struct tl_bench *bench, const struct tl_member_s
 
 /* Those of every connection, if they are missing. A failure is the tally's. */
 void tl_bench_create_collections(struct tl_bench *bench);
+
+/* Starts the tally, and has `drive` make the calls. */
+void tl_bench_measure(struct tl_bench *bench, void (*drive)(struct tl_bench *bench));
 
 /* Turns the loop once, and shows progress. False once the run is over, however it ended. */
 bool tl_bench_turn(struct tl_bench *bench);

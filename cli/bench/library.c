@@ -18,6 +18,7 @@ struct client {
     struct driver *driver;
     struct tl_async *async;
     int64_t previous;
+    size_t turn; /* among the counts */
 };
 
 /* One place in a pipeline, which makes its next call when the last has ended. */
@@ -31,8 +32,9 @@ static void on_done(void *context, const struct tl_error *error, const struct tl
 static void call(struct lane *lane) {
     struct driver *driver = lane->client->driver;
     struct tl_bench *bench = driver->bench;
-    lane->flight = tl_bench_depart(&bench->tally, driver->now_ns);
-    if (bench->op->submit(lane->client->async, bench->timeline, on_done, lane) == 0) {
+    int64_t count = bench->counts.items[tl_bench_counts_take(&bench->counts, &lane->client->turn)];
+    lane->flight = tl_bench_depart(&bench->tally, count, driver->now_ns);
+    if (bench->op->submit(lane->client->async, bench->timeline, count, on_done, lane) == 0) {
         tl_bench_fail(&bench->tally, "%s", tl_last_error()->message);
     }
 }
@@ -55,7 +57,8 @@ static void on_done(void *context, const struct tl_error *error, const struct tl
         driver->calls_timed = 0;
         driver->now_ns = tl_monotonic_ns();
     }
-    tl_bench_count(tally, &lane->flight, &client->previous, result->ts, driver->now_ns);
+    tl_bench_check_order(tally, &lane->flight, &client->previous, result->ts);
+    tl_bench_count(tally, &lane->flight, driver->now_ns);
     call(lane);
 }
 

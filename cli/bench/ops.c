@@ -4,17 +4,29 @@
 #include "rpc/pack.h"
 
 #define CREATE_BENCH_NS "CREATE TIME DOMAIN IF NOT EXISTS bench_ns (TYPE TIMESTAMP(9))"
+#define WRITTEN "bench_writes"
 
 static void pack_next(struct tl_bench_call *call, const struct tl_bench *bench) {
     msgpack_packer packer = tl_packer(&call->bytes);
     msgpack_pack_array(&packer, 2);
     tl_pack_text(&packer, bench->timeline);
-    msgpack_pack_int(&packer, 1);
+    msgpack_pack_int64(&packer, call->count);
 }
 
-static uint64_t submit_next(struct tl_async *async, const char *timeline, tl_done_fn *done,
-                            void *context) {
-    return tl_async_next(async, timeline, 1, NULL, done, context);
+static void pack_write(struct tl_bench_call *call, const struct tl_bench *bench) {
+    msgpack_packer packer = tl_packer(&call->bytes);
+    msgpack_pack_array(&packer, 3);
+    tl_pack_text(&packer, bench->timeline);
+    msgpack_pack_int64(&packer, call->count);
+    msgpack_pack_map(&packer, 1);
+    tl_pack_text(&packer, "writing");
+    msgpack_pack_array(&packer, 1);
+    tl_pack_text(&packer, WRITTEN);
+}
+
+static uint64_t submit_next(struct tl_async *async, const char *timeline, int64_t count,
+                            tl_done_fn *done, void *context) {
+    return tl_async_next(async, timeline, count, NULL, done, context);
 }
 
 static void pack_ts(struct tl_bench_call *call, const struct tl_bench *bench) {
@@ -23,8 +35,9 @@ static void pack_ts(struct tl_bench_call *call, const struct tl_bench *bench) {
     tl_pack_text(&packer, bench->timeline);
 }
 
-static uint64_t submit_ts(struct tl_async *async, const char *timeline, tl_done_fn *done,
-                          void *context) {
+static uint64_t submit_ts(struct tl_async *async, const char *timeline, int64_t count,
+                          tl_done_fn *done, void *context) {
+    (void)count;
     return tl_async_ts(async, timeline, NULL, done, context);
 }
 
@@ -63,7 +76,7 @@ static const struct tl_bench_op ops[] = {
         .method = "next",
         /* A millisecond domain would give only 1,000 a second. */
         .timeline = "bench_ns",
-        .setup = CREATE_BENCH_NS,
+        .setup = {CREATE_BENCH_NS},
         .unique = true,
         .pack_params = pack_next,
         .submit = submit_next,
@@ -102,7 +115,7 @@ static const struct tl_bench_op ops[] = {
         .name = "count",
         .method = "next",
         .timeline = "bench_counter",
-        .setup = "CREATE TIME DOMAIN IF NOT EXISTS bench_counter (TYPE COUNTER)",
+        .setup = {"CREATE TIME DOMAIN IF NOT EXISTS bench_counter (TYPE COUNTER)"},
         .unique = true,
         .pack_params = pack_next,
         .submit = submit_next,
@@ -113,9 +126,20 @@ static const struct tl_bench_op ops[] = {
         /* Uppers start at the clock and rise by a nanosecond a call. So they never run ahead of
          * it, and each run starts above the last. */
         .timeline = "bench_ns",
-        .setup = CREATE_BENCH_NS,
+        .setup = {CREATE_BENCH_NS},
         .advances = true,
         .pack_params = pack_advance,
+    },
+    {
+        .name = "write",
+        .method = "next",
+        .timeline = "bench_ns",
+        /* The timeout ends the writes of a connection that broke. */
+        .setup = {CREATE_BENCH_NS, "CREATE COLLECTION IF NOT EXISTS " WRITTEN
+                                   " (TIME DOMAIN bench_ns, UPPER AUTO, WRITE TIMEOUT '1min')"},
+        .unique = true,
+        .writes = true,
+        .pack_params = pack_write,
     },
 };
 

@@ -8,9 +8,6 @@
 
 #include "base/str.h"
 
-/* tl_bench_read_reply() may look this far, however short the reply is. */
-enum { TL_BENCH_REPLY_SIZE_MAX = 32 };
-
 /* An unsigned integer of any width. Returns NULL for anything else, or if `at` is NULL. */
 static inline const unsigned char *tl_bench_read_uint(const unsigned char *at, uint64_t *value) {
     enum { FIXINT_END = 0x80, UINT8 = 0xCC, UINT64 = 0xCF };
@@ -27,7 +24,8 @@ static inline const unsigned char *tl_bench_read_uint(const unsigned char *at, u
     return at + 1 + size;
 }
 
-/* Returns the reply's size; or 0 if it has another shape, or has not all arrived. */
+/* Returns the reply's size; or 0 if it has another shape, or has not all arrived. It may look into
+ * the TL_BENCH_PADDING that follows `input`. */
 static inline size_t tl_bench_read_reply(struct tl_str input, uint64_t *id,
                                          struct tl_timestamp *ts) {
     const unsigned char *start = (const unsigned char *)input.data;

@@ -41,6 +41,13 @@ void tl_bench_print_table(const struct tl_bench *bench) {
     tl_buf_free(&timeline);
     printf("load          %" PRIu32 " connections x %" PRIu32 " pipelined\n", bench->connections,
            bench->pipeline);
+    if (bench->counts.size > 1 || bench->counts.items[0] > 1) {
+        printf("counts        ");
+        for (size_t i = 0; i < bench->counts.size; i++) {
+            printf("%" PRId64 "%s", bench->counts.items[i],
+                   i + 1 < bench->counts.size ? "," : "\n");
+        }
+    }
     printf("calls         %" PRIu64 " in %.2f s, all in order\n", tally->calls, seconds_of(tally));
     printf("rate          %.0f per second\n", (double)tally->calls / seconds_of(tally));
     if (bench->op->advances) {

@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from certificates import Authority
-from cluster import eventually
+from cluster import address_of, eventually, reserve_port
 from mock_leader import mock_leader
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -83,6 +83,14 @@ def test_order_on_each_connection_is_not_enough(binary, driver):
     assert "on another connection" in done.stderr
 
 
+def test_a_timestamp_inside_an_earlier_calls_range_fails(binary):
+    starts = itertools.count(step=2)
+    with mock_leader(lambda connection, count: next(starts)) as address:
+        done = bench(binary, address, "--seconds", "60", "--counts", "1,2,3", connections=1)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "order violated" in done.stderr
+
+
 def test_no_cluster_exits_3(binary):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
@@ -100,6 +108,11 @@ def test_wrong_usage_exits_2(binary):
             (bench(binary, address, "--op", "read"), "needs --collections"),
             (bench(binary, address, "--collections", "a"), "takes no --collections"),
             (bench(binary, address, "--op", "read", "--collections", "a", "--merge"), "--merge"),
+            (bench(binary, address, "--counts", "1,0"), "--counts takes"),
+            (bench(binary, address, "--counts", "1,"), "--counts takes"),
+            (bench(binary, address, "--counts", "1," * 64 + "1"), "--counts takes up to 64"),
+            (bench(binary, address, "--op", "ts", "--counts", "2"), "takes no --counts"),
+            (bench(binary, address, "--op", "write", "--timeline", "a"), "takes no --timeline"),
             (bench(binary, address, "--frontiers", "5"), "takes no --frontiers"),
             (bench(binary, address, "--op", "advance", "--timeline", "a"), "takes no --timeline"),
             (bench(binary, address, "--op", "advance", pipeline=9999), "--frontiers may be"),
@@ -181,6 +194,55 @@ def test_count_moves_a_counter(binary, node):
     with node.connect() as client:
         _, ticks = client.call("ts", "bench_counter")
     assert 0 <= ticks - json.loads(done.stdout)["calls"] <= 2 * 4
+
+
+def possible_sums(done, counts):
+    """Of what one connection asked for, which had up to four calls under way at the end."""
+    calls = json.loads(done.stdout)["calls"]
+    ends = [divmod(calls + more, len(counts)) for more in range(5)]
+    return [rounds * sum(counts) + sum(counts[:rest]) for rounds, rest in ends]
+
+
+@DRIVERS
+def test_calls_take_their_counts_in_turn(binary, node, driver):
+    flags = ["--op", "count", "--counts", "1,2,6", "--seconds", "1", "--format", "json", *driver]
+    done = bench(binary, node.address, *flags, connections=1)
+    assert done.returncode == 0, done.stderr
+    with node.connect() as client:
+        _, ticks = client.call("ts", "bench_counter")
+    assert ticks in possible_sums(done, [1, 2, 6])
+
+
+def test_writes_are_opened_and_all_finished(binary, node):
+    done = bench(binary, node.address, "--op", "write", "--seconds", "1", "--format", "json")
+    assert done.returncode == 0, done.stderr
+    with node.connect() as client:
+        assert client.call("sql", "SHOW WRITES")["rows"] == []
+        assert client.call("read", ["bench_writes"], {"wait": False})["ready"]
+        client.sql("CLOSE COLLECTION bench_writes")
+    done = bench(binary, node.address, "--op", "write")
+    assert done.returncode == 1 and "bench_writes" in done.stderr
+
+
+def test_redis_gets_the_same_load(build, tmp_path):
+    def run(*command):
+        return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_S)
+
+    with reserve_port() as reservation:
+        host, port = address_of(reservation).split(":")
+        load = [build / "redis-load", f"{host}:{port}", "1", "4", "1"]
+        cli = ["redis-cli", "-h", host, "-p", port]
+        assert "refused" in run(*load, "1").stderr
+        with started("redis-server", "--bind", host, "--port", port, "--dir", tmp_path):
+            eventually(lambda: run(*cli, "ping").returncode == 0)
+            for counts in [1], [1, 2, 60]:
+                run(*cli, "set", "counter", "0")
+                done = run(*load, ",".join(map(str, counts)))
+                assert done.returncode == 0, done.stderr
+                assert int(run(*cli, "get", "counter").stdout) in possible_sums(done, counts)
+            run(*cli, "set", "counter", "text")
+            done = run(*load, "1")
+            assert done.returncode == 1 and "not an integer" in done.stderr
 
 
 def test_advance_moves_every_frontier_in_every_call(binary, node):
