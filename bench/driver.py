@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import signal
 import subprocess
@@ -24,6 +25,12 @@ def require_none_lost(*results: Result) -> None:
         raise Failed(f"{lost} calls were lost with their connection or their leader")
 
 
+def result_of(command: list[str], seconds: int) -> Result:
+    result: Result = json.loads(output_of(command, seconds + SLACK_S))
+    require_none_lost(result)
+    return result
+
+
 @dataclass(frozen=True)
 class Load:
     op: str
@@ -32,9 +39,15 @@ class Load:
     collections: Sequence[str] = ()
     timeline: str | None = None
     merge: bool = False
+    counts: Sequence[int] = (1,)  # the `n` of its calls, in turn
+    idle: bool = False  # in meanwhile(), its client gets a CPU only when no other program wants it
 
     def __str__(self) -> str:
         return f"`{self.op}` {self.connections} × {self.pipeline:,}"
+
+    @property
+    def count_list(self) -> str:
+        return ",".join(map(str, self.counts))
 
     def command(self, program: Path, addresses: str, seconds: int) -> list[str]:
         command = [str(program), "bench", "--connect", addresses, "--format", "json"]
@@ -42,15 +55,14 @@ class Load:
         command += ["--connections", str(self.connections), "--pipeline", str(self.pipeline)]
         if self.collections:
             command += ["--collections", ",".join(self.collections)]
+        if self.count_list != "1":
+            command += ["--counts", self.count_list]
         if self.timeline:
             command += ["--timeline", self.timeline]
         return [*command, "--merge"] if self.merge else command
 
     def run(self, program: Path, addresses: str, seconds: int) -> Result:
-        command = self.command(program, addresses, seconds)
-        result: Result = json.loads(output_of(command, seconds + SLACK_S))
-        require_none_lost(result)
-        return result
+        return result_of(self.command(program, addresses, seconds), seconds)
 
 
 @contextlib.contextmanager
@@ -72,7 +84,14 @@ def meanwhile(program: Path, addresses: str, *loads: Load) -> Iterator[list[Resu
                 drivers,
                 "the load to start",
             )
+            idlers = [driver.process.pid for load, driver in zip(loads, drivers) if load.idle]
+            for pid in idlers:
+                os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
             yield results
+            for pid in idlers:
+                # So that it ends soon on a busy machine too. Not every user may raise a priority.
+                with contextlib.suppress(PermissionError):
+                    os.sched_setscheduler(pid, os.SCHED_OTHER, os.sched_param(0))
             for driver in drivers:
                 driver.process.send_signal(signal.SIGINT)
             for load, driver in zip(loads, drivers):

@@ -73,7 +73,8 @@ def markdown(plan: Plan, rows: dict[str, Row], failures: dict[str, str]) -> str:
             f" nodes, a `TIMESTAMP(9)` domain, and {plan.runs} runs of {plan.seconds} s that take"
             " turns with the peer's. A ratio is taken run by run. A goal is for the median, or with"
             ' "always" for the worst. `tideline bench` makes the load, given as its operation and'
-            " connections × calls under way on each. Redis persists nothing. " + settings(),
+            " connections × calls under way on each. `redis-load` is the same loop with Redis's"
+            " protocol, and Redis persists nothing. " + settings(),
             "",
             *(f"- **{name}**: {row.method}" for name, row in rows.items()),
         ]

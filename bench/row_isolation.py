@@ -14,7 +14,8 @@ PRODUCTION = [
     Load("read", 4, 1, ["prod.orders", "prod.users"], "prod"),
     Load("next", 4, 1, timeline=DOMAIN),
 ]
-FLOOD = Load("read", 16, 1024, ["dev.live"], "dev")
+GOALS = [3, 3, 2]
+FLOOD = Load("read", 16, 1024, ["dev.live"], "dev", idle=True)
 STALLED = [f"dev.stalled{number}" for number in range(100)]
 PARKED = 20_000
 SETUP = [
@@ -68,10 +69,12 @@ def measure(plan: Plan) -> Row:
             with misbehaviour(plan, cluster) as results:
                 probe(flooded)
             flood.values.append(results[0]["rate"])
+    lines = [Line(a, b, Goal("at most", goal)) for a, b, goal in zip(flooded, quiet, GOALS)]
     return Row(
-        [*(Line(a, b, Goal("at most", 3)) for a, b in zip(flooded, quiet)), Line(flood)],
+        [*lines, Line(flood)],
         f"Production runs {PRODUCTION[0]} and then {PRODUCTION[1]} on its timeline, whose moves are"
         f" logged, and {PRODUCTION[2]} on the global one, which waits for no disk. In the same"
         f" domain, a development timeline runs {FLOOD} and has {PARKED:,} reads waiting on"
-        f" {len(STALLED)} stalled collections. The flood's client shares the CPUs too.",
+        f" {len(STALLED)} stalled collections. The flood's client shares the CPUs too, at idle"
+        " priority (`SCHED_IDLE`) after its first second.",
     )

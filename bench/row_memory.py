@@ -86,7 +86,7 @@ def memory_lines(cluster: Cluster, empty_mib: list[float], count: int) -> list[L
             grown = [cluster.nodes[n].resident_mib(peak) - empty_mib[n] for n in indexes]
             name = f"{role}'s {'peak ' if peak else ''}memory"
             series = Series(name, "bytes each", [mib * MIB / count for mib in grown])
-            lines.append(Line(series, goal=None if peak else Goal("at most", 500, every_run=True)))
+            lines.append(Line(series, goal=Goal("at most", 400, every_run=True) if peak else None))
     return lines
 
 

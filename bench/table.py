@@ -21,6 +21,7 @@ import row_postgres
 import row_rates
 import row_soak
 import row_stalls
+import row_strict
 import row_zones
 from connection import Refused
 from figures import Plan, Row
@@ -36,10 +37,13 @@ ROWS: dict[str, Callable[[Plan], Row]] = {
     "offload": row_zones.offload,
     "holds": row_rates.holds,
     "logged": row_rates.logged,
+    "tracked": row_rates.tracked,
     "advance": row_rates.advance,
     "postgres": row_postgres.measure,
     "failover": row_leaders.failover,
     "transfer": row_leaders.transfer,
+    "strict": row_strict.leader_changes,
+    "writers": row_strict.writers,
     "soak": row_soak.measure,
     "idle": row_memory.idle,
     "million": row_memory.million,
@@ -48,7 +52,7 @@ ROWS: dict[str, Callable[[Plan], Row]] = {
 }
 PACKAGES = {
     "redis-server": "redis-server",
-    "redis-benchmark": "redis-tools",
+    "redis-cli": "redis-tools",
     "etcd": "etcd-server",
     "go": "golang-go",
     "psql": "postgresql-client",
@@ -81,7 +85,7 @@ def parse_arguments() -> argparse.Namespace:
     for flag, usual, meaning in [
         ("--runs", 5, "of each contender"),
         ("--seconds", 2, "in a run"),
-        ("--kills", 7, "of each leader in the row failover"),
+        ("--kills", 7, "of each leader in the rows failover and strict"),
         ("--soak-seconds", 600, "the length of the row soak"),
         ("--collections", 1_000_000, "in the rows million and stalls"),
         ("--clients", 2000, "in the row offload"),
@@ -101,7 +105,7 @@ def parse_arguments() -> argparse.Namespace:
         type=lambda text: Path(text).resolve(),
         default=processes.RELEASE_PROGRAM,
         metavar="FILE",
-        help="the tideline to run, with counting-server and delay-relay beside it",
+        help="the tideline to run, with counting-server, delay-relay and redis-load beside it",
     )
     add(
         "--baseline",

@@ -16,7 +16,7 @@ TINY += " --clients 20"
 # A busy machine must not depose a leader, and a snapshot must come soon.
 SETTINGS = {"TIDELINE_ELECTION_TIMEOUT_MS": "1000", "TIDELINE_SNAPSHOT_ENTRIES": "64"}
 GOALS = {
-    "pipelined": [2, None],
+    "pipelined": [2.5, None, 2],
     "merged": [5],
     "clients": [0.5, 0.5, 0.5, 0.02],
     "unpipelined": [0.8, None],
@@ -25,15 +25,18 @@ GOALS = {
     "offload": [0.2],
     "holds": [0.25],
     "logged": [5, None],
+    "tracked": [3, None],
     "advance": [0.5],
     "postgres": [None],
     "failover": [0.5, None, None],
     "transfer": [20, None],
+    "strict": [50, 500],
+    "writers": [60, 60],
     "soak": [0, 1.1, 1.1, None, None, None, None],
     "idle": [None],
-    "million": [500, None, 500, None, 0, 50, 50, 5],
+    "million": [None, 400, None, 400, 0, 50, 50, 5],
     "stalls": [*[50] * 15, 0],
-    "isolation": [3, 3, 3, None],
+    "isolation": [3, 3, 2, None],
 }
 
 
