@@ -81,6 +81,7 @@ struct tl_connection {
             bool notifies;   /* it has sent a notification, and so has no request with that id */
             bool mismatched; /* the password of the `hello` with this id has not matched */
             uint64_t hello_id;
+            uint8_t halvings; /* of the most calls that it merges, while such runs are refused */
         } rpc;
         struct tl_link *link;
         struct tl_link_stream *stream;

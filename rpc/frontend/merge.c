@@ -6,7 +6,7 @@
 #include "rpc/frontend/connection.h"
 #include "rpc/msgpack/encode.h"
 
-enum { MERGED_MAX = 128 };
+enum { HALVINGS_MAX = 6, MERGED_MAX = 2 << HALVINGS_MAX };
 
 struct run {
     struct tl_rpc_variant calls[MERGED_MAX];
@@ -17,12 +17,13 @@ struct run {
 
 /* It ends before a call that must be refused for asking nothing, or that the sum has no room for.
  */
-static void find_run(const struct tl_rpc_repeat *repeat, struct tl_str input, struct run *run) {
+static void find_run(const struct tl_rpc_repeat *repeat, struct tl_str input, size_t most,
+                     struct run *run) {
     int64_t least = repeat->request.ticket.kind == TL_REQUEST_NEXT;
     size_t found = 0;
     size_t done = 0;
     int64_t sum = 0;
-    for (; found < MERGED_MAX; found++) {
+    for (; found < most; found++) {
         struct tl_rpc_variant *call = &run->calls[found];
         size_t size = tl_rpc_repeat_match(
             repeat, (struct tl_str){input.data + done, input.size - done}, call);
@@ -60,7 +61,7 @@ size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {
     }
     const struct tl_rpc_repeat *repeat = &conn->frontend->decoder.repeat;
     struct run run;
-    find_run(repeat, input, &run);
+    find_run(repeat, input, MERGED_MAX >> conn->rpc.halvings, &run);
     if (run.call_count < 2) {
         return 0;
     }
@@ -68,9 +69,12 @@ size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {
     all.count = run.count;
     struct tl_response response = conn->backend->submit_merged(
         conn->channel, &all, run.call_count, (struct tl_str){input.data, run.size});
+    /* After a refusal only the first call runs, so the next try would read the same ones again. */
     if (response.reply == NULL) {
+        conn->rpc.halvings += conn->rpc.halvings < HALVINGS_MAX;
         return 0;
     }
+    conn->rpc.halvings -= conn->rpc.halvings > 0;
     post_shares(conn, response, &run);
     return run.size;
 }

@@ -164,6 +164,13 @@ TEST(max_jump_bounds_each_call_and_not_the_run) {
     assert_int_equal(expect(script, 154, 4).last_ticks, 150 * 30 + 3 * 100 + 1);
 }
 
+TEST(runs_shrink_to_what_is_granted_and_grow_again) {
+    const struct calls shrinking[] = {COUNTER, {"next", "n", 300, {10, 20}}, {0}};
+    assert_in_range(expect(shrinking, 300, 0).merged_runs, 50, 75);
+    const struct calls growing[] = {COUNTER, {"next", "n", 20, {99}}, {"ts", "n", 1000, {0}}, {0}};
+    assert_in_range(expect(growing, 1020, 0).merged_runs, 8, 16);
+}
+
 TEST(a_run_waits_where_max_drift_ends) {
     const struct calls script[] = {
         {"sql", "CREATE TIME DOMAIN ms (TYPE TIMESTAMP(3), MAX DRIFT '200ms')", 1, {0}},
@@ -391,6 +398,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(runs_of_next_and_ts),
         cmocka_unit_test(max_jump_bounds_each_call_and_not_the_run),
+        cmocka_unit_test(runs_shrink_to_what_is_granted_and_grow_again),
         cmocka_unit_test(a_run_waits_where_max_drift_ends),
         cmocka_unit_test(a_run_is_served_up_to_the_largest_tick),
         cmocka_unit_test(each_call_of_a_refused_run_gets_its_error),
