@@ -214,7 +214,8 @@ static void keep_part(const struct tl_reply *reply, struct tl_arena *arena) {
     struct tl_buf *kept = reply->kept_parts;
     msgpack_packer packer = tl_packer(kept);
     if (reply->rows_before == 0) {
-        tl_buf_reserve(kept, GAP_BYTES);
+        /* With room for some parts and for what follows them. Growing might copy the gap. */
+        tl_buf_reserve(kept, (size_t)3 * GAP_BYTES);
         kept->size = GAP_BYTES;
     }
     if (reply->ticket.statement) {
