@@ -188,7 +188,6 @@ static void start_if_bootstrapped(struct tl_replica *replica) {
         replica->discovery.read_index = replica->changes.read_index = &replica->read_index;
         replica->discovery.moving = &replica->moving;
         replica->changes.roster = &replica->roster;
-        replica->changes.store = &replica->store;
         if (!replica->self.stopped) {
             tl_moving_start(&replica->moving);
         }

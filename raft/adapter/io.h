@@ -69,8 +69,10 @@ enum tl_step_kind {
 /* The rest is for a leader. Neither a leadership transfer nor a write holds up a new entry. */
 bool tl_io_may_append(const struct tl_io *io);
 void tl_io_propose(struct tl_io *io, struct tl_str entry);
-/* Appends the configuration that this step leads to. Returns false if it no longer applies. */
-bool tl_io_reconfigure(struct tl_io *io, enum tl_step_kind kind, const struct tl_member *member);
+/* Appends the configuration that this step leads to. A node that is admitted takes the place
+ * of `former`. Returns false if it no longer applies. */
+bool tl_io_reconfigure(struct tl_io *io, enum tl_step_kind kind, const struct tl_member *member,
+                       uint64_t former);
 /* Leadership transfer (dissertation, section 3.10). */
 void tl_io_transfer(struct tl_io *io, uint64_t id);
 

@@ -41,13 +41,14 @@ static bool invite(const struct tl_self *self, struct tl_configuration *conf, co
 
 /* One entry removes the invitation or the former member and admits the node, so no change of leader
  * comes between. */
-static bool admit(struct tl_configuration *conf, const struct tl_member *node, bool replaces) {
-    size_t place = tl_configuration_find_address(conf, tl_str_of(node->address));
+static bool admit(struct tl_configuration *conf, const struct tl_member *node, uint64_t former,
+                  bool replaces) {
+    size_t place = tl_configuration_find_id(conf, former);
     if (place == conf->count || tl_configuration_find_id(conf, node->id) < conf->count ||
         (conf->members[place].role != TL_MEMBER_INVITED && !replaces)) {
         return false;
     }
-    conf->members[place].id = node->id;
+    conf->members[place] = *node;
     conf->members[place].role = TL_MEMBER_LEARNER;
     return true;
 }
@@ -85,12 +86,13 @@ static void append_configuration(struct tl_io *io, const struct tl_configuration
     tl_io_settle(io);
 }
 
-bool tl_io_reconfigure(struct tl_io *io, enum tl_step_kind kind, const struct tl_member *member) {
+bool tl_io_reconfigure(struct tl_io *io, enum tl_step_kind kind, const struct tl_member *member,
+                       uint64_t former) {
     struct tl_configuration conf;
     tl_io_configuration(io, &conf);
     bool taken = kind == TL_STEP_INVITE    ? invite(io->self, &conf, member->address)
-                 : kind == TL_STEP_ADMIT   ? admit(&conf, member, false)
-                 : kind == TL_STEP_REPLACE ? admit(&conf, member, true)
+                 : kind == TL_STEP_ADMIT   ? admit(&conf, member, former, false)
+                 : kind == TL_STEP_REPLACE ? admit(&conf, member, former, true)
                  : kind == TL_STEP_PROMOTE ? promote(&conf, member->id)
                                            : expel(&conf, member->id);
     if (taken) {

@@ -76,24 +76,23 @@ static bool is_ripe(const struct tl_changes *changes, const struct tl_step *step
     return step->kind != TL_STEP_REMOVE || holds(quorum_if(changes, id, false, step->round));
 }
 
-/* A configuration knows a place by its label. Returns false if the step no longer applies. */
-static bool label(struct tl_changes *changes, enum tl_step_kind kind, struct tl_member *node) {
-    struct tl_io_member there = member_at(changes, node->address);
-    if (kind == TL_STEP_INVITE) {
-        return there.id == 0 && tl_roster_label(changes->roster, node->address);
-    }
-    if (kind != TL_STEP_ADMIT && kind != TL_STEP_REPLACE) {
+/* Gives a new member its label, and finds the one whose place it takes. Its address is so in the
+ * log, where the next leader finds it. Returns false if the step no longer applies. */
+static bool label(struct tl_changes *changes, enum tl_step_kind kind, struct tl_member *node,
+                  uint64_t *former) {
+    if (kind == TL_STEP_PROMOTE || kind == TL_STEP_REMOVE) {
         return true;
     }
-    bool applies =
-        there.id != 0 &&
-        (strcmp(tl_label_address(there.address), node->address) == 0 ||
-         (kind == TL_STEP_REPLACE && tl_roster_store(changes->roster, changes->store,
-                                                     tl_location_of(node->id, 0, node->address))));
-    if (applies) {
-        snprintf(node->address, sizeof node->address, "%s", there.address);
+    struct tl_io_member there = member_at(changes, node->address);
+    *former = there.id;
+    if ((there.id == 0) != (kind == TL_STEP_INVITE)) {
+        return false;
     }
-    return applies;
+    if (there.id != 0 && strcmp(tl_label_address(there.address), node->address) == 0) {
+        snprintf(node->address, sizeof node->address, "%s", there.address);
+        return true;
+    }
+    return kind != TL_STEP_ADMIT && tl_roster_label(changes->roster, node->address);
 }
 
 static void take(struct tl_changes *changes, struct tl_step *step) {
@@ -105,8 +104,9 @@ static void take(struct tl_changes *changes, struct tl_step *step) {
         [TL_STEP_REPLACE] = "admitting a copy, as a learner, in place of the member at"};
     tl_io_configuration(changes->io, &changes->committed);
     struct tl_member labelled = step->member;
-    if (label(changes, step->kind, &labelled) &&
-        tl_io_reconfigure(changes->io, step->kind, &labelled)) {
+    uint64_t former = 0;
+    if (label(changes, step->kind, &labelled, &former) &&
+        tl_io_reconfigure(changes->io, step->kind, &labelled, former)) {
         tl_log(TL_LOG_INFO, "%s: %s %s", changes->self->address, deeds[step->kind],
                step->member.address);
     }

@@ -27,7 +27,6 @@ struct tl_changes {
     struct tl_io *io;
     struct tl_read_index *read_index;
     const struct tl_roster *roster;
-    struct tl_storage *store;
     uint64_t epoch;                            /* as of the latest run; or 0 */
     struct tl_step ordered, requested, earned; /* by an operator, a new node, and a learner */
 

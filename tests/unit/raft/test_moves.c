@@ -261,6 +261,41 @@ TEST(a_member_that_has_moved_is_replaced_there_by_its_copy_and_not_by_an_empty_n
     cluster_free(cluster);
 }
 
+static bool drop_welcomes(void *seen, size_t from, size_t to, struct tl_str bytes) {
+    (void)from;
+    (void)to;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    *(bool *)seen |= message.kind == TL_MESSAGE_WELCOME;
+    return message.kind != TL_MESSAGE_WELCOME;
+}
+
+/* It was admitted under one id, and asks another leader under the next. */
+TEST(a_moved_copy_that_restarts_unwelcomed_rejoins_under_the_next_leader) {
+    struct cluster *cluster = running_cluster(1, 3, 0);
+    struct member *mover = &cluster->members[0];
+    member_keep_copy(mover);
+    member_move(mover, new_list[0]);
+    start(mover);
+    assert_whole(cluster);
+    bool welcomed = false;
+    cluster->sim->network.tap = drop_welcomes;
+    cluster->sim->network.tap_context = &welcomed;
+    member_put_back(mover);
+    start(mover);
+    cluster_run(cluster, 3 * SECOND);
+    assert_true(welcomed);
+    member_crash(mover);
+    struct member *old = cluster_await_leader(cluster, NULL);
+    struct tl_fault fault;
+    assert_true(tl_replica_transfer(old->replica, NULL, &fault));
+    cluster_await_leader(cluster, old);
+    cluster->sim->network.tap = NULL;
+    start(mover);
+    assert_whole(cluster);
+    cluster_free(cluster);
+}
+
 /* The stranger is empty, or has bootstrapped a cluster while the others were away. It may be down
  * at the time that the member turns up. */
 TEST(a_claim_ends_when_its_member_turns_up_elsewhere) {
@@ -489,6 +524,7 @@ int main(void) {
         cmocka_unit_test(a_node_joins_at_an_address_that_a_member_has_left),
         cmocka_unit_test(
             a_member_that_has_moved_is_replaced_there_by_its_copy_and_not_by_an_empty_node),
+        cmocka_unit_test(a_moved_copy_that_restarts_unwelcomed_rejoins_under_the_next_leader),
         cmocka_unit_test(a_claim_ends_when_its_member_turns_up_elsewhere),
         cmocka_unit_test(a_newcomer_is_not_fenced_whenever_it_comes),
         cmocka_unit_test(a_member_that_moves_to_a_claimed_address_is_not_fenced),
