@@ -67,6 +67,9 @@ int tl_cli_serve(int argc, char **argv) {
          .help = "that password itself, which ps shows for a moment: prefer the file"},
         tl_daemon_flag(daemon, &config->no_polling),
         tl_daemon_flag(daemon, &config->insecure),
+        {"leader-lease", .on = &config->leader_lease,
+         .help = "answer without asking a majority; real-time order then needs clocks' rates "
+                 "within 5%"},
         {"peers", .value = "A,B,C", .text = &node.peer_list,
          .help = "all members, this one included; omit for a cluster of one"},
         tl_daemon_flag(daemon, &daemon->log_level),

@@ -70,8 +70,8 @@ struct tl_response tl_channel_respond(struct tl_channel *channel, const struct t
         follow_parts(channel, reply);
     }
     bool waits = reply != NULL && channel->session != NULL;
-    return (struct tl_response){reply,
-                                waits ? tl_replica_request_read_index(channel->node->replica) : 0};
+    return (struct tl_response){
+        reply, waits ? tl_replica_request_confirmation(channel->node->replica) : 0};
 }
 
 /* For the answer that a request gets as it runs, of which a follower's term can be the proof. One

@@ -62,7 +62,8 @@ struct tl_config {
     const char *admin_password;
     bool insecure; /* it may listen beyond loopback without both of the above */
 
-    bool no_polling; /* it sleeps whenever it has nothing to do */
+    bool no_polling;   /* it sleeps whenever it has nothing to do */
+    bool leader_lease; /* as in raft/core/types.h */
 
     const char *const *peers; /* all members, this one included; none for a cluster of one */
     size_t peer_count;

@@ -54,6 +54,8 @@ bool tl_handover_begin(struct tl_node *node, const char *address, struct tl_faul
     handover->phase = TL_HANDOVER_DRAINING;
     snprintf(handover->successor, sizeof handover->successor, "%s", address);
     handover->leader_epoch = node->leader_epoch;
+    handover->batch = 0;
+    tl_replica_waive_lease(node->replica, true);
     handover->read_index = tl_replica_request_read_index(node->replica);
     handover->until_ns = tl_node_time_ns(node) + tl_node_election_timeout_ns(node);
     node->frontend.scheduler.suspended = true;
@@ -71,9 +73,17 @@ static const char *choose_successor(struct tl_node *node, const struct tl_member
     return favourite != NULL ? favourite->address : handover->successor;
 }
 
+bool tl_handover_is_unsettled(const struct tl_node *node) {
+    return tl_node_is_holding(node) || tl_replica_committed(node->replica) < node->handover.batch;
+}
+
 static void ask_if_drained(struct tl_node *node, int64_t now_ns) {
     struct tl_handover *handover = &node->handover;
-    if (tl_node_is_holding(node) || !tl_replica_can_propose(node->replica)) {
+    /* Not in tl_handover_begin(), which a request of the engine's may call. */
+    if (handover->batch == 0) {
+        handover->batch = tl_engine_set_parting(node->engine, true);
+    }
+    if (tl_handover_is_unsettled(node) || !tl_replica_can_propose(node->replica)) {
         return;
     }
     struct tl_member_list list;
@@ -83,7 +93,7 @@ static void ask_if_drained(struct tl_node *node, int64_t now_ns) {
         const struct tl_member_state *member = &list.members[i];
         struct tl_fault fault;
         if (is_wanted(member, successor) && may_succeed(member) && member->lag == 0 &&
-            member->round >= handover->read_index &&
+            member->round >= handover->read_index && !member->promised &&
             tl_replica_transfer(node->replica, member->address, &fault)) {
             tl_log(TL_LOG_INFO, "handing leadership over to %s", member->address);
             handover->phase = TL_HANDOVER_ASKED;
@@ -92,14 +102,20 @@ static void ask_if_drained(struct tl_node *node, int64_t now_ns) {
     }
 }
 
+static void end(struct tl_node *node) {
+    node->handover.phase = TL_HANDOVER_NONE;
+    tl_replica_waive_lease(node->replica, false);
+}
+
 static void advance(struct tl_node *node, int64_t now_ns) {
     struct tl_handover *handover = &node->handover;
     if (node->leader_epoch != handover->leader_epoch) {
-        handover->phase = TL_HANDOVER_NONE;
+        end(node);
     } else if (handover->phase == TL_HANDOVER_ASKED ? !tl_replica_is_transferring(node->replica)
                                                     : now_ns >= handover->until_ns) {
         tl_log(TL_LOG_WARNING, "no other member took over in time, so this one goes on leading");
-        handover->phase = TL_HANDOVER_NONE;
+        tl_engine_set_parting(node->engine, false);
+        end(node);
     } else if (handover->phase == TL_HANDOVER_DRAINING) {
         ask_if_drained(node, now_ns);
     }
@@ -152,7 +168,7 @@ void tl_handover_run(struct tl_node *node) {
 
 int64_t tl_handover_deadline_ns(const struct tl_node *node) {
     const struct tl_handover *handover = &node->handover;
-    if (handover->left) {
+    if (handover->left || (handover->phase == TL_HANDOVER_DRAINING && handover->batch == 0)) {
         return 0;
     }
     return tl_min(node->leaving ? handover->leave_ns : TL_NEVER,

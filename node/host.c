@@ -66,7 +66,7 @@ static uint64_t request_read_index(void *node, const struct tl_member_proof *mem
         member != NULL ? credentials_of(member) : (struct tl_credentials){0};
     return credentials.id != 0 && tl_replica_is_confirmed_by(replica, &credentials)
                ? 0
-               : tl_replica_request_read_index(replica);
+               : tl_replica_request_confirmation(replica);
 }
 
 const struct tl_host tl_node_as_host = {.backend = &tl_local_backend,

@@ -78,6 +78,8 @@ static void begin_epoch(struct tl_node *node, uint64_t epoch) {
         .read_zone = tl_zoneinfo_read,
         .host = &tl_node_host,
         .seed = node->env->random(node->env),
+        /* A failover takes about that long, and so outlasts the ceiling. */
+        .window_max_ns = tl_node_election_timeout_ns(node) * 4 / 3,
         .history_sample_ns = config->history_sample_seconds * TL_SECOND_NS,
         .has_admin_password = config->admin_password != NULL,
         .collections_per_call = config->max_collections_per_call,

@@ -38,6 +38,7 @@ struct tl_node *tl_node_open(struct tl_env *env, struct tl_config config, struct
                                         .join = config.join,
                                         .claim_wait_ms = config.claim_wait_ms,
                                         .election_timeout_ms = config.election_timeout_ms,
+                                        .leader_lease = config.leader_lease,
                                         .snapshot_entries = config.snapshot_entries,
                                         .snapshot_bytes_max = tl_config_peer_bytes_max(&config),
                                         .snapshot_part_bytes = config.snapshot_part_bytes};
@@ -132,7 +133,7 @@ bool tl_node_is_holding(const struct tl_node *node) {
 
 static bool may_propose(const struct tl_node *node) {
     /* During a handover, what no reply waits for is left to the successor. */
-    bool needed = !is_handing_over(node) || tl_node_is_holding(node);
+    bool needed = !is_handing_over(node) || tl_handover_is_unsettled(node);
     return node->engine != NULL && needed && tl_engine_has_changes(node->engine) &&
            tl_replica_can_propose(node->replica);
 }

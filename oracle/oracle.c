@@ -2,11 +2,25 @@
 
 #include "base/sabotage.h"
 
+/* Every strict read waits for its sources to pass `last`, so writers may not run far ahead. */
+#define BURST_NS (50 * TL_MILLISECOND_NS)
+
 /* How far ahead of the clock the ceiling is put. It is renewed when half is left, which is the
- * time that a commit has before calls wait for it. Within MAX DRIFT, a successor can inherit the
- * ceiling without moving its clock. The lower bound keeps a small drift from filling the log. */
+ * time that a commit has before calls wait for it. What is left after a failover delays strict
+ * reads. Within MAX DRIFT, a successor can inherit the ceiling without moving its clock. The lower
+ * bound keeps a small drift from filling the log. */
 static int64_t window_ns(const struct tl_oracle *oracle) {
-    return tl_max(200 * TL_MILLISECOND_NS, tl_min(oracle->record.max_drift_ns, TL_SECOND_NS));
+    return tl_max(200 * TL_MILLISECOND_NS,
+                  tl_min(oracle->record.max_drift_ns, oracle->window_max_ns));
+}
+
+/* A MAX DRIFT above the default widens the burst in proportion. */
+static void follow_max_drift(struct tl_oracle *oracle) {
+    int64_t drift_ns = oracle->record.max_drift_ns;
+    int64_t widened_ns = drift_ns / (TL_DEFAULT_MAX_DRIFT_NS / BURST_NS);
+    oracle->drift = tl_oracle_ticks_in(oracle, drift_ns);
+    oracle->burst = tl_oracle_ticks_in(oracle, tl_max(tl_min(drift_ns, BURST_NS), widened_ns));
+    oracle->renew_at_ns = INT64_MIN;
 }
 
 static int64_t ticks_after(const struct tl_oracle *oracle, int64_t duration_ns) {
@@ -14,7 +28,7 @@ static int64_t ticks_after(const struct tl_oracle *oracle, int64_t duration_ns) 
 }
 
 void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
-                     struct tl_moment moment) {
+                     struct tl_moment moment, int64_t window_max_ns) {
     *oracle = (struct tl_oracle){.record = record, .last = record.ceiling, .now = record.reported};
     if (!tl_oracle_is_clock(oracle)) {
         return;
@@ -22,9 +36,9 @@ void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
     if (TL_SABOTAGED("ceiling")) {
         oracle->last = 0;
     }
-    oracle->drift = tl_oracle_ticks_in(oracle, record.max_drift_ns);
-    oracle->inherited = oracle->last;
-    oracle->renew_at_ns = INT64_MIN;
+    oracle->inherited = oracle->raised = oracle->last;
+    oracle->window_max_ns = tl_max(TL_USUAL_WINDOW_NS, tl_min(window_max_ns, TL_WIDEST_WINDOW_NS));
+    follow_max_drift(oracle);
 
     /* A clock that far behind its ceiling would stop `next`. It goes to where it must have been to
      * reserve that ceiling. At the ceiling itself, every failover would add a window of lead. */
@@ -42,8 +56,7 @@ void tl_oracle_set_limits(struct tl_oracle *oracle, int64_t max_drift_ns, int64_
     oracle->record.max_drift_ns = max_drift_ns;
     oracle->record.max_jump = max_jump;
     if (tl_oracle_is_clock(oracle)) {
-        oracle->drift = tl_oracle_ticks_in(oracle, max_drift_ns);
-        oracle->renew_at_ns = INT64_MIN;
+        follow_max_drift(oracle);
     }
 }
 
@@ -76,7 +89,7 @@ void tl_oracle_rewind(struct tl_oracle *oracle, int64_t ticks) {
 
 bool tl_oracle_reserve(struct tl_oracle *oracle) {
     int64_t before = oracle->record.ceiling;
-    if (!tl_oracle_is_clock(oracle)) {
+    if (!tl_oracle_is_clock(oracle) || oracle->parting) {
         oracle->record.ceiling = oracle->last;
     } else if (oracle->now_ns >= oracle->renew_at_ns || oracle->last > oracle->renew_above) {
         /* `last` may run ahead of the clock, and then needs room of its own. A leader earns that
@@ -92,6 +105,11 @@ bool tl_oracle_reserve(struct tl_oracle *oracle) {
     }
     TL_ASSERT(oracle->last <= oracle->record.ceiling);
     return oracle->record.ceiling != before;
+}
+
+void tl_oracle_set_parting(struct tl_oracle *oracle, bool parting) {
+    oracle->parting = parting;
+    oracle->renew_at_ns = INT64_MIN;
 }
 
 int64_t tl_oracle_finalize_limit(const struct tl_oracle *oracle) {
@@ -122,9 +140,13 @@ enum tl_grant tl_oracle_next(struct tl_oracle *oracle, int64_t count, int64_t fl
     if (__builtin_add_overflow(before, count, &end)) {
         return TL_GRANT_OVERFLOW;
     }
-    if (tl_oracle_is_clock(oracle) && end - oracle->drift > oracle->now) {
-        *ticks = end - oracle->drift;
-        return TL_GRANT_LATER;
+    if (tl_oracle_is_clock(oracle)) {
+        /* A lead that a ceiling or a finalize has made is not the writers', and stops none. */
+        int64_t base = end - tl_max(oracle->burst, count);
+        *ticks = tl_max(end - oracle->drift, base > oracle->raised ? base : INT64_MIN);
+        if (*ticks > oracle->now) {
+            return TL_GRANT_LATER;
+        }
     }
     oracle->last = end;
     *ticks = before + 1;
@@ -136,5 +158,5 @@ int64_t tl_oracle_reaches_in_ns(const struct tl_oracle *oracle, int64_t ticks) {
 }
 
 int64_t tl_oracle_renewal_in_ns(const struct tl_oracle *oracle) {
-    return tl_sub_clamped(oracle->renew_at_ns, oracle->now_ns);
+    return oracle->parting ? TL_NEVER : tl_sub_clamped(oracle->renew_at_ns, oracle->now_ns);
 }

@@ -13,6 +13,10 @@
 #define TL_DEFAULT_MAX_DRIFT_NS TL_SECOND_NS
 #define TL_YEAR_NS (TL_SECOND_NS * 86400 * 365)
 
+/* The range of the bound on a clock's window: how far ahead of it the ceiling is put. */
+#define TL_USUAL_WINDOW_NS (400 * TL_MILLISECOND_NS)
+#define TL_WIDEST_WINDOW_NS TL_SECOND_NS
+
 /* What is stored of an oracle. */
 struct tl_oracle_record {
     struct tl_time_type type;
@@ -30,15 +34,20 @@ struct tl_oracle {
     /* The rest is a clock's. */
     struct tl_clock clock;
     int64_t now_ns;
-    int64_t drift;       /* MAX DRIFT in ticks */
+    int64_t drift;  /* MAX DRIFT in ticks */
+    int64_t burst;  /* how many ticks writers may put `last` ahead of now() or `raised` */
+    int64_t raised; /* the highest that anything but a write has put `last` */
+    int64_t window_max_ns;
+    bool parting;        /* its ceiling is `last` itself, as in any other oracle */
     int64_t inherited;   /* the ceiling that this leader started from */
     int64_t renew_at_ns; /* the ceiling is renewed once the clock reaches this, */
     int64_t renew_above; /* or `last` passes this */
 };
 
-/* Starts from a record, new or inherited. Call tl_oracle_reserve() before serving. */
+/* Starts from a record, new or inherited. Call tl_oracle_reserve() before serving.
+ * `window_max_ns` is brought into its range. */
 void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
-                     struct tl_moment moment);
+                     struct tl_moment moment, int64_t window_max_ns);
 
 static inline bool tl_oracle_is_clock(const struct tl_oracle *oracle) {
     return oracle->record.type.kind == TL_KIND_CLOCK;
@@ -61,7 +70,9 @@ static inline int64_t tl_oracle_peek(const struct tl_oracle *oracle) {
 }
 
 static inline void tl_oracle_finalize(struct tl_oracle *oracle, int64_t ticks) {
-    oracle->last = tl_max(oracle->last, ticks);
+    if (ticks > oracle->last) {
+        oracle->last = oracle->raised = ticks;
+    }
 }
 
 /* Tells an LSN oracle of a readable position. Returns whether the record changed. */
@@ -73,6 +84,10 @@ void tl_oracle_rewind(struct tl_oracle *oracle, int64_t ticks);
 /* Keeps the ceiling ahead. Call it after every move, and by tl_oracle_renewal_in_ns(). Returns
  * whether the record changed. */
 bool tl_oracle_reserve(struct tl_oracle *oracle);
+
+/* Has a clock give back what it has reserved above `last`, and reserve nothing ahead, so that a
+ * successor starts where this one ends. Or undoes that. Call tl_oracle_reserve() afterwards. */
+void tl_oracle_set_parting(struct tl_oracle *oracle, bool parting);
 
 /* The highest timestamp that may be finalized, on any timeline of the domain. */
 int64_t tl_oracle_finalize_limit(const struct tl_oracle *oracle);

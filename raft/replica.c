@@ -25,6 +25,7 @@ struct tl_replica {
     struct tl_replacing replacing;
     struct tl_io *io;
     struct tl_wall_clock clock;
+    bool uses_lease;
     int64_t next_complaint_ns;
 
     bool started; /* the cluster is bootstrapped, and what follows is in use */
@@ -183,6 +184,7 @@ static void start_if_bootstrapped(struct tl_replica *replica) {
         tl_moving_load(&replica->moving, &replica->roster, &replica->bootstrap);
         tl_io_start(replica->io);
         tl_read_index_init(&replica->read_index, replica->io, &replica->clock);
+        tl_replica_waive_lease(replica, false);
         replica->discovery.self = replica->changes.self = &replica->self;
         replica->discovery.io = replica->changes.io = replica->io;
         replica->discovery.read_index = replica->changes.read_index = &replica->read_index;
@@ -203,6 +205,7 @@ struct tl_replica *tl_replica_open(struct tl_env *env, const struct tl_replica_c
                                           : DEFAULT_ELECTION_TIMEOUT_MS) *
         TL_MILLISECOND_NS;
     replica->store.self = &replica->self;
+    replica->uses_lease = config->leader_lease;
 
     tl_wall_clock_init(&replica->clock, &replica->self);
     replica->io = tl_io_open(&replica->self, &replica->store, machine, config);
@@ -425,6 +428,16 @@ uint64_t tl_replica_committed(const struct tl_replica *replica) {
 uint64_t tl_replica_request_read_index(struct tl_replica *replica) {
     replica->read_index.requested = replica->read_index.begun + 1;
     return replica->read_index.requested;
+}
+
+uint64_t tl_replica_request_confirmation(struct tl_replica *replica) {
+    return tl_read_index_has_lease(&replica->read_index) && tl_replica_leader_epoch(replica) != 0
+               ? replica->read_index.confirmed
+               : tl_replica_request_read_index(replica);
+}
+
+void tl_replica_waive_lease(struct tl_replica *replica, bool waived) {
+    replica->read_index.wants_lease = replica->uses_lease && !waived;
 }
 
 uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica) {

@@ -76,6 +76,14 @@ uint64_t tl_replica_committed(const struct tl_replica *replica);
  * some moment after this call. */
 uint64_t tl_replica_request_read_index(struct tl_replica *replica);
 
+/* The same, or under a leader lease a round that is confirmed already. Then this node was still the
+ * only leader during this call. */
+uint64_t tl_replica_request_confirmation(struct tl_replica *replica);
+
+/* While it is waived the lease is not used, and each round releases the members' promises. A
+ * transfer fails unless the successor and a majority have been released. */
+void tl_replica_waive_lease(struct tl_replica *replica, bool waived);
+
 /* The highest round that a majority has acked in this leader epoch. */
 uint64_t tl_replica_confirmed_read_index(const struct tl_replica *replica);
 

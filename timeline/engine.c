@@ -187,6 +187,15 @@ bool tl_engine_has_changes(const struct tl_engine *engine) {
     return !tl_journal_is_empty(&engine->journal);
 }
 
+uint64_t tl_engine_set_parting(struct tl_engine *engine, bool parting) {
+    int64_t ceiling = engine->built_in->oracle.record.ceiling;
+    for (struct tl_domain *domain = engine->domains; domain != NULL; domain = domain->hh.next) {
+        tl_domain_set_parting(engine, domain, parting);
+    }
+    tl_recorder_note_ceiling(engine, ceiling);
+    return tl_journal_latest(&engine->journal);
+}
+
 void tl_engine_seal(struct tl_engine *engine, struct tl_buf *entry) {
     tl_epoch_extend(engine);
     tl_journal_seal(&engine->journal, tl_row_write, entry);

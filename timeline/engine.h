@@ -128,6 +128,11 @@ int64_t tl_engine_deadline_ns(const struct tl_engine *engine);
 
 bool tl_engine_has_changes(const struct tl_engine *engine);
 
+/* Before a planned change of leader: lowers each clock's ceiling to what it has issued, so that the
+ * successor is not ahead of the wall clock. Returns the batch that does it. If this leader goes on,
+ * call it again with false. Either way no reply passes a ceiling that is not committed. */
+uint64_t tl_engine_set_parting(struct tl_engine *engine, bool parting);
+
 /* Appends the changes since the last call to `entry`. The nth entry is batch n. */
 void tl_engine_seal(struct tl_engine *engine, struct tl_buf *entry);
 

@@ -166,7 +166,8 @@ static int64_t above(const struct tl_oracle *oracle, int64_t clock_ns) {
     struct tl_oracle ahead;
     tl_oracle_start(
         &ahead, record,
-        (struct tl_moment){.majority_ns = tl_add_clamped(clock_ns, record.max_drift_ns)});
+        (struct tl_moment){.majority_ns = tl_add_clamped(clock_ns, record.max_drift_ns)},
+        TL_WIDEST_WINDOW_NS);
     tl_oracle_reserve(&ahead);
     return tl_add_clamped(ahead.record.ceiling, 1);
 }

@@ -202,6 +202,7 @@ func (c *Client) openBatch(ctx context.Context, l *line, lane *lane, count int64
 		k.deadline = b.began.Add(time.Duration(b.patience.Load()))
 		if lane == &l.next {
 			k.params[1] = b.total
+			k.options = k.options.with("merged", b.total > b.opener)
 		}
 		if b.total > b.opener {
 			k.deadline = time.Now().Add(time.Until(k.deadline) / mergedWaitDivisor)

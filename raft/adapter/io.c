@@ -21,6 +21,7 @@ void tl_io_start(struct tl_io *io) {
     io->raft.tracer = NULL; /* or it formats several lines for each event, and prints none */
     raft_set_pre_vote(&io->raft, true);
     raft_set_max_inflight_entries(&io->raft, UINT32_MAX); /* io_send.c counts bytes instead */
+    tl_promise_inherit(&io->promise, io->self);
     tl_io_set_timeouts(io);
     tl_io_load(io);
     tl_io_settle(io);
@@ -58,6 +59,7 @@ static void change_role(struct tl_io *io) {
     io->proposal_index = 0;
     if (io->raft.state == RAFT_LEADER) {
         io->handover = (struct tl_handover){0};
+        io->promise = (struct tl_promise){0};
     }
     tl_io_draw_timer(io);
 }
@@ -189,7 +191,8 @@ static void deliver_result(struct tl_io *io, struct tl_message *result, const ch
 
 static void deliver(struct tl_io *io, struct tl_message *message) {
     const char *known = tl_io_address(io, message->from);
-    if (known == NULL) {
+    bool is_campaign = message->kind == TL_MESSAGE_VOTE || message->kind == TL_MESSAGE_TIMEOUT_NOW;
+    if (known == NULL || (is_campaign && tl_promise_binds(&io->promise, io->self))) {
         return;
     }
     /* A copy, because the message may replace the configuration. */

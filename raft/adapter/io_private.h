@@ -11,6 +11,7 @@
 #include "raft/adapter/guards.h"
 #include "raft/adapter/inbox.h"
 #include "raft/adapter/io.h"
+#include "raft/adapter/leader_lease.h"
 #include "raft/adapter/snapshot_transfer.h"
 
 /* In the order of the disk. The write barrier keeps these queues to a few elements. */
@@ -47,6 +48,7 @@ struct tl_io {
     struct tl_fsm fsm;
     struct tl_snapshot_transfer transfer;
     struct tl_handover handover;
+    struct tl_promise promise;
 
     /* While it leads. */
     struct tl_follower followers[TL_MEMBERS_MAX]; /* in no order */

@@ -41,7 +41,7 @@ void tl_io_tick(struct tl_io *io, int64_t now_ns) {
         tl_guards_report_contact(io, now_ns);
         tl_io_step(io, (struct raft_event){.type = RAFT_TIMEOUT});
     } else if (!io->self->retired && now_ns >= io->timer_start_ns + io->timer_ns &&
-               tl_configuration_guards_time_out(io)) {
+               !tl_promise_binds(&io->promise, io->self) && tl_configuration_guards_time_out(io)) {
         tl_io_draw_timer(io);
         tl_io_step(io, (struct raft_event){.type = RAFT_TIMEOUT});
     }

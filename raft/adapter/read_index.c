@@ -13,10 +13,15 @@ void tl_read_index_init(struct tl_read_index *read_index, struct tl_io *io,
                         struct tl_wall_clock *clock) {
     struct tl_env *env = io->self->env;
     *read_index = (struct tl_read_index){.io = io, .incarnation = env->random(env), .clock = clock};
-    /* Tickets start at a random number, so a grant to an earlier process counts for nothing. */
+    /* Tickets start at a random number, so a grant to an earlier process counts for nothing. The
+     * grant of the one drawn here lets the leader release this node from that one's promises. */
     uint64_t first = read_index->incarnation / 2;
     read_index->tickets =
-        (struct tl_read_tickets){.drawn = first, .granted = first, .served = first};
+        (struct tl_read_tickets){.drawn = first + 1, .granted = first, .served = first};
+}
+
+static bool is_own_ticket(const struct tl_read_index *read_index, uint64_t ticket) {
+    return ticket > read_index->incarnation / 2 && ticket <= read_index->tickets.drawn;
 }
 
 /* One grant is kept until it is served, so later ones cannot keep moving its index away. */
@@ -40,6 +45,7 @@ bool tl_read_tickets_is_served(const struct tl_read_tickets *tickets, uint64_t t
 static void lose_touch(struct tl_read_index *read_index) {
     read_index->lapses += read_index->in_touch;
     read_index->in_touch = false;
+    read_index->lease = (struct tl_leader_lease){0};
     read_index->in_flight = false;
 }
 
@@ -138,6 +144,12 @@ bool tl_read_index_is_confirmed_by(const struct tl_read_index *read_index,
            (acks > tl_library_voters(raft) / 2 || TL_SABOTAGED("gateway_majority"));
 }
 
+bool tl_read_index_has_lease(const struct tl_read_index *read_index) {
+    const struct tl_io *io = read_index->io;
+    return read_index->wants_lease && io->raft.current_term == read_index->term &&
+           tl_leader_lease_holds(&read_index->lease, io->self, &io->raft);
+}
+
 static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
     const struct raft *raft = &read_index->io->raft;
     struct tl_message probe = {
@@ -147,7 +159,8 @@ static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
                   .round = read_index->begun,
                   .accept_clock = read_index->begun <= read_index->accept_clocks_through,
                   .stalled = tl_io_stalled_ns(read_index->io, now_ns) > 0,
-                  .read_index = raft->commit_index},
+                  .read_index = raft->commit_index,
+                  .asks_promise = read_index->lease.asked},
     };
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
@@ -168,6 +181,7 @@ static void begin(struct tl_read_index *read_index, int64_t now_ns) {
     read_index->begun++;
     read_index->begun_ns = now_ns;
     read_index->in_flight = true;
+    tl_leader_lease_begin_round(&read_index->lease, read_index->io->self, read_index->wants_lease);
     send_probes(read_index, now_ns);
     count_acks(read_index);
 }
@@ -235,6 +249,7 @@ static void send_ack(struct tl_read_index *read_index, const char *address, stru
     ack.probe.read_ticket =
         read_index->tickets.drawn > read_index->tickets.granted ? read_index->tickets.drawn : 0;
     ack.probe.stalled = read_index->parting || tl_io_stalled_ns(read_index->io, now_ns) > 0;
+    ack.probe.promise_ns = (uint64_t)tl_promise_left_ns(&read_index->io->promise, self);
     tl_self_tell(self, address, ack, NULL);
 }
 
@@ -253,6 +268,12 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
                read_index->io->fsm.applied_index);
     if (probe->probe.accept_clock && probe->term >= raft->current_term) {
         tl_wall_clock_accept(read_index->clock);
+    }
+    if (probe->term == raft->current_term) {
+        /* A candidate may be about to win, and a leader whose disk hangs must be replaced. */
+        tl_promise_follow(&read_index->io->promise, read_index->io->self, probe,
+                          is_own_ticket(read_index, probe->probe.read_ticket),
+                          raft->state == RAFT_FOLLOWER && !probe->probe.stalled);
     }
     send_ack(read_index, sender, ack, now_ns);
     if (probe->term != raft->current_term) {
@@ -303,9 +324,13 @@ static void on_ack(struct tl_read_index *read_index, const struct tl_message *me
         .heard_ns = now_ns,
         .wall_offset_ns = tl_sub_clamped(message->probe.wall_ns, now_ns),
         .stalled = message->probe.stalled,
+        .promised = message->probe.promise_ns > 0,
         .read = ack->read,
     };
     ack->read.shown = message->probe.read_ticket;
+    if (ack->round == read_index->begun) {
+        tl_leader_lease_count(&read_index->lease, (size_t)(ack - read_index->acks), message);
+    }
     if (!message->probe.stalled) {
         follower->heard_ns = now_ns;
     }

@@ -15,6 +15,7 @@
 #define TL_RAFT_ADAPTER_READ_INDEX_H
 
 #include "raft/adapter/io.h"
+#include "raft/adapter/leader_lease.h"
 #include "raft/core/wall_clock.h"
 
 /* Any member can learn that it has applied all that was committed when it asked. It draws a ticket,
@@ -47,6 +48,7 @@ struct tl_ack {
     int64_t heard_ns;
     int64_t wall_offset_ns;
     bool stalled; /* or it is about to stop */
+    bool promised;
     struct tl_read_grant read;
 };
 
@@ -77,6 +79,9 @@ struct tl_read_index {
     struct tl_read_tickets tickets;
     struct tl_read_grant own_read; /* while it leads */
 
+    bool wants_lease;
+    struct tl_leader_lease lease;
+
     struct tl_wall_clock *clock;
     uint64_t accept_clocks_through; /* the probes of rounds up to this one say to accept it */
 
@@ -103,6 +108,9 @@ bool tl_read_index_knows(const struct tl_read_index *read_index,
                          const struct tl_credentials *member);
 bool tl_read_index_is_confirmed_by(const struct tl_read_index *read_index,
                                    const struct tl_credentials *member);
+
+/* Whether no other leader can have been elected by now, as far as the clocks' rates hold. */
+bool tl_read_index_has_lease(const struct tl_read_index *read_index);
 
 /* Tells the leader, now and in every ack, not to count on this node. */
 void tl_read_index_part(struct tl_read_index *read_index);

@@ -74,6 +74,8 @@ static void walk_fields(struct walk *walk, struct tl_message *message) {
         number(walk, &message->probe.read_ticket, UINT64_MAX);
         number(walk, &message->probe.read_index, TL_INDEX_MAX);
         number(walk, &message->probe.pass, UINT64_MAX);
+        flag(walk, &message->probe.asks_promise);
+        number(walk, &message->probe.promise_ns, TL_PROMISE_MAX_NS);
         break;
     case TL_MESSAGE_WELCOME:
     case TL_MESSAGE_REMOVED:

@@ -38,6 +38,9 @@ enum tl_message_kind {
     TL_MESSAGE_UNKNOWN, /* any kind that a later release has added */
 };
 
+/* The longest promise not to vote. A node that starts must assume that it has just made one. */
+enum { TL_PROMISE_MAX_NS = 200 * 1000 * 1000 };
+
 /* In an introduction, where it does not matter which question is answered. */
 enum { TL_ANY_QUESTION = 1 };
 
@@ -86,6 +89,8 @@ struct tl_message {
             uint64_t read_ticket; /* shown or granted, as in raft/adapter/read_index.h; or 0 */
             uint64_t read_index;  /* of a probe */
             uint64_t pass;        /* of a probe: as in raft/core/types.h */
+            bool asks_promise;    /* of a probe: as in raft/adapter/leader_lease.h */
+            uint64_t promise_ns;  /* of an ack: for how long the sender will not vote */
         } probe;
         struct {             /* WELCOME and REMOVED */
             uint64_t index;  /* at which the receiver is a member, or is none; it is committed */

@@ -39,6 +39,9 @@ struct tl_replica_config {
      * round trips it makes healthy leaders step down. It never affects safety. */
     uint32_t election_timeout_ms;
 
+    /* As a leader it asks for a lease: raft/adapter/leader_lease.h. */
+    bool leader_lease;
+
     /* Entries between snapshots. Lower keeps the log short; higher writes the state less often. */
     uint32_t snapshot_entries;
 
@@ -69,6 +72,7 @@ struct tl_member_state {
     bool invited;                       /* its node has yet to join */
     bool reachable;                     /* it has answered within the election timeout */
     bool able;                          /* and its disk is not overdue, nor is it about to stop */
+    bool promised;                      /* by its latest answer, it cannot vote yet */
     uint64_t round;                     /* the latest that it has answered, if it is reachable */
     uint64_t lag;                       /* entries that it is not known to have stored */
     char release[TL_RELEASE_NAME_SIZE]; /* as it said last; empty if it has not been heard */

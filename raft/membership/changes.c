@@ -323,6 +323,7 @@ static void describe(const struct tl_changes *changes, const struct tl_member *m
         .reachable = own || ack != NULL,
         .able = is_able(changes, member->id, 0),
         .round = ack != NULL ? ack->round : 0,
+        .promised = ack != NULL && ack->promised,
         .lag = own || latest.id == 0 || raft.role != TL_ROLE_LEADER
                    ? 0
                    : raft.last_index - latest.match_index,

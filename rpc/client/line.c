@@ -4,7 +4,7 @@
 enum {
     LINES_KEPT = 4096,
     BUILT_IN_DOMAIN_ID = 1,
-    /* What a millisecond domain gives at once, and so where every timeline starts. */
+    /* Where every timeline starts. A coarse domain refuses that, and so brings it down. */
     MERGE_START = 1000,
     MERGE_LIMIT = 1 << 30,
 };

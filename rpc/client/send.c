@@ -94,6 +94,7 @@ struct extras {
     bool stream;
     bool no_wait;
     bool through;
+    bool merged;
     struct tl_timestamp as_of;
     struct tl_timestamp at_least;
     struct tl_timestamp after;
@@ -107,9 +108,10 @@ struct extras {
 
 static size_t count_extras(const struct extras *extras) {
     return (size_t)(extras->timeout_ms > 0) + extras->progress + extras->stream + extras->no_wait +
-           extras->through + (extras->as_of.domain_id != 0) + (extras->at_least.domain_id != 0) +
-           extras->field_count + (extras->after.domain_id != 0) + (extras->timeline != NULL) +
-           (extras->epoch != 0) + (extras->writing.size > 0) + (extras->token.number != 0);
+           extras->through + extras->merged + (extras->as_of.domain_id != 0) +
+           (extras->at_least.domain_id != 0) + extras->field_count +
+           (extras->after.domain_id != 0) + (extras->timeline != NULL) + (extras->epoch != 0) +
+           (extras->writing.size > 0) + (extras->token.number != 0);
 }
 
 static void pack_flag(msgpack_packer *packer, bool wanted, const char *key, bool value) {
@@ -136,6 +138,7 @@ static void pack_extras(msgpack_packer *packer, const struct extras *extras) {
     pack_flag(packer, extras->stream, "stream", true);
     pack_flag(packer, extras->no_wait, "wait", false);
     pack_flag(packer, extras->through, "through", true);
+    pack_flag(packer, extras->merged, "merged", true);
     pack_time(packer, "as_of", extras->as_of);
     pack_time(packer, "at_least", extras->at_least);
     pack_time(packer, "after", extras->after);
@@ -184,7 +187,7 @@ static int64_t server_timeout_ms(const struct tl_core *core, const struct run *r
 
 static struct extras extras_of(const struct tl_core *core, const struct tl_core_call *call,
                                const struct run *run) {
-    struct extras extras = {0};
+    struct extras extras = {.merged = call->method == TL_CORE_NEXT && run->length > 1};
     if (may_wait(call->method) && !call->open_ended) {
         extras.timeout_ms = server_timeout_ms(core, run);
     }

@@ -149,7 +149,9 @@ static bool read_next(struct tl_reading *reading) {
     reading->request->count = 1;
     return read_timeline(reading) &&
            tl_param_natural(reading, &reading->params[1], "n", &reading->request->count) &&
-           (reading->options == NULL || read_writing(reading));
+           (reading->options == NULL ||
+            (read_writing(reading) && tl_param_flag(reading, tl_param_option(reading, "merged"),
+                                                    "merged", &reading->request->merged)));
 }
 
 static bool read_finish(struct tl_reading *reading) {
@@ -305,8 +307,9 @@ static bool read_statement(struct tl_reading *reading) {
 
 /* The busiest come first. The kind of `sql` is that of its statement. */
 static const struct tl_method methods[] = {
-    METHOD("next", NEXT, 0, 2, read_next, "timeline or nil, n, {writing, token, epoch, domain}",
-           "domain", "writing", "epoch", "token"),
+    METHOD("next", NEXT, 0, 2, read_next,
+           "timeline or nil, n, {writing, token, epoch, domain, merged}", "domain", "merged",
+           "writing", "epoch", "token"),
     METHOD("ts", TS, 0, 1, read_ts, "timeline or nil, {after, domain}", "domain", "after"),
     METHOD("read", READ, 1, 1, read_selection, SELECTION, "as_of", "at_least", "wait", "timeline",
            "after", "domain"),

@@ -31,12 +31,19 @@ int64_t tl_sim_between(struct tl_sim *sim, struct tl_sim_range range) {
            (int64_t)tl_sim_random(sim, (uint64_t)(range.most_ns - range.least_ns) + 1);
 }
 
-static int64_t monotonic_ns(struct tl_env *env) {
-    const struct tl_sim_host *host = tl_sim_host_of(env);
-    int64_t elapsed_ns = tl_sim_host_now_ns(host) - host->clock_set_ns;
+static int64_t read_clock(const struct tl_sim_host *host, const struct tl_sim_clock *clock) {
+    int64_t elapsed_ns = tl_sim_host_now_ns(host) - clock->set_ns;
     int64_t gained_ns =
-        elapsed_ns / MILLION * host->drift_ppm + elapsed_ns % MILLION * host->drift_ppm / MILLION;
-    return host->clock_ns + elapsed_ns + gained_ns;
+        elapsed_ns / MILLION * clock->drift_ppm + elapsed_ns % MILLION * clock->drift_ppm / MILLION;
+    return clock->shown_ns + elapsed_ns + gained_ns;
+}
+
+static int64_t monotonic_ns(struct tl_env *env) {
+    return read_clock(tl_sim_host_of(env), &tl_sim_host_of(env)->monotonic);
+}
+
+static int64_t boot_ns(struct tl_env *env) {
+    return read_clock(tl_sim_host_of(env), &tl_sim_host_of(env)->boot);
 }
 
 static int64_t wall_ns(struct tl_env *env) {
@@ -47,12 +54,19 @@ static uint64_t random_number(struct tl_env *env) {
     return next_random(tl_sim_host_of(env)->sim);
 }
 
-void tl_sim_drift(struct tl_sim_host *host, int64_t ppm) {
+static void set_drift(struct tl_sim_host *host, struct tl_sim_clock *clock, int64_t ppm) {
     TL_ASSERT(ppm > -MILLION && ppm < MILLION);
-    host->clock_ns = monotonic_ns(&host->env);
-    host->clock_set_ns = tl_sim_host_now_ns(host);
-    host->drift_ppm = ppm;
+    *clock = (struct tl_sim_clock){ppm, tl_sim_host_now_ns(host), read_clock(host, clock)};
     tl_sim_wake(host);
+}
+
+void tl_sim_drift(struct tl_sim_host *host, int64_t ppm) {
+    set_drift(host, &host->monotonic, ppm);
+    set_drift(host, &host->boot, ppm);
+}
+
+void tl_sim_drift_boot(struct tl_sim_host *host, int64_t ppm) {
+    set_drift(host, &host->boot, ppm);
 }
 
 struct tl_sim *tl_sim_open(uint64_t seed, size_t host_count) {
@@ -67,12 +81,13 @@ struct tl_sim *tl_sim_open(uint64_t seed, size_t host_count) {
         host->number = i;
         snprintf(host->address, sizeof host->address, "host%zu:6880", i);
         snprintf(host->store_name, sizeof host->store_name, "host%zu/raft.mdb", i);
-        host->clock_ns = (int64_t)tl_sim_random(sim, 1000 * TL_SECOND_NS);
-        host->wall_offset_ns = FIRST_WALL_NS - host->clock_ns;
+        host->monotonic.shown_ns = (int64_t)tl_sim_random(sim, 1000 * TL_SECOND_NS);
+        host->boot = host->monotonic;
+        host->wall_offset_ns = FIRST_WALL_NS - host->monotonic.shown_ns;
         host->env = (struct tl_env){
             .store_name = host->store_name,
             .monotonic_ns = monotonic_ns,
-            .boot_ns = monotonic_ns,
+            .boot_ns = boot_ns,
             .wall_ns = wall_ns,
             .random = random_number,
         };
@@ -135,7 +150,8 @@ static void run_host(struct tl_sim_host *host) {
     /* A far deadline is approached in steps, so that scaling it cannot overflow. */
     int64_t wait_ns = tl_sub_clamped(deadline_ns, monotonic_ns(&host->env));
     wait_ns = tl_min(tl_max(wait_ns, 0), 1000 * TL_SECOND_NS);
-    host->due_ns = tl_sim_host_now_ns(host) + wait_ns * MILLION / (MILLION + host->drift_ppm) + 1;
+    host->due_ns =
+        tl_sim_host_now_ns(host) + wait_ns * MILLION / (MILLION + host->monotonic.drift_ppm) + 1;
 }
 
 bool tl_sim_step(struct tl_sim *sim, int64_t until_ns) {

@@ -43,6 +43,12 @@ struct tl_sim_process {
     int64_t (*run)(void *context);
 };
 
+struct tl_sim_clock {
+    int64_t drift_ppm;
+    int64_t set_ns; /* when it read `shown_ns` */
+    int64_t shown_ns;
+};
+
 struct tl_sim_host {
     struct tl_env env;
     size_t number;
@@ -60,9 +66,7 @@ struct tl_sim_host {
     bool writing;
     struct tl_batch batch;
     int64_t written_ns;
-    int64_t drift_ppm;
-    int64_t clock_set_ns; /* when the monotonic clock read `clock_ns` */
-    int64_t clock_ns;
+    struct tl_sim_clock monotonic, boot;
     STAILQ_HEAD(, tl_sim_packet) mailbox;
 };
 
@@ -124,6 +128,9 @@ void tl_sim_pause(struct tl_sim_host *host, int64_t duration_ns);
 
 /* Both clocks run fast from now on, or slow if `ppm` is negative. */
 void tl_sim_drift(struct tl_sim_host *host, int64_t ppm);
+
+/* The same for the boot clock alone, on which a leader lease runs. */
+void tl_sim_drift_boot(struct tl_sim_host *host, int64_t ppm);
 
 /* Network. */
 

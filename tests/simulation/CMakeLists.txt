@@ -28,7 +28,7 @@ add_test(NAME simulation_stopping_standby COMMAND simulate 966 1)
 
 foreach(mechanism confirmation ceiling sync lease_wait lease_domains barrier cluster_check seen_check
                   clock_check object_identity hold_grace copy_check address_claim fencing lost_holds
-                  fork_ids fork_frontiers gateway_held)
+                  fork_ids fork_frontiers gateway_held clock_rates)
   add_test(NAME simulation_without_${mechanism} COMMAND simulate --until-failure 0 2000)
   set_tests_properties(simulation_without_${mechanism} PROPERTIES
                        ENVIRONMENT TIDELINE_SABOTAGE=${mechanism}

@@ -1,10 +1,14 @@
 /* What goes wrong in a run. */
+#include "base/sabotage.h"
 #include "node/internal.h"
 #include "oracle/clock.h"
 #include "run.h"
 
 /* Leases allow for clocks whose rates differ by 1/32. */
 enum { DRIFT_PPM_MAX = 10000 };
+
+/* What --leader-lease allows for, and a rate that is far outside it. */
+enum { LEADER_LEASE_PPM_MAX = 50000, CRAWLING_PPM = -900000 };
 
 #define YEAR (INT64_C(365) * 86400 * SECOND)
 
@@ -264,6 +268,14 @@ static void hang_up_plain(struct run *run) {
     plain_hang_up(&run->plains.all[up_to(run, PLAINS - 1)]);
 }
 
+/* To show that a run notices. */
+static void break_clock_rates(struct run *run) {
+    for (size_t i = 0; i < run->world->size; i++) {
+        struct server *server = &run->world->servers[i];
+        tl_sim_drift_boot(server->host, server_leads(server) ? CRAWLING_PPM : 0);
+    }
+}
+
 void faults_inject(struct run *run) {
     static const struct {
         void (*inject)(struct run *run);
@@ -288,14 +300,28 @@ void faults_inject(struct run *run) {
     for (int64_t left = up_to(run, total - 1); left >= faults[chosen].weight; chosen++) {
         left -= faults[chosen].weight;
     }
+    if (run->world->config.leader_lease && TL_SABOTAGED("clock_rates")) {
+        break_clock_rates(run);
+    }
     operator_act(run);
     faults[chosen].inject(run);
+}
+
+/* Each runs at one end of what is allowed. */
+static void set_boot_clocks(struct run *run) {
+    for (size_t i = 0; i < run->world->size; i++) {
+        tl_sim_drift_boot(run->world->servers[i].host,
+                          chance(run, 50) ? -LEADER_LEASE_PPM_MAX : LEADER_LEASE_PPM_MAX);
+    }
 }
 
 void faults_begin(struct run *run) {
     struct tl_sim_network *network = &run->world->sim->network;
     const size_t wrong_clocks[] = {0, run->world->founders / 2, run->world->size};
     run->wrong_clocks = wrong_clocks[up_to(run, 2)];
+    if (run->world->config.leader_lease) {
+        set_boot_clocks(run);
+    }
     copy_take(run);
     if (chance(run, 70)) {
         network->delay.most_ns = MS + up_to(run, 10 * MS);

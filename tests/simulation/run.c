@@ -257,6 +257,7 @@ struct verdict run_seed(uint64_t seed) {
     bool changing = seed % 3 != 0;
     run->world = world_open(seed, founders + changing, CLIENTS + 2 + PLAIN_HOSTS + PROXIES_MAX);
     run->world->founders = founders;
+    run->world->config.leader_lease = seed % 7 < 2;
     struct tl_sim_host *spare_hosts = &run->world->sim->hosts[run->world->size + CLIENTS + 1];
     for (size_t i = 0; i <= (seed % 5 == 0); i++) {
         world_add_proxy(run->world, &spare_hosts[1 + PLAIN_HOSTS + i]);

@@ -258,9 +258,9 @@ TEST(a_lone_node_whose_clock_was_a_day_ahead_serves_at_once_after_a_restart) {
     int64_t first = await_reply(&scene).ticks;
     assert_true(first > ahead && scene.sim->now_ns - restarted_ns < 50 * MS);
     assert_in_range(lead_ms_of(&scene, server), DAY / MS - 1000, DAY / MS + 1000);
-    /* The clock starts a second below the ceiling, and runs at half speed. */
+    /* The clock starts a window of 0.4 s below the ceiling, and runs at half speed. */
     tl_sim_run(scene.sim, 5 * SECOND);
-    assert_in_range(SQL(&scene, "SELECT ts()") - first, 1400, 1600);
+    assert_in_range(SQL(&scene, "SELECT ts()") - first, 2000, 2200);
     close_scene(&scene);
 }
 

@@ -33,6 +33,7 @@ struct tl_engine_limits {
     int64_t session_hold_ns;
     int64_t hold_grace_ns;     /* how long holds outlast a connection without a lease */
     int64_t gateway_lease_ns;  /* how long a gateway out of touch lets its clients rely on holds */
+    int64_t window_max_ns;     /* as in oracle/oracle.h */
     int64_t history_sample_ns; /* between samples of the frontiers; with 0 it records no history */
     tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
     const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */

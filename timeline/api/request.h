@@ -242,6 +242,7 @@ struct tl_request {
     bool local; /* SET LOCAL */
     bool constant;
     bool tracked; /* it opens a write on `names` */
+    bool merged;  /* its client made this `next` of several calls */
     enum tl_as_of as_of;
     enum tl_setting setting;
     enum tl_isolation isolation;

@@ -83,7 +83,12 @@ static void reserve(struct tl_engine *engine, struct tl_domain *domain) {
     if (!tl_oracle_reserve(&domain->oracle)) {
         return;
     }
-    tl_rising_raise(&domain->ceiling, domain->oracle.record.ceiling, engine->journal.open);
+    int64_t ceiling = domain->oracle.record.ceiling;
+    if (ceiling < domain->ceiling.value) {
+        tl_rising_cap(&domain->ceiling, ceiling);
+    } else {
+        tl_rising_raise(&domain->ceiling, ceiling, engine->journal.open);
+    }
     if (tl_oracle_is_clock(&domain->oracle)) {
         tl_journal_renew(&engine->journal, &domain->row);
     } else {
@@ -116,6 +121,15 @@ static void follow_clock(struct tl_engine *engine, struct tl_timer *timer) {
     tl_domain_set_timer(engine, domain);
 }
 
+void tl_domain_set_parting(struct tl_engine *engine, struct tl_domain *domain, bool parting) {
+    if (tl_oracle_is_clock(&domain->oracle)) {
+        /* So that G does not fall, even if the successor's clock is behind. */
+        tl_oracle_finalize(&domain->oracle, tl_domain_peek(engine, domain));
+        tl_oracle_set_parting(&domain->oracle, parting);
+        follow_clock(engine, &domain->timer);
+    }
+}
+
 struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl_str name,
                                 struct tl_oracle_record record) {
     struct tl_domain *domain = TL_NEW(struct tl_domain);
@@ -135,7 +149,7 @@ struct tl_domain *tl_domain_add(struct tl_engine *engine, uint32_t id, struct tl
     tl_tally_add(&engine->constants->transient, sizeof *domain + TL_OBJECT_BYTES);
     HASH_ADD(by_id, engine->domains_by_id, first_id, sizeof id, domain);
 
-    tl_oracle_start(&domain->oracle, record, engine->moment);
+    tl_oracle_start(&domain->oracle, record, engine->moment, engine->limits.window_max_ns);
     tl_oracle_reserve(&domain->oracle);
     tl_journal_write(&engine->journal, &domain->row);
     domain->ceiling = tl_rising_at(domain->oracle.record.ceiling, engine->journal.open);

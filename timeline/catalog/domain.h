@@ -140,6 +140,9 @@ void tl_domain_settle(struct tl_engine *engine, struct tl_domain *domain);
 /* Tells the domain that a collection is readable at `ticks`. */
 void tl_domain_report(struct tl_engine *engine, struct tl_domain *domain, int64_t ticks);
 
+/* As tl_oracle_set_parting(), and logs the new ceiling. */
+void tl_domain_set_parting(struct tl_engine *engine, struct tl_domain *domain, bool parting);
+
 /* Call after adding a waiter, so that the clock wakes it in time. */
 void tl_domain_set_timer(struct tl_engine *engine, struct tl_domain *domain);
 

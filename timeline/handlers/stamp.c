@@ -80,6 +80,18 @@ bool tl_run_finalize(struct tl_call *call) {
     return true;
 }
 
+/* Calls must not put G further ahead together than they could one by one. */
+static bool check_merged_count(struct tl_call *call, const struct tl_domain *domain,
+                               int64_t count) {
+    const struct tl_oracle *oracle = &domain->oracle;
+    return !(call->tentative || call->request->merged) || !tl_oracle_is_clock(oracle) ||
+           count <= oracle->burst ||
+           TL_REFUSE(call, TOO_FAR_AHEAD,
+                     "merged calls may take at most %lld timestamps of time domain \"%s\" at once: "
+                     "send them in smaller requests",
+                     (long long)oracle->burst, domain->label.name);
+}
+
 static bool check_count(struct tl_call *call, const struct tl_domain *domain, int64_t count) {
     const struct tl_domain_label *label = &domain->label;
     long long limit = tl_oracle_count_limit(&domain->oracle);
@@ -94,7 +106,7 @@ static bool check_count(struct tl_call *call, const struct tl_domain *domain, in
                          (long long)count);
     }
     if (count <= limit) {
-        return true;
+        return check_merged_count(call, domain, count);
     }
     if (label->type.kind == TL_KIND_COUNTER) {
         return TL_REFUSE(call, TOO_FAR_AHEAD,
@@ -113,6 +125,16 @@ static bool check_count(struct tl_call *call, const struct tl_domain *domain, in
 
 static bool retry_next(struct tl_call *call, struct tl_wait *wait);
 
+static const char *describe_clock(struct tl_engine *engine, const struct tl_domain *domain) {
+    enum { AMPLE_RATE = 100000000 };
+    long long rate = tl_oracle_ticks_in(&domain->oracle, TL_SECOND_NS);
+    return tl_arena_format(
+        &engine->arena,
+        "the clock of time domain \"%s\", which yields %lld write timestamps a second%s",
+        domain->label.name, rate,
+        rate < AMPLE_RATE ? "; a domain of type HYBRID or TIMESTAMP(9) yields far more" : "");
+}
+
 static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait) {
     const struct tl_domain *domain = wait->domain;
     if (wait->heap != NULL) {
@@ -121,11 +143,18 @@ static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait)
                                "finalized ahead of it",
                                domain->label.name);
     }
-    return tl_arena_format(&engine->arena,
-                           "the clock of time domain \"%s\", which yields %lld write timestamps a "
-                           "second; a finer type such as TIMESTAMP(9) yields more",
-                           domain->label.name,
-                           (long long)tl_oracle_ticks_in(&domain->oracle, TL_SECOND_NS));
+    return describe_clock(engine, domain);
+}
+
+/* Once in a session, so that a busy writer's log does not fill with it. */
+static void explain_wait(struct tl_call *call, const struct tl_wait *wait) {
+    if (wait != NULL && wait->lined_up && call->request->ticket.statement &&
+        !call->session->told_of_clock) {
+        call->session->told_of_clock = true;
+        call->engine->reply.notice = tl_arena_format(
+            &call->engine->arena, "to keep strict reads prompt, this write waited for %s",
+            describe_clock(call->engine, wait->domain));
+    }
 }
 
 /* Returns the call's wait, made now if this is its first try; or NULL if it may not wait. */
@@ -250,6 +279,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     hand_out(engine, &set, ticks, count);
     engine->reply.number = plan.phase;
     note_shared(call, &set);
+    explain_wait(call, wait);
     return true;
 }
 

@@ -234,14 +234,22 @@ static void ring(struct tl_engine *engine, struct tl_timer *timer) {
                    tl_max(PAUSE_NS, PERIOD_NS - tl_elapsed_ns(engine, recorder->cycle_began_ns)));
 }
 
-/* Above that of every earlier leader epoch. Neither ceiling ever falls, and one of them rises now.
- */
+/* Above that of every earlier leader epoch. The sum of these ceilings never falls, and one of them
+ * rises now. */
 static uint64_t number_leader_epoch(struct tl_engine *engine) {
     const struct tl_oracle *clock = &engine->built_in->oracle;
     if (clock->record.ceiling == clock->inherited) {
         engine->last_session_id = ++engine->counters.session_ceiling;
     }
     return (uint64_t)clock->record.ceiling + engine->counters.session_ceiling;
+}
+
+void tl_recorder_note_ceiling(struct tl_engine *engine, int64_t former) {
+    int64_t fallen = former - engine->built_in->oracle.record.ceiling;
+    if (fallen > 0) {
+        engine->counters.session_ceiling += (uint64_t)fallen;
+        tl_journal_renew(&engine->journal, &engine->counters.row);
+    }
 }
 
 void tl_recorder_start(struct tl_engine *engine) {

@@ -35,4 +35,7 @@ struct tl_history_record tl_recorder_frontier_row(struct tl_engine *engine,
 struct tl_history_record tl_recorder_wait_row(struct tl_engine *engine, const struct tl_wait *wait,
                                               const char *outcome);
 
+/* Call when the built-in domain's ceiling may have fallen: leader epochs are numbered by it. */
+void tl_recorder_note_ceiling(struct tl_engine *engine, int64_t former);
+
 #endif

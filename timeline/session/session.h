@@ -78,6 +78,7 @@ struct tl_session {
     bool logged_in;
     bool keeps_position; /* its client asked to be told of `needs` */
     bool carried;        /* a gateway keeps its resume state */
+    bool told_of_clock;  /* that its writes outrun one */
 
     struct tl_settings settings;
     struct tl_settings *outer_settings; /* after SET LOCAL, those to go back to; otherwise NULL */

@@ -25,6 +25,7 @@ void tl_wait_park(struct tl_wait *wait, struct tl_heap *heap, int64_t key) {
 
 void tl_wait_line_up(struct tl_wait *wait, bool at_front) {
     wait->queue = &wait->domain->writers;
+    wait->lined_up = true;
     if (at_front) {
         TAILQ_INSERT_HEAD(wait->queue, wait, in_queue);
     } else {

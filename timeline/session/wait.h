@@ -44,6 +44,7 @@ struct tl_wait {
     int64_t started_ns;  /* monotonic */
     int64_t timeout_ns;
     bool owes_progress;
+    bool lined_up; /* it has stood in line for the clock */
     bool cancelled;
     bool forked;   /* a restart has abandoned its timestamp */
     char *dropped; /* the message, if what it waited for is gone */

@@ -69,7 +69,7 @@ TEST(a_refused_merge_is_split_ahead_of_later_calls) {
         stage_open_ready(NULL);
         struct outcome *calls[2];
         many_next(calls, 2);
-        uint64_t merged = expect("next ['t', 2, {'timeout_ms'=>3750}]");
+        uint64_t merged = expect("next ['t', 2, {'timeout_ms'=>3750, 'merged'=>true}]");
         sql("SET timeline = u");
         expect_nothing();
         refuse_with(merged, codes[i]);

@@ -47,7 +47,7 @@ TEST(writes_never_repeat_and_stay_under_the_ceiling) {
     for (unsigned precision = 0; precision <= TL_PRECISION_MAX; precision++) {
         struct tl_moment moment = {0, START_NS};
         struct tl_oracle oracle;
-        tl_oracle_start(&oracle, clock_record(precision), moment);
+        tl_oracle_start(&oracle, clock_record(precision), moment, TL_USUAL_WINDOW_NS);
         int64_t issued = 0;
         int granted = 0;
         for (int64_t step = 0; step < 20000; step++) {
@@ -63,7 +63,7 @@ TEST(writes_never_repeat_and_stay_under_the_ceiling) {
             tl_oracle_reserve(&oracle);
             assert_true(issued <= oracle.record.ceiling);
             if (step % 997 == 0) {
-                tl_oracle_start(&oracle, oracle.record, moment);
+                tl_oracle_start(&oracle, oracle.record, moment, TL_USUAL_WINDOW_NS);
             }
         }
         assert_true(granted > 2);
@@ -74,7 +74,7 @@ TEST(a_busy_oracle_renews_its_ceiling_a_few_times_a_second) {
     for (unsigned precision = 0; precision <= TL_PRECISION_MAX; precision += 3) {
         struct tl_moment moment = {0, START_NS};
         struct tl_oracle oracle;
-        tl_oracle_start(&oracle, clock_record(precision), moment);
+        tl_oracle_start(&oracle, clock_record(precision), moment, TL_USUAL_WINDOW_NS);
         tl_oracle_reserve(&oracle);
         int renewals = 0;
         for (int millisecond = 0; millisecond < 10000; millisecond++) {
@@ -92,12 +92,12 @@ TEST(quick_failovers_pile_up_no_lead) {
         struct tl_moment moment = {0, START_NS};
         struct tl_oracle oracle = {.record = clock_record(precision)};
         for (int leader_epoch = 0; leader_epoch < 1000; leader_epoch++) {
-            tl_oracle_start(&oracle, oracle.record, moment);
+            tl_oracle_start(&oracle, oracle.record, moment, TL_USUAL_WINDOW_NS);
             tl_oracle_reserve(&oracle);
             pass(&oracle, &moment, 20 * TL_MILLISECOND_NS);
             assert_int_equal(oracle.now_ns, moment.majority_ns);
             assert_true(tl_ticks_ns(oracle.record.type, oracle.record.ceiling) <=
-                        moment.majority_ns + TL_SECOND_NS);
+                        moment.majority_ns + TL_USUAL_WINDOW_NS);
         }
     }
 }
@@ -106,13 +106,49 @@ TEST(failovers_add_nothing_to_a_lead_that_is_there) {
     struct tl_moment moment = {0, START_NS};
     struct tl_oracle oracle = {.record = clock_record(3)};
     for (int leader_epoch = 0; leader_epoch < 1000; leader_epoch++) {
-        tl_oracle_start(&oracle, oracle.record, moment);
+        tl_oracle_start(&oracle, oracle.record, moment, TL_USUAL_WINDOW_NS);
         tl_oracle_reserve(&oracle);
         assert_true(oracle.now_ns <= START_NS + moment.monotonic_ns);
         moment.majority_ns = START_NS - DAY_NS;
         pass(&oracle, &moment, 20 * TL_MILLISECOND_NS);
         assert_true(oracle.now + oracle.drift > oracle.last);
     }
+}
+
+TEST(greedy_writers_lead_the_clock_by_a_burst_at_most_and_get_every_tick) {
+    for (int64_t count = 1; count <= 50; count += 7) {
+        struct tl_moment moment = {0, START_NS};
+        struct tl_oracle oracle;
+        tl_oracle_start(&oracle, clock_record(3), moment, TL_USUAL_WINDOW_NS);
+        int64_t granted = 0;
+        for (int millisecond = 0; millisecond < 2000; millisecond++) {
+            for (int64_t first; tl_oracle_next(&oracle, count, 0, &first) == TL_GRANTED;) {
+                granted += count;
+            }
+            assert_in_range(oracle.last - oracle.now, 0, 50);
+            pass(&oracle, &moment, TL_MILLISECOND_NS);
+        }
+        assert_in_range(granted, 2000, 2050);
+    }
+}
+
+TEST(a_lead_that_writers_did_not_make_leaves_them_a_burst) {
+    struct tl_oracle oracle;
+    int64_t ticks;
+    tl_oracle_start(&oracle, clock_record(3), (struct tl_moment){0, START_NS}, TL_USUAL_WINDOW_NS);
+    tl_oracle_finalize(&oracle, oracle.now + 500);
+    assert_int_equal(tl_oracle_next(&oracle, 50, 0, &ticks), TL_GRANTED);
+    assert_int_equal(tl_oracle_next(&oracle, 1, 0, &ticks), TL_GRANT_LATER);
+    assert_int_equal(ticks, oracle.now + 501);
+}
+
+TEST(a_wide_max_drift_widens_the_burst) {
+    struct tl_oracle oracle;
+    tl_oracle_start(&oracle, clock_record(3), (struct tl_moment){0, START_NS}, TL_USUAL_WINDOW_NS);
+    tl_oracle_set_limits(&oracle, 20 * TL_SECOND_NS, 0);
+    for (int64_t first; tl_oracle_next(&oracle, 1, 0, &first) == TL_GRANTED;) {
+    }
+    assert_int_equal(oracle.last - oracle.now, 1000);
 }
 
 int main(void) {
@@ -123,6 +159,9 @@ int main(void) {
         cmocka_unit_test(a_busy_oracle_renews_its_ceiling_a_few_times_a_second),
         cmocka_unit_test(quick_failovers_pile_up_no_lead),
         cmocka_unit_test(failovers_add_nothing_to_a_lead_that_is_there),
+        cmocka_unit_test(greedy_writers_lead_the_clock_by_a_burst_at_most_and_get_every_tick),
+        cmocka_unit_test(a_lead_that_writers_did_not_make_leaves_them_a_burst),
+        cmocka_unit_test(a_wide_max_drift_widens_the_burst),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -328,6 +328,7 @@ TEST(skip_compacted_lets_a_repeated_append_through) {
 static bool two_of_three_elect(const char *sabotage) {
     struct script *script = open_with_stale_entry(sabotage);
     assert_true(member_start(script->b));
+    cluster_run(script->cluster, TL_PROMISE_MAX_NS);
     struct tl_message request = {
         .kind = TL_MESSAGE_VOTE, .term = 9, .campaign = {.last_index = 1, .last_term = 1}};
     script_say(script, script->c, script->b, request);

@@ -52,8 +52,10 @@ static const struct tl_message samples[] = {
     {TL_MESSAGE_VOTE_RESULT, .term = 3, .ballot = {false, true}},
     {TL_MESSAGE_SNAPSHOT, .term = 3},
     {TL_MESSAGE_TIMEOUT_NOW, .term = 3, .campaign = {8, 3, false, false}},
-    {TL_MESSAGE_PROBE, .term = 3, .probe = {UINT64_MAX, 6, 700, 0, true, true, 77, 5, UINT64_MAX}},
-    {TL_MESSAGE_ACK, .term = 3, .probe = {5, 6, 0, INT64_MIN, false, false, 77, 5, 0}},
+    {TL_MESSAGE_PROBE, .term = 3,
+     .probe = {UINT64_MAX, 6, 700, 0, true, true, 77, 5, UINT64_MAX, true, 0}},
+    {TL_MESSAGE_ACK, .term = 3,
+     .probe = {5, 6, 0, INT64_MIN, false, false, 77, 5, 0, false, TL_PROMISE_MAX_NS}},
     {TL_MESSAGE_HELLO, .term = 0},
     {TL_MESSAGE_BOOTSTRAPPED, .term = 0},
     {TL_MESSAGE_JOIN, .term = 0},
@@ -84,12 +86,12 @@ TEST(every_kind_comes_back_as_it_was_sent) {
 TEST(the_layout_of_version_2_is_fixed) {
     struct tl_buf bytes = {0};
     struct tl_message answer = {
-        TL_MESSAGE_ACK, 300, 2, 3, 4, .probe = {5, 6, 7, -1, true, true, 8, 9, 10}};
+        TL_MESSAGE_ACK, 300, 2, 3, 4, .probe = {5, 6, 7, -1, true, true, 8, 9, 10, true, 11}};
     answer.version = 2;
     answer.sender = (struct tl_release){2, 3, 4, 5, 6};
     tl_message_encode(&bytes, &answer);
     assert_true(tl_str_is(tl_buf_str(&bytes), "\2\2\3\4\5\6"
-                                              "\10\254\2\2\3\4\5\6\7\1\1\1\10\11\12"));
+                                              "\10\254\2\2\3\4\5\6\7\1\1\1\10\11\12\1\13"));
     bytes.data[0] = 1;
     assert_contains(defect_of(tl_buf_str(&bytes)), "release 0.1.0");
     tl_buf_free(&bytes);

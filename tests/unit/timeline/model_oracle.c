@@ -1,7 +1,7 @@
 /* The model's oracles: ts, next and finalize. */
 #include "model.h"
 
-enum { MAX_DRIFT_MS = 1000 };
+enum { MAX_DRIFT_MS = 1000, BURST_MS = 50 };
 
 struct timeline *model_timeline(struct model *model, int session, int index) {
     return index % SORTS >= TEMPORARY ? &model->sessions[session].own[index]
@@ -95,6 +95,14 @@ void model_finalize(struct model *model, int session, unsigned used, int64_t tic
     }
 }
 
+/* No call here asks for more than a burst. */
+static bool outruns_clock(struct model *model, int64_t end) {
+    int global = CLOCK * SORTS;
+    int64_t last = model->timelines[global].last;
+    model->clock_raised = last > model->clock_written ? last : model->clock_raised;
+    return end > tl_max(model->now_ms, model->clock_raised) + BURST_MS;
+}
+
 struct outcome model_stamp(struct model *model, const struct op *op) {
     int stated = op->kind == OP_FINALIZE ? op->domain : -1;
     unsigned used =
@@ -127,10 +135,12 @@ struct outcome model_stamp(struct model *model, const struct op *op) {
     if (op->kind == OP_NEXT) {
         outcome.ticks =
             tl_max(tl_max(model->timelines[global].last, last) + 1, model_now(model, domain));
-        if (last > g || outcome.ticks + op->count - 1 > limit) {
+        int64_t end = outcome.ticks + op->count - 1;
+        if (last > g || end > limit || (domain == CLOCK && outruns_clock(model, end))) {
             return (struct outcome){.kind = WAITS};
         }
-        model_finalize(model, op->session, used | BIT(global), outcome.ticks + op->count - 1);
+        model_finalize(model, op->session, used | BIT(global), end);
+        model->clock_written = domain == CLOCK ? end : model->clock_written;
     } else if (op->kind == OP_TS) {
         outcome.ticks = model_peek_timelines(model, op->session, used);
     }

@@ -109,6 +109,9 @@ class Stamps(Request[tuple[int, int]]):
     def prepare(self, session: Session) -> None:
         self.count = sum([count for _, _, count in self.waiters])
         self.params[1:] = [self.count] if self.method == "next" else []
+        self.options.pop("merged", None)
+        if self.count and len(self.waiters) > 1:
+            self.options["merged"] = True
         # A transaction's first read may put the session on another timeline.
         if len(session.floors) > FLOORS_MAX or (self.timeline is None and session.in_transaction):
             session.floors = {}

@@ -295,6 +295,7 @@ impl Session {
         // The server gives up a little sooner, so that its explanation arrives in time.
         let mut wait = left - (left / 5).min(ms(200));
         let mut floor = Floor::default();
+        let mut merged = None;
         let request = &mut call.request;
         match &mut request.kind {
             Kind::Stamp { lane, count } => {
@@ -305,6 +306,7 @@ impl Session {
                     // The first of its calls needs far less of the clock than all together, so
                     // they keep most of their time to go alone.
                     wait = if callers > 1 { left / 8 } else { wait };
+                    merged = (callers > 1 && total > 0).then_some(true);
                 }
                 // A transaction's first read may put the session on another timeline.
                 self.renamings += u64::from(self.in_transaction && lane.timeline().is_nil());
@@ -322,7 +324,7 @@ impl Session {
         }
         let timeout_ms = request.may_wait().then(|| millis(wait).clamp(1, i32::MAX.into()));
         let options = request.options.clone().maybe("timeout_ms", timeout_ms);
-        let options = options.maybe("token", call.token.clone());
+        let options = options.maybe("token", call.token.clone()).maybe("merged", merged);
         put_request(&mut self.output, id, request.method, request.params.clone(), options);
         if request.method != "status" {
             self.renewed = now;
