@@ -89,9 +89,14 @@ static int choose_protocol(SSL *ssl, const unsigned char **chosen, unsigned char
 
 /* No session is resumed, so every connection is judged by the files of the moment. Messages carry
  * their own sizes, so a connection may end without TLS's notice. */
-static SSL_CTX *new_context(void) {
+static SSL_CTX *new_context(struct tl_fault *fault) {
     SSL_CTX *context = SSL_CTX_new(TLS_method());
-    TL_ASSERT(context != NULL);
+    if (context == NULL) {
+        tl_fault_set(fault, TL_FAULT_INVALID_ARGUMENT,
+                     "OpenSSL cannot be used: %s; check its configuration, and OPENSSL_CONF",
+                     tl_tls_take_reason());
+        return NULL;
+    }
     if (SSL_CTX_get_min_proto_version(context) < TLS1_2_VERSION) {
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     }
@@ -225,7 +230,10 @@ static bool check_member(const struct tl_tls *tls, SSL_CTX *context, const char 
 }
 
 bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *fault) {
-    SSL_CTX *context = new_context();
+    SSL_CTX *context = new_context(fault);
+    if (context == NULL) {
+        return false;
+    }
     SSL_CTX_set_alpn_select_cb(context, choose_protocol, NULL);
     struct dates dates;
     const char *as_cert = "the TLS certificate (a PEM file)";
@@ -265,7 +273,10 @@ struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
 
 struct tl_tls *tl_tls_open_client(const char *ca, struct tl_fault *fault) {
     struct tl_tls *tls = TL_NEW(struct tl_tls);
-    tls->context = new_context();
+    tls->context = new_context(fault);
+    if (tls->context == NULL) {
+        return keep_if(false, tls);
+    }
     if (strcmp(ca, "system") != 0) {
         return keep_if(load_ca(tls->context, ca, fault), tls);
     }

@@ -306,6 +306,21 @@ def test_bad_files_stop_the_start(binary, authority, tmp_path):
         assert status == 2 and words in output, output
 
 
+def test_a_broken_configuration_of_openssl_is_named(binary, authority, tmp_path):
+    broken = tmp_path / "openssl.cnf"
+    broken.write_text(
+        "openssl_conf = init\n[init]\nproviders = providers\n"
+        "[providers]\nnull = none\n[none]\nactivate = 1\n"
+    )
+    flags = authority.flags("good")
+    for command in [
+        ["serve", "--check", "--data", tmp_path / "data", *flags],
+        ["status", "--connect", "127.0.0.1:1", *flags[4:]],
+    ]:
+        status, output = run(binary, *command, OPENSSL_CONF=str(broken))
+        assert status == 2 and "OPENSSL_CONF" in output, output
+
+
 @pytest.mark.parametrize("port", ["--listen", "--pg", "--http"])
 def test_beyond_loopback_needs_tls_and_a_password(binary, authority, tmp_path, port):
     """The data directory is a file, so the node ends there at the latest. Its network is empty."""
