@@ -71,10 +71,14 @@ size_t tl_connection_merge(struct tl_connection *conn, struct tl_str input) {
         conn->channel, &all, run.call_count, (struct tl_str){input.data, run.size});
     /* After a refusal only the first call runs, so the next try would read the same ones again. */
     if (response.reply == NULL) {
-        conn->rpc.halvings += conn->rpc.halvings < HALVINGS_MAX;
+        if (conn->rpc.halvings < HALVINGS_MAX) {
+            conn->rpc.halvings++;
+        }
         return 0;
     }
-    conn->rpc.halvings -= conn->rpc.halvings > 0;
+    if (conn->rpc.halvings > 0) {
+        conn->rpc.halvings--;
+    }
     post_shares(conn, response, &run);
     return run.size;
 }

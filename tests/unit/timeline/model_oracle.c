@@ -95,12 +95,11 @@ void model_finalize(struct model *model, int session, unsigned used, int64_t tic
     }
 }
 
-/* No call here asks for more than a burst. */
-static bool outruns_clock(struct model *model, int64_t end) {
+static bool outruns_clock(struct model *model, int64_t end, int64_t count) {
     int global = CLOCK * SORTS;
     int64_t last = model->timelines[global].last;
     model->clock_raised = last > model->clock_written ? last : model->clock_raised;
-    return end > tl_max(model->now_ms, model->clock_raised) + BURST_MS;
+    return end > tl_max(model->now_ms, model->clock_raised) + tl_max(BURST_MS, count);
 }
 
 struct outcome model_stamp(struct model *model, const struct op *op) {
@@ -136,7 +135,7 @@ struct outcome model_stamp(struct model *model, const struct op *op) {
         outcome.ticks =
             tl_max(tl_max(model->timelines[global].last, last) + 1, model_now(model, domain));
         int64_t end = outcome.ticks + op->count - 1;
-        if (last > g || end > limit || (domain == CLOCK && outruns_clock(model, end))) {
+        if (last > g || end > limit || (domain == CLOCK && outruns_clock(model, end, op->count))) {
             return (struct outcome){.kind = WAITS};
         }
         model_finalize(model, op->session, used | BIT(global), end);
