@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -110,10 +110,16 @@ class Cluster:
 
 @contextlib.contextmanager
 def tideline_cluster(
-    program: Path, size: int = 3, pg: bool = False, history: Path | None = None, delay_us: int = 0
+    program: Path,
+    size: int = 3,
+    pg: bool = False,
+    history: Path | None = None,
+    delay_us: int = 0,
+    flags: Sequence[str] = (),
 ) -> Iterator[Cluster]:
     """A new cluster, once it has a leader. With `pg`, each node has a PostgreSQL port too, and
-    with `history`, a copy of that folder as its own. The nodes are `delay_us` apart each way."""
+    with `history`, a copy of that folder as its own. The nodes are `delay_us` apart each way,
+    and each is started with `flags`."""
     with contextlib.ExitStack() as stack:
         members = [f"{HOST}:{port}" for port in stack.enter_context(free_ports(size))]
         cluster = Cluster(members, [], [], stack.enter_context(free_ports(size if pg else 0)))
@@ -122,7 +128,7 @@ def tideline_cluster(
         for index, address in enumerate(members):
             data = folder / f"node{index}"
             command = [str(program), "serve", "--data", str(data), "--listen", address]
-            command += ["--peers", ",".join(peers), "--advertise", peers[index]]
+            command += ["--peers", ",".join(peers), "--advertise", peers[index], *flags]
             if pg:
                 command += ["--pg", f"{HOST}:{cluster.pg_ports[index]}"]
             if history is not None:

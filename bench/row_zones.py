@@ -1,4 +1,4 @@
-"""The rows of clients that are not on the leader."""
+"""The rows of nodes that are in different zones."""
 
 from driver import Load
 from figures import Goal, Line, Plan, Row, take_turns
@@ -19,18 +19,29 @@ def latency(plan: Plan) -> Row:
         far_away(plan.program, [counter], DELAY_US) as (far_counter,),
         tideline_cluster(plan.program, delay_us=DELAY_US) as cluster,
         far_away(plan.program, [cluster.leader()], DELAY_US) as (far_leader,),
+        tideline_cluster(plan.program, delay_us=DELAY_US, flags=["--leader-lease"]) as leasing,
+        tideline_cluster(plan.program, 1) as single,
     ):
         contenders = {
             "a client beside a follower": lambda: median_ms(cluster.followers()[0]),
             "the same, calling the leader": lambda: median_ms(far_leader),
             "a client beside the leader": lambda: median_ms(cluster.leader()),
             "a round trip between zones": lambda: median_ms(far_counter),
+            "beside the leader, with `--leader-lease`": lambda: median_ms(leasing.leader()),
+            "one node": lambda: median_ms(single.addresses),
         }
-        forwarded, direct, beside, trip = take_turns(plan.runs, "ms", contenders)
+        forwarded, direct, beside, trip, leased, alone = take_turns(plan.runs, "ms", contenders)
     return Row(
-        [Line(forwarded, trip, Goal("at most", 1.15)), Line(direct, trip), Line(beside, trip)],
+        [
+            Line(forwarded, trip, Goal("at most", 1.15)),
+            Line(direct, trip),
+            Line(beside, trip),
+            Line(leased, alone, Goal("at most", 1.2)),
+        ],
         f"{load}; a run's figure is its median call. A relay puts the nodes {DELAY_US / 1000:g} ms"
-        " apart each way. The round trip is to the counting server, through such a relay.",
+        " apart each way. The round trip is to the counting server, through such a relay."
+        " `--leader-lease` is on every node of a second such cluster, and beside it is a cluster of"
+        " one node, with no relay.",
     )
 
 

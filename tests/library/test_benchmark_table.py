@@ -21,7 +21,7 @@ GOALS = {
     "clients": [0.5, 0.5, 0.5, 0.02],
     "unpipelined": [0.8, None],
     "roundtrip": [1.2, 3],
-    "zones": [1.15, None, None],
+    "zones": [1.15, None, None, 1.2],
     "offload": [0.2],
     "holds": [0.25],
     "logged": [5, None],
