@@ -36,7 +36,7 @@ void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
     if (TL_SABOTAGED("ceiling")) {
         oracle->last = 0;
     }
-    oracle->inherited = oracle->raised = oracle->last;
+    oracle->inherited = oracle->last;
     oracle->window_max_ns = tl_max(TL_USUAL_WINDOW_NS, tl_min(window_max_ns, TL_WIDEST_WINDOW_NS));
     follow_max_drift(oracle);
 
@@ -49,7 +49,9 @@ void tl_oracle_start(struct tl_oracle *oracle, struct tl_oracle_record record,
     }
     oracle->clock = (struct tl_clock){start_ns, moment.monotonic_ns};
     oracle->now_ns = oracle->clock.time_ns;
-    oracle->now = ticks_after(oracle, 0);
+    oracle->now = oracle->raised_at = ticks_after(oracle, 0);
+    /* No more than a burst is what writers have left at a planned transfer. */
+    oracle->raised = oracle->last > tl_add_clamped(oracle->now, oracle->burst) ? oracle->last : 0;
 }
 
 void tl_oracle_set_limits(struct tl_oracle *oracle, int64_t max_drift_ns, int64_t max_jump) {
@@ -132,6 +134,15 @@ int64_t tl_oracle_count_limit(const struct tl_oracle *oracle) {
     return tl_oracle_is_clock(oracle) ? oracle->drift : oracle->record.max_jump;
 }
 
+/* The now() from which a clock's writer may have `count` ticks through `end`. On top of a lead that
+ * they did not make, writers go at half the clock's rate: none is stopped, and the lead drains. */
+static int64_t fits_at(const struct tl_oracle *oracle, int64_t end, int64_t count) {
+    int64_t base = end - tl_max(oracle->burst, count);
+    int64_t beyond = tl_max(0, base - oracle->raised);
+    int64_t slowed = tl_add_clamped(oracle->raised_at, tl_add_clamped(beyond, beyond));
+    return tl_max(end - oracle->drift, oracle->raised > 0 ? tl_min(base, slowed) : base);
+}
+
 enum tl_grant tl_oracle_next(struct tl_oracle *oracle, int64_t count, int64_t floor,
                              int64_t *ticks) {
     TL_ASSERT(count > 0 && floor <= tl_oracle_peek(oracle));
@@ -141,9 +152,8 @@ enum tl_grant tl_oracle_next(struct tl_oracle *oracle, int64_t count, int64_t fl
         return TL_GRANT_OVERFLOW;
     }
     if (tl_oracle_is_clock(oracle)) {
-        /* A lead that a ceiling or a finalize has made is not the writers', and stops none. */
-        int64_t base = end - tl_max(oracle->burst, count);
-        *ticks = tl_max(end - oracle->drift, base > oracle->raised ? base : INT64_MIN);
+        oracle->raised = oracle->last > oracle->now ? oracle->raised : 0;
+        *ticks = fits_at(oracle, end, count);
         if (*ticks > oracle->now) {
             return TL_GRANT_LATER;
         }

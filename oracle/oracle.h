@@ -34,9 +34,11 @@ struct tl_oracle {
     /* The rest is a clock's. */
     struct tl_clock clock;
     int64_t now_ns;
-    int64_t drift;  /* MAX DRIFT in ticks */
-    int64_t burst;  /* how many ticks writers may put `last` ahead of now() or `raised` */
-    int64_t raised; /* the highest that anything but a write has put `last` */
+    int64_t drift; /* MAX DRIFT in ticks */
+    int64_t burst; /* how many ticks writers may put `last` ahead of now() */
+    /* Where anything but a write has put `last`, and now() at that time; or 0 once the clock has
+     * caught up. */
+    int64_t raised, raised_at;
     int64_t window_max_ns;
     bool parting;        /* its ceiling is `last` itself, as in any other oracle */
     int64_t inherited;   /* the ceiling that this leader started from */
@@ -72,6 +74,7 @@ static inline int64_t tl_oracle_peek(const struct tl_oracle *oracle) {
 static inline void tl_oracle_finalize(struct tl_oracle *oracle, int64_t ticks) {
     if (ticks > oracle->last) {
         oracle->last = oracle->raised = ticks;
+        oracle->raised_at = oracle->now;
     }
 }
 

@@ -430,8 +430,15 @@ uint64_t tl_replica_request_read_index(struct tl_replica *replica) {
     return replica->read_index.requested;
 }
 
+/* Whether a reply may do without a round of its own. None may pass an order to accept the clocks.
+ */
+static bool may_skip_round(const struct tl_replica *replica) {
+    return tl_replica_leader_epoch(replica) != 0 &&
+           replica->read_index.confirmed >= replica->read_index.accept_clocks_through;
+}
+
 uint64_t tl_replica_request_confirmation(struct tl_replica *replica) {
-    return tl_read_index_has_lease(&replica->read_index) && tl_replica_leader_epoch(replica) != 0
+    return tl_read_index_has_lease(&replica->read_index) && may_skip_round(replica)
                ? replica->read_index.confirmed
                : tl_replica_request_read_index(replica);
 }
@@ -458,8 +465,7 @@ bool tl_replica_knows(const struct tl_replica *replica, const struct tl_credenti
 
 bool tl_replica_is_confirmed_by(const struct tl_replica *replica,
                                 const struct tl_credentials *member) {
-    return tl_replica_leader_epoch(replica) != 0 &&
-           tl_read_index_is_confirmed_by(&replica->read_index, member);
+    return may_skip_round(replica) && tl_read_index_is_confirmed_by(&replica->read_index, member);
 }
 
 const char *tl_replica_credentials(const struct tl_replica *replica, struct tl_credentials *own) {

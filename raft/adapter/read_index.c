@@ -253,6 +253,10 @@ static void send_ack(struct tl_read_index *read_index, const char *address, stru
     tl_self_tell(self, address, ack, NULL);
 }
 
+static bool is_heartbeat(const struct tl_read_index *read_index, const struct tl_message *probe) {
+    return tl_io_leader(read_index->io) == probe->from && !probe->probe.stalled;
+}
+
 static void on_probe(struct tl_read_index *read_index, const char *sender,
                      const struct tl_message *probe, int64_t now_ns) {
     const struct raft *raft = &read_index->io->raft;
@@ -270,17 +274,17 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
         tl_wall_clock_accept(read_index->clock);
     }
     if (probe->term == raft->current_term) {
-        /* A candidate may be about to win, and a leader whose disk hangs must be replaced. */
+        /* It promises only where the probe restarts its election timer, so never as a candidate. */
         tl_promise_follow(&read_index->io->promise, read_index->io->self, probe,
                           is_own_ticket(read_index, probe->probe.read_ticket),
-                          raft->state == RAFT_FOLLOWER && !probe->probe.stalled);
+                          is_heartbeat(read_index, probe));
     }
     send_ack(read_index, sender, ack, now_ns);
     if (probe->term != raft->current_term) {
         return;
     }
     read_index->own_ack = ack;
-    if (tl_io_leader(read_index->io) == probe->from && !probe->probe.stalled) {
+    if (is_heartbeat(read_index, probe)) {
         read_index->io->timer_start_ns = now_ns;
     }
 }

@@ -5,7 +5,7 @@
 #include "scene.h"
 #include "unit.h"
 
-enum { PIPELINED = 400 };
+enum { PIPELINED = 400, WRITERS = 100 };
 
 static int64_t lead_ms(struct scene *scene, struct line *line) {
     int64_t ticks = line_call(line, "ts", "mz_system");
@@ -96,12 +96,39 @@ TEST(pipelined_writers_add_a_burst_at_most) {
     scene_close(&scene);
 }
 
+TEST(writers_in_line_neither_hold_up_a_transfer_nor_gain_by_it) {
+    struct scene scene;
+    scene_open(&scene, 3, (struct tl_config){0});
+    struct line writers[WRITERS] = {0};
+    for (size_t i = 0; i < 3; i++) {
+        scene.world->servers[i].host->disk.sync = (struct tl_sim_range){3 * MS, 3 * MS};
+    }
+    for (size_t i = 0; i < WRITERS; i++) {
+        line_open(&writers[i], scene.client, scene.leader);
+        line_ask_next(&writers[i], "mz_system", 4);
+    }
+    tl_sim_run(scene.sim, 10 * MS);
+    int64_t start_ns = scene.sim->now_ns;
+    begin_handover(scene.leader);
+    struct line *reader = scene_dial(&scene, scene_await_successor(&scene, scene.leader));
+    assert_in_range(scene.sim->now_ns - start_ns, 0, 40 * MS);
+    for (int looks = 0; looks < 20; looks++) {
+        assert_true(lead_ms(&scene, reader) <= 50);
+    }
+    for (size_t i = 0; i < WRITERS; i++) {
+        line_await_ticks(&writers[i]);
+        line_close(&writers[i]);
+    }
+    scene_close(&scene);
+}
+
 int main(void) {
     tl_log_set_level(TL_LOG_NOTHING);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_planned_transfer_leaves_no_lead),
         cmocka_unit_test(a_failover_outlasts_the_ceiling),
         cmocka_unit_test(a_leader_that_goes_on_issues_nothing_until_it_has_a_higher_ceiling),
+        cmocka_unit_test(writers_in_line_neither_hold_up_a_transfer_nor_gain_by_it),
         cmocka_unit_test(pipelined_writers_add_a_burst_at_most),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

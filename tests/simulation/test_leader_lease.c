@@ -178,12 +178,30 @@ TEST(a_leader_whose_transfer_fails_has_its_lease_again) {
     scene_close(&scene);
 }
 
+TEST(an_order_to_accept_the_clocks_is_answered_once_it_holds) {
+    const int64_t step_ms = 3600000;
+    for (int forwarded = 0; forwarded < 2; forwarded++) {
+        struct scene scene;
+        open_scene(&scene, 3, 300);
+        struct line *line = scene_dial(&scene, forwarded ? scene.follower : scene.leader);
+        int64_t before = line_call(line, "ts", "mz_system");
+        for (size_t i = 0; i < 3; i++) {
+            scene.world->servers[i].host->wall_offset_ns += step_ms * MS;
+        }
+        tl_sim_run(scene.sim, SECOND);
+        line_sql(line, "ALTER CLUSTER ACCEPT CLOCK");
+        assert_true(line_call(line, "ts", "mz_system") > before + step_ms);
+        scene_close(&scene);
+    }
+}
+
 int main(void) {
     tl_log_set_level(TL_LOG_NOTHING);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_with_the_flag_does_a_call_need_no_round),
         cmocka_unit_test(order_holds_within_the_bound_on_the_clocks_and_not_far_outside_it),
         cmocka_unit_test(a_lease_ends_before_the_promises_at_the_ends_of_the_bound),
+        cmocka_unit_test(an_order_to_accept_the_clocks_is_answered_once_it_holds),
         cmocka_unit_test(a_promise_outlasts_a_restart),
         cmocka_unit_test(a_promise_binds_against_votes_that_bypass_a_live_leader),
         cmocka_unit_test(a_planned_transfer_waits_for_no_promise),

@@ -96,13 +96,18 @@ static void reserve(struct tl_engine *engine, struct tl_domain *domain) {
     }
 }
 
+/* During a handover they wait for the successor, since each grant would need another commit. */
+static bool serves_writers(const struct tl_domain *domain) {
+    return !TAILQ_EMPTY(&domain->writers) && !domain->oracle.parting;
+}
+
 void tl_domain_set_timer(struct tl_engine *engine, struct tl_domain *domain) {
     const struct tl_oracle *oracle = &domain->oracle;
     if (!tl_oracle_is_clock(oracle)) {
         return;
     }
     int64_t awaited = tl_heap_least(&domain->waits);
-    if (!TAILQ_EMPTY(&domain->writers)) {
+    if (serves_writers(domain)) {
         awaited = tl_min(awaited, domain->writers_resume_at);
     }
     int64_t delay_ns =
@@ -115,7 +120,7 @@ static void follow_clock(struct tl_engine *engine, struct tl_timer *timer) {
     tl_oracle_observe(&domain->oracle, engine->moment);
     reserve(engine, domain);
     wake(engine, domain);
-    if (!TAILQ_EMPTY(&domain->writers) && domain->oracle.now >= domain->writers_resume_at) {
+    if (serves_writers(domain) && domain->oracle.now >= domain->writers_resume_at) {
         engine->tell.clock_has_room(engine, domain);
     }
     tl_domain_set_timer(engine, domain);

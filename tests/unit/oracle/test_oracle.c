@@ -132,14 +132,23 @@ TEST(greedy_writers_lead_the_clock_by_a_burst_at_most_and_get_every_tick) {
     }
 }
 
-TEST(a_lead_that_writers_did_not_make_leaves_them_a_burst) {
+TEST(a_lead_that_writers_did_not_make_slows_them_and_drains) {
     struct tl_oracle oracle;
+    struct tl_moment moment = {0, START_NS};
     int64_t ticks;
-    tl_oracle_start(&oracle, clock_record(3), (struct tl_moment){0, START_NS}, TL_USUAL_WINDOW_NS);
+    tl_oracle_start(&oracle, clock_record(3), moment, TL_USUAL_WINDOW_NS);
     tl_oracle_finalize(&oracle, oracle.now + 500);
     assert_int_equal(tl_oracle_next(&oracle, 50, 0, &ticks), TL_GRANTED);
     assert_int_equal(tl_oracle_next(&oracle, 1, 0, &ticks), TL_GRANT_LATER);
-    assert_int_equal(ticks, oracle.now + 501);
+    assert_int_equal(ticks, oracle.now + 2);
+    for (int millisecond = 1; millisecond <= 1100; millisecond++) {
+        int64_t before = oracle.last;
+        pass(&oracle, &moment, TL_MILLISECOND_NS);
+        while (tl_oracle_next(&oracle, 1, 0, &ticks) == TL_GRANTED) {
+        }
+        assert_int_equal(oracle.last - before, millisecond > 1000 || millisecond % 2 == 0);
+    }
+    assert_int_equal(oracle.last - oracle.now, 50);
 }
 
 TEST(a_wide_max_drift_widens_the_burst) {
@@ -160,7 +169,7 @@ int main(void) {
         cmocka_unit_test(quick_failovers_pile_up_no_lead),
         cmocka_unit_test(failovers_add_nothing_to_a_lead_that_is_there),
         cmocka_unit_test(greedy_writers_lead_the_clock_by_a_burst_at_most_and_get_every_tick),
-        cmocka_unit_test(a_lead_that_writers_did_not_make_leaves_them_a_burst),
+        cmocka_unit_test(a_lead_that_writers_did_not_make_slows_them_and_drains),
         cmocka_unit_test(a_wide_max_drift_widens_the_burst),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -76,8 +76,7 @@ struct lease {
 };
 
 struct model {
-    /* How far writes, and anything else, have moved the clock's global timeline. */
-    int64_t clock_written, clock_raised;
+    int64_t clock_raised, raised_ms; /* how far a finalize has put the clock's G, and when */
     int64_t now_ms, sweep_at_ms;
     int64_t reported; /* now() of the LSN domain */
     int64_t forks[FORKS_MAX];

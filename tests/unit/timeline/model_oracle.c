@@ -91,15 +91,22 @@ int64_t model_peek_timelines(struct model *model, int session, unsigned used) {
 void model_finalize(struct model *model, int session, unsigned used, int64_t ticks) {
     for (int i = 0; i < TIMELINES; i++) {
         struct timeline *timeline = model_timeline(model, session, i);
+        if (i == CLOCK * SORTS && HAS(used, i) && ticks > timeline->last) {
+            model->clock_raised = ticks;
+            model->raised_ms = model->now_ms;
+        }
         timeline->last = HAS(used, i) ? tl_max(timeline->last, ticks) : timeline->last;
     }
 }
 
 static bool outruns_clock(struct model *model, int64_t end, int64_t count) {
     int global = CLOCK * SORTS;
-    int64_t last = model->timelines[global].last;
-    model->clock_raised = last > model->clock_written ? last : model->clock_raised;
-    return end > tl_max(model->now_ms, model->clock_raised) + tl_max(BURST_MS, count);
+    if (model->timelines[global].last <= model->now_ms) {
+        model->clock_raised = 0;
+    }
+    int64_t slowed =
+        model->clock_raised > 0 ? model->clock_raised + (model->now_ms - model->raised_ms) / 2 : 0;
+    return end > tl_max(model->now_ms, slowed) + tl_max(BURST_MS, count);
 }
 
 struct outcome model_stamp(struct model *model, const struct op *op) {
@@ -138,8 +145,8 @@ struct outcome model_stamp(struct model *model, const struct op *op) {
         if (last > g || end > limit || (domain == CLOCK && outruns_clock(model, end, op->count))) {
             return (struct outcome){.kind = WAITS};
         }
-        model_finalize(model, op->session, used | BIT(global), end);
-        model->clock_written = domain == CLOCK ? end : model->clock_written;
+        model->timelines[global].last = end;
+        model_finalize(model, op->session, used, end);
     } else if (op->kind == OP_TS) {
         outcome.ticks = model_peek_timelines(model, op->session, used);
     }
