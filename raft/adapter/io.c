@@ -197,7 +197,7 @@ static void deliver(struct tl_io *io, struct tl_message *message) {
     }
     /* A copy, because the message may replace the configuration. */
     char address[TL_ADDRESS_SIZE];
-    snprintf(address, sizeof address, "%s", known);
+    memccpy(address, known, '\0', sizeof address);
     if (message->kind == TL_MESSAGE_APPEND || message->kind == TL_MESSAGE_SNAPSHOT) {
         deliver_from_leader(io, message, address);
     } else if (message->kind == TL_MESSAGE_APPEND_RESULT) {

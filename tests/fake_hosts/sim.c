@@ -158,7 +158,11 @@ bool tl_sim_step(struct tl_sim *sim, int64_t until_ns) {
     int64_t next_ns = tl_heap_least(&sim->network.packets);
     struct tl_sim_host *next = NULL;
     for (size_t i = 0; i < sim->host_count; i++) {
-        int64_t due_ns = host_due_ns(&sim->hosts[i]);
+        const struct tl_sim_host *host = &sim->hosts[i];
+        if (host->due_ns >= next_ns && !host->writing && STAILQ_EMPTY(&host->mailbox)) {
+            continue;
+        }
+        int64_t due_ns = host_due_ns(host);
         if (due_ns < next_ns) {
             next_ns = due_ns;
             next = &sim->hosts[i];

@@ -63,11 +63,12 @@ static void stream_clear(struct stream *stream) {
 static int64_t stream_due_ns(const struct stream *stream) {
     size_t count;
     const struct chunk *chunks = chunks_of(stream, &count);
-    if (stream->stalled ||
+    int64_t due_ns = count > 0 ? chunks[0].due_ns : stream->ends_ns;
+    if (due_ns == TL_NEVER || stream->stalled ||
         stream->from->sim->network.cut[stream->from->number][stream->to->number]) {
         return TL_NEVER;
     }
-    return count > 0 ? chunks[0].due_ns : stream->ends_ns;
+    return due_ns;
 }
 
 /* Returns false at the end of the stream. */
@@ -168,7 +169,7 @@ void pipes_deliver(struct server *server) {
     struct tl_buf in = {0};
     struct pipe *pipe;
     TAILQ_FOREACH (pipe, &server->pipes, entry) {
-        if (!is_reading(pipe) || stream_due_ns(&pipe->up) > server->world->sim->now_ns) {
+        if (stream_due_ns(&pipe->up) > server->world->sim->now_ns || !is_reading(pipe)) {
             continue;
         }
         if (pipe->conn == NULL) {
@@ -216,7 +217,8 @@ int64_t pipes_flush(struct server *server) {
     int64_t due_ns = TL_NEVER;
     TAILQ_FOREACH (pipe, &server->pipes, entry) {
         pipe->tended_ns = pipe->conn != NULL ? server->world->sim->now_ns : pipe->tended_ns;
-        due_ns = is_reading(pipe) ? tl_min(due_ns, local_due_ns(&pipe->up)) : due_ns;
+        int64_t own_ns = local_due_ns(&pipe->up);
+        due_ns = own_ns < due_ns && is_reading(pipe) ? own_ns : due_ns;
     }
     return due_ns;
 }

@@ -112,6 +112,7 @@ static void take(struct plain *plain, const struct line_reply *reply) {
         EXPECT(run->world, !call->too_late, "the dropped session %lld was served",
                (long long)plain->session);
         plain->successes++;
+        plain->in_session |= reply->ticks != 0;
         run->tallies.plain_calls++;
         run->tallies.pg_calls += speaks_pg(plain);
         run->tallies.proxied_calls += plain->gateway->is_proxy;

@@ -40,6 +40,7 @@ struct plain {
     bool session_busy;
     bool cancelled; /* it has sent a CancelRequest, which may reach any statement */
     unsigned successes;
+    bool in_session; /* a leader has answered it */
 
     int64_t session;      /* its id; or 0 if that is not known yet */
     bool doomed, dropped; /* a DROP SESSION has begun, and has succeeded */

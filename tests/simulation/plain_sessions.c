@@ -159,9 +159,11 @@ static void fail_timeline(struct plain_call *call, enum ending ending) {
 }
 
 /* A first request that is repeated leaves a session behind, which must not get this one's name. */
+/* A standby would keep the name for the request that begins the session. If that is repeated on a
+ * new link, the session of its first try has the name too, until the leader misses the old link. */
 static bool start_name(struct plain_call *call) {
     struct plain *plain = call->plain;
-    return plain->successes > 0 && (plain->name == 0 || chance(plain->run, 30)) &&
+    return plain->in_session && (plain->name == 0 || chance(plain->run, 30)) &&
            plain_sql(call, "SET application_name = 'plain %u.%u'", plain->life, ++plain->names);
 }
 

@@ -1,6 +1,7 @@
 #include "world.h"
 
 #include <stdio.h>
+#define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "node/internal.h"
@@ -28,8 +29,9 @@ static void check_image(struct server *server) {
     uint64_t hash = 1;
     for (uint32_t slot = 0; slot < server->node->image.count; slot++) {
         struct tl_str row = tl_image_row(&server->node->image, slot);
-        hash = XXH3_64bits_withSeed(row.data, row.size, hash) | 1;
+        hash = hash * 1000003 + (row.size > 0 ? XXH3_64bits(row.data, row.size) : 0);
     }
+    hash |= 1;
     while (world->images.size <= index * sizeof hash) {
         tl_buf_append(&world->images, &(uint64_t){0}, sizeof hash);
     }
