@@ -123,6 +123,7 @@ scripts/jepsen() {
 }
 
 # One seed, in the tests' own build.
+scripts/simulate() { [[ -x ${FUNCNAME[0]} ]] && build/simulation/tests/simulation/simulate "$@"; }
 build/simulation/tests/simulation/simulate() {
     (($2 > 0)) && "$BUILD/tests/simulation/simulate" "$1" 1
 }
