@@ -95,6 +95,33 @@ TEST(a_dropped_session_never_comes_back) {
     }
 }
 
+TEST(a_commit_whose_answer_is_lost_after_compaction_is_never_taken_for_sound) {
+    for (int leased = 0; leased < 2; leased++) {
+        struct scene scene;
+        scene_open(&scene, 3, (struct tl_config){0});
+        struct line *line = scene_dial(&scene, scene.proxy);
+        if (leased) {
+            msgpack_packer packer;
+            line_add(line, "hello", 1, &packer);
+            msgpack_pack_map(&packer, 1);
+            tl_pack_uint_field(&packer, "lease_ms", 10000);
+            line_send(line);
+            line_await_ticks(line);
+        }
+        line_sql(line, "BEGIN ACQUIRE READ HOLDS (a)");
+        line_sql(scene.lines, "ADVANCE COLLECTION a TO 9");
+        line_sql(scene.lines, "SELECT finalize(9, 'n')");
+        scene_link(scene.proxy, scene.leader)->down.stalled = true;
+        line_ask_sql(line, "COMMIT");
+        tl_sim_run(scene.sim, 400 * MS);
+        server_crash(scene.leader, true);
+        struct line_reply reply;
+        assert_int_equal(line_await_any(line, &reply), !leased);
+        assert_true(leased || strcmp(reply.code, "hold_lost") == 0);
+        scene_close(&scene);
+    }
+}
+
 TEST(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way) {
     struct scene scene;
     scene_open(&scene, 3, (struct tl_config){0});
@@ -170,6 +197,7 @@ int main(void) {
         cmocka_unit_test(a_dropped_session_never_comes_back),
         cmocka_unit_test(a_client_that_hangs_up_while_it_is_resumed_is_closed),
         cmocka_unit_test(a_leader_outlives_a_link_that_it_breaks_off_after_other_frames),
+        cmocka_unit_test(a_commit_whose_answer_is_lost_after_compaction_is_never_taken_for_sound),
         cmocka_unit_test(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way),
         cmocka_unit_test(a_gateway_that_stops_closes_a_connection_as_its_holds_grace_begins),
     };
