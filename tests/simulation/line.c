@@ -107,14 +107,16 @@ static bool take_rpc(struct line *line, struct line_reply *reply) {
     }
     const msgpack_object *parts =
         tl_frame_unpack((struct tl_str){line->in.data, size}, line->zone).via.array.ptr;
+    struct tl_str method = {0};
     if (parts[0].via.u64 == TL_MESSAGE_REPLY) {
         *reply = (struct line_reply){.id = parts[1].via.u64};
         copy_field(reply->code, sizeof reply->code, &parts[2], "code");
         copy_field(reply->message, sizeof reply->message, &parts[2], "message");
         read_result(line, &parts[3], reply);
+    } else if (tl_unpack_str(&parts[1], &method) && tl_str_is(method, "session")) {
+        *reply = (struct line_reply){.id = UINT64_MAX, .partial = true};
     } else {
-        struct tl_str method;
-        TL_ASSERT(tl_unpack_str(&parts[1], &method) && tl_str_is(method, "rows"));
+        TL_ASSERT(tl_str_is(method, "rows"));
         *reply = (struct line_reply){.id = parts[2].via.array.ptr[0].via.u64, .partial = true};
         read_result(line, &parts[2].via.array.ptr[1], reply);
     }

@@ -183,6 +183,7 @@ enum form { LT, LE, EQ, NE, GE, GT, BETWEEN, IN, IS_NULL, ANY };
 static bool holds(enum form form, const struct tl_cell *cell, const struct operand *operands) {
     if (form == ANY) {
         bool found = false;
+        TL_ASSERT(operands[0].text != NULL);
         for (size_t i = 0; i < cell->item_count; i++) {
             found |= strcmp(cell->items[i], operands[0].text) == 0;
         }
