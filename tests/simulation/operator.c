@@ -118,14 +118,12 @@ void operator_act(struct run *run) {
     if (leader != NULL && has_found_all(run, &list)) {
         run->moved_ns = 0;
     }
-    /* A late request from the directory before may have taken its address. */
+    /* A late request may have taken its address: from the directory before, or from a copy before
+     * that was restarted. */
     for (size_t i = 0; i < world->size && run->outgoing == NULL; i++) {
-        run->outgoing = is_refused(&world->servers[i]) ? &world->servers[i] : NULL;
-    }
-    /* So may one that a copy made before it was restarted. */
-    if (run->outgoing == NULL && run->copied != NULL &&
-        says(run->copied, "has been removed from its cluster")) {
-        run->outgoing = run->copied;
+        struct server *server = &world->servers[i];
+        bool is_ousted = server->had_copy && says(server, "has been removed from its cluster");
+        run->outgoing = is_refused(server) || is_ousted ? server : NULL;
     }
     if (leader == NULL || run->outgoing == NULL) {
         return;
