@@ -103,10 +103,12 @@ static struct tl_buf take_back(struct tl_gateway_session *session, bool sent_hav
     while (session->waiting != NULL) {
         struct tl_waiting *waiting = session->waiting;
         tl_waiting_remove(session, waiting);
-        /* A read that waits lets later requests pass anyway. */
+        /* A read that waits lets later requests pass anyway. But it must not run again under the
+         * settings, or in the transaction, that one of those has made. */
         bool keeps_order = waiting->pending.ticket.kind == TL_REQUEST_NEXT;
+        bool outdated = waiting->changes != session->changes;
         sort(&sorting, &waiting->pending, true,
-             waiting->parts_sent || (overtaken > 0 && keeps_order));
+             waiting->parts_sent || outdated || (overtaken > 0 && keeps_order));
         tl_waiting_free(waiting);
     }
     for (size_t at = 0; at < session->pending.size;

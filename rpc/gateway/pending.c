@@ -98,8 +98,16 @@ void tl_pending_count(struct tl_gateway_session *session) {
     session->counted_bytes = session->pending.size;
 }
 
+static bool changes_reads(const struct tl_pending *pending) {
+    return pending->effect == TL_EFFECT_SETS || pending->effect == TL_EFFECT_BEGINS ||
+           pending->effect == TL_EFFECT_ENDS || pending->effect == TL_EFFECT_CREATES_TEMPORARY ||
+           pending->ticket.kind == TL_REQUEST_DISCARD;
+}
+
 void tl_pending_pop(struct tl_gateway_session *session) {
-    size_t size = tl_pending_at(&session->pending, 0)->size;
+    const struct tl_pending *pending = tl_pending_at(&session->pending, 0);
+    size_t size = pending->size;
+    session->changes += changes_reads(pending);
     session->sent -= size;
     tl_buf_consume(&session->pending, size);
     if (session->pending.size == 0) {
@@ -121,6 +129,7 @@ struct tl_waiting *tl_pending_wait(struct tl_gateway_session *session) {
     HASH_ADD(hh, session->waiting, pending.ticket, TL_TICKET_KEY_SIZE, waiting);
     tl_waiting_count(session->gateway, waiting);
     tl_pending_pop(session);
+    waiting->changes = session->changes;
     return waiting;
 }
 

@@ -48,6 +48,7 @@ struct tl_waiting {
     struct tl_buf kept_parts; /* as in `struct tl_reply` */
     size_t rows;              /* in its parts so far */
     size_t counted_bytes;
+    uint64_t changes;          /* its session's, when it began to wait */
     struct tl_pending pending; /* last */
 };
 
@@ -95,8 +96,9 @@ struct tl_gateway_session {
     struct tl_waiting *waiting; /* by ticket, and in the order begun */
     size_t counted_bytes;       /* its share of the gateway's */
     uint64_t succeeded;         /* the id of the last pipelined request that has; or 0 */
-    unsigned hellos;            /* of the client's, under way */
-    bool was_blocked;           /* its caller was told so, and is to be woken */
+    uint64_t changes; /* requests that have run, of those that change how the session reads */
+    unsigned hellos;  /* of the client's, under way */
+    bool was_blocked; /* its caller was told so, and is to be woken */
 
     bool attached; /* to the present leader, in one of these two ways */
     struct tl_local_side {

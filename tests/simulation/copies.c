@@ -21,7 +21,7 @@ bool copy_put_back(struct run *run, struct server *server) {
     server->host->disk.hung = false;
     server_start(server);
     run->copied = server;
-    server->had_copy = true;
+    server->may_be_ousted = true;
     run->tallies.copies++;
     return true;
 }

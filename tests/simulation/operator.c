@@ -65,6 +65,7 @@ void operator_replace(struct run *run, struct server *server, bool loses_data) {
         return;
     }
     run->outgoing = server;
+    server->may_be_ousted = true;
     if (loses_data) {
         run->tallies.lost_directories++;
         start_afresh(server);
@@ -122,8 +123,9 @@ void operator_act(struct run *run) {
      * that was restarted. */
     for (size_t i = 0; i < world->size && run->outgoing == NULL; i++) {
         struct server *server = &world->servers[i];
-        bool is_ousted = server->had_copy && says(server, "has been removed from its cluster");
+        bool is_ousted = server->may_be_ousted && says(server, "has been removed from its cluster");
         run->outgoing = is_refused(server) || is_ousted ? server : NULL;
+        server->may_be_ousted |= run->outgoing == server;
     }
     if (leader == NULL || run->outgoing == NULL) {
         return;

@@ -122,6 +122,28 @@ TEST(a_commit_whose_answer_is_lost_after_compaction_is_never_taken_for_sound) {
     }
 }
 
+TEST(a_waiting_read_is_not_repeated_in_a_session_that_has_changed_since) {
+    static const char *const changes[] = {"BEGIN", "SET transaction_isolation = 'serializable'"};
+    for (size_t i = 0; i < 3 * TL_COUNT(changes); i++) {
+        struct scene scene;
+        scene_open(&scene, 3, (struct tl_config){0});
+        struct server *gateways[] = {scene.leader, scene.follower, scene.proxy};
+        struct line *line = scene_dial(&scene, gateways[i % 3]);
+        line_sql(line, "SELECT finalize(9, 'n')");
+        uint64_t read = line->asked;
+        line_ask_sql(line, "SELECT ts() FROM a");
+        line_sql(line, "%s", changes[i / 3]);
+        struct tl_fault fault;
+        assert_true(tl_handover_begin(scene.leader->node, NULL, &fault));
+        struct line_reply reply = line_await(line);
+        assert_int_equal(reply.id, read);
+        assert_string_equal(reply.code, "unavailable");
+        line_sql(line, "SELECT finalize(20, 'n')");
+        assert_int_equal(line_sql(line, "SELECT ts() FROM a NOWAIT"), i < 3 ? 20 : 0);
+        scene_close(&scene);
+    }
+}
+
 TEST(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way) {
     struct scene scene;
     scene_open(&scene, 3, (struct tl_config){0});
@@ -198,6 +220,7 @@ int main(void) {
         cmocka_unit_test(a_client_that_hangs_up_while_it_is_resumed_is_closed),
         cmocka_unit_test(a_leader_outlives_a_link_that_it_breaks_off_after_other_frames),
         cmocka_unit_test(a_commit_whose_answer_is_lost_after_compaction_is_never_taken_for_sound),
+        cmocka_unit_test(a_waiting_read_is_not_repeated_in_a_session_that_has_changed_since),
         cmocka_unit_test(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way),
         cmocka_unit_test(a_gateway_that_stops_closes_a_connection_as_its_holds_grace_begins),
     };

@@ -41,9 +41,9 @@ struct server {
     struct tl_proxy *proxy;
     TAILQ_HEAD(, pipe) pipes;
     uint64_t checked_index;
-    bool joins;    /* it is started with --join, though it is among the founders */
-    bool had_copy; /* an older copy of its disk has been put back */
-    bool strays;   /* it is started alone, as a cluster of its own, and never counts as leader */
+    bool joins;         /* it is started with --join, though it is among the founders */
+    bool may_be_ousted; /* by a late request of a copy of its disk, or by a late removal */
+    bool strays; /* it is started alone, as a cluster of its own, and never counts as leader */
     uint32_t leader_priority; /* from its next start */
     uint64_t leader_epoch;
 };
