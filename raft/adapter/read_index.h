@@ -60,6 +60,7 @@ struct tl_read_index {
     bool in_touch;   /* a round was confirmed in that term, and none has timed out since */
     uint64_t lapses; /* how often `in_touch` has been lost */
     bool cut_off;    /* it was lost in this term, and not regained */
+    bool wants_lease;
 
     uint64_t least_term; /* leaders of earlier terms are known to be replaced */
     uint64_t successor;  /* who probed in that term, or 0 */
@@ -78,8 +79,6 @@ struct tl_read_index {
 
     struct tl_read_tickets tickets;
     struct tl_read_grant own_read; /* while it leads */
-
-    bool wants_lease;
     struct tl_leader_lease lease;
 
     struct tl_wall_clock *clock;
