@@ -60,7 +60,7 @@ static void follow_role(struct tl_read_index *read_index) {
     }
 }
 
-static const struct tl_ack *find_ack(const struct tl_read_index *read_index, uint64_t id) {
+const struct tl_ack *tl_read_index_ack(const struct tl_read_index *read_index, uint64_t id) {
     for (size_t i = 0; i < TL_MEMBERS_MAX; i++) {
         if (read_index->acks[i].id == id) {
             return &read_index->acks[i];
@@ -71,7 +71,7 @@ static const struct tl_ack *find_ack(const struct tl_read_index *read_index, uin
 
 /* The member's own place, or else one that no member has. */
 static struct tl_ack *place_ack(struct tl_read_index *read_index, uint64_t id) {
-    const struct tl_ack *own = find_ack(read_index, id);
+    const struct tl_ack *own = tl_read_index_ack(read_index, id);
     if (own != NULL) {
         return &read_index->acks[own - read_index->acks];
     }
@@ -88,7 +88,7 @@ static void count_acks(struct tl_read_index *read_index) {
     size_t acks = 0;
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
-        const struct tl_ack *ack = find_ack(read_index, member->id);
+        const struct tl_ack *ack = tl_read_index_ack(read_index, member->id);
         bool acked = ack != NULL && ack->round == read_index->begun;
         acks += member->role == RAFT_VOTER && (member->id == raft->id || acked);
     }
@@ -168,7 +168,7 @@ static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
             probe.to = member->id;
             probe.probe.pass = pass_for(read_index, member->id);
             probe.probe.match_index = tl_library_match_index(raft, member->id);
-            const struct tl_ack *ack = find_ack(read_index, member->id);
+            const struct tl_ack *ack = tl_read_index_ack(read_index, member->id);
             probe.probe.read_ticket =
                 ack != NULL && knows_commits(read_index) ? ack->read.granted : 0;
             tl_self_tell(read_index->io->self, member->address, probe, NULL);
@@ -253,10 +253,6 @@ static void send_ack(struct tl_read_index *read_index, const char *address, stru
     tl_self_tell(self, address, ack, NULL);
 }
 
-static bool is_heartbeat(const struct tl_read_index *read_index, const struct tl_message *probe) {
-    return tl_io_leader(read_index->io) == probe->from && !probe->probe.stalled;
-}
-
 static void on_probe(struct tl_read_index *read_index, const char *sender,
                      const struct tl_message *probe, int64_t now_ns) {
     const struct raft *raft = &read_index->io->raft;
@@ -275,18 +271,15 @@ static void on_probe(struct tl_read_index *read_index, const char *sender,
     }
     if (probe->term == raft->current_term) {
         /* It promises only where the probe restarts its election timer, so never as a candidate. */
+        bool is_heartbeat = tl_io_leader(read_index->io) == probe->from && !probe->probe.stalled;
         tl_promise_follow(&read_index->io->promise, read_index->io->self, probe,
-                          is_own_ticket(read_index, probe->probe.read_ticket),
-                          is_heartbeat(read_index, probe));
+                          is_own_ticket(read_index, probe->probe.read_ticket), is_heartbeat);
+        read_index->own_ack = ack;
+        if (is_heartbeat) {
+            read_index->io->timer_start_ns = now_ns;
+        }
     }
     send_ack(read_index, sender, ack, now_ns);
-    if (probe->term != raft->current_term) {
-        return;
-    }
-    read_index->own_ack = ack;
-    if (is_heartbeat(read_index, probe)) {
-        read_index->io->timer_start_ns = now_ns;
-    }
 }
 
 /* Repeats the latest ack, so that the leader need not probe to learn of a ticket or a shutdown. */
@@ -371,7 +364,7 @@ void tl_read_index_receive(struct tl_read_index *read_index, const char *sender,
 
 static const struct tl_ack *heard_since(const struct tl_read_index *read_index, uint64_t id,
                                         int64_t since_ns) {
-    const struct tl_ack *ack = find_ack(read_index, id);
+    const struct tl_ack *ack = tl_read_index_ack(read_index, id);
     return ack != NULL && ack->heard_ns >= since_ns ? ack : NULL;
 }
 

@@ -98,7 +98,10 @@ int64_t tl_read_index_run(struct tl_read_index *read_index, int64_t now_ns);
 void tl_read_index_receive(struct tl_read_index *read_index, const char *sender,
                            const struct tl_message *message);
 
-/* The member's latest ack, or NULL if it has sent none within `age_ns`. */
+/* The member's latest ack, or NULL. */
+const struct tl_ack *tl_read_index_ack(const struct tl_read_index *read_index, uint64_t id);
+
+/* The same, if it came within `age_ns`. */
 const struct tl_ack *tl_read_index_heard(const struct tl_read_index *read_index, uint64_t id,
                                          int64_t age_ns);
 

@@ -84,11 +84,13 @@ static void walk_fields(struct walk *walk, struct tl_message *message) {
         break;
     case TL_MESSAGE_JOIN:
         flag(walk, &message->replaces);
+        number(walk, &message->challenge, UINT64_MAX);
         break;
     case TL_MESSAGE_REFUSAL: {
         uint64_t refusal = message->refusal;
-        number(walk, &refusal, TL_REFUSAL_NO_MEMBER);
+        number(walk, &refusal, TL_REFUSAL_CHALLENGE);
         message->refusal = (enum tl_refusal)refusal;
+        number(walk, &message->challenge, UINT64_MAX);
         break;
     }
     case TL_MESSAGE_OFFER:

@@ -49,6 +49,7 @@ enum tl_refusal {
     TL_REFUSAL_ID_TAKEN,
     TL_REFUSAL_FULL,
     TL_REFUSAL_NO_MEMBER, /* for a copy to replace */
+    TL_REFUSAL_CHALLENGE, /* a copy is to ask again with that */
 };
 
 struct tl_message {
@@ -106,8 +107,11 @@ struct tl_message {
             uint64_t answer;   /* the question that this answers; or 0 */
             struct tl_str locations; /* of the members, encoded; or empty */
         } introduction;
-        enum tl_refusal refusal;
-        bool replaces; /* JOIN: the node has a copy of a member's directory */
+        struct {           /* JOIN and REFUSAL */
+            bool replaces; /* of a JOIN: the node has a copy of a member's directory */
+            enum tl_refusal refusal;
+            uint64_t challenge; /* as in raft/membership/replacing.h; or 0 */
+        };
     };
     /* The rest of the message: APPEND's entries, a snapshot or chunks of one, or a configuration.
      * That is the first members in HELLO, BOOTSTRAPPED and WELCOME, the present ones in REMOVED,

@@ -1,5 +1,6 @@
 #include "raft/membership/changes.h"
 
+#include "base/hash.h"
 #include "base/log.h"
 #include "base/sabotage.h"
 
@@ -59,6 +60,13 @@ static uint64_t find_former(const struct tl_changes *changes, const struct tl_me
     return gone && tl_io_find(changes->io, node->id).id == 0 ? former : 0;
 }
 
+/* A copy that knows this has run since the member was admitted, and since it was last heard. */
+static uint64_t challenge_for(const struct tl_changes *changes, uint64_t former) {
+    const struct tl_ack *ack = tl_read_index_ack(changes->read_index, former);
+    const uint64_t facts[] = {former, changes->epoch, ack != NULL ? ack->round : 0};
+    return TL_SABOTAGED("challenge") ? 1 : tl_hash64(facts, sizeof facts, 0);
+}
+
 static bool is_ripe(const struct tl_changes *changes, const struct tl_step *step) {
     uint64_t id = step->member.id;
     if (step->kind == TL_STEP_NONE || tl_io_state(changes->io).changing ||
@@ -71,7 +79,8 @@ static bool is_ripe(const struct tl_changes *changes, const struct tl_step *step
     }
     if (step->kind == TL_STEP_REPLACE) {
         uint64_t former = find_former(changes, &step->member);
-        return former != 0 && holds(quorum_if(changes, former, false, step->round));
+        return former != 0 && step->challenge == challenge_for(changes, former) &&
+               holds(quorum_if(changes, former, false, step->round));
     }
     return step->kind != TL_STEP_REMOVE || holds(quorum_if(changes, id, false, step->round));
 }
@@ -184,7 +193,30 @@ static void welcome(struct tl_changes *changes, const struct tl_member *node) {
     tl_roster_introduce(changes->roster, node->address, (struct tl_message){.to = node->id});
 }
 
-static void consider(struct tl_changes *changes, const struct tl_member *node, bool replaces) {
+static void consider_copy(struct tl_changes *changes, const struct tl_member *node,
+                          uint64_t shown) {
+    uint64_t former = find_former(changes, node);
+    if (former == 0) {
+        return;
+    }
+    uint64_t challenge = challenge_for(changes, former);
+    if (shown != challenge) {
+        tl_self_tell(changes->self, node->address,
+                     (struct tl_message){.kind = TL_MESSAGE_REFUSAL,
+                                         .to = node->id,
+                                         .refusal = TL_REFUSAL_CHALLENGE,
+                                         .challenge = challenge},
+                     NULL);
+    } else if (changes->requested.kind == TL_STEP_NONE) {
+        /* Wanting it anew would wait for a later round, which on a slow link never comes in time.
+         */
+        want(changes, &changes->requested, TL_STEP_REPLACE, node->id, node->address);
+        changes->requested.challenge = challenge;
+    }
+}
+
+static void consider(struct tl_changes *changes, const struct tl_member *node,
+                     const struct tl_message *request) {
     struct tl_io_member same = tl_io_find(changes->io, node->id);
     struct tl_io_member there = member_at(changes, node->address);
     if (tl_io_state(changes->io).changing) {
@@ -200,14 +232,10 @@ static void consider(struct tl_changes *changes, const struct tl_member *node, b
         refuse(changes, node, TL_REFUSAL_ID_TAKEN);
     } else if (there.id != 0 && there.role == TL_MEMBER_INVITED) {
         want(changes, &changes->requested, TL_STEP_ADMIT, node->id, node->address);
-    } else if (replaces && (there.id == 0 || there.id == changes->self->id)) {
+    } else if (request->replaces && (there.id == 0 || there.id == changes->self->id)) {
         refuse(changes, node, TL_REFUSAL_NO_MEMBER);
-    } else if (replaces) {
-        /* Wanting it anew would wait for a later round, which on a slow link never comes in
-         * time. */
-        if (changes->requested.kind == TL_STEP_NONE && find_former(changes, node) != 0) {
-            want(changes, &changes->requested, TL_STEP_REPLACE, node->id, node->address);
-        }
+    } else if (request->replaces) {
+        consider_copy(changes, node, request->challenge);
     } else if (there.id != 0 && there.id != changes->self->id) {
         refuse(changes, node, TL_REFUSAL_ADDRESS_TAKEN);
     } else if (tl_io_state(changes->io).members == TL_MEMBERS_MAX) {
@@ -229,10 +257,11 @@ void tl_changes_receive(struct tl_changes *changes, const struct tl_message *mes
     struct tl_configuration node;
     tl_message_configuration(message, &node);
     if (leads(changes)) {
-        consider(changes, &node.members[0], message->replaces);
+        consider(changes, &node.members[0], message);
     } else if (message->from == node.members[0].id) { /* so it is passed on only once */
         tell_leader(changes, (struct tl_message){.kind = TL_MESSAGE_JOIN,
                                                  .replaces = message->replaces,
+                                                 .challenge = message->challenge,
                                                  .payload = message->payload});
     }
 }

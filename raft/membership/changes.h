@@ -18,6 +18,7 @@ struct tl_step {
     enum tl_step_kind kind;
     struct tl_member member;
     uint64_t round;
+    uint64_t challenge; /* that a copy has answered */
     int64_t expiry_ns;
 };
 

@@ -116,6 +116,7 @@ static void give_up(struct tl_joining *joining, enum tl_refusal refusal) {
                      TL_MEMBERS_MAX);
         break;
     case TL_REFUSAL_NO_MEMBER:
+    case TL_REFUSAL_CHALLENGE:
         return; /* it did not ask to replace one */
     }
     joining->refused = true;

@@ -36,8 +36,10 @@ void tl_replacing_open(struct tl_replacing *replacing, struct tl_joining *joinin
     }
 }
 
-static void ask(struct tl_self *self, const struct tl_member *nodes, size_t count) {
-    struct tl_message request = {.kind = TL_MESSAGE_JOIN, .replaces = true};
+static void ask(const struct tl_replacing *replacing, const struct tl_member *nodes, size_t count) {
+    struct tl_self *self = self_of(replacing);
+    struct tl_message request = {
+        .kind = TL_MESSAGE_JOIN, .replaces = true, .challenge = replacing->challenge};
     for (size_t i = 0; i < count; i++) {
         if (strcmp(nodes[i].address, self->address) != 0) {
             tl_self_present(self, nodes[i].address, request);
@@ -48,16 +50,15 @@ static void ask(struct tl_self *self, const struct tl_member *nodes, size_t coun
 /* A leader is one of the first members, or else introduces itself to a member that is silent. So
  * does a sole first member once it has company, and its first address may be no address. */
 int64_t tl_replacing_run(struct tl_replacing *replacing, int64_t now_ns) {
-    struct tl_self *self = self_of(replacing);
     const struct tl_bootstrap *bootstrap = replacing->joining->bootstrap;
     const struct tl_configuration *initial = &bootstrap->initial;
     if (now_ns >= replacing->next_request_ns) {
         replacing->next_request_ns = now_ns + REQUEST_INTERVAL_NS;
         if (replacing->introduced.id != 0) {
-            ask(self, &replacing->introduced, 1);
+            ask(replacing, &replacing->introduced, 1);
         }
-        ask(self, initial->members, initial->count > 1 ? initial->count : 0);
-        ask(self, bootstrap->seeds.members, bootstrap->seeds.count);
+        ask(replacing, initial->members, initial->count > 1 ? initial->count : 0);
+        ask(replacing, bootstrap->seeds.members, bootstrap->seeds.count);
     }
     return replacing->next_request_ns;
 }
@@ -71,13 +72,15 @@ void tl_replacing_receive(struct tl_replacing *replacing, const struct tl_messag
         struct tl_configuration sender;
         tl_message_configuration(message, &sender);
         if (sender.members[0].id != replacing->introduced.id) {
-            ask(self, sender.members, 1); /* or a node that speaks more often could hide it */
+            ask(replacing, sender.members, 1); /* or a node that speaks more often could hide it */
         }
         replacing->introduced = sender.members[0];
     } else if (message->to != self->id) {
         return;
     } else if (message->kind == TL_MESSAGE_WELCOME) {
         replacing->pending = !tl_joining_enter(replacing->joining, message, replacing->initial_id);
+    } else if (message->kind == TL_MESSAGE_REFUSAL && message->refusal == TL_REFUSAL_CHALLENGE) {
+        replacing->challenge = message->challenge;
     } else if (message->kind == TL_MESSAGE_REFUSAL && !replacing->refused) {
         replacing->refused = true; /* it goes on asking: that leader may have been replaced */
         explain(replacing, "Its cluster has no member at this address for it to replace: to add "

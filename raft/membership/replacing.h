@@ -4,7 +4,10 @@
  * to the others that member has crashed for good. The node draws a new id, and asks the leader to
  * put that in the place of the member at its address. Until it is welcomed it writes nothing, so it
  * stays a copy, and can still be adopted or recovered. It then starts anew as a learner.
- * docs/raft.md has the argument. */
+ *
+ * A request may arrive long after its sender has gone. So it counts only if it repeats the leader's
+ * challenge, which changes whenever the member at that address does, or is heard. docs/raft.md has
+ * the argument. */
 #ifndef TL_RAFT_MEMBERSHIP_REPLACING_H
 #define TL_RAFT_MEMBERSHIP_REPLACING_H
 
@@ -16,6 +19,7 @@ struct tl_replacing {
     uint64_t initial_id;         /* as in `struct tl_identity` */
     struct tl_member introduced; /* the latest node to introduce itself; or zeroed */
     int64_t next_request_ns;
+    uint64_t challenge; /* the latest; or 0 */
     bool refused;
     bool outdated; /* so it cannot be adopted */
     struct tl_fault waiting;

@@ -21,7 +21,6 @@ bool copy_put_back(struct run *run, struct server *server) {
     server->host->disk.hung = false;
     server_start(server);
     run->copied = server;
-    server->may_be_ousted = true;
     run->tallies.copies++;
     return true;
 }

@@ -119,8 +119,7 @@ void operator_act(struct run *run) {
     if (leader != NULL && has_found_all(run, &list)) {
         run->moved_ns = 0;
     }
-    /* A late request may have taken its address: from the directory before, or from a copy before
-     * that was restarted. */
+    /* The directory before may have taken its address, by a request that arrived late. */
     for (size_t i = 0; i < world->size && run->outgoing == NULL; i++) {
         struct server *server = &world->servers[i];
         bool is_ousted = server->may_be_ousted && says(server, "has been removed from its cluster");

@@ -42,7 +42,7 @@ struct server {
     TAILQ_HEAD(, pipe) pipes;
     uint64_t checked_index;
     bool joins;         /* it is started with --join, though it is among the founders */
-    bool may_be_ousted; /* by a late request of a copy of its disk, or by a late removal */
+    bool may_be_ousted; /* by the operator's removal of its address, if that is late */
     bool strays; /* it is started alone, as a cluster of its own, and never counts as leader */
     uint32_t leader_priority; /* from its next start */
     uint64_t leader_epoch;

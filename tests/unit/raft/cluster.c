@@ -330,3 +330,20 @@ bool cluster_in_step(const struct cluster *cluster) {
     }
     return true;
 }
+
+static bool passes(void *context, size_t from, size_t to, struct tl_str bytes) {
+    (void)from;
+    (void)to;
+    struct cluster *cluster = context;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    cluster->dropped += message.kind == cluster->dropped_kind;
+    return message.kind != cluster->dropped_kind;
+}
+
+void cluster_drop(struct cluster *cluster, enum tl_message_kind kind) {
+    cluster->dropped_kind = kind;
+    cluster->dropped = 0;
+    cluster->sim->network.tap = passes;
+    cluster->sim->network.tap_context = cluster;
+}

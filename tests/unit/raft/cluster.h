@@ -58,6 +58,9 @@ struct cluster {
     uint64_t history_size;
     const char *violation; /* the first, or NULL */
     unsigned epochs;
+
+    enum tl_message_kind dropped_kind; /* these are of cluster_drop() */
+    int dropped;
 };
 
 /* All members are down and have empty disks. */
@@ -70,6 +73,9 @@ struct member *cluster_start(struct cluster *cluster);
 void cluster_free(struct cluster *cluster);
 
 void cluster_run(struct cluster *cluster, int64_t duration_ns);
+
+/* Sets the network's tap to drop and count every message of this kind. */
+void cluster_drop(struct cluster *cluster, enum tl_message_kind kind);
 
 /* Runs until a member other than `except`, which may be NULL, is in a leader epoch. */
 struct member *cluster_await_leader(struct cluster *cluster, const struct member *except);

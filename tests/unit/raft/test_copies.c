@@ -245,6 +245,54 @@ TEST(a_node_that_returns_says_that_committed_entries_are_gone) {
     }
 }
 
+static bool withhold_answered_requests(void *kept, size_t from, size_t to, struct tl_str bytes) {
+    (void)from;
+    (void)to;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    if (message.kind != TL_MESSAGE_JOIN || message.challenge == 0) {
+        return true;
+    }
+    ((struct tl_buf *)kept)->size = 0;
+    tl_buf_append(kept, bytes.data, bytes.size);
+    return false;
+}
+
+/* Meanwhile the copy has rejoined under another id, or has made way for its original. */
+static bool is_ousted_by_a_late_request(bool original_returns) {
+    struct cluster *cluster = cluster_new(1, 3);
+    struct member *leader = cluster_start(cluster);
+    struct member *member = member_after(leader, 1);
+    member_crash(member);
+    member_keep_copy(member);
+    struct tl_buf request = {0};
+    cluster->sim->network.tap = withhold_answered_requests;
+    cluster->sim->network.tap_context = &request;
+    put_back_and_start(member);
+    cluster_run(cluster, 2 * SECOND);
+    cluster->sim->network.tap = NULL;
+    (original_returns ? roll_back_and_start : put_back_and_start)(member);
+    assert_all_vote(cluster);
+
+    uint64_t id = member_as_listed(leader, member).id;
+    member_crash(member);
+    cluster_run(cluster, SECOND);
+    tl_sim_inject(leader->host, tl_buf_str(&request));
+    cluster_run(cluster, SECOND);
+    bool ousted = member_as_listed(leader, member).id != id;
+    tl_buf_free(&request);
+    cluster_free(cluster);
+    return ousted;
+}
+
+TEST(a_late_request_ousts_no_member_that_is_silent_just_then) {
+    for (int original_returns = 0; original_returns < 2; original_returns++) {
+        assert_false(is_ousted_by_a_late_request(original_returns));
+        tl_sabotage("challenge");
+        assert_true(is_ousted_by_a_late_request(original_returns));
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_copy_makes_no_majority_and_rejoins_when_there_is_one),
@@ -252,6 +300,7 @@ int main(void) {
         cmocka_unit_test(a_copy_confirms_no_leader),
         cmocka_unit_test(a_lone_copy_waits_until_it_is_adopted),
         cmocka_unit_test(a_copy_rejoins_whatever_is_interrupted),
+        cmocka_unit_test(a_late_request_ousts_no_member_that_is_silent_just_then),
         cmocka_unit_test(a_copy_finds_a_leader_that_it_never_knew),
         cmocka_unit_test(a_copy_from_before_the_bootstrap_is_as_an_empty_directory),
         cmocka_unit_test(a_copy_beside_its_original_replaces_nobody),

@@ -269,15 +269,6 @@ TEST(contact_keeps_an_entry_from_waiting_for_a_heartbeat) {
     assert_true(slowest_commit_after_a_pause_ns("contact") > 20 * MS);
 }
 
-static bool count_and_drop_snapshots(void *context, size_t from, size_t to, struct tl_str bytes) {
-    (void)from;
-    (void)to;
-    struct tl_message message;
-    assert_null(tl_message_decode(bytes, &message));
-    *(int *)context += message.kind == TL_MESSAGE_SNAPSHOT;
-    return message.kind != TL_MESSAGE_SNAPSHOT;
-}
-
 static int snapshots_sent_in_a_second(const char *sabotage) {
     struct cluster *cluster = cluster_new(1, 3);
     tl_sabotage(sabotage);
@@ -285,11 +276,10 @@ static int snapshots_sent_in_a_second(const char *sabotage) {
     struct member *laggard = member_after(cluster_start(cluster), 1);
     member_crash(laggard);
     cluster_commit(cluster, 20);
-    int count = 0;
-    cluster->sim->network.tap = count_and_drop_snapshots;
-    cluster->sim->network.tap_context = &count;
+    cluster_drop(cluster, TL_MESSAGE_SNAPSHOT);
     assert_true(member_start(laggard));
     cluster_run(cluster, SECOND);
+    int count = cluster->dropped;
     cluster_free(cluster);
     return count;
 }

@@ -261,15 +261,6 @@ TEST(a_member_that_has_moved_is_replaced_there_by_its_copy_and_not_by_an_empty_n
     cluster_free(cluster);
 }
 
-static bool drop_welcomes(void *seen, size_t from, size_t to, struct tl_str bytes) {
-    (void)from;
-    (void)to;
-    struct tl_message message;
-    assert_null(tl_message_decode(bytes, &message));
-    *(bool *)seen |= message.kind == TL_MESSAGE_WELCOME;
-    return message.kind != TL_MESSAGE_WELCOME;
-}
-
 /* It was admitted under one id, and asks another leader under the next. */
 TEST(a_moved_copy_that_restarts_unwelcomed_rejoins_under_the_next_leader) {
     struct cluster *cluster = running_cluster(1, 3, 0);
@@ -278,13 +269,11 @@ TEST(a_moved_copy_that_restarts_unwelcomed_rejoins_under_the_next_leader) {
     member_move(mover, new_list[0]);
     start(mover);
     assert_whole(cluster);
-    bool welcomed = false;
-    cluster->sim->network.tap = drop_welcomes;
-    cluster->sim->network.tap_context = &welcomed;
+    cluster_drop(cluster, TL_MESSAGE_WELCOME);
     member_put_back(mover);
     start(mover);
     cluster_run(cluster, 3 * SECOND);
-    assert_true(welcomed);
+    assert_true(cluster->dropped > 0);
     member_crash(mover);
     struct member *old = cluster_await_leader(cluster, NULL);
     struct tl_fault fault;
@@ -471,15 +460,6 @@ TEST(an_original_that_returns_yields_to_its_adopted_copy) {
     }
 }
 
-static bool drop_introductions(void *context, size_t from, size_t to, struct tl_str bytes) {
-    (void)context;
-    (void)from;
-    (void)to;
-    struct tl_message message;
-    assert_null(tl_message_decode(bytes, &message));
-    return message.kind != TL_MESSAGE_INTRODUCTION;
-}
-
 /* The original wakes as the leader that it was, and has not been told of its copy. */
 TEST(an_original_is_not_heard_by_a_member_that_knows_of_its_copy) {
     for (int sabotaged = 0; sabotaged < 2; sabotaged++) {
@@ -500,7 +480,7 @@ TEST(an_original_is_not_heard_by_a_member_that_knows_of_its_copy) {
         start_with_peers(copy, NULL, 0);
         cluster_run(cluster, 550 * MS);
         member_crash(copy);
-        cluster->sim->network.tap = drop_introductions;
+        cluster_drop(cluster, TL_MESSAGE_INTRODUCTION);
         uint64_t writes = follower->host->disk.writes;
         cluster_run(cluster, 449 * MS);
         assert_true(tl_replica_can_propose(original->replica));

@@ -184,21 +184,12 @@ TEST(a_large_snapshot_crosses_a_link_on_which_each_fetch_outlasts_the_timeout) {
 }
 
 /* The follower seems to fetch for ever, since no chunk reaches it. */
-static bool drop_chunks(void *context, size_t from, size_t to, struct tl_str bytes) {
-    (void)context;
-    (void)from;
-    (void)to;
-    struct tl_message message;
-    assert_null(tl_message_decode(bytes, &message));
-    return message.kind != TL_MESSAGE_CHUNKS;
-}
-
 TEST(a_snapshot_is_not_replaced_while_it_is_fetched) {
     struct member *laggard = laggard_behind(8 * MIB);
     struct cluster *cluster = laggard->cluster;
     struct member *leader = member_after(laggard, 2);
     uint64_t offered = member_status(leader).snapshot_index;
-    cluster->sim->network.tap = drop_chunks;
+    cluster_drop(cluster, TL_MESSAGE_CHUNKS);
     assert_true(member_start(laggard));
     cluster_run(cluster, 200 * MS);
     cluster_commit(cluster, 12 * MIB / cluster->entry_bytes);
@@ -213,7 +204,7 @@ TEST(a_snapshot_is_not_replaced_while_it_is_fetched) {
 TEST(a_fetch_without_end_does_not_let_the_log_grow_without_end) {
     struct member *laggard = laggard_behind(MIB);
     struct cluster *cluster = laggard->cluster;
-    cluster->sim->network.tap = drop_chunks;
+    cluster_drop(cluster, TL_MESSAGE_CHUNKS);
     assert_true(member_start(laggard));
     cluster_run(cluster, 200 * MS);
     for (int i = 0; i < 500; i++) {
