@@ -45,19 +45,13 @@ func (s *Session) Call(result any, method string, params ...any) *Error {
 		conn.Visit.Count(sent)
 		return nil
 	}
-	if err.Lost() && !(s.lease > 0 && endsHold(method, params)) {
+	if err.Lost() && method != "bye" {
 		err = conn.Visit.Explain(err)
 	}
 	if err.Final() {
 		s.Disconnect()
 	}
 	return err
-}
-
-// If a leader is lost after it has run such a call and compacted, the next refuses to resume the
-// session with that hold. The gateway then closes the connection, and leaves the resume to its client.
-func endsHold(method string, params []any) bool {
-	return method == "release" || method == "bye" || (method == "sql" && params[0] == "COMMIT")
 }
 
 // Relinks runs `call` on a session that is connected, and says whether its gateway may have gone to a

@@ -134,6 +134,7 @@ static void note_outcome(struct tl_gateway_session *session, const struct tl_pen
     if (pending->resumes) {
         session->lapses_ns = succeeded ? TL_NEVER : session->lapses_ns;
         gateway->view.tally.resumed += succeeded;
+        session->lost_an_end &= !succeeded;
     } else if (kind == TL_REQUEST_HELLO) {
         session->hellos--;
         if (succeeded) {

@@ -142,6 +142,7 @@ static void fail(struct tl_gateway_session *session, struct tl_buf queue) {
         const struct tl_pending *pending = tl_pending_at(&queue, at);
         session->hellos -= pending->ticket.kind == TL_REQUEST_HELLO;
         said_bye |= pending->ticket.kind == TL_REQUEST_BYE;
+        session->lost_an_end |= tl_pending_may_have_ended_hold(pending);
         const struct tl_reply *reply =
             tl_reply_without_leader(session, pending->ticket, is_doubtful(session, pending));
         session->client.caller->reply(session->client.owner, (struct tl_response){.reply = reply});

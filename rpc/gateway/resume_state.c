@@ -73,6 +73,15 @@ void tl_state_free(struct tl_kept_state *state) {
     *state = (struct tl_kept_state){0};
 }
 
+static bool ends_again(const struct tl_gateway_session *session) {
+    bool any = false;
+    for (size_t at = 0; at < session->pending.size;
+         at += tl_pending_at(&session->pending, at)->size) {
+        any |= tl_pending_may_have_ended_hold(tl_pending_at(&session->pending, at));
+    }
+    return any && !session->lost_an_end;
+}
+
 void tl_session_queue_resume(struct tl_gateway_session *session) {
     const struct tl_kept_state *state = &session->state;
     struct tl_resume_item *items = tl_alloc(HASH_COUNT(state->items) + 1, sizeof *items);
@@ -83,7 +92,8 @@ void tl_session_queue_resume(struct tl_gateway_session *session) {
                              .resume_items = items,
                              .process = state->process,
                              .carry = session->gateway->carry,
-                             .next_key = state->next_key};
+                             .next_key = state->next_key,
+                             .ends_again = ends_again(session)};
     if (state->role != NULL) {
         hello.login = (struct tl_login){tl_str_of(state->role), tl_str_of(state->verifier)};
     }

@@ -35,6 +35,11 @@ struct tl_pending {
         hides_later : 1; /* a later one of its pipeline may have left a trace under such a leader */
 };
 
+static inline bool tl_pending_may_have_ended_hold(const struct tl_pending *pending) {
+    return pending->in_doubt &&
+           (pending->effect == TL_EFFECT_ENDS || pending->ticket.kind == TL_REQUEST_RELEASE);
+}
+
 /* A ticket's id and serial. */
 #define TL_TICKET_KEY_SIZE (offsetof(struct tl_ticket, serial) + sizeof(uint32_t))
 
@@ -86,6 +91,9 @@ struct tl_gateway_session {
     bool introduced;     /* a login has been submitted */
     bool ended;          /* nothing more may run in it */
     bool closed;         /* and its client is told nothing more */
+    /* Since its last resume, a request that may have ended a hold has failed, and so is not
+     * repeated. */
+    bool lost_an_end;
     /* Until it has been resumed: when its client may no longer rely on holds. Otherwise TL_NEVER.
      */
     int64_t lapses_ns;

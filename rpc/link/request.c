@@ -71,6 +71,7 @@ static void put_hello(struct tl_buf *out, const struct tl_hello *hello) {
     tl_put_uint(out, hello->process);
     tl_put_uint(out, hello->carry);
     tl_put_uint(out, hello->next_key);
+    tl_put_uint(out, hello->ends_again);
     tl_put_uint(out, hello->resume_item_count);
     for (size_t i = 0; i < hello->resume_item_count; i++) {
         tl_put_uint(out, hello->resume_items[i].key);
@@ -94,6 +95,7 @@ static const struct tl_hello *get_hello(struct tl_rpc_decoder *decoder, struct t
     hello->process = (uint32_t)tl_get_bounded(in, UINT32_MAX);
     hello->carry = tl_get_uint(in);
     hello->next_key = tl_get_bounded(in, KEY_MAX);
+    hello->ends_again = tl_get_bool(in);
     size_t count = tl_get_bounded(in, decoder->limits.values_max);
     in->failed |= count > in->rest.size;
     hello->resume_item_count = in->failed ? 0 : count;

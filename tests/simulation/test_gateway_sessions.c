@@ -95,29 +95,59 @@ TEST(a_dropped_session_never_comes_back) {
     }
 }
 
-TEST(a_commit_whose_answer_is_lost_after_compaction_is_never_taken_for_sound) {
-    for (int leased = 0; leased < 2; leased++) {
-        struct scene scene;
-        scene_open(&scene, 3, (struct tl_config){0});
-        struct line *line = scene_dial(&scene, scene.proxy);
-        if (leased) {
-            msgpack_packer packer;
-            line_add(line, "hello", 1, &packer);
-            msgpack_pack_map(&packer, 1);
-            tl_pack_uint_field(&packer, "lease_ms", 10000);
-            line_send(line);
-            line_await_ticks(line);
-        }
+/* The leader runs a COMMIT or a `release`, compacts, and is lost before its answer arrives. */
+static struct line *end_hold_unanswered(struct scene *scene, bool leased, bool commits) {
+    scene_open(scene, 3, (struct tl_config){0});
+    struct line *line = scene_dial(scene, scene->proxy);
+    msgpack_packer packer;
+    if (leased) {
+        line_add(line, "hello", 1, &packer);
+        msgpack_pack_map(&packer, 1);
+        tl_pack_uint_field(&packer, "lease_ms", 20000);
+        line_send(line);
+        line_await_ticks(line);
+    }
+    if (commits) {
         line_sql(line, "BEGIN ACQUIRE READ HOLDS (a)");
-        line_sql(scene.lines, "ADVANCE COLLECTION a TO 9");
-        line_sql(scene.lines, "SELECT finalize(9, 'n')");
-        scene_link(scene.proxy, scene.leader)->down.stalled = true;
-        line_ask_sql(line, "COMMIT");
-        tl_sim_run(scene.sim, 400 * MS);
-        server_crash(scene.leader, true);
+        line_add_sql(line, "COMMIT");
+    } else {
+        line_add(line, "acquire", 1, &packer);
+        msgpack_pack_array(&packer, 1);
+        tl_pack_text(&packer, "a");
+        line_send(line);
+        uint64_t hold = line_await(line).hold;
+        line_add(line, "release", 1, &packer);
+        msgpack_pack_uint64(&packer, hold);
+    }
+    line_sql(scene->lines, "ADVANCE COLLECTION a TO 9");
+    line_sql(scene->lines, "SELECT finalize(9, 'n')");
+    scene_link(scene->proxy, scene->leader)->down.stalled = true;
+    line_send(line);
+    tl_sim_run(scene->sim, 400 * MS);
+    server_crash(scene->leader, true);
+    return line;
+}
+
+TEST(only_a_lease_shows_that_a_hold_stood_until_its_unanswered_end) {
+    for (int i = 0; i < 4; i++) {
+        bool leased = i % 2;
+        struct scene scene;
+        struct line *line = end_hold_unanswered(&scene, leased, i / 2);
+        assert_string_equal(line_await(line).code, leased ? "" : "hold_lost");
+        line_call(line, "ts", "n");
+        scene_close(&scene);
+    }
+}
+
+TEST(a_lease_does_not_bring_back_a_hold_whose_end_is_not_repeated) {
+    for (int commits = 0; commits < 2; commits++) {
+        struct scene scene;
+        struct line *line = end_hold_unanswered(&scene, true, commits);
+        server_crash(scene.follower, true);
+        assert_string_equal(line_await(line).code, "unavailable");
+        server_start(scene.follower);
         struct line_reply reply;
-        assert_int_equal(line_await_any(line, &reply), !leased);
-        assert_true(leased || strcmp(reply.code, "hold_lost") == 0);
+        assert_false(line_await_any(line, &reply));
         scene_close(&scene);
     }
 }
@@ -219,7 +249,8 @@ int main(void) {
         cmocka_unit_test(a_dropped_session_never_comes_back),
         cmocka_unit_test(a_client_that_hangs_up_while_it_is_resumed_is_closed),
         cmocka_unit_test(a_leader_outlives_a_link_that_it_breaks_off_after_other_frames),
-        cmocka_unit_test(a_commit_whose_answer_is_lost_after_compaction_is_never_taken_for_sound),
+        cmocka_unit_test(only_a_lease_shows_that_a_hold_stood_until_its_unanswered_end),
+        cmocka_unit_test(a_lease_does_not_bring_back_a_hold_whose_end_is_not_repeated),
         cmocka_unit_test(a_waiting_read_is_not_repeated_in_a_session_that_has_changed_since),
         cmocka_unit_test(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way),
         cmocka_unit_test(a_gateway_that_stops_closes_a_connection_as_its_holds_grace_begins),

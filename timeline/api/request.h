@@ -150,6 +150,8 @@ struct tl_hello {
      * the client's latest, and `lease_ms` is 0 unless the client took a lease. */
     uint64_t carry;    /* rises with each such resume by that gateway */
     uint64_t next_key; /* as the latest reply had it */
+    /* A COMMIT, ROLLBACK or `release` may have run unanswered, and every such one comes next. */
+    bool ends_again;
 };
 
 enum tl_as_of {

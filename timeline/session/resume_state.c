@@ -179,6 +179,9 @@ struct restore {
     struct tl_engine *engine;
     struct tl_session *session;
     bool holds_kept;
+    /* Its lease has kept every hold until the session itself ended it, which it is about to do
+     * again. So a `since` that has passed one shows no loss. */
+    bool ends_again;
     bool lost_a_hold;
     bool missed_a_collection; /* by the latest list that was read */
     uint64_t newest;          /* that list's */
@@ -307,7 +310,7 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
     hold->placed_ns = record.placed_ns;
     hold->served_ns = served_ns;
     count_members(restore, hold, members);
-    if (checked && is_passed(engine, hold, hold->ts)) {
+    if (checked && !restore->ends_again && is_passed(engine, hold, hold->ts)) {
         tl_hold_free(hold);
         return NULL;
     }
@@ -463,6 +466,7 @@ bool tl_resume_state_restore(struct tl_call *call, const struct tl_hello *hello,
     struct restore restore = {.engine = call->engine,
                               .session = session,
                               .holds_kept = progress->holds_kept && !hello->abandon_holds,
+                              .ends_again = hello->ends_again && hello->lease_ms != 0,
                               .lost_a_hold =
                                   !progress->holds_kept && tl_session_is_holding(session)};
     struct tl_buf scratch = {0};
@@ -481,7 +485,8 @@ bool tl_resume_state_restore(struct tl_call *call, const struct tl_hello *hello,
         tl_spend(call->engine, TL_FREE_WORK + item->bytes.size / 2);
     }
     tl_buf_free(&scratch);
-    if (progress->count == 0 && session->transaction.phase == TL_TRANSACTION_FIXED) {
+    if (progress->count == 0 && session->transaction.phase == TL_TRANSACTION_FIXED &&
+        !restore.ends_again) {
         check_reads(&restore);
     }
     if (progress->count == 0 && session->transaction.phase != TL_TRANSACTION_FIXED) {
