@@ -50,6 +50,7 @@ struct tl_engine *tl_engine_begin(const struct tl_image *image, struct tl_engine
                                             .next_domain_id = TL_BUILT_IN_DOMAIN + 1};
     engine->counters.identity.id = tl_engine_random(engine) | 1;
     tl_journal_init(&engine->journal, image->count);
+    tl_collection_index_init(&engine->collections);
     TAILQ_INIT(&engine->sessions);
     TAILQ_INIT(&engine->flagged);
     TAILQ_INIT(&engine->woken);
@@ -130,8 +131,8 @@ static bool free_next(struct tl_engine *engine) {
         tl_restart_free(engine, domain);
     } else if (domain != NULL) {
         tl_domain_free(engine, domain);
-    } else if (engine->collections != NULL) {
-        tl_collection_free(engine, engine->collections);
+    } else if (engine->collections.count > 0) {
+        tl_collection_free(engine, TAILQ_FIRST(&engine->collections.all));
     } else if (engine->accounts != NULL) {
         tl_account_free(engine, engine->accounts);
     } else {
@@ -159,6 +160,7 @@ bool tl_engine_dismantle(struct tl_engine *engine, size_t objects) {
     tl_heap_free(&engine->ended_writes);
     tl_heap_free(&engine->lost_holds);
     tl_heap_free(&engine->tombstones);
+    tl_collection_index_free(&engine->collections);
     tl_journal_free(&engine->journal);
     tl_arena_free(&engine->arena);
     tl_buf_free(&engine->item);

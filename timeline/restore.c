@@ -45,7 +45,7 @@ bool tl_inventory_take(const struct tl_image *image, struct tl_inventory *invent
     }
     *inventory = (struct tl_inventory){.domains = HASH_COUNT(engine->domains),
                                        .timelines = HASH_COUNT(engine->timelines),
-                                       .collections = HASH_COUNT(engine->collections),
+                                       .collections = engine->collections.count,
                                        .named_holds = tl_named_hold_count(engine),
                                        .open_writes = HASH_COUNT(engine->writes)};
     for (struct tl_reclock_map *map = engine->reclock_maps; map != NULL; map = map->hh.next) {

@@ -38,7 +38,7 @@ static bool move_since(struct tl_engine *engine, struct tl_collection *collectio
 
 static void visit_collection(struct tl_engine *engine, struct tl_collection *collection) {
     tl_sweep_remove_collection(engine, collection);
-    bool tracked = collection->tracker != NULL;
+    bool tracked = collection->extras->tracker != NULL;
     if (tracked) {
         tl_writes_expire(engine, collection);
         tl_collection_follow_oracle(engine, collection);

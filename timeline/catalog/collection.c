@@ -76,6 +76,41 @@ static size_t bytes_of(const struct tl_collection *collection) {
     return TL_OBJECT_BYTES + TL_LISTED_BYTES + 2 * strlen(collection->name);
 }
 
+static const struct tl_collection_extras no_extras = {.max_hold_lag = TL_NO_BOUND};
+
+struct tl_collection_extras *tl_collection_own_extras(struct tl_collection *collection) {
+    if (collection->extras == &no_extras) {
+        collection->extras =
+            memcpy(TL_NEW(struct tl_collection_extras), &no_extras, sizeof no_extras);
+    }
+    return (struct tl_collection_extras *)collection->extras;
+}
+
+static void free_extras(struct tl_collection *collection) {
+    if (collection->extras != &no_extras) {
+        struct tl_collection_extras *extras = tl_collection_own_extras(collection);
+        tl_heap_free(&extras->waits);
+        free(extras);
+        collection->extras = &no_extras;
+    }
+}
+
+void tl_collection_set_claim(struct tl_collection *collection, struct tl_claim claim) {
+    if (memcmp(&claim, &collection->extras->claim, sizeof claim) != 0) {
+        tl_claim_set_counted(collection->domain, &tl_collection_own_extras(collection)->claim,
+                             claim);
+    }
+}
+
+void tl_collection_set_max_hold_lag(struct tl_collection *collection, int64_t max_hold_lag) {
+    if (max_hold_lag != collection->extras->max_hold_lag) {
+        tl_collection_own_extras(collection)->max_hold_lag = max_hold_lag;
+    }
+    if (collection->extras->inputs != NULL) {
+        tl_hold_cap(collection->extras->inputs, max_hold_lag);
+    }
+}
+
 static void note_since(struct tl_group *schema, int64_t since) {
     if (schema != NULL && schema->highest_count > 0 && since >= schema->highest_since) {
         schema->highest_count = since > schema->highest_since ? 1 : schema->highest_count + 1;
@@ -93,16 +128,19 @@ static void count_tracked(struct tl_collection *collection, size_t change) {
 struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str name, uint64_t id,
                                         struct tl_domain *domain, int64_t since, int64_t latest,
                                         int64_t retain) {
-    struct tl_collection *collection = tl_alloc(1, sizeof *collection + name.size + 1);
+    size_t size = offsetof(struct tl_collection, name) + name.size + 1;
+    struct tl_collection *collection =
+        tl_alloc(1, size > sizeof *collection ? size : sizeof *collection);
     memcpy(collection->name, name.data, name.size);
-    collection->target = (struct tl_target){.name = collection->name, .serial = ++engine->serial};
+    collection->target =
+        (struct tl_target){.name = collection->name, .serial = TL_NEW_TARGET_SERIAL(engine)};
     collection->row.kind = TL_ROW_COLLECTION;
     collection->domain = domain;
     collection->schema = schema_of(engine, domain, name);
     collection->since = since;
     collection->latest = tl_rising_at(latest, engine->journal.open);
     collection->retain = retain;
-    collection->max_hold_lag = TL_NO_BOUND;
+    collection->extras = &no_extras;
     collection->id = id;
     note_since(collection->schema, since);
     if (collection->schema != NULL && id > collection->schema->newest) {
@@ -110,17 +148,17 @@ struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str 
     }
     tl_tally_add(&domain->tally, bytes_of(collection));
     tl_heap_set(&domain->sinces, &collection->in_sinces, since);
-    TL_ADD(engine->collections, collection->target.name, collection);
+    tl_collection_index_add(&engine->collections, collection);
     rank(engine, collection);
     return collection;
 }
 
 static void stop_tracking(struct tl_collection *collection) {
-    if (collection->tracker != NULL) {
-        TL_ASSERT(collection->tracker->writes.count == 0);
-        tl_heap_free(&collection->tracker->writes);
-        free(collection->tracker);
-        collection->tracker = NULL;
+    if (collection->extras->tracker != NULL) {
+        TL_ASSERT(collection->extras->tracker->writes.count == 0);
+        tl_heap_free(&collection->extras->tracker->writes);
+        free(collection->extras->tracker);
+        tl_collection_own_extras(collection)->tracker = NULL;
         count_tracked(collection, (size_t)-1);
     }
 }
@@ -132,16 +170,16 @@ static void bury(struct tl_engine *engine, struct tl_collection *collection) {
         return;
     }
     collection->dropped = true;
-    collection->target.serial = ++engine->serial;
+    collection->target.serial = TL_NEW_TARGET_SERIAL(engine);
     tl_buf_append(&engine->graveyard, &collection, sizeof collection);
 }
 
 void tl_collection_free(struct tl_engine *engine, struct tl_collection *collection) {
-    TL_ASSERT(collection->target.pins.count == 0 && collection->waits.count == 0);
-    TL_ASSERT(LIST_EMPTY(&collection->watchers));
-    tl_hold_free(collection->inputs);
+    TL_ASSERT(collection->target.pins.count == 0 && collection->extras->waits.count == 0);
+    TL_ASSERT(LIST_EMPTY(&collection->extras->watchers));
+    tl_hold_free(collection->extras->inputs);
     tl_sweep_remove_collection(engine, collection);
-    tl_claim_set_counted(collection->domain, &collection->claim, (struct tl_claim){0});
+    tl_collection_set_claim(collection, (struct tl_claim){0});
     tl_collection_set_unbuilt(collection, false);
     stop_tracking(collection);
     tl_heap_remove(&collection->domain->sinces, &collection->in_sinces);
@@ -156,43 +194,12 @@ void tl_collection_free(struct tl_engine *engine, struct tl_collection *collecti
     tl_leaving(engine, collection);
     leave(engine, collection->schema, &collection->in_schema);
     if (engine->recorder.next_sample == collection) {
-        engine->recorder.next_sample = collection->hh.next;
+        engine->recorder.next_sample = TAILQ_NEXT(collection, in_index);
     }
-    HASH_DEL(engine->collections, collection);
+    tl_collection_index_remove(&engine->collections, collection);
     tl_heap_free(&collection->target.pins);
-    tl_heap_free(&collection->waits);
+    free_extras(collection);
     bury(engine, collection);
-}
-
-struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name) {
-    struct tl_collection *collection;
-    TL_FIND(engine->collections, name, collection);
-    return collection;
-}
-
-void tl_collections_prefetch(const struct tl_engine *engine, struct tl_names names, size_t at) {
-    enum { STRIDE = 6, DEPTH = 3 };
-    if (engine->collections == NULL || at + (size_t)STRIDE * DEPTH >= names.count) {
-        return;
-    }
-    /* The nearer a name is, the further its chain is followed through what was fetched before. */
-    const UT_hash_table *table = engine->collections->hh.tbl;
-    for (size_t depth = 0; depth < DEPTH; depth++) {
-        struct tl_str name = names.items[at + STRIDE * (DEPTH - depth)];
-        const UT_hash_bucket *bucket =
-            &table->buckets[tl_hash_bucket(tl_hash(name.data, name.size), table->num_buckets)];
-        __builtin_prefetch(bucket);
-        const UT_hash_handle *handle = depth > 0 ? bucket->hh_head : NULL;
-        handle = depth > 1 && handle != NULL ? handle->hh_next : handle;
-        if (handle != NULL) {
-            const struct tl_collection *collection = TL_OWNER(handle, struct tl_collection, hh);
-            __builtin_prefetch(&collection->target);
-            __builtin_prefetch(&collection->latest);
-            __builtin_prefetch(&collection->in_sinces);
-            __builtin_prefetch(&handle->hh_next);
-            __builtin_prefetch(collection->name);
-        }
-    }
 }
 
 /* As tl_need_domain(): the reply waits for its creation, and not for its newest upper. */
@@ -290,7 +297,7 @@ bool tl_collections_get(struct tl_call *call, struct tl_names names, struct tl_c
         return false;
     }
     for (size_t i = 0; i < names.count; i++) {
-        tl_collections_prefetch(call->engine, names, i);
+        tl_collection_index_prefetch(&call->engine->collections, names, i);
         if (tl_is_pattern(names.items[i])) {
             if (!expand(call, names.items[i], found)) {
                 return false;
@@ -330,9 +337,10 @@ bool tl_collections_bounding(struct tl_call *call, struct tl_collections collect
 }
 
 static void move_inputs(struct tl_engine *engine, struct tl_collection *collection) {
-    if (collection->inputs != NULL && collection->inputs_loss == TL_HOLD_STANDS) {
+    if (collection->extras->inputs != NULL && collection->inputs_loss == TL_HOLD_STANDS) {
         int64_t latest = tl_collection_latest(engine, collection);
-        tl_hold_move(engine, collection->inputs, tl_inputs_held_at(collection->since, latest));
+        tl_hold_move(engine, collection->extras->inputs,
+                     tl_inputs_held_at(collection->since, latest));
     }
 }
 
@@ -340,6 +348,13 @@ static void announce(struct tl_engine *engine, struct tl_collection *collection)
     tl_journal_write(&engine->journal, &collection->row);
     move_inputs(engine, collection);
     engine->tell.frontier_moved(engine, collection);
+}
+
+static void wake_readers(struct tl_engine *engine, struct tl_collection *collection,
+                         int64_t latest) {
+    if (collection->extras->waits.count > 0) {
+        engine->tell.reached(engine, &tl_collection_own_extras(collection)->waits, latest);
+    }
 }
 
 void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *collection,
@@ -351,7 +366,7 @@ void tl_collection_raise_latest(struct tl_engine *engine, struct tl_collection *
     if (latest != TL_NO_BOUND) {
         tl_domain_report(engine, collection->domain, latest);
     }
-    engine->tell.reached(engine, &collection->waits, latest);
+    wake_readers(engine, collection, latest);
 }
 
 void tl_collection_raise_since(struct tl_engine *engine, struct tl_collection *collection,
@@ -423,8 +438,8 @@ void tl_collection_rebuild(struct tl_engine *engine, struct tl_collection *colle
 
 void tl_collection_track(struct tl_collection *collection, int64_t timeout_ns) {
     TL_ASSERT(tl_collection_is_closed(collection));
-    collection->tracker = TL_NEW(struct tl_tracker);
-    collection->tracker->timeout_ns = timeout_ns;
+    tl_collection_own_extras(collection)->tracker = TL_NEW(struct tl_tracker);
+    collection->extras->tracker->timeout_ns = timeout_ns;
     count_tracked(collection, 1);
 }
 
@@ -435,7 +450,7 @@ void tl_collection_follow_oracle(struct tl_engine *engine, struct tl_collection 
 
 /* A write opens above every G so far, so the upper never goes back when `latest` does. */
 void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection *collection) {
-    const struct tl_heap *writes = &collection->tracker->writes;
+    const struct tl_heap *writes = &collection->extras->tracker->writes;
     int64_t latest = writes->count > 0 ? tl_heap_least(writes) - 1 : TL_NO_BOUND;
     if (latest < collection->latest.value) {
         tl_rising_cap(&collection->latest, latest);
@@ -444,7 +459,7 @@ void tl_collection_writes_changed(struct tl_engine *engine, struct tl_collection
         tl_rising_raise(&collection->latest, latest, engine->journal.open);
         rank(engine, collection);
         tl_collection_follow_oracle(engine, collection);
-        engine->tell.reached(engine, &collection->waits, latest);
+        wake_readers(engine, collection, latest);
     }
 }
 
@@ -459,23 +474,25 @@ void tl_collection_close_tracked(struct tl_engine *engine, struct tl_collection 
 
 void tl_collection_set_inputs(struct tl_engine *engine, struct tl_collection *collection,
                               struct tl_targets inputs) {
-    tl_hold_free(collection->inputs);
-    collection->inputs = NULL;
+    tl_hold_free(collection->extras->inputs);
+    if (collection->extras->inputs != NULL) {
+        tl_collection_own_extras(collection)->inputs = NULL;
+    }
     collection->inputs_loss = TL_HOLD_STANDS;
     if (inputs.count > 0) {
         int64_t ts = tl_inputs_held_at(collection->since, tl_collection_latest(engine, collection));
-        collection->inputs =
+        tl_collection_own_extras(collection)->inputs =
             tl_hold_place(engine, TL_HOLDER_INPUTS, collection, collection->domain, inputs, ts);
-        tl_hold_charge(collection->inputs, &collection->domain->tally);
-        tl_hold_cap(collection->inputs, collection->max_hold_lag);
+        tl_hold_charge(collection->extras->inputs, &collection->domain->tally);
+        tl_hold_cap(collection->extras->inputs, collection->extras->max_hold_lag);
     }
 }
 
 void tl_collection_lose_inputs(struct tl_engine *engine, struct tl_collection *collection,
                                enum tl_hold_loss loss) {
     collection->inputs_loss = loss;
-    if (collection->inputs != NULL) {
-        tl_hold_move(engine, collection->inputs, TL_NO_BOUND);
+    if (collection->extras->inputs != NULL) {
+        tl_hold_move(engine, collection->extras->inputs, TL_NO_BOUND);
     }
 }
 

@@ -12,32 +12,40 @@ struct tl_tracker {
     int64_t timeout_ns;    /* WRITE TIMEOUT, or TL_NO_BOUND */
 };
 
+/* What few collections of a large catalog have. The others share one that is blank. */
+struct tl_collection_extras {
+    struct tl_claim claim;
+    struct tl_read_hold *inputs; /* or NULL */
+    int64_t max_hold_lag;        /* of that hold, in ticks; or TL_NO_BOUND */
+    struct tl_tracker *tracker;  /* or NULL */
+    struct tl_heap waits;        /* for `latest` to reach their key */
+    LIST_HEAD(, tl_watched) watchers;
+};
+
+/* There may be millions, so each byte counts. */
 struct tl_collection {
     struct tl_target target;
     struct tl_row row;
     struct tl_domain *domain;
     struct tl_group *schema; /* or NULL */
     uint64_t id;
-    struct tl_claim claim;
 
-    int64_t since;               /* the highest proposed */
-    struct tl_rising latest;     /* upper - 1, or TL_NO_BOUND once it is closed */
-    int64_t retain;              /* RETAIN HISTORY, in ticks */
-    struct tl_read_hold *inputs; /* or NULL */
-    int64_t max_hold_lag;        /* of that hold, in ticks; or TL_NO_BOUND */
-    struct tl_tracker *tracker;  /* or NULL */
+    int64_t since;                             /* the highest proposed */
+    struct tl_rising latest;                   /* upper - 1, or TL_NO_BOUND once it is closed */
+    int64_t retain;                            /* RETAIN HISTORY, in ticks */
+    const struct tl_collection_extras *extras; /* changed through tl_collection_own_extras() */
 
+    TAILQ_ENTRY(tl_collection) in_sweep;
+    TAILQ_ENTRY(tl_collection) in_index;
+    struct tl_collection *next_in_bucket;
+    unsigned hash;
     struct tl_heap_node in_domain, in_schema, in_sinces;
     bool is_in_sweep : 1;
     enum tl_hold_loss inputs_loss : 2; /* once their hold is lost, it only lists its inputs */
-    bool unbuilt : 1;     /* its `since` had passed a fork, and it has not been rebuilt */
-    bool dropping : 1;    /* a job is taking it out of holds and writes */
-    bool dropped : 1;     /* only its name and its id are left, for the reports under way */
-    struct tl_heap waits; /* for `latest` to reach their key */
-    LIST_HEAD(, tl_watched) watchers;
-    TAILQ_ENTRY(tl_collection) in_sweep;
-    UT_hash_handle hh;
-    char name[]; /* its target's */
+    bool unbuilt : 1;  /* its `since` had passed a fork, and it has not been rebuilt */
+    bool dropping : 1; /* a job is taking it out of holds and writes */
+    bool dropped : 1;  /* only its name and its id are left, for the reports under way */
+    char name[];       /* its target's */
 };
 
 /* In the engine's arena. */
@@ -60,13 +68,13 @@ static inline struct tl_referent tl_collection_referent(const struct tl_collecti
 }
 
 static inline bool tl_collection_is_closed(const struct tl_collection *collection) {
-    return collection->latest.value == TL_NO_BOUND && collection->tracker == NULL;
+    return collection->latest.value == TL_NO_BOUND && collection->extras->tracker == NULL;
 }
 
 /* Its upper - 1, or TL_NO_BOUND once it is closed. */
 static inline int64_t tl_collection_latest(struct tl_engine *engine,
                                            const struct tl_collection *collection) {
-    return collection->tracker == NULL
+    return collection->extras->tracker == NULL
                ? collection->latest.value
                : tl_min(collection->latest.value, tl_domain_present(engine, collection->domain));
 }
@@ -93,13 +101,16 @@ struct tl_collection *tl_collection_add(struct tl_engine *engine, struct tl_str 
 /* Nothing may be pinned to it, wait for it or watch it. */
 void tl_collection_free(struct tl_engine *engine, struct tl_collection *collection);
 
-/* Returns NULL if there is none. */
-struct tl_collection *tl_collection_find(struct tl_engine *engine, struct tl_str name);
+struct tl_collection_extras *tl_collection_own_extras(struct tl_collection *collection);
 
-/* For a loop that is about to look up item `at` of a list: has the processor fetch what the next
- * few will need. In a large catalog a lookup is otherwise several cache misses, one after another.
- */
-void tl_collections_prefetch(const struct tl_engine *engine, struct tl_names names, size_t at);
+/* These touch no journal. */
+void tl_collection_set_claim(struct tl_collection *collection, struct tl_claim claim);
+void tl_collection_set_max_hold_lag(struct tl_collection *collection, int64_t max_hold_lag);
+
+static inline struct tl_collection *tl_collection_find(const struct tl_engine *engine,
+                                                       struct tl_str name) {
+    return tl_collection_index_find(&engine->collections, name);
+}
 
 /* Fails if there is none. */
 struct tl_collection *tl_collection_get(struct tl_call *call, struct tl_str name);

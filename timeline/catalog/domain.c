@@ -11,8 +11,8 @@
 
 static void init_group(struct tl_engine *engine, struct tl_group *group, struct tl_domain *domain,
                        struct tl_str name) {
-    group->target =
-        (struct tl_target){.name = tl_copy(name), .serial = ++engine->serial, .is_group = true};
+    group->target = (struct tl_target){
+        .name = tl_copy(name), .serial = TL_NEW_TARGET_SERIAL(engine), .is_group = true};
     group->domain = domain;
     group->batch = tl_journal_latest(&engine->journal);
 }

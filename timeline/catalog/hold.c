@@ -183,8 +183,8 @@ void tl_hold_free(struct tl_read_hold *hold) {
 }
 
 static int compare_with_pin(const void *target, const void *pin) {
-    return tl_compare_uint64(&((const struct tl_target *)target)->serial,
-                             &((const struct tl_pin *)pin)->serial);
+    uint64_t serial = ((const struct tl_target *)target)->serial;
+    return tl_compare_uint64(&serial, &((const struct tl_pin *)pin)->serial);
 }
 
 bool tl_hold_pins(const struct tl_read_hold *hold, const struct tl_target *target) {

@@ -9,11 +9,13 @@
 #include "timeline/catalog/state.h"
 
 struct tl_target {
-    char *name;      /* "orders", "prod.*", or "*" for a domain */
-    uint64_t serial; /* orders a hold's pins */
+    char *name;           /* "orders", "prod.*", or "*" for a domain */
+    uint64_t serial : 63; /* orders a hold's pins */
+    bool is_group : 1;
     struct tl_heap pins;
-    bool is_group;
 };
+
+#define TL_NEW_TARGET_SERIAL(engine) (++(engine)->serial & INT64_MAX)
 
 struct tl_targets {
     struct tl_target **items; /* in the engine's arena */

@@ -5,10 +5,10 @@
 
 void tl_journal_init(struct tl_journal *journal, uint32_t slot_count) {
     *journal = (struct tl_journal){.open = 1, .slot_count = slot_count};
-    TAILQ_INIT(&journal->changed);
 }
 
 void tl_journal_free(struct tl_journal *journal) {
+    tl_buf_free(&journal->changed);
     tl_buf_free(&journal->emptied);
     tl_buf_free(&journal->vacant);
 }
@@ -26,10 +26,21 @@ static uint32_t take_slot(struct tl_journal *journal) {
     return slot;
 }
 
+static struct tl_row **changed_rows(const struct tl_journal *journal) {
+    return (struct tl_row **)(void *)journal->changed.data;
+}
+
+static size_t changed_count(const struct tl_journal *journal) {
+    return journal->changed.size / sizeof(struct tl_row *);
+}
+
 void tl_journal_renew(struct tl_journal *journal, struct tl_row *row) {
     if (row->batch != journal->open) {
         row->batch = journal->open;
-        TAILQ_INSERT_TAIL(&journal->changed, row, changed);
+        size_t position = changed_count(journal);
+        row->in_batch = position & ((1U << TL_BATCH_ROW_BITS) - 1);
+        TL_ASSERT(row->in_batch == position);
+        tl_buf_append(&journal->changed, &row, sizeof row);
     }
 }
 
@@ -40,7 +51,7 @@ void tl_journal_write(struct tl_journal *journal, struct tl_row *row) {
 
 void tl_journal_delete(struct tl_journal *journal, struct tl_row *row) {
     tl_journal_write(journal, row);
-    TAILQ_REMOVE(&journal->changed, row, changed);
+    changed_rows(journal)[row->in_batch] = NULL;
     /* Replies may wait for this batch, so even a row that was never sealed leaves a mark in it. */
     uint32_t slot = row->place > 0 ? row->place - 1 : take_slot(journal);
     tl_put_uint(&journal->emptied, slot);
@@ -55,8 +66,11 @@ void tl_journal_seal(struct tl_journal *journal, void (*encode)(struct tl_row *,
     tl_buf_consume(&journal->emptied, journal->emptied.size);
 
     struct tl_buf bytes = {0};
-    struct tl_row *row;
-    TAILQ_FOREACH (row, &journal->changed, changed) {
+    for (size_t i = 0; i < changed_count(journal); i++) {
+        struct tl_row *row = changed_rows(journal)[i];
+        if (row == NULL) {
+            continue;
+        }
         if (row->place == 0) {
             row->place = take_slot(journal) + 1;
         }
@@ -72,6 +86,6 @@ void tl_journal_seal(struct tl_journal *journal, void (*encode)(struct tl_row *,
         }
     }
     tl_buf_free(&bytes);
-    TAILQ_INIT(&journal->changed);
+    tl_buf_consume(&journal->changed, journal->changed.size);
     journal->open++;
 }

@@ -8,7 +8,6 @@
 #define TL_TIMELINE_CATALOG_JOURNAL_H
 
 #include <stdint.h>
-#include <sys/queue.h>
 
 #include "base/buf.h"
 
@@ -32,17 +31,19 @@ enum tl_row_kind {
     TL_ROW_KINDS
 };
 
+enum { TL_BATCH_ROW_BITS = 27 };
+
 /* Part of every object that is kept in the log. Set `kind`, and zero the rest. */
 struct tl_row {
-    enum tl_row_kind kind;
-    uint32_t place; /* slot + 1, or 0 before it is first sealed */
-    uint64_t batch; /* of its latest change */
-    TAILQ_ENTRY(tl_row) changed;
+    enum tl_row_kind kind : 32 - TL_BATCH_ROW_BITS;
+    uint32_t in_batch : TL_BATCH_ROW_BITS; /* its position, while that is open */
+    uint32_t place;                        /* slot + 1, or 0 before it is first sealed */
+    uint64_t batch;                        /* of its latest change */
 };
 
 struct tl_journal {
     uint64_t open;
-    TAILQ_HEAD(, tl_row) changed;
+    struct tl_buf changed; /* pointers to the open batch's rows; NULL for one since deleted */
     struct tl_buf emptied; /* the open batch's deletions, encoded */
     struct tl_buf vacant;  /* slots to use again, as uint32_t */
     uint32_t slot_count;
@@ -71,7 +72,7 @@ static inline void tl_journal_need(struct tl_journal *journal, uint64_t batch) {
 }
 
 static inline bool tl_journal_is_empty(const struct tl_journal *journal) {
-    return TAILQ_EMPTY(&journal->changed) && journal->emptied.size == 0;
+    return journal->changed.size == 0 && journal->emptied.size == 0;
 }
 
 /* The batch after which nothing has changed. */

@@ -17,7 +17,7 @@ struct tl_targets tl_scope_targets(struct tl_engine *engine, struct tl_domain *d
                                    struct tl_names names) {
     struct tl_targets targets = {0};
     for (size_t i = 0; i < names.count; i++) {
-        tl_collections_prefetch(engine, names, i);
+        tl_collection_index_prefetch(&engine->collections, names, i);
         struct tl_str name = names.items[i];
         struct tl_collection *collection = member(engine, domain, name);
         if (collection != NULL) {
@@ -42,7 +42,7 @@ struct tl_names tl_scope_surviving(struct tl_engine *engine, struct tl_names nam
     struct tl_str *items = tl_arena_alloc(&engine->arena, names.count, sizeof *items);
     size_t count = 0;
     for (size_t i = 0; i < names.count; i++) {
-        tl_collections_prefetch(engine, names, i);
+        tl_collection_index_prefetch(&engine->collections, names, i);
         const struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
         if (collection != NULL ? collection->id <= newest : names_group(names.items[i])) {
             items[count++] = names.items[i];
@@ -54,7 +54,7 @@ struct tl_names tl_scope_surviving(struct tl_engine *engine, struct tl_names nam
 bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
                        struct tl_names names) {
     for (size_t i = 0; i < names.count; i++) {
-        tl_collections_prefetch(engine, names, i);
+        tl_collection_index_prefetch(&engine->collections, names, i);
         if (!names_group(names.items[i]) && member(engine, domain, names.items[i]) == NULL) {
             return false;
         }

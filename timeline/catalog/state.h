@@ -12,6 +12,7 @@
 #include "base/number.h"
 #include "timeline/api/host.h"
 #include "timeline/catalog/budget.h"
+#include "timeline/catalog/collection_index.h"
 #include "timeline/catalog/image.h"
 #include "timeline/catalog/journal.h"
 
@@ -106,7 +107,7 @@ struct tl_engine {
     struct tl_domain *domains;
     struct tl_domain *domains_by_id; /* by `first_id` */
     struct tl_fork *forks;           /* by the id that each began */
-    struct tl_collection *collections;
+    struct tl_collection_index collections;
     struct tl_schema *schemas;
     struct tl_timeline *timelines; /* without temporary and global ones */
     struct tl_named_hold *named_holds;

@@ -40,7 +40,7 @@ bool tl_targets_get(struct tl_call *call, struct tl_names names, struct tl_targe
         return false;
     }
     for (size_t i = 0; i < names.count; i++) {
-        tl_collections_prefetch(call->engine, names, i);
+        tl_collection_index_prefetch(&call->engine->collections, names, i);
         struct tl_str name = names.items[i];
         struct tl_collection *collection = NULL;
         if (tl_is_pattern(name)
@@ -73,7 +73,7 @@ int64_t tl_target_since(struct tl_target *target) {
 
 bool tl_target_is_tracked(struct tl_target *target) {
     return target->is_group ? tl_group_of(target)->tracked_count > 0
-                            : tl_collection_of(target)->tracker != NULL;
+                            : tl_collection_of(target)->extras->tracker != NULL;
 }
 
 int64_t tl_target_latest(struct tl_engine *engine, struct tl_target *target) {

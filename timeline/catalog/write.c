@@ -15,7 +15,7 @@ struct tl_write *tl_write_find(struct tl_engine *engine, const struct tl_domain 
 }
 
 static struct tl_written *lowest_written(const struct tl_collection *collection) {
-    const struct tl_tracker *tracker = collection->tracker;
+    const struct tl_tracker *tracker = collection->extras->tracker;
     return tracker != NULL && tracker->writes.count > 0
                ? TL_OWNER(tracker->writes.entries[0].node, struct tl_written, node)
                : NULL;
@@ -50,7 +50,7 @@ struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record r
     for (size_t i = 0; i < targets.count; i++) {
         struct tl_collection *collection = tl_collection_of(targets.items[i]);
         write->items[i] = (struct tl_written){.write = write, .collection = collection};
-        tl_heap_set(&collection->tracker->writes, &write->items[i].node, record.first);
+        tl_heap_set(&collection->extras->tracker->writes, &write->items[i].node, record.first);
         tl_collection_writes_changed(engine, collection);
     }
     return write;
@@ -58,7 +58,7 @@ struct tl_write *tl_write_add(struct tl_engine *engine, struct tl_write_record r
 
 static void detach(struct tl_collection *collection, struct tl_written *written) {
     TL_ASSERT(written->collection == collection);
-    tl_heap_remove(&collection->tracker->writes, &written->node);
+    tl_heap_remove(&collection->extras->tracker->writes, &written->node);
     written->collection = NULL;
     written->write->open_count--;
 }
@@ -121,7 +121,7 @@ void tl_writes_expire(struct tl_engine *engine, struct tl_collection *collection
     const struct tl_write *write;
     while (!tl_slice_is_over(engine) && (write = tl_write_lowest(collection)) != NULL &&
            tl_sub_clamped(engine->served_ns, write->record.served_ns) >
-               collection->tracker->timeout_ns) {
+               collection->extras->tracker->timeout_ns) {
         withdraw_lowest(engine, collection);
         tl_collection_writes_changed(engine, collection);
     }

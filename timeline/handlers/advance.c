@@ -51,7 +51,7 @@ static bool check_from(struct tl_call *call, const struct tl_time_expr *expr,
     struct tl_engine *engine = call->engine;
     struct tl_domain *domain = collection->domain;
     int64_t from;
-    if (tl_collection_is_constant(collection) || collection->tracker != NULL) {
+    if (tl_collection_is_constant(collection) || collection->extras->tracker != NULL) {
         return TL_REFUSE(call, INVALID_ARGUMENT,
                          "no one reports the upper of collection \"%s\", so it takes no FROM",
                          collection->name);
@@ -88,7 +88,7 @@ static bool plan(struct tl_call *call, const struct tl_report *report,
     if (!tl_access_check_collection(call, TL_MAY_ADVANCE, collection) ||
         !tl_owner_check_collection(call, collection) ||
         !tl_collection_check_built(call, collection) ||
-        (collection->tracker != NULL && !check_tracked(call, report, collection))) {
+        (collection->extras->tracker != NULL && !check_tracked(call, report, collection))) {
         return false;
     }
     if (report->upper.form != TL_TIME_ABSENT) {
@@ -141,7 +141,7 @@ bool tl_run_advance(struct tl_call *call) {
     engine->reply.shape = TL_SHAPE_FRONTIERS;
     for (size_t i = 0; i < moves.count; i++) {
         struct move move = moves.items[i];
-        if (move.collection->tracker != NULL) {
+        if (move.collection->extras->tracker != NULL) {
             tl_collection_close_tracked(engine, move.collection);
         } else if (move.latest > move.collection->latest.value) {
             tl_collection_raise_latest(engine, move.collection, move.latest);

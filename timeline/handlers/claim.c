@@ -78,7 +78,7 @@ static void assign(struct tl_call *call, const struct subjects *subjects, uint64
     struct tl_claim claim = {epoch, epoch != 0 ? call->session->id : 0, engine->journal.open};
     for (size_t i = 0; i < subjects->collections.count; i++) {
         struct tl_collection *collection = subjects->collections.items[i];
-        tl_claim_set_counted(collection->domain, &collection->claim, claim);
+        tl_collection_set_claim(collection, claim);
         tl_journal_write(&engine->journal, &collection->row);
         tell_session(call, tl_collection_referent(collection), epoch);
     }

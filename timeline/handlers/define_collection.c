@@ -172,14 +172,14 @@ static bool check_inputs_alike(struct tl_call *call, const struct tl_collection 
             tl_targets_add(call->engine, &inputs, &named.items[i]->target);
         }
     }
-    return !options->has_inputs || tl_hold_is_on(collection->inputs, inputs) ||
-           differs(call, "INPUTS", tl_name_list(call->engine, collection->inputs));
+    return !options->has_inputs || tl_hold_is_on(collection->extras->inputs, inputs) ||
+           differs(call, "INPUTS", tl_name_list(call->engine, collection->extras->inputs));
 }
 
 /* Closing a collection only moves its upper, but leaves no trace of how that used to move. */
 static bool check_tracking_alike(struct tl_call *call, const struct tl_collection *collection) {
     const struct tl_options *options = call->request->options;
-    const struct tl_tracker *tracker = collection->tracker;
+    const struct tl_tracker *tracker = collection->extras->tracker;
     if (tl_collection_is_closed(collection)) {
         return true;
     }
@@ -205,17 +205,17 @@ static bool check_alike(struct tl_call *call, const struct tl_collection *collec
     }
     struct plan plan = {.place.domain = collection->domain,
                         .retain = collection->retain,
-                        .max_hold_lag = collection->max_hold_lag};
+                        .max_hold_lag = collection->extras->max_hold_lag};
     const char *retain = tl_amount_printed(call->engine, collection->domain, collection->retain);
     return tl_domain_check_named(call, "collection", collection->domain) &&
            read_retain(call, &plan) &&
            (plan.retain == collection->retain ||
             differs(call, "RETAIN HISTORY", retain != NULL ? retain : "FOREVER")) &&
            read_max_hold_lag(call, &plan) &&
-           (plan.max_hold_lag == collection->max_hold_lag ||
-            differs(
-                call, "MAX HOLD LAG",
-                tl_amount_printed(call->engine, collection->domain, collection->max_hold_lag))) &&
+           (plan.max_hold_lag == collection->extras->max_hold_lag ||
+            differs(call, "MAX HOLD LAG",
+                    tl_amount_printed(call->engine, collection->domain,
+                                      collection->extras->max_hold_lag))) &&
            check_tracking_alike(call, collection) && check_inputs_alike(call, collection);
 }
 
@@ -262,7 +262,7 @@ bool tl_run_create_collection(struct tl_call *call) {
     if (plan.tracked) {
         tl_collection_track(collection, plan.write_timeout_ns);
     }
-    collection->max_hold_lag = plan.max_hold_lag;
+    tl_collection_set_max_hold_lag(collection, plan.max_hold_lag);
     tl_collection_set_inputs(engine, collection, plan.inputs);
     tl_journal_write(&engine->journal, &collection->row);
     struct tl_referent made = tl_collection_referent(collection);
@@ -319,12 +319,12 @@ bool tl_run_alter_collection(struct tl_call *call) {
                          "collection \"%s\" is constant, and has no options",
                          collection->target.name);
     }
-    struct tl_tracker *tracker = collection->tracker;
+    struct tl_tracker *tracker = collection->extras->tracker;
     struct plan plan = {.place = {collection->domain, "collection", collection->target.name},
                         .since = collection->since,
                         .latest = tl_collection_latest(engine, collection),
                         .retain = collection->retain,
-                        .max_hold_lag = collection->max_hold_lag,
+                        .max_hold_lag = collection->extras->max_hold_lag,
                         .tracked = tracker != NULL,
                         .write_timeout_ns = tracker != NULL ? tracker->timeout_ns : TL_NO_BOUND};
     if (!read_since(call, &call->request->options->since, &plan) ||
@@ -335,10 +335,7 @@ bool tl_run_alter_collection(struct tl_call *call) {
         return false;
     }
     collection->retain = plan.retain;
-    collection->max_hold_lag = plan.max_hold_lag;
-    if (collection->inputs != NULL) {
-        tl_hold_cap(collection->inputs, plan.max_hold_lag);
-    }
+    tl_collection_set_max_hold_lag(collection, plan.max_hold_lag);
     if (tracker != NULL) {
         tracker->timeout_ns = plan.write_timeout_ns;
     }
@@ -356,11 +353,11 @@ bool tl_run_alter_collection(struct tl_call *call) {
 bool tl_view_plan_inputs(struct tl_call *call, const struct tl_collection *view, int64_t since,
                          struct tl_targets *inputs) {
     int64_t held_at = tl_inputs_held_at(since, view->latest.value);
-    if (view->inputs != NULL) {
-        tl_targets_add_held(call->engine, inputs, view->inputs);
+    if (view->extras->inputs != NULL) {
+        tl_targets_add_held(call->engine, inputs, view->extras->inputs);
     }
     return tl_targets_check_since(call, *inputs, held_at) &&
-           tl_hold_check_within_cap(call, view->domain, held_at, view->max_hold_lag);
+           tl_hold_check_within_cap(call, view->domain, held_at, view->extras->max_hold_lag);
 }
 
 bool tl_rebuild_view(struct tl_call *call, struct tl_collection *view) {

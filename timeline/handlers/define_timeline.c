@@ -21,7 +21,7 @@ static bool read_collections(struct tl_call *call, const struct tl_domain *domai
     struct tl_names names = call->request->options->collections;
     const char *timeline = tl_arena_copy(&call->engine->arena, call->request->name).data;
     for (size_t i = 0; i < names.count; i++) {
-        tl_collections_prefetch(call->engine, names, i);
+        tl_collection_index_prefetch(&call->engine->collections, names, i);
         if (tl_is_pattern(names.items[i])) {
             if (!tl_name_check(call, "a schema", names.items[i])) {
                 return false;

@@ -39,7 +39,7 @@ static bool check_token_is_kept(struct tl_call *call) {
 }
 
 static bool check_writable(struct tl_call *call, const struct tl_collection *collection) {
-    if (collection->tracker != NULL) {
+    if (collection->extras->tracker != NULL) {
         return true;
     }
     if (tl_collection_is_closed(collection)) {

@@ -36,8 +36,8 @@ static bool park(struct tl_engine *engine, struct tl_wait *wait) {
         struct tl_collection *collection = tl_target_laggard(target, hold->ts, hold->newest);
         if (collection != NULL) {
             wait->blocker = collection;
-            wait->blocked_by_write = collection->tracker != NULL;
-            tl_wait_park(wait, &collection->waits, hold->ts);
+            wait->blocked_by_write = collection->extras->tracker != NULL;
+            tl_wait_park(wait, &tl_collection_own_extras(collection)->waits, hold->ts);
             return true;
         }
         if (tl_target_is_tracked(target) && tl_domain_present(engine, wait->domain) < hold->ts) {
@@ -142,7 +142,7 @@ static const char *describe_read(struct tl_engine *engine, struct tl_wait *wait)
                                TL_PRINTED(domain, tl_domain_present(engine, domain)),
                                hold->pins[wait->satisfied].target->name);
     }
-    if (collection->tracker != NULL) {
+    if (collection->extras->tracker != NULL) {
         return describe_tracked(engine, collection);
     }
     return tl_arena_format(&engine->arena,

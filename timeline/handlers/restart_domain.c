@@ -115,7 +115,7 @@ static void lose_views_below(struct tl_engine *engine, const struct tl_collectio
     }
     for (struct tl_collection *view; views.size > 0;) {
         tl_buf_take(&views, &view, sizeof view);
-        tl_recorder_note_lost_inputs(engine, view->inputs, TL_HOLD_FORKED);
+        tl_recorder_note_lost_inputs(engine, view->extras->inputs, TL_HOLD_FORKED);
         tl_collection_lose_inputs(engine, view, TL_HOLD_FORKED);
         tl_journal_write(&engine->journal, &view->row);
     }

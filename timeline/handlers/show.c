@@ -101,14 +101,14 @@ static void add_collection(struct tl_call *call, struct tl_report_job *report,
     const char *retain = tl_amount_printed(engine, collection->domain, collection->retain);
     tl_table_frontier(table, &state);
     tl_table_text(table, retain != NULL || !timed ? retain : "forever");
-    tl_table_text(table, collection->inputs != NULL
-                             ? tl_hold_target_names(engine, collection->inputs)
+    tl_table_text(table, collection->extras->inputs != NULL
+                             ? tl_hold_target_names(engine, collection->extras->inputs)
                              : NULL);
-    const struct tl_tracker *tracker = collection->tracker;
+    const struct tl_tracker *tracker = collection->extras->tracker;
     bool timed_out = tracker != NULL && tracker->timeout_ns != TL_NO_BOUND;
     tl_table_bool(table, tracker != NULL);
     tl_table_text(table, timed_out ? tl_duration_print(tracker->timeout_ns).text : NULL);
-    add_claim(table, &collection->claim, collection->domain);
+    add_claim(table, &collection->extras->claim, collection->domain);
     tl_table_bool(table, tl_collection_needs_rebuild(collection) ||
                              collection->inputs_loss != TL_HOLD_STANDS);
 }
@@ -216,10 +216,17 @@ static void add_absent_session(struct tl_call *call, struct tl_table *table, voi
 TABLE(domain, struct tl_domain, engine->domains)
 TABLE(timeline, struct tl_timeline, engine->timelines)
 TABLE(asset, struct tl_asset, session->assets)
-TABLE(collection, struct tl_collection, engine->collections)
 TABLE(write, struct tl_write, engine->writes)
 TABLE(lease, struct tl_lease, engine->leases)
 TABLE(account, struct tl_account, engine->accounts)
+
+static void *first_collection(struct tl_call *call) {
+    return TAILQ_FIRST(&call->engine->collections.all);
+}
+
+static void *next_collection(void *collection) {
+    return TAILQ_NEXT((struct tl_collection *)collection, in_index);
+}
 
 static void *first_session(struct tl_call *call) {
     return TAILQ_FIRST(&call->engine->sessions);

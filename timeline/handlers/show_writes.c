@@ -17,7 +17,7 @@ void tl_show_write(struct tl_call *call, struct tl_table *table, void *object) {
         const struct tl_collection *collection = write->items[i].collection;
         if (collection != NULL) {
             tl_buf_printf(&names, "%s%s", names.size > 0 ? ", " : "", collection->target.name);
-            timeout_ns = tl_max(timeout_ns, collection->tracker->timeout_ns);
+            timeout_ns = tl_max(timeout_ns, collection->extras->tracker->timeout_ns);
             wanted |= tl_like(collection->target.name, call->request->name);
         }
     }

@@ -166,7 +166,7 @@ static void begin_cycle(struct tl_engine *engine) {
     }
     /* The timer rings a little late each time, which must not skip a whole period. */
     if (recorder->next_sample == NULL && now_ns + PERIOD_NS / 2 >= recorder->samples_due_ns) {
-        recorder->next_sample = engine->collections;
+        recorder->next_sample = TAILQ_FIRST(&engine->collections.all);
         recorder->samples_due_ns = now_ns + engine->limits.history_sample_ns;
     }
 }
@@ -196,7 +196,7 @@ static bool take_a_sample(struct tl_engine *engine) {
     if (collection == NULL || recorder->samples_left == 0 || !has_room(engine)) {
         return false;
     }
-    recorder->next_sample = collection->hh.next;
+    recorder->next_sample = TAILQ_NEXT(collection, in_index);
     recorder->samples_left--;
     if (!tl_collection_is_constant(collection)) {
         add(engine, tl_recorder_frontier_row(engine, collection));

@@ -140,7 +140,7 @@ static void add_collection(struct collector *collector, struct tl_domain_stats *
         }
     }
     struct tl_engine *engine = collector->engine;
-    bool upper_auto = collection->tracker != NULL;
+    bool upper_auto = collection->extras->tracker != NULL;
     int64_t latest = tl_min(collection->latest.value, upper_auto ? domain->present : TL_NO_BOUND);
     struct tl_bound own = tl_own_bound(engine, collection, domain->present);
     struct tl_collection_stats *seen = &domain->collections[domain->collection_count++];
@@ -309,7 +309,7 @@ const struct tl_stats *tl_engine_stats(struct tl_engine *engine, struct tl_arena
 
     struct tl_stats *stats = tl_arena_alloc(&engine->arena, 1, sizeof *stats);
     stats->domain_total = HASH_COUNT(engine->domains);
-    stats->collection_total = HASH_COUNT(engine->collections);
+    stats->collection_total = engine->collections.count;
     stats->timeline_total = HASH_COUNT(engine->timelines);
     stats->named_hold_total = tl_named_hold_count(engine);
     stats->write_total = HASH_COUNT(engine->writes);

@@ -172,16 +172,23 @@ static void write_collection(struct tl_row *row, struct tl_buf *out) {
     tl_put_bytes(out, tl_str_of(collection->target.name));
     tl_put_uint(out, collection->domain->first_id);
     tl_put_int(out, collection->since);
-    tl_put_int(out, collection->tracker != NULL ? TL_NO_BOUND : collection->latest.value);
+    tl_put_int(out, collection->extras->tracker != NULL ? TL_NO_BOUND : collection->latest.value);
     tl_put_uint(out, (uint64_t)collection->retain);
-    tl_scope_write(collection->inputs, out);
-    tl_put_uint(out, collection->tracker != NULL ? (uint64_t)collection->tracker->timeout_ns : 0);
+    tl_scope_write(collection->extras->inputs, out);
+    tl_put_uint(out, collection->extras->tracker != NULL
+                         ? (uint64_t)collection->extras->tracker->timeout_ns
+                         : 0);
     tl_put_uint(out, collection->id);
+    size_t usual_end = out->size;
     tl_put_uint(out, collection->dropping);
-    tl_claim_write(&collection->claim, out);
-    put_cap(out, collection->max_hold_lag);
+    tl_claim_write(&collection->extras->claim, out);
+    put_cap(out, collection->extras->max_hold_lag);
     tl_put_uint(out, collection->inputs_loss);
     tl_put_uint(out, collection->unbuilt);
+    /* Each of those is a byte of 0 if it is 0, as it also reads if the row has ended. */
+    while (out->size > usual_end && out->data[out->size - 1] == 0) {
+        out->size--;
+    }
 }
 
 struct collection_record {
@@ -230,8 +237,8 @@ static struct tl_row *load_collection(struct tl_engine *engine, struct tl_reader
     }
     struct tl_collection *collection = tl_collection_add(
         engine, record.name, record.id, record.domain, record.since, record.latest, record.retain);
-    tl_claim_set_counted(record.domain, &collection->claim, record.claim);
-    collection->max_hold_lag = record.max_hold_lag;
+    tl_collection_set_claim(collection, record.claim);
+    tl_collection_set_max_hold_lag(collection, record.max_hold_lag);
     collection->inputs_loss = record.inputs_loss;
     tl_collection_set_unbuilt(collection, record.unbuilt);
     if (record.dropping) {
@@ -414,7 +421,7 @@ static struct tl_row *load_open_write(struct tl_engine *engine, struct tl_reader
     }
     struct tl_targets targets = tl_scope_targets(engine, domain, names);
     for (size_t i = 0; i < targets.count; i++) {
-        if (tl_collection_of(targets.items[i])->tracker == NULL) {
+        if (tl_collection_of(targets.items[i])->extras->tracker == NULL) {
             return NULL;
         }
     }

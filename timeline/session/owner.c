@@ -127,8 +127,8 @@ static bool vouch_for(struct tl_call *call, struct tl_referent object) {
 }
 
 bool tl_owner_check_collection(struct tl_call *call, const struct tl_collection *collection) {
-    return check_epoch(call, "collection", collection->name, &collection->claim, collection->domain,
-                       tl_owner_epoch(call, false, collection->name)) &&
+    return check_epoch(call, "collection", collection->name, &collection->extras->claim,
+                       collection->domain, tl_owner_epoch(call, false, collection->name)) &&
            vouch_for(call, tl_collection_referent(collection));
 }
 

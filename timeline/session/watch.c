@@ -58,7 +58,7 @@ static struct tl_watched *attach(struct tl_watch *watch, struct tl_collection *c
     struct tl_watched *watched = &watch->items[watch->count++];
     *watched = (struct tl_watched){.watch = watch, .collection = collection};
     if (collection != NULL) {
-        LIST_INSERT_HEAD(&collection->watchers, watched, in_collection);
+        LIST_INSERT_HEAD(&tl_collection_own_extras(collection)->watchers, watched, in_collection);
     } else {
         watched->dropped_name = tl_copy(name);
     }
@@ -118,7 +118,7 @@ void tl_watch_free(struct tl_watch *watch) {
 /* Marks as ready those who were last shown an upper below this one. */
 static void mark_ready_below(struct tl_engine *engine, struct tl_collection *collection,
                              int64_t upper) {
-    for (struct tl_watched *watched = LIST_FIRST(&collection->watchers);
+    for (struct tl_watched *watched = LIST_FIRST(&collection->extras->watchers);
          watched != NULL && (!watched->ready || watched->out_of_order);
          watched = LIST_NEXT(watched, in_collection)) {
         if (watched->upper < upper || upper == TL_NO_BOUND) {
@@ -132,7 +132,7 @@ void tl_watch_moved(struct tl_engine *engine, struct tl_collection *collection) 
 }
 
 void tl_watch_catch_up(struct tl_engine *engine, struct tl_collection *collection) {
-    if (!LIST_EMPTY(&collection->watchers)) {
+    if (!LIST_EMPTY(&collection->extras->watchers)) {
         mark_ready_below(engine, collection,
                          tl_add_clamped(tl_collection_latest(engine, collection), 1));
     }
@@ -140,7 +140,8 @@ void tl_watch_catch_up(struct tl_engine *engine, struct tl_collection *collectio
 
 bool tl_watch_dropped(struct tl_engine *engine, struct tl_collection *collection) {
     struct tl_watched *watched;
-    while ((watched = LIST_FIRST(&collection->watchers)) != NULL && !tl_slice_is_over(engine)) {
+    while ((watched = LIST_FIRST(&collection->extras->watchers)) != NULL &&
+           !tl_slice_is_over(engine)) {
         LIST_REMOVE(watched, in_collection);
         watched->collection = NULL;
         watched->dropped_name = tl_copy(tl_str_of(collection->name));
@@ -160,7 +161,7 @@ static void report(struct tl_engine *engine, struct tl_watched *watched) {
     tl_reply_add_frontier(engine, state);
     watched->upper = state.upper;
     LIST_REMOVE(watched, in_collection);
-    LIST_INSERT_HEAD(&collection->watchers, watched, in_collection);
+    LIST_INSERT_HEAD(&tl_collection_own_extras(collection)->watchers, watched, in_collection);
 }
 
 void tl_watch_report(struct tl_engine *engine, struct tl_watch *watch) {

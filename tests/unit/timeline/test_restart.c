@@ -34,7 +34,8 @@ static void begin_restart(void) {
 }
 
 static void check_shown(void) {
-    for (struct tl_collection *each = engine->collections; each != NULL; each = each->hh.next) {
+    struct tl_collection *each;
+    TAILQ_FOREACH (each, &engine->collections.all, in_index) {
         struct tl_frontier_state state = tl_collection_state(engine, each);
         if (each->schema != NULL) {
             bool odd = (each->name[strlen(each->name) - 1] - '0') % 2 == 1;
