@@ -6,8 +6,9 @@
 
 /* Zeroed is empty. */
 struct tl_entries {
-    struct tl_buf views; /* a queue; each owns its data */
-    uint64_t offset;     /* the index before the first */
+    struct tl_buf queue;
+    struct tl_entry_block *open_block; /* which takes the next entry's bytes; or NULL */
+    uint64_t offset;                   /* the index before the first */
     uint64_t snapshot_index, snapshot_term;
 };
 

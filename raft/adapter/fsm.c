@@ -6,7 +6,7 @@
 
 enum {
     ENTRY_BYTES = 256, /* what an entry costs besides its own */
-    PART_BYTES_PER_BYTE = 3,
+    PART_BYTES_PER_BYTE = 6,
     DEFAULT_ENTRIES = 4096,
     DEFAULT_PART_BYTES = 512 * 1024,
     PINNED_LOG_PER_BYTE = 2, /* of a snapshot that is being fetched */
@@ -49,8 +49,8 @@ static void schedule_snapshot(struct tl_fsm *fsm) {
     } else if (fsm->drafting) {
         threshold = unwritten <= next_part_bytes(fsm) ? 1 : UINT_MAX;
     } else if (unwritten > fsm->part_bytes) {
-        /* Writing a large state is worth it only for a log that weighs a third as much. */
-        fsm->drafting = fsm->applied_entries >= threshold && log_weight(fsm) >= unwritten / 3;
+        /* Writing a large state is worth it only for a log that weighs a quarter as much. */
+        fsm->drafting = fsm->applied_entries >= threshold && log_weight(fsm) >= unwritten / 4;
         fsm->drafted_up_to = fsm->applied_bytes;
         threshold = UINT_MAX;
     }

@@ -22,8 +22,8 @@
 
 enum {
     FIRST_MAP_BYTES = 256 * 1024,
-    REMAP_AFTER_BYTES = 4 * 1024 * 1024,
-    COMMIT_BYTES = 64 * 1024, /* of the map, which even the smallest commit makes resident */
+    REMAP_AFTER_BYTES = 1024 * 1024,
+    COMMIT_BYTES = 16 * 1024, /* of the map, which even the smallest commit makes resident */
 };
 
 /* The file is always as long as its map, with a hole at the end, so a shorter one was cut. */
@@ -31,7 +31,7 @@ struct tl_database {
     struct tl_buf path;
     MDB_env *env;
     uint64_t commits;
-    size_t written_bytes; /* since it was mapped */
+    size_t touched_bytes; /* written or erased since it was mapped */
     int directory, commit_marker;
     struct tl_copy_marker copy_marker;
     enum tl_provenance provenance;
@@ -96,14 +96,18 @@ static int move(MDB_cursor *cursor, MDB_cursor_op how, uint64_t *key, MDB_val *v
     return 0;
 }
 
-static int erase(MDB_cursor *cursor, const struct tl_change *change) {
+static int erase(MDB_cursor *cursor, const struct tl_change *change, size_t *erased_bytes) {
     int status = 0;
     while (status == 0) {
         uint64_t key = change->key;
         MDB_val value;
         status = move(cursor, MDB_SET_RANGE, &key, &value);
+        if (status == 0 && key > change->last_key) {
+            break;
+        }
         if (status == 0) {
-            status = key <= change->last_key ? mdb_cursor_del(cursor, 0) : MDB_NOTFOUND;
+            *erased_bytes += value.mv_size;
+            status = mdb_cursor_del(cursor, 0);
         }
     }
     return status == MDB_NOTFOUND ? 0 : status;
@@ -129,7 +133,7 @@ static int commit(struct tl_database *database, const struct tl_batch *batch) {
     for (size_t i = 0; status == 0 && i < batch->count; i++) {
         const struct tl_change *change = &batch->changes[i];
         status = change->erase
-                     ? erase(cursor, change)
+                     ? erase(cursor, change, &database->touched_bytes)
                      : put(cursor, change->key, (MDB_val){change->value.size, change->value.data});
     }
     if (status == 0) {
@@ -147,7 +151,7 @@ static int commit(struct tl_database *database, const struct tl_batch *batch) {
 
 /* Keeps the pages that have been read, or erased, from staying resident. */
 static int map_anew(struct tl_database *database) {
-    database->written_bytes = 0;
+    database->touched_bytes = 0;
     return mdb_env_set_mapsize(database->env, map_bytes(database->env));
 }
 
@@ -186,8 +190,8 @@ const char *tl_database_write(struct tl_database *database, const struct tl_batc
         database->provenance = TL_PROVENANCE_ORIGINAL;
         tl_copy_marker_sweep(&database->copy_marker);
     }
-    database->written_bytes += COMMIT_BYTES + tl_batch_bytes(batch);
-    if (status == 0 && database->written_bytes >= REMAP_AFTER_BYTES) {
+    database->touched_bytes += COMMIT_BYTES + tl_batch_bytes(batch);
+    if (status == 0 && database->touched_bytes >= REMAP_AFTER_BYTES) {
         status = map_anew(database);
     }
     return status == 0 ? NULL : mdb_strerror(status);

@@ -119,6 +119,8 @@ bool tl_storage_write_identity(struct tl_storage *store, const struct tl_identit
 
 void tl_storage_append(struct tl_storage *store, struct tl_entry_view entry) {
     store->last_index++;
+    store->appended++;
+    store->appended_bytes += entry.data.size;
     tl_put_entry(tl_record_begin(&store->staged, TL_KEY_LOG + store->last_index), entry);
     tl_record_seal(&store->staged);
 }
@@ -168,6 +170,21 @@ static struct tl_str cut_up_if_large(struct tl_storage *store, struct tl_str who
     return tl_str_after(whole, size);
 }
 
+static void erase_before(struct tl_storage *store, uint64_t index) {
+    if (index > store->first_index) {
+        store->first_index = index;
+        tl_batch_erase(&store->staged, TL_KEY_LOG, TL_KEY_LOG + index - 1);
+    }
+}
+
+static void begin_erasing(struct tl_storage *store, uint64_t kept_index) {
+    enum { STEP_BYTES = 512 * 1024 };
+    erase_before(store, store->kept_index); /* what the last snapshot has left */
+    store->kept_index = kept_index;
+    store->erasing_step = 1 + STEP_BYTES / (1 + store->appended_bytes / (1 + store->appended));
+    store->appended = store->appended_bytes = 0;
+}
+
 void tl_storage_put_snapshot(struct tl_storage *store, struct tl_snapshot_view snapshot,
                              unsigned trailing) {
     if (trailing == 0) {
@@ -186,13 +203,14 @@ void tl_storage_put_snapshot(struct tl_storage *store, struct tl_snapshot_view s
         store->first_index = snapshot.index + 1;
         store->last_index = snapshot.index;
     } else if (snapshot.index >= store->first_index + trailing) {
-        store->first_index = snapshot.index - trailing + 1;
-        tl_batch_erase(&store->staged, TL_KEY_LOG, TL_KEY_LOG + store->first_index - 1);
+        begin_erasing(store, snapshot.index - trailing + 1);
     }
 }
 
 /* Every batch says what the store should hold, so that a lost record is noticed. */
 struct tl_batch tl_storage_take(struct tl_storage *store) {
+    uint64_t reached = store->first_index + store->erasing_step;
+    erase_before(store, reached < store->kept_index ? reached : store->kept_index);
     struct tl_buf *out = tl_record_begin(&store->staged, TL_KEY_EXTENT);
     tl_put_uint(out, store->first_index);
     tl_put_uint(out, store->last_index);

@@ -54,6 +54,11 @@ struct tl_storage {
     struct tl_chunks chunks; /* of that snapshot */
     struct tl_chunks draft;  /* of the next */
     struct tl_batch staged;
+
+    /* Erasing an entry makes its pages resident, so a heavy log goes a step with each batch. */
+    uint64_t kept_index; /* the entries before it are to go */
+    uint64_t erasing_step;
+    size_t appended, appended_bytes; /* since the latest snapshot */
 };
 
 /* What has been read. Release it with tl_stored_free(), unless reading failed. */
@@ -104,8 +109,8 @@ void tl_storage_truncate(struct tl_storage *store, uint64_t index); /* from `ind
 void tl_storage_put_part(struct tl_storage *store, struct tl_str part);
 void tl_storage_abandon_parts(struct tl_storage *store);
 
-/* Keeps `trailing` entries up to the snapshot's index and all after it. With 0 it keeps none, and
- * the snapshot is a whole one from elsewhere. */
+/* Keeps at least `trailing` entries up to the snapshot's index, and all after it. With 0 it keeps
+ * none, and the snapshot is a whole one from elsewhere. */
 void tl_storage_put_snapshot(struct tl_storage *store, struct tl_snapshot_view snapshot,
                              unsigned trailing);
 
