@@ -6,6 +6,7 @@
 
 #define IDLE_INTERVAL_MAX_NS (100 * TL_MILLISECOND_NS)
 #define READING_AGE_MAX_NS (2 * TL_SECOND_NS)
+#define SPARING_NS (500 * TL_MICROSECOND_NS)
 
 enum { IDLE_ROUNDS_PER_TIMEOUT = 3, REPEATS_PER_TIMEOUT = 10, TIMEOUTS_PER_LAPSE = 2 };
 
@@ -93,6 +94,9 @@ static void count_acks(struct tl_read_index *read_index) {
         acks += member->role == RAFT_VOTER && (member->id == raft->id || acked);
     }
     if (acks > tl_library_voters(raft) / 2) {
+        for (size_t i = 0; i < TL_MEMBERS_MAX; i++) {
+            read_index->acks[i].confirmed = read_index->acks[i].round == read_index->begun;
+        }
         read_index->confirmed = read_index->begun;
         read_index->confirmed_ns = read_index->begun_ns;
         read_index->in_flight = false;
@@ -162,19 +166,21 @@ static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
                   .read_index = raft->commit_index,
                   .asks_promise = read_index->lease.asked},
     };
+    read_index->spared = now_ns < read_index->sent_ns + SPARING_NS;
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
-        if (member->role != RAFT_SPARE && member->id != raft->id) {
+        const struct tl_ack *ack = tl_read_index_ack(read_index, member->id);
+        bool wanted = !read_index->spared || (ack != NULL && ack->confirmed);
+        if (wanted && member->role != RAFT_SPARE && member->id != raft->id) {
             probe.to = member->id;
             probe.probe.pass = pass_for(read_index, member->id);
             probe.probe.match_index = tl_library_match_index(raft, member->id);
-            const struct tl_ack *ack = tl_read_index_ack(read_index, member->id);
             probe.probe.read_ticket =
                 ack != NULL && knows_commits(read_index) ? ack->read.granted : 0;
             tl_self_tell(read_index->io->self, member->address, probe, NULL);
         }
     }
-    read_index->sent_ns = now_ns;
+    read_index->sent_ns = read_index->spared ? read_index->sent_ns : now_ns;
 }
 
 static void begin(struct tl_read_index *read_index, int64_t now_ns) {
@@ -213,6 +219,12 @@ static void grant_reads(struct tl_read_index *read_index) {
     }
 }
 
+static int64_t due_ns(const struct tl_read_index *read_index, int64_t repeat_ns, int64_t idle_ns) {
+    return read_index->sent_ns + (read_index->spared      ? SPARING_NS
+                                  : read_index->in_flight ? repeat_ns
+                                                          : idle_ns);
+}
+
 int64_t tl_read_index_run(struct tl_read_index *read_index, int64_t now_ns) {
     follow_role(read_index);
     if (read_index->term == 0) {
@@ -229,16 +241,15 @@ int64_t tl_read_index_run(struct tl_read_index *read_index, int64_t now_ns) {
         read_index->cut_off = true;
     }
     grant_reads(read_index);
-    if (read_index->in_flight) {
-        if (now_ns - read_index->sent_ns >= repeat_ns) {
-            send_probes(read_index, now_ns);
-        }
-    } else if (read_index->requested > read_index->begun || !read_index->in_touch ||
-               now_ns - read_index->sent_ns >= idle_ns) {
+    if (!read_index->in_flight &&
+        (read_index->requested > read_index->begun || !read_index->in_touch ||
+         now_ns - read_index->sent_ns >= idle_ns)) {
         begin(read_index, now_ns);
         grant_reads(read_index); /* a sole voter has confirmed it already */
+    } else if (now_ns >= due_ns(read_index, repeat_ns, idle_ns)) {
+        send_probes(read_index, now_ns);
     }
-    return read_index->sent_ns + (read_index->in_flight ? repeat_ns : idle_ns);
+    return due_ns(read_index, repeat_ns, idle_ns);
 }
 
 static void send_ack(struct tl_read_index *read_index, const char *address, struct tl_message ack,
@@ -322,6 +333,7 @@ static void on_ack(struct tl_read_index *read_index, const struct tl_message *me
         .wall_offset_ns = tl_sub_clamped(message->probe.wall_ns, now_ns),
         .stalled = message->probe.stalled,
         .promised = message->probe.promise_ns > 0,
+        .confirmed = ack->confirmed,
         .read = ack->read,
     };
     ack->read.shown = message->probe.read_ticket;

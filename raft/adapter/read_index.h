@@ -9,6 +9,9 @@
  * most one member from the committed one, so its majorities meet those that could elect another
  * leader (section 4.1). Learners are probed too, and never counted.
  *
+ * While rounds follow each other closely, most go only to the majority that confirmed the last. The
+ * others get the latest at short intervals, and so take the place of one that stalls.
+ *
  * Probes and acks bypass the write barrier. They also count as Raft's heartbeats while the sender's
  * disk is not overdue, so a long write causes no election and a hung one does. */
 #ifndef TL_RAFT_ADAPTER_READ_INDEX_H
@@ -49,6 +52,7 @@ struct tl_ack {
     int64_t wall_offset_ns;
     bool stalled; /* or it is about to stop */
     bool promised;
+    bool confirmed; /* it was of the majority that confirmed the last round */
     struct tl_read_grant read;
 };
 
@@ -70,8 +74,9 @@ struct tl_read_index {
     uint64_t confirmed;
     bool in_flight;
     int64_t begun_ns;
-    int64_t confirmed_ns; /* when the last round that was confirmed began */
-    int64_t sent_ns;
+    int64_t confirmed_ns;                         /* when the last round that was confirmed began */
+    int64_t sent_ns;                              /* when every member was last probed */
+    bool spared;                                  /* some have not been sent the latest round */
     struct tl_ack acks[TL_MEMBERS_MAX];           /* in no order */
     struct tl_credentials passes[TL_MEMBERS_MAX]; /* that it has given out, without terms */
     struct tl_credentials

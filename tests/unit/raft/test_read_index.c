@@ -42,6 +42,47 @@ TEST(only_an_ack_to_this_round_term_and_incarnation_confirms) {
     script_close(script);
 }
 
+static bool count_probes(void *counts, size_t from, size_t to, struct tl_str bytes) {
+    (void)from;
+    struct tl_message message;
+    assert_null(tl_message_decode(bytes, &message));
+    ((size_t *)counts)[to] += message.kind == TL_MESSAGE_PROBE;
+    return true;
+}
+
+static void read_for(struct member *leader, int64_t duration_ns) {
+    enum { STEP_NS = 10 * 1000 };
+    for (int64_t elapsed_ns = 0; elapsed_ns < duration_ns; elapsed_ns += STEP_NS) {
+        tl_replica_request_read_index(leader->replica);
+        tl_sim_wake(leader->host);
+        cluster_run(leader->cluster, STEP_NS);
+    }
+}
+
+TEST(close_rounds_spare_a_follower_which_soon_stands_in_for_one_that_stalls) {
+    for (size_t stalled = 1; stalled <= 2; stalled++) {
+        struct cluster *cluster = cluster_new(1, 3);
+        struct member *leader = cluster_start(cluster);
+        cluster_run(cluster, SECOND);
+        size_t probes[3] = {0};
+        cluster->sim->network.delay =
+            (struct tl_sim_range){20 * TL_MICROSECOND_NS, 20 * TL_MICROSECOND_NS};
+        cluster->sim->network.tap = count_probes;
+        cluster->sim->network.tap_context = probes;
+        uint64_t first = tl_replica_confirmed_read_index(leader->replica);
+        read_for(leader, 10 * MS);
+        uint64_t rounds = tl_replica_confirmed_read_index(leader->replica) - first;
+        assert_in_range(probes[0] + probes[1] + probes[2], rounds, rounds * 3 / 2);
+        assert_true(probes[member_after(leader, stalled)->host->number] >= 15);
+
+        member_crash(member_after(leader, stalled));
+        uint64_t round = tl_replica_request_read_index(leader->replica);
+        read_for(leader, MS);
+        assert_true(tl_replica_confirmed_read_index(leader->replica) > round);
+        cluster_free(cluster);
+    }
+}
+
 TEST(an_ack_from_before_a_restart_begins_no_leader_epoch) {
     struct script *script = script_open(NULL);
     script_elect(script);
@@ -364,6 +405,7 @@ int main(void) {
         cmocka_unit_test(only_an_ack_to_this_round_term_and_incarnation_confirms),
         cmocka_unit_test(an_ack_from_before_a_restart_begins_no_leader_epoch),
         cmocka_unit_test(a_lost_probe_is_sent_again),
+        cmocka_unit_test(close_rounds_spare_a_follower_which_soon_stands_in_for_one_that_stalls),
         cmocka_unit_test(a_later_term_ends_the_leader_epoch_even_at_the_write_barrier),
         cmocka_unit_test(after_a_lapse_a_leader_epoch_begins_only_once_the_proposal_is_applied),
         cmocka_unit_test(a_replaced_leader_confirms_nothing),
