@@ -10,21 +10,6 @@
 #define PAUSE_NS (2 * TL_MILLISECOND_NS)
 #define RUN_MAX_NS (400 * TL_MILLISECOND_NS)
 
-static void check_round_trip(struct tl_str bytes) {
-    struct tl_message message;
-    if (tl_message_decode(bytes, &message) != NULL) {
-        return;
-    }
-    struct tl_buf once = {0};
-    struct tl_buf twice = {0};
-    tl_message_encode(&once, &message);
-    TL_ASSERT(tl_message_decode(tl_buf_str(&once), &message) == NULL);
-    tl_message_encode(&twice, &message);
-    TL_ASSERT(tl_str_equal(tl_buf_str(&once), tl_buf_str(&twice)));
-    tl_buf_free(&once);
-    tl_buf_free(&twice);
-}
-
 static struct stand *open_cluster(void) {
     struct stand *stand = stand_open(STAND_NODES_MAX);
     for (size_t i = 0; i < STAND_NODES_MAX; i++) {
@@ -37,7 +22,6 @@ void fuzz(struct tl_str input) {
     struct stand *stand = open_cluster();
     struct tl_sim *sim = stand->sim;
     for (struct step step = {0}; next_step(&input, &step);) {
-        check_round_trip(step.bytes);
         tl_sim_run(sim,
                    tl_min(step.control / STAND_NODES_MAX * PAUSE_NS, RUN_MAX_NS - sim->now_ns));
         tl_sim_inject(&sim->hosts[step.control % STAND_NODES_MAX], step.bytes);

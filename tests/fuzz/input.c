@@ -48,6 +48,12 @@ void save_seed(struct tl_buf *seed) {
     tl_buf_free(seed);
 }
 
+void save_text_seed(const char *text) {
+    struct tl_buf seed = {0};
+    tl_buf_append(&seed, text, strlen(text));
+    save_seed(&seed);
+}
+
 /* libFuzzer calls these two. */
 int LLVMFuzzerInitialize(const int *count, char ***arguments);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -26,6 +26,7 @@ void put_step(struct tl_buf *seed, uint8_t control, struct tl_str bytes);
 
 /* Writes it to the folder, and empties it. */
 void save_seed(struct tl_buf *seed);
+void save_text_seed(const char *text);
 
 /* In a block of just its size. Release it with free(). */
 char *exact_copy(struct tl_str bytes);
