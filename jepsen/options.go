@@ -17,6 +17,7 @@ type options struct {
 	duration  time.Duration
 	seed      int64
 	nodes     int
+	lessees   int
 	rate      int
 	workloads []workload.Workload
 	faults    []nemesis.Fault
@@ -34,6 +35,7 @@ func parseOptions() (options, error) {
 	flag.DurationVar(&o.duration, "time", time.Minute, "how long the faults go on; each happens at least once")
 	flag.Int64Var(&o.seed, "seed", time.Now().UnixMicro()%1e9, "picks the faults and the calls; the default is random")
 	flag.IntVar(&o.nodes, "nodes", 3, "3 or 5")
+	flag.IntVar(&o.lessees, "leader-lease", 0, "how many of the nodes run with --leader-lease")
 	flag.IntVar(&o.rate, "rate", 100, "operations a second in each workload, from 20 to 100000")
 	workloads := flag.String("workloads", "all", "a list of "+names(workload.All, workloadName)+
 		"; library stands for several")
@@ -70,6 +72,8 @@ func (o options) validate() error {
 		return errors.New("--time must be above 0, such as 30s or 20m")
 	case o.nodes != 3 && o.nodes != 5:
 		return errors.New("--nodes must be 3 or 5")
+	case o.lessees < 0 || o.lessees > o.nodes:
+		return fmt.Errorf("--leader-lease must be from 0 to %d, the number of nodes", o.nodes)
 	case o.rate < 20 || o.rate > 100_000:
 		return errors.New("--rate must be from 20 to 100000")
 	case o.network != "proxy" && o.network != "netns":

@@ -38,6 +38,9 @@ func run(interrupt context.Context, o options, network cluster.Network) (err err
 		return err
 	}
 	settings := fmt.Sprintf("seed %d, %d nodes, network %s, rate %d", o.seed, o.nodes, o.network, o.rate)
+	if o.lessees > 0 {
+		settings += fmt.Sprintf(", %d with --leader-lease", o.lessees)
+	}
 	if o.sabotage != "" {
 		settings += ", sabotage " + o.sabotage
 	}
@@ -112,7 +115,7 @@ func conclude(o options, result report.Run) error {
 }
 
 func configure(o options, network cluster.Network) (config cluster.Config, err error) {
-	config = cluster.Config{Size: o.nodes, Folder: o.folder, Network: network, Sabotage: o.sabotage}
+	config = cluster.Config{Size: o.nodes, Lessees: o.lessees, Folder: o.folder, Network: network, Sabotage: o.sabotage}
 	for _, fault := range o.faults {
 		switch fault.Needs {
 		case nemesis.ClockShim:

@@ -24,6 +24,7 @@ const (
 // Config describes a cluster.
 type Config struct {
 	Size     int
+	Lessees  int    // the first so many nodes have --leader-lease
 	Folder   string // absolute
 	Tideline string // the program
 	Network  Network
@@ -106,6 +107,9 @@ func (c *Cluster) startNode(i int) error {
 		return err
 	}
 	node.command = append(node.command, "--peers", strings.Join(c.Advertised, ","))
+	if i < c.config.Lessees {
+		node.command = append(node.command, "--leader-lease")
+	}
 	if err := node.Start(); err != nil {
 		return err
 	}
