@@ -137,3 +137,13 @@ def test_neither_downtime_nor_a_freeze_uses_up_a_ttl(node):
     with node.connect() as connection:
         assert names_of_holds(connection) == ["h"]
         eventually(lambda: names_of_holds(connection) == [], "the TTL to run out")
+
+
+def test_the_leader_logs_once_that_a_method_waited_for_the_clock(node):
+    with node.connect() as client:
+        client.call("hello", {"application": "loader"})
+        for _ in range(4):
+            client.call("next", None, 100)
+    (line,) = [line for line in node.log().splitlines() if "keep strict reads prompt" in line]
+    assert "(loader)" in line
+    assert "HYBRID or TIMESTAMP(9)" in line

@@ -71,6 +71,7 @@ struct tl_domain {
     struct tl_claim_count *claim_counts; /* of its collections, by epoch */
     uint64_t claims_ended_through;       /* no epoch up to this one is good in it */
 
+    int64_t next_warning_ns;      /* of writers that wait for its clock; monotonic */
     struct tl_heap waits;         /* for G to reach their key */
     struct tl_wait_queue writers; /* `next` calls in line for the clock */
     int64_t writers_resume_at;    /* the now() that the first of them needs */

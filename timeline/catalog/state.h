@@ -220,7 +220,7 @@ static inline uint64_t tl_new_object_id(struct tl_engine *engine) {
 }
 
 static inline uint64_t tl_engine_random(struct tl_engine *engine) {
-    return tl_hash64("", 0, engine->limits.seed++);
+    return tl_hash_number(engine->limits.seed++);
 }
 
 /* Makes the reply a table, and returns it to be filled. */

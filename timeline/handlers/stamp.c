@@ -1,4 +1,5 @@
 /* The three calls of an oracle: ts, next and finalize. */
+#include "base/log.h"
 #include "oracle/time/duration.h"
 #include "timeline/catalog/names.h"
 #include "timeline/handlers/handlers.h"
@@ -146,14 +147,23 @@ static const char *describe_next(struct tl_engine *engine, struct tl_wait *wait)
     return describe_clock(engine, domain);
 }
 
-/* Once in a session, so that a busy writer's log does not fill with it. */
-static void explain_wait(struct tl_call *call, const struct tl_wait *wait) {
-    if (wait != NULL && wait->lined_up && call->request->ticket.statement &&
-        !call->session->told_of_clock) {
+/* Once in a session, so that a busy writer's log does not fill with it. A method's reply has no
+ * room for a notice, so the leader logs that, for at most one session of a domain in a minute. */
+static void explain_wait(struct tl_call *call, const struct tl_wait *wait,
+                         struct tl_domain *domain) {
+    struct tl_engine *engine = call->engine;
+    if (wait == NULL || !wait->lined_up || call->session->told_of_clock) {
+        return;
+    }
+    if (call->request->ticket.statement) {
         call->session->told_of_clock = true;
-        call->engine->reply.notice = tl_arena_format(
-            &call->engine->arena, "to keep strict reads prompt, this write waited for %s",
-            describe_clock(call->engine, wait->domain));
+        engine->reply.notice =
+            tl_arena_format(&engine->arena, "to keep strict reads prompt, this write waited for %s",
+                            describe_clock(engine, domain));
+    } else if (engine->moment.monotonic_ns >= domain->next_warning_ns) {
+        domain->next_warning_ns = engine->moment.monotonic_ns + 60 * TL_SECOND_NS;
+        tl_log(TL_LOG_WARNING, "to keep strict reads prompt, a write of %s waited for %s",
+               tl_session_label(engine, call->session), describe_clock(engine, domain));
     }
 }
 
@@ -279,7 +289,7 @@ static bool try_next(struct tl_call *call, struct tl_wait *wait) {
     hand_out(engine, &set, ticks, count);
     engine->reply.number = plan.phase;
     note_shared(call, &set);
-    explain_wait(call, wait);
+    explain_wait(call, wait, domain);
     return true;
 }
 

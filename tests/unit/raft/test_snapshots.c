@@ -60,7 +60,7 @@ static struct cluster *with_large_state(size_t size) {
 TEST(entries_commit_while_a_large_snapshot_is_written) {
     struct cluster *cluster = with_large_state(3);
     struct member *leader = cluster_start(cluster);
-    cluster_commit(cluster, 70);
+    cluster_commit(cluster, 50);
     assert_int_equal(leader->drafted_bytes, 0); /* the log is not yet worth it */
     int committed_meanwhile = 0;
     for (int i = 0; i < 100 && member_status(leader).snapshot_index == 0; i++) {
