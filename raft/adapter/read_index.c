@@ -166,7 +166,8 @@ static void send_probes(struct tl_read_index *read_index, int64_t now_ns) {
                   .read_index = raft->commit_index,
                   .asks_promise = read_index->lease.asked},
     };
-    read_index->spared = now_ns < read_index->sent_ns + SPARING_NS;
+    /* The next round would not tell the others to accept their clocks. */
+    read_index->spared = now_ns < read_index->sent_ns + SPARING_NS && !probe.probe.accept_clock;
     for (unsigned i = 0; i < raft->configuration.n; i++) {
         const struct raft_server *member = &raft->configuration.servers[i];
         const struct tl_ack *ack = tl_read_index_ack(read_index, member->id);

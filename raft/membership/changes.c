@@ -63,7 +63,7 @@ static uint64_t find_former(const struct tl_changes *changes, const struct tl_me
 /* A copy that knows this has run since the member was admitted, and since it was last heard. */
 static uint64_t challenge_for(const struct tl_changes *changes, uint64_t former) {
     const struct tl_ack *ack = tl_read_index_ack(changes->read_index, former);
-    const uint64_t facts[] = {former, changes->epoch, ack != NULL ? ack->round : 0};
+    const uint64_t facts[] = {former, changes->read_index->term, ack != NULL ? ack->round : 0};
     return TL_SABOTAGED("challenge") ? 1 : tl_hash64(facts, sizeof facts, 0);
 }
 

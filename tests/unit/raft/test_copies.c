@@ -258,13 +258,26 @@ static bool withhold_answered_requests(void *kept, size_t from, size_t to, struc
     return false;
 }
 
+/* The next leader has heard nothing of a member that is down. */
+static struct member *restart_leader(struct member *leader) {
+    struct cluster *cluster = leader->cluster;
+    for (size_t i = 0; i < cluster->size; i++) {
+        if (cluster->members[i].replica != NULL) {
+            member_crash(&cluster->members[i]);
+            assert_true(member_start(&cluster->members[i]));
+        }
+    }
+    return cluster_await_leader(cluster, NULL);
+}
+
 /* Meanwhile the copy has rejoined under another id, or has made way for its original. */
-static bool is_ousted_by_a_late_request(bool original_returns) {
+static bool is_ousted_by_a_late_request(bool original_returns, bool leader_changes) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *leader = cluster_start(cluster);
     struct member *member = member_after(leader, 1);
     member_crash(member);
     member_keep_copy(member);
+    leader = leader_changes ? restart_leader(leader) : leader;
     struct tl_buf request = {0};
     cluster->sim->network.tap = withhold_answered_requests;
     cluster->sim->network.tap_context = &request;
@@ -276,6 +289,7 @@ static bool is_ousted_by_a_late_request(bool original_returns) {
 
     uint64_t id = member_as_listed(leader, member).id;
     member_crash(member);
+    leader = leader_changes ? restart_leader(leader) : leader;
     cluster_run(cluster, SECOND);
     tl_sim_inject(leader->host, tl_buf_str(&request));
     cluster_run(cluster, SECOND);
@@ -286,10 +300,10 @@ static bool is_ousted_by_a_late_request(bool original_returns) {
 }
 
 TEST(a_late_request_ousts_no_member_that_is_silent_just_then) {
-    for (int original_returns = 0; original_returns < 2; original_returns++) {
-        assert_false(is_ousted_by_a_late_request(original_returns));
+    for (int i = 0; i < 4; i++) {
+        assert_false(is_ousted_by_a_late_request(i % 2, i / 2));
         tl_sabotage("challenge");
-        assert_true(is_ousted_by_a_late_request(original_returns));
+        assert_true(is_ousted_by_a_late_request(i % 2, i / 2));
     }
 }
 

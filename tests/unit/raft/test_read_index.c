@@ -42,6 +42,8 @@ TEST(only_an_ack_to_this_round_term_and_incarnation_confirms) {
     script_close(script);
 }
 
+#define SHORT_DELAY ((struct tl_sim_range){20 * TL_MICROSECOND_NS, 20 * TL_MICROSECOND_NS})
+
 static bool count_probes(void *counts, size_t from, size_t to, struct tl_str bytes) {
     (void)from;
     struct tl_message message;
@@ -65,8 +67,7 @@ TEST(close_rounds_spare_a_follower_which_soon_stands_in_for_one_that_stalls) {
         struct member *leader = cluster_start(cluster);
         cluster_run(cluster, SECOND);
         size_t probes[3] = {0};
-        cluster->sim->network.delay =
-            (struct tl_sim_range){20 * TL_MICROSECOND_NS, 20 * TL_MICROSECOND_NS};
+        cluster->sim->network.delay = SHORT_DELAY;
         cluster->sim->network.tap = count_probes;
         cluster->sim->network.tap_context = probes;
         uint64_t first = tl_replica_confirmed_read_index(leader->replica);
@@ -303,6 +304,21 @@ TEST(a_step_forward_is_believed_when_it_is_accepted_and_the_next_is_not) {
     cluster_free(cluster);
 }
 
+TEST(a_follower_that_close_rounds_spare_accepts_its_clock_too) {
+    for (int64_t phase_ns = 0; phase_ns < 500 * TL_MICROSECOND_NS;
+         phase_ns += 100 * TL_MICROSECOND_NS) {
+        struct cluster *cluster = cluster_new(1, 3);
+        struct member *leader = cluster_start(cluster);
+        step_all(cluster, YEAR);
+        cluster->sim->network.delay = SHORT_DELAY;
+        read_for(leader, MS + phase_ns);
+        tl_replica_accept_clocks(leader->replica);
+        read_for(leader, 2 * MS);
+        assert_all_behind(leader, 0);
+        cluster_free(cluster);
+    }
+}
+
 TEST(a_clock_that_returns_from_a_step_back_has_not_stepped_forward) {
     struct cluster *cluster = cluster_new(1, 3);
     struct member *leader = cluster_start(cluster);
@@ -405,6 +421,7 @@ int main(void) {
         cmocka_unit_test(only_an_ack_to_this_round_term_and_incarnation_confirms),
         cmocka_unit_test(an_ack_from_before_a_restart_begins_no_leader_epoch),
         cmocka_unit_test(a_lost_probe_is_sent_again),
+        cmocka_unit_test(a_follower_that_close_rounds_spare_accepts_its_clock_too),
         cmocka_unit_test(close_rounds_spare_a_follower_which_soon_stands_in_for_one_that_stalls),
         cmocka_unit_test(a_later_term_ends_the_leader_epoch_even_at_the_write_barrier),
         cmocka_unit_test(after_a_lapse_a_leader_epoch_begins_only_once_the_proposal_is_applied),
