@@ -73,6 +73,13 @@ static bool uses_catalog(const struct tl_pending *pending) {
            kind != TL_REQUEST_CANCEL && kind != TL_REQUEST_RELEASE;
 }
 
+/* It chooses no timestamp, so it may run again in any state of its session. */
+static bool only_reports(const struct tl_pending *pending) {
+    enum tl_request_kind kind = pending->ticket.kind;
+    return kind == TL_REQUEST_SHOW || kind == TL_REQUEST_FRONTIERS || kind == TL_REQUEST_WATCH ||
+           kind == TL_REQUEST_EXPLAIN_COMPACTION;
+}
+
 /* Where the last sent request that cannot be repeated ends; or 0. A repeat of one ahead of it would
  * take effect after it: on a collection that it has created under an old name, say. */
 static size_t end_of_unrepeatable(const struct tl_gateway_session *session) {
@@ -106,7 +113,7 @@ static struct tl_buf take_back(struct tl_gateway_session *session, bool sent_hav
         /* A read that waits lets later requests pass anyway. But it must not run again under the
          * settings, or in the transaction, that one of those has made. */
         bool keeps_order = waiting->pending.ticket.kind == TL_REQUEST_NEXT;
-        bool outdated = waiting->changes != session->changes;
+        bool outdated = waiting->changes != session->changes && !only_reports(&waiting->pending);
         sort(&sorting, &waiting->pending, true,
              waiting->parts_sent || outdated || (overtaken > 0 && keeps_order));
         tl_waiting_free(waiting);

@@ -174,6 +174,24 @@ TEST(a_waiting_read_is_not_repeated_in_a_session_that_has_changed_since) {
     }
 }
 
+TEST(a_listing_is_repeated_though_its_session_has_changed_since) {
+    enum { COLLECTIONS = 400 };
+    struct scene scene;
+    scene_open(&scene, 3, (struct tl_config){.objects_per_step = 2});
+    for (int i = 0; i < COLLECTIONS; i++) {
+        line_sql(scene.lines, "CREATE COLLECTION c%d", i);
+    }
+    struct line *line = scene_dial(&scene, scene.proxy);
+    line_ask_sql(line, "SHOW COLLECTIONS");
+    line_ask_sql(line, "SET application_name = 'later'");
+    assert_int_equal(line_await(line).id, 1);
+    server_crash(scene.leader, true);
+    struct line_reply reply = line_await(line);
+    assert_int_equal(reply.id, 0);
+    assert_string_equal(reply.code, "");
+    scene_close(&scene);
+}
+
 TEST(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way) {
     struct scene scene;
     scene_open(&scene, 3, (struct tl_config){0});
@@ -252,6 +270,7 @@ int main(void) {
         cmocka_unit_test(only_a_lease_shows_that_a_hold_stood_until_its_unanswered_end),
         cmocka_unit_test(a_lease_does_not_bring_back_a_hold_whose_end_is_not_repeated),
         cmocka_unit_test(a_waiting_read_is_not_repeated_in_a_session_that_has_changed_since),
+        cmocka_unit_test(a_listing_is_repeated_though_its_session_has_changed_since),
         cmocka_unit_test(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way),
         cmocka_unit_test(a_gateway_that_stops_closes_a_connection_as_its_holds_grace_begins),
     };
