@@ -163,6 +163,8 @@ static void refuse_flag(struct tl_parse *parse, const char *name) {
     }
     if (guess.best == NULL) {
         tl_parse_refuse(parse, "unknown flag %s", name);
+    } else if (guess.typed == name + 2 && strcmp(guess.typed, guess.best) == 0) {
+        tl_parse_refuse(parse, "%s takes no value: give it alone, or leave it out", name);
     } else {
         tl_parse_refuse(parse, "unknown flag %s; did you mean --%s?", name, guess.best);
     }

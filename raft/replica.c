@@ -61,7 +61,8 @@ static void update_epoch(struct tl_replica *replica) {
         replica->epochs++;
         replica->epoch_lapses = replica->read_index.lapses;
         replica->committed_before = raft.committed;
-        tl_log(TL_LOG_INFO, "%s: leading in term %" PRIu64, replica->self.address, raft.term);
+        tl_log(TL_LOG_INFO, "%s: leading in term %" PRIu64 "%s", replica->self.address, raft.term,
+               replica->uses_lease ? ", with --leader-lease" : "");
     }
 }
 

@@ -46,7 +46,9 @@ static void on_interrupt(evutil_socket_t number, short events, void *argument) {
 void tl_bench_measure(struct tl_bench *bench, void (*drive)(struct tl_bench *bench)) {
     struct event *tick = event_new(bench->base, -1, EV_PERSIST, on_tick, NULL);
     struct event *interrupt = evsignal_new(bench->base, SIGINT, on_interrupt, bench);
-    TL_ASSERT(tick != NULL && interrupt != NULL);
+    struct event *termination = evsignal_new(bench->base, SIGTERM, on_interrupt, bench);
+    TL_ASSERT(tick != NULL && interrupt != NULL && termination != NULL);
+    event_add(termination, NULL);
     event_add(interrupt, NULL);
     event_add(tick, &(struct timeval){.tv_usec = TICK_US});
 
@@ -58,5 +60,6 @@ void tl_bench_measure(struct tl_bench *bench, void (*drive)(struct tl_bench *ben
         tl_bench_fail(tally, "no call was answered: check the cluster with `tideline status`");
     }
     event_free(interrupt);
+    event_free(termination);
     event_free(tick);
 }

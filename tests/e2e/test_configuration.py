@@ -132,6 +132,11 @@ def test_a_mistake_in_the_file(check, line, message):
     assert message in errors and SECRET not in errors
 
 
+def test_a_switch_that_is_given_a_value_says_so(check):
+    status, _, errors = check(FILE, "--leader-lease=false")
+    assert status == 2 and "--leader-lease takes no value" in errors
+
+
 def test_only_a_mistyped_variable_is_refused(check):
     status, _, errors = check(FILE, TIDELINE_ADMIN_PASWORD=SECRET)
     assert status == 2 and "did you mean TIDELINE_ADMIN_PASSWORD?" in errors

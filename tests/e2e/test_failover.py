@@ -153,3 +153,11 @@ def test_a_node_that_lost_its_data_does_not_vote(cluster):
     other.kill()
     eventually(lambda: not any(node.running and node.serves() for node in cluster.nodes))
     assert wiped.status()["applied_index"] == 0
+
+
+def test_a_leader_says_whether_it_has_a_lease(make_cluster):
+    for flags in [], ["--leader-lease"]:
+        cluster = make_cluster(flags=flags)
+        cluster.start()
+        leader = cluster.leader()
+        assert ("with --leader-lease" in leader.log()) == bool(flags)
