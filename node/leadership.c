@@ -72,10 +72,15 @@ static void load_some(struct tl_node *node) {
     }
 }
 
+static void warn(const char *message) {
+    tl_log(TL_LOG_WARNING, "%s", message);
+}
+
 static void begin_epoch(struct tl_node *node, uint64_t epoch) {
     const struct tl_config *config = &node->config;
     struct tl_engine_limits limits = {
         .read_zone = tl_zoneinfo_read,
+        .warn = warn,
         .host = &tl_node_host,
         .seed = node->env->random(node->env),
         /* A failover takes about that long, and so outlasts the ceiling. */

@@ -36,6 +36,7 @@ struct tl_engine_limits {
     int64_t window_max_ns;     /* as in oracle/oracle.h */
     int64_t history_sample_ns; /* between samples of the frontiers; with 0 it records no history */
     tl_zone_reader *read_zone; /* its only way to time zone data; with NULL it knows only UTC */
+    void (*warn)(const char *message); /* the operator; or NULL */
     const struct tl_engine_host *host; /* with NULL there is no cluster to ask about */
     bool has_admin_password;           /* with it, or with any role, every session must log in */
     uint64_t seed; /* its only source of randomness, so each engine needs its own */

@@ -1,5 +1,4 @@
 /* The three calls of an oracle: ts, next and finalize. */
-#include "base/log.h"
 #include "oracle/time/duration.h"
 #include "timeline/catalog/names.h"
 #include "timeline/handlers/handlers.h"
@@ -160,10 +159,12 @@ static void explain_wait(struct tl_call *call, const struct tl_wait *wait,
         engine->reply.notice =
             tl_arena_format(&engine->arena, "to keep strict reads prompt, this write waited for %s",
                             describe_clock(engine, domain));
-    } else if (engine->moment.monotonic_ns >= domain->next_warning_ns) {
+    } else if (engine->limits.warn != NULL &&
+               engine->moment.monotonic_ns >= domain->next_warning_ns) {
         domain->next_warning_ns = engine->moment.monotonic_ns + 60 * TL_SECOND_NS;
-        tl_log(TL_LOG_WARNING, "to keep strict reads prompt, a write of %s waited for %s",
-               tl_session_label(engine, call->session), describe_clock(engine, domain));
+        engine->limits.warn(tl_arena_format(
+            &engine->arena, "to keep strict reads prompt, a write of %s waited for %s",
+            tl_session_label(engine, call->session), describe_clock(engine, domain)));
     }
 }
 
