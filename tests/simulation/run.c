@@ -162,7 +162,12 @@ static void let_everything_go(struct run *run) {
                 driver_sql(&run->janitor, "DROP HOLD IF EXISTS %s_%zu", domain->name, i);
             }
         }
-        long long end = domain->floors.timelines[GLOBAL] + 10 * domain->step;
+        /* Calls that were never answered may have moved G, and a read there keeps its session. */
+        struct outcome present =
+            driver_sql(&run->janitor, "SELECT ts('%s')", domain->timelines[GLOBAL]);
+        must(run, present);
+        long long end =
+            tl_max(present.ts.ticks, domain->floors.timelines[GLOBAL]) + 10 * domain->step;
         for (int i = 0; i < COLLECTIONS; i++) {
             raise_to(&domain->latest_bound[i], end);
         }
