@@ -73,10 +73,10 @@ struct tl_read_index {
     uint64_t begun;
     uint64_t confirmed;
     bool in_flight;
+    bool spared; /* some have not been sent the latest round */
     int64_t begun_ns;
     int64_t confirmed_ns;                         /* when the last round that was confirmed began */
     int64_t sent_ns;                              /* when every member was last probed */
-    bool spared;                                  /* some have not been sent the latest round */
     struct tl_ack acks[TL_MEMBERS_MAX];           /* in no order */
     struct tl_credentials passes[TL_MEMBERS_MAX]; /* that it has given out, without terms */
     struct tl_credentials
