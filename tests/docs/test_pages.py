@@ -46,11 +46,11 @@ def test_commands_in_prose_have_those_flags(terminal):
 
 
 def test_every_link_leads_somewhere():
-    pages = [ROOT / page for page in PAGES]
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
     links = [
         (page, *link.partition("#")[::2])
         for page in pages
-        for link in re.findall(r"\]\((?!https:)([^)]+)\)", page.read_text())
+        for link in re.findall(r"\]\((?!https:)([^) ]+)\)", page.read_text())
     ]
     assert len(links) > 30
     for page, path, anchor in links:
