@@ -177,8 +177,17 @@ static void make_resume_seed(enum action interruption) {
     save_seed(&seed);
 }
 
+static void make_crash_loop_seed(void) {
+    struct tl_buf seed = {0};
+    for (int i = 0; i < 30; i++) {
+        put_step(&seed, control_of(0, RESTART), TL_STR(""));
+    }
+    save_seed(&seed);
+}
+
 void make_seeds(void) {
     make_call_seeds();
+    make_crash_loop_seed();
     make_resume_seed(HANG_UP);
     make_resume_seed(RESTART);
     make_resume_seed(WAIT_LONG);

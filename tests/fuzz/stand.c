@@ -72,6 +72,8 @@ void stand_close(struct stand *stand) {
 bool stand_restart(struct stand *stand, size_t number) {
     crash(stand, number);
     struct tl_sim_host *host = &stand->sim->hosts[number];
+    /* Wait out the sync of the last start, or those of starts in a row outlast MOMENT_NS. */
+    tl_sim_run(stand->sim, tl_max(host->busy_until_ns - stand->sim->now_ns, 0));
     const char *peers[STAND_NODES_MAX];
     for (size_t i = 0; i < stand->sim->host_count; i++) {
         peers[i] = stand->sim->hosts[i].address;
