@@ -13,11 +13,6 @@ struct tl_answer {
     struct tl_session_status status;
 };
 
-/* Whether it is a watch's report of moved frontiers, which belongs to no request under way. */
-static inline bool tl_reply_is_notification(const struct tl_reply *reply) {
-    return reply->interim && !reply->partial && reply->shape == TL_SHAPE_FRONTIERS;
-}
-
 void tl_answer_put(struct tl_buf *out, const struct tl_answer *answer);
 
 /* What reading needs besides the bytes. The answer borrows only from these two. */

@@ -138,7 +138,14 @@ static void answer_first(struct tl_pg *pg, const struct tl_reply *reply) {
     }
 }
 
-/* Only an error of the gateway's own comes out of turn. */
+/* Only an error of the gateway's own comes out of turn, and no stage is a watch. */
+static bool is_expected(const struct tl_pg *pg, const struct tl_pg_stage *stage,
+                        const struct tl_reply *reply) {
+    return stage == first_stage(pg)
+               ? !tl_reply_is_notification(reply)
+               : reply->shape == TL_SHAPE_FAULT && stage->portal.failure == NULL;
+}
+
 bool tl_pg_pipeline_reply(struct tl_pg *pg, const struct tl_reply *reply) {
     struct tl_pg_stage *stage = first_stage(pg);
     while (stage != NULL && stage->portal.request_id < reply->ticket.id) {
@@ -147,10 +154,17 @@ bool tl_pg_pipeline_reply(struct tl_pg *pg, const struct tl_reply *reply) {
     if (stage == NULL || stage->portal.request_id != reply->ticket.id || stage->is_sync) {
         return false;
     }
+    if (!is_expected(pg, stage, reply)) {
+        struct tl_fault fault;
+        tl_fault_set(&fault, TL_FAULT_UNAVAILABLE,
+                     "the leader answered out of turn, so the statements under way may or may not "
+                     "have taken effect");
+        tl_pg_end(pg, &fault);
+        return true;
+    }
     if (stage == first_stage(pg)) {
         answer_first(pg, reply);
     } else {
-        TL_ASSERT(reply->shape == TL_SHAPE_FAULT && stage->portal.failure == NULL);
         stage->portal.failure = TL_NEW(struct tl_fault);
         tl_fault_set(stage->portal.failure, reply->fault->code, "%s", reply->fault->message);
     }

@@ -6,6 +6,8 @@
  * afterwards. */
 #include "input.h"
 #include "node/proxy/proxy.h"
+#include "rpc/link/answer.h"
+#include "rpc/link/frame.h"
 #include "rpc/pack.h"
 #include "stand.h"
 
@@ -186,7 +188,7 @@ static void put_pg(struct tl_buf *out, const char *type, struct tl_str body) {
 }
 
 /* Statements that are sent together have a bar between them. */
-static void ask(struct recording *recording, enum move port, const char *statements) {
+static void send_statements(struct recording *recording, enum move port, const char *statements) {
     struct tl_buf bytes = {0};
     while (*statements != '\0') {
         struct tl_str statement = {statements, strcspn(statements, "|")};
@@ -200,6 +202,25 @@ static void ask(struct recording *recording, enum move port, const char *stateme
         statements += statement.size + (statements[statement.size] == '|');
     }
     record(recording, port, &bytes);
+}
+
+static void ask(struct recording *recording, enum move port, const char *statements) {
+    send_statements(recording, port, statements);
+    relay(recording);
+}
+
+static void open_session(struct recording *recording, enum move port) {
+    struct tl_buf bytes = {0};
+    open_ends(&recording->ends);
+    settle(&recording->ends);
+    relay(recording);
+    if (port == TO_PG_PORT) {
+        put_pg(&bytes, "", TL_STR("\0\3\0\0user\0u\0\0"));
+    } else {
+        msgpack_packer packer = begin_request(&bytes, "hello", 1);
+        msgpack_pack_map(&packer, 0);
+    }
+    record(recording, port, &bytes);
     relay(recording);
 }
 
@@ -208,17 +229,7 @@ static void make_seed(enum move port, const char *const script[3]) {
     struct recording recording = {0};
     struct ends *ends = &recording.ends;
     struct tl_buf bytes = {0};
-    open_ends(ends);
-    settle(ends);
-    relay(&recording);
-    if (port == TO_PG_PORT) {
-        put_pg(&bytes, "", TL_STR("\0\3\0\0user\0u\0\0"));
-    } else {
-        msgpack_packer packer = begin_request(&bytes, "hello", 1);
-        msgpack_pack_map(&packer, 0);
-    }
-    record(&recording, port, &bytes);
-    relay(&recording);
+    open_session(&recording, port);
     ask(&recording, port, script[0]);
     ask(&recording, port, script[1]);
     record(&recording, LINK_BREAKS, &bytes);
@@ -231,6 +242,44 @@ static void make_seed(enum move port, const char *const script[3]) {
     TL_ASSERT(tl_gateway_view(tl_proxy_gateway(ends->proxy))->tally.resumed == 1);
     close_ends(ends);
     save_seed(&recording.seed);
+}
+
+static void forge(struct recording *recording, struct tl_answer answer) {
+    enum { ONLY_STREAM = 1 };
+    struct tl_buf message = {0};
+    struct tl_buf frame = {0};
+    size_t start = tl_stream_message_begin(&message);
+    tl_answer_put(&message, &answer);
+    tl_stream_message_end(&message, start);
+    tl_link_put(&frame, TL_LINK_DATA, ONLY_STREAM, tl_buf_str(&message));
+    tl_buf_free(&message);
+    record(recording, TO_GATEWAY, &frame);
+}
+
+/* Of two pipelined statements the first waits, and then comes an answer that no sound leader
+ * gives. It must end that client's connection, and not the proxy. */
+static void make_out_of_turn_seed(struct tl_answer answer) {
+    struct recording recording = {0};
+    struct client *client = &recording.ends.clients[TO_PG_PORT];
+    struct tl_str complaint = TL_STR("out of turn");
+    open_session(&recording, TO_PG_PORT);
+    send_statements(&recording, TO_PG_PORT, "SELECT ts() FROM a|SELECT ts() FROM a");
+    forge(&recording, (struct tl_answer){.in_turn = true});
+    forge(&recording, answer);
+    TL_ASSERT(client->conn == NULL);
+    TL_ASSERT(memmem(client->heard.data, client->heard.size, complaint.data, complaint.size));
+    close_ends(&recording.ends);
+    save_seed(&recording.seed);
+}
+
+static void make_out_of_turn_seeds(void) {
+    enum { FIRST_ID = 3 }; /* after those of the start-up */
+    struct tl_reply reply = {.shape = TL_SHAPE_NOTHING};
+    make_out_of_turn_seed((struct tl_answer){.in_turn = true, .reply = &reply});
+    for (uint64_t id = FIRST_ID; id <= FIRST_ID + 1; id++) {
+        reply = (struct tl_reply){.ticket.id = id, .shape = TL_SHAPE_FRONTIERS, .interim = true};
+        make_out_of_turn_seed((struct tl_answer){.reply = &reply});
+    }
 }
 
 void make_seeds(void) {
@@ -247,4 +296,5 @@ void make_seeds(void) {
         make_seed(TO_RPC_PORT, scripts[i]);
         make_seed(TO_PG_PORT, scripts[i]);
     }
+    make_out_of_turn_seeds();
 }

@@ -123,10 +123,14 @@ struct tl_reply {
     uint64_t shared_timeline;
 };
 
+/* Whether it is a watch's report of moved frontiers, which belongs to no request under way. */
+static inline bool tl_reply_is_notification(const struct tl_reply *reply) {
+    return reply->interim && !reply->partial && reply->shape == TL_SHAPE_FRONTIERS;
+}
+
 /* A watch's notification that nothing has moved. */
 static inline bool tl_reply_is_heartbeat(const struct tl_reply *reply) {
-    return reply->shape == TL_SHAPE_FRONTIERS && reply->interim && !reply->partial &&
-           reply->frontier_count == 0;
+    return tl_reply_is_notification(reply) && reply->frontier_count == 0;
 }
 
 #endif
