@@ -30,6 +30,7 @@ struct tl_replica {
 
     bool started; /* the cluster is bootstrapped, and what follows is in use */
     struct tl_read_index read_index;
+    uint64_t last_confirmation; /* that tl_replica_request_confirmation() has returned */
     struct tl_roster roster;
     struct tl_moving moving;
     struct tl_discovery discovery;
@@ -439,9 +440,13 @@ static bool may_skip_round(const struct tl_replica *replica) {
 }
 
 uint64_t tl_replica_request_confirmation(struct tl_replica *replica) {
-    return tl_read_index_has_lease(&replica->read_index) && may_skip_round(replica)
-               ? replica->read_index.confirmed
-               : tl_replica_request_read_index(replica);
+    uint64_t round = tl_read_index_has_lease(&replica->read_index) && may_skip_round(replica)
+                         ? replica->read_index.confirmed
+                         : tl_replica_request_read_index(replica);
+    if (round > replica->last_confirmation) {
+        replica->last_confirmation = round;
+    }
+    return replica->last_confirmation;
 }
 
 void tl_replica_waive_lease(struct tl_replica *replica, bool waived) {

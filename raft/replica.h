@@ -77,7 +77,11 @@ uint64_t tl_replica_committed(const struct tl_replica *replica);
 uint64_t tl_replica_request_read_index(struct tl_replica *replica);
 
 /* The same, or under a leader lease a round that is confirmed already. Then this node was still the
- * only leader during this call. */
+ * only leader during this call.
+ *
+ * The result never goes down, even as a lease begins. A session's replies wait both in its outbox
+ * and in its gateway, each of which also holds some that the other lacks, and the two must let a
+ * reply go at the same moment. */
 uint64_t tl_replica_request_confirmation(struct tl_replica *replica);
 
 /* While it is waived the lease is not used, and each round releases the members' promises. A

@@ -94,6 +94,22 @@ TEST(a_lease_ends_before_the_promises_at_the_ends_of_the_bound) {
     scene_close(&scene);
 }
 
+TEST(a_lease_that_returns_lets_no_reply_pass_an_earlier_one) {
+    struct scene scene;
+    open_scene(&scene, 3, 300);
+    struct tl_replica *replica = scene.leader->node->replica;
+    tl_sim_run(scene.sim, SECOND);
+    tl_replica_waive_lease(replica, true);
+    uint64_t earlier = tl_replica_request_confirmation(replica);
+    tl_replica_waive_lease(replica, false);
+    assert_true(earlier > tl_replica_confirmed_read_index(replica));
+    assert_int_equal(tl_replica_request_confirmation(replica), earlier);
+    tl_sim_wake(scene.leader->host);
+    tl_sim_run(scene.sim, 5 * HOP_NS);
+    assert_int_equal(hops_of_a_call(&scene, scene.leader), 2);
+    scene_close(&scene);
+}
+
 /* They come back without the flag, and in a hurry. */
 static bool is_stale_after_restarts(const char *sabotage) {
     struct scene scene;
@@ -201,6 +217,7 @@ int main(void) {
         cmocka_unit_test(only_with_the_flag_does_a_call_need_no_round),
         cmocka_unit_test(order_holds_within_the_bound_on_the_clocks_and_not_far_outside_it),
         cmocka_unit_test(a_lease_ends_before_the_promises_at_the_ends_of_the_bound),
+        cmocka_unit_test(a_lease_that_returns_lets_no_reply_pass_an_earlier_one),
         cmocka_unit_test(an_order_to_accept_the_clocks_is_answered_once_it_holds),
         cmocka_unit_test(a_promise_outlasts_a_restart),
         cmocka_unit_test(a_promise_binds_against_votes_that_bypass_a_live_leader),
