@@ -291,8 +291,20 @@ bool tl_gateway_is_holding(const struct tl_gateway *gateway) {
     return !TAILQ_EMPTY(&gateway->lists[TL_SESSIONS_HOLDING]);
 }
 
+/* Under a leader lease an outbox lets a reply out as it is made, ahead of the next release here.
+ * Its request must not be repeated. */
+static void settle_sent(struct tl_gateway *gateway) {
+    for (struct tl_gateway_session *session = gateway->sessions; session != NULL;
+         session = session->hh.next) {
+        if (session->client.holds_replies && session->local.held.size > 0) {
+            settle(session, gateway->confirmed, gateway->committed);
+        }
+    }
+}
+
 void tl_gateway_step_down(struct tl_gateway *gateway, int64_t confirmed_ns) {
     if (gateway->is_local) {
+        settle_sent(gateway);
         if (TL_SABOTAGED("gateway_held")) {
             settle_all(gateway, UINT64_MAX, UINT64_MAX);
         }

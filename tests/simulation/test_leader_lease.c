@@ -110,6 +110,33 @@ TEST(a_lease_that_returns_lets_no_reply_pass_an_earlier_one) {
     scene_close(&scene);
 }
 
+/* The leader runs only between pauses, so it takes a call in the pass that ends its epoch. */
+TEST(a_call_that_is_answered_as_the_leader_steps_down_is_not_repeated) {
+    struct scene scene;
+    struct line_reply reply;
+    open_scene(&scene, 3, 300);
+    struct line *line = dial_leader(&scene);
+    for (size_t i = 0; i < 3; i++) { /* so that the followers are late to campaign */
+        struct server *server = &scene.world->servers[i];
+        tl_sim_drift(server->host, server == scene.leader ? 0 : -900000);
+    }
+    scene.leader->host->disk.hung = true;
+    line_ask_sql(scene_dial(&scene, scene.leader), "CREATE TIME DOMAIN stuck (TYPE COUNTER)");
+    uint64_t id = line->asked;
+    while (scene.leader->node->engine != NULL) {
+        line_ask(line, "ts", "n");
+        tl_sim_pause(scene.leader->host, 10 * MS);
+        tl_sim_run(scene.sim, 10 * MS);
+    }
+    scene.leader->host->disk.hung = false;
+    tl_sim_run(scene.sim, 10 * SECOND);
+    while (line_take(line, &reply)) {
+        assert_int_equal(reply.id, id++);
+    }
+    assert_int_equal(id, line->asked);
+    scene_close(&scene);
+}
+
 /* They come back without the flag, and in a hurry. */
 static bool is_stale_after_restarts(const char *sabotage) {
     struct scene scene;
@@ -218,6 +245,7 @@ int main(void) {
         cmocka_unit_test(order_holds_within_the_bound_on_the_clocks_and_not_far_outside_it),
         cmocka_unit_test(a_lease_ends_before_the_promises_at_the_ends_of_the_bound),
         cmocka_unit_test(a_lease_that_returns_lets_no_reply_pass_an_earlier_one),
+        cmocka_unit_test(a_call_that_is_answered_as_the_leader_steps_down_is_not_repeated),
         cmocka_unit_test(an_order_to_accept_the_clocks_is_answered_once_it_holds),
         cmocka_unit_test(a_promise_outlasts_a_restart),
         cmocka_unit_test(a_promise_binds_against_votes_that_bypass_a_live_leader),
