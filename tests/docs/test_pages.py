@@ -45,12 +45,17 @@ def test_commands_in_prose_have_those_flags(terminal):
         assert named <= set(re.findall(r"--[\w-]+", terminal.run(f"tideline {command} --help")))
 
 
+def without_go(text):
+    """A call of a generic function looks like a link."""
+    return re.sub(r"^```go\n.*?^```", "", text, flags=re.MULTILINE | re.DOTALL)
+
+
 def test_every_link_leads_somewhere():
     pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("clients/*/README.md")]
     links = [
         (page, *link.partition("#")[::2])
         for page in pages
-        for link in re.findall(r"\]\((?!https:)([^) ]+)\)", page.read_text())
+        for link in re.findall(r"\]\((?!https:)([^)]+)\)", without_go(page.read_text()))
     ]
     assert len(links) > 30
     for page, path, anchor in links:
