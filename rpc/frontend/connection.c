@@ -2,13 +2,15 @@
 #include "rpc/frontend/connection.h"
 
 #include "base/log.h"
+#include "base/number.h"
 #include "base/slack.h"
 
 /* Output that clients have left unread, all together. */
 enum { UNREAD_MAX = 128 * 1024 * 1024 };
 
-/* The room that a buffer keeps for its next use: much among few connections, little in a crowd. */
-enum { FEW_CONNECTIONS = 256, KEPT_AMONG_FEW = 256 * 1024, KEPT_IN_CROWD = 4096 };
+/* The room that a buffer keeps for its next use is its connection's share of KEPT_AMONG_ALL. So
+ * connections that were busy once and are idle now keep little, however many they are. */
+enum { KEPT_AMONG_ALL = 2 * 1024 * 1024, KEPT_MIN = 4096, KEPT_MAX = 256 * 1024 };
 
 /* A call is one message, and each collection in it takes at most this many values. */
 enum { VALUES_PER_COLLECTION = 6, VALUES_BESIDES = 1024 };
@@ -51,8 +53,8 @@ struct tl_connection *tl_frontend_pop(struct tl_frontend *frontend, enum tl_conn
 }
 
 void tl_frontend_trim(const struct tl_frontend *frontend, struct tl_buf *buf) {
-    tl_buf_trim(buf,
-                frontend->connection_count <= FEW_CONNECTIONS ? KEPT_AMONG_FEW : KEPT_IN_CROWD);
+    int64_t share = KEPT_AMONG_ALL / tl_max((int64_t)frontend->connection_count, 1);
+    tl_buf_trim(buf, (size_t)tl_max(KEPT_MIN, tl_min(share, KEPT_MAX)));
 }
 
 void *tl_frontend_next_ready(struct tl_frontend *frontend) {
