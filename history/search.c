@@ -55,7 +55,7 @@ static void begin(struct tl_search *search, const struct tl_store *store) {
     const struct tl_open_hold *hold =
         search->query.table == TL_HISTORY_HOLDS ? store->open_holds : NULL;
     for (; hold != NULL; hold = hold->hh.next) {
-        tl_buf_append(&search->unpacked, hold->record.data, hold->record.size);
+        tl_buf_append(&search->unpacked, hold->record, hold->size);
     }
 }
 

@@ -17,12 +17,14 @@ struct tl_tail {
     uint64_t next_pack;
 };
 
+/* There is one for each hold of the cluster, so it is one allocation, and its key in the table is
+ * the one within its record. */
 struct tl_open_hold {
     uint64_t id;
-    struct tl_buf record;
-    bool counted; /* by the resync under way */
     UT_hash_handle hh;
-    char key[];
+    uint32_t size;
+    bool counted; /* by the resync under way */
+    char record[];
 };
 
 struct tl_store {

@@ -62,28 +62,35 @@ static struct tl_open_hold *find_hold(struct tl_store *store, struct tl_str key)
     return hold;
 }
 
-static struct tl_open_hold *new_hold(struct tl_store *store, struct tl_str key, uint64_t id) {
-    struct tl_open_hold *hold = tl_alloc(1, sizeof *hold + key.size);
-    hold->id = id;
-    store->next_hold_id = id + 1;
-    memcpy(hold->key, key.data, key.size);
-    HASH_ADD(hh, store->open_holds, key, (unsigned)key.size, hold);
-    return hold;
-}
-
-static void free_hold(struct tl_open_hold *hold) {
-    tl_buf_free(&hold->record);
-    free(hold);
-}
-
 static uint64_t key_of(const struct tl_open_hold *hold) {
     return tl_store_key(TL_KEY_OPEN_HOLD, TL_HISTORY_HOLDS, hold->id, 0);
 }
 
+static struct tl_str bytes_of(const struct tl_open_hold *hold) {
+    return (struct tl_str){hold->record, hold->size};
+}
+
 static struct tl_history_record record_of(const struct tl_open_hold *hold, struct tl_arena *arena) {
     struct tl_history_record record;
-    tl_batch_get_record(&(struct tl_reader){.rest = tl_buf_str(&hold->record)}, arena, &record);
+    tl_batch_get_record(&(struct tl_reader){.rest = bytes_of(hold)}, arena, &record);
     return record;
+}
+
+static struct tl_open_hold *add_hold(struct tl_store *store, uint64_t id, struct tl_str encoded,
+                                     struct tl_arena *arena) {
+    TL_ASSERT(encoded.size <= UINT32_MAX);
+    struct tl_open_hold *hold = tl_alloc(1, sizeof *hold + encoded.size);
+    hold->id = id;
+    hold->size = (uint32_t)encoded.size;
+    memcpy(hold->record, encoded.data, encoded.size);
+    struct tl_str key = record_of(hold, arena).key;
+    HASH_ADD_KEYPTR(hh, store->open_holds, key.data, (unsigned)key.size, hold);
+    return hold;
+}
+
+static void remove_hold(struct tl_store *store, struct tl_open_hold *hold) {
+    HASH_DEL(store->open_holds, hold);
+    free(hold);
 }
 
 /* A later leader knows less of how a named hold began. */
@@ -105,8 +112,7 @@ static void close_hold(struct tl_store *store, struct tl_open_hold *hold,
     add_row(store, row);
     if (hold != NULL) {
         tl_file_delete(store->file, key_of(hold), key_of(hold));
-        HASH_DEL(store->open_holds, hold);
-        free_hold(hold);
+        remove_hold(store, hold);
     }
 }
 
@@ -122,12 +128,15 @@ static void apply_hold(struct tl_store *store, struct tl_history_record *record,
     }
     struct tl_buf encoded = {0};
     tl_batch_put_record(&encoded, record);
-    hold = hold != NULL ? hold : new_hold(store, record->key, store->next_hold_id);
-    if (!tl_str_equal(tl_buf_str(&encoded), tl_buf_str(&hold->record))) {
-        tl_file_put(store->file, key_of(hold), tl_buf_str(&encoded));
+    if (hold == NULL || !tl_str_equal(tl_buf_str(&encoded), bytes_of(hold))) {
+        uint64_t id = hold != NULL ? hold->id : store->next_hold_id++;
+        if (hold != NULL) {
+            remove_hold(store, hold);
+        }
+        hold = add_hold(store, id, tl_buf_str(&encoded), arena);
+        tl_file_put(store->file, key_of(hold), bytes_of(hold));
     }
-    tl_buf_free(&hold->record);
-    hold->record = encoded;
+    tl_buf_free(&encoded);
     hold->counted = true;
 }
 
@@ -199,6 +208,7 @@ void tl_store_apply(struct tl_store *store, struct tl_str batch) {
 static bool load_value(struct tl_store *store, uint64_t key, struct tl_str value,
                        struct tl_arena *arena) {
     for (struct tl_reader in = {.rest = value}; in.rest.size > 0; tl_arena_reset(arena)) {
+        struct tl_str encoded = in.rest;
         struct tl_history_record record;
         tl_batch_get_record(&in, arena, &record);
         struct tl_tail *tail = &store->tails[record.table];
@@ -209,8 +219,7 @@ static bool load_value(struct tl_store *store, uint64_t key, struct tl_str value
         } else if (tl_reader_done(&in) && record.step == TL_HISTORY_OPEN &&
                    tl_store_key_kind(key) == TL_KEY_OPEN_HOLD &&
                    find_hold(store, record.key) == NULL) {
-            tl_batch_put_record(&new_hold(store, record.key, tl_store_key_id(key))->record,
-                                &record);
+            store->next_hold_id = add_hold(store, tl_store_key_id(key), encoded, arena)->id + 1;
         } else {
             return false;
         }
@@ -235,7 +244,7 @@ void tl_store_forget_rows(struct tl_store *store) {
     HASH_CLEAR(hh, store->open_holds);
     for (struct tl_open_hold *next; hold != NULL; hold = next) {
         next = hold->hh.next;
-        free_hold(hold);
+        free(hold);
     }
     for (size_t table = 0; table < TL_HISTORY_TABLES; table++) {
         tl_buf_free(&store->tails[table].records);
