@@ -294,10 +294,11 @@ bool tl_gateway_is_holding(const struct tl_gateway *gateway) {
 /* Under a leader lease an outbox lets a reply out as it is made, ahead of the next release here.
  * Its request must not be repeated. */
 static void settle_sent(struct tl_gateway *gateway) {
-    for (struct tl_gateway_session *session = gateway->sessions; session != NULL;
-         session = session->hh.next) {
-        if (session->client.holds_replies && session->local.held.size > 0) {
-            settle(session, gateway->confirmed, gateway->committed);
+    struct tl_session_entry *entry = TAILQ_FIRST(&gateway->lists[TL_SESSIONS_HOLDING]), *next;
+    for (; entry != NULL; entry = next) {
+        next = TAILQ_NEXT(entry, next);
+        if (entry->session->client.holds_replies) {
+            settle(entry->session, gateway->confirmed, gateway->committed);
         }
     }
 }
