@@ -64,6 +64,25 @@ TEST(a_hold_keeps_how_it_began) {
     shelf_close(shelf);
 }
 
+TEST(a_hold_that_changes_is_stored_once_and_displaces_no_other) {
+    struct shelf *shelf = shelf_open(ROOMY);
+    shelf_add_hold(shelf, "a", "here", NULL);
+    shelf_add_hold(shelf, "b", "here", NULL);
+    shelf_add_hold(shelf, "a", "somewhere else", NULL);
+    shelf_add_hold(shelf, "c", "here", NULL);
+    assert_true(shelf_write(shelf));
+    shelf_reopen(shelf, ROOMY);
+    shelf_add_hold(shelf, "b", "there", NULL);
+    shelf_add_hold(shelf, "d", "here", NULL);
+    assert_true(shelf_write(shelf));
+    for (int restarts = 0; restarts < 2; restarts++) {
+        assert_string_equal(shelf_ask(shelf, HOLDS " ORDER BY name"),
+                            "a somewhere else 0 - -;b there 0 - -;c here 0 - -;d here 0 - -;");
+        shelf_reopen(shelf, ROOMY);
+    }
+    shelf_close(shelf);
+}
+
 TEST(only_a_whole_resync_ends_the_holds_that_it_omits) {
     enum { WHOLE, NEW_LEADER_EPOCH, MISSED_BATCH, UNREADABLE_RECORD, RESTART, CASES };
     for (int mishap = WHOLE; mishap < CASES; mishap++) {
@@ -184,6 +203,7 @@ int main(void) {
         cmocka_unit_test(packs_tails_and_open_holds_outlast_a_restart),
         cmocka_unit_test(a_replayed_batch_is_passed_over),
         cmocka_unit_test(a_hold_keeps_how_it_began),
+        cmocka_unit_test(a_hold_that_changes_is_stored_once_and_displaces_no_other),
         cmocka_unit_test(only_a_whole_resync_ends_the_holds_that_it_omits),
         cmocka_unit_test(rows_age_and_open_holds_do_not),
         cmocka_unit_test(the_oldest_rows_make_way_at_the_size_limit),
