@@ -22,6 +22,7 @@ void tl_pg_close(struct tl_pg *pg) {
         free(pg->settings[i]);
         free(pg->initial[i]);
     }
+    tl_buf_free(&pg->query.rows);
     tl_buf_free(&pg->preamble);
     tl_buf_free(&pg->sequel.text);
     tl_buf_free(&pg->login.exchange);

@@ -87,6 +87,9 @@ static void deliver(struct tl_pg *pg, struct tl_pg_portal *portal, const struct 
 
 static void fail_portal(struct tl_pg *pg, struct tl_pg_portal *portal) {
     pg->active = NULL;
+    if (portal == pg->subscription) {
+        tl_pg_unsubscribe(pg);
+    }
     if (portal->name != NULL) {
         tl_pg_drop_portal(pg, portal);
     }
@@ -221,7 +224,6 @@ void tl_pg_unsubscribe(struct tl_pg *pg) {
 void tl_pg_cancel(struct tl_pg *pg) {
     struct tl_pg_portal *portal = tl_pg_current(pg);
     if (portal != NULL && portal == pg->subscription) {
-        tl_pg_unsubscribe(pg);
         fail_subscription(pg, portal);
     } else if (portal != NULL) {
         pg->cancelled_id = portal->request_id;

@@ -155,6 +155,8 @@ void fuzz(struct tl_str input) {
 
 /* Seeds. */
 
+enum { FIRST_ID = 3 }; /* of a PostgreSQL client's requests, after those of the start-up */
+
 struct recording {
     struct ends ends;
     struct tl_buf seed;
@@ -272,8 +274,27 @@ static void make_out_of_turn_seed(struct tl_answer answer) {
     save_seed(&recording.seed);
 }
 
+/* A SUBSCRIBE that fails leaves nothing behind, even if a notification came ahead of its answer. */
+static void make_failed_subscription_seed(void) {
+    struct recording recording = {0};
+    struct tl_buf *heard = &recording.ends.clients[TO_PG_PORT].heard;
+    struct tl_fault fault;
+    tl_fault_set(&fault, TL_FAULT_UNAVAILABLE, "forged");
+    struct tl_reply early = {.ticket.id = FIRST_ID, .shape = TL_SHAPE_FRONTIERS, .interim = true};
+    struct tl_reply failure = {.shape = TL_SHAPE_FAULT, .fault = &fault};
+    struct tl_str refusal = TL_STR("one SUBSCRIBE at a time");
+    open_session(&recording, TO_PG_PORT);
+    send_statements(&recording, TO_PG_PORT, "SUBSCRIBE TO a");
+    forge(&recording, (struct tl_answer){.reply = &early});
+    forge(&recording, (struct tl_answer){.in_turn = true, .reply = &failure});
+    TL_ASSERT(memmem(heard->data, heard->size, fault.message, strlen(fault.message)));
+    send_statements(&recording, TO_PG_PORT, "SUBSCRIBE TO a");
+    TL_ASSERT(!memmem(heard->data, heard->size, refusal.data, refusal.size));
+    close_ends(&recording.ends);
+    save_seed(&recording.seed);
+}
+
 static void make_out_of_turn_seeds(void) {
-    enum { FIRST_ID = 3 }; /* after those of the start-up */
     struct tl_reply reply = {.shape = TL_SHAPE_NOTHING};
     make_out_of_turn_seed((struct tl_answer){.in_turn = true, .reply = &reply});
     for (uint64_t id = FIRST_ID; id <= FIRST_ID + 1; id++) {
@@ -297,4 +318,5 @@ void make_seeds(void) {
         make_seed(TO_PG_PORT, scripts[i]);
     }
     make_out_of_turn_seeds();
+    make_failed_subscription_seed();
 }
