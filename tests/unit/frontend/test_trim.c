@@ -2,7 +2,8 @@
 #include "rpc/frontend/frontend.h"
 #include "unit.h"
 
-enum { KIB = 1024, MIB = 1024 * KIB };
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
 
 /* What one buffer keeps after a burst of `size` bytes has passed through it. */
 static size_t kept_after(size_t size, size_t connection_count) {
