@@ -40,19 +40,27 @@ void tl_trust_secure_peers(struct tl_trust *trust, const struct tl_config *confi
     for (size_t i = 0; i < config->peer_count; i++) {
         tl_buf_printf(&trust->named_peers, "%s,", config->peers[i]);
     }
+    trust->env = tl_system_env(system);
     trust->names_peers = tl_config_has_peers(config);
     snprintf(trust->address, sizeof trust->address, "%s", config->listen);
     tl_system_secure(system, (struct tl_peer_trust){trust->tls, trust->address, is_member, trust});
 }
 
-/* The cluster may have members that no flag names. */
+/* The cluster may have members that no flag names. A node that has none may use a certificate that
+ * is good only for clients, and then stays alone. */
 bool tl_trust_reload(struct tl_trust *trust, struct tl_fault *fault) {
-    struct tl_replica_status status = {0};
-    if (trust->node != NULL) {
-        tl_replica_status(tl_node_replica(trust->node), &status);
+    if (trust->node == NULL) {
+        return tl_tls_reload(trust->tls, NULL, fault);
     }
+    struct tl_replica_status status;
+    tl_replica_status(tl_node_replica(trust->node), &status);
     bool has_peers = trust->names_peers || status.member_count > 1;
-    return tl_tls_reload(trust->tls, has_peers ? trust->address : NULL, fault);
+    if (!tl_tls_reload(trust->tls, has_peers ? trust->address : NULL, fault)) {
+        return false;
+    }
+    bool fit = has_peers || tl_tls_check_member(trust->tls, trust->address, &trust->unfitness);
+    trust->env->unfit_for_peers = fit ? NULL : trust->unfitness.message;
+    return true;
 }
 
 void tl_trust_renew(struct tl_trust *trust) {

@@ -10,6 +10,8 @@
 struct tl_trust {
     struct tl_tls *tls;            /* NULL without TLS, and then nothing here may be called */
     struct tl_node *node;          /* NULL in a proxy */
+    struct tl_env *env;            /* the node's */
+    struct tl_fault unfitness;     /* why peers would refuse the certificate of a lone node */
     char address[TL_ADDRESS_SIZE]; /* as a member */
     struct tl_buf named_peers;     /* those of --peers and --join, each followed by a comma */
     bool names_peers;              /* other than itself */

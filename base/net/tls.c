@@ -254,6 +254,10 @@ bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *faul
     return loaded;
 }
 
+bool tl_tls_check_member(const struct tl_tls *tls, const char *member, struct tl_fault *fault) {
+    return check_member(tls, tls->context, member, fault);
+}
+
 static struct tl_tls *keep_if(bool usable, struct tl_tls *tls) {
     if (!usable) {
         tl_tls_close(tls);

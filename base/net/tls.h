@@ -30,6 +30,9 @@ struct tl_tls *tl_tls_open_node(struct tl_tls_files files, const char *member,
  * nothing. */
 bool tl_tls_reload(struct tl_tls *tls, const char *member, struct tl_fault *fault);
 
+/* Whether peers would accept a node's present certificate from the address `member`. */
+bool tl_tls_check_member(const struct tl_tls *tls, const char *member, struct tl_fault *fault);
+
 /* In seconds since 1970. */
 struct tl_validity {
     const char *path;

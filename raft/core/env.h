@@ -48,6 +48,10 @@ struct tl_env {
     const char *store_name;          /* the file, for messages */
     struct tl_env_listener listener; /* set by the replica; zeroed when there is none */
 
+    /* Why every peer would refuse this node, with the remedy; or NULL. A node that is alone may
+     * run so, and takes no new member meanwhile. */
+    const char *unfit_for_peers;
+
     /* Takes the batch and returns at once. The next may start once `written` has been called. */
     void (*write)(struct tl_env *env, struct tl_batch batch);
 

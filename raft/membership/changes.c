@@ -2,9 +2,12 @@
 
 #include "base/hash.h"
 #include "base/log.h"
+#include "base/number.h"
 #include "base/sabotage.h"
 
 enum { TIMEOUTS_PER_STEP = 4, TIMEOUTS_PER_RESIGNATION = 20, RESIGNATIONS_PER_TIMEOUT = 6 };
+
+#define WARNING_INTERVAL_NS (60 * TL_SECOND_NS)
 
 static int64_t timeout_ns(const struct tl_changes *changes) {
     return changes->self->election_timeout_ns;
@@ -104,6 +107,28 @@ static bool label(struct tl_changes *changes, enum tl_step_kind kind, struct tl_
     return kind != TL_STEP_ADMIT && tl_roster_label(changes->roster, node->address);
 }
 
+/* A member that refused this node would never catch up, and with it in the cluster, this node
+ * would not start again. */
+static bool check_fit_for_peers(const struct tl_changes *changes, const char *address,
+                                struct tl_fault *fault) {
+    const char *why = changes->self->env->unfit_for_peers;
+    return why == NULL || TL_FAIL(fault, INVALID_ARGUMENT, "cannot add %s: %s", address, why);
+}
+
+static bool may_take(struct tl_changes *changes, const struct tl_step *step) {
+    struct tl_fault fault;
+    if (step->kind == TL_STEP_REMOVE ||
+        check_fit_for_peers(changes, step->member.address, &fault)) {
+        return true;
+    }
+    int64_t now_ns = tl_self_now_ns(changes->self);
+    if (now_ns >= changes->next_warning_ns) {
+        changes->next_warning_ns = now_ns + WARNING_INTERVAL_NS;
+        tl_log(TL_LOG_WARNING, "%s: %s", changes->self->address, fault.message);
+    }
+    return false;
+}
+
 static void take(struct tl_changes *changes, struct tl_step *step) {
     static const char *const deeds[] = {
         [TL_STEP_INVITE] = "inviting",
@@ -114,7 +139,7 @@ static void take(struct tl_changes *changes, struct tl_step *step) {
     tl_io_configuration(changes->io, &changes->committed);
     struct tl_member labelled = step->member;
     uint64_t former = 0;
-    if (label(changes, step->kind, &labelled, &former) &&
+    if (may_take(changes, step) && label(changes, step->kind, &labelled, &former) &&
         tl_io_reconfigure(changes->io, step->kind, &labelled, former)) {
         tl_log(TL_LOG_INFO, "%s: %s %s", changes->self->address, deeds[step->kind],
                step->member.address);
@@ -290,6 +315,7 @@ bool tl_changes_invite(struct tl_changes *changes, const char *address, struct t
                        TL_MEMBERS_MAX);
     }
     return tl_configuration_check_address(tl_str_of(address), fault) &&
+           check_fit_for_peers(changes, address, fault) &&
            order(changes, TL_STEP_INVITE, 0, address, fault);
 }
 

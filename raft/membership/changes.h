@@ -37,6 +37,7 @@ struct tl_changes {
     int64_t next_target_ns;
 
     int64_t resigning_until_ns, next_resignation_ns;
+    int64_t next_warning_ns; /* that this node is unfit for peers */
 };
 
 /* Call after tl_io_run(), whose ticks make it due often enough, and before tl_read_index_run(). */

@@ -274,15 +274,61 @@ def test_reloading(secure, authority, stranger):
         earlier.call("ping")
 
 
-def test_peers_that_no_flag_names_count_for_the_certificate(make_cluster, authority, binary):
+@pytest.fixture
+def founder_and_joiner(make_cluster, authority):
+    """A node that runs alone, and one that will ask to join it."""
     cluster = authority.secure(make_cluster(2))
     for node in cluster.nodes:
         flag = node.command.index("--peers")
         del node.command[flag], node.command[flag]
-    cluster.nodes[1].command += ["--join", cluster.addresses[0]]
-    founder = cluster.start().nodes[0]
+    founder, joiner = cluster.nodes
+    joiner.command += ["--join", founder.address]
+    founder.start()
+    cluster.leader()
+    return founder, joiner
+
+
+@pytest.mark.parametrize("invited", [False, True])
+def test_a_node_that_peers_would_refuse_stays_alone(founder_and_joiner, authority, binary, invited):
+    founder, joiner = founder_and_joiner
     connect = ["--connect", founder.address, "--tls-ca", authority.ca]
-    assert run(binary, "member", "add", cluster.addresses[1], *connect)[0] == 0
+    if invited:
+        assert "is invited" in run(binary, "member", "add", joiner.address, *connect)[1]
+    authority.issue("node0", usage="serverAuth")
+    reload(founder, "reloaded the TLS files")
+    joiner.start()
+    refusal = re.compile(f"cannot add {joiner.address}: .* extendedKeyUsage=serverAuth,clientAuth")
+    eventually(lambda: refusal.search(founder.log()), "the refusal")
+
+    founder.kill()
+    founder.start()
+    eventually(lambda: len(refusal.findall(founder.log())) >= 2, "the refusal after a restart")
+    assert founder.status()["members"] == [founder.address]
+
+    authority.issue("node0")
+    reload(founder, "reloaded the TLS files")
+    eventually(joiner.serves, "the new member")
+
+
+def test_a_lone_node_adds_nobody_unless_its_certificate_names_it(make_cluster, authority, binary):
+    cluster = authority.secure(make_cluster(1), hosts="DNS:localhost")
+    node = cluster.nodes[0]
+    node.tls.check_hostname = False
+    cluster.start()
+    connect = [
+        "--connect",
+        node.address.replace("127.0.0.1", "localhost"),
+        "--tls-ca",
+        authority.ca,
+    ]
+    status, output = run(binary, "member", "add", cluster.reserve_address(), *connect)
+    assert status == 1 and f"does not name the host of {node.address}" in output
+
+
+def test_peers_that_no_flag_names_count_for_the_certificate(founder_and_joiner, authority):
+    founder, joiner = founder_and_joiner
+    joiner.start()
+    eventually(joiner.serves, "the new member")
     authority.issue("node0", usage="serverAuth")
     reload(founder, "kept the old TLS files")
     founder.kill()
