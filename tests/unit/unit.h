@@ -10,6 +10,9 @@
 
 #include <cmocka.h>
 
+#define KIB ((size_t)1024)
+#define MIB (1024 * KIB)
+
 /* Declares a test that takes no fixture. */
 #define TEST(name) static void name(void **state __attribute__((unused)))
 

@@ -2,9 +2,6 @@
 #include "rpc/frontend/frontend.h"
 #include "unit.h"
 
-#define KIB ((size_t)1024)
-#define MIB (1024 * KIB)
-
 /* What one buffer keeps after a burst of `size` bytes has passed through it. */
 static size_t kept_after(size_t size, size_t connection_count) {
     struct tl_frontend frontend = {.connection_count = connection_count};

@@ -9,8 +9,6 @@
 
 #define MS TL_MILLISECOND_NS
 #define SECOND TL_SECOND_NS
-#define KIB ((size_t)1024)
-#define MIB (1024 * KIB)
 
 struct member {
     struct cluster *cluster;

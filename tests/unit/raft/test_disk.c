@@ -11,7 +11,7 @@
 #include "site.h"
 #include "unit.h"
 
-enum { PAGE_BYTES = 4096, MIB = 1024 * 1024 };
+enum { PAGE_BYTES = 4096 };
 
 static void put_filled(struct tl_batch *batch, uint64_t key, size_t size) {
     struct tl_buf *value = tl_batch_put(batch, key);
@@ -48,7 +48,7 @@ static void batches_apply_in_order_grow_the_map_and_survive(void **state) {
         put_filled(&batch, key, 1);
     }
     tl_batch_erase(&batch, 255, 257);
-    put_filled(&batch, 256, (size_t)5 * MIB);
+    put_filled(&batch, 256, 5 * MIB);
     site->env->write(site->env, batch);
     AWAIT(site, site->writes == 1);
     assert_records(site, 255, 258, "256:5242880 258:1 ");
@@ -70,7 +70,7 @@ static void space_is_used_again(void **state) {
         tl_batch_erase(&batch, 0, key - 4);
         assert_null(site->env->write_now(site->env, batch));
     }
-    assert_true(file_bytes(site) <= (off_t)4 * MIB);
+    assert_true(file_bytes(site) <= (off_t)(4 * MIB));
 }
 
 static long resident_kib(const char *path) {

@@ -9,8 +9,6 @@
 #include "site.h"
 #include "unit.h"
 
-enum { MIB = 1024 * 1024 };
-
 struct port {
     int descriptor;
     char address[32];
@@ -53,7 +51,7 @@ static void messages_arrive_whole_and_in_order_and_the_backlog_is_bounded(void *
     struct site *site = *state;
     struct port port = open_port();
     assert_true(site_open(site));
-    struct tl_str large = {tl_alloc(9, MIB), (size_t)9 * MIB};
+    struct tl_str large = {tl_alloc(9, MIB), 9 * MIB};
     site->env->send(site->env, port.address, TL_LANE_LOG, TL_STR("first"));
     site->env->send(site->env, port.address, TL_LANE_LOG, large);
     site->env->send(site->env, port.address, TL_LANE_LOG, TL_STR("dropped"));
