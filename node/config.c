@@ -1,5 +1,6 @@
 #include "node/config.h"
 
+#include "base/log.h"
 #include "base/net/tls.h"
 #include "base/number.h"
 #include "node/exposure.h"
@@ -42,6 +43,19 @@ struct tl_frontend_limits tl_config_frontend_limits(const struct tl_config *conf
                                        .times = tl_config_gateway_times(config)};
 }
 
+static const char *member_address(const struct tl_config *config) {
+    return config->advertise != NULL ? config->advertise : config->listen;
+}
+
+bool tl_config_warn_unless_fit(const struct tl_tls *tls, const char *address,
+                               struct tl_fault *why) {
+    bool fit = tl_tls_check_member(tls, address, why);
+    if (!fit) {
+        tl_log(TL_LOG_WARNING, "only a cluster of one can use these TLS files: %s", why->message);
+    }
+    return fit;
+}
+
 bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
                         struct tl_fault *fault) {
     *tls = NULL;
@@ -59,10 +73,10 @@ bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
     if (config->tls_cert == NULL) {
         return true;
     }
-    const char *address = config->advertise != NULL ? config->advertise : config->listen;
     struct tl_tls_files files = {config->tls_cert, config->tls_key,
                                  is_proxy ? NULL : config->tls_ca};
-    *tls = tl_tls_open_node(files, tl_config_has_peers(config) ? address : NULL, fault);
+    *tls =
+        tl_tls_open_node(files, tl_config_has_peers(config) ? member_address(config) : NULL, fault);
     return *tls != NULL;
 }
 
@@ -74,6 +88,10 @@ bool tl_config_check(const struct tl_config *config, struct tl_fault *fault) {
         return false;
     }
     bool sound = tl_config_open_tls(config, &tls, fault);
+    if (tls != NULL && !tl_config_is_proxy(config)) {
+        /* The data may hold members that no flag names. */
+        tl_config_warn_unless_fit(tls, member_address(config), &(struct tl_fault){0});
+    }
     tl_tls_close(tls);
     return sound;
 }

@@ -107,4 +107,7 @@ bool tl_config_open_tls(const struct tl_config *config, struct tl_tls **tls,
 /* Checks those and the password as a start would, but opens no port and no data. */
 bool tl_config_check(const struct tl_config *config, struct tl_fault *fault);
 
+/* Whether peers would accept the node's certificate from `address`. If not, it logs `why`. */
+bool tl_config_warn_unless_fit(const struct tl_tls *tls, const char *address, struct tl_fault *why);
+
 #endif

@@ -58,7 +58,7 @@ bool tl_trust_reload(struct tl_trust *trust, struct tl_fault *fault) {
     if (!tl_tls_reload(trust->tls, has_peers ? trust->address : NULL, fault)) {
         return false;
     }
-    bool fit = has_peers || tl_tls_check_member(trust->tls, trust->address, &trust->unfitness);
+    bool fit = tl_config_warn_unless_fit(trust->tls, trust->address, &trust->unfitness);
     trust->env->unfit_for_peers = fit ? NULL : trust->unfitness.message;
     return true;
 }

@@ -44,7 +44,7 @@ bool tl_joining_open(struct tl_joining *joining, struct tl_bootstrap *bootstrap,
     struct tl_configuration_text seeds;
     tl_fault_set(&joining->waiting, TL_FAULT_UNAVAILABLE,
                  "waiting to be admitted through %s: one of them must be a member of a cluster "
-                 "that has a leader, and the leader must be able to reach %s",
+                 "that has a leader, and the leader must be able to reach %s. Its log may say more",
                  tl_configuration_show(&joining->bootstrap->seeds, &seeds), config->address);
     return true;
 }

@@ -322,13 +322,19 @@ def test_a_lone_node_adds_nobody_unless_its_certificate_names_it(make_cluster, a
         authority.ca,
     ]
     status, output = run(binary, "member", "add", cluster.reserve_address(), *connect)
-    assert status == 1 and f"does not name the host of {node.address}" in output
+    why = f"does not name the host of {node.address}"
+    assert status == 1 and why in output
+    status, checked = run(*node.command, "--check")
+    assert status == 0
+    for text in (checked, node.log()):
+        assert re.search(f"only a cluster of one can use these TLS files: .* {why}", text)
 
 
 def test_peers_that_no_flag_names_count_for_the_certificate(founder_and_joiner, authority):
     founder, joiner = founder_and_joiner
     joiner.start()
     eventually(joiner.serves, "the new member")
+    assert "only a cluster of one" not in founder.log() + run(*founder.command, "--check")[1]
     authority.issue("node0", usage="serverAuth")
     reload(founder, "kept the old TLS files")
     founder.kill()
