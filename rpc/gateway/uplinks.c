@@ -285,10 +285,20 @@ void tl_uplink_receive(struct tl_uplink *uplink, struct tl_str bytes) {
     }
 }
 
+static bool awaits_answers(const struct tl_gateway *gateway) {
+    const struct tl_gateway_session *session = gateway->sessions;
+    while (session != NULL && session->sent == 0) {
+        session = session->hh.next;
+    }
+    return session != NULL;
+}
+
+/* A node may hear of its removal before the leader has said which of its requests ran. It then
+ * keeps the link and sends nothing, until the leader has, or the link is overdue. */
 static void end_overdue(struct tl_gateway *gateway, bool takes_part) {
     for (struct tl_uplink *uplink = gateway->uplinks; uplink != NULL; uplink = uplink->next) {
         const struct tl_link_state *link = state_of(uplink);
-        if (!takes_part) {
+        if (!takes_part && (link != gateway->link || !awaits_answers(gateway))) {
             tl_uplink_fail(uplink, "this node takes no part in the cluster");
         } else if (link != gateway->link) {
             if (!is_left_open(link) &&
@@ -353,22 +363,24 @@ void tl_uplinks_run(struct tl_gateway *gateway) {
         is_member(gateway) ? frontend->host->follow(frontend->context, &own) : NULL;
     bool takes_part = !is_member(gateway) || own.id != 0;
     end_overdue(gateway, takes_part);
-    tl_gateway_set_retired(gateway, !takes_part && gateway->carry > 0);
     struct tl_link_state *link = gateway->link;
+    tl_gateway_set_retired(gateway, !takes_part && link == NULL && gateway->carry > 0);
     if (link != NULL && TL_SABOTAGED("gateway_ack")) {
         own.term = link->term;
     }
     /* What went to a leader that may be gone would only be in doubt. */
-    gateway->may_send =
-        link != NULL && !tl_link_is_silent(link) && (!is_member(gateway) || own.term == link->term);
+    gateway->may_send = link != NULL && takes_part && !tl_link_is_silent(link) &&
+                        (!is_member(gateway) || own.term == link->term);
     if (gateway->may_send) {
         drop_all_but(gateway, link);
         gateway->next_round_ns = gateway->round_pause_ns = 0;
     } else if (!gateway->leaving) {
         dial_round(gateway, leader, own);
     }
-    if (link != NULL) {
+    if (link != NULL && takes_part) {
         send_due(link, own);
+    } else if (link != NULL) {
+        link->pinged_ns = gateway->awake_ns;
     }
 }
 

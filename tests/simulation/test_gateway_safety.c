@@ -164,6 +164,45 @@ TEST(so_does_a_member_that_is_removed) {
     assert_false(since_passes_open_connection(NULL, false, true));
 }
 
+/* The member hears of its removal from its peers while the leader's last words are held up. `code`
+ * is the answer to a statement that cannot be repeated. */
+static void expect_across_removal(bool asked_before, bool link_recovers, const char *code) {
+    struct scene scene;
+    scene_open(&scene, 3, (struct tl_config){0});
+    struct line *line = scene_dial(&scene, scene.follower);
+    line_sql(line, "SELECT 1");
+    scene_link(scene.follower, scene.leader)->down.stalled = true;
+    if (asked_before) {
+        line_ask_sql(line, "CREATE TIMELINE t");
+        tl_sim_run(scene.sim, 20 * MS);
+    }
+    struct tl_fault fault;
+    assert_true(tl_replica_remove(scene.leader->node->replica,
+                                  tl_node_cluster(scene.follower->node)->address, &fault));
+    tl_sim_run(scene.sim, 20 * MS);
+    if (!asked_before) {
+        line_ask_sql(line, "CREATE TIMELINE t");
+    }
+    tl_sim_run(scene.sim, 500 * MS);
+    assert_contains(tl_node_cluster(scene.follower->node)->waiting, "has been removed");
+    if (link_recovers) {
+        world_heal(scene.world);
+    }
+    assert_string_equal(line_await(line).code, code);
+    line_ask_sql(line, "CREATE TIMELINE later");
+    struct line_reply reply;
+    assert_true(!line_await_any(line, &reply) || strcmp(reply.code, "not_leader") == 0);
+    line_sql(scene.lines, "%s TIMELINE t", asked_before ? "DROP" : "CREATE");
+    line_sql(scene.lines, "CREATE TIMELINE later");
+    scene_close(&scene);
+}
+
+TEST(a_removed_member_waits_to_hear_which_requests_ran) {
+    expect_across_removal(true, true, "");
+    expect_across_removal(false, true, "not_leader");
+    expect_across_removal(true, false, "unavailable");
+}
+
 /* Of the first write of that session. */
 static void pack_token(msgpack_packer *packer, uint64_t session) {
     tl_pack_text(packer, "token");
@@ -233,6 +272,7 @@ int main(void) {
         cmocka_unit_test(
             a_gateway_without_a_leader_closes_a_connection_a_grace_before_its_hold_ends),
         cmocka_unit_test(so_does_a_member_that_is_removed),
+        cmocka_unit_test(a_removed_member_waits_to_hear_which_requests_ran),
         cmocka_unit_test(
             a_write_that_its_client_has_settled_elsewhere_is_not_opened_by_a_late_request),
     };
