@@ -170,7 +170,9 @@ static void expect_across_removal(bool asked_before, bool link_recovers, const c
     struct scene scene;
     scene_open(&scene, 3, (struct tl_config){0});
     struct line *line = scene_dial(&scene, scene.follower);
+    struct line *other = scene_dial(&scene, scene.follower);
     line_sql(line, "SELECT 1");
+    uint64_t forwarded = tally_of(scene.follower)->forwarded;
     scene_link(scene.follower, scene.leader)->down.stalled = true;
     if (asked_before) {
         line_ask_sql(line, "CREATE TIMELINE t");
@@ -183,15 +185,16 @@ static void expect_across_removal(bool asked_before, bool link_recovers, const c
     if (!asked_before) {
         line_ask_sql(line, "CREATE TIMELINE t");
     }
-    tl_sim_run(scene.sim, 500 * MS);
+    tl_sim_run(scene.sim, 400 * MS);
     assert_contains(tl_node_cluster(scene.follower->node)->waiting, "has been removed");
+    line_ask_sql(other, "CREATE TIMELINE later");
+    tl_sim_run(scene.sim, 20 * MS);
+    assert_int_equal(tally_of(scene.follower)->forwarded, forwarded + 1);
     if (link_recovers) {
         world_heal(scene.world);
     }
     assert_string_equal(line_await(line).code, code);
-    line_ask_sql(line, "CREATE TIMELINE later");
-    struct line_reply reply;
-    assert_true(!line_await_any(line, &reply) || strcmp(reply.code, "not_leader") == 0);
+    assert_string_equal(line_await(other).code, "not_leader");
     line_sql(scene.lines, "%s TIMELINE t", asked_before ? "DROP" : "CREATE");
     line_sql(scene.lines, "CREATE TIMELINE later");
     scene_close(&scene);
