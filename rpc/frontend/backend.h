@@ -22,7 +22,7 @@ struct tl_response {
 /* What a backend calls, with the channel's `owner`. */
 struct tl_caller {
     void (*reply)(void *owner, struct tl_response response);
-    /* Something that it waits for may have come: a notification, or an end to being blocked. */
+    /* What it waits for may have come: a notification, or an end to being blocked or busy. */
     void (*wake)(void *owner);
     /* The session is over: it was dropped or said `bye`, or else `why` says why. */
     void (*terminate)(void *owner, const struct tl_fault *why);
@@ -77,6 +77,8 @@ struct tl_backend {
     /* Whether the caller must keep its next request for now. */
     bool (*is_blocked)(const struct tl_channel *channel);
     struct tl_session_status (*status)(const struct tl_channel *channel); /* or zeroed */
+    /* Called only while the status is `busy`. The caller is woken once it no longer is. */
+    void (*await_idle)(struct tl_channel *channel);
     void (*renew_lease)(struct tl_channel *channel);
     /* The client has room: continues the paused replies for which wants_part() is true. */
     void (*resume)(struct tl_channel *channel);

@@ -123,7 +123,9 @@ static void conclude(struct tl_connection *conn, size_t done) {
     bool has_run_all =
         conn->state == TL_CONNECTION_DRAINING ||
         (conn->input_ended && tl_connection_needs_input(conn) && !conn->protocol->is_blocked(conn));
-    if (has_run_all && !conn->backend->status(conn->channel).busy) {
+    if (has_run_all && conn->backend->status(conn->channel).busy) {
+        conn->backend->await_idle(conn->channel);
+    } else if (has_run_all) {
         tl_connection_begin_closing(conn);
     }
     if (conn->state != TL_CONNECTION_OPEN) {

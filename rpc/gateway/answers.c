@@ -26,6 +26,10 @@ void tl_session_unblock(struct tl_gateway_session *session) {
         session->was_blocked = false;
         tl_wake_client(session);
     }
+    if (session->awaits_idle && session->pending.size == 0) {
+        session->awaits_idle = false;
+        tl_wake_client(session);
+    }
 }
 
 void tl_session_terminate(struct tl_gateway_session *session, const struct tl_fault *why) {
@@ -214,7 +218,6 @@ static void take_last(struct tl_gateway_session *session, struct tl_waiting *wai
     struct tl_gateway *gateway = session->gateway;
     const struct tl_pending *pending =
         waiting != NULL ? &waiting->pending : tl_pending_at(&session->pending, 0);
-    bool unheard = !delivered && (pending->resumes || tl_pending_depends(session, pending));
     bool failed_to_resume = pending->resumes && reply->shape == TL_SHAPE_FAULT;
     reply->ticket = pending->ticket;
     reply->kept_parts = waiting != NULL ? &waiting->kept_parts : NULL;
@@ -242,8 +245,6 @@ static void take_last(struct tl_gateway_session *session, struct tl_waiting *wai
     }
     if (failed_to_resume) {
         tl_session_terminate(session, reply->fault);
-    } else if (unheard && !session->closed) {
-        tl_wake_client(session); /* one that has hung up meanwhile waits for this to close */
     }
 }
 

@@ -45,6 +45,7 @@ static void end_session(struct tl_channel *channel, bool may_resume) {
     tl_pending_count(session);
     session->status = (struct tl_session_status){0};
     session->sent = session->hellos = 0;
+    session->awaits_idle = false;
     session->ended = session->closed = true;
 }
 
@@ -195,13 +196,17 @@ static struct tl_session_status status(const struct tl_channel *channel) {
     const struct tl_gateway_session *session = session_of(channel);
     struct tl_session_status status = session->status;
     const struct tl_channel *local = session->local.channel;
-    bool has_all_sent = local != NULL && session->client.holds_replies;
-    status.busy = (has_all_sent ? tl_unsent_bytes(session) : session->pending.size) > 0;
+    /* A reply that its client still holds back counts, as a step-down would repeat its request. */
+    status.busy = session->pending.size > 0;
     status.paused =
         local != NULL ? local_backend(session)->status(local).paused || tl_unsent_bytes(session) > 0
                       : !LIST_EMPTY(&session->stream.paused) ||
                             session->stream.received >= TL_LINK_CREDIT_MIN;
     return status;
+}
+
+static void await_idle(struct tl_channel *channel) {
+    session_of(channel)->awaits_idle = true;
 }
 
 static void renew_lease(struct tl_channel *channel) {
@@ -262,6 +267,7 @@ const struct tl_backend tl_gateway_backend = {.open = open_channel,
                                               .cancel = cancel,
                                               .is_blocked = is_blocked,
                                               .status = status,
+                                              .await_idle = await_idle,
                                               .renew_lease = renew_lease,
                                               .resume = resume,
                                               .next_notification = next_notification};

@@ -107,6 +107,7 @@ struct tl_gateway_session {
     uint64_t changes; /* requests that have run, of those that change how the session reads */
     unsigned hellos;  /* of the client's, under way */
     bool was_blocked; /* its caller was told so, and is to be woken */
+    bool awaits_idle; /* its caller is to be woken once `pending` is empty */
 
     bool attached; /* to the present leader, in one of these two ways */
     struct tl_local_side {
@@ -284,8 +285,9 @@ const struct tl_reply *tl_reply_without_leader(struct tl_gateway_session *sessio
 /* Ends the client's connection. `why` is as in `struct tl_caller`. */
 void tl_session_terminate(struct tl_gateway_session *session, const struct tl_fault *why);
 
-/* Wakes the client if it was blocked, and no longer is. */
 bool tl_session_is_blocked(const struct tl_gateway_session *session);
+
+/* Wakes a client that waits for the session to be unblocked or idle, if it now is. */
 void tl_session_unblock(struct tl_gateway_session *session);
 
 /* failover.c: a session's way from one leader to the next. */

@@ -1,5 +1,6 @@
 
 #include "base/mem.h"
+#include "rpc/frontend/connection.h"
 #include "world.h"
 
 /* What a server can send that its client has not read, as with a socket's buffers. */
@@ -128,9 +129,13 @@ int64_t pipe_due_ns(const struct pipe *pipe) {
     return local_due_ns(&pipe->down);
 }
 
+void pipe_half_close(struct pipe *pipe) {
+    stream_end(&pipe->up);
+}
+
 void pipe_hang_up(struct pipe *pipe) {
     pipe->client_gone = true;
-    stream_end(&pipe->up);
+    pipe_half_close(pipe);
 }
 
 void pipe_reset(struct pipe *pipe) {
@@ -203,6 +208,13 @@ static void flush(struct pipe *pipe) {
     }
 }
 
+/* Its client has hung up, and it has no work that would lead to its closing. */
+static bool is_forgotten(const struct tl_connection *conn) {
+    return conn != NULL && conn->input_ended && conn->state != TL_CONNECTION_CLOSING &&
+           tl_connection_needs_input(conn) && !tl_connection_is_queued(conn) &&
+           !conn->protocol->is_blocked(conn);
+}
+
 int64_t pipes_flush(struct server *server) {
     struct pipe *pipe;
     TAILQ_FOREACH (pipe, &server->pipes, entry) {
@@ -216,6 +228,10 @@ int64_t pipes_flush(struct server *server) {
     free_finished(server);
     int64_t due_ns = TL_NEVER;
     TAILQ_FOREACH (pipe, &server->pipes, entry) {
+        if (is_forgotten(pipe->conn)) {
+            world_violate(server->world, "%s keeps the connection of a client that has hung up",
+                          server->host->address);
+        }
         pipe->tended_ns = pipe->conn != NULL ? server->world->sim->now_ns : pipe->tended_ns;
         int64_t own_ns = local_due_ns(&pipe->up);
         due_ns = own_ns < due_ns && is_reading(pipe) ? own_ns : due_ns;

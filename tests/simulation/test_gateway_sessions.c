@@ -219,29 +219,6 @@ TEST(a_gateway_that_stops_closes_a_connection_as_its_holds_grace_begins) {
     scene_close(&scene);
 }
 
-/* Each try hangs up a little later in the session's way to the next leader. */
-TEST(a_client_that_hangs_up_while_it_is_resumed_is_closed) {
-    for (int try = 0; try < 30; try++) {
-        struct scene scene;
-        scene_open(&scene, 3, (struct tl_config){0});
-        struct line *line = scene_dial_pg(&scene, scene.proxy);
-        line_sql(line, "SET application_name = gone");
-        line_sql(line, "BEGIN ACQUIRE READ HOLDS (a)");
-        struct tl_fault fault;
-        assert_true(tl_handover_begin(scene.leader->node, NULL, &fault));
-        tl_sim_wake(scene.leader->host);
-        tl_sim_run(scene.sim, try * HOP_NS);
-        line_close(line);
-        tl_sim_run(scene.sim, SECOND);
-        struct line *observer = scene_dial(&scene, scene.follower);
-        line_ask_sql(observer, "SHOW SESSIONS LIKE 'gone'");
-        struct line_reply listed = line_await(observer);
-        assert_string_equal(listed.code, "");
-        assert_true(listed.rows.size == 0 || tl_str_is(line_value(listed.rows, 1), "disconnected"));
-        scene_close(&scene);
-    }
-}
-
 TEST(a_leader_outlives_a_link_that_it_breaks_off_after_other_frames) {
     struct scene scene;
     scene_open(&scene, 3, (struct tl_config){0});
@@ -265,7 +242,6 @@ int main(void) {
         cmocka_unit_test(a_transfer_leaves_no_statement_in_doubt),
         cmocka_unit_test(a_node_that_has_applied_nothing_yet_names_the_cluster),
         cmocka_unit_test(a_dropped_session_never_comes_back),
-        cmocka_unit_test(a_client_that_hangs_up_while_it_is_resumed_is_closed),
         cmocka_unit_test(a_leader_outlives_a_link_that_it_breaks_off_after_other_frames),
         cmocka_unit_test(only_a_lease_shows_that_a_hold_stood_until_its_unanswered_end),
         cmocka_unit_test(a_lease_does_not_bring_back_a_hold_whose_end_is_not_repeated),

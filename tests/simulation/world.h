@@ -120,6 +120,9 @@ bool pipe_receive(struct pipe *pipe, struct tl_buf *in);
 /* By the client host's monotonic clock; TL_NEVER if nothing is on its way. */
 int64_t pipe_due_ns(const struct pipe *pipe);
 
+/* The client sends no more, and goes on receiving. */
+void pipe_half_close(struct pipe *pipe);
+
 /* The client must not use it again. What it has sent still arrives. */
 void pipe_hang_up(struct pipe *pipe);
 
