@@ -5,6 +5,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -146,6 +147,14 @@ enum tl_delivery tl_socket_delivery(int descriptor) {
     bool unanswered = info.tcpi_retransmits > 1 || info.tcpi_probes > 1;
     return unanswered && info.tcpi_last_ack_recv >= SILENCE_MAX_S * 1000U ? TL_DELIVERY_HOST_DEAD
                                                                           : TL_DELIVERY_UNDER_WAY;
+}
+
+enum tl_hang_up tl_socket_peek_hang_up(int descriptor) {
+    struct pollfd polled = {.fd = descriptor, .events = POLLRDHUP};
+    if (poll(&polled, 1, 0) <= 0) {
+        return TL_HANG_UP_NONE;
+    }
+    return polled.revents == POLLRDHUP ? TL_HANG_UP_HALF : TL_HANG_UP_FULL;
 }
 
 int tl_endpoint_dial(const struct tl_endpoint *endpoint) {

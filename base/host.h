@@ -64,4 +64,13 @@ enum tl_delivery { TL_DELIVERY_DONE, TL_DELIVERY_UNDER_WAY, TL_DELIVERY_HOST_DEA
  */
 enum tl_delivery tl_socket_delivery(int descriptor);
 
+enum tl_hang_up {
+    TL_HANG_UP_NONE,
+    TL_HANG_UP_HALF, /* the other end sends no more, and may or may not still read */
+    TL_HANG_UP_FULL, /* the connection was reset, or has timed out */
+};
+
+/* What a reader would find behind the input that it has yet to read. */
+enum tl_hang_up tl_socket_peek_hang_up(int descriptor);
+
 #endif

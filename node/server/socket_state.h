@@ -28,11 +28,11 @@ struct tl_socket {
     struct tl_buf opening;
     struct tl_connection *conn; /* only in TL_STAGE_CONNECTED */
     bool reading, writing;
-    bool idle;       /* it is on that list */
-    bool awaits_ack; /* `unacknowledged` is set */
-    bool late;       /* its time to log in is up, so only what it has sent can still do that */
+    bool idle;           /* it is on that list */
+    bool awaits_checkup; /* that timer is set */
+    bool late;           /* its time to log in is up, so only what it has sent can still do that */
     int64_t login_due_ns;
-    struct event readable, writable, overdue, unacknowledged;
+    struct event readable, writable, overdue, checkup;
     TAILQ_ENTRY(tl_socket) in_all;
     TAILQ_ENTRY(tl_socket) in_idle;
 };

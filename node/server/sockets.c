@@ -14,8 +14,8 @@ enum {
     /* From accepting a connection to the end of its handshake, and to its login. */
     HANDSHAKE_S = 5,
     LOGIN_S = 10,
-    /* Between looks at a connection whose output is not yet acknowledged. */
-    ACK_CHECK_S = 2,
+    /* Between looks at a connection whose end would raise no event. */
+    CHECKUP_S = 2,
     /* Descriptors that clients may not take, so that peers, HTTP and the disk still get theirs. */
     DESCRIPTORS_RESERVED = 128,
     /* Sockets beyond --max-connections, for the admin and for connections that have no slot yet.
@@ -39,7 +39,7 @@ struct tl_stream tl_socket_forget(struct tl_socket *sock) {
     event_del(&sock->readable);
     event_del(&sock->writable);
     event_del(&sock->overdue);
-    event_del(&sock->unacknowledged);
+    event_del(&sock->checkup);
     if (sock->conn != NULL) {
         tl_connection_close(sock->conn);
     }
@@ -79,31 +79,38 @@ void tl_socket_begin_draining(struct tl_socket *sock) {
     evtimer_add(&sock->overdue, &(struct timeval){.tv_sec = DRAIN_S});
 }
 
-/* TCP's keepalive rests while there is output on its way. */
-static void await_ack(struct tl_socket *sock) {
-    if (!sock->awaits_ack) {
-        sock->awaits_ack = true;
-        evtimer_add(&sock->unacknowledged, &(struct timeval){.tv_sec = ACK_CHECK_S});
+/* No event tells that a client is gone while its socket is not read, or while output is on its way,
+ * when TCP's keepalive rests. */
+static void await_checkup(struct tl_socket *sock) {
+    if (!sock->awaits_checkup) {
+        sock->awaits_checkup = true;
+        evtimer_add(&sock->checkup, &(struct timeval){.tv_sec = CHECKUP_S});
     }
 }
 
-static void on_unacknowledged(evutil_socket_t descriptor, short events, void *context) {
+/* Only a client of the RPC protocol may end its input and still wait for answers. */
+static bool has_hung_up(const struct tl_socket *sock) {
+    enum tl_hang_up hang_up = tl_socket_peek_hang_up(sock->stream.descriptor);
+    return hang_up == TL_HANG_UP_FULL || (hang_up == TL_HANG_UP_HALF && sock->is_pg);
+}
+
+static void on_checkup(evutil_socket_t descriptor, short events, void *context) {
     (void)descriptor;
     (void)events;
     struct tl_socket *sock = context;
     enum tl_delivery delivery = tl_socket_delivery(sock->stream.descriptor);
-    sock->awaits_ack = false;
-    if (delivery == TL_DELIVERY_UNDER_WAY) {
-        await_ack(sock);
-    } else if (delivery == TL_DELIVERY_HOST_DEAD) {
+    sock->awaits_checkup = false;
+    if (delivery == TL_DELIVERY_HOST_DEAD || (!sock->reading && has_hung_up(sock))) {
         tl_socket_hang_up(sock);
+    } else if (delivery == TL_DELIVERY_UNDER_WAY || !sock->reading) {
+        await_checkup(sock);
     }
 }
 
 static void flush(struct tl_socket *sock) {
     struct tl_connection *conn = sock->conn;
     set_idle(sock, tl_connection_is_pending(conn));
-    await_ack(sock);
+    await_checkup(sock);
     struct tl_str output = tl_connection_output(conn);
     ssize_t sent = tl_stream_send(&sock->stream, output.data, output.size);
     if (sent < 0 && !tl_is_passing(sent)) {
@@ -269,7 +276,7 @@ void tl_sockets_add(struct tl_sockets *sockets, int descriptor, const char *addr
     event_assign(&sock->writable, sockets->loop, descriptor, EV_WRITE | EV_PERSIST, on_writable,
                  sock);
     evtimer_assign(&sock->overdue, sockets->loop, on_overdue, sock);
-    evtimer_assign(&sock->unacknowledged, sockets->loop, on_unacknowledged, sock);
+    evtimer_assign(&sock->checkup, sockets->loop, on_checkup, sock);
     sock->login_due_ns = tl_monotonic_ns() + LOGIN_S * TL_SECOND_NS;
     evtimer_add(&sock->overdue,
                 &(struct timeval){.tv_sec = sockets->tls != NULL ? HANDSHAKE_S : LOGIN_S});
