@@ -5,7 +5,6 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -138,23 +137,18 @@ void tl_socket_keep_alive(int descriptor) {
 enum tl_delivery tl_socket_delivery(int descriptor) {
     int queued = 0;
     struct tcp_info info = {0};
+    getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    if (info.tcpi_state == TCP_CLOSE) {
+        return TL_DELIVERY_FAILED;
+    }
     ioctl(descriptor, SIOCOUTQ, &queued);
     if (queued == 0) {
         return TL_DELIVERY_DONE;
     }
-    getsockopt(descriptor, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
     /* The latest retransmission or probe may yet be answered, so one does not count. */
     bool unanswered = info.tcpi_retransmits > 1 || info.tcpi_probes > 1;
-    return unanswered && info.tcpi_last_ack_recv >= SILENCE_MAX_S * 1000U ? TL_DELIVERY_HOST_DEAD
+    return unanswered && info.tcpi_last_ack_recv >= SILENCE_MAX_S * 1000U ? TL_DELIVERY_FAILED
                                                                           : TL_DELIVERY_UNDER_WAY;
-}
-
-enum tl_hang_up tl_socket_peek_hang_up(int descriptor) {
-    struct pollfd polled = {.fd = descriptor, .events = POLLRDHUP};
-    if (poll(&polled, 1, 0) <= 0) {
-        return TL_HANG_UP_NONE;
-    }
-    return polled.revents == POLLRDHUP ? TL_HANG_UP_HALF : TL_HANG_UP_FULL;
 }
 
 int tl_endpoint_dial(const struct tl_endpoint *endpoint) {

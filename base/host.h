@@ -57,20 +57,12 @@ void tl_socket_no_delay(int descriptor);
  * listening one accepts inherit this. */
 void tl_socket_keep_alive(int descriptor);
 
-enum tl_delivery { TL_DELIVERY_DONE, TL_DELIVERY_UNDER_WAY, TL_DELIVERY_HOST_DEAD };
+enum tl_delivery { TL_DELIVERY_DONE, TL_DELIVERY_UNDER_WAY, TL_DELIVERY_FAILED };
 
 /* The same judgement of a connection that has been sent something. TCP_USER_TIMEOUT cannot make it,
  * since that also ends a connection whose other end answers every probe and merely does not read.
+ * One that was reset or has timed out has failed too.
  */
 enum tl_delivery tl_socket_delivery(int descriptor);
-
-enum tl_hang_up {
-    TL_HANG_UP_NONE,
-    TL_HANG_UP_HALF, /* the other end sends no more, and may or may not still read */
-    TL_HANG_UP_FULL, /* the connection was reset, or has timed out */
-};
-
-/* What a reader would find behind the input that it has yet to read. */
-enum tl_hang_up tl_socket_peek_hang_up(int descriptor);
 
 #endif

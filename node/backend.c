@@ -117,10 +117,17 @@ static void end_session(struct tl_channel *channel, bool may_resume) {
     struct tl_engine *engine = channel->node->engine;
     tl_channel_drop_queries(channel);
     if (channel->session != NULL && engine != NULL) {
+        if (channel->waives_grace) {
+            tl_engine_waive_grace(engine, channel->session);
+        }
         (may_resume ? tl_engine_detach : tl_engine_leave)(engine, channel->session);
     }
     channel->session = NULL;
     channel->unrepeatable.unanswered = false;
+}
+
+static void waive_grace(struct tl_channel *channel) {
+    channel->waives_grace = true;
 }
 
 static void close_channel(struct tl_channel *channel) {
@@ -223,8 +230,9 @@ static struct tl_response submit_merged(struct tl_channel *channel,
 }
 
 static struct tl_session_status status(const struct tl_channel *channel) {
-    return channel->session != NULL ? tl_engine_status(channel->session)
-                                    : (struct tl_session_status){0};
+    return channel->session != NULL
+               ? tl_engine_status(channel->session)
+               : (struct tl_session_status){.busy = !LIST_EMPTY(&channel->queries)};
 }
 
 static void renew_lease(struct tl_channel *channel) {
@@ -252,6 +260,7 @@ static struct tl_response next_notification(struct tl_channel *channel) {
 
 const struct tl_backend tl_local_backend = {.open = open_channel,
                                             .end_session = end_session,
+                                            .waive_grace = waive_grace,
                                             .close = close_channel,
                                             .submit = submit,
                                             .submit_merged = submit_merged,

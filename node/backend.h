@@ -19,6 +19,7 @@ struct tl_channel {
         bool unanswered;
         uint64_t id;
     } unrepeatable;
+    bool waives_grace;
     struct tl_claim claim;
     bool logged_in; /* the client has proved `claim`, on a channel for a login */
     struct tl_catch_up {

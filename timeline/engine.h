@@ -55,6 +55,9 @@ struct tl_session *tl_engine_join(struct tl_engine *engine, void *owner, const c
  * `keeps_position` the gateway is also told how far in the log the session's replies reach. */
 void tl_engine_carry(struct tl_session *session, bool keeps_position);
 
+/* Ends it with its holds, unless it has a lease. tl_engine_leave() must follow. */
+void tl_engine_waive_grace(struct tl_engine *engine, struct tl_session *session);
+
 /* Its connection is gone, though its holds may stand for a time. The caller must not use `session`
  * again. */
 void tl_engine_leave(struct tl_engine *engine, struct tl_session *session);

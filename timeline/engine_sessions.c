@@ -44,6 +44,12 @@ struct tl_session_status tl_engine_status(const struct tl_session *session) {
         .transaction_failed = transaction->phase == TL_TRANSACTION_LOST || transaction->broken};
 }
 
+void tl_engine_waive_grace(struct tl_engine *engine, struct tl_session *session) {
+    if (session->lease == NULL) {
+        tl_session_end(engine, session);
+    }
+}
+
 void tl_engine_leave(struct tl_engine *engine, struct tl_session *session) {
     tl_session_leave(engine, session);
 }

@@ -30,6 +30,7 @@ struct tl_socket {
     bool reading, writing;
     bool idle;           /* it is on that list */
     bool awaits_checkup; /* that timer is set */
+    bool spoke;          /* it has had output since the last checkup */
     bool late;           /* its time to log in is up, so only what it has sent can still do that */
     int64_t login_due_ns;
     struct event readable, writable, overdue, checkup;

@@ -88,21 +88,21 @@ static void await_checkup(struct tl_socket *sock) {
     }
 }
 
-/* Only a client of the RPC protocol may end its input and still wait for answers. */
-static bool has_hung_up(const struct tl_socket *sock) {
-    enum tl_hang_up hang_up = tl_socket_peek_hang_up(sock->stream.descriptor);
-    return hang_up == TL_HANG_UP_FULL || (hang_up == TL_HANG_UP_HALF && sock->is_pg);
-}
-
 static void on_checkup(evutil_socket_t descriptor, short events, void *context) {
     (void)descriptor;
     (void)events;
     struct tl_socket *sock = context;
     enum tl_delivery delivery = tl_socket_delivery(sock->stream.descriptor);
     sock->awaits_checkup = false;
-    if (delivery == TL_DELIVERY_HOST_DEAD || (!sock->reading && has_hung_up(sock))) {
+    if (delivery == TL_DELIVERY_FAILED) {
         tl_socket_hang_up(sock);
-    } else if (delivery == TL_DELIVERY_UNDER_WAY || !sock->reading) {
+        return;
+    }
+    if (!sock->reading && !sock->spoke && sock->conn != NULL) {
+        tl_connection_probe(sock->conn);
+    }
+    sock->spoke = false;
+    if (delivery == TL_DELIVERY_UNDER_WAY || !sock->reading) {
         await_checkup(sock);
     }
 }
@@ -118,6 +118,7 @@ static void flush(struct tl_socket *sock) {
         return;
     }
     if (output.size > 0) {
+        sock->spoke = true;
         tl_connection_sent(conn, sent > 0 ? (size_t)sent : 0);
     }
     bool encrypted_waits = tl_stream_has_output(&sock->stream);

@@ -57,6 +57,8 @@ struct tl_backend {
     /* Drops the session, if any, and all requests under way. Must precede close(). With
      * `may_resume` it is only the session's gateway that is out of touch. */
     void (*end_session)(struct tl_channel *channel, bool may_resume);
+    /* The client has said goodbye behind a request that waits, so end_session() leaves no hold. */
+    void (*waive_grace)(struct tl_channel *channel);
     void (*close)(struct tl_channel *channel);
 
     /* The first request begins the session. `source` is as in rpc/link/request.h. */

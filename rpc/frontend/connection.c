@@ -139,6 +139,19 @@ bool tl_connection_wants_input(const struct tl_connection *conn) {
            (tl_connection_needs_input(conn) || conn->input.size < TL_BACKLOG_MAX);
 }
 
+void tl_connection_probe(struct tl_connection *conn) {
+    if (conn->state == TL_CONNECTION_OPEN && conn->outbox.bytes.size == 0 &&
+        conn->protocol->probe != NULL) {
+        conn->protocol->probe(conn);
+    }
+}
+
+bool tl_connection_is_busy(const struct tl_connection *conn) {
+    const struct tl_host *host = conn->frontend->host;
+    return conn->backend->status(conn->channel).busy ||
+           (host->keeps_history && conn->local != NULL && host->backend->status(conn->local).busy);
+}
+
 struct tl_str tl_connection_output(const struct tl_connection *conn) {
     return (struct tl_str){conn->outbox.bytes.data, conn->outbox.released};
 }

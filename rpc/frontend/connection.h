@@ -42,6 +42,7 @@ struct tl_protocol {
     /* These may be NULL. The first two are as in `struct tl_caller`. */
     void (*terminate)(struct tl_connection *conn, const struct tl_fault *why);
     void (*refuse_login)(struct tl_connection *conn, const char *doubt);
+    void (*probe)(struct tl_connection *conn); /* as tl_connection_probe() */
     void (*sent)(struct tl_connection *conn);  /* some of its output was */
     void (*flush)(struct tl_connection *conn); /* in place of an owner that takes its output */
     void (*close)(struct tl_connection *conn);
@@ -135,6 +136,9 @@ struct tl_connection *tl_connection_new(struct tl_frontend *frontend, void *owne
 
 void tl_connection_delist(struct tl_connection *conn, enum tl_connection_list list);
 struct tl_connection *tl_frontend_pop(struct tl_frontend *frontend, enum tl_connection_list list);
+
+/* Whether it is owed an answer that waits for no other client, by its backend or its own node. */
+bool tl_connection_is_busy(const struct tl_connection *conn);
 
 void tl_connection_begin_closing(struct tl_connection *conn);
 

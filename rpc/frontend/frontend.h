@@ -135,6 +135,10 @@ bool tl_connection_is_link(const struct tl_connection *conn);
 /* False while the connection is behind with its input or its client with the output. */
 bool tl_connection_wants_input(const struct tl_connection *conn);
 
+/* For a connection that is silent and wants no input. Its client's end may be stuck behind what it
+ * has sent, so this sends something harmless, which a closed socket answers with a reset. */
+void tl_connection_probe(struct tl_connection *conn);
+
 /* Runs the requests that these bytes complete, or keeps them for later. */
 void tl_connection_receive(struct tl_connection *conn, struct tl_str bytes);
 

@@ -205,6 +205,9 @@ bool tl_link_stream_take(struct tl_link_stream *stream, const struct tl_link_fra
         tl_connection_enlist(conn, TL_CONNECTIONS_READY);
         return value <= TL_LINK_WINDOW && stream->credit <= TL_LINK_WINDOW;
     case TL_LINK_CLOSE:
+        if (value != 0) {
+            conn->backend->waive_grace(conn->channel);
+        }
         tl_connection_end_input(conn);
         return true;
     case TL_LINK_CANCEL:

@@ -191,9 +191,18 @@ static void end_run(struct tl_connection *conn, size_t done) {
         send_written(conn);
     }
     /* No client of this protocol half-closes its connection, so this one is gone. */
-    if (conn->input_ended && tl_pg_owes_answer(conn->pg->wire)) {
+    if (conn->input_ended &&
+        (tl_pg_owes_answer(conn->pg->wire) || tl_connection_needs_input(conn))) {
+        if (tl_pg_has_terminate(conn->pg->wire, tl_buf_str(&conn->input))) {
+            conn->backend->waive_grace(conn->channel);
+        }
         tl_connection_begin_closing(conn);
     }
+}
+
+static void probe(struct tl_connection *conn) {
+    tl_pg_probe(conn->pg->wire);
+    send_written(conn);
 }
 
 static bool wants_notifications(const struct tl_connection *conn) {
@@ -241,4 +250,5 @@ const struct tl_protocol tl_protocol_pg = {.open = open_connection,
                                            .post = post,
                                            .refuse = refuse,
                                            .refuse_login = refuse_login,
+                                           .probe = probe,
                                            .close = close_connection};

@@ -125,7 +125,7 @@ static void conclude(struct tl_connection *conn, size_t done) {
         (conn->input_ended && tl_connection_needs_input(conn) && !conn->protocol->is_blocked(conn));
     if (has_run_all && conn->backend->status(conn->channel).busy) {
         conn->backend->await_idle(conn->channel);
-    } else if (has_run_all) {
+    } else if (has_run_all && !tl_connection_is_busy(conn)) {
         tl_connection_begin_closing(conn);
     }
     if (conn->state != TL_CONNECTION_OPEN) {

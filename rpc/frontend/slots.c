@@ -21,7 +21,7 @@ bool tl_connection_is_queued(const struct tl_connection *conn) {
            conn->entries[TL_CONNECTIONS_PARKED].conn != NULL ||
            tl_outbox_is_holding(&conn->outbox) ||
            (tl_connection_is_pending(conn) && conn->protocol->is_blocked(conn)) ||
-           conn->backend->status(conn->channel).busy;
+           tl_connection_is_busy(conn);
 }
 
 void tl_frontend_explain_full(const struct tl_frontend *frontend, struct tl_fault *fault) {

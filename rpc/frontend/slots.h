@@ -39,7 +39,7 @@ void tl_connection_free_slot(struct tl_connection *conn);
 
 bool tl_connection_is_pending(const struct tl_connection *conn);
 
-/* Whether the connection has requests that wait for the scheduler or for a leader, a login that
+/* Whether the connection has requests that wait for the scheduler or keep it busy, a login that
  * is being checked, or replies that are held. */
 bool tl_connection_is_queued(const struct tl_connection *conn);
 

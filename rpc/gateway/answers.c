@@ -26,7 +26,7 @@ void tl_session_unblock(struct tl_gateway_session *session) {
         session->was_blocked = false;
         tl_wake_client(session);
     }
-    if (session->awaits_idle && session->pending.size == 0) {
+    if (session->awaits_idle && !tl_session_is_busy(session)) {
         session->awaits_idle = false;
         tl_wake_client(session);
     }

@@ -49,6 +49,14 @@ static void end_session(struct tl_channel *channel, bool may_resume) {
     session->ended = session->closed = true;
 }
 
+static void waive_grace(struct tl_channel *channel) {
+    struct tl_gateway_session *session = session_of(channel);
+    session->waives_grace = true;
+    if (session->local.channel != NULL) {
+        local_backend(session)->waive_grace(session->local.channel);
+    }
+}
+
 static void close_channel(struct tl_channel *channel) {
     struct tl_gateway_session *session = session_of(channel);
     HASH_DEL(session->gateway->sessions, session);
@@ -196,8 +204,7 @@ static struct tl_session_status status(const struct tl_channel *channel) {
     const struct tl_gateway_session *session = session_of(channel);
     struct tl_session_status status = session->status;
     const struct tl_channel *local = session->local.channel;
-    /* A reply that its client still holds back counts, as a step-down would repeat its request. */
-    status.busy = session->pending.size > 0;
+    status.busy = tl_session_is_busy(session);
     status.paused =
         local != NULL ? local_backend(session)->status(local).paused || tl_unsent_bytes(session) > 0
                       : !LIST_EMPTY(&session->stream.paused) ||
@@ -260,6 +267,7 @@ static struct tl_response next_notification(struct tl_channel *channel) {
 
 const struct tl_backend tl_gateway_backend = {.open = open_channel,
                                               .end_session = end_session,
+                                              .waive_grace = waive_grace,
                                               .close = close_channel,
                                               .submit = submit,
                                               .submit_merged = submit_merged,

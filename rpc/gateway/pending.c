@@ -127,6 +127,7 @@ struct tl_waiting *tl_pending_wait(struct tl_gateway_session *session) {
     struct tl_waiting *waiting = tl_alloc(1, offsetof(struct tl_waiting, pending) + pending->size);
     memcpy((char *)waiting + offsetof(struct tl_waiting, pending), pending, pending->size);
     HASH_ADD(hh, session->waiting, pending.ticket, TL_TICKET_KEY_SIZE, waiting);
+    session->working += !tl_request_awaits_others(pending->ticket.kind);
     tl_waiting_count(session->gateway, waiting);
     tl_pending_pop(session);
     waiting->changes = session->changes;
@@ -135,6 +136,7 @@ struct tl_waiting *tl_pending_wait(struct tl_gateway_session *session) {
 
 void tl_waiting_remove(struct tl_gateway_session *session, struct tl_waiting *waiting) {
     HASH_DEL(session->waiting, waiting);
+    session->working -= !tl_request_awaits_others(waiting->pending.ticket.kind);
     if (waiting->paused) {
         LIST_REMOVE(waiting, in_paused);
     }

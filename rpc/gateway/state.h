@@ -91,6 +91,7 @@ struct tl_gateway_session {
     bool introduced;     /* a login has been submitted */
     bool ended;          /* nothing more may run in it */
     bool closed;         /* and its client is told nothing more */
+    bool waives_grace;
     /* Since its last resume, a request that may have ended a hold has failed, and so is not
      * repeated. */
     bool lost_an_end;
@@ -102,12 +103,13 @@ struct tl_gateway_session {
                               answered in turn */
     size_t sent;           /* of `pending`, from the front */
     struct tl_waiting *waiting; /* by ticket, and in the order begun */
+    size_t working;             /* of those, how many wait for no other client */
     size_t counted_bytes;       /* its share of the gateway's */
     uint64_t succeeded;         /* the id of the last pipelined request that has; or 0 */
     uint64_t changes; /* requests that have run, of those that change how the session reads */
     unsigned hellos;  /* of the client's, under way */
     bool was_blocked; /* its caller was told so, and is to be woken */
-    bool awaits_idle; /* its caller is to be woken once `pending` is empty */
+    bool awaits_idle; /* its caller is to be woken once it is no longer busy */
 
     bool attached; /* to the present leader, in one of these two ways */
     struct tl_local_side {
@@ -131,6 +133,11 @@ struct tl_gateway_session {
         size_t place;           /* among that one's sessions */
     } stream;
 };
+
+/* A reply that its client still holds back counts, as a step-down would repeat its request. */
+static inline bool tl_session_is_busy(const struct tl_gateway_session *session) {
+    return session->pending.size > 0 || session->working > 0;
+}
 
 /* An uplink with the gateway's own fields. */
 struct tl_link_state {

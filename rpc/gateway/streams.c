@@ -85,7 +85,7 @@ void tl_stream_send_last(struct tl_gateway_session *session) {
     }
     if (session->attached) {
         tl_stream_send_requests(session);
-        tl_link_put(out_of(session), TL_LINK_CLOSE, session->number, TL_STR(""));
+        tl_stream_tell(session, TL_LINK_CLOSE, session->waives_grace);
     }
 }
 

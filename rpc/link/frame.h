@@ -27,7 +27,8 @@ enum tl_link_frame_kind {
     /* Either way. */
     TL_LINK_DATA = 0,       /* stream; its next bytes. With none, it renews a client's lease */
     TL_LINK_CREDIT = 1,     /* stream; how many more bytes may be sent */
-    TL_LINK_CLOSE = 2,      /* stream; from the leader, a fault unless the session has ended */
+    TL_LINK_CLOSE = 2,      /* stream; from the leader, a fault unless the session has ended; from
+                               the gateway, 1 if its client has waived the grace */
     TL_LINK_CANCEL_KEY = 3, /* the process of a PostgreSQL CancelRequest; its secret */
 
     /* From the gateway. */

@@ -172,6 +172,16 @@ static void on_terminate(struct tl_pg *pg, struct tl_reader *in) {
     pg->phase = TL_PG_OVER;
 }
 
+bool tl_pg_has_terminate(const struct tl_pg *pg, struct tl_str input) {
+    struct tl_reader in = {.rest = input, .failed = pg->phase != TL_PG_READY};
+    bool found = false;
+    while (!found && !in.failed) {
+        found = tl_pg_get_uint(&in, 1) == 'X';
+        tl_pg_get_bytes(&in, tl_pg_get_32(&in) - LENGTH_SIZE);
+    }
+    return found && !in.failed;
+}
+
 static void (*const handlers[UINT8_MAX + 1])(struct tl_pg *, struct tl_reader *) = {
     ['P'] = tl_pg_on_parse,   ['B'] = tl_pg_on_bind,    ['D'] = tl_pg_on_describe,
     ['E'] = tl_pg_on_execute, ['C'] = tl_pg_on_close,   ['S'] = on_sync,

@@ -93,6 +93,12 @@ void tl_pg_reply(struct tl_pg *pg, const struct tl_reply *reply);
 /* Ends the statement that waits or streams, if there is one. */
 void tl_pg_cancel(struct tl_pg *pg);
 
+/* Sends a message that every client takes at any time, and that tells it nothing new. */
+void tl_pg_probe(struct tl_pg *pg);
+
+/* Whether there is a Terminate among these messages, which have yet to be run. */
+bool tl_pg_has_terminate(const struct tl_pg *pg, struct tl_str input);
+
 /* Sends the fault as FATAL, after which it is over. */
 void tl_pg_end(struct tl_pg *pg, const struct tl_fault *fault);
 

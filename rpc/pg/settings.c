@@ -63,15 +63,24 @@ void tl_pg_report_all(struct tl_pg *pg) {
     pg->unreported = UINT64_MAX;
 }
 
+static void put_report(struct tl_pg *pg, enum tl_driver_setting setting) {
+    size_t start = tl_pg_begin(pg->out, TL_PG_PARAMETER_STATUS);
+    tl_pg_put_text(pg->out, tl_driver_settings[setting].column.name);
+    tl_pg_put_text(pg->out, tl_pg_setting(pg, setting));
+    tl_pg_finish(pg->out, start);
+}
+
+void tl_pg_probe(struct tl_pg *pg) {
+    if (pg->phase == TL_PG_READY) {
+        put_report(pg, TL_DRIVER_SERVER_ENCODING);
+    }
+}
+
 void tl_pg_put_reports(struct tl_pg *pg) {
-    struct tl_buf *out = pg->out;
     for (enum tl_driver_setting setting = 0; pg->unreported != 0 && setting < TL_DRIVER_SETTINGS;
          setting++) {
         if (pg->unreported >> setting & 1 && tl_driver_settings[setting].reported) {
-            size_t start = tl_pg_begin(out, TL_PG_PARAMETER_STATUS);
-            tl_pg_put_text(out, tl_driver_settings[setting].column.name);
-            tl_pg_put_text(out, tl_pg_setting(pg, setting));
-            tl_pg_finish(out, start);
+            put_report(pg, setting);
         }
     }
     pg->unreported = 0;

@@ -1,8 +1,5 @@
 """Statements that a client sends without waiting for the answers to those before them."""
 
-import socket
-import struct
-
 import pg
 import pytest
 from cluster import eventually
@@ -227,21 +224,6 @@ def test_a_wait_holds_up_what_is_behind_it(client, other):
         other.sql(f"ADVANCE COLLECTION a TO {reached + 1}")
         read, shown, after_sync = client.read().rows + client.read().rows
         assert read[0] == str(reached) and shown[3] == after_sync[3] == str(reached + 1)
-
-
-@both_nodes
-@pytest.mark.parametrize("resets", [False, True], ids=["closed", "reset"])
-def test_a_client_is_missed_behind_more_statements_than_a_node_reads_ahead(client, other, resets):
-    def states():
-        return [row[1] for row in other.sql("SHOW SESSIONS LIKE 'gone'")]
-
-    client.sql("SET application_name = gone; SET statement_timeout = 0")
-    client.send(query(HOLDS), query(NEXT + " " * 1000) * 100)
-    eventually(other.waiting)
-    assert states() == ["connected"]
-    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
-    client.close()
-    eventually(lambda: states() == [], "the session's end")
 
 
 @both_nodes

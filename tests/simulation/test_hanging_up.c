@@ -83,6 +83,24 @@ TEST(so_is_one_that_ends_in_bytes_that_are_no_request) {
     expect_answers_across_a_step_down(send_garbage, "invalid_argument");
 }
 
+/* The wait ends while no majority confirms the leader. */
+TEST(so_is_a_next_that_has_waited_for_the_clock) {
+    struct scene scene;
+    scene_open(&scene, 3, (struct tl_config){0});
+    struct line *line = scene_dial(&scene, scene.leader);
+    line_ask_next(line, "mz_epoch_ms", 120);
+    int64_t ticks = line_await_ticks(line);
+    line_ask_next(line, "mz_epoch_ms", 120);
+    pipe_half_close(line->pipe);
+    tl_sim_run(scene.sim, 10 * HOP_NS);
+    assert_false(line_take(line, &(struct line_reply){0}));
+    scene_cut_off(&scene, scene.leader);
+    scene_await_successor(&scene, scene.leader);
+    world_heal(scene.world);
+    assert_true(line_await_ticks(line) > ticks);
+    scene_close(&scene);
+}
+
 TEST(a_half_closed_connection_is_closed_behind_its_last_answer) {
     for (size_t place = 0; place < 6; place++) {
         struct scene scene;
@@ -108,6 +126,7 @@ int main(void) {
         cmocka_unit_test(a_client_that_hangs_up_behind_a_read_that_will_wait_is_closed),
         cmocka_unit_test(a_half_closed_connection_is_answered_though_its_leader_steps_down),
         cmocka_unit_test(so_is_one_that_ends_in_bytes_that_are_no_request),
+        cmocka_unit_test(so_is_a_next_that_has_waited_for_the_clock),
         cmocka_unit_test(a_half_closed_connection_is_closed_behind_its_last_answer),
     };
     tl_log_set_level(TL_LOG_NOTHING);

@@ -62,7 +62,7 @@ struct tl_session_status {
     bool watching, in_transaction, transaction_failed;
     bool leased;
     bool holding; /* its client may rely on a hold of its own, or of a temporary timeline */
-    bool busy;    /* its gateway owes answers to requests that do not wait */
+    bool busy;    /* it is owed an answer that waits for no other client */
     bool shares;  /* a `ts` or a `next` would leave no trace in it */
 };
 

@@ -273,6 +273,12 @@ enum tl_effect tl_request_effect(const struct tl_request *request);
  * the session could not, and nor could timestamps that no one got. */
 bool tl_request_leaves_trace(const struct tl_request *request);
 
+/* Whether it may wait for other clients, and so for ever. Any other request ends by itself. */
+static inline bool tl_request_awaits_others(enum tl_request_kind kind) {
+    return kind == TL_REQUEST_READ || kind == TL_REQUEST_ACQUIRE ||
+           kind == TL_REQUEST_CREATE_HOLD || kind == TL_REQUEST_RECLOCK;
+}
+
 /* How many collections and schemas it lists. */
 static inline size_t tl_request_list_size(const struct tl_request *request) {
     return request->report_count > 0 ? request->report_count : request->names.count;

@@ -163,7 +163,7 @@ static void add_hold(struct tl_call *call, struct tl_table *table, void *object)
         return;
     }
     add_holder(table, label, hold->domain, hold->ts);
-    tl_table_instant(table, label.expires_ns);
+    tl_table_instant(table, tl_min(label.expires_ns, tl_session_grace_ends_ns(label.session)));
     tl_table_text(table, collections);
     const struct tl_named_hold *named = hold->holder == TL_HOLDER_NAMED ? hold->owner : NULL;
     add_claim(table, named != NULL ? &named->claim : &(struct tl_claim){0}, hold->domain);

@@ -115,6 +115,7 @@ struct tl_session {
                         here */
     bool expelled;   /* its role was dropped, and it may do nothing more */
     bool flagged;
+    int64_t grace_ends_ns; /* monotonic */
     struct tl_timer linger_timer;
     struct tl_timer release_job;
     TAILQ_ENTRY(tl_session) in_engine, in_flagged;
@@ -184,6 +185,9 @@ void tl_session_set_account(struct tl_session *session, struct tl_account *accou
 
 /* "session 7 (application)", in the engine's arena. */
 const char *tl_session_label(struct tl_engine *engine, const struct tl_session *session);
+
+/* By the clock; or TL_NEVER unless it lingers. `session` may be NULL. */
+int64_t tl_session_grace_ends_ns(const struct tl_session *session);
 
 /* As tl_engine_leave(), tl_engine_detach() and tl_engine_discard(). */
 void tl_session_detach(struct tl_engine *engine, struct tl_session *session);

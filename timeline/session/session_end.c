@@ -157,6 +157,13 @@ static void linger(struct tl_engine *engine, struct tl_session *session) {
     engine->session_count--;
     session->linger_timer.fire = stop_lingering;
     tl_timer_start(engine, &session->linger_timer, engine->limits.hold_grace_ns);
+    session->grace_ends_ns = engine->moment.monotonic_ns + engine->limits.hold_grace_ns;
+}
+
+int64_t tl_session_grace_ends_ns(const struct tl_session *session) {
+    return session != NULL && session->lingering
+               ? session->engine->now_ns - tl_elapsed_ns(session->engine, session->grace_ends_ns)
+               : TL_NEVER;
 }
 
 static void disconnect(struct tl_engine *engine, struct tl_session *session) {
