@@ -259,6 +259,9 @@ struct tl_connection *tl_connection_open_pg(struct tl_frontend *frontend, void *
 }
 
 void tl_connection_close(struct tl_connection *conn) {
+    if (conn->state == TL_CONNECTION_OPEN && conn->protocol->note_hang_up != NULL) {
+        conn->protocol->note_hang_up(conn);
+    }
     tl_connection_abandon(conn);
     if (conn->protocol->close != NULL) {
         conn->protocol->close(conn);

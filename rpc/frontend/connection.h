@@ -42,6 +42,8 @@ struct tl_protocol {
     /* These may be NULL. The first two are as in `struct tl_caller`. */
     void (*terminate)(struct tl_connection *conn, const struct tl_fault *why);
     void (*refuse_login)(struct tl_connection *conn, const char *doubt);
+    /* The client is gone. Called while the connection still has its session and its input. */
+    void (*note_hang_up)(struct tl_connection *conn);
     void (*probe)(struct tl_connection *conn); /* as tl_connection_probe() */
     void (*sent)(struct tl_connection *conn);  /* some of its output was */
     void (*flush)(struct tl_connection *conn); /* in place of an owner that takes its output */

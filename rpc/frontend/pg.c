@@ -185,6 +185,12 @@ static bool is_blocked(const struct tl_connection *conn) {
     return tl_pg_is_busy(conn->pg->wire) || conn->backend->is_blocked(conn->channel);
 }
 
+static void note_hang_up(struct tl_connection *conn) {
+    if (tl_pg_has_terminate(conn->pg->wire, tl_buf_str(&conn->input))) {
+        conn->backend->waive_grace(conn->channel);
+    }
+}
+
 static void end_run(struct tl_connection *conn, size_t done) {
     (void)done;
     if (conn->pg->awaited || !tl_pg_awaits_first_reply(conn->pg->wire)) {
@@ -193,9 +199,7 @@ static void end_run(struct tl_connection *conn, size_t done) {
     /* No client of this protocol half-closes its connection, so this one is gone. */
     if (conn->input_ended &&
         (tl_pg_owes_answer(conn->pg->wire) || tl_connection_needs_input(conn))) {
-        if (tl_pg_has_terminate(conn->pg->wire, tl_buf_str(&conn->input))) {
-            conn->backend->waive_grace(conn->channel);
-        }
+        note_hang_up(conn);
         tl_connection_begin_closing(conn);
     }
 }
@@ -251,4 +255,5 @@ const struct tl_protocol tl_protocol_pg = {.open = open_connection,
                                            .refuse = refuse,
                                            .refuse_login = refuse_login,
                                            .probe = probe,
+                                           .note_hang_up = note_hang_up,
                                            .close = close_connection};

@@ -102,7 +102,7 @@ static struct tl_response refuse(struct tl_channel *channel, uint64_t id,
                                  const struct tl_fault *fault) {
     struct tl_gateway_session *session = session_of(channel);
     struct tl_request ping = {.ticket = {.id = id, .kind = TL_REQUEST_PING}};
-    if (session->closed || (!session->status.leased && session->pending.size == 0)) {
+    if (session->closed || (!session->status.leased && !tl_session_is_busy(session))) {
         return answer_with(session->gateway, ping.ticket, fault);
     }
     if (!takes_requests(session)) {

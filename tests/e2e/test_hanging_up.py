@@ -50,11 +50,20 @@ def await_waiting(admin):
     eventually(lambda: sessions(admin)[0]["waiting"], "a wait")
 
 
+def half_close(client):
+    client.socket.shutdown(socket.SHUT_WR)
+
+
+def reset(client):
+    client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    client.close()
+
+
 def last_requests(client, *requests):
     """Sends them and half-closes. Returns their replies, or None, once the node has closed."""
     first = client.last_id + 1
     client.socket.sendall(b"".join(client.pack(*request) for request in requests))
-    client.socket.shutdown(socket.SHUT_WR)
+    half_close(client)
     with pytest.raises(ConnectionError, match="closed by the server"):
         while True:
             client.read_message()
@@ -100,10 +109,26 @@ def test_a_reset_is_noticed_behind_a_half_close(place, admin):
         client.sql("SET application_name = gone", "SET statement_timeout = 0")
         client.call("next", "slow", 3_000_000)
         client.send("next", "slow", 3_000_000)
-        client.socket.shutdown(socket.SHUT_WR)
+        half_close(client)
         await_waiting(admin)
-        client.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        reset(client)
     await_states(admin)
+
+
+def test_the_error_for_garbage_comes_behind_the_answer_to_a_waiting_next(place, admin):
+    with place.connect() as client:
+        client.sql("SET application_name = gone")
+        client.call("next", None, 1000)
+        client.call("next", None, 1000)
+        request = client.send("next", None, 1000)
+        await_waiting(admin)
+        client.socket.sendall(b"\xc1")
+        with pytest.raises(ConnectionError, match="closed by the server"):
+            while True:
+                client.read_message()
+    first, last = client.replies.items()
+    assert first[0] == request and first[1][0] is None
+    assert last[1][0] is not None
 
 
 @pytest.fixture
@@ -130,11 +155,14 @@ def test_a_close_is_noticed_behind_more_statements_than_the_sockets_take(holder,
 
 
 @pytest.mark.parametrize("statement", [WAITS, "SUBSCRIBE TO stuck"])
-def test_a_terminate_behind_an_unfinished_statement_waives_the_grace(holder, admin, statement):
+@pytest.mark.parametrize("hang_up", [half_close, reset])
+def test_a_terminate_behind_an_unfinished_statement_waives_the_grace(
+    holder, admin, statement, hang_up
+):
     holder.send(query(statement))
     holder.read(until="ND")
     holder.send(query("SELECT 1"), TERMINATE)
-    holder.socket.shutdown(socket.SHUT_WR)
+    hang_up(holder)
     await_states(admin)
 
 

@@ -273,7 +273,7 @@ enum tl_effect tl_request_effect(const struct tl_request *request);
  * the session could not, and nor could timestamps that no one got. */
 bool tl_request_leaves_trace(const struct tl_request *request);
 
-/* Whether it may wait for other clients, and so for ever. Any other request ends by itself. */
+/* Whether it may wait for what only another client can bring about. */
 static inline bool tl_request_awaits_others(enum tl_request_kind kind) {
     return kind == TL_REQUEST_READ || kind == TL_REQUEST_ACQUIRE ||
            kind == TL_REQUEST_CREATE_HOLD || kind == TL_REQUEST_RECLOCK;
