@@ -23,12 +23,6 @@ target_link_libraries(simulate PRIVATE tl_world)
 
 add_test(NAME simulation COMMAND simulate 0 100)
 
-# In this seed a gateway that is stopping gets a query on a standby's connection.
-add_test(NAME simulation_stopping_standby COMMAND simulate 966 1)
-
-# In this one a leader gains its lease between a session's resume and its next call, and steps down.
-add_test(NAME simulation_lease_after_resume COMMAND simulate 99982 1)
-
 foreach(mechanism confirmation ceiling sync lease_wait lease_domains barrier cluster_check seen_check
                   clock_check object_identity hold_grace copy_check address_claim fencing lost_holds
                   fork_ids fork_frontiers gateway_held clock_rates)

@@ -219,6 +219,27 @@ TEST(a_gateway_that_stops_closes_a_connection_as_its_holds_grace_begins) {
     scene_close(&scene);
 }
 
+/* The connection has no session, since it began while the gateway had no leader. The pause makes
+ * the gateway see the query and the order to stop in one pass. */
+TEST(a_gateway_that_stops_refuses_the_query_that_would_begin_a_session) {
+    struct scene scene;
+    scene_open(&scene, 3, (struct tl_config){0});
+    scene_cut_off(&scene, scene.proxy);
+    tl_sim_run(scene.sim, 10 * SECOND);
+    struct line *line = scene_dial_pg(&scene, scene.proxy);
+    line_ask_sql(line, "SELECT ts('n')");
+    assert_string_equal(line_await(line).code, "not_leader");
+    world_heal(scene.world);
+    tl_sim_run(scene.sim, 10 * SECOND);
+    line_call(scene_dial(&scene, scene.proxy), "ts", "n");
+
+    tl_sim_pause(scene.proxy->host, 2 * HOP_NS);
+    line_ask_sql(line, "SELECT ts('n')");
+    server_begin_leaving(scene.proxy);
+    assert_string_equal(line_await(line).code, "not_leader");
+    scene_close(&scene);
+}
+
 TEST(a_leader_outlives_a_link_that_it_breaks_off_after_other_frames) {
     struct scene scene;
     scene_open(&scene, 3, (struct tl_config){0});
@@ -249,6 +270,7 @@ int main(void) {
         cmocka_unit_test(a_listing_is_repeated_though_its_session_has_changed_since),
         cmocka_unit_test(a_cancel_ends_a_subscription_whose_first_rows_are_on_their_way),
         cmocka_unit_test(a_gateway_that_stops_closes_a_connection_as_its_holds_grace_begins),
+        cmocka_unit_test(a_gateway_that_stops_refuses_the_query_that_would_begin_a_session),
     };
     tl_log_set_level(TL_LOG_NOTHING);
     return cmocka_run_group_tests(tests, NULL, NULL);
