@@ -121,9 +121,10 @@ bool tl_names_check_count(struct tl_call *call, size_t count);
 /* As tl_groups_named(), but fails if none of them has a member. */
 struct tl_group *tl_schema_get(struct tl_call *call, struct tl_str pattern);
 
-/* Of a schema. */
 static inline struct tl_collection *tl_group_member(const struct tl_group *group, uint32_t index) {
-    return TL_OWNER(group->members.entries[index].node, struct tl_collection, in_schema);
+    struct tl_heap_node *node = group->members.entries[index].node;
+    return group->schema != NULL ? TL_OWNER(node, struct tl_collection, in_schema)
+                                 : TL_OWNER(node, struct tl_collection, in_domain);
 }
 
 /* Looks up a list in its order. A pattern gives its schema's collections, in no order. */

@@ -62,6 +62,15 @@ bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
     return true;
 }
 
+bool tl_scope_has_everything(struct tl_names names) {
+    for (size_t i = 0; i < names.count; i++) {
+        if (tl_str_is(names.items[i], "*")) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void tl_scope_write(const struct tl_read_hold *hold, struct tl_buf *out) {
     size_t pins = hold != NULL ? hold->pin_count : 0;
     size_t count = 0;

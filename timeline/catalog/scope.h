@@ -21,6 +21,10 @@ struct tl_names tl_scope_surviving(struct tl_engine *engine, struct tl_names nam
 bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
                        struct tl_names names);
 
+/* Whether it has "*". Only timelines and a transaction's automatic read set may: a whole domain
+ * does not keep the highest `since` that any other hold is checked against. */
+bool tl_scope_has_everything(struct tl_names names);
+
 /* A NULL hold has no targets. */
 void tl_scope_write(const struct tl_read_hold *hold, struct tl_buf *out);
 

@@ -256,7 +256,8 @@ bool tl_row_has_inputs(struct tl_engine *engine, struct tl_reader in) {
 
 struct tl_row *tl_row_load_inputs(struct tl_engine *engine, struct tl_reader *in) {
     struct collection_record record = read_collection(engine, in);
-    if (!tl_scope_is_whole(engine, record.domain, record.inputs)) {
+    if (tl_scope_has_everything(record.inputs) ||
+        !tl_scope_is_whole(engine, record.domain, record.inputs)) {
         return NULL;
     }
     struct tl_collection *collection = tl_collection_find(engine, record.name);
@@ -321,6 +322,7 @@ static struct tl_row *load_named_hold(struct tl_engine *engine, struct tl_reader
     int64_t expires_ns = tl_get_int(in);
     struct tl_hold_record record = tl_hold_read(engine, in);
     if (in->failed || record.domain == NULL || tl_named_hold_find(engine, name) != NULL ||
+        tl_scope_has_everything(record.scope) ||
         !tl_scope_is_whole(engine, record.domain, record.scope)) {
         return NULL;
     }

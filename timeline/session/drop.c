@@ -185,10 +185,8 @@ static void end_hold(struct tl_engine *engine, struct tl_read_hold *hold) {
 }
 
 struct tl_collection *tl_domain_any_collection(const struct tl_domain *domain) {
-    const struct tl_heap *members = &domain->everything.members;
-    return members->count > 0 ? TL_OWNER(members->entries[members->count - 1].node,
-                                         struct tl_collection, in_domain)
-                              : NULL;
+    uint32_t count = domain->everything.members.count;
+    return count > 0 ? tl_group_member(&domain->everything, count - 1) : NULL;
 }
 
 /* Holds go first, so that none is stored again for each collection that it loses. */

@@ -300,6 +300,7 @@ static struct tl_read_hold *read_hold(struct restore *restore, struct tl_reader 
     record.scope = surviving(restore, record.scope, in);
     int64_t served_ns = tl_get_later_int(in, record.placed_ns);
     uint64_t members = tl_get_later_uint(in, UINT32_MAX);
+    in->failed |= (checked || members > 0) && tl_scope_has_everything(record.scope);
     if (in->failed || record.domain == NULL || !restore->holds_kept ||
         is_beyond_fork(restore, &record)) {
         return NULL;
@@ -374,9 +375,7 @@ static void read_reads(struct restore *restore, struct tl_reader *in, uint64_t k
     struct tl_names names = surviving(restore, record.scope, in);
     tl_get_int(in);
     uint64_t members = tl_get_uint(in);
-    for (size_t i = 0; i < names.count; i++) {
-        in->failed |= tl_str_is(names.items[i], "*");
-    }
+    in->failed |= tl_scope_has_everything(names);
     if (in->failed || record.domain == NULL) {
         return;
     }

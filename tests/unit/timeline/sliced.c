@@ -60,6 +60,12 @@ int run(struct client *client, const char *format, ...) {
     return client->outcome;
 }
 
+void widen_to_domain(struct tl_str bytes) {
+    for (char *name; (name = memmem(bytes.data, bytes.size, "\1z", 2)) != NULL;) {
+        name[1] = '*';
+    }
+}
+
 static void start_engine(void) {
     engine = tl_engine_open(&image, limits, moment);
     struct client *clients[] = {&admin, &reader, &other};

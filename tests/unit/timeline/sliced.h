@@ -43,6 +43,9 @@ void change_leader(void);
 int receive(struct client *client, const struct tl_reply *reply);
 int TL_PRINTF(2, 3) run(struct client *client, const char *format, ...);
 
+/* Rewrites each stored name of the collection `z` in these bytes as "*", the whole domain. */
+void widen_to_domain(struct tl_str bytes);
+
 #define DO(...) assert_int_equal(run(&admin, __VA_ARGS__), SUCCEEDED)
 
 #endif

@@ -257,6 +257,37 @@ TEST(a_resume_that_is_cut_short_leaves_nothing_and_can_be_repeated) {
     expect_nothing_left_and_resume();
 }
 
+static int resume_widened(const char *statement) {
+    open_engine();
+    DO("CREATE COLLECTION z (TIME DOMAIN n, UPPER 2)");
+    assert_int_equal(greet(&reader, (struct tl_hello){0}), SUCCEEDED);
+    kept.id = reader.session->id;
+    if (statement != NULL) {
+        assert_int_equal(run(&reader, "%s", statement), SUCCEEDED);
+    } else {
+        struct tl_request acquire = {.ticket.kind = TL_REQUEST_ACQUIRE, .names = {&TL_STR("z"), 1}};
+        assert_int_equal(receive(&reader, tl_engine_execute(engine, reader.session, &acquire)),
+                         SUCCEEDED);
+    }
+    change_leader();
+    for (size_t key = 0; key < KEYS; key++) {
+        if (kept.items[key].bytes.size > 0) {
+            widen_to_domain(kept.items[key].bytes);
+        }
+    }
+    resume(&reader, false);
+    int result = outcome(&reader);
+    close_engine();
+    return result;
+}
+
+TEST(a_hold_on_collections_cannot_come_back_as_one_on_their_domain) {
+    assert_int_equal(resume_widened(NULL), TL_FAULT_INVALID_ARGUMENT);
+    assert_int_equal(resume_widened("BEGIN ACQUIRE READ HOLDS (z)"), TL_FAULT_INVALID_ARGUMENT);
+    assert_int_equal(resume_widened("CREATE TEMPORARY TIMELINE t (TIME DOMAIN n, COLLECTIONS (z))"),
+                     SUCCEEDED);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_small_resume_is_answered_at_once),
@@ -270,6 +301,7 @@ int main(void) {
         cmocka_unit_test(a_resume_reports_collections_that_are_dropped_behind_it_and_ahead),
         cmocka_unit_test(holds_that_grow_too_old_in_a_resume_are_lost_but_stand_for_a_lease),
         cmocka_unit_test(the_later_of_two_resumes_has_the_session_whichever_ends_first),
-        cmocka_unit_test(a_resume_that_is_cut_short_leaves_nothing_and_can_be_repeated)};
+        cmocka_unit_test(a_resume_that_is_cut_short_leaves_nothing_and_can_be_repeated),
+        cmocka_unit_test(a_hold_on_collections_cannot_come_back_as_one_on_their_domain)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
