@@ -90,6 +90,11 @@ static inline bool tl_collection_is_dropping(const struct tl_collection *collect
 /* Whether the name is "schema.*". */
 bool tl_is_pattern(struct tl_str name);
 
+/* Whether it is that or "*". No collection has such a name. */
+static inline bool tl_names_group(struct tl_str name) {
+    return tl_str_is(name, "*") || tl_is_pattern(name);
+}
+
 /* The "schema.*" that covers a collection's name, in `room`; empty if the name has no schema. */
 struct tl_str tl_pattern_of(struct tl_str name, char room[TL_NAME_SIZE_MAX + 1]);
 

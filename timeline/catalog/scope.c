@@ -3,10 +3,6 @@
 #include "timeline/catalog/collection.h"
 #include "timeline/catalog/names.h"
 
-static bool names_group(struct tl_str name) {
-    return tl_str_is(name, "*") || tl_is_pattern(name);
-}
-
 static struct tl_collection *member(struct tl_engine *engine, const struct tl_domain *domain,
                                     struct tl_str name) {
     struct tl_collection *collection = tl_collection_find(engine, name);
@@ -24,7 +20,7 @@ struct tl_targets tl_scope_targets(struct tl_engine *engine, struct tl_domain *d
             tl_targets_add(engine, &targets, &collection->target);
         } else if (tl_is_pattern(name)) {
             tl_targets_add(engine, &targets, &tl_group_get(engine, domain, name)->target);
-        } else if (names_group(name)) {
+        } else if (tl_names_group(name)) {
             tl_targets_add(engine, &targets, &domain->everything.target);
         }
     }
@@ -44,7 +40,7 @@ struct tl_names tl_scope_surviving(struct tl_engine *engine, struct tl_names nam
     for (size_t i = 0; i < names.count; i++) {
         tl_collection_index_prefetch(&engine->collections, names, i);
         const struct tl_collection *collection = tl_collection_find(engine, names.items[i]);
-        if (collection != NULL ? collection->id <= newest : names_group(names.items[i])) {
+        if (collection != NULL ? collection->id <= newest : tl_names_group(names.items[i])) {
             items[count++] = names.items[i];
         }
     }
@@ -55,7 +51,7 @@ bool tl_scope_is_whole(struct tl_engine *engine, const struct tl_domain *domain,
                        struct tl_names names) {
     for (size_t i = 0; i < names.count; i++) {
         tl_collection_index_prefetch(&engine->collections, names, i);
-        if (!names_group(names.items[i]) && member(engine, domain, names.items[i]) == NULL) {
+        if (!tl_names_group(names.items[i]) && member(engine, domain, names.items[i]) == NULL) {
             return false;
         }
     }

@@ -225,7 +225,7 @@ bool tl_run_create_collection(struct tl_call *call) {
     if (!tl_name_check(call, "a collection", name)) {
         return false;
     }
-    if (tl_is_pattern(name) || tl_str_is(name, "*")) {
+    if (tl_names_group(name)) {
         return TL_REFUSE(call, INVALID_ARGUMENT,
                          "%.*s stands for many collections, so none can have that name",
                          TL_SHOWN(name));

@@ -223,6 +223,7 @@ static struct collection_record read_collection(struct tl_engine *engine, struct
     record.max_hold_lag = get_cap(in);
     record.inputs_loss = (enum tl_hold_loss)tl_get_later_uint(in, TL_HOLD_FORKED);
     record.unbuilt = tl_get_later_uint(in, true);
+    in->failed |= tl_names_group(record.name);
     in->failed |= record.unbuilt && record.latest >= record.since;
     in->failed |= record.tracked && (id == 0 || record.latest != TL_NO_BOUND);
     in->failed |= id == 0 && (record.latest != TL_NO_BOUND || record.retain != TL_NO_BOUND);

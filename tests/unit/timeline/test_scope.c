@@ -6,9 +6,9 @@
 #include "sliced.h"
 
 /* Whether the image loads once the row that the statement adds names "*" in place of `z`. */
-static bool loads_widened(const char *statement) {
+static bool loads_widened(const char *existing, const char *statement) {
     open_engine();
-    DO("CREATE COLLECTION z (TIME DOMAIN n, UPPER 2)");
+    DO("CREATE COLLECTION %s (TIME DOMAIN n, UPPER 2)", existing);
     pass();
     uint32_t slot = image.count;
     DO("%s", statement);
@@ -24,9 +24,10 @@ static bool loads_widened(const char *statement) {
 }
 
 TEST(only_a_timelines_row_may_name_the_whole_domain) {
-    assert_false(loads_widened("CREATE HOLD h ON (z)"));
-    assert_false(loads_widened("CREATE COLLECTION v (TIME DOMAIN n, INPUTS (z))"));
-    assert_true(loads_widened("CREATE TIMELINE t (TIME DOMAIN n, COLLECTIONS (z))"));
+    assert_false(loads_widened("z", "CREATE HOLD h ON (z)"));
+    assert_false(loads_widened("z", "CREATE COLLECTION v (TIME DOMAIN n, INPUTS (z))"));
+    assert_false(loads_widened("a", "CREATE COLLECTION z (TIME DOMAIN n)"));
+    assert_true(loads_widened("z", "CREATE TIMELINE t (TIME DOMAIN n, COLLECTIONS (z))"));
 }
 
 TEST(a_domain_lists_its_members_as_a_schema_does) {
