@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import pathlib
+import socket
 import subprocess
 import sys
 import tempfile
@@ -16,6 +17,12 @@ import pytest
 from cluster import eventually
 
 RESET = "server_reset_query_always = 1"
+
+
+def listens(path):
+    """A socket's file appears at bind(), a moment before it takes connections."""
+    with socket.socket(socket.AF_UNIX) as probe:
+        return probe.connect_ex(path) == 0
 
 
 @contextlib.contextmanager
@@ -33,7 +40,7 @@ def pgbouncer(node, configuration):
         user = "nobody" if os.geteuid() == 0 else None
         with subprocess.Popen(["/usr/sbin/pgbouncer", ini], user=user) as process:
             try:
-                eventually(pathlib.Path(folder, ".s.PGSQL.6432").exists, "PgBouncer to listen")
+                eventually(lambda: listens(f"{folder}/.s.PGSQL.6432"), "PgBouncer to listen")
                 yield {"host": folder, "port": 6432, "user": "app"}
             finally:
                 process.terminate()
