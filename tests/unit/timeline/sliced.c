@@ -60,9 +60,13 @@ int run(struct client *client, const char *format, ...) {
     return client->outcome;
 }
 
-void widen_to_domain(struct tl_str bytes) {
-    for (char *name; (name = memmem(bytes.data, bytes.size, "\1z", 2)) != NULL;) {
-        name[1] = '*';
+void widen_to_group(struct tl_str bytes) {
+    const char *names[] = {"\1z", "\3s.z"}; /* each behind its length */
+    for (size_t i = 0; i < TL_COUNT(names); i++) {
+        size_t size = strlen(names[i]);
+        for (char *name; (name = memmem(bytes.data, bytes.size, names[i], size)) != NULL;) {
+            name[size - 1] = '*';
+        }
     }
 }
 

@@ -43,8 +43,9 @@ void change_leader(void);
 int receive(struct client *client, const struct tl_reply *reply);
 int TL_PRINTF(2, 3) run(struct client *client, const char *format, ...);
 
-/* Rewrites each stored name of the collection `z` in these bytes as "*", the whole domain. */
-void widen_to_domain(struct tl_str bytes);
+/* Rewrites the stored names "z" and "s.z" in these bytes as "*" and "s.*", which stand for a whole
+ * domain and a whole schema. */
+void widen_to_group(struct tl_str bytes);
 
 #define DO(...) assert_int_equal(run(&admin, __VA_ARGS__), SUCCEEDED)
 

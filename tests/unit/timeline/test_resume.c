@@ -47,19 +47,27 @@ static struct tl_collection *collection_of(int number) {
     return tl_collection_find(engine, tl_arena_printf(&kept.arena, "c%d", number));
 }
 
+static void begin_lease(void) {
+    assert_int_equal(greet(&reader, (struct tl_hello){0}), SUCCEEDED);
+    kept.id = reader.session->id;
+}
+
+static void acquire(struct tl_str collection) {
+    struct tl_request request = {.ticket.kind = TL_REQUEST_ACQUIRE, .names = {&collection, 1}};
+    assert_int_equal(receive(&reader, tl_engine_execute(engine, reader.session, &request)),
+                     SUCCEEDED);
+}
+
 /* The leased session has a hold at 1 on each of c1, c2 and so on, and is absent. */
 static void lease_holds(int count) {
     open_engine();
     DO("CREATE TIME DOMAIN wal (TYPE PG_LSN)");
-    assert_int_equal(greet(&reader, (struct tl_hello){0}), SUCCEEDED);
-    kept.id = reader.session->id;
+    begin_lease();
     assert_int_equal(run(&reader, "SET statement_timeout = '1ms'"), SUCCEEDED);
     for (int i = 1; i <= count; i++) {
         struct tl_str text = tl_arena_printf(&kept.arena, "c%d", i);
-        struct tl_request acquire = {.ticket.kind = TL_REQUEST_ACQUIRE, .names = {&text, 1}};
         DO("CREATE COLLECTION %s (TIME DOMAIN wal, UPPER '0/2')", text.data);
-        assert_int_equal(receive(&reader, tl_engine_execute(engine, reader.session, &acquire)),
-                         SUCCEEDED);
+        acquire(text);
     }
     for (int i = 1; i <= count; i++) {
         DO("ADVANCE COLLECTION c%d TO '0/100'", i);
@@ -257,35 +265,66 @@ TEST(a_resume_that_is_cut_short_leaves_nothing_and_can_be_repeated) {
     expect_nothing_left_and_resume();
 }
 
-static int resume_widened(const char *statement) {
+static void lease_beside_z(void) {
     open_engine();
     DO("CREATE COLLECTION z (TIME DOMAIN n, UPPER 2)");
-    assert_int_equal(greet(&reader, (struct tl_hello){0}), SUCCEEDED);
-    kept.id = reader.session->id;
-    if (statement != NULL) {
-        assert_int_equal(run(&reader, "%s", statement), SUCCEEDED);
-    } else {
-        struct tl_request acquire = {.ticket.kind = TL_REQUEST_ACQUIRE, .names = {&TL_STR("z"), 1}};
-        assert_int_equal(receive(&reader, tl_engine_execute(engine, reader.session, &acquire)),
-                         SUCCEEDED);
-    }
+    begin_lease();
+}
+
+static int resume_and_close(void) {
     change_leader();
-    for (size_t key = 0; key < KEYS; key++) {
-        if (kept.items[key].bytes.size > 0) {
-            widen_to_domain(kept.items[key].bytes);
-        }
-    }
     resume(&reader, false);
     int result = outcome(&reader);
     close_engine();
     return result;
 }
 
+static int resume_widened(void) {
+    for (size_t key = 0; key < KEYS; key++) {
+        if (kept.items[key].bytes.size > 0) {
+            widen_to_group(kept.items[key].bytes);
+        }
+    }
+    return resume_and_close();
+}
+
 TEST(a_hold_on_collections_cannot_come_back_as_one_on_their_domain) {
-    assert_int_equal(resume_widened(NULL), TL_FAULT_INVALID_ARGUMENT);
-    assert_int_equal(resume_widened("BEGIN ACQUIRE READ HOLDS (z)"), TL_FAULT_INVALID_ARGUMENT);
-    assert_int_equal(resume_widened("CREATE TEMPORARY TIMELINE t (TIME DOMAIN n, COLLECTIONS (z))"),
+    lease_beside_z();
+    acquire(TL_STR("z"));
+    assert_int_equal(resume_widened(), TL_FAULT_INVALID_ARGUMENT);
+
+    lease_beside_z();
+    acquire(TL_STR("z"));
+    kept.items[TL_KEY_FIRST_ASSET].bytes.size--; /* its count of members is optional */
+    assert_int_equal(resume_widened(), TL_FAULT_INVALID_ARGUMENT);
+
+    lease_beside_z();
+    assert_int_equal(run(&reader, "BEGIN ACQUIRE READ HOLDS (z)"), SUCCEEDED);
+    assert_int_equal(resume_widened(), TL_FAULT_INVALID_ARGUMENT);
+
+    lease_beside_z();
+    assert_int_equal(run(&reader, "CREATE TEMPORARY TIMELINE t (TIME DOMAIN n, COLLECTIONS (z))"),
                      SUCCEEDED);
+    assert_int_equal(resume_widened(), SUCCEEDED);
+}
+
+static void read_z_in_transaction(void) {
+    lease_beside_z();
+    assert_int_equal(run(&reader, "BEGIN"), SUCCEEDED);
+    assert_int_equal(run(&reader, "SELECT ts() FROM z"), SUCCEEDED);
+}
+
+TEST(a_transaction_may_name_its_domain_only_as_its_automatic_read_set) {
+    read_z_in_transaction();
+    assert_int_equal(resume_and_close(), SUCCEEDED);
+
+    read_z_in_transaction();
+    assert_int_equal(resume_widened(), TL_FAULT_INVALID_ARGUMENT);
+
+    read_z_in_transaction();
+    struct tl_str item = kept.items[TL_KEY_TRANSACTION].bytes;
+    ((char *)item.data)[item.size - 2] = 1; /* the count of members, before the `broken` flag */
+    assert_int_equal(resume_and_close(), TL_FAULT_INVALID_ARGUMENT);
 }
 
 int main(void) {
@@ -302,6 +341,7 @@ int main(void) {
         cmocka_unit_test(holds_that_grow_too_old_in_a_resume_are_lost_but_stand_for_a_lease),
         cmocka_unit_test(the_later_of_two_resumes_has_the_session_whichever_ends_first),
         cmocka_unit_test(a_resume_that_is_cut_short_leaves_nothing_and_can_be_repeated),
-        cmocka_unit_test(a_hold_on_collections_cannot_come_back_as_one_on_their_domain)};
+        cmocka_unit_test(a_hold_on_collections_cannot_come_back_as_one_on_their_domain),
+        cmocka_unit_test(a_transaction_may_name_its_domain_only_as_its_automatic_read_set)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

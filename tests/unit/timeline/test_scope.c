@@ -13,7 +13,7 @@ static bool loads_widened(const char *existing, const char *statement) {
     uint32_t slot = image.count;
     DO("%s", statement);
     pass();
-    widen_to_domain(tl_image_row(&image, slot));
+    widen_to_group(tl_image_row(&image, slot));
     struct tl_engine *loaded = tl_engine_open(&image, limits, moment);
     bool loads = loaded != NULL;
     if (loads) {
@@ -30,6 +30,11 @@ TEST(only_a_timelines_row_may_name_the_whole_domain) {
     assert_true(loads_widened("z", "CREATE TIMELINE t (TIME DOMAIN n, COLLECTIONS (z))"));
 }
 
+TEST(a_hold_may_name_a_schema_but_no_collection_may_be_named_as_one) {
+    assert_true(loads_widened("s.z", "CREATE HOLD h ON (s.z)"));
+    assert_false(loads_widened("s.a", "CREATE COLLECTION s.z (TIME DOMAIN n)"));
+}
+
 TEST(a_domain_lists_its_members_as_a_schema_does) {
     open_engine();
     DO("CREATE COLLECTION s.a (TIME DOMAIN n)");
@@ -42,6 +47,7 @@ TEST(a_domain_lists_its_members_as_a_schema_does) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_timelines_row_may_name_the_whole_domain),
+        cmocka_unit_test(a_hold_may_name_a_schema_but_no_collection_may_be_named_as_one),
         cmocka_unit_test(a_domain_lists_its_members_as_a_schema_does)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
