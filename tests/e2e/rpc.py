@@ -1,5 +1,6 @@
 """A client made of a stock MessagePack library and docs/protocol.md, with none of our code."""
 
+import contextlib
 import socket
 
 import msgpack
@@ -13,6 +14,10 @@ class RpcError(Exception):
         self.code = error["code"]
         self.message = error["message"]
         self.details = error["details"]
+
+
+class ClosedError(ConnectionError):
+    """The server closed the connection in good order, with no reset."""
 
 
 class Connection:
@@ -55,7 +60,7 @@ class Connection:
         while (message := next(self.unpacker, None)) is None:
             data = self.socket.recv(1 << 16)
             if not data:
-                raise ConnectionError("closed by the server")
+                raise ClosedError("closed by the server")
             self.unpacker.feed(data)
         if message[0] == 1:
             self.replies[message[1]] = message[2:]
@@ -64,6 +69,12 @@ class Connection:
             self.state = {key: value for key, value in self.state.items() if value is not None}
         else:
             self.notifications.append(message[1:])
+
+    def read_until_closed(self):
+        """A reset or a timeout is an error."""
+        with contextlib.suppress(ClosedError):
+            while True:
+                self.read_message()
 
     def result(self, request):
         while request not in self.replies:

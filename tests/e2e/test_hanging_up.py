@@ -59,18 +59,12 @@ def reset(client):
     client.close()
 
 
-def read_until_closed(client):
-    with pytest.raises(ConnectionError, match="closed by the server"):
-        while True:
-            client.read_message()
-
-
 def last_requests(client, *requests):
     """Sends them and half-closes. Returns their replies, or None, once the node has closed."""
     first = client.last_id + 1
     client.socket.sendall(b"".join(client.pack(*request) for request in requests))
     half_close(client)
-    read_until_closed(client)
+    client.read_until_closed()
     return [client.replies.get(first + i) for i in range(len(requests))]
 
 
@@ -127,7 +121,7 @@ def test_the_error_for_garbage_comes_behind_the_answer_to_a_waiting_next(place, 
         request = client.send("next", None, 1000)
         await_waiting(admin)
         client.socket.sendall(b"\xc1")
-        read_until_closed(client)
+        client.read_until_closed()
     first, last = client.replies.items()
     assert first[0] == request and first[1][0] is None
     assert last[1][0] is not None

@@ -19,9 +19,7 @@ def refusal(client, method, *params):
 
 def last_words(client):
     """The id and the error of the one reply that comes before the connection is closed."""
-    with pytest.raises(ConnectionError, match="closed by the server"):
-        while True:
-            client.read_message()
+    client.read_until_closed()
     ((request, (error, _)),) = client.replies.items()
     return request, error
 
